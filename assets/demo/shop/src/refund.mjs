@@ -1,0 +1,3 @@
+export function refundCents(dollars) {
+  return Math.floor(dollars * 100);
+}

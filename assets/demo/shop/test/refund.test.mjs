@@ -1,0 +1,6 @@
+import assert from "node:assert";
+import test from "node:test";
+import { refundCents } from "../src/refund.mjs";
+
+test("refunds whole dollars", () => assert.equal(refundCents(5), 500));
+test("refunds every cent", () => assert.equal(refundCents(19.99), 1999));

@@ -1,0 +1,41 @@
+/** The private channel to the server: input dialogs with a reserved title, which are never shown. */
+
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+
+const CHANNEL = "pi-agents-tui:channel";
+
+export interface Rule {
+  glob: string;
+  allow: boolean;
+}
+
+/** Written by `src/backend/pi/launch.rs`. */
+export interface Setup {
+  model: { provider: string; id: string };
+  thinking: ReturnType<ExtensionAPI["getThinkingLevel"]>;
+  tools: Rule[];
+  codemode: boolean;
+  sections: Record<string, string>;
+}
+
+export interface Verdict {
+  note: string | null;
+  refusal: string | null;
+}
+
+/** Each request's fields, and its answer. */
+interface Requests {
+  setup: [Record<string, never>, Setup];
+  ready: [{ notes: string[] }, null];
+  unfit: [{ error: string }, null];
+  turn: [Record<string, never>, Verdict];
+}
+
+/** Null when the server has declined, as it does on the way out. */
+export async function ask<K extends keyof Requests>(
+  ctx: ExtensionContext,
+  type: K,
+  fields: Requests[K][0],
+): Promise<Requests[K][1] | null> {
+  return JSON.parse((await ctx.ui.input(CHANNEL, JSON.stringify({ type, ...fields }))) ?? "null");
+}

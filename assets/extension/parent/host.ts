@@ -1,0 +1,93 @@
+/** Describes this Pi to the server: how it was started, what guards it, and what it can offer an agent. */
+
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import {
+  type ExtensionAPI,
+  type ExtensionContext,
+  getAgentDir,
+  hasTrustRequiringProjectResources,
+  ProjectTrustStore,
+  parseArgs,
+} from "@earendil-works/pi-coding-agent";
+import { once } from "../lasting.ts";
+import type { CallContext, Host, Model } from "./protocol.ts";
+
+/** The launcher puts our own `-e <path>` first. */
+const args = (): ReturnType<typeof parseArgs> => once("args", () => parseArgs(process.argv.slice(4)));
+
+/** An agent may start in another directory. Sources such as `npm:…` and `~/…` need no help. */
+function anchored(source: string): string {
+  return /^(~|[a-z]+:)/.test(source) ? source : resolve(source);
+}
+
+function guards(): string[] {
+  const { extensions = [], skills = [], unknownFlags, ...flags } = args();
+  const switches = {
+    "--no-extensions": flags.noExtensions,
+    "--no-mcp": flags.noMcp,
+    "--no-skills": flags.noSkills,
+    "--no-context-files": flags.noContextFiles,
+    "--offline": flags.offline,
+  };
+  return [
+    ...extensions.flatMap((source) => ["-e", anchored(source)]),
+    ...skills.flatMap((source) => ["--skill", anchored(source)]),
+    ...Object.entries(switches).flatMap(([flag, on]) => (on ? [flag] : [])),
+    ...[...unknownFlags]
+      .filter(([name]) => name !== "agent-dir")
+      .map(([name, value]) => (value === true ? `--${name}` : `--${name}=${value}`)),
+  ];
+}
+
+export function host(ctx: ExtensionContext): Host {
+  // In a standalone build the script's path is inside the executable.
+  const script = process.argv.slice(1, 2).filter((path) => !path.includes("$bunfs") && existsSync(path));
+  const key = args().apiKey;
+  // Pi gives the key to the provider that it starts with.
+  const provider = once("key provider", () => ctx.model?.provider);
+  hadToAsk(ctx.cwd);
+  return {
+    command: [process.execPath, ...script],
+    guards: once("guards", guards),
+    excludedTools: args().excludeTools ?? [],
+    agentDir: process.env.PI_CODING_AGENT_DIR ? resolve(getAgentDir()) : undefined,
+    apiKey: key && provider ? { provider, key } : undefined,
+    cwd: ctx.cwd,
+  };
+}
+
+/** Fixed when the directory is first opened: files that a checkout brings later were never approved. */
+function hadToAsk(cwd: string): boolean {
+  return once(`asked about ${cwd}`, () => hasTrustRequiringProjectResources(cwd));
+}
+
+/** The user's explicit decision. `isProjectTrusted()` is also true when there was nothing to decide. */
+function trust(pi: ExtensionAPI, ctx: ExtensionContext): boolean | undefined {
+  const flag = args().projectTrustOverride;
+  if (flag !== undefined) return flag;
+  if (hadToAsk(ctx.cwd)) return ctx.isProjectTrusted();
+  const saved = new ProjectTrustStore(getAgentDir()).get(ctx.cwd);
+  // With project settings present, "always" could be the project's own word.
+  const always = pi.getSettings().defaultProjectTrust === "always" && !hasTrustRequiringProjectResources(ctx.cwd);
+  return saved ?? (always || undefined);
+}
+
+export function hasCodemode(pi: ExtensionAPI): boolean {
+  return pi.getActiveTools().includes("codemode");
+}
+
+export function callContext(pi: ExtensionAPI, ctx: ExtensionContext): CallContext {
+  const brief = ({ provider, id, contextWindow }: Model): Model => ({
+    provider,
+    id,
+    contextWindow: Math.floor(contextWindow || 0),
+  });
+  return {
+    model: ctx.model && brief(ctx.model),
+    thinking: pi.getThinkingLevel(),
+    models: ctx.modelRegistry.getAvailable().map(brief),
+    codemode: hasCodemode(pi),
+    trust: trust(pi, ctx),
+  };
+}

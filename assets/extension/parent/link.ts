@@ -1,0 +1,87 @@
+/** The connection to the server. It lasts for the life of the process, across reloads and sessions. */
+
+import { connect, type Socket } from "node:net";
+import { once } from "../lasting.ts";
+import type { Incoming, Notice, Progress, Push, Requests } from "./protocol.ts";
+
+const GONE = "The pi-agents-tui server is gone, so agents are not available. Restart pi-agents-tui.";
+
+interface Options {
+  signal?: AbortSignal | undefined;
+  onProgress?: (progress: Progress) => void;
+}
+
+interface Waiter extends Options {
+  resolve: (value: unknown) => void;
+  reject: (error: Error) => void;
+}
+
+export class Link {
+  onPush: (push: Push) => void = () => {};
+  private readonly socket: Socket;
+  private readonly waiters = new Map<number, Waiter>();
+  private lastId = 0;
+  private unread = "";
+
+  constructor(path: string) {
+    this.socket = connect(path).setEncoding("utf8").unref();
+    this.socket.on("data", (text: string) => this.receive(text));
+    // "close" follows every error, and tells the callers.
+    this.socket.on("error", () => {});
+    this.socket.on("close", () => {
+      for (const id of this.waiters.keys()) this.take(id)?.reject(new Error(GONE));
+    });
+    this.socket.write("\n");
+    this.tell({ type: "extension" });
+  }
+
+  tell(notice: Notice): void {
+    this.write(notice);
+  }
+
+  ask<K extends keyof Requests>(type: K, fields: Requests[K][0], options: Options = {}): Promise<Requests[K][1]> {
+    if (this.socket.destroyed) return Promise.reject(new Error(GONE));
+    const id = ++this.lastId;
+    const abort = (): void => this.tell({ type: "abort", call: id });
+    const answer = new Promise<unknown>((resolve, reject) => this.waiters.set(id, { ...options, resolve, reject }));
+    // Only an open request keeps Pi alive.
+    this.socket.ref();
+    this.write({ type, id, ...fields });
+    options.signal?.addEventListener("abort", abort, { once: true });
+    return answer.finally(() => options.signal?.removeEventListener("abort", abort)) as Promise<Requests[K][1]>;
+  }
+
+  private write(message: object): void {
+    if (!this.socket.destroyed) this.socket.write(`${JSON.stringify(message)}\n`);
+  }
+
+  private take(id: number): Waiter | undefined {
+    const waiter = this.waiters.get(id);
+    this.waiters.delete(id);
+    if (this.waiters.size === 0) this.socket.unref();
+    return waiter;
+  }
+
+  private receive(text: string): void {
+    const lines = text.split("\n");
+    lines[0] = this.unread + lines[0];
+    this.unread = lines.pop() ?? "";
+    for (const line of lines.filter(Boolean)) {
+      const message = JSON.parse(line) as Incoming;
+      if (message.type === "reply") this.take(message.id)?.resolve(message.value);
+      else if (message.type === "error") this.take(message.id)?.reject(new Error(message.message));
+      else if (message.type === "progress") this.waiters.get(message.id)?.onProgress?.(message.progress);
+      else this.onPush(message);
+    }
+  }
+}
+
+/** Undefined when this Pi was not started by the multiplexer. */
+export function link(): Link | undefined {
+  return once("link", () => {
+    const path = process.env.PI_AGENTS_SOCKET;
+    // A `pi` that a bash tool starts is an ordinary one.
+    delete process.env.PI_AGENTS_SOCKET;
+    return path ? new Link(path) : undefined;
+  });
+}

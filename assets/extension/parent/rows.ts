@@ -1,0 +1,132 @@
+/** How agent calls and reports look in Pi's own transcript. */
+
+import {
+  type AgentToolResult,
+  getMarkdownTheme,
+  type KeybindingHints,
+  type MessageRenderer,
+  type Theme,
+  type ToolRenderResultOptions,
+} from "@earendil-works/pi-coding-agent";
+import { Box, type Component, Container, Markdown, Spacer, Text, truncateToWidth } from "@earendil-works/pi-tui";
+import type { Receipt } from "./outbox.ts";
+import type { Progress, Shown } from "./protocol.ts";
+
+export interface Details extends Receipt {
+  progress?: Progress;
+  reports?: Shown[];
+}
+
+const PREVIEW_LINES = 8;
+const PREVIEW_CALLS = 3;
+
+const MARKS = {
+  queued: ["muted", "·"],
+  running: ["accent", "•"],
+  done: ["success", "✓"],
+  failed: ["error", "✗"],
+  stopped: ["warning", "■"],
+} as const;
+
+/** An agent's words must not reach the terminal as commands, so control characters become pictures. */
+export function plain(text: unknown): string {
+  return String(text ?? "")
+    .replace(/\r\n/g, "\n")
+    .replace(/[^\P{Cc}\n\t]/gu, (c) => (c < " " ? String.fromCharCode(0x2400 + c.charCodeAt(0)) : "\ufffd"));
+}
+
+function line(text: unknown): string {
+  return plain(text).replace(/\s+/g, " ").trim();
+}
+
+function drawn(render: (width: number) => string[]): Component {
+  return { render, invalidate: () => {} };
+}
+
+function more(what: string, theme: Theme, hints: KeybindingHints): string {
+  return `${theme.fg("muted", `... (${what},`)} ${hints.keyHint("app.tools.expand", "to expand")}${theme.fg("muted", ")")}`;
+}
+
+/** Collapsed, it ends at a blank line, so that no paragraph or table is cut, unless the first is too long. */
+function report(text: string, expanded: boolean, theme: Theme, hints: KeybindingHints): Component {
+  const markdown = new Markdown(plain(text), 0, 0, getMarkdownTheme());
+  return {
+    invalidate: () => markdown.invalidate(),
+    render(width: number): readonly string[] {
+      const lines = markdown.render(width);
+      if (expanded || lines.length <= PREVIEW_LINES) return lines;
+      const gap = lines.slice(0, PREVIEW_LINES + 1).findLastIndex((row) => row.trim() === "");
+      const kept = gap > 0 ? gap : PREVIEW_LINES;
+      return [
+        ...lines.slice(0, kept),
+        "",
+        truncateToWidth(more(`${lines.length - kept} more lines`, theme, hints), width),
+      ];
+    },
+  };
+}
+
+function addBody(to: Container | Box, shown: Shown, expanded: boolean, theme: Theme, hints: KeybindingHints): void {
+  const error = shown.error ? [new Text(theme.fg("error", plain(shown.error)), 0, 0)] : [];
+  for (const part of [...error, ...(shown.text ? [report(shown.text, expanded, theme, hints)] : [])]) {
+    to.addChild(new Spacer(1));
+    to.addChild(part);
+  }
+}
+
+function heading(shown: Shown, theme: Theme): string {
+  const [color, mark] = MARKS[shown.status];
+  const active = shown.status === "queued" || shown.status === "running";
+  // The row outlives the state, so it says only what stays true.
+  const facts = active ? ["in the background"] : [...(shown.status === "done" ? [] : [shown.status]), shown.summary];
+  return `${theme.fg(color, mark)} ${theme.fg("accent", line(shown.name))}${theme.fg("muted", ` · ${facts.join(" · ")}`)}`;
+}
+
+export function renderCall(tool: string, args: unknown, theme: Theme): Component {
+  const { description, model, to, id, ids, message } = (args ?? {}) as Record<string, unknown>;
+  const verb = tool === "Agent" ? "agent" : tool;
+  const detail = line(model || message).slice(0, 200);
+  const subject = theme.fg("accent", line(description ?? to ?? id ?? ids));
+  const title = theme.fg("toolTitle", theme.bold(verb));
+  return new Text(`${title} ${subject}${detail ? theme.fg("muted", ` · ${detail}`) : ""}`, 0, 0);
+}
+
+export function renderResult(
+  result: AgentToolResult<Details | undefined>,
+  { expanded }: ToolRenderResultOptions,
+  theme: Theme,
+  hints: KeybindingHints,
+): Component {
+  const { progress, reports } = result.details ?? {};
+  if (progress) {
+    const calls = expanded ? progress.calls : progress.calls.slice(-PREVIEW_CALLS);
+    const earlier = progress.total - calls.length;
+    const lines = [
+      ...(earlier > 0 ? [more(`${earlier} earlier tool calls`, theme, hints)] : []),
+      ...calls.map((call) => theme.fg("toolOutput", line(call))),
+      "",
+      theme.fg("muted", line(progress.footer)),
+    ];
+    return drawn((width) => lines.map((row) => truncateToWidth(row, width)));
+  }
+  if (!reports?.length) {
+    const text = result.content.map((part) => (part.type === "text" ? part.text : "")).join("\n");
+    return new Text(theme.fg("toolOutput", plain(text)), 0, 0);
+  }
+  const rows = new Container();
+  for (const shown of reports) {
+    if (shown !== reports[0]) rows.addChild(new Spacer(1));
+    rows.addChild(new Text(heading(shown, theme), 0, 0));
+    addBody(rows, shown, expanded, theme, hints);
+  }
+  return rows;
+}
+
+export const renderReport: MessageRenderer<{ report: Shown }> = (message, options, theme) => {
+  const shown = message.details?.report;
+  if (!shown) return undefined;
+  const box = new Box(options.outputPad, 1, (text) => theme.bg("customMessageBg", text));
+  box.addChild(new Text(`${theme.fg("customMessageLabel", theme.bold("agent"))} ${heading(shown, theme)}`, 0, 0));
+  addBody(box, shown, options.expanded, theme, options);
+  return box;
+};

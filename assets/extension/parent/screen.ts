@@ -1,0 +1,78 @@
+/** Tells the server what it needs to draw beside Pi: the theme, the keys, and whose `↓` it is. */
+
+import type { ExtensionAPI, ExtensionContext, Theme } from "@earendil-works/pi-coding-agent";
+import { getKeybindings, isKeyRelease, type TUI } from "@earendil-works/pi-tui";
+import { focusedComponent } from "../unofficial.ts";
+import type { Link } from "./link.ts";
+import type { Look, PromptState } from "./protocol.ts";
+
+interface Prompt {
+  getText?: () => string;
+  onSubmit?: unknown;
+  isShowingAutocomplete?: () => boolean;
+}
+
+/** Pickers and dialogs take the focus, and their text fields have no `getText`. */
+function promptState(tui: TUI): PromptState {
+  const focused = focusedComponent(tui) as Prompt | null | undefined;
+  return focused?.onSubmit && focused.getText?.() === "" && !focused.isShowingAutocomplete?.() ? "empty" : "busy";
+}
+
+/** `theme.colors` only guesses at the terminal's default colours; the sequences are exact. */
+function sequence(theme: Theme, token: string): string {
+  return token.endsWith("Bg")
+    ? theme.getBgAnsi(token as Parameters<Theme["getBgAnsi"]>[0])
+    : theme.getFgAnsi(token as Parameters<Theme["getFgAnsi"]>[0]);
+}
+
+function look(pi: ExtensionAPI, theme: Theme): Look {
+  const settings = pi.getSettings();
+  const bindings = Object.entries(getKeybindings().getResolvedBindings());
+  return {
+    colors: Object.fromEntries(Object.keys(theme.colors).map((token) => [token, sequence(theme, token)])),
+    keys: Object.fromEntries(bindings.map(([action, keys]) => [action, [keys ?? []].flat()])),
+    hideThinking: settings.hideThinkingBlock ?? false,
+    padding: settings.outputPad ?? 1,
+    codeIndent: settings.markdown?.codeBlockIndent ?? "  ",
+  };
+}
+
+export function watchScreen(pi: ExtensionAPI, server: Link, ctx: ExtensionContext): void {
+  let tui: TUI | undefined;
+  let state: PromptState | undefined;
+  let stale = true;
+
+  const report = (now: PromptState): void => {
+    if (now !== state) server.tell({ type: "prompt", state: now });
+    state = now;
+  };
+
+  // A widget without lines is the way to get at the TUI, and to hear of each frame and theme change.
+  ctx.ui.setWidget(
+    "pi-agents-tui",
+    (given, theme) => {
+      tui = given;
+      return {
+        invalidate(): void {
+          stale = true;
+        },
+        render(): string[] {
+          if (stale) server.tell({ type: "look", ...look(pi, theme) });
+          stale = false;
+          report(promptState(given));
+          return [];
+        },
+      };
+    },
+    { placement: "belowEditor" },
+  );
+
+  ctx.ui.onTerminalInput((data) => {
+    if (!tui || isKeyRelease(data)) return undefined;
+    const keys = getKeybindings();
+    if (keys.matches(data, "app.editor.external")) report("away");
+    // At an empty prompt the key does nothing in Pi, so there is no need to keep it from Pi.
+    if (keys.matches(data, "tui.editor.cursorDown")) server.tell({ type: "down", ours: promptState(tui) === "empty" });
+    return undefined;
+  });
+}

@@ -1,0 +1,78 @@
+/** Registers the agent tools, which relay each call to the server. */
+
+import type { ExtensionAPI, ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
+import { once } from "../lasting.ts";
+import { type Definition, outputSchema, scriptGuide, TOOLS, withoutBlanks } from "../schema.ts";
+import { callContext, hasCodemode } from "./host.ts";
+import type { Link } from "./link.ts";
+import type { Outbox } from "./outbox.ts";
+import { type Details, renderCall, renderResult } from "./rows.ts";
+
+type Tool = ToolDefinition<ToolDefinition["parameters"], Details>;
+
+const NAMES = Object.keys(TOOLS);
+
+export function registerTools(pi: ExtensionAPI, server: Link, outbox: Outbox): void {
+  let exposure: "codemode" | "direct" | undefined;
+
+  const define = (name: string, tool: Definition): Tool => ({
+    name,
+    label: name,
+    description: tool.description,
+    parameters: tool.parameters,
+    outputSchema: outputSchema(tool),
+    exposure,
+    prepareArguments: (args) => withoutBlanks(args, tool.parameters) as never,
+    renderCall: (args, theme) => renderCall(name, args, theme),
+    renderResult,
+    async execute(id, args, signal, onUpdate, ctx) {
+      signal?.throwIfAborted();
+      const answer = await server.ask(
+        "call",
+        { tool: name, args, context: callContext(pi, ctx) },
+        { signal, onProgress: (progress) => onUpdate?.({ content: [], details: { progress } }) },
+      );
+      return {
+        content: [{ type: "text", text: answer.text }],
+        structuredContent: answer.structured,
+        details: { reports: answer.reports, ...outbox.receipt(id, answer.delivers) },
+        isError: name !== "TaskOutput" && answer.reports[0]?.status === "failed",
+      };
+    },
+  });
+
+  const available = (): string[] => NAMES.filter((name) => pi.getAllTools().some((tool) => tool.name === name));
+
+  /** Codemode can be turned on and off between prompts. */
+  const expose = (): void => {
+    const wanted = hasCodemode(pi) ? "codemode" : "direct";
+    if (wanted === exposure) return;
+    exposure = wanted;
+    for (const [name, tool] of Object.entries(TOOLS)) pi.registerTool(define(name, tool));
+    const others = pi.getActiveTools().filter((name) => !NAMES.includes(name));
+    pi.setActiveTools(wanted === "codemode" ? others : [...others, ...available()]);
+  };
+
+  // In the factory, a clash with another extension's tool would make Pi exit. Here the first loaded wins.
+  pi.on("session_start", (_event, ctx) => {
+    const rivals = available();
+    expose();
+    if (rivals.length > 0) {
+      noticeOnce(ctx, `Another extension also provides ${rivals.join(", ")}. pi-agents-tui's are used in this launch.`);
+    }
+    if (!available().includes("Agent")) {
+      noticeOnce(ctx, "Your tool flags leave out Agent, so the model cannot start agents in this launch.");
+    }
+  });
+
+  pi.on("before_agent_start", (event) => {
+    expose();
+    if (exposure === "codemode" && available().length > 0) {
+      event.systemPromptOptions.sections.agents = scriptGuide(available());
+    }
+  });
+}
+
+export function noticeOnce(ctx: ExtensionContext, text: string): void {
+  once(text, () => (ctx.hasUI ? ctx.ui.notify(text, "warning") : console.error(text)));
+}

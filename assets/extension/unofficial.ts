@@ -1,0 +1,19 @@
+/** Every use of a hook that Pi does not promise. Each is detected first, and has a public fallback. */
+
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+
+import type { Component, TUI } from "@earendil-works/pi-tui";
+
+interface Registry {
+  runtime?: { setRuntimeApiKey?: (provider: string, key: string) => Promise<void> };
+}
+
+/** What `--api-key` does. The fallback, a provider override, loses to a stored login. */
+export async function preferApiKey(ctx: ExtensionContext, provider: string, key: string): Promise<void> {
+  await (ctx.modelRegistry as unknown as Registry).runtime?.setRuntimeApiKey?.(provider, key);
+}
+
+/** Without it `↓` always stays Pi's, and `/agents` and the prefix open the drawer. */
+export function focusedComponent(tui: TUI): Component | null | undefined {
+  return (tui as TUI & { getFocusedComponent?: () => Component | null }).getFocusedComponent?.();
+}

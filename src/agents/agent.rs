@@ -1,0 +1,82 @@
+//! An agent: one conversation, with the runs that it has had.
+
+use super::{AgentId, Dialog, Millis, Run, Spec};
+
+#[derive(Clone, Debug)]
+pub struct Agent {
+    pub id: AgentId,
+    pub name: String,
+    pub spec: Spec,
+    /// The latest run. Only this one can be active.
+    pub run: Run,
+    pub earlier: Vec<Run>,
+    /// Hidden from the drawer until its next run.
+    pub dismissed: bool,
+    /// Its worktree is due to be removed, and has not been yet.
+    pub untidy: bool,
+    pub(super) has_process: bool,
+}
+
+impl Agent {
+    pub(super) fn new(name: String, spec: Spec, run: Run) -> Self {
+        let id = run.id.agent.clone();
+        Self { id, name, spec, run, earlier: Vec::new(), dismissed: false, untidy: false, has_process: false }
+    }
+
+    pub fn runs(&self) -> impl DoubleEndedIterator<Item = &Run> {
+        self.earlier.iter().chain([&self.run])
+    }
+
+    pub(super) fn runs_mut(&mut self) -> impl Iterator<Item = &mut Run> {
+        self.earlier.iter_mut().chain([&mut self.run])
+    }
+
+    pub(super) fn begin(&mut self, run: Run) {
+        self.earlier.push(std::mem::replace(&mut self.run, run));
+        self.dismissed = false;
+    }
+
+    /// The oldest question that waits for the user.
+    pub fn dialog(&self) -> Option<&Dialog> {
+        self.run.attempt()?.dialogs.first()
+    }
+
+    pub fn needs_you(&self) -> bool {
+        self.dialog().is_some()
+    }
+
+    /// How long a running agent has sent nothing. Waiting for the user is no silence.
+    pub fn silence(&self, now: Millis) -> Option<Millis> {
+        self.run
+            .attempt()
+            .filter(|attempt| attempt.dialogs.is_empty())
+            .map(|attempt| now.saturating_sub(attempt.heard_at))
+    }
+
+    pub fn cost(&self) -> f64 {
+        self.runs().map(|run| run.tally.usage.cost).sum()
+    }
+
+    /// The name of its session file. Each attempt at the first run starts another conversation.
+    pub fn session_name(&self) -> String {
+        match self.earlier.first().unwrap_or(&self.run).tally.attempts {
+            0 | 1 => format!("{}.jsonl", self.id),
+            attempt => format!("{}-{attempt}.jsonl", self.id),
+        }
+    }
+
+    /// The latest prompt, after those of runs that ended before the agent had read them.
+    pub(super) fn unread_prompts(&self) -> String {
+        let unread = self.earlier.iter().rev().take_while(|run| !run.tally.prompted).count();
+        join_prompts(self.runs().skip(self.earlier.len() - unread))
+    }
+
+    /// All that it was asked to do, for a fresh agent to start over.
+    pub fn whole_task(&self) -> String {
+        join_prompts(self.runs())
+    }
+}
+
+fn join_prompts<'a>(runs: impl Iterator<Item = &'a Run>) -> String {
+    runs.map(|run| run.prompt.as_str()).collect::<Vec<_>>().join("\n\n")
+}

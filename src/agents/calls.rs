@@ -1,0 +1,207 @@
+//! What the model and the user ask of agents, and the calls that wait for an answer.
+
+use super::id::{slug, unique_name};
+use super::*;
+
+pub(super) struct Wait {
+    call: CallId,
+    runs: Vec<RunId>,
+    act: Act,
+    pub until: Option<Millis>,
+}
+
+impl Wait {
+    /// The call began the run, so the run ends with it.
+    fn is_foreground(&self) -> bool {
+        matches!(self.act, Act::Started | Act::Resumed)
+    }
+}
+
+impl Agents {
+    /// The calls that wait for this agent's latest run.
+    pub fn waiting_for<'a>(&'a self, agent: &'a Agent) -> impl Iterator<Item = CallId> + 'a {
+        self.waits
+            .iter()
+            .filter(|wait| wait.act != Act::Looked && wait.runs.contains(&agent.run.id))
+            .map(|wait| wait.call)
+    }
+
+    /// Whether a call waits for the run of one agent.
+    pub fn is_awaited(&self) -> bool {
+        self.waits.iter().any(|wait| wait.act != Act::Looked)
+    }
+
+    /// Why no run with this prompt can be queued now.
+    pub fn objection(&self, prompt: &str) -> Option<String> {
+        if let Some(reason) = too_long(prompt.len()) {
+            Some(reason)
+        } else if self.queue.len() >= MOST_QUEUED {
+            Some("The queue is full: the limit is 1,000 queued runs. Wait for some to end.".into())
+        } else {
+            self.over_total().then(|| self.total_spent())
+        }
+    }
+
+    pub(super) fn total_spent(&self) -> String {
+        let spent = figures::dollars(self.total_cost());
+        format!(
+            "This conversation's agents have spent {spent}, which reaches maxTotalCost. Only the user can raise it."
+        )
+    }
+
+    pub(super) fn start(&mut self, task: Task, caller: Caller) {
+        if let Some(reason) = self.objection(&task.prompt) {
+            return self.effects.push(Effect::Refuse { caller, reason });
+        }
+        let wanted = task.name.unwrap_or_else(|| slug(&task.spec.description));
+        let name = unique_name(&wanted, |name| self.agents.iter().any(|agent| agent.name.eq_ignore_ascii_case(name)));
+        self.record(Entry::Agent { id: task.id.clone(), name: name.clone(), spec: task.spec.clone() });
+        let run = self.new_run(RunId { agent: task.id, number: 1 }, task.prompt, caller);
+        let at = self.add(Agent::new(name, task.spec, run));
+        self.queue.push_back(at);
+        if let Some(error) = task.failure {
+            self.end(at, Outcome::Failed { error });
+        }
+        self.answer(at, Act::Started, caller);
+    }
+
+    fn new_run(&mut self, id: RunId, prompt: String, caller: Caller) -> Run {
+        self.batch += u64::from(!self.is_busy());
+        self.record(Entry::Run { run: id.clone(), prompt: prompt.clone(), by: caller.actor(), at: self.now });
+        Run::new(id, prompt, caller.actor(), self.batch, self.now)
+    }
+
+    pub(super) fn send(&mut self, at: usize, text: String, when: When, caller: Caller) {
+        let run = &self.agents[at].run;
+        let objection = match &run.status {
+            Status::Queued => too_long(run.prompt.len() + text.len()),
+            Status::Running(attempt) if attempt.pending.len() >= MOST_PENDING => Some(format!(
+                "{} has not read its messages yet: the limit is {MOST_PENDING} pending steers.",
+                self.agents[at].name
+            )),
+            Status::Running(_) => too_long(text.len()),
+            Status::Ended(_) => self.objection(&text),
+        };
+        if let Some(reason) = objection {
+            if caller == Caller::User {
+                self.effects.push(Effect::Recalled(self.agents[at].id.clone(), vec![text]));
+            }
+            return self.effects.push(Effect::Refuse { caller, reason });
+        }
+        let note = (caller == Caller::User).then(|| user_note(&text));
+        let run = &mut self.agents[at].run;
+        let act = match &mut run.status {
+            Status::Queued => {
+                run.prompt = format!("{}\n\n{text}", run.prompt);
+                let entry = Entry::Amended { run: run.id.clone(), text };
+                self.record(entry);
+                Act::Amended
+            }
+            Status::Running(attempt) => {
+                attempt.pending.push(text.clone());
+                self.command(at, Command::Steer(text, when));
+                Act::Steered
+            }
+            Status::Ended(_) => {
+                let id = RunId { number: run.id.number + 1, ..run.id.clone() };
+                let run = self.new_run(id, text, caller);
+                self.agents[at].begin(run);
+                self.idle.retain(|&idle| idle != at);
+                self.queue.push_back(at);
+                Act::Resumed
+            }
+        };
+        self.agents[at].run.tally.notes.extend(note);
+        self.answer(at, act, caller);
+    }
+
+    pub(super) fn stop_for(&mut self, at: usize, caller: Caller) {
+        let act = if self.agents[at].run.is_active() { Act::Stopped } else { Act::Looked };
+        self.stop(at, if caller == Caller::User { Cause::User } else { Cause::Model });
+        self.answer(at, act, caller);
+    }
+
+    pub(super) fn interrupt(&mut self, at: usize) {
+        match self.agents[at].run.attempt() {
+            Some(attempt) if attempt.pending.is_empty() => self.stop(at, Cause::User),
+            Some(_) => self.command(at, Command::Interrupt),
+            None => {}
+        }
+    }
+
+    pub(super) fn recall(&mut self, at: usize) {
+        if self.agents[at].run.attempt().is_some_and(|attempt| !attempt.pending.is_empty()) {
+            self.command(at, Command::Recall);
+        }
+    }
+
+    pub(super) fn choose(&mut self, at: usize, dialog: String, choice: Choice) {
+        if self.close_dialog(at, &dialog).is_some() {
+            self.command(at, Command::Choose { dialog, choice });
+        }
+    }
+
+    pub(super) fn dismiss(&mut self, at: usize) {
+        if !self.agents[at].run.is_active() {
+            self.agents[at].dismissed = true;
+            self.record(Entry::Dismissed { agent: self.agents[at].id.clone() });
+        }
+    }
+
+    pub(super) fn watch(&mut self, call: CallId, agents: &[AgentId], until: Millis) {
+        let runs = agents.iter().filter_map(|id| Some(self.get(id)?.run.id.clone())).collect();
+        self.waits.push(Wait { call, runs, act: Act::Looked, until: Some(until) });
+    }
+
+    pub(super) fn abort(&mut self, call: CallId) {
+        let Some(wait) = self.waits.iter_mut().find(|wait| wait.call == call) else { return };
+        wait.until = Some(self.now);
+        let owned = if wait.is_foreground() { wait.runs.clone() } else { Vec::new() };
+        for run in owned {
+            if let Some(at) = self.at(&run.agent).filter(|&at| self.agents[at].run.id == run) {
+                self.stop(at, Cause::Call);
+            }
+        }
+    }
+
+    pub(super) fn background(&mut self, agent: &AgentId) {
+        for wait in &mut self.waits {
+            if wait.act != Act::Looked && wait.runs.iter().any(|run| run.agent == *agent) {
+                wait.act = Act::Backgrounded;
+                wait.until = Some(self.now);
+            }
+        }
+    }
+
+    /// Even an immediate answer goes through a wait, so that it sees the slots already filled.
+    fn answer(&mut self, at: usize, act: Act, caller: Caller) {
+        if let Caller::Model { call, wait } = caller {
+            let runs = vec![self.agents[at].run.id.clone()];
+            self.waits.push(Wait { call, runs, act, until: (!wait).then_some(self.now) });
+        }
+    }
+
+    pub(super) fn answer_waits(&mut self) {
+        for wait in std::mem::take(&mut self.waits) {
+            let due = wait.until.is_some_and(|until| until <= self.now);
+            if due || wait.runs.iter().all(|id| self.run(id).is_none_or(|(_, run)| !run.is_active())) {
+                for run in &wait.runs {
+                    self.returned(run);
+                }
+                self.effects.push(Effect::Answer { call: wait.call, act: wait.act, runs: wait.runs });
+            } else {
+                self.waits.push(wait);
+            }
+        }
+    }
+}
+
+fn too_long(bytes: usize) -> Option<String> {
+    (bytes > LONGEST_PROMPT)
+        .then(|| "The text is too long: the limit for a prompt is 4 MiB. Put it in a file and name the file.".into())
+}
+
+/// How a result mentions something that the user typed to the agent.
+pub(super) fn user_note(text: &str) -> String {
+    format!("The user wrote to this agent directly: {:?}", figures::excerpt(text, 500))
+}

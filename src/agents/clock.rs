@@ -1,0 +1,54 @@
+//! Everything that happens because time has passed.
+
+use super::run::Stall;
+use super::*;
+
+impl Agents {
+    /// When the core next needs a [`Event::Tick`].
+    pub fn deadline(&self) -> Option<Millis> {
+        let running = self.running.iter().flat_map(|&at| {
+            let dialogs = self.agents[at].run.attempt().into_iter().flat_map(|attempt| &attempt.dialogs);
+            dialogs.filter_map(|dialog| dialog.expires_at).chain(self.timeout(at)).chain(self.stall_deadline(at))
+        });
+        let idle = self.idle.front().and_then(|&at| self.idle_deadline(at));
+        running.chain(idle).chain(self.waits.iter().filter_map(|wait| wait.until)).min()
+    }
+
+    pub(super) fn tick(&mut self) {
+        let now = self.now;
+        let due = |deadline: Option<Millis>| deadline.is_some_and(|deadline| deadline <= now);
+        for at in self.running.clone() {
+            let dialogs = self.agents[at].run.attempt().into_iter().flat_map(|attempt| &attempt.dialogs);
+            let expired: Vec<_> =
+                dialogs.filter(|dialog| due(dialog.expires_at)).map(|dialog| dialog.id.clone()).collect();
+            for dialog in expired {
+                self.withdraw(at, &dialog);
+            }
+            if due(self.timeout(at)) {
+                let limit = self.agents[at].spec.budget.timeout_ms.unwrap_or_default();
+                self.kill(at);
+                self.fail(at, format!("timed out after {limit} ms (timeout_ms)"));
+            } else if due(self.stall_deadline(at))
+                && let Some(attempt) = self.agents[at].run.attempt_mut()
+            {
+                attempt.stall = Stall::Untold;
+            }
+        }
+    }
+
+    fn timeout(&self, at: usize) -> Option<Millis> {
+        let agent = &self.agents[at];
+        let attempt = agent.run.attempt()?;
+        Some(attempt.ticking_since?.saturating_add(agent.spec.budget.timeout_ms?.saturating_sub(attempt.spent)))
+    }
+
+    fn stall_deadline(&self, at: usize) -> Option<Millis> {
+        let attempt = self.agents[at].run.attempt()?;
+        (attempt.stall == Stall::No && attempt.dialogs.is_empty())
+            .then(|| attempt.heard_at.saturating_add(self.limits.stalled_after))
+    }
+
+    pub(super) fn idle_deadline(&self, at: usize) -> Option<Millis> {
+        Some(self.agents[at].run.ending()?.at.saturating_add(self.limits.idle_ttl))
+    }
+}

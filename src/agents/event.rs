@@ -1,0 +1,175 @@
+//! What goes into the core, and what comes out.
+
+use serde_json::Value;
+
+use super::budget::Verdict;
+use super::{Actor, AgentId, CallId, Choice, Dialog, Entry, Limits, Millis, RunId, Spec, Usage};
+
+/// Who asks for something, and so who is answered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Caller {
+    User,
+    /// With `wait`, the call is answered when the run ends rather than at once.
+    Model {
+        call: CallId,
+        wait: bool,
+    },
+}
+
+impl Caller {
+    pub(super) fn actor(self) -> Actor {
+        match self {
+            Self::User => Actor::User,
+            Self::Model { .. } => Actor::Model,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Task {
+    pub id: AgentId,
+    pub name: Option<String>,
+    pub spec: Spec,
+    pub prompt: String,
+    /// Setup failed: the agent is listed as failed and never gets a process.
+    pub failure: Option<String>,
+}
+
+/// When a running agent reads a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum When {
+    NextStep,
+    AfterRun,
+}
+
+#[derive(Clone, Debug)]
+pub enum Event {
+    Start {
+        task: Box<Task>,
+        caller: Caller,
+    },
+    Send {
+        to: AgentId,
+        text: String,
+        when: When,
+        caller: Caller,
+    },
+    Stop {
+        agent: AgentId,
+        caller: Caller,
+    },
+    /// Ends the current step and has the agent read its pending messages. With none, a stop.
+    Interrupt(AgentId),
+    /// Takes back the messages that the agent has not read.
+    Recall(AgentId),
+    /// Answers with the agents' latest runs, once they have ended or the time has come.
+    Watch {
+        call: CallId,
+        agents: Vec<AgentId>,
+        until: Millis,
+    },
+    Aborted(CallId),
+    /// Lets the calls that wait for this agent return.
+    Background(AgentId),
+    Choose {
+        agent: AgentId,
+        dialog: String,
+        choice: Choice,
+    },
+    Dismiss(AgentId),
+    Report(AgentId, Report),
+    /// An attempt to remove the agent's worktree is over. `again` if it should be repeated later.
+    Tidied {
+        agent: AgentId,
+        note: String,
+        again: bool,
+    },
+    /// No tool call is open in the parent, and these delivery ids are in its session.
+    Collected(Vec<String>),
+    Configure(Limits),
+    /// The conversation ends.
+    Close,
+    Tick,
+}
+
+/// What a backend says about its agent.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Report {
+    /// A sign of life, and nothing more.
+    Heard,
+    Prompted,
+    Text {
+        text: String,
+        replace: bool,
+    },
+    ToolUsed,
+    Spent {
+        usage: Usage,
+        context_tokens: Option<u64>,
+    },
+    /// A turn with tool calls is over. The agent waits for the verdict.
+    Turn,
+    /// An answer to the output schema, or what is wrong with it.
+    Submitted(Result<Value, String>),
+    Pending(Vec<String>),
+    /// Messages taken back by a recall.
+    Recalled(Vec<String>),
+    Asked(Dialog),
+    Withdrawn(String),
+    Note(String),
+    /// The agent has nothing more to do. An error means that its last turn gave no answer.
+    Settled(Result<(), String>),
+    /// The process is gone. One that never became `ready` failed in its setup.
+    Exited {
+        error: String,
+        ready: bool,
+    },
+}
+
+/// What the core asks of a backend.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Command {
+    Prompt(String),
+    Steer(String, When),
+    Interrupt,
+    Recall,
+    Choose { dialog: String, choice: Choice },
+    Verdict(Verdict),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Effect {
+    Record(Box<Entry>),
+    Spawn(AgentId),
+    Command(AgentId, Command),
+    /// Ends the process. Nothing that it reports from now on may reach the core.
+    Kill(AgentId),
+    Answer {
+        call: CallId,
+        act: Act,
+        runs: Vec<RunId>,
+    },
+    Refuse {
+        caller: Caller,
+        reason: String,
+    },
+    /// Something that the agent's transcript should mention.
+    Remark(AgentId, String),
+    /// Text that goes back into the user's draft.
+    Recalled(AgentId, Vec<String>),
+    Ended(RunId),
+    /// Remove the agent's worktree if nothing would be lost, and say how it went.
+    Tidy(AgentId),
+}
+
+/// What a call did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Act {
+    Started,
+    Steered,
+    Amended,
+    Resumed,
+    Stopped,
+    Backgrounded,
+    Looked,
+}

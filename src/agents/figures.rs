@@ -1,0 +1,40 @@
+//! Numbers and excerpts, spelled the same for the model and on screen.
+
+use super::Millis;
+
+/// `31s`, `1m03s`, `2h05m`.
+pub fn duration(millis: Millis) -> String {
+    match millis / 1000 {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m{:02}s", seconds / 60, seconds % 60),
+        seconds => format!("{}h{:02}m", seconds / 3600, seconds / 60 % 60),
+    }
+}
+
+/// `950`, `2.5k`, `41k`, `1M`.
+pub fn tokens(count: u64) -> String {
+    let scaled = |unit: f64| format!("{:.1}", count as f64 / unit).trim_end_matches(".0").to_owned();
+    match count {
+        ..1_000 => count.to_string(),
+        1_000..10_000 => scaled(1e3) + "k",
+        10_000..999_500 => format!("{}k", (count + 500) / 1_000),
+        _ => scaled(1e6) + "M",
+    }
+}
+
+pub fn dollars(cost: f64) -> String {
+    if cost > 0.0 && cost < 0.1 { format!("${cost:.3}") } else { format!("${cost:.2}") }
+}
+
+/// `1 tool call`, `2 tool calls`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// At most `length` characters, with an ellipsis where there were more.
+pub fn excerpt(text: &str, length: usize) -> String {
+    match text.char_indices().nth(length) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}

@@ -1,0 +1,96 @@
+//! The names by which agents, runs and tool calls are told apart.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+/// Unique across conversations, because a forked conversation carries its origin's delivery ids.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct AgentId(String);
+
+impl AgentId {
+    pub fn new(id: impl Into<String>) -> Self {
+        Self(id.into())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for AgentId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// Written `<agent>.<number>`, counting from 1.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct RunId {
+    pub agent: AgentId,
+    pub number: usize,
+}
+
+impl fmt::Display for RunId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.agent, self.number)
+    }
+}
+
+impl FromStr for RunId {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        text.split_once('.')
+            .and_then(|(agent, number)| Some(Self { agent: AgentId::new(agent), number: number.parse().ok()? }))
+            .ok_or_else(|| format!("{text:?} is not a run id"))
+    }
+}
+
+impl From<RunId> for String {
+    fn from(id: RunId) -> Self {
+        id.to_string()
+    }
+}
+
+impl TryFrom<String> for RunId {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+/// A tool call that has not been answered yet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct CallId(pub u64);
+
+const LONGEST_NAME: usize = 32;
+
+/// A short lower-case name made from free text.
+pub fn slug(text: &str) -> String {
+    let lower = text.to_lowercase();
+    let words: Vec<&str> = lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    match cut(&words.join("-"), LONGEST_NAME) {
+        name if name.is_empty() => "agent".into(),
+        name => name,
+    }
+}
+
+/// `wanted`, or the first of `wanted-2`, `wanted-3`… that is free.
+pub fn unique_name(wanted: &str, taken: impl Fn(&str) -> bool) -> String {
+    let mut name = cut(wanted, LONGEST_NAME);
+    let mut number = 1;
+    while taken(&name) {
+        number += 1;
+        let suffix = format!("-{number}");
+        name = cut(wanted, LONGEST_NAME - suffix.len()) + &suffix;
+    }
+    name
+}
+
+fn cut(text: &str, length: usize) -> String {
+    text.chars().take(length).collect::<String>().trim_end_matches('-').to_owned()
+}

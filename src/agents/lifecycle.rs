@@ -1,0 +1,134 @@
+//! How runs leave the queue, get a process, are tried again, and end.
+
+use super::*;
+
+impl Agents {
+    pub(super) fn fill_slots(&mut self) {
+        while self.running.len() < self.limits.max_concurrent
+            && let Some(at) = self.queue.pop_front()
+        {
+            if self.over_total() {
+                self.end(at, Outcome::Failed { error: self.total_spent() });
+                continue;
+            }
+            self.running.push(at);
+            self.agents[at].run.tally.started_at = Some(self.now);
+            self.attempt(at, self.agents[at].unread_prompts());
+        }
+    }
+
+    fn attempt(&mut self, at: usize, prompt: String) {
+        let agent = &mut self.agents[at];
+        agent.run.status =
+            Status::Running(Attempt { heard_at: self.now, ticking_since: Some(self.now), ..Attempt::default() });
+        agent.run.tally.attempts += 1;
+        if !std::mem::replace(&mut agent.has_process, true) {
+            self.effects.push(Effect::Spawn(agent.id.clone()));
+        }
+        self.record_progress(at);
+        self.command(at, Command::Prompt(prompt));
+    }
+
+    /// Ends an attempt. Only a first run is tried again: a follow-up makes no sense in a fresh conversation.
+    pub(super) fn fail(&mut self, at: usize, error: String) {
+        let over_total = self.over_total();
+        let agent = &mut self.agents[at];
+        let tally = &mut agent.run.tally;
+        let budget = &agent.spec.budget;
+        let broke = over_total || budget.max_cost.is_some_and(|max| tally.usage.cost >= max);
+        if !agent.earlier.is_empty() || tally.attempts > budget.retries || broke {
+            return self.end(at, Outcome::Failed { error });
+        }
+        let excerpt = figures::excerpt(&error, 2_000);
+        tally.notes.push(format!("Attempt {} failed: {excerpt}", tally.attempts));
+        (tally.text, tally.value, tally.prompted, tally.budget_exhausted) = (String::new(), None, false, false);
+        let prompt = format!("{}\n\nAn earlier attempt at this task failed with: {excerpt}", agent.run.prompt);
+        let remark = format!("Attempt {} failed: {excerpt}. Starting afresh.", tally.attempts);
+        let unread = agent.run.attempt().map(|attempt| attempt.pending.clone()).unwrap_or_default();
+        self.kill(at);
+        self.remark(at, remark);
+        self.attempt(at, [vec![prompt], unread].concat().join("\n\n"));
+    }
+
+    pub(super) fn stop(&mut self, at: usize, cause: Cause) {
+        if self.agents[at].run.is_active() {
+            self.kill(at);
+            self.end(at, Outcome::Stopped { cause });
+        }
+    }
+
+    pub(super) fn end(&mut self, at: usize, outcome: Outcome) {
+        self.queue.retain(|&queued| queued != at);
+        self.running.retain(|&running| running != at);
+        let run = &mut self.agents[at].run;
+        let unread = run.attempt().map(|attempt| attempt.pending.clone()).unwrap_or_default();
+        run.tally
+            .notes
+            .extend(unread.iter().map(|text| format!("It ended before reading: {:?}", figures::excerpt(text, 500))));
+        let ending = Ending { at: self.now, outcome };
+        run.status = Status::Ended(ending.clone());
+        let (id, tally) = (run.id.clone(), run.tally.clone());
+        self.record(Entry::Ended { run: id.clone(), ending, tally });
+        self.undelivered.push(id.clone());
+        for text in unread {
+            self.remark(at, format!("Not read: {text}"));
+        }
+        self.effects.push(Effect::Ended(id));
+        if self.agents[at].spec.worktree.as_ref().is_some_and(|worktree| worktree.cleanup) {
+            // A process cannot outlive its working directory.
+            self.kill(at);
+            self.agents[at].untidy = true;
+        }
+        if self.agents[at].has_process {
+            self.idle.push_back(at);
+        }
+        self.tidy();
+    }
+
+    /// Asks for every worktree that is due for removal, those of earlier failed tries included.
+    pub(super) fn tidy(&mut self) {
+        let in_use = |path: &std::path::Path| self.active().any(|agent| agent.spec.cwd.starts_with(path));
+        let due = self.agents.iter().filter(|agent| agent.untidy && !in_use(&agent.spec.cwd));
+        let effects: Vec<_> = due.map(|agent| Effect::Tidy(agent.id.clone())).collect();
+        self.effects.extend(effects);
+    }
+
+    pub(super) fn tidied(&mut self, at: usize, note: String, again: bool) {
+        let agent = &mut self.agents[at];
+        agent.untidy = again;
+        if !agent.run.tally.notes.contains(&note) {
+            agent.run.tally.notes.push(note.clone());
+            self.record(Entry::Tidied { agent: self.agents[at].id.clone(), note: note.clone(), again });
+            self.remark(at, note);
+        }
+    }
+
+    pub(super) fn kill(&mut self, at: usize) {
+        self.idle.retain(|&idle| idle != at);
+        if std::mem::take(&mut self.agents[at].has_process) {
+            self.effects.push(Effect::Kill(self.agents[at].id.clone()));
+        }
+    }
+
+    /// Only the most recent idle agents keep a process, and only for a while.
+    pub(super) fn retire_idle(&mut self) {
+        while let Some(&at) = self.idle.front()
+            && (self.idle.len() > self.limits.max_concurrent
+                || self.idle_deadline(at).is_some_and(|due| due <= self.now))
+        {
+            self.kill(at);
+        }
+    }
+
+    pub(super) fn close(&mut self) {
+        for at in 0..self.agents.len() {
+            self.stop(at, Cause::Closed);
+            self.kill(at);
+        }
+    }
+
+    pub(super) fn record_progress(&mut self, at: usize) {
+        let run = &self.agents[at].run;
+        self.record(Entry::Progress { run: run.id.clone(), tally: run.tally.clone(), at: self.now });
+    }
+}

@@ -1,0 +1,207 @@
+//! The pure core: every agent of one conversation, as `(state, event) -> effects`.
+//!
+//! Time is passed in and nothing here does I/O, so every race is a plain test.
+
+mod agent;
+mod budget;
+mod calls;
+mod clock;
+mod delivery;
+mod event;
+pub mod figures;
+mod history;
+mod id;
+mod lifecycle;
+mod reports;
+pub mod result;
+mod run;
+mod spec;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{HashMap, VecDeque};
+
+use serde::Deserialize;
+
+pub use agent::Agent;
+pub use budget::Verdict;
+use calls::Wait;
+pub use delivery::Parcel;
+pub use event::{Act, Caller, Command, Effect, Event, Report, Task, When};
+pub use history::Entry;
+pub use id::{AgentId, CallId, RunId};
+pub use run::{Actor, Attempt, Cause, Choice, Delivery, Dialog, Ending, Form, Outcome, Run, Status, Tally, Usage};
+pub use spec::{Budget, Model, Scope, Spec, Thinking, Worktree};
+
+/// Milliseconds, since the Unix epoch where it is a point in time.
+pub type Millis = u64;
+
+pub const MOST_QUEUED: usize = 1_000;
+pub const MOST_PENDING: usize = 100;
+pub const LONGEST_PROMPT: usize = 4 << 20;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Limits {
+    pub max_concurrent: usize,
+    pub max_total_cost: Option<f64>,
+    pub idle_ttl: Millis,
+    pub quiet_after: Millis,
+    pub stalled_after: Millis,
+    pub wake: Wake,
+}
+
+/// When a result makes an idle model take a turn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Wake {
+    Each,
+    Batch,
+    Never,
+}
+
+pub struct Agents {
+    limits: Limits,
+    /// Oldest first. Agents are never removed, so an index names one for good.
+    agents: Vec<Agent>,
+    index: HashMap<AgentId, usize>,
+    queue: VecDeque<usize>,
+    running: Vec<usize>,
+    /// Agents that have a process and no run, longest idle first.
+    idle: VecDeque<usize>,
+    waits: Vec<Wait>,
+    /// Ended runs whose results are not in the parent's session, in the order that they ended.
+    undelivered: Vec<RunId>,
+    batch: u64,
+    now: Millis,
+    effects: Vec<Effect>,
+}
+
+impl Agents {
+    pub fn new(limits: Limits) -> Self {
+        Self {
+            limits,
+            agents: Vec::new(),
+            index: HashMap::new(),
+            queue: VecDeque::new(),
+            running: Vec::new(),
+            idle: VecDeque::new(),
+            waits: Vec::new(),
+            undelivered: Vec::new(),
+            batch: 0,
+            now: 0,
+            effects: Vec::new(),
+        }
+    }
+
+    pub fn handle(&mut self, event: Event, now: Millis) -> Vec<Effect> {
+        self.now = now;
+        self.dispatch(event);
+        self.fill_slots();
+        self.retire_idle();
+        self.answer_waits();
+        std::mem::take(&mut self.effects)
+    }
+
+    /// `None` when the event names no agent of this conversation.
+    fn dispatch(&mut self, event: Event) -> Option<()> {
+        match event {
+            Event::Start { task, caller } => self.start(*task, caller),
+            Event::Send { to, text, when, caller } => self.send(self.at(&to)?, text, when, caller),
+            Event::Stop { agent, caller } => self.stop_for(self.at(&agent)?, caller),
+            Event::Interrupt(agent) => self.interrupt(self.at(&agent)?),
+            Event::Recall(agent) => self.recall(self.at(&agent)?),
+            Event::Watch { call, agents, until } => self.watch(call, &agents, until),
+            Event::Aborted(call) => self.abort(call),
+            Event::Background(agent) => self.background(&agent),
+            Event::Choose { agent, dialog, choice } => self.choose(self.at(&agent)?, dialog, choice),
+            Event::Dismiss(agent) => self.dismiss(self.at(&agent)?),
+            Event::Report(agent, report) => self.report(self.at(&agent)?, report),
+            Event::Tidied { agent, note, again } => self.tidied(self.at(&agent)?, note, again),
+            Event::Collected(delivered) => self.collected(&delivered),
+            Event::Configure(limits) => self.limits = limits,
+            Event::Close => self.close(),
+            Event::Tick => self.tick(),
+        }
+        Some(())
+    }
+
+    pub fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    pub fn all(&self) -> &[Agent] {
+        &self.agents
+    }
+
+    pub fn get(&self, id: &AgentId) -> Option<&Agent> {
+        self.agents.get(self.at(id)?)
+    }
+
+    pub fn run(&self, id: &RunId) -> Option<(&Agent, &Run)> {
+        let agent = self.get(&id.agent)?;
+        Some((agent, agent.runs().nth(id.number.checked_sub(1)?)?))
+    }
+
+    /// The agent with this id or name, or an error that lists the choices.
+    pub fn find(&self, wanted: &str) -> Result<&Agent, String> {
+        let wanted = wanted.trim();
+        let by_name = || self.agents.iter().find(|agent| agent.name.eq_ignore_ascii_case(wanted));
+        self.get(&AgentId::new(wanted)).or_else(by_name).ok_or_else(|| {
+            let recent: Vec<_> =
+                self.agents.iter().rev().take(30).map(|agent| format!("{} ({})", agent.name, agent.id)).collect();
+            match recent.as_slice() {
+                [] => format!("There is no agent {wanted:?}: this conversation has started none."),
+                _ => format!("There is no agent {wanted:?}. Agents: {}.", recent.join(", ")),
+            }
+        })
+    }
+
+    /// Agents with a queued or running run.
+    pub fn active(&self) -> impl Iterator<Item = &Agent> {
+        self.running.iter().chain(&self.queue).map(|&at| &self.agents[at])
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.active().next().is_some()
+    }
+
+    /// The agents whose latest run overlapped with the newest run.
+    pub fn batch(&self) -> impl Iterator<Item = &Agent> {
+        self.agents.iter().filter(|agent| self.batch > 0 && agent.run.batch == self.batch)
+    }
+
+    pub fn total_cost(&self) -> f64 {
+        self.agents.iter().map(Agent::cost).sum()
+    }
+
+    fn over_total(&self) -> bool {
+        self.limits.max_total_cost.is_some_and(|max| self.total_cost() >= max)
+    }
+
+    fn at(&self, id: &AgentId) -> Option<usize> {
+        self.index.get(id).copied()
+    }
+
+    fn add(&mut self, agent: Agent) -> usize {
+        self.index.insert(agent.id.clone(), self.agents.len());
+        self.agents.push(agent);
+        self.agents.len() - 1
+    }
+
+    fn run_mut(&mut self, id: &RunId) -> Option<&mut Run> {
+        let at = self.at(&id.agent)?;
+        self.agents[at].runs_mut().nth(id.number.checked_sub(1)?)
+    }
+
+    fn record(&mut self, entry: Entry) {
+        self.effects.push(Effect::Record(Box::new(entry)));
+    }
+
+    fn command(&mut self, at: usize, command: Command) {
+        self.effects.push(Effect::Command(self.agents[at].id.clone(), command));
+    }
+
+    fn remark(&mut self, at: usize, text: String) {
+        self.effects.push(Effect::Remark(self.agents[at].id.clone(), text));
+    }
+}

@@ -1,0 +1,120 @@
+//! What the core makes of a backend's reports.
+
+use super::calls::user_note;
+use super::*;
+
+const REMINDER: &str = "You have not submitted your answer. Call the submit_result tool with it now.";
+
+impl Agents {
+    pub(super) fn report(&mut self, at: usize, report: Report) {
+        let now = self.now;
+        if let Report::Exited { .. } = report {
+            self.agents[at].has_process = false;
+            self.idle.retain(|&idle| idle != at);
+        }
+        let Run { status: Status::Running(attempt), tally, .. } = &mut self.agents[at].run else {
+            return self.report_while_idle(at, report);
+        };
+        attempt.heard_at = now;
+        match report {
+            Report::Heard => {}
+            Report::Prompted => {
+                if !std::mem::replace(&mut tally.prompted, true) {
+                    self.record_progress(at);
+                }
+            }
+            Report::Text { text, replace: true } => tally.text = text,
+            Report::Text { text, replace: false } => tally.text.push_str(&text),
+            Report::ToolUsed => tally.tool_uses += 1,
+            Report::Spent { usage, context_tokens } => {
+                tally.usage += usage;
+                tally.context_tokens = context_tokens.unwrap_or(tally.context_tokens);
+                self.record_progress(at);
+            }
+            Report::Turn => self.turn(at),
+            Report::Submitted(Ok(value)) => tally.value = Some(value),
+            Report::Submitted(Err(problem)) => {
+                if std::mem::replace(&mut attempt.repaired, true) {
+                    self.kill(at);
+                    self.fail(at, format!("The answer does not match output_schema: {problem}"));
+                }
+            }
+            Report::Pending(pending) => attempt.pending = pending,
+            Report::Recalled(texts) => {
+                tally.notes.retain(|note| !texts.iter().any(|text| *note == user_note(text)));
+                self.effects.push(Effect::Recalled(self.agents[at].id.clone(), texts));
+            }
+            Report::Asked(dialog) => {
+                attempt.spent += attempt.ticking_since.take().map_or(0, |since| now.saturating_sub(since));
+                attempt.dialogs.push(dialog);
+            }
+            Report::Withdrawn(dialog) => self.withdraw(at, &dialog),
+            Report::Note(note) => tally.notes.push(note),
+            Report::Settled(result) => self.settled(at, result),
+            Report::Exited { error, ready: true } => self.fail(at, error),
+            Report::Exited { error, ready: false } => self.end(at, Outcome::Failed { error }),
+        }
+    }
+
+    /// An idle process can still act, through its own extensions. It must not be left waiting.
+    fn report_while_idle(&mut self, at: usize, report: Report) {
+        match report {
+            Report::Asked(dialog) => self.command(at, Command::Choose { dialog: dialog.id, choice: Choice::Declined }),
+            Report::Turn => self.kill(at),
+            _ => {}
+        }
+    }
+
+    fn turn(&mut self, at: usize) {
+        let over_total = self.over_total();
+        let Agent { spec, run: Run { status: Status::Running(attempt), tally, .. }, .. } = &mut self.agents[at] else {
+            return;
+        };
+        // The turn that submits the answer is the last, whatever the budget says.
+        let verdict = match tally.value {
+            Some(_) if attempt.pending.is_empty() && tally.budget_exhausted => Ok(Verdict::default()),
+            _ => attempt.meter.turn(&spec.budget, tally.usage.cost, over_total),
+        };
+        match verdict {
+            Ok(verdict) => {
+                tally.budget_exhausted |= verdict.refusal.is_some();
+                self.command(at, Command::Verdict(verdict));
+            }
+            Err(error) => {
+                self.kill(at);
+                self.fail(at, error);
+            }
+        }
+    }
+
+    fn settled(&mut self, at: usize, result: Result<(), String>) {
+        let Agent { spec, run: Run { status: Status::Running(attempt), tally, .. }, .. } = &mut self.agents[at] else {
+            return;
+        };
+        match result {
+            _ if tally.value.is_some() => self.end(at, Outcome::Done),
+            Err(error) => self.fail(at, error),
+            Ok(()) if spec.output_schema.is_none() => self.end(at, Outcome::Done),
+            Ok(()) if !std::mem::replace(&mut attempt.reminded, true) => {
+                self.command(at, Command::Prompt(REMINDER.into()))
+            }
+            Ok(()) => self.fail(at, "The agent ended without submitting an answer that matches output_schema.".into()),
+        }
+    }
+
+    pub(super) fn withdraw(&mut self, at: usize, dialog: &str) {
+        if let Some(dialog) = self.close_dialog(at, dialog) {
+            self.remark(at, format!("The request expired unanswered: {}", dialog.title));
+        }
+    }
+
+    pub(super) fn close_dialog(&mut self, at: usize, id: &str) -> Option<Dialog> {
+        let attempt = self.agents[at].run.attempt_mut()?;
+        let dialog = attempt.dialogs.remove(attempt.dialogs.iter().position(|dialog| dialog.id == id)?);
+        attempt.heard_at = self.now;
+        if attempt.dialogs.is_empty() {
+            attempt.ticking_since = Some(self.now);
+        }
+        Some(dialog)
+    }
+}

@@ -1,0 +1,211 @@
+//! A run's result: as a value for scripts, and as framed text for the model.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Act, Agent, AgentId, Cause, Millis, Outcome, Run, figures};
+
+/// Characters of an agent's text in one result, and in all that reach the model together.
+pub const RESULT_CAP: usize = 40_000;
+pub const BATCH_CAP: usize = 80_000;
+
+const TAG: &str = "agent-result";
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AgentResult {
+    pub id: AgentId,
+    pub name: String,
+    #[serde(rename = "type")]
+    pub kind: Option<String>,
+    pub status: &'static str,
+    pub result: String,
+    pub value: Option<Value>,
+    pub error: Option<String>,
+    pub notes: Vec<String>,
+    pub needs_you: bool,
+    pub model: String,
+    pub tool_uses: u32,
+    pub context_tokens: u64,
+    pub duration_ms: Millis,
+    pub cost: f64,
+    pub attempts: u32,
+    pub budget_exhausted: bool,
+    pub session_file: Option<PathBuf>,
+    pub worktree_path: Option<PathBuf>,
+    pub branch: Option<String>,
+    /// Where the rest of a capped `result` starts.
+    pub next_offset: Option<usize>,
+}
+
+/// The part of a long result to show, in characters.
+#[derive(Clone, Copy, Debug)]
+pub struct Page {
+    pub offset: usize,
+    pub length: usize,
+}
+
+/// The text that a result pages through: the answer to the schema where there is one.
+fn body(run: &Run) -> String {
+    run.tally.value.as_ref().map_or_else(|| run.tally.text.clone(), Value::to_string)
+}
+
+/// Divides the batch's cap so that short results stay whole and long ones share what is left.
+pub fn pages(runs: &[&Run], offset: usize, cap: usize) -> Vec<Page> {
+    let mut wanted: Vec<_> =
+        runs.iter().map(|run| body(run).chars().count().saturating_sub(offset).min(RESULT_CAP)).enumerate().collect();
+    wanted.sort_by_key(|&(_, length)| length);
+    let mut pages = vec![Page { offset, length: 0 }; runs.len()];
+    let mut left = cap;
+    for (served, (at, length)) in wanted.into_iter().enumerate() {
+        pages[at].length = length.min(left / (runs.len() - served));
+        left -= pages[at].length;
+    }
+    pages
+}
+
+impl AgentResult {
+    pub fn new(agent: &Agent, run: &Run, page: Page, sessions: &Path, now: Millis) -> Self {
+        let body = body(run);
+        let end = page.offset.saturating_add(page.length);
+        let worktree = agent.spec.worktree.as_ref();
+        let mut notes =
+            worktree.filter(|_| run.id.number == 1).map(|worktree| worktree.notes.clone()).unwrap_or_default();
+        if agent.spec.tools.as_ref().is_some_and(Vec::is_empty) {
+            notes.push("It has no tools, because `tools` was []. Leave `tools` out for the usual ones.".into());
+        }
+        notes.extend(run.tally.notes.iter().cloned());
+        let mut error = None;
+        match run.outcome() {
+            Some(Outcome::Failed { error: cause }) => error = Some(figures::excerpt(cause, 4_000)),
+            Some(Outcome::Stopped { cause }) => notes.push(stop_note(*cause).into()),
+            Some(Outcome::Done) if run.tally.budget_exhausted => {
+                notes.push("Its budget ran out, so the work may be incomplete.".into())
+            }
+            _ => {}
+        }
+        Self {
+            id: agent.id.clone(),
+            name: agent.name.clone(),
+            kind: None,
+            status: run.word(),
+            result: body.chars().skip(page.offset).take(page.length).collect(),
+            value: run.tally.value.clone(),
+            error,
+            notes,
+            needs_you: run.is_active() && agent.needs_you(),
+            model: agent.spec.model.to_string(),
+            tool_uses: run.tally.tool_uses,
+            context_tokens: run.tally.context_tokens,
+            duration_ms: run.duration(now),
+            cost: run.tally.usage.cost,
+            attempts: run.tally.attempts,
+            budget_exhausted: run.tally.budget_exhausted,
+            session_file: agent.runs().any(|run| run.tally.attempts > 0).then(|| sessions.join(agent.session_name())),
+            worktree_path: worktree.map(|worktree| worktree.path.clone()),
+            branch: worktree.map(|worktree| worktree.branch.clone()),
+            next_offset: body.chars().nth(end).map(|_| end),
+        }
+    }
+
+    fn is_active(&self) -> bool {
+        matches!(self.status, "queued" | "running")
+    }
+
+    /// `9 tool calls · 22k context · 31s`
+    pub fn summary(&self) -> String {
+        let mut parts = vec![
+            figures::count(self.tool_uses as usize, "tool call"),
+            format!("{} context", figures::tokens(self.context_tokens)),
+            figures::duration(self.duration_ms),
+        ];
+        parts.extend((self.cost > 0.0).then(|| figures::dollars(self.cost)));
+        parts.join(" · ")
+    }
+
+    /// The result inside a frame that nothing in it can close.
+    pub fn framed(&self) -> String {
+        let mut inside = format!("{}\n", self.summary());
+        if let (Some(path), Some(branch)) = (&self.worktree_path, &self.branch) {
+            let _ = writeln!(inside, "Worktree: {} (branch {branch})", path.display());
+        }
+        if self.needs_you {
+            inside += "It is waiting for the user to answer a request.\n";
+        }
+        for line in self
+            .error
+            .iter()
+            .map(|error| format!("Error: {error}"))
+            .chain(self.notes.iter().map(|note| format!("Note: {note}")))
+        {
+            inside += &(line + "\n");
+        }
+        if !self.result.is_empty() {
+            let label = if self.status == "done" { "" } else { "Its last words, which are not a finished answer:\n" };
+            let _ = writeln!(inside, "\n{label}{}", self.result);
+        }
+        if let Some(offset) = self.next_offset {
+            let _ = writeln!(
+                inside,
+                "[Cut here. TaskOutput with ids [\"{}\"] and offset {offset} gives the rest.]",
+                self.id
+            );
+        }
+        let name = self.name.replace(['"', '<', '>'], "'");
+        format!("<{TAG} id=\"{}\" name=\"{name}\" status=\"{}\">\n{}</{TAG}>", self.id, self.status, defuse(&inside))
+    }
+
+    /// What a call that did `act` tells the model.
+    pub fn answer(&self, act: Act) -> String {
+        let who = format!("agent {} (id {})", self.name, self.id);
+        let place = if self.status == "queued" {
+            "It is queued until a slot is free."
+        } else {
+            "It is running in the background."
+        };
+        let said = match act {
+            Act::Looked => return self.framed(),
+            Act::Started if !self.is_active() => return self.framed(),
+            Act::Started => format!("Started {who}. {place}"),
+            Act::Steered => format!("Steered running {who}."),
+            Act::Amended => format!("Added to the task of queued {who}."),
+            Act::Resumed => format!("Started a new run in {who}."),
+            Act::Stopped => format!("Stopped {who}. SendMessage resumes it."),
+            Act::Backgrounded => format!("The user moved {who} to the background."),
+        };
+        if !self.is_active() {
+            return format!("{said}\n{}", self.framed());
+        }
+        let mut lines = vec![format!("{said} Its result will arrive as a message; do not poll for it.")];
+        if act == Act::Started {
+            lines.extend(self.worktree_path.iter().map(|path| format!("Worktree: {}", path.display())));
+            lines.extend(self.notes.iter().map(|note| format!("Note: {note}")));
+        }
+        lines.join("\n")
+    }
+}
+
+fn stop_note(cause: Cause) -> &'static str {
+    match cause {
+        Cause::User => "The user stopped this agent. Do not restart it unless they ask.",
+        Cause::Model => "It was stopped with TaskStop.",
+        Cause::Call => "It was stopped because the call that waited for it ended. SendMessage resumes it.",
+        Cause::Closed => "It was stopped when the conversation was closed. SendMessage resumes it.",
+        Cause::Crash => "It was cut off by a crash. SendMessage resumes it.",
+    }
+}
+
+/// Escapes each `<` that could be read as the start of the frame's tag.
+fn defuse(text: &str) -> String {
+    let mut pieces = text.split('<');
+    let mut safe = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let name = piece.trim_start_matches(|c: char| c == '/' || c.is_whitespace());
+        safe += if name.get(..TAG.len()).is_some_and(|name| name.eq_ignore_ascii_case(TAG)) { "&lt;" } else { "<" };
+        safe += piece;
+    }
+    safe
+}

@@ -1,0 +1,228 @@
+//! A run: one task in an agent's conversation, from the queue to the delivery of its result.
+
+use std::ops::AddAssign;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::budget::Meter;
+use super::{Millis, RunId};
+
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub id: RunId,
+    pub prompt: String,
+    pub by: Actor,
+    /// Runs that overlap in time share a batch. Restored runs are in batch 0.
+    pub batch: u64,
+    pub queued_at: Millis,
+    pub status: Status,
+    pub tally: Tally,
+    pub delivery: Delivery,
+}
+
+impl Run {
+    pub(super) fn new(id: RunId, prompt: String, by: Actor, batch: u64, queued_at: Millis) -> Self {
+        Self {
+            id,
+            prompt,
+            by,
+            batch,
+            queued_at,
+            status: Status::Queued,
+            tally: Tally::default(),
+            delivery: Delivery::Owed,
+        }
+    }
+
+    pub fn is_active(&self) -> bool {
+        self.ending().is_none()
+    }
+
+    pub fn ending(&self) -> Option<&Ending> {
+        match &self.status {
+            Status::Ended(ending) => Some(ending),
+            _ => None,
+        }
+    }
+
+    pub fn attempt(&self) -> Option<&Attempt> {
+        match &self.status {
+            Status::Running(attempt) => Some(attempt),
+            _ => None,
+        }
+    }
+
+    pub(super) fn attempt_mut(&mut self) -> Option<&mut Attempt> {
+        match &mut self.status {
+            Status::Running(attempt) => Some(attempt),
+            _ => None,
+        }
+    }
+
+    pub fn outcome(&self) -> Option<&Outcome> {
+        self.ending().map(|ending| &ending.outcome)
+    }
+
+    /// Time since it left the queue.
+    pub fn duration(&self, now: Millis) -> Millis {
+        let end = self.ending().map_or(now, |ending| ending.at);
+        self.tally.started_at.map_or(0, |start| end.saturating_sub(start))
+    }
+
+    /// The status as tools and the screen spell it.
+    pub fn word(&self) -> &'static str {
+        match (&self.status, self.outcome()) {
+            (Status::Queued, _) => "queued",
+            (_, None) => "running",
+            (_, Some(Outcome::Done)) => "done",
+            (_, Some(Outcome::Failed { .. })) => "failed",
+            (_, Some(Outcome::Stopped { .. })) => "stopped",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Actor {
+    Model,
+    User,
+}
+
+#[derive(Clone, Debug)]
+pub enum Status {
+    Queued,
+    Running(Attempt),
+    Ended(Ending),
+}
+
+/// The state of a run while a process works on it.
+#[derive(Clone, Debug, Default)]
+pub struct Attempt {
+    pub heard_at: Millis,
+    /// Time on the timeout's clock, which stands still while the agent waits for the user.
+    pub(super) spent: Millis,
+    pub(super) ticking_since: Option<Millis>,
+    pub(super) meter: Meter,
+    pub(super) reminded: bool,
+    pub(super) repaired: bool,
+    pub(super) stall: Stall,
+    /// Messages that it has not read yet.
+    pub pending: Vec<String>,
+    pub dialogs: Vec<Dialog>,
+}
+
+/// The parent is told once that a run has stalled.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Stall {
+    #[default]
+    No,
+    Untold,
+    Told,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ending {
+    pub at: Millis,
+    #[serde(flatten)]
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "status", rename_all = "lowercase")]
+pub enum Outcome {
+    Done,
+    Failed { error: String },
+    Stopped { cause: Cause },
+}
+
+/// Why a run was stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Cause {
+    User,
+    Model,
+    /// The call that waited for it ended: Esc, or a script that finished early.
+    Call,
+    /// The conversation was closed.
+    Closed,
+    Crash,
+}
+
+/// What a run has produced and used so far.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Tally {
+    pub started_at: Option<Millis>,
+    pub attempts: u32,
+    /// Whether the prompt has reached the agent's conversation.
+    pub prompted: bool,
+    /// The latest thing that the agent wrote, which is its answer once it is done.
+    pub text: String,
+    pub value: Option<Value>,
+    pub tool_uses: u32,
+    pub context_tokens: u64,
+    pub usage: Usage,
+    pub budget_exhausted: bool,
+    /// What the result has to mention besides the answer.
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Usage {
+    pub input: u64,
+    pub output: u64,
+    pub cache_read: u64,
+    pub cache_write: u64,
+    /// US dollars.
+    pub cost: f64,
+}
+
+impl Usage {
+    pub fn tokens(&self) -> u64 {
+        self.input + self.output + self.cache_read + self.cache_write
+    }
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, more: Self) {
+        self.input += more.input;
+        self.output += more.output;
+        self.cache_read += more.cache_read;
+        self.cache_write += more.cache_write;
+        self.cost += more.cost;
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Delivery {
+    Owed,
+    /// Returned to a call whose own result is not yet known to be in the parent's session.
+    Returned,
+    Delivered,
+}
+
+/// A question from an agent to the user.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Dialog {
+    pub id: String,
+    pub title: String,
+    pub form: Form,
+    pub expires_at: Option<Millis>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Form {
+    Select { options: Vec<String> },
+    Confirm { message: String },
+    Input { placeholder: String },
+    Editor { prefill: String },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Choice {
+    Confirmed(bool),
+    Value(String),
+    Declined,
+}

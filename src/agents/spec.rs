@@ -1,0 +1,108 @@
+//! What an agent is made of. It is fixed at the start and holds for every later run.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Millis;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Spec {
+    pub description: String,
+    pub instructions: String,
+    pub model: Model,
+    pub thinking: Thinking,
+    /// Selectors. `None` leaves the choice to the backend.
+    pub tools: Option<Vec<String>>,
+    pub skills: Option<Vec<String>>,
+    pub context_files: Option<Vec<Scope>>,
+    pub codemode: bool,
+    pub cwd: PathBuf,
+    /// The user's explicit decision about the project, where there is one.
+    pub trust: Option<bool>,
+    pub worktree: Option<Worktree>,
+    /// A copy of the parent's conversation, from which each attempt starts.
+    pub fork: Option<PathBuf>,
+    /// A percentage of the model's context window.
+    pub autocompact: Option<f64>,
+    pub output_schema: Option<Value>,
+    pub budget: Budget,
+}
+
+impl Spec {
+    /// The context size, in tokens, at which the agent compacts early.
+    pub fn compacts_at(&self) -> Option<u64> {
+        self.autocompact.map(|percent| (self.model.context_window as f64 * percent / 100.0) as u64)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Model {
+    pub provider: String,
+    pub id: String,
+    pub context_window: u64,
+}
+
+impl fmt::Display for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.provider, self.id)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Thinking {
+    #[default]
+    Off,
+    Minimal,
+    Low,
+    Medium,
+    High,
+    Xhigh,
+    Max,
+}
+
+impl Thinking {
+    pub fn parse(word: &str) -> Option<Self> {
+        serde_json::from_value(word.to_lowercase().into()).ok()
+    }
+}
+
+/// Where an instruction file lives: the agent directory, above the working directory, or in it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Scope {
+    Global,
+    Project,
+    Cwd,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Worktree {
+    /// The main checkout.
+    pub repo: PathBuf,
+    pub path: PathBuf,
+    pub branch: String,
+    /// The commit that the agent started from.
+    pub start: String,
+    pub cleanup: bool,
+    /// How it came to be, where that differs from a new branch off a fresh fetch.
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Budget {
+    pub max_turns: Option<u32>,
+    pub grace_turns: u32,
+    /// US dollars a run.
+    pub max_cost: Option<f64>,
+    /// For each attempt.
+    pub timeout_ms: Option<Millis>,
+    pub retries: u32,
+}

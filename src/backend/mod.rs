@@ -1,0 +1,33 @@
+//! Agents' processes. A driver translates between one program's records and the core's words.
+
+pub mod pi;
+mod process;
+
+use serde_json::Value;
+
+pub use process::{Output, Process, Reaper};
+
+use crate::agents::{Command, Millis, Report};
+use crate::transcript::Change;
+
+/// What a driver makes of a command or a record.
+#[derive(Debug, PartialEq)]
+pub enum Step {
+    Write(Value),
+    /// The process has finished starting.
+    Ready,
+    /// The process is of no use.
+    Unfit(String),
+    Report(Report),
+    Change(Change),
+}
+
+/// A state machine without I/O. It runs on the server's loop, so it and the core never disagree on
+/// whether a run is over.
+pub trait Driver {
+    fn start(&mut self) -> Vec<Step>;
+    fn command(&mut self, command: Command) -> Vec<Step>;
+    fn record(&mut self, record: Value, now: Millis) -> Vec<Step>;
+    /// What to write before closing its input.
+    fn farewell(&self) -> Vec<Value>;
+}

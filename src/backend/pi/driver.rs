@@ -1,0 +1,321 @@
+//! Drives one `pi --mode rpc` process: its setup, its runs, and the messages that race their ends.
+
+use std::collections::VecDeque;
+
+use serde_json::{Value, json};
+
+use super::dialogs;
+use super::messages::{self, string, strings};
+use crate::agents::{Choice, Command, Millis, Report, When};
+use crate::backend::{Driver, Step};
+
+/// The title of the input dialogs through which our child extension talks to us.
+pub(super) const CHANNEL: &str = "pi-agents-tui:channel";
+const SETUP_COMMAND: &str = "/pi-agents-setup";
+
+#[derive(Debug, Default, PartialEq)]
+enum Phase {
+    #[default]
+    Starting,
+    Idle,
+    Working,
+    /// Aborted so that it reads the held messages at once.
+    Interrupted,
+    /// Pi has settled. Whether the run is over depends on what is left in its queue.
+    Settling,
+}
+
+/// Why Pi's queue is being emptied.
+#[derive(Debug)]
+enum Purpose {
+    Settle,
+    Recall,
+    Interrupt,
+}
+
+#[derive(Default)]
+pub struct Pi {
+    setup: Value,
+    phase: Phase,
+    prompt: Option<String>,
+    /// Unread messages: in Pi's queue, on their way there, and still with us.
+    queued: Vec<String>,
+    sent: Vec<(u64, String)>,
+    held: Vec<(String, When)>,
+    steers: u64,
+    purposes: VecDeque<Purpose>,
+    clearing: bool,
+    /// Whether the latest assistant message is an answer.
+    outcome: Option<Result<(), String>>,
+    /// The message that is streaming has text, which replaces the previous one's.
+    writing: bool,
+    open_tools: usize,
+    /// Dialogs that wait for the user, and whether a tool call was open when each came.
+    dialogs: Vec<(String, bool)>,
+    /// The channel request that waits for a verdict on the turn.
+    turn: Option<String>,
+    steps: Vec<Step>,
+}
+
+impl Driver for Pi {
+    fn start(&mut self) -> Vec<Step> {
+        vec![Step::Write(json!({ "type": "prompt", "id": "setup", "message": SETUP_COMMAND }))]
+    }
+
+    fn command(&mut self, command: Command) -> Vec<Step> {
+        match command {
+            Command::Prompt(prompt) if self.phase == Phase::Starting => self.prompt = Some(prompt),
+            Command::Prompt(prompt) => self.begin(&prompt),
+            Command::Steer(text, when) if self.phase == Phase::Working => self.steer(text, when),
+            Command::Steer(text, when) => self.held.push((text, when)),
+            Command::Interrupt if self.phase == Phase::Working => self.purposes.push_back(Purpose::Interrupt),
+            Command::Interrupt => {}
+            Command::Recall if self.phase == Phase::Starting => self.cleared(Purpose::Recall, Vec::new()),
+            Command::Recall => self.purposes.push_back(Purpose::Recall),
+            Command::Choose { dialog, choice } => {
+                self.dialogs.retain(|(id, _)| *id != dialog);
+                self.write(dialogs::answer(&dialog, choice));
+            }
+            Command::Verdict(verdict) => {
+                if let Some(request) = self.turn.take() {
+                    self.reply(&request, &json!(verdict));
+                }
+            }
+        }
+        self.finish()
+    }
+
+    fn record(&mut self, record: Value, now: Millis) -> Vec<Step> {
+        self.steps.extend(messages::change(&record).map(Step::Change));
+        match record["type"].as_str().unwrap_or_default() {
+            "response" => self.response(&record),
+            "extension_ui_request" if record["title"] == CHANNEL => self.channel(&record),
+            "extension_ui_request" => {
+                if let Some(dialog) = dialogs::read(&record, now) {
+                    self.dialogs.push((dialog.id.clone(), self.open_tools > 0));
+                    self.report(Report::Asked(dialog));
+                }
+            }
+            "message_update" if record["assistantMessageEvent"]["type"] == "text_delta" => {
+                let replace = !std::mem::replace(&mut self.writing, true);
+                self.report(Report::Text { text: string(&record["assistantMessageEvent"]["delta"]), replace });
+            }
+            "message_end" => self.message(&record["message"]),
+            "tool_execution_start" => {
+                self.open_tools += 1;
+                self.report(Report::ToolUsed);
+            }
+            "tool_execution_end" => self.tool_ended(),
+            "compaction_end" if record["result"].is_object() => {
+                let context_tokens = record["result"]["estimatedTokensAfter"].as_u64();
+                self.report(Report::Spent { usage: messages::usage(&record["result"]["usage"]), context_tokens });
+            }
+            "queue_update" => {
+                self.queued = [strings(&record["steering"]), strings(&record["followUp"])].concat();
+                self.report_pending();
+            }
+            "agent_settled" if matches!(self.phase, Phase::Working | Phase::Interrupted) => {
+                if self.phase == Phase::Interrupted {
+                    self.outcome = Some(Ok(()));
+                }
+                self.settle();
+            }
+            _ => self.report(Report::Heard),
+        }
+        self.finish()
+    }
+
+    /// The queue goes first, or the abort would start on it.
+    fn farewell(&self) -> Vec<Value> {
+        let declines =
+            self.dialogs.iter().map(|(id, _)| id).chain(&self.turn).map(|id| dialogs::answer(id, Choice::Declined));
+        [json!({ "type": "clear_queue" }), json!({ "type": "abort" })].into_iter().chain(declines).collect()
+    }
+}
+
+impl Pi {
+    pub fn new(setup: Value) -> Self {
+        Self { setup, ..Self::default() }
+    }
+
+    fn write(&mut self, record: Value) {
+        self.steps.push(Step::Write(record));
+    }
+
+    fn report(&mut self, report: Report) {
+        self.steps.push(Step::Report(report));
+    }
+
+    fn reply(&mut self, request: &str, value: &Value) {
+        self.write(dialogs::answer(request, Choice::Value(value.to_string())));
+    }
+
+    /// Pi handles commands side by side, so a clear waits until each steer has reached the queue.
+    fn finish(&mut self) -> Vec<Step> {
+        if !self.purposes.is_empty() && self.sent.is_empty() && !std::mem::replace(&mut self.clearing, true) {
+            self.write(json!({ "type": "clear_queue", "id": "clear" }));
+        }
+        std::mem::take(&mut self.steps)
+    }
+
+    fn begin(&mut self, prompt: &str) {
+        (self.phase, self.outcome) = (Phase::Working, None);
+        // One of its own extensions may have set it working.
+        self.write(
+            json!({ "type": "prompt", "id": "prompt", "message": as_text(prompt), "streamingBehavior": "steer" }),
+        );
+        for (text, when) in std::mem::take(&mut self.held) {
+            self.steer(text, when);
+        }
+    }
+
+    fn steer(&mut self, text: String, when: When) {
+        self.steers += 1;
+        let kind = if when == When::NextStep { "steer" } else { "follow_up" };
+        self.write(json!({ "type": kind, "id": self.steers.to_string(), "message": as_text(&text) }));
+        self.sent.push((self.steers, text));
+    }
+
+    fn settle(&mut self) {
+        self.phase = Phase::Settling;
+        self.purposes.push_back(Purpose::Settle);
+    }
+
+    fn report_pending(&mut self) {
+        let sent = self.sent.iter().map(|(_, text)| text).filter(|text| !self.queued.contains(text));
+        let pending = self.queued.iter().chain(sent).chain(self.held.iter().map(|(text, _)| text));
+        self.report(Report::Pending(pending.cloned().collect()));
+    }
+
+    fn response(&mut self, response: &Value) {
+        let error = (response["success"] != true).then(|| string(&response["error"]));
+        match response["id"].as_str().unwrap_or_default() {
+            "setup" if !self.setup.is_null() => {
+                self.steps.push(Step::Unfit(format!("The agent could not be set up. {}", error.unwrap_or_default())));
+            }
+            "setup" => {
+                self.phase = Phase::Idle;
+                self.steps.push(Step::Ready);
+                if let Some(prompt) = self.prompt.take() {
+                    self.begin(&prompt);
+                }
+            }
+            "prompt" if error.is_some() || response["data"]["disposition"] == "handled" => {
+                let reason = error.unwrap_or_else(|| "one of its extensions took it".into());
+                self.outcome = Some(Err(format!("The agent did not accept the prompt: {reason}")));
+                self.settle();
+            }
+            "clear" => {
+                self.clearing = false;
+                self.queued.clear();
+                if let Some(purpose) = self.purposes.pop_front() {
+                    self.cleared(
+                        purpose,
+                        [strings(&response["data"]["steering"]), strings(&response["data"]["followUp"])].concat(),
+                    );
+                }
+            }
+            id => {
+                if let Some(at) = self.sent.iter().position(|(number, _)| number.to_string() == id) {
+                    let (_, text) = self.sent.remove(at);
+                    // Refused, so it becomes a prompt once the agent has settled.
+                    self.held.extend(error.map(|_| (text, When::NextStep)));
+                    self.report_pending();
+                }
+            }
+        }
+    }
+
+    fn cleared(&mut self, purpose: Purpose, taken: Vec<String>) {
+        self.held.splice(0..0, taken.into_iter().map(|text| (text, When::NextStep)));
+        let unread = |held: &mut Vec<(String, When)>| held.drain(..).map(|(text, _)| text).collect::<Vec<_>>();
+        match purpose {
+            // The interrupt has happened for the sake of these messages, and must have something to go on with.
+            Purpose::Recall if self.phase == Phase::Interrupted => {}
+            Purpose::Recall => {
+                let texts = unread(&mut self.held);
+                self.report(Report::Recalled(texts));
+            }
+            Purpose::Interrupt if self.phase == Phase::Working && !self.held.is_empty() => {
+                self.phase = Phase::Interrupted;
+                self.write(json!({ "type": "abort" }));
+                self.withdraw(|_| true);
+            }
+            Purpose::Interrupt => {}
+            Purpose::Settle => {
+                match self.outcome.take().unwrap_or_else(|| Err("The agent ended without an answer.".into())) {
+                    Ok(()) if !self.held.is_empty() => {
+                        let prompt = unread(&mut self.held).join("\n\n");
+                        self.begin(&prompt);
+                    }
+                    outcome => {
+                        self.report_pending();
+                        self.held.clear();
+                        self.withdraw(|_| true);
+                        self.phase = Phase::Idle;
+                        return self.report(Report::Settled(outcome));
+                    }
+                }
+            }
+        }
+        self.report_pending();
+    }
+
+    fn message(&mut self, message: &Value) {
+        match message["role"].as_str() {
+            Some("user") => self.report(Report::Prompted),
+            Some("assistant") => {
+                self.writing = false;
+                self.outcome = Some(messages::outcome(message));
+                let text = messages::text(&message["content"]);
+                if !text.trim().is_empty() {
+                    self.report(Report::Text { text, replace: true });
+                }
+                let usage = messages::usage(&message["usage"]);
+                self.report(Report::Spent { usage, context_tokens: Some(usage.tokens()).filter(|&tokens| tokens > 0) });
+            }
+            _ => {}
+        }
+    }
+
+    /// RPC does not say when a dialog is given up, but it cannot outlast the tool calls that it came with.
+    fn tool_ended(&mut self) {
+        self.open_tools = self.open_tools.saturating_sub(1);
+        if self.open_tools == 0 {
+            self.withdraw(|with_tools| with_tools);
+        }
+        self.report(Report::Heard);
+    }
+
+    fn withdraw(&mut self, which: impl Fn(bool) -> bool) {
+        for (id, _) in self.dialogs.extract_if(.., |(_, with_tools)| which(*with_tools)).collect::<Vec<_>>() {
+            self.write(dialogs::answer(&id, Choice::Declined));
+            self.report(Report::Withdrawn(id));
+        }
+    }
+
+    fn channel(&mut self, request: &Value) {
+        let id = string(&request["id"]);
+        let message: Value = crate::protocol::parse(string(&request["placeholder"]).as_bytes()).unwrap_or_default();
+        let mut reply = Value::Null;
+        match message["type"].as_str().unwrap_or_default() {
+            "setup" => reply = self.setup.clone(),
+            "ready" => {
+                self.setup = Value::Null;
+                strings(&message["notes"]).into_iter().for_each(|note| self.report(Report::Note(note)));
+            }
+            "unfit" => self.steps.push(Step::Unfit(string(&message["error"]))),
+            "turn" => {
+                self.turn = Some(id);
+                return self.report(Report::Turn);
+            }
+            _ => {}
+        }
+        self.reply(&id, &reply);
+    }
+}
+
+/// Pi takes a message that starts with `/` for a command.
+fn as_text(message: &str) -> String {
+    if message.starts_with('/') { format!(" {message}") } else { message.to_owned() }
+}

@@ -1,0 +1,147 @@
+//! Pi's messages and events as transcript changes. Session files hold the same messages.
+
+use serde_json::Value;
+
+use crate::agents::{Usage, figures};
+use crate::transcript::{Block, Change, Tone, Tool, ToolState};
+
+pub fn string(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}
+
+pub fn strings(value: &Value) -> Vec<String> {
+    value.as_array().into_iter().flatten().map(string).collect()
+}
+
+/// The text of a `content` field, with a line in place of each image.
+pub fn text(content: &Value) -> String {
+    let parts = content.as_array().into_iter().flatten().filter_map(|part| match part["type"].as_str()? {
+        "text" => Some(string(&part["text"])),
+        "image" => Some(format!(
+            "[image: {}, {} kB]",
+            string(&part["mimeType"]),
+            (part["data"].as_str()?.len() * 3 / 4).div_ceil(1000)
+        )),
+        _ => None,
+    });
+    content.as_str().map_or_else(|| parts.collect::<Vec<_>>().join("\n"), str::to_owned)
+}
+
+pub fn usage(usage: &Value) -> Usage {
+    let count = |key: &str| usage[key].as_u64().unwrap_or_default();
+    let cost = usage["cost"]["total"].as_f64().unwrap_or_default();
+    Usage {
+        input: count("input"),
+        output: count("output"),
+        cache_read: count("cacheRead"),
+        cache_write: count("cacheWrite"),
+        cost,
+    }
+}
+
+/// Whether an assistant message would do as the run's answer, and why not.
+pub fn outcome(message: &Value) -> Result<(), String> {
+    match message["stopReason"].as_str().unwrap_or_default() {
+        "error" => Err(format!("The provider failed: {}", string(&message["errorMessage"]))),
+        "length" => Err("The answer was cut off at the model's output limit.".into()),
+        "aborted" => Err("The agent's turn was aborted.".into()),
+        "stop" if !text(&message["content"]).trim().is_empty() => Ok(()),
+        _ => Err("The agent ended its turn without an answer.".into()),
+    }
+}
+
+/// A message that is complete.
+pub fn finished(message: &Value) -> Option<Change> {
+    Some(match message["role"].as_str()? {
+        "user" => Change::Add(Block::User(text(&message["content"]))),
+        "assistant" => Change::Finish(assistant(message)),
+        "toolResult" => tool_output(&message["toolCallId"], message, ended(message)),
+        "custom" if message["display"] == true => Change::Add(Block::Notice(Tone::Info, text(&message["content"]))),
+        _ => return None,
+    })
+}
+
+fn assistant(message: &Value) -> Vec<Block> {
+    let broken = matches!(message["stopReason"].as_str(), Some("error" | "aborted"));
+    let block = |part: &Value| match part["type"].as_str()? {
+        "text" => Some(Block::Text(string(&part["text"]))),
+        "thinking" => Some(Block::Thinking(string(&part["thinking"]))),
+        "toolCall" => Some(Block::Tool(Tool {
+            id: string(&part["id"]),
+            name: string(&part["name"]),
+            args: part["arguments"].clone(),
+            state: if broken { ToolState::Failed } else { ToolState::Pending },
+            ..Tool::default()
+        })),
+        _ => None,
+    };
+    let error = (message["stopReason"] == "error")
+        .then(|| Block::Notice(Tone::Error, format!("Error: {}", string(&message["errorMessage"]))));
+    message["content"].as_array().into_iter().flatten().filter_map(block).chain(error).collect()
+}
+
+fn ended(record: &Value) -> ToolState {
+    if record["isError"] == true { ToolState::Failed } else { ToolState::Done }
+}
+
+fn tool_output(id: &Value, result: &Value, state: ToolState) -> Change {
+    let diff = result["details"]["diff"].as_str().map(str::to_owned);
+    Change::ToolOutput { id: string(id), output: text(&result["content"]), diff, state }
+}
+
+pub fn compaction(result: &Value) -> Option<Change> {
+    let tokens_before = result["tokensBefore"].as_u64().unwrap_or_default();
+    Some(Change::Add(Block::Compaction { summary: result["summary"].as_str()?.into(), tokens_before }))
+}
+
+/// An event of the RPC stream.
+pub fn change(event: &Value) -> Option<Change> {
+    let notice = |tone, text| Some(Change::Add(Block::Notice(tone, text)));
+    match event["type"].as_str()? {
+        "message_start" => (event["message"]["role"] == "assistant").then_some(Change::Begin),
+        "message_update" => streamed(&event["assistantMessageEvent"]),
+        "message_end" => finished(&event["message"]),
+        "tool_execution_start" => Some(Change::ToolStarted {
+            id: string(&event["toolCallId"]),
+            parent: event["parentToolCallId"].as_str().map(str::to_owned),
+            name: string(&event["toolName"]),
+            args: event["args"].clone(),
+        }),
+        "tool_execution_update" => Some(tool_output(&event["toolCallId"], &event["partialResult"], ToolState::Running)),
+        "tool_execution_end" => Some(tool_output(&event["toolCallId"], &event["result"], ended(event))),
+        "compaction_start" => notice(Tone::Info, "Compacting the context…".into()),
+        "compaction_end" => {
+            compaction(&event["result"]).or_else(|| notice(Tone::Warning, event["errorMessage"].as_str()?.into()))
+        }
+        "auto_retry_start" => {
+            let delay = figures::duration(event["delayMs"].as_u64().unwrap_or_default());
+            notice(Tone::Warning, format!("Retrying ({}/{}) in {delay}…", event["attempt"], event["maxAttempts"]))
+        }
+        "extension_error" => {
+            notice(Tone::Error, format!("Extension {}: {}", string(&event["extensionPath"]), string(&event["error"])))
+        }
+        "extension_ui_request" if event["method"] == "notify" => {
+            let tone = match event["notifyType"].as_str() {
+                Some("error") => Tone::Error,
+                Some("warning") => Tone::Warning,
+                _ => Tone::Info,
+            };
+            notice(tone, string(&event["message"]))
+        }
+        _ => None,
+    }
+}
+
+fn streamed(update: &Value) -> Option<Change> {
+    let part = update["contentIndex"].as_u64()? as usize;
+    Some(match update["type"].as_str()? {
+        "text_start" => Change::Part(part, Block::Text(String::new())),
+        "thinking_start" => Change::Part(part, Block::Thinking(String::new())),
+        "toolcall_start" => Change::Part(
+            part,
+            Block::Tool(Tool { id: string(&update["id"]), name: string(&update["toolName"]), ..Tool::default() }),
+        ),
+        "text_delta" | "thinking_delta" | "toolcall_delta" => Change::Grow(part, string(&update["delta"])),
+        _ => return None,
+    })
+}

@@ -1,0 +1,175 @@
+//! One child process, from its start to the end of everything that it started.
+
+use std::collections::VecDeque;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+use tokio::io::AsyncReadExt;
+use tokio::process::{Child, ChildStderr};
+use tokio::sync::{mpsc, watch};
+use tokio::task::{JoinHandle, spawn_blocking};
+use tokio::time::{sleep, timeout};
+
+use crate::platform::process::{self as os, Signal};
+use crate::protocol::{self, Reader};
+
+/// Long enough for many cold starts at once on a small machine.
+const TIME_TO_START: Duration = Duration::from_secs(60);
+/// For leaving after its input closes, and again after SIGTERM.
+const TIME_TO_EXIT: Duration = Duration::from_millis(1500);
+const STDERR_KEPT: usize = 2_000;
+
+#[derive(Debug)]
+pub enum Output {
+    Record(Value),
+    Exited { error: String, ready: bool },
+}
+
+/// Finishes when a process and all that it started are gone.
+pub type Reaper = JoinHandle<()>;
+
+pub struct Process {
+    input: mpsc::UnboundedSender<String>,
+    /// Whether it has become ready. Dropping this ends the process.
+    ready: watch::Sender<bool>,
+    reaper: Reaper,
+}
+
+impl Process {
+    /// Starts once `previous` is gone, since both would write one session file. `prepare` may block.
+    pub fn spawn<T: Clone + Send + Sync + 'static>(
+        prepare: impl FnOnce() -> Result<Command> + Send + 'static,
+        previous: Option<Reaper>,
+        tag: T,
+        outputs: mpsc::Sender<(T, Output)>,
+    ) -> Self {
+        let (input, lines) = mpsc::unbounded_channel();
+        let (ready, state) = watch::channel(false);
+        let reaper = tokio::spawn(async move {
+            if let Some(previous) = previous {
+                let _ = previous.await;
+            }
+            let sink = Sink { tag, outputs };
+            let error =
+                supervise(prepare, lines, state.clone(), &sink).await.unwrap_or_else(|error| format!("{error:#}"));
+            if state.has_changed().is_ok() {
+                let ready = *state.borrow();
+                sink.send(Output::Exited { error, ready }).await;
+            }
+        });
+        Self { input, ready, reaper }
+    }
+
+    pub fn write(&self, record: &Value) {
+        let _ = self.input.send(protocol::line(record));
+    }
+
+    pub fn set_ready(&self) {
+        self.ready.send_replace(true);
+    }
+
+    pub fn end(self) -> Reaper {
+        self.reaper
+    }
+}
+
+struct Sink<T> {
+    tag: T,
+    outputs: mpsc::Sender<(T, Output)>,
+}
+
+impl<T: Clone> Sink<T> {
+    async fn send(&self, output: Output) {
+        let _ = self.outputs.send((self.tag.clone(), output)).await;
+    }
+}
+
+/// Gives the reason why the process ended.
+async fn supervise<T: Clone>(
+    prepare: impl FnOnce() -> Result<Command> + Send + 'static,
+    lines: mpsc::UnboundedReceiver<String>,
+    mut state: watch::Receiver<bool>,
+    sink: &Sink<T>,
+) -> Result<String> {
+    state.has_changed()?;
+    let marker = os::new_marker();
+    let mut command = spawn_blocking(prepare).await??;
+    state.has_changed()?;
+    os::own_session(&mut command)
+        .env(os::MARKER, &marker)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    let program = command.get_program().to_owned();
+    let mut child = tokio::process::Command::from(command)
+        .spawn()
+        .with_context(|| format!("cannot start {}", program.display()))?;
+    tokio::spawn(protocol::write_lines(lines, child.stdin.take().context("no stdin")?));
+    let stderr = tokio::spawn(tail(child.stderr.take().context("no stderr")?));
+    let mut records = Reader::new(child.stdout.take().context("no stdout")?);
+
+    let mut starting = state.clone();
+    let late = async {
+        sleep(TIME_TO_START).await;
+        if *starting.borrow_and_update() {
+            std::future::pending().await
+        }
+    };
+    // Something that it started may hold its pipes, so its exit does not always close them.
+    let exited = async {
+        let _ = child.wait().await;
+        sleep(Duration::from_millis(300)).await;
+    };
+    let relay = async {
+        while let Some(record) = records.next().await? {
+            sink.send(Output::Record(record)).await;
+        }
+        std::io::Result::Ok(())
+    };
+    let complaint = tokio::select! {
+        biased;
+        () = async { while state.changed().await.is_ok() {} } => None,
+        relayed = relay => relayed.err().map(|error| format!("The agent's output cannot be read: {error}.")),
+        () = exited => None,
+        () = late => Some("The agent was not ready after 60 s. An extension may be waiting for a dialog at start-up.".into()),
+    };
+
+    // It cannot finish while its output is stuck in the pipe.
+    let drain = async {
+        while let Ok(Some(serde::de::IgnoredAny)) = records.next().await {}
+        std::future::pending().await
+    };
+    let status = tokio::select! {
+        status = reap(&mut child, complaint.is_some()) => status,
+        status = drain => status,
+    };
+    spawn_blocking(move || os::kill_marked(&marker)).await?;
+    let stderr = timeout(TIME_TO_EXIT, stderr).await.ok().and_then(Result::ok).unwrap_or_default();
+    let complaint = complaint.unwrap_or_else(|| format!("The agent's process ended unexpectedly ({status})."));
+    Ok(if stderr.is_empty() { complaint } else { format!("{complaint} The end of its stderr:\n{stderr}") })
+}
+
+async fn reap(child: &mut Child, hurry: bool) -> String {
+    for (signal, grace) in
+        [(Signal::SIGTERM, if hurry { Duration::ZERO } else { TIME_TO_EXIT }), (Signal::SIGKILL, TIME_TO_EXIT)]
+    {
+        if timeout(grace, child.wait()).await.is_err()
+            && let Some(pid) = child.id()
+        {
+            os::signal_group(pid, signal);
+        }
+    }
+    child.wait().await.map_or_else(|error| error.to_string(), |status| status.to_string())
+}
+
+async fn tail(mut stderr: ChildStderr) -> String {
+    let mut kept = VecDeque::new();
+    let mut buffer = [0; 2048];
+    while let Ok(read @ 1..) = stderr.read(&mut buffer).await {
+        kept.extend(&buffer[..read]);
+        kept.drain(..kept.len().saturating_sub(STDERR_KEPT));
+    }
+    String::from_utf8_lossy(kept.make_contiguous()).trim().to_owned()
+}

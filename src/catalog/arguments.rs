@@ -1,0 +1,116 @@
+//! The arguments of the agent tools. `assets/extension/tools.json` defines them, for both languages.
+
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::agents::Thinking;
+
+static TOOLS: LazyLock<Value> =
+    LazyLock::new(|| serde_json::from_str(include_str!("../../assets/extension/tools.json")).unwrap_or_default());
+
+#[derive(Debug, PartialEq, Deserialize)]
+pub enum Call {
+    Agent(Box<Start>),
+    SendMessage {
+        to: String,
+        message: String,
+        #[serde(default)]
+        wait: bool,
+    },
+    TaskStop {
+        id: String,
+    },
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Start {
+    pub description: String,
+    pub prompt: String,
+    pub name: Option<String>,
+    pub instructions: Option<String>,
+    pub model: Option<String>,
+    pub thinking: Option<Thinking>,
+    pub tools: Option<Vec<String>>,
+    pub run_in_background: Option<bool>,
+    pub cwd: Option<String>,
+}
+
+impl Call {
+    pub fn parse(tool: &str, mut args: Value) -> Result<Self, String> {
+        let known = TOOLS["tools"][tool]["parameters"]["properties"]
+            .as_object()
+            .ok_or_else(|| format!("There is no tool {tool}."))?;
+        if let Some(args) = args.as_object_mut() {
+            args.retain(|key, value| is_given(key, value));
+            if let Some(unknown) = args.keys().find(|key| !known.contains_key(*key)) {
+                let names: Vec<&str> = known.keys().map(String::as_str).collect();
+                return Err(format!("{tool} has no parameter {unknown:?}. It has: {}.", names.join(", ")));
+            }
+        }
+        serde_path_to_error::deserialize(json!({ tool: args }))
+            .map_err(|error| format!("Invalid arguments for {error}."))
+    }
+}
+
+/// Models often fill in every optional parameter, with a value that means nothing.
+fn is_given(key: &str, value: &Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::String(text) if matches!(key, "model" | "thinking") => {
+            !matches!(text.trim(), "" | "default" | "inherit")
+        }
+        Value::String(text) => !text.trim().is_empty(),
+        Value::Number(number) => number.as_f64() != Some(0.0),
+        Value::Array(items) => key == "tools" || !items.is_empty(),
+        Value::Object(fields) => !fields.is_empty(),
+        Value::Bool(_) => true,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn example(schema: &Value) -> Value {
+        let schema = schema["anyOf"].get(0).unwrap_or(schema);
+        let fields = || schema["properties"].as_object().into_iter().flatten();
+        match schema["type"].as_str().unwrap() {
+            _ if schema["enum"].is_array() => schema["enum"][0].clone(),
+            "string" => json!("low"),
+            "boolean" => json!(false),
+            "array" => json!([example(&schema["items"])]),
+            "object" => fields().map(|(key, field)| (key.clone(), example(field))).collect(),
+            _ => json!(1),
+        }
+    }
+
+    #[test]
+    fn every_parameter_in_the_shared_schema_is_understood() {
+        for (name, tool) in TOOLS["tools"].as_object().unwrap() {
+            assert_eq!(Call::parse(name, example(&tool["parameters"])).err(), None);
+        }
+    }
+
+    #[test]
+    fn blank_values_mean_not_given_but_an_empty_tool_list_means_none() {
+        let args =
+            json!({ "description": "d", "prompt": "p", "name": " ", "model": "inherit", "cwd": null, "tools": [] });
+        let expected =
+            Start { description: "d".into(), prompt: "p".into(), tools: Some(Vec::new()), ..Start::default() };
+        assert_eq!(Call::parse("Agent", args), Ok(Call::Agent(Box::new(expected))));
+    }
+
+    #[test]
+    fn errors_name_the_parameter() {
+        let error = |args| Call::parse("Agent", args).unwrap_err();
+        assert!(error(json!({ "description": "d", "prompt": "" })).contains("missing field `prompt`"));
+        assert!(
+            error(json!({ "description": "d", "prompt": "p", "thinking": "hard" }))
+                .contains("Agent.thinking: unknown variant")
+        );
+        assert!(error(json!({ "task": "p" })).contains("no parameter \"task\". It has: description, prompt"));
+    }
+}

@@ -1,0 +1,61 @@
+//! Finds the model that a call names.
+
+use crate::agents::{Model, Thinking};
+
+const MOST_CHOICES: usize = 12;
+
+/// `provider/id`, or a bare id with one match, each with an optional `:thinking`.
+pub fn resolve(wanted: &str, available: &[Model]) -> Result<(Model, Option<Thinking>), String> {
+    // An id can end in what looks like a level, so the whole name is tried first.
+    let suffixed = wanted.rsplit_once(':').and_then(|(name, level)| Some((name, Some(Thinking::parse(level)?))));
+    for (name, thinking) in [(wanted, None)].into_iter().chain(suffixed) {
+        let full = available.iter().find(|model| model.to_string().eq_ignore_ascii_case(name));
+        let bare: Vec<&Model> = available.iter().filter(|model| model.id.eq_ignore_ascii_case(name)).collect();
+        match (full, bare.as_slice()) {
+            (Some(model), _) | (None, &[model]) => return Ok((model.clone(), thinking)),
+            (None, []) => {}
+            (None, several) => {
+                return Err(format!("The model {name:?} is ambiguous. Choose one of: {}.", list(several)));
+            }
+        }
+    }
+    let likeness = |model: &Model| {
+        let (name, wanted) = (model.to_string().to_lowercase(), wanted.to_lowercase());
+        f64::from(name.contains(&wanted)) + strsim::sorensen_dice(&name, &wanted)
+    };
+    let mut near: Vec<&Model> = available.iter().collect();
+    near.sort_by(|a, b| likeness(b).total_cmp(&likeness(a)));
+    Err(match near.len() {
+        0 => format!("The model {wanted:?} is not available: no model has credentials."),
+        ..=MOST_CHOICES => format!("The model {wanted:?} is not available. Available: {}.", list(&near)),
+        all => format!("The model {wanted:?} is not available. The nearest of {all}: {}.", list(&near[..MOST_CHOICES])),
+    })
+}
+
+fn list(models: &[&Model]) -> String {
+    models.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pick(wanted: &str) -> Result<(String, Option<Thinking>), String> {
+        let models = [("a", "big"), ("b", "big"), ("b", "org/small"), ("c", "tuned:high")];
+        let models = models.map(|(provider, id)| Model { provider: provider.into(), id: id.into(), context_window: 1 });
+        resolve(wanted, &models).map(|(model, thinking)| (model.to_string(), thinking))
+    }
+
+    #[test]
+    fn a_suffix_sets_thinking_unless_it_is_part_of_the_id() {
+        assert_eq!(pick("a/big:low"), Ok(("a/big".into(), Some(Thinking::Low))));
+        assert_eq!(pick("tuned:high"), Ok(("c/tuned:high".into(), None)));
+        assert_eq!(pick("org/small"), Ok(("b/org/small".into(), None)));
+    }
+
+    #[test]
+    fn errors_name_the_choices_nearest_first() {
+        assert!(pick("big").unwrap_err().ends_with("Choose one of: a/big, b/big."));
+        assert!(pick("small").unwrap_err().contains("Available: b/org/small, "));
+    }
+}

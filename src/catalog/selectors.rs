@@ -1,0 +1,53 @@
+//! Selectors: ordered globs over tool or skill names, of which the last match wins.
+
+use serde::Serialize;
+
+/// Never given to an agent: our tools, other extensions' ways of starting agents, and tools that
+/// assume a person at the keyboard or a goal of the main session.
+pub const ALWAYS_EXCLUDED: [&str; 23] = [
+    "Agent",
+    "SendMessage",
+    "TaskStop",
+    "TaskOutput",
+    "TaskRetry",
+    "subagent",
+    "subagent_*",
+    "subagents_*",
+    "SubagentWorkflow",
+    "get_subagent_result",
+    "steer_subagent",
+    "agent_start",
+    "agent_resume",
+    "agent_wait",
+    "agent_wait_all",
+    "agent_cancel",
+    "agent_steer",
+    "agent_result",
+    "workflow",
+    "workflow_*",
+    "ask_user_question",
+    "goal_*",
+    "*_goal",
+];
+
+/// Matched where the names are known, which for MCP tools is only when they are called.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Rule {
+    pub glob: String,
+    pub allow: bool,
+}
+
+/// Rules that start from "everything is allowed".
+pub fn rules(selectors: Option<&[String]>) -> Vec<Rule> {
+    let Some(selectors) = selectors else { return Vec::new() };
+    let rule = |selector: &str| match selector.trim().strip_prefix('!') {
+        Some(glob) => Rule { glob: glob.trim().into(), allow: false },
+        None => Rule { glob: selector.trim().into(), allow: true },
+    };
+    let mut rules: Vec<Rule> = selectors.iter().map(|selector| rule(selector)).collect();
+    // A list that opens with a name is an allowlist.
+    if rules.first().is_none_or(|first| first.allow) {
+        rules.insert(0, rule("!*"));
+    }
+    rules
+}

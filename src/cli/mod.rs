@@ -1,0 +1,109 @@
+//! The command line: what is ours, what is Pi's, and which way to run it.
+
+mod arguments;
+
+use std::io::{self, IsTerminal, Write};
+use std::path::Path;
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result};
+use clap::Parser;
+
+use self::arguments::{Arguments, Mode};
+use crate::config::{self, Config};
+use crate::platform::{dirs, process as os};
+use crate::protocol::client::Launch;
+use crate::runtime::{self, PINNED_PI, Unusable};
+use crate::{NAME, VERSION, client, demo, server};
+
+/// Our own subcommands. Any other first argument is Pi's business.
+#[derive(Parser)]
+#[command(name = NAME, version)]
+enum Subcommand {
+    /// Tour the product on a scripted model, in a scratch repository. Needs no account
+    Demo {
+        /// More arguments for Pi
+        #[arg(last = true)]
+        pi: Vec<String>,
+    },
+}
+
+const HELP: &str = "\
+runs Pi with agents beside it. It takes all of Pi's arguments (above), and:
+
+  demo                           Tour it on a scripted model; needs no account
+  --max-agents <n>               How many agents run at once (default: 6)
+
+Press ctrl+\\ inside it for its keys.";
+
+pub fn main() -> ExitCode {
+    let args: Vec<String> = std::env::args_os().skip(1).map(|arg| arg.to_string_lossy().into_owned()).collect();
+    ExitCode::from(dispatch(args).unwrap_or_else(|error| {
+        let _ = writeln!(io::stderr(), "{NAME}: {error:#}");
+        1
+    }))
+}
+
+fn dispatch(args: Vec<String>) -> Result<u8> {
+    match args.first().map(String::as_str) {
+        Some(client::SERVE) => server::serve_terminal(),
+        Some(first) if <Subcommand as clap::Subcommand>::has_subcommand(first) => match Subcommand::parse() {
+            Subcommand::Demo { pi } => demo::run(&pi),
+        },
+        _ => launch(Arguments::parse(args)?),
+    }
+}
+
+fn launch(arguments: Arguments) -> Result<u8> {
+    let cwd = std::env::current_dir().context("the current directory no longer exists")?;
+    let chosen =
+        arguments.agent_dir.clone().or_else(|| std::env::var("PI_CODING_AGENT_DIR").ok().filter(|dir| !dir.is_empty()));
+    let agent_dir = dirs::resolve(chosen.as_deref().unwrap_or("~/.pi/agent"), &cwd);
+    let config = config::path(&agent_dir, &cwd);
+    let pi = find_pi(&config, arguments.mode)?;
+    let mut bare = Command::new(&pi[0]);
+    bare.args(&pi[1..]).args(&arguments.for_pi);
+    let launch = || -> Result<Launch> {
+        let (args, max_agents, extensions) =
+            (arguments.for_pi.clone(), arguments.max_agents, runtime::unpack_extensions()?);
+        let program = std::env::args_os().next().map_or(NAME.into(), |program| program.to_string_lossy().into_owned());
+        let resume_with =
+            shlex::try_quote(&program).ok().map(String::from).filter(|_| std::env::var_os(demo::RUNNING).is_none());
+        Ok(Launch { pi: pi.clone(), args, cwd, agent_dir, config, extensions, max_agents, resume_with })
+    };
+    match arguments.mode {
+        Mode::Bare => Err(os::replace_with(&mut bare)).context("cannot start Pi"),
+        Mode::Help => {
+            let status = bare.status().context("cannot start Pi")?;
+            let _ = writeln!(io::stdout(), "{NAME} {VERSION} {HELP}");
+            Ok(os::exit_code(status))
+        }
+        Mode::Interactive if has_terminal() => client::run(launch()?),
+        Mode::Interactive | Mode::Headless => server::serve_without_terminal(launch()?),
+    }
+}
+
+pub(crate) fn has_terminal() -> bool {
+    io::stdin().is_terminal() && io::stdout().is_terminal()
+}
+
+/// Offers the pinned Pi where the user has none that will do.
+fn find_pi(config: &Path, mode: Mode) -> Result<Vec<String>> {
+    let configured = Config::default().reload(config).0.pi_command;
+    let problem = match runtime::locate(configured.as_deref(), matches!(mode, Mode::Bare | Mode::Help)) {
+        Ok(command) => return Ok(command),
+        Err(problem @ Unusable::Ourselves) => return Err(problem.into()),
+        Err(problem) if configured.is_some() => {
+            return Err(problem).context(format!("piCommand in {}", config.display()));
+        }
+        Err(problem) if mode == Mode::Help => anyhow::bail!("{VERSION} {HELP}\n\n{problem}"),
+        Err(problem) if mode == Mode::Headless || !has_terminal() => return Err(problem.into()),
+        Err(problem) => problem,
+    };
+    let dir = runtime::managed_dir();
+    eprint!("{problem}.\nOr install Pi {PINNED_PI} and Node 22 for {NAME} alone, into {}? [y/N] ", dir.display());
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    anyhow::ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was installed");
+    runtime::install(&dir)
+}

@@ -1,0 +1,148 @@
+//! The attached terminal. It relays bytes, and puts the terminal back whatever becomes of the server.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread;
+
+use anyhow::{Context, Result, bail};
+use crossterm::terminal::{disable_raw_mode, enable_raw_mode};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
+use signal_hook::iterator::Signals;
+
+use crate::platform::{process as os, tty};
+use crate::protocol::client::{Attach, FromClient, Launch, ToClient};
+use crate::protocol::{self, Hello};
+use crate::server;
+use crate::terminal::{ENTER, LEAVE, Size};
+
+/// The argument that makes this binary a server. It is no part of the command line that users have.
+pub const SERVE: &str = "--internal-serve";
+
+/// Starts a server for this launch and stays attached until it ends. Gives Pi's exit code.
+pub fn run(launch: Launch) -> Result<u8> {
+    let (listener, path) = server::listen()?;
+    let stream = UnixStream::connect(&path)?;
+    let mut command = Command::new(std::env::current_exe()?);
+    command.arg(SERVE).stdin(OwnedFd::from(listener)).stdout(Stdio::null()).stderr(Stdio::piped());
+    let server = os::own_session(&mut command).spawn().context("cannot start the server")?;
+    // It holds the listening socket, which would keep our connection open if the server died at once.
+    drop(command);
+
+    let ended = attend(stream, launch);
+    if let Ok(Some(code)) = ended {
+        return Ok(code);
+    }
+    let output = server.wait_with_output()?;
+    let _ = std::fs::remove_file(path);
+    ended?;
+    match String::from_utf8_lossy(&output.stderr).trim() {
+        "" => {
+            bail!("the server ended unexpectedly ({}). Run again with -c to continue the conversation", output.status)
+        }
+        said => bail!("{}", said.strip_prefix(&format!("{}: ", crate::NAME)).unwrap_or(said)),
+    }
+}
+
+fn size() -> Size {
+    let (columns, rows) =
+        crossterm::terminal::size().ok().filter(|&(columns, rows)| columns > 0 && rows > 0).unwrap_or((80, 24));
+    Size { columns, rows }
+}
+
+/// The time that Pi itself would allow.
+fn escape_ms() -> u64 {
+    let remote = ["SSH_CONNECTION", "SSH_TTY"].iter().any(|name| std::env::var_os(name).is_some());
+    let chosen = std::env::var("PI_TUI_ESC_TIMEOUT").ok().and_then(|time| time.parse().ok()).filter(|&time| time > 0);
+    chosen.unwrap_or(if remote { 100 } else { 10 })
+}
+
+#[derive(Clone)]
+struct Uplink(Arc<Mutex<UnixStream>>);
+
+impl Uplink {
+    /// A server that is gone is noticed by the reader.
+    fn send(&self, message: &impl serde::Serialize) {
+        let _ = self.0.lock().unwrap_or_else(PoisonError::into_inner).write_all(protocol::line(message).as_bytes());
+    }
+}
+
+/// The terminal in our modes, for as long as this lives.
+struct Takeover;
+
+impl Takeover {
+    fn new() -> io::Result<Self> {
+        enable_raw_mode()?;
+        print(ENTER);
+        Ok(Self)
+    }
+}
+
+impl Drop for Takeover {
+    fn drop(&mut self) {
+        print(LEAVE);
+        let _ = disable_raw_mode();
+    }
+}
+
+/// A terminal that has hung up is noticed by the input thread.
+fn print(text: &str) {
+    let mut stdout = io::stdout().lock();
+    let _ = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush());
+}
+
+/// `None` if the server went without a word.
+fn attend(stream: UnixStream, launch: Launch) -> Result<Option<u8>> {
+    let mut signals = Signals::new([SIGWINCH, SIGHUP, SIGTERM, SIGINT, SIGQUIT])?;
+    let uplink = Uplink(Arc::new(Mutex::new(stream.try_clone()?)));
+    tty::lend(&stream, io::stdin().as_fd())?;
+    uplink.send(&Hello::Client(Box::new(Attach { launch, size: size(), escape_ms: escape_ms() })));
+    let from_signals = uplink.clone();
+    thread::spawn(move || {
+        for signal in signals.forever() {
+            from_signals.send(&if signal == SIGWINCH { FromClient::Resize(size()) } else { FromClient::Hangup });
+        }
+    });
+
+    let mut takeover = None;
+    for record in BufReader::new(stream).split(b'\n').map_while(Result::ok) {
+        match serde_json::from_slice(&record) {
+            Ok(ToClient::Welcome) => {
+                takeover = Some(Takeover::new()?);
+                let uplink = uplink.clone();
+                thread::spawn(move || relay_input(&uplink));
+            }
+            Ok(ToClient::Write(text)) => print(&text),
+            Ok(ToClient::Frame(text)) => {
+                print(&text);
+                uplink.send(&FromClient::Painted);
+            }
+            Ok(ToClient::Suspend) => {
+                drop(takeover.take());
+                os::suspend_self();
+                takeover = Some(Takeover::new()?);
+                uplink.send(&FromClient::Resumed(size()));
+            }
+            Ok(ToClient::Exit { code, text }) => {
+                drop(takeover);
+                print(&text);
+                return Ok(Some(code));
+            }
+            Err(_) => {}
+        }
+    }
+    Ok(None)
+}
+
+fn relay_input(uplink: &Uplink) {
+    let mut buffer = vec![0; 64 << 10];
+    loop {
+        match io::stdin().read(&mut buffer) {
+            Ok(read @ 1..) => uplink.send(&FromClient::Input(buffer[..read].to_vec())),
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            _ => return uplink.send(&FromClient::Hangup),
+        }
+    }
+}

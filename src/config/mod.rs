@@ -1,0 +1,183 @@
+//! The user's settings, from `<agent-dir>/pi-agents/config.json`.
+
+mod key;
+#[cfg(test)]
+mod tests;
+mod watch;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use crossterm::event::{KeyCode, KeyModifiers};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+pub use key::Key;
+pub use watch::Watch;
+
+use crate::agents::{Limits, Millis, Wake};
+use crate::platform::dirs;
+
+const LARGEST_FILE: u64 = 1 << 20;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Config {
+    pub limits: Limits,
+    pub max_turns: u32,
+    pub autocompact: Option<f64>,
+    pub max_cost: Option<f64>,
+    pub worktree_dir: Option<PathBuf>,
+    pub pi_command: Option<Vec<String>>,
+    pub exclude_tools: Vec<String>,
+    pub prefix: Key,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            limits: Limits {
+                max_concurrent: 6,
+                max_total_cost: None,
+                idle_ttl: 600_000,
+                quiet_after: 180_000,
+                stalled_after: 600_000,
+                wake: Wake::Each,
+            },
+            max_turns: 80,
+            autocompact: None,
+            max_cost: None,
+            worktree_dir: None,
+            pi_command: None,
+            exclude_tools: Vec::new(),
+            prefix: Key::new(KeyCode::Char('\\'), KeyModifiers::CONTROL),
+        }
+    }
+}
+
+/// Sets one key, from the file's value, or else from another config. The error says what is expected.
+type Setter = fn(&mut Config, Result<&Value, &Config>) -> Result<(), &'static str>;
+
+macro_rules! keys {
+    ($($key:literal => $($field:ident).+ : $read:expr,)*) => {
+        &[$(($key, |config, source| {
+            config.$($field).+ = match source {
+                Ok(value) => $read(value)?,
+                Err(other) => other.$($field).+.to_owned(),
+            };
+            Ok(())
+        })),*]
+    };
+}
+
+const KEYS: &[(&str, Setter)] = keys! {
+    "maxConcurrent" => limits.max_concurrent: |value| whole(value).map(|count| count as usize),
+    "maxTurns" => max_turns: whole,
+    "idleTtlSeconds" => limits.idle_ttl: seconds,
+    "quietSeconds" => limits.quiet_after: seconds,
+    "stalledSeconds" => limits.stalled_after: seconds,
+    "autocompact" => autocompact: percentage,
+    "maxCost" => max_cost: dollars,
+    "maxTotalCost" => limits.max_total_cost: dollars,
+    "wake" => limits.wake: |value| typed(value, r#""each", "batch" or "never""#),
+    "worktreeDir" => worktree_dir: folder,
+    "piCommand" => pi_command: command,
+    "excludeTools" => exclude_tools: |value| typed(value, "a list of tool names"),
+    "prefix" => prefix: prefix,
+};
+
+impl Config {
+    /// Reads the file. Whatever is wrong in it is named, and keeps the value that it has in `self`.
+    pub fn reload(&self, path: &Path) -> (Self, Vec<String>) {
+        let parsed = match read_text(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Map::new()),
+            Err(error) => Err(error.to_string()),
+            Ok(text) if text.trim().is_empty() => Ok(Map::new()),
+            Ok(text) => serde_json::from_str(&text).map_err(|error| format!("not a JSON object: {error}")),
+        };
+        let (config, problems) = match parsed {
+            Ok(values) => self.with(&values),
+            Err(problem) => (self.clone(), vec![format!("{problem}. The settings stay as they were.")]),
+        };
+        (config, problems.into_iter().map(|problem| format!("{}: {problem}", path.display())).collect())
+    }
+
+    fn with(&self, values: &Map<String, Value>) -> (Self, Vec<String>) {
+        let mut config = Self::default();
+        let mut problems = Vec::new();
+        for (key, value) in values.iter().filter(|(key, value)| !value.is_null() && *key != "$schema") {
+            match KEYS.iter().find(|(known, _)| known == key) {
+                Some((_, set)) => {
+                    if let Err(expected) = set(&mut config, Ok(value)) {
+                        let _ = set(&mut config, Err(self));
+                        problems.push(format!("{key} must be {expected}, not {value}. It keeps its last good value."));
+                    }
+                }
+                None => {
+                    let near = KEYS.iter().map(|(known, _)| known).min_by_key(|known| strsim::levenshtein(known, key));
+                    let hint = near
+                        .filter(|near| strsim::levenshtein(near, key) <= 3)
+                        .map(|near| format!(" Did you mean {near}?"));
+                    problems.push(format!("unknown key {key:?}.{}", hint.unwrap_or_default()));
+                }
+            }
+        }
+        (config, problems)
+    }
+}
+
+pub fn path(agent_dir: &Path, cwd: &Path) -> PathBuf {
+    match std::env::var("PI_AGENTS_CONFIG") {
+        Ok(typed) if !typed.is_empty() => dirs::resolve(&typed, cwd),
+        _ => agent_dir.join("pi-agents/config.json"),
+    }
+}
+
+/// A file that a person wrote, of at most 1 MiB.
+pub fn read_text(path: &Path) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > LARGEST_FILE {
+        return Err(io::Error::other("the file is larger than the limit of 1 MiB"));
+    }
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+fn typed<T: DeserializeOwned>(value: &Value, expected: &'static str) -> Result<T, &'static str> {
+    T::deserialize(value).map_err(|_| expected)
+}
+
+fn number(value: &Value, valid: impl Fn(f64) -> bool, expected: &'static str) -> Result<f64, &'static str> {
+    value.as_f64().filter(|&number| valid(number)).ok_or(expected)
+}
+
+fn whole(value: &Value) -> Result<u32, &'static str> {
+    number(value, |n| n >= 1.0 && n.fract() == 0.0, "a whole number of at least 1").map(|n| n as u32)
+}
+
+fn seconds(value: &Value) -> Result<Millis, &'static str> {
+    number(value, |n| n >= 0.0, "a number of seconds").map(|n| (n * 1000.0) as Millis)
+}
+
+fn percentage(value: &Value) -> Result<Option<f64>, &'static str> {
+    number(value, |n| n > 0.0 && n <= 100.0, "a percentage above 0 and up to 100").map(Some)
+}
+
+fn dollars(value: &Value) -> Result<Option<f64>, &'static str> {
+    number(value, |n| n > 0.0, "a number of US dollars above 0").map(Some)
+}
+
+fn folder(value: &Value) -> Result<Option<PathBuf>, &'static str> {
+    let path = value.as_str().map(|typed| dirs::resolve(typed, Path::new("")));
+    path.filter(|path| path.is_absolute()).map(Some).ok_or("an absolute path, or one that starts with ~/")
+}
+
+fn command(value: &Value) -> Result<Option<Vec<String>>, &'static str> {
+    let words = value.as_str().map_or_else(|| typed(value, "").ok(), shlex::split);
+    words.filter(|words| !words.is_empty()).map(Some).ok_or(r#"a command, such as ["pi"]"#)
+}
+
+fn prefix(value: &Value) -> Result<Key, &'static str> {
+    let key = value.as_str().and_then(Key::parse);
+    key.filter(|key| key.text().is_none()).ok_or(r#"a key that types no text, such as "ctrl+b""#)
+}

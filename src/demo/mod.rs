@@ -1,0 +1,71 @@
+//! The scripted tour: real Pi, real agents and real tools, in a scratch repository.
+
+pub mod model;
+mod script;
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use include_dir::{Dir, include_dir};
+use serde_json::json;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use crate::platform::process as os;
+use crate::runtime::{self, PINNED_PI};
+
+static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/assets/demo");
+
+/// Set for the launch that the demo starts.
+pub const RUNNING: &str = "PI_AGENTS_DEMO";
+
+pub fn run(pi_args: &[String]) -> Result<u8> {
+    ensure!(crate::cli::has_terminal(), "the demo needs a terminal");
+    let pi = runtime::install(&runtime::managed_dir())?;
+    let scratch = tempfile::Builder::new().prefix("pi-agents-demo-").tempdir()?;
+    let (shop, agent_dir) = (scratch.path().join("shop"), scratch.path().join("agent"));
+    FILES.extract(scratch.path())?;
+    commit_all(&shop).context("cannot make the demo's repository")?;
+
+    let models = [json!({ "id": "scripted", "reasoning": true, "contextWindow": 200_000 })];
+    let provider = json!({ "baseUrl": model::serve(script::answer)?, "api": "openai-completions", "apiKey": "none", "models": models });
+    let settings = json!({ "defaultProvider": "demo", "defaultModel": "scripted", "quietStartup": true, "lastChangelogVersion": PINNED_PI });
+    fs::create_dir_all(agent_dir.join("pi-agents"))?;
+    fs::write(agent_dir.join("models.json"), json!({ "providers": { "demo": provider } }).to_string())?;
+    fs::write(agent_dir.join("settings.json"), settings.to_string())?;
+    fs::write(agent_dir.join("pi-agents/config.json"), json!({ "piCommand": pi }).to_string())?;
+
+    // The agents' commands need the pinned Node, whatever the user's own is.
+    let node_dir = Path::new(&pi[0]).parent().map(Path::to_owned);
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let mut command = Command::new(std::env::current_exe()?);
+    command
+        .args(["--offline", "--no-skills", "--no-context-files"])
+        .args(pi_args)
+        .arg(script::OPENING)
+        .current_dir(&shop);
+    command
+        .env("PI_CODING_AGENT_DIR", &agent_dir)
+        .env(RUNNING, "1")
+        .env("NO_PROXY", "127.0.0.1")
+        .env("no_proxy", "127.0.0.1");
+    command.env("PATH", std::env::join_paths(node_dir.into_iter().chain(std::env::split_paths(&path)))?);
+    command.env_remove("PI_AGENTS_CONFIG").env_remove("PI_CODING_AGENT_SESSION_DIR");
+    // Staying alive until the launch has ended is what gets the scratch folder removed.
+    for signal in [SIGHUP, SIGINT, SIGTERM] {
+        signal_hook::flag::register(signal, Arc::default())?;
+    }
+    Ok(os::exit_code(command.status()?))
+}
+
+fn commit_all(dir: &Path) -> Result<()> {
+    let repo = git2::Repository::init_opts(dir, git2::RepositoryInitOptions::new().initial_head("main"))?;
+    let mut index = repo.index()?;
+    index.add_all(["*"], git2::IndexAddOption::FORCE, None)?;
+    index.write()?;
+    let author = git2::Signature::now("demo", "demo@example.invalid")?;
+    repo.commit(Some("HEAD"), &author, &author, "Add the shop", &repo.find_tree(index.write_tree()?)?, &[])?;
+    Ok(())
+}

@@ -1,0 +1,143 @@
+//! A scripted model: an OpenAI-compatible server on loopback, for the demo and the tests.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::thread;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub body: Value,
+    pub authorization: String,
+}
+
+impl Request {
+    pub fn messages(&self) -> &[Value] {
+        self.body["messages"].as_array().map_or(&[], Vec::as_slice)
+    }
+
+    /// The text of each message with one of these roles.
+    pub fn texts(&self, roles: &[&str]) -> Vec<String> {
+        let text = |message: &Value| match &message["content"] {
+            Value::Array(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect(),
+            content => content.as_str().unwrap_or_default().to_owned(),
+        };
+        self.messages().iter().filter(|message| roles.iter().any(|role| message["role"] == *role)).map(text).collect()
+    }
+
+    pub fn system(&self) -> String {
+        self.texts(&["system", "developer"]).join("\n")
+    }
+
+    /// Whether an agent is asking, rather than the main Pi.
+    pub fn is_agent(&self) -> bool {
+        self.system().contains("<subagent>")
+    }
+
+    /// How many times the model has answered in this conversation.
+    pub fn turn(&self) -> usize {
+        self.texts(&["assistant"]).len()
+    }
+
+    /// What the user and the tools have said since the model last did.
+    pub fn news(&self) -> String {
+        let fresh = self.messages().iter().rev().take_while(|message| message["role"] != "assistant");
+        let count = fresh.filter(|message| message["role"] == "user" || message["role"] == "tool").count();
+        let all = self.texts(&["user", "tool"]);
+        all[all.len() - count..].join("\n")
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Reply {
+    pub thinking: String,
+    pub text: String,
+    pub calls: Vec<(String, Value)>,
+    /// The pause before each word. Without one, each part comes whole.
+    pub pace: Option<Duration>,
+    /// In place of the real `finish_reason`, the estimated prompt tokens, and an answer.
+    pub finish: Option<&'static str>,
+    pub prompt_tokens: Option<usize>,
+    pub http_error: Option<u16>,
+}
+
+impl Reply {
+    pub fn say(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    pub fn and_call(mut self, tool: &str, arguments: Value) -> Self {
+        self.calls.push((tool.into(), arguments));
+        self
+    }
+}
+
+/// Serves until the process ends, and gives the base URL. The script may block.
+pub fn serve(script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> io::Result<String> {
+    let listener = TcpListener::bind("127.0.0.1:0")?;
+    let url = format!("http://{}/v1", listener.local_addr()?);
+    let script = Arc::new(script);
+    thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let script = script.clone();
+            thread::spawn(move || {
+                let request = read(&stream)?;
+                respond(&mut stream, &request, &script(&request))
+            });
+        }
+    });
+    Ok(url)
+}
+
+fn read(stream: &TcpStream) -> io::Result<Request> {
+    let mut reader = BufReader::new(stream);
+    let mut head = Vec::new();
+    while !head.ends_with(b"\r\n\r\n") && reader.read_until(b'\n', &mut head)? > 0 {}
+    let mut headers = [httparse::EMPTY_HEADER; 64];
+    let mut parsed = httparse::Request::new(&mut headers);
+    parsed.parse(&head).map_err(io::Error::other)?;
+    let header = |name: &str| {
+        let found = parsed.headers.iter().find(|header| header.name.eq_ignore_ascii_case(name));
+        found.map(|header| String::from_utf8_lossy(header.value).into_owned()).unwrap_or_default()
+    };
+    let length = header("content-length").parse().map_err(io::Error::other)?;
+    Ok(Request { body: serde_json::from_reader(reader.take(length))?, authorization: header("authorization") })
+}
+
+fn respond(stream: &mut TcpStream, request: &Request, reply: &Reply) -> io::Result<()> {
+    static CALLS: AtomicU64 = AtomicU64::new(0);
+    stream.set_nodelay(true)?;
+    if let Some(status) = reply.http_error {
+        let body = json!({ "error": { "message": reply.text } });
+        return stream.write_all(
+            format!("HTTP/1.1 {status} Error\r\nContent-Type: application/json\r\nConnection: close\r\n\r\n{body}")
+                .as_bytes(),
+        );
+    }
+    stream.write_all(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nConnection: close\r\n\r\n")?;
+    let mut send = |chunk: Value| stream.write_all(format!("data: {chunk}\n\n").as_bytes());
+    let mut written = 0;
+    let mut pour = |text: &str, delta: &dyn Fn(&str) -> Value| {
+        written += text.len();
+        text.split_inclusive(|c| c == ' ' && reply.pace.is_some()).try_for_each(|piece| {
+            thread::sleep(reply.pace.unwrap_or_default());
+            send(json!({ "choices": [{ "index": 0, "delta": delta(piece) }] }))
+        })
+    };
+    pour(&reply.thinking, &|piece| json!({ "reasoning_content": piece }))?;
+    pour(&reply.text, &|piece| json!({ "content": piece }))?;
+    for (index, (name, arguments)) in reply.calls.iter().enumerate() {
+        let id = format!("call_{}", CALLS.fetch_add(1, Ordering::Relaxed));
+        let call = |piece: &str| json!({ "index": index, "id": id, "type": "function", "function": { "name": name, "arguments": piece } });
+        pour(&arguments.to_string(), &|piece| json!({ "tool_calls": [call(piece)] }))?;
+    }
+    let finish = reply.finish.unwrap_or(if reply.calls.is_empty() { "stop" } else { "tool_calls" });
+    let prompt_tokens = reply.prompt_tokens.unwrap_or_else(|| request.body.to_string().len() / 4);
+    let usage = json!({ "prompt_tokens": prompt_tokens, "completion_tokens": written / 4 });
+    send(json!({ "choices": [{ "index": 0, "delta": {}, "finish_reason": finish }], "usage": usage }))?;
+    stream.write_all(b"data: [DONE]\n\n")
+}

@@ -1,0 +1,137 @@
+//! What the demo's model says. Only the words are scripted: the tools that it calls really run.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::model::{Reply, Request};
+
+pub const OPENING: &str = "Refunds come out a cent short. Find out why, and get the shop ready for release.";
+
+const WELCOME: &str = "\
+**This demo's model is scripted.** Pi, the agents and their tools are real, in a scratch repository.
+
+1. Press `↓` for the drawer, and `enter` to open an agent beside Pi.
+2. **cleaner** needs your approval. Open it and press `y` or `n`.
+3. Open **reviewer**, type some words and press `enter`: it drops its plan and searches for them.
+4. `tab` comes back here. `ctrl+\\` lists more keys, and `ctrl+d` quits.";
+
+const TASKS: [(&str, &str, &str); 3] = [
+    ("fixer", "fix the refund bug", "Find out why refunds are a cent short, fix it, and run the tests."),
+    ("reviewer", "review every file", "Review the shop, one file at a time, and report what you find."),
+    ("cleaner", "clear old build output", "Remove stale build output before the release."),
+];
+
+const SOURCES: [&str; 4] = ["src/cart.mjs", "src/pay.mjs", "src/refund.mjs", "test/refund.test.mjs"];
+const REVIEW_STEPS: usize = 24;
+
+pub fn answer(request: &Request) -> Reply {
+    let said = request.texts(&["user"]);
+    let task = TASKS
+        .iter()
+        .find(|(.., prompt)| request.is_agent() && said.first().is_some_and(|first| first.contains(prompt)));
+    let steer = said.iter().skip(1).next_back();
+    let reply = match (task.map(|(name, ..)| *name), steer) {
+        (None, _) => lead(request),
+        (Some(_), Some(steer)) => steered(request, steer),
+        (Some("fixer"), None) => fixer(request),
+        (Some("reviewer"), None) => reviewer(request),
+        (Some(_), None) => cleaner(request),
+    };
+    Reply { pace: Some(Duration::from_millis(if task.is_some() { 45 } else { 8 })), ..reply }
+}
+
+fn thinking(thinking: &str, reply: Reply) -> Reply {
+    Reply { thinking: thinking.into(), ..reply }
+}
+
+fn bash(words: &str, command: &str) -> Reply {
+    Reply::say(words).and_call("bash", json!({ "command": command }))
+}
+
+fn lead(request: &Request) -> Reply {
+    let news = request.news();
+    let reported: Vec<&str> =
+        TASKS.iter().map(|(name, ..)| *name).filter(|name| news.contains(&format!("name=\"{name}\""))).collect();
+    match request.turn() {
+        0 => TASKS.iter().fold(
+            Reply::say("Three independent jobs, so three agents."),
+            |reply, (name, description, prompt)| {
+                reply.and_call("Agent", json!({ "name": name, "description": description, "prompt": prompt }))
+            },
+        ),
+        1 => Reply::say(WELCOME),
+        _ if !reported.is_empty() => {
+            Reply::say(format!("I have the report from **{}**, above.", reported.join("** and **")))
+        }
+        _ => Reply::say(format!("I can only follow my script, so here it is again.\n\n{WELCOME}")),
+    }
+}
+
+fn fixer(request: &Request) -> Reply {
+    let test = "node --test --test-reporter=tap | grep -E '^(not )?ok|expected|actual'";
+    let edits = [json!({ "oldText": "Math.floor(dollars * 100)", "newText": "Math.round(dollars * 100)" })];
+    match request.turn() {
+        0 => thinking("A missing cent smells of floating point. First I want to see it fail.", bash("", test)),
+        1 => Reply::say("The test shows it. Now the code that computes the amount.")
+            .and_call("read", json!({ "path": SOURCES[2] })),
+        2 => thinking(
+            "19.99 times 100 is 1998.9999999999998, and the floor of that is a cent short. It should round.",
+            Reply::say("").and_call("edit", json!({ "path": SOURCES[2], "edits": edits })),
+        ),
+        3 => bash("Running the tests again.", test),
+        _ => Reply::say(format!(
+            "Refunds were a cent short because `src/refund.mjs` **floored** a floating-point product. It now rounds.\n\n\
+             | Price | Before | After |\n|---|---|---|\n| 19.99 | 1998 | 1999 |\n| 5.00 | 500 | 500 |\n\n\
+             The tests now say:\n\n```\n{}\n```",
+            request.news().trim()
+        )),
+    }
+}
+
+fn reviewer(request: &Request) -> Reply {
+    let step = request.turn();
+    let file = SOURCES[step / 2 % SOURCES.len()];
+    let aspect = ["rounding", "error handling", "naming"][step / 2 / SOURCES.len() % 3];
+    match step {
+        REVIEW_STEPS.. => Reply::say(
+            "I read all four files three times. `total` in `src/cart.mjs` adds floats, and should add cents.",
+        ),
+        _ if step % 2 == 0 => thinking(
+            &format!(
+                "Next is {file}, with an eye on {aspect}. I am slow on purpose, so that there is time to steer me."
+            ),
+            Reply::say("").and_call("read", json!({ "path": file })),
+        ),
+        _ => {
+            bash(&format!("Checking that `{file}` parses."), &format!("node --check {file} && wc -l {file} && sleep 4"))
+        }
+    }
+}
+
+fn cleaner(request: &Request) -> Reply {
+    match request.turn() {
+        0 => thinking("I should look before I delete anything.", bash("", "ls -l build")),
+        1 => bash("That bundle is stale, and can be built again.", "rm -r build"),
+        _ if request.news().contains("declined") => Reply::say("You declined, so `build/` is still there."),
+        _ => Reply::say("Removed `build/`, with your approval."),
+    }
+}
+
+/// Searches the repository for the words of the steer.
+fn steered(request: &Request, steer: &str) -> Reply {
+    if request.messages().last().is_some_and(|last| last["role"] == "tool") {
+        return Reply::say(format!(
+            "You steered me to “{steer}”, so I searched for that instead:\n\n```\n{}\n```",
+            request.news().trim()
+        ));
+    }
+    let words = steer.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 2).take(8);
+    let patterns: String = words.map(|word| format!(" -e {word}")).collect();
+    let command = if patterns.is_empty() {
+        "git ls-files".into()
+    } else {
+        format!("git grep -ni{patterns} || echo 'no matches'")
+    };
+    thinking("New instructions. They replace my plan.", bash(&format!("Changing course: “{steer}”."), &command))
+}

@@ -1,0 +1,38 @@
+//! A terminal multiplexer that hosts the Pi coding agent and runs agents beside it.
+//!
+//! A module imports only from those listed after it. See `docs/architecture.md`.
+
+pub mod cli;
+
+pub mod demo;
+
+mod client;
+
+mod server;
+
+mod ui;
+
+mod backend;
+
+pub mod runtime;
+
+mod terminal;
+
+mod protocol;
+
+mod store;
+
+mod git;
+
+mod catalog;
+
+mod config;
+
+mod platform;
+
+mod agents;
+
+mod transcript;
+
+pub const NAME: &str = env!("CARGO_PKG_NAME");
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,0 +1,68 @@
+//! Where our files live, and how they are kept private.
+
+use std::fs::{self, DirBuilder, OpenOptions};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use sha2::{Digest, Sha256};
+
+use crate::NAME;
+
+/// A socket's path may have 104 bytes on macOS, and ours add up to 40 to the folder's.
+const LONGEST_RUNTIME_BASE: usize = 60;
+
+pub fn home() -> PathBuf {
+    std::env::home_dir().unwrap_or_else(|| "/".into())
+}
+
+fn from_env(variable: &str) -> Option<PathBuf> {
+    std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute())
+}
+
+pub fn data() -> PathBuf {
+    from_env("XDG_DATA_HOME").unwrap_or_else(|| home().join(".local/share")).join(NAME)
+}
+
+pub fn cache() -> PathBuf {
+    from_env("XDG_CACHE_HOME").unwrap_or_else(|| home().join(".cache")).join(NAME)
+}
+
+/// The folder for sockets and locks, which only this user can enter.
+pub fn runtime() -> Result<PathBuf> {
+    let uid = nix::unistd::geteuid().as_raw();
+    let base =
+        from_env("XDG_RUNTIME_DIR").filter(|base| base.is_dir() && base.as_os_str().len() <= LONGEST_RUNTIME_BASE);
+    let dir = base.unwrap_or_else(|| "/tmp".into()).join(format!("{NAME}-{uid}"));
+    create_private(&dir).with_context(|| format!("cannot create {}", dir.display()))?;
+    let found = fs::symlink_metadata(&dir)?;
+    ensure!(
+        found.is_dir() && found.uid() == uid && found.mode() & 0o077 == 0,
+        "{} is not a folder private to you. Remove it, or set XDG_RUNTIME_DIR to a folder of your own",
+        dir.display()
+    );
+    Ok(dir)
+}
+
+pub fn create_private(dir: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(dir)
+}
+
+/// Options for a file that only this user can read.
+pub fn private_file() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.create(true).mode(0o600);
+    options
+}
+
+/// A path as a person typed it: `~` is their home, and a relative one starts at `base`.
+pub fn resolve(typed: &str, base: &Path) -> PathBuf {
+    let path = Path::new(typed);
+    path.strip_prefix("~").map_or_else(|_| base.join(path), |rest| home().join(rest)).components().collect()
+}
+
+/// A short file name that stands for some content.
+pub fn fingerprint(content: impl AsRef<[u8]>) -> String {
+    hex::encode(&Sha256::digest(content)[..8])
+}

@@ -1,0 +1,71 @@
+//! Between the attached terminal and the server.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::terminal::Size;
+
+/// What a server is started to do.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Launch {
+    /// The command that runs Pi, and Pi's arguments as the user gave them.
+    pub pi: Vec<String>,
+    pub args: Vec<String>,
+    pub cwd: PathBuf,
+    pub agent_dir: PathBuf,
+    pub config: PathBuf,
+    /// Where the embedded extensions are unpacked.
+    pub extensions: PathBuf,
+    pub max_agents: Option<usize>,
+    /// How to start us, in the resume command that Pi prints. `None` when there is nothing to resume.
+    pub resume_with: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Attach {
+    pub launch: Launch,
+    pub size: Size,
+    /// How long a lone ESC may wait for the rest of a sequence.
+    pub escape_ms: u64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum FromClient {
+    Input(#[serde(with = "base64_bytes")] Vec<u8>),
+    Resize(Size),
+    /// A frame has reached the terminal. The next one waits for this, so a slow link skips frames.
+    Painted,
+    /// The shell has continued the client after a suspend.
+    Resumed(Size),
+    Hangup,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ToClient {
+    /// The server has the terminal's settings, so the client may change them.
+    Welcome,
+    Write(String),
+    Frame(String),
+    Suspend,
+    /// `text` is for the normal screen.
+    Exit {
+        code: u8,
+        text: String,
+    },
+}
+
+mod base64_bytes {
+    use base64::prelude::*;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&BASE64_STANDARD.encode(bytes))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
+        BASE64_STANDARD.decode(String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+    }
+}

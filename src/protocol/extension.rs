@@ -1,0 +1,205 @@
+//! Between the companion extension in Pi and the server. `parent/protocol.ts` is the other side.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::agents::result::AgentResult;
+use crate::agents::{Model, Thinking, Usage};
+
+#[derive(Debug, Deserialize)]
+#[serde(tag = "type", rename_all = "camelCase")]
+pub enum FromExtension {
+    /// A conversation starts, or the extension has been reloaded in it. Answered with a [`Mail`].
+    Open {
+        id: u64,
+        session: Session,
+        host: Box<Host>,
+        delivered: Vec<String>,
+    },
+    /// Answered once the conversation's agents are stopped and recorded.
+    Close {
+        id: u64,
+    },
+    /// Answered with the number of active runs.
+    Count {
+        id: u64,
+    },
+    /// Answered with an [`Answer`].
+    Call {
+        id: u64,
+        tool: String,
+        args: Value,
+        context: Box<CallContext>,
+    },
+    Abort {
+        call: u64,
+    },
+    /// Sent only while no tool call is open. Answered with a [`Mail`].
+    Collect {
+        id: u64,
+        delivered: Vec<String>,
+    },
+    Look(Look),
+    Prompt {
+        state: PromptState,
+    },
+    /// Pi has had the key for "down", and either used it or left it to us.
+    Down {
+        ours: bool,
+    },
+    /// `/agents`, with what follows it.
+    Command {
+        args: String,
+    },
+    Suspend,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(tag = "type", rename_all = "camelCase")]
+pub enum ToExtension {
+    Reply {
+        id: u64,
+        value: Value,
+    },
+    Error {
+        id: u64,
+        message: String,
+    },
+    Progress {
+        id: u64,
+        progress: Progress,
+    },
+    /// There is something to collect.
+    Poke,
+    Warn {
+        message: String,
+    },
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Session {
+    pub id: String,
+    /// `None` under `--no-session`. The file may not exist yet.
+    pub file: Option<PathBuf>,
+}
+
+/// How the parent Pi runs, and so how its children must.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Host {
+    pub command: Vec<String>,
+    /// The parent's flags that children inherit.
+    pub guards: Vec<String>,
+    pub excluded_tools: Vec<String>,
+    pub agent_dir: Option<PathBuf>,
+    pub api_key: Option<ApiKey>,
+    pub cwd: PathBuf,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+pub struct ApiKey {
+    pub provider: String,
+    pub key: String,
+}
+
+impl std::fmt::Debug for ApiKey {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "key for {}", self.provider)
+    }
+}
+
+/// The parent as it is at the moment of a call.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CallContext {
+    pub model: Option<Model>,
+    pub thinking: Thinking,
+    /// The models that have credentials.
+    pub models: Vec<Model>,
+    pub codemode: bool,
+    pub trust: Option<bool>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Answer {
+    /// For the model.
+    pub text: String,
+    /// For scripts.
+    pub structured: Value,
+    pub reports: Vec<Shown>,
+    /// Delivery ids that count once this answer is in the session.
+    pub delivers: Vec<String>,
+}
+
+/// A result as Pi's rows draw it. It is stored in the parent's session.
+#[derive(Debug, Serialize)]
+pub struct Shown {
+    pub name: String,
+    pub status: &'static str,
+    pub summary: String,
+    pub text: String,
+    pub error: Option<String>,
+}
+
+impl From<&AgentResult> for Shown {
+    fn from(result: &AgentResult) -> Self {
+        let (name, text, error) = (result.name.clone(), result.result.clone(), result.error.clone());
+        Self { name, status: result.status, summary: result.summary(), text, error }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Progress {
+    /// The latest tool calls, oldest first.
+    pub calls: Vec<String>,
+    pub total: u32,
+    pub footer: String,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Mail {
+    pub letters: Vec<Letter>,
+    pub wake: bool,
+    pub bills: Vec<Bill>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Letter {
+    pub id: String,
+    pub text: String,
+    pub report: Shown,
+}
+
+/// What a run used, for Pi's own totals. The extension adds each id once.
+#[derive(Debug, Serialize)]
+pub struct Bill {
+    pub id: String,
+    pub model: Model,
+    pub usage: Usage,
+}
+
+/// Pi's live theme, key bindings and display settings.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Look {
+    /// The SGR sequence of each theme token.
+    pub colors: HashMap<String, String>,
+    pub keys: HashMap<String, Vec<String>>,
+    pub hide_thinking: bool,
+    pub padding: u16,
+    pub code_indent: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum PromptState {
+    Empty,
+    /// It has text, or a picker or dialog has the keyboard.
+    Busy,
+    /// Pi is not reading keys: it is starting, or an editor runs in its place.
+    #[default]
+    Away,
+}

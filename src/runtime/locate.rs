@@ -1,0 +1,88 @@
+//! Finds the user's Pi, and checks that it is recent enough.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use semver::Version;
+
+use super::{installed, managed_dir};
+use crate::NAME;
+use crate::agents::figures::excerpt;
+use crate::platform::dirs;
+
+const OLDEST: Version = Version::new(1, 10, 0);
+const INSTALL: &str = "npm install -g @earendil-works/pi-coding-agent";
+
+/// Set while we ask a `pi` for its version, in case that `pi` is a wrapper around us.
+const PROBE: &str = "PI_AGENTS_PROBE";
+
+#[derive(Debug, thiserror::Error)]
+pub enum Unusable {
+    #[error(
+        "Pi is not installed: there is no `pi` on PATH. Install it with `{INSTALL}`, or set piCommand in the config"
+    )]
+    Missing,
+    #[error("{command} is Pi {found}, and {NAME} needs {OLDEST} or later. Update it with `{INSTALL}`")]
+    TooOld { command: String, found: Version },
+    #[error(
+        "`{command} --version` failed: {cause}\nPi needs Node 22.19 or later. Repair it, or set piCommand in the config"
+    )]
+    Broken { command: String, cause: String },
+    #[error("this is {NAME}, not Pi")]
+    Ourselves,
+}
+
+/// `configured`, else the first `pi` on PATH that is not us, else the one that we installed.
+/// With `any_version` an old Pi will do, so that it can be told to update itself.
+pub fn locate(configured: Option<&[String]>, any_version: bool) -> Result<Vec<String>, Unusable> {
+    if std::env::var_os(PROBE).is_some() {
+        return Err(Unusable::Ourselves);
+    }
+    let usable = |command: Vec<String>| match check(&command) {
+        Err(Unusable::TooOld { .. }) if any_version => Ok(command),
+        checked => checked.map(|()| command),
+    };
+    if let Some(command) = configured {
+        return usable(command.to_vec());
+    }
+    let ourselves = std::env::current_exe().and_then(fs::canonicalize).ok();
+    let others = which::which_all("pi").into_iter().flatten().filter(|path| path.canonicalize().ok() != ourselves);
+    let found = others
+        .map(|path| usable(vec![path.display().to_string()]))
+        .find(|found| !matches!(found, Err(Unusable::Ourselves)));
+    found.unwrap_or(Err(Unusable::Missing)).or_else(|error| installed(&managed_dir()).ok_or(error))
+}
+
+fn check(command: &[String]) -> Result<(), Unusable> {
+    let stamp = stamp(command);
+    if stamp.exists() {
+        return Ok(());
+    }
+    let shown = command.join(" ");
+    let broken = |cause: &str| Unusable::Broken { command: shown.clone(), cause: excerpt(cause.trim(), 600) };
+    let (program, args) = command.split_first().ok_or(Unusable::Missing)?;
+    let output = Command::new(program).args(args).arg("--version").env(PROBE, "1").stdin(Stdio::null()).output();
+    let output = output.map_err(|error| broken(&error.to_string()))?;
+    let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    let version = said.split_whitespace().find_map(|word| Version::parse(word.trim_start_matches('v')).ok());
+    match version.filter(|_| output.status.success()) {
+        _ if said.contains(&Unusable::Ourselves.to_string()) => Err(Unusable::Ourselves),
+        None => Err(broken(&said)),
+        Some(found) if found < OLDEST => Err(Unusable::TooOld { command: shown, found }),
+        Some(_) => {
+            let _ = dirs::create_private(&dirs::cache()).and_then(|()| fs::write(stamp, ""));
+            Ok(())
+        }
+    }
+}
+
+/// Asking takes as long as starting Pi, so a good answer is kept until the command's files change.
+fn stamp(command: &[String]) -> PathBuf {
+    let state = |word: &String| {
+        let path = which::which(word).unwrap_or_else(|_| word.into());
+        (path.canonicalize().ok(), Path::metadata(&path).and_then(|file| Ok((file.len(), file.modified()?))).ok())
+    };
+    let files: Vec<_> = command.iter().map(state).collect();
+    dirs::cache().join(format!("checked-{}", dirs::fingerprint(format!("{OLDEST}{command:?}{files:?}"))))
+}

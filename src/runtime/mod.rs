@@ -1,0 +1,9 @@
+//! Finding the Pi to run, installing the pinned one, and unpacking our extensions for it.
+
+mod extension;
+mod install;
+mod locate;
+
+pub use extension::unpack_extensions;
+pub use install::{PINNED_PI, install, installed, managed_dir};
+pub use locate::{Unusable, locate};

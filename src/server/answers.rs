@@ -1,0 +1,101 @@
+//! What Pi is told about runs: answers to calls, progress while they wait, and the outbox's mail.
+
+use serde_json::json;
+
+use super::Server;
+use crate::agents::result::{self, AgentResult, BATCH_CAP};
+use crate::agents::{Act, Agent, CallId, Delivery, Millis, Parcel, Run, RunId, figures};
+use crate::protocol::extension::{Answer, Bill, Letter, Mail, Progress, Shown, ToExtension};
+use crate::transcript::Notation;
+
+const PROGRESS_SOON: Millis = 100;
+const PROGRESS_STEADY: Millis = 1_000;
+const CALLS_SHOWN: usize = 50;
+
+impl Server {
+    fn results(&self, runs: &[(&Agent, &Run)], offset: usize) -> Vec<AgentResult> {
+        let pages = result::pages(&runs.iter().map(|(_, run)| *run).collect::<Vec<_>>(), offset, BATCH_CAP);
+        let result =
+            |(&(agent, run), page)| AgentResult::new(agent, run, page, self.conversation.folder(), self.clock.now());
+        runs.iter().zip(pages).map(result).collect()
+    }
+
+    pub(super) fn answer(&mut self, call: CallId, act: Act, runs: &[RunId]) {
+        let runs: Vec<_> = runs.iter().filter_map(|id| self.conversation.agents.run(id)).collect();
+        let results = self.results(&runs, 0);
+        let answer = Answer {
+            text: results.iter().map(|result| result.answer(act)).collect::<Vec<_>>().join("\n\n"),
+            structured: json!(results.first()),
+            reports: results.iter().map(Shown::from).collect(),
+            delivers: runs
+                .iter()
+                .filter(|(_, run)| run.delivery == Delivery::Returned)
+                .map(|(_, run)| run.id.to_string())
+                .collect(),
+        };
+        self.reply(call.0, Ok(answer));
+    }
+
+    pub(super) fn bills<'a>(&self, runs: impl Iterator<Item = (&'a Agent, &'a Run)>) -> Vec<Bill> {
+        let bill = |(agent, run): (&Agent, &Run)| Bill {
+            id: run.id.to_string(),
+            model: agent.spec.model.clone(),
+            usage: run.tally.usage,
+        };
+        runs.map(bill).filter(|bill| bill.usage.tokens() > 0).collect()
+    }
+
+    pub(super) fn mail(&self, bills: Vec<Bill>) -> Mail {
+        let outbox = self.conversation.agents.outbox();
+        let runs: Vec<_> = outbox.parcels.iter().map(Parcel::run).collect();
+        let letter = |(parcel, result): (&Parcel, AgentResult)| {
+            let (text, mut report) = (result.framed(), Shown::from(&result));
+            let Parcel::Stalled(agent) = parcel else { return Letter { id: parcel.id(), text, report } };
+            let silence = figures::duration(agent.silence(self.clock.now()).unwrap_or_default());
+            report.text = format!("Stalled: no sign of life for {silence}.");
+            let text = format!("{} It is still running; steer it, stop it, or leave it.\n{text}", report.text);
+            Letter { id: parcel.id(), text, report }
+        };
+        Mail {
+            letters: outbox.parcels.iter().zip(self.results(&runs, 0)).map(letter).collect(),
+            wake: outbox.wake,
+            bills,
+        }
+    }
+
+    pub(super) fn schedule_progress(&mut self) {
+        let soon = self.clock.now() + PROGRESS_SOON;
+        let due = &mut self.conversation.progress_due;
+        *due = self.conversation.agents.is_awaited().then(|| due.unwrap_or(soon).min(soon));
+    }
+
+    pub(super) fn send_progress(&mut self) {
+        let (now, agents) = (self.clock.now(), &self.conversation.agents);
+        for agent in agents.active() {
+            for call in agents.waiting_for(agent) {
+                self.tell(&ToExtension::Progress { id: call.0, progress: self.progress(agent, now) });
+            }
+        }
+        self.conversation.progress_due = agents.is_awaited().then_some(now + PROGRESS_STEADY);
+    }
+
+    fn progress(&self, agent: &Agent, now: Millis) -> Progress {
+        let tally = &agent.run.tally;
+        let tools = self.conversation.transcripts.get(&agent.id).into_iter().flat_map(|transcript| transcript.tools());
+        let started = tools.filter(|tool| !tool.args.is_null()).take(CALLS_SHOWN.min(tally.tool_uses as usize));
+        let mut calls: Vec<String> = started.map(|tool| Notation::of(tool).to_string()).collect();
+        calls.reverse();
+        let state = match agent.run.word() {
+            _ if agent.needs_you() => "needs you · ",
+            "queued" => "queued · ",
+            _ => "",
+        };
+        let (used, window) = (figures::tokens(tally.context_tokens), figures::tokens(agent.spec.model.context_window));
+        let footer = format!(
+            "{state}{} · {used}/{window} · {}",
+            agent.spec.model.id,
+            figures::duration(agent.run.duration(now))
+        );
+        Progress { calls, total: tally.tool_uses, footer }
+    }
+}

@@ -1,0 +1,139 @@
+//! The agents' processes, each with the driver that speaks for it.
+
+use std::collections::{HashMap, VecDeque};
+
+use anyhow::{Context, ensure};
+
+use super::Server;
+use crate::agents::{AgentId, Choice, Command, Event, Report};
+use crate::backend::pi::{Launcher, Pi};
+use crate::backend::{Driver, Output, Process, Reaper, Step};
+use crate::platform::dirs;
+use crate::transcript::Change;
+
+/// One process of an agent. What an earlier one still says is not heard.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Life {
+    agent: AgentId,
+    nonce: uuid::Uuid,
+}
+
+struct Child {
+    life: Life,
+    process: Process,
+    driver: Box<dyn Driver + Send>,
+}
+
+#[derive(Default)]
+pub struct Children {
+    live: HashMap<AgentId, Child>,
+    dying: HashMap<AgentId, Reaper>,
+    /// Reports that the core has yet to hear, oldest first.
+    reports: VecDeque<(Life, Report)>,
+}
+
+impl Children {
+    pub fn end(&mut self, agent: &AgentId) {
+        self.dying.retain(|_, reaper| !reaper.is_finished());
+        if let Some(child) = self.live.remove(agent) {
+            child.driver.farewell().iter().for_each(|record| child.process.write(record));
+            self.dying.insert(agent.clone(), child.process.end());
+        }
+    }
+
+    pub async fn gone(self) {
+        for reaper in self.dying.into_values() {
+            let _ = reaper.await;
+        }
+    }
+
+    fn current(&mut self, life: &Life) -> Option<&mut Child> {
+        self.live.get_mut(&life.agent).filter(|child| child.life == *life)
+    }
+}
+
+impl Server {
+    pub(super) fn spawn(&mut self, id: &AgentId) {
+        let (Some(agent), Some(host)) = (self.conversation.agents.get(id), &self.parent.host) else { return };
+        let config = &self.settings.config;
+        let launcher = Launcher {
+            host,
+            configured: config.pi_command.as_deref(),
+            extensions: &self.launch.extensions,
+            excluded_tools: &config.exclude_tools,
+            sessions: self.conversation.folder(),
+        };
+        let (command, mut driver) = (launcher.command(agent), Pi::new(launcher.setup(agent)));
+        let (spec, folder) = (agent.spec.clone(), launcher.sessions.to_owned());
+        let prepare = move || {
+            ensure!(spec.cwd.is_dir(), "Its directory {} no longer exists.", spec.cwd.display());
+            dirs::create_private(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+            Ok(command)
+        };
+        let life = Life { agent: id.clone(), nonce: uuid::Uuid::new_v4() };
+        let children = &mut self.conversation.children;
+        let process = Process::spawn(prepare, children.dying.remove(id), life.clone(), self.child_output.clone());
+        let steps = driver.start();
+        children.live.insert(id.clone(), Child { life: life.clone(), process, driver: Box::new(driver) });
+        self.take_steps(&life, steps);
+    }
+
+    /// The core is in the middle of its effects, so it hears any reports afterwards.
+    pub(super) fn command(&mut self, agent: &AgentId, command: Command) {
+        let Some(child) = self.conversation.children.live.get_mut(agent) else { return };
+        let (life, steps) = (child.life.clone(), child.driver.command(command));
+        self.take_steps(&life, steps);
+        if !self.conversation.children.reports.is_empty() {
+            self.mailbox.then(Self::pass_reports);
+        }
+    }
+
+    pub(super) fn hear_child(&mut self, life: Life, output: Output) {
+        let now = self.clock.now();
+        let Some(child) = self.conversation.children.current(&life) else { return };
+        let steps = match output {
+            Output::Record(record) => child.driver.record(record, now),
+            Output::Exited { error, ready } => vec![Step::Report(Report::Exited { error, ready })],
+        };
+        self.take_steps(&life, steps);
+        self.pass_reports();
+        self.redraw_soon();
+    }
+
+    fn take_steps(&mut self, life: &Life, steps: Vec<Step>) {
+        for step in steps {
+            let children = &mut self.conversation.children;
+            let Some(child) = children.current(life) else { return };
+            match step {
+                Step::Write(record) => child.process.write(&record),
+                Step::Ready => child.process.set_ready(),
+                Step::Unfit(error) => {
+                    children.reports.push_back((life.clone(), Report::Exited { error, ready: false }))
+                }
+                Step::Report(report) => children.reports.push_back((life.clone(), report)),
+                Step::Change(change) => self.conversation.change(&life.agent, change),
+            }
+        }
+    }
+
+    fn pass_reports(&mut self) {
+        while let Some((life, report)) = self.conversation.children.reports.pop_front() {
+            if self.conversation.children.current(&life).is_none() {
+                continue;
+            }
+            let unanswerable = match &report {
+                Report::Asked(dialog) if self.screen.is_none() => Some(dialog.id.clone()),
+                Report::Exited { .. } => {
+                    self.conversation.children.end(&life.agent);
+                    self.conversation.change(&life.agent, Change::Close);
+                    None
+                }
+                _ => None,
+            };
+            self.feed(Event::Report(life.agent.clone(), report));
+            if let Some(dialog) = unanswerable {
+                self.feed(Event::Choose { agent: life.agent, dialog, choice: Choice::Declined });
+            }
+        }
+    }
+}

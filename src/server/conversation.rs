@@ -1,0 +1,189 @@
+//! The open conversation: its core, its records on disk, and the carrying out of the core's effects.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::Server;
+use super::children::Children;
+use crate::agents::{AgentId, Agents, CallId, Caller, Effect, Event, Limits, Millis};
+use crate::protocol::extension::{Session, ToExtension};
+use crate::store::{self, History, Journal};
+use crate::transcript::{Block, Change, Tone, Transcript};
+
+pub struct Conversation {
+    /// Pi's id for the session. `None` between sessions.
+    id: Option<String>,
+    /// `None` when there is nowhere to keep agents, and so there can be none.
+    pub home: Option<Home>,
+    pub agents: Agents,
+    pub transcripts: HashMap<AgentId, Transcript>,
+    pub children: Children,
+    /// Calls whose agent is being prepared, and whether each has been aborted meanwhile.
+    pub preparing: HashMap<CallId, bool>,
+    /// When calls that wait are next told how their agents are doing.
+    pub progress_due: Option<Millis>,
+    /// The ids in the outbox when the extension was last poked.
+    poked: Vec<String>,
+}
+
+pub struct Home {
+    pub folder: PathBuf,
+    pub journal: Journal,
+    /// Holds the folder of a conversation that is not saved.
+    _temporary: Option<TempDir>,
+}
+
+impl Conversation {
+    pub fn none(limits: Limits) -> Self {
+        let (transcripts, children, preparing, poked) = Default::default();
+        Self {
+            id: None,
+            home: None,
+            agents: Agents::new(limits),
+            transcripts,
+            children,
+            preparing,
+            progress_due: None,
+            poked,
+        }
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.id.is_some()
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.home.as_ref().map_or(Path::new(""), |home| &home.folder)
+    }
+
+    pub fn change(&mut self, agent: &AgentId, change: Change) {
+        self.transcripts.entry(agent.clone()).or_default().apply(change);
+    }
+}
+
+fn load(session: &Session) -> Result<(PathBuf, Option<TempDir>, History)> {
+    let Some(file) = &session.file else {
+        let temporary =
+            tempfile::Builder::new().prefix("pi-agents-").tempdir().context("cannot create a temporary folder")?;
+        return Ok((temporary.path().to_owned(), Some(temporary), History::default()));
+    };
+    let folder = store::folder_for(file);
+    let history = store::read(&folder)?;
+    Ok((folder, None, history))
+}
+
+impl Server {
+    pub(super) fn open_conversation(&mut self, request: u64, session: Session, delivered: Vec<String>) {
+        if self.conversation.id.as_ref() == Some(&session.id) {
+            return self.greet(request, delivered);
+        }
+        self.close_conversation(None);
+        let mailbox = self.mailbox.clone();
+        self.preparer.run(move || {
+            let loaded = load(&session);
+            mailbox.then(move |server| {
+                server.conversation.id = Some(session.id);
+                match loaded {
+                    Ok((folder, temporary, history)) => server.move_in(folder, temporary, history),
+                    Err(error) => server.warn(format!("Agents are off in this conversation: {error:#}.")),
+                }
+                server.greet(request, delivered);
+            });
+        });
+    }
+
+    fn move_in(&mut self, folder: PathBuf, temporary: Option<TempDir>, history: History) {
+        if !history.damaged.is_empty() {
+            let lines: Vec<String> = history.damaged.iter().take(10).map(usize::to_string).collect();
+            self.warn(format!(
+                "The journal in {} has unreadable lines ({}). The rest is restored.",
+                folder.display(),
+                lines.join(", ")
+            ));
+        }
+        let mailbox = self.mailbox.clone();
+        let journal = Journal::new(folder.clone(), move |problem| mailbox.then(|server| server.warn(problem)));
+        self.conversation.home = Some(Home { folder, journal, _temporary: temporary });
+        let (agents, effects) = Agents::restore(self.settings.config.limits.clone(), history.entries);
+        self.conversation.agents = agents;
+        self.carry_out(effects);
+        self.conversation.transcripts.clear();
+    }
+
+    fn greet(&mut self, request: u64, delivered: Vec<String>) {
+        self.feed(Event::Collected(delivered));
+        let ended = self.conversation.agents.all().iter().flat_map(|agent| agent.runs().map(move |run| (agent, run)));
+        self.reply(request, Ok(self.mail(self.bills(ended.filter(|(_, run)| !run.is_active())))));
+        self.show_warnings();
+    }
+
+    /// Stops and records every agent, and answers `request` once their processes are gone.
+    pub(super) fn close_conversation(&mut self, request: Option<u64>) {
+        self.feed(Event::Close);
+        let closed = std::mem::replace(&mut self.conversation, Conversation::none(self.settings.config.limits.clone()));
+        for call in closed.preparing.keys() {
+            self.reply(call.0, Err::<(), _>("The conversation was closed.".into()));
+        }
+        let answer = request.map(|id| self.parent.sender(&ToExtension::Reply { id, value: Value::Null }));
+        let Conversation { home, children, .. } = closed;
+        while self.closing.try_join_next().is_some() {}
+        self.closing.spawn(async move {
+            children.gone().await;
+            if let Some(home) = home {
+                let (written, flushed) = tokio::sync::oneshot::channel::<()>();
+                home.journal.then(|| drop(written));
+                let _ = flushed.await;
+            }
+            answer.into_iter().for_each(|send| send());
+        });
+        if let Some(screen) = &mut self.screen {
+            screen.ui.reset();
+        }
+    }
+
+    pub(super) fn feed(&mut self, event: Event) {
+        let effects = self.conversation.agents.handle(event, self.clock.now());
+        self.carry_out(effects);
+        let parcels: Vec<String> = self.conversation.agents.outbox().parcels.iter().map(|parcel| parcel.id()).collect();
+        if parcels.iter().any(|id| !self.conversation.poked.contains(id)) {
+            self.tell(&ToExtension::Poke);
+        }
+        self.conversation.poked = parcels;
+        self.schedule_progress();
+        self.redraw_soon();
+    }
+
+    fn carry_out(&mut self, effects: Vec<Effect>) {
+        let now = self.clock.now();
+        for effect in effects {
+            match (effect, &mut self.screen) {
+                (Effect::Record(entry), _) => {
+                    if let Some(home) = &self.conversation.home {
+                        home.journal.append(entry);
+                    }
+                }
+                (Effect::Spawn(agent), _) => self.spawn(&agent),
+                (Effect::Command(agent, command), _) => self.command(&agent, command),
+                (Effect::Kill(agent), _) => {
+                    self.conversation.children.end(&agent);
+                    self.conversation.change(&agent, Change::Close);
+                }
+                (Effect::Answer { call, act, runs }, _) => self.answer(call, act, &runs),
+                (Effect::Refuse { caller: Caller::Model { call, .. }, reason }, _) => {
+                    self.reply(call.0, Err::<(), _>(reason))
+                }
+                (Effect::Refuse { caller: Caller::User, reason }, Some(screen)) => screen.ui.toast(reason, now),
+                (Effect::Remark(agent, text), _) => {
+                    self.conversation.change(&agent, Change::Add(Block::Notice(Tone::Warning, text)))
+                }
+                (Effect::Recalled(agent, texts), Some(screen)) => screen.ui.recall(agent, texts),
+                (Effect::Ended(run), _) => self.conversation.change(&run.agent, Change::Close),
+                (Effect::Tidy(_), _) | (Effect::Refuse { .. } | Effect::Recalled(..), None) => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! How a server starts and ends, with a terminal or without one.
+
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixListener;
+use std::path::PathBuf;
+use std::process::{Command, ExitStatus};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
+use tokio::task::{JoinSet, spawn_blocking};
+use tokio::time::timeout;
+
+use super::conversation::Conversation;
+use super::parent::Parent;
+use super::screen::Screen;
+use super::settings::Settings;
+use super::worker::Worker;
+use super::{Clock, Inbox, Life, Mailbox, Message, Server, connections};
+use crate::backend::Output;
+use crate::platform::dirs;
+use crate::platform::process::{self as os, Signal};
+use crate::protocol::SOCKET_VARIABLE;
+use crate::protocol::client::Launch;
+use crate::terminal::{Pty, PtyEvent};
+
+/// Opens the socket for a new server.
+pub fn listen() -> Result<(UnixListener, PathBuf)> {
+    let path = dirs::runtime()?.join(format!("{}.sock", &os::new_marker()[..8]));
+    Ok((UnixListener::bind(&path).with_context(|| format!("cannot listen on {}", path.display()))?, path))
+}
+
+/// The server's own process. Its standard input is the listening socket, which its client has
+/// already connected to, so neither has to wait for the other.
+pub fn serve_terminal() -> Result<u8> {
+    let listener = UnixListener::from(std::io::stdin().as_fd().try_clone_to_owned()?);
+    serve(listener, async |mut wiring: Wiring| {
+        let Ok(Some(Message::Client(client))) = timeout(Duration::from_secs(10), wiring.inbox.messages.recv()).await
+        else {
+            bail!("no client has connected");
+        };
+        let pi_events = wiring.pi_events.clone();
+        let (mut server, mut inbox) = wiring.into_server(client.attach.launch.clone());
+        let pty = Pty::spawn(&server.pi_command()?, client.attach.size, pi_events).context("cannot start Pi")?;
+        server.parent.pid = Some(pty.pid);
+        server.screen = Some(Screen::new(pty, *client));
+        let status = server.run(&mut inbox).await?;
+        drop(inbox);
+        let code = server.finish(status).await;
+        if let Some(screen) = server.screen.take() {
+            screen.leave(code, server.launch.resume_with.as_deref()).await;
+        }
+        Ok(code)
+    })
+}
+
+/// Runs Pi on our own stdio and serves its agents from this process, until Pi exits.
+pub fn serve_without_terminal(launch: Launch) -> Result<u8> {
+    serve(listen()?.0, async |wiring: Wiring| {
+        let pi_events = wiring.pi_events.clone();
+        let (mut server, mut inbox) = wiring.into_server(launch);
+        let mut pi = tokio::process::Command::from(server.pi_command()?).spawn().context("cannot start Pi")?;
+        server.parent.pid = pi.id();
+        tokio::spawn(async move { pi_events.send(PtyEvent::Exited(pi.wait().await.ok())).await });
+        let status = server.run(&mut inbox).await?;
+        drop(inbox);
+        Ok(server.finish(status).await)
+    })
+}
+
+struct Wiring {
+    socket: PathBuf,
+    inbox: Inbox,
+    mailbox: Mailbox,
+    pi_events: mpsc::Sender<PtyEvent>,
+    child_output: mpsc::Sender<(Life, Output)>,
+}
+
+fn serve(listener: UnixListener, body: impl AsyncFnOnce(Wiring) -> Result<u8>) -> Result<u8> {
+    let socket =
+        tempfile::TempPath::try_from_path(listener.local_addr()?.as_pathname().context("the socket has no path")?)?;
+    listener.set_nonblocking(true)?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let served = runtime.block_on(async {
+        let (client_input, client) = mpsc::unbounded_channel();
+        // These two are bounded, so that a flood of output waits in its pipe and not in our memory.
+        let (pi_events, pi) = mpsc::channel(16);
+        let (child_output, children) = mpsc::channel(256);
+        let (sender, messages) = mpsc::unbounded_channel();
+        let mailbox = Mailbox(sender);
+        tokio::spawn(connections::accept(tokio::net::UnixListener::from_std(listener)?, mailbox.clone(), client_input));
+        for quit in [Signal::SIGTERM, Signal::SIGHUP, Signal::SIGINT] {
+            let (mut signals, mailbox) = (signal(SignalKind::from_raw(quit as i32))?, mailbox.clone());
+            tokio::spawn(async move {
+                while signals.recv().await.is_some() {
+                    mailbox.then(move |server| server.quit(quit));
+                }
+            });
+        }
+        let inbox = Inbox { client, pi, messages, children };
+        body(Wiring { socket: socket.to_path_buf(), inbox, mailbox, pi_events, child_output }).await
+    });
+    runtime.shutdown_background();
+    served
+}
+
+impl Wiring {
+    fn into_server(self, launch: Launch) -> (Server, Inbox) {
+        let (settings, problems) = Settings::load(&launch, &self.mailbox);
+        let mut server = Server {
+            conversation: Conversation::none(settings.config.limits.clone()),
+            launch,
+            socket: self.socket,
+            clock: Clock::new(),
+            mailbox: self.mailbox,
+            settings,
+            screen: None,
+            parent: Parent::new(),
+            child_output: self.child_output,
+            preparer: Worker::new(),
+            closing: JoinSet::new(),
+            kill_pi_at: None,
+        };
+        problems.into_iter().for_each(|problem| server.warn(problem));
+        (server, self.inbox)
+    }
+}
+
+impl Server {
+    fn pi_command(&self) -> Result<Command> {
+        let (program, args) = self.launch.pi.split_first().context("there is no command for Pi")?;
+        let mut command = Command::new(program);
+        // Ours loads first, and so its tools win over another extension's of the same name.
+        command
+            .args(args)
+            .arg("-e")
+            .arg(self.launch.extensions.join("parent/pi-agents-tui.ts"))
+            .args(&self.launch.args);
+        command.env(SOCKET_VARIABLE, &self.socket).env(os::MARKER, &self.parent.marker);
+        // With the token, Pi would tell the terminal to bring the conversation back in bare Pi.
+        command.env_remove("OSC7577_TOKEN");
+        Ok(command)
+    }
+
+    /// Ends every agent, and gives the exit code.
+    async fn finish(&mut self, status: Option<ExitStatus>) -> u8 {
+        self.close_conversation(None);
+        // A Pi that exits by itself has ended its commands, and spared what it meant to leave running.
+        if status.is_none_or(|status| status.code().is_none()) {
+            let marker = self.parent.marker.clone();
+            let _ = spawn_blocking(move || os::kill_marked(&marker)).await;
+        }
+        std::mem::take(&mut self.closing).join_all().await;
+        status.map_or(1, os::exit_code)
+    }
+}

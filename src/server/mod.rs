@@ -1,0 +1,198 @@
+//! The server: one loop that feeds the pure parts and carries out what they ask for.
+//!
+//! Nothing on the loop may block. Disk and git work goes to threads and comes back as a [`Message`].
+
+mod answers;
+mod children;
+mod connections;
+mod conversation;
+mod entry;
+mod parent;
+mod prepare;
+mod screen;
+mod settings;
+mod tools;
+mod worker;
+
+use std::path::PathBuf;
+use std::process::ExitStatus;
+use std::time::{Duration, SystemTime};
+
+use anyhow::Result;
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep_until};
+
+pub use self::entry::{listen, serve_terminal, serve_without_terminal};
+
+use self::children::Life;
+use self::conversation::Conversation;
+use self::parent::Parent;
+use self::screen::Screen;
+use self::settings::Settings;
+use self::worker::Worker;
+use crate::agents::{Event, Millis};
+use crate::backend::Output;
+use crate::platform::process::{self as os, Signal};
+use crate::protocol::client::{FromClient, Launch};
+use crate::protocol::extension::FromExtension;
+use crate::terminal::PtyEvent;
+use crate::ui::World;
+
+/// How long Pi gets to shut down after being told to.
+const TIME_TO_QUIT: Millis = 5_000;
+
+enum Message {
+    Client(Box<connections::Client>),
+    Extension(mpsc::UnboundedSender<String>),
+    FromExtension(FromExtension),
+    /// The rest of something that a thread has worked on.
+    Then(Box<dyn FnOnce(&mut Server) + Send>),
+}
+
+/// Sends work back to the loop.
+#[derive(Clone)]
+struct Mailbox(mpsc::UnboundedSender<Message>);
+
+impl Mailbox {
+    fn then(&self, rest: impl FnOnce(&mut Server) + Send + 'static) {
+        let _ = self.0.send(Message::Then(Box::new(rest)));
+    }
+}
+
+/// In the order that the loop prefers them.
+struct Inbox {
+    /// `None` when the client's connection has ended.
+    client: mpsc::UnboundedReceiver<Option<FromClient>>,
+    pi: mpsc::Receiver<PtyEvent>,
+    messages: mpsc::UnboundedReceiver<Message>,
+    children: mpsc::Receiver<(Life, Output)>,
+}
+
+/// Wall-clock time that cannot jump.
+#[derive(Clone, Copy)]
+struct Clock {
+    origin: Instant,
+    at_origin: Millis,
+}
+
+impl Clock {
+    fn new() -> Self {
+        Self {
+            origin: Instant::now(),
+            at_origin: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as Millis,
+        }
+    }
+
+    fn now(&self) -> Millis {
+        self.at_origin + self.origin.elapsed().as_millis() as Millis
+    }
+
+    async fn until(self, deadline: Option<Millis>) {
+        match deadline.and_then(|deadline| {
+            self.origin.checked_add(Duration::from_millis(deadline.saturating_sub(self.at_origin)))
+        }) {
+            Some(instant) => sleep_until(instant).await,
+            None => std::future::pending().await,
+        }
+    }
+}
+
+struct Server {
+    launch: Launch,
+    socket: PathBuf,
+    clock: Clock,
+    mailbox: Mailbox,
+    settings: Settings,
+    /// `None` when Pi has the user's stdio to itself.
+    screen: Option<Screen>,
+    parent: Parent,
+    conversation: Conversation,
+    child_output: mpsc::Sender<(Life, Output)>,
+    /// Takes calls in order, so that agents queue in the order that they were asked for.
+    preparer: Worker,
+    /// Closed conversations whose processes are still on their way out.
+    closing: JoinSet<()>,
+    /// When Pi is killed if it has not quit.
+    kill_pi_at: Option<Millis>,
+}
+
+impl Server {
+    async fn run(&mut self, inbox: &mut Inbox) -> Result<Option<ExitStatus>> {
+        loop {
+            tokio::select! {
+                biased;
+                Some(message) = inbox.client.recv() => self.hear_client(message),
+                Some(event) = inbox.pi.recv() => match event {
+                    PtyEvent::Output(bytes) => self.pi_wrote(&bytes),
+                    PtyEvent::Exited(status) => return Ok(status),
+                },
+                Some(message) = inbox.messages.recv() => self.receive(message),
+                () = self.clock.until(self.deadline()) => self.tick(),
+                Some((life, output)) = inbox.children.recv() => self.hear_child(life, output),
+            }
+            if self.paint() {
+                // Lets the frame go out before more work is taken on.
+                tokio::task::yield_now().await;
+            }
+        }
+    }
+
+    fn receive(&mut self, message: Message) {
+        match message {
+            Message::Client(_) => {}
+            Message::Extension(link) => self.parent.connect(link),
+            Message::FromExtension(message) => self.hear_extension(message),
+            Message::Then(rest) => rest(self),
+        }
+        self.redraw();
+    }
+
+    fn deadline(&self) -> Option<Millis> {
+        let screen = self.screen.as_ref().and_then(Screen::deadline);
+        [self.conversation.agents.deadline(), self.conversation.progress_due, screen, self.kill_pi_at]
+            .into_iter()
+            .flatten()
+            .min()
+    }
+
+    fn tick(&mut self) {
+        let now = self.clock.now();
+        if self.conversation.agents.deadline().is_some_and(|deadline| deadline <= now) {
+            self.feed(Event::Tick);
+        }
+        if self.conversation.progress_due.is_some_and(|due| due <= now) {
+            self.send_progress();
+        }
+        if self.kill_pi_at.take_if(|deadline| *deadline <= now).is_some() {
+            self.signal_pi(Signal::SIGKILL);
+        }
+        self.tick_screen();
+    }
+
+    /// Has Pi shut down as it would on this signal. The server ends when Pi has.
+    fn quit(&mut self, signal: Signal) {
+        if self.kill_pi_at.is_none() {
+            self.kill_pi_at = Some(self.clock.now() + TIME_TO_QUIT);
+            self.signal_pi(signal);
+        }
+    }
+
+    fn signal_pi(&self, signal: Signal) {
+        match (&self.screen, self.parent.pid) {
+            (Some(_), Some(pid)) => os::signal_group(pid, signal),
+            // It shares the launcher's process group.
+            (None, Some(pid)) => os::signal(pid, signal),
+            (_, None) => {}
+        }
+    }
+
+    /// The screen, with everything that it shows.
+    fn view(&mut self) -> Option<(&mut Screen, World<'_>)> {
+        let Conversation { agents, transcripts, .. } = &self.conversation;
+        Some((
+            self.screen.as_mut()?,
+            World { agents, transcripts, config: &self.settings.config, now: self.clock.now() },
+        ))
+    }
+}

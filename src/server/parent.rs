@@ -1,0 +1,102 @@
+//! The main Pi, as its companion extension presents it.
+
+use serde::Serialize;
+use tokio::sync::mpsc::UnboundedSender;
+
+use super::Server;
+use crate::agents::{CallId, Event};
+use crate::platform::process as os;
+use crate::protocol::extension::{FromExtension, Host, ToExtension};
+use crate::protocol::line;
+
+pub struct Parent {
+    pub pid: Option<u32>,
+    pub marker: String,
+    /// Known from when the first conversation opens.
+    pub host: Option<Host>,
+    link: Option<UnboundedSender<String>>,
+    /// Warnings from while no conversation was open to show them in.
+    unshown: Vec<String>,
+}
+
+impl Parent {
+    pub fn new() -> Self {
+        Self { pid: None, marker: os::new_marker(), host: None, link: None, unshown: Vec::new() }
+    }
+
+    pub fn connect(&mut self, link: UnboundedSender<String>) {
+        self.link = Some(link);
+    }
+
+    /// Something that sends the message when it is called, from any thread.
+    pub fn sender(&self, message: &ToExtension) -> impl FnOnce() + Send + use<> {
+        let (link, line) = (self.link.clone(), line(message));
+        move || drop(link.map(|link| link.send(line)))
+    }
+}
+
+impl Server {
+    /// Messages wait for the journal, so that Pi never hears of something that is not recorded.
+    pub(super) fn tell(&self, message: &ToExtension) {
+        let send = self.parent.sender(message);
+        match &self.conversation.home {
+            Some(home) => home.journal.then(send),
+            None => send(),
+        }
+    }
+
+    pub(super) fn reply(&self, id: u64, answer: Result<impl Serialize, String>) {
+        self.tell(&match answer.and_then(|value| serde_json::to_value(value).map_err(|error| error.to_string())) {
+            Ok(value) => ToExtension::Reply { id, value },
+            Err(message) => ToExtension::Error { id, message },
+        });
+    }
+
+    pub(super) fn warn(&mut self, message: String) {
+        self.parent.unshown.push(message);
+        self.show_warnings();
+    }
+
+    pub(super) fn show_warnings(&mut self) {
+        if self.conversation.is_open() {
+            std::mem::take(&mut self.parent.unshown)
+                .into_iter()
+                .for_each(|message| self.tell(&ToExtension::Warn { message }));
+        }
+    }
+
+    pub(super) fn hear_extension(&mut self, message: FromExtension) {
+        match message {
+            FromExtension::Open { id, session, host, delivered } => {
+                self.parent.host = Some(*host);
+                self.open_conversation(id, session, delivered);
+            }
+            FromExtension::Close { id } => self.close_conversation(Some(id)),
+            FromExtension::Count { id } => self.reply(id, Ok(self.conversation.agents.active().count())),
+            FromExtension::Call { id, tool, args, context } => self.call(CallId(id), &tool, args, *context),
+            FromExtension::Abort { call } => self.abort(CallId(call)),
+            FromExtension::Collect { id, delivered } => {
+                let bills = self.bills(self.conversation.agents.undelivered());
+                self.feed(Event::Collected(delivered));
+                self.reply(id, Ok(self.mail(bills)));
+            }
+            FromExtension::Suspend => self.suspend(),
+            message => self.inform_ui(message),
+        }
+    }
+
+    fn inform_ui(&mut self, message: FromExtension) {
+        let Some((screen, world)) = self.view() else { return };
+        match message {
+            FromExtension::Look(look) => screen.ui.follow(look),
+            FromExtension::Prompt { state } => screen.ui.set_prompt(state),
+            FromExtension::Down { ours } => {
+                let waiting = screen.ui.down(ours, &world);
+                self.route(waiting);
+            }
+            FromExtension::Command { args } if args.trim().is_empty() => screen.ui.open_drawer(true, &world),
+            FromExtension::Command { args } => self.warn(format!("/agents has no subcommand {:?}.", args.trim())),
+            _ => {}
+        }
+    }
+}

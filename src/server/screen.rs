@@ -1,0 +1,249 @@
+//! The two terminals: input from the client to the UI and Pi, and frames from both back to the client.
+
+use std::time::Duration;
+
+use super::Server;
+use super::connections::Client;
+use crate::agents::Millis;
+use crate::platform::process::Signal;
+use crate::protocol::client::{FromClient, ToClient};
+use crate::protocol::line;
+use crate::terminal::{Emulator, Framer, Input, LEAVE, Painter, Pty, Size};
+use crate::ui::{Action, Ui};
+
+/// Agents' output is drawn at most this often. Pi's is drawn at once.
+const AGENT_FRAME: Millis = 33;
+/// A frame of Pi's that never ends is shown as it is.
+const LONGEST_FRAME: Millis = 250;
+const MOST_FRAMES_IN_FLIGHT: u8 = 2;
+
+pub struct Screen {
+    pub ui: Ui,
+    pty: Pty,
+    emulator: Emulator,
+    pi_size: Size,
+    framer: Framer,
+    painter: Painter,
+    client: Option<Client>,
+    suspended: bool,
+    frames_in_flight: u8,
+    paint_at: Option<Millis>,
+    /// When the UI changes by itself.
+    animate_at: Option<Millis>,
+    /// When to stop waiting for the rest of an input sequence, and for the end of Pi's frame.
+    flush_at: Option<Millis>,
+    frame_overdue_at: Option<Millis>,
+}
+
+impl Screen {
+    pub fn new(pty: Pty, client: Client) -> Self {
+        let size = client.attach.size;
+        let mut screen = Self {
+            ui: Ui::default(),
+            pty,
+            emulator: Emulator::new(size),
+            pi_size: size,
+            framer: Framer::default(),
+            painter: Painter::default(),
+            client: Some(client),
+            suspended: false,
+            frames_in_flight: 0,
+            paint_at: Some(0),
+            animate_at: None,
+            flush_at: None,
+            frame_overdue_at: None,
+        };
+        screen.ui.resize(size);
+        screen.send(&ToClient::Welcome);
+        screen
+    }
+
+    fn send(&self, message: &ToClient) {
+        if let Some(client) = &self.client {
+            let _ = client.link.send(line(message));
+        }
+    }
+
+    fn is_watched(&self) -> bool {
+        self.client.is_some() && !self.suspended
+    }
+
+    fn can_paint(&self) -> bool {
+        self.is_watched() && self.frames_in_flight < MOST_FRAMES_IN_FLIGHT
+    }
+
+    /// The earliest time for the next frame, if one is wanted.
+    fn next_frame(&self) -> Option<Millis> {
+        let wanted = self.paint_at.into_iter().chain(self.animate_at).min().filter(|_| self.can_paint())?;
+        Some(wanted.max(self.frame_overdue_at.unwrap_or(0)))
+    }
+
+    pub fn deadline(&self) -> Option<Millis> {
+        [self.next_frame(), self.flush_at, self.ui.patience()].into_iter().flatten().min()
+    }
+
+    /// Writes to the user's terminal, after any change of modes that the text may depend on.
+    pub fn forward(&mut self, text: &str) {
+        let mut out = String::new();
+        if self.is_watched() {
+            self.painter.set_modes(self.ui.modes(&self.emulator), &mut out);
+            out.push_str(text);
+        }
+        if !out.is_empty() {
+            self.send(&ToClient::Write(out));
+        }
+    }
+
+    fn release_terminal(&mut self) {
+        let mut out = self.emulator.image_release().to_owned();
+        self.painter.release(&mut out);
+        self.send(&ToClient::Write(out));
+    }
+
+    /// Gives the client what Pi left on its normal screen, and waits until that has been sent.
+    pub async fn leave(mut self, code: u8, resume_with: Option<&str>) {
+        self.release_terminal();
+        let text = farewell(self.emulator.normal_screen(), resume_with);
+        self.send(&ToClient::Exit { code, text });
+        if let Some(Client { link, writer, .. }) = self.client.take() {
+            drop(link);
+            let _ = tokio::time::timeout(Duration::from_secs(10), writer).await;
+        }
+    }
+}
+
+/// Pi's last words, with its resume command changed into one that starts us.
+fn farewell(mut lines: Vec<String>, resume_with: Option<&str>) -> String {
+    if let Some(at) = lines.iter().rposition(|line| line.contains("To resume this session:"))
+        && let Some(arguments) = lines.get(at + 1).and_then(|command| command.strip_prefix("pi "))
+    {
+        match resume_with {
+            Some(program) => lines[at + 1] = format!("{program} {arguments}"),
+            None => drop(lines.drain(at..=at + 1)),
+        }
+    }
+    lines.into_iter().map(|line| line + "\n").collect()
+}
+
+impl Server {
+    pub(super) fn hear_client(&mut self, message: Option<FromClient>) {
+        let now = self.clock.now();
+        let Some(screen) = &mut self.screen else { return };
+        match message {
+            Some(FromClient::Input(bytes)) => {
+                let inputs = screen.framer.feed(&bytes);
+                let escape = Duration::from_millis(screen.client.as_ref().map_or(10, |client| client.attach.escape_ms));
+                screen.flush_at = screen.framer.patience(escape).map(|patience| now + patience.as_millis() as Millis);
+                self.route(inputs);
+            }
+            Some(FromClient::Painted) => screen.frames_in_flight = screen.frames_in_flight.saturating_sub(1),
+            Some(message @ (FromClient::Resize(size) | FromClient::Resumed(size))) => {
+                screen.ui.resize(size);
+                screen.painter.invalidate();
+                if matches!(message, FromClient::Resumed(_)) {
+                    screen.suspended = false;
+                    self.signal_pi(Signal::SIGCONT);
+                }
+                self.redraw();
+            }
+            Some(FromClient::Hangup) => self.quit(Signal::SIGHUP),
+            None => {
+                // The client was killed, and could not put its terminal back.
+                let reset = [screen.emulator.image_release(), LEAVE].concat();
+                if let Some(loan) = screen.client.take().and_then(|client| client.loan).filter(|_| !screen.suspended) {
+                    std::thread::spawn(move || loan.reset(&reset));
+                }
+                self.quit(Signal::SIGHUP);
+            }
+        }
+    }
+
+    /// One input at a time, since each may act on what the one before it did.
+    pub(super) fn route(&mut self, inputs: Vec<Input>) {
+        for input in inputs {
+            let Some((screen, world)) = self.view() else { return };
+            let was_plain = screen.ui.is_plain();
+            let actions = screen.ui.input(input, &mut screen.emulator, &world);
+            // A key that only went to Pi changes nothing until Pi draws.
+            if !(was_plain && screen.ui.is_plain() && matches!(actions[..], [Action::ToPi(_)])) {
+                self.redraw();
+            }
+            actions.into_iter().for_each(|action| self.act(action));
+        }
+    }
+
+    fn act(&mut self, action: Action) {
+        match (action, &mut self.screen) {
+            (Action::ToPi(bytes), Some(screen)) => screen.pty.write(bytes),
+            (Action::Agents(event), _) => self.feed(event),
+            (_, None) => {}
+        }
+    }
+
+    pub(super) fn pi_wrote(&mut self, bytes: &[u8]) {
+        let now = self.clock.now();
+        let Some(screen) = &mut self.screen else { return };
+        let mut requests = screen.emulator.feed(bytes);
+        screen.forward(&requests.to_terminal);
+        if !screen.is_watched() {
+            requests.to_pi += &requests.unattended;
+        }
+        if !requests.to_pi.is_empty() {
+            screen.pty.write(requests.to_pi.into_bytes());
+        }
+        screen.frame_overdue_at =
+            screen.emulator.in_frame().then(|| screen.frame_overdue_at.unwrap_or(now + LONGEST_FRAME));
+        self.redraw();
+    }
+
+    pub(super) fn suspend(&mut self) {
+        let Some(screen) = self.screen.as_mut().filter(|screen| screen.is_watched()) else { return };
+        screen.release_terminal();
+        screen.send(&ToClient::Suspend);
+        screen.suspended = true;
+    }
+
+    pub(super) fn tick_screen(&mut self) {
+        let now = self.clock.now();
+        let Some(screen) = &mut self.screen else { return };
+        let mut inputs = screen.ui.overdue(now);
+        if screen.flush_at.take_if(|due| *due <= now).is_some() {
+            inputs.extend(screen.framer.flush());
+        }
+        self.route(inputs);
+    }
+
+    pub(super) fn redraw(&mut self) {
+        if let Some(screen) = &mut self.screen {
+            screen.paint_at = Some(0);
+        }
+    }
+
+    pub(super) fn redraw_soon(&mut self) {
+        if let Some(screen) = &mut self.screen {
+            screen.paint_at.get_or_insert(self.clock.now() + AGENT_FRAME);
+        }
+    }
+
+    /// Sends a frame if one is due, and says whether it did.
+    pub(super) fn paint(&mut self) -> bool {
+        let Some((screen, world)) = self.view() else { return false };
+        if screen.next_frame().is_none_or(|due| world.now < due) {
+            return false;
+        }
+        let size = screen.ui.arrange(&world);
+        if std::mem::replace(&mut screen.pi_size, size) != size {
+            screen.emulator.resize(size);
+            screen.pty.resize(size);
+        }
+        (screen.paint_at, screen.animate_at) = (None, screen.ui.next_change(&world));
+        let mut out = String::new();
+        screen.painter.set_modes(screen.ui.modes(&screen.emulator), &mut out);
+        screen.painter.paint(screen.ui.frame(&mut screen.emulator, &world), &mut out);
+        if !out.is_empty() {
+            screen.frames_in_flight += 1;
+            screen.send(&ToClient::Frame(out));
+        }
+        true
+    }
+}

@@ -1,0 +1,60 @@
+//! The config in force: the file, the command line's override, and the watch that keeps it current.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use super::{Mailbox, Server};
+use crate::agents::Event;
+use crate::config::{Config, Watch};
+use crate::protocol::client::Launch;
+
+/// An editor empties a file before it writes it. This lets it finish.
+const SAVE_TIME: Duration = Duration::from_millis(100);
+
+pub struct Settings {
+    pub config: Config,
+    problems: Vec<String>,
+    _watch: Option<Watch>,
+}
+
+impl Settings {
+    pub fn load(launch: &Launch, mailbox: &Mailbox) -> (Self, Vec<String>) {
+        let settings = Self::read(&Config::default(), launch, mailbox);
+        let problems = settings.problems.clone();
+        (settings, problems)
+    }
+
+    fn read(last: &Config, launch: &Launch, mailbox: &Mailbox) -> Self {
+        let (mailbox, fired) = (mailbox.clone(), Arc::new(AtomicBool::new(false)));
+        let watch = Watch::new(std::slice::from_ref(&launch.config), move || {
+            if !fired.swap(true, Ordering::Relaxed) {
+                mailbox.then(Server::reload_settings);
+            }
+        });
+        let (mut config, mut problems) = last.reload(&launch.config);
+        config.limits.max_concurrent = launch.max_agents.unwrap_or(config.limits.max_concurrent);
+        let unwatched = |error| {
+            format!("Changes to {} need a restart, because it cannot be watched: {error}", launch.config.display())
+        };
+        problems.extend(watch.as_ref().err().filter(|_| launch.config.exists()).map(unwatched));
+        Self { config, problems, _watch: watch.ok() }
+    }
+}
+
+impl Server {
+    fn reload_settings(&mut self) {
+        let (last, launch, mailbox) = (self.settings.config.clone(), self.launch.clone(), self.mailbox.clone());
+        self.preparer.run(move || {
+            std::thread::sleep(SAVE_TIME);
+            let settings = Settings::read(&last, &launch, &mailbox);
+            mailbox.then(|server| {
+                let known = std::mem::replace(&mut server.settings, settings).problems;
+                for problem in server.settings.problems.clone().into_iter().filter(|problem| !known.contains(problem)) {
+                    server.warn(problem);
+                }
+                server.feed(Event::Configure(server.settings.config.limits.clone()));
+            });
+        });
+    }
+}

@@ -1,0 +1,143 @@
+//! The journal: a conversation's agents as append-only JSON Lines, beside their session files.
+
+#[cfg(test)]
+mod tests;
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::thread;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+
+use crate::agents::Entry;
+use crate::platform::dirs;
+
+const VERSION: u64 = 1;
+const FILE_NAME: &str = "journal.jsonl";
+
+/// The folder for the journal and the session files of a conversation's agents.
+pub fn folder_for(parent_session: &Path) -> PathBuf {
+    parent_session.with_extension("").join("agents")
+}
+
+#[derive(Debug, Default)]
+pub struct History {
+    pub entries: Vec<Entry>,
+    /// The numbers of lines that could not be read.
+    pub damaged: Vec<usize>,
+}
+
+pub fn read(folder: &Path) -> Result<History> {
+    let path = folder.join(FILE_NAME);
+    let bytes = match fs::read(&path) {
+        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Vec::new(),
+        read => read.with_context(|| format!("cannot read {}", path.display()))?,
+    };
+    let mut history = History::default();
+    for (at, line) in bytes.split(|&byte| byte == b'\n').enumerate().filter(|(_, line)| !line.trim_ascii().is_empty()) {
+        let record: Value = serde_json::from_slice(line).unwrap_or_default();
+        if record["type"] == "journal" {
+            let version = record["version"].as_u64().unwrap_or(u64::MAX);
+            ensure!(
+                version <= VERSION,
+                "{} has format version {version}. Update {} to open it",
+                path.display(),
+                crate::NAME
+            );
+        } else if let Ok(entry) = serde_json::from_value(record) {
+            history.entries.push(entry);
+        } else {
+            history.damaged.push(at + 1);
+        }
+    }
+    Ok(history)
+}
+
+enum Job {
+    Append(Box<Entry>),
+    Then(Box<dyn FnOnce() + Send>),
+}
+
+/// Writes on a thread of its own. Nothing is created before the first entry.
+pub struct Journal(mpsc::Sender<Job>);
+
+impl Journal {
+    /// `complain` is called when writing starts to fail. Entries are kept and tried again with the next.
+    pub fn new(folder: PathBuf, complain: impl Fn(String) + Send + 'static) -> Self {
+        let (jobs, queue) = mpsc::channel();
+        thread::spawn(move || {
+            let mut writer = Writer { folder, file: None, backlog: Vec::new() };
+            let mut failing = false;
+            for job in queue {
+                match job {
+                    Job::Then(action) => action(),
+                    Job::Append(entry) => {
+                        let error = writer.append(&entry).err();
+                        if let Some(error) = error.as_ref().filter(|_| !failing) {
+                            let path = writer.folder.join(FILE_NAME);
+                            complain(format!(
+                                "Cannot write {}: {error}. Agents go on, but are not being recorded.",
+                                path.display()
+                            ));
+                        }
+                        failing = error.is_some();
+                    }
+                }
+            }
+        });
+        Self(jobs)
+    }
+
+    pub fn append(&self, entry: Box<Entry>) {
+        let _ = self.0.send(Job::Append(entry));
+    }
+
+    /// Runs `action` once everything appended so far is written.
+    pub fn then(&self, action: impl FnOnce() + Send + 'static) {
+        let _ = self.0.send(Job::Then(Box::new(action)));
+    }
+}
+
+struct Writer {
+    folder: PathBuf,
+    file: Option<File>,
+    backlog: Vec<u8>,
+}
+
+impl Writer {
+    fn append(&mut self, entry: &Entry) -> io::Result<()> {
+        self.backlog.extend(serde_json::to_vec(entry)?);
+        self.backlog.push(b'\n');
+        let file = match &mut self.file {
+            Some(file) => file,
+            None => self.file.insert(open(&self.folder)?),
+        };
+        // What a full disk cut short goes on from the very byte where it stopped.
+        while !self.backlog.is_empty() {
+            let written = file.write(&self.backlog)?;
+            self.backlog.drain(..written);
+        }
+        // A result is delivered next, and must not be gone after a power cut.
+        if matches!(entry, Entry::Ended { .. }) { file.sync_data() } else { Ok(()) }
+    }
+}
+
+fn open(folder: &Path) -> io::Result<File> {
+    dirs::create_private(folder)?;
+    let mut file = dirs::private_file().read(true).append(true).open(folder.join(FILE_NAME))?;
+    file.try_lock()?;
+    let mut last = [b'\n'];
+    match file.metadata()?.len() {
+        0 => file.write_all(format!("{}\n", json!({ "type": "journal", "version": VERSION })).as_bytes())?,
+        length => file.read_exact_at(&mut last, length - 1)?,
+    }
+    // A torn last line must not swallow the next one.
+    if last != *b"\n" {
+        file.write_all(b"\n")?;
+    }
+    Ok(file)
+}

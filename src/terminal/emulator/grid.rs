@@ -1,0 +1,217 @@
+//! One screen of cells. This is the only file that names vt100.
+
+use std::borrow::Cow;
+use std::io::Write;
+use std::num::NonZeroU16;
+
+use unicode_segmentation::UnicodeSegmentation;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use super::looks::{Look, Looks};
+use crate::terminal::{Glyph, Pen, Size};
+
+const NARROW_STAND_IN: char = '#';
+const WIDE_STAND_IN: char = '＃';
+const LONGEST_CLUSTER: usize = 128;
+
+/// The columns that a grapheme cluster takes, as Pi counts them.
+pub fn cluster_width(cluster: &str) -> u16 {
+    if cluster.starts_with(|c| ('\u{1f1e6}'..='\u{1f1ff}').contains(&c)) { 2 } else { cluster.width().min(3) as u16 }
+}
+
+pub struct Grid {
+    parser: vt100::Parser,
+    /// Bytes that vt100 has yet to see. It gets them in runs, for speed.
+    unsent: Vec<u8>,
+    /// The look that vt100 writes with, where known.
+    look: Option<u32>,
+    /// The cursor's column, known while only text has been written since it was read.
+    column: Option<u16>,
+    /// The cluster just before the cursor, which the next character may extend.
+    last: String,
+}
+
+fn dimensions(size: Size) -> (NonZeroU16, NonZeroU16) {
+    // With fewer than two of either, vt100 has no room for a wide character or for wrapping.
+    let at_least_two = |length: u16| NonZeroU16::MIN.saturating_add(length.max(2) - 1);
+    (at_least_two(size.rows), at_least_two(size.columns))
+}
+
+impl Grid {
+    pub fn new(size: Size, history: usize) -> Self {
+        let (rows, columns) = dimensions(size);
+        Self {
+            parser: vt100::Parser::new(rows, columns, history),
+            unsent: Vec::new(),
+            look: None,
+            column: None,
+            last: String::new(),
+        }
+    }
+
+    pub fn size(&self) -> Size {
+        let (rows, columns) = self.parser.screen().size();
+        Size { rows: rows.get(), columns: columns.get() }
+    }
+
+    pub fn resize(&mut self, size: Size) {
+        let (rows, columns) = dimensions(size);
+        self.flush();
+        // vt100 would keep the left half of a wide character that the new edge cuts, and later panic on it.
+        if columns.get() < self.size().columns {
+            let (row, column) = self.cursor();
+            self.send(format_args!("\x1b[?6l\x1b[m"));
+            for y in 1..=self.size().rows {
+                self.send(format_args!("\x1b[{y};{}H\x1b[K", columns.get() + 1));
+            }
+            self.send(format_args!("\x1b[{};{}H", row + 1, column + 1));
+            self.flush();
+        }
+        self.parser.set_size(rows, columns);
+        self.forget_place();
+        self.look = None;
+    }
+
+    pub fn flush(&mut self) {
+        self.parser.process(&self.unsent);
+        self.unsent.clear();
+    }
+
+    /// Row and column. The column is one past the edge after a write to the last cell.
+    pub fn cursor(&mut self) -> (u16, u16) {
+        self.flush();
+        self.parser.screen().cursor_position()
+    }
+
+    /// Passes on a sequence that moves the cursor or erases. Erased cells take the look numbered `blank`.
+    pub fn send_with(&mut self, blank: u32, sequence: std::fmt::Arguments) {
+        self.use_look(blank);
+        self.send(sequence);
+    }
+
+    fn send(&mut self, sequence: std::fmt::Arguments) {
+        let _ = self.unsent.write_fmt(sequence);
+        self.forget_place();
+    }
+
+    /// For when vt100's pen has changed by other means than ours.
+    pub fn forget_look(&mut self) {
+        self.look = None;
+    }
+
+    fn forget_place(&mut self) {
+        self.column = None;
+        self.last.clear();
+    }
+
+    fn use_look(&mut self, number: u32) {
+        if self.look.replace(number) != Some(number) {
+            let [_, r, g, b] = number.to_be_bytes();
+            let _ =
+                if number == 0 { write!(self.unsent, "\x1b[m") } else { write!(self.unsent, "\x1b[38;2;{r};{g};{b}m") };
+        }
+    }
+
+    /// Writes one character with the look numbered `plain`. One that continues a cluster rewrites that
+    /// cluster's cell, so the result cannot depend on where a read ended.
+    pub fn print(&mut self, c: char, plain: u32, wrap: bool, looks: &mut Looks) {
+        let mut column = match self.column {
+            Some(column) => column,
+            None => self.cursor().1,
+        };
+        let columns = self.size().columns;
+        let own_width = cluster_width(c.encode_utf8(&mut [0; 4]));
+        let joins = !c.is_ascii() && !self.last.is_empty() && {
+            let joined = format!("{}{c}", self.last);
+            (own_width == 0 || joined.graphemes(true).nth(1).is_none()) && (1..=2).contains(&cluster_width(&joined))
+        };
+        if joins && self.last.len() < LONGEST_CLUSTER {
+            column = column.saturating_sub(cluster_width(&self.last).min(2));
+            let _ = write!(self.unsent, "\x1b[{}G", column + 1);
+        } else if joins || own_width == 0 {
+            return;
+        } else {
+            self.last.clear();
+        }
+        self.last.push(c);
+        let width = cluster_width(&self.last).min(2);
+        if column + width > columns && wrap {
+            column = 0;
+        } else if column + width > columns {
+            column = columns - width;
+            let _ = write!(self.unsent, "\x1b[{}G", column + 1);
+        }
+        self.column = Some(column + width);
+
+        let holds_it = !joins && c != char::REPLACEMENT_CHARACTER && c.width() == Some(width.into());
+        let (shown, look) = if holds_it {
+            (c, plain)
+        } else {
+            let look = Look { pen: looks.get(plain).pen.clone(), cluster: Some(self.last.as_str().into()) };
+            (if width == 2 { WIDE_STAND_IN } else { NARROW_STAND_IN }, looks.number(look))
+        };
+        self.use_look(look);
+        self.unsent.extend_from_slice(shown.encode_utf8(&mut [0; 4]).as_bytes());
+    }
+
+    /// The number of lines that have scrolled off the top and are still kept.
+    pub fn history(&self) -> usize {
+        self.parser.screen().scrollback_len()
+    }
+
+    /// Scrolls vt100's view until it shows this line, counted from the oldest, and gives its row.
+    fn reveal(&mut self, line: usize) -> u16 {
+        let history = self.history();
+        self.parser.screen_mut().set_scrollback(history.saturating_sub(line));
+        line.saturating_sub(history).min(u16::MAX.into()) as u16
+    }
+
+    /// Whether the text goes on in the next line because it did not fit.
+    pub fn wraps(&mut self, line: usize) -> bool {
+        let row = self.reveal(line);
+        self.parser.screen().row_wrapped(row)
+    }
+
+    /// Exactly `width` columns of a line.
+    pub fn glyphs<'a>(&'a mut self, line: usize, width: u16, looks: &'a Looks) -> impl Iterator<Item = Glyph<'a>> {
+        let row = self.reveal(line);
+        let screen = self.parser.screen();
+        let mut x = 0;
+        std::iter::from_fn(move || {
+            let cell = (x < width).then(|| screen.cell(row, x))?;
+            let look = looks.get(cell.map_or(0, look_of));
+            let glyph = match cell.filter(|cell| cell.has_contents() && (!cell.is_wide() || x + 1 < width)) {
+                Some(cell) => {
+                    let text = look.cluster.as_deref().unwrap_or(cell.contents());
+                    Glyph { text, width: 1 + u16::from(cell.is_wide()), pen: Cow::Borrowed(&look.pen) }
+                }
+                None => Glyph { text: "", width: 1, pen: Cow::Owned(Pen { bg: look.pen.bg, ..Pen::default() }) },
+            };
+            x += glyph.width;
+            Some(glyph)
+        })
+    }
+
+    pub fn mark_looks(&mut self, used: &mut [bool]) {
+        self.flush();
+        self.look = None;
+        let Size { rows, columns } = self.size();
+        for line in 0..self.history() + usize::from(rows) {
+            let row = self.reveal(line);
+            // A line in the history can be longer than the screen is wide now, and shorter.
+            let cells = (0..=u16::MAX).map(|x| (x, self.parser.screen().cell(row, x)));
+            for (_, cell) in cells.take_while(|(x, cell)| *x < columns || cell.is_some_and(vt100::Cell::has_contents)) {
+                if let Some(slot) = cell.and_then(|cell| used.get_mut(look_of(cell) as usize)) {
+                    *slot = true;
+                }
+            }
+        }
+    }
+}
+
+fn look_of(cell: &vt100::Cell) -> u32 {
+    match cell.fgcolor() {
+        vt100::Color::Rgb(r, g, b) => u32::from_be_bytes([0, r, g, b]),
+        _ => 0,
+    }
+}

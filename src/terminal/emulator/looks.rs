@@ -1,0 +1,77 @@
+//! The table of everything about a cell that vt100 cannot hold.
+//!
+//! vt100 loses strikethrough and links and misjudges clusters. So it is given a stand-in character of
+//! the right width, and a foreground colour whose 24 bits number an entry here.
+
+use std::collections::HashMap;
+
+use crate::terminal::Pen;
+
+const FIRST_SWEEP: usize = 4096;
+const CAPACITY: usize = 1 << 24;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Look {
+    pub pen: Pen,
+    /// The cell's text, where it holds a stand-in.
+    pub cluster: Option<Box<str>>,
+}
+
+/// Entry 0 is the plain look.
+pub struct Looks {
+    entries: Vec<Look>,
+    numbers: HashMap<Look, u32>,
+    free: Vec<u32>,
+    sweep_at: usize,
+}
+
+impl Default for Looks {
+    fn default() -> Self {
+        let numbers = HashMap::from([(Look::default(), 0)]);
+        Self { entries: vec![Look::default()], numbers, free: Vec::new(), sweep_at: FIRST_SWEEP }
+    }
+}
+
+impl Looks {
+    pub fn get(&self, number: u32) -> &Look {
+        self.entries.get(number as usize).unwrap_or(&self.entries[0])
+    }
+
+    pub fn number(&mut self, look: Look) -> u32 {
+        if let Some(&number) = self.numbers.get(&look) {
+            return number;
+        }
+        let number = match self.free.pop() {
+            Some(number) => number,
+            None if self.entries.len() == CAPACITY => return 0,
+            None => {
+                self.entries.push(Look::default());
+                self.entries.len() as u32 - 1
+            }
+        };
+        self.entries[number as usize] = look.clone();
+        self.numbers.insert(look, number);
+        number
+    }
+
+    pub fn slots(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub fn needs_sweep(&self) -> bool {
+        self.numbers.len() >= self.sweep_at
+    }
+
+    /// Frees each entry that no cell uses. `used` has an item for each slot.
+    pub fn sweep(&mut self, used: &[bool]) {
+        self.numbers.retain(|_, &mut number| {
+            let keep = number == 0 || used[number as usize];
+            if !keep {
+                self.entries[number as usize] = Look::default();
+                self.free.push(number);
+            }
+            keep
+        });
+        self.sweep_at = (self.numbers.len() * 2).max(FIRST_SWEEP);
+    }
+}

@@ -1,0 +1,174 @@
+//! The terminal that Pi writes to. Text becomes cells; what concerns the real terminal is passed on.
+//!
+//! Queries about the terminal's abilities and colours are passed on too, and its replies reach Pi as
+//! input. So Pi is told exactly what bare Pi would be told, in the same order.
+
+mod graphics;
+mod grid;
+mod looks;
+mod scanner;
+mod sequences;
+#[cfg(test)]
+mod tests;
+
+use graphics::Graphics;
+pub use graphics::Placement;
+use grid::Grid;
+pub use grid::cluster_width;
+use looks::{Look, Looks};
+use scanner::Scanner;
+
+use super::{Cursor, Glyph, Modes, Pen, Size};
+
+/// Lines kept above the normal screen, for scrolling back and for printing when Pi quits.
+const HISTORY: usize = 50_000;
+
+/// What some of Pi's output asks of others.
+#[derive(Debug, Default, PartialEq)]
+pub struct Requests {
+    pub to_terminal: String,
+    pub to_pi: String,
+    /// What to tell Pi instead if there is no terminal to ask, so that it does not wait.
+    pub unattended: String,
+}
+
+pub struct Emulator {
+    scanner: Scanner,
+    normal: Grid,
+    alternate: Option<Grid>,
+    looks: Looks,
+    pen: Pen,
+    saved_pen: Pen,
+    /// The number of the pen's look, until the pen changes.
+    look: Option<u32>,
+    modes: Modes,
+    keyboard_stack: Vec<u16>,
+    wrap: bool,
+    cursor_visible: bool,
+    in_frame: bool,
+    graphics: Graphics,
+    requests: Requests,
+}
+
+impl Emulator {
+    pub fn new(size: Size) -> Self {
+        Self {
+            scanner: Scanner::default(),
+            normal: Grid::new(size, HISTORY),
+            alternate: None,
+            looks: Looks::default(),
+            pen: Pen::default(),
+            saved_pen: Pen::default(),
+            look: None,
+            modes: Modes::default(),
+            keyboard_stack: Vec::new(),
+            wrap: true,
+            cursor_visible: true,
+            in_frame: false,
+            graphics: Graphics::default(),
+            requests: Requests::default(),
+        }
+    }
+
+    pub fn feed(&mut self, bytes: &[u8]) -> Requests {
+        let mut scanner = std::mem::take(&mut self.scanner);
+        for &byte in bytes {
+            scanner.push(byte, &mut |token| self.perform(token));
+        }
+        self.scanner = scanner;
+        self.grid().flush();
+        if self.looks.needs_sweep() {
+            let mut used = vec![false; self.looks.slots()];
+            self.alternate.iter_mut().chain([&mut self.normal]).for_each(|grid| grid.mark_looks(&mut used));
+            self.looks.sweep(&used);
+            self.look = None;
+        }
+        std::mem::take(&mut self.requests)
+    }
+
+    pub fn resize(&mut self, size: Size) {
+        self.alternate.iter_mut().chain([&mut self.normal]).for_each(|grid| grid.resize(size));
+    }
+
+    pub fn modes(&self) -> Modes {
+        self.modes
+    }
+
+    pub fn is_fullscreen(&self) -> bool {
+        self.alternate.is_some()
+    }
+
+    /// Pi has begun a frame and not ended it, so the screen is not fit to show.
+    pub fn in_frame(&self) -> bool {
+        self.in_frame || self.graphics.is_arriving()
+    }
+
+    pub fn cursor(&mut self) -> Cursor {
+        let (y, x) = self.grid().cursor();
+        Cursor { x: x.min(self.grid().size().columns - 1), y, visible: self.cursor_visible }
+    }
+
+    /// How many lines there are above the screen. Lines are numbered from the oldest of these.
+    pub fn history(&self) -> usize {
+        self.alternate.as_ref().unwrap_or(&self.normal).history()
+    }
+
+    pub fn glyphs(&mut self, line: usize, width: u16) -> impl Iterator<Item = Glyph<'_>> {
+        self.alternate.as_mut().unwrap_or(&mut self.normal).glyphs(line, width, &self.looks)
+    }
+
+    pub fn wraps(&mut self, line: usize) -> bool {
+        self.grid().wraps(line)
+    }
+
+    pub fn images(&self) -> &[Placement] {
+        &self.graphics.placements
+    }
+
+    /// What makes the user's terminal free the images that Pi sent.
+    pub fn image_release(&self) -> &'static str {
+        if self.graphics.used { "\x1b_Ga=d,d=A,q=2\x1b\\" } else { "" }
+    }
+
+    /// The normal screen and its history as styled lines, with wrapped ones joined again.
+    pub fn normal_screen(&mut self) -> Vec<String> {
+        let Size { rows, columns } = self.normal.size();
+        let mut lines = Vec::new();
+        let mut out = String::new();
+        for line in 0..self.normal.history() + usize::from(rows) {
+            let glyphs: Vec<Glyph> = self.normal.glyphs(line, columns, &self.looks).collect();
+            let plain = Pen::default();
+            let length = glyphs
+                .iter()
+                .rposition(|glyph| !glyph.text.is_empty() || *glyph.pen != plain)
+                .map_or(0, |last| last + 1);
+            let mut pen = &plain;
+            for glyph in &glyphs[..length] {
+                pen.write_change(&glyph.pen, &mut out);
+                pen = &glyph.pen;
+                out.push_str(if glyph.text.is_empty() { " " } else { glyph.text });
+            }
+            pen.write_change(&plain, &mut out);
+            if !self.normal.wraps(line) {
+                lines.push(std::mem::take(&mut out));
+            }
+        }
+        lines.truncate(lines.iter().rposition(|line| !line.is_empty()).map_or(0, |last| last + 1));
+        lines
+    }
+
+    fn grid(&mut self) -> &mut Grid {
+        self.alternate.as_mut().unwrap_or(&mut self.normal)
+    }
+
+    fn print(&mut self, c: char) {
+        let look = *self.look.get_or_insert_with(|| self.looks.number(Look { pen: self.pen.clone(), cluster: None }));
+        self.alternate.as_mut().unwrap_or(&mut self.normal).print(c, look, self.wrap, &mut self.looks);
+    }
+
+    /// Leaves a sequence to the grid.
+    fn delegate(&mut self, sequence: std::fmt::Arguments) {
+        let blank = self.looks.number(Look { pen: Pen { bg: self.pen.bg, ..Pen::default() }, cluster: None });
+        self.grid().send_with(blank, sequence);
+    }
+}

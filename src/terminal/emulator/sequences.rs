@@ -1,0 +1,167 @@
+//! What each escape sequence does: change our state, go to the grid, or go to the real terminal.
+
+use std::fmt::Write;
+
+use super::Emulator;
+use super::grid::Grid;
+use super::scanner::Token;
+use crate::terminal::Tracking;
+
+/// Titles, colours, directory, notifications, progress, pointer shape, clipboard and program status.
+/// Anything else could draw on the real screen, or, like program resume, speak of the wrong program.
+const FORWARDED_OSC: [&str; 18] =
+    ["0", "1", "2", "4", "7", "9", "10", "11", "12", "22", "52", "99", "104", "110", "111", "112", "777", "7501"];
+
+const DEEPEST_KEYBOARD_STACK: usize = 16;
+const LONGEST_LINK: usize = 8 << 10;
+
+impl Emulator {
+    pub(super) fn perform(&mut self, token: Token) {
+        match token {
+            Token::Char(c) => self.print(c),
+            Token::Control(0x07) => self.requests.to_terminal.push('\x07'),
+            Token::Control(byte @ 0x08..=0x0d) => self.delegate(format_args!("{}", char::from(byte))),
+            Token::Control(_) => {}
+            Token::Escape(body) => self.escape(body),
+            Token::Csi(body) => self.csi(body),
+            Token::String { kind, body, bell } => self.string(kind, &String::from_utf8_lossy(body), bell),
+        }
+    }
+
+    fn escape(&mut self, body: &str) {
+        match body {
+            "7" => {
+                self.saved_pen = self.pen.clone();
+                self.delegate(format_args!("\x1b7"));
+            }
+            "8" => {
+                (self.pen, self.look) = (self.saved_pen.clone(), None);
+                self.delegate(format_args!("\x1b8"));
+                self.grid().forget_look();
+            }
+            "D" => self.delegate(format_args!("\n")),
+            "E" => self.delegate(format_args!("\r\n")),
+            "M" => self.delegate(format_args!("\x1bM")),
+            "=" | ">" => self.modes.application_keypad = body == "=",
+            "c" => {
+                let (requests, used) = (std::mem::take(&mut self.requests), self.graphics.used);
+                *self = Self { requests, ..Self::new(self.normal.size()) };
+                self.graphics.used = used;
+            }
+            _ => {}
+        }
+    }
+
+    fn csi(&mut self, body: &str) {
+        let (head, last) = body.split_at(body.len() - 1);
+        let (private, rest) = head.split_at(usize::from(head.starts_with(['<', '=', '>', '?'])));
+        let (parameters, intermediate) = rest.split_at(rest.trim_end_matches(|c| c < '0').len());
+        let mut numbers = parameters.split(';').map(|digits| digits.parse::<u16>().unwrap_or(0));
+        let (first, second) = (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0));
+        match (private, intermediate, last) {
+            ("", "", "m") => {
+                self.pen.apply(parameters);
+                self.look = None;
+            }
+            ("", "", "A" | "B" | "C" | "D" | "E" | "F" | "G" | "H" | "J" | "K" | "`" | "d" | "f" | "r") => {
+                if last == "J" && first == 2 {
+                    self.graphics.placements.clear();
+                }
+                self.delegate(format_args!("\x1b[{first};{second}{last}"));
+            }
+            ("", "", "@" | "L" | "M" | "P" | "S" | "T" | "X" | "b") => {
+                let size = self.grid().size();
+                self.grid().forget_look();
+                self.delegate(format_args!("\x1b[{}{last}", first.min(size.columns.max(size.rows))));
+            }
+            ("", "", "s") => self.escape("7"),
+            ("", "", "u") => self.escape("8"),
+            ("?", "", "h" | "l") => parameters.split(';').for_each(|mode| self.set_mode(mode, last == "h")),
+            ("", " ", "q") => self.modes.cursor_shape = first,
+            (">", "", "m") if first == 4 => self.modes.modify_other_keys = second,
+            (">" | "<" | "=", "", "u") => self.keyboard(private, first, second),
+            ("", "", "n") if first == 6 => {
+                let cursor = self.cursor();
+                let _ = write!(self.requests.to_pi, "\x1b[{};{}R", cursor.y + 1, cursor.x + 1);
+            }
+            ("", "", "t") if first == 18 => {
+                let size = self.grid().size();
+                let _ = write!(self.requests.to_pi, "\x1b[8;{};{}t", size.rows, size.columns);
+            }
+            ("", "", "c") => {
+                self.requests.to_terminal.push_str("\x1b[c");
+                self.requests.unattended.push_str("\x1b[?62;22c");
+            }
+            ("", "", "t") if !matches!(first, 16 | 22 | 23) => {}
+            (">", "", "c" | "q") | ("?", "", "u" | "n") | ("", "", "n" | "t") | ("?", "$", "p") => {
+                let _ = write!(self.requests.to_terminal, "\x1b[{body}");
+            }
+            _ => {}
+        }
+    }
+
+    fn set_mode(&mut self, mode: &str, on: bool) {
+        let tracking = |kind: Tracking| if on { kind } else { Tracking::Off };
+        match mode {
+            "1" => self.modes.application_cursor = on,
+            "7" => self.wrap = on,
+            "25" => self.cursor_visible = on,
+            "47" | "1047" | "1049" => {
+                self.grid().flush();
+                self.alternate = on.then(|| Grid::new(self.normal.size(), 0));
+                self.graphics.placements.clear();
+            }
+            "1000" => self.modes.tracking = tracking(Tracking::Clicks),
+            "1002" => self.modes.tracking = tracking(Tracking::Drags),
+            "1003" => self.modes.tracking = tracking(Tracking::Motion),
+            "1004" => self.modes.focus = on,
+            "1006" => self.modes.sgr_mouse = on,
+            "2004" => self.modes.bracketed_paste = on,
+            "2026" => self.in_frame = on,
+            "2031" => self.modes.color_scheme = on,
+            _ => {}
+        }
+    }
+
+    fn keyboard(&mut self, operation: &str, number: u16, how: u16) {
+        let (flags, stack) = (&mut self.modes.keyboard, &mut self.keyboard_stack);
+        match (operation, how) {
+            (">", _) => {
+                stack.truncate(DEEPEST_KEYBOARD_STACK);
+                stack.push(std::mem::replace(flags, number));
+            }
+            ("<", _) => (0..number.max(1)).for_each(|_| *flags = stack.pop().unwrap_or(0)),
+            (_, 2) => *flags |= number,
+            (_, 3) => *flags &= !number,
+            _ => *flags = number,
+        }
+    }
+
+    fn string(&mut self, kind: u8, body: &str, bell: bool) {
+        let (code, rest) = body.split_once(';').unwrap_or((body, ""));
+        let forward = match kind {
+            b']' if code == "8" => {
+                let usable = |(_, address): (&str, &str)| !address.is_empty() && rest.len() <= LONGEST_LINK;
+                self.pen.link =
+                    (rest.split_once(';').is_some_and(usable) && !rest.contains(char::is_control)).then(|| rest.into());
+                self.look = None;
+                None
+            }
+            b']' if FORWARDED_OSC.contains(&code) => Some(body.to_owned()),
+            b'P' if code == "tmux" => Some(body.to_owned()),
+            b'_' => body.strip_prefix('G').and_then(|command| {
+                let cursor = self.cursor();
+                Some(format!("G{}", self.graphics.command(command, cursor.x, cursor.y)?))
+            }),
+            _ => None,
+        };
+        if let Some(body) = forward {
+            let _ = write!(
+                self.requests.to_terminal,
+                "\x1b{}{body}{}",
+                char::from(kind),
+                if bell { "\x07" } else { "\x1b\\" }
+            );
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! An agent's state in a mark and a few words. State is never shown by colour alone.
+
+use ratatui::text::Span;
+
+use super::World;
+use super::theme::Theme;
+use crate::agents::{Agent, Millis, Outcome, Status, figures};
+
+pub const SPINNER_STEP: Millis = 80;
+
+pub fn spinner(now: Millis) -> &'static str {
+    const FRAMES: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
+    FRAMES[(now / SPINNER_STEP) as usize % FRAMES.len()]
+}
+
+pub fn mark(agent: &Agent, now: Millis, theme: &Theme) -> Span<'static> {
+    match (&agent.run.status, agent.run.outcome()) {
+        _ if agent.needs_you() => theme.span("warning", "?"),
+        (Status::Queued, _) => theme.span("muted", "·"),
+        (_, None) => theme.span("accent", spinner(now)),
+        (_, Some(Outcome::Done)) => theme.span("success", "✓"),
+        (_, Some(Outcome::Failed { .. })) => theme.span("error", "✗"),
+        (_, Some(Outcome::Stopped { .. })) => theme.span("warning", "■"),
+    }
+}
+
+/// The state in a word, where the mark does not say it all.
+fn state(agent: &Agent, world: &World, theme: &Theme) -> Option<Span<'static>> {
+    let limits = world.agents.limits();
+    Some(match (agent.run.word(), agent.silence(world.now)) {
+        _ if agent.needs_you() => theme.span("warning", "needs you"),
+        (_, Some(silence)) if silence >= limits.stalled_after => theme.span("error", "stalled"),
+        (_, Some(silence)) if silence >= limits.quiet_after => theme.span("warning", "quiet"),
+        ("running" | "done", _) => return None,
+        (word @ "failed", _) => theme.span("error", word),
+        (word, _) => theme.span("muted", word),
+    })
+}
+
+/// `needs you · model · 41k/1M · $0.12 · 2m10s`, leaving out the least important until it fits.
+pub fn facts(agent: &Agent, columns: usize, world: &World, theme: &Theme) -> Vec<Span<'static>> {
+    let used =
+        figures::tokens(agent.runs().map(|run| run.tally.context_tokens).rfind(|&tokens| tokens > 0).unwrap_or(0));
+    let context = match agent.spec.compacts_at() {
+        Some(limit) => format!("{used}/{} autocompact", figures::tokens(limit)),
+        None => format!("{used}/{}", figures::tokens(agent.spec.model.context_window)),
+    };
+    let muted = |text: String| Some(theme.span("muted", text));
+    let mut facts = [
+        state(agent, world, theme),
+        muted(agent.spec.model.id.clone()),
+        muted(context),
+        muted(figures::dollars(agent.cost())).filter(|_| agent.cost() > 0.0),
+        muted(figures::duration(agent.run.duration(world.now))).filter(|_| agent.run.tally.started_at.is_some()),
+    ];
+    let mut expendable = [1, 3, 2, 4].into_iter();
+    loop {
+        let joined = facts.iter().flatten().flat_map(|fact| [theme.span("muted", " · "), fact.clone()]);
+        let spans: Vec<Span> = joined.skip(1).collect();
+        match expendable.next().filter(|_| super::text::width(&spans) > columns) {
+            Some(at) => facts[at] = None,
+            None => return spans,
+        }
+    }
+}

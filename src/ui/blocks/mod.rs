@@ -1,0 +1,61 @@
+//! A transcript's blocks as rows, in the look of Pi's own transcript.
+
+mod markdown;
+mod table;
+mod tool;
+
+use ratatui::style::{Style, Stylize};
+use ratatui::text::{Line, Span};
+
+use super::text::{self, Row};
+use super::theme::Theme;
+use crate::agents::figures;
+use crate::transcript::{Block, Tone};
+
+/// Everything besides the block itself that its rows depend on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Format {
+    pub columns: u16,
+    pub expanded: bool,
+    pub hide_thinking: bool,
+    pub theme: u64,
+}
+
+/// The rows of a block, with the empty row above it. None if it has nothing to show.
+pub fn render(block: &Block, format: Format, theme: &Theme) -> Vec<Row> {
+    let columns = usize::from(format.columns.saturating_sub(2 * theme.padding).max(1));
+    let prose = |source: &str, style: Style| markdown::render(source.trim(), style, columns, theme);
+    let thinking = theme.style("thinkingText").italic();
+    let (rows, background) = match block {
+        Block::Text(text) => (prose(text, Style::new()), None),
+        Block::Thinking(_) if format.hide_thinking => (prose("Thinking...", thinking), None),
+        Block::Thinking(text) => (prose(text, thinking), None),
+        Block::User(text) => (prose(text, theme.style("userMessageText")), Some("userMessageBg")),
+        Block::Tool(call) => (tool::render(call, format.expanded, columns, theme), Some(tool::background(call))),
+        Block::Compaction { summary, tokens_before } => {
+            let before = format!("Compacted from {} tokens", figures::tokens(*tokens_before));
+            let body = match format.expanded {
+                true => format!("**{before}**\n\n{summary}"),
+                false => format!("{before} ({} to expand)", theme.key_for("app.tools.expand")),
+            };
+            let label = vec![Line::from(theme.span("customMessageLabel", "[compaction]").bold()), Row::default()];
+            ([label, prose(&body, theme.style("customMessageText"))].concat(), Some("customMessageBg"))
+        }
+        Block::Notice(tone, notice) => {
+            let token = match tone {
+                Tone::Info => "dim",
+                Tone::Warning => "warning",
+                Tone::Error => "error",
+            };
+            (text::wrap(&[theme.span(token, notice.trim())], columns), None)
+        }
+    };
+    if rows.is_empty() {
+        return rows;
+    }
+    let margin = Span::raw(" ".repeat(theme.padding.into()));
+    let tint = background.map(|token| theme.style(token));
+    let edge = tint.map(|tint| Row::default().style(tint));
+    let body = text::indent(rows, &margin).map(|row| row.style(tint.unwrap_or_default()));
+    [Row::default()].into_iter().chain(edge.clone()).chain(body).chain(edge).collect()
+}

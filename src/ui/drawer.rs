@@ -1,0 +1,243 @@
+//! The drawer: a row for each agent, below Pi's prompt, there only while it has the keyboard.
+
+use crossterm::event::KeyCode;
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+use ratatui::style::Stylize;
+use ratatui::text::Span;
+
+use super::text::{self, Row};
+use super::theme::Theme;
+use super::{Action, World, badge};
+use crate::agents::{Agent, AgentId, Caller, Event, Form, Outcome, When};
+use crate::config::Key;
+
+/// The rule above the rows and the hints below them.
+const CHROME: u16 = 2;
+
+pub struct Drawer {
+    selected: AgentId,
+    /// `/agents` also lists dismissed agents.
+    everything: bool,
+    asking: Option<Question>,
+    /// It never shrinks while open, since each change of height makes Pi draw again.
+    tallest: u16,
+    top: usize,
+    /// The agent on each row as last drawn.
+    drawn: Vec<(u16, AgentId)>,
+}
+
+struct Question {
+    text: String,
+    actions: Vec<Action>,
+    /// The key that asked. If it turns out to be the start of a word, it is Pi's.
+    raw: Vec<u8>,
+}
+
+pub enum Wish {
+    Stay(Vec<Action>),
+    Close,
+    /// Close, and give Pi these bytes.
+    Yield(Vec<u8>),
+    Open(AgentId),
+    Watch(AgentId),
+    WatchAll,
+}
+
+impl Drawer {
+    /// `None` when there is nothing to list. It starts on `at`, or on the agent that most needs attention.
+    pub fn open(everything: bool, at: Option<&AgentId>, world: &World) -> Option<Self> {
+        let listed = listed(everything, world);
+        let urgency = |agent: &&&Agent| {
+            (Some(&agent.id) != at, !agent.needs_you(), !agent.run.is_active(), u64::MAX - agent.run.batch)
+        };
+        let selected = listed.iter().min_by_key(urgency)?.id.clone();
+        Some(Self { selected, everything, asking: None, tallest: 0, top: 0, drawn: Vec::new() })
+    }
+
+    pub fn height(&mut self, world: &World) -> u16 {
+        let rows: usize = listed(self.everything, world).iter().map(|agent| 1 + usize::from(has_detail(agent))).sum();
+        self.tallest = self.tallest.max(rows.min(100) as u16 + CHROME);
+        self.tallest
+    }
+
+    pub fn agent_at(&self, at: Position) -> Option<AgentId> {
+        self.drawn.iter().find(|(y, _)| *y == at.y).map(|(_, agent)| agent.clone())
+    }
+
+    /// Whether the selection could move.
+    pub fn step(&mut self, by: isize, world: &World) -> bool {
+        let listed = listed(self.everything, world);
+        let at = listed.iter().position(|agent| agent.id == self.selected).unwrap_or(0);
+        let next = listed.get(at.saturating_add_signed(by).min(listed.len().saturating_sub(1)));
+        next.is_some_and(|next| std::mem::replace(&mut self.selected, next.id.clone()) != next.id)
+    }
+
+    /// `key` is `None` for a paste.
+    pub fn key(&mut self, key: Option<Key>, raw: &[u8], world: &World) -> Wish {
+        let code = key.and_then(|key| key.bare());
+        if let Some(question) = self.asking.take() {
+            return match code {
+                Some(KeyCode::Enter) => Wish::Stay(question.actions),
+                Some(KeyCode::Esc | KeyCode::Backspace | KeyCode::Up | KeyCode::Down) => Wish::Stay(Vec::new()),
+                _ => Wish::Yield([&question.raw, raw].concat()),
+            };
+        }
+        let Some(agent) = world.agents.get(&self.selected) else { return Wish::Yield(raw.to_vec()) };
+        let (id, name) = (agent.id.clone(), &agent.name);
+        let stop = |agent: &Agent| Action::Agents(Event::Stop { agent: agent.id.clone(), caller: Caller::User });
+        let mut ask = |text: String, actions: Vec<Action>| {
+            self.asking = Some(Question { text, actions, raw: raw.to_vec() });
+            Wish::Stay(Vec::new())
+        };
+        let mut move_by = None;
+        let wish = match code {
+            Some(KeyCode::Esc) => Wish::Close,
+            Some(KeyCode::Enter) => Wish::Open(id),
+            Some(KeyCode::Char('v')) => Wish::Watch(id),
+            Some(KeyCode::Char('a')) if world.agents.is_busy() => Wish::WatchAll,
+            Some(KeyCode::Char('x')) if agent.run.is_active() => ask(format!("Stop {name}?"), vec![stop(agent)]),
+            Some(KeyCode::Char('x')) => return self.dismiss(id, world),
+            // The queue goes first, or each stop would start the next agent.
+            Some(KeyCode::Char('X')) if world.agents.is_busy() => {
+                let stops: Vec<Action> = world.agents.active().map(stop).collect();
+                ask(format!("Stop all {} agents?", stops.len()), stops.into_iter().rev().collect())
+            }
+            Some(KeyCode::Char('c')) if is_unfinished(agent) => {
+                let text = "Continue with your task from where you stopped.".into();
+                let send = Event::Send { to: id, text, when: When::NextStep, caller: Caller::User };
+                ask(format!("Continue {name}?"), vec![Action::Agents(send)])
+            }
+            Some(KeyCode::Char('b')) if world.agents.waiting_for(agent).next().is_some() => {
+                Wish::Stay(vec![Action::Agents(Event::Background(id))])
+            }
+            Some(code @ (KeyCode::Up | KeyCode::Down | KeyCode::PageUp | KeyCode::PageDown)) => {
+                let far = if matches!(code, KeyCode::Up | KeyCode::Down) { 1 } else { 10 };
+                move_by = Some(if matches!(code, KeyCode::Up | KeyCode::PageUp) { -far } else { far });
+                Wish::Stay(Vec::new())
+            }
+            _ => Wish::Yield(raw.to_vec()),
+        };
+        match move_by {
+            Some(by) if !self.step(by, world) && by == -1 => Wish::Close,
+            _ => wish,
+        }
+    }
+
+    fn dismiss(&mut self, agent: AgentId, world: &World) -> Wish {
+        let _ = self.everything || self.step(1, world) || self.step(-1, world);
+        Wish::Stay(vec![Action::Agents(Event::Dismiss(agent))])
+    }
+
+    pub fn is_empty(&self, world: &World) -> bool {
+        listed(self.everything, world).is_empty()
+    }
+
+    pub fn draw(&mut self, area: Rect, buffer: &mut Buffer, world: &World, theme: &Theme) {
+        let listed = listed(self.everything, world);
+        let columns = usize::from(area.width);
+        let room = usize::from(area.height.saturating_sub(CHROME));
+        let selected = listed.iter().position(|agent| agent.id == self.selected).unwrap_or(0);
+        let rows_of = |agents: &[&Agent]| agents.iter().map(|agent| 1 + usize::from(has_detail(agent))).sum::<usize>();
+        self.top = self.top.clamp(selected.saturating_sub(room), selected);
+        while self.top < selected && rows_of(&listed[self.top..=selected]) > room {
+            self.top += 1;
+        }
+        let visible = || listed.iter().skip(self.top).take(room);
+        let widest =
+            |of: fn(&Agent) -> &str| visible().map(|agent| text::width(&[Span::raw(of(agent))])).max().unwrap_or(0);
+        let names = widest(|agent| &agent.name).min(columns / 3);
+        let rest = columns.saturating_sub(names + 7);
+        let facts: Vec<_> = visible()
+            .map(|agent| badge::facts(agent, rest.saturating_sub(if rest > 60 { 16 } else { 0 }), world, theme))
+            .collect();
+        let tasks = widest(|agent| &agent.spec.description)
+            .min(rest.saturating_sub(facts.iter().map(|f| text::width(f) + 2).max().unwrap_or(0)));
+
+        let mut body: Vec<(Row, AgentId)> = Vec::new();
+        for (agent, facts) in visible().zip(facts) {
+            let chosen = agent.id == self.selected;
+            let name = if chosen { theme.span("accent", &agent.name).bold() } else { theme.span("text", &agent.name) };
+            let mut spans = vec![
+                theme.span("accent", if chosen { "→ " } else { "  " }),
+                badge::mark(agent, world.now, theme),
+                " ".into(),
+            ];
+            spans.extend(text::pad(&[name], names).into_iter().chain(["  ".into()]));
+            if tasks >= 6 {
+                spans.extend(
+                    text::pad(&[theme.span("text", &agent.spec.description)], tasks).into_iter().chain(["  ".into()]),
+                );
+            }
+            let under = detail(agent, world, theme).map(|detail| Row::from(vec![" ".repeat(names + 6).into(), detail]));
+            body.extend(
+                [Row::from([spans, facts].concat())].into_iter().chain(under).map(|row| (row, agent.id.clone())),
+            );
+        }
+        body.truncate(room);
+        self.drawn = (area.y + 1..).zip(&body).map(|(y, (_, agent))| (y, agent.clone())).collect();
+
+        let place =
+            if rows_of(&listed) > room { format!(" {}/{} ", selected + 1, listed.len()) } else { String::new() };
+        let rule = Row::from(theme.span(
+            "border",
+            format!("──{place}").chars().chain(std::iter::repeat('─')).take(columns).collect::<String>(),
+        ));
+        text::draw([&rule].into_iter().chain(body.iter().map(|(row, _)| row)), area, buffer);
+        let hints = self.hints(listed.get(selected).copied(), area.width.saturating_sub(2), world, theme);
+        text::draw(
+            [&Row::from([vec!["  ".into()], hints].concat())],
+            Rect { y: area.bottom().saturating_sub(1), height: 1, ..area },
+            buffer,
+        );
+    }
+
+    fn hints(&self, agent: Option<&Agent>, columns: u16, world: &World, theme: &Theme) -> Vec<Span<'static>> {
+        if let Some(question) = &self.asking {
+            let keys = theme.hints(&[("enter", "confirm"), ("esc", "cancel")], columns);
+            return [vec![theme.span("warning", format!("{} ", question.text))], keys].concat();
+        }
+        let when = |test: &dyn Fn(&Agent) -> bool, hint| agent.is_some_and(test).then_some(hint);
+        let hints = [
+            Some(("↑↓", "select")),
+            Some(("enter", "open")),
+            when(&|agent| agent.run.is_active(), ("x", "stop")).or(Some(("x", "dismiss"))),
+            Some(("esc", "back")),
+            when(&is_unfinished, ("c", "continue")),
+            when(&|agent| world.agents.waiting_for(agent).next().is_some(), ("b", "background")),
+            Some(("v", "watch")),
+            when(&|_| world.agents.is_busy(), ("a", "watch all")),
+            when(&|_| world.agents.is_busy(), ("X", "stop all")),
+        ];
+        theme.hints(&hints.into_iter().flatten().collect::<Vec<_>>(), columns)
+    }
+}
+
+fn listed<'a>(everything: bool, world: &World<'a>) -> Vec<&'a Agent> {
+    world.agents.all().iter().filter(|agent| everything || !agent.dismissed).collect()
+}
+
+fn is_unfinished(agent: &Agent) -> bool {
+    agent.run.outcome().is_some_and(|outcome| *outcome != Outcome::Done)
+}
+
+fn has_detail(agent: &Agent) -> bool {
+    matches!(agent.run.word(), "running" | "failed")
+}
+
+/// What a running agent is doing or asking, or why it failed.
+fn detail(agent: &Agent, world: &World, theme: &Theme) -> Option<Span<'static>> {
+    if let Some(Outcome::Failed { error }) = agent.run.outcome() {
+        return Some(theme.span("error", error.lines().next().unwrap_or_default()));
+    }
+    Some(match agent.dialog() {
+        Some(dialog) => theme.span(
+            "warning",
+            match &dialog.form {
+                Form::Confirm { message } => format!("waiting for your approval: {} {message}", dialog.title),
+                _ => format!("waiting for your answer: {}", dialog.title),
+            },
+        ),
+        None => theme.span("dim", agent.run.attempt().and(world.transcripts.get(&agent.id))?.activity()),
+    })
+}

@@ -1,0 +1,97 @@
+//! A text area that behaves like Pi's prompt.
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+use ratatui::style::{Modifier, Style};
+use ratatui::text::Span;
+use ratatui::widgets::Widget;
+use ratatui_textarea::{CursorMove, TextArea, WrapMode};
+
+use super::text;
+use super::theme::Theme;
+use crate::config::Key;
+
+const TALLEST: usize = 6;
+/// The text area lays out all of its text on each key, so a large paste is kept aside, as Pi does.
+const LARGE_PASTE: usize = 4_000;
+
+pub struct Editor {
+    area: TextArea<'static>,
+    /// Each large paste, after the marker that stands for it.
+    pastes: Vec<(String, String)>,
+}
+
+impl Default for Editor {
+    fn default() -> Self {
+        let mut area = TextArea::default();
+        area.set_cursor_line_style(Style::new());
+        area.set_wrap_mode(WrapMode::WordOrGlyph);
+        Self { area, pastes: Vec::new() }
+    }
+}
+
+impl Editor {
+    pub fn is_empty(&self) -> bool {
+        self.area.is_empty()
+    }
+
+    pub fn text(&self) -> String {
+        self.pastes.iter().fold(self.area.lines().join("\n"), |text, (marker, paste)| text.replacen(marker, paste, 1))
+    }
+
+    pub fn take(&mut self) -> String {
+        std::mem::take(self).text()
+    }
+
+    pub fn insert(&mut self, text: &str) {
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        if text.len() > LARGE_PASTE {
+            let marker = format!("[paste #{} +{} lines]", self.pastes.len() + 1, text.lines().count());
+            self.area.insert_str(&marker);
+            self.pastes.push((marker, text));
+        } else {
+            self.area.insert_str(text);
+        }
+    }
+
+    pub fn key(&mut self, key: Key, theme: &Theme) {
+        let bound = |action: &str| theme.binds(&format!("tui.editor.{action}"), key);
+        let area = &mut self.area;
+        match () {
+            () if theme.binds("tui.input.newLine", key) => area.insert_newline(),
+            () if bound("deleteToLineStart") => drop(area.delete_line_by_head()),
+            () if bound("undo") => drop(area.undo()),
+            () if bound("cursorWordLeft") => area.move_cursor(CursorMove::WordBack),
+            () if bound("cursorWordRight") => area.move_cursor(CursorMove::WordForward),
+            // Shift would start a selection, which Pi's prompt does not have.
+            () if key.code == KeyCode::Tab || key.modifiers.contains(KeyModifiers::SUPER) => {}
+            () => drop(area.input(KeyEvent::new(key.code, key.modifiers - KeyModifiers::SHIFT))),
+        }
+    }
+
+    pub fn height(&self, columns: u16) -> u16 {
+        let rows = |line: &String| text::wrap(&[Span::raw(line)], columns.saturating_sub(1).max(1).into()).len();
+        self.area.lines().iter().take(TALLEST).map(rows).sum::<usize>().min(TALLEST) as u16
+    }
+
+    /// Gives the cursor's position.
+    pub fn draw(
+        &mut self,
+        placeholder: &str,
+        focused: bool,
+        area: Rect,
+        buffer: &mut Buffer,
+        theme: &Theme,
+    ) -> Option<Position> {
+        let area = area.intersection(buffer.area);
+        if area.is_empty() {
+            return None;
+        }
+        self.area.set_placeholder_text(placeholder);
+        self.area.set_placeholder_style(theme.style("dim"));
+        self.area.set_cursor_style(if focused { Style::new().reversed() } else { Style::new() });
+        self.area.render(area, buffer);
+        area.positions().find(|&at| buffer[at].modifier.contains(Modifier::REVERSED))
+    }
+}

@@ -1,0 +1,154 @@
+//! Sends each input to the first layer that wants it: the prefix, the drawer or a pane, and else Pi.
+
+use crossterm::event::KeyCode;
+
+use super::{Action, Focus, Ui, World, drawer, pane};
+use crate::agents::{AgentId, Millis};
+use crate::protocol::extension::PromptState;
+use crate::terminal::{Emulator, Input, Kind, Press};
+
+/// One Esc too many on the way out of our UI would stop Pi's work.
+const ESC_GUARD: Millis = 500;
+/// The extension answers within a millisecond unless another one has taken the key from it.
+const VERDICT_TIME: Millis = 1_500;
+
+impl Ui {
+    pub fn input(&mut self, input: Input, pi: &mut Emulator, world: &World) -> Vec<Action> {
+        let to_pi = |input: Input| vec![Action::ToPi(input.raw)];
+        match (input.kind, &mut self.held) {
+            (Kind::Reply, _) => to_pi(input),
+            (Kind::Focus(_), _) => {
+                if pi.modes().focus {
+                    to_pi(input)
+                } else {
+                    Vec::new()
+                }
+            }
+            (_, Some((held, _))) => {
+                held.push(input);
+                Vec::new()
+            }
+            (Kind::Mouse(mouse), _) => self.mouse(mouse, pi, world),
+            (Kind::Key(press), _) => self.key(press, input.raw, pi, world),
+            (Kind::Paste, _) => self.paste(&input, pi, world),
+            (Kind::Other, _) => {
+                if matches!(self.focus, Focus::Pi) {
+                    to_pi(input)
+                } else {
+                    Vec::new()
+                }
+            }
+        }
+    }
+
+    /// Hears whether the last `↓` was ours, and gives back the input that has waited for that.
+    pub fn down(&mut self, ours: bool, world: &World) -> Vec<Input> {
+        let Some((held, _)) = self.held.take() else { return Vec::new() };
+        if ours {
+            self.open_drawer(false, world);
+        }
+        held
+    }
+
+    /// When [`Self::overdue`] will have something to give.
+    pub fn patience(&self) -> Option<Millis> {
+        self.held.as_ref().map(|(_, until)| *until)
+    }
+
+    /// Gives back input that has waited too long.
+    pub fn overdue(&mut self, now: Millis) -> Vec<Input> {
+        let Some((held, _)) = self.held.take_if(|(_, until)| *until <= now) else { return Vec::new() };
+        self.prompt = PromptState::Away;
+        held
+    }
+
+    fn key(&mut self, press: Press, raw: Vec<u8>, pi: &mut Emulator, world: &World) -> Vec<Action> {
+        if std::mem::take(&mut self.after_prefix) {
+            return self.prefixed(press.key, raw, pi, world);
+        }
+        if press.key == world.config.prefix {
+            self.after_prefix = true;
+            return Vec::new();
+        }
+        match &mut self.focus {
+            Focus::Pi => self.key_for_pi(press, raw, world),
+            Focus::Drawer(drawer) => {
+                let wish = drawer.key(Some(press.key), &raw, world);
+                self.grant_drawer(wish, world)
+            }
+            Focus::Pane(id) => {
+                let Some(agent) = world.agents.get(id) else { return Vec::new() };
+                let wish = self.panes.entry(id.clone()).or_default().key(press, agent, &self.theme);
+                self.grant_pane(wish, &agent.id, world)
+            }
+        }
+    }
+
+    fn key_for_pi(&mut self, press: Press, raw: Vec<u8>, world: &World) -> Vec<Action> {
+        if press.key.bare() == Some(KeyCode::Esc) && self.left_at.is_some_and(|left| world.now < left + ESC_GUARD) {
+            return Vec::new();
+        }
+        self.left_at = None;
+        // Only Pi knows whether the key is free, and what is typed next may be for the drawer.
+        let has_agents = || world.agents.all().iter().any(|agent| !agent.dismissed);
+        if self.theme.binds("tui.editor.cursorDown", press.key) && self.prompt != PromptState::Away && has_agents() {
+            self.held = Some((Vec::new(), world.now + VERDICT_TIME));
+        }
+        vec![Action::ToPi(raw)]
+    }
+
+    fn paste(&mut self, input: &Input, pi: &Emulator, world: &World) -> Vec<Action> {
+        self.after_prefix = false;
+        let for_pi = if pi.modes().bracketed_paste { &input.raw } else { input.pasted() };
+        match &mut self.focus {
+            Focus::Pi => vec![Action::ToPi(for_pi.to_vec())],
+            Focus::Drawer(drawer) => {
+                let wish = drawer.key(None, for_pi, world);
+                self.grant_drawer(wish, world)
+            }
+            Focus::Pane(id) => {
+                if let Some(agent) = world.agents.get(id) {
+                    self.panes.entry(id.clone()).or_default().paste(&String::from_utf8_lossy(input.pasted()), agent);
+                }
+                Vec::new()
+            }
+        }
+    }
+
+    fn grant_drawer(&mut self, wish: drawer::Wish, world: &World) -> Vec<Action> {
+        use drawer::Wish;
+        let mut actions = Vec::new();
+        match wish {
+            Wish::Stay(actions) => return actions,
+            Wish::Open(agent) => {
+                self.focus_pane(agent, world);
+                return actions;
+            }
+            Wish::Close => {}
+            Wish::Yield(bytes) => actions.push(Action::ToPi(bytes)),
+            Wish::Watch(agent) => self.show_pane(&agent),
+            Wish::WatchAll => self.watching_all = Some(Vec::new()),
+        }
+        self.focus_pi(world.now);
+        actions
+    }
+
+    fn grant_pane(&mut self, wish: pane::Wish, agent: &AgentId, world: &World) -> Vec<Action> {
+        use pane::Wish;
+        match wish {
+            Wish::Stay => {}
+            Wish::Tell(event) => return vec![Action::Agents(event)],
+            Wish::Answered(event) => {
+                self.end_detour(agent, world);
+                return event.into_iter().map(Action::Agents).collect();
+            }
+            Wish::ToPi => self.focus_pi(world.now),
+            Wish::Close => {
+                self.detour = None;
+                self.close_pane(agent);
+                self.open_drawer(false, world);
+            }
+        }
+        Vec::new()
+    }
+}

@@ -1,0 +1,152 @@
+//! Draws a pane: title, transcript, what the agent has yet to read, and the draft or a question.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+use ratatui::style::Stylize;
+use ratatui::text::Span;
+
+use super::Pane;
+use crate::agents::{Agent, Outcome, Status, figures};
+use crate::transcript::Transcript;
+use crate::ui::blocks::Format;
+use crate::ui::text::{self, Row};
+use crate::ui::theme::Theme;
+use crate::ui::{World, badge};
+
+const PENDING_SHOWN: usize = 3;
+
+/// Takes rows off the bottom of an area.
+fn take_bottom(area: &mut Rect, rows: u16) -> Rect {
+    let height = rows.min(area.height);
+    area.height -= height;
+    Rect { y: area.bottom(), height, ..*area }
+}
+
+impl Pane {
+    /// Gives the cursor's position, if the pane has one.
+    pub fn draw(
+        &mut self,
+        agent: &Agent,
+        focused: bool,
+        area: Rect,
+        buffer: &mut Buffer,
+        world: &World,
+        theme: &Theme,
+    ) -> Option<Position> {
+        self.settle(agent);
+        let border = if focused { "borderAccent" } else { "borderMuted" };
+        text::draw([&title(agent, focused, border, area.width.into(), world, theme)], area, buffer);
+        let mut body = Rect { y: area.y + 1, height: area.height.saturating_sub(1), ..area };
+
+        let asking = focused && self.answering.is_some();
+        let cursor = if let Some(answering) = self.answering.as_mut().filter(|_| focused) {
+            let (height, cursor) = answering.draw(&agent.name, body, buffer, theme);
+            take_bottom(&mut body, height);
+            cursor
+        } else if focused || !self.draft.is_empty() {
+            let hints = take_bottom(&mut body, u16::from(focused && area.height > 7));
+            text::draw([&hints_row(agent, area.width, theme)], hints, buffer);
+            let rule = Row::from(theme.span(border, "─".repeat(area.width.into())));
+            text::draw([&rule], take_bottom(&mut body, u16::from(area.height > 11)), buffer);
+            let field = take_bottom(&mut body, self.draft.height(area.width).min(area.height / 3).max(1));
+            text::draw([&rule], take_bottom(&mut body, 1), buffer);
+            let purpose = if agent.run.is_active() { "Steer" } else { "Follow up with" };
+            self.draft.draw(&format!("{purpose} {}", agent.name), focused, field, buffer, theme)
+        } else {
+            None
+        };
+
+        let footer = if asking { Vec::new() } else { self.footer(agent, body, world, theme) };
+        let place = take_bottom(&mut body, footer.len() as u16);
+        text::draw(&footer, place, buffer);
+
+        let hide_thinking = theme.hide_thinking != self.thinking_toggled;
+        let format = Format { columns: body.width, expanded: self.expanded, hide_thinking, theme: theme.generation };
+        let empty = Transcript::default();
+        self.page = body.height;
+        text::draw(
+            &self.viewport.rows(world.transcripts.get(&agent.id).unwrap_or(&empty), format, body.height.into(), theme),
+            body,
+            buffer,
+        );
+        if !self.viewport.is_following() {
+            let jump =
+                theme.span("accent", format!(" ↓ {} to follow ", theme.key_for("tui.altScreen.bottom"))).reversed();
+            let width = (jump.width() as u16).min(body.width);
+            text::draw(
+                [&Row::from(jump)],
+                Rect { x: body.right() - width, width, ..take_bottom(&mut body, 1) },
+                buffer,
+            );
+        }
+        cursor
+    }
+
+    fn footer(&self, agent: &Agent, area: Rect, world: &World, theme: &Theme) -> Vec<Row> {
+        let columns = usize::from(area.width.saturating_sub(2));
+        let one = |token: &str, text: String| vec![Row::from(theme.span(token, text))];
+        let pending = agent.run.attempt().map_or(&[][..], |attempt| &attempt.pending);
+        let mut rows: Vec<Row> = pending
+            .iter()
+            .take(PENDING_SHOWN)
+            .flat_map(|text| one("dim", format!("Queued: {}", figures::excerpt(text, 300))))
+            .collect();
+        if pending.len() > PENDING_SHOWN {
+            rows.extend(one("dim", format!("… and {} more", pending.len() - PENDING_SHOWN)));
+        }
+        rows.extend(match (agent.dialog(), &agent.run.status, agent.run.outcome()) {
+            (Some(dialog), ..) => {
+                one("warning", format!("? needs you · {} y to answer · {}", world.config.prefix, dialog.title))
+            }
+            (_, Status::Queued, _) => text::wrap(
+                &[theme
+                    .span("muted", format!("Waiting for a free slot: {}", figures::excerpt(&agent.run.prompt, 500)))],
+                columns,
+            ),
+            (.., None) => vec![Row::from(vec![
+                theme.span("accent", badge::spinner(world.now)),
+                theme.span("muted", " Working..."),
+            ])],
+            (.., Some(Outcome::Failed { error })) => {
+                text::wrap(&[theme.span("error", format!("Failed: {}", figures::excerpt(error, 2_500)))], columns)
+            }
+            (.., Some(Outcome::Stopped { .. })) => one("warning", "Stopped".into()),
+            (.., Some(Outcome::Done)) => Vec::new(),
+        });
+        if area.height > 8 {
+            rows.insert(0, Row::default());
+        }
+        rows.truncate(usize::from(area.height / 2).max(1));
+        text::indent(rows, &Span::raw(" ")).collect()
+    }
+}
+
+/// The focused pane has a heavy rule, so that focus does not show by colour alone.
+fn title(agent: &Agent, focused: bool, border: &str, columns: usize, world: &World, theme: &Theme) -> Row {
+    let bar = if focused { "━" } else { "─" };
+    let name = theme.span(if focused { "accent" } else { "text" }, format!(" {} ", agent.name)).bold();
+    let mut spans = vec![
+        theme.span(border, format!("{bar} ")),
+        badge::mark(agent, world.now, theme),
+        name,
+        theme.span("muted", "· "),
+    ];
+    spans.extend(badge::facts(agent, columns.saturating_sub(text::width(&spans) + 2), world, theme));
+    let rest = columns.saturating_sub(text::width(&spans));
+    spans.extend((rest > 0).then(|| theme.span(border, format!(" {}", bar.repeat(rest - 1)))));
+    Row::from(spans)
+}
+
+fn hints_row(agent: &Agent, columns: u16, theme: &Theme) -> Row {
+    let [later, recall, expand] =
+        ["app.message.followUp", "app.message.dequeue", "app.tools.expand"].map(|action| theme.key_for(action));
+    let mut hints =
+        vec![("enter", if agent.run.is_active() { "steer" } else { "send" }), ("tab", "Pi"), ("esc", "close")];
+    match agent.run.attempt() {
+        Some(attempt) if attempt.pending.is_empty() => hints.extend([(later.as_str(), "queue"), ("ctrl+c", "stop")]),
+        Some(_) => hints.extend([("ctrl+c", "send now"), (recall.as_str(), "recall")]),
+        None => {}
+    }
+    hints.push((&expand, "expand"));
+    Row::from([vec![Span::raw(" ")], theme.hints(&hints, columns.saturating_sub(1))].concat())
+}

@@ -1,0 +1,123 @@
+//! An agent's pane: its live transcript, and a place to steer it and answer its questions.
+
+mod dialog;
+mod draw;
+mod viewport;
+
+use crossterm::event::KeyCode;
+
+use self::dialog::{Answering, Reply};
+use self::viewport::{Place, Viewport};
+use super::editor::Editor;
+use super::theme::Theme;
+use crate::agents::{Agent, Caller, Event, When};
+use crate::config::Key;
+use crate::terminal::Press;
+
+/// Kept while the pane is closed, so that a draft is never lost.
+#[derive(Default)]
+pub struct Pane {
+    draft: Editor,
+    viewport: Viewport,
+    /// Set only by the user's own doing, so that a question never takes keys meant for the draft.
+    answering: Option<Answering>,
+    expanded: bool,
+    /// The opposite of the user's setting.
+    thinking_toggled: bool,
+    page: u16,
+}
+
+pub enum Wish {
+    Stay,
+    Tell(Event),
+    /// A question has been answered, or left for later.
+    Answered(Option<Event>),
+    ToPi,
+    Close,
+}
+
+impl Pane {
+    pub fn show_dialog(&mut self, agent: &Agent) {
+        self.settle(agent);
+        self.answering = self.answering.take().or_else(|| agent.dialog().map(Answering::new));
+    }
+
+    /// Drops a question that the agent is no longer asking.
+    fn settle(&mut self, agent: &Agent) {
+        self.answering.take_if(|answering| agent.dialog().is_none_or(|dialog| dialog.id != answering.dialog.id));
+    }
+
+    pub fn scroll(&mut self, rows: isize) {
+        self.viewport.scroll(rows);
+    }
+
+    /// Drops the layouts, which are large and can be made again.
+    pub fn closed(&mut self) {
+        self.viewport = Viewport::default();
+    }
+
+    pub fn recall(&mut self, texts: Vec<String>) {
+        let draft = Some(self.draft.take()).filter(|draft| !draft.is_empty());
+        self.draft.insert(&texts.into_iter().chain(draft).collect::<Vec<_>>().join("\n\n"));
+    }
+
+    pub fn paste(&mut self, text: &str, agent: &Agent) {
+        self.settle(agent);
+        if self.answering.as_mut().is_none_or(|answering| matches!(answering.paste(text), Reply::Typing)) {
+            self.answering = None;
+            self.draft.insert(text);
+        }
+    }
+
+    pub fn key(&mut self, press: Press, agent: &Agent, theme: &Theme) -> Wish {
+        self.settle(agent);
+        let (key, id) = (press.key, agent.id.clone());
+        if key.bare() == Some(KeyCode::Tab) {
+            return Wish::ToPi;
+        }
+        if let Some(mut answering) = self.answering.take() {
+            match answering.key(press, theme) {
+                Reply::Pending => {
+                    self.answering = Some(answering);
+                    return Wish::Stay;
+                }
+                Reply::Chosen(choice) => {
+                    return Wish::Answered(Some(Event::Choose { agent: id, dialog: answering.dialog.id, choice }));
+                }
+                Reply::Left => return Wish::Answered(None),
+                Reply::Typing => {}
+            }
+        }
+        let bound = |action: &str| theme.binds(action, key);
+        let page = self.page.saturating_sub(1).max(1) as isize;
+        let scrolls = [("page", page), ("halfPage", page / 2), ("line", 1)];
+        let scroll = scrolls.into_iter().find_map(|(unit, rows)| {
+            [("Up", -rows), ("Down", rows)].into_iter().find(|(way, _)| bound(&format!("tui.altScreen.{unit}{way}")))
+        });
+        match scroll {
+            Some((_, rows)) => self.viewport.scroll(rows),
+            _ if key.bare() == Some(KeyCode::Esc) => return Wish::Close,
+            _ if bound("app.message.followUp") => return self.send(agent, When::AfterRun),
+            _ if bound("tui.input.submit") => return self.send(agent, When::NextStep),
+            _ if bound("app.message.dequeue") => return Wish::Tell(Event::Recall(id)),
+            _ if Some(key) == Key::parse("ctrl+c") && self.draft.is_empty() => return Wish::Tell(Event::Interrupt(id)),
+            _ if Some(key) == Key::parse("ctrl+c") => self.draft = Editor::default(),
+            _ if bound("app.tools.expand") => self.expanded ^= true,
+            _ if bound("app.thinking.toggle") => self.thinking_toggled ^= true,
+            _ if bound("tui.altScreen.top") => self.viewport.show(Some(Place::default())),
+            _ if bound("tui.altScreen.bottom") => self.viewport.show(None),
+            _ => self.draft.key(if press.typed.text().is_some() { press.typed } else { key }, theme),
+        }
+        Wish::Stay
+    }
+
+    fn send(&mut self, agent: &Agent, when: When) -> Wish {
+        let text = self.draft.take().trim().to_owned();
+        self.viewport.show(None);
+        if text.is_empty() {
+            Wish::Stay
+        } else {
+            Wish::Tell(Event::Send { to: agent.id.clone(), text, when, caller: Caller::User })
+        }
+    }
+}

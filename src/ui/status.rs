@@ -1,0 +1,57 @@
+//! The bottom row: the latest batch of agents in one line.
+
+use ratatui::text::Span;
+
+use super::text::{self, Row};
+use super::theme::Theme;
+use super::{World, badge};
+use crate::agents::{Agent, Agents, Millis, figures};
+
+const LINGER: Millis = 60_000;
+
+/// Until when the line stays, now that its batch is over.
+pub fn lingers_until(agents: &Agents) -> Option<Millis> {
+    agents.batch().filter(|agent| !agent.dismissed).filter_map(|agent| Some(agent.run.ending()?.at + LINGER)).max()
+}
+
+pub fn is_shown(world: &World) -> bool {
+    world.agents.is_busy() || lingers_until(world.agents).is_some_and(|until| world.now < until)
+}
+
+/// `hint` names the key that works now.
+pub fn line(hint: Option<(String, &str)>, columns: u16, world: &World, theme: &Theme) -> Row {
+    let batch: Vec<&Agent> = world.agents.batch().collect();
+    let count = |word: &str| batch.iter().filter(|agent| agent.run.word() == word).count();
+    let needing = batch.iter().filter(|agent| agent.needs_you()).count();
+    let mark = match () {
+        () if count("running") > needing => theme.span("accent", badge::spinner(world.now)),
+        () if needing > 0 => theme.span("warning", "?"),
+        () if count("failed") > 0 => theme.span("error", "✗"),
+        () if count("done") == 0 => theme.span("warning", "■"),
+        () => theme.span("success", "✓"),
+    };
+    let some = |token: &str, number: usize, what: &str| {
+        (number > 0).then(|| vec![theme.span(token, format!("{number} {what}"))])
+    };
+    let cost: f64 = batch.iter().map(|agent| agent.run.tally.usage.cost).sum();
+    let mut parts = [
+        Some(vec![theme.span("accent", "Agents")]),
+        Some(vec![theme.span("muted", format!("{}/{} completed", count("done"), batch.len()))]),
+        some("warning", needing, if needing == 1 { "needs you" } else { "need you" }),
+        some("error", count("failed"), "failed"),
+        some("muted", count("stopped"), "stopped"),
+        some("muted", count("queued"), "queued"),
+        (cost > 0.0).then(|| vec![theme.span("muted", figures::dollars(cost))]),
+        hint.map(|(key, meaning)| theme.hints(&[(&key, meaning)], u16::MAX)),
+    ];
+    let mut expendable = [6, 5, 4, 0, 3, 7, 1].into_iter();
+    loop {
+        let shown: Vec<Vec<Span>> = parts.iter().flatten().cloned().collect();
+        let spans =
+            [vec![Span::raw(" "), mark.clone(), Span::raw(" ")], shown.join(&theme.span("dim", " | "))].concat();
+        match expendable.next().filter(|_| text::width(&spans) > columns.into()) {
+            Some(at) => parts[at] = None,
+            None => return Row::from(spans),
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! Fitting text to the screen. All text from agents passes through here, and comes out as text.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use unicode_segmentation::UnicodeSegmentation;
+
+use crate::terminal::cluster_width;
+
+pub type Row = Line<'static>;
+
+/// A grapheme cluster as it is shown: control characters become their pictures.
+fn shown(cluster: &str) -> (std::borrow::Cow<'_, str>, usize) {
+    match cluster.chars().next() {
+        Some('\t') => ("   ".into(), 3),
+        Some('\n' | '\r') => (" ".into(), 1),
+        Some(c) if c.is_control() => {
+            let picture = char::from_u32(0x2400 + u32::from(c)).filter(|_| c < ' ');
+            (picture.unwrap_or(char::REPLACEMENT_CHARACTER).to_string().into(), 1)
+        }
+        _ if cluster.is_ascii() => (cluster.into(), 1),
+        _ => (cluster.into(), cluster_width(cluster).into()),
+    }
+}
+
+fn clusters<'a>(spans: &'a [Span]) -> impl Iterator<Item = (&'a str, Style)> {
+    spans.iter().flat_map(|span| span.content.graphemes(true).map(|cluster| (cluster, span.style)))
+}
+
+pub fn width(spans: &[Span]) -> usize {
+    clusters(spans).map(|(cluster, _)| shown(cluster).1).sum()
+}
+
+fn row(cells: &[(&str, Style)]) -> Row {
+    let span = |run: &[(&str, Style)]| {
+        Span::styled(run.iter().map(|(cluster, _)| shown(cluster).0).collect::<String>(), run[0].1)
+    };
+    Line::from_iter(cells.chunk_by(|a, b| a.1 == b.1).map(span))
+}
+
+/// Breaks at spaces where it can, and at each newline. Gives at least one row.
+pub fn wrap(spans: &[Span], columns: usize) -> Vec<Row> {
+    let mut rows = Vec::new();
+    let mut cells: Vec<(&str, Style)> = Vec::new();
+    let mut used = 0;
+    for (cluster, style) in clusters(spans) {
+        let needs = shown(cluster).1;
+        let full = used + needs > columns && !cells.is_empty();
+        if cluster.ends_with('\n') || (full && cluster == " ") {
+            rows.push(row(&std::mem::take(&mut cells)));
+            used = 0;
+            continue;
+        }
+        if full {
+            let space =
+                cells.iter().rposition(|(cluster, _)| *cluster == " ").filter(|&at| at > 0 && cells[at - 1].0 != " ");
+            let carried = space.map(|at| cells.split_off(at).split_off(1)).unwrap_or_default();
+            rows.push(row(&std::mem::replace(&mut cells, carried)));
+            used = cells.iter().map(|(cluster, _)| shown(cluster).1).sum();
+        }
+        cells.push((cluster, style));
+        used += needs;
+    }
+    rows.push(row(&cells));
+    rows
+}
+
+/// One row of at most `columns`, with an ellipsis where there was more.
+pub fn clip(spans: &[Span], columns: usize) -> Row {
+    let mut cells = Vec::new();
+    let mut used = 0;
+    for (cluster, style) in clusters(spans) {
+        used += shown(cluster).1;
+        cells.push((cluster, style));
+        if used > columns {
+            while used >= columns
+                && let Some((last, _)) = cells.pop()
+            {
+                used -= shown(last).1;
+            }
+            cells.extend((columns > 0).then_some(("…", style)));
+            break;
+        }
+    }
+    row(&cells)
+}
+
+/// Exactly `columns` wide.
+pub fn pad(spans: &[Span], columns: usize) -> Vec<Span<'static>> {
+    let mut fitted = clip(spans, columns).spans;
+    fitted.push(Span::raw(" ".repeat(columns.saturating_sub(width(&fitted)))));
+    fitted
+}
+
+pub fn indent(rows: Vec<Row>, by: &Span<'static>) -> impl Iterator<Item = Row> {
+    rows.into_iter().map(|mut row| {
+        row.spans.insert(0, by.clone());
+        row
+    })
+}
+
+/// Draws rows from the top of `area`. A row's own style fills its whole width.
+pub fn draw<'a>(rows: impl IntoIterator<Item = &'a Row>, area: Rect, buffer: &mut Buffer) {
+    for (row, place) in rows.into_iter().zip(area.intersection(buffer.area).rows()) {
+        buffer.set_style(place, row.style);
+        buffer.set_line(place.x, place.y, &clip(&row.spans, place.width.into()), place.width);
+    }
+}
+
+/// Commands often colour their output. Those sequences are noise, unlike the others, which are shown.
+pub fn without_colors(output: &str) -> String {
+    let mut pieces = output.split("\x1b[");
+    let mut plain = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        match piece.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';' || c == ':').strip_prefix(['m', 'K']) {
+            Some(rest) => plain.push_str(rest),
+            None => plain.extend(["\x1b[", piece]),
+        }
+    }
+    plain
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn wrapped(text: &str, columns: usize) -> Vec<String> {
+        wrap(&[Span::raw(text)], columns).iter().map(Line::to_string).collect()
+    }
+
+    #[test]
+    fn words_stay_whole_unless_they_are_too_long() {
+        assert_eq!(wrapped("one two three\n\nabcdefghij", 7), ["one two", "three", "", "abcdefg", "hij"]);
+        assert_eq!(wrapped("日本語です", 5), ["日本", "語で", "す"]);
+    }
+
+    #[test]
+    fn escape_sequences_are_shown_as_text() {
+        assert_eq!(
+            wrapped(&without_colors("\x1b[31mred\x1b[0m \x1b]52;c;eA==\x07\u{9b}"), 40),
+            ["red ␛]52;c;eA==␇\u{fffd}"]
+        );
+    }
+
+    #[test]
+    fn clipping_leaves_room_for_the_ellipsis() {
+        assert_eq!(clip(&[Span::raw("ab日本")], 5).to_string(), "ab日…");
+        assert_eq!(clip(&[Span::raw("ab日本")], 6).to_string(), "ab日本");
+    }
+}
