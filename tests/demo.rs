@@ -1,0 +1,22 @@
+//! The tour that the README opens with.
+
+use crate::support::*;
+
+#[test]
+fn the_demo_runs_three_agents_asks_for_approval_and_can_be_steered() {
+    let mut rig = Rig::new();
+    std::fs::remove_dir_all(rig.home.join(".pi")).unwrap();
+    rig.env.insert("XDG_DATA_HOME".into(), shared("data").display().to_string());
+    let term = rig.launch(&["demo"]);
+    term.wait_for("model is scripted");
+    term.wait_for("1/3 completed | 1 needs you");
+    term.send(&format!("{PREFIX}yy"));
+    term.wait_for("Removed build/, with your approval.");
+    term.send(&format!("{DOWN}\rfind the TODO\r"));
+    term.wait_for("src/pay.mjs:3:// TODO: reject an empty cart");
+    term.wait_for("3/3 completed");
+    term.send("\t\x04");
+    assert_eq!(term.exit_code(), 0);
+    lacks(term.text(), "To resume");
+    assert!(!rig.home.join(".pi").exists());
+}

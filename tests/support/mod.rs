@@ -1,0 +1,262 @@
+//! A home of its own for each test, with a project, a scripted model and the pinned Pi.
+
+mod model;
+mod terminal;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+pub use model::{Model, Turn};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+pub use pi_agents_tui::demo::model::Reply;
+use pi_agents_tui::runtime::{PINNED_PI, install};
+pub use serde_json::{Value, json};
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
+use tempfile::TempDir;
+pub use terminal::{Keyboard, Setup, Terminal};
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_pi-agents-tui");
+pub const DOWN: &str = "\x1b[B";
+pub const UP: &str = "\x1b[A";
+/// In a form that cannot be taken for the start of a sequence, whatever is typed next.
+pub const ESC: &str = "\x1b[27u";
+pub const PREFIX: &str = "\x1c";
+
+/// Kept between tests and runs: the pinned runtime, and what Node has compiled.
+pub fn shared(name: &str) -> PathBuf {
+    let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    fs::create_dir_all(&dir).unwrap();
+    dir
+}
+
+pub static PI: LazyLock<Vec<String>> =
+    LazyLock::new(|| install(&shared("data").join("pi-agents-tui/runtime")).unwrap());
+
+/// Polls until `check` gives something. The limit only ends a test that has failed.
+#[track_caller]
+pub fn eventually<T>(describe: impl Fn() -> String, mut check: impl FnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(found) = check() {
+            return found;
+        }
+        assert!(started.elapsed() < Duration::from_secs(30), "gave up waiting for {}", describe());
+        std::thread::sleep(Duration::from_millis(15));
+    }
+}
+
+#[track_caller]
+pub fn has(text: impl AsRef<str>, wanted: &str) {
+    assert!(text.as_ref().contains(wanted), "{wanted:?} is not in:\n{}", text.as_ref());
+}
+
+#[track_caller]
+pub fn lacks(text: impl AsRef<str>, unwanted: &str) {
+    assert!(!text.as_ref().contains(unwanted), "{unwanted:?} is in:\n{}", text.as_ref());
+}
+
+/// The arguments for an agent whose prompt is `task <name>`.
+pub fn task(name: &str, more: Value) -> Value {
+    let mut args = json!({ "name": name, "description": format!("the {name} job"), "prompt": format!("task {name}") });
+    args.as_object_mut().unwrap().extend(more.as_object().cloned().unwrap_or_default());
+    args
+}
+
+pub fn bash(command: &str) -> Reply {
+    Reply::default().and_call("bash", json!({ "command": command }))
+}
+
+pub struct Rig {
+    pub model: Model,
+    pub home: PathBuf,
+    pub project: PathBuf,
+    pub env: BTreeMap<String, String>,
+    _dir: TempDir,
+}
+
+impl Rig {
+    pub fn new() -> Self {
+        let dir = tempfile::Builder::new().prefix("pat").tempdir_in("/tmp").unwrap();
+        let home = dir.path().canonicalize().unwrap();
+        let tools =
+            [Path::new(&PI[0]).parent().unwrap().to_owned(), which::which("git").unwrap().parent().unwrap().to_owned()];
+        let path = format!("{}:{}:/usr/bin:/bin", tools[0].display(), tools[1].display());
+        let folders = [
+            ("HOME", home.clone()),
+            ("XDG_RUNTIME_DIR", home.clone()),
+            ("XDG_CACHE_HOME", shared("cache")),
+            ("TMPDIR", shared("tmp")),
+        ];
+        let words = [
+            ("PATH", path.as_str()),
+            ("TERM", "xterm-256color"),
+            ("COLORTERM", "truecolor"),
+            ("LANG", "C.UTF-8"),
+            ("PI_OFFLINE", "1"),
+        ];
+        let folders = folders.map(|(name, dir)| (name.to_owned(), dir.display().to_string()));
+        let env = folders.into_iter().chain(words.map(|(name, value)| (name.to_owned(), value.to_owned()))).collect();
+        let rig = Self { model: Model::new(), project: home.join("project"), home, env, _dir: dir };
+        fs::create_dir(&rig.project).unwrap();
+
+        // A thousand prompt tokens cost a cent.
+        let cost = json!({ "input": 10, "output": 0, "cacheRead": 0, "cacheWrite": 0 });
+        let model = |id: &str, window: u32| json!({ "id": id, "reasoning": true, "input": ["text", "image"], "contextWindow": window, "cost": cost });
+        let models = [model("big", 1_000_000), model("small", 50_000)];
+        let provider =
+            json!({ "baseUrl": rig.model.url, "api": "openai-completions", "apiKey": "made-up", "models": models });
+        rig.write(".pi/agent/models.json", json!({ "providers": { "test": provider } }).to_string());
+        rig.settings(json!({}));
+        rig
+    }
+
+    /// Writes a file below the home.
+    pub fn write(&self, path: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.home.join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        path
+    }
+
+    pub fn script(&self, path: &str, body: &str) -> PathBuf {
+        let source = self.write(&format!("{path}.source"), format!("#!/bin/sh\n{body}\n"));
+        // Written here, it could be open in another test's half-started child, and too busy to run.
+        let path = self.home.join(path);
+        assert!(Command::new("install").args(["-m", "755"]).args([&source, &path]).status().unwrap().success());
+        path
+    }
+
+    /// Pi's settings, on top of those that every test needs.
+    pub fn settings(&self, more: Value) {
+        let mut settings = json!({
+            "defaultProvider": "test", "defaultModel": "big", "quietStartup": true,
+            "lastChangelogVersion": PINNED_PI, "retry": { "enabled": false },
+        });
+        settings.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+        self.write(".pi/agent/settings.json", settings.to_string());
+    }
+
+    pub fn config(&self, config: Value) {
+        self.write(".pi/agent/pi-agents/config.json", config.to_string());
+    }
+
+    /// Installs an extension of the user's. `body` has `pi` in scope.
+    pub fn extension(&self, name: &str, body: &str) {
+        self.write(&format!(".pi/agent/extensions/{name}.js"), format!("export default function (pi) {{ {body} }}"));
+    }
+
+    pub fn command(&self, program: &str, args: &[&str]) -> Command {
+        let mut command = Command::new(program);
+        command.args(args).env_clear().envs(&self.env).current_dir(&self.project);
+        command
+    }
+
+    /// Starts the product, and waits for Pi's prompt.
+    pub fn launch(&self, args: &[&str]) -> Terminal {
+        self.launch_in(Setup::default(), args)
+    }
+
+    pub fn launch_in(&self, setup: Setup, args: &[&str]) -> Terminal {
+        let terminal = Terminal::run(&self.command(BINARY, args), setup);
+        terminal.wait_until_ready();
+        terminal
+    }
+
+    /// Types a prompt, and gives the request that it causes.
+    #[track_caller]
+    pub fn prompt(&self, terminal: &Terminal, text: &str) -> Turn {
+        terminal.send(&format!("{text}\r"));
+        self.model.main()
+    }
+
+    /// Has the main model call a tool and end its turn. Gives what the tool said.
+    #[track_caller]
+    pub fn call(&self, terminal: &Terminal, tool: &str, args: Value) -> String {
+        self.prompt(terminal, "go").call(tool, args);
+        self.model.main().finish(terminal)
+    }
+
+    /// Starts background agents and ends the main model's turn. Gives what the tools said.
+    #[track_caller]
+    pub fn delegate(&self, terminal: &Terminal, names: &[&str]) -> String {
+        let calls = names.iter().fold(Reply::default(), |reply, name| reply.and_call("Agent", task(name, json!({}))));
+        self.prompt(terminal, "go").reply(calls);
+        self.model.main().finish(terminal)
+    }
+
+    /// The id and command line of every process that this test has caused.
+    pub fn processes(&self) -> Vec<(u32, String)> {
+        let mut system = System::new().unwrap();
+        let wanted =
+            ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always).with_cmd(UpdateKind::Always);
+        system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
+        let mark = format!("HOME={}", self.home.display()).into();
+        let ours = system.processes().values().filter(|process| process.environ().contains(&mark));
+        ours.map(|process| {
+            (process.pid().as_u32(), process.cmd().join(" ".as_ref()).to_string_lossy().trim().to_owned())
+        })
+        .collect()
+    }
+
+    #[track_caller]
+    pub fn process(&self, command: &str) -> u32 {
+        eventually(
+            || format!("{command} to run"),
+            || self.processes().into_iter().find(|(_, line)| line.ends_with(command)),
+        )
+        .0
+    }
+
+    #[track_caller]
+    pub fn wait_until_gone(&self, command: &str) {
+        let gone = || self.processes().iter().all(|(_, line)| !line.contains(command)).then_some(());
+        eventually(|| format!("{command:?} to end: {:?}", self.processes()), gone);
+    }
+
+    #[track_caller]
+    pub fn read_when_written(&self, path: &str) -> String {
+        eventually(|| path.into(), || fs::read_to_string(self.home.join(path)).ok().filter(|text| text.ends_with('\n')))
+    }
+
+    /// Files below Pi's sessions folder whose path ends like this.
+    pub fn session_files(&self, ending: &str) -> Vec<PathBuf> {
+        fn walk(dir: PathBuf) -> Vec<PathBuf> {
+            fs::read_dir(&dir)
+                .map_or(vec![dir], |entries| entries.flat_map(|entry| walk(entry.unwrap().path())).collect())
+        }
+        walk(self.home.join(".pi/agent/sessions"))
+            .into_iter()
+            .filter(|path| path.to_str().unwrap().ends_with(ending))
+            .collect()
+    }
+
+    pub fn journal(&self) -> Vec<Value> {
+        let text: String =
+            self.session_files("journal.jsonl").iter().map(|path| fs::read_to_string(path).unwrap()).collect();
+        text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+    }
+
+    #[track_caller]
+    pub fn wait_for_records(&self, kind: &str, count: usize) -> Vec<Value> {
+        let found = || self.journal().into_iter().filter(|entry| entry["type"] == kind).collect::<Vec<_>>();
+        eventually(
+            || format!("{count} {kind} in {:#?}", self.journal()),
+            || Some(found()).filter(|found| found.len() >= count),
+        )
+    }
+}
+
+pub fn signal(pid: u32, signal: Signal) {
+    let _ = kill(Pid::from_raw(pid as i32), signal);
+}
+
+impl Drop for Rig {
+    fn drop(&mut self) {
+        self.processes().into_iter().for_each(|(pid, _)| signal(pid, Signal::SIGKILL));
+    }
+}

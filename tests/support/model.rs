@@ -1,0 +1,97 @@
+//! A model that the test plays by hand: each request waits until the test answers it.
+
+use std::ops::Deref;
+use std::sync::{Arc, Mutex, mpsc};
+
+use pi_agents_tui::demo::model::{self, Request};
+
+use super::{Reply, Terminal, Value, eventually};
+
+pub struct Model {
+    pub url: String,
+    waiting: Arc<Mutex<Vec<Turn>>>,
+}
+
+pub struct Turn {
+    request: Request,
+    answer: mpsc::Sender<Reply>,
+}
+
+impl Deref for Turn {
+    type Target = Request;
+
+    fn deref(&self) -> &Request {
+        &self.request
+    }
+}
+
+impl Turn {
+    pub fn reply(&self, reply: Reply) {
+        self.answer.send(reply).unwrap();
+    }
+
+    pub fn say(&self, text: &str) {
+        self.reply(Reply::say(text));
+    }
+
+    pub fn call(&self, tool: &str, args: Value) {
+        self.reply(Reply::default().and_call(tool, args));
+    }
+
+    /// Ends the main model's turn, waits until Pi is idle, and gives what the model had just been told.
+    #[track_caller]
+    pub fn finish(&self, terminal: &Terminal) -> String {
+        let words = format!("Finished turn {}.", self.turn());
+        self.say(&words);
+        terminal.wait_for(&words);
+        terminal.wait_until_idle();
+        self.news()
+    }
+
+    pub fn tools(&self) -> Vec<String> {
+        let tools = self.body["tools"].as_array().into_iter().flatten();
+        tools.map(|tool| tool["function"]["name"].as_str().unwrap().to_owned()).collect()
+    }
+
+    /// All that the user and the tools have said.
+    pub fn heard(&self) -> String {
+        self.texts(&["user", "tool"]).join("\n")
+    }
+}
+
+impl Model {
+    pub fn new() -> Self {
+        let waiting = Arc::new(Mutex::new(Vec::new()));
+        let inbox = waiting.clone();
+        let url = model::serve(move |request| {
+            let (answer, answered) = mpsc::channel();
+            // A second sender, so that a turn that the test drops stays open.
+            let _open = answer.clone();
+            inbox.lock().unwrap().push(Turn { request: request.clone(), answer });
+            answered.recv().unwrap()
+        });
+        Self { url: url.unwrap(), waiting }
+    }
+
+    #[track_caller]
+    pub fn next(&self, what: &str, wanted: impl Fn(&Turn) -> bool) -> Turn {
+        let take = || self.waiting.lock().unwrap().extract_if(.., |turn| wanted(turn)).next();
+        eventually(|| format!("a request from {what}; unanswered: {:#?}", self.unanswered()), take)
+    }
+
+    #[track_caller]
+    pub fn main(&self) -> Turn {
+        self.next("the main Pi", |turn| !turn.is_agent())
+    }
+
+    /// The next request of the agent whose prompt was `task <name>`.
+    #[track_caller]
+    pub fn agent(&self, name: &str) -> Turn {
+        self.next(name, |turn| turn.is_agent() && turn.heard().contains(&format!("task {name}")))
+    }
+
+    /// What is new in each request that the test has not taken.
+    pub fn unanswered(&self) -> Vec<String> {
+        self.waiting.lock().unwrap().iter().map(|turn| turn.news().chars().take(500).collect()).collect()
+    }
+}

@@ -1,0 +1,219 @@
+//! The user's terminal, played by Alacritty's emulator, which shares no code with the product's.
+
+use std::io::{Read, Write};
+use std::process::Command;
+use std::sync::{Arc, Mutex, mpsc};
+use std::thread;
+
+use alacritty_terminal::event::{Event, EventListener, WindowSize};
+use alacritty_terminal::grid::Dimensions;
+use alacritty_terminal::index::Line;
+use alacritty_terminal::term::cell::{Cell, Flags};
+use alacritty_terminal::term::test::TermSize;
+use alacritty_terminal::term::{Config, Term, TermMode};
+use alacritty_terminal::vte::ansi::{Processor, Rgb};
+use nix::sys::termios::LocalFlags;
+use portable_pty::{Child, CommandBuilder, MasterPty, PtySize};
+
+use super::eventually;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Keyboard {
+    Kitty,
+    Legacy,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Setup {
+    pub columns: u16,
+    pub rows: u16,
+    pub keyboard: Keyboard,
+    pub light: bool,
+}
+
+impl Default for Setup {
+    fn default() -> Self {
+        Self { columns: 160, rows: 50, keyboard: Keyboard::Kitty, light: false }
+    }
+}
+
+#[derive(Clone)]
+pub struct Answers {
+    input: mpsc::Sender<Vec<u8>>,
+    light: Arc<Mutex<bool>>,
+}
+
+impl EventListener for Answers {
+    fn send_event(&self, event: Event) {
+        let reply = match event {
+            Event::PtyWrite(reply) => reply,
+            Event::ColorRequest(index, format) => {
+                let grey = |level| Rgb { r: level, g: level, b: level };
+                let channel = |bit: usize| if index >> bit & 1 == 1 { 200 } else { 60 };
+                format(match index {
+                    ..16 => Rgb { r: channel(0), g: channel(1), b: channel(2) },
+                    _ if (index == 257) == *self.light.lock().unwrap() => grey(245),
+                    _ => grey(20),
+                })
+            }
+            Event::TextAreaSizeRequest(format) => {
+                format(WindowSize { num_lines: 1, num_cols: 1, cell_width: 9, cell_height: 18 })
+            }
+            _ => return,
+        };
+        let _ = self.input.send(reply.into_bytes());
+    }
+}
+
+pub struct Terminal {
+    term: Arc<Mutex<Term<Answers>>>,
+    output: Arc<Mutex<Vec<u8>>>,
+    answers: Answers,
+    master: Box<dyn MasterPty + Send>,
+    child: Mutex<Box<dyn Child + Send + Sync>>,
+    reader: thread::JoinHandle<()>,
+}
+
+fn pty_size(columns: u16, rows: u16) -> PtySize {
+    PtySize { rows, cols: columns, pixel_width: 0, pixel_height: 0 }
+}
+
+impl Terminal {
+    pub fn run(command: &Command, setup: Setup) -> Self {
+        let pair = portable_pty::native_pty_system().openpty(pty_size(setup.columns, setup.rows)).unwrap();
+        let mut builder = CommandBuilder::new(command.get_program());
+        builder.args(command.get_args());
+        builder.cwd(command.get_current_dir().unwrap());
+        builder.env_clear();
+        command.get_envs().for_each(|(name, value)| builder.env(name, value.unwrap()));
+        let child = Mutex::new(pair.slave.spawn_command(builder).unwrap());
+
+        let (input, typed) = mpsc::channel::<Vec<u8>>();
+        let mut writer = pair.master.take_writer().unwrap();
+        thread::spawn(move || typed.iter().try_for_each(|bytes| writer.write_all(&bytes)));
+        let answers = Answers { input, light: Arc::new(Mutex::new(setup.light)) };
+        let config = Config { kitty_keyboard: setup.keyboard == Keyboard::Kitty, ..Config::default() };
+        let term = Arc::new(Mutex::new(Term::new(
+            config,
+            &TermSize::new(setup.columns.into(), setup.rows.into()),
+            answers.clone(),
+        )));
+        let output = Arc::new(Mutex::new(Vec::new()));
+        let (mut source, screen, log) = (pair.master.try_clone_reader().unwrap(), term.clone(), output.clone());
+        let reader = thread::spawn(move || {
+            let mut processor: Processor = Processor::new();
+            let mut buffer = [0; 1 << 16];
+            while let Ok(read @ 1..) = source.read(&mut buffer) {
+                log.lock().unwrap().extend(&buffer[..read]);
+                processor.advance(&mut *screen.lock().unwrap(), &buffer[..read]);
+            }
+        });
+        Self { term, output, answers, master: pair.master, child, reader }
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.lock().unwrap().process_id().unwrap()
+    }
+
+    pub fn send(&self, keys: &str) {
+        self.answers.input.send(keys.into()).unwrap();
+    }
+
+    pub fn paste(&self, text: &str) {
+        self.send(&format!("\x1b[200~{text}\x1b[201~"));
+    }
+
+    pub fn resize(&self, columns: u16, rows: u16) {
+        self.term.lock().unwrap().resize(TermSize::new(columns.max(2).into(), rows.into()));
+        self.master.resize(pty_size(columns, rows)).unwrap();
+    }
+
+    /// Every row, history included.
+    pub fn cells(&self) -> Vec<Vec<Cell>> {
+        let term = self.term.lock().unwrap();
+        (term.topmost_line().0..=term.bottommost_line().0).map(|line| term.grid()[Line(line)][..].to_vec()).collect()
+    }
+
+    pub fn text(&self) -> String {
+        let row = |cells: Vec<Cell>| {
+            let shown = cells.iter().filter(|cell| !cell.flags.contains(Flags::WIDE_CHAR_SPACER));
+            let text: String =
+                shown.flat_map(|cell| [&[cell.c], cell.zerowidth().unwrap_or_default()].concat()).collect();
+            text.trim_end().to_owned() + "\n"
+        };
+        self.cells().into_iter().map(row).collect()
+    }
+
+    /// The column and row at which some plain text starts.
+    #[track_caller]
+    pub fn find(&self, text: &str) -> (usize, usize) {
+        let search = || {
+            self.cells().iter().enumerate().find_map(|(y, row)| {
+                let starts = |cells: &[Cell]| cells.iter().map(|cell| cell.c).eq(text.chars());
+                Some((row.windows(text.chars().count()).position(starts)?, y))
+            })
+        };
+        eventually(|| format!("{text:?} on:\n{}", self.text()), search)
+    }
+
+    /// Presses the left button on one cell and lets go on another.
+    pub fn drag(&self, (x, y): (usize, usize), (to_x, to_y): (usize, usize)) {
+        let motion =
+            if (x, y) == (to_x, to_y) { String::new() } else { format!("\x1b[<32;{};{}M", to_x + 1, to_y + 1) };
+        self.send(&format!("\x1b[<0;{};{}M{motion}\x1b[<0;{};{}m", x + 1, y + 1, to_x + 1, to_y + 1));
+    }
+
+    /// All that has been written to the terminal.
+    pub fn output(&self) -> String {
+        String::from_utf8_lossy(&self.output.lock().unwrap()).into_owned()
+    }
+
+    #[track_caller]
+    pub fn wait_until(&self, what: &str, check: impl Fn(&str) -> bool) -> String {
+        eventually(|| format!("{what} on:\n{}", self.text()), || Some(self.text()).filter(|text| check(text)))
+    }
+
+    #[track_caller]
+    pub fn wait_for(&self, wanted: &str) -> String {
+        self.wait_until(&format!("{wanted:?}"), |text| text.contains(wanted))
+    }
+
+    #[track_caller]
+    pub fn wait_without(&self, unwanted: &str) -> String {
+        self.wait_until(&format!("{unwanted:?} to go"), |text| !text.contains(unwanted))
+    }
+
+    /// Pi draws its prompt before it has started its extensions, and sets the title afterwards.
+    #[track_caller]
+    pub fn wait_until_ready(&self) {
+        self.wait_for("(auto)");
+        eventually(|| format!("a title on:\n{}", self.text()), || self.output().contains("\x1b]0;π").then_some(()));
+    }
+
+    /// Pi's own spinner is in the rule above its prompt.
+    #[track_caller]
+    pub fn wait_until_idle(&self) {
+        self.wait_until("Pi to be idle", |text| {
+            !text.lines().any(|row| row.split('│').next().unwrap().contains("Working ─"))
+        });
+    }
+
+    #[track_caller]
+    pub fn exit_code(&self) -> u32 {
+        let ended = || self.child.lock().unwrap().try_wait().unwrap().filter(|_| self.reader.is_finished());
+        eventually(|| format!("the exit on:\n{}", self.text()), ended).exit_code()
+    }
+
+    pub fn mode(&self) -> TermMode {
+        *self.term.lock().unwrap().mode()
+    }
+
+    #[track_caller]
+    pub fn wait_until_restored(&self) {
+        let cooked = || self.master.get_termios().unwrap().local_flags.bits() & LocalFlags::ICANON.bits() != 0;
+        eventually(
+            || format!("a reset; the modes are {:?}", self.mode()),
+            || (self.mode() == TermMode::default() && cooked()).then_some(()),
+        );
+    }
+}
