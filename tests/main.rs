@@ -9,5 +9,8 @@ mod codemode;
 mod delivery;
 mod demo;
 mod dialogs;
+mod fidelity;
+mod headless;
 mod hosting;
 mod steering;
+mod terminal;

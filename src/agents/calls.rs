@@ -106,7 +106,6 @@ impl Agents {
                 let id = RunId { number: run.id.number + 1, ..run.id.clone() };
                 let run = self.new_run(id, text, caller);
                 self.agents[at].begin(run);
-                self.idle.retain(|&idle| idle != at);
                 self.queue.push_back(at);
                 Act::Resumed
             }

@@ -49,6 +49,6 @@ impl Agents {
     }
 
     pub(super) fn idle_deadline(&self, at: usize) -> Option<Millis> {
-        Some(self.agents[at].run.ending()?.at.saturating_add(self.limits.idle_ttl))
+        Some(self.agents[at].runs().rev().find_map(Run::ending)?.at.saturating_add(self.limits.idle_ttl))
     }
 }

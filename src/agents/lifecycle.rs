@@ -11,6 +11,7 @@ impl Agents {
                 self.end(at, Outcome::Failed { error: self.total_spent() });
                 continue;
             }
+            self.idle.retain(|&idle| idle != at);
             self.running.push(at);
             self.agents[at].run.tally.started_at = Some(self.now);
             self.attempt(at, self.agents[at].unread_prompts());
@@ -79,7 +80,7 @@ impl Agents {
             self.kill(at);
             self.agents[at].untidy = true;
         }
-        if self.agents[at].has_process {
+        if self.agents[at].has_process && !self.idle.contains(&at) {
             self.idle.push_back(at);
         }
         self.tidy();

@@ -66,7 +66,7 @@ pub struct Agents {
     index: HashMap<AgentId, usize>,
     queue: VecDeque<usize>,
     running: Vec<usize>,
-    /// Agents that have a process and no run, longest idle first.
+    /// Agents that have a process and are not running, longest idle first.
     idle: VecDeque<usize>,
     waits: Vec<Wait>,
     /// Ended runs whose results are not in the parent's session, in the order that they ended.

@@ -27,6 +27,10 @@ pub enum FromExtension {
     Count {
         id: u64,
     },
+    /// Answered once there is a result worth waking for, or no run is active.
+    Linger {
+        id: u64,
+    },
     /// Answered with an [`Answer`].
     Call {
         id: u64,
@@ -74,6 +78,9 @@ pub enum ToExtension {
     },
     /// There is something to collect.
     Poke,
+    Copy {
+        text: String,
+    },
     Warn {
         message: String,
     },

@@ -26,6 +26,8 @@ pub struct Conversation {
     pub preparing: HashMap<CallId, bool>,
     /// When calls that wait are next told how their agents are doing.
     pub progress_due: Option<Millis>,
+    /// The request of a one-shot Pi that will not exit while agents work.
+    pub lingering: Option<u64>,
     /// The ids in the outbox when the extension was last poked.
     poked: Vec<String>,
 }
@@ -48,6 +50,7 @@ impl Conversation {
             children,
             preparing,
             progress_due: None,
+            lingering: None,
             poked,
         }
     }
@@ -148,11 +151,16 @@ impl Server {
     pub(super) fn feed(&mut self, event: Event) {
         let effects = self.conversation.agents.handle(event, self.clock.now());
         self.carry_out(effects);
-        let parcels: Vec<String> = self.conversation.agents.outbox().parcels.iter().map(|parcel| parcel.id()).collect();
+        let outbox = self.conversation.agents.outbox();
+        let parcels: Vec<String> = outbox.parcels.iter().map(|parcel| parcel.id()).collect();
+        let settled = outbox.wake || !self.conversation.agents.is_busy();
         if parcels.iter().any(|id| !self.conversation.poked.contains(id)) {
             self.tell(&ToExtension::Poke);
         }
         self.conversation.poked = parcels;
+        if let Some(request) = self.conversation.lingering.take_if(|_| settled) {
+            self.reply(request, Ok(()));
+        }
         self.schedule_progress();
         self.redraw_soon();
     }

@@ -80,6 +80,10 @@ impl Server {
                 self.feed(Event::Collected(delivered));
                 self.reply(id, Ok(self.mail(bills)));
             }
+            FromExtension::Linger { id } => {
+                self.conversation.lingering = Some(id);
+                self.feed(Event::Tick);
+            }
             FromExtension::Suspend => self.suspend(),
             message => self.inform_ui(message),
         }

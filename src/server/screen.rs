@@ -2,11 +2,14 @@
 
 use std::time::Duration;
 
+use base64::prelude::*;
+
 use super::Server;
 use super::connections::Client;
 use crate::agents::Millis;
 use crate::platform::process::Signal;
 use crate::protocol::client::{FromClient, ToClient};
+use crate::protocol::extension::ToExtension;
 use crate::protocol::line;
 use crate::terminal::{Emulator, Framer, Input, LEAVE, Painter, Pty, Size};
 use crate::ui::{Action, Ui};
@@ -23,6 +26,7 @@ pub struct Screen {
     emulator: Emulator,
     pi_size: Size,
     framer: Framer,
+    for_pi: Vec<u8>,
     painter: Painter,
     client: Option<Client>,
     suspended: bool,
@@ -44,6 +48,7 @@ impl Screen {
             emulator: Emulator::new(size),
             pi_size: size,
             framer: Framer::default(),
+            for_pi: Vec::new(),
             painter: Painter::default(),
             client: Some(client),
             suspended: false,
@@ -170,11 +175,20 @@ impl Server {
             }
             actions.into_iter().for_each(|action| self.act(action));
         }
+        // What was read together is written together, as bare Pi would have got it.
+        if let Some(screen) = self.screen.as_mut().filter(|screen| !screen.for_pi.is_empty()) {
+            screen.pty.write(std::mem::take(&mut screen.for_pi));
+        }
     }
 
     fn act(&mut self, action: Action) {
         match (action, &mut self.screen) {
-            (Action::ToPi(bytes), Some(screen)) => screen.pty.write(bytes),
+            (Action::ToPi(bytes), Some(screen)) => screen.for_pi.extend(bytes),
+            (Action::Copy(text), Some(screen)) => {
+                screen.forward(&format!("\x1b]52;c;{}\x07", BASE64_STANDARD.encode(&text)));
+                // Not every terminal takes that, and Pi knows the way to the system's clipboard.
+                self.tell(&ToExtension::Copy { text });
+            }
             (Action::Agents(event), _) => self.feed(event),
             (_, None) => {}
         }

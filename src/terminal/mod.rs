@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 pub use emulator::{Emulator, Placement, cluster_width};
 pub use input::{Button, Framer, Gesture, Input, Kind, Mouse, Press};
 pub use modes::{ENTER, LEAVE, Modes, Tracking};
-pub use painter::{Cursor, Frame, Glyph, Painter, Strip};
+pub use painter::{Cursor, Fit, Frame, Glyph, Painter, Strip};
 pub use pen::Pen;
 pub use pty::{Pty, PtyEvent};
 

@@ -15,44 +15,51 @@ pub struct Glyph<'a> {
 
 /// A stretch of one row, ready to be sent.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Strip(String);
+pub struct Strip {
+    bytes: String,
+    /// The terminal may draw it wider than we measured, over the start of the next strip.
+    may_spill: bool,
+}
+
+/// Terminals disagree on how wide some clusters are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fit {
+    /// What follows a cluster goes where the terminal puts it, as in bare Pi.
+    Flowing,
+    /// What follows a cluster stays in its column, so that borders do.
+    Anchored,
+}
 
 impl Strip {
-    pub fn new<'a>(x: u16, y: u16, glyphs: impl Iterator<Item = Glyph<'a>>) -> Self {
-        let mut out = format!("\x1b[{};{}H", y + 1, x + 1);
+    pub fn new<'a>(x: u16, y: u16, fit: Fit, glyphs: impl Iterator<Item = Glyph<'a>>) -> Self {
+        let mut out = String::new();
         let mut pen = Pen::default();
-        let mut column = x;
-        let mut blanks = 0;
-        // Erased cells stay erased, so that the terminal's own selection copies no trailing spaces.
-        let erase = |out: &mut String, blanks: &mut u16, column: u16| {
-            if *blanks > 0 {
-                let _ = write!(out, "\x1b[{}X\x1b[{}G", std::mem::take(blanks), column + 1);
-            }
-        };
+        let (mut column, mut blanks, mut may_spill) = (x, 0, false);
         for glyph in glyphs {
+            column += glyph.width;
+            // Erased cells stay erased, so that the terminal's own selection copies no trailing spaces.
+            if glyph.text.is_empty() && *glyph.pen == Pen::default() {
+                blanks += glyph.width;
+                continue;
+            }
+            if blanks > 0 {
+                let _ = write!(out, "\x1b[{}C", std::mem::take(&mut blanks));
+            }
             if *glyph.pen != pen {
-                erase(&mut out, &mut blanks, column);
                 pen.write_change(&glyph.pen, &mut out);
                 pen = glyph.pen.into_owned();
             }
-            if glyph.text.is_empty() && pen == Pen::default() {
-                blanks += glyph.width;
-            } else {
-                erase(&mut out, &mut blanks, column);
-                if glyph.width == 1 && glyph.text.chars().nth(1).is_none() {
-                    out.push(glyph.text.chars().next().filter(|c| !c.is_control()).unwrap_or(' '));
-                } else {
-                    // Terminals disagree on how wide a cluster is. What follows it must not move.
-                    let _ = write!(out, "\x1b[{}X", glyph.width);
-                    out.extend(glyph.text.chars().filter(|c| !c.is_control()));
-                    let _ = write!(out, "\x1b[{}G", column + glyph.width + 1);
+            out.extend(glyph.text.chars().filter(|c| !c.is_control()).chain(glyph.text.is_empty().then_some(' ')));
+            if glyph.width > 1 || glyph.text.chars().nth(1).is_some() {
+                may_spill = true;
+                if fit == Fit::Anchored {
+                    let _ = write!(out, "\x1b[{}G", column + 1);
                 }
             }
-            column += glyph.width;
         }
-        erase(&mut out, &mut blanks, column);
         pen.write_change(&Pen::default(), &mut out);
-        Self(out)
+        let bytes = if column == x { out } else { format!("\x1b[{};{}H\x1b[{}X{out}", y + 1, x + 1, column - x) };
+        Self { bytes, may_spill }
     }
 }
 
@@ -108,10 +115,13 @@ impl Painter {
         if afresh || self.shown.cursor.visible {
             out.push_str("\x1b[?25l");
         }
+        let mut spilled = false;
         for (at, strip) in frame.strips.iter().enumerate() {
-            if afresh || self.shown.strips[at] != *strip {
-                out.push_str(&strip.0);
+            let changed = afresh || self.shown.strips[at] != *strip;
+            if changed || spilled {
+                out.push_str(&strip.bytes);
             }
+            spilled = (changed || spilled) && strip.may_spill;
         }
         if afresh || frame.images != self.shown.images {
             if !self.shown.images.is_empty() {

@@ -4,20 +4,25 @@ use std::borrow::Cow;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
+use ratatui::style::Modifier;
 use ratatui::text::Span;
 
 use super::layout::SMALLEST;
+use super::mouse::Drag;
 use super::text::{self, Row};
-use super::{Focus, Ui, World, prefix, status};
+use super::{Focus, Ui, World, prefix, scrollback, status};
 use crate::protocol::extension::PromptState;
-use crate::terminal::{Cursor, Emulator, Frame, Glyph, Pen, Strip, cluster_width};
+use crate::terminal::{Cursor, Emulator, Fit, Frame, Glyph, Pen, Strip, cluster_width};
 
 impl Ui {
     /// The layout is that of the last [`Ui::arrange`].
     pub fn frame(&mut self, pi: &mut Emulator, world: &World) -> Frame {
         let screen = Rect::new(0, 0, self.size.columns, self.size.rows);
         let mut shown = self.layout.pi;
-        let message = self.message(world);
+        if pi.is_fullscreen() {
+            self.scrollback = Default::default();
+        }
+        let message = self.message(pi, world);
         // A message borrows the bottom row, so that Pi is not resized for it.
         shown.height = shown.height.min(screen.height.saturating_sub(message.is_some().into()));
         let too_small = screen.width < SMALLEST.columns || screen.height < SMALLEST.rows;
@@ -35,17 +40,36 @@ impl Ui {
             text::draw([&message], bottom, &mut buffer);
         }
 
-        let mut frame = Frame::default();
-        for y in 0..screen.height {
-            let split = if y < shown.height { shown.width } else { 0 };
-            frame.strips.push(Strip::new(0, y, pi.glyphs(pi.history() + usize::from(y), split)));
-            frame.strips.push(Strip::new(split, y, glyphs(&buffer, split..screen.width, y)));
+        let mut selection = self.scrollback.selection();
+        match self.drag {
+            Some(Drag::OverPi(dragged)) if dragged.anchor != dragged.head => selection = Some(dragged),
+            Some(Drag::OverPane(area, dragged)) if dragged.anchor != dragged.head => {
+                for at in area.intersection(buffer.area).positions().filter(|at| dragged.contains((at.y.into(), at.x)))
+                {
+                    buffer[at].modifier.toggle(Modifier::REVERSED);
+                }
+            }
+            _ => {}
         }
+
+        let mut frame = Frame::default();
+        let top = self.scrollback.top(pi);
+        for y in 0..screen.height {
+            let (line, split) = (top + usize::from(y), if y < shown.height { shown.width } else { 0 });
+            frame.strips.push(match selection {
+                Some(selection) => {
+                    Strip::new(0, y, Fit::Flowing, selection.highlight((line, 0), pi.glyphs(line, split)))
+                }
+                None => Strip::new(0, y, Fit::Flowing, pi.glyphs(line, split)),
+            });
+            frame.strips.push(Strip::new(split, y, Fit::Anchored, glyphs(&buffer, split..screen.width, y)));
+        }
+        self.canvas = buffer;
         frame.cursor = match cursor {
             Some(Position { x, y }) => Cursor { x, y, visible: false },
             None => {
                 let cursor = pi.cursor();
-                let ours = !matches!(self.focus, Focus::Pi) || !shown.contains(Position::new(cursor.x, cursor.y));
+                let ours = !self.is_plain() || !shown.contains(Position::new(cursor.x, cursor.y));
                 Cursor { visible: cursor.visible && !ours, ..cursor }
             }
         };
@@ -94,17 +118,24 @@ impl Ui {
     }
 
     /// What takes the bottom row for a moment.
-    fn message(&self, world: &World) -> Option<Row> {
-        if self.after_prefix {
-            let label = self.theme.span("accent", format!(" {} ", world.config.prefix));
-            let hints = self.theme.hints(&prefix::HINTS, self.size.columns.saturating_sub(label.width() as u16));
-            return Some(Row::from([vec![label], hints].concat()));
+    fn message(&self, pi: &Emulator, world: &World) -> Option<Row> {
+        let bar = |label: String, hints: &[(&str, &str)]| {
+            let label = self.theme.span("accent", format!(" {label} "));
+            let hints = self.theme.hints(hints, self.size.columns.saturating_sub(label.width() as u16));
+            Some(Row::from([vec![label], hints].concat()))
+        };
+        let place = || format!("Scrolled back {}/{}", pi.history() - self.scrollback.top(pi), pi.history());
+        match &self.toast {
+            _ if self.after_prefix => bar(world.config.prefix.to_string(), &prefix::HINTS),
+            _ if self.scrollback.has_keyboard() => bar(place(), &scrollback::HINTS),
+            Some((text, _)) => bar(text.clone(), &[]),
+            None if self.scrollback.is_active() => bar(place(), &[("drag", "copy"), ("type", "return")]),
+            None => None,
         }
-        self.toast.as_ref().map(|(text, _)| Row::from(self.theme.span("warning", format!(" {text}"))))
     }
 }
 
-fn glyphs(buffer: &Buffer, mut columns: std::ops::Range<u16>, y: u16) -> impl Iterator<Item = Glyph<'_>> {
+pub fn glyphs(buffer: &Buffer, mut columns: std::ops::Range<u16>, y: u16) -> impl Iterator<Item = Glyph<'_>> {
     std::iter::from_fn(move || {
         let cell = buffer.cell((columns.start, y)).filter(|_| !columns.is_empty())?;
         let width = if cell.symbol().len() == 1 { 1 } else { cluster_width(cell.symbol()).max(1) };

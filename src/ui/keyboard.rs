@@ -71,6 +71,13 @@ impl Ui {
             return Vec::new();
         }
         match &mut self.focus {
+            Focus::Pi if self.scrollback.has_keyboard() => {
+                self.left_at = Some(world.now);
+                // The bottom row of the screen is taken by the hints.
+                let rows = self.layout.pi.height.min(self.size.rows.saturating_sub(1));
+                let copied = self.scrollback.key(press.key, self.layout.pi.width, rows, pi);
+                copied.map(|text| self.copy(text, world)).into_iter().collect()
+            }
             Focus::Pi => self.key_for_pi(press, raw, world),
             Focus::Drawer(drawer) => {
                 let wish = drawer.key(Some(press.key), &raw, world);
@@ -88,7 +95,7 @@ impl Ui {
         if press.key.bare() == Some(KeyCode::Esc) && self.left_at.is_some_and(|left| world.now < left + ESC_GUARD) {
             return Vec::new();
         }
-        self.left_at = None;
+        (self.left_at, self.scrollback) = Default::default();
         // Only Pi knows whether the key is free, and what is typed next may be for the drawer.
         let has_agents = || world.agents.all().iter().any(|agent| !agent.dismissed);
         if self.theme.binds("tui.editor.cursorDown", press.key) && self.prompt != PromptState::Away && has_agents() {
@@ -101,7 +108,10 @@ impl Ui {
         self.after_prefix = false;
         let for_pi = if pi.modes().bracketed_paste { &input.raw } else { input.pasted() };
         match &mut self.focus {
-            Focus::Pi => vec![Action::ToPi(for_pi.to_vec())],
+            Focus::Pi => {
+                self.scrollback = Default::default();
+                vec![Action::ToPi(for_pi.to_vec())]
+            }
             Focus::Drawer(drawer) => {
                 let wish = drawer.key(None, for_pi, world);
                 self.grant_drawer(wish, world)

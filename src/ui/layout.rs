@@ -79,7 +79,7 @@ impl Layout {
         }
     }
 
-    pub fn pane_at(&self, at: Position) -> Option<&AgentId> {
-        self.panes.iter().find(|(_, area)| area.contains(at)).map(|(agent, _)| agent)
+    pub fn pane_at(&self, at: Position) -> Option<&(AgentId, Rect)> {
+        self.panes.iter().find(|(_, area)| area.contains(at))
     }
 }

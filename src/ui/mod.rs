@@ -10,17 +10,23 @@ mod layout;
 mod mouse;
 mod pane;
 mod prefix;
+mod scrollback;
+mod selection;
 mod status;
 mod text;
 mod theme;
 
 use std::collections::HashMap;
 
+use ratatui::buffer::Buffer;
+
 use self::drawer::Drawer;
 use self::layout::{Layout, Wanted};
+use self::mouse::Drag;
 use self::pane::Pane;
+use self::scrollback::Scrollback;
 use self::theme::Theme;
-use crate::agents::{AgentId, Agents, Event, Millis};
+use crate::agents::{AgentId, Agents, Event, Millis, figures};
 use crate::config::Config;
 use crate::protocol::extension::{Look, PromptState};
 use crate::terminal::{Emulator, Input, Modes, Size, Tracking};
@@ -40,6 +46,7 @@ pub struct World<'a> {
 pub enum Action {
     ToPi(Vec<u8>),
     Agents(Event),
+    Copy(String),
 }
 
 #[derive(Default)]
@@ -73,8 +80,10 @@ pub struct Ui {
     left_at: Option<Millis>,
     /// Input that waits to hear whether Pi used a `↓`, and when to give up on hearing.
     held: Option<(Vec<Input>, Millis)>,
-    /// A drag that began in Pi stays Pi's wherever it goes.
-    dragging_in_pi: bool,
+    drag: Option<Drag>,
+    scrollback: Scrollback,
+    /// Our own part of the last frame.
+    canvas: Buffer,
     toast: Option<(String, Millis)>,
     size: Size,
     layout: Layout,
@@ -122,6 +131,11 @@ impl Ui {
             Some(drawer) => self.focus = Focus::Drawer(drawer),
             None => self.toast("No agents yet. Ask Pi to delegate something.", world.now),
         }
+    }
+
+    fn copy(&mut self, text: String, world: &World) -> Action {
+        self.toast(format!("Copied {}.", figures::count(text.chars().count(), "character")), world.now);
+        Action::Copy(text)
     }
 
     fn focused_pane(&self) -> Option<&AgentId> {
@@ -179,8 +193,13 @@ impl Ui {
     /// The modes for the user's terminal: Pi's, with the mouse wherever we have something to click.
     pub fn modes(&self, pi: &Emulator) -> Modes {
         let modes = pi.modes();
-        let ours =
-            if self.layout.panes.is_empty() && self.layout.drawer.is_empty() { Tracking::Off } else { Tracking::Drags };
+        // Bracketed paste tells Pi's regular mode from the time before Pi has started.
+        let scrolls = !pi.is_fullscreen() && modes.bracketed_paste;
+        let ours = if scrolls || !self.layout.panes.is_empty() || !self.layout.drawer.is_empty() {
+            Tracking::Drags
+        } else {
+            Tracking::Off
+        };
         Modes { tracking: modes.tracking.max(ours), ..modes }
     }
 
@@ -195,6 +214,6 @@ impl Ui {
 
     /// Whether keys go straight to Pi.
     pub fn is_plain(&self) -> bool {
-        matches!(self.focus, Focus::Pi) && !self.after_prefix
+        matches!(self.focus, Focus::Pi) && !self.after_prefix && !self.scrollback.is_active()
     }
 }

@@ -1,46 +1,124 @@
-//! Sends each mouse event to what is under it.
+//! Sends each mouse event to what is under it. A drag stays with what it began in.
 
-use ratatui::layout::Position;
+use ratatui::layout::{Position, Rect};
 
-use super::{Action, Focus, Ui, World};
-use crate::terminal::{Button, Emulator, Gesture, Mouse};
+use super::compositor::glyphs;
+use super::selection::{Point, Selection};
+use super::{Action, Focus, Ui, World, scrollback};
+use crate::terminal::{Button, Emulator, Gesture, Mouse, Tracking};
 
 const WHEEL_ROWS: isize = 3;
 
+#[derive(Clone, Copy)]
+pub enum Drag {
+    /// Pi has asked for the mouse, and does its own selecting.
+    ForPi,
+    OverPi(Selection),
+    OverPane(Rect, Selection),
+}
+
+fn nearest(at: Position, area: Rect) -> Position {
+    Position::new(
+        at.x.min(area.right().saturating_sub(1)).max(area.x),
+        at.y.min(area.bottom().saturating_sub(1)).max(area.y),
+    )
+}
+
 impl Ui {
     pub(super) fn mouse(&mut self, mouse: Mouse, pi: &mut Emulator, world: &World) -> Vec<Action> {
-        let gesture = mouse.gesture();
-        let in_pi = match gesture {
-            Gesture::Drag | Gesture::Up => self.dragging_in_pi,
-            _ => self.layout.pi.contains(mouse.at),
-        };
-        if let Gesture::Down(_) = gesture {
-            self.dragging_in_pi = in_pi;
-            if in_pi {
-                self.focus_pi(world.now);
+        let for_pi = mouse.encode(nearest(mouse.at, self.layout.pi), &pi.modes()).map(Action::ToPi);
+        match mouse.gesture() {
+            Gesture::Drag => self.extend_drag(mouse.at, pi),
+            Gesture::Up => {
+                return self
+                    .end_drag(pi, world)
+                    .or(for_pi.filter(|_| matches!(self.drag.take(), Some(Drag::ForPi))))
+                    .into_iter()
+                    .collect();
             }
+            gesture if self.layout.pi.contains(mouse.at) => {
+                self.over_pi(gesture, mouse.at, pi, world);
+                return for_pi.into_iter().collect();
+            }
+            gesture => self.over_ours(gesture, mouse.at, world),
         }
-        if in_pi {
-            let size = self.layout.pi_size;
-            let at = Position::new(mouse.at.x.min(size.columns - 1), mouse.at.y.min(size.rows - 1));
-            return mouse.encode(at, &pi.modes()).map(Action::ToPi).into_iter().collect();
+        for_pi
+            .filter(|_| mouse.gesture() == Gesture::Drag && matches!(self.drag, Some(Drag::ForPi)))
+            .into_iter()
+            .collect()
+    }
+
+    fn point_in_pi(&self, at: Position, pi: &Emulator) -> Point {
+        let at = nearest(at, self.layout.pi);
+        (self.scrollback.top(pi) + usize::from(at.y), at.x)
+    }
+
+    fn over_pi(&mut self, gesture: Gesture, at: Position, pi: &Emulator, world: &World) {
+        let pis_own = pi.modes().tracking != Tracking::Off;
+        match gesture {
+            Gesture::Down(_) => {
+                self.focus_pi(world.now);
+                let point = self.point_in_pi(at, pi);
+                self.drag =
+                    Some(if pis_own { Drag::ForPi } else { Drag::OverPi(Selection { anchor: point, head: point }) });
+            }
+            Gesture::Wheel(notches) if !pis_own => self.scrollback.scroll(notches * WHEEL_ROWS, pi),
+            _ => {}
         }
-        match (gesture, self.layout.pane_at(mouse.at).cloned(), &mut self.focus) {
-            (Gesture::Wheel(notches), Some(agent), _) => {
+    }
+
+    fn over_ours(&mut self, gesture: Gesture, at: Position, world: &World) {
+        match (gesture, self.layout.pane_at(at).cloned(), &mut self.focus) {
+            (Gesture::Wheel(notches), Some((agent, _)), _) => {
                 self.panes.entry(agent).or_default().scroll(notches * WHEEL_ROWS)
             }
             (Gesture::Wheel(notches), None, Focus::Drawer(drawer)) => drop(drawer.step(notches, world)),
-            (Gesture::Down(Button::Left), Some(agent), _) => self.focus_pane(agent, world),
+            (Gesture::Down(Button::Left), Some((agent, area)), _) => {
+                let point = (at.y.into(), at.x);
+                self.drag = Some(Drag::OverPane(area, Selection { anchor: point, head: point }));
+                self.focus_pane(agent, world);
+            }
             (Gesture::Down(Button::Left), None, Focus::Drawer(drawer)) => {
-                if let Some(agent) = drawer.agent_at(mouse.at) {
+                if let Some(agent) = drawer.agent_at(at) {
                     self.focus_pane(agent, world);
                 }
             }
-            (Gesture::Down(Button::Left), None, _) if self.layout.status.contains(mouse.at) => {
-                self.open_drawer(false, world)
+            (Gesture::Down(Button::Left), None, _) if self.layout.status.contains(at) => self.open_drawer(false, world),
+            _ => {}
+        }
+    }
+
+    fn extend_drag(&mut self, at: Position, pi: &Emulator) {
+        match self.drag {
+            Some(Drag::OverPi(selection)) => {
+                // At an edge, the selection goes on into what is out of sight.
+                let push = isize::from(at.y + 1 >= self.layout.pi.bottom()) - isize::from(at.y == 0);
+                if selection.head.0 != selection.anchor.0 {
+                    self.scrollback.scroll(push, pi);
+                }
+                self.drag = Some(Drag::OverPi(Selection { head: self.point_in_pi(at, pi), ..selection }));
+            }
+            Some(Drag::OverPane(area, selection)) => {
+                let at = nearest(at, area);
+                self.drag = Some(Drag::OverPane(area, Selection { head: (at.y.into(), at.x), ..selection }));
             }
             _ => {}
         }
-        Vec::new()
+    }
+
+    fn end_drag(&mut self, pi: &mut Emulator, world: &World) -> Option<Action> {
+        let mut text = String::new();
+        match self.drag? {
+            Drag::OverPi(selection) if selection.anchor != selection.head => {
+                text = scrollback::text(selection, self.layout.pi.width, pi)
+            }
+            Drag::OverPane(area, selection) if selection.anchor != selection.head => {
+                for y in selection.lines() {
+                    selection.copy((y, area.x), glyphs(&self.canvas, area.x..area.right(), y as u16), false, &mut text);
+                }
+            }
+            _ => return None,
+        }
+        Some(self.copy(text, world))
     }
 }

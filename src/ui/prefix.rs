@@ -7,16 +7,28 @@ use crate::agents::AgentId;
 use crate::config::Key;
 use crate::terminal::Emulator;
 
-pub const HINTS: [(&str, &str); 4] = [("a", "agents"), ("y", "next approval"), ("o", "next pane"), ("x", "close pane")];
+pub const HINTS: [(&str, &str); 5] =
+    [("a", "agents"), ("y", "next approval"), ("o", "next pane"), ("x", "close pane"), ("[", "scroll back")];
+
+const PAGE_UP: &str = "\x1b[5~";
 
 impl Ui {
-    pub(super) fn prefixed(&mut self, key: Key, raw: Vec<u8>, _pi: &mut Emulator, world: &World) -> Vec<Action> {
+    pub(super) fn prefixed(&mut self, key: Key, raw: Vec<u8>, pi: &mut Emulator, world: &World) -> Vec<Action> {
         if key == world.config.prefix {
             return vec![Action::ToPi(raw)];
         }
         match key.bare() {
             Some(KeyCode::Char('a')) => self.open_drawer(false, world),
             Some(KeyCode::Char('y')) => self.next_approval(world),
+            Some(KeyCode::Char('[')) => match self.focused_pane().cloned() {
+                Some(agent) => self.panes.entry(agent).or_default().scroll(-(self.layout.pi_size.rows as isize) / 2),
+                // In this mode Pi has the history itself.
+                None if pi.is_fullscreen() => return vec![Action::ToPi(PAGE_UP.into())],
+                None => {
+                    self.focus_pi(world.now);
+                    self.scrollback.take_keyboard(self.layout.pi.height, pi);
+                }
+            },
             Some(KeyCode::Char('o')) => self.next_pane(world),
             Some(KeyCode::Char('x')) => {
                 if let Some(agent) = self.focused_pane().or(self.open.last()).cloned() {

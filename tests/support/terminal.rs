@@ -111,10 +111,6 @@ impl Terminal {
         Self { term, output, answers, master: pair.master, child, reader }
     }
 
-    pub fn pid(&self) -> u32 {
-        self.child.lock().unwrap().process_id().unwrap()
-    }
-
     pub fn send(&self, keys: &str) {
         self.answers.input.send(keys.into()).unwrap();
     }
@@ -126,6 +122,25 @@ impl Terminal {
     pub fn resize(&self, columns: u16, rows: u16) {
         self.term.lock().unwrap().resize(TermSize::new(columns.max(2).into(), rows.into()));
         self.master.resize(pty_size(columns, rows)).unwrap();
+    }
+
+    pub fn turn_light(&self) {
+        *self.answers.light.lock().unwrap() = true;
+        self.send("\x1b[?997;2n");
+    }
+
+    /// Column and row.
+    pub fn cursor(&self) -> (usize, i32) {
+        let point = self.term.lock().unwrap().grid().cursor.point;
+        (point.column.0, point.line.0)
+    }
+
+    #[track_caller]
+    pub fn wait_for_output(&self, wanted: &str) {
+        eventually(
+            || format!("{wanted:?} to be written, on:\n{}", self.text()),
+            || self.output().contains(wanted).then_some(()),
+        );
     }
 
     /// Every row, history included.
@@ -187,7 +202,7 @@ impl Terminal {
     #[track_caller]
     pub fn wait_until_ready(&self) {
         self.wait_for("(auto)");
-        eventually(|| format!("a title on:\n{}", self.text()), || self.output().contains("\x1b]0;π").then_some(()));
+        self.wait_for_output("\x1b]0;π");
     }
 
     /// Pi's own spinner is in the rule above its prompt.

@@ -68,7 +68,10 @@ export class Outbox {
       this.taken.clear();
       return this.atBoundary(event, event.toolResults.length > 0);
     });
-    pi.on("agent_before_settle", (event) => this.atBoundary(event, false));
+    pi.on("agent_before_settle", async (event) => {
+      if (this.isOneShot() && event.outcome === "completed") await server.ask("linger", {}).catch(() => {});
+      return this.atBoundary(event, false);
+    });
     pi.on("agent_settled", (event) => {
       this.muted ||= event.aborted;
       this.soon();
@@ -109,6 +112,11 @@ export class Outbox {
     return {};
   }
 
+  /** Pi exits when it settles, and prints only the last message, so every result needs an answer first. */
+  private isOneShot(): boolean {
+    return this.ctx?.mode === "print" || this.ctx?.mode === "json";
+  }
+
   /** The events that call this fire while Pi still counts as busy. */
   private soon(): void {
     if (this.due) setTimeout(() => void this.whenIdle(), 0);
@@ -118,7 +126,7 @@ export class Outbox {
     if (!this.due || !this.ctx?.isIdle()) return;
     const { letters, wake } = await this.collect();
     if (letters.length === 0 || !this.ctx?.isIdle()) return;
-    const triggerTurn = wake && !this.muted;
+    const triggerTurn = wake && !this.muted && !this.isOneShot();
     for (const letter of letters) {
       this.pi.sendMessage(message(letter), { triggerTurn: triggerTurn && letter === letters.at(-1) });
     }
@@ -130,7 +138,10 @@ export class Outbox {
     const { letters, wake } = await this.collect();
     if (letters.length === 0) return undefined;
     const drafts = letters.map((letter) => ({ type: "custom_message" as const, ...message(letter) }));
-    return { entries: [...event.entries, ...drafts], continue: event.continue || (wake && !goesOn) };
+    return {
+      entries: [...event.entries, ...drafts],
+      continue: event.continue || ((wake || this.isOneShot()) && !goesOn),
+    };
   }
 
   private async collect(): Promise<Mail> {

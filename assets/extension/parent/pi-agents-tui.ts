@@ -1,6 +1,6 @@
 /** The companion extension: gives the main Pi its agent tools, and relays everything to the server. */
 
-import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { copyToClipboard, type ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { once } from "../lasting.ts";
 import { registerCommands } from "./commands.ts";
 import { host } from "./host.ts";
@@ -23,6 +23,7 @@ export default function (pi: ExtensionAPI): void {
   pi.on("session_start", async (event, ctx) => {
     server.onPush = (push) => {
       if (push.type === "poke") outbox.poke();
+      else if (push.type === "copy") copyToClipboard(push.text).catch(() => {});
       else if (ctx.hasUI) ctx.ui.notify(plain(push.message), "warning");
       else console.error(plain(push.message));
     };

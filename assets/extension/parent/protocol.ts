@@ -78,6 +78,7 @@ export interface Look {
 export interface Requests {
   open: [{ session: { id: string; file: string | undefined }; host: Host; delivered: string[] }, Mail];
   close: [Record<string, never>, null];
+  linger: [Record<string, never>, null];
   count: [Record<string, never>, number];
   call: [{ tool: string; args: unknown; context: CallContext }, Answer];
   collect: [{ delivered: string[] }, Mail];
@@ -92,7 +93,7 @@ export type Notice =
   | { type: "command"; args: string }
   | { type: "suspend" };
 
-export type Push = { type: "poke" } | { type: "warn"; message: string };
+export type Push = { type: "poke" } | { type: "copy"; text: string } | { type: "warn"; message: string };
 
 export type Incoming =
   | Push

@@ -1,7 +1,8 @@
 /** Tells the server what it needs to draw beside Pi: the theme, the keys, and whose `↓` it is. */
 
 import type { ExtensionAPI, ExtensionContext, Theme } from "@earendil-works/pi-coding-agent";
-import { getKeybindings, isKeyRelease, type TUI } from "@earendil-works/pi-tui";
+import { getCapabilities, getKeybindings, isKeyRelease, setCapabilities, type TUI } from "@earendil-works/pi-tui";
+import { once } from "../lasting.ts";
 import { focusedComponent } from "../unofficial.ts";
 import type { Link } from "./link.ts";
 import type { Look, PromptState } from "./protocol.ts";
@@ -37,10 +38,23 @@ function look(pi: ExtensionAPI, theme: Theme): Look {
   };
 }
 
+/** The server can place kitty images on a screen that does not scroll. Anywhere else Pi must use its text form. */
+function limitImages(tui: TUI): void {
+  const capabilities = getCapabilities();
+  if (!capabilities.images || (capabilities.images === "kitty" && tui.mode === "fullscreen")) return;
+  setCapabilities({ ...capabilities, images: null });
+  setTimeout(() => {
+    tui.invalidate();
+    tui.requestRender();
+  }, 0).unref();
+}
+
 export function watchScreen(pi: ExtensionAPI, server: Link, ctx: ExtensionContext): void {
   let tui: TUI | undefined;
   let state: PromptState | undefined;
   let stale = true;
+  // As the leader of its terminal's session Pi never really stops, so the client stops in its place.
+  once("suspend", () => process.on("SIGTSTP", () => server.tell({ type: "suspend" })));
 
   const report = (now: PromptState): void => {
     if (now !== state) server.tell({ type: "prompt", state: now });
@@ -60,6 +74,7 @@ export function watchScreen(pi: ExtensionAPI, server: Link, ctx: ExtensionContex
           if (stale) server.tell({ type: "look", ...look(pi, theme) });
           stale = false;
           report(promptState(given));
+          limitImages(given);
           return [];
         },
       };

@@ -149,7 +149,12 @@ impl Emulator {
             }
             b']' if FORWARDED_OSC.contains(&code) => Some(body.to_owned()),
             b'P' if code == "tmux" => Some(body.to_owned()),
-            b'_' => body.strip_prefix('G').and_then(|command| {
+            // Pi is told to use its text form there, but it prints its last transcript before it hears that.
+            b']' | b'_' if !self.is_fullscreen() && (body.starts_with("1337;File=") || body.starts_with("Ga=T")) => {
+                "[Image]".chars().for_each(|c| self.print(c));
+                None
+            }
+            b'_' if self.is_fullscreen() || body.starts_with("Ga=d") => body.strip_prefix('G').and_then(|command| {
                 let cursor = self.cursor();
                 Some(format!("G{}", self.graphics.command(command, cursor.x, cursor.y)?))
             }),

@@ -23,7 +23,7 @@ const LAYOUTS: [&str; 4] = [
 fn us_position(c: char) -> Option<char> {
     let lower = c.to_lowercase().next()?;
     let place = LAYOUTS.iter().find_map(|layout| layout.chars().position(|letter| letter == lower))?;
-    US_ROWS.chars().nth(place).map(|latin| if c.is_uppercase() { latin.to_ascii_uppercase() } else { latin })
+    US_ROWS.chars().nth(place)
 }
 
 /// `None` for a release, and for anything that is no key.
@@ -32,7 +32,9 @@ pub fn decode(sequence: &str) -> Option<Press> {
         Some(body) => csi(body)?,
         None => (legacy(sequence)?, None),
     };
-    let latin = typed.code.as_char().filter(|c| !c.is_ascii()).and_then(|c| base.or_else(|| us_position(c)));
+    let latin = typed.code.as_char().filter(|c| !c.is_ascii()).and_then(|c| {
+        base.or_else(|| us_position(c)).map(|latin| if c.is_uppercase() { latin.to_ascii_uppercase() } else { latin })
+    });
     Some(Press { typed, key: latin.map_or(typed, |c| Key::new(KeyCode::Char(c), typed.modifiers)) })
 }
 

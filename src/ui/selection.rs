@@ -1,0 +1,64 @@
+//! Text selected on screen, for copying.
+
+use ratatui::style::Modifier;
+
+use crate::terminal::Glyph;
+
+/// A line and a column. In Pi the line counts from the oldest in its history; elsewhere it is a screen row.
+pub type Point = (usize, u16);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Selection {
+    pub anchor: Point,
+    pub head: Point,
+}
+
+impl Selection {
+    pub fn whole_lines(one: usize, other: usize) -> Self {
+        Self { anchor: (one.min(other), 0), head: (one.max(other), u16::MAX) }
+    }
+
+    pub fn lines(&self) -> std::ops::RangeInclusive<usize> {
+        self.anchor.0.min(self.head.0)..=self.anchor.0.max(self.head.0)
+    }
+
+    pub fn contains(&self, point: Point) -> bool {
+        (self.anchor.min(self.head)..=self.anchor.max(self.head)).contains(&point)
+    }
+
+    /// Each glyph of a line that starts at column `x`, and whether it is selected.
+    fn sift<'a>(
+        self,
+        (line, mut x): Point,
+        glyphs: impl Iterator<Item = Glyph<'a>>,
+    ) -> impl Iterator<Item = (Glyph<'a>, bool)> {
+        glyphs.map(move |glyph| {
+            x += glyph.width;
+            let selected = self.contains((line, x - glyph.width)) || self.contains((line, x - 1));
+            (glyph, selected)
+        })
+    }
+
+    pub fn highlight<'a>(
+        self,
+        start: Point,
+        glyphs: impl Iterator<Item = Glyph<'a>>,
+    ) -> impl Iterator<Item = Glyph<'a>> {
+        self.sift(start, glyphs).map(|(mut glyph, selected)| {
+            if selected {
+                glyph.pen.to_mut().modifier.toggle(Modifier::REVERSED);
+            }
+            glyph
+        })
+    }
+
+    /// Adds the selected part of a line to `text`. A line that `wraps` goes on in the next.
+    pub fn copy<'a>(self, start: Point, glyphs: impl Iterator<Item = Glyph<'a>>, wraps: bool, text: &mut String) {
+        let selected = self.sift(start, glyphs).filter(|(_, selected)| *selected);
+        text.extend(selected.map(|(glyph, _)| if glyph.text.is_empty() { " " } else { glyph.text }));
+        if !wraps {
+            text.truncate(text.trim_end_matches(' ').len());
+            text.extend((start.0 < *self.lines().end()).then_some('\n'));
+        }
+    }
+}
