@@ -8,8 +8,6 @@ const RICH: &str = "# Heading\n\nSome **bold**, *italic*, ~~struck~~ and `code` 
     1. One\n   - nested\n\n```rust\nfn main() { println!(\"hi\"); } // note\n```\n\n| Name | 数 |\n|---|---|\n| a | 1 |\n\n\
     [a link](https://example.test/a;b) and https://example.test/a/very/long/address/that/has/to/wrap/because/it/is/longer/than/any/row/of/this/window\n\nThe end.";
 
-const EMOJI: &str = "Thumbs 👍🏽 up, a 👩‍💻 **coder**, a ⚠️ warning and a 🇯🇵 flag.\n\nThat is all.";
-
 /// What a person would see of a cell.
 fn look(cell: &Cell) -> String {
     let flags = cell.flags - Flags::WRAPLINE - Flags::WIDE_CHAR_SPACER;
@@ -67,12 +65,12 @@ impl Pair {
         });
     }
 
-    fn tour(&mut self) {
+    fn tour(&mut self, emoji: &str) {
         self.step("(auto)", |_| {});
         self.converse("The end.", &[Reply { thinking: "Thinking it over".into(), ..Reply::say(RICH) }]);
         let edit = json!({ "path": "notes.txt", "edits": [{ "oldText": "two words", "newText": "2 words" }] });
         self.converse("Edited.", &[Reply::default().and_call("edit", edit), Reply::say("Edited.")]);
-        self.converse("That is all.", &[Reply::say(EMOJI)]);
+        self.converse("That is all.", &[Reply::say(format!("{emoji}\n\nThat is all."))]);
         self.step("small [test]", |terminal| terminal.send("/model\r"));
         self.step("typed 日本", |terminal| {
             terminal.send(ESC);
@@ -89,7 +87,7 @@ fn fullscreen_pi_looks_the_same_with_the_system_theme_in_the_dark() {
     let mut rig = Rig::new();
     rig.env.insert("PI_HYPERLINKS".into(), "1".into());
     let mut pair = Pair::start(rig, Setup { columns: 90, ..Setup::default() }, &[]);
-    pair.tour();
+    pair.tour("Thumbs 👍🏽 up, a 👩‍💻 **coder**, a ⚠️ warning and a 🇯🇵 flag.");
     pair.step("Heading", |terminal| terminal.send("\x1b[1;5H"));
 }
 
@@ -102,7 +100,8 @@ fn regular_pi_looks_the_same_on_a_light_legacy_terminal_with_256_colours() {
         Setup { columns: 90, rows: 40, keyboard: Keyboard::Legacy, light: true },
         &["--tui-mode", "regular"],
     );
-    pair.tour();
+    // Alacritty draws joined emoji too wide, which in this mode makes bare Pi's own rows wrap.
+    pair.tour("Thumbs 👍 up, a ⚠️ warning and a 🇯🇵 flag.");
     lacks(pair.both[1].output(), ";2;");
 }
 

@@ -4,13 +4,20 @@
 
 mod support;
 
+mod budgets;
 mod children;
 mod codemode;
 mod delivery;
 mod demo;
 mod dialogs;
+mod durability;
 mod fidelity;
+mod forks;
 mod headless;
 mod hosting;
+mod instructions;
+mod processes;
 mod steering;
 mod terminal;
+mod tools;
+mod worktrees;

@@ -28,7 +28,9 @@ export function outputSchema(tool: Definition): Schema {
 /** Pi checks arguments before the server sees them, and would reject a null that means "not given". */
 export function withoutBlanks(args: unknown, schema: Schema): unknown {
   if (typeof args !== "object" || args === null || !schema.properties) return args;
-  const given = Object.entries(args).filter(([, value]) => value !== null && value !== "");
+  const isBlank = (key: string, value: unknown): boolean =>
+    value === null || value === "" || (JSON.stringify(value) === "{}" && schema.properties?.[key]?.type !== "object");
+  const given = Object.entries(args).filter(([key, value]) => !isBlank(key, value));
   return Object.fromEntries(given.map(([key, value]) => [key, withoutBlanks(value, schema.properties?.[key] ?? {})]));
 }
 

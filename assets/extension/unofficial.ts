@@ -1,6 +1,6 @@
 /** Every use of a hook that Pi does not promise. Each is detected first, and has a public fallback. */
 
-import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { type ExtensionContext, SettingsManager } from "@earendil-works/pi-coding-agent";
 
 import type { Component, TUI } from "@earendil-works/pi-tui";
 
@@ -16,4 +16,16 @@ export async function preferApiKey(ctx: ExtensionContext, provider: string, key:
 /** Without it `↓` always stays Pi's, and `/agents` and the prefix open the drawer. */
 export function focusedComponent(tui: TUI): Component | null | undefined {
   return (tui as TUI & { getFocusedComponent?: () => Component | null }).getFocusedComponent?.();
+}
+
+type Compaction = ReturnType<SettingsManager["getCompactionSettings"]>;
+
+/** Changes the compaction settings for this process alone. Without it Pi compacts near the end of the window. */
+export function adjustCompaction(adjust: (usual: Compaction) => Compaction): boolean {
+  const usual = SettingsManager?.prototype.getCompactionSettings;
+  if (typeof usual !== "function") return false;
+  SettingsManager.prototype.getCompactionSettings = function (...args): Compaction {
+    return adjust(usual.apply(this, args));
+  };
+  return true;
 }

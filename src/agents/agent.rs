@@ -57,6 +57,14 @@ impl Agent {
         self.runs().map(|run| run.tally.usage.cost).sum()
     }
 
+    /// Why it cannot run, if its setup failed: it would lack the worktree or the fork that it was meant to have.
+    pub fn never_started(&self) -> Option<String> {
+        self.spec
+            .failure
+            .as_ref()
+            .map(|failure| format!("{} never started, so start a new agent instead. {failure}", self.name))
+    }
+
     /// The name of its session file. Each attempt at the first run starts another conversation.
     pub fn session_name(&self) -> String {
         match self.earlier.first().unwrap_or(&self.run).tally.attempts {

@@ -49,17 +49,25 @@ impl Agents {
         )
     }
 
-    pub(super) fn start(&mut self, task: Task, caller: Caller) {
+    pub(super) fn start(&mut self, mut task: Task, caller: Caller) {
         if let Some(reason) = self.objection(&task.prompt) {
             return self.effects.push(Effect::Refuse { caller, reason });
         }
+        if let Some(worktree) = &mut task.spec.worktree
+            && let Some(other) = self.active().find(|other| other.spec.cwd.starts_with(&worktree.path))
+        {
+            worktree.notes.push(format!(
+                "Warning: agent {} is working in this worktree too, and your edits may collide.",
+                other.name
+            ));
+        }
         let wanted = task.name.unwrap_or_else(|| slug(&task.spec.description));
         let name = unique_name(&wanted, |name| self.agents.iter().any(|agent| agent.name.eq_ignore_ascii_case(name)));
-        self.record(Entry::Agent { id: task.id.clone(), name: name.clone(), spec: task.spec.clone() });
+        self.record(Entry::Agent { id: task.id.clone(), name: name.clone(), spec: Box::new(task.spec.clone()) });
         let run = self.new_run(RunId { agent: task.id, number: 1 }, task.prompt, caller);
         let at = self.add(Agent::new(name, task.spec, run));
         self.queue.push_back(at);
-        if let Some(error) = task.failure {
+        if let Some(error) = self.agents[at].spec.failure.clone() {
             self.end(at, Outcome::Failed { error });
         }
         self.answer(at, Act::Started, caller);
@@ -68,7 +76,7 @@ impl Agents {
     fn new_run(&mut self, id: RunId, prompt: String, caller: Caller) -> Run {
         self.batch += u64::from(!self.is_busy());
         self.record(Entry::Run { run: id.clone(), prompt: prompt.clone(), by: caller.actor(), at: self.now });
-        Run::new(id, prompt, caller.actor(), self.batch, self.now)
+        Run::new(id, prompt, caller.actor(), self.batch)
     }
 
     pub(super) fn send(&mut self, at: usize, text: String, when: When, caller: Caller) {
@@ -80,7 +88,7 @@ impl Agents {
                 self.agents[at].name
             )),
             Status::Running(_) => too_long(text.len()),
-            Status::Ended(_) => self.objection(&text),
+            Status::Ended(_) => self.agents[at].never_started().or_else(|| self.objection(&text)),
         };
         if let Some(reason) = objection {
             if caller == Caller::User {

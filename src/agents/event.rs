@@ -31,8 +31,6 @@ pub struct Task {
     pub name: Option<String>,
     pub spec: Spec,
     pub prompt: String,
-    /// Setup failed: the agent is listed as failed and never gets a process.
-    pub failure: Option<String>,
 }
 
 /// When a running agent reads a message.
@@ -139,7 +137,7 @@ pub enum Command {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
-    Record(Box<Entry>),
+    Record(Entry),
     Spawn(AgentId),
     Command(AgentId, Command),
     /// Ends the process. Nothing that it reports from now on may reach the core.

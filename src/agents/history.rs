@@ -7,7 +7,7 @@ use super::*;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
 pub enum Entry {
-    Agent { id: AgentId, name: String, spec: Spec },
+    Agent { id: AgentId, name: String, spec: Box<Spec> },
     Run { run: RunId, prompt: String, by: Actor, at: Millis },
     Amended { run: RunId, text: String },
     Progress { run: RunId, tally: Tally, at: Millis },
@@ -42,9 +42,9 @@ impl Agents {
     /// `None` when the entry refers to something that a damaged line should have introduced.
     fn replay(&mut self, entry: Entry, announced: &mut HashMap<AgentId, (String, Spec)>) -> Option<()> {
         match entry {
-            Entry::Agent { id, name, spec } => drop(announced.insert(id, (name, spec))),
+            Entry::Agent { id, name, spec } => drop(announced.insert(id, (name, *spec))),
             Entry::Run { run, prompt, by, at } => {
-                let run = Run::new(run, prompt, by, 0, at);
+                let run = Run::new(run, prompt, by, 0);
                 if let Some((name, spec)) = announced.remove(&run.id.agent) {
                     self.add(Agent::new(name, spec, run));
                 } else {

@@ -194,7 +194,7 @@ impl Agents {
     }
 
     fn record(&mut self, entry: Entry) {
-        self.effects.push(Effect::Record(Box::new(entry)));
+        self.effects.push(Effect::Record(entry));
     }
 
     fn command(&mut self, at: usize, command: Command) {

@@ -70,12 +70,7 @@ impl Agents {
         let Agent { spec, run: Run { status: Status::Running(attempt), tally, .. }, .. } = &mut self.agents[at] else {
             return;
         };
-        // The turn that submits the answer is the last, whatever the budget says.
-        let verdict = match tally.value {
-            Some(_) if attempt.pending.is_empty() && tally.budget_exhausted => Ok(Verdict::default()),
-            _ => attempt.meter.turn(&spec.budget, tally.usage.cost, over_total),
-        };
-        match verdict {
+        match attempt.meter.turn(&spec.budget, tally.usage.cost, over_total) {
             Ok(verdict) => {
                 tally.budget_exhausted |= verdict.refusal.is_some();
                 self.command(at, Command::Verdict(verdict));

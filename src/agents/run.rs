@@ -15,24 +15,14 @@ pub struct Run {
     pub by: Actor,
     /// Runs that overlap in time share a batch. Restored runs are in batch 0.
     pub batch: u64,
-    pub queued_at: Millis,
     pub status: Status,
     pub tally: Tally,
     pub delivery: Delivery,
 }
 
 impl Run {
-    pub(super) fn new(id: RunId, prompt: String, by: Actor, batch: u64, queued_at: Millis) -> Self {
-        Self {
-            id,
-            prompt,
-            by,
-            batch,
-            queued_at,
-            status: Status::Queued,
-            tally: Tally::default(),
-            delivery: Delivery::Owed,
-        }
+    pub(super) fn new(id: RunId, prompt: String, by: Actor, batch: u64) -> Self {
+        Self { id, prompt, by, batch, status: Status::Queued, tally: Tally::default(), delivery: Delivery::Owed }
     }
 
     pub fn is_active(&self) -> bool {

@@ -24,12 +24,14 @@ pub struct Spec {
     /// The user's explicit decision about the project, where there is one.
     pub trust: Option<bool>,
     pub worktree: Option<Worktree>,
-    /// A copy of the parent's conversation, from which each attempt starts.
+    /// The file, beside its session, with the copy of the parent's conversation from which each attempt starts.
     pub fork: Option<PathBuf>,
     /// A percentage of the model's context window.
     pub autocompact: Option<f64>,
     pub output_schema: Option<Value>,
     pub budget: Budget,
+    /// Why it could not be set up. Such an agent is listed as failed, and never gets a process.
+    pub failure: Option<String>,
 }
 
 impl Spec {

@@ -1,5 +1,6 @@
 //! Agents' processes. A driver translates between one program's records and the core's words.
 
+pub mod answer;
 pub mod pi;
 mod process;
 

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::agents::Thinking;
+use crate::agents::{Millis, Scope, Thinking};
 
 static TOOLS: LazyLock<Value> =
     LazyLock::new(|| serde_json::from_str(include_str!("../../assets/extension/tools.json")).unwrap_or_default());
@@ -22,6 +22,17 @@ pub enum Call {
     TaskStop {
         id: String,
     },
+    TaskRetry {
+        id: String,
+    },
+    TaskOutput {
+        ids: Option<Vec<String>>,
+        #[serde(default)]
+        wait: bool,
+        timeout_ms: Option<Millis>,
+        #[serde(default)]
+        offset: usize,
+    },
 }
 
 #[derive(Debug, Default, PartialEq, Deserialize)]
@@ -36,6 +47,51 @@ pub struct Start {
     pub tools: Option<Vec<String>>,
     pub run_in_background: Option<bool>,
     pub cwd: Option<String>,
+    pub skills: Option<Vec<String>>,
+    pub worktree: Option<Worktree>,
+    pub context: Option<Origin>,
+    #[serde(rename = "contextFiles")]
+    pub context_files: Option<ContextFiles>,
+    pub output_schema: Option<Value>,
+    pub autocompact: Option<f64>,
+    pub max_turns: Option<u32>,
+    pub max_cost: Option<f64>,
+    pub timeout_ms: Option<Millis>,
+    pub retries: Option<u32>,
+}
+
+#[derive(Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Worktree {
+    pub branch: String,
+    pub repo: Option<String>,
+    pub base: Option<String>,
+    #[serde(default)]
+    pub cleanup: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Origin {
+    Fresh,
+    Fork,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(untagged)]
+pub enum ContextFiles {
+    All(bool),
+    Some(Vec<Scope>),
+}
+
+impl ContextFiles {
+    /// `None` means all of them.
+    pub fn scopes(self) -> Option<Vec<Scope>> {
+        match self {
+            Self::All(all) => (!all).then(Vec::new),
+            Self::Some(scopes) => Some(scopes),
+        }
+    }
 }
 
 impl Call {
@@ -44,6 +100,13 @@ impl Call {
             .as_object()
             .ok_or_else(|| format!("There is no tool {tool}."))?;
         if let Some(args) = args.as_object_mut() {
+            if let Some(worktree) = args.get_mut("worktree").and_then(Value::as_object_mut) {
+                worktree.retain(|key, value| is_given(key, value));
+                // Without a branch or a repository, the rest is only filled in.
+                if !worktree.contains_key("branch") && worktree.get("repo").is_none_or(|repo| repo == ".") {
+                    worktree.clear();
+                }
+            }
             args.retain(|key, value| is_given(key, value));
             if let Some(unknown) = args.keys().find(|key| !known.contains_key(*key)) {
                 let names: Vec<&str> = known.keys().map(String::as_str).collect();
@@ -59,7 +122,7 @@ impl Call {
 fn is_given(key: &str, value: &Value) -> bool {
     match value {
         Value::Null => false,
-        Value::String(text) if matches!(key, "model" | "thinking") => {
+        Value::String(text) if matches!(key, "model" | "thinking" | "context") => {
             !matches!(text.trim(), "" | "default" | "inherit")
         }
         Value::String(text) => !text.trim().is_empty(),
@@ -79,6 +142,7 @@ mod tests {
         let fields = || schema["properties"].as_object().into_iter().flatten();
         match schema["type"].as_str().unwrap() {
             _ if schema["enum"].is_array() => schema["enum"][0].clone(),
+            "string" if schema["description"].as_str().is_some_and(|text| text.contains("fork")) => json!("fork"),
             "string" => json!("low"),
             "boolean" => json!(false),
             "array" => json!([example(&schema["items"])]),

@@ -27,7 +27,7 @@ pub fn resolve(wanted: &str, available: &[Model]) -> Result<(Model, Option<Think
     near.sort_by(|a, b| likeness(b).total_cmp(&likeness(a)));
     Err(match near.len() {
         0 => format!("The model {wanted:?} is not available: no model has credentials."),
-        ..=MOST_CHOICES => format!("The model {wanted:?} is not available. Available: {}.", list(&near)),
+        1..=MOST_CHOICES => format!("The model {wanted:?} is not available. Available: {}.", list(&near)),
         all => format!("The model {wanted:?} is not available. The nearest of {all}: {}.", list(&near[..MOST_CHOICES])),
     })
 }

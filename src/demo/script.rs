@@ -97,7 +97,7 @@ fn reviewer(request: &Request) -> Reply {
         REVIEW_STEPS.. => Reply::say(
             "I read all four files three times. `total` in `src/cart.mjs` adds floats, and should add cents.",
         ),
-        _ if step % 2 == 0 => thinking(
+        _ if step.is_multiple_of(2) => thinking(
             &format!(
                 "Next is {file}, with an eye on {aspect}. I am slow on purpose, so that there is time to steer me."
             ),

@@ -1,5 +1,9 @@
 //! Repositories and worktrees. git2 reads; the git CLI writes, so that credentials and hooks apply.
 
+mod base;
+mod cli;
+pub mod worktree;
+
 use std::path::{Path, PathBuf};
 
 use git2::Repository;

@@ -23,6 +23,11 @@ pub enum FromExtension {
     Close {
         id: u64,
     },
+    /// Answered with whether another launch has this conversation open.
+    Taken {
+        id: u64,
+        file: PathBuf,
+    },
     /// Answered with the number of active runs.
     Count {
         id: u64,
@@ -128,6 +133,18 @@ pub struct CallContext {
     pub models: Vec<Model>,
     pub codemode: bool,
     pub trust: Option<bool>,
+    /// A script is calling, so the answer does not go into the model's context.
+    pub scripted: bool,
+    /// Sent when the call may fork.
+    pub branch: Option<Branch>,
+}
+
+/// The parent's conversation, as the entries of its session's current branch.
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct Branch {
+    pub entries: Vec<Value>,
+    pub tokens: Option<u64>,
+    pub file: Option<PathBuf>,
 }
 
 #[derive(Debug, Serialize)]

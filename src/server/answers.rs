@@ -12,20 +12,44 @@ const PROGRESS_SOON: Millis = 100;
 const PROGRESS_STEADY: Millis = 1_000;
 const CALLS_SHOWN: usize = 50;
 
+#[derive(Clone, Copy, Default)]
+pub struct OpenCall {
+    pub scripted: bool,
+    /// For `TaskOutput`, which answers with a list: where in each result to start.
+    pub page: Option<usize>,
+}
+
 impl Server {
-    fn results(&self, runs: &[(&Agent, &Run)], offset: usize) -> Vec<AgentResult> {
-        let pages = result::pages(&runs.iter().map(|(_, run)| *run).collect::<Vec<_>>(), offset, BATCH_CAP);
+    fn results(&self, runs: &[(&Agent, &Run)], offset: usize, cap: usize) -> Vec<AgentResult> {
+        let pages = result::pages(&runs.iter().map(|(_, run)| *run).collect::<Vec<_>>(), offset, cap);
         let result =
             |(&(agent, run), page)| AgentResult::new(agent, run, page, self.conversation.folder(), self.clock.now());
         runs.iter().zip(pages).map(result).collect()
     }
 
+    /// What is left of the cap on all that reaches the model in one turn.
+    fn room(&self) -> usize {
+        BATCH_CAP.saturating_sub(self.conversation.told)
+    }
+
+    pub(super) fn refuse(&mut self, call: CallId, reason: String) {
+        self.conversation.calls.remove(&call);
+        self.reply(call.0, Err::<(), _>(reason));
+    }
+
     pub(super) fn answer(&mut self, call: CallId, act: Act, runs: &[RunId]) {
+        let OpenCall { scripted, page } = self.conversation.calls.remove(&call).unwrap_or_default();
+        let sharing = 1 + self.conversation.calls.values().filter(|call| !call.scripted).count();
         let runs: Vec<_> = runs.iter().filter_map(|id| self.conversation.agents.run(id)).collect();
-        let results = self.results(&runs, 0);
+        let results = self.results(&runs, page.unwrap_or(0), if scripted { usize::MAX } else { self.room() / sharing });
+        let texts: Vec<String> = results.iter().map(|result| result.answer(act)).collect();
         let answer = Answer {
-            text: results.iter().map(|result| result.answer(act)).collect::<Vec<_>>().join("\n\n"),
-            structured: json!(results.first()),
+            text: if texts.is_empty() {
+                "There are no agents in this conversation.".into()
+            } else {
+                texts.join("\n\n")
+            },
+            structured: if page.is_some() { json!(results) } else { json!(results.first()) },
             reports: results.iter().map(Shown::from).collect(),
             delivers: runs
                 .iter()
@@ -33,6 +57,9 @@ impl Server {
                 .map(|(_, run)| run.id.to_string())
                 .collect(),
         };
+        if !scripted {
+            self.conversation.told += results.iter().map(|result| result.result.chars().count()).sum::<usize>();
+        }
         self.reply(call.0, Ok(answer));
     }
 
@@ -57,7 +84,7 @@ impl Server {
             Letter { id: parcel.id(), text, report }
         };
         Mail {
-            letters: outbox.parcels.iter().zip(self.results(&runs, 0)).map(letter).collect(),
+            letters: outbox.parcels.iter().zip(self.results(&runs, 0, self.room())).map(letter).collect(),
             wake: outbox.wake,
             bills,
         }

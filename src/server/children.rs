@@ -6,10 +6,10 @@ use anyhow::{Context, ensure};
 
 use super::Server;
 use crate::agents::{AgentId, Choice, Command, Event, Report};
-use crate::backend::pi::{Launcher, Pi};
+use crate::backend::pi::{Launcher, Pi, fork, session};
 use crate::backend::{Driver, Output, Process, Reaper, Step};
 use crate::platform::dirs;
-use crate::transcript::Change;
+use crate::transcript::{Block, Change, Tone};
 
 /// One process of an agent. What an earlier one still says is not heard.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,6 +41,18 @@ impl Children {
         }
     }
 
+    /// Does `job` once the agent's process is gone, and counts it as part of that going.
+    pub fn after_exit(&mut self, agent: AgentId, job: impl Future<Output = ()> + Send + 'static) {
+        let previous = self.dying.remove(&agent);
+        let chained = tokio::spawn(async move {
+            if let Some(previous) = previous {
+                let _ = previous.await;
+            }
+            job.await;
+        });
+        self.dying.insert(agent, chained);
+    }
+
     pub async fn gone(self) {
         for reaper in self.dying.into_values() {
             let _ = reaper.await;
@@ -61,13 +73,24 @@ impl Server {
             configured: config.pi_command.as_deref(),
             extensions: &self.launch.extensions,
             excluded_tools: &config.exclude_tools,
+            worktree_dir: config.worktree_dir.as_deref(),
             sessions: self.conversation.folder(),
         };
         let (command, mut driver) = (launcher.command(agent), Pi::new(launcher.setup(agent)));
         let (spec, folder) = (agent.spec.clone(), launcher.sessions.to_owned());
+        let session = launcher.session_file(agent);
+        let enter = spec.worktree.clone().map(|worktree| self.worktrees.enter(worktree));
+        if spec.fork.is_some() && !agent.runs().any(|run| run.tally.prompted) {
+            self.conversation.change(id, Change::Add(Block::Notice(Tone::Info, session::FORKED.into())));
+        }
+        self.load_transcript(id);
         let prepare = move || {
+            enter.map_or(Ok(()), |enter| enter())?;
             ensure!(spec.cwd.is_dir(), "Its directory {} no longer exists.", spec.cwd.display());
             dirs::create_private(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+            if let Some(copy) = spec.fork.filter(|_| !session.exists()) {
+                fork::start_session(&folder.join(copy), &session, &spec.cwd)?;
+            }
             Ok(command)
         };
         let life = Life { agent: id.clone(), nonce: uuid::Uuid::new_v4() };

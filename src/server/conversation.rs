@@ -8,11 +8,16 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use super::Server;
+use super::answers::OpenCall;
 use super::children::Children;
 use crate::agents::{AgentId, Agents, CallId, Caller, Effect, Event, Limits, Millis};
+use crate::platform::process::Signal;
 use crate::protocol::extension::{Session, ToExtension};
-use crate::store::{self, History, Journal};
+use crate::store::{self, Claim, History, Journal};
 use crate::transcript::{Block, Change, Tone, Transcript};
+
+const TAKEN: &str =
+    "that conversation is open in another pi-agents-tui. Use it there, quit it first, or copy it with --fork";
 
 pub struct Conversation {
     /// Pi's id for the session. `None` between sessions.
@@ -21,7 +26,12 @@ pub struct Conversation {
     pub home: Option<Home>,
     pub agents: Agents,
     pub transcripts: HashMap<AgentId, Transcript>,
+    /// Restored agents whose transcripts are still only on disk, and their session files.
+    pub unloaded: HashMap<AgentId, String>,
     pub children: Children,
+    pub calls: HashMap<CallId, OpenCall>,
+    /// Characters of results that calls have given the model in its current turn.
+    pub told: usize,
     /// Calls whose agent is being prepared, and whether each has been aborted meanwhile.
     pub preparing: HashMap<CallId, bool>,
     /// When calls that wait are next told how their agents are doing.
@@ -35,19 +45,33 @@ pub struct Conversation {
 pub struct Home {
     pub folder: PathBuf,
     pub journal: Journal,
-    /// Holds the folder of a conversation that is not saved.
-    _temporary: Option<TempDir>,
+    tenure: Tenure,
+}
+
+/// What makes the folder ours.
+enum Tenure {
+    Claimed {
+        _claim: Claim,
+    },
+    /// The conversation is not saved, and its agents' files go with it.
+    Temporary {
+        _folder: TempDir,
+    },
 }
 
 impl Conversation {
     pub fn none(limits: Limits) -> Self {
-        let (transcripts, children, preparing, poked) = Default::default();
+        let (transcripts, unloaded, children, calls, preparing, poked) = Default::default();
+        let agents = Agents::new(limits);
         Self {
             id: None,
             home: None,
-            agents: Agents::new(limits),
+            agents,
             transcripts,
+            unloaded,
             children,
+            calls,
+            told: 0,
             preparing,
             progress_due: None,
             lingering: None,
@@ -68,15 +92,17 @@ impl Conversation {
     }
 }
 
-fn load(session: &Session) -> Result<(PathBuf, Option<TempDir>, History)> {
+/// `None` if another launch has the conversation open.
+fn load(session: &Session) -> Result<Option<(PathBuf, Tenure, History)>> {
     let Some(file) = &session.file else {
-        let temporary =
+        let folder =
             tempfile::Builder::new().prefix("pi-agents-").tempdir().context("cannot create a temporary folder")?;
-        return Ok((temporary.path().to_owned(), Some(temporary), History::default()));
+        return Ok(Some((folder.path().join("agents"), Tenure::Temporary { _folder: folder }, History::default())));
     };
+    let Some(claim) = Claim::take(file)? else { return Ok(None) };
     let folder = store::folder_for(file);
     let history = store::read(&folder)?;
-    Ok((folder, None, history))
+    Ok(Some((folder, Tenure::Claimed { _claim: claim }, history)))
 }
 
 impl Server {
@@ -91,7 +117,12 @@ impl Server {
             mailbox.then(move |server| {
                 server.conversation.id = Some(session.id);
                 match loaded {
-                    Ok((folder, temporary, history)) => server.move_in(folder, temporary, history),
+                    Ok(Some((folder, tenure, history))) => server.move_in(folder, tenure, history),
+                    // Pi is still waiting for our answer, so it has not taken a turn.
+                    Ok(None) => {
+                        server.refusal = Some(TAKEN.into());
+                        return server.quit(Signal::SIGTERM);
+                    }
                     Err(error) => server.warn(format!("Agents are off in this conversation: {error:#}.")),
                 }
                 server.greet(request, delivered);
@@ -99,7 +130,7 @@ impl Server {
         });
     }
 
-    fn move_in(&mut self, folder: PathBuf, temporary: Option<TempDir>, history: History) {
+    fn move_in(&mut self, folder: PathBuf, tenure: Tenure, history: History) {
         if !history.damaged.is_empty() {
             let lines: Vec<String> = history.damaged.iter().take(10).map(usize::to_string).collect();
             self.warn(format!(
@@ -110,11 +141,12 @@ impl Server {
         }
         let mailbox = self.mailbox.clone();
         let journal = Journal::new(folder.clone(), move |problem| mailbox.then(|server| server.warn(problem)));
-        self.conversation.home = Some(Home { folder, journal, _temporary: temporary });
+        self.conversation.home = Some(Home { folder, journal, tenure });
         let (agents, effects) = Agents::restore(self.settings.config.limits.clone(), history.entries);
+        self.conversation.unloaded =
+            agents.all().iter().map(|agent| (agent.id.clone(), agent.session_name())).collect();
         self.conversation.agents = agents;
         self.carry_out(effects);
-        self.conversation.transcripts.clear();
     }
 
     fn greet(&mut self, request: u64, delivered: Vec<String>) {
@@ -136,10 +168,9 @@ impl Server {
         while self.closing.try_join_next().is_some() {}
         self.closing.spawn(async move {
             children.gone().await;
-            if let Some(home) = home {
-                let (written, flushed) = tokio::sync::oneshot::channel::<()>();
-                home.journal.then(|| drop(written));
-                let _ = flushed.await;
+            if let Some(Home { journal, tenure, .. }) = home {
+                journal.close().await;
+                drop(tenure);
             }
             answer.into_iter().for_each(|send| send());
         });
@@ -181,16 +212,15 @@ impl Server {
                     self.conversation.change(&agent, Change::Close);
                 }
                 (Effect::Answer { call, act, runs }, _) => self.answer(call, act, &runs),
-                (Effect::Refuse { caller: Caller::Model { call, .. }, reason }, _) => {
-                    self.reply(call.0, Err::<(), _>(reason))
-                }
+                (Effect::Refuse { caller: Caller::Model { call, .. }, reason }, _) => self.refuse(call, reason),
                 (Effect::Refuse { caller: Caller::User, reason }, Some(screen)) => screen.ui.toast(reason, now),
                 (Effect::Remark(agent, text), _) => {
                     self.conversation.change(&agent, Change::Add(Block::Notice(Tone::Warning, text)))
                 }
                 (Effect::Recalled(agent, texts), Some(screen)) => screen.ui.recall(agent, texts),
                 (Effect::Ended(run), _) => self.conversation.change(&run.agent, Change::Close),
-                (Effect::Tidy(_), _) | (Effect::Refuse { .. } | Effect::Recalled(..), None) => {}
+                (Effect::Tidy(agent), _) => self.tidy(agent),
+                (Effect::Refuse { .. } | Effect::Recalled(..), None) => {}
             }
         }
     }

@@ -17,6 +17,7 @@ use super::parent::Parent;
 use super::screen::Screen;
 use super::settings::Settings;
 use super::worker::Worker;
+use super::worktrees::Worktrees;
 use super::{Clock, Inbox, Life, Mailbox, Message, Server, connections};
 use crate::backend::Output;
 use crate::platform::dirs;
@@ -47,7 +48,7 @@ pub fn serve_terminal() -> Result<u8> {
         server.screen = Some(Screen::new(pty, *client));
         let status = server.run(&mut inbox).await?;
         drop(inbox);
-        let code = server.finish(status).await;
+        let code = server.finish(status).await?;
         if let Some(screen) = server.screen.take() {
             screen.leave(code, server.launch.resume_with.as_deref()).await;
         }
@@ -65,7 +66,7 @@ pub fn serve_without_terminal(launch: Launch) -> Result<u8> {
         tokio::spawn(async move { pi_events.send(PtyEvent::Exited(pi.wait().await.ok())).await });
         let status = server.run(&mut inbox).await?;
         drop(inbox);
-        Ok(server.finish(status).await)
+        server.finish(status).await
     })
 }
 
@@ -119,6 +120,8 @@ impl Wiring {
             parent: Parent::new(),
             child_output: self.child_output,
             preparer: Worker::new(),
+            worktrees: Worktrees::new(),
+            refusal: None,
             closing: JoinSet::new(),
             kill_pi_at: None,
         };
@@ -144,7 +147,7 @@ impl Server {
     }
 
     /// Ends every agent, and gives the exit code.
-    async fn finish(&mut self, status: Option<ExitStatus>) -> u8 {
+    async fn finish(&mut self, status: Option<ExitStatus>) -> Result<u8> {
         self.close_conversation(None);
         // A Pi that exits by itself has ended its commands, and spared what it meant to leave running.
         if status.is_none_or(|status| status.code().is_none()) {
@@ -152,6 +155,6 @@ impl Server {
             let _ = spawn_blocking(move || os::kill_marked(&marker)).await;
         }
         std::mem::take(&mut self.closing).join_all().await;
-        status.map_or(1, os::exit_code)
+        self.refusal.take().map_or(Ok(status.map_or(1, os::exit_code)), |refusal| bail!(refusal))
     }
 }

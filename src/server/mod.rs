@@ -12,7 +12,9 @@ mod prepare;
 mod screen;
 mod settings;
 mod tools;
+mod transcripts;
 mod worker;
+mod worktrees;
 
 use std::path::PathBuf;
 use std::process::ExitStatus;
@@ -31,6 +33,7 @@ use self::parent::Parent;
 use self::screen::Screen;
 use self::settings::Settings;
 use self::worker::Worker;
+use self::worktrees::Worktrees;
 use crate::agents::{Event, Millis};
 use crate::backend::Output;
 use crate::platform::process::{self as os, Signal};
@@ -111,10 +114,13 @@ struct Server {
     child_output: mpsc::Sender<(Life, Output)>,
     /// Takes calls in order, so that agents queue in the order that they were asked for.
     preparer: Worker,
+    worktrees: Worktrees,
     /// Closed conversations whose processes are still on their way out.
     closing: JoinSet<()>,
     /// When Pi is killed if it has not quit.
     kill_pi_at: Option<Millis>,
+    /// Why the launch is being ended, where that is our doing.
+    refusal: Option<String>,
 }
 
 impl Server {
@@ -132,6 +138,7 @@ impl Server {
                 Some((life, output)) = inbox.children.recv() => self.hear_child(life, output),
             }
             if self.paint() {
+                self.load_open_transcripts();
                 // Lets the frame go out before more work is taken on.
                 tokio::task::yield_now().await;
             }

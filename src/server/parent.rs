@@ -8,6 +8,7 @@ use crate::agents::{CallId, Event};
 use crate::platform::process as os;
 use crate::protocol::extension::{FromExtension, Host, ToExtension};
 use crate::protocol::line;
+use crate::store::{self, Claim};
 
 pub struct Parent {
     pub pid: Option<u32>,
@@ -79,10 +80,18 @@ impl Server {
                 let bills = self.bills(self.conversation.agents.undelivered());
                 self.feed(Event::Collected(delivered));
                 self.reply(id, Ok(self.mail(bills)));
+                self.conversation.told = 0;
             }
             FromExtension::Linger { id } => {
                 self.conversation.lingering = Some(id);
                 self.feed(Event::Tick);
+            }
+            FromExtension::Taken { id, file } => {
+                let (ours, mailbox) = (store::folder_for(&file) == self.conversation.folder(), self.mailbox.clone());
+                self.preparer.run(move || {
+                    let taken = !ours && matches!(Claim::take(&file), Ok(None));
+                    mailbox.then(move |server| server.reply(id, Ok(taken)));
+                });
             }
             FromExtension::Suspend => self.suspend(),
             message => self.inform_ui(message),

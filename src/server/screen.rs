@@ -6,7 +6,7 @@ use base64::prelude::*;
 
 use super::Server;
 use super::connections::Client;
-use crate::agents::Millis;
+use crate::agents::{Caller, Millis};
 use crate::platform::process::Signal;
 use crate::protocol::client::{FromClient, ToClient};
 use crate::protocol::extension::ToExtension;
@@ -190,6 +190,11 @@ impl Server {
                 self.tell(&ToExtension::Copy { text });
             }
             (Action::Agents(event), _) => self.feed(event),
+            (Action::Retry(agent), _) => {
+                if let (Err(reason), Some(screen)) = (self.retry(&agent, Caller::User), &mut self.screen) {
+                    screen.ui.toast(reason, self.clock.now());
+                }
+            }
             (_, None) => {}
         }
     }

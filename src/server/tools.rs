@@ -1,22 +1,29 @@
 //! Turns the model's tool calls into events for the core.
 
+use std::time::Instant;
+
 use serde_json::Value;
 
 use super::Server;
-use super::prepare::Request;
-use crate::agents::{AgentId, CallId, Caller, Event, Task, When};
+use super::answers::OpenCall;
+use super::prepare::{Request, new_id};
+use crate::agents::{Agent, AgentId, CallId, Caller, Event, Millis, Outcome, Task, When};
 use crate::catalog::arguments::{Call, Start};
 use crate::protocol::extension::CallContext;
 
+const USUAL_WAIT: Millis = 600_000;
+
 impl Server {
     pub(super) fn call(&mut self, call: CallId, tool: &str, args: Value, context: CallContext) {
+        self.conversation.calls.insert(call, OpenCall { scripted: context.scripted, page: None });
         if let Err(reason) = Call::parse(tool, args).and_then(|parsed| self.perform(call, parsed, context)) {
-            self.reply(call.0, Err::<(), _>(reason));
+            self.refuse(call, reason);
         }
     }
 
     fn perform(&mut self, call: CallId, parsed: Call, context: CallContext) -> Result<(), String> {
-        let find = |wanted: &str| -> Result<AgentId, String> { Ok(self.conversation.agents.find(wanted)?.id.clone()) };
+        let agents = &self.conversation.agents;
+        let find = |wanted: &String| -> Result<AgentId, String> { Ok(agents.find(wanted)?.id.clone()) };
         let event = match parsed {
             Call::Agent(start) => return self.start(call, *start, context),
             Call::SendMessage { to, message, wait } => Event::Send {
@@ -26,21 +33,32 @@ impl Server {
                 caller: Caller::Model { call, wait },
             },
             Call::TaskStop { id } => Event::Stop { agent: find(&id)?, caller: Caller::Model { call, wait: false } },
+            Call::TaskRetry { id } => return self.retry(&find(&id)?, Caller::Model { call, wait: false }),
+            Call::TaskOutput { ids, wait, timeout_ms, offset } => {
+                let all = || Ok(agents.all().iter().map(|agent| agent.id.clone()).collect());
+                let agents = ids.map_or_else(all, |ids| ids.iter().map(find).collect())?;
+                self.conversation.calls.insert(call, OpenCall { scripted: context.scripted, page: Some(offset) });
+                let patience = if wait { timeout_ms.unwrap_or(USUAL_WAIT) } else { 0 };
+                Event::Watch { call, agents, until: self.clock.now().saturating_add(patience) }
+            }
         };
         self.feed(event);
         Ok(())
     }
 
     fn start(&mut self, call: CallId, start: Start, context: CallContext) -> Result<(), String> {
-        let (Some(_), Some(host)) = (&self.conversation.home, &self.parent.host) else {
+        let (Some(home), Some(host)) = (&self.conversation.home, &self.parent.host) else {
             return Err("Agents are off in this conversation, because its journal could not be opened.".into());
         };
         self.conversation.agents.objection(&start.prompt).map_or(Ok(()), Err)?;
         let wait = start.run_in_background == Some(false);
-        let request = Request { start, context, config: self.settings.config.clone(), project: host.cwd.clone() };
+        // A slow fetch must not hold up the agents that need no worktree.
+        let worker = if start.worktree.is_some() { &self.worktrees.git } else { &self.preparer };
+        let (config, project, sessions) = (self.settings.config.clone(), host.cwd.clone(), home.folder.clone());
+        let request = Request { start, context, config, project, sessions, asked_at: Instant::now() };
         self.conversation.preparing.insert(call, false);
         let mailbox = self.mailbox.clone();
-        self.preparer.run(move || {
+        worker.run(move || {
             let task = request.into_task();
             mailbox.then(move |server| server.prepared(call, wait, task));
         });
@@ -51,11 +69,30 @@ impl Server {
         let Some(aborted) = self.conversation.preparing.remove(&call) else { return };
         match task {
             Ok(task) => self.feed(Event::Start { task: Box::new(task), caller: Caller::Model { call, wait } }),
-            Err(reason) => self.reply(call.0, Err::<(), _>(reason)),
+            Err(reason) => self.refuse(call, reason),
         }
         if aborted {
             self.feed(Event::Aborted(call));
         }
+    }
+
+    /// Starts a fresh agent on the same task. A pane that shows the old one goes over to it.
+    pub(super) fn retry(&mut self, old: &AgentId, caller: Caller) -> Result<(), String> {
+        let Some(agent @ Agent { name, spec, run, .. }) = self.conversation.agents.get(old) else { return Ok(()) };
+        if run.outcome().is_none_or(|outcome| *outcome == Outcome::Done) {
+            return Err(format!(
+                "{name} is {}. Only a failed or stopped run can be retried; SendMessage reaches any agent.",
+                run.word()
+            ));
+        }
+        agent.never_started().map_or(Ok(()), Err)?;
+        let id = new_id();
+        let task = Task { id: id.clone(), name: Some(name.clone()), spec: spec.clone(), prompt: agent.whole_task() };
+        self.feed(Event::Start { task: Box::new(task), caller });
+        if let Some(screen) = self.screen.as_mut().filter(|_| self.conversation.agents.get(&id).is_some()) {
+            screen.ui.replace_pane(old, id);
+        }
+        Ok(())
     }
 
     pub(super) fn abort(&mut self, call: CallId) {

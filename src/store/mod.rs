@@ -1,5 +1,6 @@
 //! The journal: a conversation's agents as append-only JSON Lines, beside their session files.
 
+mod claim;
 #[cfg(test)]
 mod tests;
 
@@ -13,6 +14,7 @@ use std::thread;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
+pub use self::claim::Claim;
 use crate::agents::Entry;
 use crate::platform::dirs;
 
@@ -60,6 +62,7 @@ pub fn read(folder: &Path) -> Result<History> {
 enum Job {
     Append(Box<Entry>),
     Then(Box<dyn FnOnce() + Send>),
+    Unlock,
 }
 
 /// Writes on a thread of its own. Nothing is created before the first entry.
@@ -75,6 +78,7 @@ impl Journal {
             for job in queue {
                 match job {
                     Job::Then(action) => action(),
+                    Job::Unlock => writer.file = None,
                     Job::Append(entry) => {
                         let error = writer.append(&entry).err();
                         if let Some(error) = error.as_ref().filter(|_| !failing) {
@@ -92,8 +96,16 @@ impl Journal {
         Self(jobs)
     }
 
-    pub fn append(&self, entry: Box<Entry>) {
-        let _ = self.0.send(Job::Append(entry));
+    pub fn append(&self, entry: Entry) {
+        let _ = self.0.send(Job::Append(Box::new(entry)));
+    }
+
+    /// Waits until all is written, and the file is free for another launch.
+    pub async fn close(self) {
+        let (closing, closed) = tokio::sync::oneshot::channel::<()>();
+        let _ = self.0.send(Job::Unlock);
+        self.then(|| drop(closing));
+        let _ = closed.await;
     }
 
     /// Runs `action` once everything appended so far is written.

@@ -9,7 +9,7 @@ fn dismissed(id: &str) -> Entry {
 
 fn write(journal: &Journal, entry: Entry) {
     let (done, written) = mpsc::channel();
-    journal.append(Box::new(entry));
+    journal.append(entry);
     journal.then(move || done.send(()).unwrap());
     written.recv().unwrap();
 }

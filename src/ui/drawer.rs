@@ -108,6 +108,9 @@ impl Drawer {
                 let send = Event::Send { to: id, text, when: When::NextStep, caller: Caller::User };
                 ask(format!("Continue {name}?"), vec![Action::Agents(send)])
             }
+            Some(KeyCode::Char('r')) if is_unfinished(agent) => {
+                ask(format!("Retry {name} afresh?"), vec![Action::Retry(id)])
+            }
             Some(KeyCode::Char('b')) if world.agents.waiting_for(agent).next().is_some() => {
                 Wish::Stay(vec![Action::Agents(Event::Background(id))])
             }
@@ -204,6 +207,7 @@ impl Drawer {
             when(&|agent| agent.run.is_active(), ("x", "stop")).or(Some(("x", "dismiss"))),
             Some(("esc", "back")),
             when(&is_unfinished, ("c", "continue")),
+            when(&is_unfinished, ("r", "retry")),
             when(&|agent| world.agents.waiting_for(agent).next().is_some(), ("b", "background")),
             Some(("v", "watch")),
             when(&|_| world.agents.is_busy(), ("a", "watch all")),

@@ -46,6 +46,7 @@ pub struct World<'a> {
 pub enum Action {
     ToPi(Vec<u8>),
     Agents(Event),
+    Retry(AgentId),
     Copy(String),
 }
 
@@ -119,6 +120,18 @@ impl Ui {
 
     pub fn recall(&mut self, agent: AgentId, texts: Vec<String>) {
         self.panes.entry(agent).or_default().recall(texts);
+    }
+
+    /// Has the pane of `old`, if it is open, show `new` instead.
+    pub fn replace_pane(&mut self, old: &AgentId, new: AgentId) {
+        let Some(place) = self.open.iter_mut().find(|agent| *agent == old) else { return };
+        *place = new.clone();
+        let mut pane = self.panes.remove(old).unwrap_or_default();
+        pane.closed();
+        self.panes.insert(new.clone(), pane);
+        if self.focused_pane() == Some(old) {
+            self.focus = Focus::Pane(new);
+        }
     }
 
     pub fn open_panes(&self) -> &[AgentId] {

@@ -218,9 +218,21 @@ impl Rig {
         eventually(|| format!("{command:?} to end: {:?}", self.processes()), gone);
     }
 
+    /// Starts an agent in the foreground, and gives its first request.
     #[track_caller]
-    pub fn read_when_written(&self, path: &str) -> String {
-        eventually(|| path.into(), || fs::read_to_string(self.home.join(path)).ok().filter(|text| text.ends_with('\n')))
+    pub fn foreground(&self, terminal: &Terminal, name: &str, mut more: Value) -> Turn {
+        more["run_in_background"] = false.into();
+        self.prompt(terminal, "go").call("Agent", task(name, more));
+        self.model.agent(name)
+    }
+
+    /// Runs git in a folder below the home, and gives what it printed.
+    #[track_caller]
+    pub fn git(&self, dir: &str, args: &str) -> String {
+        let mut git = self.command("git", &["-c", "user.name=Test", "-c", "user.email=test@example.invalid", "-C"]);
+        let output = git.arg(self.home.join(dir)).args(args.split(' ')).output().unwrap();
+        assert!(output.status.success(), "git {args}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap().trim().to_owned()
     }
 
     /// Files below Pi's sessions folder whose path ends like this.

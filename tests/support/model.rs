@@ -79,9 +79,15 @@ impl Model {
         eventually(|| format!("a request from {what}; unanswered: {:#?}", self.unanswered()), take)
     }
 
+    /// The request in which Pi asks for a summary to compact with.
+    #[track_caller]
+    pub fn summary(&self) -> Turn {
+        self.next("a compaction", |turn| turn.system().contains("summarization"))
+    }
+
     #[track_caller]
     pub fn main(&self) -> Turn {
-        self.next("the main Pi", |turn| !turn.is_agent())
+        self.next("the main Pi", |turn| !turn.is_agent() && !turn.system().contains("summarization"))
     }
 
     /// The next request of the agent whose prompt was `task <name>`.

@@ -115,6 +115,11 @@ impl Terminal {
         self.answers.input.send(keys.into()).unwrap();
     }
 
+    pub fn quit(&self) {
+        self.send("\x04");
+        assert_eq!(self.exit_code(), 0);
+    }
+
     pub fn paste(&self, text: &str) {
         self.send(&format!("\x1b[200~{text}\x1b[201~"));
     }

@@ -3,6 +3,9 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { once } from "../lasting.ts";
 import { preferApiKey } from "../unofficial.ts";
+import { ANSWER_TOOL, registerAnswerTool } from "./answer.ts";
+import { prepareAutocompact } from "./autocompact.ts";
+import { followInstructions } from "./instructions.ts";
 import { ask, type Setup } from "./protocol.ts";
 import { activateTools, allows, unmatched } from "./selectors.ts";
 
@@ -25,6 +28,9 @@ export default function (pi: ExtensionAPI): void {
   // In this field `$` starts a variable and a leading `!` a command.
   if (apiKey) pi.registerProvider(apiKey.provider, { apiKey: apiKey.key.replace(/[$!]/g, "$$$&") });
 
+  const autocompact = prepareAutocompact(pi);
+  followInstructions(pi, () => state.setup);
+
   const apply = async (setup: Setup, ctx: ExtensionContext): Promise<string[]> => {
     if (apiKey) await preferApiKey(ctx, apiKey.provider, apiKey.key);
     const { provider, id } = setup.model;
@@ -33,11 +39,16 @@ export default function (pi: ExtensionAPI): void {
       throw new Error(`The model ${provider}/${id} is not available in ${ctx.cwd}, or has no credentials there.`);
     }
     pi.setThinkingLevel(setup.thinking);
+    if (setup.outputSchema) registerAnswerTool(pi, setup.outputSchema);
     activateTools(pi, setup);
     state.setup = setup;
     const known = pi.getAllTools().map((tool) => tool.name);
     const missing = unmatched(setup.tools, known).filter((glob) => !glob.startsWith("mcp__"));
-    return missing.length > 0 ? [`No tool matches ${missing.join(", ")}. There are: ${known.join(", ")}.`] : [];
+    const notes = missing.length > 0 ? [`No tool matches ${missing.join(", ")}. There are: ${known.join(", ")}.`] : [];
+    if (setup.compactsAt && !autocompact(setup.compactsAt, model.contextWindow)) {
+      notes.push("This version of Pi does not allow autocompact, so the agent compacts only when its context is full.");
+    }
+    return notes;
   };
 
   // Pi reads no input until its extensions have started, so the server has to call first.
@@ -52,15 +63,37 @@ export default function (pi: ExtensionAPI): void {
     },
   });
 
-  pi.on("before_agent_start", ({ systemPromptOptions: options }) => {
-    if (!state.setup) return;
-    activateTools(pi, state.setup);
-    for (const [name, text] of Object.entries(state.setup.sections)) if (text) options.sections[name] = text;
+  // A reload keeps the setup and forgets the tools.
+  pi.on("session_start", () => {
+    if (state.setup?.outputSchema) registerAnswerTool(pi, state.setup.outputSchema);
+  });
+
+  pi.on("before_agent_start", async ({ systemPromptOptions: options }, ctx) => {
+    const { setup } = state;
+    if (!setup) return;
+    activateTools(pi, setup);
+    options.skills = options.skills.filter((skill) => allows(setup.skills, skill.name));
+    for (const [name, text] of Object.entries(setup.sections)) if (text) options.sections[name] = text;
+    state.refusal = (await ask(ctx, "standing", {}))?.refusal;
+  });
+
+  pi.on("turn_end", async ({ toolResults, outcome, entries }, ctx) => {
+    const worked = toolResults.some((result) => result.toolName !== ANSWER_TOOL || result.isError);
+    const verdict = worked && outcome === "completed" ? await ask(ctx, "turn", {}) : null;
+    state.refusal = verdict?.refusal ?? state.refusal;
+    if (!verdict?.note) return undefined;
+    const note = {
+      type: "custom_message",
+      customType: "pi-agents/budget",
+      content: verdict.note,
+      display: true,
+    } as const;
+    return { entries: [...entries, note] };
   });
 
   // The active set is only what the model is shown. Scripts and MCP reach the rest.
   pi.on("tool_call", ({ toolName }) => {
-    if (state.refusal) return { block: true, reason: state.refusal };
+    if (state.refusal && toolName !== ANSWER_TOOL) return { block: true, reason: state.refusal };
     if (!allows(state.setup?.tools ?? [], toolName)) {
       return { block: true, reason: `This agent may not use ${toolName}.` };
     }

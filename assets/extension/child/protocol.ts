@@ -14,7 +14,13 @@ export interface Setup {
   model: { provider: string; id: string };
   thinking: ReturnType<ExtensionAPI["getThinkingLevel"]>;
   tools: Rule[];
+  skills: Rule[];
   codemode: boolean;
+  contextFiles: string[];
+  parentCwd: string;
+  worktree: { repo: string; path: string } | null;
+  compactsAt: number | null;
+  outputSchema: Record<string, unknown> | null;
   sections: Record<string, string>;
 }
 
@@ -28,7 +34,11 @@ interface Requests {
   setup: [Record<string, never>, Setup];
   ready: [{ notes: string[] }, null];
   unfit: [{ error: string }, null];
+  /** The verdict that still stands as a prompt starts, and the next one after a turn with tool calls. */
+  standing: [Record<string, never>, Verdict];
   turn: [Record<string, never>, Verdict];
+  /** Answered with what is wrong with it. */
+  answer: [{ value: unknown }, string | null];
 }
 
 /** Null when the server has declined, as it does on the way out. */

@@ -31,6 +31,11 @@ export function registerCommands(pi: ExtensionAPI, server: Link): void {
     const stop = await ctx.ui.confirm(title, "Stop and leave? They can be resumed from this conversation.");
     return stop ? undefined : { cancel: true };
   };
-  pi.on("session_before_switch", confirmLeaving);
+  pi.on("session_before_switch", async (event, ctx) => {
+    const file = event.targetSessionFile;
+    if (!file || !(await server.ask("taken", { file }))) return confirmLeaving(event, ctx);
+    ctx.ui.notify("That conversation is open in another pi-agents-tui. Use it there, or quit it first.", "warning");
+    return { cancel: true };
+  });
   pi.on("session_before_fork", confirmLeaving);
 }

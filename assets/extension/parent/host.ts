@@ -6,9 +6,11 @@ import {
   type ExtensionAPI,
   type ExtensionContext,
   getAgentDir,
+  getLatestCompactionEntry,
   hasTrustRequiringProjectResources,
   ProjectTrustStore,
   parseArgs,
+  type SessionEntry,
 } from "@earendil-works/pi-coding-agent";
 import { once } from "../lasting.ts";
 import type { CallContext, Host, Model } from "./protocol.ts";
@@ -77,7 +79,20 @@ export function hasCodemode(pi: ExtensionAPI): boolean {
   return pi.getActiveTools().includes("codemode");
 }
 
-export function callContext(pi: ExtensionAPI, ctx: ExtensionContext): CallContext {
+/** Leaves out what has been summarized, which can be most of a long conversation. */
+function sinceCompaction(branch: SessionEntry[]): SessionEntry[] {
+  const anchor = getLatestCompactionEntry(branch)?.firstKeptEntryId;
+  return branch.slice(
+    Math.max(
+      branch.findIndex((entry) => entry.id === anchor),
+      0,
+    ),
+  );
+}
+
+export function callContext(pi: ExtensionAPI, ctx: ExtensionContext, scripted: boolean, forks: boolean): CallContext {
+  const { sessionManager: session } = ctx;
+  const tokens = (): number | undefined => Math.round(ctx.getContextUsage()?.tokens ?? 0) || undefined;
   const brief = ({ provider, id, contextWindow }: Model): Model => ({
     provider,
     id,
@@ -89,5 +104,9 @@ export function callContext(pi: ExtensionAPI, ctx: ExtensionContext): CallContex
     models: ctx.modelRegistry.getAvailable().map(brief),
     codemode: hasCodemode(pi),
     trust: trust(pi, ctx),
+    scripted,
+    branch: forks
+      ? { entries: sinceCompaction(session.getBranch()), tokens: tokens(), file: session.getSessionFile() }
+      : undefined,
   };
 }

@@ -6,6 +6,8 @@ import type { Incoming, Notice, Progress, Push, Requests } from "./protocol.ts";
 
 const GONE = "The pi-agents-tui server is gone, so agents are not available. Restart pi-agents-tui.";
 
+const LONGEST_RECORD = 64 * 2 ** 20;
+
 interface Options {
   signal?: AbortSignal | undefined;
   onProgress?: (progress: Progress) => void;
@@ -36,23 +38,27 @@ export class Link {
   }
 
   tell(notice: Notice): void {
-    this.write(notice);
+    this.write(JSON.stringify(notice));
   }
 
   ask<K extends keyof Requests>(type: K, fields: Requests[K][0], options: Options = {}): Promise<Requests[K][1]> {
     if (this.socket.destroyed) return Promise.reject(new Error(GONE));
     const id = ++this.lastId;
+    const request = JSON.stringify({ type, id, ...fields });
+    if (Buffer.byteLength(request) >= LONGEST_RECORD) {
+      return Promise.reject(new Error("The request is larger than the limit of 64 MiB for one record."));
+    }
     const abort = (): void => this.tell({ type: "abort", call: id });
     const answer = new Promise<unknown>((resolve, reject) => this.waiters.set(id, { ...options, resolve, reject }));
     // Only an open request keeps Pi alive.
     this.socket.ref();
-    this.write({ type, id, ...fields });
+    this.write(request);
     options.signal?.addEventListener("abort", abort, { once: true });
     return answer.finally(() => options.signal?.removeEventListener("abort", abort)) as Promise<Requests[K][1]>;
   }
 
-  private write(message: object): void {
-    if (!this.socket.destroyed) this.socket.write(`${JSON.stringify(message)}\n`);
+  private write(record: string): void {
+    if (!this.socket.destroyed) this.socket.write(`${record}\n`);
   }
 
   private take(id: number): Waiter | undefined {

@@ -101,10 +101,14 @@ export class Outbox {
     this.soon();
   }
 
+  isScripted(call: string): boolean {
+    return this.parents.has(call);
+  }
+
   /** What a call's own details must hold. A script's results count only if the whole script succeeds. */
   receipt(call: string, ids: string[]): Receipt {
-    if (ids.length === 0) return {};
     this.due = true;
+    if (ids.length === 0) return {};
     let outermost = call;
     while (this.parents.has(outermost)) outermost = this.parents.get(outermost) ?? outermost;
     if (outermost === call) return { agentDeliveries: ids };

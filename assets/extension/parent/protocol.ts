@@ -21,6 +21,8 @@ export interface CallContext {
   models: Model[];
   codemode: boolean;
   trust: boolean | undefined;
+  scripted: boolean;
+  branch: { entries: unknown[]; tokens: number | undefined; file: string | undefined } | undefined;
 }
 
 export interface Shown {
@@ -79,6 +81,7 @@ export interface Requests {
   open: [{ session: { id: string; file: string | undefined }; host: Host; delivered: string[] }, Mail];
   close: [Record<string, never>, null];
   linger: [Record<string, never>, null];
+  taken: [{ file: string }, boolean];
   count: [Record<string, never>, number];
   call: [{ tool: string; args: unknown; context: CallContext }, Answer];
   collect: [{ delivered: string[] }, Mail];

@@ -27,9 +27,10 @@ export function registerTools(pi: ExtensionAPI, server: Link, outbox: Outbox): v
     renderResult,
     async execute(id, args, signal, onUpdate, ctx) {
       signal?.throwIfAborted();
+      const forks = (args as { context?: unknown }).context === "fork";
       const answer = await server.ask(
         "call",
-        { tool: name, args, context: callContext(pi, ctx) },
+        { tool: name, args, context: callContext(pi, ctx, outbox.isScripted(id), forks) },
         { signal, onProgress: (progress) => onUpdate?.({ content: [], details: { progress } }) },
       );
       return {

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::dialogs;
 use super::messages::{self, string, strings};
-use crate::agents::{Choice, Command, Millis, Report, When};
+use crate::agents::{Choice, Command, Millis, Report, Verdict, When};
+use crate::backend::answer::{self, Schema};
 use crate::backend::{Driver, Step};
 
 /// The title of the input dialogs through which our child extension talks to us.
@@ -54,6 +55,11 @@ pub struct Pi {
     dialogs: Vec<(String, bool)>,
     /// The channel request that waits for a verdict on the turn.
     turn: Option<String>,
+    /// The refusal in force, which outlasts the prompts that steers turn into.
+    refusal: Option<String>,
+    schema: Option<Schema>,
+    /// What was wrong with the answer being handed in.
+    problems: Option<String>,
     steps: Vec<Step>,
 }
 
@@ -65,7 +71,10 @@ impl Driver for Pi {
     fn command(&mut self, command: Command) -> Vec<Step> {
         match command {
             Command::Prompt(prompt) if self.phase == Phase::Starting => self.prompt = Some(prompt),
-            Command::Prompt(prompt) => self.begin(&prompt),
+            Command::Prompt(prompt) => {
+                self.refusal = None;
+                self.begin(&prompt);
+            }
             Command::Steer(text, when) if self.phase == Phase::Working => self.steer(text, when),
             Command::Steer(text, when) => self.held.push((text, when)),
             Command::Interrupt if self.phase == Phase::Working => self.purposes.push_back(Purpose::Interrupt),
@@ -77,6 +86,7 @@ impl Driver for Pi {
                 self.write(dialogs::answer(&dialog, choice));
             }
             Command::Verdict(verdict) => {
+                self.refusal.clone_from(&verdict.refusal);
                 if let Some(request) = self.turn.take() {
                     self.reply(&request, &json!(verdict));
                 }
@@ -105,7 +115,7 @@ impl Driver for Pi {
                 self.open_tools += 1;
                 self.report(Report::ToolUsed);
             }
-            "tool_execution_end" => self.tool_ended(),
+            "tool_execution_end" => self.tool_ended(&record),
             "compaction_end" if record["result"].is_object() => {
                 let context_tokens = record["result"]["estimatedTokensAfter"].as_u64();
                 self.report(Report::Spent { usage: messages::usage(&record["result"]["usage"]), context_tokens });
@@ -135,7 +145,9 @@ impl Driver for Pi {
 
 impl Pi {
     pub fn new(setup: Value) -> Self {
-        Self { setup, ..Self::default() }
+        let schema =
+            Some(&setup["outputSchema"]).filter(|schema| !schema.is_null()).and_then(|schema| Schema::new(schema).ok());
+        Self { setup, schema, ..Self::default() }
     }
 
     fn write(&mut self, record: Value) {
@@ -278,8 +290,13 @@ impl Pi {
         }
     }
 
-    /// RPC does not say when a dialog is given up, but it cannot outlast the tool calls that it came with.
-    fn tool_ended(&mut self) {
+    fn tool_ended(&mut self, event: &Value) {
+        // Pi turns away an answer of the wrong type before we see it, and that is a try too.
+        if event["toolName"] == answer::TOOL && event["isError"] == true && self.phase == Phase::Working {
+            let problems = self.problems.take().unwrap_or_else(|| messages::text(&event["result"]["content"]));
+            self.report(Report::Submitted(Err(problems)));
+        }
+        // RPC does not say when a dialog is given up, but it cannot outlast the tool calls that it came with.
         self.open_tools = self.open_tools.saturating_sub(1);
         if self.open_tools == 0 {
             self.withdraw(|with_tools| with_tools);
@@ -305,6 +322,11 @@ impl Pi {
                 strings(&message["notes"]).into_iter().for_each(|note| self.report(Report::Note(note)));
             }
             "unfit" => self.steps.push(Step::Unfit(string(&message["error"]))),
+            "standing" => reply = json!(Verdict { note: None, refusal: self.refusal.clone() }),
+            "answer" => match self.schema.as_ref().map(|schema| schema.check(message["value"].clone())) {
+                Some(Err(problems)) => reply = json!(self.problems.insert(problems)),
+                accepted => self.steps.extend(accepted.map(|value| Step::Report(Report::Submitted(value)))),
+            },
             "turn" => {
                 self.turn = Some(id);
                 return self.report(Report::Turn);

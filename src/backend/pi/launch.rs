@@ -5,8 +5,9 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::agents::Agent;
-use crate::catalog::selectors::{self, ALWAYS_EXCLUDED};
+use crate::agents::{Agent, Scope, Spec};
+use crate::backend::answer;
+use crate::catalog::selectors::{self, ALWAYS_EXCLUDED, Rule};
 use crate::protocol::extension::Host;
 
 const ROLE: &str = "\
@@ -22,6 +23,7 @@ pub struct Launcher<'a> {
     pub configured: Option<&'a [String]>,
     pub extensions: &'a Path,
     pub excluded_tools: &'a [String],
+    pub worktree_dir: Option<&'a Path>,
     pub sessions: &'a Path,
 }
 
@@ -55,12 +57,41 @@ impl Launcher<'_> {
 
     pub fn setup(&self, agent: &Agent) -> Value {
         let spec = &agent.spec;
+        let mut tools = selectors::rules(spec.tools.as_deref());
+        tools.extend(spec.output_schema.iter().map(|_| Rule { glob: answer::TOOL.into(), allow: true }));
+        let all = || vec![Scope::Global, Scope::Project, Scope::Cwd];
+        let switched_off = self.host.guards.iter().any(|flag| flag == "--no-context-files");
+        let answering =
+            spec.output_schema.as_ref().map(|_| format!("Finish by calling {} with your answer.", answer::TOOL));
         json!({
             "model": spec.model,
             "thinking": spec.thinking,
-            "tools": selectors::rules(spec.tools.as_deref()),
+            "tools": tools,
+            "skills": selectors::rules(spec.skills.as_deref()),
             "codemode": spec.codemode,
-            "sections": { "subagent": ROLE, "role": spec.instructions },
+            "contextFiles": if switched_off { Vec::new() } else { spec.context_files.clone().unwrap_or_else(all) },
+            "parentCwd": self.host.cwd,
+            "worktree": spec.worktree,
+            "compactsAt": spec.compacts_at(),
+            "outputSchema": spec.output_schema,
+            "sections": { "subagent": ROLE, "workspace": self.workspace(spec), "role": spec.instructions, "answer": answering },
         })
+    }
+
+    fn workspace(&self, spec: &Spec) -> String {
+        let own = spec.worktree.iter().flat_map(|worktree| {
+            let (path, branch) = (worktree.path.display(), &worktree.branch);
+            [format!("You work in the git worktree {path}, on the branch {branch}. Make all your changes there.")]
+                .into_iter()
+                .chain(worktree.notes.clone())
+        });
+        let folder = self
+            .worktree_dir
+            .map_or("a worktrees/ folder beside that repository".into(), |dir| dir.display().to_string());
+        let others = format!(
+            "If the task needs changes in a repository other than the one that you start in, never edit its main checkout. \
+             Reuse or create a git worktree from its remote default branch, in {folder}, named after the branch with dashes for slashes."
+        );
+        own.chain([others]).collect::<Vec<_>>().join("\n")
     }
 }

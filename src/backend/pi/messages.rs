@@ -89,6 +89,21 @@ fn tool_output(id: &Value, result: &Value, state: ToolState) -> Change {
     Change::ToolOutput { id: string(id), output: text(&result["content"]), diff, state }
 }
 
+/// The calls that a script made, as its result records them.
+pub fn nested_calls(message: &Value) -> impl Iterator<Item = Change> {
+    message["nestedCalls"]["calls"].as_array().into_iter().flatten().flat_map(|call| {
+        let (id, parent) = (string(&call["id"]), Some(string(&message["toolCallId"])));
+        let state = if call["status"] == "ok" { ToolState::Done } else { ToolState::Failed };
+        let started = Change::ToolStarted {
+            id: id.clone(),
+            parent,
+            name: string(&call["name"]),
+            args: call["arguments"].clone(),
+        };
+        [started, Change::ToolOutput { id, output: String::new(), diff: None, state }]
+    })
+}
+
 pub fn compaction(result: &Value) -> Option<Change> {
     let tokens_before = result["tokensBefore"].as_u64().unwrap_or_default();
     Some(Change::Add(Block::Compaction { summary: result["summary"].as_str()?.into(), tokens_before }))

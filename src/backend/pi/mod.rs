@@ -2,8 +2,10 @@
 
 mod dialogs;
 mod driver;
+pub mod fork;
 mod launch;
 mod messages;
+pub mod session;
 #[cfg(test)]
 mod tests;
 

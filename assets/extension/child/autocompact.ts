@@ -1,0 +1,40 @@
+/** Has Pi compact early, at the agent's own threshold, without compacting every turn. */
+
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { once } from "../lasting.ts";
+import { adjustCompaction } from "../unofficial.ts";
+
+interface State {
+  limits?: { threshold: number; window: number };
+  /** The context's size after the latest compaction. Infinite until it has been measured. */
+  floor: number;
+}
+
+/** Gives the function that turns it on, which says whether this Pi allows it. */
+export function prepareAutocompact(pi: ExtensionAPI): (threshold: number, window: number) => boolean {
+  const state = once<State>("autocompact", () => ({ floor: 0 }));
+  pi.on("session_compact", () => {
+    state.floor = Number.POSITIVE_INFINITY;
+  });
+  pi.on("message_end", ({ message }) => {
+    if (message.role === "assistant" && !Number.isFinite(state.floor))
+      state.floor = message.usage.totalTokens || state.floor;
+  });
+  // Trying again each turn would fail each turn, so Pi's own threshold takes over.
+  pi.on("session_compact_failed", ({ aborted }) => {
+    if (!aborted) state.limits = undefined;
+  });
+
+  return (threshold, window) => {
+    state.limits = { threshold, window };
+    return adjustCompaction((usual) => {
+      if (!state.limits) return usual;
+      const next = Math.max(threshold, state.floor + threshold / 2);
+      return {
+        enabled: true,
+        reserveTokens: Math.floor(Math.max(window - next, usual.reserveTokens)),
+        keepRecentTokens: Math.floor(Math.min(usual.keepRecentTokens, threshold / 4)),
+      };
+    });
+  };
+}

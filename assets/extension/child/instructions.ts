@@ -1,0 +1,102 @@
+/** Instruction files follow the agent: its own, its parent's, and those of each directory that it touches. */
+
+import { statSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, isAbsolute, join, relative, resolve } from "node:path";
+import {
+  type ExtensionAPI,
+  getAgentDir,
+  loadProjectContextFiles,
+  type ToolResultEvent,
+} from "@earendil-works/pi-coding-agent";
+import type { Setup } from "./protocol.ts";
+
+type File = ReturnType<typeof loadProjectContextFiles>[number];
+
+/** Records a touched directory in the session, for when the agent is resumed in a new process. */
+const TOUCHED = "pi-agents/touched";
+const FILE_TOOLS = ["read", "write", "edit", "grep", "find", "ls"];
+const MOST_PATHS = 50;
+
+const chain = (cwd: string): File[] => loadProjectContextFiles({ cwd, agentDir: getAgentDir() });
+
+/** What follows `cd`, `pushd` or `git -C`, and every absolute path. */
+function pathsIn(command: string): string[] {
+  const words = [...command.matchAll(/"([^"]*)"|'([^']*)'|((?:\\.|[^\s;&|<>()"'=])+)/g)].map(
+    (match) => match[1] ?? match[2] ?? (match[3] ?? "").replace(/\\(.)/g, "$1"),
+  );
+  const led = (at: number): boolean =>
+    ["cd", "pushd"].includes(words[at - 1] ?? "") || (words[at - 1] === "-C" && words[at - 2] === "git");
+  return words.filter((word, at) => led(at) || /^(\/|~\/|\$HOME\/)/.test(word)).slice(0, MOST_PATHS);
+}
+
+function directoryOf(path: string, cwd: string): string {
+  const full = resolve(
+    cwd,
+    path.replace(/^(~|\$HOME)(?=\/|$)/, () => homedir()),
+  );
+  try {
+    return statSync(full).isDirectory() ? full : dirname(full);
+  } catch {
+    return dirname(full);
+  }
+}
+
+function touchedBy({ toolName, input }: ToolResultEvent, cwd: string): string[] {
+  const named = FILE_TOOLS.includes(toolName) && typeof input.path === "string" ? [input.path] : [];
+  const paths = toolName === "bash" ? pathsIn(String(input.command ?? "")) : named;
+  return [...new Set(paths.map((path) => directoryOf(path, cwd)))];
+}
+
+/** A file of the main checkout is presented as the worktree's own, or its path would send the agent there. */
+function rehomed(file: File, worktree: Setup["worktree"]): File {
+  const inside = worktree ? relative(worktree.repo, file.path) : "..";
+  const isInside = worktree && !inside.startsWith("..") && !isAbsolute(inside) && !file.path.startsWith(worktree.path);
+  return isInside ? { ...file, path: join(worktree.path, inside) } : file;
+}
+
+export function followInstructions(pi: ExtensionAPI, setup: () => Setup | undefined): void {
+  const inPrompt = new Set<string>();
+  /** Given in tool results, which a compaction may summarize away. */
+  const inContext = new Set<string>();
+  const forScript: File[] = [];
+
+  pi.on("before_agent_start", ({ systemPromptOptions: options }, ctx) => {
+    const { contextFiles: scopes, parentCwd, worktree } = setup() ?? {};
+    if (!scopes || !parentCwd) return;
+    const own = options.contextFiles;
+    const parents = scopes.length > 0 ? chain(parentCwd) : [];
+    const shared = own.filter((file) => parents.some((other) => other.path === file.path));
+    const inherited = parents.map((file) => rehomed(file, worktree ?? null));
+    const touched = ctx.sessionManager
+      .getBranch()
+      .flatMap((entry) => (entry.type === "custom" && entry.customType === TOUCHED ? chain(String(entry.data)) : []));
+    const isOwn = (file: File): boolean => own.some((other) => other.path === file.path);
+    const scopeOf = ({ path }: File): string =>
+      dirname(path) === resolve(getAgentDir()) ? "global" : dirname(path) === ctx.cwd ? "cwd" : "project";
+    const ordered = [...shared, ...inherited.filter((file) => !isOwn(file)), ...own, ...touched];
+    const unique = ordered.filter((file, at) => ordered.findIndex((other) => other.path === file.path) === at);
+    options.contextFiles = unique.filter((file) => scopes.includes(scopeOf(file)));
+    // One that was left out on purpose must not come back with a tool result either.
+    for (const file of unique) inPrompt.add(file.path);
+  });
+
+  pi.on("session_compact", () => inContext.clear());
+
+  pi.on("tool_result", (event, ctx) => {
+    if (!setup()?.contextFiles.includes("project")) return undefined;
+    for (const directory of touchedBy(event, ctx.cwd)) {
+      const unseen = chain(directory).filter(({ path }) => !inPrompt.has(path) && !inContext.has(path));
+      for (const file of unseen) inContext.add(file.path);
+      if (unseen.length > 0) pi.appendEntry(TOUCHED, directory);
+      forScript.push(...unseen);
+    }
+    // What a script's own call returns never reaches the model.
+    if (event.parentToolCallId || forScript.length === 0) return undefined;
+    const added = forScript.splice(0).map(({ path, content }) => ({
+      type: "text" as const,
+      text: `\n\nInstructions for work in ${dirname(path)}, from ${path}:\n\n${content}`,
+    }));
+    return { content: [...event.content, ...added], structuredContent: event.structuredContent };
+  });
+}
