@@ -102,7 +102,7 @@ fn regular_pi_looks_the_same_on_a_light_legacy_terminal_with_256_colours() {
     );
     // Alacritty draws joined emoji too wide, which in this mode makes bare Pi's own rows wrap.
     pair.tour("Thumbs 👍 up, a ⚠️ warning and a 🇯🇵 flag.");
-    lacks(pair.both[1].output(), ";2;");
+    lacks(pair.both[1].output(), "8;2;");
 }
 
 #[test]
