@@ -12,6 +12,8 @@ mod server;
 
 mod ui;
 
+mod health;
+
 mod backend;
 
 pub mod runtime;

@@ -45,11 +45,11 @@ impl Agent {
         self.dialog().is_some()
     }
 
-    /// How long a running agent has sent nothing. Waiting for the user is no silence.
+    /// How long a running agent has sent nothing. Waiting for the user or for its own agents is no silence.
     pub fn silence(&self, now: Millis) -> Option<Millis> {
         self.run
             .attempt()
-            .filter(|attempt| attempt.dialogs.is_empty())
+            .filter(|attempt| attempt.dialogs.is_empty() && !attempt.parked)
             .map(|attempt| now.saturating_sub(attempt.heard_at))
     }
 

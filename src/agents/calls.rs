@@ -8,9 +8,16 @@ pub(super) struct Wait {
     runs: Vec<RunId>,
     act: Act,
     pub until: Option<Millis>,
+    /// The agent that is calling, if it is not the main model.
+    pub owner: Option<usize>,
 }
 
 impl Wait {
+    /// The main model waits for one agent, in a row that shows how it is doing.
+    fn is_models(&self) -> bool {
+        self.act != Act::Looked && self.owner.is_none()
+    }
+
     /// The call began the run, so the run ends with it.
     fn is_foreground(&self) -> bool {
         matches!(self.act, Act::Started | Act::Resumed)
@@ -20,15 +27,12 @@ impl Wait {
 impl Agents {
     /// The calls that wait for this agent's latest run.
     pub fn waiting_for<'a>(&'a self, agent: &'a Agent) -> impl Iterator<Item = CallId> + 'a {
-        self.waits
-            .iter()
-            .filter(|wait| wait.act != Act::Looked && wait.runs.contains(&agent.run.id))
-            .map(|wait| wait.call)
+        self.waits.iter().filter(|wait| wait.is_models() && wait.runs.contains(&agent.run.id)).map(|wait| wait.call)
     }
 
     /// Whether a call waits for the run of one agent.
     pub fn is_awaited(&self) -> bool {
-        self.waits.iter().any(|wait| wait.act != Act::Looked)
+        self.waits.iter().any(Wait::is_models)
     }
 
     /// Why no run with this prompt can be queued now.
@@ -50,7 +54,10 @@ impl Agents {
     }
 
     pub(super) fn start(&mut self, mut task: Task, caller: Caller) {
-        if let Some(reason) = self.objection(&task.prompt) {
+        let orphaned = caller.actor() == Actor::Agent && self.running_parent(&task.spec).is_none();
+        if let Some(reason) =
+            self.objection(&task.prompt).or_else(|| orphaned.then(|| "The agent that asked has ended.".into()))
+        {
             return self.effects.push(Effect::Refuse { caller, reason });
         }
         if let Some(worktree) = &mut task.spec.worktree
@@ -157,7 +164,7 @@ impl Agents {
 
     pub(super) fn watch(&mut self, call: CallId, agents: &[AgentId], until: Millis) {
         let runs = agents.iter().filter_map(|id| Some(self.get(id)?.run.id.clone())).collect();
-        self.waits.push(Wait { call, runs, act: Act::Looked, until: Some(until) });
+        self.waits.push(Wait { call, runs, act: Act::Looked, until: Some(until), owner: None });
     }
 
     pub(super) fn abort(&mut self, call: CallId) {
@@ -173,7 +180,7 @@ impl Agents {
 
     pub(super) fn background(&mut self, agent: &AgentId) {
         for wait in &mut self.waits {
-            if wait.act != Act::Looked && wait.runs.iter().any(|run| run.agent == *agent) {
+            if wait.is_models() && wait.runs.iter().any(|run| run.agent == *agent) {
                 wait.act = Act::Backgrounded;
                 wait.until = Some(self.now);
             }
@@ -182,17 +189,30 @@ impl Agents {
 
     /// Even an immediate answer goes through a wait, so that it sees the slots already filled.
     fn answer(&mut self, at: usize, act: Act, caller: Caller) {
-        if let Caller::Model { call, wait } = caller {
-            let runs = vec![self.agents[at].run.id.clone()];
-            self.waits.push(Wait { call, runs, act, until: (!wait).then_some(self.now) });
+        let Some(call) = caller.call() else { return };
+        let owner = self.running_parent(&self.agents[at].spec).filter(|_| caller.actor() == Actor::Agent);
+        if let Some(owner) = owner {
+            self.set_parked(owner, true);
         }
+        let until = matches!(caller, Caller::Model { wait: false, .. }).then_some(self.now);
+        self.waits.push(Wait { call, runs: vec![self.agents[at].run.id.clone()], act, until, owner });
+    }
+
+    pub(super) fn is_over(&self, wait: &Wait) -> bool {
+        wait.until.is_some_and(|until| until <= self.now)
+            || wait.runs.iter().all(|id| self.run(id).is_none_or(|(_, run)| !run.is_active()))
     }
 
     pub(super) fn answer_waits(&mut self) {
-        for wait in std::mem::take(&mut self.waits) {
-            let due = wait.until.is_some_and(|until| until <= self.now);
-            if due || wait.runs.iter().all(|id| self.run(id).is_none_or(|(_, run)| !run.is_active())) {
-                for run in &wait.runs {
+        for mut wait in std::mem::take(&mut self.waits) {
+            // An agent goes on only once it has a slot again.
+            let parked =
+                wait.owner.and_then(|owner| self.agents[owner].run.attempt()).is_some_and(|attempt| attempt.parked);
+            if parked {
+                wait.until = None;
+            }
+            if !parked && self.is_over(&wait) {
+                for run in wait.runs.iter().filter(|_| wait.owner.is_none()) {
                     self.returned(run);
                 }
                 self.effects.push(Effect::Answer { call: wait.call, act: wait.act, runs: wait.runs });

@@ -45,7 +45,7 @@ impl Agents {
     }
 
     /// Ended runs that are not known to be in the parent's session.
-    pub fn undelivered(&self) -> impl Iterator<Item = (&Agent, &Run)> {
+    fn undelivered(&self) -> impl Iterator<Item = (&Agent, &Run)> {
         self.undelivered.iter().filter_map(|id| self.run(id))
     }
 
@@ -66,7 +66,9 @@ impl Agents {
     }
 
     pub(super) fn returned(&mut self, id: &RunId) {
-        if let Some(run) = self.run_mut(id).filter(|run| !run.is_active() && run.delivery == Delivery::Owed) {
+        if let Some(run) =
+            self.run_mut(id).filter(|run| !run.is_active() && run.by != Actor::Agent && run.delivery == Delivery::Owed)
+        {
             run.delivery = Delivery::Returned;
         }
     }

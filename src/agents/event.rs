@@ -14,6 +14,8 @@ pub enum Caller {
         call: CallId,
         wait: bool,
     },
+    /// The agent that started the one in question. It always waits.
+    Parent(CallId),
 }
 
 impl Caller {
@@ -21,6 +23,14 @@ impl Caller {
         match self {
             Self::User => Actor::User,
             Self::Model { .. } => Actor::Model,
+            Self::Parent(_) => Actor::Agent,
+        }
+    }
+
+    pub fn call(self) -> Option<CallId> {
+        match self {
+            Self::User => None,
+            Self::Model { call, .. } | Self::Parent(call) => Some(call),
         }
     }
 }

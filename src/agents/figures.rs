@@ -38,3 +38,7 @@ pub fn excerpt(text: &str, length: usize) -> String {
         None => text.to_owned(),
     }
 }
+
+pub fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}

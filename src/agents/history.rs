@@ -62,10 +62,11 @@ impl Agents {
             Entry::Ended { run: id, ending, tally } => {
                 let run = self.run_mut(&id)?;
                 (run.status, run.tally) = (Status::Ended(ending), tally);
+                let owed = run.by != Actor::Agent;
                 let at = self.at(&id.agent)?;
                 self.agents[at].untidy =
                     self.agents[at].spec.worktree.as_ref().is_some_and(|worktree| worktree.cleanup);
-                self.undelivered.push(id);
+                self.undelivered.extend(owed.then_some(id));
             }
             Entry::Delivered { run } => {
                 self.run_mut(&run)?.delivery = Delivery::Delivered;

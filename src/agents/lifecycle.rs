@@ -4,11 +4,13 @@ use super::*;
 
 impl Agents {
     pub(super) fn fill_slots(&mut self) {
-        while self.running.len() < self.limits.max_concurrent
+        self.unpark();
+        while self.slots_taken() < self.limits.max_concurrent
             && let Some(at) = self.queue.pop_front()
         {
             if self.over_total() {
                 self.end(at, Outcome::Failed { error: self.total_spent() });
+                self.unpark();
                 continue;
             }
             self.idle.retain(|&idle| idle != at);
@@ -46,8 +48,14 @@ impl Agents {
         let prompt = format!("{}\n\nAn earlier attempt at this task failed with: {excerpt}", agent.run.prompt);
         let remark = format!("Attempt {} failed: {excerpt}. Starting afresh.", tally.attempts);
         let unread = agent.run.attempt().map(|attempt| attempt.pending.clone()).unwrap_or_default();
+        let parked = agent.run.attempt().is_some_and(|attempt| attempt.parked);
         self.kill(at);
+        self.stop_offspring(at);
         self.remark(at, remark);
+        // Its slot may have gone to another run, and it cannot take that back.
+        if parked && self.slots_taken() >= self.limits.max_concurrent {
+            return self.end(at, Outcome::Failed { error });
+        }
         self.attempt(at, [vec![prompt], unread].concat().join("\n\n"));
     }
 
@@ -70,7 +78,8 @@ impl Agents {
         run.status = Status::Ended(ending.clone());
         let (id, tally) = (run.id.clone(), run.tally.clone());
         self.record(Entry::Ended { run: id.clone(), ending, tally });
-        self.undelivered.push(id.clone());
+        self.undelivered.extend((self.agents[at].run.by != Actor::Agent).then(|| id.clone()));
+        self.stop_offspring(at);
         for text in unread {
             self.remark(at, format!("Not read: {text}"));
         }

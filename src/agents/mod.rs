@@ -12,6 +12,7 @@ pub mod figures;
 mod history;
 mod id;
 mod lifecycle;
+mod nesting;
 mod reports;
 pub mod result;
 mod run;
@@ -31,7 +32,7 @@ pub use event::{Act, Caller, Command, Effect, Event, Report, Task, When};
 pub use history::Entry;
 pub use id::{AgentId, CallId, RunId};
 pub use run::{Actor, Attempt, Cause, Choice, Delivery, Dialog, Ending, Form, Outcome, Run, Status, Tally, Usage};
-pub use spec::{Budget, Model, Scope, Spec, Thinking, Worktree};
+pub use spec::{Backend, Budget, Model, Scope, Spec, Thinking, Worktree};
 
 /// Milliseconds, since the Unix epoch where it is a point in time.
 pub type Millis = u64;

@@ -90,7 +90,7 @@ impl AgentResult {
         Self {
             id: agent.id.clone(),
             name: agent.name.clone(),
-            kind: None,
+            kind: agent.spec.saved.clone(),
             status: run.word(),
             result: body.chars().skip(page.offset).take(page.length).collect(),
             value: run.tally.value.clone(),

@@ -77,6 +77,8 @@ impl Run {
 pub enum Actor {
     Model,
     User,
+    /// Another agent, which takes the result itself.
+    Agent,
 }
 
 #[derive(Clone, Debug)]
@@ -97,6 +99,8 @@ pub struct Attempt {
     pub(super) reminded: bool,
     pub(super) repaired: bool,
     pub(super) stall: Stall,
+    /// It waits for agents of its own, and has given up its slot meanwhile.
+    pub parked: bool,
     /// Messages that it has not read yet.
     pub pending: Vec<String>,
     pub dialogs: Vec<Dialog>,

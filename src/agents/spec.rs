@@ -6,13 +6,33 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Millis;
+use super::{AgentId, Millis};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Backend {
+    #[default]
+    Pi,
+    Claude,
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Spec {
     pub description: String,
+    /// The saved agent that it was made from.
+    pub saved: Option<String>,
+    pub backend: Backend,
     pub instructions: String,
+    /// Stands in place of the backend's own opening of the system prompt.
+    pub custom_prompt: Option<String>,
+    /// Exactly the extensions to load, where a saved agent has selected some.
+    pub extensions: Option<Vec<String>>,
+    /// The saved agents that it may start.
+    pub subagents: Vec<String>,
+    /// The agent that started it, and how many are above it.
+    pub parent: Option<AgentId>,
+    pub ancestors: u32,
     pub model: Model,
     pub thinking: Thinking,
     /// Selectors. `None` leaves the choice to the backend.

@@ -19,6 +19,12 @@ pub enum Step {
     Ready,
     /// The process is of no use.
     Unfit(String),
+    /// The agent calls one of our tools, and gives up such a call.
+    Call {
+        request: String,
+        call: Value,
+    },
+    Abandon(String),
     Report(Report),
     Change(Change),
 }

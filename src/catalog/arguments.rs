@@ -40,6 +40,7 @@ pub enum Call {
 pub struct Start {
     pub description: String,
     pub prompt: String,
+    pub agent: Option<String>,
     pub name: Option<String>,
     pub instructions: Option<String>,
     pub model: Option<String>,

@@ -1,5 +1,187 @@
-//! What an agent can be made of: models, tool selectors, and the arguments of the agent tools.
+//! What an agent can be made of: saved agents, models, selectors, and the arguments of the agent tools.
 
 pub mod arguments;
+pub mod listing;
 pub mod models;
+pub mod names;
+pub mod saved;
 pub mod selectors;
+pub mod trust;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use walkdir::WalkDir;
+
+use self::names::{Available, Names};
+use self::saved::{Broken, Saved};
+use crate::agents::{Model, Thinking};
+use crate::config::{self, Config};
+
+/// Below `.pi/` in a project, and below the agent directory. An earlier one wins.
+const FOLDERS: [&str; 3] = ["agents", "subagents", "pi-extensible-workflows/roles"];
+const WORKFLOW_SETTINGS: &str = "pi-extensible-workflows/settings.json";
+const PROFILES: &str = "profiles.yaml";
+
+/// Where the catalog is read from.
+#[derive(Clone, Debug)]
+pub struct Sources {
+    pub agent_dir: PathBuf,
+    pub cwd: PathBuf,
+    pub config: Config,
+    /// The user's explicit decision, given to Pi, about the project.
+    pub trust: Option<bool>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Problem {
+    pub path: PathBuf,
+    pub line: Option<usize>,
+    pub message: String,
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{}{}: {}",
+            self.path.display(),
+            self.line.map(|line| format!(":{line}")).unwrap_or_default(),
+            self.message
+        )
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Catalog {
+    /// The usable agents, by name.
+    pub agents: Vec<Saved>,
+    pub problems: Vec<Problem>,
+    pub names: Names,
+    /// Names that are taken by a file that is broken or disabled, and the reason.
+    unusable: Vec<(String, String)>,
+    /// A project whose agent files are not loaded, and whether the user has yet to be asked.
+    pub withheld: Option<(PathBuf, bool)>,
+}
+
+impl Sources {
+    /// The nearest folder at or above the working directory that has agent files or aliases.
+    fn project(&self) -> Option<&Path> {
+        let has_any = |dir: &Path| FOLDERS.iter().chain([&WORKFLOW_SETTINGS]).any(|name| dir.join(name).exists());
+        self.cwd.ancestors().find(|dir| dir.join(".pi") != self.agent_dir && has_any(&dir.join(".pi")))
+    }
+
+    /// Everything that can change the catalog.
+    pub fn watched(&self) -> Vec<PathBuf> {
+        let roots = [self.project().unwrap_or(&self.cwd).join(".pi"), self.agent_dir.clone()];
+        let below =
+            roots.iter().flat_map(|root| FOLDERS.iter().chain([&WORKFLOW_SETTINGS]).map(|name| root.join(name)));
+        below.chain([self.agent_dir.join(PROFILES)]).chain(self.config.agent_dirs.clone()).collect()
+    }
+}
+
+impl Catalog {
+    pub fn load(sources: &Sources) -> Self {
+        let mut catalog = Self::default();
+        let mut project = sources.project().map(|dir| dir.join(".pi"));
+        if let Some(dir) = sources.project() {
+            let decision = sources.trust.or_else(|| trust::answer(&sources.agent_dir, dir));
+            if let Some(withheld) = project.take_if(|_| decision != Some(true)) {
+                let has_content = withheld.join(WORKFLOW_SETTINGS).exists()
+                    || FOLDERS.iter().any(|name| files(&withheld.join(name)).next().is_some());
+                catalog.withheld = has_content.then(|| (dir.to_owned(), decision.is_none()));
+            }
+        }
+        let roots = project.iter().map(|root| (root, true)).chain([(&sources.agent_dir, false)]);
+        let folders = roots.flat_map(|(root, from_project)| FOLDERS.map(|name| (root.join(name), from_project)));
+        for (folder, from_project) in folders.chain(sources.config.agent_dirs.iter().map(|dir| (dir.clone(), false))) {
+            files(&folder).for_each(|file| catalog.add(file, from_project));
+        }
+        catalog.agents.sort_by_key(|agent| agent.name.to_lowercase());
+
+        // A later source wins.
+        let Self { names, problems, .. } = &mut catalog;
+        problems.extend(names.read_aliases(&sources.agent_dir.join(WORKFLOW_SETTINGS)).err());
+        names.aliases.extend(sources.config.model_aliases.clone());
+        problems.extend(project.and_then(|root| names.read_aliases(&root.join(WORKFLOW_SETTINGS)).err()));
+        problems.extend(names.read_profiles(&sources.agent_dir.join(PROFILES)).err());
+        catalog
+    }
+
+    fn add(&mut self, file: Result<PathBuf, Problem>, from_project: bool) {
+        let path = match file {
+            Ok(path) => path,
+            Err(problem) => return self.problems.push(problem),
+        };
+        let unreadable =
+            |error: std::io::Error| Broken { name: saved::file_name(&path), line: None, message: error.to_string() };
+        let parsed = config::read_text(&path).map_err(unreadable).and_then(|text| Saved::parse(&text, &path));
+        let name = parsed.as_ref().map_or_else(|broken| &broken.name, |saved| &saved.name).clone();
+        let problem = parsed.as_ref().err().map(|Broken { line, message, .. }| Problem {
+            path: path.clone(),
+            line: *line,
+            message: message.clone(),
+        });
+        self.problems.extend(problem.clone());
+        if let Some(winner) = self.agents.iter_mut().find(|agent| agent.name.eq_ignore_ascii_case(&name)) {
+            return winner.warnings.push(format!("shadows {}", path.display()));
+        }
+        match (parsed, problem) {
+            _ if self.unusable.iter().any(|(taken, _)| taken.eq_ignore_ascii_case(&name)) => {}
+            (Ok(saved), _) if !saved.disabled => self.agents.push(Saved { from_project, ..saved }),
+            (_, Some(problem)) => self.unusable.push((name, format!("its file is broken: {problem}"))),
+            (_, None) => self.unusable.push((name, format!("it is disabled in {}", path.display()))),
+        }
+    }
+
+    /// The model that a saved agent names, directly or through a profile.
+    pub fn model_of(&self, agent: &Saved, available: &Available) -> Result<Option<(Model, Option<Thinking>)>, String> {
+        let named = agent.model.as_ref().map(|model| self.names.resolve(model, available));
+        let chosen = named.or_else(|| agent.profile.as_ref().map(|profile| self.names.profile(profile, available)));
+        chosen.transpose().map_err(|error| format!("{}: {error}", agent.path.display()))
+    }
+
+    pub fn find(&self, name: &str) -> Result<&Saved, String> {
+        let name = name.trim();
+        if let Some((_, reason)) = self.unusable.iter().find(|(taken, _)| taken.eq_ignore_ascii_case(name)) {
+            return Err(format!("The saved agent {name} cannot be used, because {reason}."));
+        }
+        self.agents.iter().find(|agent| agent.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
+            let names: Vec<&str> = self.agents.iter().map(|agent| agent.name.as_str()).collect();
+            let choices =
+                if names.is_empty() { "There are none.".into() } else { format!("There are: {}.", names.join(", ")) };
+            let withheld = if self.withheld.is_some() {
+                " The project's own are not loaded, because it is not trusted."
+            } else {
+                ""
+            };
+            format!("There is no saved agent {name:?}. {choices}{withheld}")
+        })
+    }
+}
+
+/// The agent files in a folder and below it. Hidden files are editors' and Finder's leftovers.
+fn files(folder: &Path) -> impl Iterator<Item = Result<PathBuf, Problem>> {
+    let visible = |entry: &walkdir::DirEntry| {
+        entry.depth() == 0
+            || !(entry.file_name().to_string_lossy().starts_with('.') || entry.file_name() == "node_modules")
+    };
+    let is_agent = |path: &Path| {
+        path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("md"))
+            && !saved::file_name(path).eq_ignore_ascii_case("readme")
+    };
+    WalkDir::new(folder)
+        .follow_links(true)
+        .max_depth(8)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(visible)
+        .filter_map(move |entry| match entry {
+            Ok(entry) => (entry.file_type().is_file() && is_agent(entry.path())).then(|| Ok(entry.into_path())),
+            Err(error) => {
+                let path = error.path().filter(|path| is_agent(path) || path.is_dir())?.to_owned();
+                Some(Err(Problem { path, line: None, message: error.io_error()?.to_string() }))
+            }
+        })
+}

@@ -7,8 +7,7 @@ const MOST_CHOICES: usize = 12;
 /// `provider/id`, or a bare id with one match, each with an optional `:thinking`.
 pub fn resolve(wanted: &str, available: &[Model]) -> Result<(Model, Option<Thinking>), String> {
     // An id can end in what looks like a level, so the whole name is tried first.
-    let suffixed = wanted.rsplit_once(':').and_then(|(name, level)| Some((name, Some(Thinking::parse(level)?))));
-    for (name, thinking) in [(wanted, None)].into_iter().chain(suffixed) {
+    for (name, thinking) in [(wanted, None), split_thinking(wanted)] {
         let full = available.iter().find(|model| model.to_string().eq_ignore_ascii_case(name));
         let bare: Vec<&Model> = available.iter().filter(|model| model.id.eq_ignore_ascii_case(name)).collect();
         match (full, bare.as_slice()) {
@@ -30,6 +29,10 @@ pub fn resolve(wanted: &str, available: &[Model]) -> Result<(Model, Option<Think
         1..=MOST_CHOICES => format!("The model {wanted:?} is not available. Available: {}.", list(&near)),
         all => format!("The model {wanted:?} is not available. The nearest of {all}: {}.", list(&near[..MOST_CHOICES])),
     })
+}
+
+pub fn split_thinking(name: &str) -> (&str, Option<Thinking>) {
+    name.rsplit_once(':').and_then(|(bare, level)| Some((bare, Some(Thinking::parse(level)?)))).unwrap_or((name, None))
 }
 
 fn list(models: &[&Model]) -> String {

@@ -1,12 +1,14 @@
 //! Selectors: ordered globs over tool or skill names, of which the last match wins.
 
 use serde::Serialize;
+use wildmatch::WildMatch;
 
-/// Never given to an agent: our tools, other extensions' ways of starting agents, and tools that
+/// Given only to an agent with `included_subagents`.
+pub const NESTING: [&str; 2] = ["Agent", "SendMessage"];
+
+/// Never given to an agent: our other tools, other extensions' ways of starting agents, and tools that
 /// assume a person at the keyboard or a goal of the main session.
-pub const ALWAYS_EXCLUDED: [&str; 23] = [
-    "Agent",
-    "SendMessage",
+pub const ALWAYS_EXCLUDED: [&str; 21] = [
     "TaskStop",
     "TaskOutput",
     "TaskRetry",
@@ -50,4 +52,10 @@ pub fn rules(selectors: Option<&[String]>) -> Vec<Rule> {
         rules.insert(0, rule("!*"));
     }
     rules
+}
+
+/// Whether the rules allow something that goes by all of these names.
+pub fn allows(rules: &[Rule], names: &[&str]) -> bool {
+    let matches = |rule: &&Rule| names.iter().any(|name| WildMatch::new_case_insensitive(&rule.glob).matches(name));
+    rules.iter().rfind(matches).is_none_or(|rule| rule.allow)
 }

@@ -1,9 +1,10 @@
 //! The command line: what is ours, what is Pi's, and which way to run it.
 
 mod arguments;
+mod saved;
 
 use std::io::{self, IsTerminal, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
@@ -19,6 +20,15 @@ use crate::{NAME, VERSION, client, demo, server};
 /// Our own subcommands. Any other first argument is Pi's business.
 #[derive(Parser)]
 #[command(name = NAME, version)]
+struct Ours {
+    /// Pi's configuration folder
+    #[arg(long, global = true, value_name = "DIR")]
+    agent_dir: Option<String>,
+    #[command(subcommand)]
+    command: Subcommand,
+}
+
+#[derive(clap::Subcommand)]
 enum Subcommand {
     /// Tour the product on a scripted model, in a scratch repository. Needs no account
     Demo {
@@ -26,12 +36,51 @@ enum Subcommand {
         #[arg(last = true)]
         pi: Vec<String>,
     },
+    /// Check Pi, Node, git, the terminal, the config, agent files and other extensions
+    Doctor,
+    /// Work with agents
+    #[command(subcommand)]
+    Agents(AgentsCommand),
+}
+
+#[derive(clap::Subcommand)]
+enum AgentsCommand {
+    /// List the saved agents, and what is wrong with their files
+    Types {
+        #[arg(long)]
+        json: bool,
+    },
+    /// Copy the starter agents into Pi's configuration folder, overwriting nothing
+    Init,
+}
+
+struct Places {
+    cwd: PathBuf,
+    agent_dir: PathBuf,
+    config: PathBuf,
+}
+
+impl Places {
+    fn find(agent_dir: Option<String>) -> Result<Self> {
+        let cwd = std::env::current_dir().context("the current directory no longer exists")?;
+        let chosen = agent_dir.or_else(|| std::env::var("PI_CODING_AGENT_DIR").ok().filter(|dir| !dir.is_empty()));
+        let agent_dir = dirs::resolve(chosen.as_deref().unwrap_or("~/.pi/agent"), &cwd);
+        Ok(Self { config: config::path(&agent_dir, &cwd), cwd, agent_dir })
+    }
+}
+
+/// Prints a line that may hold text from files or agents. A reader that has gone is no error.
+fn say(text: &str) {
+    let shown = |c: char| if c.is_control() && c != '\n' && c != '\t' { char::REPLACEMENT_CHARACTER } else { c };
+    let _ = writeln!(io::stdout(), "{}", text.chars().map(shown).collect::<String>());
 }
 
 const HELP: &str = "\
 runs Pi with agents beside it. It takes all of Pi's arguments (above), and:
 
   demo                           Tour it on a scripted model; needs no account
+  doctor                         Check the installation
+  agents types|init              List the saved agents; add the starters
   --max-agents <n>               How many agents run at once (default: 6)
 
 Press ctrl+\\ inside it for its keys.";
@@ -45,21 +94,25 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch(args: Vec<String>) -> Result<u8> {
-    match args.first().map(String::as_str) {
+    let skipped = if args.first().is_some_and(|first| first == "--agent-dir") { 2 } else { 0 };
+    match args.get(skipped).map(String::as_str) {
         Some(client::SERVE) => server::serve_terminal(),
-        Some(first) if <Subcommand as clap::Subcommand>::has_subcommand(first) => match Subcommand::parse() {
-            Subcommand::Demo { pi } => demo::run(&pi),
-        },
+        Some(first) if <Subcommand as clap::Subcommand>::has_subcommand(first) => {
+            let Ours { agent_dir, command } = Ours::parse();
+            let places = Places::find(agent_dir)?;
+            match command {
+                Subcommand::Demo { pi } => demo::run(&pi),
+                Subcommand::Doctor => saved::doctor(&places),
+                Subcommand::Agents(AgentsCommand::Types { json }) => saved::types(&places, json),
+                Subcommand::Agents(AgentsCommand::Init) => saved::init(&places),
+            }
+        }
         _ => launch(Arguments::parse(args)?),
     }
 }
 
 fn launch(arguments: Arguments) -> Result<u8> {
-    let cwd = std::env::current_dir().context("the current directory no longer exists")?;
-    let chosen =
-        arguments.agent_dir.clone().or_else(|| std::env::var("PI_CODING_AGENT_DIR").ok().filter(|dir| !dir.is_empty()));
-    let agent_dir = dirs::resolve(chosen.as_deref().unwrap_or("~/.pi/agent"), &cwd);
-    let config = config::path(&agent_dir, &cwd);
+    let Places { cwd, agent_dir, config } = Places::find(arguments.agent_dir.clone())?;
     let pi = find_pi(&config, arguments.mode)?;
     let mut bare = Command::new(&pi[0]);
     bare.args(&pi[1..]).args(&arguments.for_pi);

@@ -5,6 +5,7 @@ mod key;
 mod tests;
 mod watch;
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -30,6 +31,8 @@ pub struct Config {
     pub worktree_dir: Option<PathBuf>,
     pub pi_command: Option<Vec<String>>,
     pub exclude_tools: Vec<String>,
+    pub agent_dirs: Vec<PathBuf>,
+    pub model_aliases: BTreeMap<String, String>,
     pub prefix: Key,
 }
 
@@ -50,6 +53,8 @@ impl Default for Config {
             worktree_dir: None,
             pi_command: None,
             exclude_tools: Vec::new(),
+            agent_dirs: Vec::new(),
+            model_aliases: BTreeMap::new(),
             prefix: Key::new(KeyCode::Char('\\'), KeyModifiers::CONTROL),
         }
     }
@@ -83,6 +88,8 @@ const KEYS: &[(&str, Setter)] = keys! {
     "worktreeDir" => worktree_dir: folder,
     "piCommand" => pi_command: command,
     "excludeTools" => exclude_tools: |value| typed(value, "a list of tool names"),
+    "agentDirs" => agent_dirs: folders,
+    "modelAliases" => model_aliases: |value| typed(value, "an object that maps names to models"),
     "prefix" => prefix: prefix,
 };
 
@@ -170,6 +177,11 @@ fn dollars(value: &Value) -> Result<Option<f64>, &'static str> {
 fn folder(value: &Value) -> Result<Option<PathBuf>, &'static str> {
     let path = value.as_str().map(|typed| dirs::resolve(typed, Path::new("")));
     path.filter(|path| path.is_absolute()).map(Some).ok_or("an absolute path, or one that starts with ~/")
+}
+
+fn folders(value: &Value) -> Result<Vec<PathBuf>, &'static str> {
+    let paths = value.as_array().and_then(|paths| paths.iter().map(|path| folder(path).ok()?).collect());
+    paths.ok_or("a list of paths that are absolute or start with ~/")
 }
 
 fn command(value: &Value) -> Result<Option<Vec<String>>, &'static str> {

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::agents::result::AgentResult;
 use crate::agents::{Model, Thinking, Usage};
+use crate::catalog::names::Available;
 
 #[derive(Debug, Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
@@ -61,7 +62,25 @@ pub enum FromExtension {
     },
     /// `/agents`, with what follows it.
     Command {
+        id: u64,
         args: String,
+    },
+    /// Answered with the saved agents as the model is to see them.
+    Catalog {
+        id: u64,
+        trust: Option<bool>,
+        tools: Vec<String>,
+    },
+    /// The user's answer to our question about the project's agent files. Answered like `Catalog`.
+    Trust {
+        id: u64,
+        trusted: bool,
+    },
+    /// Answered with a saved agent as a mode for `/agent`.
+    Mode {
+        id: u64,
+        name: String,
+        context: Option<Box<CallContext>>,
     },
     Suspend,
 }
@@ -105,6 +124,8 @@ pub struct Host {
     pub command: Vec<String>,
     /// The parent's flags that children inherit.
     pub guards: Vec<String>,
+    /// What it loads with `-e`.
+    pub extensions: Vec<String>,
     pub excluded_tools: Vec<String>,
     pub agent_dir: Option<PathBuf>,
     pub api_key: Option<ApiKey>,
@@ -125,18 +146,28 @@ impl std::fmt::Debug for ApiKey {
 
 /// The parent as it is at the moment of a call.
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", default)]
 pub struct CallContext {
     pub model: Option<Model>,
     pub thinking: Thinking,
-    /// The models that have credentials.
-    pub models: Vec<Model>,
+    pub available: Available,
+    /// Sent when the call names a saved agent.
+    pub extensions: Vec<Extension>,
     pub codemode: bool,
     pub trust: Option<bool>,
     /// A script is calling, so the answer does not go into the model's context.
     pub scripted: bool,
     /// Sent when the call may fork.
     pub branch: Option<Branch>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Extension {
+    pub path: String,
+    /// The package that it comes from.
+    pub source: String,
+    pub from_project: bool,
 }
 
 /// The parent's conversation, as the entries of its session's current branch.

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::Server;
+use super::nested::Asker;
 use crate::agents::result::{self, AgentResult, BATCH_CAP};
 use crate::agents::{Act, Agent, CallId, Delivery, Millis, Parcel, Run, RunId, figures};
 use crate::protocol::extension::{Answer, Bill, Letter, Mail, Progress, Shown, ToExtension};
@@ -12,11 +13,13 @@ const PROGRESS_SOON: Millis = 100;
 const PROGRESS_STEADY: Millis = 1_000;
 const CALLS_SHOWN: usize = 50;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 pub struct OpenCall {
     pub scripted: bool,
     /// For `TaskOutput`, which answers with a list: where in each result to start.
     pub page: Option<usize>,
+    /// `None` for the main Pi.
+    pub asker: Option<Asker>,
 }
 
 impl Server {
@@ -33,12 +36,14 @@ impl Server {
     }
 
     pub(super) fn refuse(&mut self, call: CallId, reason: String) {
-        self.conversation.calls.remove(&call);
-        self.reply(call.0, Err::<(), _>(reason));
+        match self.conversation.calls.remove(&call).and_then(|open| open.asker) {
+            Some(asker) => self.answer_asker(&asker, json!({ "error": reason })),
+            None => self.reply(call.0, Err::<(), _>(reason)),
+        }
     }
 
     pub(super) fn answer(&mut self, call: CallId, act: Act, runs: &[RunId]) {
-        let OpenCall { scripted, page } = self.conversation.calls.remove(&call).unwrap_or_default();
+        let OpenCall { scripted, page, asker } = self.conversation.calls.remove(&call).unwrap_or_default();
         let sharing = 1 + self.conversation.calls.values().filter(|call| !call.scripted).count();
         let runs: Vec<_> = runs.iter().filter_map(|id| self.conversation.agents.run(id)).collect();
         let results = self.results(&runs, page.unwrap_or(0), if scripted { usize::MAX } else { self.room() / sharing });
@@ -60,7 +65,10 @@ impl Server {
         if !scripted {
             self.conversation.told += results.iter().map(|result| result.result.chars().count()).sum::<usize>();
         }
-        self.reply(call.0, Ok(answer));
+        match asker {
+            Some(asker) => self.answer_asker(&asker, json!(answer)),
+            None => self.reply(call.0, Ok(answer)),
+        }
     }
 
     pub(super) fn bills<'a>(&self, runs: impl Iterator<Item = (&'a Agent, &'a Run)>) -> Vec<Bill> {

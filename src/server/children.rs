@@ -14,7 +14,7 @@ use crate::transcript::{Block, Change, Tone};
 /// One process of an agent. What an earlier one still says is not heard.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Life {
-    agent: AgentId,
+    pub agent: AgentId,
     nonce: uuid::Uuid,
 }
 
@@ -59,6 +59,10 @@ impl Children {
         }
     }
 
+    pub fn is_current(&self, life: &Life) -> bool {
+        self.live.get(&life.agent).is_some_and(|child| child.life == *life)
+    }
+
     fn current(&mut self, life: &Life) -> Option<&mut Child> {
         self.live.get_mut(&life.agent).filter(|child| child.life == *life)
     }
@@ -75,6 +79,7 @@ impl Server {
             excluded_tools: &config.exclude_tools,
             worktree_dir: config.worktree_dir.as_deref(),
             sessions: self.conversation.folder(),
+            subagents: self.subagents_of(agent),
         };
         let (command, mut driver) = (launcher.command(agent), Pi::new(launcher.setup(agent)));
         let (spec, folder) = (agent.spec.clone(), launcher.sessions.to_owned());
@@ -134,6 +139,8 @@ impl Server {
                     children.reports.push_back((life.clone(), Report::Exited { error, ready: false }))
                 }
                 Step::Report(report) => children.reports.push_back((life.clone(), report)),
+                Step::Call { request, call } => self.nested_call(life.clone(), request, call),
+                Step::Abandon(token) => self.abandon(life, &token),
                 Step::Change(change) => self.conversation.change(&life.agent, change),
             }
         }
@@ -141,7 +148,7 @@ impl Server {
 
     fn pass_reports(&mut self) {
         while let Some((life, report)) = self.conversation.children.reports.pop_front() {
-            if self.conversation.children.current(&life).is_none() {
+            if !self.conversation.children.is_current(&life) {
                 continue;
             }
             let unanswerable = match &report {

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use super::Server;
 use super::answers::OpenCall;
 use super::children::Children;
-use crate::agents::{AgentId, Agents, CallId, Caller, Effect, Event, Limits, Millis};
+use crate::agents::{AgentId, Agents, CallId, Caller, Effect, Event, Limits, Millis, RunId};
 use crate::platform::process::Signal;
 use crate::protocol::extension::{Session, ToExtension};
 use crate::store::{self, Claim, History, Journal};
@@ -32,6 +32,9 @@ pub struct Conversation {
     pub calls: HashMap<CallId, OpenCall>,
     /// Characters of results that calls have given the model in its current turn.
     pub told: usize,
+    pub nested_calls: u64,
+    /// Ended runs whose cost Pi has not been told.
+    pub unbilled: Vec<RunId>,
     /// Calls whose agent is being prepared, and whether each has been aborted meanwhile.
     pub preparing: HashMap<CallId, bool>,
     /// When calls that wait are next told how their agents are doing.
@@ -72,6 +75,8 @@ impl Conversation {
             children,
             calls,
             told: 0,
+            nested_calls: 0,
+            unbilled: Vec::new(),
             preparing,
             progress_due: None,
             lingering: None,
@@ -212,13 +217,18 @@ impl Server {
                     self.conversation.change(&agent, Change::Close);
                 }
                 (Effect::Answer { call, act, runs }, _) => self.answer(call, act, &runs),
-                (Effect::Refuse { caller: Caller::Model { call, .. }, reason }, _) => self.refuse(call, reason),
+                (Effect::Refuse { caller: Caller::Model { call, .. } | Caller::Parent(call), reason }, _) => {
+                    self.refuse(call, reason)
+                }
                 (Effect::Refuse { caller: Caller::User, reason }, Some(screen)) => screen.ui.toast(reason, now),
                 (Effect::Remark(agent, text), _) => {
                     self.conversation.change(&agent, Change::Add(Block::Notice(Tone::Warning, text)))
                 }
                 (Effect::Recalled(agent, texts), Some(screen)) => screen.ui.recall(agent, texts),
-                (Effect::Ended(run), _) => self.conversation.change(&run.agent, Change::Close),
+                (Effect::Ended(run), _) => {
+                    self.conversation.change(&run.agent, Change::Close);
+                    self.conversation.unbilled.push(run);
+                }
                 (Effect::Tidy(agent), _) => self.tidy(agent),
                 (Effect::Refuse { .. } | Effect::Recalled(..), None) => {}
             }

@@ -116,6 +116,7 @@ impl Wiring {
             clock: Clock::new(),
             mailbox: self.mailbox,
             settings,
+            library: Default::default(),
             screen: None,
             parent: Parent::new(),
             child_output: self.child_output,

@@ -7,6 +7,8 @@ mod children;
 mod connections;
 mod conversation;
 mod entry;
+mod library;
+mod nested;
 mod parent;
 mod prepare;
 mod screen;
@@ -29,6 +31,7 @@ pub use self::entry::{listen, serve_terminal, serve_without_terminal};
 
 use self::children::Life;
 use self::conversation::Conversation;
+use self::library::Library;
 use self::parent::Parent;
 use self::screen::Screen;
 use self::settings::Settings;
@@ -107,6 +110,7 @@ struct Server {
     clock: Clock,
     mailbox: Mailbox,
     settings: Settings,
+    library: Library,
     /// `None` when Pi has the user's stdio to itself.
     screen: Option<Screen>,
     parent: Parent,

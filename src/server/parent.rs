@@ -77,7 +77,8 @@ impl Server {
             FromExtension::Call { id, tool, args, context } => self.call(CallId(id), &tool, args, *context),
             FromExtension::Abort { call } => self.abort(CallId(call)),
             FromExtension::Collect { id, delivered } => {
-                let bills = self.bills(self.conversation.agents.undelivered());
+                let unbilled = std::mem::take(&mut self.conversation.unbilled);
+                let bills = self.bills(unbilled.iter().filter_map(|run| self.conversation.agents.run(run)));
                 self.feed(Event::Collected(delivered));
                 self.reply(id, Ok(self.mail(bills)));
                 self.conversation.told = 0;
@@ -93,8 +94,30 @@ impl Server {
                     mailbox.then(move |server| server.reply(id, Ok(taken)));
                 });
             }
+            FromExtension::Catalog { id, trust, tools } => {
+                (self.library.trust, self.library.tools) = (trust, tools);
+                self.send_catalog(id);
+            }
+            FromExtension::Trust { id, trusted } => self.decide_trust(id, trusted),
+            FromExtension::Mode { id, name, context } => self.reply(id, self.mode(&name, context.as_deref())),
+            FromExtension::Command { id, args } => self.slash_agents(id, args.trim()),
             FromExtension::Suspend => self.suspend(),
             message => self.inform_ui(message),
+        }
+    }
+
+    fn slash_agents(&mut self, request: u64, subcommand: &str) {
+        match (subcommand, self.view()) {
+            ("types", _) => self.send_types(request),
+            ("doctor", _) => self.send_doctor(request),
+            ("", Some((screen, world))) => {
+                screen.ui.open_drawer(true, &world);
+                self.reply(request, Ok(()));
+            }
+            ("", None) => self.reply(request, Err::<(), _>("The list of agents needs a terminal.".into())),
+            (other, _) => {
+                self.reply(request, Err::<(), _>(format!("/agents has no {other:?}. It has types and doctor.")))
+            }
         }
     }
 
@@ -107,8 +130,6 @@ impl Server {
                 let waiting = screen.ui.down(ours, &world);
                 self.route(waiting);
             }
-            FromExtension::Command { args } if args.trim().is_empty() => screen.ui.open_drawer(true, &world),
-            FromExtension::Command { args } => self.warn(format!("/agents has no subcommand {:?}.", args.trim())),
             _ => {}
         }
     }

@@ -1,26 +1,32 @@
 //! Composes an agent from a call, the config and the parent. This reads the disk, so it runs off the loop.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Context;
 
-use crate::agents::{AgentId, Budget, Spec, Task};
+use crate::agents::{Agent, AgentId, Backend, Budget, Model, Spec, Task, Thinking};
 use crate::backend::answer::Schema;
 use crate::backend::pi::fork;
 use crate::catalog::arguments::{self, Origin, Start};
-use crate::catalog::models;
+use crate::catalog::saved::{self, Saved};
+use crate::catalog::{Catalog, selectors};
 use crate::config::Config;
 use crate::git::{self, worktree};
 use crate::platform::{dirs, process};
-use crate::protocol::extension::CallContext;
+use crate::protocol::extension::{CallContext, Host};
 
 pub struct Request {
     pub start: Start,
+    /// The saved agent that the call names, or a blank one.
+    pub saved: Saved,
+    pub catalog: Arc<Catalog>,
     pub context: CallContext,
     pub config: Config,
-    /// The parent's directory, and the folder for its agents' sessions.
-    pub project: PathBuf,
+    pub host: Host,
+    /// The agent that is calling, if it is not the main model.
+    pub parent: Option<Agent>,
     pub sessions: PathBuf,
     pub asked_at: Instant,
 }
@@ -34,22 +40,72 @@ impl Request {
     pub fn into_task(mut self) -> Result<Task, String> {
         let (id, mut spec, worktree) = (new_id(), self.spec()?, self.worktree()?);
         spec.failure = self.set_up(&id, &mut spec, worktree).err().map(|error| format!("{error:#}."));
-        spec.trust = self.context.trust.filter(|_| git::in_project(&spec.cwd, &self.project));
+        spec.trust = self.context.trust.filter(|_| git::in_project(&spec.cwd, self.project()));
+        spec.extensions = self.extensions(spec.trust == Some(true));
         Ok(Task { id, name: self.start.name.map(|name| name.trim().to_owned()), spec, prompt: self.start.prompt })
     }
 
-    fn spec(&self) -> Result<Spec, String> {
-        let Self { start, context, config, .. } = self;
-        let (model, suffix) = match &start.model {
-            Some(wanted) => models::resolve(wanted.trim(), &context.models)?,
-            None => (
-                context
-                    .model
-                    .clone()
-                    .ok_or("This session has no model for the agent to inherit. Name one in `model`.")?,
-                None,
-            ),
+    /// The caller's directory.
+    fn project(&self) -> &Path {
+        self.parent.as_ref().map_or(&self.host.cwd, |parent| &parent.spec.cwd)
+    }
+
+    fn model(&self) -> Result<(Model, Thinking), String> {
+        let Self { start, saved, catalog, context, .. } = self;
+        let (model, level) = match &start.model {
+            Some(wanted) => catalog
+                .names
+                .resolve(wanted, &context.available)
+                .map(|(model, suffix)| (model, suffix.or(saved.thinking)))?,
+            None => {
+                let inherited = || context.model.clone().map(|model| (model, None));
+                let chosen = catalog.model_of(saved, &context.available)?.or_else(inherited);
+                let (model, suffix) =
+                    chosen.ok_or("This session has no model for the agent to inherit. Name one in `model`.")?;
+                (model, saved.thinking.or(suffix))
+            }
         };
+        Ok((model, start.thinking.or(level).unwrap_or(context.thinking)))
+    }
+
+    /// They are loaded with `-e`, which asks for no trust, so a project's are left out without it.
+    fn extensions(&self, trusted: bool) -> Option<Vec<String>> {
+        let rules = selectors::rules(Some(self.saved.extensions.as_ref()?));
+        let has_flag = |flag: &str| self.host.guards.iter().any(|guard| guard == flag);
+        let installed = self
+            .context
+            .extensions
+            .iter()
+            .filter(|found| !has_flag("--no-extensions") && (trusted || !found.from_project));
+        let installed = installed.filter(|found| found.path != "builtin:mcp" || !has_flag("--no-mcp"));
+        let all = self
+            .host
+            .extensions
+            .iter()
+            .map(|source| (source, source))
+            .chain(installed.map(|found| (&found.path, &found.source)));
+        let selected = all.filter(|(path, source)| {
+            let file = Path::new(path.as_str());
+            let named =
+                if file.file_stem().is_some_and(|stem| stem == "index") { file.parent().unwrap_or(file) } else { file };
+            let package = source.split_once(':').map_or("", |(_, package)| package);
+            let bare = package.rsplit('/').next().and_then(|name| name.split('@').next()).unwrap_or_default();
+            path.starts_with("builtin:")
+                || selectors::allows(&rules, &[path, source, package, bare, &saved::file_name(named)])
+        });
+        Some(selected.map(|(path, _)| path.clone()).collect())
+    }
+
+    fn spec(&self) -> Result<Spec, String> {
+        let Self { start, saved, context, config, .. } = self;
+        if saved.backend != Backend::Pi {
+            return Err(format!(
+                "{} has `backend: claude`, and this version runs agents only on Pi.",
+                saved.path.display()
+            ));
+        }
+        let (model, thinking) = self.model()?;
+        let appended = Some(&saved.body).filter(|body| !saved.replaces_prompt && !body.is_empty());
         if start.autocompact.is_some_and(|percent| !(0.0..=100.0).contains(&percent)) {
             return Err("autocompact is a percentage of the model's context window, from 1 to 100.".into());
         }
@@ -59,29 +115,37 @@ impl Request {
         start.output_schema.as_ref().map(Schema::new).transpose()?;
         Ok(Spec {
             description: start.description.clone(),
-            instructions: start.instructions.clone().unwrap_or_default(),
+            saved: start.agent.as_ref().map(|_| saved.name.clone()),
+            instructions: appended.into_iter().chain(&start.instructions).cloned().collect::<Vec<_>>().join("\n\n"),
+            custom_prompt: saved.replaces_prompt.then(|| saved.body.clone()),
+            subagents: saved.subagents.clone(),
+            parent: self.parent.as_ref().map(|parent| parent.id.clone()),
+            ancestors: self.parent.as_ref().map_or(0, |parent| parent.spec.ancestors + 1),
             model,
-            thinking: start.thinking.or(suffix).unwrap_or(context.thinking),
-            tools: start.tools.clone(),
-            skills: start.skills.clone(),
-            context_files: start.context_files.clone().and_then(arguments::ContextFiles::scopes),
+            thinking,
+            tools: start.tools.clone().or_else(|| saved.tools.clone()),
+            skills: start.skills.clone().or_else(|| saved.skills.clone()),
+            context_files: start
+                .context_files
+                .clone()
+                .map_or_else(|| saved.context_files.clone(), arguments::ContextFiles::scopes),
             codemode: context.codemode,
             cwd: self.directory("cwd", start.cwd.as_deref())?,
-            autocompact: start.autocompact.or(config.autocompact),
+            autocompact: start.autocompact.or(saved.autocompact).or(config.autocompact),
             output_schema: start.output_schema.clone(),
             budget: Budget {
-                max_turns: Some(start.max_turns.unwrap_or(config.max_turns)),
-                grace_turns: 0,
-                max_cost: start.max_cost.or(config.max_cost),
-                timeout_ms: start.timeout_ms,
-                retries: start.retries.unwrap_or(0),
+                max_turns: Some(start.max_turns.or(saved.max_turns).unwrap_or(config.max_turns)),
+                grace_turns: saved.grace_turns.unwrap_or(0),
+                max_cost: start.max_cost.or(saved.max_cost).or(config.max_cost),
+                timeout_ms: start.timeout_ms.or(saved.timeout_ms),
+                retries: start.retries.or(saved.retries).unwrap_or(0),
             },
             ..Spec::default()
         })
     }
 
     fn directory(&self, parameter: &str, typed: Option<&str>) -> Result<PathBuf, String> {
-        let path = dirs::resolve(typed.unwrap_or_default(), &self.project);
+        let path = dirs::resolve(typed.unwrap_or_default(), self.project());
         match path.canonicalize() {
             Ok(real) if real.is_dir() => Ok(real),
             Ok(_) => Err(format!("{parameter} {} is not a directory.", path.display())),
@@ -109,7 +173,7 @@ impl Request {
 
     /// The fork comes first, so that one that is refused leaves no worktree behind.
     fn set_up(&mut self, id: &AgentId, spec: &mut Spec, worktree: Option<worktree::Wanted>) -> anyhow::Result<()> {
-        if self.start.context == Some(Origin::Fork) {
+        if self.start.context.or(self.saved.context) == Some(Origin::Fork) {
             let branch = self.context.branch.take().unwrap_or_default();
             let entries = fork::copy(branch, self.context.model.as_ref(), &spec.model).context("Cannot fork")?;
             let name = PathBuf::from(format!("{id}.fork"));

@@ -1,6 +1,6 @@
 //! The config in force: the file, the command line's override, and the watch that keeps it current.
 
-use std::sync::Arc;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -11,6 +11,17 @@ use crate::protocol::client::Launch;
 
 /// An editor empties a file before it writes it. This lets it finish.
 const SAVE_TIME: Duration = Duration::from_millis(100);
+
+/// Calls `changed` once, shortly after the first change. It makes a new watch before it reads the files.
+pub fn watch(targets: &[PathBuf], mailbox: &Mailbox, changed: fn(&mut Server)) -> notify::Result<Watch> {
+    let (mailbox, fired) = (mailbox.clone(), AtomicBool::new(false));
+    Watch::new(targets, move || {
+        if !fired.swap(true, Ordering::Relaxed) {
+            std::thread::sleep(SAVE_TIME);
+            mailbox.then(changed);
+        }
+    })
+}
 
 pub struct Settings {
     pub config: Config,
@@ -26,12 +37,7 @@ impl Settings {
     }
 
     fn read(last: &Config, launch: &Launch, mailbox: &Mailbox) -> Self {
-        let (mailbox, fired) = (mailbox.clone(), Arc::new(AtomicBool::new(false)));
-        let watch = Watch::new(std::slice::from_ref(&launch.config), move || {
-            if !fired.swap(true, Ordering::Relaxed) {
-                mailbox.then(Server::reload_settings);
-            }
-        });
+        let watch = watch(std::slice::from_ref(&launch.config), mailbox, Server::reload_settings);
         let (mut config, mut problems) = last.reload(&launch.config);
         config.limits.max_concurrent = launch.max_agents.unwrap_or(config.limits.max_concurrent);
         let unwatched = |error| {
@@ -46,7 +52,6 @@ impl Server {
     fn reload_settings(&mut self) {
         let (last, launch, mailbox) = (self.settings.config.clone(), self.launch.clone(), self.mailbox.clone());
         self.preparer.run(move || {
-            std::thread::sleep(SAVE_TIME);
             let settings = Settings::read(&last, &launch, &mailbox);
             mailbox.then(|server| {
                 let known = std::mem::replace(&mut server.settings, settings).problems;
@@ -54,6 +59,7 @@ impl Server {
                     server.warn(problem);
                 }
                 server.feed(Event::Configure(server.settings.config.limits.clone()));
+                server.reload_library(|_| {});
             });
         });
     }

@@ -15,7 +15,7 @@ const USUAL_WAIT: Millis = 600_000;
 
 impl Server {
     pub(super) fn call(&mut self, call: CallId, tool: &str, args: Value, context: CallContext) {
-        self.conversation.calls.insert(call, OpenCall { scripted: context.scripted, page: None });
+        self.conversation.calls.insert(call, OpenCall { scripted: context.scripted, page: None, asker: None });
         if let Err(reason) = Call::parse(tool, args).and_then(|parsed| self.perform(call, parsed, context)) {
             self.refuse(call, reason);
         }
@@ -25,7 +25,7 @@ impl Server {
         let agents = &self.conversation.agents;
         let find = |wanted: &String| -> Result<AgentId, String> { Ok(agents.find(wanted)?.id.clone()) };
         let event = match parsed {
-            Call::Agent(start) => return self.start(call, *start, context),
+            Call::Agent(start) => return self.start(call, *start, context, None),
             Call::SendMessage { to, message, wait } => Event::Send {
                 to: find(&to)?,
                 text: message,
@@ -37,7 +37,9 @@ impl Server {
             Call::TaskOutput { ids, wait, timeout_ms, offset } => {
                 let all = || Ok(agents.all().iter().map(|agent| agent.id.clone()).collect());
                 let agents = ids.map_or_else(all, |ids| ids.iter().map(find).collect())?;
-                self.conversation.calls.insert(call, OpenCall { scripted: context.scripted, page: Some(offset) });
+                self.conversation
+                    .calls
+                    .insert(call, OpenCall { scripted: context.scripted, page: Some(offset), asker: None });
                 let patience = if wait { timeout_ms.unwrap_or(USUAL_WAIT) } else { 0 };
                 Event::Watch { call, agents, until: self.clock.now().saturating_add(patience) }
             }
@@ -46,29 +48,40 @@ impl Server {
         Ok(())
     }
 
-    fn start(&mut self, call: CallId, start: Start, context: CallContext) -> Result<(), String> {
+    /// `parent` is the agent that is calling, if it is not the main model.
+    pub(super) fn start(
+        &mut self,
+        call: CallId,
+        start: Start,
+        context: CallContext,
+        parent: Option<Agent>,
+    ) -> Result<(), String> {
         let (Some(home), Some(host)) = (&self.conversation.home, &self.parent.host) else {
             return Err("Agents are off in this conversation, because its journal could not be opened.".into());
         };
         self.conversation.agents.objection(&start.prompt).map_or(Ok(()), Err)?;
-        let wait = start.run_in_background == Some(false);
+        let catalog = self.library.catalog.clone();
+        let saved = start.agent.as_ref().map(|name| catalog.find(name).cloned()).transpose()?.unwrap_or_default();
+        let wait = start.run_in_background.or(saved.background) == Some(false);
+        let caller = if parent.is_some() { Caller::Parent(call) } else { Caller::Model { call, wait } };
         // A slow fetch must not hold up the agents that need no worktree.
         let worker = if start.worktree.is_some() { &self.worktrees.git } else { &self.preparer };
-        let (config, project, sessions) = (self.settings.config.clone(), host.cwd.clone(), home.folder.clone());
-        let request = Request { start, context, config, project, sessions, asked_at: Instant::now() };
+        let (config, host, sessions) = (self.settings.config.clone(), host.clone(), home.folder.clone());
+        let request =
+            Request { start, saved, catalog, context, config, host, parent, sessions, asked_at: Instant::now() };
         self.conversation.preparing.insert(call, false);
         let mailbox = self.mailbox.clone();
         worker.run(move || {
             let task = request.into_task();
-            mailbox.then(move |server| server.prepared(call, wait, task));
+            mailbox.then(move |server| server.prepared(call, caller, task));
         });
         Ok(())
     }
 
-    fn prepared(&mut self, call: CallId, wait: bool, task: Result<Task, String>) {
+    fn prepared(&mut self, call: CallId, caller: Caller, task: Result<Task, String>) {
         let Some(aborted) = self.conversation.preparing.remove(&call) else { return };
         match task {
-            Ok(task) => self.feed(Event::Start { task: Box::new(task), caller: Caller::Model { call, wait } }),
+            Ok(task) => self.feed(Event::Start { task: Box::new(task), caller }),
             Err(reason) => self.refuse(call, reason),
         }
         if aborted {

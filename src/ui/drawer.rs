@@ -149,7 +149,13 @@ impl Drawer {
         let visible = || listed.iter().skip(self.top).take(room);
         let widest =
             |of: fn(&Agent) -> &str| visible().map(|agent| text::width(&[Span::raw(of(agent))])).max().unwrap_or(0);
-        let names = widest(|agent| &agent.name).min(columns / 3);
+        let branch = |agent: &Agent| match agent.spec.ancestors {
+            0 => String::new(),
+            above => format!("{}└ ", "  ".repeat(above as usize - 1)),
+        };
+        let names = (widest(|agent| &agent.name)
+            + visible().map(|agent| 2 * agent.spec.ancestors as usize).max().unwrap_or(0))
+        .min(columns / 3);
         let rest = columns.saturating_sub(names + 7);
         let facts: Vec<_> = visible()
             .map(|agent| badge::facts(agent, rest.saturating_sub(if rest > 60 { 16 } else { 0 }), world, theme))
@@ -166,7 +172,7 @@ impl Drawer {
                 badge::mark(agent, world.now, theme),
                 " ".into(),
             ];
-            spans.extend(text::pad(&[name], names).into_iter().chain(["  ".into()]));
+            spans.extend(text::pad(&[theme.span("dim", branch(agent)), name], names).into_iter().chain(["  ".into()]));
             if tasks >= 6 {
                 spans.extend(
                     text::pad(&[theme.span("text", &agent.spec.description)], tasks).into_iter().chain(["  ".into()]),
@@ -218,7 +224,7 @@ impl Drawer {
 }
 
 fn listed<'a>(everything: bool, world: &World<'a>) -> Vec<&'a Agent> {
-    world.agents.all().iter().filter(|agent| everything || !agent.dismissed).collect()
+    world.agents.tree().into_iter().filter(|agent| everything || !agent.dismissed).collect()
 }
 
 fn is_unfinished(agent: &Agent) -> bool {

@@ -2,12 +2,13 @@
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { once } from "../lasting.ts";
+import { allows, selectTools, unmatched } from "../selectors.ts";
 import { preferApiKey } from "../unofficial.ts";
 import { ANSWER_TOOL, registerAnswerTool } from "./answer.ts";
 import { prepareAutocompact } from "./autocompact.ts";
 import { followInstructions } from "./instructions.ts";
+import { registerNestedTools } from "./nesting.ts";
 import { ask, type Setup } from "./protocol.ts";
-import { activateTools, allows, unmatched } from "./selectors.ts";
 
 interface State {
   setup?: Setup;
@@ -20,6 +21,15 @@ function takeEnvironment(): { provider: string; key: string } | undefined {
   const apiKey = process.env.PI_AGENTS_API_KEY;
   for (const name of Object.keys(process.env)) if (name.startsWith("PI_AGENTS_")) delete process.env[name];
   return apiKey ? JSON.parse(apiKey) : undefined;
+}
+
+function registerTools(pi: ExtensionAPI, setup: Setup): void {
+  if (setup.outputSchema) registerAnswerTool(pi, setup.outputSchema);
+  if (setup.subagents.length > 0) registerNestedTools(pi, setup.subagents);
+}
+
+function activateTools(pi: ExtensionAPI, setup: Setup): void {
+  selectTools(pi, setup.tools, [...pi.getActiveTools(), ...(setup.codemode ? ["codemode"] : [])]);
 }
 
 export default function (pi: ExtensionAPI): void {
@@ -39,7 +49,7 @@ export default function (pi: ExtensionAPI): void {
       throw new Error(`The model ${provider}/${id} is not available in ${ctx.cwd}, or has no credentials there.`);
     }
     pi.setThinkingLevel(setup.thinking);
-    if (setup.outputSchema) registerAnswerTool(pi, setup.outputSchema);
+    registerTools(pi, setup);
     activateTools(pi, setup);
     state.setup = setup;
     const known = pi.getAllTools().map((tool) => tool.name);
@@ -65,13 +75,14 @@ export default function (pi: ExtensionAPI): void {
 
   // A reload keeps the setup and forgets the tools.
   pi.on("session_start", () => {
-    if (state.setup?.outputSchema) registerAnswerTool(pi, state.setup.outputSchema);
+    if (state.setup) registerTools(pi, state.setup);
   });
 
   pi.on("before_agent_start", async ({ systemPromptOptions: options }, ctx) => {
     const { setup } = state;
     if (!setup) return;
     activateTools(pi, setup);
+    options.customPrompt = setup.customPrompt ?? options.customPrompt;
     options.skills = options.skills.filter((skill) => allows(setup.skills, skill.name));
     for (const [name, text] of Object.entries(setup.sections)) if (text) options.sections[name] = text;
     state.refusal = (await ask(ctx, "standing", {}))?.refusal;

@@ -1,13 +1,11 @@
 /** The private channel to the server: input dialogs with a reserved title, which are never shown. */
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { Offer } from "../offer.ts";
+import type { Answer } from "../parent/protocol.ts";
+import type { Rule } from "../selectors.ts";
 
 const CHANNEL = "pi-agents-tui:channel";
-
-export interface Rule {
-  glob: string;
-  allow: boolean;
-}
 
 /** Written by `src/backend/pi/launch.rs`. */
 export interface Setup {
@@ -21,6 +19,9 @@ export interface Setup {
   worktree: { repo: string; path: string } | null;
   compactsAt: number | null;
   outputSchema: Record<string, unknown> | null;
+  /** The name and description of each saved agent that it may start. */
+  subagents: [string, string][];
+  customPrompt: string | null;
   sections: Record<string, string>;
 }
 
@@ -37,6 +38,8 @@ interface Requests {
   /** The verdict that still stands as a prompt starts, and the next one after a turn with tool calls. */
   standing: [Record<string, never>, Verdict];
   turn: [Record<string, never>, Verdict];
+  call: [{ token: string; tool: string; args: unknown; context: Offer }, Answer | { error: string }];
+  abandon: [{ token: string }, null];
   /** Answered with what is wrong with it. */
   answer: [{ value: unknown }, string | null];
 }
@@ -46,6 +49,7 @@ export async function ask<K extends keyof Requests>(
   ctx: ExtensionContext,
   type: K,
   fields: Requests[K][0],
+  signal?: AbortSignal,
 ): Promise<Requests[K][1] | null> {
-  return JSON.parse((await ctx.ui.input(CHANNEL, JSON.stringify({ type, ...fields }))) ?? "null");
+  return JSON.parse((await ctx.ui.input(CHANNEL, JSON.stringify({ type, ...fields }), { signal })) ?? "null");
 }

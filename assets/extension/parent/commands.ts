@@ -1,27 +1,62 @@
-/** `/agents`, and the question before leaving a conversation whose agents are at work. */
+/** `/agents` and `/agent`, and the questions before leaving a conversation. */
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { AutocompleteItem } from "@earendil-works/pi-tui";
+import { readCatalog } from "./catalog.ts";
 import type { Link } from "./link.ts";
+import type { AgentMode } from "./mode.ts";
+import type { Catalog } from "./protocol.ts";
+import { plain } from "./rows.ts";
 import { noticeOnce } from "./tools.ts";
 
-export function registerCommands(pi: ExtensionAPI, server: Link): void {
+const SUBCOMMANDS = [
+  { name: "types", description: "List the saved agents" },
+  { name: "doctor", description: "Check the installation" },
+];
+
+function completions(choices: Catalog["agents"], typed: string): AutocompleteItem[] {
+  return choices
+    .filter(({ name }) => name.toLowerCase().startsWith(typed.toLowerCase()) && name !== typed)
+    .map(({ name, description }) => ({ value: plain(name), label: plain(name), description: plain(description) }));
+}
+
+export function registerCommands(pi: ExtensionAPI, server: Link, mode: AgentMode): void {
+  const agents = async (args: string, ctx: ExtensionContext): Promise<void> => {
+    if (args.trim() === "types") await readCatalog(pi, server, ctx, true);
+    await server.ask("command", { args }).then(
+      (text) => text && ctx.ui.notify(plain(text)),
+      (error: Error) => ctx.ui.notify(plain(error.message), "error"),
+    );
+  };
+  const agent = (args: string, ctx: ExtensionContext): Promise<void> => mode.command(args, ctx);
+
   pi.registerCommand("agents", {
     description: "List and manage agents",
-    handler: async (args) => server.tell({ type: "command", args }),
+    getArgumentCompletions: (typed) => (typed ? completions(SUBCOMMANDS, typed) : null),
+    handler: agents,
+  });
+  pi.registerCommand("agent", {
+    description: "Make this conversation a saved agent",
+    getArgumentCompletions: async (typed) => completions(await mode.choices(), typed),
+    handler: agent,
   });
 
-  // When two extensions register it, Pi numbers both and would send the bare command to the model.
-  pi.on("input", (event) => {
-    const typed = event.source === "interactive" ? /^\/agents(?:\s+(.*))?$/s.exec(event.text.trim()) : null;
+  // When two extensions register a command, Pi numbers both and would send the bare one to the model.
+  pi.on("input", async (event, ctx) => {
+    const typed = event.source === "interactive" ? /^\/agent(s?)(?:\s+(.*))?$/s.exec(event.text.trim()) : null;
     if (!typed) return undefined;
-    server.tell({ type: "command", args: typed[1] ?? "" });
+    await (typed[1] ? agents : agent)(typed[2] ?? "", ctx);
     return { action: "handled" };
   });
 
   pi.on("session_start", (_event, ctx) => {
-    if (ctx.mode === "tui" && pi.getCommands().some((command) => command.name === "agents:2")) {
-      noticeOnce(ctx, "Another extension also provides /agents. In this launch it is /agents:2.");
-    }
+    const clashes = pi.getCommands().filter(({ name }) => /^agents?:2$/.test(name));
+    if (ctx.mode !== "tui" || clashes.length === 0) return;
+    const moved = clashes.map(({ name }) => `/${name}`).join(" and ");
+    noticeOnce(
+      ctx,
+      `Another extension also provides ${moved.replaceAll(":2", "")}. In this launch, use ${moved} for that.`,
+    );
   });
 
   const confirmLeaving = async (_event: unknown, ctx: ExtensionContext): Promise<{ cancel: boolean } | undefined> => {

@@ -1,4 +1,4 @@
-/** Describes this Pi to the server: how it was started, what guards it, and what it can offer an agent. */
+/** Describes this Pi to the server: how it was started, what guards it, and what it is at a call. */
 
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
@@ -6,14 +6,13 @@ import {
   type ExtensionAPI,
   type ExtensionContext,
   getAgentDir,
-  getLatestCompactionEntry,
   hasTrustRequiringProjectResources,
   ProjectTrustStore,
   parseArgs,
-  type SessionEntry,
 } from "@earendil-works/pi-coding-agent";
 import { once } from "../lasting.ts";
-import type { CallContext, Host, Model } from "./protocol.ts";
+import { branchOf, offer } from "../offer.ts";
+import type { CallContext, Host } from "./protocol.ts";
 
 /** The launcher puts our own `-e <path>` first. */
 const args = (): ReturnType<typeof parseArgs> => once("args", () => parseArgs(process.argv.slice(4)));
@@ -24,7 +23,7 @@ function anchored(source: string): string {
 }
 
 function guards(): string[] {
-  const { extensions = [], skills = [], unknownFlags, ...flags } = args();
+  const { skills = [], unknownFlags, ...flags } = args();
   const switches = {
     "--no-extensions": flags.noExtensions,
     "--no-mcp": flags.noMcp,
@@ -33,7 +32,6 @@ function guards(): string[] {
     "--offline": flags.offline,
   };
   return [
-    ...extensions.flatMap((source) => ["-e", anchored(source)]),
     ...skills.flatMap((source) => ["--skill", anchored(source)]),
     ...Object.entries(switches).flatMap(([flag, on]) => (on ? [flag] : [])),
     ...[...unknownFlags]
@@ -52,6 +50,7 @@ export function host(ctx: ExtensionContext): Host {
   return {
     command: [process.execPath, ...script],
     guards: once("guards", guards),
+    extensions: once("extensions", () => (args().extensions ?? []).map(anchored)),
     excludedTools: args().excludeTools ?? [],
     agentDir: process.env.PI_CODING_AGENT_DIR ? resolve(getAgentDir()) : undefined,
     apiKey: key && provider ? { provider, key } : undefined,
@@ -65,7 +64,7 @@ function hadToAsk(cwd: string): boolean {
 }
 
 /** The user's explicit decision. `isProjectTrusted()` is also true when there was nothing to decide. */
-function trust(pi: ExtensionAPI, ctx: ExtensionContext): boolean | undefined {
+export function trust(pi: ExtensionAPI, ctx: ExtensionContext): boolean | undefined {
   const flag = args().projectTrustOverride;
   if (flag !== undefined) return flag;
   if (hadToAsk(ctx.cwd)) return ctx.isProjectTrusted();
@@ -75,38 +74,19 @@ function trust(pi: ExtensionAPI, ctx: ExtensionContext): boolean | undefined {
   return saved ?? (always || undefined);
 }
 
-export function hasCodemode(pi: ExtensionAPI): boolean {
-  return pi.getActiveTools().includes("codemode");
-}
-
-/** Leaves out what has been summarized, which can be most of a long conversation. */
-function sinceCompaction(branch: SessionEntry[]): SessionEntry[] {
-  const anchor = getLatestCompactionEntry(branch)?.firstKeptEntryId;
-  return branch.slice(
-    Math.max(
-      branch.findIndex((entry) => entry.id === anchor),
-      0,
-    ),
-  );
-}
-
-export function callContext(pi: ExtensionAPI, ctx: ExtensionContext, scripted: boolean, forks: boolean): CallContext {
-  const { sessionManager: session } = ctx;
-  const tokens = (): number | undefined => Math.round(ctx.getContextUsage()?.tokens ?? 0) || undefined;
-  const brief = ({ provider, id, contextWindow }: Model): Model => ({
-    provider,
-    id,
-    contextWindow: Math.floor(contextWindow || 0),
-  });
+/** A saved agent may fork or select extensions, and only the server knows whether this one does. */
+export async function callContext(
+  pi: ExtensionAPI,
+  ctx: ExtensionContext,
+  args: unknown,
+  scripted: boolean,
+): Promise<CallContext> {
+  const { agent, context } = args as { agent?: unknown; context?: unknown };
+  const mayFork = context === "fork" || (agent && context !== "fresh");
   return {
-    model: ctx.model && brief(ctx.model),
-    thinking: pi.getThinkingLevel(),
-    models: ctx.modelRegistry.getAvailable().map(brief),
-    codemode: hasCodemode(pi),
+    ...(await offer(pi, ctx, Boolean(agent))),
     trust: trust(pi, ctx),
     scripted,
-    branch: forks
-      ? { entries: sinceCompaction(session.getBranch()), tokens: tokens(), file: session.getSessionFile() }
-      : undefined,
+    branch: mayFork ? branchOf(ctx) : undefined,
   };
 }

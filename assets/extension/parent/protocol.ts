@@ -1,28 +1,23 @@
 /** What the extension and the server say to each other. `src/protocol/extension.rs` is the other side. */
 
-export interface Model {
-  provider: string;
-  id: string;
-  contextWindow: number;
-}
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import type { Branch, Model, Offer } from "../offer.ts";
+import type { Rule } from "../selectors.ts";
 
 export interface Host {
   command: string[];
   guards: string[];
+  extensions: string[];
   excludedTools: string[];
   agentDir: string | undefined;
   apiKey: { provider: string; key: string } | undefined;
   cwd: string;
 }
 
-export interface CallContext {
-  model: Model | undefined;
-  thinking: string;
-  models: Model[];
-  codemode: boolean;
+export interface CallContext extends Offer {
   trust: boolean | undefined;
   scripted: boolean;
-  branch: { entries: unknown[]; tokens: number | undefined; file: string | undefined } | undefined;
+  branch: Branch | undefined;
 }
 
 export interface Shown {
@@ -66,6 +61,26 @@ export interface Mail {
   bills: Bill[];
 }
 
+export interface Catalog {
+  agents: { name: string; description: string }[];
+  models: string[];
+  /** A project with agent files, about which the user has not decided. */
+  undecided: string | null;
+}
+
+export interface Mode {
+  name: string;
+  emoji: string | null;
+  path: string;
+  confirm: boolean;
+  prompt: string;
+  replacesPrompt: boolean;
+  model: Model | null;
+  thinking: ReturnType<ExtensionAPI["getThinkingLevel"]> | null;
+  tools: Rule[];
+  skills: Rule[];
+}
+
 export type PromptState = "empty" | "busy" | "away";
 
 export interface Look {
@@ -82,6 +97,11 @@ export interface Requests {
   close: [Record<string, never>, null];
   linger: [Record<string, never>, null];
   taken: [{ file: string }, boolean];
+  catalog: [{ trust: boolean | undefined; tools: string[] }, Catalog];
+  trust: [{ trusted: boolean }, Catalog];
+  mode: [{ name: string; context: Offer | undefined }, Mode];
+  /** Answered with what to show, if anything. */
+  command: [{ args: string }, string | null];
   count: [Record<string, never>, number];
   call: [{ tool: string; args: unknown; context: CallContext }, Answer];
   collect: [{ delivered: string[] }, Mail];
@@ -93,7 +113,6 @@ export type Notice =
   | ({ type: "look" } & Look)
   | { type: "prompt"; state: PromptState }
   | { type: "down"; ours: boolean }
-  | { type: "command"; args: string }
   | { type: "suspend" };
 
 export type Push = { type: "poke" } | { type: "copy"; text: string } | { type: "warn"; message: string };

@@ -2,9 +2,12 @@
 
 import type { ExtensionAPI, ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { once } from "../lasting.ts";
+import { hasCodemode } from "../offer.ts";
 import { type Definition, outputSchema, scriptGuide, TOOLS, withoutBlanks } from "../schema.ts";
-import { callContext, hasCodemode } from "./host.ts";
+import { describeCatalog, readCatalog } from "./catalog.ts";
+import { callContext } from "./host.ts";
 import type { Link } from "./link.ts";
+import type { AgentMode } from "./mode.ts";
 import type { Outbox } from "./outbox.ts";
 import { type Details, renderCall, renderResult } from "./rows.ts";
 
@@ -12,7 +15,9 @@ type Tool = ToolDefinition<ToolDefinition["parameters"], Details>;
 
 const NAMES = Object.keys(TOOLS);
 
-export function registerTools(pi: ExtensionAPI, server: Link, outbox: Outbox): void {
+export function registerTools(pi: ExtensionAPI, server: Link, outbox: Outbox, mode: AgentMode): void {
+  /** Calls reach the server in the order that they were made, however long each takes to describe. */
+  let previous: Promise<unknown> = Promise.resolve();
   let exposure: "codemode" | "direct" | undefined;
 
   const define = (name: string, tool: Definition): Tool => ({
@@ -26,11 +31,13 @@ export function registerTools(pi: ExtensionAPI, server: Link, outbox: Outbox): v
     renderCall: (args, theme) => renderCall(name, args, theme),
     renderResult,
     async execute(id, args, signal, onUpdate, ctx) {
+      const described = previous.then(() => callContext(pi, ctx, args, outbox.isScripted(id)));
+      previous = described.catch(() => {});
+      const context = await described;
       signal?.throwIfAborted();
-      const forks = (args as { context?: unknown }).context === "fork";
       const answer = await server.ask(
         "call",
-        { tool: name, args, context: callContext(pi, ctx, outbox.isScripted(id), forks) },
+        { tool: name, args, context },
         { signal, onProgress: (progress) => onUpdate?.({ content: [], details: { progress } }) },
       );
       return {
@@ -44,20 +51,23 @@ export function registerTools(pi: ExtensionAPI, server: Link, outbox: Outbox): v
 
   const available = (): string[] => NAMES.filter((name) => pi.getAllTools().some((tool) => tool.name === name));
 
-  /** Codemode can be turned on and off between prompts. */
-  const expose = (): void => {
+  const allowed = (): string[] => available().filter((name) => mode.allows(name));
+
+  /** Codemode can be turned on and off between prompts, and by a mode. */
+  const expose = (toolsChanged: boolean): void => {
     const wanted = hasCodemode(pi) ? "codemode" : "direct";
-    if (wanted === exposure) return;
+    if (wanted === exposure && !toolsChanged) return;
     exposure = wanted;
     for (const [name, tool] of Object.entries(TOOLS)) pi.registerTool(define(name, tool));
-    const others = pi.getActiveTools().filter((name) => !NAMES.includes(name));
-    pi.setActiveTools(wanted === "codemode" ? others : [...others, ...available()]);
+    const others = pi.getActiveTools().filter((name) => !NAMES.includes(name) && mode.allows(name));
+    pi.setActiveTools(wanted === "codemode" ? others : [...others, ...allowed()]);
   };
+  mode.onTools = () => expose(true);
 
   // In the factory, a clash with another extension's tool would make Pi exit. Here the first loaded wins.
   pi.on("session_start", (_event, ctx) => {
     const rivals = available();
-    expose();
+    expose(true);
     if (rivals.length > 0) {
       noticeOnce(ctx, `Another extension also provides ${rivals.join(", ")}. pi-agents-tui's are used in this launch.`);
     }
@@ -66,11 +76,12 @@ export function registerTools(pi: ExtensionAPI, server: Link, outbox: Outbox): v
     }
   });
 
-  pi.on("before_agent_start", (event) => {
-    expose();
-    if (exposure === "codemode" && available().length > 0) {
-      event.systemPromptOptions.sections.agents = scriptGuide(available());
-    }
+  pi.on("before_agent_start", async ({ systemPromptOptions: { sections }, messageType }, ctx) => {
+    expose(false);
+    if (exposure === "codemode" && allowed().length > 0) sections.agents = scriptGuide(allowed());
+    if (!allowed().includes("Agent")) return;
+    const saved = describeCatalog(await readCatalog(pi, server, ctx, messageType === "user"));
+    if (saved) sections.saved_agents = saved;
   });
 }
 

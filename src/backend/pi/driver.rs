@@ -327,6 +327,8 @@ impl Pi {
                 Some(Err(problems)) => reply = json!(self.problems.insert(problems)),
                 accepted => self.steps.extend(accepted.map(|value| Step::Report(Report::Submitted(value)))),
             },
+            "call" => return self.steps.push(Step::Call { request: id, call: message }),
+            "abandon" => self.steps.push(Step::Abandon(string(&message["token"]))),
             "turn" => {
                 self.turn = Some(id);
                 return self.report(Report::Turn);

@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 
 use crate::agents::{Agent, Scope, Spec};
 use crate::backend::answer;
-use crate::catalog::selectors::{self, ALWAYS_EXCLUDED, Rule};
+use crate::catalog::selectors::{self, ALWAYS_EXCLUDED, NESTING, Rule};
 use crate::protocol::extension::Host;
 
 const ROLE: &str = "\
 You are a subagent: another agent delegated this task to you, and only your final message returns to it. \
-Make that message a complete report that stands on its own. You cannot start agents of your own. \
+Make that message a complete report that stands on its own. \
 Nobody answers questions while you work, so decide sensibly and state your assumptions. \
 Messages that arrive along the way are steering: follow them. \
 Do not commit, push or open pull requests unless the task says so.";
@@ -25,6 +25,8 @@ pub struct Launcher<'a> {
     pub excluded_tools: &'a [String],
     pub worktree_dir: Option<&'a Path>,
     pub sessions: &'a Path,
+    /// The name and description of each saved agent that this one may start.
+    pub subagents: Vec<(String, String)>,
 }
 
 impl Launcher<'_> {
@@ -37,8 +39,16 @@ impl Launcher<'_> {
         let mut words = self.configured.unwrap_or(&self.host.command).iter();
         let mut command = Command::new(words.next().map_or("pi", String::as_str));
         let configured = self.excluded_tools.iter().chain(&self.host.excluded_tools).map(String::as_str);
-        let excluded: Vec<&str> = ALWAYS_EXCLUDED.into_iter().chain(configured).collect();
+        let excluded: Vec<&str> = ALWAYS_EXCLUDED
+            .into_iter()
+            .chain(NESTING.into_iter().filter(|_| self.subagents.is_empty()))
+            .chain(configured)
+            .collect();
         command.args(words).arg("-e").arg(self.extensions.join("child/index.ts")).args(&self.host.guards);
+        command.args(agent.spec.extensions.is_some().then_some("--no-extensions"));
+        command.args(
+            agent.spec.extensions.as_ref().unwrap_or(&self.host.extensions).iter().flat_map(|source| ["-e", source]),
+        );
         command
             .args(["--mode", "rpc", "--exclude-tools", &excluded.join(","), "--session"])
             .arg(self.session_file(agent));
@@ -47,7 +57,7 @@ impl Launcher<'_> {
         let depth = std::env::var("PI_SUBAGENT_DEPTH").ok().and_then(|depth| depth.parse::<u32>().ok()).unwrap_or(0);
         command.current_dir(&agent.spec.cwd).env("PWD", &agent.spec.cwd);
         command.env("PI_SUBAGENT_CHILD", "1").env("PI_SUBAGENT_RUN_ID", agent.id.as_str());
-        command.env("PI_SUBAGENT_DEPTH", depth.saturating_add(1).to_string());
+        command.env("PI_SUBAGENT_DEPTH", depth.saturating_add(agent.spec.ancestors + 1).to_string());
         command.env_remove("HERDR_PANE_ID").env_remove("OSC7577_TOKEN");
         command.envs(self.host.agent_dir.iter().map(|dir| ("PI_CODING_AGENT_DIR", dir)));
         // Without any credentials Pi exits before it could ask for its setup.
@@ -58,7 +68,17 @@ impl Launcher<'_> {
     pub fn setup(&self, agent: &Agent) -> Value {
         let spec = &agent.spec;
         let mut tools = selectors::rules(spec.tools.as_deref());
-        tools.extend(spec.output_schema.iter().map(|_| Rule { glob: answer::TOOL.into(), allow: true }));
+        let ours = spec
+            .output_schema
+            .iter()
+            .map(|_| answer::TOOL)
+            .chain(NESTING.into_iter().filter(|_| !self.subagents.is_empty()));
+        tools.extend(ours.map(|tool| Rule { glob: tool.into(), allow: true }));
+        let role = if self.subagents.is_empty() {
+            format!("{ROLE} You cannot start agents of your own.")
+        } else {
+            ROLE.into()
+        };
         let all = || vec![Scope::Global, Scope::Project, Scope::Cwd];
         let switched_off = self.host.guards.iter().any(|flag| flag == "--no-context-files");
         let answering =
@@ -74,7 +94,9 @@ impl Launcher<'_> {
             "worktree": spec.worktree,
             "compactsAt": spec.compacts_at(),
             "outputSchema": spec.output_schema,
-            "sections": { "subagent": ROLE, "workspace": self.workspace(spec), "role": spec.instructions, "answer": answering },
+            "subagents": self.subagents,
+            "customPrompt": spec.custom_prompt,
+            "sections": { "subagent": role, "workspace": self.workspace(spec), "role": spec.instructions, "answer": answering },
         })
     }
 

@@ -1,7 +1,11 @@
 /** Applies the server's rules to the names that only this process knows. */
 
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import type { Rule, Setup } from "./protocol.ts";
+
+export interface Rule {
+  glob: string;
+  allow: boolean;
+}
 
 function matches(rule: Rule, name: string): boolean {
   const pattern = rule.glob.replace(/[^\w*?]/g, "\\$&").replaceAll("?", ".");
@@ -18,11 +22,10 @@ export function unmatched(rules: Rule[], names: string[]): string[] {
   return wanted.filter((rule) => !names.some((name) => matches(rule, name))).map((rule) => rule.glob);
 }
 
-/** The usual tools that are allowed, and those that are off by default but asked for by name. */
-export function activateTools(pi: ExtensionAPI, { tools: rules, codemode }: Setup): void {
-  const active = pi.getActiveTools();
+/** Activates the usual tools that are allowed, and those that are off by default but asked for by name. */
+export function selectTools(pi: ExtensionAPI, rules: Rule[], usual: string[]): void {
   const named = (name: string): boolean => rules.some((rule) => rule.allow && rule.glob !== "*" && matches(rule, name));
-  const dormant = pi.getAllTools().filter((tool) => named(tool.name) || (codemode && tool.name === "codemode"));
-  const wanted = [...new Set([...active, ...dormant.map((tool) => tool.name)])].filter((name) => allows(rules, name));
-  if (wanted.join() !== active.join()) pi.setActiveTools(wanted);
+  const dormant = pi.getAllTools().flatMap(({ name }) => (named(name) ? [name] : []));
+  const wanted = [...new Set([...usual, ...dormant])].filter((name) => allows(rules, name));
+  if (wanted.join() !== pi.getActiveTools().join()) pi.setActiveTools(wanted);
 }

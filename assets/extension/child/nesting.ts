@@ -1,0 +1,38 @@
+/** The agent tools of an agent whose file has `included_subagents`. Its calls always wait. */
+
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { branchOf, offer } from "../offer.ts";
+import { outputSchema, type Schema, TOOLS } from "../schema.ts";
+import { ask, type Setup } from "./protocol.ts";
+
+export function registerNestedTools(pi: ExtensionAPI, subagents: Setup["subagents"]): void {
+  const choices = subagents.map(([name, description]) => `- ${name}: ${description}`).join("\n");
+  const tools: [string, string[], string][] = [
+    ["Agent", ["agent", "description", "prompt"], `Delegate a task and wait for its result. Agents:\n${choices}`],
+    ["SendMessage", ["to", "message"], "Give an agent that you started a follow-up, and wait for its result."],
+  ];
+  for (const [name, required, description] of tools) {
+    const tool = TOOLS[name];
+    if (!tool) continue;
+    const properties = Object.entries(tool.parameters.properties ?? {}).filter(([key]) => required.includes(key));
+    const parameters: Schema = { type: "object", required, properties: Object.fromEntries(properties) };
+    pi.registerTool({
+      name,
+      label: name,
+      description,
+      parameters,
+      outputSchema: outputSchema(tool),
+      async execute(token, args, signal, _onUpdate, ctx) {
+        const context = { ...(await offer(pi, ctx, name === "Agent")), branch: branchOf(ctx) };
+        const answer = await ask(ctx, "call", { token, tool: name, args, context }, signal);
+        if (!answer) await ask(ctx, "abandon", { token });
+        if (!answer || "error" in answer) throw new Error(answer?.error ?? "The call was interrupted.");
+        return {
+          content: [{ type: "text", text: answer.text }],
+          structuredContent: answer.structured,
+          details: undefined,
+        };
+      },
+    });
+  }
+}

@@ -1,0 +1,45 @@
+/** Shows the model the saved agents, after asking the user about a project's own where that is open. */
+
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { once } from "../lasting.ts";
+import { trust } from "./host.ts";
+import type { Link } from "./link.ts";
+import type { Catalog } from "./protocol.ts";
+import { plain } from "./rows.ts";
+
+const ANSWERS = { "Not now": undefined, "Yes, for this project": true, "No, and do not ask again": false };
+
+/** With `mayAsk`, the user is asked about each undecided project once in a launch. */
+export async function readCatalog(
+  pi: ExtensionAPI,
+  server: Link,
+  ctx: ExtensionContext,
+  mayAsk: boolean,
+): Promise<Catalog> {
+  const catalog = await server.ask("catalog", {
+    trust: trust(pi, ctx),
+    tools: pi.getAllTools().map((tool) => tool.name),
+  });
+  const asked = once("projects asked about", () => new Set<string>());
+  if (!mayAsk || !catalog.undecided || asked.has(catalog.undecided)) return catalog;
+  asked.add(catalog.undecided);
+  if (ctx.mode !== "tui") {
+    console.error(`The agent files in ${plain(catalog.undecided)} are not loaded. Start with -a to trust the project.`);
+    return catalog;
+  }
+  const question =
+    `Load this project's agent files?\n${plain(catalog.undecided)}\n\n` +
+    "They set agents' instructions, models, tools and extensions, and replace yours of the same name.";
+  const trusted = ANSWERS[(await ctx.ui.select(question, Object.keys(ANSWERS))) as keyof typeof ANSWERS];
+  return trusted === undefined ? catalog : server.ask("trust", { trusted });
+}
+
+export function describeCatalog({ agents, models }: Catalog): string {
+  return [
+    ...(agents.length > 0
+      ? ["Name one in Agent's `agent` to start from it. The call's options override its own."]
+      : []),
+    ...agents.map(({ name, description }) => `- ${name}: ${description}`),
+    ...(models.length > 0 ? [`Agent's \`model\` also takes: ${models.join(", ")}`] : []),
+  ].join("\n");
+}

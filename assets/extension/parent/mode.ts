@@ -1,0 +1,154 @@
+/** `/agent`: a saved agent as a mode of the main conversation, until it is cleared. */
+
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { offer } from "../offer.ts";
+import { allows, selectTools, unmatched } from "../selectors.ts";
+import { readCatalog } from "./catalog.ts";
+import type { Link } from "./link.ts";
+import type { Catalog, Mode } from "./protocol.ts";
+import { plain } from "./rows.ts";
+
+/** The entry that we write, and the older one that is still read. */
+const STATE = "pi-agent-mode/state";
+const LEGACY_STATE = "active-agent-state";
+
+/** The session as it was before the first activation. */
+interface Baseline {
+  model?: { provider: string; id: string };
+  thinkingLevel: ReturnType<ExtensionAPI["getThinkingLevel"]>;
+  tools: string[];
+}
+
+/** The newest entry on the branch decides. Other writers differ in where they keep the name. */
+function stored(ctx: ExtensionContext): { name?: string; baseline?: Partial<Baseline> } {
+  const entry = ctx.sessionManager
+    .getBranch()
+    .findLast((entry) => entry.type === "custom" && [STATE, LEGACY_STATE].includes(entry.customType));
+  const data = ((entry?.type === "custom" && entry.data) || {}) as Record<string, unknown>;
+  const named = data.name ?? data.agent ?? data.agentName ?? data.activeAgent ?? data.active;
+  const name = typeof named === "object" ? (named as { name?: unknown } | null)?.name : named;
+  const baseline = (data.baseline ?? undefined) as Partial<Baseline> | undefined;
+  return typeof name === "string" && data.active !== false ? { name, baseline } : {};
+}
+
+export class AgentMode {
+  /** Called when the active tools have changed. */
+  onTools: () => void = () => {};
+  private readonly pi: ExtensionAPI;
+  private readonly server: Link;
+  private active: { mode: Mode; baseline: Baseline } | undefined;
+  private ctx: ExtensionContext | undefined;
+
+  constructor(pi: ExtensionAPI, server: Link) {
+    this.pi = pi;
+    this.server = server;
+    pi.on("session_tree", (_event, ctx) => this.restore(ctx));
+    pi.on("before_agent_start", ({ systemPromptOptions: options }) => {
+      const mode = this.active?.mode;
+      if (!mode) return;
+      options.skills = options.skills.filter((skill) => allows(mode.skills, skill.name));
+      if (mode.replacesPrompt) options.customPrompt = mode.prompt;
+      else if (mode.prompt) options.sections.role = mode.prompt;
+    });
+    pi.on("tool_call", ({ toolName }) =>
+      this.allows(toolName) ? undefined : { block: true, reason: `The active agent mode does not allow ${toolName}.` },
+    );
+  }
+
+  allows(tool: string): boolean {
+    return allows(this.active?.mode.tools ?? [], tool);
+  }
+
+  async choices(): Promise<Catalog["agents"]> {
+    const agents = this.ctx ? (await readCatalog(this.pi, this.server, this.ctx, false)).agents : [];
+    return [...agents, { name: "none", description: "Go back to the session's own model and tools" }];
+  }
+
+  /** The session has kept its model and thinking level, which the user may have changed since. */
+  async restore(ctx: ExtensionContext): Promise<void> {
+    this.ctx = ctx;
+    const { name, baseline } = stored(ctx);
+    const now = this.active?.baseline ?? this.capture(ctx);
+    const full = { ...now, ...baseline, tools: Array.isArray(baseline?.tools) ? baseline.tools : now.tools };
+    try {
+      if (name) this.enter(ctx, await this.server.ask("mode", { name, context: undefined }), full);
+      else if (this.active) this.leave(ctx, now);
+    } catch (error) {
+      ctx.ui.notify(`${plain((error as Error).message)} The session is back on its own tools.`, "warning");
+      this.leave(ctx, full);
+    }
+  }
+
+  async command(typed: string, ctx: ExtensionContext): Promise<void> {
+    try {
+      await readCatalog(this.pi, this.server, ctx, true);
+      const name = typed.trim() || (await this.choose(ctx));
+      if (name && ["none", "off"].includes(name.toLowerCase())) await this.clear(ctx);
+      else if (name) await this.activate(name, ctx);
+    } catch (error) {
+      ctx.ui.notify(plain((error as Error).message), "error");
+    }
+  }
+
+  private async choose(ctx: ExtensionContext): Promise<string | undefined> {
+    const choices = await this.choices();
+    const labels = choices.map(({ name, description }) => plain(`${name} · ${description}`).slice(0, 110));
+    const chosen = await ctx.ui.select("Agent mode", labels);
+    return chosen && choices[labels.indexOf(chosen)]?.name;
+  }
+
+  /** Everything that can fail comes before the first change. */
+  private async activate(name: string, ctx: ExtensionContext): Promise<void> {
+    const mode = await this.server.ask("mode", { name, context: await offer(this.pi, ctx, false) });
+    if (mode.confirm && !(await ctx.ui.confirm(`Activate the project's agent ${plain(mode.name)}?`, plain(mode.path))))
+      return;
+    const baseline = this.active?.baseline ?? this.capture(ctx);
+    const thinking = mode.thinking ?? this.pi.getThinkingLevel();
+    if (mode.model) await this.useModel(mode.model, ctx);
+    this.pi.setThinkingLevel(thinking);
+    this.enter(ctx, mode, baseline);
+    this.pi.appendEntry(STATE, { name: mode.name, baseline });
+    const known = this.pi.getAllTools().map((tool) => tool.name);
+    const missing = unmatched(mode.tools, known);
+    const left = missing.length > 0 ? ` These tools are not available: ${missing.join(", ")}.` : "";
+    ctx.ui.notify(plain(`Agent mode: ${mode.name}.${left}`), left ? "warning" : "info");
+  }
+
+  private async clear(ctx: ExtensionContext): Promise<void> {
+    const baseline = this.active?.baseline;
+    if (!baseline) return ctx.ui.notify("No agent mode is active.");
+    this.leave(ctx, baseline);
+    this.pi.appendEntry(STATE, { name: null });
+    if (baseline.model?.provider) await this.useModel(baseline.model, ctx);
+    this.pi.setThinkingLevel(baseline.thinkingLevel);
+    ctx.ui.notify("Agent mode is off.");
+  }
+
+  private capture({ model }: ExtensionContext): Baseline {
+    const tools = this.pi.getActiveTools();
+    return {
+      model: model && { provider: model.provider, id: model.id },
+      thinkingLevel: this.pi.getThinkingLevel(),
+      tools,
+    };
+  }
+
+  private async useModel({ provider, id }: { provider: string; id: string }, ctx: ExtensionContext): Promise<void> {
+    const model = ctx.modelRegistry.find(provider, id);
+    if (!model || !(await this.pi.setModel(model))) throw new Error(`The model ${provider}/${id} is not available.`);
+  }
+
+  private enter(ctx: ExtensionContext, mode: Mode, baseline: Baseline): void {
+    this.active = { mode, baseline };
+    selectTools(this.pi, mode.tools, baseline.tools);
+    ctx.ui.setStatus("agent", plain(`${mode.emoji ?? "agent:"} ${mode.name}`));
+    this.onTools();
+  }
+
+  private leave(ctx: ExtensionContext, baseline: Baseline): void {
+    this.active = undefined;
+    this.pi.setActiveTools(baseline.tools);
+    ctx.ui.setStatus("agent", undefined);
+    this.onTools();
+  }
+}

@@ -1,0 +1,56 @@
+//! Agents that start agents. One that waits for its own lends them its slot, and they end with it.
+
+use super::*;
+
+impl Agents {
+    /// Runs that count against the limit.
+    pub(super) fn slots_taken(&self) -> usize {
+        self.running.iter().filter(|&&at| self.agents[at].run.attempt().is_some_and(|attempt| !attempt.parked)).count()
+    }
+
+    /// The agent that started this one, if it is there to hear the result.
+    pub(super) fn running_parent(&self, spec: &Spec) -> Option<usize> {
+        self.at(spec.parent.as_ref()?).filter(|&at| self.agents[at].run.attempt().is_some())
+    }
+
+    pub(super) fn set_parked(&mut self, at: usize, parked: bool) {
+        if let Some(attempt) = self.agents[at].run.attempt_mut() {
+            (attempt.parked, attempt.heard_at) = (parked, self.now);
+        }
+    }
+
+    /// Gives free slots to agents whose own have all ended, ahead of the queue.
+    pub(super) fn unpark(&mut self) {
+        for at in self.running.clone() {
+            let parked = self.agents[at].run.attempt().is_some_and(|attempt| attempt.parked);
+            let waiting = self.waits.iter().any(|wait| wait.owner == Some(at) && !self.is_over(wait));
+            if parked && !waiting && self.slots_taken() < self.limits.max_concurrent {
+                self.set_parked(at, false);
+            }
+        }
+    }
+
+    pub(super) fn stop_offspring(&mut self, at: usize) {
+        let id = self.agents[at].id.clone();
+        let begun_by_it = |agent: &&Agent| agent.run.by == Actor::Agent && agent.spec.parent.as_ref() == Some(&id);
+        for child in self.active().filter(begun_by_it).filter_map(|agent| self.at(&agent.id)).collect::<Vec<_>>() {
+            self.stop(child, Cause::Call);
+        }
+    }
+
+    /// Every agent, each followed by those that it started.
+    pub fn tree(&self) -> Vec<&Agent> {
+        let mut ordered: Vec<(Vec<usize>, &Agent)> = Vec::with_capacity(self.agents.len());
+        for (at, agent) in self.agents.iter().enumerate() {
+            let above = agent
+                .spec
+                .parent
+                .as_ref()
+                .and_then(|parent| ordered.get(self.at(parent)?))
+                .map(|(path, _)| path.clone());
+            ordered.push(([above.unwrap_or_default(), vec![at]].concat(), agent));
+        }
+        ordered.sort_by(|(one, _), (other, _)| one.cmp(other));
+        ordered.into_iter().map(|(_, agent)| agent).collect()
+    }
+}

@@ -1,0 +1,142 @@
+//! Other names for models: aliases, profiles, and Claude's family names.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use serde::Deserialize;
+
+use super::saved::parse_yaml;
+use super::{Problem, models};
+use crate::agents::{Model, Thinking};
+use crate::config::read_text;
+
+#[derive(Debug, Default)]
+pub struct Names {
+    pub aliases: BTreeMap<String, String>,
+    pub profiles: BTreeMap<String, Profile>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Profile {
+    candidates: Vec<Candidate>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Candidate {
+    model: String,
+    /// YAML reads a bare `off` as false.
+    thinking_level: Option<serde_json::Value>,
+}
+
+impl Candidate {
+    fn thinking(&self) -> Result<Option<Thinking>, String> {
+        let read = |level: &serde_json::Value| {
+            if *level == false { Some(Thinking::Off) } else { Thinking::parse(level.as_str()?) }
+        };
+        self.thinking_level
+            .as_ref()
+            .map(|level| read(level).ok_or(format!("{level} is not a thinking level")))
+            .transpose()
+    }
+}
+
+/// The models that have credentials, and what Pi's own `--model` makes of `sonnet`, `opus` and `haiku`.
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct Available {
+    pub models: Vec<Model>,
+    pub families: BTreeMap<String, String>,
+}
+
+fn read<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T, String>) -> Result<Option<T>, Problem> {
+    match read_text(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Ok(text) if text.trim().is_empty() => Ok(None),
+        text => text
+            .map_err(|error| error.to_string())
+            .and_then(|text| parse(&text))
+            .map(Some)
+            .map_err(|message| Problem { path: path.into(), line: None, message }),
+    }
+}
+
+impl Names {
+    pub(super) fn read_aliases(&mut self, path: &Path) -> Result<(), Problem> {
+        #[derive(Deserialize)]
+        struct Settings {
+            #[serde(default, rename = "modelAliases")]
+            aliases: BTreeMap<String, String>,
+        }
+        let settings = read(path, |text| serde_json::from_str::<Settings>(text).map_err(|error| error.to_string()))?;
+        self.aliases.extend(settings.into_iter().flat_map(|settings| settings.aliases));
+        Ok(())
+    }
+
+    pub(super) fn read_profiles(&mut self, path: &Path) -> Result<(), Problem> {
+        #[derive(Deserialize)]
+        struct File {
+            version: Option<serde_json::Value>,
+            profiles: BTreeMap<String, Profile>,
+        }
+        let profiles = read(path, |text| {
+            let file: File = serde_path_to_error::deserialize(parse_yaml(text)?).map_err(|error| error.to_string())?;
+            file.profiles
+                .values()
+                .flat_map(|profile| &profile.candidates)
+                .try_for_each(|candidate| candidate.thinking().map(drop))?;
+            match file.version.filter(|version| *version != 1 && *version != "1") {
+                Some(version) => Err(format!("version {version} is not known; it must be 1")),
+                None => Ok(file.profiles),
+            }
+        })?;
+        self.profiles = profiles.unwrap_or_default();
+        Ok(())
+    }
+
+    /// Follows aliases to their end. The first thinking suffix on the way wins.
+    pub fn expand<'a>(&'a self, wanted: &'a str) -> Result<(&'a str, Option<Thinking>), String> {
+        let (mut name, mut thinking, mut trail) = (wanted.trim(), None, Vec::new());
+        loop {
+            let (bare, suffix) = models::split_thinking(name);
+            let Some(target) = self.aliases.get(bare) else { return Ok((name, thinking)) };
+            trail.push(bare);
+            if trail[..trail.len() - 1].contains(&bare) {
+                return Err(format!("The model aliases form a cycle: {}.", trail.join(" → ")));
+            }
+            (name, thinking) = (target.trim(), thinking.or(suffix));
+        }
+    }
+
+    /// An alias, a profile, a model or a family, in that order.
+    pub fn resolve(&self, wanted: &str, available: &Available) -> Result<(Model, Option<Thinking>), String> {
+        let (name, outer) = self.expand(wanted)?;
+        let (bare, suffix) = models::split_thinking(name);
+        let (model, inner) =
+            if self.profiles.contains_key(bare) { self.profile(bare, available)? } else { concrete(name, available)? };
+        Ok((model, outer.or(suffix.filter(|_| self.profiles.contains_key(bare))).or(inner)))
+    }
+
+    /// The first candidate that exists and has credentials.
+    pub fn profile(&self, name: &str, available: &Available) -> Result<(Model, Option<Thinking>), String> {
+        let known = || self.profiles.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+        let profile = self
+            .profiles
+            .get(name)
+            .ok_or_else(|| format!("There is no profile {name:?} in profiles.yaml. It has: {}.", known()))?;
+        let usable = profile.candidates.iter().find_map(|candidate| {
+            let (name, outer) = self.expand(&candidate.model).ok()?;
+            let (model, inner) = concrete(name, available).ok()?;
+            Some((model, candidate.thinking().ok()?.or(outer).or(inner)))
+        });
+        let tried: Vec<&str> = profile.candidates.iter().map(|candidate| candidate.model.as_str()).collect();
+        usable.ok_or_else(|| format!("No model of the profile {name} is available. It has: {}.", tried.join(", ")))
+    }
+}
+
+fn concrete(name: &str, available: &Available) -> Result<(Model, Option<Thinking>), String> {
+    let (bare, suffix) = models::split_thinking(name);
+    let family =
+        available.families.get(&bare.to_lowercase()).and_then(|model| models::resolve(model, &available.models).ok());
+    models::resolve(name, &available.models).or_else(|error| family.map(|(model, _)| (model, suffix)).ok_or(error))
+}

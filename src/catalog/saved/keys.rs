@@ -1,0 +1,93 @@
+//! The settings of an agent file, under every name that the other tools give them.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Key {
+    Name,
+    Description,
+    Tools,
+    DisallowedTools,
+    Model,
+    Profile,
+    Thinking,
+    MaxTurns,
+    GraceTurns,
+    Autocompact,
+    MaxCost,
+    TimeoutMs,
+    Retries,
+    AppendPrompt,
+    OverridePrompt,
+    PromptMode,
+    Skills,
+    Extensions,
+    ContextFiles,
+    Subagents,
+    Context,
+    Background,
+    Backend,
+    Enabled,
+    Emoji,
+    Color,
+    Confirm,
+}
+
+const SPELLINGS: &[(&str, Key)] = &[
+    ("name", Key::Name),
+    ("description", Key::Description),
+    ("tools", Key::Tools),
+    ("includedtools", Key::Tools),
+    ("allowedtools", Key::Tools),
+    ("disallowedtools", Key::DisallowedTools),
+    ("excludetools", Key::DisallowedTools),
+    ("model", Key::Model),
+    ("profile", Key::Profile),
+    ("thinking", Key::Thinking),
+    ("effort", Key::Thinking),
+    ("maxturns", Key::MaxTurns),
+    ("graceturns", Key::GraceTurns),
+    ("autocompact", Key::Autocompact),
+    ("maxcost", Key::MaxCost),
+    ("timeoutms", Key::TimeoutMs),
+    ("retries", Key::Retries),
+    ("appendsystemprompt", Key::AppendPrompt),
+    ("overridesystemprompt", Key::OverridePrompt),
+    ("promptmode", Key::PromptMode),
+    ("skills", Key::Skills),
+    ("includedskills", Key::Skills),
+    ("extensions", Key::Extensions),
+    ("contextfiles", Key::ContextFiles),
+    ("includedsubagents", Key::Subagents),
+    ("context", Key::Context),
+    ("background", Key::Background),
+    ("runinbackground", Key::Background),
+    ("backend", Key::Backend),
+    ("enabled", Key::Enabled),
+    ("emoji", Key::Emoji),
+    ("color", Key::Color),
+    ("confirmprojectagents", Key::Confirm),
+];
+
+impl Key {
+    /// Losing one of these would give the agent more than its author meant.
+    pub fn restricts(self) -> bool {
+        matches!(self, Self::Tools | Self::DisallowedTools)
+    }
+}
+
+fn normal(written: &str) -> String {
+    written.to_lowercase().replace(['_', '-', ' '], "")
+}
+
+pub fn find(written: &str) -> Option<Key> {
+    let written = Some(written).filter(|written| written.len() < 40).map(normal)?;
+    SPELLINGS.iter().find(|(spelling, _)| *spelling == written).map(|&(_, key)| key)
+}
+
+/// The setting that an unknown key is probably a slip for.
+pub fn near(written: &str) -> Option<(&'static str, Key)> {
+    let written = normal(written);
+    SPELLINGS
+        .iter()
+        .copied()
+        .find(|(spelling, _)| strsim::damerau_levenshtein(spelling, &written) <= 1 + spelling.len() / 10)
+}

@@ -1,0 +1,287 @@
+//! A saved agent: Markdown with YAML frontmatter, from any of the tools whose files we read.
+
+mod frontmatter;
+mod keys;
+#[cfg(test)]
+mod tests;
+
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+pub use self::frontmatter::parse_yaml;
+use self::frontmatter::{Fault, Setting};
+use self::keys::Key;
+use super::arguments::Origin;
+use super::models::split_thinking;
+use crate::agents::{Backend, Millis, Scope, Thinking};
+
+/// Claude's tool names, and Pi's for the same tools where it has them.
+const CLAUDE_TOOLS: [(&str, Option<&str>); 17] = [
+    ("Read", Some("read")),
+    ("Write", Some("write")),
+    ("Edit", Some("edit")),
+    ("MultiEdit", Some("edit")),
+    ("Bash", Some("bash")),
+    ("Grep", Some("grep")),
+    ("Glob", Some("find")),
+    ("LS", Some("ls")),
+    ("WebFetch", None),
+    ("WebSearch", None),
+    ("TodoWrite", None),
+    ("NotebookRead", None),
+    ("NotebookEdit", None),
+    ("BashOutput", None),
+    ("KillShell", None),
+    ("Task", None),
+    ("Skill", None),
+];
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Saved {
+    pub name: String,
+    pub description: String,
+    pub path: PathBuf,
+    pub from_project: bool,
+    pub body: String,
+    pub replaces_prompt: bool,
+    /// Selectors, with the disallowed tools at their end.
+    pub tools: Option<Vec<String>>,
+    pub skills: Option<Vec<String>>,
+    pub extensions: Option<Vec<String>>,
+    pub context_files: Option<Vec<Scope>>,
+    pub subagents: Vec<String>,
+    pub model: Option<String>,
+    pub profile: Option<String>,
+    pub thinking: Option<Thinking>,
+    pub max_turns: Option<u32>,
+    pub grace_turns: Option<u32>,
+    pub autocompact: Option<f64>,
+    pub max_cost: Option<f64>,
+    pub timeout_ms: Option<Millis>,
+    pub retries: Option<u32>,
+    pub context: Option<Origin>,
+    pub background: Option<bool>,
+    pub backend: Backend,
+    pub disabled: bool,
+    pub emoji: Option<String>,
+    /// `/agent` need not ask before it activates this project agent.
+    pub confirmed: bool,
+    pub warnings: Vec<String>,
+}
+
+/// A file that cannot be used. It still has a name, so that it hides the agents that it would have hidden.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Broken {
+    pub name: String,
+    pub line: Option<usize>,
+    pub message: String,
+}
+
+pub fn file_name(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+impl Saved {
+    pub fn parse(text: &str, path: &Path) -> Result<Self, Broken> {
+        let text = text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ");
+        let mut saved =
+            Self { name: file_name(path), description: file_name(path), path: path.into(), ..Self::default() };
+        if let Err((line, message)) = saved.read(&text) {
+            let named = text
+                .lines()
+                .find_map(|line| line.split_once(':').filter(|(word, _)| keys::find(word) == Some(Key::Name)));
+            let name =
+                named.map(|(_, name)| name.trim().trim_matches(['"', '\'']).to_owned()).filter(|name| !name.is_empty());
+            return Err(Broken { name: name.unwrap_or(saved.name), line: Some(line), message });
+        }
+        Ok(saved)
+    }
+
+    fn read(&mut self, text: &str) -> Result<(), Fault> {
+        let document = frontmatter::split(text)?;
+        self.body = document.body.trim().to_owned();
+        let (mut disallowed, mut seen) = (Vec::new(), Vec::new());
+        for setting in &document.settings {
+            let fault = |problem: String| (setting.line, format!("{}: {problem}", setting.written));
+            match (setting.key, keys::near(setting.written)) {
+                (Some(key), _) if seen.contains(&key) => return Err(fault("it is set twice".into())),
+                (Some(Key::DisallowedTools), _) => disallowed = exclusions(setting, &document.whole).map_err(fault)?,
+                (Some(key), _) => self.set(key, setting, &document.whole).map_err(fault)?,
+                (None, Some((meant, key))) if key.restricts() => {
+                    return Err(fault(format!("there is no such key. Did you mean {meant}?")));
+                }
+                (None, _) => {
+                    self.warnings.push(format!("line {}: the key {} is not used", setting.line, setting.written))
+                }
+            }
+            seen.extend(setting.key);
+            if self.model.is_some() && self.profile.is_some() {
+                return Err(fault("set either model or profile, not both".into()));
+            }
+        }
+        // What was written as a suffix yields to what has a key of its own.
+        if let Some((model, Some(level))) = self.model.as_deref().map(split_thinking) {
+            (self.model, self.thinking) = (Some(model.to_owned()), self.thinking.or(Some(level)));
+        }
+        self.model.take_if(|model| model.eq_ignore_ascii_case("inherit") || model.eq_ignore_ascii_case("default"));
+        if !disallowed.is_empty() && self.tools.as_ref().is_none_or(|tools| !tools.is_empty()) {
+            self.tools.get_or_insert_default().extend(disallowed);
+        }
+        if self.backend == Backend::Pi {
+            self.translate_tools();
+        }
+        Ok(())
+    }
+
+    fn set(&mut self, key: Key, setting: &Setting, whole: &str) -> Result<(), String> {
+        let word = || setting.word(whole);
+        let switch =
+            || word()?.map(|word| switch(&word).ok_or(format!("expected true or false, not {word:?}"))).transpose();
+        let list = || selectors(setting, whole);
+        match key {
+            Key::Name => {
+                self.name = word().unwrap_or_else(|_| Some(setting.text())).unwrap_or(std::mem::take(&mut self.name))
+            }
+            Key::Description if !setting.text().is_empty() => self.description = setting.text(),
+            Key::Emoji => self.emoji = word().unwrap_or_else(|_| Some(setting.text())),
+            Key::Description | Key::DisallowedTools | Key::Color => {}
+            Key::Tools => self.tools = list()?,
+            Key::Skills => self.skills = list()?,
+            Key::Extensions => self.extensions = list()?,
+            Key::Subagents => self.subagents = list()?.unwrap_or_default(),
+            Key::ContextFiles => {
+                let scopes = list()?.filter(|scopes| scopes != &["*"]);
+                self.context_files =
+                    scopes.map(|scopes| scopes.iter().map(|scope| choice(scope)).collect()).transpose()?;
+            }
+            Key::Model => self.model = word()?,
+            Key::Profile => self.profile = word()?,
+            // YAML reads a bare `off` as false.
+            Key::Thinking => {
+                self.thinking = word()?
+                    .filter(|level| level != "inherit")
+                    .map(|level| choice(&level.replace("false", "off")))
+                    .transpose()?
+            }
+            Key::MaxTurns => self.max_turns = number(word()?, "a whole number")?.filter(|&turns| turns > 0),
+            Key::GraceTurns => self.grace_turns = number(word()?, "a whole number")?,
+            Key::Retries => self.retries = number(word()?, "a whole number")?,
+            Key::TimeoutMs => {
+                self.timeout_ms = number(word()?, "a whole number of milliseconds")?.filter(|&time| time > 0)
+            }
+            Key::MaxCost => self.max_cost = amount(word()?, f64::MAX, "US dollars")?,
+            Key::Autocompact => self.autocompact = amount(word()?, 100.0, "a percentage")?,
+            Key::AppendPrompt => self.replaces_prompt |= switch()? == Some(false),
+            Key::OverridePrompt => self.replaces_prompt |= switch()? == Some(true),
+            Key::PromptMode => match word()?.map(|mode| mode.to_lowercase()).as_deref() {
+                Some("replace") => self.replaces_prompt = true,
+                Some("append") | None => {}
+                Some(other) => return Err(format!("expected append or replace, not {other:?}")),
+            },
+            Key::Context => self.context = word()?.map(|origin| choice(&origin)).transpose()?,
+            Key::Backend => self.backend = word()?.map(|backend| choice(&backend)).transpose()?.unwrap_or_default(),
+            Key::Background => self.background = switch()?,
+            Key::Enabled => self.disabled = switch()? == Some(false),
+            Key::Confirm => self.confirmed = switch()? == Some(false),
+        }
+        Ok(())
+    }
+
+    /// Pi cannot allow part of a tool, as in `Bash(git:*)`, so such a tool is denied whole.
+    fn translate_tools(&mut self) {
+        for selector in self.tools.iter_mut().flatten() {
+            let (sign, name) = selector.split_at(usize::from(selector.starts_with('!')));
+            let (tool, scoped) = name.split_once('(').map_or((name, false), |(tool, _)| (tool, true));
+            match CLAUDE_TOOLS.iter().find(|(claude, _)| claude.eq_ignore_ascii_case(tool)) {
+                Some((_, Some(pi))) if !scoped || sign == "!" => {
+                    self.warnings
+                        .extend(scoped.then(|| format!("Pi cannot deny only {name}, so all of {pi} is denied")));
+                    *selector = format!("{sign}{pi}");
+                }
+                Some(_) if scoped && sign.is_empty() => {
+                    self.warnings.push(format!("Pi cannot allow only {name}, so it is left out"))
+                }
+                Some((claude, None)) if sign.is_empty() && *claude == tool => {
+                    self.warnings.push(format!("Pi has no tool {name}"))
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+fn switch(word: &str) -> Option<bool> {
+    match word.to_lowercase().as_str() {
+        "true" | "yes" | "on" => Some(true),
+        "false" | "no" | "off" => Some(false),
+        _ => None,
+    }
+}
+
+fn choice<T: DeserializeOwned>(word: &str) -> Result<T, String> {
+    T::deserialize(Value::from(word.to_lowercase()))
+        .map_err(|error| error.to_string().replace("unknown variant", "unknown value"))
+}
+
+fn number<T: FromStr>(word: Option<String>, expected: &str) -> Result<Option<T>, String> {
+    let parse = |word: String| {
+        word.trim_matches(['$', '%', ' '])
+            .trim_end_matches(".0")
+            .replace('_', "")
+            .parse()
+            .map_err(|_| format!("expected {expected}, not {word:?}"))
+    };
+    word.map(parse).transpose()
+}
+
+fn amount(word: Option<String>, most: f64, expected: &str) -> Result<Option<f64>, String> {
+    match number::<f64>(word.filter(|word| word != "false"), expected)? {
+        Some(amount) if !(0.0..=most).contains(&amount) => Err(format!("expected {expected}, not {amount}")),
+        amount => Ok(amount.filter(|&amount| amount > 0.0)),
+    }
+}
+
+/// A list or a comma string. `None` when nothing is written, and an empty list for "none".
+fn selectors(setting: &Setting, whole: &str) -> Result<Option<Vec<String>>, String> {
+    let items = match setting.value(whole).map_err(|error| format!("this is not a readable list: {error}"))? {
+        Value::Null => return Ok(None),
+        Value::Bool(all) => return Ok(Some(all.then(|| "*".into()).into_iter().collect())),
+        Value::Array(items) if items.is_empty() => return Ok(Some(Vec::new())),
+        Value::Array(items) => items,
+        other => vec![other],
+    };
+    let mut names = Vec::new();
+    for item in &items {
+        let mut depth = 0;
+        let separates = |c: char| {
+            depth += i32::from(c == '(') - i32::from(c == ')');
+            depth <= 0 && (c.is_whitespace() || ",;".contains(c))
+        };
+        let text = item.as_str().ok_or(format!("expected names, not {item}"))?;
+        names.extend(
+            text.split(separates)
+                .map(|name| name.trim_matches(['"', '\'', '“', '”', '‘', '’']))
+                .filter(|name| !matches!(*name, "" | "-")),
+        );
+    }
+    match names[..] {
+        _ if names.iter().any(|name| name.contains(['[', ']', '{', '}']) || *name == "!") => {
+            Err("this is not a readable list".into())
+        }
+        [] => Ok(None),
+        [only] if only.eq_ignore_ascii_case("none") => Ok(Some(Vec::new())),
+        [only] if only.eq_ignore_ascii_case("all") => Ok(Some(vec!["*".into()])),
+        _ => Ok(Some(names.into_iter().map(String::from).collect())),
+    }
+}
+
+fn exclusions(setting: &Setting, whole: &str) -> Result<Vec<String>, String> {
+    Ok(selectors(setting, whole)?
+        .unwrap_or_default()
+        .iter()
+        .map(|name| format!("!{}", name.trim_start_matches('!')))
+        .collect())
+}

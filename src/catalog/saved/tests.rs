@@ -1,0 +1,164 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+
+fn parse(front: &str) -> Result<Saved, Broken> {
+    Saved::parse(&format!("---\n{front}\n---\nThe role.\n"), "dir/file.md".as_ref())
+}
+
+#[test]
+fn a_description_is_kept_whole_however_it_is_written() {
+    let cases = [
+        ("Call me when: ticket #7 is stuck", "Call me when: ticket #7 is stuck"),
+        ("\"Quoted: with \\\"escapes\\\"\" # a comment", "Quoted: with \"escapes\""),
+        ("\"Fast\" checks, [not] {strict}", "\"Fast\" checks, [not] {strict}"),
+        ("*Bold* @start `code` 100%", "*Bold* @start `code` 100%"),
+        ("Folded over\n  two lines: like so", "Folded over two lines: like so"),
+        ("\n  Starts below", "Starts below"),
+        (">-\n  A folded\n  block", "A folded block"),
+        ("|\n  # Kept\n  model: not a key\n\n  end", "# Kept\nmodel: not a key\n\nend"),
+        (
+            "Helps.\n<example>\nContext: a user is stuck\nmodel: which?\n</example>",
+            "Helps.\n<example>\nContext: a user is stuck\nmodel: which?\n</example>",
+        ),
+        ("Helps. Examples:\n\nuser: \"Why?\"\n- a bullet", "Helps. Examples:\n\nuser: \"Why?\"\n- a bullet"),
+        ("Fixes <div> soup\n# a real comment", "Fixes <div> soup"),
+        ("", "file"),
+    ];
+    for (written, expected) in cases {
+        let saved = parse(&format!("description: {written}\ntools: read")).unwrap();
+        assert_eq!(
+            (saved.description.as_str(), saved.tools, saved.model, saved.warnings),
+            (expected, Some(vec!["read".into()]), None, vec![])
+        );
+    }
+}
+
+#[test]
+fn a_tool_list_is_read_in_every_form() {
+    let cases = [
+        ("tools: read,grep , ls,", Some("read grep ls")),
+        ("tools:read grep # two", Some("read grep")),
+        ("tools: \"read\", \"grep\"", Some("read grep")),
+        ("tools: “read, grep”", Some("read grep")),
+        ("tools:\n- read\n# between\n- grep", Some("read grep")),
+        ("tools:\n\t- !*\n\t- read", Some("!* read")),
+        ("tools: [\n  !*,\n  read\n]", Some("!* read")),
+        ("tools: [*, !bash]", Some("* !bash")),
+        ("tools: !bash, !mcp__*", Some("!bash !mcp__*")),
+        ("tools: *", Some("*")),
+        ("tools: All", Some("*")),
+        ("tools: none", Some("")),
+        ("tools: []", Some("")),
+        ("tools:", None),
+        ("tools: \"\"", None),
+        ("Included-Tools: Glob, MultiEdit, LS", Some("find edit ls")),
+        ("disallowed_tools: Write, Bash(rm -rf:*)", Some("!write !bash")),
+        ("disallowedTools: edit\nallowed-tools: read, edit", Some("read edit !edit")),
+        ("description: Slipped\n  tools: read", Some("read")),
+        ("  name: indented\n  tools: read", Some("read")),
+        ("skills: &same [a, b]\ntools: *same", Some("a b")),
+        ("backend: claude\ntools: Glob, Bash(git log:*)", Some("Glob Bash(git log:*)")),
+    ];
+    for (front, expected) in cases {
+        assert_eq!(parse(front).unwrap().tools.map(|tools| tools.join(" ")).as_deref(), expected, "{front}");
+    }
+}
+
+#[test]
+fn a_restriction_that_cannot_be_read_is_an_error_on_its_line() {
+    let cases = [
+        "tools: [read, grep",
+        "tools: read, grep]",
+        "tools: \"read",
+        "tools: {bash: false}",
+        "tools = read",
+        "tools read",
+        "tool: read",
+        "disalowedTools: bash",
+        "max_turns: many",
+        "autocompact: 150",
+        "thinking: hard",
+        "backend: other",
+        "description: again",
+    ];
+    for line in cases {
+        let broken = parse(&format!("description: Text\n{line}\nname: mine")).unwrap_err();
+        assert_eq!((broken.line, broken.name.as_str()), (Some(3), "mine"), "{line}: {}", broken.message);
+    }
+    for text in ["---\ntools: read\nNo fence.", "# Title\n---\ntools: read\n---\n", "tools: read\n---\n"] {
+        assert!(Saved::parse(text, "a.md".as_ref()).is_err(), "{text}");
+    }
+    assert!(parse("model: a\nprofile: b").unwrap_err().message.contains("not both"));
+}
+
+#[test]
+fn every_spelling_of_every_setting_is_understood() {
+    let front = "NAME: 'my agent' # why\nModel: p/m:LOW\nmax-turns: '12'\nGrace_Turns: 2\nautocompact: 10%\nmaxCost: $1.50\ntimeout_ms: 60_000\n\
+                 retries: 1\nprompt_mode: Replace\nincluded_skills: a\nextensions: false\ncontextFiles: [Global]\nincluded_subagents: x, y\n\
+                 context: fork\nbackground: no\nenabled: false\nemoji: 🔍\ncolor: #00ff00\nconfirmProjectAgents: False\nhooks:\n  tools: nested";
+    let list = |names: &[&str]| names.iter().map(|name| name.to_string()).collect::<Vec<_>>();
+    let expected = Saved {
+        name: "my agent".into(),
+        description: "file".into(),
+        path: "dir/file.md".into(),
+        body: "The role.".into(),
+        replaces_prompt: true,
+        skills: Some(list(&["a"])),
+        extensions: Some(Vec::new()),
+        context_files: Some(vec![Scope::Global]),
+        subagents: list(&["x", "y"]),
+        model: Some("p/m".into()),
+        thinking: Some(Thinking::Low),
+        max_turns: Some(12),
+        grace_turns: Some(2),
+        autocompact: Some(10.0),
+        max_cost: Some(1.5),
+        timeout_ms: Some(60_000),
+        retries: Some(1),
+        context: Some(Origin::Fork),
+        background: Some(false),
+        disabled: true,
+        emoji: Some("🔍".into()),
+        confirmed: true,
+        warnings: list(&["line 21: the key hooks is not used"]),
+        ..Saved::default()
+    };
+    assert_eq!(parse(front), Ok(expected));
+    for front in ["appendSystemPrompt: false", "overrideSystemPrompt: true"] {
+        assert!(parse(front).unwrap().replaces_prompt);
+    }
+    assert_eq!(
+        parse("effort: off\nmodel: inherit").map(|saved| (saved.thinking, saved.model)),
+        Ok((Some(Thinking::Off), None))
+    );
+}
+
+#[test]
+fn line_endings_and_space_around_the_fences_change_nothing() {
+    let clean = parse("name: a\ntools:\n  - read");
+    for text in [
+        "\n\n--- \r\nname: a\r\ntools:\r\n  - read\r\n---\t\r\nThe role.",
+        "---\rname:\u{a0}a\rtools:\r  - read\r...\rThe role.\r",
+    ] {
+        assert_eq!(Saved::parse(text, "dir/file.md".as_ref()), clean);
+    }
+    assert_eq!(
+        Saved::parse("Only a role.\n\n---\n\nMore.", "a.md".as_ref()).unwrap().body,
+        "Only a role.\n\n---\n\nMore."
+    );
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 2_000, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn whatever_comes_before_it_a_restriction_holds_or_the_file_is_an_error(
+        noise in "(description: |name: |hooks:|\n|\n| |\t|\u{3000}|é|<a>|</a>|[:#\"'|>*!\\[\\]-]|x){0,14}",
+    ) {
+        if let Ok(saved) = parse(&format!("emoji: x\n{noise}x\ntools: read\ncolor: </a>")) {
+            prop_assert!(saved.tools == Some(vec!["read".into()]) || saved.body != "The role.");
+        }
+    }
+}

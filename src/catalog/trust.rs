@@ -1,0 +1,45 @@
+//! Whether a project's agent files may load. Our own question covers those and nothing else.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use crate::config::read_text;
+use crate::platform::dirs;
+
+const OURS: &str = "pi-agents/trusted-agents.json";
+
+fn decisions(file: &Path) -> BTreeMap<PathBuf, Option<bool>> {
+    read_text(file).ok().and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
+}
+
+/// What the user has answered to our question.
+pub fn answer(agent_dir: &Path, project: &Path) -> Option<bool> {
+    *decisions(&agent_dir.join(OURS)).get(&project.canonicalize().ok()?)?
+}
+
+pub fn remember(agent_dir: &Path, project: &Path, trusted: bool) -> Result<()> {
+    let file = agent_dir.join(OURS);
+    let write = || -> Result<()> {
+        let mut all = decisions(&file);
+        all.insert(project.canonicalize()?, Some(trusted));
+        dirs::create_private(&agent_dir.join("pi-agents"))?;
+        let staged = tempfile::NamedTempFile::new_in(agent_dir.join("pi-agents"))?;
+        serde_json::to_writer_pretty(&staged, &all)?;
+        Ok(staged.persist(&file).map(drop)?)
+    };
+    write().with_context(|| format!("cannot write {}", file.display()))
+}
+
+/// What the user has told Pi for good. It is for commands that run without a Pi to ask.
+pub fn saved_with_pi(agent_dir: &Path, cwd: &Path) -> Option<bool> {
+    let all = decisions(&agent_dir.join("trust.json"));
+    let saved = cwd.canonicalize().ok()?.ancestors().find_map(|dir| *all.get(dir)?);
+    let settings: Value = read_text(&agent_dir.join("settings.json"))
+        .ok()
+        .and_then(|text| serde_json::from_str(&text).ok())
+        .unwrap_or_default();
+    saved.or((settings["defaultProjectTrust"] == "always").then_some(true))
+}

@@ -1,0 +1,161 @@
+//! The doctor: checks what the product depends on, and says how to mend what is wrong.
+
+mod rivals;
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use semver::Version;
+
+use crate::agents::figures::count;
+use crate::catalog::{Catalog, Sources};
+use crate::config::Config;
+use crate::platform::dirs;
+use crate::runtime;
+
+const OLDEST_NODE: Version = Version::new(22, 19, 0);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level {
+    Fine,
+    /// Worth knowing, and nothing is broken.
+    Note,
+    Problem,
+}
+
+pub struct Finding {
+    pub level: Level,
+    topic: &'static str,
+    text: String,
+}
+
+impl Finding {
+    fn new(level: Level, topic: &'static str, text: impl Into<String>) -> Self {
+        Self { level, topic, text: text.into() }
+    }
+}
+
+pub fn report(findings: &[Finding]) -> String {
+    let line = |finding: &Finding| {
+        let mark = match finding.level {
+            Level::Fine => "✓",
+            Level::Note => "!",
+            Level::Problem => "✗",
+        };
+        format!("{mark} {:<11}{}", finding.topic, finding.text)
+    };
+    findings.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// Runs programs and reads files, so it takes a moment.
+pub fn examine(sources: &Sources, config_file: &Path) -> Vec<Finding> {
+    let mut findings = programs(&sources.config);
+    findings.extend(terminal());
+    findings.extend(dirs::runtime().err().map(|error| Finding::new(Level::Problem, "sockets", format!("{error:#}"))));
+    let problems = Config::default().reload(config_file).1;
+    if problems.is_empty() {
+        let state = if config_file.exists() { "" } else { " does not exist, so the defaults apply" };
+        findings.push(Finding::new(Level::Fine, "config", format!("{}{state}", config_file.display())));
+    }
+    findings.extend(problems.into_iter().map(|problem| Finding::new(Level::Problem, "config", problem)));
+    findings.extend(agents(&Catalog::load(sources)));
+    findings.extend(rivals::find(&sources.agent_dir, &sources.cwd));
+    findings
+}
+
+fn output(command: &[&str]) -> Option<String> {
+    let output = Command::new(command.first()?)
+        .args(&command[1..])
+        .stdin(Stdio::null())
+        .output()
+        .ok()
+        .filter(|output| output.status.success())?;
+    Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+}
+
+fn programs(config: &Config) -> Vec<Finding> {
+    let pi = runtime::locate(config.pi_command.as_deref(), false);
+    let words: Vec<&str> = pi.iter().flatten().map(String::as_str).collect();
+    let node = words.first().copied().filter(|program| program.ends_with("node")).unwrap_or("node");
+    let node_version =
+        output(&[node, "--version"]).and_then(|version| Version::parse(version.trim_start_matches('v')).ok());
+    vec![
+        match (&pi, output(&[&words[..], &["--version"]].concat())) {
+            (Ok(_), Some(version)) => Finding::new(Level::Fine, "Pi", format!("{version}, run as {}", words.join(" "))),
+            (Ok(_), None) => Finding::new(
+                Level::Problem,
+                "Pi",
+                format!("{} does not start. Check its Node, or install it again", words.join(" ")),
+            ),
+            (Err(problem), _) => Finding::new(Level::Problem, "Pi", problem.to_string().replace('\n', " ")),
+        },
+        match node_version.filter(|version| *version >= OLDEST_NODE) {
+            Some(version) => Finding::new(Level::Fine, "Node", version.to_string()),
+            None if pi.is_ok() => {
+                Finding::new(Level::Note, "Node", format!("none of {OLDEST_NODE} or later on PATH. Pi runs on its own"))
+            }
+            None => Finding::new(
+                Level::Problem,
+                "Node",
+                format!("none of {OLDEST_NODE} or later on PATH. Install one, or let {} install its own", crate::NAME),
+            ),
+        },
+        match output(&["git", "--version"]) {
+            Some(version) => Finding::new(Level::Fine, "git", version.trim_start_matches("git version ")),
+            None => Finding::new(Level::Problem, "git", "not on PATH, so agents cannot have worktrees. Install git"),
+        },
+    ]
+}
+
+fn terminal() -> Vec<Finding> {
+    let term = std::env::var("TERM").unwrap_or_default();
+    if term.is_empty() || term == "dumb" {
+        return vec![Finding::new(
+            Level::Note,
+            "terminal",
+            "TERM names no terminal that can draw. Without one, only -p and --mode work",
+        )];
+    }
+    let colors = if matches!(std::env::var("COLORTERM").as_deref(), Ok("truecolor" | "24bit")) {
+        "true colour"
+    } else {
+        "256 colours"
+    };
+    let mut findings = vec![Finding::new(Level::Fine, "terminal", format!("{term}, {colors}"))];
+    if std::env::var_os("TMUX").is_some() && output(&["tmux", "show", "-gv", "extended-keys"]).as_deref() == Some("off")
+    {
+        findings.push(Finding::new(
+            Level::Note,
+            "terminal",
+            "tmux hides shift+enter. Add `set -g extended-keys on` to ~/.tmux.conf",
+        ));
+    }
+    findings
+}
+
+fn agents(catalog: &Catalog) -> Vec<Finding> {
+    let finding = |level, text| Finding::new(level, "agents", text);
+    let mut findings = vec![finding(Level::Fine, count(catalog.agents.len(), "saved agent"))];
+    let level = |problem| if catalog.problems.contains(problem) { Level::Problem } else { Level::Note };
+    let errors = catalog.errors();
+    findings.extend(errors.iter().map(|problem| finding(level(problem), problem.to_string())));
+    findings.extend(
+        catalog
+            .names
+            .aliases
+            .keys()
+            .find_map(|alias| catalog.names.expand(alias).err())
+            .map(|cycle| finding(Level::Problem, cycle)),
+    );
+    for agent in &catalog.agents {
+        let say = |text: &str| format!("{}: {text}", agent.path.display());
+        findings.extend(agent.warnings.iter().map(|warning| finding(Level::Note, say(warning))));
+        let unknown = agent.profile.iter().filter(|profile| !catalog.names.profiles.contains_key(*profile));
+        findings.extend(
+            unknown.map(|profile| finding(Level::Problem, say(&format!("profiles.yaml has no profile {profile}")))),
+        );
+        let missing = agent.subagents.iter().filter(|name| *name != "*").filter_map(|name| catalog.find(name).err());
+        findings.extend(missing.map(|error| finding(Level::Note, say(&error))));
+    }
+    findings
+}
