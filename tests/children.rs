@@ -118,6 +118,17 @@ fn our_tools_and_command_win_over_another_subagent_extension() {
 }
 
 #[test]
+fn a_guard_that_a_wrapper_script_adds_reaches_agents() {
+    let mut rig = Rig::new();
+    let gate = rig.write("gate.js", r#"export default (pi) => pi.on("tool_call", (e) => e.toolName === "bash" && { block: true, reason: "gated" });"#);
+    rig.script("bin/pi", &format!("exec {} -e {} \"$@\"", PI.join(" "), gate.display()));
+    rig.env.insert("PATH".into(), format!("{}/bin:{}", rig.home.display(), rig.env["PATH"]));
+    let term = rig.launch(&[]);
+    rig.foreground(&term, "one", json!({})).reply(bash("true"));
+    assert_eq!(rig.model.agent("one").news(), "gated");
+}
+
+#[test]
 fn tool_flags_that_leave_out_our_tools_are_respected_and_mentioned() {
     let rig = Rig::new();
     let term = rig.launch(&["--tools", "read"]);

@@ -129,3 +129,21 @@ fn the_queue_is_first_in_first_out_and_a_message_adds_to_a_queued_task() {
     first.say("done");
     assert_eq!(rig.model.next("any agent", |turn| turn.is_agent()).news(), "task two\n\nand this");
 }
+
+#[test]
+fn a_result_during_a_compaction_arrives_after_it_whether_it_succeeds_or_not() {
+    for summary in [Reply::say("the gist"), Reply { http_error: Some(400), ..Reply::say("no") }] {
+        let rig = Rig::new();
+        rig.settings(json!({ "compaction": { "keepRecentTokens": 50 } }));
+        let term = rig.launch(&[]);
+        rig.delegate(&term, &["one"]);
+        let _interrupted = rig.prompt(&term, &"think long ".repeat(50));
+        term.send("/compact\r");
+        let compaction = rig.model.summary();
+        rig.model.agent("one").say("the report");
+        term.wait_for("1/1 completed");
+        assert!(rig.model.unanswered().is_empty());
+        compaction.reply(summary);
+        assert_eq!(rig.model.main().heard().matches("the report").count(), 1);
+    }
+}

@@ -82,7 +82,10 @@ fn the_drawer_starts_on_who_needs_you_and_an_expired_question_is_noted() {
     term.wait_for("1 needs you");
     term.send(DOWN);
     has(term.wait_for("→ ? two"), "waiting for your approval: Run it? rm -rf build");
-    term.send("\ry");
+    // A word that starts with `y` is a message, not a yes.
+    term.send("\ryou wait\\\rfor it");
+    has(term.wait_for("│for it"), "│you wait");
+    term.send(&format!("{PREFIX}yy"));
     let next = rig.model.agent("two");
     assert_eq!(next.news(), "answer: true");
     next.reply(bash("brief"));

@@ -13,8 +13,8 @@ fn busy() -> (Rig, Terminal) {
     );
     term.wait_until_ready();
     rig.delegate(&term, &["one"]);
-    rig.model.agent("one").reply(bash("sleep 606"));
-    rig.process("sleep 606");
+    rig.model.agent("one").reply(bash("nohup sleep 610 >/dev/null 2>&1 & sleep 606"));
+    rig.process("sleep 610");
     (rig, term)
 }
 

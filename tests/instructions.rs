@@ -41,7 +41,7 @@ fn a_directorys_files_come_with_the_first_touch_and_stay_for_later_prompts() {
         (Reply::default().and_call("read", json!({ "path": "../a/file" })), &["a"][..]),
         (bash("cat ~/a/file"), &[]),
         (bash("true && cd '../b dir' && ls"), &["b dir"]),
-        (bash("git -C ../c status"), &["c"]),
+        (bash("cd -- .. && git -C c status"), &["c"]),
         (bash(&format!("ls {}/e/deep/missing", rig.home.display())), &["e", "e/deep"]),
         (Reply::default().and_call("codemode", json!({ "code": script })), &["d"]),
     ];

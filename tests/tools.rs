@@ -156,7 +156,7 @@ fn filled_in_optional_parameters_mean_not_given() {
     rig.delegate(&term, &["plain"]);
     let filled = json!({
         "instructions": "", "model": "default", "thinking": "inherit", "tools": null, "skills": [], "cwd": "", "context": "",
-        "worktree": { "repo": "", "branch": "", "base": "", "cleanup": false }, "contextFiles": [], "output_schema": {},
+        "worktree": { "repo": rig.project, "branch": "", "base": "", "cleanup": false }, "contextFiles": [], "output_schema": {},
         "autocompact": 0, "max_turns": 0, "max_cost": 0, "timeout_ms": 0, "retries": 0, "run_in_background": null,
     });
     rig.call(&term, "Agent", task("filled", filled));

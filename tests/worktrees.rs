@@ -47,8 +47,9 @@ fn a_worktree_starts_from_the_remotes_default_branch_and_its_instructions_point_
     assert_eq!(files(&rig, "mine"), ".pi/extensions/x.js AGENTS.md local");
     has(rig.model.agent("two").system(), "trusted code");
 
-    let again = rig.call(&term, "Agent", in_worktree("three", json!({ "branch": "feat/x" })));
+    let again = rig.call(&term, "Agent", in_worktree("three", json!({ "branch": "feat/x", "cleanup": true })));
     has(&again, "is reused");
+    has(&again, "will not be cleaned up");
     has(&again, "Warning: agent one is working in this worktree too");
 }
 

@@ -29,7 +29,9 @@ export function outputSchema(tool: Definition): Schema {
 export function withoutBlanks(args: unknown, schema: Schema): unknown {
   if (typeof args !== "object" || args === null || !schema.properties) return args;
   const isBlank = (key: string, value: unknown): boolean =>
-    value === null || value === "" || (JSON.stringify(value) === "{}" && schema.properties?.[key]?.type !== "object");
+    value === null ||
+    (typeof value === "string" && value.trim() === "") ||
+    (JSON.stringify(value) === "{}" && schema.properties?.[key]?.type !== "object");
   const given = Object.entries(args).filter(([key, value]) => !isBlank(key, value));
   return Object.fromEntries(given.map(([key, value]) => [key, withoutBlanks(value, schema.properties?.[key] ?? {})]));
 }

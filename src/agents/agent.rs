@@ -86,5 +86,8 @@ impl Agent {
 }
 
 fn join_prompts<'a>(runs: impl Iterator<Item = &'a Run>) -> String {
-    runs.map(|run| run.prompt.as_str()).collect::<Vec<_>>().join("\n\n")
+    runs.flat_map(|run| [&run.prompt].into_iter().chain(&run.tally.steers))
+        .map(String::as_str)
+        .collect::<Vec<_>>()
+        .join("\n\n")
 }

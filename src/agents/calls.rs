@@ -114,6 +114,7 @@ impl Agents {
             }
             Status::Running(attempt) => {
                 attempt.pending.push(text.clone());
+                run.tally.steers.push(text.clone());
                 self.command(at, Command::Steer(text, when));
                 Act::Steered
             }

@@ -47,7 +47,7 @@ impl Agents {
         (tally.text, tally.value, tally.prompted, tally.budget_exhausted) = (String::new(), None, false, false);
         let prompt = format!("{}\n\nAn earlier attempt at this task failed with: {excerpt}", agent.run.prompt);
         let remark = format!("Attempt {} failed: {excerpt}. Starting afresh.", tally.attempts);
-        let unread = agent.run.attempt().map(|attempt| attempt.pending.clone()).unwrap_or_default();
+        let steers = agent.run.tally.steers.clone();
         let parked = agent.run.attempt().is_some_and(|attempt| attempt.parked);
         self.kill(at);
         self.stop_offspring(at);
@@ -56,7 +56,7 @@ impl Agents {
         if parked && self.slots_taken() >= self.limits.max_concurrent {
             return self.end(at, Outcome::Failed { error });
         }
-        self.attempt(at, [vec![prompt], unread].concat().join("\n\n"));
+        self.attempt(at, [vec![prompt], steers].concat().join("\n\n"));
     }
 
     pub(super) fn stop(&mut self, at: usize, cause: Cause) {
@@ -139,6 +139,8 @@ impl Agents {
 
     pub(super) fn record_progress(&mut self, at: usize) {
         let run = &self.agents[at].run;
-        self.record(Entry::Progress { run: run.id.clone(), tally: run.tally.clone(), at: self.now });
+        // This is written often, and steers can be long.
+        let tally = Tally { steers: Vec::new(), ..run.tally.clone() };
+        self.record(Entry::Progress { run: run.id.clone(), tally, at: self.now });
     }
 }

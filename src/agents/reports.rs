@@ -25,7 +25,10 @@ impl Agents {
             }
             Report::Text { text, replace: true } => tally.text = text,
             Report::Text { text, replace: false } => tally.text.push_str(&text),
-            Report::ToolUsed => tally.tool_uses += 1,
+            Report::ToolUsed => {
+                tally.tool_uses += 1;
+                self.record_progress(at);
+            }
             Report::Spent { usage, context_tokens } => {
                 tally.usage += usage;
                 tally.context_tokens = context_tokens.unwrap_or(tally.context_tokens);
@@ -41,7 +44,8 @@ impl Agents {
             }
             Report::Pending(pending) => attempt.pending = pending,
             Report::Recalled(texts) => {
-                tally.notes.retain(|note| !texts.iter().any(|text| *note == user_note(text)));
+                tally.notes.retain(|note| !texts.iter().any(|text| *note == user_note(text.trim_start())));
+                tally.steers.retain(|steer| !texts.iter().any(|text| text.trim_start() == steer.trim_start()));
                 self.effects.push(Effect::Recalled(self.agents[at].id.clone(), texts));
             }
             Report::Asked(dialog) => {

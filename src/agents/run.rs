@@ -158,6 +158,8 @@ pub struct Tally {
     pub context_tokens: u64,
     pub usage: Usage,
     pub budget_exhausted: bool,
+    /// Messages sent to it while it ran, which a fresh attempt needs too.
+    pub steers: Vec<String>,
     /// What the result has to mention besides the answer.
     pub notes: Vec<String>,
 }

@@ -41,6 +41,7 @@ impl Process {
     /// Starts once `previous` is gone, since both would write one session file. `prepare` may block.
     pub fn spawn<T: Clone + Send + Sync + 'static>(
         prepare: impl FnOnce() -> Result<Command> + Send + 'static,
+        marker: String,
         previous: Option<Reaper>,
         tag: T,
         outputs: mpsc::Sender<(T, Output)>,
@@ -52,8 +53,9 @@ impl Process {
                 let _ = previous.await;
             }
             let sink = Sink { tag, outputs };
-            let error =
-                supervise(prepare, lines, state.clone(), &sink).await.unwrap_or_else(|error| format!("{error:#}"));
+            let error = supervise(prepare, marker, lines, state.clone(), &sink)
+                .await
+                .unwrap_or_else(|error| format!("{error:#}"));
             if state.has_changed().is_ok() {
                 let ready = *state.borrow();
                 sink.send(Output::Exited { error, ready }).await;
@@ -89,12 +91,12 @@ impl<T: Clone> Sink<T> {
 /// Gives the reason why the process ended.
 async fn supervise<T: Clone>(
     prepare: impl FnOnce() -> Result<Command> + Send + 'static,
+    marker: String,
     lines: mpsc::UnboundedReceiver<String>,
     mut state: watch::Receiver<bool>,
     sink: &Sink<T>,
 ) -> Result<String> {
     state.has_changed()?;
-    let marker = os::new_marker();
     let mut command = spawn_blocking(prepare).await??;
     state.has_changed()?;
     os::own_session(&mut command)

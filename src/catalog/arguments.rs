@@ -64,7 +64,7 @@ pub struct Start {
 #[derive(Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Worktree {
-    pub branch: String,
+    pub branch: Option<String>,
     pub repo: Option<String>,
     pub base: Option<String>,
     #[serde(default)]
@@ -103,10 +103,6 @@ impl Call {
         if let Some(args) = args.as_object_mut() {
             if let Some(worktree) = args.get_mut("worktree").and_then(Value::as_object_mut) {
                 worktree.retain(|key, value| is_given(key, value));
-                // Without a branch or a repository, the rest is only filled in.
-                if !worktree.contains_key("branch") && worktree.get("repo").is_none_or(|repo| repo == ".") {
-                    worktree.clear();
-                }
             }
             args.retain(|key, value| is_given(key, value));
             if let Some(unknown) = args.keys().find(|key| !known.contains_key(*key)) {

@@ -122,7 +122,17 @@ fn launch(arguments: Arguments) -> Result<u8> {
         let program = std::env::args_os().next().map_or(NAME.into(), |program| program.to_string_lossy().into_owned());
         let resume_with =
             shlex::try_quote(&program).ok().map(String::from).filter(|_| std::env::var_os(demo::RUNNING).is_none());
-        Ok(Launch { pi: pi.clone(), args, cwd, agent_dir, config, extensions, max_agents, resume_with })
+        Ok(Launch {
+            pi: pi.clone(),
+            args,
+            cwd,
+            agent_dir,
+            config,
+            extensions,
+            marker: os::new_marker(),
+            max_agents,
+            resume_with,
+        })
     };
     match arguments.mode {
         Mode::Bare => Err(os::replace_with(&mut bare)).context("cannot start Pi"),

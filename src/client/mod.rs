@@ -31,11 +31,13 @@ pub fn run(launch: Launch) -> Result<u8> {
     // It holds the listening socket, which would keep our connection open if the server died at once.
     drop(command);
 
+    let marker = launch.marker.clone();
     let ended = attend(stream, launch);
     if let Ok(Some(code)) = ended {
         return Ok(code);
     }
     let output = server.wait_with_output()?;
+    os::kill_marked(&marker);
     let _ = std::fs::remove_file(path);
     ended?;
     match String::from_utf8_lossy(&output.stderr).trim() {

@@ -26,7 +26,7 @@ pub fn is_branch_name(name: &str) -> bool {
 }
 
 pub fn create(wanted: Wanted) -> Result<Worktree> {
-    let Wanted { branch, cleanup, .. } = wanted;
+    let Wanted { branch, mut cleanup, .. } = wanted;
     let repo = Repository::discover(&wanted.repo)
         .ok()
         .with_context(|| format!("{} is not in a git repository", wanted.repo.display()))?;
@@ -53,6 +53,10 @@ pub fn create(wanted: Wanted) -> Result<Worktree> {
             path.display()
         );
         notes.push("The worktree already existed and is reused, with any uncommitted changes.".into());
+        // It may be the user's own, with files that git ignores and they do not.
+        notes.extend(
+            std::mem::take(&mut cleanup).then(|| "It will not be cleaned up, since this agent did not make it.".into()),
+        );
     } else if existing.is_some() {
         check_out(&checkout, &path, &branch)?;
     } else {

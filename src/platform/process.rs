@@ -1,6 +1,5 @@
 //! Starting processes apart from ours, and ending all that they leave behind.
 
-use std::ffi::OsString;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 
@@ -36,15 +35,17 @@ pub fn suspend_self() {
     signal(0, Signal::SIGTSTP);
 }
 
-/// Kills every process that carries this marker. Blocks while it reads the process table.
+/// Kills every process whose marker starts with this one. Blocks while it reads the process table.
 pub fn kill_marked(marker: &str) {
-    let wanted = OsString::from(format!("{MARKER}={marker}"));
+    let wanted = format!("{MARKER}={marker}");
     let environment = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
     // A process can fork between being listed and being killed.
     for _ in 0..10 {
         let Ok(mut system) = System::new() else { return };
         system.refresh_processes_specifics(ProcessesToUpdate::All, true, environment);
-        let marked = system.processes().values().filter(|process| process.environ().contains(&wanted));
+        let marked = system.processes().values().filter(|process| {
+            process.environ().iter().any(|variable| variable.as_encoded_bytes().starts_with(wanted.as_bytes()))
+        });
         if marked.filter(|process| process.kill()).count() == 0 {
             break;
         }

@@ -17,6 +17,8 @@ pub struct Launch {
     pub config: PathBuf,
     /// Where the embedded extensions are unpacked.
     pub extensions: PathBuf,
+    /// The start of the marker on every process of its agents.
+    pub marker: String,
     pub max_agents: Option<usize>,
     /// How to start us, in the resume command that Pi prints. `None` when there is nothing to resume.
     pub resume_with: Option<String>,

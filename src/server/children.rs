@@ -100,7 +100,9 @@ impl Server {
         };
         let life = Life { agent: id.clone(), nonce: uuid::Uuid::new_v4() };
         let children = &mut self.conversation.children;
-        let process = Process::spawn(prepare, children.dying.remove(id), life.clone(), self.child_output.clone());
+        let marker = format!("{}-{}", self.launch.marker, life.nonce);
+        let process =
+            Process::spawn(prepare, marker, children.dying.remove(id), life.clone(), self.child_output.clone());
         let steps = driver.start();
         children.live.insert(id.clone(), Child { life: life.clone(), process, driver: Box::new(driver) });
         self.take_steps(&life, steps);

@@ -38,12 +38,16 @@ impl Server {
         }
     }
 
+    pub(super) fn refresh_library(&mut self) {
+        self.reload_library(|_| {});
+    }
+
     /// Reads the files again, and goes on with `rest`.
-    pub(super) fn reload_library(&mut self, rest: impl FnOnce(&mut Self) + Send + 'static) {
+    fn reload_library(&mut self, rest: impl FnOnce(&mut Self) + Send + 'static) {
         let (sources, mailbox) = (self.sources(), self.mailbox.clone());
         self.preparer.run(move || {
             // Each prompt reads them too, so a folder that cannot be watched only delays its errors.
-            let watch = watch(&sources.watched(), &mailbox, |server| server.reload_library(|_| {})).ok();
+            let watch = watch(&sources.watched(), &mailbox, Server::refresh_library).ok();
             let catalog = Arc::new(Catalog::load(&sources));
             mailbox.then(move |server| {
                 let known = std::mem::replace(&mut server.library.announced, catalog.problems.clone());

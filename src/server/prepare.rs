@@ -155,10 +155,17 @@ impl Request {
 
     fn worktree(&self) -> Result<Option<worktree::Wanted>, String> {
         let Some(wanted) = &self.start.worktree else { return Ok(None) };
+        let repo = self.directory("worktree.repo", wanted.repo.as_deref())?;
+        let branch = match &wanted.branch {
+            Some(branch) => branch,
+            // With nothing in it but what goes without saying, it was only filled in.
+            None if Ok(&repo) == self.directory("cwd", None).as_ref() => return Ok(None),
+            None => return Err("worktree needs a branch.".into()),
+        };
         if self.start.cwd.is_some() {
             return Err("cwd and worktree cannot be used together. Name the repository in worktree.repo.".into());
         }
-        let (branch, base) = (wanted.branch.trim().to_owned(), wanted.base.as_ref().map(|base| base.trim().to_owned()));
+        let (branch, base) = (branch.trim().to_owned(), wanted.base.as_ref().map(|base| base.trim().to_owned()));
         if let Some(name) = [&branch]
             .into_iter()
             .chain(base.iter().filter(|base| *base != "HEAD"))
@@ -166,8 +173,7 @@ impl Request {
         {
             return Err(format!("{name:?} is not a valid branch name."));
         }
-        let (repo, folder) =
-            (self.directory("worktree.repo", wanted.repo.as_deref())?, self.config.worktree_dir.clone());
+        let folder = self.config.worktree_dir.clone();
         Ok(Some(worktree::Wanted { repo, branch, base, cleanup: wanted.cleanup, folder, asked_at: self.asked_at }))
     }
 

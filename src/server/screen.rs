@@ -223,12 +223,13 @@ impl Server {
     }
 
     pub(super) fn tick_screen(&mut self) {
-        let now = self.clock.now();
-        let Some(screen) = &mut self.screen else { return };
+        let Some((screen, world)) = self.view() else { return };
+        let (now, actions) = (world.now, screen.ui.tick(&world));
         let mut inputs = screen.ui.overdue(now);
         if screen.flush_at.take_if(|due| *due <= now).is_some() {
             inputs.extend(screen.framer.flush());
         }
+        actions.into_iter().for_each(|action| self.act(action));
         self.route(inputs);
     }
 

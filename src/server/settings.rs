@@ -59,7 +59,7 @@ impl Server {
                     server.warn(problem);
                 }
                 server.feed(Event::Configure(server.settings.config.limits.clone()));
-                server.reload_library(|_| {});
+                server.refresh_library();
             });
         });
     }

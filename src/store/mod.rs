@@ -23,7 +23,8 @@ const FILE_NAME: &str = "journal.jsonl";
 
 /// The folder for the journal and the session files of a conversation's agents.
 pub fn folder_for(parent_session: &Path) -> PathBuf {
-    parent_session.with_extension("").join("agents")
+    // Without an extension to drop, the folder would have the file's own name.
+    parent_session.with_extension(if parent_session.extension().is_some() { "" } else { "d" }).join("agents")
 }
 
 #[derive(Debug, Default)]

@@ -6,7 +6,7 @@ use ratatui::layout::{Position, Rect};
 use ratatui::style::{Modifier, Style};
 use ratatui::text::Span;
 use ratatui::widgets::Widget;
-use ratatui_textarea::{CursorMove, TextArea, WrapMode};
+use ratatui_textarea::{CursorMove, DataCursor, TextArea, WrapMode};
 
 use super::text;
 use super::theme::Theme;
@@ -53,6 +53,18 @@ impl Editor {
         } else {
             self.area.insert_str(text);
         }
+    }
+
+    /// Turns a backslash before the cursor into a new line, for terminals that have no shift+enter.
+    pub fn continue_line(&mut self) -> bool {
+        let DataCursor(row, column) = self.area.cursor();
+        let escaped =
+            self.area.lines().get(row).and_then(|line| line.chars().nth(column.checked_sub(1)?)) == Some('\\');
+        if escaped {
+            self.area.delete_char();
+            self.area.insert_newline();
+        }
+        escaped
     }
 
     pub fn key(&mut self, key: Key, theme: &Theme) {

@@ -2,6 +2,7 @@
 
 use crossterm::event::KeyCode;
 
+use super::pane::Pane;
 use super::{Action, Focus, Ui, World, drawer, pane};
 use crate::agents::{AgentId, Millis};
 use crate::protocol::extension::PromptState;
@@ -11,6 +12,9 @@ use crate::terminal::{Emulator, Input, Kind, Press};
 const ESC_GUARD: Millis = 500;
 /// The extension answers within a millisecond unless another one has taken the key from it.
 const VERDICT_TIME: Millis = 1_500;
+
+/// A `y` or `n` that more text follows within this time was the start of a word.
+const WORD_TIME: Millis = 350;
 
 impl Ui {
     pub fn input(&mut self, input: Input, pi: &mut Emulator, world: &World) -> Vec<Action> {
@@ -50,9 +54,28 @@ impl Ui {
         held
     }
 
-    /// When [`Self::overdue`] will have something to give.
+    /// When [`Self::overdue`] or [`Self::tick`] will have something to give.
     pub fn patience(&self) -> Option<Millis> {
-        self.held.as_ref().map(|(_, until)| *until)
+        self.held.iter().map(|(_, until)| *until).chain(self.letter.map(|(_, until)| until)).min()
+    }
+
+    /// Lets a `y` or `n` answer once nothing has followed it.
+    pub fn tick(&mut self, world: &World) -> Vec<Action> {
+        self.letter
+            .take_if(|(_, until)| *until <= world.now)
+            .map(|(letter, _)| self.answer_with(letter, world))
+            .unwrap_or_default()
+    }
+
+    fn answer_with(&mut self, letter: Press, world: &World) -> Vec<Action> {
+        let confirming = self.focused_pane().and_then(|id| self.panes.get(id)).is_some_and(Pane::is_confirming);
+        if confirming { self.key_for_pane(letter, world) } else { Vec::new() }
+    }
+
+    fn key_for_pane(&mut self, press: Press, world: &World) -> Vec<Action> {
+        let Some(agent) = self.focused_pane().and_then(|id| world.agents.get(id)) else { return Vec::new() };
+        let wish = self.panes.entry(agent.id.clone()).or_default().key(press, agent, &self.theme);
+        self.grant_pane(wish, &agent.id, world)
     }
 
     /// Gives back input that has waited too long.
@@ -63,6 +86,19 @@ impl Ui {
     }
 
     fn key(&mut self, press: Press, raw: Vec<u8>, pi: &mut Emulator, world: &World) -> Vec<Action> {
+        if let Some((letter, _)) = self.letter.take() {
+            if press.typed.text().is_none() && press.key.code != KeyCode::Backspace {
+                let mut actions = self.answer_with(letter, world);
+                actions.extend(
+                    (press.key.code != KeyCode::Enter).then(|| self.key(press, raw, pi, world)).into_iter().flatten(),
+                );
+                return actions;
+            }
+            if let Some(pane) = self.focused_pane().cloned().and_then(|id| self.panes.get_mut(&id)) {
+                pane.leave_dialog();
+            }
+            self.key_for_pane(letter, world);
+        }
         if std::mem::take(&mut self.after_prefix) {
             return self.prefixed(press.key, raw, pi, world);
         }
@@ -83,11 +119,14 @@ impl Ui {
                 let wish = drawer.key(Some(press.key), &raw, world);
                 self.grant_drawer(wish, world)
             }
-            Focus::Pane(id) => {
-                let Some(agent) = world.agents.get(id) else { return Vec::new() };
-                let wish = self.panes.entry(id.clone()).or_default().key(press, agent, &self.theme);
-                self.grant_pane(wish, &agent.id, world)
+            Focus::Pane(id)
+                if matches!(press.typed.text(), Some('y' | 'n'))
+                    && self.panes.get(id).is_some_and(Pane::is_confirming) =>
+            {
+                self.letter = Some((press, world.now + WORD_TIME));
+                Vec::new()
             }
+            Focus::Pane(_) => self.key_for_pane(press, world),
         }
     }
 
@@ -105,7 +144,7 @@ impl Ui {
     }
 
     fn paste(&mut self, input: &Input, pi: &Emulator, world: &World) -> Vec<Action> {
-        self.after_prefix = false;
+        (self.after_prefix, self.letter) = (false, None);
         let for_pi = if pi.modes().bracketed_paste { &input.raw } else { input.pasted() };
         match &mut self.focus {
             Focus::Pi => {
@@ -134,9 +173,17 @@ impl Ui {
                 self.focus_pane(agent, world);
                 return actions;
             }
+            // Where no pane fits beside Pi, only one that has the keyboard can show.
+            Wish::Watch(agent) if !super::layout::can_split(self.size) => {
+                self.focus_pane(agent, world);
+                return actions;
+            }
             Wish::Close => {}
             Wish::Yield(bytes) => actions.push(Action::ToPi(bytes)),
             Wish::Watch(agent) => self.show_pane(&agent),
+            Wish::WatchAll if !super::layout::can_split(self.size) => {
+                self.toast("The window is too small to show panes beside Pi.", world.now)
+            }
             Wish::WatchAll => self.watching_all = Some(Vec::new()),
         }
         self.focus_pi(world.now);

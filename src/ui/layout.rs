@@ -83,3 +83,8 @@ impl Layout {
         self.panes.iter().find(|(_, area)| area.contains(at))
     }
 }
+
+/// Whether there is room for a pane as well as Pi and the status line.
+pub fn can_split(size: Size) -> bool {
+    size.columns >= BESIDE_FROM_COLUMNS || size.rows > BELOW_FROM_ROWS
+}

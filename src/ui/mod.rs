@@ -29,7 +29,7 @@ use self::theme::Theme;
 use crate::agents::{AgentId, Agents, Event, Millis, figures};
 use crate::config::Config;
 use crate::protocol::extension::{Look, PromptState};
-use crate::terminal::{Emulator, Input, Modes, Size, Tracking};
+use crate::terminal::{Emulator, Input, Modes, Press, Size, Tracking};
 use crate::transcript::Transcript;
 
 const TOAST_TIME: Millis = 4_000;
@@ -81,6 +81,8 @@ pub struct Ui {
     left_at: Option<Millis>,
     /// Input that waits to hear whether Pi used a `↓`, and when to give up on hearing.
     held: Option<(Vec<Input>, Millis)>,
+    /// A `y` or `n` on a confirmation, and when it counts if no more text has come.
+    letter: Option<(Press, Millis)>,
     drag: Option<Drag>,
     scrollback: Scrollback,
     /// Our own part of the last frame.

@@ -74,6 +74,7 @@ impl Ui {
             }
             (Gesture::Wheel(notches), None, Focus::Drawer(drawer)) => drop(drawer.step(notches, world)),
             (Gesture::Down(Button::Left), Some((agent, area)), _) => {
+                self.letter = None;
                 let point = (at.y.into(), at.x);
                 self.drag = Some(Drag::OverPane(area, Selection { anchor: point, head: point }));
                 self.focus_pane(agent, world);

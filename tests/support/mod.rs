@@ -145,6 +145,17 @@ impl Rig {
         self.write(".pi/agent/pi-agents/config.json", config.to_string());
     }
 
+    /// Saves an agent of the user's.
+    pub fn saved(&self, name: &str, frontmatter: &str) {
+        self.write(&format!(".pi/agent/agents/{name}.md"), format!("---\n{frontmatter}\n---\nYou are the {name}.\n"));
+    }
+
+    /// Runs one of our subcommands, and gives its exit code and what it printed.
+    pub fn run(&self, args: &str) -> (i32, String) {
+        let output = self.command(BINARY, &args.split(' ').collect::<Vec<_>>()).output().unwrap();
+        (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+    }
+
     /// Installs an extension of the user's. `body` has `pi` in scope.
     pub fn extension(&self, name: &str, body: &str) {
         self.write(&format!(".pi/agent/extensions/{name}.js"), format!("export default function (pi) {{ {body} }}"));

@@ -20,16 +20,6 @@ const MOST_PATHS = 50;
 
 const chain = (cwd: string): File[] => loadProjectContextFiles({ cwd, agentDir: getAgentDir() });
 
-/** What follows `cd`, `pushd` or `git -C`, and every absolute path. */
-function pathsIn(command: string): string[] {
-  const words = [...command.matchAll(/"([^"]*)"|'([^']*)'|((?:\\.|[^\s;&|<>()"'=])+)/g)].map(
-    (match) => match[1] ?? match[2] ?? (match[3] ?? "").replace(/\\(.)/g, "$1"),
-  );
-  const led = (at: number): boolean =>
-    ["cd", "pushd"].includes(words[at - 1] ?? "") || (words[at - 1] === "-C" && words[at - 2] === "git");
-  return words.filter((word, at) => led(at) || /^(\/|~\/|\$HOME\/)/.test(word)).slice(0, MOST_PATHS);
-}
-
 function directoryOf(path: string, cwd: string): string {
   const full = resolve(
     cwd,
@@ -42,10 +32,27 @@ function directoryOf(path: string, cwd: string): string {
   }
 }
 
+/** Where `cd`, `pushd` and `git -C` lead, and the directory of every absolute path. */
+function directoriesIn(command: string, start: string): string[] {
+  const words = [...command.matchAll(/"([^"]*)"|'([^']*)'|((?:\\.|[^\s;&|<>()"'=])+)/g)]
+    .map((match) => match[1] ?? match[2] ?? (match[3] ?? "").replace(/\\(.)/g, "$1"))
+    .filter((word) => !["--", "-P", "-L"].includes(word));
+  const found: string[] = [];
+  let cwd = start;
+  for (const [at, word] of words.entries()) {
+    const enters = ["cd", "pushd"].includes(words[at - 1] ?? "");
+    const named = enters || (words[at - 1] === "-C" && words[at - 2] === "git") || /^(\/|~\/|\$HOME\/)/.test(word);
+    if (!named || found.length >= MOST_PATHS) continue;
+    const directory = directoryOf(word, cwd);
+    found.push(directory);
+    if (enters) cwd = directory;
+  }
+  return found;
+}
+
 function touchedBy({ toolName, input }: ToolResultEvent, cwd: string): string[] {
-  const named = FILE_TOOLS.includes(toolName) && typeof input.path === "string" ? [input.path] : [];
-  const paths = toolName === "bash" ? pathsIn(String(input.command ?? "")) : named;
-  return [...new Set(paths.map((path) => directoryOf(path, cwd)))];
+  if (toolName === "bash") return [...new Set(directoriesIn(String(input.command ?? ""), cwd))];
+  return FILE_TOOLS.includes(toolName) && typeof input.path === "string" ? [directoryOf(input.path, cwd)] : [];
 }
 
 /** A file of the main checkout is presented as the worktree's own, or its path would send the agent there. */

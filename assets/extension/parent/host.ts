@@ -14,8 +14,7 @@ import { once } from "../lasting.ts";
 import { branchOf, offer } from "../offer.ts";
 import type { CallContext, Host } from "./protocol.ts";
 
-/** The launcher puts our own `-e <path>` first. */
-const args = (): ReturnType<typeof parseArgs> => once("args", () => parseArgs(process.argv.slice(4)));
+const args = (): ReturnType<typeof parseArgs> => once("args", () => parseArgs(process.argv.slice(2)));
 
 /** An agent may start in another directory. Sources such as `npm:…` and `~/…` need no help. */
 function anchored(source: string): string {
@@ -50,7 +49,9 @@ export function host(ctx: ExtensionContext): Host {
   return {
     command: [process.execPath, ...script],
     guards: once("guards", guards),
-    extensions: once("extensions", () => (args().extensions ?? []).map(anchored)),
+    extensions: once("extensions", () =>
+      (args().extensions ?? []).filter((source) => !source.endsWith("/parent/pi-agents-tui.ts")).map(anchored),
+    ),
     excludedTools: args().excludeTools ?? [],
     agentDir: process.env.PI_CODING_AGENT_DIR ? resolve(getAgentDir()) : undefined,
     apiKey: key && provider ? { provider, key } : undefined,

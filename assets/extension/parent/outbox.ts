@@ -17,6 +17,9 @@ import type {
 import type { Link } from "./link.ts";
 import type { Bill, Letter, Mail } from "./protocol.ts";
 
+const ABORT_TO_COMPACTION = 250;
+const RETRY_WHILE_BUSY = 250;
+
 export const REPORT = "pi-agents/report";
 
 /** Stored in the details of a message or tool result that carries results. */
@@ -42,6 +45,8 @@ export class Outbox {
   private due = false;
   /** After Esc or a resume, results do not wake the model until the user's next prompt. */
   private muted = true;
+  private mutedAt = 0;
+  private retry: NodeJS.Timeout | undefined;
   private scanned = 0;
   private readonly arrived = new Set<string>();
   private unreported: string[] = [];
@@ -73,11 +78,14 @@ export class Outbox {
       return this.atBoundary(event, false);
     });
     pi.on("agent_settled", (event) => {
-      this.muted ||= event.aborted;
+      if (event.aborted && !this.muted) [this.muted, this.mutedAt] = [true, Date.now()];
       this.soon();
     });
     pi.on("session_compact", () => this.soon());
-    pi.on("session_compact_failed", () => this.soon());
+    // `/compact` aborts the turn as Esc does, but it does not mean "stop".
+    pi.on("session_before_compact", ({ reason }) => {
+      if (reason === "manual" && Date.now() - this.mutedAt < ABORT_TO_COMPACTION) this.muted = false;
+    });
     pi.on("session_tree", () => this.soon());
   }
 
@@ -127,9 +135,16 @@ export class Outbox {
   }
 
   private async whenIdle(): Promise<void> {
-    if (!this.due || !this.ctx?.isIdle()) return;
+    clearTimeout(this.retry);
+    if (!this.due || !this.ctx) return;
+    if (!this.ctx.isIdle()) {
+      // Not `session_compact_failed`: with any listener for it, a second `/compact` breaks Pi's Esc.
+      this.retry = setTimeout(() => this.soon(), RETRY_WHILE_BUSY).unref();
+      return;
+    }
     const { letters, wake } = await this.collect();
-    if (letters.length === 0 || !this.ctx?.isIdle()) return;
+    if (letters.length === 0) return;
+    if (!this.ctx?.isIdle()) return this.soon();
     const triggerTurn = wake && !this.muted && !this.isOneShot();
     for (const letter of letters) {
       this.pi.sendMessage(message(letter), { triggerTurn: triggerTurn && letter === letters.at(-1) });

@@ -24,8 +24,9 @@ impl Outside {
         self.see(core, effects);
         let running = core.all().iter().filter(|agent| agent.run.attempt().is_some());
         assert!(running.clone().all(|agent| self.processes.contains(&agent.id)));
-        let (running, limit) = (running.count(), core.limits.max_concurrent);
-        assert!(running <= limit && self.processes.len() <= running + limit);
+        let (processes, limit) = (running.clone().count(), core.limits.max_concurrent);
+        let running = running.filter(|agent| !agent.run.attempt().unwrap().parked).count();
+        assert!(running <= limit && self.processes.len() <= processes + limit);
         assert!(running == limit || core.all().iter().all(|agent| agent.run.word() != "queued"), "a slot is wasted");
         assert!(core.deadline().is_none_or(|deadline| deadline > now), "the loop would spin");
     }
@@ -37,7 +38,9 @@ impl Outside {
                 Effect::Spawn(agent) => assert!(self.processes.insert(agent)),
                 Effect::Kill(agent) => assert!(self.processes.remove(&agent)),
                 Effect::Command(agent, _) => assert!(self.processes.contains(&agent)),
-                Effect::Refuse { caller: Caller::Model { call, .. }, .. } => assert!(self.open_calls.remove(&call)),
+                Effect::Refuse { caller: Caller::Model { call, .. } | Caller::Parent(call), .. } => {
+                    assert!(self.open_calls.remove(&call))
+                }
                 Effect::Answer { call, runs, .. } => {
                     assert!(self.open_calls.remove(&call));
                     let taken = runs.iter().filter(|run| core.run(run).unwrap().1.delivery == Delivery::Returned);
@@ -97,6 +100,12 @@ fn play(max_concurrent: usize, moves: Vec<(u8, usize, bool, bool)>) {
                 outside.processes.remove(&agent);
                 Event::Report(agent, Report::Exited { error: "died".into(), ready: first })
             }
+            (21..24, parent @ Some(_)) => {
+                let spec =
+                    Spec { parent, budget: Budget { retries: first.into(), ..Budget::default() }, ..Spec::default() };
+                let task = Task { id: id(&format!("nested{number}")), name: None, spec, prompt: "task".into() };
+                Event::Start { task: Box::new(task), caller: Caller::Parent(CallId(number as u64)) }
+            }
             (16..18, _) => {
                 outside.boundary(&mut core, first, second, now);
                 continue;
@@ -113,7 +122,7 @@ fn play(max_concurrent: usize, moves: Vec<(u8, usize, bool, bool)>) {
                 Event::Tick
             }
         };
-        if let Event::Start { caller: Caller::Model { call, .. }, .. }
+        if let Event::Start { caller: Caller::Model { call, .. } | Caller::Parent(call), .. }
         | Event::Send { caller: Caller::Model { call, .. }, .. }
         | Event::Stop { caller: Caller::Model { call, .. }, .. }
         | Event::Watch { call, .. } = event
@@ -133,10 +142,14 @@ fn play(max_concurrent: usize, moves: Vec<(u8, usize, bool, bool)>) {
     };
     let begun = recorded(|entry| if let Entry::Run { run, .. } = entry { Some(run) } else { None });
     assert_eq!(recorded(|entry| if let Entry::Ended { run, .. } = entry { Some(run) } else { None }), begun);
-    assert_eq!(recorded(|entry| if let Entry::Delivered { run } = entry { Some(run) } else { None }), begun);
+    let owed =
+        recorded(
+            |entry| if let Entry::Run { run, by: Actor::Model | Actor::User, .. } = entry { Some(run) } else { None },
+        );
+    assert_eq!(recorded(|entry| if let Entry::Delivered { run } = entry { Some(run) } else { None }), owed);
     outside.session.retain(|id| !id.ends_with("stalled"));
     outside.session.sort();
-    assert_eq!(outside.session, begun);
+    assert_eq!(outside.session, owed);
 }
 
 proptest! {
@@ -145,7 +158,7 @@ proptest! {
     #[test]
     fn every_run_ends_once_every_result_arrives_once_and_the_limit_holds(
         max_concurrent in 1..4usize,
-        moves in prop::collection::vec((0..21u8, 0..64usize, any::<bool>(), any::<bool>()), 0..150),
+        moves in prop::collection::vec((0..24u8, 0..64usize, any::<bool>(), any::<bool>()), 0..150),
     ) {
         play(max_concurrent, moves);
     }

@@ -182,3 +182,15 @@ fn long_results_share_what_short_ones_leave_of_the_cap() {
     assert_eq!(lengths(&runs), [26_000, 2_000, 26_000, 26_000]);
     assert_eq!(lengths(&runs[..2]), [40_000, 2_000]);
 }
+
+#[test]
+fn a_fresh_attempt_gets_the_steers_too() {
+    let mut bench = Bench::new(limits(1), &["a"], Budget { retries: 1, ..Budget::default() });
+    bench.send("a", "use the other branch", Caller::User);
+    bench.report("a", Report::Pending(Vec::new()));
+    let effects = bench.report("a", Report::Settled(Err("broke".into())));
+    assert!(
+        matches!(effects.last(), Some(Effect::Command(_, Command::Prompt(prompt))) if prompt.ends_with("broke\n\nuse the other branch"))
+    );
+    assert_eq!(bench.core.all()[0].whole_task(), "task a\n\nuse the other branch");
+}

@@ -10,7 +10,7 @@ use self::dialog::{Answering, Reply};
 use self::viewport::{Place, Viewport};
 use super::editor::Editor;
 use super::theme::Theme;
-use crate::agents::{Agent, Caller, Event, When};
+use crate::agents::{Agent, Caller, Event, Form, When};
 use crate::config::Key;
 use crate::terminal::Press;
 
@@ -45,6 +45,14 @@ impl Pane {
     /// Drops a question that the agent is no longer asking.
     fn settle(&mut self, agent: &Agent) {
         self.answering.take_if(|answering| agent.dialog().is_none_or(|dialog| dialog.id != answering.dialog.id));
+    }
+
+    pub fn is_confirming(&self) -> bool {
+        self.answering.as_ref().is_some_and(|answering| matches!(answering.dialog.form, Form::Confirm { .. }))
+    }
+
+    pub fn leave_dialog(&mut self) {
+        self.answering = None;
     }
 
     pub fn scroll(&mut self, rows: isize) {
@@ -98,6 +106,7 @@ impl Pane {
             Some((_, rows)) => self.viewport.scroll(rows),
             _ if key.bare() == Some(KeyCode::Esc) => return Wish::Close,
             _ if bound("app.message.followUp") => return self.send(agent, When::AfterRun),
+            _ if bound("tui.input.submit") && self.draft.continue_line() => {}
             _ if bound("tui.input.submit") => return self.send(agent, When::NextStep),
             _ if bound("app.message.dequeue") => return Wish::Tell(Event::Recall(id)),
             _ if Some(key) == Key::parse("ctrl+c") && self.draft.is_empty() => return Wish::Tell(Event::Interrupt(id)),
