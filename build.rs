@@ -1,5 +1,6 @@
-//! Cargo does not know that `include_dir!` reads the extension's files.
+//! Cargo does not know that `include_dir!` reads these folders.
 
 fn main() {
     println!("cargo::rerun-if-changed=assets");
+    println!("cargo::rerun-if-changed=themes");
 }

@@ -10,6 +10,8 @@ fn the_demo_runs_three_agents_asks_for_approval_and_can_be_steered() {
     let term = rig.launch(&["demo"]);
     term.wait_for("model is scripted");
     term.wait_for("1/3 completed | 1 needs you");
+    term.send(&format!("{PREFIX}t"));
+    term.wait_for("Dashboard · 3 agents");
     term.send(&format!("{PREFIX}yy"));
     term.wait_for("Removed build/, with your approval.");
     term.send(&format!("{DOWN}\rfind the TODO\r"));

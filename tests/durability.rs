@@ -64,14 +64,15 @@ fn after_a_crash_an_undelivered_result_arrives_once_despite_a_torn_last_line() {
 }
 
 #[test]
-fn a_second_launch_on_a_live_conversation_is_refused() {
+fn a_second_launch_on_a_live_conversation_attaches_or_is_refused() {
     let rig = Rig::new();
     let first = rig.launch(&[]);
     rig.prompt(&first, "the live one").finish(&first);
 
+    first.send("a draft");
     let second = Terminal::run(&rig.command(BINARY, &["-c", "an intruding prompt"]), Setup::default());
-    assert_eq!(second.exit_code(), 1);
-    has(second.text(), "open in another pi-agents-tui");
+    second.wait_for("a draft");
+    assert_eq!(first.exit_code(), 0);
     let printed = rig.command(BINARY, &["-c", "-p", "an intruding prompt"]).output().unwrap();
     assert_eq!((printed.status.code(), printed.stdout.len()), (Some(1), 0));
 
@@ -82,7 +83,8 @@ fn a_second_launch_on_a_live_conversation_is_refused() {
     third.wait_for("That conversation is open in another");
     assert!(rig.model.unanswered().is_empty());
 
-    first.quit();
+    second.send("\x03");
+    second.quit();
     lacks(rig.launch(&["-c"]).wait_for("the live one"), "intruding");
 }
 

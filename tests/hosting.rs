@@ -7,6 +7,7 @@ use crate::support::*;
 /// Under a shell that outlives the client, as in a real terminal, with an agent's command running.
 fn busy() -> (Rig, Terminal) {
     let rig = Rig::new();
+    rig.config(json!({ "onHangup": "quit" }));
     let term = Terminal::run(
         &rig.command("sh", &["-c", "\"$0\" --offline; echo \"exit $?\"; exec cat", BINARY]),
         Setup::default(),
@@ -30,13 +31,15 @@ fn assert_clean(rig: &Rig, term: &Terminal) {
 fn quitting_stops_and_records_agents() {
     let (rig, term) = busy();
     term.send("\x04");
-    term.wait_for("exit 0");
+    term.wait_for("Pi has quit. 1 agent at work.");
+    term.send("s");
+    has(term.wait_for("exit 0"), "To resume this session");
     assert_eq!(rig.journal().last().unwrap()["ending"]["cause"], "closed");
     assert_clean(&rig, &term);
 }
 
 #[test]
-fn a_hangup_or_a_killed_client_quits() {
+fn a_hangup_or_a_killed_client_quits_if_the_config_says_so() {
     for fate in [Signal::SIGHUP, Signal::SIGTERM, Signal::SIGKILL] {
         let (rig, term) = busy();
         signal(rig.process("pi-agents-tui --offline"), fate);

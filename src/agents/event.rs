@@ -147,7 +147,7 @@ pub enum Command {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
-    Record(Entry),
+    Record(Box<Entry>),
     Spawn(AgentId),
     Command(AgentId, Command),
     /// Ends the process. Nothing that it reports from now on may reach the core.

@@ -195,7 +195,7 @@ impl Agents {
     }
 
     fn record(&mut self, entry: Entry) {
-        self.effects.push(Effect::Record(entry));
+        self.effects.push(Effect::Record(Box::new(entry)));
     }
 
     fn command(&mut self, at: usize, command: Command) {

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod saved;
+mod servers;
 
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
@@ -38,20 +39,34 @@ enum Subcommand {
     },
     /// Check Pi, Node, git, the terminal, the config, agent files and other extensions
     Doctor,
-    /// Work with agents
-    #[command(subcommand)]
-    Agents(AgentsCommand),
+    /// Work with saved agents, and with those of a running server
+    Agents {
+        #[command(subcommand)]
+        command: AgentsCommand,
+        #[command(flatten)]
+        options: servers::Options,
+    },
+    /// List the running servers
+    Ls {
+        #[arg(long)]
+        json: bool,
+    },
+    /// Attach to a server: by default the one for this directory, or the only one
+    Attach { id: Option<String> },
+    /// Stop a server's agents, and end it
+    Kill { id: String },
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(clap::Subcommand)]
 enum AgentsCommand {
     /// List the saved agents, and what is wrong with their files
-    Types {
-        #[arg(long)]
-        json: bool,
-    },
+    Types,
     /// Copy the starter agents into Pi's configuration folder, overwriting nothing
     Init,
+    #[command(flatten)]
+    Running(servers::Command),
 }
 
 struct Places {
@@ -75,12 +90,22 @@ fn say(text: &str) {
     let _ = writeln!(io::stdout(), "{}", text.chars().map(shown).collect::<String>());
 }
 
+/// Gives the exit code for success.
+fn say_json(value: &serde_json::Value) -> u8 {
+    let _ = writeln!(io::stdout(), "{value:#}");
+    0
+}
+
 const HELP: &str = "\
 runs Pi with agents beside it. It takes all of Pi's arguments (above), and:
 
   demo                           Tour it on a scripted model; needs no account
   doctor                         Check the installation
   agents types|init              List the saved agents; add the starters
+  ls, attach [id], kill <id>     Running servers
+  agents list|start|send|stop|wait|log
+                                 Drive a running server's agents
+  completions <shell>            Print shell completions
   --max-agents <n>               How many agents run at once (default: 6)
 
 Press ctrl+\\ inside it for its keys.";
@@ -103,8 +128,24 @@ fn dispatch(args: Vec<String>) -> Result<u8> {
             match command {
                 Subcommand::Demo { pi } => demo::run(&pi),
                 Subcommand::Doctor => saved::doctor(&places),
-                Subcommand::Agents(AgentsCommand::Types { json }) => saved::types(&places, json),
-                Subcommand::Agents(AgentsCommand::Init) => saved::init(&places),
+                Subcommand::Agents { command: AgentsCommand::Types, options } => saved::types(&places, options.json),
+                Subcommand::Agents { command: AgentsCommand::Init, .. } => saved::init(&places),
+                Subcommand::Agents { command: AgentsCommand::Running(command), options } => {
+                    servers::run(command, &options, &places)
+                }
+                Subcommand::Ls { json } => servers::list(json),
+                Subcommand::Kill { id } => servers::kill(&id, &places),
+                Subcommand::Attach { id } => {
+                    let server = client::control::find(id.as_deref(), &places.cwd)?;
+                    anyhow::ensure!(has_terminal(), "attaching needs a terminal");
+                    client::attach(&server.id)
+                }
+                Subcommand::Completions { shell } => {
+                    let mut script = Vec::new();
+                    clap_complete::generate(shell, &mut <Ours as clap::CommandFactory>::command(), NAME, &mut script);
+                    say(&String::from_utf8_lossy(&script));
+                    Ok(0)
+                }
             }
         }
         _ => launch(Arguments::parse(args)?),
@@ -122,8 +163,14 @@ fn launch(arguments: Arguments) -> Result<u8> {
         let program = std::env::args_os().next().map_or(NAME.into(), |program| program.to_string_lossy().into_owned());
         let resume_with =
             shlex::try_quote(&program).ok().map(String::from).filter(|_| std::env::var_os(demo::RUNNING).is_none());
+        let notices = if arguments.mode == Mode::Interactive && has_terminal() {
+            client::control::left_running(&cwd)
+        } else {
+            Vec::new()
+        };
         Ok(Launch {
             pi: pi.clone(),
+            notices,
             args,
             cwd,
             agent_dir,

@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Write};
 use anyhow::{Context, Result};
 use include_dir::{Dir, include_dir};
 
-use super::{Places, say};
+use super::{Places, say, say_json};
 use crate::catalog::{Catalog, Sources, trust};
 use crate::config::Config;
 use crate::health::{self, Level};
@@ -24,7 +24,10 @@ fn sources(places: &Places) -> Sources {
 
 pub fn types(places: &Places, json: bool) -> Result<u8> {
     let catalog = Catalog::load(&sources(places));
-    say(&if json { format!("{:#}", catalog.to_json()) } else { catalog.to_text(&[]) });
+    if json {
+        return Ok(say_json(&catalog.to_json()));
+    }
+    say(&catalog.to_text(&[]));
     Ok(0)
 }
 

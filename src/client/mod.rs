@@ -1,5 +1,7 @@
 //! The attached terminal. It relays bytes, and puts the terminal back whatever becomes of the server.
 
+pub mod control;
+
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -15,36 +17,78 @@ use signal_hook::iterator::Signals;
 use crate::platform::{process as os, tty};
 use crate::protocol::client::{Attach, FromClient, Launch, ToClient};
 use crate::protocol::{self, Hello};
-use crate::server;
+use crate::store::registry;
 use crate::terminal::{ENTER, LEAVE, Size};
+use crate::{NAME, VERSION, server};
 
 /// The argument that makes this binary a server. It is no part of the command line that users have.
 pub const SERVE: &str = "--internal-serve";
 
+/// What a terminal and a login tell programs through the environment.
+const INHERITED: [&str; 15] = [
+    "SSH_AUTH_SOCK",
+    "SSH_CONNECTION",
+    "SSH_CLIENT",
+    "SSH_TTY",
+    "DISPLAY",
+    "WAYLAND_DISPLAY",
+    "XAUTHORITY",
+    "TERM",
+    "COLORTERM",
+    "TERM_PROGRAM",
+    "TMUX",
+    "KITTY_WINDOW_ID",
+    "WEZTERM_PANE",
+    "ITERM_SESSION_ID",
+    "GHOSTTY_RESOURCES_DIR",
+];
+
+enum End {
+    Exit(u8),
+    Redirect(String),
+    /// The server went without a word.
+    Lost,
+}
+
 /// Starts a server for this launch and stays attached until it ends. Gives Pi's exit code.
 pub fn run(launch: Launch) -> Result<u8> {
     let (listener, path) = server::listen()?;
+    let id = path.file_stem().unwrap_or_default().to_string_lossy();
     let stream = UnixStream::connect(&path)?;
     let mut command = Command::new(std::env::current_exe()?);
     command.arg(SERVE).stdin(OwnedFd::from(listener)).stdout(Stdio::null()).stderr(Stdio::piped());
+    let ssh_agent = std::env::var("SSH_AUTH_SOCK").ok().and_then(|agent| registry::link_ssh_agent(&id, &agent).ok());
+    command.envs(ssh_agent.map(|link| ("SSH_AUTH_SOCK", link)));
     let server = os::own_session(&mut command).spawn().context("cannot start the server")?;
     // It holds the listening socket, which would keep our connection open if the server died at once.
     drop(command);
 
     let marker = launch.marker.clone();
-    let ended = attend(stream, launch);
-    if let Ok(Some(code)) = ended {
-        return Ok(code);
+    match attend(stream, Some(launch))? {
+        End::Exit(code) => return Ok(code),
+        // A process of its own, because our thread is still waiting for input on behalf of the first server.
+        End::Redirect(other) => {
+            return Err(os::replace_with(Command::new(std::env::current_exe()?).args(["attach", &other])).into());
+        }
+        End::Lost => {}
     }
     let output = server.wait_with_output()?;
     os::kill_marked(&marker);
-    let _ = std::fs::remove_file(path);
-    ended?;
     match String::from_utf8_lossy(&output.stderr).trim() {
         "" => {
             bail!("the server ended unexpectedly ({}). Run again with -c to continue the conversation", output.status)
         }
-        said => bail!("{}", said.strip_prefix(&format!("{}: ", crate::NAME)).unwrap_or(said)),
+        said => bail!("{}", said.strip_prefix(&format!("{NAME}: ")).unwrap_or(said)),
+    }
+}
+
+pub fn attach(id: &str) -> Result<u8> {
+    match attend(
+        UnixStream::connect(registry::file(id, "sock")?).with_context(|| format!("the server {id} is gone"))?,
+        None,
+    )? {
+        End::Exit(code) => Ok(code),
+        _ => bail!("the server ended unexpectedly. `{NAME} attach {id}` says how to resume its conversation"),
     }
 }
 
@@ -95,12 +139,18 @@ fn print(text: &str) {
     let _ = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush());
 }
 
-/// `None` if the server went without a word.
-fn attend(stream: UnixStream, launch: Launch) -> Result<Option<u8>> {
+fn attend(stream: UnixStream, launch: Option<Launch>) -> Result<End> {
     let mut signals = Signals::new([SIGWINCH, SIGHUP, SIGTERM, SIGINT, SIGQUIT])?;
     let uplink = Uplink(Arc::new(Mutex::new(stream.try_clone()?)));
     tty::lend(&stream, io::stdin().as_fd())?;
-    uplink.send(&Hello::Client(Box::new(Attach { launch, size: size(), escape_ms: escape_ms() })));
+    let environment = INHERITED.iter().map(|name| (name.to_string(), std::env::var(name).ok())).collect();
+    uplink.send(&Hello::Client(Box::new(Attach {
+        version: VERSION.into(),
+        launch,
+        environment,
+        size: size(),
+        escape_ms: escape_ms(),
+    })));
     let from_signals = uplink.clone();
     thread::spawn(move || {
         for signal in signals.forever() {
@@ -130,12 +180,13 @@ fn attend(stream: UnixStream, launch: Launch) -> Result<Option<u8>> {
             Ok(ToClient::Exit { code, text }) => {
                 drop(takeover);
                 print(&text);
-                return Ok(Some(code));
+                return Ok(End::Exit(code));
             }
+            Ok(ToClient::Redirect(other)) => return Ok(End::Redirect(other)),
             Err(_) => {}
         }
     }
-    Ok(None)
+    Ok(End::Lost)
 }
 
 fn relay_input(uplink: &Uplink) {

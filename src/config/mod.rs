@@ -1,6 +1,8 @@
 //! The user's settings, from `<agent-dir>/pi-agents/config.json`.
 
 mod key;
+pub mod keymap;
+pub mod palette;
 #[cfg(test)]
 mod tests;
 mod watch;
@@ -15,6 +17,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 pub use key::Key;
+pub use keymap::Keymap;
 pub use watch::Watch;
 
 use crate::agents::{Limits, Millis, Wake};
@@ -34,6 +37,18 @@ pub struct Config {
     pub agent_dirs: Vec<PathBuf>,
     pub model_aliases: BTreeMap<String, String>,
     pub prefix: Key,
+    pub keys: Keymap,
+    /// `None` follows Pi's.
+    pub theme: Option<String>,
+    pub on_hangup: Hangup,
+    pub notifications: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Hangup {
+    Auto,
+    Quit,
 }
 
 impl Default for Config {
@@ -53,6 +68,10 @@ impl Default for Config {
             worktree_dir: None,
             pi_command: None,
             exclude_tools: Vec::new(),
+            keys: Keymap::default(),
+            theme: None,
+            on_hangup: Hangup::Auto,
+            notifications: true,
             agent_dirs: Vec::new(),
             model_aliases: BTreeMap::new(),
             prefix: Key::new(KeyCode::Char('\\'), KeyModifiers::CONTROL),
@@ -61,7 +80,7 @@ impl Default for Config {
 }
 
 /// Sets one key, from the file's value, or else from another config. The error says what is expected.
-type Setter = fn(&mut Config, Result<&Value, &Config>) -> Result<(), &'static str>;
+type Setter = fn(&mut Config, Result<&Value, &Config>) -> Result<(), String>;
 
 macro_rules! keys {
     ($($key:literal => $($field:ident).+ : $read:expr,)*) => {
@@ -90,6 +109,10 @@ const KEYS: &[(&str, Setter)] = keys! {
     "excludeTools" => exclude_tools: |value| typed(value, "a list of tool names"),
     "agentDirs" => agent_dirs: folders,
     "modelAliases" => model_aliases: |value| typed(value, "an object that maps names to models"),
+    "keys" => keys: Keymap::read,
+    "theme" => theme: |value| typed(value, "a theme's name, or the path of its file").map(|name: String| Some(name).filter(|name| name != "pi")),
+    "onHangup" => on_hangup: |value| typed(value, r#""auto" or "quit""#),
+    "notifications" => notifications: |value| typed(value, "true or false"),
     "prefix" => prefix: prefix,
 };
 

@@ -35,7 +35,7 @@ pub fn run(pi_args: &[String]) -> Result<u8> {
     fs::create_dir_all(agent_dir.join("pi-agents"))?;
     fs::write(agent_dir.join("models.json"), json!({ "providers": { "demo": provider } }).to_string())?;
     fs::write(agent_dir.join("settings.json"), settings.to_string())?;
-    fs::write(agent_dir.join("pi-agents/config.json"), json!({ "piCommand": pi }).to_string())?;
+    fs::write(agent_dir.join("pi-agents/config.json"), json!({ "piCommand": pi, "onHangup": "quit" }).to_string())?;
 
     // The agents' commands need the pinned Node, whatever the user's own is.
     let node_dir = Path::new(&pi[0]).parent().map(Path::to_owned);

@@ -29,11 +29,13 @@ pub fn cache() -> PathBuf {
     from_env("XDG_CACHE_HOME").unwrap_or_else(|| home().join(".cache")).join(NAME)
 }
 
-/// The folder for sockets and locks, which only this user can enter.
+/// The folder for sockets and locks, which only this user can enter. It is not the one that systemd
+/// provides, which goes at logout while a detached server stays.
 pub fn runtime() -> Result<PathBuf> {
     let uid = nix::unistd::geteuid().as_raw();
-    let base =
-        from_env("XDG_RUNTIME_DIR").filter(|base| base.is_dir() && base.as_os_str().len() <= LONGEST_RUNTIME_BASE);
+    let base = from_env("XDG_RUNTIME_DIR").filter(|base| {
+        !base.starts_with("/run/user") && base.is_dir() && base.as_os_str().len() <= LONGEST_RUNTIME_BASE
+    });
     let dir = base.unwrap_or_else(|| "/tmp".into()).join(format!("{NAME}-{uid}"));
     create_private(&dir).with_context(|| format!("cannot create {}", dir.display()))?;
     let found = fs::symlink_metadata(&dir)?;

@@ -1,5 +1,6 @@
 //! Starting processes apart from ours, and ending all that they leave behind.
 
+use std::collections::BTreeMap;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 
@@ -60,4 +61,14 @@ pub fn exit_code(status: ExitStatus) -> u8 {
 /// Replaces this process, and returns only if that fails.
 pub fn replace_with(command: &mut Command) -> std::io::Error {
     command.exec()
+}
+
+/// Sets the variables that have a value, and removes the others.
+pub fn apply_environment(command: &mut Command, environment: &BTreeMap<String, Option<String>>) {
+    for (name, value) in environment {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
 }

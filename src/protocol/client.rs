@@ -1,5 +1,6 @@
 //! Between the attached terminal and the server.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -19,6 +20,8 @@ pub struct Launch {
     pub extensions: PathBuf,
     /// The start of the marker on every process of its agents.
     pub marker: String,
+    /// Things to tell the user once Pi has started.
+    pub notices: Vec<String>,
     pub max_agents: Option<usize>,
     /// How to start us, in the resume command that Pi prints. `None` when there is nothing to resume.
     pub resume_with: Option<String>,
@@ -26,7 +29,11 @@ pub struct Launch {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Attach {
-    pub launch: Launch,
+    pub version: String,
+    /// `None` for a server that is running already.
+    pub launch: Option<Launch>,
+    /// The variables that tell of the terminal and the login, set or not.
+    pub environment: BTreeMap<String, Option<String>>,
     pub size: Size,
     /// How long a lone ESC may wait for the rest of a sequence.
     pub escape_ms: u64,
@@ -52,6 +59,8 @@ pub enum ToClient {
     Write(String),
     Frame(String),
     Suspend,
+    /// The conversation is open in this other server.
+    Redirect(String),
     /// `text` is for the normal screen.
     Exit {
         code: u8,

@@ -1,6 +1,6 @@
 //! Between the companion extension in Pi and the server. `parent/protocol.ts` is the other side.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -23,6 +23,7 @@ pub enum FromExtension {
     /// Answered once the conversation's agents are stopped and recorded.
     Close {
         id: u64,
+        quitting: bool,
     },
     /// Answered with whether another launch has this conversation open.
     Taken {
@@ -53,6 +54,19 @@ pub enum FromExtension {
         delivered: Vec<String>,
     },
     Look(Look),
+    /// The main model has begun or ended its turn.
+    Working {
+        working: bool,
+    },
+    /// Answers to `Describe` and `Draw`.
+    Described {
+        args: Value,
+        context: Box<CallContext>,
+    },
+    Drawn {
+        key: String,
+        lines: Option<Vec<String>>,
+    },
     Prompt {
         state: PromptState,
     },
@@ -105,6 +119,21 @@ pub enum ToExtension {
     Copy {
         text: String,
     },
+    Edit {
+        text: String,
+    },
+    /// Asks for the context that an `Agent` call with these arguments would have.
+    Describe {
+        args: Value,
+    },
+    /// Asks for a tool call as Pi's renderer draws it.
+    Draw {
+        key: String,
+        call: Value,
+    },
+    Reattach {
+        environment: BTreeMap<String, Option<String>>,
+    },
     Warn {
         message: String,
     },
@@ -126,6 +155,8 @@ pub struct Host {
     pub guards: Vec<String>,
     /// What it loads with `-e`.
     pub extensions: Vec<String>,
+    /// The flags with which to start it again.
+    pub restart: Vec<String>,
     pub excluded_tools: Vec<String>,
     pub agent_dir: Option<PathBuf>,
     pub api_key: Option<ApiKey>,
@@ -244,6 +275,7 @@ pub struct Look {
     pub colors: HashMap<String, String>,
     pub keys: HashMap<String, Vec<String>>,
     pub hide_thinking: bool,
+    pub true_color: bool,
     pub padding: u16,
     pub code_indent: String,
 }
@@ -252,7 +284,9 @@ pub struct Look {
 #[serde(rename_all = "camelCase")]
 pub enum PromptState {
     Empty,
-    /// It has text, or a picker or dialog has the keyboard.
+    /// It has text.
+    Draft,
+    /// A picker or dialog has the keyboard.
     Busy,
     /// Pi is not reading keys: it is starting, or an editor runs in its place.
     #[default]

@@ -1,6 +1,7 @@
 //! What is said over the server's socket: JSON Lines, after one newline that may carry a terminal.
 
 pub mod client;
+pub mod control;
 pub mod extension;
 
 use std::io;
@@ -17,11 +18,12 @@ pub const LONGEST_RECORD: usize = 64 << 20;
 /// Tells the companion extension where the server listens.
 pub const SOCKET_VARIABLE: &str = "PI_AGENTS_SOCKET";
 
-/// The first record of a connection.
+/// The first record of a connection. Its `type` and `version` must mean the same in every release.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
 pub enum Hello {
     Client(Box<client::Attach>),
+    Control { version: String, request: control::Request },
     Extension,
 }
 

@@ -8,7 +8,7 @@ use super::Server;
 use crate::agents::{AgentId, Choice, Command, Event, Report};
 use crate::backend::pi::{Launcher, Pi, fork, session};
 use crate::backend::{Driver, Output, Process, Reaper, Step};
-use crate::platform::dirs;
+use crate::platform::{dirs, process};
 use crate::transcript::{Block, Change, Tone};
 
 /// One process of an agent. What an earlier one still says is not heard.
@@ -81,7 +81,8 @@ impl Server {
             sessions: self.conversation.folder(),
             subagents: self.subagents_of(agent),
         };
-        let (command, mut driver) = (launcher.command(agent), Pi::new(launcher.setup(agent)));
+        let (mut command, mut driver) = (launcher.command(agent), Pi::new(launcher.setup(agent)));
+        process::apply_environment(&mut command, &self.environment);
         let (spec, folder) = (agent.spec.clone(), launcher.sessions.to_owned());
         let session = launcher.session_file(agent);
         let enter = spec.worktree.clone().map(|worktree| self.worktrees.enter(worktree));
@@ -143,7 +144,10 @@ impl Server {
                 Step::Report(report) => children.reports.push_back((life.clone(), report)),
                 Step::Call { request, call } => self.nested_call(life.clone(), request, call),
                 Step::Abandon(token) => self.abandon(life, &token),
-                Step::Change(change) => self.conversation.change(&life.agent, change),
+                Step::Change(change) => {
+                    self.conversation.change(&life.agent, Change::Clock(self.clock.now()));
+                    self.conversation.change(&life.agent, change);
+                }
             }
         }
     }

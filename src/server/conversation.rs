@@ -1,6 +1,6 @@
 //! The open conversation: its core, its records on disk, and the carrying out of the core's effects.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -9,15 +9,14 @@ use tempfile::TempDir;
 
 use super::Server;
 use super::answers::OpenCall;
+use super::attention::Attention;
 use super::children::Children;
+use super::shell::{Shell, Started};
 use crate::agents::{AgentId, Agents, CallId, Caller, Effect, Event, Limits, Millis, RunId};
 use crate::platform::process::Signal;
 use crate::protocol::extension::{Session, ToExtension};
 use crate::store::{self, Claim, History, Journal};
 use crate::transcript::{Block, Change, Tone, Transcript};
-
-const TAKEN: &str =
-    "that conversation is open in another pi-agents-tui. Use it there, quit it first, or copy it with --fork";
 
 pub struct Conversation {
     /// Pi's id for the session. `None` between sessions.
@@ -33,6 +32,13 @@ pub struct Conversation {
     /// Characters of results that calls have given the model in its current turn.
     pub told: usize,
     pub nested_calls: u64,
+    /// Shell commands that wait for runs to end.
+    pub watchers: Vec<(Vec<RunId>, Shell)>,
+    /// Agents that the user has asked for, while Pi is asked what they would inherit.
+    pub offers: VecDeque<Started>,
+    pub attention: Attention,
+    /// Why the core has just turned the user down.
+    refusal: Option<String>,
     /// Ended runs whose cost Pi has not been told.
     pub unbilled: Vec<RunId>,
     /// Calls whose agent is being prepared, and whether each has been aborted meanwhile.
@@ -75,6 +81,10 @@ impl Conversation {
             children,
             calls,
             told: 0,
+            watchers: Vec::new(),
+            offers: VecDeque::new(),
+            attention: Attention::default(),
+            refusal: None,
             nested_calls: 0,
             unbilled: Vec::new(),
             preparing,
@@ -97,17 +107,20 @@ impl Conversation {
     }
 }
 
-/// `None` if another launch has the conversation open.
-fn load(session: &Session) -> Result<Option<(PathBuf, Tenure, History)>> {
+/// If another launch has the conversation open, gives its server's id instead.
+fn load(session: &Session, server: &str) -> Result<Result<(PathBuf, Tenure, History), String>> {
     let Some(file) = &session.file else {
         let folder =
             tempfile::Builder::new().prefix("pi-agents-").tempdir().context("cannot create a temporary folder")?;
-        return Ok(Some((folder.path().join("agents"), Tenure::Temporary { _folder: folder }, History::default())));
+        return Ok(Ok((folder.path().join("agents"), Tenure::Temporary { _folder: folder }, History::default())));
     };
-    let Some(claim) = Claim::take(file)? else { return Ok(None) };
+    let claim = match Claim::take(file, server)? {
+        Ok(claim) => claim,
+        Err(rival) => return Ok(Err(rival)),
+    };
     let folder = store::folder_for(file);
     let history = store::read(&folder)?;
-    Ok(Some((folder, Tenure::Claimed { _claim: claim }, history)))
+    Ok(Ok((folder, Tenure::Claimed { _claim: claim }, history)))
 }
 
 impl Server {
@@ -116,16 +129,16 @@ impl Server {
             return self.greet(request, delivered);
         }
         self.close_conversation(None);
-        let mailbox = self.mailbox.clone();
+        let (mailbox, id) = (self.mailbox.clone(), self.id());
         self.preparer.run(move || {
-            let loaded = load(&session);
+            let loaded = load(&session, &id);
             mailbox.then(move |server| {
                 server.conversation.id = Some(session.id);
                 match loaded {
-                    Ok(Some((folder, tenure, history))) => server.move_in(folder, tenure, history),
+                    Ok(Ok((folder, tenure, history))) => server.move_in(folder, tenure, history),
                     // Pi is still waiting for our answer, so it has not taken a turn.
-                    Ok(None) => {
-                        server.refusal = Some(TAKEN.into());
+                    Ok(Err(rival)) => {
+                        server.rival = Some(rival);
                         return server.quit(Signal::SIGTERM);
                     }
                     Err(error) => server.warn(format!("Agents are off in this conversation: {error:#}.")),
@@ -197,17 +210,23 @@ impl Server {
         if let Some(request) = self.conversation.lingering.take_if(|_| settled) {
             self.reply(request, Ok(()));
         }
+        self.answer_watchers();
+        self.call_for_attention();
         self.schedule_progress();
         self.redraw_soon();
     }
 
+    pub(super) fn feed_for_user(&mut self, event: Event) -> Result<(), String> {
+        self.feed(event);
+        self.conversation.refusal.take().map_or(Ok(()), Err)
+    }
+
     fn carry_out(&mut self, effects: Vec<Effect>) {
-        let now = self.clock.now();
         for effect in effects {
             match (effect, &mut self.screen) {
                 (Effect::Record(entry), _) => {
                     if let Some(home) = &self.conversation.home {
-                        home.journal.append(entry);
+                        home.journal.append(*entry);
                     }
                 }
                 (Effect::Spawn(agent), _) => self.spawn(&agent),
@@ -220,7 +239,7 @@ impl Server {
                 (Effect::Refuse { caller: Caller::Model { call, .. } | Caller::Parent(call), reason }, _) => {
                     self.refuse(call, reason)
                 }
-                (Effect::Refuse { caller: Caller::User, reason }, Some(screen)) => screen.ui.toast(reason, now),
+                (Effect::Refuse { caller: Caller::User, reason }, _) => self.conversation.refusal = Some(reason),
                 (Effect::Remark(agent, text), _) => {
                     self.conversation.change(&agent, Change::Add(Block::Notice(Tone::Warning, text)))
                 }
@@ -230,7 +249,7 @@ impl Server {
                     self.conversation.unbilled.push(run);
                 }
                 (Effect::Tidy(agent), _) => self.tidy(agent),
-                (Effect::Refuse { .. } | Effect::Recalled(..), None) => {}
+                (Effect::Recalled(..), None) => {}
             }
         }
     }

@@ -3,13 +3,13 @@
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixListener;
 use std::path::PathBuf;
-use std::process::{Command, ExitStatus};
+use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
-use tokio::task::{JoinSet, spawn_blocking};
+use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use super::conversation::Conversation;
@@ -19,11 +19,13 @@ use super::settings::Settings;
 use super::worker::Worker;
 use super::worktrees::Worktrees;
 use super::{Clock, Inbox, Life, Mailbox, Message, Server, connections};
+use crate::NAME;
 use crate::backend::Output;
 use crate::platform::dirs;
 use crate::platform::process::{self as os, Signal};
 use crate::protocol::SOCKET_VARIABLE;
 use crate::protocol::client::Launch;
+use crate::store::registry;
 use crate::terminal::{Pty, PtyEvent};
 
 /// Opens the socket for a new server.
@@ -41,16 +43,18 @@ pub fn serve_terminal() -> Result<u8> {
         else {
             bail!("no client has connected");
         };
-        let pi_events = wiring.pi_events.clone();
-        let (mut server, mut inbox) = wiring.into_server(client.attach.launch.clone());
-        let pty = Pty::spawn(&server.pi_command()?, client.attach.size, pi_events).context("cannot start Pi")?;
+        let (mut server, mut inbox) =
+            wiring.into_server(client.attach.launch.clone().context("there is nothing to launch")?);
+        let pty = Pty::spawn(&server.pi_command()?, client.attach.size, server.pi_events.clone())
+            .context("cannot start Pi")?;
         server.parent.pid = Some(pty.pid);
         server.screen = Some(Screen::new(pty, *client));
-        let status = server.run(&mut inbox).await?;
+        server.apply_theme();
+        server.run(&mut inbox).await;
         drop(inbox);
-        let code = server.finish(status).await?;
+        let code = server.finish().await?;
         if let Some(screen) = server.screen.take() {
-            screen.leave(code, server.launch.resume_with.as_deref()).await;
+            screen.leave(code, server.rival.take(), server.launch.resume_with.as_deref()).await;
         }
         Ok(code)
     })
@@ -64,9 +68,9 @@ pub fn serve_without_terminal(launch: Launch) -> Result<u8> {
         let mut pi = tokio::process::Command::from(server.pi_command()?).spawn().context("cannot start Pi")?;
         server.parent.pid = pi.id();
         tokio::spawn(async move { pi_events.send(PtyEvent::Exited(pi.wait().await.ok())).await });
-        let status = server.run(&mut inbox).await?;
+        server.run(&mut inbox).await;
         drop(inbox);
-        server.finish(status).await
+        server.finish().await
     })
 }
 
@@ -122,17 +126,25 @@ impl Wiring {
             child_output: self.child_output,
             preparer: Worker::new(),
             worktrees: Worktrees::new(),
-            refusal: None,
+            rival: None,
+            status: None,
+            over: false,
+            pi_events: self.pi_events,
+            highlighter: Worker::new(),
+            environment: Default::default(),
+            orphan: None,
+            mourners: Vec::new(),
             closing: JoinSet::new(),
             kill_pi_at: None,
         };
-        problems.into_iter().for_each(|problem| server.warn(problem));
+        [problems, server.launch.notices.clone()].concat().into_iter().for_each(|notice| server.warn(notice));
+        server.register();
         (server, self.inbox)
     }
 }
 
 impl Server {
-    fn pi_command(&self) -> Result<Command> {
+    pub(super) fn pi_command(&self) -> Result<Command> {
         let (program, args) = self.launch.pi.split_first().context("there is no command for Pi")?;
         let mut command = Command::new(program);
         // Ours loads first, and so its tools win over another extension's of the same name.
@@ -144,18 +156,34 @@ impl Server {
         command.env(SOCKET_VARIABLE, &self.socket).env(os::MARKER, &self.parent.marker);
         // With the token, Pi would tell the terminal to bring the conversation back in bare Pi.
         command.env_remove("OSC7577_TOKEN");
+        os::apply_environment(&mut command, &self.environment);
         Ok(command)
     }
 
     /// Ends every agent, and gives the exit code.
-    async fn finish(&mut self, status: Option<ExitStatus>) -> Result<u8> {
+    async fn finish(&mut self) -> Result<u8> {
         self.close_conversation(None);
         // A Pi that exits by itself has ended its commands, and spared what it meant to leave running.
-        if status.is_none_or(|status| status.code().is_none()) {
+        if self.status.is_none_or(|status| status.code().is_none()) {
             let marker = self.parent.marker.clone();
-            let _ = spawn_blocking(move || os::kill_marked(&marker)).await;
+            self.closing.spawn_blocking(move || os::kill_marked(&marker));
         }
+        // Only a user who has not seen it end needs its record, to be told how to resume.
+        let (id, seen) = (self.id(), self.screen.as_ref().is_none_or(Screen::is_attached));
+        let (working, done) = tokio::sync::oneshot::channel::<()>();
+        self.preparer.run(move || drop((seen.then(|| registry::forget(&id)), working)));
+        let _ = done.await;
         std::mem::take(&mut self.closing).join_all().await;
-        self.refusal.take().map_or(Ok(status.map_or(1, os::exit_code)), |refusal| bail!(refusal))
+        let _ = std::fs::remove_file(&self.socket);
+        self.mourners.drain(..).for_each(|shell| shell.answer(Ok(().into())));
+        tokio::task::yield_now().await;
+        match &self.rival {
+            Some(rival) if rival.is_empty() || self.screen.is_none() => {
+                bail!(
+                    "that conversation is open in another {NAME}. Attach to it, quit it first, or copy it with --fork"
+                )
+            }
+            _ => Ok(self.status.map_or(1, os::exit_code)),
+        }
     }
 }

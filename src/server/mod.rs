@@ -2,7 +2,9 @@
 //!
 //! Nothing on the loop may block. Disk and git work goes to threads and comes back as a [`Message`].
 
+mod actions;
 mod answers;
+mod attention;
 mod children;
 mod connections;
 mod conversation;
@@ -11,18 +13,20 @@ mod library;
 mod nested;
 mod parent;
 mod prepare;
+mod presence;
 mod screen;
 mod settings;
+mod shell;
 mod tools;
 mod transcripts;
 mod worker;
 mod worktrees;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::time::{Duration, SystemTime};
 
-use anyhow::Result;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
@@ -33,6 +37,7 @@ use self::children::Life;
 use self::conversation::Conversation;
 use self::library::Library;
 use self::parent::Parent;
+use self::presence::Orphan;
 use self::screen::Screen;
 use self::settings::Settings;
 use self::worker::Worker;
@@ -40,7 +45,7 @@ use self::worktrees::Worktrees;
 use crate::agents::{Event, Millis};
 use crate::backend::Output;
 use crate::platform::process::{self as os, Signal};
-use crate::protocol::client::{FromClient, Launch};
+use crate::protocol::client::Launch;
 use crate::protocol::extension::FromExtension;
 use crate::terminal::PtyEvent;
 use crate::ui::World;
@@ -68,8 +73,7 @@ impl Mailbox {
 
 /// In the order that the loop prefers them.
 struct Inbox {
-    /// `None` when the client's connection has ended.
-    client: mpsc::UnboundedReceiver<Option<FromClient>>,
+    client: mpsc::UnboundedReceiver<connections::ClientInput>,
     pi: mpsc::Receiver<PtyEvent>,
     messages: mpsc::UnboundedReceiver<Message>,
     children: mpsc::Receiver<(Life, Output)>,
@@ -123,25 +127,37 @@ struct Server {
     closing: JoinSet<()>,
     /// When Pi is killed if it has not quit.
     kill_pi_at: Option<Millis>,
-    /// Why the launch is being ended, where that is our doing.
-    refusal: Option<String>,
+    /// The server that has the conversation open, when that is why this one ends. Empty if it is not known.
+    rival: Option<String>,
+    /// How Pi last ended, and whether the server ends too.
+    status: Option<ExitStatus>,
+    over: bool,
+    pi_events: mpsc::Sender<PtyEvent>,
+    highlighter: Worker,
+    /// What a client that attached later has in its environment, for every process that starts from now on.
+    environment: BTreeMap<String, Option<String>>,
+    orphan: Option<Orphan>,
+    /// Shell commands that wait for the server to end.
+    mourners: Vec<shell::Shell>,
 }
 
 impl Server {
-    async fn run(&mut self, inbox: &mut Inbox) -> Result<Option<ExitStatus>> {
-        loop {
+    async fn run(&mut self, inbox: &mut Inbox) {
+        while !self.over {
             tokio::select! {
                 biased;
-                Some(message) = inbox.client.recv() => self.hear_client(message),
+                Some((client, message)) = inbox.client.recv() => self.hear_client(client, message),
                 Some(event) = inbox.pi.recv() => match event {
                     PtyEvent::Output(bytes) => self.pi_wrote(&bytes),
-                    PtyEvent::Exited(status) => return Ok(status),
+                    PtyEvent::Exited(status) => self.pi_exited(status),
                 },
                 Some(message) = inbox.messages.recv() => self.receive(message),
                 () = self.clock.until(self.deadline()) => self.tick(),
                 Some((life, output)) = inbox.children.recv() => self.hear_child(life, output),
             }
+            self.watch_orphan();
             if self.paint() {
+                self.fetch_extras();
                 self.load_open_transcripts();
                 // Lets the frame go out before more work is taken on.
                 tokio::task::yield_now().await;
@@ -151,7 +167,7 @@ impl Server {
 
     fn receive(&mut self, message: Message) {
         match message {
-            Message::Client(_) => {}
+            Message::Client(client) => self.attach(*client),
             Message::Extension(link) => self.parent.connect(link),
             Message::FromExtension(message) => self.hear_extension(message),
             Message::Then(rest) => rest(self),
@@ -161,7 +177,8 @@ impl Server {
 
     fn deadline(&self) -> Option<Millis> {
         let screen = self.screen.as_ref().and_then(Screen::deadline);
-        [self.conversation.agents.deadline(), self.conversation.progress_due, screen, self.kill_pi_at]
+        let orphan = if let Some(Orphan::IdleUntil(due)) = self.orphan { Some(due) } else { None };
+        [orphan, self.conversation.agents.deadline(), self.conversation.progress_due, screen, self.kill_pi_at]
             .into_iter()
             .flatten()
             .min()
@@ -175,7 +192,8 @@ impl Server {
         if self.conversation.progress_due.is_some_and(|due| due <= now) {
             self.send_progress();
         }
-        if self.kill_pi_at.take_if(|deadline| *deadline <= now).is_some() {
+        if self.kill_pi_at.is_some_and(|deadline| deadline <= now) {
+            self.kill_pi_at = Some(now + TIME_TO_QUIT);
             self.signal_pi(Signal::SIGKILL);
         }
         self.tick_screen();
@@ -183,6 +201,7 @@ impl Server {
 
     /// Has Pi shut down as it would on this signal. The server ends when Pi has.
     fn quit(&mut self, signal: Signal) {
+        self.over |= self.parent.pid.is_none();
         if self.kill_pi_at.is_none() {
             self.kill_pi_at = Some(self.clock.now() + TIME_TO_QUIT);
             self.signal_pi(signal);
@@ -203,7 +222,13 @@ impl Server {
         let Conversation { agents, transcripts, .. } = &self.conversation;
         Some((
             self.screen.as_mut()?,
-            World { agents, transcripts, config: &self.settings.config, now: self.clock.now() },
+            World {
+                agents,
+                transcripts,
+                config: &self.settings.config,
+                catalog: &self.library.catalog,
+                now: self.clock.now(),
+            },
         ))
     }
 }

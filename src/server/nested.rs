@@ -78,7 +78,8 @@ impl Server {
                 agent.as_ref().ok_or_else(|| format!("`agent` must be one of: {}.", names.join(", ")))?;
                 // Nothing else is taken, or an agent could give its own more than its file allows.
                 let start = Start { agent, description: start.description, prompt: start.prompt, ..Start::default() };
-                self.start(call, start, CallContext { trust: owner.spec.trust, ..context }, Some(owner))
+                self.start(call, start, CallContext { trust: owner.spec.trust, ..context }, Some(owner));
+                Ok(())
             }
             Call::SendMessage { to, message, .. } => {
                 let own = self

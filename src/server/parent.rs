@@ -6,7 +6,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use super::Server;
 use crate::agents::{CallId, Event};
 use crate::platform::process as os;
-use crate::protocol::extension::{FromExtension, Host, ToExtension};
+use crate::protocol::extension::{FromExtension, Host, Session, ToExtension};
 use crate::protocol::line;
 use crate::store::{self, Claim};
 
@@ -15,6 +15,11 @@ pub struct Parent {
     pub marker: String,
     /// Known from when the first conversation opens.
     pub host: Option<Host>,
+    pub session: Option<Session>,
+    /// The main model is in a turn.
+    pub working: bool,
+    /// It has said that it is quitting, while agents work.
+    pub quitting: bool,
     link: Option<UnboundedSender<String>>,
     /// Warnings from while no conversation was open to show them in.
     unshown: Vec<String>,
@@ -22,11 +27,28 @@ pub struct Parent {
 
 impl Parent {
     pub fn new() -> Self {
-        Self { pid: None, marker: os::new_marker(), host: None, link: None, unshown: Vec::new() }
+        Self {
+            pid: None,
+            marker: os::new_marker(),
+            host: None,
+            session: None,
+            working: false,
+            quitting: false,
+            link: None,
+            unshown: Vec::new(),
+        }
     }
 
     pub fn connect(&mut self, link: UnboundedSender<String>) {
         self.link = Some(link);
+    }
+
+    pub fn is_connected(&self) -> bool {
+        self.link.is_some()
+    }
+
+    pub fn disconnect(&mut self) {
+        (self.pid, self.link, self.working) = Default::default();
     }
 
     /// Something that sends the message when it is called, from any thread.
@@ -59,7 +81,7 @@ impl Server {
     }
 
     pub(super) fn show_warnings(&mut self) {
-        if self.conversation.is_open() {
+        if self.conversation.is_open() && self.parent.is_connected() {
             std::mem::take(&mut self.parent.unshown)
                 .into_iter()
                 .for_each(|message| self.tell(&ToExtension::Warn { message }));
@@ -69,10 +91,18 @@ impl Server {
     pub(super) fn hear_extension(&mut self, message: FromExtension) {
         match message {
             FromExtension::Open { id, session, host, delivered } => {
-                self.parent.host = Some(*host);
+                (self.parent.host, self.parent.session) = (Some(*host), Some(session.clone()));
+                self.register();
                 self.open_conversation(id, session, delivered);
             }
-            FromExtension::Close { id } => self.close_conversation(Some(id)),
+            // Pi cannot be kept from quitting, so the user is asked about the agents once it has.
+            FromExtension::Close { id, quitting: true } if self.outlives_pi() => {
+                self.parent.quitting = true;
+                self.reply(id, Ok(()));
+            }
+            FromExtension::Close { id, .. } => self.close_conversation(Some(id)),
+            FromExtension::Working { working } => self.parent.working = working,
+            FromExtension::Described { args, context } => self.described(args, *context),
             FromExtension::Count { id } => self.reply(id, Ok(self.conversation.agents.active().count())),
             FromExtension::Call { id, tool, args, context } => self.call(CallId(id), &tool, args, *context),
             FromExtension::Abort { call } => self.abort(CallId(call)),
@@ -90,7 +120,7 @@ impl Server {
             FromExtension::Taken { id, file } => {
                 let (ours, mailbox) = (store::folder_for(&file) == self.conversation.folder(), self.mailbox.clone());
                 self.preparer.run(move || {
-                    let taken = !ours && matches!(Claim::take(&file), Ok(None));
+                    let taken = !ours && matches!(Claim::take(&file, ""), Ok(Err(_)));
                     mailbox.then(move |server| server.reply(id, Ok(taken)));
                 });
             }
@@ -114,10 +144,15 @@ impl Server {
                 screen.ui.open_drawer(true, &world);
                 self.reply(request, Ok(()));
             }
-            ("", None) => self.reply(request, Err::<(), _>("The list of agents needs a terminal.".into())),
-            (other, _) => {
-                self.reply(request, Err::<(), _>(format!("/agents has no {other:?}. It has types and doctor.")))
+            ("dashboard", Some((screen, _))) => {
+                screen.ui.open_dashboard();
+                self.reply(request, Ok(()));
             }
+            ("" | "dashboard", None) => {
+                self.reply(request, Err::<(), _>("The list of agents needs a terminal.".into()))
+            }
+            (other, _) => self
+                .reply(request, Err::<(), _>(format!("/agents has no {other:?}. It has types, dashboard and doctor."))),
         }
     }
 
@@ -125,6 +160,7 @@ impl Server {
         let Some((screen, world)) = self.view() else { return };
         match message {
             FromExtension::Look(look) => screen.ui.follow(look),
+            FromExtension::Drawn { key, lines } => screen.ui.drawn(key.parse().unwrap_or_default(), lines),
             FromExtension::Prompt { state } => screen.ui.set_prompt(state),
             FromExtension::Down { ours } => {
                 let waiting = screen.ui.down(ours, &world);

@@ -2,15 +2,13 @@
 
 use std::time::Duration;
 
-use base64::prelude::*;
+use tokio::task::JoinHandle;
 
 use super::Server;
 use super::connections::Client;
-use crate::agents::{Caller, Millis};
+use crate::agents::Millis;
 use crate::platform::process::Signal;
 use crate::protocol::client::{FromClient, ToClient};
-use crate::protocol::extension::ToExtension;
-use crate::protocol::line;
 use crate::terminal::{Emulator, Framer, Input, LEAVE, Painter, Pty, Size};
 use crate::ui::{Action, Ui};
 
@@ -24,9 +22,12 @@ pub struct Screen {
     pub ui: Ui,
     pty: Pty,
     emulator: Emulator,
-    pi_size: Size,
+    pub pi_size: Size,
     framer: Framer,
-    for_pi: Vec<u8>,
+    /// Input on its way to Pi.
+    pub for_pi: Vec<u8>,
+    /// Pi is to be told to ask for the colours again, once it listens.
+    recolor: bool,
     painter: Painter,
     client: Option<Client>,
     suspended: bool,
@@ -50,7 +51,8 @@ impl Screen {
             framer: Framer::default(),
             for_pi: Vec::new(),
             painter: Painter::default(),
-            client: Some(client),
+            client: None,
+            recolor: false,
             suspended: false,
             frames_in_flight: 0,
             paint_at: Some(0),
@@ -58,14 +60,52 @@ impl Screen {
             flush_at: None,
             frame_overdue_at: None,
         };
-        screen.ui.resize(size);
-        screen.send(&ToClient::Welcome);
+        screen.welcome(client);
+        screen.recolor = false;
         screen
+    }
+
+    pub fn welcome(&mut self, client: Client) {
+        self.ui.resize(client.attach.size);
+        client.send(&ToClient::Welcome);
+        (self.suspended, self.frames_in_flight, self.flush_at, self.framer, self.painter) = Default::default();
+        (self.client, self.recolor) = (Some(client), true);
+    }
+
+    /// Sends the client away, and gives the task that is still writing to it.
+    pub fn dismiss(&mut self, last: ToClient) -> Option<JoinHandle<()>> {
+        self.release_terminal();
+        self.send(&last);
+        self.client.take().map(|client| client.writer)
+    }
+
+    pub fn is_attached(&self) -> bool {
+        self.client.is_some()
+    }
+
+    pub fn terminal_name(&self) -> String {
+        let variables = self
+            .client
+            .iter()
+            .flat_map(|client| ["TERM", "TERM_PROGRAM"].map(|name| client.attach.environment.get(name)));
+        variables.flatten().flatten().map(|name| name.to_lowercase()).collect()
+    }
+
+    /// Leaves Pi's last words on screen, but none of its modes.
+    pub fn pi_ended(&mut self, why: String) {
+        self.emulator.feed(LEAVE.as_bytes());
+        self.frame_overdue_at = None;
+        self.ui.set_absence(Some(why));
+    }
+
+    pub fn pi_started(&mut self, pty: Pty) {
+        (self.pty, self.emulator) = (pty, Emulator::new(self.pi_size));
+        self.ui.set_absence(None);
     }
 
     fn send(&self, message: &ToClient) {
         if let Some(client) = &self.client {
-            let _ = client.link.send(line(message));
+            client.send(message);
         }
     }
 
@@ -106,12 +146,9 @@ impl Screen {
     }
 
     /// Gives the client what Pi left on its normal screen, and waits until that has been sent.
-    pub async fn leave(mut self, code: u8, resume_with: Option<&str>) {
-        self.release_terminal();
+    pub async fn leave(mut self, code: u8, rival: Option<String>, resume_with: Option<&str>) {
         let text = farewell(self.emulator.normal_screen(), resume_with);
-        self.send(&ToClient::Exit { code, text });
-        if let Some(Client { link, writer, .. }) = self.client.take() {
-            drop(link);
+        if let Some(writer) = self.dismiss(rival.map_or(ToClient::Exit { code, text }, ToClient::Redirect)) {
             let _ = tokio::time::timeout(Duration::from_secs(10), writer).await;
         }
     }
@@ -131,9 +168,13 @@ fn farewell(mut lines: Vec<String>, resume_with: Option<&str>) -> String {
 }
 
 impl Server {
-    pub(super) fn hear_client(&mut self, message: Option<FromClient>) {
+    pub(super) fn hear_client(&mut self, number: u64, message: Option<FromClient>) {
         let now = self.clock.now();
-        let Some(screen) = &mut self.screen else { return };
+        let Some(screen) =
+            self.screen.as_mut().filter(|screen| screen.client.as_ref().is_some_and(|client| client.number == number))
+        else {
+            return;
+        };
         match message {
             Some(FromClient::Input(bytes)) => {
                 let inputs = screen.framer.feed(&bytes);
@@ -151,14 +192,14 @@ impl Server {
                 }
                 self.redraw();
             }
-            Some(FromClient::Hangup) => self.quit(Signal::SIGHUP),
+            Some(FromClient::Hangup) => self.hang_up(),
             None => {
                 // The client was killed, and could not put its terminal back.
                 let reset = [screen.emulator.image_release(), LEAVE].concat();
                 if let Some(loan) = screen.client.take().and_then(|client| client.loan).filter(|_| !screen.suspended) {
                     std::thread::spawn(move || loan.reset(&reset));
                 }
-                self.quit(Signal::SIGHUP);
+                self.hang_up();
             }
         }
     }
@@ -181,24 +222,6 @@ impl Server {
         }
     }
 
-    fn act(&mut self, action: Action) {
-        match (action, &mut self.screen) {
-            (Action::ToPi(bytes), Some(screen)) => screen.for_pi.extend(bytes),
-            (Action::Copy(text), Some(screen)) => {
-                screen.forward(&format!("\x1b]52;c;{}\x07", BASE64_STANDARD.encode(&text)));
-                // Not every terminal takes that, and Pi knows the way to the system's clipboard.
-                self.tell(&ToExtension::Copy { text });
-            }
-            (Action::Agents(event), _) => self.feed(event),
-            (Action::Retry(agent), _) => {
-                if let (Err(reason), Some(screen)) = (self.retry(&agent, Caller::User), &mut self.screen) {
-                    screen.ui.toast(reason, self.clock.now());
-                }
-            }
-            (_, None) => {}
-        }
-    }
-
     pub(super) fn pi_wrote(&mut self, bytes: &[u8]) {
         let now = self.clock.now();
         let Some(screen) = &mut self.screen else { return };
@@ -206,6 +229,11 @@ impl Server {
         screen.forward(&requests.to_terminal);
         if !screen.is_watched() {
             requests.to_pi += &requests.unattended;
+        }
+        // The report of a change of scheme. Pi decides by the colours that it then asks for.
+        if screen.recolor && requests.to_terminal.contains("\x1b[?u") && screen.is_watched() {
+            screen.recolor = false;
+            requests.to_pi += "\x1b[?997;1n";
         }
         if !requests.to_pi.is_empty() {
             screen.pty.write(requests.to_pi.into_bytes());

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::{Mailbox, Server};
 use crate::agents::Event;
+use crate::config::palette::{self, Palette};
 use crate::config::{Config, Watch};
 use crate::protocol::client::Launch;
 
@@ -25,6 +26,8 @@ pub fn watch(targets: &[PathBuf], mailbox: &Mailbox, changed: fn(&mut Server)) -
 
 pub struct Settings {
     pub config: Config,
+    /// Our own theme, if the config names one.
+    palette: Option<Palette>,
     problems: Vec<String>,
     _watch: Option<Watch>,
 }
@@ -37,18 +40,36 @@ impl Settings {
     }
 
     fn read(last: &Config, launch: &Launch, mailbox: &Mailbox) -> Self {
-        let watch = watch(std::slice::from_ref(&launch.config), mailbox, Server::reload_settings);
+        // The watch has to be in place before the files are read, and the config says where the theme is.
+        let theme_file = last.reload(&launch.config).0.theme.map(|name| palette::file(&name, &launch.agent_dir));
+        let watch = watch(
+            &[launch.config.clone()].into_iter().chain(theme_file).collect::<Vec<_>>(),
+            mailbox,
+            Server::reload_settings,
+        );
         let (mut config, mut problems) = last.reload(&launch.config);
+        let palette = config
+            .theme
+            .as_ref()
+            .and_then(|name| Palette::load(name, &launch.agent_dir).map_err(|problem| problems.push(problem)).ok());
         config.limits.max_concurrent = launch.max_agents.unwrap_or(config.limits.max_concurrent);
         let unwatched = |error| {
             format!("Changes to {} need a restart, because it cannot be watched: {error}", launch.config.display())
         };
         problems.extend(watch.as_ref().err().filter(|_| launch.config.exists()).map(unwatched));
-        Self { config, problems, _watch: watch.ok() }
+        Self { config, palette, problems, _watch: watch.ok() }
     }
 }
 
 impl Server {
+    /// A theme that cannot be read leaves the last good one in place.
+    pub(super) fn apply_theme(&mut self) {
+        let Settings { config, palette, .. } = &self.settings;
+        if let Some(screen) = self.screen.as_mut().filter(|_| config.theme.is_some() == palette.is_some()) {
+            screen.ui.set_palette(palette.clone(), std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()));
+        }
+    }
+
     fn reload_settings(&mut self) {
         let (last, launch, mailbox) = (self.settings.config.clone(), self.launch.clone(), self.mailbox.clone());
         self.preparer.run(move || {
@@ -60,6 +81,7 @@ impl Server {
                 }
                 server.feed(Event::Configure(server.settings.config.limits.clone()));
                 server.refresh_library();
+                server.apply_theme();
             });
         });
     }

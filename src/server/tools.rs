@@ -25,7 +25,10 @@ impl Server {
         let agents = &self.conversation.agents;
         let find = |wanted: &String| -> Result<AgentId, String> { Ok(agents.find(wanted)?.id.clone()) };
         let event = match parsed {
-            Call::Agent(start) => return self.start(call, *start, context, None),
+            Call::Agent(start) => {
+                self.start(call, *start, context, None);
+                return Ok(());
+            }
             Call::SendMessage { to, message, wait } => Event::Send {
                 to: find(&to)?,
                 text: message,
@@ -49,33 +52,56 @@ impl Server {
     }
 
     /// `parent` is the agent that is calling, if it is not the main model.
-    pub(super) fn start(
+    pub(super) fn start(&mut self, call: CallId, start: Start, context: CallContext, parent: Option<Agent>) {
+        let saved = start.agent.as_ref().and_then(|name| self.library.catalog.find(name).ok());
+        let wait = start.run_in_background.or(saved.and_then(|saved| saved.background)) == Some(false);
+        let caller = if parent.is_some() { Caller::Parent(call) } else { Caller::Model { call, wait } };
+        self.conversation.preparing.insert(call, false);
+        self.prepare(start, context, parent, move |server, task| server.prepared(call, caller, task));
+    }
+
+    /// Composes the agent off the loop, and goes on with `rest`.
+    pub(super) fn prepare(
         &mut self,
-        call: CallId,
         start: Start,
         context: CallContext,
         parent: Option<Agent>,
-    ) -> Result<(), String> {
+        rest: impl FnOnce(&mut Self, Result<Task, String>) + Send + 'static,
+    ) {
         let (Some(home), Some(host)) = (&self.conversation.home, &self.parent.host) else {
-            return Err("Agents are off in this conversation, because its journal could not be opened.".into());
+            return rest(
+                self,
+                Err("Agents are off in this conversation, because its journal could not be opened.".into()),
+            );
         };
-        self.conversation.agents.objection(&start.prompt).map_or(Ok(()), Err)?;
         let catalog = self.library.catalog.clone();
-        let saved = start.agent.as_ref().map(|name| catalog.find(name).cloned()).transpose()?.unwrap_or_default();
-        let wait = start.run_in_background.or(saved.background) == Some(false);
-        let caller = if parent.is_some() { Caller::Parent(call) } else { Caller::Model { call, wait } };
+        let saved = start.agent.as_ref().map(|name| catalog.find(name).cloned()).transpose();
+        let saved = match self.conversation.agents.objection(&start.prompt).map_or(saved, Err) {
+            Ok(saved) => saved.unwrap_or_default(),
+            Err(reason) => return rest(self, Err(reason)),
+        };
         // A slow fetch must not hold up the agents that need no worktree.
         let worker = if start.worktree.is_some() { &self.worktrees.git } else { &self.preparer };
         let (config, host, sessions) = (self.settings.config.clone(), host.clone(), home.folder.clone());
-        let request =
-            Request { start, saved, catalog, context, config, host, parent, sessions, asked_at: Instant::now() };
-        self.conversation.preparing.insert(call, false);
+        let request = Request {
+            start,
+            saved,
+            catalog,
+            context,
+            config,
+            host,
+            parent,
+            sessions: sessions.clone(),
+            asked_at: Instant::now(),
+        };
         let mailbox = self.mailbox.clone();
         worker.run(move || {
             let task = request.into_task();
-            mailbox.then(move |server| server.prepared(call, caller, task));
+            mailbox.then(move |server| {
+                let same = server.conversation.folder() == sessions;
+                rest(server, if same { task } else { Err("The conversation was closed.".into()) });
+            });
         });
-        Ok(())
     }
 
     fn prepared(&mut self, call: CallId, caller: Caller, task: Result<Task, String>) {
@@ -101,7 +127,7 @@ impl Server {
         agent.never_started().map_or(Ok(()), Err)?;
         let id = new_id();
         let task = Task { id: id.clone(), name: Some(name.clone()), spec: spec.clone(), prompt: agent.whole_task() };
-        self.feed(Event::Start { task: Box::new(task), caller });
+        self.feed_for_user(Event::Start { task: Box::new(task), caller })?;
         if let Some(screen) = self.screen.as_mut().filter(|_| self.conversation.agents.get(&id).is_some()) {
             screen.ui.replace_pane(old, id);
         }

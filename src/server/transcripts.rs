@@ -33,8 +33,11 @@ impl Server {
     }
 
     pub(super) fn load_open_transcripts(&mut self) {
-        let open = self.screen.iter().flat_map(|screen| screen.ui.open_panes());
-        for agent in open.filter(|agent| self.conversation.unloaded.contains_key(agent)).cloned().collect::<Vec<_>>() {
+        if self.conversation.unloaded.is_empty() {
+            return;
+        }
+        let Some((screen, world)) = self.view() else { return };
+        for agent in screen.ui.agents_in_view(&world).into_iter().cloned().collect::<Vec<_>>() {
             self.load_transcript(&agent);
         }
     }

@@ -1,6 +1,7 @@
 //! One launch at a time for each conversation: two Pis on one session file lose each other's turns.
 
 use std::fs::{self, File, TryLockError};
+use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -16,15 +17,11 @@ pub struct Claim {
 }
 
 impl Claim {
-    /// `None` if another launch has the conversation open.
+    /// If another launch has the conversation open, gives its server's id instead, where that is known.
     ///
     /// The lock is in the runtime folder, so that a conversation without agents leaves nothing beside
     /// its session file. The journal has a lock too, for launches that do not share that folder.
-    pub fn take(session: &Path) -> Result<Option<Self>> {
-        let journal = File::open(folder_for(session).join(FILE_NAME));
-        if journal.is_ok_and(|journal| matches!(journal.try_lock_shared(), Err(TryLockError::WouldBlock))) {
-            return Ok(None);
-        }
+    pub fn take(session: &Path, server: &str) -> Result<Result<Self, String>> {
         let real = session.canonicalize().or_else(|_| {
             session
                 .parent()
@@ -35,14 +32,19 @@ impl Claim {
         let path = dirs::runtime()?
             .join(dirs::fingerprint(real.as_deref().unwrap_or(session).as_os_str().as_encoded_bytes()) + ".lock");
         loop {
-            let lock = dirs::private_file().write(true).open(&path)?;
+            let mut lock = dirs::private_file().read(true).write(true).open(&path)?;
             match lock.try_lock() {
-                Err(TryLockError::WouldBlock) => return Ok(None),
+                Err(TryLockError::WouldBlock) => return Ok(Err(std::io::read_to_string(lock)?)),
                 locked => locked?,
             }
             // Its last holder may have removed it between our opening and locking it.
             if fs::metadata(&path).map(|named| named.ino()).ok() == Some(lock.metadata()?.ino()) {
-                return Ok(Some(Self { path, _lock: lock }));
+                lock.set_len(0)?;
+                lock.write_all(server.as_bytes())?;
+                let (claim, journal) = (Self { path, _lock: lock }, File::open(folder_for(session).join(FILE_NAME)));
+                let foreign =
+                    journal.is_ok_and(|journal| matches!(journal.try_lock_shared(), Err(TryLockError::WouldBlock)));
+                return Ok(if foreign { Err(String::new()) } else { Ok(claim) });
             }
         }
     }

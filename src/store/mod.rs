@@ -1,6 +1,7 @@
 //! The journal: a conversation's agents as append-only JSON Lines, beside their session files.
 
 mod claim;
+pub mod registry;
 #[cfg(test)]
 mod tests;
 

@@ -2,7 +2,9 @@
 
 mod notation;
 
-use serde_json::Value;
+use std::borrow::Cow;
+
+use serde_json::{Value, json};
 
 pub use notation::Notation;
 
@@ -11,7 +13,7 @@ pub enum Block {
     User(String),
     Text(String),
     Thinking(String),
-    Tool(Tool),
+    Tool(Box<Tool>),
     Compaction { summary: String, tokens_before: u64 },
     Notice(Tone, String),
 }
@@ -32,7 +34,11 @@ pub struct Tool {
     /// The arguments' JSON so far.
     pub draft: String,
     pub output: String,
-    pub diff: Option<String>,
+    /// What the tool tells its renderer, such as an edit's diff.
+    pub details: Value,
+    /// Milliseconds since the Unix epoch.
+    pub started_at: u64,
+    pub ended_at: Option<u64>,
     pub state: ToolState,
     /// The calls that a script made.
     pub nested: Vec<Tool>,
@@ -45,6 +51,23 @@ pub enum ToolState {
     Running,
     Done,
     Failed,
+}
+
+impl Block {
+    /// What kind of block it is, and all of its text.
+    pub fn describe(&self) -> (&'static str, Cow<'_, str>) {
+        match self {
+            Self::User(text) => ("user", text.into()),
+            Self::Text(text) => ("text", text.into()),
+            Self::Thinking(text) => ("thinking", text.into()),
+            Self::Compaction { summary, .. } => ("compaction", summary.into()),
+            Self::Notice(_, text) => ("notice", text.into()),
+            Self::Tool(tool) => {
+                let calls = [&**tool].into_iter().chain(&tool.nested).map(|call| Notation::of(call).to_string());
+                ("tool", calls.chain([tool.output.trim_end().into()]).collect::<Vec<_>>().join("\n").into())
+            }
+        }
+    }
 }
 
 impl Tool {
@@ -62,6 +85,8 @@ impl Tool {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Change {
+    /// The time of the changes that follow.
+    Clock(u64),
     Add(Block),
     /// The model starts a message. Its parts are numbered from 0.
     Begin,
@@ -80,7 +105,7 @@ pub enum Change {
     ToolOutput {
         id: String,
         output: String,
-        diff: Option<String>,
+        details: Value,
         state: ToolState,
     },
     /// The run is over: whatever is still open will never finish.
@@ -93,6 +118,7 @@ pub struct Transcript {
     /// For each block, the revision that last changed it, so that views can keep their layout.
     stamps: Vec<u64>,
     revision: u64,
+    now: u64,
     /// The block of each part of the message that is streaming.
     parts: Vec<(usize, usize)>,
 }
@@ -102,6 +128,10 @@ impl Transcript {
         &self.blocks
     }
 
+    pub fn to_json(&self) -> Value {
+        self.blocks.iter().map(Block::describe).map(|(kind, text)| json!({ "type": kind, "text": text })).collect()
+    }
+
     pub fn stamp(&self, block: usize) -> u64 {
         self.stamps.get(block).copied().unwrap_or_default()
     }
@@ -109,6 +139,7 @@ impl Transcript {
     pub fn apply(&mut self, change: Change) {
         self.revision += 1;
         match change {
+            Change::Clock(now) => self.now = now,
             Change::Add(block) => self.push(block),
             Change::Begin => self.parts.clear(),
             Change::Part(part, block) => {
@@ -117,10 +148,10 @@ impl Transcript {
             }
             Change::Grow(part, more) => {
                 let at = self.parts.iter().find(|(number, _)| *number == part).map(|&(_, at)| at);
-                if let Some(Block::Text(text) | Block::Thinking(text) | Block::Tool(Tool { draft: text, .. })) =
-                    at.map(|at| self.touch(at))
-                {
-                    text.push_str(&more);
+                match at.map(|at| self.touch(at)) {
+                    Some(Block::Text(text) | Block::Thinking(text)) => text.push_str(&more),
+                    Some(Block::Tool(tool)) => tool.draft.push_str(&more),
+                    _ => {}
                 }
             }
             Change::Finish(blocks) => {
@@ -132,16 +163,19 @@ impl Transcript {
                 blocks.into_iter().for_each(|block| self.push(block));
             }
             Change::ToolStarted { id, parent, name, args } => {
-                let started = Tool { id, name, args, state: ToolState::Running, ..Tool::default() };
+                let started =
+                    Tool { id, name, args, state: ToolState::Running, started_at: self.now, ..Tool::default() };
                 match (self.tool(parent.as_ref().unwrap_or(&started.id)), parent.is_some()) {
                     (Some(script), true) => script.nested.push(started),
                     (Some(tool), false) => *tool = started,
-                    (None, _) => self.push(Block::Tool(started)),
+                    (None, _) => self.push(Block::Tool(Box::new(started))),
                 }
             }
-            Change::ToolOutput { id, output, diff, state } => {
+            Change::ToolOutput { id, output, details, state } => {
+                let now = self.now;
                 if let Some(tool) = self.tool(&id) {
-                    (tool.output, tool.diff, tool.state) = (output, diff, state);
+                    (tool.output, tool.details, tool.state) = (output, details, state);
+                    tool.ended_at = tool.ended_at.or((!tool.is_open()).then_some(now));
                 }
             }
             Change::Close => {
@@ -170,7 +204,7 @@ impl Transcript {
     /// Tool calls, newest first, with a script's calls in place of the script.
     pub fn tools(&self) -> impl Iterator<Item = &Tool> {
         self.blocks.iter().rev().flat_map(|block| match block {
-            Block::Tool(tool) if tool.nested.is_empty() => std::slice::from_ref(tool).iter().rev(),
+            Block::Tool(tool) if tool.nested.is_empty() => std::slice::from_ref(&**tool).iter().rev(),
             Block::Tool(tool) => tool.nested.iter().rev(),
             _ => [].iter().rev(),
         })
@@ -188,7 +222,10 @@ impl Transcript {
         }
     }
 
-    fn push(&mut self, block: Block) {
+    fn push(&mut self, mut block: Block) {
+        if let Block::Tool(tool) = &mut block {
+            tool.started_at = self.now;
+        }
         self.blocks.push(block);
         self.stamps.push(self.revision);
     }

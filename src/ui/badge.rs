@@ -4,7 +4,7 @@ use ratatui::text::Span;
 
 use super::World;
 use super::theme::Theme;
-use crate::agents::{Agent, Millis, Outcome, Status, figures};
+use crate::agents::{Agent, Millis, Outcome, Run, Status, figures};
 
 pub const SPINNER_STEP: Millis = 80;
 
@@ -13,9 +13,9 @@ pub fn spinner(now: Millis) -> &'static str {
     FRAMES[(now / SPINNER_STEP) as usize % FRAMES.len()]
 }
 
-pub fn mark(agent: &Agent, now: Millis, theme: &Theme) -> Span<'static> {
-    match (&agent.run.status, agent.run.outcome()) {
-        _ if agent.needs_you() => theme.span("warning", "?"),
+pub fn mark(agent: &Agent, run: &Run, now: Millis, theme: &Theme) -> Span<'static> {
+    match (&run.status, run.outcome()) {
+        _ if run.is_active() && agent.needs_you() => theme.span("warning", "?"),
         (Status::Queued, _) => theme.span("muted", "·"),
         (_, None) => theme.span("accent", spinner(now)),
         (_, Some(Outcome::Done)) => theme.span("success", "✓"),
@@ -25,7 +25,7 @@ pub fn mark(agent: &Agent, now: Millis, theme: &Theme) -> Span<'static> {
 }
 
 /// The state in a word, where the mark does not say it all.
-fn state(agent: &Agent, world: &World, theme: &Theme) -> Option<Span<'static>> {
+pub fn state(agent: &Agent, world: &World, theme: &Theme) -> Option<Span<'static>> {
     let limits = world.agents.limits();
     Some(match (agent.run.word(), agent.silence(world.now)) {
         _ if agent.needs_you() => theme.span("warning", "needs you"),

@@ -7,10 +7,13 @@ use ratatui::layout::{Position, Rect};
 use ratatui::style::Modifier;
 use ratatui::text::Span;
 
-use super::layout::SMALLEST;
+use super::layout::{Layout, SMALLEST};
 use super::mouse::Drag;
+use super::prefix::Prefix;
 use super::text::{self, Row};
-use super::{Focus, Ui, World, prefix, scrollback, status};
+use super::{Focus, Ui, World, help, scrollback, status};
+use crate::agents::figures;
+use crate::config::keymap::{Binding, Command};
 use crate::protocol::extension::PromptState;
 use crate::terminal::{Cursor, Emulator, Fit, Frame, Glyph, Pen, Strip, cluster_width};
 
@@ -92,11 +95,16 @@ impl Ui {
             }
         }
         let bar = Row::from(self.theme.span("borderMuted", "│"));
-        for divider in &self.layout.dividers {
+        for (_, divider, _) in self.layout.borders.iter().filter(|(border, ..)| border.row.is_none()) {
             text::draw(std::iter::repeat(&bar), *divider, buffer);
         }
-        if let Focus::Drawer(drawer) = &mut self.focus {
-            drawer.draw(self.layout.drawer, buffer, world, &self.theme);
+        let Layout { main, drawer: below, .. } = self.layout;
+        match &mut self.focus {
+            Focus::Drawer(drawer) => drawer.draw(below, buffer, world, &self.theme),
+            Focus::Composer => cursor = self.composer.draw(below, buffer, world, &self.theme),
+            Focus::Dashboard(dashboard) => cursor = dashboard.draw(main, buffer, world, &self.theme),
+            Focus::Help(scrolled) => help::draw(scrolled, main, buffer, world, &self.theme),
+            Focus::Pi | Focus::Pane(_) => {}
         }
         if !self.layout.status.is_empty() {
             let line = status::line(self.status_hint(world), self.layout.status.width, world, &self.theme);
@@ -106,14 +114,17 @@ impl Ui {
     }
 
     fn status_hint(&self, world: &World) -> Option<(String, &'static str)> {
-        let prefix = world.config.prefix;
+        let prefixed = |command| format!("{} {}", world.config.prefix, world.config.keys.key("prefix", command));
         match self.focus {
-            Focus::Drawer(_) => None,
+            Focus::Drawer(_) | Focus::Dashboard(_) => None,
+            _ if self.zoomed => Some((prefixed(Command::Zoom), "to zoom out")),
             Focus::Pi if self.prompt == PromptState::Empty => {
                 Some((self.theme.key_for("tui.editor.cursorDown"), "to manage"))
             }
-            _ if world.agents.active().any(|agent| agent.needs_you()) => Some((format!("{prefix} y"), "to answer")),
-            _ => Some((format!("{prefix} a"), "to manage")),
+            _ if world.agents.active().any(|agent| agent.needs_you()) => {
+                Some((prefixed(Command::Approval), "to answer"))
+            }
+            _ => Some((prefixed(Command::Drawer), "to manage")),
         }
     }
 
@@ -126,11 +137,32 @@ impl Ui {
         };
         let place = || format!("Scrolled back {}/{}", pi.history() - self.scrollback.top(pi), pi.history());
         match &self.toast {
-            _ if self.after_prefix => bar(world.config.prefix.to_string(), &prefix::HINTS),
+            _ if self.prefix != Prefix::Idle => {
+                let offered = |binding: &&Binding| {
+                    self.prefix == Prefix::Pressed || matches!(binding.command, Command::Resize(_))
+                };
+                let bindings: Vec<_> = world
+                    .config
+                    .keys
+                    .of("prefix")
+                    .filter(offered)
+                    .map(|binding| (binding.keys[0].to_string(), binding.meaning))
+                    .collect();
+                bar(
+                    world.config.prefix.to_string(),
+                    &bindings.iter().map(|(key, meaning)| (key.as_str(), *meaning)).collect::<Vec<_>>(),
+                )
+            }
             _ if self.scrollback.has_keyboard() => bar(place(), &scrollback::HINTS),
             Some((text, _)) => bar(text.clone(), &[]),
             None if self.scrollback.is_active() => bar(place(), &[("drag", "copy"), ("type", "return")]),
-            None => None,
+            None => {
+                let why = self.absence.as_ref().filter(|_| matches!(self.focus, Focus::Pi))?;
+                let keys = [("enter", "restart Pi"), ("d", "detach"), ("s", "stop and quit")];
+                let full = format!("{why} {} at work.", figures::count(world.agents.active().count(), "agent"));
+                // The keys matter more than the reason, which Pi's own last words above may give.
+                bar(figures::excerpt(&full, usize::from(self.size.columns).saturating_sub(50).max(12)), &keys)
+            }
         }
     }
 }

@@ -11,6 +11,7 @@ use super::theme::Theme;
 use super::{Action, World, badge};
 use crate::agents::{Agent, AgentId, Caller, Event, Form, Outcome, When};
 use crate::config::Key;
+use crate::config::keymap::{Binding, Command, Way};
 
 /// The rule above the rows and the hints below them.
 const CHROME: u16 = 2;
@@ -90,40 +91,38 @@ impl Drawer {
             self.asking = Some(Question { text, actions, raw: raw.to_vec() });
             Wish::Stay(Vec::new())
         };
-        let mut move_by = None;
-        let wish = match code {
-            Some(KeyCode::Esc) => Wish::Close,
-            Some(KeyCode::Enter) => Wish::Open(id),
-            Some(KeyCode::Char('v')) => Wish::Watch(id),
-            Some(KeyCode::Char('a')) if world.agents.is_busy() => Wish::WatchAll,
-            Some(KeyCode::Char('x')) if agent.run.is_active() => ask(format!("Stop {name}?"), vec![stop(agent)]),
-            Some(KeyCode::Char('x')) => return self.dismiss(id, world),
+        match (key.and_then(|key| world.config.keys.find("drawer", key)), code) {
+            (Some(Command::Close), _) => Wish::Close,
+            (Some(Command::Open), _) => Wish::Open(id),
+            (Some(Command::Watch), _) => Wish::Watch(id),
+            (Some(Command::WatchAll), _) if world.agents.is_busy() => Wish::WatchAll,
+            (Some(Command::Stop), _) if agent.run.is_active() => ask(format!("Stop {name}?"), vec![stop(agent)]),
+            (Some(Command::Stop), _) => self.dismiss(id, world),
             // The queue goes first, or each stop would start the next agent.
-            Some(KeyCode::Char('X')) if world.agents.is_busy() => {
+            (Some(Command::StopAll), _) if world.agents.is_busy() => {
                 let stops: Vec<Action> = world.agents.active().map(stop).collect();
                 ask(format!("Stop all {} agents?", stops.len()), stops.into_iter().rev().collect())
             }
-            Some(KeyCode::Char('c')) if is_unfinished(agent) => {
+            (Some(Command::Continue), _) if is_unfinished(agent) => {
                 let text = "Continue with your task from where you stopped.".into();
                 let send = Event::Send { to: id, text, when: When::NextStep, caller: Caller::User };
                 ask(format!("Continue {name}?"), vec![Action::Agents(send)])
             }
-            Some(KeyCode::Char('r')) if is_unfinished(agent) => {
+            (Some(Command::Retry), _) if is_unfinished(agent) => {
                 ask(format!("Retry {name} afresh?"), vec![Action::Retry(id)])
             }
-            Some(KeyCode::Char('b')) if world.agents.waiting_for(agent).next().is_some() => {
+            (Some(Command::Background), _) if world.agents.waiting_for(agent).next().is_some() => {
                 Wish::Stay(vec![Action::Agents(Event::Background(id))])
             }
-            Some(code @ (KeyCode::Up | KeyCode::Down | KeyCode::PageUp | KeyCode::PageDown)) => {
-                let far = if matches!(code, KeyCode::Up | KeyCode::Down) { 1 } else { 10 };
-                move_by = Some(if matches!(code, KeyCode::Up | KeyCode::PageUp) { -far } else { far });
+            (Some(Command::Move(way)), _) => match self.step(if way == Way::Up { -1 } else { 1 }, world) {
+                false if way == Way::Up => Wish::Close,
+                _ => Wish::Stay(Vec::new()),
+            },
+            (_, Some(page @ (KeyCode::PageUp | KeyCode::PageDown))) => {
+                self.step(if page == KeyCode::PageUp { -10 } else { 10 }, world);
                 Wish::Stay(Vec::new())
             }
             _ => Wish::Yield(raw.to_vec()),
-        };
-        match move_by {
-            Some(by) if !self.step(by, world) && by == -1 => Wish::Close,
-            _ => wish,
         }
     }
 
@@ -169,7 +168,7 @@ impl Drawer {
             let name = if chosen { theme.span("accent", &agent.name).bold() } else { theme.span("text", &agent.name) };
             let mut spans = vec![
                 theme.span("accent", if chosen { "→ " } else { "  " }),
-                badge::mark(agent, world.now, theme),
+                badge::mark(agent, &agent.run, world.now, theme),
                 " ".into(),
             ];
             spans.extend(text::pad(&[theme.span("dim", branch(agent)), name], names).into_iter().chain(["  ".into()]));
@@ -186,12 +185,8 @@ impl Drawer {
         body.truncate(room);
         self.drawn = (area.y + 1..).zip(&body).map(|(y, (_, agent))| (y, agent.clone())).collect();
 
-        let place =
-            if rows_of(&listed) > room { format!(" {}/{} ", selected + 1, listed.len()) } else { String::new() };
-        let rule = Row::from(theme.span(
-            "border",
-            format!("──{place}").chars().chain(std::iter::repeat('─')).take(columns).collect::<String>(),
-        ));
+        let place = if rows_of(&listed) > room { format!("{}/{}", selected + 1, listed.len()) } else { String::new() };
+        let rule = theme.rule("border", &place, area.width);
         text::draw([&rule].into_iter().chain(body.iter().map(|(row, _)| row)), area, buffer);
         let hints = self.hints(listed.get(selected).copied(), area.width.saturating_sub(2), world, theme);
         text::draw(
@@ -206,20 +201,21 @@ impl Drawer {
             let keys = theme.hints(&[("enter", "confirm"), ("esc", "cancel")], columns);
             return [vec![theme.span("warning", format!("{} ", question.text))], keys].concat();
         }
-        let when = |test: &dyn Fn(&Agent) -> bool, hint| agent.is_some_and(test).then_some(hint);
-        let hints = [
-            Some(("↑↓", "select")),
-            Some(("enter", "open")),
-            when(&|agent| agent.run.is_active(), ("x", "stop")).or(Some(("x", "dismiss"))),
-            Some(("esc", "back")),
-            when(&is_unfinished, ("c", "continue")),
-            when(&is_unfinished, ("r", "retry")),
-            when(&|agent| world.agents.waiting_for(agent).next().is_some(), ("b", "background")),
-            Some(("v", "watch")),
-            when(&|_| world.agents.is_busy(), ("a", "watch all")),
-            when(&|_| world.agents.is_busy(), ("X", "stop all")),
-        ];
-        theme.hints(&hints.into_iter().flatten().collect::<Vec<_>>(), columns)
+        let Some(agent) = agent else { return Vec::new() };
+        let key = |command| world.config.keys.key("drawer", command);
+        let offered = world.config.keys.of("drawer").filter(|binding| match binding.command {
+            Command::Move(_) => false,
+            Command::Continue | Command::Retry => is_unfinished(agent),
+            Command::Background => world.agents.waiting_for(agent).next().is_some(),
+            Command::WatchAll | Command::StopAll => world.agents.is_busy(),
+            _ => true,
+        });
+        let hint = |binding: &Binding| match binding.command {
+            Command::Stop => (key(Command::Stop), if agent.run.is_active() { "stop" } else { "dismiss" }),
+            command => (key(command), binding.meaning),
+        };
+        let select = (key(Command::Move(Way::Up)) + &key(Command::Move(Way::Down)), "select");
+        theme.hints(&[select].into_iter().chain(offered.map(hint)).collect::<Vec<_>>(), columns)
     }
 }
 

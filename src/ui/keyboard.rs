@@ -3,8 +3,9 @@
 use crossterm::event::KeyCode;
 
 use super::pane::Pane;
-use super::{Action, Focus, Ui, World, drawer, pane};
+use super::{Action, Focus, Ui, World, dashboard, drawer, pane};
 use crate::agents::{AgentId, Millis};
+use crate::config::keymap::Command;
 use crate::protocol::extension::PromptState;
 use crate::terminal::{Emulator, Input, Kind, Press};
 
@@ -21,12 +22,9 @@ impl Ui {
         let to_pi = |input: Input| vec![Action::ToPi(input.raw)];
         match (input.kind, &mut self.held) {
             (Kind::Reply, _) => to_pi(input),
-            (Kind::Focus(_), _) => {
-                if pi.modes().focus {
-                    to_pi(input)
-                } else {
-                    Vec::new()
-                }
+            (Kind::Focus(focused), _) => {
+                self.unfocused = !focused;
+                if pi.modes().focus { to_pi(input) } else { Vec::new() }
             }
             (_, Some((held, _))) => {
                 held.push(input);
@@ -74,7 +72,7 @@ impl Ui {
 
     fn key_for_pane(&mut self, press: Press, world: &World) -> Vec<Action> {
         let Some(agent) = self.focused_pane().and_then(|id| world.agents.get(id)) else { return Vec::new() };
-        let wish = self.panes.entry(agent.id.clone()).or_default().key(press, agent, &self.theme);
+        let wish = self.panes.entry(agent.id.clone()).or_default().key(press, agent, &world.config.keys, &self.theme);
         self.grant_pane(wish, &agent.id, world)
     }
 
@@ -99,14 +97,35 @@ impl Ui {
             }
             self.key_for_pane(letter, world);
         }
-        if std::mem::take(&mut self.after_prefix) {
-            return self.prefixed(press.key, raw, pi, world);
+        if let Some(actions) = self.prefixed(press.key, &raw, pi, world) {
+            return actions;
         }
-        if press.key == world.config.prefix {
-            self.after_prefix = true;
+        if world.config.keys.find("anywhere", press.key) == Some(Command::Dashboard) {
+            self.open_dashboard();
             return Vec::new();
         }
         match &mut self.focus {
+            Focus::Pi if self.absence.is_some() => match press.key.bare() {
+                Some(KeyCode::Enter) => vec![Action::RestartPi],
+                Some(KeyCode::Char('d')) => vec![Action::Detach],
+                Some(KeyCode::Char('s')) => vec![Action::Quit],
+                _ => Vec::new(),
+            },
+            Focus::Help(scrolled) => {
+                match press.key.code {
+                    KeyCode::Up | KeyCode::PageUp => *scrolled = scrolled.saturating_sub(5),
+                    KeyCode::Down | KeyCode::PageDown => *scrolled += 5,
+                    _ => self.focus_pi(world.now),
+                }
+                Vec::new()
+            }
+            Focus::Composer => {
+                self.composer.key(press, world, &self.theme).inspect(|_| self.focus_pi(world.now)).unwrap_or_default()
+            }
+            Focus::Dashboard(dashboard) => {
+                let wish = dashboard.key(press, world, &self.theme);
+                self.grant_dashboard(wish, world)
+            }
             Focus::Pi if self.scrollback.has_keyboard() => {
                 self.left_at = Some(world.now);
                 // The bottom row of the screen is taken by the hints.
@@ -144,9 +163,19 @@ impl Ui {
     }
 
     fn paste(&mut self, input: &Input, pi: &Emulator, world: &World) -> Vec<Action> {
-        (self.after_prefix, self.letter) = (false, None);
+        (self.prefix, self.letter) = Default::default();
         let for_pi = if pi.modes().bracketed_paste { &input.raw } else { input.pasted() };
+        let text = || String::from_utf8_lossy(input.pasted());
         match &mut self.focus {
+            Focus::Help(_) => Vec::new(),
+            Focus::Composer => {
+                self.composer.editor.insert(&text());
+                Vec::new()
+            }
+            Focus::Dashboard(dashboard) => {
+                dashboard.paste(&text());
+                Vec::new()
+            }
             Focus::Pi => {
                 self.scrollback = Default::default();
                 vec![Action::ToPi(for_pi.to_vec())]
@@ -157,7 +186,7 @@ impl Ui {
             }
             Focus::Pane(id) => {
                 if let Some(agent) = world.agents.get(id) {
-                    self.panes.entry(id.clone()).or_default().paste(&String::from_utf8_lossy(input.pasted()), agent);
+                    self.panes.entry(id.clone()).or_default().paste(&text(), agent);
                 }
                 Vec::new()
             }
@@ -188,6 +217,21 @@ impl Ui {
         }
         self.focus_pi(world.now);
         actions
+    }
+
+    fn grant_dashboard(&mut self, wish: dashboard::Wish, world: &World) -> Vec<Action> {
+        match wish {
+            dashboard::Wish::Stay(actions) => actions,
+            dashboard::Wish::Copy(text) => vec![self.copy(text, world)],
+            dashboard::Wish::Close(actions) => {
+                self.focus_pi(world.now);
+                actions
+            }
+            dashboard::Wish::Open(agent) => {
+                self.focus_pane(agent, world);
+                Vec::new()
+            }
+        }
     }
 
     fn grant_pane(&mut self, wish: pane::Wish, agent: &AgentId, world: &World) -> Vec<Action> {

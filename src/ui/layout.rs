@@ -1,8 +1,11 @@
 //! Divides the screen between Pi, the agents' panes, the drawer and the status line.
 
+use std::collections::HashMap;
+
 use ratatui::layout::{Constraint, Layout as Split, Position, Rect};
 
 use crate::agents::AgentId;
+use crate::config::keymap::Way;
 use crate::terminal::Size;
 
 pub const SMALLEST: Size = Size { columns: 20, rows: 4 };
@@ -11,15 +14,46 @@ const BELOW_FROM_ROWS: u16 = 22;
 const LOWEST_PANE: u16 = 5;
 const NARROWEST_PANE: u16 = 36;
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Arrangement {
+    /// Pi has half, and the agents share the other.
+    #[default]
+    Stack,
+    Grid,
+    Rows,
+}
+
+impl Arrangement {
+    pub fn next(self) -> Self {
+        match self {
+            Self::Stack => Self::Grid,
+            Self::Grid => Self::Rows,
+            Self::Rows => Self::Stack,
+        }
+    }
+}
+
+/// The border to the right of a column, or the one below a tile of that column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Border {
+    column: usize,
+    pub row: Option<usize>,
+}
+
+/// Pi, as `None`, or an agent's pane.
+type Tile = Option<AgentId>;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Layout {
     /// The size of Pi's terminal. It is always at the top left.
     pub pi_size: Size,
-    /// The part of it that shows, which is empty while a pane covers it.
+    /// The part of it that shows, which is empty while something covers it.
     pub pi: Rect,
     pub panes: Vec<(AgentId, Rect)>,
-    /// Columns between neighbours.
-    pub dividers: Vec<Rect>,
+    /// Each border, where it is, and how far that is from its usual place.
+    pub borders: Vec<(Border, Rect, i16)>,
+    /// All that is above the drawer.
+    pub main: Rect,
     pub drawer: Rect,
     pub status: Rect,
 }
@@ -27,8 +61,32 @@ pub struct Layout {
 pub struct Wanted<'a> {
     pub panes: &'a [AgentId],
     pub focused: Option<&'a AgentId>,
+    pub arrangement: Arrangement,
+    pub zoomed: bool,
+    pub shifts: &'a HashMap<Border, i16>,
+    /// A page of ours takes the place of Pi and the panes.
+    pub covered: bool,
     pub drawer: u16,
     pub status: bool,
+}
+
+/// Whether there is room for a pane as well as Pi and the status line.
+pub fn can_split(size: Size) -> bool {
+    size.columns >= BESIDE_FROM_COLUMNS || size.rows > BELOW_FROM_ROWS
+}
+
+/// Where each part ends, and how far that is from its usual place. The first part has `lead` shares.
+fn divide(length: u16, parts: usize, lead: usize, least: u16, shift: impl Fn(usize) -> i16) -> Vec<(u16, i16)> {
+    let least = least.min(length / parts as u16);
+    let mut last = 0;
+    let mut end = |at: usize| {
+        let usual = (usize::from(length) * (lead + at)).div_ceil(lead + parts - 1) as u16;
+        let latest = length - least * (parts - 1 - at) as u16;
+        last =
+            if at + 1 == parts { length } else { usual.saturating_add_signed(shift(at)).max(last + least).min(latest) };
+        (last, last as i16 - usual as i16)
+    };
+    (0..parts).map(&mut end).collect()
 }
 
 impl Layout {
@@ -37,54 +95,118 @@ impl Layout {
         let drawer = wanted.drawer.min((screen.height / 2).max(3));
         let bands = [Constraint::Fill(1), Constraint::Length(drawer), Constraint::Length(wanted.status.into())];
         let [main, drawer, status] = Split::vertical(bands).areas(screen);
-        let mut layout = Self { pi: main, drawer, status, ..Self::default() };
-        let mut covered = false;
-        if wanted.panes.is_empty() {
-        } else if main.width >= BESIDE_FROM_COLUMNS {
-            let [pi, divider, side] =
-                Split::horizontal([Constraint::Fill(1), Constraint::Length(1), Constraint::Fill(1)]).areas(main);
-            layout.pi = pi;
-            layout.dividers.push(divider);
-            layout.tile(side, wanted);
-        } else if main.height >= BELOW_FROM_ROWS {
-            let [pi, below] = Split::vertical([Constraint::Fill(1); 2]).areas(main);
-            layout.pi = pi;
-            layout.tile(below, wanted);
-        } else if let Some(focused) = wanted.focused {
-            layout.panes.push((focused.clone(), main));
-            covered = true;
+        let mut layout = Self { pi: main, main, drawer, status, ..Self::default() };
+        let fits = main.width >= BESIDE_FROM_COLUMNS || main.height >= BELOW_FROM_ROWS;
+        if fits && !(wanted.zoomed && wanted.focused.is_none()) {
+            layout.tile(wanted);
         }
         layout.pi_size = Size { columns: layout.pi.width, rows: layout.pi.height.max(2) };
-        if covered {
-            layout.pi = Rect::ZERO;
+        let alone = wanted.focused.filter(|_| wanted.zoomed || !fits);
+        if wanted.covered || alone.is_some() {
+            (layout.pi, layout.borders, layout.panes) =
+                (Rect::ZERO, Vec::new(), alone.map(|agent| (agent.clone(), main)).into_iter().collect());
         }
         layout
     }
 
-    /// Stacks the panes, in as few columns as will hold them. Those that do not fit are left out.
-    fn tile(&mut self, area: Rect, wanted: &Wanted) {
-        let most_rows = usize::from(area.height / LOWEST_PANE).max(1);
-        let most_columns = usize::from((area.width + 1) / (NARROWEST_PANE + 1)).max(1);
-        let count = wanted.panes.len().min(most_rows * most_columns);
-        let focused = wanted.panes.iter().position(|pane| Some(pane) == wanted.focused).unwrap_or(0);
-        let shown = &wanted.panes[(focused + 1).saturating_sub(count)..][..count];
-        let columns = count.div_ceil(usize::from(area.height / (2 * LOWEST_PANE)).max(1)).min(most_columns);
-        let stacks: Vec<&[AgentId]> = shown.chunks(count.div_ceil(columns)).collect();
-        let (columns, gaps) =
-            Split::horizontal(vec![Constraint::Fill(1); stacks.len()]).spacing(1).split_with_spacers(area);
-        self.dividers.extend(gaps.iter().filter(|gap| !gap.is_empty()));
-        for (stack, column) in stacks.into_iter().zip(columns.iter()) {
-            let cells = Split::vertical(vec![Constraint::Fill(1); stack.len()]).split(*column);
-            self.panes.extend(stack.iter().cloned().zip(cells.iter().copied()));
+    /// The tiles of each column. Panes that do not fit are left out, the oldest first.
+    fn columns(&self, wanted: &Wanted) -> Vec<Vec<Tile>> {
+        let Rect { width, height, .. } = self.main;
+        let (rows, wide) = (usize::from(height / LOWEST_PANE).max(1), width >= BESIDE_FROM_COLUMNS);
+        let across = |width: u16| usize::from((width + 1) / (NARROWEST_PANE + 1)).max(1);
+        let tiles = |room: usize| {
+            let count = wanted.panes.len().min(room.max(1));
+            let first = (wanted.panes.len() - count)
+                .min(wanted.panes.iter().position(|pane| Some(pane) == wanted.focused).unwrap_or(usize::MAX));
+            [None].into_iter().chain(wanted.panes[first..][..count].iter().cloned().map(Some)).collect::<Vec<Tile>>()
+        };
+        let stacks = |tiles: &[Tile], count: usize| {
+            tiles.chunks(tiles.len().div_ceil(count.max(1)).max(1)).map(<[Tile]>::to_vec).collect::<Vec<_>>()
+        };
+        match wanted.arrangement {
+            Arrangement::Stack if wide => {
+                let tiles = tiles(rows * across(width / 2));
+                let count = (tiles.len() - 1).div_ceil((rows / 2).max(1)).min(across(width / 2));
+                [vec![vec![None]], stacks(&tiles[1..], count)].concat()
+            }
+            Arrangement::Stack => vec![tiles(rows / 2)],
+            Arrangement::Rows => vec![tiles(rows - 1)],
+            Arrangement::Grid => {
+                let tiles = tiles(rows * across(width) - 1);
+                stacks(&tiles, ((tiles.len() - 1).isqrt() + 1).max(tiles.len().div_ceil(rows)).min(across(width)))
+            }
+        }
+    }
+
+    fn tile(&mut self, wanted: &Wanted) {
+        let columns = self.columns(wanted);
+        let lead = |parts: usize| if wanted.arrangement == Arrangement::Stack { (parts - 1).max(1) } else { 1 };
+        let shift = |column, row| wanted.shifts.get(&Border { column, row }).copied().unwrap_or(0);
+        let edges = divide(self.main.width + 1, columns.len(), lead(columns.len()), SMALLEST.columns + 1, |column| {
+            shift(column, None)
+        });
+        let mut x = 0;
+        for (column, (tiles, (edge, moved))) in columns.into_iter().zip(edges).enumerate() {
+            let width = edge - 1 - x;
+            if edge <= self.main.width {
+                self.borders.push((Border { column, row: None }, Rect { x: edge - 1, width: 1, ..self.main }, moved));
+            }
+            let lead = if column == 0 { lead(tiles.len()) } else { 1 };
+            let bottoms = divide(self.main.height, tiles.len(), lead, LOWEST_PANE, |row| shift(column, Some(row)));
+            let mut y = 0;
+            for (row, (tile, (bottom, moved))) in tiles.into_iter().zip(bottoms).enumerate() {
+                let area = Rect::new(x, y, width, bottom - y);
+                match tile {
+                    Some(agent) => self.panes.push((agent, area)),
+                    None => self.pi = area,
+                }
+                // The title of the pane below is the border.
+                if bottom < self.main.height {
+                    self.borders.push((Border { column, row: Some(row) }, Rect::new(x, bottom, width, 1), moved));
+                }
+                y = bottom;
+            }
+            x = edge;
         }
     }
 
     pub fn pane_at(&self, at: Position) -> Option<&(AgentId, Rect)> {
         self.panes.iter().find(|(_, area)| area.contains(at))
     }
-}
 
-/// Whether there is room for a pane as well as Pi and the status line.
-pub fn can_split(size: Size) -> bool {
-    size.columns >= BESIDE_FROM_COLUMNS || size.rows > BELOW_FROM_ROWS
+    pub fn area_of(&self, tile: Option<&AgentId>) -> Rect {
+        self.panes.iter().find(|(agent, _)| Some(agent) == tile).map_or(self.pi, |(_, area)| *area)
+    }
+
+    /// The tile next to this one, if there is one that way.
+    pub fn beside(&self, tile: Option<&AgentId>, way: Way) -> Option<Tile> {
+        let from = self.area_of(tile);
+        let at = match way {
+            Way::Left => Position::new(from.x.checked_sub(2)?, from.y + 1),
+            Way::Right => Position::new(from.right() + 1, from.y + 1),
+            Way::Up => Position::new(from.x, from.y.checked_sub(1)?),
+            Way::Down => Position::new(from.x, from.bottom()),
+        };
+        self.pane_at(at).map(|(agent, _)| Some(agent.clone())).or(self.pi.contains(at).then_some(None))
+    }
+
+    pub fn border_at(&self, at: Position) -> Option<Border> {
+        self.borders.iter().find(|(_, place, _)| place.contains(at)).map(|(border, ..)| *border)
+    }
+
+    /// The shift that puts a border as near as it can be to a place that is `by` cells from where it is.
+    pub fn shifted(&self, border: Border, by: impl Fn(Rect) -> i16) -> Option<(Border, i16)> {
+        self.borders.iter().find(|(found, ..)| *found == border).map(|&(_, place, moved)| (border, moved + by(place)))
+    }
+
+    /// The border after this tile, or else the one before it.
+    pub fn border_of(&self, tile: Option<&AgentId>, sideways: bool) -> Option<Border> {
+        let area = self.area_of(tile);
+        let places = if sideways {
+            [(area.right(), area.y), (area.x.wrapping_sub(1), area.y)]
+        } else {
+            [(area.x, area.bottom()), (area.x, area.y)]
+        };
+        places.into_iter().find_map(|at| self.border_at(at.into()))
+    }
 }

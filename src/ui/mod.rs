@@ -2,9 +2,13 @@
 
 mod badge;
 mod blocks;
+mod composer;
 mod compositor;
+mod dashboard;
 mod drawer;
 mod editor;
+mod extras;
+mod help;
 mod keyboard;
 mod layout;
 mod mouse;
@@ -13,6 +17,8 @@ mod prefix;
 mod scrollback;
 mod selection;
 mod status;
+#[cfg(test)]
+mod tests;
 mod text;
 mod theme;
 
@@ -20,14 +26,21 @@ use std::collections::HashMap;
 
 use ratatui::buffer::Buffer;
 
+pub use self::extras::{Wanted, highlight};
+
+use self::composer::Composer;
+use self::dashboard::Dashboard;
 use self::drawer::Drawer;
-use self::layout::{Layout, Wanted};
+use self::layout::{Arrangement, Border, Layout};
 use self::mouse::Drag;
 use self::pane::Pane;
+use self::prefix::Prefix;
 use self::scrollback::Scrollback;
 use self::theme::Theme;
 use crate::agents::{AgentId, Agents, Event, Millis, figures};
+use crate::catalog::Catalog;
 use crate::config::Config;
+use crate::config::palette::Palette;
 use crate::protocol::extension::{Look, PromptState};
 use crate::terminal::{Emulator, Input, Modes, Press, Size, Tracking};
 use crate::transcript::Transcript;
@@ -39,6 +52,7 @@ pub struct World<'a> {
     pub agents: &'a Agents,
     pub transcripts: &'a HashMap<AgentId, Transcript>,
     pub config: &'a Config,
+    pub catalog: &'a Catalog,
     pub now: Millis,
 }
 
@@ -48,6 +62,15 @@ pub enum Action {
     Agents(Event),
     Retry(AgentId),
     Copy(String),
+    /// Opens the text in the user's editor.
+    Edit(String),
+    Start {
+        agent: Option<String>,
+        prompt: String,
+    },
+    Detach,
+    RestartPi,
+    Quit,
 }
 
 #[derive(Default)]
@@ -56,6 +79,10 @@ enum Focus {
     Pi,
     Drawer(Drawer),
     Pane(AgentId),
+    Dashboard(Box<Dashboard>),
+    /// With the rows that are scrolled past.
+    Help(usize),
+    Composer,
 }
 
 /// Where prefix `y` goes back to.
@@ -75,7 +102,16 @@ pub struct Ui {
     panes: HashMap<AgentId, Pane>,
     /// While running agents get a pane as they start: those that have been given one.
     watching_all: Option<Vec<AgentId>>,
-    after_prefix: bool,
+    arrangement: Arrangement,
+    zoomed: bool,
+    /// How far the user has moved each border.
+    shifts: HashMap<Border, i16>,
+    prefix: Prefix,
+    composer: Composer,
+    /// Why Pi is not running, while the user has to say what becomes of the agents.
+    absence: Option<String>,
+    /// The terminal has said that its window has lost the focus.
+    unfocused: bool,
     detour: Option<Detour>,
     /// When Pi last got the keyboard back.
     left_at: Option<Millis>,
@@ -95,6 +131,39 @@ pub struct Ui {
 impl Ui {
     pub fn follow(&mut self, look: Look) {
         self.theme.follow(look);
+    }
+
+    pub fn set_palette(&mut self, palette: Option<Palette>, colorless: bool) {
+        self.theme.set_palette(palette, colorless);
+    }
+
+    pub fn take_wanted(&mut self) -> Vec<Wanted> {
+        self.theme.extras.take_wanted()
+    }
+
+    pub fn highlighted(&mut self, key: u64, runs: Option<extras::Runs>) {
+        self.theme.generation += u64::from(runs.is_some());
+        self.theme.extras.highlighted(key, runs);
+    }
+
+    pub fn drawn(&mut self, key: u64, lines: Option<Vec<String>>) {
+        self.theme.generation += u64::from(lines.is_some());
+        self.theme.extras.drawn(key, lines, self.size.columns);
+    }
+
+    pub fn set_absence(&mut self, why: Option<String>) {
+        (self.absence, self.prompt) = (why, PromptState::Away);
+    }
+
+    pub fn is_unfocused(&self) -> bool {
+        self.unfocused
+    }
+
+    /// Whether the user has written something, here or in Pi, that they have not sent.
+    pub fn has_draft(&self) -> bool {
+        self.prompt == PromptState::Draft
+            || !self.composer.editor.is_empty()
+            || self.panes.values().any(Pane::has_draft)
     }
 
     pub fn set_prompt(&mut self, state: PromptState) {
@@ -136,8 +205,17 @@ impl Ui {
         }
     }
 
-    pub fn open_panes(&self) -> &[AgentId] {
-        &self.open
+    /// The agents whose transcripts are being drawn.
+    pub fn agents_in_view<'a>(&'a self, world: &World<'a>) -> Vec<&'a AgentId> {
+        if let Focus::Dashboard(dashboard) = &self.focus {
+            dashboard.in_view(world)
+        } else {
+            self.open.iter().collect()
+        }
+    }
+
+    pub fn open_dashboard(&mut self) {
+        self.focus = Focus::Dashboard(Box::default());
     }
 
     pub fn open_drawer(&mut self, everything: bool, world: &World) {
@@ -181,6 +259,7 @@ impl Ui {
         self.open.retain(|open| open != agent);
         self.panes.entry(agent.clone()).or_default().closed();
         self.watching_all.take_if(|_| self.open.is_empty());
+        self.zoomed = false;
     }
 
     /// Lays the screen out for the world as it is now, and gives the size that Pi's terminal should have.
@@ -198,9 +277,21 @@ impl Ui {
         if matches!(&self.focus, Focus::Drawer(drawer) if drawer.is_empty(world)) {
             self.focus_pi(world.now);
         }
-        let drawer = if let Focus::Drawer(drawer) = &mut self.focus { drawer.height(world) } else { 0 };
-        let wanted =
-            Wanted { panes: &self.open, focused: self.focused_pane(), drawer, status: status::is_shown(world) };
+        let drawer = match &mut self.focus {
+            Focus::Drawer(drawer) => drawer.height(world),
+            Focus::Composer => self.composer.height(self.size.columns),
+            _ => 0,
+        };
+        let wanted = layout::Wanted {
+            panes: &self.open,
+            focused: self.focused_pane(),
+            arrangement: self.arrangement,
+            zoomed: self.zoomed,
+            shifts: &self.shifts,
+            covered: matches!(self.focus, Focus::Dashboard(_) | Focus::Help(_)),
+            drawer,
+            status: status::is_shown(world) || self.absence.is_some(),
+        };
         self.layout = Layout::new(self.size, &wanted);
         self.layout.pi_size
     }
@@ -210,12 +301,13 @@ impl Ui {
         let modes = pi.modes();
         // Bracketed paste tells Pi's regular mode from the time before Pi has started.
         let scrolls = !pi.is_fullscreen() && modes.bracketed_paste;
-        let ours = if scrolls || !self.layout.panes.is_empty() || !self.layout.drawer.is_empty() {
+        let ours = if scrolls || !self.layout.panes.is_empty() || !matches!(self.focus, Focus::Pi) {
             Tracking::Drags
         } else {
             Tracking::Off
         };
-        Modes { tracking: modes.tracking.max(ours), ..modes }
+        // Focus reports decide whether the end of a batch is worth a notification.
+        Modes { tracking: modes.tracking.max(ours), focus: modes.focus || !self.layout.status.is_empty(), ..modes }
     }
 
     /// When the screen will next change by itself.
@@ -229,6 +321,9 @@ impl Ui {
 
     /// Whether keys go straight to Pi.
     pub fn is_plain(&self) -> bool {
-        matches!(self.focus, Focus::Pi) && !self.after_prefix && !self.scrollback.is_active()
+        matches!(self.focus, Focus::Pi)
+            && self.prefix == Prefix::Idle
+            && self.absence.is_none()
+            && !self.scrollback.is_active()
     }
 }

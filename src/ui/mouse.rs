@@ -3,6 +3,7 @@
 use ratatui::layout::{Position, Rect};
 
 use super::compositor::glyphs;
+use super::layout::Border;
 use super::selection::{Point, Selection};
 use super::{Action, Focus, Ui, World, scrollback};
 use crate::terminal::{Button, Emulator, Gesture, Mouse, Tracking};
@@ -13,6 +14,7 @@ const WHEEL_ROWS: isize = 3;
 pub enum Drag {
     /// Pi has asked for the mouse, and does its own selecting.
     ForPi,
+    Border(Border),
     OverPi(Selection),
     OverPane(Rect, Selection),
 }
@@ -30,11 +32,8 @@ impl Ui {
         match mouse.gesture() {
             Gesture::Drag => self.extend_drag(mouse.at, pi),
             Gesture::Up => {
-                return self
-                    .end_drag(pi, world)
-                    .or(for_pi.filter(|_| matches!(self.drag.take(), Some(Drag::ForPi))))
-                    .into_iter()
-                    .collect();
+                let copied = self.end_drag(pi, world);
+                return if let Some(Drag::ForPi) = self.drag.take() { for_pi } else { copied }.into_iter().collect();
             }
             gesture if self.layout.pi.contains(mouse.at) => {
                 self.over_pi(gesture, mouse.at, pi, world);
@@ -68,7 +67,20 @@ impl Ui {
     }
 
     fn over_ours(&mut self, gesture: Gesture, at: Position, world: &World) {
+        if let (Gesture::Down(Button::Left), Some(border)) = (gesture, self.layout.border_at(at)) {
+            self.drag = Some(Drag::Border(border));
+            return self.layout.pane_at(at).cloned().into_iter().for_each(|(agent, _)| self.focus_pane(agent, world));
+        }
         match (gesture, self.layout.pane_at(at).cloned(), &mut self.focus) {
+            (Gesture::Wheel(notches), _, Focus::Dashboard(dashboard)) => dashboard.wheel(at, notches, world),
+            (Gesture::Wheel(notches), _, Focus::Help(scrolled)) => {
+                *scrolled = scrolled.saturating_add_signed(notches * WHEEL_ROWS)
+            }
+            (Gesture::Down(Button::Left), _, Focus::Dashboard(dashboard)) => {
+                if let Some(agent) = dashboard.click(at) {
+                    self.focus_pane(agent, world);
+                }
+            }
             (Gesture::Wheel(notches), Some((agent, _)), _) => {
                 self.panes.entry(agent).or_default().scroll(notches * WHEEL_ROWS)
             }
@@ -91,6 +103,12 @@ impl Ui {
 
     fn extend_drag(&mut self, at: Position, pi: &Emulator) {
         match self.drag {
+            Some(Drag::Border(border)) => {
+                let by = |place: Rect| {
+                    if border.row.is_some() { at.y as i16 - place.y as i16 } else { at.x as i16 - place.x as i16 }
+                };
+                self.shifts.extend(self.layout.shifted(border, by));
+            }
             Some(Drag::OverPi(selection)) => {
                 // At an edge, the selection goes on into what is out of sight.
                 let push = isize::from(at.y + 1 >= self.layout.pi.bottom()) - isize::from(at.y == 0);

@@ -1,26 +1,92 @@
 //! The commands that follow the prefix key.
 
-use crossterm::event::KeyCode;
-
+use super::composer::Composer;
 use super::{Action, Detour, Focus, Ui, World};
-use crate::agents::AgentId;
+use crate::agents::{AgentId, Event};
 use crate::config::Key;
+use crate::config::keymap::{Command, Way};
 use crate::terminal::Emulator;
-
-pub const HINTS: [(&str, &str); 5] =
-    [("a", "agents"), ("y", "next approval"), ("o", "next pane"), ("x", "close pane"), ("[", "scroll back")];
 
 const PAGE_UP: &str = "\x1b[5~";
 
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Prefix {
+    #[default]
+    Idle,
+    Pressed,
+    /// A border has just been moved, and can be moved further without the prefix.
+    Resizing,
+}
+
 impl Ui {
-    pub(super) fn prefixed(&mut self, key: Key, raw: Vec<u8>, pi: &mut Emulator, world: &World) -> Vec<Action> {
-        if key == world.config.prefix {
-            return vec![Action::ToPi(raw)];
+    /// `None` if the key is none of the prefix's business.
+    pub(super) fn prefixed(&mut self, key: Key, raw: &[u8], pi: &mut Emulator, world: &World) -> Option<Vec<Action>> {
+        let command = world.config.keys.find("prefix", key);
+        match std::mem::take(&mut self.prefix) {
+            Prefix::Pressed if key == world.config.prefix => return Some(vec![Action::ToPi(raw.to_vec())]),
+            Prefix::Pressed => {}
+            Prefix::Resizing if matches!(command, Some(Command::Resize(_))) => {}
+            _ => {
+                self.prefix = if key == world.config.prefix { Prefix::Pressed } else { Prefix::Idle };
+                return (self.prefix == Prefix::Pressed).then(Vec::new);
+            }
         }
-        match key.bare() {
-            Some(KeyCode::Char('a')) => self.open_drawer(false, world),
-            Some(KeyCode::Char('y')) => self.next_approval(world),
-            Some(KeyCode::Char('[')) => match self.focused_pane().cloned() {
+        Some(command.map(|command| self.obey(command, pi, world)).unwrap_or_default())
+    }
+
+    fn obey(&mut self, command: Command, pi: &mut Emulator, world: &World) -> Vec<Action> {
+        let focused = self.focused_pane().cloned();
+        match command {
+            Command::Drawer => self.open_drawer(false, world),
+            Command::Dashboard => self.open_dashboard(),
+            Command::Help => self.focus = Focus::Help(0),
+            Command::New => self.focus = Focus::Composer,
+            Command::Detach => return vec![Action::Detach],
+            Command::Approval => self.next_approval(world),
+            Command::Zoom => self.zoomed = !self.zoomed && !self.open.is_empty(),
+            Command::Layout => {
+                (self.arrangement, self.zoomed, self.shifts) = (self.arrangement.next(), false, Default::default())
+            }
+            Command::NextPane => {
+                let after = self.open.iter().position(|pane| Some(pane) == focused.as_ref()).map_or(0, |at| at + 1);
+                self.focus_tile(self.open.get(after).cloned(), world);
+            }
+            Command::Move(way) => {
+                self.zoomed = false;
+                self.arrange(world);
+                if let Some(tile) = self.layout.beside(focused.as_ref(), way) {
+                    self.focus_tile(tile, world);
+                }
+            }
+            Command::Resize(way) => {
+                self.prefix = Prefix::Resizing;
+                self.arrange(world);
+                let by = match way {
+                    Way::Left => -4,
+                    Way::Right => 4,
+                    Way::Up => -2,
+                    Way::Down => 2,
+                };
+                let border = self.layout.border_of(focused.as_ref(), matches!(way, Way::Left | Way::Right));
+                self.shifts.extend(border.and_then(|border| self.layout.shifted(border, |_| by)));
+            }
+            Command::Close => {
+                if let Some(agent) = focused.or(self.open.last().cloned()) {
+                    self.close_pane(&agent);
+                    self.focus_pi(world.now);
+                }
+            }
+            Command::Background => {
+                let awaited = world.agents.active().filter(|agent| world.agents.waiting_for(agent).next().is_some());
+                let chosen = awaited.filter(|agent| focused.as_ref().is_none_or(|focused| *focused == agent.id));
+                let actions: Vec<Action> =
+                    chosen.map(|agent| Action::Agents(Event::Background(agent.id.clone()))).collect();
+                if actions.is_empty() {
+                    self.toast("No call is waiting for an agent.", world.now);
+                }
+                return actions;
+            }
+            Command::Scroll => match focused {
                 Some(agent) => self.panes.entry(agent).or_default().scroll(-(self.layout.pi_size.rows as isize) / 2),
                 // In this mode Pi has the history itself.
                 None if pi.is_fullscreen() => return vec![Action::ToPi(PAGE_UP.into())],
@@ -29,23 +95,26 @@ impl Ui {
                     self.scrollback.take_keyboard(self.layout.pi.height, pi);
                 }
             },
-            Some(KeyCode::Char('o')) => self.next_pane(world),
-            Some(KeyCode::Char('x')) => {
-                if let Some(agent) = self.focused_pane().or(self.open.last()).cloned() {
-                    self.close_pane(&agent);
-                    self.focus_pi(world.now);
-                }
-            }
             _ => {}
         }
         Vec::new()
     }
 
-    fn next_pane(&mut self, world: &World) {
-        let after = self.open.iter().position(|pane| Some(pane) == self.focused_pane()).map_or(0, |at| at + 1);
-        match self.open.get(after) {
-            Some(agent) => self.focus_pane(agent.clone(), world),
+    fn focus_tile(&mut self, tile: Option<AgentId>, world: &World) {
+        match tile {
+            Some(agent) => self.focus_pane(agent, world),
             None => self.focus_pi(world.now),
+        }
+    }
+
+    /// An agent that the user has asked for has started, or has not. Their text is kept until it has.
+    pub fn started(&mut self, started: Result<AgentId, String>, world: &World) {
+        match started {
+            Ok(agent) => {
+                self.composer = Composer::default();
+                self.show_pane(&agent);
+            }
+            Err(reason) => self.toast(reason, world.now),
         }
     }
 

@@ -1,46 +1,85 @@
-//! Pi's live theme, key bindings and display settings, in the form that we draw with.
+//! The colours that we draw with, and Pi's key bindings and display settings.
 
 use std::collections::HashMap;
 
 use ratatui::style::{Color, Style};
 use ratatui::text::Span;
 
+use super::extras::Extras;
 use crate::config::Key;
+use crate::config::palette::Palette;
 use crate::protocol::extension::Look;
 use crate::terminal::Pen;
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Theme {
-    styles: HashMap<String, Style>,
+    /// Pi's live theme, unless the user has chosen one of ours, or no colour at all.
+    pi: HashMap<String, Style>,
+    palette: Option<Palette>,
+    colorless: bool,
+    true_color: bool,
     keys: HashMap<String, Vec<Key>>,
     pub hide_thinking: bool,
     pub padding: u16,
     pub code_indent: String,
-    /// Changes with the theme, so that cached layouts can tell.
+    pub extras: Extras,
+    /// Changes with anything above, so that cached layouts can tell.
     pub generation: u64,
+}
+
+pub fn style_of(pen: &Pen) -> Style {
+    let set = |color: Color| Some(color).filter(|color| *color != Color::Reset);
+    Style { fg: set(pen.fg), bg: set(pen.bg), add_modifier: pen.modifier, ..Style::new() }
+}
+
+/// The nearest of the 256 colours: a grey, or one of the cube.
+fn indexed(color: Color) -> Color {
+    let Color::Rgb(r, g, b) = color else { return color };
+    let step = |channel: u8| if channel < 48 { 0 } else { (channel.max(75) - 35) / 40 };
+    match r.max(g).max(b) - r.min(g).min(b) {
+        ..16 => Color::Indexed(232 + (g.saturating_sub(3) / 10).min(23)),
+        _ => Color::Indexed(16 + 36 * step(r) + 6 * step(g) + step(b)),
+    }
 }
 
 impl Theme {
     pub fn follow(&mut self, look: Look) {
-        let style = |sequence: &str| {
-            let pen = Pen::from_sequences(sequence);
-            let set = |color: Color| Some(color).filter(|color| *color != Color::Reset);
-            Style { fg: set(pen.fg), bg: set(pen.bg), add_modifier: pen.modifier, ..Style::new() }
-        };
         let parse = |written: &[String]| written.iter().filter_map(|key| Key::parse(key)).collect();
-        *self = Self {
-            styles: look.colors.into_iter().map(|(token, sequence)| (token, style(&sequence))).collect(),
-            keys: look.keys.into_iter().map(|(action, written)| (action, parse(&written))).collect(),
-            hide_thinking: look.hide_thinking,
-            padding: look.padding.min(4),
-            code_indent: look.code_indent,
-            generation: self.generation + 1,
-        };
+        self.pi = look
+            .colors
+            .into_iter()
+            .map(|(token, sequence)| (token, style_of(&Pen::from_sequences(&sequence))))
+            .collect();
+        self.keys = look.keys.into_iter().map(|(action, written)| (action, parse(&written))).collect();
+        (self.true_color, self.hide_thinking, self.padding, self.code_indent) =
+            (look.true_color, look.hide_thinking, look.padding.min(4), look.code_indent);
+        self.extras.forget_drawings();
+        self.generation += 1;
+    }
+
+    pub fn set_palette(&mut self, palette: Option<Palette>, colorless: bool) {
+        (self.palette, self.colorless) = (palette, colorless);
+        self.generation += 1;
+    }
+
+    /// Whether what Pi draws for us will match what we draw ourselves.
+    pub fn is_pis(&self) -> bool {
+        self.palette.is_none() && !self.colorless
     }
 
     /// The style of one of Pi's theme tokens.
     pub fn style(&self, token: &str) -> Style {
-        self.styles.get(token).copied().unwrap_or_default()
+        let own = self
+            .palette
+            .as_ref()
+            .and_then(|palette| palette.0.get(token))
+            .map(|&color| if self.true_color { color } else { indexed(color) });
+        match own {
+            _ if self.colorless => Style::new(),
+            Some(color) if token.ends_with("Bg") => Style::new().bg(color),
+            Some(color) => Style::new().fg(color),
+            None => self.pi.get(token).copied().unwrap_or_default(),
+        }
     }
 
     pub fn span(&self, token: &str, text: impl Into<String>) -> Span<'static> {
@@ -57,17 +96,30 @@ impl Theme {
     }
 
     /// `enter open · x stop`, as Pi writes its hints, with as many as fit.
-    pub fn hints(&self, hints: &[(&str, &str)], width: u16) -> Vec<Span<'static>> {
+    pub fn hints(&self, hints: &[(impl AsRef<str>, &str)], width: u16) -> Vec<Span<'static>> {
         let mut spans = Vec::new();
-        for (key, meaning) in hints {
+        for (key, meaning) in hints.iter().filter(|(key, _)| !key.as_ref().is_empty()) {
             let separator = if spans.is_empty() { "" } else { " · " };
-            let hint =
-                [self.span("muted", separator), self.span("dim", *key), self.span("muted", format!(" {meaning}"))];
+            let hint = [
+                self.span("muted", separator),
+                self.span("dim", key.as_ref()),
+                self.span("muted", format!(" {meaning}")),
+            ];
             if spans.iter().chain(&hint).map(Span::width).sum::<usize>() > width.into() {
                 break;
             }
             spans.extend(hint);
         }
         spans
+    }
+
+    /// A line across, with a title near its start if there is one.
+    pub fn rule(&self, token: &str, title: &str, width: u16) -> super::text::Row {
+        let mut spans = vec![
+            self.span(token, "──"),
+            self.span("accent", if title.is_empty() { String::new() } else { format!(" {title} ") }),
+        ];
+        spans.push(self.span(token, "─".repeat(usize::from(width).saturating_sub(super::text::width(&spans)))));
+        spans.into()
     }
 }

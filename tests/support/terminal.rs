@@ -115,8 +115,13 @@ impl Terminal {
         self.answers.input.send(keys.into()).unwrap();
     }
 
+    /// Quits, stopping any agents that are at work.
     pub fn quit(&self) {
         self.send("\x04");
+        self.wait_until("Pi to quit", |text| text.contains("stop and quit") || self.reader.is_finished());
+        if !self.reader.is_finished() {
+            self.send("s");
+        }
         assert_eq!(self.exit_code(), 0);
     }
 

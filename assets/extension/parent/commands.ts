@@ -11,6 +11,7 @@ import { noticeOnce } from "./tools.ts";
 
 const SUBCOMMANDS = [
   { name: "types", description: "List the saved agents" },
+  { name: "dashboard", description: "All agents and their runs" },
   { name: "doctor", description: "Check the installation" },
 ];
 
@@ -69,7 +70,7 @@ export function registerCommands(pi: ExtensionAPI, server: Link, mode: AgentMode
   pi.on("session_before_switch", async (event, ctx) => {
     const file = event.targetSessionFile;
     if (!file || !(await server.ask("taken", { file }))) return confirmLeaving(event, ctx);
-    ctx.ui.notify("That conversation is open in another pi-agents-tui. Use it there, or quit it first.", "warning");
+    ctx.ui.notify("That conversation is open in another pi-agents-tui. `pi-agents-tui attach` goes there.", "warning");
     return { cancel: true };
   });
   pi.on("session_before_fork", confirmLeaving);

@@ -39,6 +39,25 @@ function guards(): string[] {
   ];
 }
 
+function restartFlags(ctx: ExtensionContext): string[] {
+  const { resumeFlags, unknownFlags, apiKey, offline, tuiMode, useTheme, sessionDir } = args();
+  const model = apiKey && ctx.model ? `${ctx.model.provider}/${ctx.model.id}` : undefined;
+  const valued = {
+    "--agent-dir": process.env.PI_CODING_AGENT_DIR,
+    "--session-dir": sessionDir,
+    "--tui-mode": tuiMode,
+    "--use-theme": useTheme,
+    "--model": model,
+    "--api-key": apiKey,
+  };
+  return [
+    ...guards().filter((flag) => unknownFlags.has(flag.slice(2).split("=")[0] ?? "")),
+    ...resumeFlags,
+    ...Object.entries(valued).flatMap(([flag, value]) => (value ? [flag, value] : [])),
+    ...(offline ? ["--offline"] : []),
+  ];
+}
+
 export function host(ctx: ExtensionContext): Host {
   // In a standalone build the script's path is inside the executable.
   const script = process.argv.slice(1, 2).filter((path) => !path.includes("$bunfs") && existsSync(path));
@@ -52,6 +71,7 @@ export function host(ctx: ExtensionContext): Host {
     extensions: once("extensions", () =>
       (args().extensions ?? []).filter((source) => !source.endsWith("/parent/pi-agents-tui.ts")).map(anchored),
     ),
+    restart: once("restart", () => restartFlags(ctx)),
     excludedTools: args().excludeTools ?? [],
     agentDir: process.env.PI_CODING_AGENT_DIR ? resolve(getAgentDir()) : undefined,
     apiKey: key && provider ? { provider, key } : undefined,

@@ -22,7 +22,8 @@ export class Link {
   onPush: (push: Push) => void = () => {};
   private readonly socket: Socket;
   private readonly waiters = new Map<number, Waiter>();
-  private lastId = 0;
+  /** A Pi that is started again must not take an answer meant for the one before it. */
+  private lastId = Date.now() * 1000;
   private unread = "";
 
   constructor(path: string) {

@@ -1,15 +1,17 @@
 /** The companion extension: gives the main Pi its agent tools, and relays everything to the server. */
 
-import { copyToClipboard, type ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { copyToClipboard, type ExtensionAPI, type ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { once } from "../lasting.ts";
 import { readCatalog } from "./catalog.ts";
 import { registerCommands } from "./commands.ts";
-import { host } from "./host.ts";
+import { callContext, host } from "./host.ts";
 import { link } from "./link.ts";
 import { AgentMode } from "./mode.ts";
 import { Outbox, REPORT } from "./outbox.ts";
+import type { Push } from "./protocol.ts";
 import { plain, renderReport } from "./rows.ts";
-import { watchScreen } from "./screen.ts";
+import { type Screen, watchScreen } from "./screen.ts";
+import { borrowRenderers, edit, reattach } from "./services.ts";
 import { registerTools } from "./tools.ts";
 
 export default function (pi: ExtensionAPI): void {
@@ -23,14 +25,40 @@ export default function (pi: ExtensionAPI): void {
   registerTools(pi, server, outbox, mode);
   registerCommands(pi, server, mode);
 
+  const draw = borrowRenderers(pi);
+
+  const obey = async (push: Push, ctx: ExtensionContext, screen: Screen | undefined): Promise<void> => {
+    const tui = screen?.tui();
+    switch (push.type) {
+      case "poke":
+        return outbox.poke();
+      case "warn":
+        return ctx.hasUI ? ctx.ui.notify(plain(push.message), "warning") : console.error(plain(push.message));
+      case "copy":
+        return copyToClipboard(push.text);
+      case "reattach":
+        return reattach(push.environment, tui);
+      case "draw":
+        return server.tell({ type: "drawn", key: push.key, lines: tui ? draw(push.call, tui) : null });
+      case "describe":
+        return server.tell({
+          type: "described",
+          args: push.args,
+          context: await callContext(pi, ctx, push.args, true),
+        });
+      case "edit":
+        screen?.leave();
+        return tui && edit(pi, push.text, tui);
+    }
+  };
+
+  pi.on("agent_start", () => server.tell({ type: "working", working: true }));
+  pi.on("agent_settled", () => server.tell({ type: "working", working: false }));
+
   pi.on("session_start", async (event, ctx) => {
-    server.onPush = (push) => {
-      if (push.type === "poke") outbox.poke();
-      else if (push.type === "copy") copyToClipboard(push.text).catch(() => {});
-      else if (ctx.hasUI) ctx.ui.notify(plain(push.message), "warning");
-      else console.error(plain(push.message));
-    };
-    if (ctx.mode === "tui") watchScreen(pi, server, ctx);
+    const screen = ctx.mode === "tui" ? watchScreen(pi, server, ctx) : undefined;
+    // None of these is worth ending Pi for.
+    server.onPush = (push) => void obey(push, ctx, screen).catch(() => {});
     const session = { id: ctx.sessionManager.getSessionId(), file: ctx.sessionManager.getSessionFile() };
     const muted = event.reason !== "reload" || beforeReload.muted;
     await outbox.open(ctx, muted, (delivered) => server.ask("open", { session, host: host(ctx), delivered }));
@@ -41,6 +69,6 @@ export default function (pi: ExtensionAPI): void {
   pi.on("session_shutdown", async (event) => {
     server.onPush = () => {};
     beforeReload.muted = outbox.close();
-    if (event.reason !== "reload") await server.ask("close", {}).catch(() => {});
+    if (event.reason !== "reload") await server.ask("close", { quitting: event.reason === "quit" }).catch(() => {});
   });
 }

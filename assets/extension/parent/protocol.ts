@@ -8,6 +8,8 @@ export interface Host {
   command: string[];
   guards: string[];
   extensions: string[];
+  /** The flags with which to start this Pi again, on a conversation that has its own model. */
+  restart: string[];
   excludedTools: string[];
   agentDir: string | undefined;
   apiKey: { provider: string; key: string } | undefined;
@@ -81,12 +83,13 @@ export interface Mode {
   skills: Rule[];
 }
 
-export type PromptState = "empty" | "busy" | "away";
+export type PromptState = "empty" | "draft" | "busy" | "away";
 
 export interface Look {
   colors: Record<string, string>;
   keys: Record<string, string[]>;
   hideThinking: boolean;
+  trueColor: boolean;
   padding: number;
   codeIndent: string;
 }
@@ -94,7 +97,7 @@ export interface Look {
 /** Each request's fields, and its answer. */
 export interface Requests {
   open: [{ session: { id: string; file: string | undefined }; host: Host; delivered: string[] }, Mail];
-  close: [Record<string, never>, null];
+  close: [{ quitting: boolean }, null];
   linger: [Record<string, never>, null];
   taken: [{ file: string }, boolean];
   catalog: [{ trust: boolean | undefined; tools: string[] }, Catalog];
@@ -113,9 +116,30 @@ export type Notice =
   | ({ type: "look" } & Look)
   | { type: "prompt"; state: PromptState }
   | { type: "down"; ours: boolean }
+  | { type: "working"; working: boolean }
+  | { type: "described"; args: unknown; context: CallContext }
+  | { type: "drawn"; key: string; lines: readonly string[] | null }
   | { type: "suspend" };
 
-export type Push = { type: "poke" } | { type: "copy"; text: string } | { type: "warn"; message: string };
+/** A finished tool call of an agent's. */
+export interface Call {
+  name: string;
+  args: unknown;
+  output: string;
+  details: unknown;
+  failed: boolean;
+  expanded: boolean;
+  width: number;
+}
+
+export type Push =
+  | { type: "poke" }
+  | { type: "warn"; message: string }
+  | { type: "copy"; text: string }
+  | { type: "edit"; text: string }
+  | { type: "describe"; args: unknown }
+  | { type: "draw"; key: string; call: Call }
+  | { type: "reattach"; environment: Record<string, string | null> };
 
 export type Incoming =
   | Push

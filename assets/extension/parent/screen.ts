@@ -16,7 +16,8 @@ interface Prompt {
 /** Pickers and dialogs take the focus, and their text fields have no `getText`. */
 function promptState(tui: TUI): PromptState {
   const focused = focusedComponent(tui) as Prompt | null | undefined;
-  return focused?.onSubmit && focused.getText?.() === "" && !focused.isShowingAutocomplete?.() ? "empty" : "busy";
+  if (!focused?.onSubmit || !focused.getText) return "busy";
+  return focused.getText() === "" && !focused.isShowingAutocomplete?.() ? "empty" : "draft";
 }
 
 /** `theme.colors` only guesses at the terminal's default colours; the sequences are exact. */
@@ -33,6 +34,7 @@ function look(pi: ExtensionAPI, theme: Theme): Look {
     colors: Object.fromEntries(Object.keys(theme.colors).map((token) => [token, sequence(theme, token)])),
     keys: Object.fromEntries(bindings.map(([action, keys]) => [action, [keys ?? []].flat()])),
     hideThinking: settings.hideThinkingBlock ?? false,
+    trueColor: theme.getColorMode() === "truecolor",
     padding: settings.outputPad ?? 1,
     codeIndent: settings.markdown?.codeBlockIndent ?? "  ",
   };
@@ -49,7 +51,13 @@ function limitImages(tui: TUI): void {
   }, 0).unref();
 }
 
-export function watchScreen(pi: ExtensionAPI, server: Link, ctx: ExtensionContext): void {
+export interface Screen {
+  /** Undefined while an editor has the terminal. */
+  tui(): TUI | undefined;
+  leave(): void;
+}
+
+export function watchScreen(pi: ExtensionAPI, server: Link, ctx: ExtensionContext): Screen {
   let tui: TUI | undefined;
   let state: PromptState | undefined;
   let stale = true;
@@ -90,4 +98,6 @@ export function watchScreen(pi: ExtensionAPI, server: Link, ctx: ExtensionContex
     if (keys.matches(data, "tui.editor.cursorDown")) server.tell({ type: "down", ours: promptState(tui) === "empty" });
     return undefined;
   });
+
+  return { tui: () => (state === "away" ? undefined : tui), leave: () => report("away") };
 }

@@ -34,7 +34,7 @@ impl Outside {
     fn see(&mut self, core: &Agents, effects: Vec<Effect>) {
         for effect in effects {
             match effect {
-                Effect::Record(entry) => self.journal.push(entry),
+                Effect::Record(entry) => self.journal.push(*entry),
                 Effect::Spawn(agent) => assert!(self.processes.insert(agent)),
                 Effect::Kill(agent) => assert!(self.processes.remove(&agent)),
                 Effect::Command(agent, _) => assert!(self.processes.contains(&agent)),

@@ -66,13 +66,13 @@ fn assistant(message: &Value) -> Vec<Block> {
     let block = |part: &Value| match part["type"].as_str()? {
         "text" => Some(Block::Text(string(&part["text"]))),
         "thinking" => Some(Block::Thinking(string(&part["thinking"]))),
-        "toolCall" => Some(Block::Tool(Tool {
+        "toolCall" => Some(Block::Tool(Box::new(Tool {
             id: string(&part["id"]),
             name: string(&part["name"]),
             args: part["arguments"].clone(),
             state: if broken { ToolState::Failed } else { ToolState::Pending },
             ..Tool::default()
-        })),
+        }))),
         _ => None,
     };
     let error = (message["stopReason"] == "error")
@@ -85,8 +85,7 @@ fn ended(record: &Value) -> ToolState {
 }
 
 fn tool_output(id: &Value, result: &Value, state: ToolState) -> Change {
-    let diff = result["details"]["diff"].as_str().map(str::to_owned);
-    Change::ToolOutput { id: string(id), output: text(&result["content"]), diff, state }
+    Change::ToolOutput { id: string(id), output: text(&result["content"]), details: result["details"].clone(), state }
 }
 
 /// The calls that a script made, as its result records them.
@@ -100,7 +99,7 @@ pub fn nested_calls(message: &Value) -> impl Iterator<Item = Change> {
             name: string(&call["name"]),
             args: call["arguments"].clone(),
         };
-        [started, Change::ToolOutput { id, output: String::new(), diff: None, state }]
+        [started, Change::ToolOutput { id, output: String::new(), details: Value::Null, state }]
     })
 }
 
@@ -154,7 +153,11 @@ fn streamed(update: &Value) -> Option<Change> {
         "thinking_start" => Change::Part(part, Block::Thinking(String::new())),
         "toolcall_start" => Change::Part(
             part,
-            Block::Tool(Tool { id: string(&update["id"]), name: string(&update["toolName"]), ..Tool::default() }),
+            Block::Tool(Box::new(Tool {
+                id: string(&update["id"]),
+                name: string(&update["toolName"]),
+                ..Tool::default()
+            })),
         ),
         "text_delta" | "thinking_delta" | "toolcall_delta" => Change::Grow(part, string(&update["delta"])),
         _ => return None,

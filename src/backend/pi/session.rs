@@ -19,6 +19,8 @@ pub fn read(file: &Path) -> io::Result<Transcript> {
     let mut transcript = Transcript::default();
     for record in BufReader::new(file.take(length)).split(b'\n') {
         let entry: Value = protocol::parse(&record?).unwrap_or_default();
+        let written = entry["timestamp"].as_str().and_then(|time| time.parse::<jiff::Timestamp>().ok());
+        transcript.apply(Change::Clock(written.map_or(0, |time| time.as_millisecond() as u64)));
         let notice = |text: String| Some(Change::Add(Block::Notice(Tone::Info, text)));
         let change = match entry["type"].as_str().unwrap_or_default() {
             "message" => messages::finished(&entry["message"]),

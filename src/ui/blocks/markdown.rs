@@ -5,6 +5,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::table;
+use crate::ui::extras;
 use crate::ui::text::{self, Row};
 use crate::ui::theme::Theme;
 
@@ -13,9 +14,14 @@ const DEEPEST: usize = 12;
 
 pub fn render(source: &str, base: Style, columns: usize, theme: &Theme) -> Vec<Row> {
     let mut page = Page { theme, columns, styles: vec![base], ..Page::new(theme) };
-    for event in
+    for (event, range) in
         Parser::new_ext(source, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS)
+            .into_offset_iter()
     {
+        // A block that is still streaming would be highlighted again at every step.
+        if event == Event::End(TagEnd::CodeBlock) && !source[range].trim_end().ends_with(['`', '~']) {
+            page.language.clear();
+        }
         page.event(event);
     }
     page.flush();
@@ -40,6 +46,7 @@ struct Page<'a> {
     /// The address of each open link, and where its text starts.
     links: Vec<(String, usize)>,
     table: Vec<Vec<table::Cell>>,
+    language: String,
     /// A block has ended, so the next one starts after an empty row.
     gap: bool,
 }
@@ -47,7 +54,19 @@ struct Page<'a> {
 impl<'a> Page<'a> {
     fn new(theme: &'a Theme) -> Self {
         let (rows, inline, styles, margins, lists, links, table) = Default::default();
-        Self { theme, columns: 0, rows, inline, styles, margins, lists, links, table, gap: false }
+        Self {
+            theme,
+            columns: 0,
+            rows,
+            inline,
+            styles,
+            margins,
+            lists,
+            links,
+            table,
+            language: String::new(),
+            gap: false,
+        }
     }
 
     fn style(&self) -> Style {
@@ -143,6 +162,7 @@ impl<'a> Page<'a> {
             }
             Tag::CodeBlock(kind) => {
                 let language = if let CodeBlockKind::Fenced(language) = &kind { language } else { "" };
+                self.language = language.split([' ', ',']).next().unwrap_or_default().into();
                 self.write(format!("```{language}"), theme.style("mdCodeBlockBorder"));
                 self.flush();
             }
@@ -150,7 +170,11 @@ impl<'a> Page<'a> {
             Tag::Item => {
                 let number =
                     self.lists.last_mut().and_then(Option::as_mut).map(|next| std::mem::replace(next, *next + 1));
-                let bullet = number.map_or("- ".into(), |number| format!("{number}. "));
+                // Pi indents each level by four, whatever the width of the bullet above.
+                let outer =
+                    self.margins.last().filter(|_| self.lists.len() > 1).map_or(4, |margin| margin.rest.width());
+                let bullet = " ".repeat(4usize.saturating_sub(outer))
+                    + &number.map_or("- ".into(), |number| format!("{number}. "));
                 let rest = Span::raw(" ".repeat(bullet.len()));
                 self.margins.push(Margin { first: Some(theme.span("mdListBullet", bullet)), rest });
             }
@@ -180,7 +204,7 @@ impl<'a> Page<'a> {
                 let code: String = self.inline.drain(..).map(|span| span.content).collect();
                 let indent = Span::raw(theme.code_indent.clone());
                 let rows = text::wrap(
-                    &[theme.span("mdCodeBlock", code.trim_end_matches('\n'))],
+                    &extras::code(&self.language, code.trim_end_matches('\n'), "mdCodeBlock", theme),
                     self.room().saturating_sub(indent.width()),
                 );
                 self.emit(text::indent(rows, &indent));

@@ -23,6 +23,13 @@ pub struct Format {
 
 /// The rows of a block, with the empty row above it. None if it has nothing to show.
 pub fn render(block: &Block, format: Format, theme: &Theme) -> Vec<Row> {
+    if let Block::Tool(call) = block
+        && theme.is_pis()
+        && !tool::BUILT_IN.contains(&call.name.as_str())
+        && let Some(rows) = theme.extras.drawing(call, format.expanded, format.columns)
+    {
+        return rows;
+    }
     let columns = usize::from(format.columns.saturating_sub(2 * theme.padding).max(1));
     let prose = |source: &str, style: Style| markdown::render(source.trim(), style, columns, theme);
     let thinking = theme.style("thinkingText").italic();

@@ -3,9 +3,14 @@
 use ratatui::style::Stylize;
 use ratatui::text::Span;
 
+use crate::agents::figures;
 use crate::transcript::{Notation, Tool, ToolState};
+use crate::ui::extras;
 use crate::ui::text::{self, Row};
 use crate::ui::theme::Theme;
+
+/// These are drawn here. Any other is drawn by Pi where Pi knows how, which takes time on its thread.
+pub const BUILT_IN: [&str; 8] = ["bash", "read", "write", "edit", "grep", "find", "ls", "codemode"];
 
 const PREVIEW: usize = 10;
 const BASH_PREVIEW: usize = 5;
@@ -24,7 +29,9 @@ fn title(tool: &Tool, theme: &Theme) -> Vec<Span<'static>> {
         if tool.name == "bash" { theme.span("toolTitle", subject).bold() } else { theme.span("accent", subject) };
     let space = if subject.content.is_empty() { "" } else { " " };
     let detail = theme.span(if tool.name == "read" { "warning" } else { "muted" }, detail);
-    vec![theme.span("toolTitle", verb + space).bold(), subject, detail]
+    // The box's tint says this too, but only in colour.
+    let failed = theme.span("error", if tool.state == ToolState::Failed { " ✗" } else { "" });
+    vec![theme.span("toolTitle", verb + space).bold(), subject, detail, failed]
 }
 
 pub fn render(tool: &Tool, expanded: bool, columns: usize, theme: &Theme) -> Vec<Row> {
@@ -37,36 +44,45 @@ pub fn render(tool: &Tool, expanded: bool, columns: usize, theme: &Theme) -> Vec
         )
     };
     // Only the lines that can be shown are laid out, however much output there is.
-    let preview = |content: &str, lines: usize, from_end: bool| {
+    let preview = |content: &str, language: &str, lines: usize, from_end: bool| {
         let content = text::without_colors(content);
         let all: Vec<&str> = content.trim_end().lines().collect();
         let hidden = all.len().saturating_sub(limit(lines));
         let kept = if from_end { &all[hidden..] } else { &all[..all.len() - hidden] };
-        let lay_out = |line: &&str| {
-            let span = [theme.span("toolOutput", line.rsplit('\r').next().unwrap_or_default())];
-            if expanded {
-                text::wrap(&span, columns)
-            } else {
-                text::wrap(&text::clip(&span, 3 * columns).spans, columns)
-            }
+        let tidy = |line: &&str| figures::excerpt(line.rsplit('\r').next().unwrap_or_default(), limit(3 * columns));
+        let shown = kept.iter().map(tidy).collect::<Vec<_>>().join("\n");
+        // What is still streaming would be highlighted again at every step.
+        let language = if tool.state == ToolState::Pending { "" } else { language };
+        let rows = if kept.is_empty() {
+            Vec::new()
+        } else {
+            text::wrap(&extras::code(language, &shown, "toolOutput", theme), columns)
         };
-        let rows: Vec<Row> = kept.iter().flat_map(lay_out).collect();
         match (hidden, from_end) {
             (0, _) => rows,
             (_, true) => [more(hidden, "earlier"), rows].concat(),
             (_, false) => [rows, more(hidden, "more")].concat(),
         }
     };
-    let argument = |key: &str| preview(tool.args_so_far()[key].as_str().unwrap_or_default(), PREVIEW, false);
-    let output = || preview(&tool.output, PREVIEW, false);
-    let parts = match (tool.name.as_str(), &tool.diff) {
-        ("bash", _) => vec![preview(&tool.output, BASH_PREVIEW, true)],
-        ("codemode", _) => {
-            vec![argument("code"), tool.nested.iter().map(|call| nested(call, columns, theme)).collect(), output()]
-        }
-        _ if tool.state == ToolState::Failed => vec![output()],
+    let args = tool.args_so_far();
+    let ending = args["path"].as_str().and_then(|path| path.rsplit_once('.')).map_or("", |(_, ending)| ending);
+    let argument =
+        |key: &str, language: &str| preview(args[key].as_str().unwrap_or_default(), language, PREVIEW, false);
+    let output = || preview(&tool.output, if tool.name == "read" { ending } else { "" }, PREVIEW, false);
+    let took = tool.ended_at.map(|end| format!("Took {:.1}s", end.saturating_sub(tool.started_at) as f64 / 1000.0));
+    let parts = match (tool.name.as_str(), tool.details["diff"].as_str()) {
+        ("bash", _) => vec![
+            preview(&tool.output, "", BASH_PREVIEW, true),
+            took.iter().map(|took| theme.span("muted", took).into()).collect(),
+        ],
+        ("codemode", _) => vec![
+            argument("code", "js"),
+            tool.nested.iter().map(|call| nested(call, columns, theme)).collect(),
+            output(),
+        ],
+        _ if tool.state == ToolState::Failed => vec![preview(&tool.output, "", PREVIEW, false)],
         ("read", _) if !expanded && !tool.output.contains("[image: ") => Vec::new(),
-        ("write", _) => vec![argument("content")],
+        ("write", _) => vec![argument("content", ending)],
         (_, Some(diff)) => {
             vec![diff.lines().flat_map(|line| text::wrap(&[theme.span(diff_token(line), line)], columns)).collect()]
         }
@@ -91,7 +107,7 @@ fn diff_token(line: &str) -> &'static str {
 fn nested(call: &Tool, columns: usize, theme: &Theme) -> Row {
     let mark = match call.state {
         ToolState::Done => theme.span("success", "✓ "),
-        ToolState::Failed => theme.span("error", "✗ "),
+        ToolState::Failed => theme.span("error", "  "),
         _ => theme.span("muted", "… "),
     };
     text::clip(&[vec![mark], title(call, theme)].concat(), columns)

@@ -7,6 +7,7 @@ use ratatui::text::Span;
 
 use super::Pane;
 use crate::agents::{Agent, Outcome, Status, figures};
+use crate::config::keymap::{Command, Keymap};
 use crate::transcript::Transcript;
 use crate::ui::blocks::Format;
 use crate::ui::text::{self, Row};
@@ -43,9 +44,17 @@ impl Pane {
             let (height, cursor) = answering.draw(&agent.name, body, buffer, theme);
             take_bottom(&mut body, height);
             cursor
+        } else if let Some(search) = self.search.as_mut().filter(|_| focused) {
+            if let (Some(backwards), Some(transcript)) = (search.step.take(), world.transcripts.get(&agent.id)) {
+                search.found = self.viewport.find(&search.query.text(), search.found, backwards, transcript, theme);
+            }
+            let field = take_bottom(&mut body, 1);
+            let title = if search.found.is_none() && !search.query.is_empty() { "No match" } else { "Search" };
+            text::draw([&theme.rule(border, title, area.width)], take_bottom(&mut body, 1), buffer);
+            search.query.draw("enter goes to the match before", true, field, buffer, theme)
         } else if focused || !self.draft.is_empty() {
             let hints = take_bottom(&mut body, u16::from(focused && area.height > 7));
-            text::draw([&hints_row(agent, area.width, theme)], hints, buffer);
+            text::draw([&hints_row(agent, area.width, &world.config.keys, theme)], hints, buffer);
             let rule = Row::from(theme.span(border, "─".repeat(area.width.into())));
             text::draw([&rule], take_bottom(&mut body, u16::from(area.height > 11)), buffer);
             let field = take_bottom(&mut body, self.draft.height(area.width).min(area.height / 3).max(1));
@@ -69,6 +78,7 @@ impl Pane {
             body,
             buffer,
         );
+        self.search.iter().for_each(|search| search.mark(body, buffer));
         if !self.viewport.is_following() {
             let jump =
                 theme.span("accent", format!(" ↓ {} to follow ", theme.key_for("tui.altScreen.bottom"))).reversed();
@@ -95,9 +105,15 @@ impl Pane {
             rows.extend(one("dim", format!("… and {} more", pending.len() - PENDING_SHOWN)));
         }
         rows.extend(match (agent.dialog(), &agent.run.status, agent.run.outcome()) {
-            (Some(dialog), ..) => {
-                one("warning", format!("? needs you · {} y to answer · {}", world.config.prefix, dialog.title))
-            }
+            (Some(dialog), ..) => one(
+                "warning",
+                format!(
+                    "? needs you · {} {} to answer · {}",
+                    world.config.prefix,
+                    world.config.keys.key("prefix", Command::Approval),
+                    dialog.title
+                ),
+            ),
             (_, Status::Queued, _) => text::wrap(
                 &[theme
                     .span("muted", format!("Waiting for a free slot: {}", figures::excerpt(&agent.run.prompt, 500)))],
@@ -127,7 +143,7 @@ fn title(agent: &Agent, focused: bool, border: &str, columns: usize, world: &Wor
     let name = theme.span(if focused { "accent" } else { "text" }, format!(" {} ", agent.name)).bold();
     let mut spans = vec![
         theme.span(border, format!("{bar} ")),
-        badge::mark(agent, world.now, theme),
+        badge::mark(agent, &agent.run, world.now, theme),
         name,
         theme.span("muted", "· "),
     ];
@@ -137,14 +153,16 @@ fn title(agent: &Agent, focused: bool, border: &str, columns: usize, world: &Wor
     Row::from(spans)
 }
 
-fn hints_row(agent: &Agent, columns: u16, theme: &Theme) -> Row {
+fn hints_row(agent: &Agent, columns: u16, keys: &Keymap, theme: &Theme) -> Row {
+    let [to_pi, close, interrupt] =
+        [Command::ToPi, Command::Close, Command::Interrupt].map(|command| keys.key("pane", command));
     let [later, recall, expand] =
         ["app.message.followUp", "app.message.dequeue", "app.tools.expand"].map(|action| theme.key_for(action));
     let mut hints =
-        vec![("enter", if agent.run.is_active() { "steer" } else { "send" }), ("tab", "Pi"), ("esc", "close")];
+        vec![("enter", if agent.run.is_active() { "steer" } else { "send" }), (&to_pi, "Pi"), (&close, "close")];
     match agent.run.attempt() {
-        Some(attempt) if attempt.pending.is_empty() => hints.extend([(later.as_str(), "queue"), ("ctrl+c", "stop")]),
-        Some(_) => hints.extend([("ctrl+c", "send now"), (recall.as_str(), "recall")]),
+        Some(attempt) if attempt.pending.is_empty() => hints.extend([(later.as_str(), "queue"), (&interrupt, "stop")]),
+        Some(_) => hints.extend([(interrupt.as_str(), "send now"), (recall.as_str(), "recall")]),
         None => {}
     }
     hints.push((&expand, "expand"));

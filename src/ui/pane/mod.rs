@@ -2,16 +2,16 @@
 
 mod dialog;
 mod draw;
+mod search;
 mod viewport;
 
-use crossterm::event::KeyCode;
-
 use self::dialog::{Answering, Reply};
+use self::search::Search;
 use self::viewport::{Place, Viewport};
 use super::editor::Editor;
 use super::theme::Theme;
 use crate::agents::{Agent, Caller, Event, Form, When};
-use crate::config::Key;
+use crate::config::keymap::{Command, Keymap};
 use crate::terminal::Press;
 
 /// Kept while the pane is closed, so that a draft is never lost.
@@ -21,6 +21,7 @@ pub struct Pane {
     viewport: Viewport,
     /// Set only by the user's own doing, so that a question never takes keys meant for the draft.
     answering: Option<Answering>,
+    search: Option<Search>,
     expanded: bool,
     /// The opposite of the user's setting.
     thinking_toggled: bool,
@@ -47,6 +48,10 @@ impl Pane {
         self.answering.take_if(|answering| agent.dialog().is_none_or(|dialog| dialog.id != answering.dialog.id));
     }
 
+    pub fn has_draft(&self) -> bool {
+        !self.draft.is_empty()
+    }
+
     pub fn is_confirming(&self) -> bool {
         self.answering.as_ref().is_some_and(|answering| matches!(answering.dialog.form, Form::Confirm { .. }))
     }
@@ -61,7 +66,7 @@ impl Pane {
 
     /// Drops the layouts, which are large and can be made again.
     pub fn closed(&mut self) {
-        self.viewport = Viewport::default();
+        (self.viewport, self.search) = Default::default();
     }
 
     pub fn recall(&mut self, texts: Vec<String>) {
@@ -71,17 +76,25 @@ impl Pane {
 
     pub fn paste(&mut self, text: &str, agent: &Agent) {
         self.settle(agent);
-        if self.answering.as_mut().is_none_or(|answering| matches!(answering.paste(text), Reply::Typing)) {
+        if let Some(search) = self.search.as_mut().filter(|_| self.answering.is_none()) {
+            search.query.insert(text.lines().next().unwrap_or_default());
+            (search.found, search.step) = (None, Some(true));
+        } else if self.answering.as_mut().is_none_or(|answering| matches!(answering.paste(text), Reply::Typing)) {
             self.answering = None;
             self.draft.insert(text);
         }
     }
 
-    pub fn key(&mut self, press: Press, agent: &Agent, theme: &Theme) -> Wish {
+    pub fn key(&mut self, press: Press, agent: &Agent, keys: &Keymap, theme: &Theme) -> Wish {
         self.settle(agent);
         let (key, id) = (press.key, agent.id.clone());
-        if key.bare() == Some(KeyCode::Tab) {
+        let command = keys.find("pane", key);
+        if command == Some(Command::ToPi) {
             return Wish::ToPi;
+        }
+        if self.search.is_some() && self.answering.is_none() {
+            self.search.take_if(|search| !search.key(press.typed, theme));
+            return Wish::Stay;
         }
         if let Some(mut answering) = self.answering.take() {
             match answering.key(press, theme) {
@@ -104,13 +117,16 @@ impl Pane {
         });
         match scroll {
             Some((_, rows)) => self.viewport.scroll(rows),
-            _ if key.bare() == Some(KeyCode::Esc) => return Wish::Close,
+            _ if command == Some(Command::Close) => return Wish::Close,
+            _ if bound("tui.altScreen.search") => self.search = Some(Search::default()),
             _ if bound("app.message.followUp") => return self.send(agent, When::AfterRun),
             _ if bound("tui.input.submit") && self.draft.continue_line() => {}
             _ if bound("tui.input.submit") => return self.send(agent, When::NextStep),
             _ if bound("app.message.dequeue") => return Wish::Tell(Event::Recall(id)),
-            _ if Some(key) == Key::parse("ctrl+c") && self.draft.is_empty() => return Wish::Tell(Event::Interrupt(id)),
-            _ if Some(key) == Key::parse("ctrl+c") => self.draft = Editor::default(),
+            _ if command == Some(Command::Interrupt) && self.draft.is_empty() => {
+                return Wish::Tell(Event::Interrupt(id));
+            }
+            _ if command == Some(Command::Interrupt) => self.draft = Editor::default(),
             _ if bound("app.tools.expand") => self.expanded ^= true,
             _ if bound("app.thinking.toggle") => self.thinking_toggled ^= true,
             _ if bound("tui.altScreen.top") => self.viewport.show(Some(Place::default())),

@@ -61,6 +61,44 @@ impl Viewport {
         rows
     }
 
+    /// Scrolls to the nearest row before or after `from` that has the text, going round at the ends.
+    pub fn find(
+        &mut self,
+        text: &str,
+        from: Option<Place>,
+        backwards: bool,
+        transcript: &Transcript,
+        theme: &Theme,
+    ) -> Option<Place> {
+        let (text, count) = (text.to_lowercase(), transcript.blocks().len());
+        let from = from.unwrap_or(Place { block: count.checked_sub(1)?, row: usize::MAX });
+        for step in (0..=count).filter(|_| !text.is_empty()) {
+            let block = (if backwards { from.block + count - step } else { from.block + step }) % count;
+            // A cheap look at the first word spares laying out blocks that cannot match.
+            if !transcript.blocks()[block]
+                .describe()
+                .1
+                .to_lowercase()
+                .contains(text.split(' ').next().unwrap_or_default())
+            {
+                continue;
+            }
+            let rows = self
+                .layout(block, transcript, theme)
+                .iter()
+                .enumerate()
+                .filter(|(_, row)| row.to_string().to_lowercase().contains(&text));
+            let mut rows = rows
+                .map(|(row, _)| row)
+                .filter(|&row| step > 0 || if backwards { row < from.row } else { row > from.row });
+            if let Some(row) = if backwards { rows.next_back() } else { rows.next() } {
+                (self.top, self.scrolling) = (Some(Place { block, row }), -2);
+                return Some(Place { block, row });
+            }
+        }
+        None
+    }
+
     fn moved(&mut self, from: Place, by: isize, transcript: &Transcript, theme: &Theme) -> Place {
         let (mut block, mut row) = (from.block, (from.row as isize).saturating_add(by));
         while row < 0 && block > 0 {

@@ -1,0 +1,70 @@
+/** What the server has Pi do for it: things that need Pi's terminal, renderers or clipboard. */
+
+import { spawn } from "node:child_process";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { type ExtensionAPI, ToolExecutionComponent, type ToolRenderers } from "@earendil-works/pi-coding-agent";
+import { detectCapabilities, getCapabilities, setCapabilities, type TUI } from "@earendil-works/pi-tui";
+import type { Call } from "./protocol.ts";
+import { plain } from "./rows.ts";
+
+function restart(tui: TUI): void {
+  tui.start();
+  tui.requestRender(true);
+}
+
+/** Another terminal has attached. Pi asks it about its keyboard as it starts, and its colours on a change of scheme. */
+export function reattach(environment: Record<string, string | null>, tui: TUI | undefined): void {
+  for (const [name, value] of Object.entries(environment)) {
+    if (value === null) delete process.env[name];
+    else process.env[name] = value;
+  }
+  const { images, ...rest } = detectCapabilities();
+  setCapabilities({ ...rest, images: images === getCapabilities().images ? images : null });
+  if (!tui) return;
+  tui.stop({ preserveScreen: true });
+  restart(tui);
+}
+
+/** Runs the user's editor on a copy of the text, as Ctrl+G does on the prompt. */
+export function edit(pi: ExtensionAPI, text: string, tui: TUI): void {
+  const editor = pi.getSettings().externalEditor || process.env.VISUAL || process.env.EDITOR || "vi";
+  const folder = mkdtempSync(join(tmpdir(), "pi-agents-"));
+  writeFileSync(join(folder, "result.md"), text);
+  tui.stop({ preserveScreen: true });
+  const run = spawn("sh", ["-c", `${editor} "$1"`, "sh", join(folder, "result.md")], { stdio: "inherit" });
+  run.on("error", () => {});
+  run.on("close", () => {
+    rmSync(folder, { recursive: true, force: true });
+    restart(tui);
+  });
+}
+
+/** Gives the function that draws an agent's tool call as this Pi would, once this Pi has drawn that tool. */
+export function borrowRenderers(pi: ExtensionAPI): (call: Call, tui: TUI) => readonly string[] | null {
+  const known = new Map<string, () => ToolRenderers | undefined>();
+  pi.registerToolRenderer((name, next) => {
+    known.set(name, next);
+    return next();
+  });
+  const harmless = <T>(value: T): T =>
+    JSON.parse(JSON.stringify(value, (_key, part) => (typeof part === "string" ? plain(part) : part)));
+
+  return (given, tui) => {
+    const renderers = known.get(given.name)?.();
+    if (!renderers?.renderCall && !renderers?.renderResult) return null;
+    const { name, args, output, details, failed, expanded, width } = harmless(given);
+    try {
+      const options = { showImages: false, outputPad: pi.getSettings().outputPad };
+      const row = new ToolExecutionComponent(name, `agent/${name}`, args, options, renderers, tui, process.cwd());
+      row.setArgsComplete();
+      row.setExpanded(expanded);
+      row.updateResult({ content: [{ type: "text", text: output }], details, isError: failed }, false);
+      return row.render(width);
+    } catch {
+      // The server has its own way of drawing any tool.
+      return null;
+    }
+  };
+}

@@ -1,0 +1,162 @@
+//! Our commands and their keys. `keys` in the config rebinds them by name.
+
+use serde_json::Value;
+
+use super::Key;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Way {
+    Left,
+    Down,
+    Up,
+    Right,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Command {
+    Move(Way),
+    Resize(Way),
+    NextPane,
+    Zoom,
+    Close,
+    Layout,
+    Drawer,
+    Approval,
+    New,
+    Background,
+    Dashboard,
+    Scroll,
+    Detach,
+    Help,
+    Open,
+    Watch,
+    WatchAll,
+    Stop,
+    StopAll,
+    Continue,
+    Retry,
+    ToPi,
+    Interrupt,
+    Search,
+    Copy,
+    Edit,
+}
+
+/// The name, whose first part says where it applies; the default keys; what it does.
+const TABLE: &[(&str, Command, &str, &str)] = {
+    use Command::*;
+    &[
+        ("prefix.help", Help, "?", "help"),
+        ("prefix.drawer", Drawer, "a", "agents"),
+        ("prefix.approval", Approval, "y", "next approval"),
+        ("prefix.dashboard", Dashboard, "t", "dashboard"),
+        ("prefix.new", New, "n", "new agent"),
+        ("prefix.detach", Detach, "d", "detach"),
+        ("prefix.nextPane", NextPane, "o", "next pane"),
+        ("prefix.zoom", Zoom, "z", "zoom"),
+        ("prefix.close", Close, "x", "close pane"),
+        ("prefix.layout", Layout, "space", "layout"),
+        ("prefix.scroll", Scroll, "[", "scroll back"),
+        ("prefix.background", Background, "b", "to background"),
+        ("prefix.left", Move(Way::Left), "h left", "focus left"),
+        ("prefix.down", Move(Way::Down), "j down", "focus down"),
+        ("prefix.up", Move(Way::Up), "k up", "focus up"),
+        ("prefix.right", Move(Way::Right), "l right", "focus right"),
+        ("prefix.resizeLeft", Resize(Way::Left), "H", "border left"),
+        ("prefix.resizeDown", Resize(Way::Down), "J", "border down"),
+        ("prefix.resizeUp", Resize(Way::Up), "K", "border up"),
+        ("prefix.resizeRight", Resize(Way::Right), "L", "border right"),
+        ("drawer.up", Move(Way::Up), "up", "previous"),
+        ("drawer.down", Move(Way::Down), "down", "next"),
+        ("drawer.open", Open, "enter", "open"),
+        ("drawer.stop", Stop, "x", "stop or dismiss"),
+        ("drawer.close", Close, "esc", "back"),
+        ("drawer.continue", Continue, "c", "continue"),
+        ("drawer.retry", Retry, "r", "retry"),
+        ("drawer.background", Background, "b", "background"),
+        ("drawer.watch", Watch, "v", "watch"),
+        ("drawer.watchAll", WatchAll, "a", "watch all"),
+        ("drawer.stopAll", StopAll, "X", "stop all"),
+        ("pane.pi", ToPi, "tab", "Pi"),
+        ("pane.close", Close, "esc", "close"),
+        ("pane.interrupt", Interrupt, "ctrl+c", "clear or interrupt"),
+        ("dashboard.up", Move(Way::Up), "up k", "previous"),
+        ("dashboard.down", Move(Way::Down), "down j", "next"),
+        ("dashboard.open", Open, "enter s", "open and steer"),
+        ("dashboard.search", Search, "/", "search"),
+        ("dashboard.close", Close, "esc q", "back"),
+        ("dashboard.stop", Stop, "x", "stop"),
+        ("dashboard.retry", Retry, "r", "retry"),
+        ("dashboard.copy", Copy, "y", "copy result"),
+        ("dashboard.edit", Edit, "e", "editor"),
+        // The same chord, as each of the three keyboard encodings reports it.
+        ("anywhere.dashboard", Dashboard, "alt+shift+. alt+> alt+shift+>", "dashboard"),
+    ]
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Binding {
+    pub name: &'static str,
+    pub command: Command,
+    pub keys: Vec<Key>,
+    pub meaning: &'static str,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Keymap(Vec<Binding>);
+
+impl Default for Keymap {
+    fn default() -> Self {
+        let bind = |&(name, command, keys, meaning): &(_, _, &str, _)| Binding {
+            name,
+            command,
+            keys: keys.split(' ').filter_map(Key::parse).collect(),
+            meaning,
+        };
+        Self(TABLE.iter().map(bind).collect())
+    }
+}
+
+fn place_of(name: &str) -> &str {
+    name.split('.').next().unwrap_or_default()
+}
+
+impl Keymap {
+    /// A key that the user binds is taken from the command that had it. The error says what is expected.
+    pub(super) fn read(value: &Value) -> Result<Self, String> {
+        let mut keymap = Self::default();
+        for (name, written) in value.as_object().ok_or("an object that maps commands to keys")? {
+            let at = keymap
+                .0
+                .iter()
+                .position(|binding| binding.name == name)
+                .ok_or(format!("about commands that exist (there is no {name})"))?;
+            let usable = |key: &Key| key.text().is_none() || !matches!(place_of(name), "pane" | "anywhere");
+            let list = written.as_array().map_or(std::slice::from_ref(written), Vec::as_slice);
+            let keys: Option<Vec<Key>> = list.iter().map(|key| Key::parse(key.as_str()?).filter(usable)).collect();
+            let keys = keys.ok_or(format!("made of keys such as \"ctrl+b\" ({name} is not)"))?;
+            for other in keymap.0.iter_mut().filter(|other| place_of(other.name) == place_of(name)) {
+                other.keys.retain(|key| !keys.contains(key));
+            }
+            keymap.0[at].keys = keys;
+        }
+        Ok(keymap)
+    }
+
+    /// `place` is `prefix`, `drawer`, `pane`, `dashboard` or `anywhere`.
+    pub fn of<'a>(&'a self, place: &'a str) -> impl Iterator<Item = &'a Binding> {
+        self.0.iter().filter(move |binding| place_of(binding.name) == place && !binding.keys.is_empty())
+    }
+
+    pub fn find(&self, place: &str, key: Key) -> Option<Command> {
+        self.of(place).find(|binding| binding.keys.contains(&key)).map(|binding| binding.command)
+    }
+
+    /// Empty if the user has unbound it.
+    pub fn key(&self, place: &str, command: Command) -> String {
+        self.of(place)
+            .find(|binding| binding.command == command)
+            .map(|binding| binding.keys[0].to_string())
+            .unwrap_or_default()
+    }
+}

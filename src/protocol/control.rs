@@ -1,0 +1,38 @@
+//! Between a shell command and a running server: one request, and one answer.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Request {
+    Status,
+    Kill,
+    List,
+    /// The arguments of the `Agent` tool.
+    Start(Value),
+    Send {
+        to: String,
+        message: String,
+    },
+    Stop(Vec<String>),
+    /// No agents means those that are active.
+    Wait(Vec<String>),
+    Log(String),
+}
+
+pub type Answer = Result<Value, String>;
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    pub id: String,
+    pub cwd: PathBuf,
+    pub attached: bool,
+    pub active: usize,
+    pub needs_you: usize,
+    pub agents: usize,
+    pub session_file: Option<PathBuf>,
+}

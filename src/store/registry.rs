@@ -1,0 +1,83 @@
+//! The servers of this user. A record outlives a server that ends unattended, to say how to resume.
+
+use std::fs;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::platform::dirs;
+
+const KEPT_FOR: Duration = Duration::from_secs(14 * 24 * 3600);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    pub id: String,
+    pub cwd: PathBuf,
+    /// The command that opens its conversation again.
+    pub resume: Option<String>,
+}
+
+/// One of a server's files: its `sock`, its `json` record, or the `ssh` link to the user's agent.
+pub fn file(id: &str, ending: &str) -> Result<PathBuf> {
+    Ok(dirs::runtime()?.join(format!("{id}.{ending}")))
+}
+
+impl Record {
+    pub fn save(&self) -> Result<()> {
+        let staged = tempfile::NamedTempFile::new_in(dirs::runtime()?)?;
+        serde_json::to_writer(&staged, self)?;
+        Ok(staged.persist(file(&self.id, "json")?).map(drop)?)
+    }
+
+    pub fn is_live(&self) -> bool {
+        file(&self.id, "sock").is_ok_and(|socket| UnixStream::connect(socket).is_ok())
+    }
+}
+
+pub fn forget(id: &str) {
+    for path in ["sock", "json", "ssh"].into_iter().filter_map(|ending| file(id, ending).ok()) {
+        let _ = fs::remove_file(path);
+    }
+}
+
+/// Newest first.
+pub fn all() -> Result<Vec<Record>> {
+    let mut records = Vec::new();
+    for entry in dirs::runtime()?
+        .read_dir()?
+        .flatten()
+        .filter(|entry| entry.path().extension().is_some_and(|ending| ending == "json"))
+    {
+        let Some(record) = fs::read(entry.path()).ok().and_then(|bytes| serde_json::from_slice::<Record>(&bytes).ok())
+        else {
+            continue;
+        };
+        let age = entry
+            .metadata()
+            .and_then(|file| file.modified())
+            .ok()
+            .and_then(|written| written.elapsed().ok())
+            .unwrap_or_default();
+        if age > KEPT_FOR && !record.is_live() {
+            forget(&record.id);
+        } else {
+            records.push((age, record));
+        }
+    }
+    records.sort_by_key(|(age, _)| *age);
+    Ok(records.into_iter().map(|(_, record)| record).collect())
+}
+
+/// Points the server's link at this SSH agent, and gives the link. Processes that run already follow.
+pub fn link_ssh_agent(id: &str, agent: &str) -> Result<PathBuf> {
+    let link = file(id, "ssh")?;
+    // A client that runs inside its own server has the link for its agent.
+    if link.as_os_str() != agent {
+        let _ = fs::remove_file(&link);
+        std::os::unix::fs::symlink(agent, &link)?;
+    }
+    Ok(link)
+}

@@ -1,0 +1,152 @@
+//! What is too slow to make while drawing: highlighted code, and tool calls as Pi's renderers draw them.
+//!
+//! Drawing asks for one and does without. The server fetches it, and the block is laid out again.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::LazyLock;
+
+use ratatui::text::Span;
+use serde_json::{Value, json};
+use syntect::easy::ScopeRegionIterator;
+use syntect::parsing::{ParseState, ScopeStack, SyntaxSet};
+
+use super::text::Row;
+use super::theme::{Theme, style_of};
+use crate::terminal::{Emulator, Size};
+use crate::transcript::{Tool, ToolState};
+
+const MOST_KEPT: usize = 2_000;
+const LONGEST_INPUT: usize = 64 << 10;
+const LONGEST_DRAWING: usize = 2_000;
+
+/// The first scope that matches, from the innermost out, gives the theme token.
+const TOKENS: [(&str, &str); 14] = [
+    ("comment", "syntaxComment"),
+    ("string", "syntaxString"),
+    ("constant.numeric", "syntaxNumber"),
+    ("constant.language", "syntaxNumber"),
+    ("keyword.operator", "syntaxOperator"),
+    ("keyword", "syntaxKeyword"),
+    ("storage", "syntaxKeyword"),
+    ("entity.name.function", "syntaxFunction"),
+    ("entity.name", "syntaxType"),
+    ("support", "syntaxType"),
+    ("variable.parameter", "syntaxVariable"),
+    ("markup.inserted", "toolDiffAdded"),
+    ("markup.deleted", "toolDiffRemoved"),
+    ("markup.heading", "mdHeading"),
+];
+
+/// The length and theme token of each piece of some code.
+pub type Runs = Vec<(usize, &'static str)>;
+
+pub enum Wanted {
+    Highlight { key: u64, language: String, code: String },
+    Drawing { key: u64, call: Value },
+}
+
+/// An entry of `None` has been asked for, or cannot be had.
+#[derive(Default)]
+pub struct Extras {
+    highlights: RefCell<HashMap<u64, Option<Runs>>>,
+    drawings: RefCell<HashMap<u64, Option<Vec<Row>>>>,
+    wanted: RefCell<Vec<Wanted>>,
+}
+
+fn key(of: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    of.hash(&mut hasher);
+    hasher.finish()
+}
+
+impl Extras {
+    fn get<T: Clone>(
+        &self,
+        cache: &RefCell<HashMap<u64, Option<T>>>,
+        key: u64,
+        want: impl FnOnce() -> Wanted,
+    ) -> Option<T> {
+        let mut cache = cache.borrow_mut();
+        if cache.len() > MOST_KEPT {
+            cache.clear();
+        }
+        let ask = || {
+            self.wanted.borrow_mut().push(want());
+            None
+        };
+        cache.entry(key).or_insert_with(ask).clone()
+    }
+
+    pub fn take_wanted(&mut self) -> Vec<Wanted> {
+        self.wanted.take()
+    }
+
+    pub fn highlighted(&mut self, key: u64, runs: Option<Runs>) {
+        self.highlights.get_mut().insert(key, runs);
+    }
+
+    /// Pi's lines go through an emulator, so that only their text and attributes are left.
+    pub fn drawn(&mut self, key: u64, lines: Option<Vec<String>>, width: u16) {
+        let row = |line: &String| {
+            let mut emulator = Emulator::new(Size { columns: width, rows: 2 });
+            emulator.feed(["\x1b[?7l", line].concat().as_bytes());
+            let glyphs: Vec<_> = emulator.glyphs(0, width).filter(|glyph| !glyph.text.is_empty()).collect();
+            let span = |run: &[crate::terminal::Glyph]| {
+                Span::styled(run.iter().map(|glyph| glyph.text).collect::<String>(), style_of(&run[0].pen))
+            };
+            Row::from_iter(glyphs.chunk_by(|a, b| a.pen == b.pen).map(span))
+        };
+        self.drawings.get_mut().insert(key, lines.map(|lines| lines.iter().take(LONGEST_DRAWING).map(row).collect()));
+    }
+
+    pub fn forget_drawings(&mut self) {
+        self.drawings.get_mut().clear();
+    }
+
+    /// A finished call as Pi's renderer for that tool draws it, if Pi has one.
+    pub fn drawing(&self, tool: &Tool, expanded: bool, width: u16) -> Option<Vec<Row>> {
+        let key = key((&tool.id, &tool.name, tool.started_at, expanded, width));
+        let failed = tool.state == ToolState::Failed;
+        let call = || json!({ "name": tool.name, "args": tool.args, "output": tool.output, "details": tool.details, "failed": failed, "expanded": expanded, "width": width });
+        (!tool.is_open() && tool.output.len() < LONGEST_INPUT)
+            .then(|| self.get(&self.drawings, key, || Wanted::Drawing { key, call: call() }))?
+    }
+}
+
+/// The code in the colours of its language, or in those of `plain` until they are known.
+pub fn code(language: &str, code: &str, plain: &str, theme: &Theme) -> Vec<Span<'static>> {
+    let (key, extras) = (key((language, code)), &theme.extras);
+    let want = || Wanted::Highlight { key, language: language.into(), code: code.into() };
+    let runs = (!language.is_empty() && code.len() < LONGEST_INPUT)
+        .then(|| extras.get(&extras.highlights, key, want))
+        .flatten();
+    let mut rest = code;
+    let mut take = |(length, token): (usize, &str)| {
+        let (piece, after) = rest.split_at_checked(length).unwrap_or((rest, ""));
+        rest = after;
+        theme.span(token, piece)
+    };
+    runs.map_or_else(|| vec![theme.span(plain, code)], |runs| runs.into_iter().map(&mut take).collect())
+}
+
+/// Slow, and slower the first time. `language` is a name or a file extension.
+pub fn highlight(language: &str, code: &str) -> Option<Runs> {
+    static SYNTAXES: LazyLock<SyntaxSet> = LazyLock::new(two_face::syntax::extra_newlines);
+    let (mut state, mut stack) = (ParseState::new(SYNTAXES.find_syntax_by_token(language)?), ScopeStack::new());
+    let mut runs = Runs::new();
+    for line in code.split_inclusive('\n') {
+        let operations = if line.len() < 2_000 { state.parse_line(line, &SYNTAXES).ok()? } else { Vec::new() };
+        for (piece, operation) in ScopeRegionIterator::new(&operations, line) {
+            stack.apply(operation).ok()?;
+            let token =
+                |scope: String| TOKENS.iter().find(|(prefix, _)| scope.starts_with(prefix)).map(|(_, token)| *token);
+            runs.push((
+                piece.len(),
+                stack.as_slice().iter().rev().find_map(|scope| token(scope.build_string())).unwrap_or_default(),
+            ));
+        }
+    }
+    Some(runs)
+}

@@ -1,0 +1,162 @@
+//! Each view as text, in a small window and a large one.
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde_json::json;
+
+use super::*;
+use crate::agents::{Caller, Dialog, Form, Model, Report, Spec, Task, Usage};
+use crate::terminal::{ENTER, Framer, Painter};
+use crate::transcript::{Block, Change, ToolState};
+
+const PREFIX: &str = "\x1c";
+
+struct Scene {
+    agents: Agents,
+    transcripts: HashMap<AgentId, Transcript>,
+    config: Config,
+    catalog: Catalog,
+}
+
+fn scene() -> Scene {
+    let config = Config::default();
+    let mut scene = Scene {
+        agents: Agents::new(config.limits.clone()),
+        transcripts: HashMap::new(),
+        config,
+        catalog: Catalog::default(),
+    };
+    let question = Dialog {
+        id: "q".into(),
+        title: "Push?".into(),
+        form: Form::Confirm { message: "git push origin release".into() },
+        expires_at: None,
+    };
+    let cast = [
+        ("scout", "map the payment flow", Report::Settled(Ok(()))),
+        ("reviewer", "review the 認証 changes", Report::Heard),
+        ("pusher", "push the release branch", Report::Asked(question)),
+        ("\x1b[2Jlinter", "lint \x1b]0;everything\x07", Report::Settled(Err("The provider failed: 500".into()))),
+    ];
+    for (number, (name, description, last)) in (1..).zip(cast) {
+        let id = AgentId::new(format!("{number:08}"));
+        let model = Model { provider: "test".into(), id: "big-model".into(), context_window: 1_000_000 };
+        let spec = Spec { description: description.into(), model, ..Spec::default() };
+        let task = Task { id: id.clone(), name: Some(name.into()), spec, prompt: format!("Please {description}.") };
+        scene.agents.handle(Event::Start { task: Box::new(task), caller: Caller::User }, number * 4_000);
+        let usage = Usage { input: 41_000, cost: 0.25, ..Usage::default() };
+        for report in [Report::ToolUsed, Report::Spent { usage, context_tokens: Some(41_000) }] {
+            scene.agents.handle(Event::Report(id.clone(), report), number * 4_000);
+        }
+        let changes = [
+            Change::Add(Block::User(format!("Please {description}."))),
+            Change::Clock(number * 4_000 + 2_000),
+            Change::ToolStarted {
+                id: "t".into(),
+                parent: None,
+                name: "bash".into(),
+                args: json!({ "command": "rg -n refund" }),
+            },
+            Change::Clock(number * 4_000 + 5_000),
+            Change::ToolOutput {
+                id: "t".into(),
+                output: "src/pay.ts:12".into(),
+                details: json!({}),
+                state: ToolState::Done,
+            },
+            Change::Add(Block::Text("Found **two**:\n\n| File | Line |\n|---|---|\n| pay.ts | 12 |".into())),
+        ];
+        changes.into_iter().for_each(|change| scene.transcripts.entry(id.clone()).or_default().apply(change));
+        if number == 4 {
+            scene.agents.handle(Event::Report(AgentId::new("00000001"), Report::Settled(Ok(()))), 25_000);
+        }
+        if number > 1 {
+            scene.agents.handle(Event::Report(id, last), number * 4_000 + 10_000);
+        }
+    }
+    scene
+}
+
+/// What a terminal shows after these keys. Every key is followed by a frame.
+fn show(keys: &str, columns: u16, rows: u16) -> String {
+    let Scene { agents, transcripts, config, catalog } = &scene();
+    let world = World { agents, transcripts, config, catalog, now: 40_000 };
+    let bindings = [
+        ("tui.input.submit", "enter"),
+        ("tui.editor.cursorDown", "down"),
+        ("app.tools.expand", "ctrl+o"),
+        ("tui.altScreen.search", "ctrl+f"),
+    ];
+    let mut ui = Ui::default();
+    ui.follow(Look {
+        keys: bindings.map(|(action, key)| (action.into(), vec![key.into()])).into(),
+        padding: 1,
+        ..Look::default()
+    });
+    ui.resize(Size { columns, rows });
+    let (mut pi, mut terminal, mut painter) =
+        (Emulator::new(ui.arrange(&world)), Emulator::new(ui.size), Painter::default());
+    pi.feed(b"\x1b[?1049hPi's own screen");
+    terminal.feed(ENTER.as_bytes());
+    for input in [None].into_iter().chain(Framer::default().feed(keys.as_bytes()).into_iter().map(Some)) {
+        input.map(|input| ui.input(input, &mut pi, &world));
+        pi.resize(ui.arrange(&world));
+        let mut out = String::new();
+        painter.paint(ui.frame(&mut pi, &world), &mut out);
+        assert_eq!(terminal.feed(out.as_bytes()).to_terminal, "");
+    }
+    let row = |y| {
+        terminal
+            .glyphs(y, columns)
+            .map(|glyph| if glyph.text.is_empty() { " " } else { glyph.text })
+            .collect::<String>()
+            .trim_end()
+            .to_owned()
+    };
+    (0..rows.into()).map(row).collect::<Vec<_>>().join("\n")
+}
+
+#[test]
+fn each_view_looks_as_it_should_small_and_large() {
+    let all = format!("{PREFIX}aa{PREFIX}a\x1b[B\r");
+    let views = [
+        ("status", String::new()),
+        ("hint_bar", PREFIX.into()),
+        ("drawer", format!("{PREFIX}a")),
+        ("pane", format!("{PREFIX}a\x1b[A\ra draft")),
+        ("search", format!("{PREFIX}a\x1b[A\r\x06refund")),
+        ("dialog", format!("{PREFIX}y")),
+        ("stack", all.clone()),
+        ("grid", format!("{all}{PREFIX} ")),
+        ("rows", format!("{all}{PREFIX} {PREFIX} ")),
+        ("zoom", format!("{all}{PREFIX}z")),
+        ("dashboard", format!("{PREFIX}t")),
+        ("help", format!("{PREFIX}?")),
+        ("composer", format!("{PREFIX}nA new task")),
+    ];
+    for (name, keys) in views {
+        for (columns, rows) in [(80, 24), (200, 50)] {
+            insta::assert_snapshot!(format!("{name}_{columns}x{rows}"), show(&keys, columns, rows));
+        }
+    }
+}
+
+fn keys() -> impl Strategy<Value = String> {
+    let fixed = "\x1ca|\x1caa|\x1ca\r|\x1cy|\x1ct|\x1c?|\x1cn|\x1c |\x1cz|\x1co|\x1cx|\x1cl|\x1cj|\x1cHHHHHH|\x1cLLLLLL|\x1cJJJJ|\x1cKKKK|\r|\t|\x1b[27u|\x1b[B|\x1b[6~|\x06|/|日本|\x1b[200~a\n\x1b\nb\x1b[201~";
+    let mouse = (prop::sample::select(&[0, 32, 64, 65][..]), 1..140, 1..40, "[Mm]")
+        .prop_map(|(code, x, y, last)| format!("\x1b[<{code};{x};{y}{last}"));
+    prop::collection::vec(
+        prop_oneof![4 => prop::sample::select(fixed.split('|').collect::<Vec<_>>()).prop_map(String::from), 1 => mouse],
+        0..12,
+    )
+    .prop_map(|keys| keys.concat())
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 200, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn no_keys_and_no_window_size_break_the_screen(keys in keys(), columns in prop_oneof![1..45u16, 118..125u16], rows in 1..30u16) {
+        prop_assert_eq!(show(&keys, columns, rows).split('\n').count(), usize::from(rows));
+    }
+}
