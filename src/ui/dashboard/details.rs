@@ -47,12 +47,12 @@ pub fn facts(agent: &Agent, run: &Run, columns: usize, height: usize, theme: &Th
             2,
         ),
         ("Notes", tally.notes.join(" "), 2),
-        ("Result", result_of(run), height),
+        (if run.is_active() { "Latest" } else { "Result" }, result_of(run), height),
     ];
     let room = columns.saturating_sub(LABEL + 1).max(1);
     let mut rows = Vec::new();
     for (label, value, most) in facts.into_iter().filter(|(_, value, _)| !value.is_empty()) {
-        let most = if height < 14 && label != "Result" { 1 } else { most };
+        let most = if height < 14 && most != height { 1 } else { most };
         let value = theme.span(
             if label == "Error" { "error" } else { "text" },
             one_line(&excerpt(&value, (most * room).saturating_sub(most * 4))),
