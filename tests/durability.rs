@@ -106,6 +106,7 @@ fn a_version_1_journal_opens_whole() {
         "name=\"counter\" status=\"done\">\n2 tool calls · 4.1k context · 9s · $0.041",
         "{\"count\":3}",
         "Note: The worktree was removed.",
+        "(branch count): +12 −3 in 2 files",
         "name=\"broken\" status=\"failed\"",
         "Error: Cannot fork",
         "name=\"reviewer\" status=\"stopped\"",

@@ -32,7 +32,7 @@ fn quitting_stops_and_records_agents() {
     let (rig, term) = busy();
     term.send("\x04");
     term.wait_for("Pi has quit. 1 agent at work.");
-    term.send("s");
+    term.send("s\r");
     has(term.wait_for("exit 0"), "To resume this session");
     assert_eq!(rig.journal().last().unwrap()["ending"]["cause"], "closed");
     assert_clean(&rig, &term);
@@ -62,6 +62,7 @@ fn a_killed_pi_takes_its_own_command_with_it() {
     let term = rig.launch(&[]);
     rig.prompt(&term, "go").reply(bash("kill -9 $PPID; sleep 607"));
     assert_eq!(term.exit_code(), 137);
+    has(term.text(), "Pi ended unexpectedly");
     assert_clean(&rig, &term);
 }
 

@@ -22,6 +22,7 @@ mod mode;
 mod nesting;
 mod panes;
 mod processes;
+mod review;
 mod saved;
 mod shell;
 mod steering;

@@ -114,3 +114,17 @@ fn the_newest_state_entry_of_either_kind_decides() {
     term.wait_for("🔍 reader");
     has(state(&rig, &term), "grep,read [reader]");
 }
+
+#[test]
+fn an_edit_applies_at_once_and_a_file_that_breaks_keeps_its_restriction() {
+    let rig = rig();
+    let term = rig.launch(&[]);
+    command(&term, "/agent writer", "agent: writer");
+    rig.saved("writer", "tools: ls");
+    assert_eq!(state(&rig, &term), "big high ls [writer]");
+    term.quit();
+    rig.saved("writer", "maxTurns: ten");
+    let term = rig.launch(&["-c"]);
+    term.wait_for("its file is unusable");
+    assert_eq!(state(&rig, &term), "big high Agent,write []");
+}

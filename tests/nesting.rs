@@ -4,7 +4,7 @@ use crate::support::*;
 
 fn rig() -> Rig {
     let rig = Rig::new();
-    rig.saved("lead", "tools: read\nincluded_subagents: lead, helper");
+    rig.saved("lead", "tools: read\nincluded_subagents: *, !out*");
     rig.saved("helper", "description: Helps out\ntools: bash");
     rig.saved("outsider", "");
     rig

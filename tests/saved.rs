@@ -190,3 +190,13 @@ fn agents_init_adds_four_sound_starters_and_overwrites_nothing() {
     assert_eq!((agents.len(), &agents[0]["description"], &listing["errors"]), (4, &json!("Mine"), &json!([])));
     assert!(agents.iter().all(|agent| agent["warnings"] == json!([])));
 }
+
+#[test]
+fn trusting_a_repository_does_not_trust_the_folder_that_it_is_in() {
+    let rig = Rig::new();
+    rig.write(".pi/agents/outer.md", "A role.");
+    rig.write(".pi/agent/trust.json", json!({ rig.project.to_str().unwrap(): true }).to_string());
+    has(rig.run("agents types").1, "the project is not trusted");
+    rig.git("", "init -q");
+    has(rig.run("agents types").1, "outer · project");
+}

@@ -1,6 +1,8 @@
 //! An agent: one conversation, with the runs that it has had.
 
-use super::{AgentId, Dialog, Millis, Run, Spec};
+use std::collections::BTreeMap;
+
+use super::{AgentId, Changes, Dialog, Millis, Run, Spec};
 
 #[derive(Clone, Debug)]
 pub struct Agent {
@@ -14,13 +16,27 @@ pub struct Agent {
     pub dismissed: bool,
     /// Its worktree is due to be removed, and has not been yet.
     pub untidy: bool,
+    pub changes: Option<Changes>,
+    /// The files that other agents of its batch have changed too, under their names.
+    pub(super) overlaps: BTreeMap<String, Vec<String>>,
     pub(super) has_process: bool,
 }
 
 impl Agent {
     pub(super) fn new(name: String, spec: Spec, run: Run) -> Self {
         let id = run.id.agent.clone();
-        Self { id, name, spec, run, earlier: Vec::new(), dismissed: false, untidy: false, has_process: false }
+        Self {
+            id,
+            name,
+            spec,
+            run,
+            earlier: Vec::new(),
+            dismissed: false,
+            untidy: false,
+            changes: None,
+            overlaps: BTreeMap::new(),
+            has_process: false,
+        }
     }
 
     pub fn runs(&self) -> impl DoubleEndedIterator<Item = &Run> {

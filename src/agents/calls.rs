@@ -195,13 +195,14 @@ impl Agents {
         if let Some(owner) = owner {
             self.set_parked(owner, true);
         }
-        let until = matches!(caller, Caller::Model { wait: false, .. }).then_some(self.now);
+        let until =
+            (matches!(caller, Caller::Model { wait: false, .. }) && !self.agents[at].run.measuring).then_some(self.now);
         self.waits.push(Wait { call, runs: vec![self.agents[at].run.id.clone()], act, until, owner });
     }
 
     pub(super) fn is_over(&self, wait: &Wait) -> bool {
         wait.until.is_some_and(|until| until <= self.now)
-            || wait.runs.iter().all(|id| self.run(id).is_none_or(|(_, run)| !run.is_active()))
+            || wait.runs.iter().all(|id| self.run(id).is_none_or(|(_, run)| run.is_reportable()))
     }
 
     pub(super) fn answer_waits(&mut self) {

@@ -36,7 +36,7 @@ fn stall_id(agent: &Agent) -> String {
 
 impl Agents {
     pub fn outbox(&self) -> Outbox<'_> {
-        let results = self.undelivered().filter(|(_, run)| run.delivery == Delivery::Owed);
+        let results = self.undelivered().filter(|(_, run)| run.delivery == Delivery::Owed && run.is_reportable());
         let stalled = self.running.iter().map(|&at| &self.agents[at]);
         let stalled = stalled.filter(|agent| agent.run.attempt().is_some_and(|attempt| attempt.stall == Stall::Untold));
         let parcels: Vec<_> =

@@ -1,9 +1,11 @@
 //! What goes into the core, and what comes out.
 
+use std::path::PathBuf;
+
 use serde_json::Value;
 
 use super::budget::Verdict;
-use super::{Actor, AgentId, CallId, Choice, Dialog, Entry, Limits, Millis, RunId, Spec, Usage};
+use super::{Actor, AgentId, CallId, Changes, Choice, Dialog, Entry, Limits, Millis, RunId, Spec, Usage};
 
 /// Who asks for something, and so who is answered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -92,6 +94,14 @@ pub enum Event {
         note: String,
         again: bool,
     },
+    /// The agent's changes have been counted. `last` is the run whose end asked for that, if one did.
+    Measured {
+        agent: AgentId,
+        changes: Option<Changes>,
+        last: Option<RunId>,
+    },
+    /// Idle processes in this directory have to go, because it is about to.
+    Retire(PathBuf),
     /// No tool call is open in the parent, and these delivery ids are in its session.
     Collected(Vec<String>),
     Configure(Limits),
@@ -111,6 +121,8 @@ pub enum Report {
         replace: bool,
     },
     ToolUsed,
+    /// It has edited or written this file.
+    Touched(PathBuf),
     Spent {
         usage: Usage,
         context_tokens: Option<u64>,
@@ -168,6 +180,8 @@ pub enum Effect {
     Ended(RunId),
     /// Remove the agent's worktree if nothing would be lost, and say how it went.
     Tidy(AgentId),
+    /// Count the agent's changes. The run's result waits for that.
+    Measure(RunId),
 }
 
 /// What a call did.

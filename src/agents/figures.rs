@@ -42,3 +42,10 @@ pub fn excerpt(text: &str, length: usize) -> String {
 pub fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
+
+/// `a, b, c, d, e and 7 more`
+pub fn some_of(items: &[String]) -> String {
+    const SHOWN: usize = 5;
+    let first = items[..items.len().min(SHOWN)].join(", ");
+    if items.len() > SHOWN { format!("{first} and {} more", items.len() - SHOWN) } else { first }
+}

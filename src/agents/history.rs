@@ -14,6 +14,7 @@ pub enum Entry {
     Ended { run: RunId, ending: Ending, tally: Tally },
     Delivered { run: RunId },
     Dismissed { agent: AgentId },
+    Measured { agent: AgentId, changes: Changes },
     Tidied { agent: AgentId, note: String, again: bool },
 }
 
@@ -75,6 +76,10 @@ impl Agents {
             Entry::Dismissed { agent } => {
                 let at = self.at(&agent)?;
                 self.agents[at].dismissed = true;
+            }
+            Entry::Measured { agent, changes } => {
+                let at = self.at(&agent)?;
+                self.agents[at].changes = Some(changes);
             }
             Entry::Tidied { agent, note, again } => {
                 let at = self.at(&agent)?;

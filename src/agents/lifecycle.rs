@@ -83,6 +83,10 @@ impl Agents {
         for text in unread {
             self.remark(at, format!("Not read: {text}"));
         }
+        if self.agents[at].may_have_changes() && self.agents[at].run.tally.attempts > 0 {
+            self.agents[at].run.measuring = true;
+            self.effects.push(Effect::Measure(id.clone()));
+        }
         self.effects.push(Effect::Ended(id));
         if self.agents[at].spec.worktree.as_ref().is_some_and(|worktree| worktree.cleanup) {
             // A process cannot outlive its working directory.
@@ -98,7 +102,7 @@ impl Agents {
     /// Asks for every worktree that is due for removal, those of earlier failed tries included.
     pub(super) fn tidy(&mut self) {
         let in_use = |path: &std::path::Path| self.active().any(|agent| agent.spec.cwd.starts_with(path));
-        let due = self.agents.iter().filter(|agent| agent.untidy && !in_use(&agent.spec.cwd));
+        let due = self.agents.iter().filter(|agent| agent.untidy && !agent.run.measuring && !in_use(&agent.spec.cwd));
         let effects: Vec<_> = due.map(|agent| Effect::Tidy(agent.id.clone())).collect();
         self.effects.extend(effects);
     }
@@ -133,6 +137,16 @@ impl Agents {
     pub(super) fn close(&mut self) {
         for at in 0..self.agents.len() {
             self.stop(at, Cause::Closed);
+            self.kill(at);
+            self.agents[at].runs_mut().for_each(|run| run.measuring = false);
+        }
+        self.tidy();
+    }
+
+    pub(super) fn retire_in(&mut self, dir: &std::path::Path) {
+        for at in
+            self.idle.clone().into_iter().filter(|&at| self.agents[at].spec.cwd.starts_with(dir)).collect::<Vec<_>>()
+        {
             self.kill(at);
         }
     }

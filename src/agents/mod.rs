@@ -5,6 +5,7 @@
 mod agent;
 mod budget;
 mod calls;
+mod changes;
 mod clock;
 mod delivery;
 mod event;
@@ -27,6 +28,7 @@ use serde::Deserialize;
 pub use agent::Agent;
 pub use budget::Verdict;
 use calls::Wait;
+pub use changes::Changes;
 pub use delivery::Parcel;
 pub use event::{Act, Caller, Command, Effect, Event, Report, Task, When};
 pub use history::Entry;
@@ -118,6 +120,8 @@ impl Agents {
             Event::Dismiss(agent) => self.dismiss(self.at(&agent)?),
             Event::Report(agent, report) => self.report(self.at(&agent)?, report),
             Event::Tidied { agent, note, again } => self.tidied(self.at(&agent)?, note, again),
+            Event::Measured { agent, changes, last } => self.measured(self.at(&agent)?, changes, last),
+            Event::Retire(dir) => self.retire_in(&dir),
             Event::Collected(delivered) => self.collected(&delivered),
             Event::Configure(limits) => self.limits = limits,
             Event::Close => self.close(),

@@ -29,6 +29,7 @@ impl Agents {
                 tally.tool_uses += 1;
                 self.record_progress(at);
             }
+            Report::Touched(path) => drop(tally.touched.insert(path)),
             Report::Spent { usage, context_tokens } => {
                 tally.usage += usage;
                 tally.context_tokens = context_tokens.unwrap_or(tally.context_tokens);

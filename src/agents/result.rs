@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Act, Agent, AgentId, Cause, Millis, Outcome, Run, figures};
+use super::{Act, Agent, AgentId, Cause, Changes, Millis, Outcome, Run, figures};
 
 /// Characters of an agent's text in one result, and in all that reach the model together.
 pub const RESULT_CAP: usize = 40_000;
@@ -37,6 +37,7 @@ pub struct AgentResult {
     pub session_file: Option<PathBuf>,
     pub worktree_path: Option<PathBuf>,
     pub branch: Option<String>,
+    pub changes: Option<Changes>,
     /// Where the rest of a capped `result` starts.
     pub next_offset: Option<usize>,
 }
@@ -78,6 +79,7 @@ impl AgentResult {
             notes.push("It has no tools, because `tools` was []. Leave `tools` out for the usual ones.".into());
         }
         notes.extend(run.tally.notes.iter().cloned());
+        notes.extend(agent.overlap().map(|overlap| format!("Overlap: {overlap}.")));
         let mut error = None;
         match run.outcome() {
             Some(Outcome::Failed { error: cause }) => error = Some(figures::excerpt(cause, 4_000)),
@@ -107,6 +109,7 @@ impl AgentResult {
             session_file: agent.runs().any(|run| run.tally.attempts > 0).then(|| sessions.join(agent.session_name())),
             worktree_path: worktree.map(|worktree| worktree.path.clone()),
             branch: worktree.map(|worktree| worktree.branch.clone()),
+            changes: worktree.and(agent.changes.clone()),
             next_offset: body.chars().nth(end).map(|_| end),
         }
     }
@@ -130,7 +133,8 @@ impl AgentResult {
     pub fn framed(&self) -> String {
         let mut inside = format!("{}\n", self.summary());
         if let (Some(path), Some(branch)) = (&self.worktree_path, &self.branch) {
-            let _ = writeln!(inside, "Worktree: {} (branch {branch})", path.display());
+            let changes = self.changes.as_ref().map(|changes| format!(": {changes}")).unwrap_or_default();
+            let _ = writeln!(inside, "Worktree: {} (branch {branch}){changes}", path.display());
         }
         if self.needs_you {
             inside += "It is waiting for the user to answer a request.\n";

@@ -1,6 +1,8 @@
 //! A run: one task in an agent's conversation, from the queue to the delivery of its result.
 
+use std::collections::BTreeSet;
 use std::ops::AddAssign;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -18,15 +20,30 @@ pub struct Run {
     pub status: Status,
     pub tally: Tally,
     pub delivery: Delivery,
+    /// It has ended, and its result waits for the count of its changes.
+    pub measuring: bool,
 }
 
 impl Run {
     pub(super) fn new(id: RunId, prompt: String, by: Actor, batch: u64) -> Self {
-        Self { id, prompt, by, batch, status: Status::Queued, tally: Tally::default(), delivery: Delivery::Owed }
+        Self {
+            id,
+            prompt,
+            by,
+            batch,
+            status: Status::Queued,
+            tally: Tally::default(),
+            delivery: Delivery::Owed,
+            measuring: false,
+        }
     }
 
     pub fn is_active(&self) -> bool {
         self.ending().is_none()
+    }
+
+    pub fn is_reportable(&self) -> bool {
+        !self.is_active() && !self.measuring
     }
 
     pub fn ending(&self) -> Option<&Ending> {
@@ -155,6 +172,7 @@ pub struct Tally {
     pub text: String,
     pub value: Option<Value>,
     pub tool_uses: u32,
+    pub touched: BTreeSet<PathBuf>,
     pub context_tokens: u64,
     pub usage: Usage,
     pub budget_exhausted: bool,

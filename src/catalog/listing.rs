@@ -14,7 +14,8 @@ impl Saved {
             .tools
             .iter()
             .flatten()
-            .filter(|tool| !tool.contains(['!', '*', '?', '(']) && !tool.starts_with("mcp__"));
+            .map(|tool| tool.trim_start_matches('!'))
+            .filter(|tool| !tool.contains(['*', '?', '(']) && !tool.starts_with("mcp__"));
         let missing = named.filter(|tool| {
             self.backend == Backend::Pi
                 && !known.is_empty()

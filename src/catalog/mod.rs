@@ -86,7 +86,7 @@ impl Catalog {
         let mut catalog = Self::default();
         let mut project = sources.project().map(|dir| dir.join(".pi"));
         if let Some(dir) = sources.project() {
-            let decision = sources.trust.or_else(|| trust::answer(&sources.agent_dir, dir));
+            let decision = trust::decision(sources, dir);
             if let Some(withheld) = project.take_if(|_| decision != Some(true)) {
                 let has_content = withheld.join(WORKFLOW_SETTINGS).exists()
                     || FOLDERS.iter().any(|name| files(&withheld.join(name)).next().is_some());

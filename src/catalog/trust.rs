@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::Value;
 
+use super::Sources;
 use crate::config::read_text;
 use crate::platform::dirs;
 
@@ -15,8 +16,19 @@ fn decisions(file: &Path) -> BTreeMap<PathBuf, Option<bool>> {
     read_text(file).ok().and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
 }
 
+/// The user's decision about a project, which may lie above the directory that they decided on in Pi.
+/// That covers it only within one repository: trusting a clone says nothing of the folder that it is in.
+pub fn decision(Sources { agent_dir, cwd, trust, .. }: &Sources, project: &Path) -> Option<bool> {
+    let repository = |dir: &Path| dir.ancestors().find(|dir| dir.join(".git").exists()).map(Path::to_owned);
+    let inherited =
+        trust.filter(|&trusted| !trusted || (repository(cwd).is_some() && repository(cwd) == repository(project)));
+    let in_pi =
+        if project == cwd { *trust } else { inherited.into_iter().chain(saved_with_pi(agent_dir, project)).min() };
+    in_pi.or_else(|| answer(agent_dir, project))
+}
+
 /// What the user has answered to our question.
-pub fn answer(agent_dir: &Path, project: &Path) -> Option<bool> {
+fn answer(agent_dir: &Path, project: &Path) -> Option<bool> {
     *decisions(&agent_dir.join(OURS)).get(&project.canonicalize().ok()?)?
 }
 

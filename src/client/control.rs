@@ -37,7 +37,7 @@ pub fn find(wanted: Option<&str>, cwd: &Path) -> Result<Record> {
     let named = registry::all()?.into_iter().filter(|record| wanted.is_none_or(|wanted| record.id.starts_with(wanted)));
     let (mut live, gone): (Vec<Record>, Vec<Record>) = named.partition(Record::is_live);
     let gone_here = gone.iter().find(|record| wanted.is_some() || record.cwd == cwd);
-    if wanted.is_none() && (gone_here.is_some() || live.iter().any(|record| record.cwd == cwd)) {
+    if wanted.is_none() && live.iter().any(|record| record.cwd == cwd) {
         live.retain(|record| record.cwd == cwd);
     }
     match (live.as_slice(), gone_here) {

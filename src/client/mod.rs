@@ -43,6 +43,8 @@ const INHERITED: [&str; 15] = [
     "GHOSTTY_RESOURCES_DIR",
 ];
 
+const REDIRECTED: &str = "PI_AGENTS_REDIRECTED";
+
 enum End {
     Exit(u8),
     Redirect(String),
@@ -68,7 +70,10 @@ pub fn run(launch: Launch) -> Result<u8> {
         End::Exit(code) => return Ok(code),
         // A process of its own, because our thread is still waiting for input on behalf of the first server.
         End::Redirect(other) => {
-            return Err(os::replace_with(Command::new(std::env::current_exe()?).args(["attach", &other])).into());
+            return Err(os::replace_with(
+                Command::new(std::env::current_exe()?).args(["attach", &other]).env(REDIRECTED, "1"),
+            )
+            .into());
         }
         End::Lost => {}
     }
@@ -148,6 +153,7 @@ fn attend(stream: UnixStream, launch: Option<Launch>) -> Result<End> {
         version: VERSION.into(),
         launch,
         environment,
+        redirected: std::env::var_os(REDIRECTED).is_some(),
         size: size(),
         escape_ms: escape_ms(),
     })));

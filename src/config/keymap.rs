@@ -40,6 +40,13 @@ pub enum Command {
     Search,
     Copy,
     Edit,
+    Review,
+    File(Way),
+    Hunk(Way),
+    Note,
+    Send,
+    Land,
+    Remove,
 }
 
 /// The name, whose first part says where it applies; the default keys; what it does.
@@ -73,6 +80,7 @@ const TABLE: &[(&str, Command, &str, &str)] = {
         ("drawer.close", Close, "esc", "back"),
         ("drawer.continue", Continue, "c", "continue"),
         ("drawer.retry", Retry, "r", "retry"),
+        ("drawer.review", Review, "d", "review"),
         ("drawer.background", Background, "b", "background"),
         ("drawer.watch", Watch, "v", "watch"),
         ("drawer.watchAll", WatchAll, "a", "watch all"),
@@ -85,10 +93,22 @@ const TABLE: &[(&str, Command, &str, &str)] = {
         ("dashboard.open", Open, "enter s", "open and steer"),
         ("dashboard.search", Search, "/", "search"),
         ("dashboard.close", Close, "esc q", "back"),
+        ("dashboard.review", Review, "d", "review"),
         ("dashboard.stop", Stop, "x", "stop"),
         ("dashboard.retry", Retry, "r", "retry"),
         ("dashboard.copy", Copy, "y", "copy result"),
         ("dashboard.edit", Edit, "e", "editor"),
+        ("review.up", Move(Way::Up), "up k", "previous line"),
+        ("review.down", Move(Way::Down), "down j", "next line"),
+        ("review.send", Send, "S", "send notes"),
+        ("review.note", Note, "c", "note"),
+        ("review.land", Land, "L", "land"),
+        ("review.close", Close, "esc q", "back"),
+        ("review.nextHunk", Hunk(Way::Down), "n", "next hunk"),
+        ("review.nextFile", File(Way::Down), "] tab", "next file"),
+        ("review.remove", Remove, "R", "remove worktree"),
+        ("review.previousHunk", Hunk(Way::Up), "p", "previous hunk"),
+        ("review.previousFile", File(Way::Up), "[ shift+tab", "previous file"),
         // The same chord, as each of the three keyboard encodings reports it.
         ("anywhere.dashboard", Dashboard, "alt+shift+. alt+> alt+shift+>", "dashboard"),
     ]
@@ -143,7 +163,7 @@ impl Keymap {
         Ok(keymap)
     }
 
-    /// `place` is `prefix`, `drawer`, `pane`, `dashboard` or `anywhere`.
+    /// `place` is `prefix`, `drawer`, `pane`, `dashboard`, `review` or `anywhere`.
     pub fn of<'a>(&'a self, place: &'a str) -> impl Iterator<Item = &'a Binding> {
         self.0.iter().filter(move |binding| place_of(binding.name) == place && !binding.keys.is_empty())
     }

@@ -32,6 +32,7 @@ pub fn git(dir: &Path, args: &[&dyn AsRef<OsStr>], limit: Duration) -> Result<St
         bail!("git {name} did not finish in {} s", limit.as_secs());
     };
     let output = output?;
-    ensure!(output.status.success(), "git {name} failed: {}", String::from_utf8_lossy(&output.stderr).trim());
+    let complaint = if output.stderr.is_empty() { &output.stdout } else { &output.stderr };
+    ensure!(output.status.success(), "git {name} failed: {}", String::from_utf8_lossy(complaint).trim());
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

@@ -1,7 +1,9 @@
 //! Repositories and worktrees. git2 reads; the git CLI writes, so that credentials and hooks apply.
 
 mod base;
+pub mod changes;
 mod cli;
+pub mod landing;
 pub mod worktree;
 
 use std::path::{Path, PathBuf};

@@ -154,7 +154,11 @@ fn agents(catalog: &Catalog) -> Vec<Finding> {
         findings.extend(
             unknown.map(|profile| finding(Level::Problem, say(&format!("profiles.yaml has no profile {profile}")))),
         );
-        let missing = agent.subagents.iter().filter(|name| *name != "*").filter_map(|name| catalog.find(name).err());
+        let missing = agent
+            .subagents
+            .iter()
+            .filter(|name| !name.contains(['!', '*', '?']))
+            .filter_map(|name| catalog.find(name).err());
         findings.extend(missing.map(|error| finding(Level::Note, say(&error))));
     }
     findings

@@ -34,6 +34,8 @@ pub struct Attach {
     pub launch: Option<Launch>,
     /// The variables that tell of the terminal and the login, set or not.
     pub environment: BTreeMap<String, Option<String>>,
+    /// It was launched with arguments of its own, which are not used.
+    pub redirected: bool,
     pub size: Size,
     /// How long a lone ESC may wait for the rest of a sequence.
     pub escape_ms: u64,

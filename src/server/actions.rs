@@ -50,6 +50,7 @@ impl Server {
                 }
                 self.detach();
             }
+            Action::Review(agent, job) => self.review(agent, job),
             Action::RestartPi => self.restart_pi().map_err(|error| format!("Pi cannot be started: {error:#}"))?,
             Action::Quit => self.quit(Signal::SIGTERM),
         }

@@ -202,7 +202,7 @@ impl Server {
         self.carry_out(effects);
         let outbox = self.conversation.agents.outbox();
         let parcels: Vec<String> = outbox.parcels.iter().map(|parcel| parcel.id()).collect();
-        let settled = outbox.wake || !self.conversation.agents.is_busy();
+        let settled = outbox.wake || !self.conversation.agents.is_unsettled();
         if parcels.iter().any(|id| !self.conversation.poked.contains(id)) {
             self.tell(&ToExtension::Poke);
         }
@@ -213,6 +213,7 @@ impl Server {
         self.answer_watchers();
         self.call_for_attention();
         self.schedule_progress();
+        self.schedule_counts();
         self.redraw_soon();
     }
 
@@ -249,6 +250,7 @@ impl Server {
                     self.conversation.unbilled.push(run);
                 }
                 (Effect::Tidy(agent), _) => self.tidy(agent),
+                (Effect::Measure(run), _) => self.count(run.agent.clone(), Some(run)),
                 (Effect::Recalled(..), None) => {}
             }
         }

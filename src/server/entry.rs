@@ -126,6 +126,7 @@ impl Wiring {
             child_output: self.child_output,
             preparer: Worker::new(),
             worktrees: Worktrees::new(),
+            reviews: super::review::Reviews::new(),
             rival: None,
             status: None,
             over: false,

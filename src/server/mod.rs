@@ -14,6 +14,7 @@ mod nested;
 mod parent;
 mod prepare;
 mod presence;
+mod review;
 mod screen;
 mod settings;
 mod shell;
@@ -123,6 +124,7 @@ struct Server {
     /// Takes calls in order, so that agents queue in the order that they were asked for.
     preparer: Worker,
     worktrees: Worktrees,
+    reviews: review::Reviews,
     /// Closed conversations whose processes are still on their way out.
     closing: JoinSet<()>,
     /// When Pi is killed if it has not quit.
@@ -178,10 +180,17 @@ impl Server {
     fn deadline(&self) -> Option<Millis> {
         let screen = self.screen.as_ref().and_then(Screen::deadline);
         let orphan = if let Some(Orphan::IdleUntil(due)) = self.orphan { Some(due) } else { None };
-        [orphan, self.conversation.agents.deadline(), self.conversation.progress_due, screen, self.kill_pi_at]
-            .into_iter()
-            .flatten()
-            .min()
+        [
+            orphan,
+            self.reviews.due,
+            self.conversation.agents.deadline(),
+            self.conversation.progress_due,
+            screen,
+            self.kill_pi_at,
+        ]
+        .into_iter()
+        .flatten()
+        .min()
     }
 
     fn tick(&mut self) {
@@ -195,6 +204,9 @@ impl Server {
         if self.kill_pi_at.is_some_and(|deadline| deadline <= now) {
             self.kill_pi_at = Some(now + TIME_TO_QUIT);
             self.signal_pi(Signal::SIGKILL);
+        }
+        if self.reviews.due.is_some_and(|due| due <= now) {
+            self.count_running();
         }
         self.tick_screen();
     }

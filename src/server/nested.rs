@@ -9,6 +9,7 @@ use super::children::Life;
 use super::library::brief;
 use crate::agents::{Agent, CallId, Caller, Choice, Command, Event, When};
 use crate::catalog::arguments::{Call, Start};
+use crate::catalog::selectors;
 use crate::protocol::extension::CallContext;
 
 /// An agent that the main conversation starts is at depth 1.
@@ -36,9 +37,8 @@ struct NestedCall {
 impl Server {
     /// The saved agents that this one may start.
     pub(super) fn subagents_of(&self, agent: &Agent) -> Vec<(String, String)> {
-        let included = |name: &str| {
-            agent.spec.subagents.iter().any(|included| included == "*" || included.eq_ignore_ascii_case(name))
-        };
+        let rules = selectors::rules(Some(&agent.spec.subagents));
+        let included = |name: &str| selectors::allows(&rules, &[name]);
         let saved = self
             .library
             .catalog

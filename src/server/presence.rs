@@ -11,7 +11,7 @@ use crate::agents::{Event, Millis};
 use crate::config::Hangup;
 use crate::platform::process::{self as os, Signal};
 use crate::protocol::client::ToClient;
-use crate::protocol::extension::ToExtension;
+use crate::protocol::extension::{PromptState, ToExtension};
 use crate::store::registry::{self, Record};
 use crate::terminal::Pty;
 
@@ -58,7 +58,11 @@ impl Server {
             *agent = registry::link_ssh_agent(&id, agent).map_or(agent.clone(), |link| link.display().to_string());
         }
         screen.dismiss(ToClient::Exit { code: 0, text: "[detached: another terminal has attached]\n".into() });
+        let redirected = client.attach.redirected;
         screen.welcome(client);
+        if redirected {
+            self.warn("This conversation was open already, so you are attached to it. Any prompt or flags of this launch were not used.".into());
+        }
         self.orphan = None;
         self.tell(&ToExtension::Reattach { environment: self.environment.clone() });
     }
@@ -107,10 +111,23 @@ impl Server {
 
     pub(super) fn pi_exited(&mut self, status: Option<ExitStatus>) {
         let (quit, marker) = (std::mem::take(&mut self.parent.quitting), self.parent.marker.clone());
-        self.over = !self.outlives_pi();
+        let killed = self.kill_pi_at.is_none() && status.is_none_or(|status| !status.success());
+        let has_draft = self.screen.as_mut().is_some_and(|screen| {
+            screen.ui.set_prompt(PromptState::Away);
+            screen.ui.has_draft()
+        });
+        self.over = !(self.outlives_pi() || (killed && has_draft));
         self.status = status;
         self.parent.disconnect();
         if self.over {
+            // The shell would have said this of bare Pi.
+            if let (Some(screen), Some(status)) =
+                (&mut self.screen, status.filter(|status| killed && status.code().is_none()))
+            {
+                screen.add_last_words(&format!(
+                    "Pi ended unexpectedly ({status}). Run again with -c to continue the conversation."
+                ));
+            }
             return;
         }
         // Nobody waits for these any more, so their results go to the next Pi as messages.

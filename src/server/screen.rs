@@ -98,6 +98,10 @@ impl Screen {
         self.ui.set_absence(Some(why));
     }
 
+    pub fn add_last_words(&mut self, words: &str) {
+        self.emulator.feed(format!("{LEAVE}\r\n{words}").as_bytes());
+    }
+
     pub fn pi_started(&mut self, pty: Pty) {
         (self.pty, self.emulator) = (pty, Emulator::new(self.pi_size));
         self.ui.set_absence(None);

@@ -130,7 +130,7 @@ impl Server {
 
     pub(super) fn answer_watchers(&mut self) {
         for (runs, shell) in std::mem::take(&mut self.conversation.watchers) {
-            if runs.iter().filter_map(|run| self.conversation.agents.run(run)).any(|(_, run)| run.is_active()) {
+            if runs.iter().filter_map(|run| self.conversation.agents.run(run)).any(|(_, run)| !run.is_reportable()) {
                 self.conversation.watchers.push((runs, shell));
             } else {
                 shell.answer(Ok(runs.iter().map(|run| self.whole_result(run)).collect()));

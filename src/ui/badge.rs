@@ -52,8 +52,12 @@ pub fn facts(agent: &Agent, columns: usize, world: &World, theme: &Theme) -> Vec
         muted(context),
         muted(figures::dollars(agent.cost())).filter(|_| agent.cost() > 0.0),
         muted(figures::duration(agent.run.duration(world.now))).filter(|_| agent.run.tally.started_at.is_some()),
+        agent.spec.worktree.as_ref().map(|worktree| {
+            let changes = agent.changes.as_ref().map(|changes| format!(" {changes}")).unwrap_or_default();
+            theme.span("mdLink", format!("{}{changes}", worktree.branch))
+        }),
     ];
-    let mut expendable = [1, 3, 2, 4].into_iter();
+    let mut expendable = [1, 3, 2, 4, 5].into_iter();
     loop {
         let joined = facts.iter().flatten().flat_map(|fact| [theme.span("muted", " · "), fact.clone()]);
         let spans: Vec<Span> = joined.skip(1).collect();

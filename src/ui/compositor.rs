@@ -104,6 +104,12 @@ impl Ui {
             Focus::Composer => cursor = self.composer.draw(below, buffer, world, &self.theme),
             Focus::Dashboard(dashboard) => cursor = dashboard.draw(main, buffer, world, &self.theme),
             Focus::Help(scrolled) => help::draw(scrolled, main, buffer, world, &self.theme),
+            Focus::Review(id, _) => {
+                cursor = world
+                    .agents
+                    .get(id)
+                    .and_then(|agent| self.reviews.get_mut(id)?.draw(agent, main, buffer, world, &self.theme));
+            }
             Focus::Pi | Focus::Pane(_) => {}
         }
         if !self.layout.status.is_empty() {
@@ -154,6 +160,7 @@ impl Ui {
                 )
             }
             _ if self.scrollback.has_keyboard() => bar(place(), &scrollback::HINTS),
+            _ if self.stopping => bar("Stop the agents and quit?".into(), &[("enter", "confirm"), ("esc", "cancel")]),
             Some((text, _)) => bar(text.clone(), &[]),
             None if self.scrollback.is_active() => bar(place(), &[("drag", "copy"), ("type", "return")]),
             None => {

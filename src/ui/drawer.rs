@@ -41,6 +41,7 @@ pub enum Wish {
     /// Close, and give Pi these bytes.
     Yield(Vec<u8>),
     Open(AgentId),
+    Review(AgentId),
     Watch(AgentId),
     WatchAll,
 }
@@ -57,7 +58,7 @@ impl Drawer {
     }
 
     pub fn height(&mut self, world: &World) -> u16 {
-        let rows: usize = listed(self.everything, world).iter().map(|agent| 1 + usize::from(has_detail(agent))).sum();
+        let rows: usize = listed(self.everything, world).iter().map(|agent| height_of(agent)).sum();
         self.tallest = self.tallest.max(rows.min(100) as u16 + CHROME);
         self.tallest
     }
@@ -94,6 +95,7 @@ impl Drawer {
         match (key.and_then(|key| world.config.keys.find("drawer", key)), code) {
             (Some(Command::Close), _) => Wish::Close,
             (Some(Command::Open), _) => Wish::Open(id),
+            (Some(Command::Review), _) => Wish::Review(id),
             (Some(Command::Watch), _) => Wish::Watch(id),
             (Some(Command::WatchAll), _) if world.agents.is_busy() => Wish::WatchAll,
             (Some(Command::Stop), _) if agent.run.is_active() => ask(format!("Stop {name}?"), vec![stop(agent)]),
@@ -140,7 +142,7 @@ impl Drawer {
         let columns = usize::from(area.width);
         let room = usize::from(area.height.saturating_sub(CHROME));
         let selected = listed.iter().position(|agent| agent.id == self.selected).unwrap_or(0);
-        let rows_of = |agents: &[&Agent]| agents.iter().map(|agent| 1 + usize::from(has_detail(agent))).sum::<usize>();
+        let rows_of = |agents: &[&Agent]| agents.iter().map(|agent| height_of(agent)).sum::<usize>();
         self.top = self.top.clamp(selected.saturating_sub(room), selected);
         while self.top < selected && rows_of(&listed[self.top..=selected]) > room {
             self.top += 1;
@@ -177,7 +179,11 @@ impl Drawer {
                     text::pad(&[theme.span("text", &agent.spec.description)], tasks).into_iter().chain(["  ".into()]),
                 );
             }
-            let under = detail(agent, world, theme).map(|detail| Row::from(vec![" ".repeat(names + 6).into(), detail]));
+            let overlap = agent.overlap().map(|overlap| theme.span("warning", format!("overlap: {overlap}")));
+            let under = detail(agent, world, theme)
+                .into_iter()
+                .chain(overlap)
+                .map(|line| Row::from(vec![" ".repeat(names + 6).into(), line]));
             body.extend(
                 [Row::from([spans, facts].concat())].into_iter().chain(under).map(|row| (row, agent.id.clone())),
             );
@@ -205,6 +211,7 @@ impl Drawer {
         let key = |command| world.config.keys.key("drawer", command);
         let offered = world.config.keys.of("drawer").filter(|binding| match binding.command {
             Command::Move(_) => false,
+            Command::Review => agent.may_have_changes(),
             Command::Continue | Command::Retry => is_unfinished(agent),
             Command::Background => world.agents.waiting_for(agent).next().is_some(),
             Command::WatchAll | Command::StopAll => world.agents.is_busy(),
@@ -227,8 +234,8 @@ fn is_unfinished(agent: &Agent) -> bool {
     agent.run.outcome().is_some_and(|outcome| *outcome != Outcome::Done)
 }
 
-fn has_detail(agent: &Agent) -> bool {
-    matches!(agent.run.word(), "running" | "failed")
+fn height_of(agent: &Agent) -> usize {
+    1 + usize::from(matches!(agent.run.word(), "running" | "failed")) + usize::from(agent.overlap().is_some())
 }
 
 /// What a running agent is doing or asking, or why it failed.

@@ -122,13 +122,16 @@ pub fn code(language: &str, code: &str, plain: &str, theme: &Theme) -> Vec<Span<
     let runs = (!language.is_empty() && code.len() < LONGEST_INPUT)
         .then(|| extras.get(&extras.highlights, key, want))
         .flatten();
-    let mut rest = code;
-    let mut take = |(length, token): (usize, &str)| {
-        let (piece, after) = rest.split_at_checked(length).unwrap_or((rest, ""));
-        rest = after;
+    runs.map_or_else(|| vec![theme.span(plain, code)], |runs| paint(code, &runs, theme))
+}
+
+pub fn paint(mut code: &str, runs: &[(usize, &str)], theme: &Theme) -> Vec<Span<'static>> {
+    let take = |&(length, token): &(usize, &str)| {
+        let (piece, rest) = code.split_at_checked(length).unwrap_or((code, ""));
+        code = rest;
         theme.span(token, piece)
     };
-    runs.map_or_else(|| vec![theme.span(plain, code)], |runs| runs.into_iter().map(&mut take).collect())
+    runs.iter().chain([&(usize::MAX, "")]).map(take).collect()
 }
 
 /// Slow, and slower the first time. `language` is a name or a file extension.

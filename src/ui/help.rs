@@ -36,6 +36,7 @@ pub fn draw(scrolled: &mut usize, area: Rect, buffer: &mut Buffer, world: &World
         ("drawer", "In the drawer"),
         ("pane", "In a pane"),
         ("dashboard", "In the dashboard"),
+        ("review", "In a review"),
         ("anywhere", "Anywhere"),
     ] {
         rows.push(Row::from(theme.span("mdHeading", format!(" {title}")).bold()));

@@ -97,6 +97,8 @@ impl Ui {
             }
             self.key_for_pane(letter, world);
         }
+        let typing = self.typed_at.is_some_and(|last| world.now < last + 2 * WORD_TIME);
+        self.typed_at = press.typed.text().map(|_| world.now);
         if let Some(actions) = self.prefixed(press.key, &raw, pi, world) {
             return actions;
         }
@@ -105,12 +107,30 @@ impl Ui {
             return Vec::new();
         }
         match &mut self.focus {
-            Focus::Pi if self.absence.is_some() => match press.key.bare() {
-                Some(KeyCode::Enter) => vec![Action::RestartPi],
-                Some(KeyCode::Char('d')) => vec![Action::Detach],
-                Some(KeyCode::Char('s')) => vec![Action::Quit],
-                _ => Vec::new(),
+            Focus::Pi if self.absence.is_some() => match (std::mem::take(&mut self.stopping), press.key.bare()) {
+                (true, Some(KeyCode::Enter)) => vec![Action::Quit],
+                // Pi can die in the middle of a sentence, whose letters are no commands.
+                _ if typing => Vec::new(),
+                (_, Some(KeyCode::Enter)) => vec![Action::RestartPi],
+                (_, Some(KeyCode::Char('d'))) => vec![Action::Detach],
+                (_, key) => {
+                    self.stopping = key == Some(KeyCode::Char('s'));
+                    Vec::new()
+                }
             },
+            Focus::Review(id, from_dashboard) => {
+                let from_dashboard = *from_dashboard;
+                let actions = world
+                    .agents
+                    .get(id)
+                    .and_then(|agent| self.reviews.get_mut(id)?.key(press, agent, world, &self.theme));
+                match &actions {
+                    None if from_dashboard => self.open_dashboard(),
+                    None => self.open_drawer(false, world),
+                    Some(_) => {}
+                }
+                actions.unwrap_or_default()
+            }
             Focus::Help(scrolled) => {
                 match press.key.code {
                     KeyCode::Up | KeyCode::PageUp => *scrolled = scrolled.saturating_sub(5),
@@ -168,6 +188,10 @@ impl Ui {
         let text = || String::from_utf8_lossy(input.pasted());
         match &mut self.focus {
             Focus::Help(_) => Vec::new(),
+            Focus::Review(id, _) => {
+                self.reviews.entry(id.clone()).or_default().paste(&text());
+                Vec::new()
+            }
             Focus::Composer => {
                 self.composer.editor.insert(&text());
                 Vec::new()
@@ -207,6 +231,7 @@ impl Ui {
                 self.focus_pane(agent, world);
                 return actions;
             }
+            Wish::Review(agent) => return self.open_review(agent),
             Wish::Close => {}
             Wish::Yield(bytes) => actions.push(Action::ToPi(bytes)),
             Wish::Watch(agent) => self.show_pane(&agent),
@@ -221,6 +246,7 @@ impl Ui {
 
     fn grant_dashboard(&mut self, wish: dashboard::Wish, world: &World) -> Vec<Action> {
         match wish {
+            dashboard::Wish::Review(agent) => self.open_review(agent),
             dashboard::Wish::Stay(actions) => actions,
             dashboard::Wish::Copy(text) => vec![self.copy(text, world)],
             dashboard::Wish::Close(actions) => {

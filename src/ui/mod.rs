@@ -14,6 +14,7 @@ mod layout;
 mod mouse;
 mod pane;
 mod prefix;
+pub mod review;
 mod scrollback;
 mod selection;
 mod status;
@@ -35,6 +36,7 @@ use self::layout::{Arrangement, Border, Layout};
 use self::mouse::Drag;
 use self::pane::Pane;
 use self::prefix::Prefix;
+use self::review::{Job, News, Review};
 use self::scrollback::Scrollback;
 use self::theme::Theme;
 use crate::agents::{AgentId, Agents, Event, Millis, figures};
@@ -68,6 +70,7 @@ pub enum Action {
         agent: Option<String>,
         prompt: String,
     },
+    Review(AgentId, Job),
     Detach,
     RestartPi,
     Quit,
@@ -83,6 +86,8 @@ enum Focus {
     /// With the rows that are scrolled past.
     Help(usize),
     Composer,
+    /// With whether it was opened from the dashboard, to which it then goes back.
+    Review(AgentId, bool),
 }
 
 /// Where prefix `y` goes back to.
@@ -108,8 +113,13 @@ pub struct Ui {
     shifts: HashMap<Border, i16>,
     prefix: Prefix,
     composer: Composer,
+    reviews: HashMap<AgentId, Review>,
     /// Why Pi is not running, while the user has to say what becomes of the agents.
     absence: Option<String>,
+    /// They have chosen to stop them, and have yet to confirm.
+    stopping: bool,
+    /// When the last key came, if it was text.
+    typed_at: Option<Millis>,
     /// The terminal has said that its window has lost the focus.
     unfocused: bool,
     detour: Option<Detour>,
@@ -164,6 +174,7 @@ impl Ui {
         self.prompt == PromptState::Draft
             || !self.composer.editor.is_empty()
             || self.panes.values().any(Pane::has_draft)
+            || self.reviews.values().any(Review::has_notes)
     }
 
     pub fn set_prompt(&mut self, state: PromptState) {
@@ -214,12 +225,28 @@ impl Ui {
         }
     }
 
+    fn open_review(&mut self, agent: AgentId) -> Vec<Action> {
+        self.focus = Focus::Review(agent.clone(), matches!(self.focus, Focus::Dashboard(_)));
+        self.reload_review(&agent).map(|job| Action::Review(agent, job)).into_iter().collect()
+    }
+
+    /// What to do so that the review follows the agent's files, if it is open.
+    pub fn reload_review(&mut self, agent: &AgentId) -> Option<Job> {
+        matches!(&self.focus, Focus::Review(shown, _) if shown == agent)
+            .then(|| self.reviews.entry(agent.clone()).or_default().load())?
+    }
+
+    pub fn review_news(&mut self, agent: &AgentId, news: News) -> Option<Job> {
+        self.reviews.get_mut(agent)?.hear(news)
+    }
+
     pub fn open_dashboard(&mut self) {
         self.focus = Focus::Dashboard(Box::default());
     }
 
     pub fn open_drawer(&mut self, everything: bool, world: &World) {
-        let at = self.focused_pane().cloned();
+        let at =
+            if let Focus::Pane(agent) | Focus::Review(agent, _) = &self.focus { Some(agent.clone()) } else { None };
         match Drawer::open(everything, at.as_ref(), world).or_else(|| Drawer::open(true, None, world)) {
             Some(drawer) => self.focus = Focus::Drawer(drawer),
             None => self.toast("No agents yet. Ask Pi to delegate something.", world.now),
@@ -288,7 +315,7 @@ impl Ui {
             arrangement: self.arrangement,
             zoomed: self.zoomed,
             shifts: &self.shifts,
-            covered: matches!(self.focus, Focus::Dashboard(_) | Focus::Help(_)),
+            covered: matches!(self.focus, Focus::Dashboard(_) | Focus::Help(_) | Focus::Review(..)),
             drawer,
             status: status::is_shown(world) || self.absence.is_some(),
         };

@@ -73,6 +73,9 @@ impl Ui {
         }
         match (gesture, self.layout.pane_at(at).cloned(), &mut self.focus) {
             (Gesture::Wheel(notches), _, Focus::Dashboard(dashboard)) => dashboard.wheel(at, notches, world),
+            (Gesture::Wheel(notches), _, Focus::Review(id, _)) => {
+                self.reviews.entry(id.clone()).or_default().scroll(notches * WHEEL_ROWS)
+            }
             (Gesture::Wheel(notches), _, Focus::Help(scrolled)) => {
                 *scrolled = scrolled.saturating_add_signed(notches * WHEEL_ROWS)
             }

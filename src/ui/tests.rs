@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::*;
 use crate::agents::{Caller, Dialog, Form, Model, Report, Spec, Task, Usage};
+use crate::git::changes::{Diff, File, Kind, Line};
 use crate::terminal::{ENTER, Framer, Painter};
 use crate::transcript::{Block, Change, ToolState};
 
@@ -77,6 +78,21 @@ fn scene() -> Scene {
     scene
 }
 
+fn diff() -> Diff {
+    let file = |path: &str, kind, lines| File { repo: "repo".into(), path: path.into(), kind, lines };
+    let files = vec![
+        file("src/pay.ts", Kind::Changed, Some((1, 1))),
+        file("logo.png", Kind::RenamedFrom("old.png".into()), None),
+    ];
+    let lines = [
+        ('@', 11, "@@ -11,2 +11,2 @@"),
+        (' ', 11, "function cents(dollars) {"),
+        ('-', 12, "\treturn dollars;"),
+        ('+', 12, "\treturn Math.floor(dollars * 100);"),
+    ];
+    Diff { files, shown: 0, lines: lines.map(|(sign, number, text)| Line { sign, number, text: text.into() }).into() }
+}
+
 /// What a terminal shows after these keys. Every key is followed by a frame.
 fn show(keys: &str, columns: u16, rows: u16) -> String {
     let Scene { agents, transcripts, config, catalog } = &scene();
@@ -99,7 +115,11 @@ fn show(keys: &str, columns: u16, rows: u16) -> String {
     pi.feed(b"\x1b[?1049hPi's own screen");
     terminal.feed(ENTER.as_bytes());
     for input in [None].into_iter().chain(Framer::default().feed(keys.as_bytes()).into_iter().map(Some)) {
-        input.map(|input| ui.input(input, &mut pi, &world));
+        for action in input.map(|input| ui.input(input, &mut pi, &world)).unwrap_or_default() {
+            if let Action::Review(agent, Job::Load(asked)) = action {
+                ui.review_news(&agent, News::Loaded { asked, diff: Ok(diff()), colors: Vec::new(), gone: false });
+            }
+        }
         pi.resize(ui.arrange(&world));
         let mut out = String::new();
         painter.paint(ui.frame(&mut pi, &world), &mut out);
@@ -132,6 +152,7 @@ fn each_view_looks_as_it_should_small_and_large() {
         ("zoom", format!("{all}{PREFIX}z")),
         ("dashboard", format!("{PREFIX}t")),
         ("help", format!("{PREFIX}?")),
+        ("review", format!("{PREFIX}adjjjcWhy not round?\r")),
         ("composer", format!("{PREFIX}nA new task")),
     ];
     for (name, keys) in views {
@@ -142,7 +163,7 @@ fn each_view_looks_as_it_should_small_and_large() {
 }
 
 fn keys() -> impl Strategy<Value = String> {
-    let fixed = "\x1ca|\x1caa|\x1ca\r|\x1cy|\x1ct|\x1c?|\x1cn|\x1c |\x1cz|\x1co|\x1cx|\x1cl|\x1cj|\x1cHHHHHH|\x1cLLLLLL|\x1cJJJJ|\x1cKKKK|\r|\t|\x1b[27u|\x1b[B|\x1b[6~|\x06|/|日本|\x1b[200~a\n\x1b\nb\x1b[201~";
+    let fixed = "\x1ca|\x1caa|\x1ca\r|\x1cy|\x1ct|\x1cad|c|n|\x1c?|\x1cn|\x1c |\x1cz|\x1co|\x1cx|\x1cl|\x1cj|\x1cHHHHHH|\x1cLLLLLL|\x1cJJJJ|\x1cKKKK|\r|\t|\x1b[27u|\x1b[B|\x1b[6~|\x06|/|日本|\x1b[200~a\n\x1b\nb\x1b[201~";
     let mouse = (prop::sample::select(&[0, 32, 64, 65][..]), 1..140, 1..40, "[Mm]")
         .prop_map(|(code, x, y, last)| format!("\x1b[<{code};{x};{y}{last}"));
     prop::collection::vec(

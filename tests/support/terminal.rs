@@ -120,7 +120,7 @@ impl Terminal {
         self.send("\x04");
         self.wait_until("Pi to quit", |text| text.contains("stop and quit") || self.reader.is_finished());
         if !self.reader.is_finished() {
-            self.send("s");
+            self.send("s\r");
         }
         assert_eq!(self.exit_code(), 0);
     }

@@ -2,7 +2,7 @@
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { offer } from "../offer.ts";
-import { allows, selectTools, unmatched } from "../selectors.ts";
+import { allows, type Rule, selectTools, unmatched } from "../selectors.ts";
 import { readCatalog } from "./catalog.ts";
 import type { Link } from "./link.ts";
 import type { Catalog, Mode } from "./protocol.ts";
@@ -20,7 +20,7 @@ interface Baseline {
 }
 
 /** The newest entry on the branch decides. Other writers differ in where they keep the name. */
-function stored(ctx: ExtensionContext): { name?: string; baseline?: Partial<Baseline> } {
+function stored(ctx: ExtensionContext): { name?: string; baseline?: Partial<Baseline>; tools?: Rule[] } {
   const entry = ctx.sessionManager
     .getBranch()
     .findLast((entry) => entry.type === "custom" && [STATE, LEGACY_STATE].includes(entry.customType));
@@ -28,7 +28,9 @@ function stored(ctx: ExtensionContext): { name?: string; baseline?: Partial<Base
   const named = data.name ?? data.agent ?? data.agentName ?? data.activeAgent ?? data.active;
   const name = typeof named === "object" ? (named as { name?: unknown } | null)?.name : named;
   const baseline = (data.baseline ?? undefined) as Partial<Baseline> | undefined;
-  return typeof name === "string" && data.active !== false ? { name, baseline } : {};
+  return typeof name === "string" && data.active !== false
+    ? { name, baseline, tools: data.toolRules as Rule[] | undefined }
+    : {};
 }
 
 export class AgentMode {
@@ -43,7 +45,8 @@ export class AgentMode {
     this.pi = pi;
     this.server = server;
     pi.on("session_tree", (_event, ctx) => this.restore(ctx));
-    pi.on("before_agent_start", ({ systemPromptOptions: options }) => {
+    pi.on("before_agent_start", async ({ systemPromptOptions: options }, ctx) => {
+      await this.refresh(ctx);
       const mode = this.active?.mode;
       if (!mode) return;
       options.skills = options.skills.filter((skill) => allows(mode.skills, skill.name));
@@ -67,16 +70,36 @@ export class AgentMode {
   /** The session has kept its model and thinking level, which the user may have changed since. */
   async restore(ctx: ExtensionContext): Promise<void> {
     this.ctx = ctx;
-    const { name, baseline } = stored(ctx);
+    const { name, baseline, tools = [] } = stored(ctx);
     const now = this.active?.baseline ?? this.capture(ctx);
     const full = { ...now, ...baseline, tools: Array.isArray(baseline?.tools) ? baseline.tools : now.tools };
     try {
       if (name) this.enter(ctx, await this.server.ask("mode", { name, context: undefined }), full);
       else if (this.active) this.leave(ctx, now);
     } catch (error) {
-      ctx.ui.notify(`${plain((error as Error).message)} The session is back on its own tools.`, "warning");
-      this.leave(ctx, full);
+      // A file that breaks must not turn a read-only conversation into one with every tool.
+      ctx.ui.notify(plain((error as Error).message), "warning");
+      const blank = {
+        path: "",
+        confirm: false,
+        prompt: "",
+        replacesPrompt: false,
+        model: null,
+        thinking: null,
+        skills: [],
+      };
+      this.enter(ctx, { ...blank, name: name ?? "", emoji: "agent (its file is unusable):", tools }, full);
     }
+  }
+
+  /** Applies edits to the mode's file, other than its model. One that cannot be read changes nothing. */
+  private async refresh(ctx: ExtensionContext): Promise<void> {
+    if (!this.active) return;
+    const { mode, baseline } = this.active;
+    await readCatalog(this.pi, this.server, ctx, false);
+    const fresh = await this.server.ask("mode", { name: mode.name, context: undefined }).catch(() => mode);
+    const gist = (of: Mode): string => JSON.stringify({ ...of, model: null, thinking: null });
+    if (gist(fresh) !== gist(mode)) this.enter(ctx, fresh, baseline);
   }
 
   async command(typed: string, ctx: ExtensionContext): Promise<void> {
@@ -107,7 +130,7 @@ export class AgentMode {
     if (mode.model) await this.useModel(mode.model, ctx);
     this.pi.setThinkingLevel(thinking);
     this.enter(ctx, mode, baseline);
-    this.pi.appendEntry(STATE, { name: mode.name, baseline });
+    this.pi.appendEntry(STATE, { name: mode.name, baseline, toolRules: mode.tools });
     const known = this.pi.getAllTools().map((tool) => tool.name);
     const missing = unmatched(mode.tools, known);
     const left = missing.length > 0 ? ` These tools are not available: ${missing.join(", ")}.` : "";

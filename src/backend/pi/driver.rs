@@ -1,6 +1,6 @@
 //! Drives one `pi --mode rpc` process: its setup, its runs, and the messages that race their ends.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 
 use serde_json::{Value, json};
 
@@ -9,6 +9,7 @@ use super::messages::{self, string, strings};
 use crate::agents::{Choice, Command, Millis, Report, Verdict, When};
 use crate::backend::answer::{self, Schema};
 use crate::backend::{Driver, Step};
+use crate::platform::dirs;
 
 /// The title of the input dialogs through which our child extension talks to us.
 pub(super) const CHANNEL: &str = "pi-agents-tui:channel";
@@ -51,6 +52,8 @@ pub struct Pi {
     /// The message that is streaming has text, which replaces the previous one's.
     writing: bool,
     open_tools: usize,
+    /// The file of each open edit or write call.
+    editing: HashMap<String, String>,
     /// Dialogs that wait for the user, and whether a tool call was open when each came.
     dialogs: Vec<(String, bool)>,
     /// The channel request that waits for a verdict on the turn.
@@ -113,6 +116,9 @@ impl Driver for Pi {
             "message_end" => self.message(&record["message"]),
             "tool_execution_start" => {
                 self.open_tools += 1;
+                if record["toolName"] == "edit" || record["toolName"] == "write" {
+                    self.editing.insert(string(&record["toolCallId"]), string(&record["args"]["path"]));
+                }
                 self.report(Report::ToolUsed);
             }
             "tool_execution_end" => self.tool_ended(&record),
@@ -291,6 +297,9 @@ impl Pi {
     }
 
     fn tool_ended(&mut self, event: &Value) {
+        if let Some(path) = self.editing.remove(&string(&event["toolCallId"])).filter(|_| event["isError"] != true) {
+            self.report(Report::Touched(dirs::resolve(path.trim_start_matches('@'), "".as_ref())));
+        }
         // Pi turns away an answer of the wrong type before we see it, and that is a try too.
         if event["toolName"] == answer::TOOL && event["isError"] == true && self.phase == Phase::Working {
             let problems = self.problems.take().unwrap_or_else(|| messages::text(&event["result"]["content"]));

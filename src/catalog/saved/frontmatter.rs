@@ -34,10 +34,7 @@ pub fn split(text: &str) -> Result<Document<'_>, Fault> {
     let lines: Vec<&str> = text.split_inclusive('\n').collect();
     let open = lines.iter().position(|line| !line.trim().is_empty()).unwrap_or(0);
     if !lines.get(open).is_some_and(|line| is_fence(line.trim_start())) {
-        let stray = lines
-            .iter()
-            .take(open + 20)
-            .position(|line| key_of(line).is_some_and(|(word, _)| keys::find(word).is_some_and(Key::restricts)));
+        let stray = lines.iter().take(open + 20).position(|line| is_restriction(line));
         return match stray {
             Some(at) => {
                 Err((at + 1, "this looks like a setting, but the file does not start with a `---` line".into()))
@@ -53,7 +50,15 @@ pub fn split(text: &str) -> Result<Document<'_>, Fault> {
         .ok_or((open + 1, "the frontmatter has no closing `---` line".to_owned()))?;
     let front: Vec<&str> = lines[open + 1..][..length].iter().map(|line| line.trim_end()).collect();
     let body = &text[lines[..open + length + 2].iter().map(|line| line.len()).sum()..];
+    let mut after = body.trim_start().lines();
+    if after.next().is_some_and(is_fence) && after.take_while(|line| !is_fence(line)).any(is_restriction) {
+        return Err((open + length + 3, "a second block of settings follows. Move them into the first".into()));
+    }
     Ok(Document { settings: settings(&front, open + 2)?, body, whole: front.join("\n") })
+}
+
+fn is_restriction(line: &str) -> bool {
+    key_of(line).is_some_and(|(word, _)| keys::find(word).is_some_and(Key::restricts))
 }
 
 fn indent(line: &str) -> usize {
@@ -80,7 +85,9 @@ fn settings<'a>(lines: &[&'a str], first_line: usize) -> Result<Vec<Setting<'a>>
         let (number, nested, quoted) =
             (first_line + at, indent(line) > margin, quoted_until.is_some_and(|last| at <= last));
         let starts = key_of(line).filter(|&(word, value)| {
-            settings.last().is_none_or(|last| !last.continues_with(word, value, nested, quoted))
+            settings
+                .last()
+                .is_none_or(|last| !last.continues_with(word, value, indent(line).saturating_sub(margin), quoted))
         });
         match (starts, settings.last_mut()) {
             (Some((written, inline)), _) => {
@@ -115,6 +122,7 @@ fn settings<'a>(lines: &[&'a str], first_line: usize) -> Result<Vec<Setting<'a>>
 fn is_botched(line: &str) -> bool {
     let (word, rest) = line.trim_start().split_at(line.trim_start().find([' ', '=', '：', ';']).unwrap_or(0));
     keys::find(word).is_some_and(Key::restricts)
+        && word.starts_with(char::is_lowercase)
         && (rest.trim_start().starts_with(['=', '：', ';', '[']) || indent(line) == 0)
 }
 
@@ -123,18 +131,32 @@ impl Setting<'_> {
         self.key == Some(Key::Description)
     }
 
+    /// Keys in the description's text that may have been meant as settings.
+    pub fn swallowed(&self) -> impl Iterator<Item = &str> {
+        let words = self.below.iter().filter(|_| self.is_prose()).filter_map(|line| Some(key_of(line)?.0));
+        words.filter(|word| keys::find(word).is_some_and(Key::restricts))
+    }
+
     fn is_block(&self) -> bool {
         self.inline.starts_with(['|', '>'])
             && self.inline.split(" #").next().is_some_and(|header| header.trim().len() <= 3)
     }
 
     /// Whether a line that looks like `word: value` is really more of this setting.
-    fn continues_with(&self, word: &str, value: &str, nested: bool, quoted: bool) -> bool {
+    fn continues_with(&self, word: &str, value: &str, depth: usize, quoted: bool) -> bool {
+        let nested = depth > 0;
         let key = keys::find(word).filter(|&key| key != Key::Context || !self.is_prose() || !value.contains(' '));
         let dialogue = ["user", "assistant", "context", "example", "examples", "commentary", "note"]
             .iter()
             .any(|said| word.eq_ignore_ascii_case(said));
         match key {
+            // A key that is indented less than the text above it has only slipped.
+            Some(_)
+                if self.is_prose()
+                    && self.below.first().is_some_and(|first| nested && !quoted && depth < indent(first)) =>
+            {
+                false
+            }
             _ if nested && (self.is_block() || self.inline.is_empty()) => true,
             Some(key) => quoted && !key.restricts(),
             None => nested || quoted || (self.is_prose() && dialogue),

@@ -70,7 +70,7 @@ const SPELLINGS: &[(&str, Key)] = &[
 impl Key {
     /// Losing one of these would give the agent more than its author meant.
     pub fn restricts(self) -> bool {
-        matches!(self, Self::Tools | Self::DisallowedTools)
+        matches!(self, Self::Tools | Self::DisallowedTools | Self::Skills | Self::Extensions | Self::Enabled)
     }
 }
 
@@ -86,8 +86,9 @@ pub fn find(written: &str) -> Option<Key> {
 /// The setting that an unknown key is probably a slip for.
 pub fn near(written: &str) -> Option<(&'static str, Key)> {
     let written = normal(written);
-    SPELLINGS
+    let slip = SPELLINGS
         .iter()
         .copied()
-        .find(|(spelling, _)| strsim::damerau_levenshtein(spelling, &written) <= 1 + spelling.len() / 10)
+        .find(|(spelling, _)| strsim::damerau_levenshtein(spelling, &written) <= 1 + spelling.len() / 10);
+    slip.or(written.ends_with("tools").then_some(("tools or disallowedTools", Key::Tools)))
 }

@@ -118,6 +118,11 @@ impl Saved {
                 }
             }
             seen.extend(setting.key);
+            self.warnings.extend(setting.swallowed().map(|key| {
+                format!(
+                    "`{key}:` is part of the description, and sets nothing. Put it at the margin to make it a setting"
+                )
+            }));
             if self.model.is_some() && self.profile.is_some() {
                 return Err(fault("set either model or profile, not both".into()));
             }
@@ -273,8 +278,9 @@ fn selectors(setting: &Setting, whole: &str) -> Result<Option<Vec<String>>, Stri
         }
         [] => Ok(None),
         [only] if only.eq_ignore_ascii_case("none") => Ok(Some(Vec::new())),
-        [only] if only.eq_ignore_ascii_case("all") => Ok(Some(vec!["*".into()])),
-        _ => Ok(Some(names.into_iter().map(String::from).collect())),
+        _ => Ok(Some(
+            names.into_iter().map(|name| if name.eq_ignore_ascii_case("all") { "*" } else { name }.into()).collect(),
+        )),
     }
 }
 

@@ -49,6 +49,8 @@ fn a_tool_list_is_read_in_every_form() {
         ("tools: !bash, !mcp__*", Some("!bash !mcp__*")),
         ("tools: *", Some("*")),
         ("tools: All", Some("*")),
+        ("tools: all, !bash", Some("* !bash")),
+        ("description:\n    Starts below\n tools: read", Some("read")),
         ("tools: none", Some("")),
         ("tools: []", Some("")),
         ("tools:", None),
@@ -76,6 +78,8 @@ fn a_restriction_that_cannot_be_read_is_an_error_on_its_line() {
         "tools = read",
         "tools read",
         "tool: read",
+        "blockedTools: bash",
+        "extension: none",
         "disalowedTools: bash",
         "max_turns: many",
         "autocompact: 150",
@@ -87,9 +91,15 @@ fn a_restriction_that_cannot_be_read_is_an_error_on_its_line() {
         let broken = parse(&format!("description: Text\n{line}\nname: mine")).unwrap_err();
         assert_eq!((broken.line, broken.name.as_str()), (Some(3), "mine"), "{line}: {}", broken.message);
     }
-    for text in ["---\ntools: read\nNo fence.", "# Title\n---\ntools: read\n---\n", "tools: read\n---\n"] {
+    for text in [
+        "---\ntools: read\nNo fence.",
+        "# Title\n---\ntools: read\n---\n",
+        "tools: read\n---\n",
+        "---\n---\n---\ntools: read\n---",
+    ] {
         assert!(Saved::parse(text, "a.md".as_ref()).is_err(), "{text}");
     }
+    assert!(parse("description: >\n  Text\n  tools: read").unwrap().warnings[0].contains("sets nothing"));
     assert!(parse("model: a\nprofile: b").unwrap_err().message.contains("not both"));
 }
 

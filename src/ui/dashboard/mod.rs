@@ -32,6 +32,7 @@ pub enum Wish {
     Stay(Vec<Action>),
     Close(Vec<Action>),
     Open(AgentId),
+    Review(AgentId),
     Copy(String),
 }
 
@@ -111,6 +112,7 @@ impl Dashboard {
             (_, Some(Command::Search), _) => (self.searching, self.scrolled) = (true, 0),
             (_, Some(Command::Move(way)), _) => self.step(if way == Way::Up { -1 } else { 1 }, world),
             (_, Some(Command::Open), Some((agent, _))) => return Wish::Open(agent.id.clone()),
+            (_, Some(Command::Review), Some((agent, _))) => return Wish::Review(agent.id.clone()),
             (_, Some(Command::Copy), Some((_, run))) => return Wish::Copy(result_of(run)),
             (_, Some(Command::Edit), Some((_, run))) => return Wish::Close(vec![Action::Edit(result_of(run))]),
             (_, Some(Command::Stop), Some((agent, _))) if agent.run.is_active() => {

@@ -1,0 +1,89 @@
+//! What agents have changed in files, and where two of a batch have changed the same one.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::*;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Changes {
+    pub added: usize,
+    pub removed: usize,
+    pub files: usize,
+    /// Each as its repository and the path within it, which are the same from any worktree.
+    #[serde(skip)]
+    pub paths: BTreeSet<(PathBuf, String)>,
+}
+
+impl fmt::Display for Changes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.files {
+            0 => f.write_str("no changes"),
+            files => write!(f, "+{} −{} in {}", self.added, self.removed, figures::count(files, "file")),
+        }
+    }
+}
+
+impl Agent {
+    /// The files that its edit and write calls have touched.
+    pub fn touched(&self) -> Vec<PathBuf> {
+        let paths: BTreeSet<PathBuf> =
+            self.runs().flat_map(|run| &run.tally.touched).map(|path| self.spec.cwd.join(path)).collect();
+        paths.into_iter().collect()
+    }
+
+    pub fn may_have_changes(&self) -> bool {
+        self.spec.worktree.is_some() || self.runs().any(|run| !run.tally.touched.is_empty())
+    }
+
+    /// `reviewer also changed a.txt, b.txt`
+    pub fn overlap(&self) -> Option<String> {
+        let each: Vec<String> = self
+            .overlaps
+            .iter()
+            .map(|(other, paths)| format!("{other} also changed {}", figures::some_of(paths)))
+            .collect();
+        (!each.is_empty()).then(|| each.join("; "))
+    }
+}
+
+impl Agents {
+    /// Whether a run is active, or has ended and is not ready to be reported.
+    pub fn is_unsettled(&self) -> bool {
+        self.is_busy() || self.agents.iter().any(|agent| agent.run.measuring)
+    }
+
+    /// `None` if they could not be read. With `last`, it is the reading that the end of that run asked for.
+    pub(super) fn measured(&mut self, at: usize, changes: Option<Changes>, last: Option<RunId>) {
+        if let Some(changes) = changes.filter(|changes| self.agents[at].changes.as_ref() != Some(changes)) {
+            self.record(Entry::Measured {
+                agent: self.agents[at].id.clone(),
+                changes: Changes { paths: BTreeSet::new(), ..changes },
+            });
+            self.agents[at].changes = Some(changes);
+            self.find_overlaps(at);
+        }
+        if let Some(run) = last.and_then(|run| self.run_mut(&run)) {
+            run.measuring = false;
+            self.tidy();
+        }
+    }
+
+    fn find_overlaps(&mut self, at: usize) {
+        for other in (0..self.agents.len()).filter(|&other| other != at) {
+            let (one, two) = (&self.agents[at], &self.agents[other]);
+            let together = one.runs().any(|run| run.batch > 0 && two.runs().any(|theirs| theirs.batch == run.batch));
+            let Some((mine, theirs)) = one.changes.as_ref().zip(two.changes.as_ref()).filter(|_| together) else {
+                continue;
+            };
+            let shared: Vec<String> = mine.paths.intersection(&theirs.paths).map(|(_, path)| path.clone()).collect();
+            for (agent, name) in [(at, two.name.clone()), (other, one.name.clone())] {
+                self.agents[agent].overlaps.remove(&name);
+                self.agents[agent].overlaps.extend((!shared.is_empty()).then(|| (name, shared.clone())));
+            }
+        }
+    }
+}
