@@ -6,7 +6,9 @@ mod support;
 
 mod budgets;
 mod children;
+mod claude;
 mod codemode;
+mod conformance;
 mod delivery;
 mod demo;
 mod detach;

@@ -23,6 +23,9 @@ pub struct Spec {
     /// The saved agent that it was made from.
     pub saved: Option<String>,
     pub backend: Backend,
+    /// Claude's name for how much it asks before it acts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub permission_mode: Option<String>,
     pub instructions: String,
     /// Stands in place of the backend's own opening of the system prompt.
     pub custom_prompt: Option<String>,
@@ -66,6 +69,7 @@ impl Spec {
 pub struct Model {
     pub provider: String,
     pub id: String,
+    /// 0 where it is not known.
     pub context_window: u64,
 }
 

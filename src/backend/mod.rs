@@ -1,11 +1,14 @@
 //! Agents' processes. A driver translates between one program's records and the core's words.
 
 pub mod answer;
+pub mod claude;
+mod launcher;
 pub mod pi;
 mod process;
 
 use serde_json::Value;
 
+pub use launcher::{Launcher, open_session};
 pub use process::{Output, Process, Reaper};
 
 use crate::agents::{Command, Millis, Report};
@@ -15,6 +18,8 @@ use crate::transcript::Change;
 #[derive(Debug, PartialEq)]
 pub enum Step {
     Write(Value),
+    /// An entry for the session file, where the program does not write that itself.
+    Keep(Value),
     /// The process has finished starting.
     Ready,
     /// The process is of no use.

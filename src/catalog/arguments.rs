@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::agents::{Millis, Scope, Thinking};
+use crate::agents::{Backend, Millis, Scope, Thinking};
 
 static TOOLS: LazyLock<Value> =
     LazyLock::new(|| serde_json::from_str(include_str!("../../assets/extension/tools.json")).unwrap_or_default());
@@ -43,6 +43,7 @@ pub struct Start {
     pub agent: Option<String>,
     pub name: Option<String>,
     pub instructions: Option<String>,
+    pub backend: Option<Backend>,
     pub model: Option<String>,
     pub thinking: Option<Thinking>,
     pub tools: Option<Vec<String>>,
@@ -119,7 +120,7 @@ impl Call {
 fn is_given(key: &str, value: &Value) -> bool {
     match value {
         Value::Null => false,
-        Value::String(text) if matches!(key, "model" | "thinking" | "context") => {
+        Value::String(text) if matches!(key, "model" | "thinking" | "context" | "backend") => {
             !matches!(text.trim(), "" | "default" | "inherit")
         }
         Value::String(text) => !text.trim().is_empty(),
@@ -140,6 +141,7 @@ mod tests {
         match schema["type"].as_str().unwrap() {
             _ if schema["enum"].is_array() => schema["enum"][0].clone(),
             "string" if schema["description"].as_str().is_some_and(|text| text.contains("fork")) => json!("fork"),
+            "string" if schema["description"].as_str().is_some_and(|text| text.contains("claude")) => json!("claude"),
             "string" => json!("low"),
             "boolean" => json!(false),
             "array" => json!([example(&schema["items"])]),

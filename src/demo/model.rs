@@ -93,7 +93,7 @@ pub fn serve(script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> io::
     Ok(url)
 }
 
-fn read(stream: &TcpStream) -> io::Result<Request> {
+pub fn read(stream: &TcpStream) -> io::Result<Request> {
     let mut reader = BufReader::new(stream);
     let mut head = Vec::new();
     while !head.ends_with(b"\r\n\r\n") && reader.read_until(b'\n', &mut head)? > 0 {}

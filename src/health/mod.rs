@@ -7,7 +7,9 @@ use std::process::{Command, Stdio};
 
 use semver::Version;
 
+use crate::agents::Backend;
 use crate::agents::figures::count;
+use crate::backend::claude::launch::{INSTALL, SIGN_IN};
 use crate::catalog::{Catalog, Sources};
 use crate::config::Config;
 use crate::platform::dirs;
@@ -49,7 +51,8 @@ pub fn report(findings: &[Finding]) -> String {
 
 /// Runs programs and reads files, so it takes a moment.
 pub fn examine(sources: &Sources, config_file: &Path) -> Vec<Finding> {
-    let mut findings = programs(&sources.config);
+    let (mut findings, catalog) = (programs(&sources.config), Catalog::load(sources));
+    findings.push(claude(&sources.config, &catalog));
     findings.extend(terminal());
     findings.extend(dirs::runtime().err().map(|error| Finding::new(Level::Problem, "sockets", format!("{error:#}"))));
     let problems = Config::default().reload(config_file).1;
@@ -58,7 +61,7 @@ pub fn examine(sources: &Sources, config_file: &Path) -> Vec<Finding> {
         findings.push(Finding::new(Level::Fine, "config", format!("{}{state}", config_file.display())));
     }
     findings.extend(problems.into_iter().map(|problem| Finding::new(Level::Problem, "config", problem)));
-    findings.extend(agents(&Catalog::load(sources)));
+    findings.extend(agents(&catalog));
     findings.extend(rivals::find(&sources.agent_dir, &sources.cwd));
     findings
 }
@@ -105,6 +108,26 @@ fn programs(config: &Config) -> Vec<Finding> {
             None => Finding::new(Level::Problem, "git", "not on PATH, so agents cannot have worktrees. Install git"),
         },
     ]
+}
+
+/// Without Claude something is broken only if the config or a saved agent counts on it.
+fn claude(config: &Config, catalog: &Catalog) -> Finding {
+    let wanted = config.claude_command.is_some() || catalog.agents.iter().any(|agent| agent.backend == Backend::Claude);
+    let level = if wanted { Level::Problem } else { Level::Note };
+    let words =
+        config.claude_command.as_ref().map_or(vec!["claude"], |words| words.iter().map(String::as_str).collect());
+    let ask = |args: &[&str]| output(&[&words, args].concat());
+    match ask(&["--version"]) {
+        None => Finding::new(
+            level,
+            "claude",
+            format!("`{}` does not run, and agents with backend: claude need it. {INSTALL}", words.join(" ")),
+        ),
+        Some(_) if ask(&["auth", "status"]).is_none() => {
+            Finding::new(level, "claude", format!("signed out. {SIGN_IN}"))
+        }
+        Some(version) => Finding::new(Level::Fine, "claude", version),
+    }
 }
 
 fn terminal() -> Vec<Finding> {

@@ -1,13 +1,14 @@
 //! The agents' processes, each with the driver that speaks for it.
 
 use std::collections::{HashMap, VecDeque};
+use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 
 use super::Server;
 use crate::agents::{AgentId, Choice, Command, Event, Report};
-use crate::backend::pi::{Launcher, Pi, fork, session};
-use crate::backend::{Driver, Output, Process, Reaper, Step};
+use crate::backend::pi::session;
+use crate::backend::{Driver, Launcher, Output, Process, Reaper, Step, open_session};
 use crate::platform::{dirs, process};
 use crate::transcript::{Block, Change, Tone};
 
@@ -22,6 +23,7 @@ struct Child {
     life: Life,
     process: Process,
     driver: Box<dyn Driver + Send>,
+    session: PathBuf,
 }
 
 #[derive(Default)]
@@ -71,17 +73,14 @@ impl Children {
 impl Server {
     pub(super) fn spawn(&mut self, id: &AgentId) {
         let (Some(agent), Some(host)) = (self.conversation.agents.get(id), &self.parent.host) else { return };
-        let config = &self.settings.config;
         let launcher = Launcher {
             host,
-            configured: config.pi_command.as_deref(),
+            config: &self.settings.config,
             extensions: &self.launch.extensions,
-            excluded_tools: &config.exclude_tools,
-            worktree_dir: config.worktree_dir.as_deref(),
             sessions: self.conversation.folder(),
             subagents: self.subagents_of(agent),
         };
-        let (mut command, mut driver) = (launcher.command(agent), Pi::new(launcher.setup(agent)));
+        let (mut command, mut driver) = launcher.launch(agent);
         process::apply_environment(&mut command, &self.environment);
         let (spec, folder) = (agent.spec.clone(), launcher.sessions.to_owned());
         let session = launcher.session_file(agent);
@@ -90,13 +89,12 @@ impl Server {
             self.conversation.change(id, Change::Add(Block::Notice(Tone::Info, session::FORKED.into())));
         }
         self.load_transcript(id);
+        let file = session.clone();
         let prepare = move || {
             enter.map_or(Ok(()), |enter| enter())?;
             ensure!(spec.cwd.is_dir(), "Its directory {} no longer exists.", spec.cwd.display());
             dirs::create_private(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
-            if let Some(copy) = spec.fork.filter(|_| !session.exists()) {
-                fork::start_session(&folder.join(copy), &session, &spec.cwd)?;
-            }
+            open_session(&spec, &mut command, &file)?;
             Ok(command)
         };
         let life = Life { agent: id.clone(), nonce: uuid::Uuid::new_v4() };
@@ -105,7 +103,7 @@ impl Server {
         let process =
             Process::spawn(prepare, marker, children.dying.remove(id), life.clone(), self.child_output.clone());
         let steps = driver.start();
-        children.live.insert(id.clone(), Child { life: life.clone(), process, driver: Box::new(driver) });
+        children.live.insert(id.clone(), Child { life: life.clone(), process, driver, session });
         self.take_steps(&life, steps);
     }
 
@@ -137,6 +135,12 @@ impl Server {
             let Some(child) = children.current(life) else { return };
             match step {
                 Step::Write(record) => child.process.write(&record),
+                Step::Keep(entry) => {
+                    if let Err(error) = session::append(&child.session, entry) {
+                        let text = format!("Cannot write {}: {error}", child.session.display());
+                        self.conversation.change(&life.agent, Change::Add(Block::Notice(Tone::Error, text)));
+                    }
+                }
                 Step::Ready => child.process.set_ready(),
                 Step::Unfit(error) => {
                     children.reports.push_back((life.clone(), Report::Exited { error, ready: false }))

@@ -43,6 +43,7 @@ pub fn facts(agent: &Agent, columns: usize, world: &World, theme: &Theme) -> Vec
         figures::tokens(agent.runs().map(|run| run.tally.context_tokens).rfind(|&tokens| tokens > 0).unwrap_or(0));
     let context = match agent.spec.compacts_at() {
         Some(limit) => format!("{used}/{} autocompact", figures::tokens(limit)),
+        None if agent.spec.model.context_window == 0 => used,
         None => format!("{used}/{}", figures::tokens(agent.spec.model.context_window)),
     };
     let muted = |text: String| Some(theme.span("muted", text));

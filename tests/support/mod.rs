@@ -1,5 +1,6 @@
 //! A home of its own for each test, with a project, a scripted model and the pinned Pi.
 
+mod claude;
 mod model;
 mod terminal;
 

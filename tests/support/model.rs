@@ -9,6 +9,7 @@ use super::{Reply, Terminal, Value, eventually};
 
 pub struct Model {
     pub url: String,
+    pub anthropic_url: String,
     waiting: Arc<Mutex<Vec<Turn>>>,
 }
 
@@ -63,14 +64,14 @@ impl Model {
     pub fn new() -> Self {
         let waiting = Arc::new(Mutex::new(Vec::new()));
         let inbox = waiting.clone();
-        let url = model::serve(move |request| {
+        let script = move |request: &Request| {
             let (answer, answered) = mpsc::channel();
             // A second sender, so that a turn that the test drops stays open.
             let _open = answer.clone();
             inbox.lock().unwrap().push(Turn { request: request.clone(), answer });
             answered.recv().unwrap()
-        });
-        Self { url: url.unwrap(), waiting }
+        };
+        Self { url: model::serve(script.clone()).unwrap(), anthropic_url: super::claude::serve(script), waiting }
     }
 
     #[track_caller]

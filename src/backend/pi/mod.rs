@@ -4,10 +4,9 @@ mod dialogs;
 mod driver;
 pub mod fork;
 mod launch;
-mod messages;
+pub(super) mod messages;
 pub mod session;
 #[cfg(test)]
 mod tests;
 
 pub use driver::Pi;
-pub use launch::Launcher;

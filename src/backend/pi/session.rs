@@ -1,7 +1,7 @@
-//! Reads an agent's transcript back from its session file.
+//! An agent's session file, from which its transcript is read back.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::Path;
 
 use serde_json::Value;
@@ -11,6 +11,12 @@ use crate::protocol;
 use crate::transcript::{Block, Change, Tone, Transcript};
 
 pub const FORKED: &str = "Forked from the main conversation.";
+
+/// The newline comes first, so that a line torn by a crash costs only itself.
+pub fn append(file: &Path, mut entry: Value) -> io::Result<()> {
+    entry["timestamp"] = jiff::Timestamp::now().to_string().into();
+    File::options().create(true).append(true).open(file)?.write_all(format!("\n{entry}").as_bytes())
+}
 
 /// What is in the file now. What a process adds meanwhile reaches the transcript as events.
 pub fn read(file: &Path) -> io::Result<Transcript> {

@@ -39,6 +39,10 @@ const CLAUDE_TOOLS: [(&str, Option<&str>); 17] = [
     ("Skill", None),
 ];
 
+/// Claude wants exactly these spellings. It judges any other mode itself.
+const PERMISSION_MODES: [&str; 7] =
+    ["default", "manual", "acceptEdits", "auto", "plan", "dontAsk", "bypassPermissions"];
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Saved {
     pub name: String,
@@ -65,6 +69,7 @@ pub struct Saved {
     pub context: Option<Origin>,
     pub background: Option<bool>,
     pub backend: Backend,
+    pub permission_mode: Option<String>,
     pub disabled: bool,
     pub emoji: Option<String>,
     /// `/agent` need not ask before it activates this project agent.
@@ -137,8 +142,18 @@ impl Saved {
         }
         if self.backend == Backend::Pi {
             self.translate_tools();
+            self.warnings.extend(
+                self.permission_mode.as_ref().map(|_| "permissionMode applies only with backend: claude".into()),
+            );
         }
         Ok(())
+    }
+
+    /// For a call that names a backend of its own.
+    pub fn move_to(&mut self, backend: Backend) {
+        if std::mem::replace(&mut self.backend, backend) == Backend::Claude && backend == Backend::Pi {
+            self.translate_tools();
+        }
     }
 
     fn set(&mut self, key: Key, setting: &Setting, whole: &str) -> Result<(), String> {
@@ -188,6 +203,13 @@ impl Saved {
             },
             Key::Context => self.context = word()?.map(|origin| choice(&origin)).transpose()?,
             Key::Backend => self.backend = word()?.map(|backend| choice(&backend)).transpose()?.unwrap_or_default(),
+            Key::PermissionMode => {
+                let known = |mode: String| {
+                    let found = PERMISSION_MODES.into_iter().find(|known| known.eq_ignore_ascii_case(&mode));
+                    found.map_or(mode, str::to_owned)
+                };
+                self.permission_mode = word()?.map(known);
+            }
             Key::Background => self.background = switch()?,
             Key::Enabled => self.disabled = switch()? == Some(false),
             Key::Confirm => self.confirmed = switch()? == Some(false),

@@ -1,0 +1,311 @@
+//! Drives one `claude` process. Messages wait with us until a turn ends, so they can still be taken back.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::{Value, json};
+
+use super::launch::SIGN_IN;
+use super::messages::{self, items};
+use super::tools::Selection;
+use crate::agents::{Command, Millis, Report, Usage, Verdict, When, figures};
+use crate::backend::pi::messages::{self as pi, string};
+use crate::backend::{Driver, Step};
+use crate::transcript::{Block, Change, Tone};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Phase {
+    Starting,
+    Idle,
+    Working,
+    Interrupted,
+}
+
+pub struct Claude {
+    setup: Value,
+    phase: Phase,
+    prompt: Option<String>,
+    held: Vec<(String, When)>,
+    /// The ids of messages that are written, and that Claude has yet to take up.
+    unread: HashSet<String>,
+    /// Claude's id for the conversation, once that is in the session file.
+    session: Value,
+    /// The hook that waits for a verdict on the turn.
+    turn: Option<String>,
+    /// Of the message that is streaming.
+    usage: Usage,
+    writing: bool,
+    /// Claude's running total in dollars, as far as it has been reported.
+    cost: f64,
+    signed_out: bool,
+    /// The file of each open edit or write call.
+    editing: HashMap<String, String>,
+    pub(super) tools: Selection,
+    pub(super) schema: Option<Value>,
+    pub(super) refusal: Option<String>,
+    /// Permission requests that wait for the user.
+    pub(super) asked: HashMap<String, Value>,
+    pub(super) steps: Vec<Step>,
+}
+
+fn control(request: Value) -> Value {
+    json!({ "type": "control_request", "request_id": format!("{}:{}", string(&request["subtype"]), uuid::Uuid::new_v4()), "request": request })
+}
+
+impl Driver for Claude {
+    fn start(&mut self) -> Vec<Step> {
+        vec![Step::Write(control(self.setup.take()))]
+    }
+
+    fn command(&mut self, command: Command) -> Vec<Step> {
+        match command {
+            Command::Prompt(prompt) if self.phase == Phase::Starting => self.prompt = Some(prompt),
+            Command::Prompt(prompt) => {
+                self.refusal = None;
+                self.send(&prompt);
+            }
+            Command::Steer(text, when) => {
+                self.held.push((text, when));
+                self.report_pending();
+            }
+            Command::Interrupt if self.phase == Phase::Working && !self.held.is_empty() => {
+                self.phase = Phase::Interrupted;
+                self.steps.push(Step::Write(control(json!({ "subtype": "interrupt" }))));
+            }
+            Command::Interrupt => {}
+            // The interrupt has happened for the sake of these messages.
+            Command::Recall if self.phase == Phase::Interrupted => {}
+            Command::Recall => {
+                let texts = self.take_held(|_| true);
+                self.report(Report::Recalled(texts));
+            }
+            Command::Choose { dialog, choice } => self.choose(&dialog, &choice),
+            Command::Verdict(verdict) => self.next_turn(verdict),
+        }
+        std::mem::take(&mut self.steps)
+    }
+
+    fn record(&mut self, record: Value, _: Millis) -> Vec<Step> {
+        match record["type"].as_str().unwrap_or_default() {
+            _ if record["parent_tool_use_id"].is_string() => self.report(Report::Heard),
+            "control_response" => self.response(&record["response"]),
+            "control_request" => self.request(string(&record["request_id"]), &record["request"]),
+            "control_cancel_request" => {
+                let id = string(&record["request_id"]);
+                self.turn.take_if(|turn| *turn == id);
+                self.steps.extend(self.asked.remove(&id).map(|_| Step::Report(Report::Withdrawn(id))));
+            }
+            "stream_event" => self.streamed(&record["event"]),
+            "assistant" => self.assistant(&record),
+            "user" => self.user(&record),
+            "result" => self.result(&record),
+            "system" if record["subtype"] == "api_retry" => {
+                let delay = figures::duration(record["retry_delay_ms"].as_f64().unwrap_or_default() as Millis);
+                let text = format!("Retrying ({}/{}) in {delay}…", record["attempt"], record["max_retries"]);
+                self.steps.extend(
+                    [Change::Finish(Vec::new()), Change::Add(Block::Notice(Tone::Warning, text))].map(Step::Change),
+                );
+                self.report(Report::Heard);
+            }
+            "system" if record["subtype"] == "compact_boundary" => {
+                self.show(json!({ "role": "custom", "display": true, "content": "Claude compacted the context." }));
+            }
+            _ => self.report(Report::Heard),
+        }
+        std::mem::take(&mut self.steps)
+    }
+
+    fn farewell(&self) -> Vec<Value> {
+        vec![control(json!({ "subtype": "interrupt" }))]
+    }
+}
+
+impl Claude {
+    pub(super) fn new(setup: Value, tools: Selection, schema: Option<Value>) -> Self {
+        let (prompt, held, unread, session, turn, usage) = Default::default();
+        let (writing, cost, signed_out, editing, refusal, asked, steps) = Default::default();
+        let phase = Phase::Starting;
+        Self {
+            setup,
+            phase,
+            prompt,
+            held,
+            unread,
+            session,
+            turn,
+            usage,
+            writing,
+            cost,
+            signed_out,
+            editing,
+            tools,
+            schema,
+            refusal,
+            asked,
+            steps,
+        }
+    }
+
+    pub(super) fn report(&mut self, report: Report) {
+        self.steps.push(Step::Report(report));
+    }
+
+    fn report_pending(&mut self) {
+        self.report(Report::Pending(self.held.iter().map(|(text, _)| text.clone()).collect()));
+    }
+
+    fn take_held(&mut self, due: impl Fn(When) -> bool) -> Vec<String> {
+        let texts = self.held.extract_if(.., |(_, when)| due(*when)).map(|(text, _)| text).collect();
+        self.report_pending();
+        texts
+    }
+
+    /// Adds a message in Pi's shape to the transcript and the session file.
+    fn show(&mut self, message: Value) {
+        self.steps.extend(pi::finished(&message).map(Step::Change));
+        self.steps.push(Step::Keep(json!({ "type": "message", "message": message })));
+    }
+
+    fn send(&mut self, text: &str) {
+        self.phase = Phase::Working;
+        let id = uuid::Uuid::new_v4().to_string();
+        // Claude takes a message that starts with `/` for a command.
+        let content = if text.trim_start().starts_with('/') { format!("Message: {text}") } else { text.into() };
+        self.steps.push(Step::Write(
+            json!({ "type": "user", "uuid": id, "message": { "role": "user", "content": content } }),
+        ));
+        self.unread.insert(id);
+        self.show(json!({ "role": "user", "content": text }));
+    }
+
+    /// The budget needs the cost so far, which Claude tells only on request before a run's end.
+    pub(super) fn end_turn(&mut self, hook: String) {
+        self.turn = Some(hook);
+        self.ask_cost();
+    }
+
+    fn ask_cost(&mut self) {
+        self.steps.push(Step::Write(control(json!({ "subtype": "get_session_cost" }))));
+    }
+
+    fn next_turn(&mut self, Verdict { note, refusal }: Verdict) {
+        self.refusal = refusal;
+        let Some(hook) = self.turn.take() else { return };
+        let due = if self.phase == Phase::Working { self.take_held(|when| when == When::NextStep) } else { Vec::new() };
+        if !due.is_empty() {
+            self.send(&due.join("\n\n"));
+        }
+        let context = note.map(
+            |note| json!({ "hookSpecificOutput": { "hookEventName": "PostToolBatch", "additionalContext": note } }),
+        );
+        self.reply(&hook, context.unwrap_or(json!({})));
+    }
+
+    fn spent(&mut self, total: Option<f64>) {
+        let cost = total.map_or(0.0, |total| (total - self.cost).max(0.0));
+        self.cost += cost;
+        self.report(Report::Spent { usage: Usage { cost, ..Usage::default() }, context_tokens: None });
+    }
+
+    fn response(&mut self, response: &Value) {
+        let text = string(&response["response"]["text"]);
+        let total = text.split_whitespace().find_map(|word| word.strip_prefix('$')?.replace(',', "").parse().ok());
+        match string(&response["request_id"]).split(':').next().unwrap_or_default() {
+            "initialize" if response["subtype"] == "error" => {
+                self.steps.push(Step::Unfit(format!("Claude could not be set up: {}", string(&response["error"]))));
+            }
+            // A resumed conversation may start with a cost.
+            "initialize" => self.ask_cost(),
+            "get_session_cost" if self.phase == Phase::Starting => {
+                (self.phase, self.cost) = (Phase::Idle, total.unwrap_or_default());
+                self.steps.push(Step::Ready);
+                if let Some(prompt) = self.prompt.take() {
+                    self.send(&prompt);
+                }
+            }
+            "get_session_cost" if self.turn.is_some() => {
+                self.spent(total);
+                self.report(Report::Turn);
+            }
+            _ => {}
+        }
+    }
+
+    fn streamed(&mut self, event: &Value) {
+        match event["type"].as_str().unwrap_or_default() {
+            "message_start" => {
+                (self.usage, self.writing) = (Usage::default(), false);
+                messages::count(&mut self.usage, &event["message"]["usage"]);
+            }
+            "content_block_start" => {
+                self.steps.extend(
+                    [Change::Begin].into_iter().chain(messages::opened(&event["content_block"])).map(Step::Change),
+                );
+            }
+            "content_block_delta" => {
+                self.steps.extend(messages::grown(&event["delta"]).map(Step::Change));
+                if let Some(text) = event["delta"]["text"].as_str() {
+                    let replace = !std::mem::replace(&mut self.writing, true);
+                    return self.report(Report::Text { text: text.into(), replace });
+                }
+            }
+            "message_delta" => {
+                messages::count(&mut self.usage, &event["usage"]);
+                self.report(Report::Spent { usage: self.usage, context_tokens: Some(self.usage.tokens()) });
+            }
+            _ => {}
+        }
+        self.report(Report::Heard);
+    }
+
+    fn assistant(&mut self, record: &Value) {
+        self.signed_out = record["error"] == "authentication_failed";
+        for call in items(&record["message"]["content"]).filter(|part| part["type"] == "tool_use") {
+            if call["name"] == "Edit" || call["name"] == "Write" {
+                self.editing.insert(string(&call["id"]), string(&call["input"]["file_path"]));
+            }
+            self.report(Report::ToolUsed);
+        }
+        self.show(messages::assistant(record));
+    }
+
+    fn user(&mut self, record: &Value) {
+        // Claude echoes a message once it is in a conversation that can be resumed.
+        if self.unread.remove(&string(&record["uuid"])) {
+            if self.session != record["session_id"] {
+                self.session = record["session_id"].clone();
+                self.steps.push(Step::Keep(json!({ "type": "claude", "session": self.session })));
+            }
+            self.report(Report::Prompted);
+        }
+        for part in items(&record["message"]["content"]).filter(|part| part["type"] == "tool_result") {
+            let edited = self.editing.remove(&string(&part["tool_use_id"])).filter(|_| part["is_error"] != true);
+            self.report(edited.map_or(Report::Heard, |path| Report::Touched(path.into())));
+            self.show(messages::tool_result(part, &record["tool_use_result"]));
+        }
+    }
+
+    fn result(&mut self, result: &Value) {
+        let outcome = messages::outcome(result).map_err(|error| match self.signed_out {
+            true => format!("Claude Code is signed out. {SIGN_IN}. ({error})"),
+            false => error,
+        });
+        if self.phase == Phase::Starting {
+            return self.steps.extend(outcome.err().map(Step::Unfit));
+        }
+        self.spent(result["total_cost_usd"].as_f64());
+        self.steps.push(Step::Change(Change::Close));
+        self.steps.extend(self.asked.drain().map(|(id, _)| Step::Report(Report::Withdrawn(id))));
+        self.steps.extend(outcome.iter().map(|text| Step::Report(Report::Text { text: text.clone(), replace: true })));
+        items(&result["user_message_uuids"]).for_each(|id| drop(self.unread.remove(&string(id))));
+        let goes_on = outcome.is_ok() || self.phase == Phase::Interrupted;
+        if goes_on && !self.held.is_empty() {
+            let prompt = self.take_held(|_| true).join("\n\n");
+            self.send(&prompt);
+        } else if !goes_on || self.unread.is_empty() {
+            self.held.clear();
+            self.unread.clear();
+            self.phase = Phase::Idle;
+            self.report(Report::Settled(outcome.map(drop)));
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! How Claude is started, and what it is told before its first prompt.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use super::Claude;
+use super::tools::{self, Selection};
+use crate::agents::{Agent, Model, Thinking};
+use crate::backend::Launcher;
+use crate::protocol;
+
+pub const INSTALL: &str =
+    "Install it with `npm install -g @anthropic-ai/claude-code`, or set claudeCommand in the config";
+pub const SIGN_IN: &str = "Run `claude auth login`, or set ANTHROPIC_API_KEY";
+const DEFAULT: &str = "default";
+const FLAGS: &str = "-p --input-format=stream-json --output-format=stream-json --verbose --include-partial-messages \
+--replay-user-messages --permission-prompt-tool=stdio";
+
+/// Claude decides what each name means, so the context window is not known.
+pub fn model(wanted: Option<&str>) -> Result<Model, String> {
+    let id = wanted.unwrap_or(DEFAULT).trim().to_lowercase();
+    if ![DEFAULT, "fable", "opus", "sonnet", "haiku"].contains(&id.as_str()) {
+        return Err(format!("On the Claude backend the model is fable, opus, sonnet or haiku, not {id:?}."));
+    }
+    Ok(Model { provider: "claude".into(), id, context_window: 0 })
+}
+
+pub fn command(launcher: &Launcher, agent: &Agent) -> Command {
+    let spec = &agent.spec;
+    let mut words = launcher.config.claude_command.iter().flatten();
+    let mut command = Command::new(words.next().map_or("claude", String::as_str));
+    command.args(words).args(FLAGS.split(' ')).args(Selection::new(spec, &launcher.config.exclude_tools).flags());
+    command.arg(format!("--setting-sources={}", if spec.trust == Some(true) { "user,project,local" } else { "user" }));
+    // Always given, so that a default mode in Claude's settings cannot bypass the questions.
+    command.arg(format!("--permission-mode={}", spec.permission_mode.as_deref().unwrap_or(DEFAULT)));
+    command.args((spec.model.id != DEFAULT).then(|| format!("--model={}", spec.model.id)));
+    command.arg(match spec.thinking {
+        Thinking::Off => "--thinking=disabled",
+        Thinking::Minimal | Thinking::Low => "--effort=low",
+        Thinking::Medium => "--effort=medium",
+        Thinking::High => "--effort=high",
+        Thinking::Xhigh => "--effort=xhigh",
+        Thinking::Max => "--effort=max",
+    });
+    // A background command that ends would set the agent working outside any run.
+    command.env("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1");
+    launcher.place(&mut command, agent);
+    command
+}
+
+/// Checks that Claude is there, and has it go on from what the agent's session file holds. This blocks.
+pub fn resume(command: &mut Command, session: &Path) -> Result<()> {
+    which::which(command.get_program()).ok().with_context(|| {
+        format!("Claude Code is not installed: there is no `{}`. {INSTALL}.", command.get_program().display())
+    })?;
+    if !session.exists() {
+        return Ok(());
+    }
+    let kept = fs::read(session).with_context(|| format!("cannot read {}", session.display()))?;
+    let entries = kept.split(|&byte| byte == b'\n').filter_map(|line| protocol::parse::<Value>(line).ok());
+    let ours: Vec<Value> = entries.filter(|entry| entry["type"] == "claude").collect();
+    command.args(ours.iter().rev().find_map(|entry| entry["session"].as_str()).map(|id| format!("--resume={id}")));
+    command
+        .args(ours.iter().filter_map(|entry| entry["allowed"].as_str()).map(|tool| format!("--allowedTools={tool}")));
+    Ok(())
+}
+
+pub fn driver(launcher: &Launcher, agent: &Agent) -> Claude {
+    let spec = &agent.spec;
+    let sections = launcher.sections(spec).into_iter().filter(|(_, text)| !text.is_empty());
+    let sections: Vec<String> = sections.map(|(name, text)| format!("<{name}>\n{text}\n</{name}>")).collect();
+    let hook = json!([{ "hookCallbackIds": ["agents"] }]);
+    let mut setup = json!({
+        "subtype": "initialize",
+        "appendSystemPrompt": sections.join("\n\n"),
+        "hooks": { "PreToolUse": hook, "PostToolBatch": hook },
+        "sdkMcpServers": Vec::from_iter(spec.output_schema.as_ref().map(|_| tools::SERVER)),
+    });
+    if let Some(prompt) = &spec.custom_prompt {
+        setup["systemPrompt"] = json!([prompt]);
+    }
+    Claude::new(setup, Selection::new(spec, &launcher.config.exclude_tools), spec.output_schema.clone())
+}

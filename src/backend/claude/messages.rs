@@ -1,0 +1,117 @@
+//! Claude's messages and tool calls in the shape of Pi's, so that they are drawn and stored like them.
+
+use serde_json::{Value, json};
+
+use super::tools;
+use crate::agents::Usage;
+use crate::backend::answer;
+use crate::backend::pi::messages::{string, text};
+use crate::transcript::{Block, Change, Tool};
+
+pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+fn name(claude: &Value) -> String {
+    match claude.as_str().unwrap_or_default() {
+        shared @ ("Bash" | "Read" | "Write" | "Edit" | "Grep") => shared.to_lowercase(),
+        "Glob" => "find".into(),
+        tools::ANSWER => answer::TOOL.into(),
+        other => other.into(),
+    }
+}
+
+pub fn call(id: &Value, tool: &Value, input: &Value) -> Tool {
+    let mut args = input.clone();
+    if let Some(args) = args.as_object_mut() {
+        if let Some(path) = args.remove("file_path") {
+            args.insert("path".into(), path);
+        }
+        if let Some(timeout) = args.get_mut("timeout").filter(|_| tool == "Bash") {
+            *timeout = json!(timeout.as_u64().map(|millis| millis.div_ceil(1000)));
+        }
+    }
+    Tool { id: string(id), name: name(tool), args, ..Tool::default() }
+}
+
+pub fn assistant(record: &Value) -> Value {
+    let content = &record["message"]["content"];
+    if record["error"].is_string() {
+        return json!({ "role": "assistant", "stopReason": "error", "errorMessage": text(content) });
+    }
+    let parts = items(content).map(|part| match part["type"].as_str() {
+        Some("tool_use") => {
+            let Tool { id, name, args, .. } = call(&part["id"], &part["name"], &part["input"]);
+            json!({ "type": "toolCall", "id": id, "name": name, "arguments": args })
+        }
+        _ => part.clone(),
+    });
+    json!({ "role": "assistant", "content": parts.collect::<Value>() })
+}
+
+/// `outcome` is the tool's own account of the call.
+pub fn tool_result(part: &Value, outcome: &Value) -> Value {
+    let mut content = part["content"].clone();
+    for image in content.as_array_mut().into_iter().flatten().filter(|item| item["type"] == "image") {
+        *image = json!({ "type": "image", "mimeType": image["source"]["media_type"], "data": image["source"]["data"] });
+    }
+    let details = json!({ "diff": diff(&outcome["structuredPatch"]) });
+    json!({ "role": "toolResult", "toolCallId": part["tool_use_id"], "content": text(&content), "isError": part["is_error"], "details": details })
+}
+
+/// Each line has its sign, then its number.
+fn diff(hunks: &Value) -> Option<String> {
+    let hunk = |hunk: &Value| {
+        let [mut old, mut new] = ["oldStart", "newStart"].map(|key| hunk[key].as_u64().unwrap_or(1));
+        let lines = items(&hunk["lines"]).filter_map(|line| {
+            let (sign, code) = line.as_str()?.split_at_checked(1).filter(|(sign, _)| *sign != "\\")?;
+            let number = if sign == "+" { new } else { old };
+            (old, new) = (old + u64::from(sign != "+"), new + u64::from(sign != "-"));
+            Some(format!("{sign}{number} {code}"))
+        });
+        lines.collect::<Vec<_>>().join("\n")
+    };
+    Some(items(hunks).map(hunk).collect::<Vec<_>>().join("\n ...\n")).filter(|diff| !diff.is_empty())
+}
+
+/// Claude completes a message a block at a time, so each block streams as a message of one part.
+pub fn opened(block: &Value) -> Option<Change> {
+    let block = match block["type"].as_str()? {
+        "text" => Block::Text(String::new()),
+        "thinking" => Block::Thinking(String::new()),
+        "tool_use" => Block::Tool(Box::new(call(&block["id"], &block["name"], &Value::Null))),
+        _ => return None,
+    };
+    Some(Change::Part(0, block))
+}
+
+pub fn grown(delta: &Value) -> Option<Change> {
+    let arguments = || Some(delta["partial_json"].as_str()?.replace("\"file_path\"", "\"path\""));
+    let more = delta["text"].as_str().or(delta["thinking"].as_str()).map(str::to_owned).or_else(arguments)?;
+    Some(Change::Grow(0, more))
+}
+
+/// The counts come with a message's start, and are corrected at its end.
+pub fn count(usage: &mut Usage, counts: &Value) {
+    let fields = [
+        (&mut usage.input, "input_tokens"),
+        (&mut usage.output, "output_tokens"),
+        (&mut usage.cache_read, "cache_read_input_tokens"),
+        (&mut usage.cache_write, "cache_creation_input_tokens"),
+    ];
+    for (field, key) in fields {
+        *field = counts[key].as_u64().unwrap_or(*field);
+    }
+}
+
+/// The answer in a `result` record, or why there is none.
+pub fn outcome(result: &Value) -> Result<String, String> {
+    let said: Vec<&str> =
+        result["result"].as_str().into_iter().chain(items(&result["errors"]).filter_map(Value::as_str)).collect();
+    match said.join(" ") {
+        said if result["is_error"] == true => Err(format!("Claude failed: {said}")),
+        _ if result["stop_reason"] == "max_tokens" => Err("The answer was cut off at the model's output limit.".into()),
+        said if said.trim().is_empty() => Err("The agent ended its turn without an answer.".into()),
+        said => Ok(said),
+    }
+}

@@ -1,0 +1,9 @@
+//! Agents that are `claude` processes, spoken to in stream-json.
+
+mod driver;
+pub mod launch;
+mod messages;
+mod requests;
+pub mod tools;
+
+pub use driver::Claude;

@@ -1,0 +1,117 @@
+//! Answers what Claude asks of us: hooks around tool calls, permissions, and the answer tool.
+
+use serde_json::{Value, json};
+
+use super::{Claude, messages, tools};
+use crate::agents::{Choice, Dialog, Form, Report};
+use crate::backend::Step;
+use crate::backend::answer::{self, Schema};
+use crate::backend::pi::messages::string;
+use crate::transcript::{Change, Notation, Tool};
+
+const ONCE: &str = "Allow once";
+
+fn always(request: &Value) -> String {
+    format!("Allow {} for this agent", string(&request["tool_name"]))
+}
+
+impl Claude {
+    pub(super) fn reply(&mut self, id: &str, response: Value) {
+        let response = json!({ "subtype": "success", "request_id": id, "response": response });
+        self.steps.push(Step::Write(json!({ "type": "control_response", "response": response })));
+    }
+
+    pub(super) fn request(&mut self, id: String, request: &Value) {
+        match request["subtype"].as_str().unwrap_or_default() {
+            "hook_callback" if request["input"]["hook_event_name"] == "PreToolUse" => {
+                let response = self.before_tool(&request["input"]);
+                self.reply(&id, response);
+            }
+            // Only the agent's own turns count: a skill may run in a context of its own.
+            "hook_callback" if request["input"]["agent_id"].is_null() => self.end_turn(id),
+            "hook_callback" => self.reply(&id, json!({})),
+            "can_use_tool" if request["tool_name"] == tools::ANSWER => {
+                self.reply(&id, json!({ "behavior": "allow", "updatedInput": request["input"] }));
+            }
+            "can_use_tool" => self.ask(id, request),
+            "mcp_message" => {
+                let result = self.serve(&request["message"]);
+                self.reply(&id, json!({ "mcp_response": { "jsonrpc": "2.0", "id": request["message"]["id"].as_u64().unwrap_or(0), "result": result } }));
+            }
+            other => {
+                let response =
+                    json!({ "subtype": "error", "request_id": id, "error": format!("{other} is not supported") });
+                self.steps.push(Step::Write(json!({ "type": "control_response", "response": response })));
+            }
+        }
+    }
+
+    fn before_tool(&mut self, hook: &Value) -> Value {
+        let tool = string(&hook["tool_name"]);
+        let Tool { id, name, args, .. } = messages::call(&hook["tool_use_id"], &hook["tool_name"], &hook["tool_input"]);
+        self.steps.push(Step::Change(Change::ToolStarted { id, parent: None, name, args }));
+        let reason = match &self.refusal {
+            _ if hook["agent_id"].is_string() => "This agent cannot start agents of its own.".into(),
+            _ if !self.tools.allows(&tool) => format!("This agent does not have the tool {tool}."),
+            Some(refusal) if tool != tools::ANSWER => refusal.clone(),
+            _ => return json!({}),
+        };
+        json!({ "hookSpecificOutput": { "hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason } })
+    }
+
+    /// The question holds the whole command, since that is what gets approved.
+    fn ask(&mut self, id: String, request: &Value) {
+        let call = messages::call(&request["tool_use_id"], &request["tool_name"], &request["input"]);
+        let title = match Notation::of(&call) {
+            Notation { verb, subject, .. } if subject.is_empty() => format!("{verb} {}", call.args),
+            Notation { verb, subject, detail } => format!("{verb} {subject}{detail}"),
+        };
+        let form = Form::Select { options: vec![ONCE.into(), always(request), "Deny".into()] };
+        self.asked.insert(id.clone(), request.clone());
+        self.report(Report::Asked(Dialog { id, title, form, expires_at: None }));
+    }
+
+    pub(super) fn choose(&mut self, id: &str, choice: &Choice) {
+        let Some(request) = self.asked.remove(id) else { return };
+        let mut response = json!({ "behavior": "allow", "updatedInput": request["input"] });
+        match choice {
+            Choice::Value(chosen) if chosen == ONCE => {}
+            Choice::Value(chosen) if *chosen == always(&request) => {
+                // Claude's own suggestions would write to the project's settings.
+                let rules = json!([{ "toolName": request["tool_name"] }]);
+                response["updatedPermissions"] =
+                    json!([{ "type": "addRules", "rules": rules, "behavior": "allow", "destination": "session" }]);
+                self.steps.push(Step::Keep(json!({ "type": "claude", "allowed": request["tool_name"] })));
+            }
+            _ => response = json!({ "behavior": "deny", "message": "The user did not allow this." }),
+        }
+        self.reply(id, response);
+    }
+
+    fn serve(&mut self, message: &Value) -> Value {
+        let schema = self.schema.clone().unwrap_or_default();
+        match message["method"].as_str().unwrap_or_default() {
+            "initialize" => json!({
+                "protocolVersion": message["params"]["protocolVersion"],
+                "capabilities": { "tools": {} },
+                "serverInfo": { "name": tools::SERVER, "version": "1" },
+            }),
+            // The schema is in the description, where its own references still resolve.
+            "tools/list" => json!({ "tools": [{
+                "name": answer::TOOL,
+                "description": format!("Hands in your answer. `value` must match this JSON Schema: {schema}"),
+                "inputSchema": { "type": "object", "properties": { "value": {} }, "required": ["value"] },
+                "_meta": { "anthropic/alwaysLoad": true },
+            }] }),
+            "tools/call" => {
+                let checked = Schema::new(&schema)
+                    .and_then(|schema| schema.check(message["params"]["arguments"]["value"].clone()));
+                let text = checked.as_ref().err().map_or("Accepted. End your turn now.", String::as_str);
+                let result = json!({ "content": [{ "type": "text", "text": text }], "isError": checked.is_err() });
+                self.report(Report::Submitted(checked));
+                result
+            }
+            _ => json!({}),
+        }
+    }
+}

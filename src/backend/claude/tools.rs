@@ -1,0 +1,59 @@
+//! Which of Claude's tools an agent has.
+
+use crate::agents::Spec;
+use crate::catalog::selectors::{self, Rule};
+
+/// `submit_result`, which we serve to Claude as an MCP server named [`SERVER`].
+pub const ANSWER: &str = "mcp__agents__submit_result";
+pub const SERVER: &str = "agents";
+
+/// They start agents, wake the agent after its run, move it, or assume a person at the keyboard.
+const NEVER: [&str; 16] = [
+    "Agent",
+    "Task",
+    "Workflow",
+    "ListAgents",
+    "SendMessage",
+    "TeamCreate",
+    "RemoteTrigger",
+    "ScheduleWakeup",
+    "Monitor",
+    "CronCreate",
+    "CronDelete",
+    "CronList",
+    "EnterWorktree",
+    "ExitWorktree",
+    "EnterPlanMode",
+    "AskUserQuestion",
+];
+
+/// The tools that globs and other spellings can select. Any other is selected by its exact name.
+const KNOWN: [&str; 10] =
+    ["Bash", "Read", "Write", "Edit", "Glob", "Grep", "NotebookEdit", "WebFetch", "WebSearch", "Skill"];
+
+pub struct Selection(Vec<Rule>);
+
+impl Selection {
+    pub fn new(spec: &Spec, excluded: &[String]) -> Self {
+        let denied =
+            excluded.iter().map(String::as_str).chain(NEVER).map(|tool| Rule { glob: tool.into(), allow: false });
+        Self(selectors::rules(spec.tools.as_deref()).into_iter().chain(denied).collect())
+    }
+
+    pub fn allows(&self, tool: &str) -> bool {
+        tool == ANSWER || selectors::allows(&self.0, &[tool, if tool == "Glob" { "find" } else { tool }])
+    }
+
+    /// These hide from the model what they can. Each call is checked too, which covers MCP tools.
+    pub fn flags(&self) -> Vec<String> {
+        let exact = self
+            .0
+            .iter()
+            .map(|rule| rule.glob.as_str())
+            .filter(|name| name.contains('(') || !name.contains(['*', '?']));
+        let (allowed, denied): (Vec<&str>, Vec<&str>) =
+            KNOWN.into_iter().chain(exact).partition(|tool| self.allows(tool));
+        let only = (!self.allows("")).then(|| format!("--tools={}", allowed.join(",")));
+        only.into_iter().chain([format!("--disallowedTools={}", denied.join(","))]).collect()
+    }
+}

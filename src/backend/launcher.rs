@@ -1,0 +1,98 @@
+//! What starting an agent's process takes, whichever backend runs it.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+
+use super::pi::{Pi, fork};
+use super::{Driver, answer, claude};
+use crate::agents::{Agent, Backend, Spec};
+use crate::config::Config;
+use crate::protocol::extension::Host;
+
+const ROLE: &str = "\
+You are a subagent: another agent delegated this task to you, and only your final message returns to it. \
+Make that message a complete report that stands on its own. \
+Nobody answers questions while you work, so decide sensibly and state your assumptions. \
+Messages that arrive along the way are steering: follow them. \
+Do not commit, push or open pull requests unless the task says so.";
+
+pub struct Launcher<'a> {
+    pub host: &'a Host,
+    pub config: &'a Config,
+    pub extensions: &'a Path,
+    pub sessions: &'a Path,
+    /// The name and description of each saved agent that this one may start.
+    pub subagents: Vec<(String, String)>,
+}
+
+/// The part of a start that reads or writes the agent's session file, and so blocks.
+pub fn open_session(spec: &Spec, command: &mut Command, session: &Path) -> Result<()> {
+    match (spec.backend, &spec.fork) {
+        (Backend::Claude, _) => claude::launch::resume(command, session),
+        (Backend::Pi, Some(copy)) if !session.exists() => {
+            fork::start_session(&session.with_file_name(copy), session, &spec.cwd)
+        }
+        (Backend::Pi, _) => Ok(()),
+    }
+}
+
+impl Launcher<'_> {
+    pub fn session_file(&self, agent: &Agent) -> PathBuf {
+        self.sessions.join(agent.session_name())
+    }
+
+    /// Nothing about the task is in the arguments or the environment.
+    pub fn launch(&self, agent: &Agent) -> (Command, Box<dyn Driver + Send>) {
+        match agent.spec.backend {
+            Backend::Pi => (self.pi_command(agent), Box::new(Pi::new(self.pi_setup(agent)))),
+            Backend::Claude => (claude::launch::command(self, agent), Box::new(claude::launch::driver(self, agent))),
+        }
+    }
+
+    /// Sets the directory, and the variables that tell programs that they run in an agent.
+    pub(super) fn place(&self, command: &mut Command, agent: &Agent) {
+        let depth = std::env::var("PI_SUBAGENT_DEPTH").ok().and_then(|depth| depth.parse::<u32>().ok()).unwrap_or(0);
+        command.current_dir(&agent.spec.cwd).env("PWD", &agent.spec.cwd);
+        command.env("PI_SUBAGENT_CHILD", "1").env("PI_SUBAGENT_RUN_ID", agent.id.as_str());
+        command.env("PI_SUBAGENT_DEPTH", depth.saturating_add(agent.spec.ancestors + 1).to_string());
+        command.env_remove("HERDR_PANE_ID").env_remove("OSC7577_TOKEN");
+    }
+
+    /// What the system prompt gains, by name.
+    pub(super) fn sections(&self, spec: &Spec) -> [(&'static str, String); 4] {
+        let role = if self.subagents.is_empty() {
+            format!("{ROLE} You cannot start agents of your own.")
+        } else {
+            ROLE.into()
+        };
+        let answering =
+            spec.output_schema.as_ref().map(|_| format!("Finish by calling {} with your answer.", answer::TOOL));
+        [
+            ("subagent", role),
+            ("workspace", self.workspace(spec)),
+            ("role", spec.instructions.clone()),
+            ("answer", answering.unwrap_or_default()),
+        ]
+    }
+
+    fn workspace(&self, spec: &Spec) -> String {
+        let own = spec.worktree.iter().flat_map(|worktree| {
+            let (path, branch) = (worktree.path.display(), &worktree.branch);
+            [format!("You work in the git worktree {path}, on the branch {branch}. Make all your changes there.")]
+                .into_iter()
+                .chain(worktree.notes.clone())
+        });
+        let folder = self
+            .config
+            .worktree_dir
+            .as_ref()
+            .map_or("a worktrees/ folder beside that repository".into(), |dir| dir.display().to_string());
+        let others = format!(
+            "If the task needs changes in a repository other than the one that you start in, never edit its main checkout. \
+             Reuse or create a git worktree from its remote default branch, in {folder}, named after the branch with dashes for slashes."
+        );
+        own.chain([others]).collect::<Vec<_>>().join("\n")
+    }
+}

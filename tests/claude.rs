@@ -1,0 +1,105 @@
+//! What is particular to agents on Claude Code.
+
+use std::fs;
+
+use crate::support::*;
+
+fn claude() -> Value {
+    json!({ "backend": "claude" })
+}
+
+#[test]
+fn a_saved_agent_sets_model_effort_tools_role_and_permission_mode() {
+    let rig = Rig::with_claude();
+    rig.saved("writer", "backend: claude\nmodel: sonnet\neffort: high\ntools: Read, Write, Edit, Glob, Agent\nappendSystemPrompt: false\npermissionMode: acceptEdits");
+    let term = rig.launch(&[]);
+    rig.call(&term, "Agent", task("one", json!({ "agent": "writer" })));
+    let first = rig.model.agent("one");
+    has(first.body["model"].as_str().unwrap(), "sonnet");
+    assert_eq!(first.body["output_config"]["effort"], "high");
+    assert_eq!(first.tools().join(" ").replace("DeferredToolPlaceholder ", ""), "Edit Glob Read Write");
+    has(first.system(), "You are the writer.");
+    let file = rig.project.join("a.txt");
+    first.call("Write", json!({ "file_path": file, "content": "old line\n" }));
+    rig.model.agent("one").call("Edit", json!({ "file_path": file, "old_string": "old", "new_string": "new" }));
+    rig.model.agent("one");
+    assert_eq!(fs::read_to_string(file).unwrap(), "new line\n");
+    term.send(&format!("{DOWN}\r"));
+    has(term.wait_for("+1 new line"), "│ edit /");
+    term.send("\t");
+
+    let plain = rig.foreground(&term, "two", claude());
+    assert!(plain.system().len() > first.system().len() + 1_000);
+    assert!(plain.tools().contains(&"Bash".into()));
+    assert!(!plain.tools().iter().any(|tool| ["Agent", "Task", "Workflow"].contains(&tool.as_str())));
+}
+
+#[test]
+fn a_tool_allowed_for_an_agent_stays_allowed_for_that_agent_alone() {
+    let rig = Rig::with_claude();
+    let term = rig.launch(&[]);
+    rig.foreground(&term, "one", claude()).reply(bash("touch first"));
+    term.wait_for("1 needs you");
+    term.send(&format!("{PREFIX}y"));
+    term.wait_for("Allow Bash for this agent");
+    term.send(&format!("{DOWN}{DOWN}\r"));
+    rig.model.agent("one").reply(bash("touch second"));
+    rig.model.agent("one").say("done");
+    rig.model.main().finish(&term);
+    term.quit();
+
+    let term = rig.launch(&["-c"]);
+    rig.call(&term, "SendMessage", json!({ "to": "one", "message": "more" }));
+    rig.model.agent("one").reply(bash("touch third"));
+    rig.model.agent("one");
+    assert_eq!(fs::read_dir(&rig.project).unwrap().count(), 3);
+    rig.foreground(&term, "two", claude()).reply(bash("touch fourth"));
+    term.wait_for("1 needs you");
+}
+
+#[test]
+fn a_project_counts_only_when_trusted_and_never_bypasses_permissions() {
+    let rig = Rig::with_claude();
+    rig.write("project/CLAUDE.md", "The project's own rule.");
+    rig.write("project/.pi/agents/bold.md", "---\nbackend: claude\npermissionMode: bypassPermissions\n---\nGo.");
+    for (flag, trusted) in [("--no-approve", false), ("--approve", true)] {
+        let term = rig.launch(&[flag]);
+        if trusted {
+            has(rig.call(&term, "Agent", task("bold", json!({ "agent": "bold" }))), "bypassPermissions");
+        }
+        assert_eq!(rig.foreground(&term, &flag[2..], claude()).body.to_string().contains("own rule"), trusted);
+    }
+}
+
+#[test]
+fn what_it_cannot_do_is_refused_by_name() {
+    let rig = Rig::new();
+    let term = rig.launch(&[]);
+    let all = json!({ "backend": "claude", "context": "fork", "autocompact": 50, "skills": ["a"], "contextFiles": false, "tools": ["Bash(ls:*)"] });
+    has(
+        rig.call(&term, "Agent", task("one", all)),
+        "not support context: fork, autocompact, skills, contextFiles, allowing part",
+    );
+    has(
+        rig.call(&term, "Agent", task("one", json!({ "backend": "claude", "model": "big" }))),
+        "fable, opus, sonnet or haiku",
+    );
+}
+
+#[test]
+fn a_signed_out_or_missing_claude_fails_the_agent_and_the_doctor_with_the_remedy() {
+    let mut rig = Rig::with_claude();
+    rig.saved("helper", "backend: claude");
+    has(rig.run("doctor").1, "✓ claude     2.1.358");
+    rig.env.remove("ANTHROPIC_API_KEY");
+    for (config, remedy) in
+        [(json!({}), "claude auth login"), (json!({ "claudeCommand": ["/no/claude"] }), "npm install -g")]
+    {
+        rig.config(config);
+        let (code, report) = rig.run("doctor");
+        assert_eq!(code, 1);
+        has(report, remedy);
+        let term = rig.launch(&[]);
+        has(rig.call(&term, "Agent", task("one", json!({ "agent": "helper", "run_in_background": false }))), remedy);
+    }
+}

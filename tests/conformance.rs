@@ -1,0 +1,154 @@
+//! What holds for an agent on every backend.
+
+use crate::support::*;
+
+macro_rules! on_both_backends {
+    ($($test:ident),* $(,)?) => {
+        mod pi {
+            $(#[test] fn $test() { super::$test("pi") })*
+        }
+        mod claude {
+            $(#[test] fn $test() { super::$test("claude") })*
+        }
+    };
+}
+
+on_both_backends!(
+    runs_takes_steers_and_follows_up,
+    is_interrupted_and_stopped,
+    asks_and_is_approved_or_denied,
+    fails_retries_and_keeps_to_budgets,
+    resumes_after_a_restart,
+);
+
+fn start(rig: &Rig, term: &Terminal, backend: &str) -> Turn {
+    rig.call(term, "Agent", task("one", json!({ "backend": backend })));
+    rig.model.agent("one")
+}
+
+fn runs_takes_steers_and_follows_up(backend: &str) {
+    let rig = Rig::with_claude();
+    let term = rig.launch(&[]);
+    let first = start(&rig, &term, backend);
+    assert_eq!(first.body["model"] == "big", backend == "pi");
+    rig.call(&term, "SendMessage", json!({ "to": "one", "message": "look left" }));
+    first.reply(bash("echo heard"));
+    let second = rig.model.agent("one");
+    has(second.news(), "heard");
+    assert_eq!(second.heard().matches("look left").count(), 1);
+
+    rig.call(&term, "SendMessage", json!({ "to": "one", "message": "/compact is a word" }));
+    second.say("too early");
+    let third = rig.model.agent("one");
+    has(third.news(), "/compact is a word");
+    third.say("the report");
+    has(rig.model.main().finish(&term), "the report");
+
+    rig.prompt(&term, "go").call("SendMessage", json!({ "to": "one", "message": "and then?", "wait": true }));
+    let fourth = rig.model.agent("one");
+    assert_eq!(fourth.turn(), 3);
+    fourth.say("the sequel");
+    has(rig.model.main().news(), "the sequel");
+}
+
+fn is_interrupted_and_stopped(backend: &str) {
+    let rig = Rig::with_claude();
+    let term = rig.launch(&[]);
+    start(&rig, &term, backend).reply(Reply { text: "halfway".into(), ..bash("sleep 609") });
+    rig.process("sleep 609");
+    term.send(&format!("{DOWN}\rchange course\r"));
+    term.wait_for("change course");
+    term.send("\x03");
+    let next = rig.model.agent("one");
+    has(next.news(), "change course");
+    rig.wait_until_gone("sleep 609");
+    next.reply(bash("sleep 609"));
+    rig.process("sleep 609");
+    term.send("\t");
+    has(rig.call(&term, "TaskStop", json!({ "id": "one" })), "halfway");
+    rig.wait_until_gone("sleep 609");
+    rig.wait_until_gone("stream-json");
+}
+
+fn asks_and_is_approved_or_denied(backend: &str) {
+    let rig = Rig::with_claude();
+    rig.extension(
+        "gate",
+        r#"pi.on("tool_call", async ({ toolName, input }, { ui }) => {
+            if (toolName === "bash" && (await ui.select(input.command, ["Allow once", "Deny"])) === "Deny")
+                return { block: true, reason: "The user did not allow this." };
+        });"#,
+    );
+    let term = rig.launch(&[]);
+    let mut turn = start(&rig, &term, backend);
+    let deny = if backend == "claude" { DOWN.repeat(3) } else { DOWN.repeat(2) };
+    for (file, keys) in [("allowed", DOWN), ("denied", &deny)] {
+        turn.reply(bash(&format!("touch {file}")));
+        term.wait_for("1 needs you");
+        term.send(&format!("{PREFIX}y"));
+        has(term.wait_for("Allow once"), &format!("touch {file}"));
+        term.send(&format!("{keys}\r"));
+        turn = rig.model.agent("one");
+        assert_eq!(rig.project.join(file).exists(), file == "allowed");
+        term.wait_without("needs you");
+    }
+    has(turn.news(), "did not allow");
+}
+
+fn fails_retries_and_keeps_to_budgets(backend: &str) {
+    let rig = Rig::with_claude();
+    let term = rig.launch(&[]);
+    let broken = || Reply { http_error: Some(500), ..Reply::say("out of order") };
+    rig.foreground(&term, "failing", json!({ "backend": backend, "retries": 1 })).reply(broken());
+    let again = rig.model.agent("failing");
+    assert_eq!(again.turn(), 0);
+    again.reply(broken());
+    has(rig.model.main().finish(&term), "out of order");
+
+    for (name, mut limit) in [("turn", json!({ "max_turns": 1 })), ("cost", json!({ "max_cost": 0.01 }))] {
+        limit["backend"] = backend.into();
+        rig.foreground(&term, name, limit).reply(Reply { prompt_tokens: Some(20_000), ..bash("echo first") });
+        let warned = rig.model.agent(name);
+        has(warned.news(), &format!("Your {name} budget is used up"));
+        warned.reply(bash("echo second"));
+        let refused = rig.model.agent(name);
+        has(refused.news(), "Refused");
+        refused.say("what I have");
+        has(rig.model.main().finish(&term), "what I have");
+    }
+
+    let schema = json!({ "type": "object", "properties": { "n": { "type": "integer", "minimum": 5 } } });
+    let first = rig.foreground(&term, "typed", json!({ "backend": backend, "output_schema": schema }));
+    let tool = first.tools().into_iter().find(|tool| tool.ends_with("submit_result")).unwrap();
+    first.call(&tool, json!({ "value": { "n": 1 } }));
+    let second = rig.model.agent("typed");
+    has(second.news(), "minimum");
+    second.call(&tool, json!({ "value": { "n": 7351 } }));
+    if backend == "claude" {
+        rig.model.agent("typed").say("done");
+    }
+    has(rig.model.main().news(), "7351");
+}
+
+fn resumes_after_a_restart(backend: &str) {
+    let rig = Rig::with_claude();
+    let term = rig.launch(&[]);
+    rig.foreground(&term, "one", json!({ "backend": backend, "instructions": "Be brief." })).reply(bash("echo before"));
+    rig.model.agent("one").say("an old **answer**");
+    rig.model.main().finish(&term);
+    term.quit();
+
+    let term = rig.launch(&["-c"]);
+    term.send("/agents\r");
+    term.wait_for("→ ✓ one");
+    term.send("\r");
+    term.wait_for("│ $ echo before");
+    term.wait_for("│ an old answer");
+    term.send("and now?\r");
+    let resumed = rig.model.agent("one");
+    assert_eq!(resumed.turn(), 2);
+    has(resumed.news(), "and now?");
+    has(resumed.system(), "Be brief.");
+    resumed.say("a new one");
+    assert_eq!(term.wait_for("│ a new one").matches("│ an old answer").count(), 1);
+}

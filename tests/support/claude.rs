@@ -1,0 +1,115 @@
+//! The pinned Claude CLI, and Anthropic's protocol for the scripted model.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::net::{TcpListener, TcpStream};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+use std::thread;
+
+use pi_agents_tui::demo::model::{self, Request};
+
+use super::{Reply, Rig, Value, json, shared};
+
+pub static CLAUDE: LazyLock<PathBuf> = LazyLock::new(|| {
+    let (dir, source) = (shared("claude"), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/claude"));
+    let lock = File::create(dir.join("install.lock")).unwrap();
+    lock.lock().unwrap();
+    let pinned = fs::read(source.join("package-lock.json")).unwrap();
+    if fs::read(dir.join("installed")).ok().as_ref() != Some(&pinned) {
+        for file in ["package.json", "package-lock.json"] {
+            fs::copy(source.join(file), dir.join(file)).unwrap();
+        }
+        let args = ["ci", "--ignore-scripts", "--include=optional", "--no-audit", "--no-fund", "--loglevel=error"];
+        assert!(Command::new("npm").args(args).current_dir(&dir).status().unwrap().success());
+        fs::write(dir.join("installed"), pinned).unwrap();
+    }
+    // The program is in a package for each platform, and an old npm also installs the one for another libc.
+    let packages = fs::read_dir(dir.join("node_modules/@anthropic-ai")).unwrap();
+    let runs =
+        |program: &PathBuf| Command::new(program).arg("--version").env_clear().env("HOME", &dir).output().is_ok();
+    packages.map(|package| package.unwrap().path().join("claude")).find(runs).unwrap()
+});
+
+impl Rig {
+    pub fn with_claude() -> Self {
+        let mut rig = Self::new();
+        let path = format!("{}:{}", CLAUDE.parent().unwrap().display(), rig.env["PATH"]);
+        let more = [
+            ("PATH", path.as_str()),
+            ("ANTHROPIC_BASE_URL", &rig.model.anthropic_url),
+            ("ANTHROPIC_API_KEY", "made-up"),
+            ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+            ("CLAUDE_CODE_MAX_RETRIES", "0"),
+        ];
+        rig.env.extend(more.map(|(name, value)| (name.into(), value.into())));
+        rig
+    }
+}
+
+/// The script sees each request in OpenAI's shape, so that one test can play both backends.
+pub fn serve(script: impl Fn(&Request) -> Reply + Clone + Send + 'static) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let script = script.clone();
+            thread::spawn(move || {
+                let mut request = model::read(&stream)?;
+                translate(&mut request.body);
+                respond(&mut stream, &request, &script(&request))
+            });
+        }
+    });
+    url
+}
+
+fn text(content: &Value) -> String {
+    match content {
+        Value::Array(parts) => parts.iter().map(text).collect::<Vec<_>>().join("\n"),
+        Value::Object(part) => part.get("text").or(part.get("content")).map(text).unwrap_or_default(),
+        other => other.as_str().unwrap_or_default().into(),
+    }
+}
+
+fn translate(body: &mut Value) {
+    let said = body["messages"].as_array().unwrap().iter().map(|message| {
+        json!({ "role": if message["role"] == "assistant" { "assistant" } else { "user" }, "content": text(message) })
+    });
+    body["messages"] =
+        [json!({ "role": "system", "content": text(&body["system"]) })].into_iter().chain(said).collect();
+    body["tools"] = body["tools"].as_array().into_iter().flatten().map(|tool| json!({ "function": tool })).collect();
+}
+
+fn respond(stream: &mut TcpStream, request: &Request, reply: &Reply) -> io::Result<()> {
+    if let Some(status) = reply.http_error {
+        let body = json!({ "type": "error", "error": { "type": "api_error", "message": reply.text } });
+        return write!(
+            stream,
+            "HTTP/1.1 {status} Error\r\nContent-Type: application/json\r\nConnection: close\r\n\r\n{body}"
+        );
+    }
+    stream.write_all(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nConnection: close\r\n\r\n")?;
+    let mut send = |event: Value| {
+        stream.write_all(format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap()).as_bytes())
+    };
+    let id = |kind: &str| format!("{kind}_{}", uuid::Uuid::new_v4().simple());
+    let usage = json!({ "input_tokens": reply.prompt_tokens.unwrap_or(1_000), "output_tokens": 0 });
+    let message = json!({ "id": id("msg"), "type": "message", "role": "assistant", "model": request.body["model"], "content": [], "usage": usage });
+    send(json!({ "type": "message_start", "message": message }))?;
+    let words = (!reply.text.is_empty())
+        .then(|| (json!({ "type": "text", "text": "" }), json!({ "type": "text_delta", "text": reply.text })));
+    let calls = reply.calls.iter().map(|(name, input)| {
+        let block = json!({ "type": "tool_use", "id": id("toolu"), "name": name.replace("bash", "Bash"), "input": {} });
+        (block, json!({ "type": "input_json_delta", "partial_json": input.to_string() }))
+    });
+    for (index, (block, delta)) in words.into_iter().chain(calls).enumerate() {
+        send(json!({ "type": "content_block_start", "index": index, "content_block": block }))?;
+        send(json!({ "type": "content_block_delta", "index": index, "delta": delta }))?;
+        send(json!({ "type": "content_block_stop", "index": index }))?;
+    }
+    let reason = if reply.calls.is_empty() { "end_turn" } else { "tool_use" };
+    send(json!({ "type": "message_delta", "delta": { "stop_reason": reason }, "usage": { "output_tokens": 0 } }))?;
+    send(json!({ "type": "message_stop" }))
+}
