@@ -103,3 +103,20 @@ fn a_signed_out_or_missing_claude_fails_the_agent_and_the_doctor_with_the_remedy
         has(rig.call(&term, "Agent", task("one", json!({ "agent": "helper", "run_in_background": false }))), remedy);
     }
 }
+
+#[test]
+fn it_works_in_its_worktree_and_its_changes_are_counted() {
+    let rig = Rig::with_claude();
+    rig.git("project", "init -b main");
+    rig.git("project", "commit --allow-empty -m first");
+    let term = rig.launch(&[]);
+    rig.foreground(&term, "one", json!({ "backend": "claude", "worktree": { "branch": "side" } }))
+        .reply(Reply { text: "I will **write** it.".into(), ..bash("echo hello > made.txt") });
+    term.wait_for("1 needs you");
+    term.send(&format!("{PREFIX}y"));
+    term.wait_for("Allow once");
+    term.send(&format!("{DOWN}\r"));
+    rig.model.agent("one").say("done");
+    has(rig.model.main().news(), "in 1 file");
+    assert!(rig.home.join("worktrees/side/made.txt").exists() && !rig.project.join("made.txt").exists());
+}

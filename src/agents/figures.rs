@@ -11,6 +11,11 @@ pub fn duration(millis: Millis) -> String {
     }
 }
 
+/// `41k/1M`, or `41k` where the window is not known.
+pub fn context(used: u64, window: u64) -> String {
+    if window == 0 { tokens(used) } else { format!("{}/{}", tokens(used), tokens(window)) }
+}
+
 /// `950`, `2.5k`, `41k`, `1M`.
 pub fn tokens(count: u64) -> String {
     let scaled = |unit: f64| format!("{:.1}", count as f64 / unit).trim_end_matches(".0").to_owned();

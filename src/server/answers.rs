@@ -125,12 +125,9 @@ impl Server {
             "queued" => "queued · ",
             _ => "",
         };
-        let (used, window) = (figures::tokens(tally.context_tokens), figures::tokens(agent.spec.model.context_window));
-        let footer = format!(
-            "{state}{} · {used}/{window} · {}",
-            agent.spec.model.id,
-            figures::duration(agent.run.duration(now))
-        );
+        let context = figures::context(tally.context_tokens, agent.spec.model.context_window);
+        let footer =
+            format!("{state}{} · {context} · {}", agent.spec.model.id, figures::duration(agent.run.duration(now)));
         Progress { calls, total: tally.tool_uses, footer }
     }
 }

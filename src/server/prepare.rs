@@ -11,7 +11,7 @@ use crate::backend::answer::Schema;
 use crate::backend::{claude, pi::fork};
 use crate::catalog::arguments::{self, Origin, Start};
 use crate::catalog::saved::{self, Saved};
-use crate::catalog::{Catalog, models, selectors};
+use crate::catalog::{Catalog, selectors};
 use crate::config::Config;
 use crate::git::{self, worktree};
 use crate::platform::{dirs, process};
@@ -69,45 +69,6 @@ impl Request {
         Ok((model, start.thinking.or(level).unwrap_or(context.thinking)))
     }
 
-    fn claude_model(&self) -> Result<(Model, Thinking), String> {
-        let Self { start, saved, context, .. } = self;
-        let (name, suffix) =
-            start.model.as_ref().or(saved.model.as_ref()).map(|model| models::split_thinking(model)).unzip();
-        Ok((
-            claude::launch::model(name)?,
-            start.thinking.or(suffix.flatten()).or(saved.thinking).unwrap_or(context.thinking),
-        ))
-    }
-
-    fn check_for_claude(&self) -> Result<(), String> {
-        let Self { start, saved, .. } = self;
-        let selects = |list: Option<&Vec<String>>| list.is_some_and(|list| list != &["*"]);
-        let files =
-            start.context_files.clone().map_or_else(|| saved.context_files.clone(), arguments::ContextFiles::scopes);
-        let partial = |tool: &String| tool.contains('(') && !tool.starts_with('!');
-        let bypasses = saved.permission_mode.as_deref() == Some("bypassPermissions");
-        let unsupported = [
-            ("context: fork", start.context.or(saved.context) == Some(Origin::Fork)),
-            ("autocompact", start.autocompact.or(saved.autocompact).is_some()),
-            ("skills", selects(start.skills.as_ref().or(saved.skills.as_ref()))),
-            ("contextFiles", files.is_some_and(|scopes| scopes.len() < 3)),
-            ("extensions", selects(saved.extensions.as_ref())),
-            ("included_subagents", !saved.subagents.is_empty()),
-            ("profile", saved.profile.is_some() && start.model.is_none()),
-            (
-                "allowing part of a tool",
-                start.tools.as_ref().or(saved.tools.as_ref()).is_some_and(|tools| tools.iter().any(partial)),
-            ),
-            ("permissionMode: bypassPermissions in a project's agent file", bypasses && saved.from_project),
-        ];
-        let named: Vec<&str> = unsupported.into_iter().filter_map(|(name, wanted)| wanted.then_some(name)).collect();
-        if named.is_empty() {
-            Ok(())
-        } else {
-            Err(format!("The Claude backend does not support {}.", named.join(", ")))
-        }
-    }
-
     /// They are loaded with `-e`, which asks for no trust, so a project's are left out without it.
     fn extensions(&self, trusted: bool) -> Option<Vec<String>> {
         let rules = selectors::rules(Some(self.saved.extensions.as_ref()?));
@@ -139,10 +100,8 @@ impl Request {
     fn spec(&self) -> Result<Spec, String> {
         let Self { start, saved, context, config, .. } = self;
         let on_claude = saved.backend == Backend::Claude;
-        if on_claude {
-            self.check_for_claude()?;
-        }
-        let (model, thinking) = if on_claude { self.claude_model()? } else { self.model()? };
+        let (model, thinking) =
+            if on_claude { claude::support::check(start, saved, context.thinking)? } else { self.model()? };
         let appended = Some(&saved.body).filter(|body| !saved.replaces_prompt && !body.is_empty());
         if start.autocompact.is_some_and(|percent| !(0.0..=100.0).contains(&percent)) {
             return Err("autocompact is a percentage of the model's context window, from 1 to 100.".into());

@@ -39,12 +39,10 @@ pub fn state(agent: &Agent, world: &World, theme: &Theme) -> Option<Span<'static
 
 /// `needs you · model · 41k/1M · $0.12 · 2m10s`, leaving out the least important until it fits.
 pub fn facts(agent: &Agent, columns: usize, world: &World, theme: &Theme) -> Vec<Span<'static>> {
-    let used =
-        figures::tokens(agent.runs().map(|run| run.tally.context_tokens).rfind(|&tokens| tokens > 0).unwrap_or(0));
+    let used = agent.runs().map(|run| run.tally.context_tokens).rfind(|&tokens| tokens > 0).unwrap_or(0);
     let context = match agent.spec.compacts_at() {
-        Some(limit) => format!("{used}/{} autocompact", figures::tokens(limit)),
-        None if agent.spec.model.context_window == 0 => used,
-        None => format!("{used}/{}", figures::tokens(agent.spec.model.context_window)),
+        Some(limit) => format!("{} autocompact", figures::context(used, limit)),
+        None => figures::context(used, agent.spec.model.context_window),
     };
     let muted = |text: String| Some(theme.span("muted", text));
     let mut facts = [

@@ -296,7 +296,7 @@ impl Claude {
         self.steps.push(Step::Change(Change::Close));
         self.steps.extend(self.asked.drain().map(|(id, _)| Step::Report(Report::Withdrawn(id))));
         self.steps.extend(outcome.iter().map(|text| Step::Report(Report::Text { text: text.clone(), replace: true })));
-        items(&result["user_message_uuids"]).for_each(|id| drop(self.unread.remove(&string(id))));
+        self.unread.retain(|id| !items(&result["user_message_uuids"]).any(|read| read == id));
         let goes_on = outcome.is_ok() || self.phase == Phase::Interrupted;
         if goes_on && !self.held.is_empty() {
             let prompt = self.take_held(|_| true).join("\n\n");

@@ -9,25 +9,17 @@ use serde_json::{Value, json};
 
 use super::Claude;
 use super::tools::{self, Selection};
-use crate::agents::{Agent, Model, Thinking};
+use crate::agents::{Agent, Thinking};
 use crate::backend::Launcher;
 use crate::protocol;
 
 pub const INSTALL: &str =
     "Install it with `npm install -g @anthropic-ai/claude-code`, or set claudeCommand in the config";
 pub const SIGN_IN: &str = "Run `claude auth login`, or set ANTHROPIC_API_KEY";
-const DEFAULT: &str = "default";
+/// The name that stands for whichever model Claude picks.
+pub(super) const DEFAULT: &str = "claude";
 const FLAGS: &str = "-p --input-format=stream-json --output-format=stream-json --verbose --include-partial-messages \
 --replay-user-messages --permission-prompt-tool=stdio";
-
-/// Claude decides what each name means, so the context window is not known.
-pub fn model(wanted: Option<&str>) -> Result<Model, String> {
-    let id = wanted.unwrap_or(DEFAULT).trim().to_lowercase();
-    if ![DEFAULT, "fable", "opus", "sonnet", "haiku"].contains(&id.as_str()) {
-        return Err(format!("On the Claude backend the model is fable, opus, sonnet or haiku, not {id:?}."));
-    }
-    Ok(Model { provider: "claude".into(), id, context_window: 0 })
-}
 
 pub fn command(launcher: &Launcher, agent: &Agent) -> Command {
     let spec = &agent.spec;
@@ -36,7 +28,7 @@ pub fn command(launcher: &Launcher, agent: &Agent) -> Command {
     command.args(words).args(FLAGS.split(' ')).args(Selection::new(spec, &launcher.config.exclude_tools).flags());
     command.arg(format!("--setting-sources={}", if spec.trust == Some(true) { "user,project,local" } else { "user" }));
     // Always given, so that a default mode in Claude's settings cannot bypass the questions.
-    command.arg(format!("--permission-mode={}", spec.permission_mode.as_deref().unwrap_or(DEFAULT)));
+    command.arg(format!("--permission-mode={}", spec.permission_mode.as_deref().unwrap_or("default")));
     command.args((spec.model.id != DEFAULT).then(|| format!("--model={}", spec.model.id)));
     command.arg(match spec.thinking {
         Thinking::Off => "--thinking=disabled",

@@ -4,6 +4,7 @@ mod driver;
 pub mod launch;
 mod messages;
 mod requests;
-pub mod tools;
+pub mod support;
+mod tools;
 
 pub use driver::Claude;
