@@ -149,12 +149,17 @@ fn the_users_own_changes_and_a_failing_hook_stop_a_landing_and_change_nothing() 
     rig.git("project", "checkout mine.txt");
     rig.write("project/lib.rs", "an unrelated edit\n");
 
-    let hook = rig.script("project/.git/hooks/commit-msg", "echo the hook says no; exit 1");
+    rig.write("project/untracked.txt", "mine too\n");
     let before = checkout(&rig);
-    for method in ["m", "s"] {
-        press(&term, "L", "Land one in main?");
-        has(press(&term, method, "Your checkout is as it was"), "the hook says no");
-        assert!(checkout(&rig) == before);
+    let hook = rig.home.join("project/.git/hooks/commit-msg");
+    for (meddling, stashes) in [("true", false), ("git add -A", false), ("echo formatted >> new.txt", true)] {
+        rig.script("project/.git/hooks/commit-msg", &format!("{meddling}; echo the hook says no; exit 1"));
+        for method in ["m", "s"] {
+            press(&term, "L", "Land one in main?");
+            has(press(&term, method, "Your checkout is as it was"), "the hook says no");
+            assert!(checkout(&rig) == before, "{meddling}");
+        }
+        assert_eq!(rig.git("project", "stash list").contains("failed landing"), stashes);
     }
     std::fs::remove_file(hook).unwrap();
     press(&term, "L", "Land one in main?");
@@ -194,4 +199,19 @@ fn removing_a_worktree_with_work_in_it_takes_a_second_yes_and_loses_nothing() {
 
     rig.git("project", "branch -D one");
     press(&term, &format!("{ESC}{ESC}d"), "and its branch one are both gone");
+}
+
+#[test]
+fn ignored_files_in_the_way_and_a_nested_repository_are_named_and_a_rewritten_file_is_shown() {
+    let rig = repository();
+    let term = rig.launch(&[]);
+    let command = "git rm -q gone.txt; mkdir out; echo a > out/a; echo b > build; git add -A; git commit -qm work; echo again > gone.txt; git init -q sub; touch sub/c";
+    work(&rig, &term, "one", command);
+    rig.write("project/.git/info/exclude", "/out\n/build\n");
+    rig.write("project/out", "mine");
+    rig.write("project/build/kept", "mine");
+    press(&term, &format!("{DOWN}d"), "M gone.txt");
+    press(&term, "L", "sub/ in the agent's worktree");
+    std::fs::remove_dir_all(rig.home.join("worktrees/one/sub")).unwrap();
+    press(&term, "L", "build/kept, out");
 }

@@ -127,6 +127,27 @@ fn read_worktree(worktree: &Worktree, wanted: Option<&str>, all: &mut Diff) -> R
             Delta::Renamed => Kind::RenamedFrom(name(delta.old_file())),
             _ => Kind::Changed,
         };
+        // Removed from git and then written again, it is listed as deleted.
+        let on_disk = place.join(name(delta.new_file()));
+        if exists
+            && kind == Kind::Deleted
+            && on_disk.symlink_metadata().is_ok_and(|found| found.is_file())
+            && !repo.is_path_ignored(name(delta.new_file()))?
+        {
+            let old = repo.find_blob(delta.old_file().id())?;
+            let new = on_disk
+                .metadata()
+                .ok()
+                .filter(|found| found.len() <= LARGEST_FILE)
+                .and_then(|_| std::fs::read(&on_disk).ok());
+            let patch = new.as_ref().and_then(|new| Patch::from_blob_and_buffer(&old, None, new, None, None).ok());
+            all.add(
+                File { repo: shared.clone(), path: name(delta.new_file()), kind: Kind::Changed, lines: None },
+                patch,
+                wanted,
+            )?;
+            continue;
+        }
         // A file that the agent is writing at this moment cannot be read, and will be the next time.
         all.add(
             File { repo: shared.clone(), path: name(delta.new_file()), kind, lines: None },

@@ -4,10 +4,18 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use git2::{BranchType, IndexAddOption, Oid, Repository, RepositoryState, Status, StatusOptions};
+use walkdir::WalkDir;
 
 use super::cli::{LOCAL, git};
+use super::undo::undo;
 use crate::agents::Worktree;
 use crate::agents::figures::some_of;
+
+pub(super) const STAGED: Status = Status::INDEX_NEW
+    .union(Status::INDEX_MODIFIED)
+    .union(Status::INDEX_DELETED)
+    .union(Status::INDEX_RENAMED)
+    .union(Status::INDEX_TYPECHANGE);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
@@ -30,6 +38,7 @@ pub struct Plan {
     /// The ways that will work. With none, `conflicts` says why.
     pub methods: Vec<Method>,
     pub conflicts: Vec<String>,
+    changed: Vec<String>,
     /// The user's commit and the agent's files, to tell whether either has changed since.
     state: (Oid, Oid),
 }
@@ -64,12 +73,16 @@ fn snapshot(worktree: &Worktree, tip: &git2::Commit) -> Result<(Oid, Vec<String>
     );
     let on_branch = repo.head()?.name_bytes() == format!("refs/heads/{}", worktree.branch).as_bytes();
     ensure!(on_branch, "the agent's worktree is no longer on {}. Have it switch back first", worktree.branch);
+    let uncommitted: Vec<String> = dirty(&repo)?.into_iter().map(|(path, _)| path).collect();
+    if let Some(nested) = uncommitted.iter().find(|path| path.ends_with('/')) {
+        bail!("{nested} in the agent's worktree is a git repository of its own. Move it away, or have git ignore it");
+    }
     let mut index = repo.index()?;
     index.add_all(["*"], IndexAddOption::DEFAULT, None)?;
     index.update_all(["*"], None)?;
     let tree = index.write_tree()?;
     index.read(true)?;
-    Ok((tree, dirty(&repo)?.into_iter().map(|(path, _)| path).collect()))
+    Ok((tree, uncommitted))
 }
 
 /// The paths that a merge would change, or else those that conflict.
@@ -84,6 +97,26 @@ fn rehearse(repo: &Repository, base: Oid, ours: Oid, theirs: Oid) -> Result<Resu
     }
     let diff = repo.diff_tree_to_index(Some(&ours), Some(&merged), None)?;
     Ok(Ok(diff.deltas().filter_map(|delta| delta.new_file().path_bytes().map(lossy)).collect()))
+}
+
+/// A file that git does not track and would delete to write `path`: there, below it, or in place of a folder above.
+fn untracked_at(checkout: &Path, index: &git2::Index, path: &str) -> Option<String> {
+    let is_file = |above: &&Path| checkout.join(above).symlink_metadata().is_ok_and(|found| !found.is_dir());
+    let above = Path::new(path).ancestors().filter(is_file).last().map(Path::to_owned);
+    let below = WalkDir::new(checkout.join(path))
+        .follow_root_links(false)
+        .into_iter()
+        .flatten()
+        .filter(|entry| !entry.file_type().is_dir());
+    let below = below.filter_map(|entry| Some(entry.path().strip_prefix(checkout).ok()?.to_owned()));
+    // A folder that is tracked is a submodule, whose files git leaves alone.
+    let below = below.take_while(|_| above.is_none() && index.get_path(Path::new(path), 0).is_none());
+    above
+        .clone()
+        .into_iter()
+        .chain(below)
+        .find(|file| index.get_path(file, 0).is_none())
+        .map(|file| file.display().to_string())
 }
 
 fn tip_of<'a>(repo: &'a Repository, worktree: &Worktree) -> Result<git2::Commit<'a>> {
@@ -137,12 +170,8 @@ pub fn plan(worktree: &Worktree, cwd: &Path, message: String) -> Result<Plan> {
     let alone = (!foreign.is_empty())
         .then(|| rehearse(&repo, start, head, work).map(|outcome| (&[Method::Alone][..], outcome)))
         .transpose()?;
-    let own = dirty(&repo)?;
-    let staged = Status::INDEX_NEW
-        | Status::INDEX_MODIFIED
-        | Status::INDEX_DELETED
-        | Status::INDEX_RENAMED
-        | Status::INDEX_TYPECHANGE;
+    let (own, index) = (dirty(&repo)?, repo.index()?);
+    let mut changed = Vec::new();
     let (mut methods, mut conflicts, mut in_the_way) = (Vec::new(), Vec::new(), Vec::new());
     for (ways, outcome) in [whole].into_iter().chain(alone) {
         match outcome {
@@ -152,13 +181,13 @@ pub fn plan(worktree: &Worktree, cwd: &Path, message: String) -> Result<Plan> {
                 // Whatever is staged would end up in our commit, and git overwrites ignored files unasked.
                 let touched = own
                     .iter()
-                    .filter(|(path, status)| status.intersects(staged) || paths.contains(path))
+                    .filter(|(path, status)| status.intersects(STAGED) || paths.contains(path))
                     .map(|(path, _)| path);
-                let ignored = paths.iter().filter(|path| {
-                    checkout.join(path).exists()
-                        && repo.status_file(Path::new(path)).is_ok_and(|status| status.is_ignored())
-                });
-                let blocked: Vec<String> = touched.chain(ignored).cloned().collect();
+                let untracked = paths.iter().filter_map(|path| untracked_at(&checkout, &index, path));
+                let mut blocked: Vec<String> = touched.cloned().chain(untracked).collect();
+                blocked.sort();
+                blocked.dedup();
+                changed.extend(paths);
                 methods.extend(ways.iter().filter(|_| blocked.is_empty()));
                 in_the_way = if blocked.is_empty() { in_the_way } else { blocked };
             }
@@ -181,6 +210,7 @@ pub fn plan(worktree: &Worktree, cwd: &Path, message: String) -> Result<Plan> {
         foreign,
         methods,
         conflicts,
+        changed,
         state: (head, work),
     })
 }
@@ -196,6 +226,13 @@ pub fn land(worktree: &Worktree, confirmed: &Plan, method: Method) -> Result<Str
         git(&worktree.path, &[&"add", &"--all"], LOCAL)?;
         git(&worktree.path, &[&"commit", &"--message", message], LOCAL)?;
     }
+    // The commit's hooks take time, and may change the work.
+    let now = plan(worktree, checkout, message.clone())?;
+    ensure!(
+        now.into == *into && now.methods.contains(&method),
+        "the work or your checkout has changed since you were asked. Look again"
+    );
+    let own: Vec<String> = dirty(&Repository::open(checkout)?)?.into_iter().map(|(path, _)| path).collect();
     let branch = format!("refs/heads/{from}");
     let commit = |_| git(checkout, &[&"commit", &"--message", message], LOCAL);
     let landed = match method {
@@ -225,10 +262,9 @@ pub fn land(worktree: &Worktree, confirmed: &Plan, method: Method) -> Result<Str
         }
     };
     if let Err(error) = landed {
-        // This keeps changes that are not staged, and the plan has seen to it that the user had none that were.
-        git(checkout, &[&"reset", &"--merge"], LOCAL)
+        let state = undo(checkout, &now.changed, &own)
             .with_context(|| format!("{error:#}, and then it could not be undone"))?;
-        bail!("{error:#}\nYour checkout is as it was");
+        bail!("{error:#}\n{state}");
     }
     Ok(format!("Landed {from} in {into}. Nothing was pushed."))
 }
@@ -261,7 +297,9 @@ pub fn remove(worktree: &Worktree, cwd: &Path) -> Result<String> {
             LOCAL,
         )?;
     }
-    git(&worktree.repo, &[&"worktree", &"remove", &"--", &worktree.path], LOCAL)?;
     let stash = if stashes { " Its uncommitted work is in `git stash list`." } else { "" };
+    if let Err(error) = git(&worktree.repo, &[&"worktree", &"remove", &"--", &worktree.path], LOCAL) {
+        bail!("{error:#}\nThe worktree stays.{stash}");
+    }
     Ok(format!("Removed the worktree. The branch {} is kept.{stash}", worktree.branch))
 }

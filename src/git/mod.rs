@@ -4,6 +4,7 @@ mod base;
 pub mod changes;
 mod cli;
 pub mod landing;
+mod undo;
 pub mod worktree;
 
 use std::path::{Path, PathBuf};
