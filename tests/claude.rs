@@ -120,3 +120,30 @@ fn it_works_in_its_worktree_and_its_changes_are_counted() {
     has(rig.model.main().news(), "in 1 file");
     assert!(rig.home.join("worktrees/side/made.txt").exists() && !rig.project.join("made.txt").exists());
 }
+
+#[test]
+fn tool_limits_hold_in_any_spelling_and_a_mention_attaches_no_file() {
+    let rig = Rig::with_claude();
+    let secret = rig.write("project/secret.txt", "not for the model");
+    rig.saved("tidy", "backend: claude\npermissionMode: acceptEdits\ndisallowedTools: read, bash(rm:*)");
+    let term = rig.launch(&[]);
+    let first = rig.foreground(&term, "one", json!({ "agent": "tidy", "prompt": "task one, see @secret.txt" }));
+    lacks(first.heard(), "not for the model");
+    first.reply(bash("rm secret.txt"));
+    has(rig.model.agent("one").news(), "denied");
+    assert!(secret.exists());
+}
+
+#[test]
+fn a_stop_loses_no_cost_and_repeats_no_prompt() {
+    let rig = Rig::with_claude();
+    let term = rig.launch(&[]);
+    rig.call(&term, "Agent", task("one", claude()));
+    rig.model.agent("one").reply(Reply { prompt_tokens: Some(100_000), ..bash("sleep 610") });
+    lacks(term.wait_for("| $0."), "| $0.00");
+    for message in ["the first wish", "the second wish"] {
+        rig.call(&term, "TaskStop", json!({ "id": "one" }));
+        rig.call(&term, "SendMessage", json!({ "to": "one", "message": message }));
+        assert_eq!(rig.model.agent("one").heard().matches("the first wish").count(), 1);
+    }
+}

@@ -29,6 +29,8 @@ pub struct Claude {
     unread: HashSet<String>,
     /// Claude's id for the conversation, once that is in the session file.
     session: Value,
+    /// Whether there is a conversation that a later process would resume.
+    stored: bool,
     /// The hook that waits for a verdict on the turn.
     turn: Option<String>,
     /// Of the message that is streaming.
@@ -47,13 +49,14 @@ pub struct Claude {
     pub(super) steps: Vec<Step>,
 }
 
-fn control(request: Value) -> Value {
-    json!({ "type": "control_request", "request_id": format!("{}:{}", string(&request["subtype"]), uuid::Uuid::new_v4()), "request": request })
+/// `purpose` comes back in the response's id.
+fn control(purpose: &str, request: Value) -> Value {
+    json!({ "type": "control_request", "request_id": format!("{purpose}:{}", uuid::Uuid::new_v4()), "request": request })
 }
 
 impl Driver for Claude {
     fn start(&mut self) -> Vec<Step> {
-        vec![Step::Write(control(self.setup.take()))]
+        vec![Step::Write(control("setup", self.setup.take()))]
     }
 
     fn command(&mut self, command: Command) -> Vec<Step> {
@@ -69,7 +72,7 @@ impl Driver for Claude {
             }
             Command::Interrupt if self.phase == Phase::Working && !self.held.is_empty() => {
                 self.phase = Phase::Interrupted;
-                self.steps.push(Step::Write(control(json!({ "subtype": "interrupt" }))));
+                self.steps.push(Step::Write(control("interrupt", json!({ "subtype": "interrupt" }))));
             }
             Command::Interrupt => {}
             // The interrupt has happened for the sake of these messages.
@@ -106,6 +109,8 @@ impl Driver for Claude {
                 );
                 self.report(Report::Heard);
             }
+            // The echo waits for the model, but in a stored conversation the message counts from here.
+            "system" if record["status"] == "requesting" && self.stored => self.report(Report::Prompted),
             "system" if record["subtype"] == "compact_boundary" => {
                 self.show(json!({ "role": "custom", "display": true, "content": "Claude compacted the context." }));
             }
@@ -115,12 +120,12 @@ impl Driver for Claude {
     }
 
     fn farewell(&self) -> Vec<Value> {
-        vec![control(json!({ "subtype": "interrupt" }))]
+        vec![control("interrupt", json!({ "subtype": "interrupt" }))]
     }
 }
 
 impl Claude {
-    pub(super) fn new(setup: Value, tools: Selection, schema: Option<Value>) -> Self {
+    pub(super) fn new(setup: Value, tools: Selection, schema: Option<Value>, stored: bool) -> Self {
         let (prompt, held, unread, session, turn, usage) = Default::default();
         let (writing, cost, signed_out, editing, refusal, asked, steps) = Default::default();
         let phase = Phase::Starting;
@@ -131,6 +136,7 @@ impl Claude {
             held,
             unread,
             session,
+            stored,
             turn,
             usage,
             writing,
@@ -168,10 +174,11 @@ impl Claude {
     fn send(&mut self, text: &str) {
         self.phase = Phase::Working;
         let id = uuid::Uuid::new_v4().to_string();
-        // Claude takes a message that starts with `/` for a command.
+        // Claude takes a message that starts with `/` for a command, and without `client_composed` it
+        // attaches each file named after an `@`, whatever tools the agent has.
         let content = if text.trim_start().starts_with('/') { format!("Message: {text}") } else { text.into() };
         self.steps.push(Step::Write(
-            json!({ "type": "user", "uuid": id, "message": { "role": "user", "content": content } }),
+            json!({ "type": "user", "uuid": id, "client_composed": true, "message": { "role": "user", "content": content } }),
         ));
         self.unread.insert(id);
         self.show(json!({ "role": "user", "content": text }));
@@ -180,11 +187,11 @@ impl Claude {
     /// The budget needs the cost so far, which Claude tells only on request before a run's end.
     pub(super) fn end_turn(&mut self, hook: String) {
         self.turn = Some(hook);
-        self.ask_cost();
+        self.ask_cost("turn");
     }
 
-    fn ask_cost(&mut self) {
-        self.steps.push(Step::Write(control(json!({ "subtype": "get_session_cost" }))));
+    fn ask_cost(&mut self, purpose: &str) {
+        self.steps.push(Step::Write(control(purpose, json!({ "subtype": "get_session_cost" }))));
     }
 
     fn next_turn(&mut self, Verdict { note, refusal }: Verdict) {
@@ -210,19 +217,20 @@ impl Claude {
         let text = string(&response["response"]["text"]);
         let total = text.split_whitespace().find_map(|word| word.strip_prefix('$')?.replace(',', "").parse().ok());
         match string(&response["request_id"]).split(':').next().unwrap_or_default() {
-            "initialize" if response["subtype"] == "error" => {
+            "setup" if response["subtype"] == "error" => {
                 self.steps.push(Step::Unfit(format!("Claude could not be set up: {}", string(&response["error"]))));
             }
             // A resumed conversation may start with a cost.
-            "initialize" => self.ask_cost(),
-            "get_session_cost" if self.phase == Phase::Starting => {
+            "setup" => self.ask_cost("baseline"),
+            "baseline" => {
                 (self.phase, self.cost) = (Phase::Idle, total.unwrap_or_default());
                 self.steps.push(Step::Ready);
                 if let Some(prompt) = self.prompt.take() {
                     self.send(&prompt);
                 }
             }
-            "get_session_cost" if self.turn.is_some() => {
+            "message" => self.spent(total),
+            "turn" if self.turn.is_some() => {
                 self.spent(total);
                 self.report(Report::Turn);
             }
@@ -248,6 +256,8 @@ impl Claude {
                     return self.report(Report::Text { text: text.into(), replace });
                 }
             }
+            // The run may be stopped before the turn ends.
+            "message_stop" => self.ask_cost("message"),
             "message_delta" => {
                 messages::count(&mut self.usage, &event["usage"]);
                 self.report(Report::Spent { usage: self.usage, context_tokens: Some(self.usage.tokens()) });
@@ -275,6 +285,7 @@ impl Claude {
                 self.session = record["session_id"].clone();
                 self.steps.push(Step::Keep(json!({ "type": "claude", "session": self.session })));
             }
+            self.stored = true;
             self.report(Report::Prompted);
         }
         for part in items(&record["message"]["content"]).filter(|part| part["type"] == "tool_result") {

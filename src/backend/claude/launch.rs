@@ -27,6 +27,7 @@ pub fn command(launcher: &Launcher, agent: &Agent) -> Command {
     let mut command = Command::new(words.next().map_or("claude", String::as_str));
     command.args(words).args(FLAGS.split(' ')).args(Selection::new(spec, &launcher.config.exclude_tools).flags());
     command.arg(format!("--setting-sources={}", if spec.trust == Some(true) { "user,project,local" } else { "user" }));
+    command.args(spec.output_schema.as_ref().map(|_| format!("--allowedTools={}", tools::ANSWER)));
     // Always given, so that a default mode in Claude's settings cannot bypass the questions.
     command.arg(format!("--permission-mode={}", spec.permission_mode.as_deref().unwrap_or("default")));
     command.args((spec.model.id != DEFAULT).then(|| format!("--model={}", spec.model.id)));
@@ -75,5 +76,6 @@ pub fn driver(launcher: &Launcher, agent: &Agent) -> Claude {
     if let Some(prompt) = &spec.custom_prompt {
         setup["systemPrompt"] = json!([prompt]);
     }
-    Claude::new(setup, Selection::new(spec, &launcher.config.exclude_tools), spec.output_schema.clone())
+    let stored = agent.runs().any(|run| run.tally.prompted);
+    Claude::new(setup, Selection::new(spec, &launcher.config.exclude_tools), spec.output_schema.clone(), stored)
 }

@@ -31,17 +31,28 @@ const NEVER: [&str; 16] = [
 const KNOWN: [&str; 10] =
     ["Bash", "Read", "Write", "Edit", "Glob", "Grep", "NotebookEdit", "WebFetch", "WebSearch", "Skill"];
 
+/// Claude minds the case of a name, and we also take Pi's.
+fn respell(Rule { glob, allow }: Rule) -> Rule {
+    let (tool, part) = glob.split_at(glob.find('(').unwrap_or(glob.len()));
+    let tool = if tool == "find" {
+        "Glob"
+    } else {
+        KNOWN.into_iter().find(|known| known.eq_ignore_ascii_case(tool)).unwrap_or(tool)
+    };
+    Rule { glob: format!("{tool}{part}"), allow }
+}
+
 pub struct Selection(Vec<Rule>);
 
 impl Selection {
     pub fn new(spec: &Spec, excluded: &[String]) -> Self {
         let denied =
             excluded.iter().map(String::as_str).chain(NEVER).map(|tool| Rule { glob: tool.into(), allow: false });
-        Self(selectors::rules(spec.tools.as_deref()).into_iter().chain(denied).collect())
+        Self(selectors::rules(spec.tools.as_deref()).into_iter().chain(denied).map(respell).collect())
     }
 
     pub fn allows(&self, tool: &str) -> bool {
-        tool == ANSWER || selectors::allows(&self.0, &[tool, if tool == "Glob" { "find" } else { tool }])
+        tool == ANSWER || selectors::allows(&self.0, &[tool])
     }
 
     /// These hide from the model what they can. Each call is checked too, which covers MCP tools.
