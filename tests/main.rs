@@ -2,6 +2,8 @@
 
 #![allow(clippy::unwrap_used)]
 
+// The benchmarks use some of it that no test does.
+#[allow(dead_code)]
 mod support;
 
 mod budgets;
@@ -27,6 +29,7 @@ mod processes;
 mod review;
 mod saved;
 mod shell;
+mod spares;
 mod steering;
 mod terminal;
 mod tools;

@@ -125,3 +125,32 @@ fn pis_settings_nested_calls_retries_and_images_show() {
     term.send("\x14");
     term.wait_for("│a secret");
 }
+
+#[test]
+fn a_long_stored_transcript_opens_at_its_end_and_is_whole() {
+    let rig = Rig::new();
+    let term = rig.launch(&[]);
+    let long =
+        |word: &str| format!("{word} begins.\n\n{}{word} ends.", "A paragraph of some length.\n\n".repeat(6_000));
+    let step = |word: &str| Reply { text: long(word), prompt_tokens: Some(1), ..bash("true") };
+    rig.foreground(&term, "one", json!({})).reply(step("First"));
+    rig.model.agent("one").reply(step("Second"));
+    rig.model.agent("one").say("The report.");
+    rig.model.main().finish(&term);
+    let live = rig.run("agents log one").1;
+    term.quit();
+
+    let term = rig.launch(&["-c"]);
+    term.send("/agents\r");
+    term.wait_for("enter open");
+    term.send("\r");
+    term.wait_for("│ Second ends.");
+    eventually(
+        || "the start".into(),
+        || {
+            term.send("\x1b[1;5H");
+            term.text().contains("│ First begins.").then_some(())
+        },
+    );
+    assert!(rig.run("agents log one").1 == live);
+}

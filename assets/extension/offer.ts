@@ -44,13 +44,17 @@ function families({ modelRegistry: registry }: ExtensionContext): Record<string,
   return Object.fromEntries(chosen);
 }
 
-/** The extensions that the settings load, for a saved agent to select from. */
-async function installed(ctx: ExtensionContext): Promise<Offer["extensions"]> {
+/** What the settings have Pi load. */
+export function resources(ctx: ExtensionContext): ReturnType<DefaultPackageManager["resolve"]> {
   const [cwd, agentDir] = [ctx.cwd, getAgentDir()];
   const settingsManager = SettingsManager.create(cwd, agentDir, { projectTrusted: ctx.isProjectTrusted() });
   const packages = new DefaultPackageManager({ cwd, agentDir, settingsManager, builtinExtensions: BUILTIN_EXTENSIONS });
-  const { extensions } = await packages.resolve(async () => "skip");
-  return extensions
+  return packages.resolve(async () => "skip");
+}
+
+/** The extensions for a saved agent to select from. */
+async function installed(ctx: ExtensionContext): Promise<Offer["extensions"]> {
+  return (await resources(ctx)).extensions
     .filter(({ enabled }) => enabled)
     .map(({ path, metadata }) => ({ path, source: metadata.source, fromProject: metadata.scope === "project" }));
 }

@@ -83,10 +83,12 @@ impl Agent {
 
     /// The name of its session file. Each attempt at the first run starts another conversation.
     pub fn session_name(&self) -> String {
-        match self.earlier.first().unwrap_or(&self.run).tally.attempts {
-            0 | 1 => format!("{}.jsonl", self.id),
-            attempt => format!("{}-{attempt}.jsonl", self.id),
-        }
+        self.id.session_name(self.earlier.first().unwrap_or(&self.run).tally.attempts)
+    }
+
+    /// Whether any prompt has reached its conversation.
+    pub fn was_prompted(&self) -> bool {
+        self.runs().any(|run| run.tally.prompted)
     }
 
     /// The latest prompt, after those of runs that ended before the agent had read them.

@@ -17,6 +17,11 @@ impl AgentId {
     pub fn as_str(&self) -> &str {
         &self.0
     }
+
+    /// The name of the session file for an attempt at the agent's first run.
+    pub fn session_name(&self, attempt: u32) -> String {
+        if attempt > 1 { format!("{self}-{attempt}.jsonl") } else { format!("{self}.jsonl") }
+    }
 }
 
 impl fmt::Display for AgentId {

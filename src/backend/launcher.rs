@@ -1,5 +1,6 @@
 //! What starting an agent's process takes, whichever backend runs it.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -7,8 +8,9 @@ use anyhow::Result;
 
 use super::pi::{Pi, fork};
 use super::{Driver, answer, claude};
-use crate::agents::{Agent, Backend, Spec};
+use crate::agents::{Agent, AgentId, Backend, Spec};
 use crate::config::Config;
+use crate::platform::process;
 use crate::protocol::extension::Host;
 
 const ROLE: &str = "\
@@ -23,6 +25,8 @@ pub struct Launcher<'a> {
     pub config: &'a Config,
     pub extensions: &'a Path,
     pub sessions: &'a Path,
+    /// What has changed in the user's environment since we started.
+    pub environment: &'a BTreeMap<String, Option<String>>,
     /// The name and description of each saved agent that this one may start.
     pub subagents: Vec<(String, String)>,
 }
@@ -46,17 +50,21 @@ impl Launcher<'_> {
     /// Nothing about the task is in the arguments or the environment.
     pub fn launch(&self, agent: &Agent) -> (Command, Box<dyn Driver + Send>) {
         match agent.spec.backend {
-            Backend::Pi => (self.pi_command(agent), Box::new(Pi::new(self.pi_setup(agent)))),
+            Backend::Pi => (
+                self.pi_command(&agent.id, &agent.spec, &self.session_file(agent)),
+                Box::new(Pi::new(self.pi_setup(agent))),
+            ),
             Backend::Claude => (claude::launch::command(self, agent), Box::new(claude::launch::driver(self, agent))),
         }
     }
 
     /// Sets the directory, and the variables that tell programs that they run in an agent.
-    pub(super) fn place(&self, command: &mut Command, agent: &Agent) {
+    pub(super) fn place(&self, command: &mut Command, id: &AgentId, spec: &Spec) {
         let depth = std::env::var("PI_SUBAGENT_DEPTH").ok().and_then(|depth| depth.parse::<u32>().ok()).unwrap_or(0);
-        command.current_dir(&agent.spec.cwd).env("PWD", &agent.spec.cwd);
-        command.env("PI_SUBAGENT_CHILD", "1").env("PI_SUBAGENT_RUN_ID", agent.id.as_str());
-        command.env("PI_SUBAGENT_DEPTH", depth.saturating_add(agent.spec.ancestors + 1).to_string());
+        process::apply_environment(command, self.environment);
+        command.current_dir(&spec.cwd).env("PWD", &spec.cwd);
+        command.env("PI_SUBAGENT_CHILD", "1").env("PI_SUBAGENT_RUN_ID", id.as_str());
+        command.env("PI_SUBAGENT_DEPTH", depth.saturating_add(spec.ancestors + 1).to_string());
         command.env_remove("HERDR_PANE_ID").env_remove("OSC7577_TOKEN");
     }
 

@@ -9,7 +9,7 @@ mod process;
 use serde_json::Value;
 
 pub use launcher::{Launcher, open_session};
-pub use process::{Output, Process, Reaper};
+pub use process::{Output, Process, Reaper, Stage};
 
 use crate::agents::{Command, Millis, Report};
 use crate::transcript::Change;

@@ -30,10 +30,18 @@ pub enum Output {
 /// Finishes when a process and all that it started are gone.
 pub type Reaper = JoinHandle<()>;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    /// It has no task yet, and so no time by which to be ready.
+    Ahead,
+    Starting,
+    Ready,
+}
+
 pub struct Process {
     input: mpsc::UnboundedSender<String>,
-    /// Whether it has become ready. Dropping this ends the process.
-    ready: watch::Sender<bool>,
+    /// Dropping this ends the process.
+    stage: watch::Sender<Stage>,
     reaper: Reaper,
 }
 
@@ -47,7 +55,7 @@ impl Process {
         outputs: mpsc::Sender<(T, Output)>,
     ) -> Self {
         let (input, lines) = mpsc::unbounded_channel();
-        let (ready, state) = watch::channel(false);
+        let (stage, state) = watch::channel(Stage::Starting);
         let reaper = tokio::spawn(async move {
             if let Some(previous) = previous {
                 let _ = previous.await;
@@ -57,19 +65,19 @@ impl Process {
                 .await
                 .unwrap_or_else(|error| format!("{error:#}"));
             if state.has_changed().is_ok() {
-                let ready = *state.borrow();
+                let ready = *state.borrow() == Stage::Ready;
                 sink.send(Output::Exited { error, ready }).await;
             }
         });
-        Self { input, ready, reaper }
+        Self { input, stage, reaper }
     }
 
     pub fn write(&self, record: &Value) {
         let _ = self.input.send(protocol::line(record));
     }
 
-    pub fn set_ready(&self) {
-        self.ready.send_replace(true);
+    pub fn set_stage(&self, stage: Stage) {
+        self.stage.send_replace(stage);
     }
 
     pub fn end(self) -> Reaper {
@@ -93,7 +101,7 @@ async fn supervise<T: Clone>(
     prepare: impl FnOnce() -> Result<Command> + Send + 'static,
     marker: String,
     lines: mpsc::UnboundedReceiver<String>,
-    mut state: watch::Receiver<bool>,
+    mut state: watch::Receiver<Stage>,
     sink: &Sink<T>,
 ) -> Result<String> {
     state.has_changed()?;
@@ -114,8 +122,8 @@ async fn supervise<T: Clone>(
 
     let mut starting = state.clone();
     let late = async {
-        sleep(TIME_TO_START).await;
-        if *starting.borrow_and_update() {
+        let _ = starting.wait_for(|&stage| stage != Stage::Ahead).await;
+        if timeout(TIME_TO_START, starting.wait_for(|&stage| stage == Stage::Ready)).await.is_ok() {
             std::future::pending().await
         }
     };

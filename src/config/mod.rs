@@ -29,6 +29,7 @@ const LARGEST_FILE: u64 = 1 << 20;
 pub struct Config {
     pub limits: Limits,
     pub max_turns: u32,
+    pub warm_agents: usize,
     pub autocompact: Option<f64>,
     pub max_cost: Option<f64>,
     pub worktree_dir: Option<PathBuf>,
@@ -64,6 +65,7 @@ impl Default for Config {
                 wake: Wake::Each,
             },
             max_turns: 80,
+            warm_agents: 1,
             autocompact: None,
             max_cost: None,
             worktree_dir: None,
@@ -99,6 +101,7 @@ macro_rules! keys {
 const KEYS: &[(&str, Setter)] = keys! {
     "maxConcurrent" => limits.max_concurrent: |value| whole(value).map(|count| count as usize),
     "maxTurns" => max_turns: whole,
+    "warmAgents" => warm_agents: spares,
     "idleTtlSeconds" => limits.idle_ttl: seconds,
     "quietSeconds" => limits.quiet_after: seconds,
     "stalledSeconds" => limits.stalled_after: seconds,
@@ -186,6 +189,10 @@ fn number(value: &Value, valid: impl Fn(f64) -> bool, expected: &'static str) ->
 
 fn whole(value: &Value) -> Result<u32, &'static str> {
     number(value, |n| n >= 1.0 && n.fract() == 0.0, "a whole number of at least 1").map(|n| n as u32)
+}
+
+fn spares(value: &Value) -> Result<usize, &'static str> {
+    number(value, |n| (0.0..=32.0).contains(&n) && n.fract() == 0.0, "a whole number from 0 to 32").map(|n| n as usize)
 }
 
 fn seconds(value: &Value) -> Result<Millis, &'static str> {

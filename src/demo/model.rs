@@ -2,10 +2,10 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, mpsc};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -63,6 +63,10 @@ pub struct Reply {
     pub finish: Option<&'static str>,
     pub prompt_tokens: Option<usize>,
     pub http_error: Option<u16>,
+    /// The connection closes before the answer is complete.
+    pub cut: bool,
+    /// Is told when the last of it has been written.
+    pub sent: Option<mpsc::Sender<Instant>>,
 }
 
 impl Reply {
@@ -120,11 +124,12 @@ fn respond(stream: &mut TcpStream, request: &Request, reply: &Reply) -> io::Resu
     }
     stream.write_all(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nConnection: close\r\n\r\n")?;
     let mut send = |chunk: Value| stream.write_all(format!("data: {chunk}\n\n").as_bytes());
-    let mut written = 0;
+    let (mut written, mut due) = (0, Instant::now());
     let mut pour = |text: &str, delta: &dyn Fn(&str) -> Value| {
         written += text.len();
         text.split_inclusive(|c| c == ' ' && reply.pace.is_some()).try_for_each(|piece| {
-            thread::sleep(reply.pace.unwrap_or_default());
+            due += reply.pace.unwrap_or_default();
+            thread::sleep(due.saturating_duration_since(Instant::now()));
             send(json!({ "choices": [{ "index": 0, "delta": delta(piece) }] }))
         })
     };
@@ -135,9 +140,13 @@ fn respond(stream: &mut TcpStream, request: &Request, reply: &Reply) -> io::Resu
         let call = |piece: &str| json!({ "index": index, "id": id, "type": "function", "function": { "name": name, "arguments": piece } });
         pour(&arguments.to_string(), &|piece| json!({ "tool_calls": [call(piece)] }))?;
     }
+    if reply.cut {
+        return Ok(());
+    }
     let finish = reply.finish.unwrap_or(if reply.calls.is_empty() { "stop" } else { "tool_calls" });
     let prompt_tokens = reply.prompt_tokens.unwrap_or_else(|| request.body.to_string().len() / 4);
     let usage = json!({ "prompt_tokens": prompt_tokens, "completion_tokens": written / 4 });
     send(json!({ "choices": [{ "index": 0, "delta": {}, "finish_reason": finish }], "usage": usage }))?;
+    reply.sent.iter().for_each(|sent| _ = sent.send(Instant::now()));
     stream.write_all(b"data: [DONE]\n\n")
 }

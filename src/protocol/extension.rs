@@ -58,6 +58,12 @@ pub enum FromExtension {
     Working {
         working: bool,
     },
+    /// The main model has begun a turn in which it may start agents.
+    Prospect(Prospect),
+    /// It is writing this many `Agent` calls.
+    Expect {
+        calls: usize,
+    },
     /// Answers to `Describe` and `Draw`.
     Described {
         args: Value,
@@ -173,6 +179,19 @@ impl std::fmt::Debug for ApiKey {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "key for {}", self.provider)
     }
+}
+
+/// What is known of the next agents before any has been asked for.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Prospect {
+    pub trust: Option<bool>,
+    /// The kind of provider that the parent's model has.
+    pub api: String,
+    /// Pi exits after this prompt.
+    pub one_shot: bool,
+    /// The extensions and skills that Pi's settings load.
+    pub resources: Vec<PathBuf>,
 }
 
 /// The parent as it is at the moment of a call.

@@ -6,10 +6,11 @@ use std::path::PathBuf;
 use anyhow::{Context, ensure};
 
 use super::Server;
-use crate::agents::{AgentId, Choice, Command, Event, Report};
+use super::spares::Spare;
+use crate::agents::{AgentId, Choice, Command, Event, Report, Spec};
 use crate::backend::pi::session;
-use crate::backend::{Driver, Launcher, Output, Process, Reaper, Step, open_session};
-use crate::platform::{dirs, process};
+use crate::backend::{Driver, Launcher, Output, Process, Reaper, Stage, Step, open_session};
+use crate::platform::dirs;
 use crate::transcript::{Block, Change, Tone};
 
 /// One process of an agent. What an earlier one still says is not heard.
@@ -36,11 +37,15 @@ pub struct Children {
 
 impl Children {
     pub fn end(&mut self, agent: &AgentId) {
-        self.dying.retain(|_, reaper| !reaper.is_finished());
         if let Some(child) = self.live.remove(agent) {
             child.driver.farewell().iter().for_each(|record| child.process.write(record));
-            self.dying.insert(agent.clone(), child.process.end());
+            self.bury(agent.clone(), child.process);
         }
+    }
+
+    pub fn bury(&mut self, agent: AgentId, process: Process) {
+        self.dying.retain(|_, reaper| !reaper.is_finished());
+        self.dying.insert(agent, process.end());
     }
 
     /// Does `job` once the agent's process is gone, and counts it as part of that going.
@@ -61,6 +66,10 @@ impl Children {
         }
     }
 
+    pub fn has(&self, agent: &AgentId) -> bool {
+        self.live.contains_key(agent)
+    }
+
     pub fn is_current(&self, life: &Life) -> bool {
         self.live.get(&life.agent).is_some_and(|child| child.life == *life)
     }
@@ -71,21 +80,37 @@ impl Children {
 }
 
 impl Server {
-    pub(super) fn spawn(&mut self, id: &AgentId) {
-        let (Some(agent), Some(host)) = (self.conversation.agents.get(id), &self.parent.host) else { return };
-        let launcher = Launcher {
-            host,
+    pub(super) fn launcher(&self, spec: &Spec) -> Option<Launcher<'_>> {
+        Some(Launcher {
+            host: self.parent.host.as_ref()?,
             config: &self.settings.config,
             extensions: &self.launch.extensions,
             sessions: self.conversation.folder(),
-            subagents: self.subagents_of(agent),
-        };
+            environment: &self.environment,
+            subagents: self.subagents_of(spec),
+        })
+    }
+
+    /// `prepare` may block.
+    pub(super) fn start_process(
+        &mut self,
+        agent: AgentId,
+        prepare: impl FnOnce() -> anyhow::Result<std::process::Command> + Send + 'static,
+    ) -> (Life, Process) {
+        let previous = self.conversation.children.dying.remove(&agent);
+        let life = Life { agent, nonce: uuid::Uuid::new_v4() };
+        let marker = format!("{}-{}", self.launch.marker, life.nonce);
+        (life.clone(), Process::spawn(prepare, marker, previous, life, self.child_output.clone()))
+    }
+
+    pub(super) fn spawn(&mut self, id: &AgentId) {
+        let Some(agent) = self.conversation.agents.get(id) else { return };
+        let Some(launcher) = self.launcher(&agent.spec) else { return };
         let (mut command, mut driver) = launcher.launch(agent);
-        process::apply_environment(&mut command, &self.environment);
         let (spec, folder) = (agent.spec.clone(), launcher.sessions.to_owned());
         let session = launcher.session_file(agent);
         let enter = spec.worktree.clone().map(|worktree| self.worktrees.enter(worktree));
-        if spec.fork.is_some() && !agent.runs().any(|run| run.tally.prompted) {
+        if spec.fork.is_some() && !agent.was_prompted() {
             self.conversation.change(id, Change::Add(Block::Notice(Tone::Info, session::FORKED.into())));
         }
         self.load_transcript(id);
@@ -97,13 +122,17 @@ impl Server {
             open_session(&spec, &mut command, &file)?;
             Ok(command)
         };
-        let life = Life { agent: id.clone(), nonce: uuid::Uuid::new_v4() };
-        let children = &mut self.conversation.children;
-        let marker = format!("{}-{}", self.launch.marker, life.nonce);
-        let process =
-            Process::spawn(prepare, marker, children.dying.remove(id), life.clone(), self.child_output.clone());
-        let steps = driver.start();
-        children.live.insert(id.clone(), Child { life: life.clone(), process, driver, session });
+        let (life, process, records) = match self.conversation.spares.take(id) {
+            Some(Spare { life, process, records, .. }) => (life, process, records),
+            None => {
+                let (life, process) = self.start_process(id.clone(), prepare);
+                (life, process, Vec::new())
+            }
+        };
+        process.set_stage(Stage::Starting);
+        let mut steps = driver.start();
+        steps.extend(records.into_iter().flat_map(|record| driver.record(record, self.clock.now())));
+        self.conversation.children.live.insert(id.clone(), Child { life: life.clone(), process, driver, session });
         self.take_steps(&life, steps);
     }
 
@@ -119,7 +148,7 @@ impl Server {
 
     pub(super) fn hear_child(&mut self, life: Life, output: Output) {
         let now = self.clock.now();
-        let Some(child) = self.conversation.children.current(&life) else { return };
+        let Some(child) = self.conversation.children.current(&life) else { return self.hear_spare(&life, output) };
         let steps = match output {
             Output::Record(record) => child.driver.record(record, now),
             Output::Exited { error, ready } => vec![Step::Report(Report::Exited { error, ready })],
@@ -141,7 +170,7 @@ impl Server {
                         self.conversation.change(&life.agent, Change::Add(Block::Notice(Tone::Error, text)));
                     }
                 }
-                Step::Ready => child.process.set_ready(),
+                Step::Ready => child.process.set_stage(Stage::Ready),
                 Step::Unfit(error) => {
                     children.reports.push_back((life.clone(), Report::Exited { error, ready: false }))
                 }

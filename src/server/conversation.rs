@@ -1,6 +1,6 @@
 //! The open conversation: its core, its records on disk, and the carrying out of the core's effects.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -12,6 +12,7 @@ use super::answers::OpenCall;
 use super::attention::Attention;
 use super::children::Children;
 use super::shell::{Shell, Started};
+use super::spares::Spares;
 use crate::agents::{AgentId, Agents, CallId, Caller, Effect, Event, Limits, Millis, RunId};
 use crate::platform::process::Signal;
 use crate::protocol::extension::{Session, ToExtension};
@@ -25,9 +26,11 @@ pub struct Conversation {
     pub home: Option<Home>,
     pub agents: Agents,
     pub transcripts: HashMap<AgentId, Transcript>,
-    /// Restored agents whose transcripts are still only on disk, and their session files.
+    /// Agents whose transcripts are only on disk, and their session files; and those that are being read.
     pub unloaded: HashMap<AgentId, String>,
+    pub loading: HashSet<AgentId>,
     pub children: Children,
+    pub spares: Spares,
     pub calls: HashMap<CallId, OpenCall>,
     /// Characters of results that calls have given the model in its current turn.
     pub told: usize,
@@ -80,6 +83,8 @@ impl Conversation {
             unloaded,
             children,
             calls,
+            loading: HashSet::new(),
+            spares: Spares::default(),
             told: 0,
             watchers: Vec::new(),
             offers: VecDeque::new(),
@@ -126,6 +131,8 @@ fn load(session: &Session, server: &str) -> Result<Result<(PathBuf, Tenure, Hist
 impl Server {
     pub(super) fn open_conversation(&mut self, request: u64, session: Session, delivered: Vec<String>) {
         if self.conversation.id.as_ref() == Some(&session.id) {
+            // Whatever Pi has been reloaded for, the spares do not have it.
+            self.drop_spares(|_| true);
             return self.greet(request, delivered);
         }
         self.close_conversation(None);
@@ -177,6 +184,7 @@ impl Server {
     /// Stops and records every agent, and answers `request` once their processes are gone.
     pub(super) fn close_conversation(&mut self, request: Option<u64>) {
         self.feed(Event::Close);
+        self.drop_spares(|_| true);
         let closed = std::mem::replace(&mut self.conversation, Conversation::none(self.settings.config.limits.clone()));
         for call in closed.preparing.keys() {
             self.reply(call.0, Err::<(), _>("The conversation was closed.".into()));
@@ -248,6 +256,7 @@ impl Server {
                 (Effect::Ended(run), _) => {
                     self.conversation.change(&run.agent, Change::Close);
                     self.conversation.unbilled.push(run);
+                    self.mailbox.then(Self::unload_old_transcripts);
                 }
                 (Effect::Tidy(agent), _) => self.tidy(agent),
                 (Effect::Measure(run), _) => self.count(run.agent.clone(), Some(run)),

@@ -18,6 +18,7 @@ mod review;
 mod screen;
 mod settings;
 mod shell;
+mod spares;
 mod tools;
 mod transcripts;
 mod worker;
@@ -185,6 +186,7 @@ impl Server {
             self.reviews.due,
             self.conversation.agents.deadline(),
             self.conversation.progress_due,
+            self.conversation.spares.deadline(),
             screen,
             self.kill_pi_at,
         ]
@@ -208,6 +210,7 @@ impl Server {
         if self.reviews.due.is_some_and(|due| due <= now) {
             self.count_running();
         }
+        self.tick_spares(now);
         self.tick_screen();
     }
 

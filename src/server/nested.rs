@@ -7,7 +7,7 @@ use super::Server;
 use super::answers::OpenCall;
 use super::children::Life;
 use super::library::brief;
-use crate::agents::{Agent, CallId, Caller, Choice, Command, Event, When};
+use crate::agents::{Agent, CallId, Caller, Choice, Command, Event, Spec, When};
 use crate::catalog::arguments::{Call, Start};
 use crate::catalog::selectors;
 use crate::protocol::extension::CallContext;
@@ -36,15 +36,11 @@ struct NestedCall {
 
 impl Server {
     /// The saved agents that this one may start.
-    pub(super) fn subagents_of(&self, agent: &Agent) -> Vec<(String, String)> {
-        let rules = selectors::rules(Some(&agent.spec.subagents));
+    pub(super) fn subagents_of(&self, spec: &Spec) -> Vec<(String, String)> {
+        let rules = selectors::rules(Some(&spec.subagents));
         let included = |name: &str| selectors::allows(&rules, &[name]);
-        let saved = self
-            .library
-            .catalog
-            .agents
-            .iter()
-            .filter(|saved| agent.spec.ancestors + 1 < DEEPEST && included(&saved.name));
+        let saved =
+            self.library.catalog.agents.iter().filter(|saved| spec.ancestors + 1 < DEEPEST && included(&saved.name));
         saved.map(|saved| (saved.name.clone(), brief(&saved.description))).collect()
     }
 
@@ -72,7 +68,7 @@ impl Server {
     fn perform_nested(&mut self, call: CallId, owner: Agent, parsed: Call, context: CallContext) -> Result<(), String> {
         match parsed {
             Call::Agent(start) => {
-                let names: Vec<String> = self.subagents_of(&owner).into_iter().map(|(name, _)| name).collect();
+                let names: Vec<String> = self.subagents_of(&owner.spec).into_iter().map(|(name, _)| name).collect();
                 let agent =
                     start.agent.filter(|wanted| names.iter().any(|name| name.eq_ignore_ascii_case(wanted.trim())));
                 agent.as_ref().ok_or_else(|| format!("`agent` must be one of: {}.", names.join(", ")))?;

@@ -102,6 +102,8 @@ impl Server {
             }
             FromExtension::Close { id, .. } => self.close_conversation(Some(id)),
             FromExtension::Working { working } => self.parent.working = working,
+            FromExtension::Prospect(prospect) => self.look_ahead(prospect),
+            FromExtension::Expect { calls } => self.expect_calls(calls),
             FromExtension::Described { args, context } => self.described(args, *context),
             FromExtension::Count { id } => self.reply(id, Ok(self.conversation.agents.active().count())),
             FromExtension::Call { id, tool, args, context } => self.call(CallId(id), &tool, args, *context),

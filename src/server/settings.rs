@@ -81,6 +81,7 @@ impl Server {
                 }
                 server.feed(Event::Configure(server.settings.config.limits.clone()));
                 server.refresh_library();
+                server.stock();
                 server.apply_theme();
             });
         });

@@ -95,7 +95,8 @@ impl Server {
             }
             Request::Log(name) => {
                 let agent = agents.find(&name)?;
-                if !self.conversation.unloaded.contains_key(&agent.id) {
+                if !self.conversation.unloaded.contains_key(&agent.id) && !self.conversation.loading.contains(&agent.id)
+                {
                     return Ok(Some(
                         self.conversation.transcripts.get(&agent.id).map_or(json!([]), Transcript::to_json),
                     ));

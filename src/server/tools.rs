@@ -8,7 +8,9 @@ use super::Server;
 use super::answers::OpenCall;
 use super::prepare::{Request, new_id};
 use crate::agents::{Agent, AgentId, CallId, Caller, Event, Millis, Outcome, Task, When};
+use crate::backend::pi::ahead;
 use crate::catalog::arguments::{Call, Start};
+use crate::platform::dirs;
 use crate::protocol::extension::CallContext;
 
 const USUAL_WAIT: Millis = 600_000;
@@ -94,12 +96,20 @@ impl Server {
             sessions: sessions.clone(),
             asked_at: Instant::now(),
         };
-        let mailbox = self.mailbox.clone();
+        let (sources, mailbox) = (self.spare_sources(), self.mailbox.clone());
         worker.run(move || {
-            let task = request.into_task();
+            let mut task = request.into_task();
+            // A spare would make the folder itself, and not keep it private.
+            let sources = sources.filter(|_| task.is_ok() && dirs::create_private(&sessions).is_ok());
+            let stamp = sources.as_deref().map(ahead::stamp);
             mailbox.then(move |server| {
-                let same = server.conversation.folder() == sessions;
-                rest(server, if same { task } else { Err("The conversation was closed.".into()) });
+                if server.conversation.folder() != sessions {
+                    return rest(server, Err("The conversation was closed.".into()));
+                }
+                if let (Ok(task), Some(stamp)) = (&mut task, stamp) {
+                    server.seat(task, &stamp);
+                }
+                rest(server, task);
             });
         });
     }

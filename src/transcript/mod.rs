@@ -54,6 +54,13 @@ pub enum ToolState {
 }
 
 impl Block {
+    pub fn markdown(&self) -> Option<&str> {
+        match self {
+            Self::User(text) | Self::Text(text) | Self::Thinking(text) => Some(text),
+            _ => None,
+        }
+    }
+
     /// What kind of block it is, and all of its text.
     pub fn describe(&self) -> (&'static str, Cow<'_, str>) {
         match self {
@@ -115,9 +122,11 @@ pub enum Change {
 #[derive(Debug, Default)]
 pub struct Transcript {
     blocks: Vec<Block>,
-    /// For each block, the revision that last changed it, so that views can keep their layout.
+    /// For each block, the revision that last changed it other than by adding to its Markdown, so that
+    /// views can keep their layout.
     stamps: Vec<u64>,
     revision: u64,
+    prepended: usize,
     now: u64,
     /// The block of each part of the message that is streaming.
     parts: Vec<(usize, usize)>,
@@ -147,11 +156,11 @@ impl Transcript {
                 self.push(block);
             }
             Change::Grow(part, more) => {
-                let at = self.parts.iter().find(|(number, _)| *number == part).map(|&(_, at)| at);
-                match at.map(|at| self.touch(at)) {
-                    Some(Block::Text(text) | Block::Thinking(text)) => text.push_str(&more),
-                    Some(Block::Tool(tool)) => tool.draft.push_str(&more),
-                    _ => {}
+                let Some(&(_, at)) = self.parts.iter().find(|(number, _)| *number == part) else { return };
+                if let Block::Text(text) | Block::Thinking(text) = &mut self.blocks[at] {
+                    text.push_str(&more);
+                } else if let Block::Tool(tool) = self.touch(at) {
+                    tool.draft.push_str(&more);
                 }
             }
             Change::Finish(blocks) => {
@@ -191,11 +200,17 @@ impl Transcript {
         }
     }
 
+    /// How many blocks have been put in front, and so how far the others have moved.
+    pub fn prepended(&self) -> usize {
+        self.prepended
+    }
+
     /// Puts what happened before this transcript began in front of it.
     pub fn prepend(&mut self, mut earlier: Transcript) {
         let shift = earlier.blocks.len();
         earlier.blocks.append(&mut self.blocks);
         self.blocks = earlier.blocks;
+        self.prepended += shift;
         self.revision += 1;
         self.stamps = vec![self.revision; self.blocks.len()];
         self.parts.iter_mut().for_each(|(_, at)| *at += shift);

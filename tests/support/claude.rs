@@ -1,30 +1,19 @@
 //! The pinned Claude CLI, and Anthropic's protocol for the scripted model.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Write};
 use std::net::{TcpListener, TcpStream};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 use std::thread;
 
 use pi_agents_tui::demo::model::{self, Request};
 
-use super::{Reply, Rig, Value, json, shared};
+use super::{Reply, Rig, Value, json, npm_install};
 
 pub static CLAUDE: LazyLock<PathBuf> = LazyLock::new(|| {
-    let (dir, source) = (shared("claude"), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/claude"));
-    let lock = File::create(dir.join("install.lock")).unwrap();
-    lock.lock().unwrap();
-    let pinned = fs::read(source.join("package-lock.json")).unwrap();
-    if fs::read(dir.join("installed")).ok().as_ref() != Some(&pinned) {
-        for file in ["package.json", "package-lock.json"] {
-            fs::copy(source.join(file), dir.join(file)).unwrap();
-        }
-        let args = ["ci", "--ignore-scripts", "--include=optional", "--no-audit", "--no-fund", "--loglevel=error"];
-        assert!(Command::new("npm").args(args).current_dir(&dir).status().unwrap().success());
-        fs::write(dir.join("installed"), pinned).unwrap();
-    }
+    let dir = npm_install("tests/fixtures/claude");
     // The program is in a package for each platform, and an old npm also installs the one for another libc.
     let packages = fs::read_dir(dir.join("node_modules/@anthropic-ai")).unwrap();
     let runs =

@@ -35,6 +35,23 @@ pub fn shared(name: &str) -> PathBuf {
     dir
 }
 
+/// Installs what the lockfile in this folder of the project pins, and gives the place where it did.
+pub fn npm_install(folder: &str) -> PathBuf {
+    let (dir, source) = (shared(&folder.replace('/', "-")), Path::new(env!("CARGO_MANIFEST_DIR")).join(folder));
+    let lock = fs::File::create(dir.join("install.lock")).unwrap();
+    lock.lock().unwrap();
+    let pinned = fs::read(source.join("package-lock.json")).unwrap();
+    if fs::read(dir.join("installed")).ok().as_ref() != Some(&pinned) {
+        for file in ["package.json", "package-lock.json"] {
+            fs::copy(source.join(file), dir.join(file)).unwrap();
+        }
+        let args = "ci --ignore-scripts --include=optional --legacy-peer-deps --no-audit --no-fund --loglevel=error";
+        assert!(Command::new("npm").args(args.split(' ')).current_dir(&dir).status().unwrap().success());
+        fs::write(dir.join("installed"), pinned).unwrap();
+    }
+    dir
+}
+
 pub static PI: LazyLock<Vec<String>> =
     LazyLock::new(|| install(&shared("data").join("pi-agents-tui/runtime")).unwrap());
 

@@ -2,6 +2,7 @@
 
 use std::ops::Deref;
 use std::sync::{Arc, Mutex, mpsc};
+use std::time::Instant;
 
 use pi_agents_tui::demo::model::{self, Request};
 
@@ -14,6 +15,7 @@ pub struct Model {
 }
 
 pub struct Turn {
+    pub at: Instant,
     request: Request,
     answer: mpsc::Sender<Reply>,
 }
@@ -68,7 +70,7 @@ impl Model {
             let (answer, answered) = mpsc::channel();
             // A second sender, so that a turn that the test drops stays open.
             let _open = answer.clone();
-            inbox.lock().unwrap().push(Turn { request: request.clone(), answer });
+            inbox.lock().unwrap().push(Turn { at: Instant::now(), request: request.clone(), answer });
             answered.recv().unwrap()
         };
         Self { url: model::serve(script.clone()).unwrap(), anthropic_url: super::claude::serve(script), waiting }
@@ -76,8 +78,11 @@ impl Model {
 
     #[track_caller]
     pub fn next(&self, what: &str, wanted: impl Fn(&Turn) -> bool) -> Turn {
-        let take = || self.waiting.lock().unwrap().extract_if(.., |turn| wanted(turn)).next();
-        eventually(|| format!("a request from {what}; unanswered: {:#?}", self.unanswered()), take)
+        eventually(|| format!("a request from {what}; unanswered: {:#?}", self.unanswered()), || self.take(&wanted))
+    }
+
+    pub fn take(&self, wanted: impl Fn(&Turn) -> bool) -> Option<Turn> {
+        self.waiting.lock().unwrap().extract_if(.., |turn| wanted(turn)).next()
     }
 
     /// The request in which Pi asks for a summary to compact with.

@@ -4,6 +4,7 @@ use std::io::{Read, Write};
 use std::process::Command;
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use alacritty_terminal::event::{Event, EventListener, WindowSize};
 use alacritty_terminal::grid::Dimensions;
@@ -65,7 +66,11 @@ impl EventListener for Answers {
     }
 }
 
+/// Some text to look for after each read, and who is told when the read that brought it ended.
+type Watch = (String, mpsc::Sender<Instant>);
+
 pub struct Terminal {
+    watch: Arc<Mutex<Option<Watch>>>,
     term: Arc<Mutex<Term<Answers>>>,
     output: Arc<Mutex<Vec<u8>>>,
     answers: Answers,
@@ -100,19 +105,36 @@ impl Terminal {
         )));
         let output = Arc::new(Mutex::new(Vec::new()));
         let (mut source, screen, log) = (pair.master.try_clone_reader().unwrap(), term.clone(), output.clone());
+        let watch = Arc::new(Mutex::new(None::<Watch>));
+        let watched = watch.clone();
         let reader = thread::spawn(move || {
             let mut processor: Processor = Processor::new();
             let mut buffer = [0; 1 << 16];
             while let Ok(read @ 1..) = source.read(&mut buffer) {
+                let arrived = Instant::now();
                 log.lock().unwrap().extend(&buffer[..read]);
-                processor.advance(&mut *screen.lock().unwrap(), &buffer[..read]);
+                let mut screen = screen.lock().unwrap();
+                processor.advance(&mut *screen, &buffer[..read]);
+                let shown = || screen.grid().display_iter().map(|cell| cell.c).collect::<String>();
+                if let Some((_, tell)) = watched.lock().unwrap().take_if(|(text, _)| shown().contains(&*text)) {
+                    let _ = tell.send(arrived);
+                }
             }
         });
-        Self { term, output, answers, master: pair.master, child, reader }
+        Self { watch, term, output, answers, master: pair.master, child, reader }
     }
 
     pub fn send(&self, keys: &str) {
         self.answers.input.send(keys.into()).unwrap();
+    }
+
+    /// Sends the keys, and gives the time at which the text came on screen.
+    #[track_caller]
+    pub fn when_shown(&self, keys: &str, text: &str) -> Instant {
+        let (tell, told) = mpsc::channel();
+        *self.watch.lock().unwrap() = Some((text.into(), tell));
+        self.send(keys);
+        told.recv_timeout(Duration::from_secs(30)).unwrap_or_else(|_| panic!("no {text:?} on:\n{}", self.text()))
     }
 
     /// Quits, stopping any agents that are at work.

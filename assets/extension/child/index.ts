@@ -9,6 +9,7 @@ import { prepareAutocompact } from "./autocompact.ts";
 import { followInstructions } from "./instructions.ts";
 import { registerNestedTools } from "./nesting.ts";
 import { ask, type Setup } from "./protocol.ts";
+import { registerRehearsal } from "./rehearsal.ts";
 
 interface State {
   setup?: Setup;
@@ -40,6 +41,7 @@ export default function (pi: ExtensionAPI): void {
 
   const autocompact = prepareAutocompact(pi);
   followInstructions(pi, () => state.setup);
+  registerRehearsal(pi);
 
   const apply = async (setup: Setup, ctx: ExtensionContext): Promise<string[]> => {
     if (apiKey) await preferApiKey(ctx, apiKey.provider, apiKey.key);

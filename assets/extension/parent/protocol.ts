@@ -117,6 +117,8 @@ export type Notice =
   | { type: "prompt"; state: PromptState }
   | { type: "down"; ours: boolean }
   | { type: "working"; working: boolean }
+  | { type: "prospect"; trust: boolean | undefined; api: string; oneShot: boolean; resources: string[] }
+  | { type: "expect"; calls: number }
   | { type: "described"; args: unknown; context: CallContext }
   | { type: "drawn"; key: string; lines: readonly string[] | null }
   | { type: "suspend" };

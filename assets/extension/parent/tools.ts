@@ -4,6 +4,7 @@ import type { ExtensionAPI, ExtensionContext, ToolDefinition } from "@earendil-w
 import { once } from "../lasting.ts";
 import { hasCodemode } from "../offer.ts";
 import { type Definition, outputSchema, scriptGuide, TOOLS, withoutBlanks } from "../schema.ts";
+import { lookAhead } from "./ahead.ts";
 import { describeCatalog, readCatalog } from "./catalog.ts";
 import { callContext } from "./host.ts";
 import type { Link } from "./link.ts";
@@ -63,6 +64,7 @@ export function registerTools(pi: ExtensionAPI, server: Link, outbox: Outbox, mo
     pi.setActiveTools(wanted === "codemode" ? others : [...others, ...allowed()]);
   };
   mode.onTools = () => expose(true);
+  lookAhead(pi, server, () => allowed().includes("Agent"));
 
   // In the factory, a clash with another extension's tool would make Pi exit. Here the first loaded wins.
   pi.on("session_start", (_event, ctx) => {

@@ -41,7 +41,7 @@ pub fn command(launcher: &Launcher, agent: &Agent) -> Command {
     });
     // A background command that ends would set the agent working outside any run.
     command.env("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1");
-    launcher.place(&mut command, agent);
+    launcher.place(&mut command, &agent.id, spec);
     command
 }
 
@@ -76,6 +76,10 @@ pub fn driver(launcher: &Launcher, agent: &Agent) -> Claude {
     if let Some(prompt) = &spec.custom_prompt {
         setup["systemPrompt"] = json!([prompt]);
     }
-    let stored = agent.runs().any(|run| run.tally.prompted);
-    Claude::new(setup, Selection::new(spec, &launcher.config.exclude_tools), spec.output_schema.clone(), stored)
+    Claude::new(
+        setup,
+        Selection::new(spec, &launcher.config.exclude_tools),
+        spec.output_schema.clone(),
+        agent.was_prompted(),
+    )
 }

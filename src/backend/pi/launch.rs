@@ -1,15 +1,16 @@
 //! How a child Pi is started, and the setup that it then asks for. `child/protocol.ts` reads the setup.
 
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::agents::{Agent, Scope};
+use crate::agents::{Agent, AgentId, Scope, Spec};
 use crate::backend::{Launcher, answer};
 use crate::catalog::selectors::{self, ALWAYS_EXCLUDED, NESTING, Rule};
 
 impl Launcher<'_> {
-    pub fn pi_command(&self, agent: &Agent) -> Command {
+    pub fn pi_command(&self, id: &AgentId, spec: &Spec, session: &Path) -> Command {
         // `piCommand` may wrap Pi in something that children need too.
         let mut words = self.config.pi_command.as_ref().unwrap_or(&self.host.command).iter();
         let mut command = Command::new(words.next().map_or("pi", String::as_str));
@@ -20,16 +21,13 @@ impl Launcher<'_> {
             .chain(configured)
             .collect();
         command.args(words).arg("-e").arg(self.extensions.join("child/index.ts")).args(&self.host.guards);
-        command.args(agent.spec.extensions.is_some().then_some("--no-extensions"));
-        command.args(
-            agent.spec.extensions.as_ref().unwrap_or(&self.host.extensions).iter().flat_map(|source| ["-e", source]),
-        );
+        command.args(spec.extensions.is_some().then_some("--no-extensions"));
         command
-            .args(["--mode", "rpc", "--exclude-tools", &excluded.join(","), "--session"])
-            .arg(self.session_file(agent));
-        command.args(agent.spec.trust.map(|trusted| if trusted { "--approve" } else { "--no-approve" }));
+            .args(spec.extensions.as_ref().unwrap_or(&self.host.extensions).iter().flat_map(|source| ["-e", source]));
+        command.args(["--mode", "rpc", "--exclude-tools", &excluded.join(","), "--session"]).arg(session);
+        command.args(spec.trust.map(|trusted| if trusted { "--approve" } else { "--no-approve" }));
 
-        self.place(&mut command, agent);
+        self.place(&mut command, id, spec);
         command.envs(self.host.agent_dir.iter().map(|dir| ("PI_CODING_AGENT_DIR", dir)));
         // Without any credentials Pi exits before it could ask for its setup.
         command.envs(self.host.api_key.iter().map(|key| ("PI_AGENTS_API_KEY", json!(key).to_string())));

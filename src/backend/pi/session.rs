@@ -1,7 +1,8 @@
 //! An agent's session file, from which its transcript is read back.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
 use std::path::Path;
 
 use serde_json::Value;
@@ -11,6 +12,8 @@ use crate::protocol;
 use crate::transcript::{Block, Change, Tone, Transcript};
 
 pub const FORKED: &str = "Forked from the main conversation.";
+/// Enough to fill a pane.
+const TAIL: u64 = 128 << 10;
 
 /// The newline comes first, so that a line torn by a crash costs only itself.
 pub fn append(file: &Path, mut entry: Value) -> io::Result<()> {
@@ -18,12 +21,49 @@ pub fn append(file: &Path, mut entry: Value) -> io::Result<()> {
     File::options().create(true).append(true).open(file)?.write_all(format!("\n{entry}").as_bytes())
 }
 
-/// What is in the file now. What a process adds meanwhile reaches the transcript as events.
 pub fn read(file: &Path) -> io::Result<Transcript> {
+    let mut whole = Transcript::default();
+    read_from_end(file, |earlier| whole.prepend(earlier))?;
+    Ok(whole)
+}
+
+/// Gives what is in the file now: first its end, which is what a pane opens on, and then all before that.
+/// What a process adds meanwhile reaches the transcript as events.
+pub fn read_from_end(file: &Path, mut give: impl FnMut(Transcript)) -> io::Result<()> {
     let file = File::open(file)?;
     let length = file.metadata()?.len();
-    let mut transcript = Transcript::default();
-    for record in BufReader::new(file.take(length)).split(b'\n') {
+    let split = start_of_tail(&file, length)?;
+    let (tail, forked) = read_part(&file, split..length)?;
+    give(tail);
+    if split > 0 && !forked {
+        give(read_part(&file, 0..split)?.0);
+    }
+    Ok(())
+}
+
+fn lines(mut file: &File, part: Range<u64>) -> io::Result<impl Iterator<Item = io::Result<Vec<u8>>>> {
+    file.seek(SeekFrom::Start(part.start))?;
+    Ok(BufReader::new(file.take(part.end - part.start)).split(b'\n'))
+}
+
+/// A message of the model's near the end. Tools' results follow their calls, so none is cut off from its own.
+fn start_of_tail(file: &File, length: u64) -> io::Result<u64> {
+    for mut at in (0..16).map_while(|doublings| length.checked_sub(TAIL << doublings)) {
+        for line in lines(file, at..length)? {
+            let line = line?;
+            if protocol::parse::<Value>(&line).is_ok_and(|entry| entry["message"]["role"] == "assistant") {
+                return Ok(at);
+            }
+            at += line.len() as u64 + 1;
+        }
+    }
+    Ok(0)
+}
+
+/// Also says whether a fork starts in this part, before which there is nothing to show.
+fn read_part(file: &File, part: Range<u64>) -> io::Result<(Transcript, bool)> {
+    let (mut transcript, mut forked) = (Transcript::default(), false);
+    for record in lines(file, part)? {
         let entry: Value = protocol::parse(&record?).unwrap_or_default();
         let written = entry["timestamp"].as_str().and_then(|time| time.parse::<jiff::Timestamp>().ok());
         transcript.apply(Change::Clock(written.map_or(0, |time| time.as_millisecond() as u64)));
@@ -33,7 +73,7 @@ pub fn read(file: &Path) -> io::Result<Transcript> {
             "compaction" => messages::compaction(&entry),
             "custom_message" if entry["display"] == true => notice(messages::text(&entry["content"])),
             "custom" if entry["customType"] == fork::MARK => {
-                transcript = Transcript::default();
+                (transcript, forked) = (Transcript::default(), true);
                 notice(FORKED.into())
             }
             _ => None,
@@ -43,5 +83,5 @@ pub fn read(file: &Path) -> io::Result<Transcript> {
         }
     }
     transcript.apply(Change::Close);
-    Ok(transcript)
+    Ok((transcript, forked))
 }

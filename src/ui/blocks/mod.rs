@@ -1,12 +1,16 @@
 //! A transcript's blocks as rows, in the look of Pi's own transcript.
 
 mod markdown;
+mod pieces;
 mod table;
 mod tool;
 
 use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 
+pub use self::pieces::Cuts;
+
+use self::pieces::Piece;
 use super::text::{self, Row};
 use super::theme::Theme;
 use crate::agents::figures;
@@ -21,8 +25,9 @@ pub struct Format {
     pub theme: u64,
 }
 
-/// The rows of a block, with the empty row above it. None if it has nothing to show.
-pub fn render(block: &Block, format: Format, theme: &Theme) -> Vec<Row> {
+/// The rows of a block, with the empty row above it. None if it has nothing to show. Of Markdown, only
+/// those of `piece`.
+pub fn render(block: &Block, piece: &Piece, format: Format, theme: &Theme) -> Vec<Row> {
     if let Block::Tool(call) = block
         && theme.is_pis()
         && !tool::BUILT_IN.contains(&call.name.as_str())
@@ -33,11 +38,18 @@ pub fn render(block: &Block, format: Format, theme: &Theme) -> Vec<Row> {
     let columns = usize::from(format.columns.saturating_sub(2 * theme.padding).max(1));
     let prose = |source: &str, style: Style| markdown::render(source.trim(), style, columns, theme);
     let thinking = theme.style("thinkingText").italic();
-    let (rows, background) = match block {
-        Block::Text(text) => (prose(text, Style::new()), None),
-        Block::Thinking(_) if format.hide_thinking => (prose("Thinking...", thinking), None),
-        Block::Thinking(text) => (prose(text, thinking), None),
-        Block::User(text) => (prose(text, theme.style("userMessageText")), Some("userMessageBg")),
+    let message = |style: Style| {
+        let mut rows = prose(&piece.source, style);
+        rows.truncate(rows.len().saturating_sub(piece.false_fences.1.into()));
+        rows.into_iter().skip(piece.false_fences.0.into()).collect()
+    };
+    let (mut rows, background): (Vec<Row>, _) = match block {
+        Block::Text(_) => (message(Style::new()), None),
+        Block::Thinking(_) if format.hide_thinking => {
+            (prose(if piece.first { "Thinking..." } else { "" }, thinking), None)
+        }
+        Block::Thinking(_) => (message(thinking), None),
+        Block::User(_) => (message(theme.style("userMessageText")), Some("userMessageBg")),
         Block::Tool(call) => (tool::render(call, format.expanded, columns, theme), Some(tool::background(call))),
         Block::Compaction { summary, tokens_before } => {
             let before = format!("Compacted from {} tokens", figures::tokens(*tokens_before));
@@ -60,9 +72,13 @@ pub fn render(block: &Block, format: Format, theme: &Theme) -> Vec<Row> {
     if rows.is_empty() {
         return rows;
     }
+    if piece.fresh && !piece.first {
+        rows.insert(0, Row::default());
+    }
     let margin = Span::raw(" ".repeat(theme.padding.into()));
     let tint = background.map(|token| theme.style(token));
     let edge = tint.map(|tint| Row::default().style(tint));
     let body = text::indent(rows, &margin).map(|row| row.style(tint.unwrap_or_default()));
-    [Row::default()].into_iter().chain(edge.clone()).chain(body).chain(edge).collect()
+    let above = [Row::default()].into_iter().chain(edge.clone()).filter(|_| piece.first);
+    above.chain(body).chain(edge.filter(|_| piece.last)).collect()
 }

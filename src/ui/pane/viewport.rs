@@ -1,20 +1,27 @@
-//! The visible part of a transcript. Only blocks that come into view are laid out, and only once.
+//! The visible part of a transcript. Only what comes into view is laid out, and only once.
 
 use std::collections::HashMap;
 
-use crate::transcript::Transcript;
-use crate::ui::blocks::{self, Format};
+use crate::transcript::{Block, Transcript};
+use crate::ui::blocks::{self, Cuts, Format};
 use crate::ui::text::Row;
 use crate::ui::theme::Theme;
 
 /// Layouts kept besides those on screen.
-const SPARE_LAYOUTS: usize = 200;
+const SPARE_LAYOUTS: usize = 40;
 
-/// A row of a block.
+/// What is laid out in one go: a block, or a piece of a long message.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Part {
+    block: usize,
+    piece: usize,
+}
+
+/// A row of a part.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Place {
-    pub block: usize,
-    pub row: usize,
+    part: Part,
+    row: usize,
 }
 
 #[derive(Default)]
@@ -24,7 +31,12 @@ pub struct Viewport {
     /// Rows to scroll by when next drawn, which is when the layout is known.
     scrolling: isize,
     format: Format,
-    layouts: HashMap<usize, (u64, Vec<Row>)>,
+    /// How many blocks had been put in front of the transcript when it was last drawn.
+    prepended: usize,
+    /// Each under the stamp of its block.
+    cuts: HashMap<usize, (u64, Cuts)>,
+    /// Each under the stamp of its block, and the place where its text ended.
+    layouts: HashMap<Part, ((u64, usize), Vec<Row>)>,
 }
 
 impl Viewport {
@@ -43,20 +55,25 @@ impl Viewport {
     pub fn rows(&mut self, transcript: &Transcript, format: Format, height: usize, theme: &Theme) -> Vec<Row> {
         if std::mem::replace(&mut self.format, format) != format || self.layouts.len() > height + SPARE_LAYOUTS {
             self.layouts.clear();
+            self.cuts.retain(|_, (_, cuts)| cuts.count() > 1);
         }
-        let end = Place { block: transcript.blocks().len(), row: 0 };
-        let last_page = self.moved(end, -(height as isize), transcript, theme);
+        let shift =
+            transcript.prepended().saturating_sub(std::mem::replace(&mut self.prepended, transcript.prepended()));
+        self.top.iter_mut().for_each(|top| top.part.block += shift);
+
+        let end = Part { block: transcript.blocks().len(), piece: 0 };
+        let last_page = self.moved(Place { part: end, row: 0 }, -(height as isize), transcript, theme);
         let scrolling = std::mem::take(&mut self.scrolling);
         let top = self.moved(self.top.unwrap_or(last_page), scrolling, transcript, theme).min(last_page);
         self.top = Some(top).filter(|&top| top < last_page);
 
-        let mut rows = Vec::new();
-        for block in top.block..end.block {
-            let (skip, room) = (if block == top.block { top.row } else { 0 }, height - rows.len());
-            if room == 0 {
-                break;
-            }
-            rows.extend(self.layout(block, transcript, theme).iter().skip(skip).take(room).cloned());
+        let (mut rows, Place { mut part, row: mut skip }) = (Vec::new(), top);
+        while part < end && rows.len() < height {
+            let room = height - rows.len();
+            rows.extend(
+                self.layout(part, transcript, theme).iter().skip(std::mem::take(&mut skip)).take(room).cloned(),
+            );
+            part = self.after(part, transcript);
         }
         rows
     }
@@ -70,56 +87,92 @@ impl Viewport {
         transcript: &Transcript,
         theme: &Theme,
     ) -> Option<Place> {
-        let (text, count) = (text.to_lowercase(), transcript.blocks().len());
-        let from = from.unwrap_or(Place { block: count.checked_sub(1)?, row: usize::MAX });
-        for step in (0..=count).filter(|_| !text.is_empty()) {
-            let block = (if backwards { from.block + count - step } else { from.block + step }) % count;
-            // A cheap look at the first word spares laying out blocks that cannot match.
-            if !transcript.blocks()[block]
-                .describe()
-                .1
-                .to_lowercase()
-                .contains(text.split(' ').next().unwrap_or_default())
-            {
-                continue;
+        let (text, end) = (text.to_lowercase(), Part { block: transcript.blocks().len(), piece: 0 });
+        let last = self.before(end, transcript).filter(|_| !text.is_empty())?;
+        let from = from.filter(|from| from.part <= last).unwrap_or(Place { part: last, row: usize::MAX });
+        let (mut part, mut wrapped) = (from.part, false);
+        loop {
+            // A cheap look at the first word spares laying out parts that cannot match.
+            let block = &transcript.blocks()[part.block];
+            let source = match block.markdown() {
+                Some(markdown) => self.cuts(part.block, transcript).piece(markdown, part.piece).source,
+                None => block.describe().1,
+            };
+            if source.to_lowercase().contains(text.split(' ').next().unwrap_or_default()) {
+                let rows = self.layout(part, transcript, theme).iter().enumerate();
+                let matching = rows.filter(|(_, row)| row.to_string().to_lowercase().contains(&text));
+                let mut places = matching
+                    .map(|(row, _)| Place { part, row })
+                    .filter(|&place| wrapped || if backwards { place < from } else { place > from });
+                if let Some(place) = if backwards { places.next_back() } else { places.next() } {
+                    (self.top, self.scrolling) = (Some(place), -2);
+                    return Some(place);
+                }
             }
-            let rows = self
-                .layout(block, transcript, theme)
-                .iter()
-                .enumerate()
-                .filter(|(_, row)| row.to_string().to_lowercase().contains(&text));
-            let mut rows = rows
-                .map(|(row, _)| row)
-                .filter(|&row| step > 0 || if backwards { row < from.row } else { row > from.row });
-            if let Some(row) = if backwards { rows.next_back() } else { rows.next() } {
-                (self.top, self.scrolling) = (Some(Place { block, row }), -2);
-                return Some(Place { block, row });
+            if wrapped && if backwards { part <= from.part } else { part >= from.part.min(last) } {
+                return None;
             }
+            let next = if backwards { self.before(part, transcript) } else { Some(self.after(part, transcript)) };
+            part = match next.filter(|&next| next < end) {
+                Some(next) => next,
+                None if std::mem::replace(&mut wrapped, true) => return None,
+                None if backwards => last,
+                None => Part::default(),
+            };
         }
-        None
     }
 
     fn moved(&mut self, from: Place, by: isize, transcript: &Transcript, theme: &Theme) -> Place {
-        let (mut block, mut row) = (from.block, (from.row as isize).saturating_add(by));
-        while row < 0 && block > 0 {
-            block -= 1;
-            row += self.layout(block, transcript, theme).len() as isize;
+        let (mut part, mut row) = (from.part, (from.row as isize).saturating_add(by));
+        while row < 0
+            && let Some(earlier) = self.before(part, transcript)
+        {
+            part = earlier;
+            row += self.layout(part, transcript, theme).len() as isize;
         }
-        while by >= 0 && block < transcript.blocks().len() {
-            let height = self.layout(block, transcript, theme).len() as isize;
+        while by >= 0 && part.block < transcript.blocks().len() {
+            let height = self.layout(part, transcript, theme).len() as isize;
             if row < height {
                 break;
             }
-            (block, row) = (block + 1, row - height);
+            (part, row) = (self.after(part, transcript), row - height);
         }
-        Place { block, row: row.max(0) as usize }
+        Place { part, row: row.max(0) as usize }
     }
 
-    fn layout(&mut self, at: usize, transcript: &Transcript, theme: &Theme) -> &[Row] {
-        let Some(block) = transcript.blocks().get(at) else { return &[] };
-        let (stamp, rows) = self.layouts.entry(at).or_insert((u64::MAX, Vec::new()));
-        if std::mem::replace(stamp, transcript.stamp(at)) != transcript.stamp(at) {
-            *rows = blocks::render(block, self.format, theme);
+    fn before(&mut self, Part { block, piece }: Part, transcript: &Transcript) -> Option<Part> {
+        if piece > 0 {
+            return Some(Part { block, piece: piece - 1 });
+        }
+        let block = block.checked_sub(1)?;
+        Some(Part { block, piece: self.cuts(block, transcript).count() - 1 })
+    }
+
+    fn after(&mut self, Part { block, piece }: Part, transcript: &Transcript) -> Part {
+        if piece + 1 < self.cuts(block, transcript).count() {
+            Part { block, piece: piece + 1 }
+        } else {
+            Part { block: block + 1, piece: 0 }
+        }
+    }
+
+    fn cuts(&mut self, block: usize, transcript: &Transcript) -> &Cuts {
+        let (stamp, cuts) = self.cuts.entry(block).or_default();
+        if std::mem::replace(stamp, transcript.stamp(block)) != transcript.stamp(block) {
+            *cuts = Cuts::default();
+        }
+        cuts.follow(transcript.blocks().get(block).and_then(Block::markdown).unwrap_or_default());
+        cuts
+    }
+
+    fn layout(&mut self, part: Part, transcript: &Transcript, theme: &Theme) -> &[Row] {
+        let cuts = self.cuts(part.block, transcript);
+        let Some(block) = transcript.blocks().get(part.block).filter(|_| part.piece < cuts.count()) else { return &[] };
+        let piece = cuts.piece(block.markdown().unwrap_or_default(), part.piece);
+        let version = (transcript.stamp(part.block), piece.end);
+        let (known, rows) = self.layouts.entry(part).or_insert(((u64::MAX, 0), Vec::new()));
+        if std::mem::replace(known, version) != version {
+            *rows = blocks::render(block, &piece, self.format, theme);
         }
         rows
     }

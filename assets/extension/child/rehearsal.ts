@@ -1,0 +1,31 @@
+/** Has a spare run the code of a model request once, without making one, so that its real first one is quick. */
+
+import * as ai from "@earendil-works/pi-ai/compat";
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+
+/** Pi's own implementations, which are known to stop where `onPayload` throws. An extension's might not. */
+const APIS = new Map([
+  ["anthropic-messages", ai.anthropicMessagesApi],
+  ["google-generative-ai", ai.googleGenerativeAIApi],
+  ["openai-completions", ai.openAICompletionsApi],
+  ["openai-responses", ai.openAIResponsesApi],
+]);
+
+function refuse(): never {
+  throw new Error("This is only a rehearsal.");
+}
+
+export function registerRehearsal(pi: ExtensionAPI): void {
+  pi.registerCommand("pi-agents-rehearse", {
+    async handler(api, ctx) {
+      // Node loads its HTTP client on first use.
+      await (await fetch("data:,")).text();
+      const streams = APIS.get(api)?.();
+      const model = ctx.modelRegistry.getAvailable().find((model) => model.api === api);
+      if (!streams || !model) return;
+      const messages = [{ role: "user" as const, content: "", timestamp: 0 }];
+      const options = { apiKey: "none", onPayload: refuse, fetch: refuse, maxRetries: 0 };
+      await streams.streamSimple(model, ai.normalizeContext({ messages }), options).result();
+    },
+  });
+}

@@ -1,0 +1,69 @@
+/** Tells the server that agents may be about to start, so that their processes are ready by then. */
+
+import type { ExtensionAPI, ExtensionContext, MessageUpdateEvent } from "@earendil-works/pi-coding-agent";
+import { resources } from "../offer.ts";
+import { trust } from "./host.ts";
+import type { Link } from "./link.ts";
+
+/** Calls that are complete sooner gain nothing from a process, and would have to share the machine with its start. */
+const LOOK_EVERY = 50;
+/** A script that loops can make any number of calls. The server starts no more than can run. */
+const ANY_NUMBER = 1000;
+
+function callsInScript(code: string): number {
+  const calls = code.match(/\bAgent\(/g)?.length ?? 0;
+  return calls > 0 && /\.map\(|\bfor\s*\(/.test(code) ? ANY_NUMBER : calls;
+}
+
+function callsIn(message: MessageUpdateEvent["message"]): number {
+  if (message.role !== "assistant") return 0;
+  return message.content.reduce((sum, part) => {
+    if (part.type !== "toolCall") return sum;
+    return (
+      sum + (part.name === "codemode" ? callsInScript(String(part.arguments.code)) : Number(part.name === "Agent"))
+    );
+  }, 0);
+}
+
+export function lookAhead(pi: ExtensionAPI, server: Link, mayDelegate: () => boolean): void {
+  let expected = 0;
+  let timer: NodeJS.Timeout | undefined;
+
+  const expect = (calls: number): void => {
+    if (calls !== expected) server.tell({ type: "expect", calls });
+    expected = calls;
+  };
+
+  const announce = async (ctx: ExtensionContext): Promise<void> => {
+    const { extensions, skills } = await resources(ctx);
+    server.tell({
+      type: "prospect",
+      trust: trust(pi, ctx),
+      api: ctx.model?.api ?? "",
+      oneShot: ctx.mode === "print" || ctx.mode === "json",
+      resources: [...extensions, ...skills].map(({ path }) => path),
+    });
+  };
+
+  // Without this, agents only start more slowly.
+  pi.on("agent_start", (_event, ctx) => {
+    if (mayDelegate()) announce(ctx).catch(() => {});
+  });
+
+  let latest: MessageUpdateEvent["message"];
+  pi.on("message_update", ({ message, assistantMessageEvent: { type } }) => {
+    if (!type.startsWith("toolcall")) return;
+    latest = message;
+    timer ??= setTimeout(() => {
+      timer = undefined;
+      expect(callsIn(latest));
+    }, LOOK_EVERY);
+  });
+
+  pi.on("message_end", () => {
+    clearTimeout(timer);
+    timer = undefined;
+  });
+
+  pi.on("turn_end", () => expect(0));
+}
