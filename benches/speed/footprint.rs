@@ -1,0 +1,50 @@
+//! What the client and the server use at rest, and over many runs.
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use crate::contenders::Contender;
+use crate::support::*;
+use crate::table::{self, ms};
+use crate::usage;
+
+const WATCH: Duration = Duration::from_secs(10);
+
+/// After a turn, and so with a spare.
+pub fn idle() {
+    let one = Contender::Ours.start();
+    one.prompt().finish(&one.term);
+    let watch = || {
+        sleep(Duration::from_secs(12));
+        let ours = usage::ours(&one.rig);
+        let before = (usage::wake_ups(&ours), one.term.output().len());
+        sleep(WATCH);
+        (vec![usage::wake_ups(&ours) - before.0], vec![(one.term.output().len() - before.1) as f64])
+    };
+    let (attached, output) = watch();
+    let memory = usage::memory(&usage::ours(&one.rig), "VmRSS");
+    one.term.send(&format!("{PREFIX}d"));
+    one.term.exit_code();
+    table::rows("Memory, idle", "MB", [("client and server", vec![memory])]);
+    table::rows("Wake-ups in 10 idle seconds", "", [("attached", attached), ("detached", watch().0)]);
+    table::rows("Output in 10 idle seconds", "bytes", [("attached", output)]);
+}
+
+/// The time for all of them, and the peak of our memory.
+fn run_through_queue(runs: usize) -> (Vec<f64>, Vec<f64>) {
+    let one = Contender::Ours.start();
+    one.rig.config(json!({ "wake": "never" }));
+    let turn = one.prompt();
+    let started = Instant::now();
+    turn.reply(Contender::Ours.calls(&vec!["job"; runs]));
+    one.main().say("They are on their way.");
+    (0..runs).for_each(|_| one.agent("job").say(&crate::keys::prose(200)));
+    one.rig.wait_for_records("ended", runs);
+    (vec![ms(started, Instant::now()) / 1e3], vec![usage::memory(&usage::ours(&one.rig), "VmHWM")])
+}
+
+pub fn queue() {
+    let (few, many) = (run_through_queue(50), run_through_queue(500));
+    table::rows("Time for runs through the queue", "s", [("50", few.0), ("500", many.0)]);
+    table::rows("Peak memory for them", "MB", [("50", few.1), ("500", many.1)]);
+}

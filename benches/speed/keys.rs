@@ -1,0 +1,69 @@
+//! From a key to its glyph.
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use crate::contenders::{Contender, Running, SIX};
+use crate::support::*;
+use crate::table::{self, interleave, ms};
+use crate::usage;
+
+/// Types a word that is nowhere else on screen, one letter at a time, and deletes it.
+fn type_word(term: &Terminal) -> Vec<f64> {
+    let mut word = String::from("Zq");
+    term.when_shown(&word, &word);
+    let samples = ('a'..='y').zip(0..).map(|(letter, at)| {
+        // Uneven, so that no contender's frame timer keeps in step with it.
+        sleep(Duration::from_millis(40 + at * 7 % 23));
+        word.push(letter);
+        ms(Instant::now(), term.when_shown(&letter.to_string(), &word))
+    });
+    let samples = samples.collect();
+    term.send("\x15");
+    term.wait_without("Zq");
+    samples
+}
+
+pub fn idle() {
+    let all = [Contender::Bare, Contender::Ours, Contender::Tmux, Contender::Zellij];
+    let running: Vec<Running> = all.into_iter().filter(|one| one.is_installed()).map(Contender::start).collect();
+    let samples = interleave(&running, 12, |one| type_word(&one.term));
+    table::rows("Key to glyph, idle", "ms", running.iter().map(|one| one.contender.name()).zip(samples));
+}
+
+pub fn prose(words: usize) -> String {
+    let sentence =
+        "The **refund** path rounds each `line` before it sums them, and so the total can be a cent short.\n\n";
+    sentence.split_inclusive(' ').cycle().take(words).collect()
+}
+
+pub fn under_streams() {
+    let running = [Contender::InProcess, Contender::Ours].map(|contender| {
+        let one = contender.start();
+        one.prompt().reply(contender.calls(&SIX));
+        one.main().finish(&one.term);
+        if contender == Contender::Ours {
+            one.term.send(&format!("{PREFIX}aa"));
+            one.term.wait_until("six panes", |text| text.matches("Working...").count() == 6);
+        }
+        one
+    });
+    let mut memory = Vec::new();
+    let samples = interleave(&running, 8, |one| {
+        let (sent, finished) = std::sync::mpsc::channel();
+        let stream = Reply { text: prose(700), pace: Some(Duration::from_millis(5)), sent: Some(sent), ..bash("true") };
+        let turns = SIX.map(|name| one.agent(name));
+        usage::settle(&one.rig);
+        turns.iter().for_each(|turn| turn.reply(stream.clone()));
+        sleep(Duration::from_millis(500));
+        let samples = type_word(&one.term);
+        assert!(finished.try_recv().is_err(), "the streams ended before the typing did");
+        memory.extend((one.contender == Contender::Ours).then(|| usage::memory(&usage::ours(&one.rig), "VmRSS")));
+        finished.iter().take(SIX.len()).count();
+        usage::settle(&one.rig);
+        samples
+    });
+    let names = running.iter().map(|one| one.contender.name());
+    table::rows("Key to glyph, six agents at 200 chunks a second", "ms", names.zip(samples));
+    table::rows("Memory, six live panes", "MB", [("client and server", memory)]);
+}

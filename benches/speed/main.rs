@@ -1,0 +1,43 @@
+//! Measures the release binary beside its peers, on real Pi with the scripted model, and prints a table.
+//!
+//! `cargo bench --bench speed -- keys launch` runs only those measures.
+
+#![allow(clippy::unwrap_used)]
+
+#[allow(dead_code, unused_imports)]
+#[path = "../../tests/support/mod.rs"]
+mod support;
+#[allow(dead_code)]
+#[path = "../usage.rs"]
+mod usage;
+
+mod contenders;
+mod footprint;
+mod keys;
+mod starts;
+mod table;
+mod transcripts;
+
+const MEASURES: [(&str, fn()); 9] = [
+    ("keys", keys::idle),
+    ("streams", keys::under_streams),
+    ("launch", starts::launch),
+    ("one", starts::one_agent),
+    ("six", starts::six_agents),
+    ("idle", footprint::idle),
+    ("transcript", transcripts::first_frame),
+    ("chunk", transcripts::chunk),
+    ("queue", footprint::queue),
+];
+
+fn main() {
+    let wanted: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
+    let names = MEASURES.map(|(name, _)| name);
+    assert!(wanted.iter().all(|word| names.contains(&word.as_str())), "the measures are {names:?}");
+    table::head();
+    for (name, measure) in MEASURES {
+        if wanted.is_empty() || wanted.iter().any(|word| word == name) {
+            measure();
+        }
+    }
+}

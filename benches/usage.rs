@@ -1,0 +1,51 @@
+//! What processes use, as Linux reports it.
+
+use std::fs;
+use std::thread::sleep;
+use std::time::Duration;
+
+use crate::support::{Rig, eventually};
+
+fn field(status: &str, name: &str) -> f64 {
+    let value = status.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().nth(1)?.parse().ok());
+    value.unwrap_or_default()
+}
+
+fn over_threads(pids: &[u32], file: &str, read: impl Fn(&str) -> f64) -> f64 {
+    let threads = pids.iter().flat_map(|pid| fs::read_dir(format!("/proc/{pid}/task"))).flatten().flatten();
+    threads.flat_map(|thread| fs::read_to_string(thread.path().join(file))).map(|text| read(&text)).sum()
+}
+
+/// `VmRSS` or its peak, `VmHWM`, in MB. Pages that the processes share count for each.
+pub fn memory(pids: &[u32], kind: &str) -> f64 {
+    pids.iter().map(|pid| field(&fs::read_to_string(format!("/proc/{pid}/status")).unwrap(), kind) * 1024e-6).sum()
+}
+
+pub fn cpu_ms(pids: &[u32]) -> f64 {
+    over_threads(pids, "schedstat", |stat| stat.split(' ').next().unwrap().parse::<f64>().unwrap() / 1e6)
+}
+
+pub fn wake_ups(pids: &[u32]) -> f64 {
+    over_threads(pids, "status", |status| field(status, "voluntary_ctxt_switches"))
+}
+
+pub fn descriptors(pid: u32) -> usize {
+    fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count()
+}
+
+/// The server, and its client if there is one.
+pub fn ours(rig: &Rig) -> Vec<u32> {
+    let processes = rig.processes().into_iter();
+    processes.filter(|(_, line)| line.starts_with(crate::support::BINARY)).map(|(pid, _)| pid).collect()
+}
+
+/// Waits until the rig's processes use less than a fifth of a core.
+pub fn settle(rig: &Rig) {
+    let calm = || {
+        let pids: Vec<u32> = rig.processes().into_iter().map(|(pid, _)| pid).collect();
+        let before = cpu_ms(&pids);
+        sleep(Duration::from_millis(200));
+        (cpu_ms(&pids) - before < 40.0).then_some(())
+    };
+    eventually(|| "the processes to calm down".into(), calm);
+}
