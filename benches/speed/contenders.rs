@@ -50,7 +50,12 @@ impl Contender {
         let with = |extension: PathBuf| rig.command(&PI[0], &[&PI[1], "-e", &path(extension)]);
         match self {
             Self::Bare => rig.command(&PI[0], &[&PI[1]]),
-            Self::EmptyExtension => with(rig.write("empty.ts", "export default function (): void {}")),
+            Self::EmptyExtension => {
+                // Pi keeps what it has compiled by path, as it does for ours.
+                let path = shared("empty-extension").join("index.ts");
+                std::fs::write(&path, "export default function (): void {}").unwrap();
+                with(path)
+            }
             Self::Ours => rig.command(BINARY, &[]),
             Self::Tmux => {
                 let [config, socket] = [rig.write("tmux.conf", "set -g status off\n"), rig.home.join("tmux")].map(path);

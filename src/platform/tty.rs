@@ -1,12 +1,14 @@
-//! Lending the user's terminal to the server, so that it can reset it if the client is killed.
+//! Terminals as file descriptors: Pi's, and the user's, which is lent to the server for a reset if the client is killed.
 
 use std::fs::File;
 use std::io::{self, IoSlice, IoSliceMut, Write};
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, RawFd};
 
-use nix::fcntl::{FcntlArg, FdFlag, fcntl};
+use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
 use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
 use nix::sys::termios::{SetArg, Termios, tcgetattr, tcsetattr};
+use portable_pty::MasterPty;
+use tokio::net::unix::pipe::{Receiver, Sender};
 
 /// A terminal, with the settings that it had when it was lent.
 pub struct Loan {
@@ -40,4 +42,14 @@ pub fn borrow(socket: &impl AsRawFd) -> io::Result<Option<Loan>> {
     let tty = unsafe { File::from_raw_fd(fd) };
     fcntl(&tty, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
     Ok(Some(Loan { settings: tcgetattr(&tty)?, tty }))
+}
+
+/// The two directions of a pseudo-terminal, for use without blocking.
+pub fn streams(master: &dyn MasterPty) -> io::Result<(Receiver, Sender)> {
+    let raw = master.as_raw_fd().ok_or(io::ErrorKind::Unsupported)?;
+    // SAFETY: `master` keeps it open until we return.
+    let fd = unsafe { BorrowedFd::borrow_raw(raw) };
+    fcntl(fd, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+    let receiver = Receiver::from_owned_fd_unchecked(fd.try_clone_to_owned()?)?;
+    Ok((receiver, Sender::from_owned_fd_unchecked(fd.try_clone_to_owned()?)?))
 }

@@ -32,6 +32,8 @@ pub struct Screen {
     client: Option<Client>,
     suspended: bool,
     frames_in_flight: u8,
+    /// Pi has written since the last frame.
+    pi_ahead: bool,
     paint_at: Option<Millis>,
     /// When the UI changes by itself.
     animate_at: Option<Millis>,
@@ -55,6 +57,7 @@ impl Screen {
             recolor: false,
             suspended: false,
             frames_in_flight: 0,
+            pi_ahead: false,
             paint_at: Some(0),
             animate_at: None,
             flush_at: None,
@@ -121,9 +124,14 @@ impl Screen {
         self.is_watched() && self.frames_in_flight < MOST_FRAMES_IN_FLIGHT
     }
 
+    /// When our own part of the screen is to be drawn again.
+    fn own_frame(&self) -> Option<Millis> {
+        self.paint_at.into_iter().chain(self.animate_at).min()
+    }
+
     /// The earliest time for the next frame, if one is wanted.
     fn next_frame(&self) -> Option<Millis> {
-        let wanted = self.paint_at.into_iter().chain(self.animate_at).min().filter(|_| self.can_paint())?;
+        let wanted = if self.pi_ahead { Some(0) } else { self.own_frame() }.filter(|_| self.can_paint())?;
         Some(wanted.max(self.frame_overdue_at.unwrap_or(0)))
     }
 
@@ -244,7 +252,7 @@ impl Server {
         }
         screen.frame_overdue_at =
             screen.emulator.in_frame().then(|| screen.frame_overdue_at.unwrap_or(now + LONGEST_FRAME));
-        self.redraw();
+        screen.pi_ahead = true;
     }
 
     pub(super) fn suspend(&mut self) {
@@ -283,15 +291,19 @@ impl Server {
         if screen.next_frame().is_none_or(|due| world.now < due) {
             return false;
         }
-        let size = screen.ui.arrange(&world);
-        if std::mem::replace(&mut screen.pi_size, size) != size {
-            screen.emulator.resize(size);
-            screen.pty.resize(size);
+        let only_pi = screen.own_frame().is_none_or(|due| world.now < due);
+        if !only_pi {
+            let size = screen.ui.arrange(&world);
+            if std::mem::replace(&mut screen.pi_size, size) != size {
+                screen.emulator.resize(size);
+                screen.pty.resize(size);
+            }
+            (screen.paint_at, screen.animate_at) = (None, screen.ui.next_change(&world));
         }
-        (screen.paint_at, screen.animate_at) = (None, screen.ui.next_change(&world));
+        screen.pi_ahead = false;
         let mut out = String::new();
         screen.painter.set_modes(screen.ui.modes(&screen.emulator), &mut out);
-        screen.painter.paint(screen.ui.frame(&mut screen.emulator, &world), &mut out);
+        screen.painter.paint(screen.ui.frame(only_pi, &mut screen.emulator, &world), &mut out);
         if !out.is_empty() {
             screen.frames_in_flight += 1;
             screen.send(&ToClient::Frame(out));

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt::Write;
+use std::sync::Arc;
 
 use super::{Modes, Pen, Placement};
 
@@ -16,7 +17,7 @@ pub struct Glyph<'a> {
 /// A stretch of one row, ready to be sent.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Strip {
-    bytes: String,
+    bytes: Arc<str>,
     /// The terminal may draw it wider than we measured, over the start of the next strip.
     may_spill: bool,
 }
@@ -59,7 +60,7 @@ impl Strip {
         }
         pen.write_change(&Pen::default(), &mut out);
         let bytes = if column == x { out } else { format!("\x1b[{};{}H\x1b[{}X{out}", y + 1, x + 1, column - x) };
-        Self { bytes, may_spill }
+        Self { bytes: bytes.into(), may_spill }
     }
 }
 

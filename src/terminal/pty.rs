@@ -1,16 +1,17 @@
 //! The pseudo-terminal in which Pi runs.
 
-use std::io::{Read, Write};
 use std::process::{Child, Command, ExitStatus};
-use std::sync::mpsc;
-use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use portable_pty::{CommandBuilder, MasterPty, PtySize};
-use tokio::sync::mpsc::Sender;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::sync::mpsc::{self, Sender};
+use tokio::task::spawn_blocking;
+use tokio::time::timeout;
 
 use super::Size;
+use crate::platform::tty;
 
 /// How long after Pi's exit its output may keep coming, if something that it started holds the terminal.
 const LAST_OUTPUT: Duration = Duration::from_millis(300);
@@ -23,7 +24,7 @@ pub enum PtyEvent {
 
 pub struct Pty {
     master: Box<dyn MasterPty + Send>,
-    input: mpsc::Sender<Vec<u8>>,
+    input: mpsc::UnboundedSender<Vec<u8>>,
     pub pid: u32,
 }
 
@@ -49,26 +50,28 @@ impl Pty {
         let mut child = child.downcast::<Child>().ok().context("the pseudo-terminal's child is not a process")?;
         let pid = child.id();
 
-        let mut reader = pair.master.try_clone_reader()?;
-        let (reading, finished) = mpsc::channel::<()>();
+        // Both directions run on the server's own thread: waking another one would delay each key.
+        let (mut reader, mut writer) = tty::streams(&*pair.master)?;
         let output = events.clone();
-        thread::spawn(move || {
-            let _reading = reading;
+        let reading = tokio::spawn(async move {
             let mut buffer = vec![0; 64 << 10];
-            while let Ok(read @ 1..) = reader.read(&mut buffer)
-                && output.blocking_send(PtyEvent::Output(buffer[..read].to_vec())).is_ok()
+            while let Ok(read @ 1..) = reader.read(&mut buffer).await
+                && output.send(PtyEvent::Output(buffer[..read].to_vec())).await.is_ok()
             {}
         });
-        thread::spawn(move || {
-            let status = child.wait().ok();
-            let _ = finished.recv_timeout(LAST_OUTPUT);
-            let _ = events.blocking_send(PtyEvent::Exited(status));
+        tokio::spawn(async move {
+            let status = spawn_blocking(move || child.wait().ok()).await.ok().flatten();
+            let _ = timeout(LAST_OUTPUT, reading).await;
+            let _ = events.send(PtyEvent::Exited(status)).await;
         });
 
-        // A writer of its own, because a large paste blocks until Pi has read it.
-        let mut writer = pair.master.take_writer()?;
-        let (input, pending) = mpsc::channel::<Vec<u8>>();
-        thread::spawn(move || pending.iter().try_for_each(|bytes| writer.write_all(&bytes)));
+        // A writer of its own, because a large paste has to wait until Pi has read it.
+        let (input, mut pending) = mpsc::unbounded_channel::<Vec<u8>>();
+        tokio::spawn(async move {
+            while let Some(bytes) = pending.recv().await
+                && writer.write_all(&bytes).await.is_ok()
+            {}
+        });
         Ok(Self { master: pair.master, input, pid })
     }
 

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use ratatui::buffer::Buffer;
+use ratatui::buffer::{Buffer, Cell};
 use ratatui::layout::{Position, Rect};
 use ratatui::style::Modifier;
 use ratatui::text::Span;
@@ -17,58 +17,47 @@ use crate::config::keymap::{Binding, Command};
 use crate::protocol::extension::PromptState;
 use crate::terminal::{Cursor, Emulator, Fit, Frame, Glyph, Pen, Strip, cluster_width};
 
+/// Our own part of a frame.
+#[derive(Default)]
+pub struct Canvas {
+    pub buffer: Buffer,
+    cursor: Option<Position>,
+    message: Option<Row>,
+    /// What it leaves to Pi.
+    hole: Rect,
+    strips: Vec<Strip>,
+}
+
+/// Pi's part of the last frame, with its top line and its area unless a selection lay over it.
+#[derive(Default)]
+pub struct PiRows {
+    view: Option<(usize, Rect)>,
+    strips: Vec<Strip>,
+}
+
+fn width_at(area: Rect, y: u16) -> u16 {
+    if y < area.height { area.width } else { 0 }
+}
+
+fn row(buffer: &Buffer, y: u16) -> Option<&[Cell]> {
+    buffer.content.chunks(buffer.area.width.max(1).into()).nth(y.into())
+}
+
 impl Ui {
-    /// The layout is that of the last [`Ui::arrange`].
-    pub fn frame(&mut self, pi: &mut Emulator, world: &World) -> Frame {
-        let screen = Rect::new(0, 0, self.size.columns, self.size.rows);
-        let mut shown = self.layout.pi;
+    /// The layout is that of the last [`Ui::arrange`]. With `only_pi`, our own part stays as it was last drawn.
+    pub fn frame(&mut self, only_pi: bool, pi: &mut Emulator, world: &World) -> Frame {
         if pi.is_fullscreen() {
             self.scrollback = Default::default();
         }
         let message = self.message(pi, world);
-        // A message borrows the bottom row, so that Pi is not resized for it.
-        shown.height = shown.height.min(screen.height.saturating_sub(message.is_some().into()));
-        let too_small = screen.width < SMALLEST.columns || screen.height < SMALLEST.rows;
-        let mut buffer = Buffer::empty(if shown == screen && !too_small { Rect::ZERO } else { screen });
-        let mut cursor = None;
-        if too_small {
-            shown = Rect::ZERO;
-            text::draw(&text::wrap(&[Span::raw("Window too small")], screen.width.into()), screen, &mut buffer);
-        } else {
-            cursor = self.draw(&mut buffer, world);
+        if !only_pi || message != self.canvas.message {
+            self.canvas = self.draw_canvas(message, world);
         }
-        if let Some(message) = message.filter(|_| !too_small) {
-            let bottom = Rect { y: screen.bottom() - 1, height: 1, ..screen };
-            bottom.positions().for_each(|at| buffer[at].reset());
-            text::draw([&message], bottom, &mut buffer);
-        }
-
-        let mut selection = self.scrollback.selection();
-        match self.drag {
-            Some(Drag::OverPi(dragged)) if dragged.anchor != dragged.head => selection = Some(dragged),
-            Some(Drag::OverPane(area, dragged)) if dragged.anchor != dragged.head => {
-                for at in area.intersection(buffer.area).positions().filter(|at| dragged.contains((at.y.into(), at.x)))
-                {
-                    buffer[at].modifier.toggle(Modifier::REVERSED);
-                }
-            }
-            _ => {}
-        }
-
-        let mut frame = Frame::default();
-        let top = self.scrollback.top(pi);
-        for y in 0..screen.height {
-            let (line, split) = (top + usize::from(y), if y < shown.height { shown.width } else { 0 });
-            frame.strips.push(match selection {
-                Some(selection) => {
-                    Strip::new(0, y, Fit::Flowing, selection.highlight((line, 0), pi.glyphs(line, split)))
-                }
-                None => Strip::new(0, y, Fit::Flowing, pi.glyphs(line, split)),
-            });
-            frame.strips.push(Strip::new(split, y, Fit::Anchored, glyphs(&buffer, split..screen.width, y)));
-        }
-        self.canvas = buffer;
-        frame.cursor = match cursor {
+        self.copy_pi(pi);
+        let shown = self.canvas.hole;
+        let pairs = self.pi_rows.strips.iter().zip(&self.canvas.strips);
+        let strips = pairs.flat_map(|(left, right)| [left.clone(), right.clone()]).collect();
+        let cursor = match self.canvas.cursor {
             Some(Position { x, y }) => Cursor { x, y, visible: false },
             None => {
                 let cursor = pi.cursor();
@@ -79,9 +68,67 @@ impl Ui {
         let fits = |x: u16, columns: u16, y: u16, rows: u16| {
             x.saturating_add(columns) <= shown.width && y.saturating_add(rows) <= shown.height
         };
-        frame.images =
+        let images =
             pi.images().iter().filter(|image| fits(image.x, image.columns, image.y, image.rows)).cloned().collect();
-        frame
+        Frame { strips, cursor, images }
+    }
+
+    fn copy_pi(&mut self, pi: &mut Emulator) {
+        let selection = match self.drag {
+            Some(Drag::OverPi(dragged)) if dragged.anchor != dragged.head => Some(dragged),
+            _ => self.scrollback.selection(),
+        };
+        let (top, area, changes) = (self.scrollback.top(pi), self.canvas.hole, pi.take_changes());
+        let view = (selection.is_none() && !self.scrollback.is_active()).then_some((top, area));
+        let last = std::mem::take(&mut self.pi_rows);
+        let strip = |y: u16| {
+            let (at, width) = (usize::from(y), width_at(area, y));
+            let unchanged = view.is_some() && view == last.view && changes.get(at) == Some(&false);
+            match (last.strips.get(at).filter(|_| unchanged), selection) {
+                (Some(strip), _) => strip.clone(),
+                (None, None) => Strip::new(0, y, Fit::Flowing, pi.glyphs(top + at, width)),
+                (None, Some(selection)) => {
+                    Strip::new(0, y, Fit::Flowing, selection.highlight((top + at, 0), pi.glyphs(top + at, width)))
+                }
+            }
+        };
+        self.pi_rows = PiRows { view, strips: (0..self.size.rows).map(strip).collect() };
+    }
+
+    fn draw_canvas(&mut self, message: Option<Row>, world: &World) -> Canvas {
+        let screen = Rect::new(0, 0, self.size.columns, self.size.rows);
+        let mut hole = self.layout.pi;
+        // A message borrows the bottom row, so that Pi is not resized for it.
+        hole.height = hole.height.min(screen.height.saturating_sub(message.is_some().into()));
+        let too_small = screen.width < SMALLEST.columns || screen.height < SMALLEST.rows;
+        let mut buffer = Buffer::empty(if hole == screen && !too_small { Rect::ZERO } else { screen });
+        let mut cursor = None;
+        if too_small {
+            hole = Rect::ZERO;
+            text::draw(&text::wrap(&[Span::raw("Window too small")], screen.width.into()), screen, &mut buffer);
+        } else {
+            cursor = self.draw(&mut buffer, world);
+        }
+        if let Some(message) = message.as_ref().filter(|_| !too_small) {
+            let bottom = Rect { y: screen.bottom() - 1, height: 1, ..screen };
+            bottom.positions().for_each(|at| buffer[at].reset());
+            text::draw([message], bottom, &mut buffer);
+        }
+        if let Some(Drag::OverPane(area, dragged)) = self.drag
+            && dragged.anchor != dragged.head
+        {
+            for at in area.intersection(buffer.area).positions().filter(|at| dragged.contains((at.y.into(), at.x))) {
+                buffer[at].modifier.toggle(Modifier::REVERSED);
+            }
+        }
+        let last = &self.canvas;
+        let strip = |y: u16| {
+            let split = width_at(hole, y);
+            let unchanged = last.hole == hole && row(&last.buffer, y) == row(&buffer, y);
+            let kept = last.strips.get(usize::from(y)).filter(|_| unchanged).cloned();
+            kept.unwrap_or_else(|| Strip::new(split, y, Fit::Anchored, glyphs(&buffer, split..screen.width, y)))
+        };
+        Canvas { strips: (0..screen.height).map(strip).collect(), buffer, cursor, message, hole }
     }
 
     /// Gives the position of our own cursor, if there is one.

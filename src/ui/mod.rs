@@ -25,11 +25,10 @@ mod theme;
 
 use std::collections::HashMap;
 
-use ratatui::buffer::Buffer;
-
 pub use self::extras::{Wanted, highlight};
 
 use self::composer::Composer;
+use self::compositor::{Canvas, PiRows};
 use self::dashboard::Dashboard;
 use self::drawer::Drawer;
 use self::layout::{Arrangement, Border, Layout};
@@ -131,8 +130,8 @@ pub struct Ui {
     letter: Option<(Press, Millis)>,
     drag: Option<Drag>,
     scrollback: Scrollback,
-    /// Our own part of the last frame.
-    canvas: Buffer,
+    canvas: Canvas,
+    pi_rows: PiRows,
     toast: Option<(String, Millis)>,
     size: Size,
     layout: Layout,

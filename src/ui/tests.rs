@@ -122,7 +122,7 @@ fn show(keys: &str, columns: u16, rows: u16) -> String {
         }
         pi.resize(ui.arrange(&world));
         let mut out = String::new();
-        painter.paint(ui.frame(&mut pi, &world), &mut out);
+        painter.paint(ui.frame(false, &mut pi, &world), &mut out);
         assert_eq!(terminal.feed(out.as_bytes()).to_terminal, "");
     }
     let row = |y| {

@@ -19,6 +19,14 @@ pub fn cluster_width(cluster: &str) -> u16 {
     if cluster.starts_with(|c| ('\u{1f1e6}'..='\u{1f1ff}').contains(&c)) { 2 } else { cluster.width().min(3) as u16 }
 }
 
+/// What a sequence can change besides the cursor.
+#[derive(Clone, Copy)]
+pub enum Reach {
+    Nothing,
+    Row,
+    Screen,
+}
+
 pub struct Grid {
     parser: vt100::Parser,
     /// Bytes that vt100 has yet to see. It gets them in runs, for speed.
@@ -29,6 +37,8 @@ pub struct Grid {
     column: Option<u16>,
     /// The cluster just before the cursor, which the next character may extend.
     last: String,
+    /// For each row, whether it may have changed since [`Grid::take_changes`].
+    changed: Vec<bool>,
 }
 
 fn dimensions(size: Size) -> (NonZeroU16, NonZeroU16) {
@@ -46,6 +56,7 @@ impl Grid {
             look: None,
             column: None,
             last: String::new(),
+            changed: vec![true; rows.get().into()],
         }
     }
 
@@ -70,6 +81,23 @@ impl Grid {
         self.parser.set_size(rows, columns);
         self.forget_place();
         self.look = None;
+        self.changed = vec![true; rows.get().into()];
+    }
+
+    pub fn take_changes(&mut self) -> Vec<bool> {
+        let none = vec![false; self.changed.len()];
+        std::mem::replace(&mut self.changed, none)
+    }
+
+    pub fn note_change(&mut self, reach: Reach) {
+        match reach {
+            Reach::Nothing => {}
+            Reach::Row => {
+                let (row, _) = self.cursor();
+                self.changed[usize::from(row)] = true;
+            }
+            Reach::Screen => self.changed.fill(true),
+        }
     }
 
     pub fn flush(&mut self) {
@@ -117,7 +145,10 @@ impl Grid {
     pub fn print(&mut self, c: char, plain: u32, wrap: bool, looks: &mut Looks) {
         let mut column = match self.column {
             Some(column) => column,
-            None => self.cursor().1,
+            None => {
+                self.note_change(Reach::Row);
+                self.cursor().1
+            }
         };
         let columns = self.size().columns;
         let own_width = cluster_width(c.encode_utf8(&mut [0; 4]));
@@ -137,6 +168,7 @@ impl Grid {
         let width = cluster_width(&self.last).min(2);
         if column + width > columns && wrap {
             column = 0;
+            self.note_change(Reach::Screen);
         } else if column + width > columns {
             column = columns - width;
             let _ = write!(self.unsent, "\x1b[{}G", column + 1);

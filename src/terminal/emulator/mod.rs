@@ -13,8 +13,8 @@ mod tests;
 
 use graphics::Graphics;
 pub use graphics::Placement;
-use grid::Grid;
 pub use grid::cluster_width;
+use grid::{Grid, Reach};
 use looks::{Look, Looks};
 use scanner::Scanner;
 
@@ -117,6 +117,11 @@ impl Emulator {
         self.alternate.as_mut().unwrap_or(&mut self.normal).glyphs(line, width, &self.looks)
     }
 
+    /// For each row of the screen, whether it may have changed since the last call.
+    pub fn take_changes(&mut self) -> Vec<bool> {
+        self.grid().take_changes()
+    }
+
     pub fn wraps(&mut self, line: usize) -> bool {
         self.grid().wraps(line)
     }
@@ -167,7 +172,8 @@ impl Emulator {
     }
 
     /// Leaves a sequence to the grid.
-    fn delegate(&mut self, sequence: std::fmt::Arguments) {
+    fn delegate(&mut self, reach: Reach, sequence: std::fmt::Arguments) {
+        self.grid().note_change(reach);
         let blank = self.looks.number(Look { pen: Pen { bg: self.pen.bg, ..Pen::default() }, cluster: None });
         self.grid().send_with(blank, sequence);
     }

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::Emulator;
-use super::grid::Grid;
+use super::grid::{Grid, Reach};
 use super::scanner::Token;
 use crate::terminal::Tracking;
 
@@ -20,7 +20,8 @@ impl Emulator {
         match token {
             Token::Char(c) => self.print(c),
             Token::Control(0x07) => self.requests.to_terminal.push('\x07'),
-            Token::Control(byte @ 0x08..=0x0d) => self.delegate(format_args!("{}", char::from(byte))),
+            Token::Control(byte @ (0x08 | b'\t' | b'\r')) => self.delegate(Reach::Nothing, format_args!("{}", char::from(byte))),
+            Token::Control(0x0a..=0x0c) => self.escape("D"),
             Token::Control(_) => {}
             Token::Escape(body) => self.escape(body),
             Token::Csi(body) => self.csi(body),
@@ -32,16 +33,16 @@ impl Emulator {
         match body {
             "7" => {
                 self.saved_pen = self.pen.clone();
-                self.delegate(format_args!("\x1b7"));
+                self.delegate(Reach::Nothing, format_args!("\x1b7"));
             }
             "8" => {
                 (self.pen, self.look) = (self.saved_pen.clone(), None);
-                self.delegate(format_args!("\x1b8"));
+                self.delegate(Reach::Nothing, format_args!("\x1b8"));
                 self.grid().forget_look();
             }
-            "D" => self.delegate(format_args!("\n")),
-            "E" => self.delegate(format_args!("\r\n")),
-            "M" => self.delegate(format_args!("\x1bM")),
+            "D" => self.delegate(Reach::Screen, format_args!("\n")),
+            "E" => self.delegate(Reach::Screen, format_args!("\r\n")),
+            "M" => self.delegate(Reach::Screen, format_args!("\x1bM")),
             "=" | ">" => self.modes.application_keypad = body == "=",
             "c" => {
                 let (requests, used) = (std::mem::take(&mut self.requests), self.graphics.used);
@@ -67,12 +68,17 @@ impl Emulator {
                 if last == "J" && first == 2 {
                     self.graphics.placements.clear();
                 }
-                self.delegate(format_args!("\x1b[{first};{second}{last}"));
+                let reach = match last {
+                    "J" => Reach::Screen,
+                    "K" => Reach::Row,
+                    _ => Reach::Nothing,
+                };
+                self.delegate(reach, format_args!("\x1b[{first};{second}{last}"));
             }
             ("", "", "@" | "L" | "M" | "P" | "S" | "T" | "X" | "b") => {
                 let size = self.grid().size();
                 self.grid().forget_look();
-                self.delegate(format_args!("\x1b[{}{last}", first.min(size.columns.max(size.rows))));
+                self.delegate(Reach::Screen, format_args!("\x1b[{}{last}", first.min(size.columns.max(size.rows))));
             }
             ("", "", "s") => self.escape("7"),
             ("", "", "u") => self.escape("8"),
@@ -109,6 +115,7 @@ impl Emulator {
             "47" | "1047" | "1049" => {
                 self.grid().flush();
                 self.alternate = on.then(|| Grid::new(self.normal.size(), 0));
+                self.grid().note_change(Reach::Screen);
                 self.graphics.placements.clear();
             }
             "1000" => self.modes.tracking = tracking(Tracking::Clicks),

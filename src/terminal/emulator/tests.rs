@@ -125,4 +125,18 @@ proptest! {
         };
         prop_assert_eq!(play(length), play(usize::MAX));
     }
+
+    #[test]
+    fn every_row_that_changes_is_reported(bytes in output()) {
+        let mut emulator = fed(5, 3, "ab\r\n日d\r\nef");
+        let rows = |emulator: &mut Emulator| [0, 1, 2].map(|y| cells(emulator, emulator.history() + y, 5));
+        emulator.take_changes();
+        for byte in bytes {
+            let before = rows(&mut emulator);
+            emulator.feed(&[byte]);
+            for ((old, new), changed) in before.iter().zip(rows(&mut emulator)).zip(emulator.take_changes()) {
+                prop_assert!(changed || *old == new);
+            }
+        }
+    }
 }
