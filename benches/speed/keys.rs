@@ -51,7 +51,8 @@ pub fn under_streams() {
     let mut memory = Vec::new();
     let samples = interleave(&running, 8, |one| {
         let (sent, finished) = std::sync::mpsc::channel();
-        let stream = Reply { text: prose(1200), pace: Some(Duration::from_millis(5)), sent: Some(sent), ..bash("true") };
+        let stream =
+            Reply { text: prose(1200), pace: Some(Duration::from_millis(5)), sent: Some(sent), ..bash("true") };
         let turns = SIX.map(|name| one.agent(name));
         usage::settle(&one.rig);
         turns.iter().for_each(|turn| turn.reply(stream.clone()));

@@ -17,6 +17,8 @@ const AGENT_FRAME: Millis = 33;
 /// A frame of Pi's that never ends is shown as it is.
 const LONGEST_FRAME: Millis = 250;
 const MOST_FRAMES_IN_FLIGHT: u8 = 2;
+/// Frames count as one until they add up to this many bytes, so that an echoed key needs no answer from the client.
+const SMALLEST_COUNTED: usize = 2_048;
 
 pub struct Screen {
     pub ui: Ui,
@@ -32,6 +34,7 @@ pub struct Screen {
     client: Option<Client>,
     suspended: bool,
     frames_in_flight: u8,
+    uncounted: usize,
     /// Pi has written since the last frame.
     pi_ahead: bool,
     paint_at: Option<Millis>,
@@ -57,6 +60,7 @@ impl Screen {
             recolor: false,
             suspended: false,
             frames_in_flight: 0,
+            uncounted: 0,
             pi_ahead: false,
             paint_at: Some(0),
             animate_at: None,
@@ -304,9 +308,12 @@ impl Server {
         let mut out = String::new();
         screen.painter.set_modes(screen.ui.modes(&screen.emulator), &mut out);
         screen.painter.paint(screen.ui.frame(only_pi, &mut screen.emulator, &world), &mut out);
-        if !out.is_empty() {
-            screen.frames_in_flight += 1;
+        screen.uncounted += out.len();
+        if screen.uncounted >= SMALLEST_COUNTED {
+            (screen.uncounted, screen.frames_in_flight) = (0, screen.frames_in_flight + 1);
             screen.send(&ToClient::Frame(out));
+        } else if !out.is_empty() {
+            screen.send(&ToClient::Write(out));
         }
         true
     }

@@ -50,7 +50,14 @@ impl Strip {
                 pen.write_change(&glyph.pen, &mut out);
                 pen = glyph.pen.into_owned();
             }
-            out.extend(glyph.text.chars().filter(|c| !c.is_control()).chain(glyph.text.is_empty().then_some(' ')));
+            match glyph.text.as_bytes() {
+                [] => out.push(' '),
+                [b' '..=b'~'] => {
+                    out.push_str(glyph.text);
+                    continue;
+                }
+                _ => out.extend(glyph.text.chars().filter(|c| !c.is_control())),
+            }
             if glyph.width > 1 || glyph.text.chars().nth(1).is_some() {
                 may_spill = true;
                 if fit == Fit::Anchored {

@@ -224,7 +224,7 @@ impl Ui {
 pub fn glyphs(buffer: &Buffer, mut columns: std::ops::Range<u16>, y: u16) -> impl Iterator<Item = Glyph<'_>> {
     std::iter::from_fn(move || {
         let cell = buffer.cell((columns.start, y)).filter(|_| !columns.is_empty())?;
-        let width = if cell.symbol().len() == 1 { 1 } else { cluster_width(cell.symbol()).max(1) };
+        let width = cluster_width(cell.symbol()).max(1);
         let fits = width <= columns.end - columns.start;
         let pen = Pen { fg: cell.fg, bg: cell.bg, modifier: cell.modifier, ..Pen::default() };
         let glyph = match cell.symbol() {

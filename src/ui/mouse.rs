@@ -136,7 +136,12 @@ impl Ui {
             }
             Drag::OverPane(area, selection) if selection.anchor != selection.head => {
                 for y in selection.lines() {
-                    selection.copy((y, area.x), glyphs(&self.canvas.buffer, area.x..area.right(), y as u16), false, &mut text);
+                    selection.copy(
+                        (y, area.x),
+                        glyphs(&self.canvas.buffer, area.x..area.right(), y as u16),
+                        false,
+                        &mut text,
+                    );
                 }
             }
             _ => return None,

@@ -16,7 +16,11 @@ const LONGEST_CLUSTER: usize = 128;
 
 /// The columns that a grapheme cluster takes, as Pi counts them.
 pub fn cluster_width(cluster: &str) -> u16 {
-    if cluster.starts_with(|c| ('\u{1f1e6}'..='\u{1f1ff}').contains(&c)) { 2 } else { cluster.width().min(3) as u16 }
+    match cluster.as_bytes() {
+        [b' '..=b'~'] => 1,
+        _ if cluster.starts_with(|c| ('\u{1f1e6}'..='\u{1f1ff}').contains(&c)) => 2,
+        _ => cluster.width().min(3) as u16,
+    }
 }
 
 /// What a sequence can change besides the cursor.

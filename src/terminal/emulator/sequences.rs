@@ -20,7 +20,9 @@ impl Emulator {
         match token {
             Token::Char(c) => self.print(c),
             Token::Control(0x07) => self.requests.to_terminal.push('\x07'),
-            Token::Control(byte @ (0x08 | b'\t' | b'\r')) => self.delegate(Reach::Nothing, format_args!("{}", char::from(byte))),
+            Token::Control(byte @ (0x08 | b'\t' | b'\r')) => {
+                self.delegate(Reach::Nothing, format_args!("{}", char::from(byte)))
+            }
             Token::Control(0x0a..=0x0c) => self.escape("D"),
             Token::Control(_) => {}
             Token::Escape(body) => self.escape(body),
