@@ -33,10 +33,13 @@ pub fn descriptors(pid: u32) -> usize {
     fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count()
 }
 
-/// The server, and its client if there is one.
+/// The server, its sweeper, and its client if there is one.
 pub fn ours(rig: &Rig) -> Vec<u32> {
     let processes = rig.processes().into_iter();
-    processes.filter(|(_, line)| line.starts_with(crate::support::BINARY)).map(|(pid, _)| pid).collect()
+    processes
+        .filter(|(_, line)| line.starts_with(crate::support::BINARY) || line.contains("--internal-sweep"))
+        .map(|(pid, _)| pid)
+        .collect()
 }
 
 /// Waits until the rig's processes use less than a fifth of a core.

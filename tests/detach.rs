@@ -109,7 +109,10 @@ fn prefix_d_detaches_kill_ends_it_and_attach_then_says_how_to_resume() {
 
 #[test]
 fn a_killed_main_pi_restarts_on_the_same_conversation_with_its_agents_still_running() {
-    for args in [&["--name", "mine", "the launch's prompt"][..], &["--no-session", "the launch's prompt"]] {
+    for args in [
+        &["--name", "mine", "-xt", "edit", "--system-prompt", "Be terse.", "the launch's prompt"][..],
+        &["--no-session", "the launch's prompt"],
+    ] {
         let rig = Rig::new();
         let term = Terminal::run(&rig.command(BINARY, args), Setup::default());
         rig.model.main().reply(bash("echo $PPID").and_call("Agent", task("back", json!({}))));
@@ -126,9 +129,11 @@ fn a_killed_main_pi_restarts_on_the_same_conversation_with_its_agents_still_runn
         term.wait_for("the foreground report");
         back.say("the background report");
         term.wait_for("the background report");
-        let heard = rig.prompt(&term, "my own prompt").heard();
+        let turn = rig.prompt(&term, "my own prompt");
+        let heard = turn.heard();
         has(&heard, "my own prompt");
         let kept = usize::from(args[0] != "--no-session");
+        assert_eq!([turn.system().contains("Be terse."), !turn.tools().contains(&"edit".into())], [kept == 1; 2]);
         assert_eq!(
             ["the launch's prompt", "foreground report", "background report"].map(|text| heard.matches(text).count()),
             [kept, 1, 1]

@@ -17,6 +17,7 @@ mod detach;
 mod dialogs;
 mod doctor;
 mod durability;
+mod faults;
 mod fidelity;
 mod forks;
 mod headless;

@@ -70,7 +70,7 @@ fn a_spare_waits_for_the_first_prompt_leaves_no_trace_and_goes_when_unused() {
     let term = rig.launch(&[]);
     term.send("/agents\r");
     term.wait_for("No agents yet");
-    assert_eq!(rig.processes().len(), 3, "only the client, the server and Pi: {:?}", rig.processes());
+    assert_eq!(rig.processes().len(), 4, "only the client, the server, its sweeper and Pi: {:?}", rig.processes());
     rig.prompt(&term, "hello").finish(&term);
     let spare = wait_for_starts(&rig, 1)[0];
     rig.config(json!({ "idleTtlSeconds": 0.2 }));

@@ -1,6 +1,7 @@
 /** Every use of a hook that Pi does not promise. Each is detected first, and has a public fallback. */
 
-import { type ExtensionContext, SettingsManager } from "@earendil-works/pi-coding-agent";
+import { rmSync, statSync, truncateSync } from "node:fs";
+import { type ExtensionContext, type SessionEntry, SettingsManager } from "@earendil-works/pi-coding-agent";
 
 import type { Component, TUI } from "@earendil-works/pi-tui";
 
@@ -28,4 +29,44 @@ export function adjustCompaction(adjust: (usual: Compaction) => Compaction): boo
     return adjust(usual.apply(this, args));
   };
   return true;
+}
+
+interface Persister {
+  _persist?: (entry: SessionEntry) => void;
+}
+
+/**
+ * Keeps entries that the session file does not take, and writes them with the next that it does.
+ * Without it a full disk fails the run.
+ */
+export function deferFailedWrites(ctx: ExtensionContext, complain: (problem: string) => void): void {
+  const manager = ctx.sessionManager as Persister;
+  const [persist, file] = [manager._persist, ctx.sessionManager.getSessionFile()];
+  if (typeof persist !== "function" || !file) return;
+  const backlog: SessionEntry[] = [];
+  manager._persist = (latest): void => {
+    const failing = backlog.push(latest) > 1;
+    let size: number | undefined;
+    try {
+      while (backlog[0]) {
+        size = statSync(file, { throwIfNoEntry: false })?.size ?? 0;
+        persist.call(manager, backlog[0]);
+        // Pi's first write has all the entries so far.
+        backlog.splice(0, size === 0 ? backlog.length : 1);
+      }
+    } catch (error) {
+      if (!failing) complain(`Cannot write ${file}: ${(error as Error).message}`);
+      takeBack(file, size);
+    }
+  };
+}
+
+/** Half an entry would swallow the next one. */
+function takeBack(file: string, size: number | undefined): void {
+  try {
+    if (size === 0) rmSync(file, { force: true });
+    else if (size) truncateSync(file, size);
+  } catch {
+    // Then nothing could be written either.
+  }
 }

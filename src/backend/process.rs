@@ -11,12 +11,11 @@ use tokio::process::{Child, ChildStderr};
 use tokio::sync::{mpsc, watch};
 use tokio::task::{JoinHandle, spawn_blocking};
 use tokio::time::{sleep, timeout};
+use tracing::Instrument;
 
 use crate::platform::process::{self as os, Signal};
 use crate::protocol::{self, Reader};
 
-/// Long enough for many cold starts at once on a small machine.
-const TIME_TO_START: Duration = Duration::from_secs(60);
 /// For leaving after its input closes, and again after SIGTERM.
 const TIME_TO_EXIT: Duration = Duration::from_millis(1500);
 const STDERR_KEPT: usize = 2_000;
@@ -50,26 +49,27 @@ impl Process {
     pub fn spawn<T: Clone + Send + Sync + 'static>(
         prepare: impl FnOnce() -> Result<Command> + Send + 'static,
         marker: String,
+        time_to_start: Duration,
         previous: Option<Reaper>,
         tag: T,
         outputs: mpsc::Sender<(T, Output)>,
     ) -> Self {
         let (input, lines) = mpsc::unbounded_channel();
         let (stage, state) = watch::channel(Stage::Starting);
-        let reaper = tokio::spawn(async move {
+        let life = async move {
             if let Some(previous) = previous {
                 let _ = previous.await;
             }
             let sink = Sink { tag, outputs };
-            let error = supervise(prepare, marker, lines, state.clone(), &sink)
+            let error = supervise(prepare, marker, time_to_start, lines, state.clone(), &sink)
                 .await
                 .unwrap_or_else(|error| format!("{error:#}"));
             if state.has_changed().is_ok() {
                 let ready = *state.borrow() == Stage::Ready;
                 sink.send(Output::Exited { error, ready }).await;
             }
-        });
-        Self { input, stage, reaper }
+        };
+        Self { input, stage, reaper: tokio::spawn(life.in_current_span()) }
     }
 
     pub fn write(&self, record: &Value) {
@@ -100,6 +100,7 @@ impl<T: Clone> Sink<T> {
 async fn supervise<T: Clone>(
     prepare: impl FnOnce() -> Result<Command> + Send + 'static,
     marker: String,
+    time_to_start: Duration,
     lines: mpsc::UnboundedReceiver<String>,
     mut state: watch::Receiver<Stage>,
     sink: &Sink<T>,
@@ -116,6 +117,8 @@ async fn supervise<T: Clone>(
     let mut child = tokio::process::Command::from(command)
         .spawn()
         .with_context(|| format!("cannot start {}", program.display()))?;
+    let pid = child.id().context("no process id")?;
+    tracing::info!(pid, "its process starts");
     tokio::spawn(protocol::write_lines(lines, child.stdin.take().context("no stdin")?));
     let stderr = tokio::spawn(tail(child.stderr.take().context("no stderr")?));
     let mut records = Reader::new(child.stdout.take().context("no stdout")?);
@@ -123,7 +126,7 @@ async fn supervise<T: Clone>(
     let mut starting = state.clone();
     let late = async {
         let _ = starting.wait_for(|&stage| stage != Stage::Ahead).await;
-        if timeout(TIME_TO_START, starting.wait_for(|&stage| stage == Stage::Ready)).await.is_ok() {
+        if timeout(time_to_start, starting.wait_for(|&stage| stage == Stage::Ready)).await.is_ok() {
             std::future::pending().await
         }
     };
@@ -143,7 +146,10 @@ async fn supervise<T: Clone>(
         () = async { while state.changed().await.is_ok() {} } => None,
         relayed = relay => relayed.err().map(|error| format!("The agent's output cannot be read: {error}.")),
         () = exited => None,
-        () = late => Some("The agent was not ready after 60 s. An extension may be waiting for a dialog at start-up.".into()),
+        () = late => Some(format!(
+            "The agent was not ready after {} s (startSeconds). An extension may be waiting for a dialog at start-up.",
+            time_to_start.as_secs()
+        )),
     };
 
     // It cannot finish while its output is stuck in the pipe.
@@ -155,6 +161,9 @@ async fn supervise<T: Clone>(
         status = reap(&mut child, complaint.is_some()) => status,
         status = drain => status,
     };
+    tracing::info!(pid, status, unfit = complaint.is_some(), "its process has ended");
+    // What has dropped the marker from its environment may still be in the group.
+    os::signal_group(pid, Signal::SIGKILL);
     spawn_blocking(move || os::kill_marked(&marker)).await?;
     let stderr = timeout(TIME_TO_EXIT, stderr).await.ok().and_then(Result::ok).unwrap_or_default();
     let complaint = complaint.unwrap_or_else(|| format!("The agent's process ended unexpectedly ({status})."));

@@ -13,7 +13,8 @@ use clap::Parser;
 
 use self::arguments::{Arguments, Mode};
 use crate::config::{self, Config};
-use crate::platform::{dirs, process as os};
+use crate::platform::log::Log;
+use crate::platform::{dirs, process as os, sweeper};
 use crate::protocol::client::Launch;
 use crate::runtime::{self, PINNED_PI, Unusable};
 use crate::{NAME, VERSION, client, demo, server};
@@ -122,6 +123,11 @@ fn dispatch(args: Vec<String>) -> Result<u8> {
     let skipped = if args.first().is_some_and(|first| first == "--agent-dir") { 2 } else { 0 };
     match args.get(skipped).map(String::as_str) {
         Some(client::SERVE) => server::serve_terminal(),
+        Some(sweeper::SWEEP) => {
+            let _log = Log::start();
+            sweeper::sweep(args.get(1).filter(|marker| !marker.is_empty()).context("there is nothing to sweep")?);
+            Ok(0)
+        }
         Some(first) if <Subcommand as clap::Subcommand>::has_subcommand(first) => {
             let Ours { agent_dir, command } = Ours::parse();
             let places = Places::find(agent_dir)?;
@@ -160,6 +166,10 @@ fn launch(arguments: Arguments) -> Result<u8> {
     let launch = || -> Result<Launch> {
         let (args, max_agents, extensions) =
             (arguments.for_pi.clone(), arguments.max_agents, runtime::unpack_extensions()?);
+        // Node would turn it into the name of another folder.
+        if let Some(path) = [&cwd, &agent_dir, &config, &extensions].iter().find(|path| path.to_str().is_none()) {
+            anyhow::bail!("the path {path:?} is not valid UTF-8, so Pi cannot use it. Rename it");
+        }
         let program = std::env::args_os().next().map_or(NAME.into(), |program| program.to_string_lossy().into_owned());
         let resume_with =
             shlex::try_quote(&program).ok().map(String::from).filter(|_| std::env::var_os(demo::RUNNING).is_none());

@@ -65,7 +65,6 @@ pub fn run(launch: Launch) -> Result<u8> {
     // It holds the listening socket, which would keep our connection open if the server died at once.
     drop(command);
 
-    let marker = launch.marker.clone();
     match attend(stream, Some(launch))? {
         End::Exit(code) => return Ok(code),
         // A process of its own, because our thread is still waiting for input on behalf of the first server.
@@ -78,7 +77,6 @@ pub fn run(launch: Launch) -> Result<u8> {
         End::Lost => {}
     }
     let output = server.wait_with_output()?;
-    os::kill_marked(&marker);
     match String::from_utf8_lossy(&output.stderr).trim() {
         "" => {
             bail!("the server ended unexpectedly ({}). Run again with -c to continue the conversation", output.status)

@@ -12,7 +12,7 @@ use crate::agents::figures::count;
 use crate::backend::claude::launch::{INSTALL, SIGN_IN};
 use crate::catalog::{Catalog, Sources};
 use crate::config::Config;
-use crate::platform::dirs;
+use crate::platform::{dirs, log};
 use crate::runtime;
 
 const OLDEST_NODE: Version = Version::new(22, 19, 0);
@@ -63,6 +63,7 @@ pub fn examine(sources: &Sources, config_file: &Path) -> Vec<Finding> {
     findings.extend(problems.into_iter().map(|problem| Finding::new(Level::Problem, "config", problem)));
     findings.extend(agents(&catalog));
     findings.extend(rivals::find(&sources.agent_dir, &sources.cwd));
+    findings.push(Finding::new(Level::Fine, "log", log::path().display().to_string()));
     findings
 }
 

@@ -25,6 +25,10 @@ pub fn data() -> PathBuf {
     from_env("XDG_DATA_HOME").unwrap_or_else(|| home().join(".local/share")).join(NAME)
 }
 
+pub fn state() -> PathBuf {
+    from_env("XDG_STATE_HOME").unwrap_or_else(|| home().join(".local/state")).join(NAME)
+}
+
 pub fn cache() -> PathBuf {
     from_env("XDG_CACHE_HOME").unwrap_or_else(|| home().join(".cache")).join(NAME)
 }

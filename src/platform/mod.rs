@@ -1,5 +1,7 @@
 //! All code that is specific to the operating system, and all that is unsafe.
 
 pub mod dirs;
+pub mod log;
 pub mod process;
+pub mod sweeper;
 pub mod tty;

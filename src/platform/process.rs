@@ -5,6 +5,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 
 pub use nix::sys::signal::Signal;
+use nix::sys::signal::{kill, killpg};
 use nix::unistd::Pid;
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
@@ -16,6 +17,11 @@ pub fn new_marker() -> String {
     uuid::Uuid::new_v4().simple().to_string()
 }
 
+/// A new marker that is found by a search for `parent` too.
+pub fn marker_under(parent: &str) -> String {
+    format!("{parent}-{}", new_marker())
+}
+
 /// Puts the command in a session of its own, out of reach of the terminal's signals.
 pub fn own_session(command: &mut Command) -> &mut Command {
     // SAFETY: setsid is async-signal-safe, and the closure allocates nothing.
@@ -24,11 +30,11 @@ pub fn own_session(command: &mut Command) -> &mut Command {
 
 /// A process that is already gone needs no signal, so failure is no error.
 pub fn signal(pid: u32, signal: Signal) {
-    let _ = nix::sys::signal::kill(Pid::from_raw(pid as i32), signal);
+    let _ = kill(Pid::from_raw(pid as i32), signal);
 }
 
 pub fn signal_group(leader: u32, signal: Signal) {
-    let _ = nix::sys::signal::killpg(Pid::from_raw(leader as i32), signal);
+    let _ = killpg(Pid::from_raw(leader as i32), signal);
 }
 
 /// Stops our job as Ctrl+Z would, and returns when the shell continues it.
@@ -36,21 +42,21 @@ pub fn suspend_self() {
     signal(0, Signal::SIGTSTP);
 }
 
-/// Kills every process whose marker starts with this one. Blocks while it reads the process table.
-pub fn kill_marked(marker: &str) {
+/// Counts the processes whose marker starts with this one, and signals them. Blocks while it reads the process table.
+pub fn signal_marked(marker: &str, signal: Option<Signal>) -> usize {
     let wanted = format!("{MARKER}={marker}");
     let environment = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
+    let Ok(mut system) = System::new() else { return 0 };
+    system.refresh_processes_specifics(ProcessesToUpdate::All, true, environment);
+    let marked = system.processes().values().filter(|process| {
+        process.environ().iter().any(|variable| variable.as_encoded_bytes().starts_with(wanted.as_bytes()))
+    });
+    marked.filter(|process| kill(Pid::from_raw(process.pid().as_u32() as i32), signal).is_ok()).count()
+}
+
+pub fn kill_marked(marker: &str) {
     // A process can fork between being listed and being killed.
-    for _ in 0..10 {
-        let Ok(mut system) = System::new() else { return };
-        system.refresh_processes_specifics(ProcessesToUpdate::All, true, environment);
-        let marked = system.processes().values().filter(|process| {
-            process.environ().iter().any(|variable| variable.as_encoded_bytes().starts_with(wanted.as_bytes()))
-        });
-        if marked.filter(|process| process.kill()).count() == 0 {
-            break;
-        }
-    }
+    (0..10).find(|_| signal_marked(marker, Some(Signal::SIGKILL)) == 0);
 }
 
 /// The exit code as a shell reports it.

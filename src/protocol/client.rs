@@ -18,7 +18,7 @@ pub struct Launch {
     pub config: PathBuf,
     /// Where the embedded extensions are unpacked.
     pub extensions: PathBuf,
-    /// The start of the marker on every process of its agents.
+    /// The start of the marker on Pi, on its agents, and on all that they start.
     pub marker: String,
     /// Things to tell the user once Pi has started.
     pub notices: Vec<String>,

@@ -77,7 +77,9 @@ impl<R: AsyncRead + Unpin> Reader<R> {
                     io::Error::other("a record is larger than the limit of 64 MiB")
                 }
             })?;
-            if let Ok(message) = parse(&record) {
+            // Something that shares the pipe may have printed, without a newline, just before the record.
+            let start = || record.windows(2).position(|pair| pair == b"{\"").filter(|&start| start > 0);
+            if let Some(message) = parse(&record).ok().or_else(|| parse(&record[start()?..]).ok()) {
                 return Ok(Some(message));
             }
         }

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, ensure};
 
@@ -10,7 +11,7 @@ use super::spares::Spare;
 use crate::agents::{AgentId, Choice, Command, Event, Report, Spec};
 use crate::backend::pi::session;
 use crate::backend::{Driver, Launcher, Output, Process, Reaper, Stage, Step, open_session};
-use crate::platform::dirs;
+use crate::platform::{dirs, process as os};
 use crate::transcript::{Block, Change, Tone};
 
 /// One process of an agent. What an earlier one still says is not heard.
@@ -99,8 +100,10 @@ impl Server {
     ) -> (Life, Process) {
         let previous = self.conversation.children.dying.remove(&agent);
         let life = Life { agent, nonce: uuid::Uuid::new_v4() };
-        let marker = format!("{}-{}", self.launch.marker, life.nonce);
-        (life.clone(), Process::spawn(prepare, marker, previous, life, self.child_output.clone()))
+        let marker = os::marker_under(&self.launch.marker);
+        let (patience, outputs) = (Duration::from_millis(self.settings.config.start_within), self.child_output.clone());
+        let _span = tracing::info_span!("agent", id = %life.agent).entered();
+        (life.clone(), Process::spawn(prepare, marker, patience, previous, life, outputs))
     }
 
     pub(super) fn spawn(&mut self, id: &AgentId) {

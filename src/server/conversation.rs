@@ -254,6 +254,8 @@ impl Server {
                 }
                 (Effect::Recalled(agent, texts), Some(screen)) => screen.ui.recall(agent, texts),
                 (Effect::Ended(run), _) => {
+                    let status = self.conversation.agents.run(&run).map(|(_, run)| run.word());
+                    tracing::info!(%run, status, "a run has ended");
                     self.conversation.change(&run.agent, Change::Close);
                     self.conversation.unbilled.push(run);
                     self.mailbox.then(Self::unload_old_transcripts);

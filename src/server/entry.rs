@@ -22,7 +22,9 @@ use super::{Clock, Inbox, Life, Mailbox, Message, Server, connections};
 use crate::NAME;
 use crate::backend::Output;
 use crate::platform::dirs;
+use crate::platform::log::Log;
 use crate::platform::process::{self as os, Signal};
+use crate::platform::sweeper::Sweeper;
 use crate::protocol::SOCKET_VARIABLE;
 use crate::protocol::client::Launch;
 use crate::store::registry;
@@ -44,7 +46,7 @@ pub fn serve_terminal() -> Result<u8> {
             bail!("no client has connected");
         };
         let (mut server, mut inbox) =
-            wiring.into_server(client.attach.launch.clone().context("there is nothing to launch")?);
+            wiring.into_server(client.attach.launch.clone().context("there is nothing to launch")?)?;
         let pty = Pty::spawn(&server.pi_command()?, client.attach.size, server.pi_events.clone())
             .context("cannot start Pi")?;
         server.parent.pid = Some(pty.pid);
@@ -64,7 +66,7 @@ pub fn serve_terminal() -> Result<u8> {
 pub fn serve_without_terminal(launch: Launch) -> Result<u8> {
     serve(listen()?.0, async |wiring: Wiring| {
         let pi_events = wiring.pi_events.clone();
-        let (mut server, mut inbox) = wiring.into_server(launch);
+        let (mut server, mut inbox) = wiring.into_server(launch)?;
         let mut pi = tokio::process::Command::from(server.pi_command()?).spawn().context("cannot start Pi")?;
         server.parent.pid = pi.id();
         tokio::spawn(async move { pi_events.send(PtyEvent::Exited(pi.wait().await.ok())).await });
@@ -83,6 +85,7 @@ struct Wiring {
 }
 
 fn serve(listener: UnixListener, body: impl AsyncFnOnce(Wiring) -> Result<u8>) -> Result<u8> {
+    let _log = Log::start();
     let socket =
         tempfile::TempPath::try_from_path(listener.local_addr()?.as_pathname().context("the socket has no path")?)?;
     listener.set_nonblocking(true)?;
@@ -111,10 +114,12 @@ fn serve(listener: UnixListener, body: impl AsyncFnOnce(Wiring) -> Result<u8>) -
 }
 
 impl Wiring {
-    fn into_server(self, launch: Launch) -> (Server, Inbox) {
+    fn into_server(self, launch: Launch) -> Result<(Server, Inbox)> {
         let (settings, problems) = Settings::load(&launch, &self.mailbox);
         let mut server = Server {
             conversation: Conversation::none(settings.config.limits.clone()),
+            parent: Parent::new(&launch.marker),
+            sweeper: Some(Sweeper::start(&launch.marker).context("cannot start /bin/sh")?),
             launch,
             socket: self.socket,
             clock: Clock::new(),
@@ -122,7 +127,6 @@ impl Wiring {
             settings,
             library: Default::default(),
             screen: None,
-            parent: Parent::new(),
             child_output: self.child_output,
             preparer: Worker::new(),
             worktrees: Worktrees::new(),
@@ -140,7 +144,8 @@ impl Wiring {
         };
         [problems, server.launch.notices.clone()].concat().into_iter().for_each(|notice| server.warn(notice));
         server.register();
-        (server, self.inbox)
+        tracing::info!(id = server.id(), version = crate::VERSION, "a server starts");
+        Ok((server, self.inbox))
     }
 }
 
@@ -175,6 +180,7 @@ impl Server {
         self.preparer.run(move || drop((seen.then(|| registry::forget(&id)), working)));
         let _ = done.await;
         std::mem::take(&mut self.closing).join_all().await;
+        self.sweeper.take().into_iter().for_each(Sweeper::dismiss);
         let _ = std::fs::remove_file(&self.socket);
         self.mourners.drain(..).for_each(|shell| shell.answer(Ok(().into())));
         tokio::task::yield_now().await;

@@ -47,6 +47,7 @@ use self::worktrees::Worktrees;
 use crate::agents::{Event, Millis};
 use crate::backend::Output;
 use crate::platform::process::{self as os, Signal};
+use crate::platform::sweeper::Sweeper;
 use crate::protocol::client::Launch;
 use crate::protocol::extension::FromExtension;
 use crate::terminal::PtyEvent;
@@ -142,6 +143,7 @@ struct Server {
     orphan: Option<Orphan>,
     /// Shell commands that wait for the server to end.
     mourners: Vec<shell::Shell>,
+    sweeper: Option<Sweeper>,
 }
 
 impl Server {
@@ -216,6 +218,7 @@ impl Server {
 
     /// Has Pi shut down as it would on this signal. The server ends when Pi has.
     fn quit(&mut self, signal: Signal) {
+        tracing::info!(%signal, "quitting");
         self.over |= self.parent.pid.is_none();
         if self.kill_pi_at.is_none() {
             self.kill_pi_at = Some(self.clock.now() + TIME_TO_QUIT);

@@ -26,10 +26,10 @@ pub struct Parent {
 }
 
 impl Parent {
-    pub fn new() -> Self {
+    pub fn new(launch_marker: &str) -> Self {
         Self {
             pid: None,
-            marker: os::new_marker(),
+            marker: os::marker_under(launch_marker),
             host: None,
             session: None,
             working: false,

@@ -46,6 +46,7 @@ impl Server {
 
     /// Takes over from whichever client was attached, without waiting for it.
     pub(super) fn attach(&mut self, client: Client) {
+        tracing::info!("a client attaches");
         let id = self.id();
         let Some(screen) = &mut self.screen else {
             let text = format!(
@@ -82,6 +83,7 @@ impl Server {
 
     /// The terminal has closed, or its client has been killed.
     pub(super) fn hang_up(&mut self) {
+        tracing::info!(work = self.has_work(), "the terminal has gone");
         if self.settings.config.on_hangup == Hangup::Auto && self.has_work() && self.kill_pi_at.is_none() {
             self.orphan = Some(Orphan::Working);
             self.detach();
@@ -110,6 +112,7 @@ impl Server {
     }
 
     pub(super) fn pi_exited(&mut self, status: Option<ExitStatus>) {
+        tracing::info!(status = status.map(tracing::field::display), "Pi has ended");
         let (quit, marker) = (std::mem::take(&mut self.parent.quitting), self.parent.marker.clone());
         let killed = self.kill_pi_at.is_none() && status.is_none_or(|status| !status.success());
         let has_draft = self.screen.as_mut().is_some_and(|screen| {
@@ -156,7 +159,7 @@ impl Server {
             None => vec!["--no-session".into(), "--session-id".into(), session.id.clone()],
         };
         self.launch.args = [host.restart.clone(), conversation].concat();
-        self.parent.marker = os::new_marker();
+        self.parent.marker = os::marker_under(&self.launch.marker);
         let command = self.pi_command()?;
         let screen = self.screen.as_mut().context("there is no screen")?;
         let pty = Pty::spawn(&command, screen.pi_size, self.pi_events.clone())?;

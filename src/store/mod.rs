@@ -71,27 +71,27 @@ enum Job {
 pub struct Journal(mpsc::Sender<Job>);
 
 impl Journal {
-    /// `complain` is called when writing starts to fail. Entries are kept and tried again with the next.
+    /// `complain` is called when writing starts to fail. Entries are kept, and tried again at each occasion.
     pub fn new(folder: PathBuf, complain: impl Fn(String) + Send + 'static) -> Self {
         let (jobs, queue) = mpsc::channel();
         thread::spawn(move || {
-            let mut writer = Writer { folder, file: None, backlog: Vec::new() };
+            let mut writer = Writer { folder, file: None, backlog: Vec::new(), unsynced: false };
             let mut failing = false;
             for job in queue {
+                let error = writer.write(if let Job::Append(entry) = &job { Some(entry) } else { None }).err();
+                if let Some(error) = error.as_ref().filter(|_| !failing) {
+                    tracing::warn!(kind = %error.kind(), "the journal cannot be written");
+                    let path = writer.folder.join(FILE_NAME);
+                    complain(format!(
+                        "Cannot write {}: {error}. Agents go on, and are recorded once that is mended.",
+                        path.display()
+                    ));
+                }
+                failing = error.is_some();
                 match job {
+                    Job::Append(_) => {}
                     Job::Then(action) => action(),
-                    Job::Unlock => writer.file = None,
-                    Job::Append(entry) => {
-                        let error = writer.append(&entry).err();
-                        if let Some(error) = error.as_ref().filter(|_| !failing) {
-                            let path = writer.folder.join(FILE_NAME);
-                            complain(format!(
-                                "Cannot write {}: {error}. Agents go on, but are not being recorded.",
-                                path.display()
-                            ));
-                        }
-                        failing = error.is_some();
-                    }
+                    Job::Unlock => (writer.file, writer.backlog) = Default::default(),
                 }
             }
         });
@@ -120,12 +120,20 @@ struct Writer {
     folder: PathBuf,
     file: Option<File>,
     backlog: Vec<u8>,
+    /// A result has been appended since the last sync.
+    unsynced: bool,
 }
 
 impl Writer {
-    fn append(&mut self, entry: &Entry) -> io::Result<()> {
-        self.backlog.extend(serde_json::to_vec(entry)?);
-        self.backlog.push(b'\n');
+    fn write(&mut self, entry: Option<&Entry>) -> io::Result<()> {
+        if let Some(entry) = entry {
+            self.backlog.extend(serde_json::to_vec(entry)?);
+            self.backlog.push(b'\n');
+            self.unsynced |= matches!(entry, Entry::Ended { .. });
+        }
+        if self.backlog.is_empty() {
+            return Ok(());
+        }
         let file = match &mut self.file {
             Some(file) => file,
             None => self.file.insert(open(&self.folder)?),
@@ -136,7 +144,7 @@ impl Writer {
             self.backlog.drain(..written);
         }
         // A result is delivered next, and must not be gone after a power cut.
-        if matches!(entry, Entry::Ended { .. }) { file.sync_data() } else { Ok(()) }
+        if std::mem::take(&mut self.unsynced) { file.sync_data() } else { Ok(()) }
     }
 }
 

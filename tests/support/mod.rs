@@ -52,8 +52,15 @@ pub fn npm_install(folder: &str) -> PathBuf {
     dir
 }
 
-pub static PI: LazyLock<Vec<String>> =
-    LazyLock::new(|| install(&shared("data").join("pi-agents-tui/runtime")).unwrap());
+/// The pinned Pi, or the `pi` program that `TEST_PI` names, on the pinned Node.
+pub static PI: LazyLock<Vec<String>> = LazyLock::new(|| {
+    let [node, pinned] = install(&shared("data").join("pi-agents-tui/runtime")).unwrap().try_into().unwrap();
+    let Ok(other) = std::env::var("TEST_PI") else { return vec![node, pinned] };
+    // Tests find both programs in one folder.
+    let beside = Path::new(&other).with_file_name("node");
+    let _ = std::os::unix::fs::symlink(node, &beside);
+    vec![beside.display().to_string(), other]
+});
 
 /// Polls until `check` gives something. The limit only ends a test that has failed.
 #[track_caller]
@@ -99,8 +106,13 @@ pub struct Rig {
 
 impl Rig {
     pub fn new() -> Self {
+        Self::at("")
+    }
+
+    /// With its home in this folder of the test's own.
+    pub fn at(folder: &str) -> Self {
         let dir = tempfile::Builder::new().prefix("pat").tempdir_in("/tmp").unwrap();
-        let home = dir.path().canonicalize().unwrap();
+        let home: PathBuf = dir.path().canonicalize().unwrap().join(folder).components().collect();
         let tools =
             [Path::new(&PI[0]).parent().unwrap().to_owned(), which::which("git").unwrap().parent().unwrap().to_owned()];
         let path = format!("{}:{}:/usr/bin:/bin", tools[0].display(), tools[1].display());
@@ -120,7 +132,7 @@ impl Rig {
         let folders = folders.map(|(name, dir)| (name.to_owned(), dir.display().to_string()));
         let env = folders.into_iter().chain(words.map(|(name, value)| (name.to_owned(), value.to_owned()))).collect();
         let rig = Self { model: Model::new(), project: home.join("project"), home, env, _dir: dir };
-        fs::create_dir(&rig.project).unwrap();
+        fs::create_dir_all(&rig.project).unwrap();
 
         // A thousand prompt tokens cost a cent.
         let cost = json!({ "input": 10, "output": 0, "cacheRead": 0, "cacheWrite": 0 });

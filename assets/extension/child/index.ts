@@ -3,7 +3,7 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { once } from "../lasting.ts";
 import { allows, selectTools, unmatched } from "../selectors.ts";
-import { preferApiKey } from "../unofficial.ts";
+import { deferFailedWrites, preferApiKey } from "../unofficial.ts";
 import { ANSWER_TOOL, registerAnswerTool } from "./answer.ts";
 import { prepareAutocompact } from "./autocompact.ts";
 import { followInstructions } from "./instructions.ts";
@@ -45,6 +45,7 @@ export default function (pi: ExtensionAPI): void {
 
   const apply = async (setup: Setup, ctx: ExtensionContext): Promise<string[]> => {
     if (apiKey) await preferApiKey(ctx, apiKey.provider, apiKey.key);
+    deferFailedWrites(ctx, (problem) => ctx.ui.notify(`${problem}. The agent goes on.`, "error"));
     const { provider, id } = setup.model;
     const model = ctx.modelRegistry.find(provider, id);
     if (!model || !(await pi.setModel(model))) {

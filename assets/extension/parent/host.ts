@@ -21,40 +21,60 @@ function anchored(source: string): string {
   return /^(~|[a-z]+:)/.test(source) ? source : resolve(source);
 }
 
+/** A flag for each value, and each switch that is on. */
+function spell(flags: Record<string, string[] | string | boolean | undefined>): string[] {
+  return Object.entries(flags).flatMap(([flag, given]) =>
+    given === true ? [flag] : [given || []].flat().flatMap((value) => [flag, value]),
+  );
+}
+
 function guards(): string[] {
-  const { skills = [], unknownFlags, ...flags } = args();
-  const switches = {
-    "--no-extensions": flags.noExtensions,
-    "--no-mcp": flags.noMcp,
-    "--no-skills": flags.noSkills,
-    "--no-context-files": flags.noContextFiles,
-    "--offline": flags.offline,
-  };
+  const { skills, unknownFlags, ...given } = args();
   return [
-    ...skills.flatMap((source) => ["--skill", anchored(source)]),
-    ...Object.entries(switches).flatMap(([flag, on]) => (on ? [flag] : [])),
+    ...spell({
+      "--skill": skills?.map(anchored),
+      "--no-extensions": given.noExtensions,
+      "--no-mcp": given.noMcp,
+      "--no-skills": given.noSkills,
+      "--no-context-files": given.noContextFiles,
+      "--offline": given.offline,
+    }),
     ...[...unknownFlags]
       .filter(([name]) => name !== "agent-dir")
       .map(([name, value]) => (value === true ? `--${name}` : `--${name}=${value}`)),
   ];
 }
 
+function extensions(): string[] {
+  return (args().extensions ?? []).filter((source) => !source.endsWith("/parent/pi-agents-tui.ts")).map(anchored);
+}
+
 function restartFlags(ctx: ExtensionContext): string[] {
-  const { resumeFlags, unknownFlags, apiKey, offline, tuiMode, useTheme, sessionDir } = args();
-  const model = apiKey && ctx.model ? `${ctx.model.provider}/${ctx.model.id}` : undefined;
-  const valued = {
-    "--agent-dir": process.env.PI_CODING_AGENT_DIR,
-    "--session-dir": sessionDir,
-    "--tui-mode": tuiMode,
-    "--use-theme": useTheme,
-    "--model": model,
-    "--api-key": apiKey,
-  };
+  const given = args();
   return [
-    ...guards().filter((flag) => unknownFlags.has(flag.slice(2).split("=")[0] ?? "")),
-    ...resumeFlags,
-    ...Object.entries(valued).flatMap(([flag, value]) => (value ? [flag, value] : [])),
-    ...(offline ? ["--offline"] : []),
+    ...guards(),
+    ...spell({
+      "--extension": extensions(),
+      "--tools": given.tools && [given.tools.join(",")],
+      "--exclude-tools": given.excludeTools?.join(","),
+      "--no-tools": given.noTools,
+      "--no-builtin-tools": given.noBuiltinTools,
+      "--prompt-template": given.promptTemplates,
+      "--no-prompt-templates": given.noPromptTemplates,
+      "--theme": given.themes,
+      "--no-themes": given.noThemes,
+      "--system-prompt": given.systemPrompt,
+      "--append-system-prompt": given.appendSystemPrompt,
+      "--approve": given.projectTrustOverride,
+      "--no-approve": given.projectTrustOverride === false,
+      "--models": given.models?.join(","),
+      "--agent-dir": process.env.PI_CODING_AGENT_DIR,
+      "--session-dir": given.sessionDir,
+      "--tui-mode": given.tuiMode,
+      "--use-theme": given.useTheme,
+      "--model": given.apiKey && ctx.model && `${ctx.model.provider}/${ctx.model.id}`,
+      "--api-key": given.apiKey,
+    }),
   ];
 }
 
@@ -68,9 +88,7 @@ export function host(ctx: ExtensionContext): Host {
   return {
     command: [process.execPath, ...script],
     guards: once("guards", guards),
-    extensions: once("extensions", () =>
-      (args().extensions ?? []).filter((source) => !source.endsWith("/parent/pi-agents-tui.ts")).map(anchored),
-    ),
+    extensions: once("extensions", extensions),
     restart: once("restart", () => restartFlags(ctx)),
     excludedTools: args().excludeTools ?? [],
     agentDir: process.env.PI_CODING_AGENT_DIR ? resolve(getAgentDir()) : undefined,

@@ -207,7 +207,8 @@ export class Outbox {
       const totalTokens = usage.input + usage.output + usage.cacheRead + usage.cacheWrite;
       const cost = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, total: usage.cost };
       const { provider } = model;
-      this.pi.appendUsage({
+      // Pi has it from 1.8 on.
+      this.pi.appendUsage?.({
         kind: "subagent",
         provider,
         model: model.id,

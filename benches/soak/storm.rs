@@ -1,0 +1,168 @@
+//! Plays the model and a careless user.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+use nix::sys::signal::Signal;
+
+use crate::support::*;
+
+const BATCH: usize = 10;
+
+pub struct Storm {
+    pub term: Terminal,
+    pub rig: Rig,
+    random: Rng,
+    agents: usize,
+    /// Each steer that was accepted, and its agent.
+    pub steers: Vec<(String, String)>,
+    /// Agents that have been given a reason not to end as done.
+    pub harmed: BTreeSet<String>,
+    pub done: BTreeMap<&'static str, usize>,
+}
+
+impl Storm {
+    pub fn new(seed: u64) -> Self {
+        let rig = Rig::new();
+        let (term, random) = (rig.launch(&[]), Rng::with_seed(seed));
+        Self { term, rig, random, agents: 0, steers: Vec::new(), harmed: BTreeSet::new(), done: BTreeMap::new() }
+    }
+
+    fn note(&mut self, what: &'static str) {
+        *self.done.entry(what).or_default() += 1;
+    }
+
+    fn server(&self) -> Value {
+        serde_json::from_str::<Value>(&self.rig.run("ls --json").1).unwrap()[0].take()
+    }
+
+    /// Types a prompt and gives its request, answering those that results have caused meanwhile.
+    pub fn prompt(&self, text: &str) -> Turn {
+        self.term.send(&format!("{text}\r"));
+        loop {
+            match self.rig.model.main() {
+                turn if turn.news().contains(text) => return turn,
+                turn => turn.say("Noted."),
+            }
+        }
+    }
+
+    pub fn run_until(&mut self, runs: usize, kill_servers: bool) {
+        while self.rig.journal().iter().filter(|entry| entry["type"] == "run").count() < runs {
+            let names: Vec<String> = (self.agents..self.agents + BATCH).map(|number| format!("n{number}x")).collect();
+            self.agents += BATCH;
+            let calls =
+                names.iter().fold(Reply::default(), |calls, name| calls.and_call("Agent", task(name, json!({}))));
+            self.prompt(&format!("batch up to {}.", self.agents)).reply(calls);
+            self.rig.model.main().say("They are on their way.");
+            if self.random.u8(..4) == 0 {
+                self.term.send(&format!("{PREFIX}aa"));
+            }
+            self.serve(&names, kill_servers);
+        }
+    }
+
+    fn serve(&mut self, names: &[String], kill_servers: bool) {
+        let mut heard = Instant::now();
+        loop {
+            let Some(turn) = self.rig.model.take(|_| true) else {
+                if self.server()["active"] == 0 {
+                    return;
+                }
+                assert!(heard.elapsed() < Duration::from_secs(60), "stuck:\n{}", self.rig.run("agents list").1);
+                std::thread::sleep(Duration::from_millis(50));
+                continue;
+            };
+            heard = Instant::now();
+            match names.iter().find(|name| turn.is_agent() && turn.heard().contains(&format!("task {name}"))) {
+                Some(_) if kill_servers && self.random.u8(..25) == 0 => self.kill_server(names),
+                Some(name) => {
+                    self.disturb();
+                    self.play(name, &turn);
+                }
+                None => turn.say("Noted."),
+            }
+        }
+    }
+
+    fn play(&mut self, name: &str, turn: &Turn) {
+        let report = Reply::say(format!("Report of {name}.\n\n```js\nconst turn = {};\n```", turn.turn()));
+        let (harm, reply) = match self.random.u8(..100) {
+            0..50 => (None, report),
+            50..70 => {
+                (None, Reply { thinking: "Let me look.".into(), ..bash("seq 2000; sleep 900 >/dev/null 2>&1 &") })
+            }
+            70..84 => {
+                turn.reply(report);
+                std::thread::sleep(Duration::from_millis(self.random.u64(..30)));
+                let steer = format!("steer-{}-end", self.steers.len());
+                assert_eq!(self.rig.run(&format!("agents send {name} {steer}")).0, 0);
+                self.steers.push((steer, name.into()));
+                return self.note("steers");
+            }
+            84..91 => (Some("stops"), bash("sleep 901")),
+            91..97 => (Some("children killed"), bash("sleep 902 & kill -9 $PPID; wait")),
+            _ => (Some("provider errors"), Reply { http_error: Some(500), ..Reply::say("it broke") }),
+        };
+        turn.reply(reply);
+        if harm == Some("stops") {
+            std::thread::sleep(Duration::from_millis(self.random.u64(..150)));
+            assert_eq!(self.rig.run(&format!("agents stop {name}")).0, 0);
+        }
+        self.harmed.extend(harm.map(|_| name.into()));
+        harm.into_iter().for_each(|harm| self.note(harm));
+    }
+
+    fn disturb(&mut self) {
+        match self.random.u8(..200) {
+            0..30 => {
+                self.term.resize(self.random.u16(1..240), self.random.u16(1..70));
+                self.note("resizes");
+            }
+            30..36 => {
+                self.term.send(&format!("{PREFIX}d"));
+                self.attach_again("detaches");
+            }
+            36..40 => {
+                let is_client = |line: &str| line.starts_with(BINARY) && !line.contains("--internal");
+                signal(self.rig.processes().iter().find(|(_, line)| is_client(line)).unwrap().0, Signal::SIGKILL);
+                self.attach_again("clients killed");
+            }
+            40..42 if self.server()["active"] != 0 => self.kill_pi(),
+            _ => {}
+        }
+    }
+
+    fn attach_again(&mut self, what: &'static str) {
+        eventually(|| "the client to go".into(), || (self.server()["attached"] == false).then_some(()));
+        self.term = Terminal::run(&self.rig.command(BINARY, &["attach"]), Setup::default());
+        self.term.wait_for("~/project");
+        self.note(what);
+    }
+
+    fn kill_pi(&mut self) {
+        let is_pi = |pid: u32| {
+            let environment = std::fs::read_to_string(format!("/proc/{pid}/environ")).unwrap_or_default();
+            environment.contains("PI_AGENTS_SOCKET=")
+        };
+        let (pid, _) = self.rig.processes().into_iter().find(|(pid, _)| is_pi(*pid)).unwrap();
+        self.term.resize(Setup::default().columns, Setup::default().rows);
+        signal(pid, Signal::SIGKILL);
+        self.term.wait_for("restart Pi");
+        let titles = || self.term.output().matches("\x1b]0;π").count();
+        let before = titles();
+        self.term.send("\r");
+        eventually(|| format!("Pi on:\n{}", self.term.text()), || (titles() > before).then_some(()));
+        self.note("main Pis killed");
+    }
+
+    fn kill_server(&mut self, names: &[String]) {
+        signal(self.rig.process("--internal-serve"), Signal::SIGKILL);
+        self.rig.wait_until_gone("");
+        while self.rig.model.take(|_| true).is_some() {}
+        self.harmed.extend(names.iter().cloned());
+        self.term = self.rig.launch(&["-c"]);
+        self.note("servers killed");
+    }
+}

@@ -1,0 +1,63 @@
+//! Input past each limit is refused by name. The input is endless where it can be, and memory is capped.
+
+use std::fs::File;
+
+use super::*;
+
+const CAP: &str = "ulimit -d 1500000";
+
+#[test]
+fn a_huge_config_agent_file_or_prompt_is_refused() {
+    let rig = Rig::new();
+    for file in [".pi/agent/pi-agents/config.json", ".pi/agent/agents/huge.md"] {
+        File::create(rig.write(file, "")).unwrap().set_len(8 << 30).unwrap();
+    }
+    let term = launch_after(&rig, CAP);
+    term.wait_for("config.json: the file is larger than the limit of 1 MiB");
+    let said = |command: &str| {
+        let output = rig.command("sh", &["-c", &format!("{CAP}; {command} 2>&1"), BINARY]).output().unwrap();
+        String::from_utf8(output.stdout).unwrap()
+    };
+    has(said("\"$0\" agents types"), "huge.md: the file is larger than the limit of 1 MiB");
+    has(said("yes | \"$0\" agents start -"), "the limit for a prompt is 4 MiB");
+    rig.delegate(&term, &["one"]);
+    has(said("yes | \"$0\" agents send one -"), "the limit for a prompt is 4 MiB");
+    assert_eq!(rig.wait_for_records("run", 1).len(), 1);
+}
+
+#[test]
+fn an_endless_record_fails_its_agent_and_no_other() {
+    let rig = Rig::new();
+    let flood = r#"process.getBuiltinModule("child_process").spawnSync("cat", ["/dev/zero"], { stdio: "inherit" })"#;
+    rig.extension(
+        "flood",
+        &format!(r#"pi.on("tool_call", (event) => {{ if (event.toolName === "bash") {flood}; }});"#),
+    );
+    let term = launch_after(&rig, CAP);
+    rig.delegate(&term, &["one", "two"]);
+    rig.model.agent("one").reply(bash("true"));
+    has(rig.model.main().finish(&term), "larger than the limit of 64 MiB");
+    rig.wait_until_gone("/dev/zero");
+    rig.model.agent("two").say("the report");
+    has(rig.model.main().news(), "the report");
+}
+
+#[test]
+fn the_queue_and_an_agents_unread_messages_are_bounded() {
+    let rig = Rig::new();
+    rig.config(json!({ "maxConcurrent": 1 }));
+    let term = launch_after(&rig, &format!("{CAP}; set -- --tools +codemode"));
+    let until_refused = |call: &str| {
+        let code = format!(
+            "for (let n = 0; ; n++) try {{ await tools.{call}; }} catch (error) {{ return `${{n}} taken. ${{error.message}}`; }}"
+        );
+        rig.call(&term, "codemode", json!({ "code": code }))
+    };
+    let refusal = until_refused("Agent({ description: 'one', prompt: 'task one' })");
+    has(&refusal, "1001 taken");
+    has(&refusal, "the limit is 1,000 queued runs");
+    rig.model.agent("one");
+    let refusal = until_refused("SendMessage({ to: 'one', message: 'the same again' })");
+    has(&refusal, "100 taken");
+    has(&refusal, "the limit is 100 pending steers");
+}
