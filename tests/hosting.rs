@@ -81,7 +81,7 @@ fn a_missing_old_or_broken_pi_gets_a_message_with_the_remedy() {
     rig.script("bin/pi", "echo 'SyntaxError: old Node' >&2; exit 1");
     has(error(&rig), "SyntaxError: old Node\nPi needs Node 22.19");
     rig.script("bin/pi", "echo 0.70.2");
-    has(error(&rig), "is Pi 0.70.2, and pi-agents-tui needs 1.0.3 or later");
+    has(error(&rig), "is Pi 0.70.2, and pi-agents-tui needs 1.5.2 or later");
 
     let term = Terminal::run(&rig.command(BINARY, &[]), Setup::default());
     term.wait_for("[y/N]");

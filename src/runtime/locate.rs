@@ -11,7 +11,7 @@ use crate::NAME;
 use crate::agents::figures::excerpt;
 use crate::platform::dirs;
 
-const OLDEST: Version = Version::new(1, 0, 3);
+const OLDEST: Version = Version::new(1, 5, 2);
 const INSTALL: &str = "npm install -g @earendil-works/pi-coding-agent";
 
 /// Set while we ask a `pi` for its version, in case that `pi` is a wrapper around us.
