@@ -18,9 +18,9 @@ mod backend;
 
 pub mod runtime;
 
-mod terminal;
-
 mod protocol;
+
+mod terminal;
 
 mod store;
 

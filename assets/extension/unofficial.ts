@@ -31,12 +31,14 @@ export function adjustCompaction(adjust: (usual: Compaction) => Compaction): boo
   return true;
 }
 
+const RETRY_AFTER_MS = 1000;
+
 interface Persister {
   _persist?: (entry: SessionEntry) => void;
 }
 
 /**
- * Keeps entries that the session file does not take, and writes them with the next that it does.
+ * Keeps entries that the session file does not take, and writes them once it does.
  * Without it a full disk fails the run.
  */
 export function deferFailedWrites(ctx: ExtensionContext, complain: (problem: string) => void): void {
@@ -44,8 +46,9 @@ export function deferFailedWrites(ctx: ExtensionContext, complain: (problem: str
   const [persist, file] = [manager._persist, ctx.sessionManager.getSessionFile()];
   if (typeof persist !== "function" || !file) return;
   const backlog: SessionEntry[] = [];
-  manager._persist = (latest): void => {
-    const failing = backlog.push(latest) > 1;
+  let retry: NodeJS.Timeout | undefined;
+  const flush = (): Error | undefined => {
+    clearTimeout(retry);
     let size: number | undefined;
     try {
       while (backlog[0]) {
@@ -55,9 +58,17 @@ export function deferFailedWrites(ctx: ExtensionContext, complain: (problem: str
         backlog.splice(0, size === 0 ? backlog.length : 1);
       }
     } catch (error) {
-      if (!failing) complain(`Cannot write ${file}: ${(error as Error).message}`);
       takeBack(file, size);
+      retry = setTimeout(flush, RETRY_AFTER_MS).unref();
+      return error as Error;
     }
+    return undefined;
+  };
+  process.once("exit", flush);
+  manager._persist = (latest): void => {
+    const failing = backlog.push(latest) > 1;
+    const error = flush();
+    if (error && !failing) complain(`Cannot write ${file}: ${error.message}`);
   };
 }
 

@@ -114,8 +114,8 @@ async fn supervise<T: Clone>(
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
     let program = command.get_program().to_owned();
-    let mut child = tokio::process::Command::from(command)
-        .spawn()
+    let mut child = spawn_blocking(move || tokio::process::Command::from(command).spawn())
+        .await?
         .with_context(|| format!("cannot start {}", program.display()))?;
     let pid = child.id().context("no process id")?;
     tracing::info!(pid, "its process starts");

@@ -86,12 +86,13 @@ pub enum ContextFiles {
     Some(Vec<Scope>),
 }
 
-impl ContextFiles {
-    /// `None` means all of them.
-    pub fn scopes(self) -> Option<Vec<Scope>> {
-        match self {
-            Self::All(all) => (!all).then(Vec::new),
-            Self::Some(scopes) => Some(scopes),
+impl Start {
+    /// Where instruction files are taken from, by the call or else by `saved`. `None` means everywhere.
+    pub fn scopes_or(&self, saved: &Option<Vec<Scope>>) -> Option<Vec<Scope>> {
+        match &self.context_files {
+            None => saved.clone(),
+            Some(ContextFiles::All(all)) => (!all).then(Vec::new),
+            Some(ContextFiles::Some(scopes)) => Some(scopes.clone()),
         }
     }
 }

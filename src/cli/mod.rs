@@ -4,7 +4,7 @@ mod arguments;
 mod saved;
 mod servers;
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
@@ -14,6 +14,7 @@ use clap::Parser;
 use self::arguments::{Arguments, Mode};
 use crate::config::{self, Config};
 use crate::platform::log::Log;
+use crate::platform::tty::has_terminal;
 use crate::platform::{dirs, process as os, sweeper};
 use crate::protocol::client::Launch;
 use crate::runtime::{self, PINNED_PI, Unusable};
@@ -125,7 +126,7 @@ fn dispatch(args: Vec<String>) -> Result<u8> {
         Some(client::SERVE) => server::serve_terminal(),
         Some(sweeper::SWEEP) => {
             let _log = Log::start();
-            sweeper::sweep(args.get(1).filter(|marker| !marker.is_empty()).context("there is nothing to sweep")?);
+            sweeper::sweep(args.get(1).filter(|marker| os::is_marker(marker)).context("there is nothing to sweep")?);
             Ok(0)
         }
         Some(first) if <Subcommand as clap::Subcommand>::has_subcommand(first) => {
@@ -201,10 +202,6 @@ fn launch(arguments: Arguments) -> Result<u8> {
         Mode::Interactive if has_terminal() => client::run(launch()?),
         Mode::Interactive | Mode::Headless => server::serve_without_terminal(launch()?),
     }
-}
-
-pub(crate) fn has_terminal() -> bool {
-    io::stdin().is_terminal() && io::stdout().is_terminal()
 }
 
 /// Offers the pinned Pi where the user has none that will do.

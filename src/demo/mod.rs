@@ -22,7 +22,7 @@ static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/assets/demo");
 pub const RUNNING: &str = "PI_AGENTS_DEMO";
 
 pub fn run(pi_args: &[String]) -> Result<u8> {
-    ensure!(crate::cli::has_terminal(), "the demo needs a terminal");
+    ensure!(crate::platform::tty::has_terminal(), "the demo needs a terminal");
     let pi = runtime::install(&runtime::managed_dir())?;
     let scratch = tempfile::Builder::new().prefix("pi-agents-demo-").tempdir()?;
     let (shop, agent_dir) = (scratch.path().join("shop"), scratch.path().join("agent"));

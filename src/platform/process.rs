@@ -17,6 +17,11 @@ pub fn new_marker() -> String {
     uuid::Uuid::new_v4().simple().to_string()
 }
 
+/// Part of a marker would find the processes of others.
+pub fn is_marker(text: &str) -> bool {
+    uuid::Uuid::try_parse(text).is_ok()
+}
+
 /// A new marker that is found by a search for `parent` too.
 pub fn marker_under(parent: &str) -> String {
     format!("{parent}-{}", new_marker())

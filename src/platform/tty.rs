@@ -1,7 +1,7 @@
 //! Terminals as file descriptors: Pi's, and the user's, which is lent to the server for a reset if the client is killed.
 
 use std::fs::File;
-use std::io::{self, IoSlice, IoSliceMut, Write};
+use std::io::{self, IoSlice, IoSliceMut, IsTerminal, Write};
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, RawFd};
 
 use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
@@ -9,6 +9,10 @@ use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, s
 use nix::sys::termios::{SetArg, Termios, tcgetattr, tcsetattr};
 use portable_pty::MasterPty;
 use tokio::net::unix::pipe::{Receiver, Sender};
+
+pub fn has_terminal() -> bool {
+    io::stdin().is_terminal() && io::stdout().is_terminal()
+}
 
 /// A terminal, with the settings that it had when it was lent.
 pub struct Loan {

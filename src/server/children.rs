@@ -116,6 +116,7 @@ impl Server {
         if spec.fork.is_some() && !agent.was_prompted() {
             self.conversation.change(id, Change::Add(Block::Notice(Tone::Info, session::FORKED.into())));
         }
+        self.unwritten.flush();
         self.load_transcript(id);
         let file = session.clone();
         let prepare = move || {
@@ -168,10 +169,8 @@ impl Server {
             match step {
                 Step::Write(record) => child.process.write(&record),
                 Step::Keep(entry) => {
-                    if let Err(error) = session::append(&child.session, entry) {
-                        let text = format!("Cannot write {}: {error}", child.session.display());
-                        self.conversation.change(&life.agent, Change::Add(Block::Notice(Tone::Error, text)));
-                    }
+                    let file = child.session.clone();
+                    self.keep(&life.agent, file, entry);
                 }
                 Step::Ready => child.process.set_stage(Stage::Ready),
                 Step::Unfit(error) => {

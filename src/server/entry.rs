@@ -119,6 +119,7 @@ impl Wiring {
         let mut server = Server {
             conversation: Conversation::none(settings.config.limits.clone()),
             parent: Parent::new(&launch.marker),
+            unwritten: Default::default(),
             sweeper: Some(Sweeper::start(&launch.marker).context("cannot start /bin/sh")?),
             launch,
             socket: self.socket,
@@ -169,6 +170,7 @@ impl Server {
     /// Ends every agent, and gives the exit code.
     async fn finish(&mut self) -> Result<u8> {
         self.close_conversation(None);
+        self.unwritten.flush();
         // A Pi that exits by itself has ended its commands, and spared what it meant to leave running.
         if self.status.is_none_or(|status| status.code().is_none()) {
             let marker = self.parent.marker.clone();

@@ -9,6 +9,7 @@ mod children;
 mod connections;
 mod conversation;
 mod entry;
+mod keeping;
 mod library;
 mod nested;
 mod parent;
@@ -121,6 +122,7 @@ struct Server {
     /// `None` when Pi has the user's stdio to itself.
     screen: Option<Screen>,
     parent: Parent,
+    unwritten: keeping::Unwritten,
     conversation: Conversation,
     child_output: mpsc::Sender<(Life, Output)>,
     /// Takes calls in order, so that agents queue in the order that they were asked for.

@@ -9,7 +9,7 @@ use anyhow::Context;
 use crate::agents::{Agent, AgentId, Backend, Budget, Model, Spec, Task, Thinking};
 use crate::backend::answer::Schema;
 use crate::backend::{claude, pi::fork};
-use crate::catalog::arguments::{self, Origin, Start};
+use crate::catalog::arguments::{Origin, Start};
 use crate::catalog::saved::{self, Saved};
 use crate::catalog::{Catalog, selectors};
 use crate::config::Config;
@@ -124,10 +124,7 @@ impl Request {
             thinking,
             tools: start.tools.clone().or_else(|| saved.tools.clone()),
             skills: start.skills.clone().or_else(|| saved.skills.clone()),
-            context_files: start
-                .context_files
-                .clone()
-                .map_or_else(|| saved.context_files.clone(), arguments::ContextFiles::scopes),
+            context_files: start.scopes_or(&saved.context_files),
             codemode: context.codemode,
             cwd: self.directory("cwd", start.cwd.as_deref())?,
             autocompact: start.autocompact.or(saved.autocompact).or(config.autocompact).filter(|_| !on_claude),

@@ -27,6 +27,7 @@ pub struct Spare {
     pub records: Vec<Value>,
     command: String,
     stamp: String,
+    started: Millis,
 }
 
 #[derive(Default)]
@@ -75,7 +76,9 @@ impl Server {
         if self.conversation.spares.restock_at.take_if(|due| *due <= now).is_some() {
             self.expect_calls(0);
         } else if self.conversation.spares.expire_at.take_if(|due| *due <= now).is_some() {
-            self.drop_spares(|_| true);
+            let lifetime = self.settings.config.limits.idle_ttl;
+            self.drop_spares(|spare| spare.started.saturating_add(lifetime) <= now);
+            self.set_expiry();
         }
     }
 
@@ -160,10 +163,16 @@ impl Server {
             let (life, process) = self.start_process(id, move || Ok(command));
             process.set_stage(Stage::Ahead);
             process.write(&rehearsal);
-            let spare = Spare { life, process, records: Vec::new(), command: described, stamp: stamp.into() };
+            let started = self.clock.now();
+            let spare = Spare { life, process, records: Vec::new(), command: described, stamp: stamp.into(), started };
             self.conversation.spares.waiting.push(spare);
         }
-        self.conversation.spares.expire_at =
-            Some(self.clock.now().saturating_add(self.settings.config.limits.idle_ttl));
+        self.set_expiry();
+    }
+
+    /// By age, since the stamp cannot cover every file that an extension has read.
+    fn set_expiry(&mut self) {
+        let (spares, lifetime) = (&mut self.conversation.spares, self.settings.config.limits.idle_ttl);
+        spares.expire_at = spares.waiting.first().map(|oldest| oldest.started.saturating_add(lifetime));
     }
 }

@@ -9,8 +9,9 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
@@ -21,6 +22,8 @@ use crate::platform::dirs;
 
 const VERSION: u64 = 1;
 const FILE_NAME: &str = "journal.jsonl";
+/// How soon a write that has failed is tried again.
+pub const RETRY_AFTER: Duration = Duration::from_secs(1);
 
 /// The folder for the journal and the session files of a conversation's agents.
 pub fn folder_for(parent_session: &Path) -> PathBuf {
@@ -64,6 +67,7 @@ pub fn read(folder: &Path) -> Result<History> {
 enum Job {
     Append(Box<Entry>),
     Then(Box<dyn FnOnce() + Send>),
+    Retry,
     Unlock,
 }
 
@@ -71,17 +75,22 @@ enum Job {
 pub struct Journal(mpsc::Sender<Job>);
 
 impl Journal {
-    /// `complain` is called when writing starts to fail. Entries are kept, and tried again at each occasion.
+    /// `complain` is called when writing starts to fail. Entries are kept, and tried again until it is closed.
     pub fn new(folder: PathBuf, complain: impl Fn(String) + Send + 'static) -> Self {
         let (jobs, queue) = mpsc::channel();
         thread::spawn(move || {
             let mut writer = Writer { folder, file: None, backlog: Vec::new(), unsynced: false };
             let mut failing = false;
-            for job in queue {
+            let path = writer.folder.join(FILE_NAME);
+            loop {
+                let job = match queue.recv_timeout(if failing { RETRY_AFTER } else { Duration::MAX }) {
+                    Ok(job) => job,
+                    Err(RecvTimeoutError::Timeout) => Job::Retry,
+                    Err(RecvTimeoutError::Disconnected) => return,
+                };
                 let error = writer.write(if let Job::Append(entry) = &job { Some(entry) } else { None }).err();
                 if let Some(error) = error.as_ref().filter(|_| !failing) {
                     tracing::warn!(kind = %error.kind(), "the journal cannot be written");
-                    let path = writer.folder.join(FILE_NAME);
                     complain(format!(
                         "Cannot write {}: {error}. Agents go on, and are recorded once that is mended.",
                         path.display()
@@ -89,9 +98,17 @@ impl Journal {
                 }
                 failing = error.is_some();
                 match job {
-                    Job::Append(_) => {}
+                    Job::Append(_) | Job::Retry => {}
                     Job::Then(action) => action(),
-                    Job::Unlock => (writer.file, writer.backlog) = Default::default(),
+                    Job::Unlock => {
+                        if !writer.backlog.is_empty() {
+                            complain(format!(
+                                "{} still cannot be written. Its latest records are lost.",
+                                path.display()
+                            ));
+                        }
+                        (writer.file, writer.backlog, writer.unsynced) = Default::default();
+                    }
                 }
             }
         });
@@ -131,35 +148,46 @@ impl Writer {
             self.backlog.push(b'\n');
             self.unsynced |= matches!(entry, Entry::Ended { .. });
         }
-        if self.backlog.is_empty() {
+        if self.backlog.is_empty() && !self.unsynced {
             return Ok(());
         }
         let file = match &mut self.file {
             Some(file) => file,
-            None => self.file.insert(open(&self.folder)?),
+            None => {
+                let (file, opening) = open(&self.folder)?;
+                self.backlog.splice(..0, opening.into_bytes());
+                self.file.insert(file)
+            }
         };
-        // What a full disk cut short goes on from the very byte where it stopped.
-        while !self.backlog.is_empty() {
-            let written = file.write(&self.backlog)?;
-            self.backlog.drain(..written);
-        }
+        drain(&mut self.backlog, file)?;
         // A result is delivered next, and must not be gone after a power cut.
-        if std::mem::take(&mut self.unsynced) { file.sync_data() } else { Ok(()) }
+        if self.unsynced {
+            file.sync_data()?;
+            self.unsynced = false;
+        }
+        Ok(())
     }
 }
 
-fn open(folder: &Path) -> io::Result<File> {
+/// Leaves in `backlog` what is not written, so that a write which a full disk cut short goes on from that very byte.
+pub fn drain(backlog: &mut Vec<u8>, file: &mut File) -> io::Result<()> {
+    while !backlog.is_empty() {
+        let written = file.write(backlog)?;
+        backlog.drain(..written);
+    }
+    Ok(())
+}
+
+/// Gives the locked file, and what has to precede the next entry.
+fn open(folder: &Path) -> io::Result<(File, String)> {
     dirs::create_private(folder)?;
-    let mut file = dirs::private_file().read(true).append(true).open(folder.join(FILE_NAME))?;
+    let file = dirs::private_file().read(true).append(true).open(folder.join(FILE_NAME))?;
     file.try_lock()?;
-    let mut last = [b'\n'];
-    match file.metadata()?.len() {
-        0 => file.write_all(format!("{}\n", json!({ "type": "journal", "version": VERSION })).as_bytes())?,
-        length => file.read_exact_at(&mut last, length - 1)?,
-    }
+    let Some(end) = file.metadata()?.len().checked_sub(1) else {
+        return Ok((file, format!("{}\n", json!({ "type": "journal", "version": VERSION }))));
+    };
+    let mut last = [0];
+    file.read_exact_at(&mut last, end)?;
     // A torn last line must not swallow the next one.
-    if last != *b"\n" {
-        file.write_all(b"\n")?;
-    }
-    Ok(file)
+    Ok((file, if last == *b"\n" { "" } else { "\n" }.into()))
 }

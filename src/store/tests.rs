@@ -45,3 +45,15 @@ fn entries_that_cannot_be_written_are_complained_of_once_and_written_later() {
     write(&journal, dismissed("c"));
     assert_eq!(read(&folder).unwrap().entries, ["a", "b", "c"].map(dismissed));
 }
+
+#[tokio::test]
+async fn entries_that_are_still_unwritten_at_the_close_are_said_to_be_lost() {
+    let dir = tempfile::tempdir().unwrap();
+    let folder = dir.path().join("agents");
+    fs::write(&folder, "a file in the way").unwrap();
+    let (complain, complaints) = mpsc::channel();
+    let journal = Journal::new(folder, move |problem| complain.send(problem).unwrap());
+    journal.append(dismissed("a"));
+    journal.close().await;
+    assert!(complaints.try_iter().last().unwrap().contains("records are lost"));
+}

@@ -53,24 +53,26 @@ impl Pty {
         // Both directions run on the server's own thread: waking another one would delay each key.
         let (mut reader, mut writer) = tty::streams(&*pair.master)?;
         let output = events.clone();
-        let reading = tokio::spawn(async move {
+        let mut reading = tokio::spawn(async move {
             let mut buffer = vec![0; 64 << 10];
             while let Ok(read @ 1..) = reader.read(&mut buffer).await
                 && output.send(PtyEvent::Output(buffer[..read].to_vec())).await.is_ok()
             {}
         });
-        tokio::spawn(async move {
-            let status = spawn_blocking(move || child.wait().ok()).await.ok().flatten();
-            let _ = timeout(LAST_OUTPUT, reading).await;
-            let _ = events.send(PtyEvent::Exited(status)).await;
-        });
-
         // A writer of its own, because a large paste has to wait until Pi has read it.
         let (input, mut pending) = mpsc::unbounded_channel::<Vec<u8>>();
-        tokio::spawn(async move {
+        let writing = tokio::spawn(async move {
             while let Some(bytes) = pending.recv().await
                 && writer.write_all(&bytes).await.is_ok()
             {}
+        });
+        tokio::spawn(async move {
+            let status = spawn_blocking(move || child.wait().ok()).await.ok().flatten();
+            // A full terminal that has hung up is always ready and never takes a byte.
+            writing.abort();
+            let _ = timeout(LAST_OUTPUT, &mut reading).await;
+            reading.abort();
+            let _ = events.send(PtyEvent::Exited(status)).await;
         });
         Ok(Self { master: pair.master, input, pid })
     }

@@ -215,13 +215,13 @@ impl Ui {
         }
     }
 
-    /// The agents whose transcripts are being drawn.
+    /// The agents whose transcripts are being drawn, or have a pane that holds places in them.
     pub fn agents_in_view<'a>(&'a self, world: &World<'a>) -> Vec<&'a AgentId> {
+        let mut agents: Vec<&AgentId> = self.open.iter().collect();
         if let Focus::Dashboard(dashboard) = &self.focus {
-            dashboard.in_view(world)
-        } else {
-            self.open.iter().collect()
+            agents.extend(dashboard.in_view(world));
         }
+        agents
     }
 
     fn open_review(&mut self, agent: AgentId) -> Vec<Action> {

@@ -102,3 +102,21 @@ fn a_killed_launch_without_a_ui_leaves_nothing_running() {
     launch.kill().and_then(|()| launch.wait()).unwrap();
     rig.wait_until_gone("");
 }
+
+#[test]
+fn a_pi_that_dies_with_a_paste_unread_leaves_the_server_at_rest() {
+    let rig = Rig::new();
+    let term = rig.launch(&[]);
+    rig.prompt(&term, "go").reply(bash("echo $PPID").and_call("Agent", task("one", json!({}))));
+    let pi = rig.model.main().finish(&term).lines().next().unwrap().parse().unwrap();
+    let _agent = rig.model.agent("one");
+    signal(pi, Signal::SIGSTOP);
+    term.send(&format!("\x1b[200~{}\x1b[201~{PREFIX}a", "pasted ".repeat(100_000)));
+    term.wait_for("enter open");
+    term.send(UP);
+    signal(pi, Signal::SIGKILL);
+    term.wait_for("restart Pi");
+    let status = format!("/proc/{}/status", rig.process("--internal-serve"));
+    let is_asleep = || std::fs::read_to_string(&status).unwrap().contains("S (sleeping)");
+    eventually(|| "the server to sleep".into(), || is_asleep().then_some(()));
+}

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::os::unix::net::UnixListener;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::*;
 
@@ -16,6 +16,13 @@ fn runtime(rig: &Rig) -> PathBuf {
 fn limit_files(rig: &Rig, pid: u32, size: &str) {
     let args = [format!("--pid={pid}"), format!("--fsize={size}:")];
     assert!(rig.command("prlimit", &[]).args(args).status().unwrap().success());
+}
+
+/// Gives the file once it has this text, and no torn line.
+fn wait_until_written(file: &Path, wanted: &str) -> String {
+    let is_whole = |text: &str| text.trim().lines().all(|line| line.parse::<Value>().is_ok());
+    let read = || fs::read_to_string(file).ok().filter(|text| text.contains(wanted) && is_whole(text));
+    eventually(|| format!("{wanted} in {:?}", fs::read_to_string(file)), read)
 }
 
 #[test]
@@ -40,15 +47,26 @@ fn on_a_full_disk_agents_go_on_and_all_is_recorded_once_there_is_room() {
     has(rig.model.main().finish(&term), "status=\"done\"");
 
     writers.iter().for_each(|pid| limit_files(&rig, *pid, "unlimited"));
-    rig.run("agents send one more");
-    rig.model.agent("one").say("the second report");
-    rig.wait_for_records("ended", 2);
     for (file, before) in files.iter().zip(before) {
-        let after = fs::read_to_string(file).unwrap();
-        assert!(after.starts_with(&before) && after.lines().all(|line| line.parse::<Value>().is_ok()), "{after}");
+        let after = wait_until_written(file, "the report");
+        assert!(after.starts_with(&before), "{after}");
         has(&after, "While it was full.");
-        has(&after, "the report");
     }
+}
+
+#[test]
+fn a_claude_agents_transcript_is_written_whole_once_there_is_room() {
+    let rig = Rig::with_claude();
+    let term = launch_after(&rig, "trap '' XFSZ");
+    let agent = rig.foreground(&term, "one", json!({ "backend": "claude" }));
+    let id = rig.wait_for_records("agent", 1)[0]["id"].as_str().unwrap().to_owned();
+    let (file, server) = (rig.session_files(&format!("{id}.jsonl")).remove(0), rig.process("--internal-serve"));
+    limit_files(&rig, server, &(file.metadata().unwrap().len() + 20).to_string());
+    agent.say("the report");
+    has(rig.model.main().finish(&term), "the report");
+    lacks(fs::read_to_string(&file).unwrap(), "the report");
+    limit_files(&rig, server, "unlimited");
+    wait_until_written(&file, "the report");
 }
 
 #[test]

@@ -2,15 +2,14 @@
 
 use super::launch::DEFAULT;
 use crate::agents::{Model, Thinking};
-use crate::catalog::arguments::{self, Origin, Start};
+use crate::catalog::arguments::{Origin, Start};
 use crate::catalog::models::split_thinking;
 use crate::catalog::saved::Saved;
 
 /// The model and effort to run with, or all that Claude cannot do, by name.
 pub fn check(start: &Start, saved: &Saved, inherited: Thinking) -> Result<(Model, Thinking), String> {
     let selects = |list: Option<&Vec<String>>| list.is_some_and(|list| list != &["*"]);
-    let files =
-        start.context_files.clone().map_or_else(|| saved.context_files.clone(), arguments::ContextFiles::scopes);
+    let files = start.scopes_or(&saved.context_files);
     let partial = |tool: &String| tool.contains('(') && !tool.starts_with('!');
     let bypasses = saved.permission_mode.as_deref() == Some("bypassPermissions");
     let unsupported = [

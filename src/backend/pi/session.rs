@@ -1,7 +1,7 @@
 //! An agent's session file, from which its transcript is read back.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::Path;
 
@@ -16,9 +16,9 @@ pub const FORKED: &str = "Forked from the main conversation.";
 const TAIL: u64 = 128 << 10;
 
 /// The newline comes first, so that a line torn by a crash costs only itself.
-pub fn append(file: &Path, mut entry: Value) -> io::Result<()> {
+pub fn line(mut entry: Value) -> String {
     entry["timestamp"] = jiff::Timestamp::now().to_string().into();
-    File::options().create(true).append(true).open(file)?.write_all(format!("\n{entry}").as_bytes())
+    format!("\n{entry}")
 }
 
 pub fn read(file: &Path) -> io::Result<Transcript> {

@@ -89,6 +89,8 @@ impl Grid {
     }
 
     pub fn take_changes(&mut self) -> Vec<bool> {
+        // Text notes its row only when the column has to be read.
+        self.column = None;
         let none = vec![false; self.changed.len()];
         std::mem::replace(&mut self.changed, none)
     }

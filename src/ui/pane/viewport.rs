@@ -24,6 +24,9 @@ pub struct Place {
     row: usize,
 }
 
+/// The stamp of a part's block, where its text ended, and whether that was the block's end.
+type Version = (u64, usize, bool);
+
 #[derive(Default)]
 pub struct Viewport {
     /// The top row, or `None` while following the end.
@@ -35,8 +38,7 @@ pub struct Viewport {
     prepended: usize,
     /// Each under the stamp of its block.
     cuts: HashMap<usize, (u64, Cuts)>,
-    /// Each under the stamp of its block, and the place where its text ended.
-    layouts: HashMap<Part, ((u64, usize), Vec<Row>)>,
+    layouts: HashMap<Part, (Version, Vec<Row>)>,
 }
 
 impl Viewport {
@@ -169,8 +171,8 @@ impl Viewport {
         let cuts = self.cuts(part.block, transcript);
         let Some(block) = transcript.blocks().get(part.block).filter(|_| part.piece < cuts.count()) else { return &[] };
         let piece = cuts.piece(block.markdown().unwrap_or_default(), part.piece);
-        let version = (transcript.stamp(part.block), piece.end);
-        let (known, rows) = self.layouts.entry(part).or_insert(((u64::MAX, 0), Vec::new()));
+        let version = (transcript.stamp(part.block), piece.end, piece.last);
+        let (known, rows) = self.layouts.entry(part).or_insert(((u64::MAX, 0, false), Vec::new()));
         if std::mem::replace(known, version) != version {
             *rows = blocks::render(block, &piece, self.format, theme);
         }
