@@ -49,6 +49,8 @@ impl Storm {
     }
 
     pub fn run_until(&mut self, runs: usize, kill_servers: bool) {
+        // Panes load the highlighter, which a figure for memory must always include.
+        let mut watch = true;
         while self.rig.journal().iter().filter(|entry| entry["type"] == "run").count() < runs {
             let names: Vec<String> = (self.agents..self.agents + BATCH).map(|number| format!("n{number}x")).collect();
             self.agents += BATCH;
@@ -56,7 +58,7 @@ impl Storm {
                 names.iter().fold(Reply::default(), |calls, name| calls.and_call("Agent", task(name, json!({}))));
             self.prompt(&format!("batch up to {}.", self.agents)).reply(calls);
             self.rig.model.main().say("They are on their way.");
-            if self.random.u8(..4) == 0 {
+            if std::mem::take(&mut watch) || self.random.u8(..4) == 0 {
                 self.term.send(&format!("{PREFIX}aa"));
             }
             self.serve(&names, kill_servers);

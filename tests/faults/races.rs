@@ -131,6 +131,29 @@ fn a_result_during_a_reload_arrives_once() {
 }
 
 #[test]
+fn results_that_meet_a_slow_extension_at_the_end_of_a_turn_arrive_once() {
+    let rig = Rig::new();
+    trap(&rig, false, "agent_settled", HOLD);
+    let term = rig.launch(&[]);
+    rig.delegate(&term, &["one", "two", "three"]);
+    let agents = ["one", "two", "three"].map(|name| (name, rig.model.agent(name)));
+    during(
+        &rig,
+        || rig.prompt(&term, "hello").say("Hello."),
+        || {
+            for (ended, (name, agent)) in (1..).zip(&agents) {
+                agent.say(&format!("report of {name}"));
+                rig.wait_for_records("ended", ended);
+            }
+            term.wait_for("report of t");
+        },
+    );
+    rig.model.main().reply(bash("true"));
+    let heard = rig.model.main().heard();
+    agents.iter().for_each(|(name, _)| once(&heard, &format!("report of {name}")));
+}
+
+#[test]
 fn a_steer_is_read_once_at_whichever_step_of_its_end_it_meets_the_run() {
     for event in ["turn_end", "agent_end", "agent_before_settle", "agent_settled"] {
         let rig = Rig::new();

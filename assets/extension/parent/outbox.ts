@@ -47,6 +47,8 @@ export class Outbox {
   private muted = true;
   private mutedAt = 0;
   private retry: NodeJS.Timeout | undefined;
+  /** The result that is to start a run. Pi holds it back while any extension is busy with `agent_settled`. */
+  private waking: string | undefined;
   private scanned = 0;
   private readonly arrived = new Set<string>();
   private unreported: string[] = [];
@@ -60,6 +62,7 @@ export class Outbox {
     this.server = server;
     pi.on("before_agent_start", (event) => {
       if (event.messageType === "user") this.muted = false;
+      else if (event.message.customType === REPORT) this.waking = undefined;
     });
     pi.on("tool_execution_start", ({ toolCallId, parentToolCallId }) => {
       if (parentToolCallId) this.parents.set(toolCallId, parentToolCallId);
@@ -142,10 +145,12 @@ export class Outbox {
       this.retry = setTimeout(() => this.soon(), RETRY_WHILE_BUSY).unref();
       return;
     }
-    const { letters, wake } = await this.collect();
+    const mail = await this.collect();
+    const letters = this.missing(mail);
     if (letters.length === 0) return;
     if (!this.ctx?.isIdle()) return this.soon();
-    const triggerTurn = wake && !this.muted && !this.isOneShot();
+    const triggerTurn = mail.wake && !this.muted && !this.isOneShot() && !this.waking;
+    if (triggerTurn) this.waking = letters.at(-1)?.id;
     for (const letter of letters) {
       this.pi.sendMessage(message(letter), { triggerTurn: triggerTurn && letter === letters.at(-1) });
     }
@@ -154,12 +159,13 @@ export class Outbox {
 
   private async atBoundary(event: BoundaryState, goesOn: boolean): Promise<BoundaryResult | undefined> {
     if (!this.due || event.outcome !== "completed") return undefined;
-    const { letters, wake } = await this.collect();
+    const mail = await this.collect();
+    const letters = this.missing(mail);
     if (letters.length === 0) return undefined;
     const drafts = letters.map((letter) => ({ type: "custom_message" as const, ...message(letter) }));
     return {
       entries: [...event.entries, ...drafts],
-      continue: event.continue || ((wake || this.isOneShot()) && !goesOn),
+      continue: event.continue || ((mail.wake || this.isOneShot()) && !goesOn),
     };
   }
 
@@ -172,7 +178,14 @@ export class Outbox {
     this.due ||= mail.letters.length > 0;
     this.scan(this.ctx);
     this.charge(mail.bills);
-    return { ...mail, letters: mail.letters.filter((letter) => !this.arrived.has(letter.id)) };
+    return mail;
+  }
+
+  /** Nothing may be awaited between this and the sending: two answers can bring the same letter. */
+  private missing({ letters }: Mail): Letter[] {
+    if (!this.ctx) return [];
+    this.scan(this.ctx);
+    return letters.filter(({ id }) => !this.arrived.has(id) && id !== this.waking);
   }
 
   private scan(ctx: ExtensionContext): void {
