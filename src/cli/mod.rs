@@ -99,7 +99,7 @@ fn say_json(value: &serde_json::Value) -> u8 {
 }
 
 const HELP: &str = "\
-runs Pi with agents beside it. It takes all of Pi's arguments (above), and:
+runs Pi with agents beside it. It takes all of Pi's arguments, and:
 
   demo                           Tour it on a scripted model; needs no account
   doctor                         Check the installation
@@ -110,7 +110,7 @@ runs Pi with agents beside it. It takes all of Pi's arguments (above), and:
   completions <shell>            Print shell completions
   --max-agents <n>               How many agents run at once (default: 6)
 
-Press ctrl+\\ inside it for its keys.";
+Inside it, ctrl+\\ and then ? lists its keys.";
 
 pub fn main() -> ExitCode {
     let args: Vec<String> = std::env::args_os().skip(1).map(|arg| arg.to_string_lossy().into_owned()).collect();
@@ -213,8 +213,8 @@ fn find_pi(config: &Path, mode: Mode) -> Result<Vec<String>> {
         Err(problem) if configured.is_some() => {
             return Err(problem).context(format!("piCommand in {}", config.display()));
         }
-        Err(problem) if mode == Mode::Help => anyhow::bail!("{VERSION} {HELP}\n\n{problem}"),
-        Err(problem) if mode == Mode::Headless || !has_terminal() => return Err(problem.into()),
+        Err(problem) if mode == Mode::Help => anyhow::bail!("{VERSION} {HELP}\n\n{problem}.\n{}", runtime::OFFER),
+        Err(problem) if mode == Mode::Headless || !has_terminal() => anyhow::bail!("{problem}.\n{}", runtime::OFFER),
         Err(problem) => problem,
     };
     let dir = runtime::managed_dir();

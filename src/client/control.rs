@@ -45,11 +45,12 @@ pub fn find(wanted: Option<&str>, cwd: &Path) -> Result<Record> {
         ([], Some(Record { id, resume: Some(resume), .. })) => {
             bail!("the server {id} is gone. To resume its conversation:\n{resume}")
         }
+        ([], _) if wanted.is_none() => bail!("no server is running. `{NAME}` starts one"),
         ([], _) => bail!("no such server is running. `{NAME} ls` lists those that are"),
         (several, _) => {
             let choices: Vec<String> =
                 several.iter().map(|record| format!("{} in {}", record.id, record.cwd.display())).collect();
-            bail!("several servers are running, so name one: {}", choices.join(", "))
+            bail!("several servers are running, so name one (to `agents`, with --server): {}", choices.join(", "))
         }
     }
 }

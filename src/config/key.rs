@@ -97,6 +97,8 @@ impl fmt::Display for Key {
         match (self.code, NAMES.iter().find(|(_, code)| *code == self.code)) {
             (KeyCode::Up, _) => f.write_str("↑"),
             (KeyCode::Down, _) => f.write_str("↓"),
+            (KeyCode::Left, _) => f.write_str("←"),
+            (KeyCode::Right, _) => f.write_str("→"),
             (_, Some((name, _))) => f.write_str(name),
             (KeyCode::F(number), _) => write!(f, "f{number}"),
             (code, _) => write!(f, "{code}"),

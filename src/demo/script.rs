@@ -14,7 +14,7 @@ const WELCOME: &str = "\
 1. Press `↓` for the drawer, and `enter` to open an agent beside Pi.
 2. **cleaner** needs your approval. Open it and press `y` or `n`.
 3. Open **reviewer**, type some words and press `enter`: it drops its plan and searches for them.
-4. `tab` comes back here. `↓` and `a` shows every running agent in a split.
+4. In a pane, `tab` comes back here. In the drawer, `a` splits the screen and `d` shows **fixer**'s diff.
 5. `ctrl+\\` and `t` opens the dashboard, `ctrl+\\` and `?` lists all keys, and `ctrl+d` quits.";
 
 const TASKS: [(&str, &str, &str); 3] = [

@@ -91,6 +91,9 @@ fn programs(config: &Config) -> Vec<Finding> {
                 "Pi",
                 format!("{} does not start. Check its Node, or install it again", words.join(" ")),
             ),
+            (Err(problem @ runtime::Unusable::Missing), _) => {
+                Finding::new(Level::Problem, "Pi", format!("{problem}. {}", runtime::OFFER))
+            }
             (Err(problem), _) => Finding::new(Level::Problem, "Pi", problem.to_string().replace('\n', " ")),
         },
         match node_version.filter(|version| *version >= OLDEST_NODE) {
@@ -101,7 +104,10 @@ fn programs(config: &Config) -> Vec<Finding> {
             None => Finding::new(
                 Level::Problem,
                 "Node",
-                format!("none of {OLDEST_NODE} or later on PATH. Install one, or let {} install its own", crate::NAME),
+                format!(
+                    "none of {OLDEST_NODE} or later on PATH. Install one, or run `{}` to have it installed",
+                    crate::NAME
+                ),
             ),
         },
         match output(&["git", "--version"]) {

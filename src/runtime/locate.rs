@@ -13,6 +13,7 @@ use crate::platform::dirs;
 
 const OLDEST: Version = Version::new(1, 5, 2);
 const INSTALL: &str = "npm install -g @earendil-works/pi-coding-agent";
+pub const OFFER: &str = "Or run `pi-agents-tui` in a terminal, and it offers to install a Pi of its own.";
 
 /// Set while we ask a `pi` for its version, in case that `pi` is a wrapper around us.
 const PROBE: &str = "PI_AGENTS_PROBE";

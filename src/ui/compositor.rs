@@ -160,7 +160,9 @@ impl Ui {
             Focus::Pi | Focus::Pane(_) => {}
         }
         if !self.layout.status.is_empty() {
-            let line = status::line(self.status_hint(world), self.layout.status.width, world, &self.theme);
+            let shown = self.layout.panes.len();
+            let hidden = if self.zoomed || shown == 0 { 0 } else { self.open.len().saturating_sub(shown) };
+            let line = status::line(self.status_hint(world), hidden, self.layout.status.width, world, &self.theme);
             text::draw([&line], self.layout.status, buffer);
         }
         cursor

@@ -236,7 +236,7 @@ impl Ui {
             Wish::Yield(bytes) => actions.push(Action::ToPi(bytes)),
             Wish::Watch(agent) => self.show_pane(&agent),
             Wish::WatchAll if !super::layout::can_split(self.size) => {
-                self.toast("The window is too small to show panes beside Pi.", world.now)
+                self.toast("A split needs 120 columns or 23 rows. Open one agent instead.", world.now)
             }
             Wish::WatchAll => self.watching_all = Some(Vec::new()),
         }

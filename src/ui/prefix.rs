@@ -44,6 +44,7 @@ impl Ui {
             Command::Detach => return vec![Action::Detach],
             Command::Approval => self.next_approval(world),
             Command::Zoom => self.zoomed = !self.zoomed && !self.open.is_empty(),
+            Command::Layout if self.open.is_empty() => self.toast("No pane is open.", world.now),
             Command::Layout => {
                 (self.arrangement, self.zoomed, self.shifts) = (self.arrangement.next(), false, Default::default())
             }

@@ -18,8 +18,8 @@ pub fn is_shown(world: &World) -> bool {
     world.agents.is_busy() || lingers_until(world.agents).is_some_and(|until| world.now < until)
 }
 
-/// `hint` names the key that works now.
-pub fn line(hint: Option<(String, &str)>, columns: u16, world: &World, theme: &Theme) -> Row {
+/// `hint` names the key that works now, and `hidden` counts the panes that have no room.
+pub fn line(hint: Option<(String, &str)>, hidden: usize, columns: u16, world: &World, theme: &Theme) -> Row {
     let batch: Vec<&Agent> = world.agents.batch().collect();
     let count = |word: &str| batch.iter().filter(|agent| agent.run.word() == word).count();
     let needing = batch.iter().filter(|agent| agent.needs_you()).count();
@@ -42,9 +42,10 @@ pub fn line(hint: Option<(String, &str)>, columns: u16, world: &World, theme: &T
         some("muted", count("stopped"), "stopped"),
         some("muted", count("queued"), "queued"),
         (cost > 0.0).then(|| vec![theme.span("muted", figures::dollars(cost))]),
+        some("muted", hidden, if hidden == 1 { "pane hidden" } else { "panes hidden" }),
         hint.map(|(key, meaning)| theme.hints(&[(&key, meaning)], u16::MAX)),
     ];
-    let mut expendable = [6, 5, 4, 0, 3, 7, 1].into_iter();
+    let mut expendable = [6, 5, 4, 0, 7, 3, 8, 1].into_iter();
     loop {
         let shown: Vec<Vec<Span>> = parts.iter().flatten().cloned().collect();
         let spans =

@@ -49,7 +49,8 @@ export default function (pi: ExtensionAPI): void {
     const { provider, id } = setup.model;
     const model = ctx.modelRegistry.find(provider, id);
     if (!model || !(await pi.setModel(model))) {
-      throw new Error(`The model ${provider}/${id} is not available in ${ctx.cwd}, or has no credentials there.`);
+      const cause = `The model ${provider}/${id} is not available in ${ctx.cwd}, or has no credentials there.`;
+      throw new Error(`${cause} Use /login or /model in Pi.`);
     }
     pi.setThinkingLevel(setup.thinking);
     registerTools(pi, setup);
