@@ -69,7 +69,7 @@ impl Agents {
             ));
         }
         let wanted = task.name.unwrap_or_else(|| slug(&task.spec.description));
-        let name = unique_name(&wanted, |name| self.agents.iter().any(|agent| agent.name.eq_ignore_ascii_case(name)));
+        let name = unique_name(&wanted, self.agents.iter().map(|agent| agent.name.as_str()));
         self.record(Entry::Agent { id: task.id.clone(), name: name.clone(), spec: Box::new(task.spec.clone()) });
         let run = self.new_run(RunId { agent: task.id, number: 1 }, task.prompt, caller);
         let at = self.add(Agent::new(name, task.spec, run));

@@ -1,5 +1,6 @@
 //! The names by which agents, runs and tool calls are told apart.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::str::FromStr;
 
@@ -84,11 +85,12 @@ pub fn slug(text: &str) -> String {
     }
 }
 
-/// `wanted`, or the first of `wanted-2`, `wanted-3`… that is free.
-pub fn unique_name(wanted: &str, taken: impl Fn(&str) -> bool) -> String {
+/// `wanted`, or the first of `wanted-2`, `wanted-3`… that is free in any letter case.
+pub fn unique_name<'a>(wanted: &str, taken: impl Iterator<Item = &'a str>) -> String {
+    let taken: HashSet<String> = taken.map(str::to_ascii_lowercase).collect();
     let mut name = cut(wanted, LONGEST_NAME);
     let mut number = 1;
-    while taken(&name) {
+    while taken.contains(&name.to_ascii_lowercase()) {
         number += 1;
         let suffix = format!("-{number}");
         name = cut(wanted, LONGEST_NAME - suffix.len()) + &suffix;

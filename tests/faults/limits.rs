@@ -47,14 +47,17 @@ fn the_queue_and_an_agents_unread_messages_are_bounded() {
     let rig = Rig::new();
     rig.config(json!({ "maxConcurrent": 1 }));
     let term = launch_after(&rig, &format!("{CAP}; set -- --tools +codemode"));
+    // A few hundred at a time, so that no wait is long on a slow machine.
     let until_refused = |call: &str| {
         let code = format!(
-            "for (let n = 0; ; n++) try {{ await tools.{call}; }} catch (error) {{ return `${{n}} taken. ${{error.message}}`; }}"
+            "for (let n = 0; n < 200; n++) try {{ await tools.{call}; }} catch (error) {{ return `${{n}} taken. ${{error.message}}`; }} return 'all taken';"
         );
         rig.call(&term, "codemode", json!({ "code": code }))
     };
-    let refusal = until_refused("Agent({ description: 'one', prompt: 'task one' })");
-    has(&refusal, "1001 taken");
+    let start = "Agent({ description: 'one', prompt: 'task one' })";
+    (0..5).for_each(|_| has(until_refused(start), "all taken"));
+    let refusal = until_refused(start);
+    has(&refusal, "\n1 taken");
     has(&refusal, "the limit is 1,000 queued runs");
     rig.model.agent("one");
     let refusal = until_refused("SendMessage({ to: 'one', message: 'the same again' })");
