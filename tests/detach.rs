@@ -84,6 +84,22 @@ fn another_kind_of_terminal_takes_over_even_from_a_stalled_client() {
 }
 
 #[test]
+fn a_terminal_that_takes_no_output_holds_up_nothing_and_loses_nothing() {
+    let rig = Rig::new();
+    let copy = r#"process.stdout.write(`\x1b]52;c;${"A".repeat(1 << 20)}\x07`)"#;
+    rig.extension("copy", &format!(r#"pi.on("agent_start", () => void {copy});"#));
+    let first = rig.launch(&[]);
+    let frozen = first.freeze();
+    rig.prompt(&first, "hello").reply(bash("true"));
+    rig.model.main().say("the answer");
+    attach(&rig, Setup::default()).wait_for("the answer");
+
+    drop(frozen);
+    assert_eq!((first.exit_code(), first.mode()), (0, TermMode::default()));
+    assert!(first.output().contains(&format!("{}\x07", "A".repeat(1 << 20))));
+}
+
+#[test]
 fn prefix_d_detaches_kill_ends_it_and_attach_then_says_how_to_resume() {
     let rig = Rig::new();
     let term = rig.launch(&[]);

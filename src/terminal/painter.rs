@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt::Write;
-use std::sync::Arc;
+use std::rc::Rc;
 
 use super::{Modes, Pen, Placement};
 
@@ -17,7 +17,7 @@ pub struct Glyph<'a> {
 /// A stretch of one row, ready to be sent.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Strip {
-    bytes: Arc<str>,
+    bytes: Rc<str>,
     /// The terminal may draw it wider than we measured, over the start of the next strip.
     may_spill: bool,
 }

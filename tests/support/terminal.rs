@@ -147,6 +147,11 @@ impl Terminal {
         assert_eq!(self.exit_code(), 0);
     }
 
+    /// Takes no more output while the guard lives, as on a link that has died.
+    pub fn freeze(&self) -> impl Sized {
+        self.output.lock().unwrap()
+    }
+
     pub fn paste(&self, text: &str) {
         self.send(&format!("\x1b[200~{text}\x1b[201~"));
     }

@@ -192,6 +192,22 @@ impl Grid {
         self.unsent.extend_from_slice(shown.encode_utf8(&mut [0; 4]).as_bytes());
     }
 
+    /// Straight after an ASCII character, writes those that follow it as far as the row goes, and gives the rest.
+    /// Pi pads every line with spaces, so this is most of what it sends.
+    pub fn continue_ascii<'a>(&mut self, bytes: &'a [u8]) -> &'a [u8] {
+        let Some(column) = self.column else { return bytes };
+        let room = self.size().columns.saturating_sub(column);
+        let length = bytes.iter().take(room.into()).take_while(|byte| matches!(byte, b' '..=b'~')).count();
+        let (text, rest) = bytes.split_at(length);
+        if let Some(&last) = text.last() {
+            self.unsent.extend_from_slice(text);
+            self.column = Some(column + length as u16);
+            self.last.clear();
+            self.last.push(last.into());
+        }
+        rest
+    }
+
     /// The number of lines that have scrolled off the top and are still kept.
     pub fn history(&self) -> usize {
         self.parser.screen().scrollback_len()

@@ -72,8 +72,13 @@ impl Emulator {
 
     pub fn feed(&mut self, bytes: &[u8]) -> Requests {
         let mut scanner = std::mem::take(&mut self.scanner);
-        for &byte in bytes {
+        let mut rest = bytes;
+        while let Some(&byte) = rest.split_off_first() {
+            let is_text = scanner.is_between_tokens() && matches!(byte, b' '..=b'~');
             scanner.push(byte, &mut |token| self.perform(token));
+            if is_text {
+                rest = self.grid().continue_ascii(rest);
+            }
         }
         self.scanner = scanner;
         self.grid().flush();

@@ -42,6 +42,10 @@ pub struct Scanner {
 }
 
 impl Scanner {
+    pub fn is_between_tokens(&self) -> bool {
+        self.state == State::Ground
+    }
+
     pub fn push(&mut self, byte: u8, emit: &mut impl FnMut(Token)) {
         match (self.state, byte) {
             (State::Character, _) => self.continue_character(byte, emit),
