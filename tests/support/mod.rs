@@ -288,10 +288,11 @@ impl Rig {
             .collect()
     }
 
+    /// The last line may be half written, even in the middle of a character.
     pub fn journal(&self) -> Vec<Value> {
-        let text: String =
-            self.session_files("journal.jsonl").iter().map(|path| fs::read_to_string(path).unwrap()).collect();
-        text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+        let files: Vec<_> = self.session_files("journal.jsonl").iter().map(|path| fs::read(path).unwrap()).collect();
+        let lines = files.iter().flat_map(|file| file.split(|&byte| byte == b'\n'));
+        lines.filter_map(|line| serde_json::from_slice(line).ok()).collect()
     }
 
     #[track_caller]
