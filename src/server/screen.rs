@@ -172,12 +172,16 @@ impl Screen {
 
 /// Pi's last words, with its resume command changed into one that starts us.
 fn farewell(mut lines: Vec<String>, resume_with: Option<&str>) -> String {
-    if let Some(at) = lines.iter().rposition(|line| line.contains("To resume this session:"))
-        && let Some(arguments) = lines.get(at + 1).and_then(|command| command.strip_prefix("pi "))
-    {
-        match resume_with {
-            Some(program) => lines[at + 1] = format!("{program} {arguments}"),
-            None => drop(lines.drain(at..=at + 1)),
+    if let Some(label) = lines.iter().rposition(|line| line.contains("To resume this session:")) {
+        // An older Pi has the command beside its label, not below it.
+        let at = label + usize::from(!lines[label].contains(" pi "));
+        if let Some((before, arguments)) = lines.get(at).and_then(|line| line.split_once("pi "))
+            && (at == label || before.is_empty())
+        {
+            match resume_with {
+                Some(program) => lines[at] = format!("{before}{program} {arguments}"),
+                None => drop(lines.drain(label..=at)),
+            }
         }
     }
     lines.into_iter().map(|line| line + "\n").collect()
@@ -316,5 +320,18 @@ impl Server {
             screen.send(&ToClient::Write(out));
         }
         true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_resume_command_is_ours_whether_it_is_below_its_label_or_beside_it() {
+        for gap in ["\n", " "] {
+            let said = |program: &str| format!("pi is done\nTo resume this session:{gap}{program} --session 1\n");
+            let lines = || said("pi").lines().map(String::from).collect();
+            assert_eq!(super::farewell(lines(), Some("ours")), said("ours"));
+            assert_eq!(super::farewell(lines(), None), "pi is done\n");
+        }
     }
 }
