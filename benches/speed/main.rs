@@ -1,4 +1,4 @@
-//! Measures the release binary beside its peers, on real Pi with the scripted model, and prints a table.
+//! Measures the `dist` build beside its peers, on real Pi with the scripted model, and prints a table.
 //!
 //! `cargo bench --bench speed -- keys launch` runs only those measures.
 
