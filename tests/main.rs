@@ -27,6 +27,7 @@ mod mode;
 mod nesting;
 mod panes;
 mod processes;
+mod repositories;
 mod review;
 mod saved;
 mod shell;

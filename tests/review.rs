@@ -113,8 +113,9 @@ fn every_kind_of_file_is_listed_and_a_huge_diff_leaves_the_screen_alive() {
     let term = rig.launch(&[]);
     let command = "mv old.txt renamed.txt; rm gone.txt; printf 'a\\0b' > blob.bin; yes | head -c 50000000 > huge.txt; \
                    mkdir node_modules z; echo x > node_modules/ignored; for n in $(seq 5000); do echo $n > z/$n; done";
-    has(work(&rig, &term, "one", command), "+5000 −1 in 5004 files");
+    work(&rig, &term, "one", command);
     let screen = press(&term, &format!("{PREFIX}td"), "This file is binary");
+    has(&screen, "+5000 −1 in 5004 files");
     for row in ["A blob.bin", "D gone.txt", "A huge.txt", "R renamed.txt", "A z/1 "] {
         has(&screen, row);
     }

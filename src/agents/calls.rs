@@ -89,7 +89,7 @@ impl Agents {
     pub(super) fn send(&mut self, at: usize, text: String, when: When, caller: Caller) {
         let run = &self.agents[at].run;
         let objection = match &run.status {
-            Status::Queued => too_long(run.prompt.len() + text.len()),
+            Status::Queued | Status::SettingUp { .. } => too_long(run.prompt.len() + text.len()),
             Status::Running(attempt) if attempt.pending.len() >= MOST_PENDING => Some(format!(
                 "{} has not read its messages yet: the limit is {MOST_PENDING} pending steers.",
                 self.agents[at].name
@@ -106,7 +106,7 @@ impl Agents {
         let note = (caller == Caller::User).then(|| user_note(&text));
         let run = &mut self.agents[at].run;
         let act = match &mut run.status {
-            Status::Queued => {
+            Status::Queued | Status::SettingUp { .. } => {
                 run.prompt = format!("{}\n\n{text}", run.prompt);
                 let entry = Entry::Amended { run: run.id.clone(), text };
                 self.record(entry);
@@ -140,6 +140,7 @@ impl Agents {
         match self.agents[at].run.attempt() {
             Some(attempt) if attempt.pending.is_empty() => self.stop(at, Cause::User),
             Some(_) => self.command(at, Command::Interrupt),
+            None if self.running.contains(&at) => self.stop(at, Cause::User),
             None => {}
         }
     }
@@ -195,8 +196,9 @@ impl Agents {
         if let Some(owner) = owner {
             self.set_parked(owner, true);
         }
-        let until =
-            (matches!(caller, Caller::Model { wait: false, .. }) && !self.agents[at].run.measuring).then_some(self.now);
+        let until = (matches!(caller, Caller::Model { wait: false, .. })
+            && self.agents[at].run.count != Count::Awaited)
+            .then_some(self.now);
         self.waits.push(Wait { call, runs: vec![self.agents[at].run.id.clone()], act, until, owner });
     }
 

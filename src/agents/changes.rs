@@ -8,6 +8,9 @@ use serde::Serialize;
 
 use super::*;
 
+/// How long a result waits for its count of changes.
+pub(super) const COUNT_PATIENCE: Millis = 2_000;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Changes {
     pub added: usize,
@@ -53,7 +56,21 @@ impl Agent {
 impl Agents {
     /// Whether a run is active, or has ended and is not ready to be reported.
     pub fn is_unsettled(&self) -> bool {
-        self.is_busy() || self.agents.iter().any(|agent| agent.run.measuring)
+        self.is_busy() || !self.awaited_counts.is_empty()
+    }
+
+    pub(super) fn await_count(&mut self, at: usize) {
+        let run = &mut self.agents[at].run;
+        run.count = Count::Awaited;
+        self.awaited_counts.push((run.id.clone(), self.now + COUNT_PATIENCE));
+        self.effects.push(Effect::Measure(run.id.clone()));
+    }
+
+    pub(super) fn give_up_on_late_counts(&mut self) {
+        let now = self.now;
+        for (id, _) in self.awaited_counts.extract_if(.., |(_, until)| *until <= now).collect::<Vec<_>>() {
+            self.run_mut(&id).into_iter().for_each(|run| run.count = Count::Late);
+        }
     }
 
     /// `None` if they could not be read. With `last`, it is the reading that the end of that run asked for.
@@ -66,8 +83,9 @@ impl Agents {
             self.agents[at].changes = Some(changes);
             self.find_overlaps(at);
         }
+        self.awaited_counts.retain(|(id, _)| Some(id) != last.as_ref());
         if let Some(run) = last.and_then(|run| self.run_mut(&run)) {
-            run.measuring = false;
+            run.count = Count::Current;
             self.tidy();
         }
     }

@@ -11,10 +11,12 @@ impl Agents {
             dialogs.filter_map(|dialog| dialog.expires_at).chain(self.timeout(at)).chain(self.stall_deadline(at))
         });
         let idle = self.idle.front().and_then(|&at| self.idle_deadline(at));
-        running.chain(idle).chain(self.waits.iter().filter_map(|wait| wait.until)).min()
+        let counts = self.awaited_counts.iter().map(|(_, until)| *until);
+        running.chain(idle).chain(counts).chain(self.waits.iter().filter_map(|wait| wait.until)).min()
     }
 
     pub(super) fn tick(&mut self) {
+        self.give_up_on_late_counts();
         let now = self.now;
         let due = |deadline: Option<Millis>| deadline.is_some_and(|deadline| deadline <= now);
         for at in self.running.clone() {

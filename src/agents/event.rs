@@ -100,6 +100,11 @@ pub enum Event {
         changes: Option<Changes>,
         last: Option<RunId>,
     },
+    /// The run's worktree has been checked. Notes mean that it had to be made again.
+    SetUp {
+        run: RunId,
+        outcome: Result<Vec<String>, String>,
+    },
     /// Idle processes in this directory have to go, because it is about to.
     Retire(PathBuf),
     /// No tool call is open in the parent, and these delivery ids are in its session.
@@ -160,6 +165,8 @@ pub enum Command {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
     Record(Box<Entry>),
+    /// Check that the worktree is still the agent's, make it again if it is gone, and answer with `SetUp`.
+    SetUp(RunId),
     Spawn(AgentId),
     Command(AgentId, Command),
     /// Ends the process. Nothing that it reports from now on may reach the core.
@@ -180,7 +187,7 @@ pub enum Effect {
     Ended(RunId),
     /// Remove the agent's worktree if nothing would be lost, and say how it went.
     Tidy(AgentId),
-    /// Count the agent's changes. The run's result waits for that.
+    /// Count the agent's changes. The run's result waits a short time for that.
     Measure(RunId),
 }
 

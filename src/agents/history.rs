@@ -20,7 +20,7 @@ pub enum Entry {
 
 impl Agents {
     /// Replays a journal. Runs that it leaves open were lost in a crash, and end as stopped.
-    pub fn restore(limits: Limits, entries: Vec<Entry>) -> (Self, Vec<Effect>) {
+    pub fn restore(limits: Limits, entries: Vec<Entry>, now: Millis) -> (Self, Vec<Effect>) {
         let mut core = Self::new(limits);
         let mut announced = HashMap::new();
         let mut last_seen = HashMap::new();
@@ -34,6 +34,8 @@ impl Agents {
             core.now = last_seen.get(&core.agents[at].id).copied().unwrap_or_default();
             core.stop(at, Cause::Crash);
         }
+        core.now = now;
+        core.awaited_counts.iter_mut().for_each(|(_, until)| *until = now + changes::COUNT_PATIENCE);
         core.effects.retain(|effect| !matches!(effect, Effect::Tidy(_)));
         core.tidy();
         let effects = std::mem::take(&mut core.effects);

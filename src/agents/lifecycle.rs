@@ -16,20 +16,8 @@ impl Agents {
             self.idle.retain(|&idle| idle != at);
             self.running.push(at);
             self.agents[at].run.tally.started_at = Some(self.now);
-            self.attempt(at, self.agents[at].unread_prompts());
+            self.begin_attempt(at, None);
         }
-    }
-
-    fn attempt(&mut self, at: usize, prompt: String) {
-        let agent = &mut self.agents[at];
-        agent.run.status =
-            Status::Running(Attempt { heard_at: self.now, ticking_since: Some(self.now), ..Attempt::default() });
-        agent.run.tally.attempts += 1;
-        if !std::mem::replace(&mut agent.has_process, true) {
-            self.effects.push(Effect::Spawn(agent.id.clone()));
-        }
-        self.record_progress(at);
-        self.command(at, Command::Prompt(prompt));
     }
 
     /// Ends an attempt. Only a first run is tried again: a follow-up makes no sense in a fresh conversation.
@@ -45,9 +33,7 @@ impl Agents {
         let excerpt = figures::excerpt(&error, 2_000);
         tally.notes.push(format!("Attempt {} failed: {excerpt}", tally.attempts));
         (tally.text, tally.value, tally.prompted, tally.budget_exhausted) = (String::new(), None, false, false);
-        let prompt = format!("{}\n\nAn earlier attempt at this task failed with: {excerpt}", agent.run.prompt);
         let remark = format!("Attempt {} failed: {excerpt}. Starting afresh.", tally.attempts);
-        let steers = agent.run.tally.steers.clone();
         let parked = agent.run.attempt().is_some_and(|attempt| attempt.parked);
         self.kill(at);
         self.stop_offspring(at);
@@ -56,7 +42,7 @@ impl Agents {
         if parked && self.slots_taken() >= self.limits.max_concurrent {
             return self.end(at, Outcome::Failed { error });
         }
-        self.attempt(at, [vec![prompt], steers].concat().join("\n\n"));
+        self.begin_attempt(at, Some(excerpt));
     }
 
     pub(super) fn stop(&mut self, at: usize, cause: Cause) {
@@ -84,8 +70,7 @@ impl Agents {
             self.remark(at, format!("Not read: {text}"));
         }
         if self.agents[at].may_have_changes() && self.agents[at].run.tally.attempts > 0 {
-            self.agents[at].run.measuring = true;
-            self.effects.push(Effect::Measure(id.clone()));
+            self.await_count(at);
         }
         self.effects.push(Effect::Ended(id));
         if self.agents[at].spec.worktree.as_ref().is_some_and(|worktree| worktree.cleanup) {
@@ -102,7 +87,10 @@ impl Agents {
     /// Asks for every worktree that is due for removal, those of earlier failed tries included.
     pub(super) fn tidy(&mut self) {
         let in_use = |path: &std::path::Path| self.active().any(|agent| agent.spec.cwd.starts_with(path));
-        let due = self.agents.iter().filter(|agent| agent.untidy && !agent.run.measuring && !in_use(&agent.spec.cwd));
+        let due = self
+            .agents
+            .iter()
+            .filter(|agent| agent.untidy && agent.run.count == Count::Current && !in_use(&agent.spec.cwd));
         let effects: Vec<_> = due.map(|agent| Effect::Tidy(agent.id.clone())).collect();
         self.effects.extend(effects);
     }
@@ -138,8 +126,9 @@ impl Agents {
         for at in 0..self.agents.len() {
             self.stop(at, Cause::Closed);
             self.kill(at);
-            self.agents[at].runs_mut().for_each(|run| run.measuring = false);
+            self.agents[at].runs_mut().for_each(|run| run.count = Count::Current);
         }
+        self.awaited_counts.clear();
         self.tidy();
     }
 

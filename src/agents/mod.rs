@@ -17,6 +17,7 @@ mod nesting;
 mod reports;
 pub mod result;
 mod run;
+mod setup;
 mod spec;
 #[cfg(test)]
 mod tests;
@@ -33,7 +34,9 @@ pub use delivery::Parcel;
 pub use event::{Act, Caller, Command, Effect, Event, Report, Task, When};
 pub use history::Entry;
 pub use id::{AgentId, CallId, RunId};
-pub use run::{Actor, Attempt, Cause, Choice, Delivery, Dialog, Ending, Form, Outcome, Run, Status, Tally, Usage};
+pub use run::{
+    Actor, Attempt, Cause, Choice, Count, Delivery, Dialog, Ending, Form, Outcome, Run, Status, Tally, Usage,
+};
 pub use spec::{Backend, Budget, Model, Scope, Spec, Thinking, Worktree};
 
 /// Milliseconds, since the Unix epoch where it is a point in time.
@@ -74,6 +77,8 @@ pub struct Agents {
     waits: Vec<Wait>,
     /// Ended runs whose results are not in the parent's session, in the order that they ended.
     undelivered: Vec<RunId>,
+    /// Runs whose results wait for a count of changes, and until when.
+    awaited_counts: Vec<(RunId, Millis)>,
     batch: u64,
     now: Millis,
     effects: Vec<Effect>,
@@ -90,6 +95,7 @@ impl Agents {
             idle: VecDeque::new(),
             waits: Vec::new(),
             undelivered: Vec::new(),
+            awaited_counts: Vec::new(),
             batch: 0,
             now: 0,
             effects: Vec::new(),
@@ -121,6 +127,7 @@ impl Agents {
             Event::Report(agent, report) => self.report(self.at(&agent)?, report),
             Event::Tidied { agent, note, again } => self.tidied(self.at(&agent)?, note, again),
             Event::Measured { agent, changes, last } => self.measured(self.at(&agent)?, changes, last),
+            Event::SetUp { run, outcome } => self.set_up(self.at(&run.agent)?, &run, outcome),
             Event::Retire(dir) => self.retire_in(&dir),
             Event::Collected(delivered) => self.collected(&delivered),
             Event::Configure(limits) => self.limits = limits,

@@ -5,7 +5,7 @@ use super::*;
 impl Agents {
     /// Runs that count against the limit.
     pub(super) fn slots_taken(&self) -> usize {
-        self.running.iter().filter(|&&at| self.agents[at].run.attempt().is_some_and(|attempt| !attempt.parked)).count()
+        self.running.iter().filter(|&&at| self.agents[at].run.attempt().is_none_or(|attempt| !attempt.parked)).count()
     }
 
     /// The agent that started this one, if it is there to hear the result.

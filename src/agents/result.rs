@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Act, Agent, AgentId, Cause, Changes, Millis, Outcome, Run, figures};
+use super::{Act, Agent, AgentId, Cause, Changes, Count, Millis, Outcome, Run, figures};
 
 /// Characters of an agent's text in one result, and in all that reach the model together.
 pub const RESULT_CAP: usize = 40_000;
@@ -74,7 +74,7 @@ impl AgentResult {
         let end = page.offset.saturating_add(page.length);
         let worktree = agent.spec.worktree.as_ref();
         let mut notes =
-            worktree.filter(|_| run.id.number == 1).map(|worktree| worktree.notes.clone()).unwrap_or_default();
+            worktree.filter(|_| run.id.number == 1).map(|worktree| worktree.all_notes()).unwrap_or_default();
         if agent.spec.tools.as_ref().is_some_and(Vec::is_empty) {
             notes.push("It has no tools, because `tools` was []. Leave `tools` out for the usual ones.".into());
         }
@@ -109,7 +109,7 @@ impl AgentResult {
             session_file: agent.runs().any(|run| run.tally.attempts > 0).then(|| sessions.join(agent.session_name())),
             worktree_path: worktree.map(|worktree| worktree.path.clone()),
             branch: worktree.map(|worktree| worktree.branch.clone()),
-            changes: worktree.and(agent.changes.clone()),
+            changes: worktree.and(agent.changes.clone()).filter(|_| run.count == Count::Current),
             next_offset: body.chars().nth(end).map(|_| end),
         }
     }

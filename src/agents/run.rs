@@ -20,8 +20,7 @@ pub struct Run {
     pub status: Status,
     pub tally: Tally,
     pub delivery: Delivery,
-    /// It has ended, and its result waits for the count of its changes.
-    pub measuring: bool,
+    pub count: Count,
 }
 
 impl Run {
@@ -34,7 +33,7 @@ impl Run {
             status: Status::Queued,
             tally: Tally::default(),
             delivery: Delivery::Owed,
-            measuring: false,
+            count: Count::Current,
         }
     }
 
@@ -43,7 +42,7 @@ impl Run {
     }
 
     pub fn is_reportable(&self) -> bool {
-        !self.is_active() && !self.measuring
+        !self.is_active() && self.count != Count::Awaited
     }
 
     pub fn ending(&self) -> Option<&Ending> {
@@ -101,8 +100,22 @@ pub enum Actor {
 #[derive(Clone, Debug)]
 pub enum Status {
     Queued,
+    /// It has a slot, and its worktree is being checked. `last_error` is why the attempt before this one failed.
+    SettingUp {
+        last_error: Option<String>,
+    },
     Running(Attempt),
     Ended(Ending),
+}
+
+/// The count of changes that is taken when a run ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Count {
+    Current,
+    /// The result waits for it.
+    Awaited,
+    /// It takes too long, so the result goes without it.
+    Late,
 }
 
 /// The state of a run while a process works on it.

@@ -116,9 +116,26 @@ pub struct Worktree {
     pub branch: String,
     /// The commit that the agent started from.
     pub start: String,
+    /// The full names of branches whose commits are not the agent's work, even after it merges them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub upstreams: Vec<String>,
+    /// The base, and which work of the user's checkout it lacks: `origin/main, which lacks 2 commits`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lacks: Option<String>,
+    /// The folder within the worktree that matches the session's directory, unless that is the top.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subfolder: Option<PathBuf>,
     pub cleanup: bool,
     /// How it came to be, where that differs from a new branch off a fresh fetch.
     pub notes: Vec<String>,
+}
+
+impl Worktree {
+    /// What both the agent and its first result say about the worktree.
+    pub fn all_notes(&self) -> Vec<String> {
+        let lacks = self.lacks.as_ref().map(|lacks| format!("Its base is {lacks} of the user's checkout."));
+        self.notes.iter().cloned().chain(lacks).collect()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

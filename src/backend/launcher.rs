@@ -20,6 +20,8 @@ Nobody answers questions while you work, so decide sensibly and state your assum
 Messages that arrive along the way are steering: follow them. \
 Do not commit, push or open pull requests unless the task says so.";
 
+const CEILINGS: &str = "GIT_CEILING_DIRECTORIES";
+
 pub struct Launcher<'a> {
     pub host: &'a Host,
     pub config: &'a Config,
@@ -65,6 +67,12 @@ impl Launcher<'_> {
         command.current_dir(&spec.cwd).env("PWD", &spec.cwd);
         command.env("PI_SUBAGENT_CHILD", "1").env("PI_SUBAGENT_RUN_ID", id.as_str());
         command.env("PI_SUBAGENT_DEPTH", depth.saturating_add(spec.ancestors + 1).to_string());
+        // If the worktree is removed under the agent, git must not find a checkout above the folder.
+        if let Some(above) = spec.worktree.as_ref().and_then(|worktree| worktree.path.parent()) {
+            let inherited = std::env::var_os(CEILINGS).unwrap_or_default();
+            let ceilings = [above.to_owned()].into_iter().chain(std::env::split_paths(&inherited));
+            command.envs(std::env::join_paths(ceilings).ok().map(|ceilings| (CEILINGS, ceilings)));
+        }
         command.env_remove("HERDR_PANE_ID").env_remove("OSC7577_TOKEN");
     }
 
@@ -88,9 +96,12 @@ impl Launcher<'_> {
     fn workspace(&self, spec: &Spec) -> String {
         let own = spec.worktree.iter().flat_map(|worktree| {
             let (path, branch) = (worktree.path.display(), &worktree.branch);
-            [format!("You work in the git worktree {path}, on the branch {branch}. Make all your changes there.")]
-                .into_iter()
-                .chain(worktree.notes.clone())
+            let place = format!("You work in the git worktree {path}, on the branch {branch}. Make all your changes there, and stay on that branch.");
+            let subfolder = worktree.subfolder.as_ref().map(|subfolder| {
+                let (inside, here) = (subfolder.display(), worktree.path.join(subfolder));
+                format!("Your task was written in the folder {inside}, so its relative paths refer to {}.", here.display())
+            });
+            [place].into_iter().chain(subfolder).chain(worktree.all_notes())
         });
         let folder = self
             .config

@@ -126,7 +126,9 @@ fn dispatch(args: Vec<String>) -> Result<u8> {
         Some(client::SERVE) => server::serve_terminal(),
         Some(sweeper::SWEEP) => {
             let _log = Log::start();
-            sweeper::sweep(args.get(1).filter(|marker| os::is_marker(marker)).context("there is nothing to sweep")?);
+            let marker = args.get(1).filter(|marker| os::is_marker(marker)).context("there is nothing to sweep")?;
+            sweeper::sweep(marker);
+            crate::git::undo::after_crash(marker).context("cannot undo the landing that was under way")?;
             Ok(0)
         }
         Some(first) if <Subcommand as clap::Subcommand>::has_subcommand(first) => {

@@ -44,6 +44,9 @@ pub enum Command {
         /// The branch for a worktree of its own
         #[arg(long, value_name = "BRANCH")]
         worktree: Option<String>,
+        /// The branch or commit that the worktree starts from. HEAD is your last local commit
+        #[arg(long, requires = "worktree")]
+        base: Option<String>,
         /// Wait for its result
         #[arg(long)]
         wait: bool,
@@ -115,10 +118,10 @@ pub fn run(command: Command, options: &Options, places: &Places) -> Result<u8> {
         Command::Send { agent, message } => Request::Send { to: agent, message: text_or_stdin(message)? },
         Command::Stop { agents } => Request::Stop(agents),
         Command::Wait { agents, timeout } => return wait(&server, agents, timeout, options.json),
-        Command::Start { prompt, agent, name, model, worktree, wait: waits } => {
+        Command::Start { prompt, agent, name, model, worktree, base, wait: waits } => {
             let prompt = text_or_stdin(prompt)?;
             let description = figures::excerpt(&figures::one_line(&prompt), 60);
-            let args = json!({ "description": description, "prompt": prompt, "agent": agent, "name": name, "model": model, "worktree": { "branch": worktree } });
+            let args = json!({ "description": description, "prompt": prompt, "agent": agent, "name": name, "model": model, "worktree": { "branch": worktree, "base": base } });
             let started = ask(&server, Request::Start(args), None)?.unwrap_or_default();
             if waits {
                 return wait(

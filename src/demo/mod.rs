@@ -27,7 +27,7 @@ pub fn run(pi_args: &[String]) -> Result<u8> {
     let scratch = tempfile::Builder::new().prefix("pi-agents-demo-").tempdir()?;
     let (shop, agent_dir) = (scratch.path().join("shop"), scratch.path().join("agent"));
     FILES.extract(scratch.path())?;
-    commit_all(&shop).context("cannot make the demo's repository")?;
+    crate::git::init_with_commit(&shop, "Add the shop").context("cannot make the demo's repository")?;
 
     let models = [json!({ "id": "scripted", "reasoning": true, "contextWindow": 200_000 })];
     let provider = json!({ "baseUrl": model::serve(script::answer)?, "api": "openai-completions", "apiKey": "none", "models": models });
@@ -58,14 +58,4 @@ pub fn run(pi_args: &[String]) -> Result<u8> {
         signal_hook::flag::register(signal, Arc::default())?;
     }
     Ok(os::exit_code(command.status()?))
-}
-
-fn commit_all(dir: &Path) -> Result<()> {
-    let repo = git2::Repository::init_opts(dir, git2::RepositoryInitOptions::new().initial_head("main"))?;
-    let mut index = repo.index()?;
-    index.add_all(["*"], git2::IndexAddOption::FORCE, None)?;
-    index.write()?;
-    let author = git2::Signature::now("demo", "demo@example.invalid")?;
-    repo.commit(Some("HEAD"), &author, &author, "Add the shop", &repo.find_tree(index.write_tree()?)?, &[])?;
-    Ok(())
 }

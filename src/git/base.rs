@@ -1,92 +1,160 @@
-//! Finds the commit that a new worktree starts from.
+//! Finds the commit that a new worktree starts from, by asking the remote.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::Instant;
 
-use anyhow::{Context, Result};
-use git2::{Oid, Repository};
+use anyhow::{Context, Result, bail};
 
-use super::cli::{NETWORK, git};
+use super::command::{Failure, Git};
+use super::{Cancel, Checkout};
 
+#[derive(Clone)]
 pub struct Base {
-    pub commit: Oid,
+    pub commit: String,
     pub name: String,
+    /// The full names of the branches that it stands for, on the remote and here.
+    pub refs: Vec<String>,
     /// Says so when it is not a freshly fetched remote branch.
     pub note: Option<String>,
 }
 
-/// `asked_at` is when the call came. What the remote has said since then is not asked again.
-pub fn find(repo: &Repository, checkout: &Path, wanted: Option<&str>, asked_at: Instant) -> Result<Base> {
-    let commit = |name: &str| Some(repo.revparse_single(name).ok()?.peel_to_commit().ok()?.id());
-    let local = |name: &str, note: Option<String>| {
-        let commit = commit(name)
-            .with_context(|| format!("{} has no branch or commit {name:?} to start from", checkout.display()))?;
-        Ok(Base { commit, name: name.into(), note })
-    };
-    let remotes = repo.remotes()?;
-    let remote = remotes.iter_bytes().map(String::from_utf8_lossy).min_by_key(|name| name != "origin");
-    let remote = match (remote, wanted) {
-        (_, Some("HEAD")) => {
-            return local("HEAD", Some("The worktree starts from the local HEAD, without uncommitted changes.".into()));
-        }
-        (Some(remote), _) => remote.into_owned(),
-        (None, _) => {
-            let name = wanted.unwrap_or("HEAD");
-            return local(name, Some(format!("The repository has no remote, so the worktree starts from {name}.")));
-        }
-    };
-    let tracking = format!("refs/remotes/{remote}/");
-    let recorded = || {
-        Some(
-            repo.find_reference(&format!("{tracking}HEAD"))
-                .ok()?
-                .resolve()
-                .ok()?
-                .name()
-                .ok()?
-                .strip_prefix(&tracking)?
-                .to_owned(),
-        )
-    };
-    let advertised = || {
-        let listing = ask_remote(checkout, &["ls-remote", "--symref", "--", &remote, "HEAD"], asked_at).ok()?;
-        Some(listing.strip_prefix("ref: refs/heads/")?.split_whitespace().next()?.to_owned())
-    };
-    let usual =
-        || ["main", "master"].into_iter().find(|name| commit(&format!("{tracking}{name}")).is_some()).map(String::from);
-    let named = wanted.map(|name| name.strip_prefix(&format!("{remote}/")).unwrap_or(name).to_owned());
-    let Some(branch) = named.or_else(recorded).or_else(advertised).or_else(usual) else {
-        return local(
-            "HEAD",
-            Some(format!("The default branch of {remote} is unknown, so the worktree starts from HEAD.")),
-        );
-    };
+/// The repository's remote: `origin`, or else its first.
+pub struct Remote<'a> {
+    pub name: String,
+    checkout: &'a Checkout,
+    git: Git,
+    /// What `git ls-remote` printed, or git's reason for failing.
+    listing: Result<String, String>,
+}
 
-    let name = format!("{remote}/{branch}");
-    let refspec = format!("+refs/heads/{branch}:{tracking}{branch}");
-    let failure = ask_remote(checkout, &["fetch", "--no-tags", "--", &remote, &refspec], asked_at).err();
-    let cause = failure.as_ref().and_then(|error| error.lines().next());
-    match commit(&format!("{tracking}{branch}")) {
-        Some(commit) => Ok(Base {
-            commit,
-            note: cause.map(|cause| format!("It starts from the last known {name}, because {cause}")),
-            name,
-        }),
-        None => local(&branch, Some(format!("There is no {name}, so the worktree starts from the local {branch}."))),
+impl<'a> Remote<'a> {
+    /// `asked_at` is when the call came. Agents that start together wait for the network once, not once each.
+    pub fn ask(checkout: &'a Checkout, asked_at: Instant, cancel: &Cancel) -> Result<Option<Self>> {
+        type Listings = HashMap<PathBuf, (Instant, Result<String, String>)>;
+        static LATEST: LazyLock<Mutex<Listings>> = LazyLock::new(Mutex::default);
+        let latest = || LATEST.lock().unwrap_or_else(PoisonError::into_inner);
+
+        let Some(name) = name(checkout)? else { return Ok(None) };
+        let git = checkout.git().over_network().until(cancel);
+        let known = latest().get(&checkout.common_dir).filter(|(at, _)| *at >= asked_at).map(|(_, said)| said.clone());
+        let listing = known.unwrap_or_else(|| {
+            let said = git.run("ls-remote --symref --", &[&name, &"HEAD", &"refs/heads/*"]).map_err(reason);
+            if !cancel.is_cancelled() {
+                latest().insert(checkout.common_dir.clone(), (Instant::now(), said.clone()));
+            }
+            said
+        });
+        Ok(Some(Self { name, checkout, git, listing }))
+    }
+
+    fn tracking_ref(&self, branch: &str) -> String {
+        format!("refs/remotes/{}/{branch}", self.name)
+    }
+
+    fn default_branch(&self) -> Option<String> {
+        let recorded = || {
+            let target = self.git.run("symbolic-ref --quiet", &[&self.tracking_ref("HEAD")]).ok()?;
+            self.checkout.commit(&target).ok()??;
+            Some(target.strip_prefix(&self.tracking_ref(""))?.to_owned())
+        };
+        let advertised = || {
+            let rest = self.listing.as_ref().ok()?.strip_prefix("ref: refs/heads/")?;
+            Some(rest.split_whitespace().next()?.to_owned())
+        };
+        let usual = || {
+            let exists = |name: &&str| matches!(self.checkout.commit(&self.tracking_ref(name)), Ok(Some(_)));
+            ["main", "master"].into_iter().find(exists).map(String::from)
+        };
+        recorded().or_else(advertised).or_else(usual)
+    }
+
+    /// Brings our copy of the remote's branch up to date. Gives whether the remote has that branch.
+    fn fetch(&self, branch: &str) -> Result<bool, String> {
+        let (theirs, ours) = (format!("refs/heads/{branch}"), self.tracking_ref(branch));
+        let mut listed = self.listing.as_ref()?.lines().filter_map(|line| line.split_once('\t'));
+        let Some((commit, _)) = listed.find(|(commit, name)| *name == theirs && !commit.starts_with("ref:")) else {
+            return Ok(false);
+        };
+        if self.checkout.commit(&ours).map_err(reason)?.as_deref() != Some(commit) {
+            let words = "fetch --no-tags --no-recurse-submodules --no-write-fetch-head --";
+            self.git.run(words, &[&self.name, &format!("+{theirs}:{ours}")]).map_err(reason)?;
+        }
+        Ok(true)
+    }
+
+    /// The remote's branch: freshly fetched, or as it was last known. The error is git's reason for knowing neither.
+    pub fn branch(&self, branch: &str) -> Result<Option<Base>, String> {
+        let fetched = self.fetch(branch);
+        let (name, tracking) = (format!("{}/{branch}", self.name), self.tracking_ref(branch));
+        match (self.checkout.commit(&tracking).map_err(reason)?, fetched) {
+            (_, Ok(false)) | (None, Ok(true)) => Ok(None),
+            (None, Err(reason)) => Err(reason),
+            (Some(commit), fetched) => Ok(Some(Base {
+                commit,
+                note: fetched
+                    .err()
+                    .map(|why| format!("It starts from the last known {name}, because git fetch failed: {why}")),
+                refs: vec![tracking, format!("refs/heads/{branch}")],
+                name,
+            })),
+        }
     }
 }
 
-/// Six agents that start together wait for the network once, not six times.
-fn ask_remote(checkout: &Path, args: &[&str], asked_at: Instant) -> Result<String, String> {
-    type Answers = HashMap<(PathBuf, String), (Instant, Result<String, String>)>;
-    static ANSWERS: LazyLock<Mutex<Answers>> = LazyLock::new(Mutex::default);
-    let mut answers = ANSWERS.lock().unwrap_or_else(PoisonError::into_inner);
-    answers.retain(|_, (answered_at, _)| *answered_at >= asked_at);
-    let ask = || {
-        let answer = git(checkout, &args.iter().map(|arg| arg as _).collect::<Vec<_>>(), NETWORK);
-        (Instant::now(), answer.map_err(|error| format!("{error:#}")))
+fn name(checkout: &Checkout) -> Result<Option<String>> {
+    Ok(checkout.git().run("remote", &[])?.lines().min_by_key(|name| *name != "origin").map(String::from))
+}
+
+/// The remote's branch as it was last fetched, without using the network.
+pub fn last_known(checkout: &Checkout, branch: &str) -> Result<Option<Base>> {
+    let Some(remote) = name(checkout)? else { return Ok(None) };
+    let commit = checkout.commit(&format!("refs/remotes/{remote}/{branch}"))?;
+    Ok(commit.map(|commit| Base { commit, name: format!("{remote}/{branch}"), refs: Vec::new(), note: None }))
+}
+
+/// The first line of what git said. The rest is general advice.
+fn reason(error: anyhow::Error) -> String {
+    let whole = error.downcast_ref::<Failure>().map_or_else(|| format!("{error:#}"), |failure| failure.reason.clone());
+    whole.lines().next().unwrap_or_default().to_owned()
+}
+
+/// The base that the call names, or by default the remote's default branch.
+pub fn find(checkout: &Checkout, remote: Option<&Remote>, wanted: Option<&str>) -> Result<Base> {
+    let local = |name: &str, note: String| {
+        let missing = || format!("{} has no branch or commit {name:?} to start from", checkout.root.display());
+        let commit = checkout.commit(name)?.with_context(missing)?;
+        Ok(Base { commit, name: name.into(), refs: vec![format!("refs/heads/{name}")], note: Some(note) })
     };
-    answers.entry((checkout.to_owned(), args.join(" "))).or_insert_with(ask).1.clone()
+    if wanted == Some("HEAD") {
+        return local("HEAD", "The worktree starts from the local HEAD.".into());
+    }
+    let Some(remote) = remote else {
+        let name = wanted.unwrap_or("HEAD");
+        return local(name, format!("The repository has no remote, so the worktree starts from {name}."));
+    };
+    let named = wanted.map(|name| name.strip_prefix(&format!("{}/", remote.name)).unwrap_or(name).to_owned());
+    let Some(branch) = named.or_else(|| remote.default_branch()) else {
+        let why = match &remote.listing {
+            Ok(_) => String::new(),
+            Err(reason) => format!(" git fetch failed: {reason}"),
+        };
+        return local(
+            "HEAD",
+            format!("The default branch of {} is unknown, so the worktree starts from HEAD.{why}", remote.name),
+        );
+    };
+    match remote.branch(&branch) {
+        Ok(Some(base)) => Ok(base),
+        Ok(None) => {
+            // A copy of a branch that the remote has since deleted is still found under its full name.
+            let name = wanted.filter(|_| matches!(checkout.commit(&branch), Ok(None))).unwrap_or(&branch);
+            local(name, format!("There is no {}/{branch}, so the worktree starts from the local {name}.", remote.name))
+        }
+        Err(reason) if checkout.commit(&branch)?.is_none() => {
+            bail!("git fetch of {}/{branch} failed: {reason}", remote.name)
+        }
+        Err(reason) => local(&branch, format!("It starts from the local {branch}, because git fetch failed: {reason}")),
+    }
 }

@@ -1,23 +1,32 @@
-//! Reads what an agent has changed: committed and uncommitted together.
+//! Reads what an agent has changed: committed and uncommitted work together.
 //!
-//! Nothing watches the files. libgit2 does not enter ignored folders, so reading again is cheap.
+//! New files are marked in a scratch copy of the index, so `git diff` shows what `git add --all` would commit.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use git2::{Delta, DiffFindOptions, DiffOptions, Oid, Patch, Repository};
 
+use super::command::{self, Git, each};
+pub use super::patch::Line;
+use super::presence::{self, Presence};
+use super::scratch::Scratch;
+use super::{Checkout, own_work, patch};
 use crate::agents::{Changes, Worktree};
 
 /// A larger file is listed, and its lines are neither counted nor shown.
 const LARGEST_FILE: u64 = 2 << 20;
-const MOST_LINES: usize = 20_000;
-const LONGEST_LINE: usize = 2_000;
+const LARGEST_FILE_FOR_GIT: &str = "core.bigFileThreshold=2m";
+/// These flags keep the user's display settings from changing what we parse.
+const DIFF: &str = "diff --find-renames --no-color --no-ext-diff --no-textconv --no-relative --submodule=short \
+                    --ignore-submodules=dirty";
 
 #[derive(Clone, Debug)]
 pub enum Subject {
-    Worktree(Worktree),
+    /// With the directory of the session, whose checkout the work would land in.
+    Worktree(Box<Worktree>, PathBuf),
     /// The files that an agent without a worktree has edited or written.
     Touched(Vec<PathBuf>),
 }
@@ -40,30 +49,22 @@ pub enum Kind {
     RenamedFrom(String),
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Line {
-    /// `+`, `-`, a space, or `@` for the head of a hunk.
-    pub sign: char,
-    /// In the old file for a removed line, and else in the new one.
-    pub number: u32,
-    pub text: String,
-}
-
 #[derive(Clone, Debug, Default)]
 pub struct Diff {
     pub files: Vec<File>,
     /// One of the files, and its lines.
     pub shown: usize,
     pub lines: Vec<Line>,
+    /// The commits that the work is compared with. There are none without a worktree.
+    pub since: Vec<String>,
+    /// The worktree is gone, so this is what its branch has.
+    pub branch_only: bool,
 }
 
 impl Diff {
     pub fn totals(&self) -> Changes {
-        let (added, removed) = self
-            .files
-            .iter()
-            .filter_map(|file| file.lines)
-            .fold((0, 0), |sum, lines| (sum.0 + lines.0, sum.1 + lines.1));
+        let counts = self.files.iter().filter_map(|file| file.lines);
+        let (added, removed) = counts.fold((0, 0), |sum, lines| (sum.0 + lines.0, sum.1 + lines.1));
         Changes { added, removed, files: self.files.len(), ..Changes::default() }
     }
 
@@ -75,144 +76,157 @@ impl Diff {
         Changes { paths, ..self.totals() }
     }
 
-    fn add(&mut self, mut file: File, patch: Option<Patch>, wanted: Option<&str>) -> Result<()> {
-        let patch = patch.filter(|patch| !patch.delta().flags().is_binary());
-        file.lines = patch.as_ref().map(Patch::line_stats).transpose()?.map(|(_, added, removed)| (added, removed));
-        if wanted.is_some_and(|wanted| self.files.is_empty() || wanted == file.path) {
-            (self.shown, self.lines) = (self.files.len(), patch.as_ref().map(lines).transpose()?.unwrap_or_default());
+    /// Adds files. If `wanted` or the very first file is among them, `lines_of` is asked for its lines.
+    fn add(
+        &mut self,
+        files: Vec<File>,
+        wanted: Option<&str>,
+        lines_of: impl FnOnce(usize) -> Result<Vec<Line>>,
+    ) -> Result<()> {
+        let first = (self.files.is_empty() && !files.is_empty()).then_some(0);
+        if let Some(at) = wanted.and_then(|wanted| files.iter().position(|file| file.path == wanted).or(first)) {
+            self.shown = self.files.len() + at;
+            self.lines = if files[at].lines.is_some() { lines_of(at)? } else { Vec::new() };
         }
-        self.files.push(file);
+        self.files.extend(files);
         Ok(())
     }
 }
 
 /// With `wanted`, it has the lines of that file, or of the first if that one is not among them.
 pub fn read(subject: &Subject, wanted: Option<&str>) -> Result<Diff> {
-    let mut all = Diff::default();
-    match subject {
-        Subject::Worktree(worktree) => read_worktree(worktree, wanted, &mut all)?,
-        Subject::Touched(paths) => paths.iter().try_for_each(|path| read_touched(path, wanted, &mut all))?,
-    }
-    Ok(all)
+    let once = || match subject {
+        Subject::Worktree(worktree, session) => read_worktree(worktree, session, wanted),
+        Subject::Touched(paths) => read_touched(paths, wanted),
+    };
+    // Git gives up if the agent deletes a file while git reads it.
+    once().or_else(|_| once())
 }
 
-fn read_worktree(worktree: &Worktree, wanted: Option<&str>, all: &mut Diff) -> Result<()> {
-    let exists = worktree.path.is_dir();
-    let place = if exists { &worktree.path } else { &worktree.repo };
-    let repo =
-        Repository::open(place).ok().with_context(|| format!("{} is no longer a git repository", place.display()))?;
-    let start = repo.find_commit(worktree.start.parse::<Oid>()?)?.tree()?;
-    let mut options = DiffOptions::new();
-    options
-        .include_untracked(true)
-        .recurse_untracked_dirs(true)
-        .show_untracked_content(true)
-        .max_size(LARGEST_FILE as i64);
-    let mut diff = if exists {
-        repo.diff_tree_to_workdir_with_index(Some(&start), Some(&mut options))?
-    } else {
-        let branch = repo.find_branch(&worktree.branch, git2::BranchType::Local);
-        let branch = branch.ok().with_context(|| {
-            format!("the worktree {} and its branch {} are both gone", worktree.path.display(), worktree.branch)
-        })?;
-        repo.diff_tree_to_tree(Some(&start), Some(&branch.get().peel_to_tree()?), Some(&mut options))?
-    };
-    diff.find_similar(Some(DiffFindOptions::new().renames(true).for_untracked(true)))?;
-    let shared = repo.commondir().canonicalize()?;
-    for (at, delta) in diff.deltas().enumerate() {
-        let name = |file: git2::DiffFile| String::from_utf8_lossy(file.path_bytes().unwrap_or_default()).into_owned();
-        let kind = match delta.status() {
-            Delta::Added | Delta::Untracked => Kind::New,
-            Delta::Deleted => Kind::Deleted,
-            Delta::Renamed => Kind::RenamedFrom(name(delta.old_file())),
-            _ => Kind::Changed,
-        };
-        // Removed from git and then written again, it is listed as deleted.
-        let on_disk = place.join(name(delta.new_file()));
-        if exists
-            && kind == Kind::Deleted
-            && on_disk.symlink_metadata().is_ok_and(|found| found.is_file())
-            && !repo.is_path_ignored(name(delta.new_file()))?
-        {
-            let old = repo.find_blob(delta.old_file().id())?;
-            let new = on_disk
-                .metadata()
-                .ok()
-                .filter(|found| found.len() <= LARGEST_FILE)
-                .and_then(|_| std::fs::read(&on_disk).ok());
-            let patch = new.as_ref().and_then(|new| Patch::from_blob_and_buffer(&old, None, new, None, None).ok());
-            all.add(
-                File { repo: shared.clone(), path: name(delta.new_file()), kind: Kind::Changed, lines: None },
-                patch,
-                wanted,
-            )?;
-            continue;
+fn read_worktree(worktree: &Worktree, session: &Path, wanted: Option<&str>) -> Result<Diff> {
+    let repository = presence::repository(worktree)?;
+    let (checkout, tips, branch_only) = match presence::check(worktree, &repository)? {
+        Presence::Present(checkout) => {
+            let tips = checkout.commits(&["HEAD", "MERGE_HEAD"])?;
+            (checkout, tips, false)
         }
-        // A file that the agent is writing at this moment cannot be read, and will be the next time.
-        all.add(
-            File { repo: shared.clone(), path: name(delta.new_file()), kind, lines: None },
-            Patch::from_diff(&diff, at).ok().flatten(),
-            wanted,
-        )?;
-    }
-    Ok(())
-}
-
-/// Against the last commit. A file outside any repository is shown whole.
-fn read_touched(path: &Path, wanted: Option<&str>, all: &mut Diff) -> Result<()> {
-    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let place = path
-        .parent()
-        .and_then(super::place)
-        .map(|(shared, inside)| (shared, inside.join(path.file_name().unwrap_or_default())));
-    let (shared, inside) = place.unwrap_or_else(|| (PathBuf::new(), path.clone()));
-    let old = Repository::discover(path.parent().unwrap_or(&path)).ok().and_then(|repo| {
-        let entry = repo.head().ok()?.peel_to_tree().ok()?.get_path(&inside).ok()?;
-        Some(repo.find_blob(entry.id()).ok()?.content().to_vec())
-    });
-    let size = fs::metadata(&path).ok().filter(fs::Metadata::is_file).map(|file| file.len());
-    let kind = match (&old, size) {
-        (_, None) => Kind::Deleted,
-        (None, _) => Kind::New,
-        _ => Kind::Changed,
+        _ => (repository.clone(), vec![presence::tip(worktree, &repository)?], true),
     };
-    let old = old.unwrap_or_default();
-    let new = (size.unwrap_or(0).max(old.len() as u64) <= LARGEST_FILE)
-        .then(|| size.and_then(|_| fs::read(&path).ok()).unwrap_or_default());
-    let patch = new.as_ref().map(|new| Patch::from_buffers(&old, None, new, None, None)).transpose()?;
-    let file = File { repo: shared, path: inside.display().to_string(), kind, lines: None };
-    if all.files.iter().any(|known| (&known.repo, &known.path) == (&file.repo, &file.path)) {
-        Ok(())
+    let scratch = Scratch::new(&checkout)?;
+    let git = scratch.git(&checkout);
+    let base = own_work::base(worktree, &tips, &presence::target(&repository, session), &git)?;
+    let mut range = vec![base.commit];
+    if branch_only {
+        range.extend(tips);
     } else {
-        all.add(file, patch, wanted)
+        // Exit code 1 is for a nested repository without a commit. A landing names that.
+        git.output("add --all --sparse --intent-to-add --ignore-errors", &[], &[])?.expect(&[0, 1])?;
     }
+    let mut diff = Diff { since: base.parents, branch_only, ..Diff::default() };
+    compare(git, &checkout, &range, &[], wanted, &mut diff)?;
+    Ok(diff)
 }
 
-fn lines(patch: &Patch) -> Result<Vec<Line>> {
-    let text = |bytes: &[u8]| {
-        String::from_utf8_lossy(&bytes[..bytes.len().min(LONGEST_LINE)]).trim_end_matches(['\r', '\n']).to_owned()
-    };
-    let mut lines = Vec::new();
-    for at in 0..patch.num_hunks() {
-        let (hunk, count) = patch.hunk(at)?;
-        lines.push(Line { sign: '@', number: hunk.new_start(), text: text(hunk.header()) });
-        for line in
-            (0..count).filter_map(|line| patch.line_in_hunk(at, line).ok()).filter(|line| "+- ".contains(line.origin()))
-        {
-            if lines.len() >= MOST_LINES {
-                lines.push(Line {
-                    sign: '@',
-                    number: 0,
-                    text: "The rest is not shown: the limit is 20,000 lines a file.".into(),
-                });
-                return Ok(lines);
+/// Compares each file with the last commit. A file outside any repository is shown whole.
+fn read_touched(paths: &[PathBuf], wanted: Option<&str>) -> Result<Diff> {
+    let mut checkouts: BTreeMap<PathBuf, Option<Checkout>> = BTreeMap::new();
+    let mut inside: BTreeMap<PathBuf, (Checkout, Vec<PathBuf>)> = BTreeMap::new();
+    let mut outside = Vec::new();
+    for path in paths.iter().map(|path| real_path(path)).collect::<BTreeSet<_>>() {
+        let folder = path.ancestors().skip(1).find(|folder| folder.is_dir()).unwrap_or(&path);
+        let find = || Checkout::find(folder).ok().filter(|checkout| !checkout.is_bare());
+        match checkouts.entry(folder.into()).or_insert_with(find) {
+            Some(checkout) => {
+                let (_, files) = inside.entry(checkout.root.clone()).or_insert_with(|| (checkout.clone(), Vec::new()));
+                files.push(checkout.subfolder(&path).into());
             }
-            lines.push(Line {
-                sign: line.origin(),
-                number: line.new_lineno().or(line.old_lineno()).unwrap_or(0),
-                text: text(line.content()),
-            });
+            None => outside.push(path),
         }
     }
-    Ok(lines)
+    let mut diff = Diff::default();
+    for (checkout, files) in inside.into_values() {
+        let scratch = Scratch::new(&checkout)?;
+        let git = scratch.git(&checkout);
+        let on_disk = files.iter().filter(|file| checkout.root.join(file).is_file());
+        git.on_paths("add --force --sparse --intent-to-add", on_disk)?;
+        let last = checkout.commit("HEAD")?.map_or_else(|| git.run("hash-object -t tree --stdin", &[]), Ok)?;
+        compare(git, &checkout, &[last], &files, wanted, &mut diff)?;
+    }
+    outside.iter().try_for_each(|path| add_whole(path, wanted, &mut diff))?;
+    Ok(diff)
+}
+
+/// Resolves links in the part of the path that still exists.
+fn real_path(path: &Path) -> PathBuf {
+    let resolve = |above: &Path| Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?));
+    path.ancestors().find_map(resolve).map_or(path.into(), |real| real.components().collect())
+}
+
+fn add_whole(path: &Path, wanted: Option<&str>, diff: &mut Diff) -> Result<()> {
+    let size = fs::metadata(path).ok().filter(fs::Metadata::is_file).map(|file| file.len());
+    let content = match size {
+        Some(..=LARGEST_FILE) => fs::read(path).ok(),
+        Some(_) => None,
+        None => Some(Vec::new()),
+    };
+    let (lines, added) = content.map(|content| patch::of_new_file(&content)).transpose()?.flatten().unzip();
+    let kind = if size.is_some() { Kind::New } else { Kind::Deleted };
+    let file =
+        File { repo: PathBuf::new(), path: path.display().to_string(), kind, lines: added.map(|added| (added, 0)) };
+    diff.add(vec![file], wanted, |_| Ok(lines.unwrap_or_default()))
+}
+
+/// Adds what `git diff <range> -- <paths>` shows.
+fn compare(
+    git: Git,
+    checkout: &Checkout,
+    range: &[String],
+    paths: &[PathBuf],
+    wanted: Option<&str>,
+    diff: &mut Diff,
+) -> Result<()> {
+    let git =
+        git.config(LARGEST_FILE_FOR_GIT).config("diff.autoRefreshIndex=true").config("diff.suppressBlankEmpty=false");
+    let run = |format: &str, paths: &[PathBuf]| {
+        let paths: Vec<OsString> = paths.iter().map(|path| command::literal(path)).collect();
+        git.bytes(&format!("{DIFF} {format}"), &[&each(range)[..], &[&"--"], &each(&paths)].concat())
+    };
+    let listing = run("--raw --numstat -z", paths)?;
+    let listed =
+        parse_listing(&listing, &checkout.common_dir).context("git diff printed a list that cannot be read")?;
+    let (files, paths): (Vec<File>, Vec<Vec<PathBuf>>) = listed.into_iter().unzip();
+    diff.add(files, wanted, |at| patch::parse(&run("--unified=3", &paths[at])?))
+}
+
+/// Gives each file with its exact paths, of which a renamed file has two. The raw records come before the counts.
+fn parse_listing(listing: &[u8], repo: &Path) -> Option<Vec<(File, Vec<PathBuf>)>> {
+    let mut fields = command::fields(listing);
+    let (mut files, mut counts) = (Vec::new(), BTreeMap::new());
+    while let Some(record) = fields.next() {
+        if record.starts_with(b":") {
+            let letter = *record.rsplit(|&byte| byte == b' ').next()?.first()?;
+            let paths: Vec<PathBuf> =
+                fields.by_ref().take(1 + usize::from(letter == b'R')).map(command::path).collect();
+            let kind = match letter {
+                b'A' => Kind::New,
+                b'D' => Kind::Deleted,
+                b'R' => Kind::RenamedFrom(paths.first()?.display().to_string()),
+                _ => Kind::Changed,
+            };
+            files.push((
+                File { repo: repo.into(), path: paths.last()?.display().to_string(), kind, lines: None },
+                paths,
+            ));
+        } else {
+            let mut columns = record.splitn(3, |&byte| byte == b'\t');
+            let [added, removed] = [columns.next()?, columns.next()?].map(|count| command::text(count).parse().ok());
+            let path = columns.next().filter(|path| !path.is_empty()).or_else(|| fields.nth(1))?;
+            counts.insert(command::path(path), added.zip(removed));
+        }
+    }
+    // Git has no count for a file whose time has changed and whose content has not.
+    files.retain_mut(|(file, paths)| {
+        paths.last().and_then(|path| counts.get(path)).map(|&lines| file.lines = lines).is_some()
+    });
+    Some(files)
 }

@@ -1,32 +1,53 @@
-//! Repositories and worktrees. git2 reads; the git CLI writes, so that credentials and hooks apply.
+//! Repositories and worktrees. The user's `git` program is the only authority on them, because only it follows
+//! all of their configuration. git2 parses patches and compares buffers, which needs no repository.
 
 mod base;
 pub mod changes;
-mod cli;
+mod checkout;
+mod command;
 pub mod landing;
-mod undo;
+mod own_work;
+mod patch;
+pub mod plan;
+pub mod presence;
+pub mod removal;
+mod scratch;
+mod status;
+mod submodules;
+#[cfg(test)]
+mod tests;
+pub mod undo;
+pub mod version;
 pub mod worktree;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use git2::Repository;
+use anyhow::Result;
 
-/// The repository that all of its worktrees share, and where `dir` lies inside its own checkout.
-fn place(dir: &Path) -> Option<(PathBuf, PathBuf)> {
-    let repo = Repository::discover(dir).ok()?;
-    let inside = dir.strip_prefix(repo.workdir()?.canonicalize().ok()?).ok()?;
-    Some((repo.commondir().canonicalize().ok()?, inside.to_owned()))
-}
+pub use self::checkout::Checkout;
+pub use self::command::Cancel;
+use self::command::Git;
 
 /// Whether `dir` is in the project at `project`, or in the same part of a worktree of it.
 /// Another repository that merely lies below the project is not part of it.
 pub fn in_project(dir: &Path, project: &Path) -> bool {
     let (Ok(dir), Ok(project)) = (dir.canonicalize(), project.canonicalize()) else { return false };
-    match (place(&dir), place(&project)) {
-        (Some((repo, inside)), Some((project_repo, project_inside))) => {
-            repo == project_repo && inside.starts_with(project_inside)
+    if dir == project {
+        return true;
+    }
+    match (Checkout::find(&dir), Checkout::find(&project)) {
+        (Ok(own), Ok(projects)) => {
+            own.common_dir == projects.common_dir && own.subfolder(&dir).starts_with(projects.subfolder(&project))
         }
-        (None, None) => dir.starts_with(project),
+        (Err(_), Err(_)) => dir.starts_with(project),
         _ => false,
     }
+}
+
+/// Makes a repository of the files in `dir`, with one commit on `main`. The user's hooks and signing do not apply.
+pub fn init_with_commit(dir: &Path, message: &str) -> Result<()> {
+    let git = Git::at(dir).anonymous().config("core.hooksPath=/dev/null");
+    git.run("init --quiet --initial-branch=main --template=", &[])?;
+    git.run("add --all --force", &[])?;
+    git.run("commit --quiet --no-gpg-sign --message", &[&message]).map(drop)
 }

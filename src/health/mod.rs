@@ -110,9 +110,9 @@ fn programs(config: &Config) -> Vec<Finding> {
                 ),
             ),
         },
-        match output(&["git", "--version"]) {
-            Some(version) => Finding::new(Level::Fine, "git", version.trim_start_matches("git version ")),
-            None => Finding::new(Level::Problem, "git", "not on PATH, so agents cannot have worktrees. Install git"),
+        match crate::git::version::check() {
+            Ok(version) => Finding::new(Level::Fine, "git", version),
+            Err(problem) => Finding::new(Level::Problem, "git", problem.to_string()),
         },
     ]
 }

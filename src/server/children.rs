@@ -112,7 +112,6 @@ impl Server {
         let (mut command, mut driver) = launcher.launch(agent);
         let (spec, folder) = (agent.spec.clone(), launcher.sessions.to_owned());
         let session = launcher.session_file(agent);
-        let enter = spec.worktree.clone().map(|worktree| self.worktrees.enter(worktree));
         if spec.fork.is_some() && !agent.was_prompted() {
             self.conversation.change(id, Change::Add(Block::Notice(Tone::Info, session::FORKED.into())));
         }
@@ -120,7 +119,6 @@ impl Server {
         self.load_transcript(id);
         let file = session.clone();
         let prepare = move || {
-            enter.map_or(Ok(()), |enter| enter())?;
             ensure!(spec.cwd.is_dir(), "Its directory {} no longer exists.", spec.cwd.display());
             dirs::create_private(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
             open_session(&spec, &mut command, &file)?;

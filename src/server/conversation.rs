@@ -14,6 +14,7 @@ use super::children::Children;
 use super::shell::{Shell, Started};
 use super::spares::Spares;
 use crate::agents::{AgentId, Agents, CallId, Caller, Effect, Event, Limits, Millis, RunId};
+use crate::git::Cancel;
 use crate::platform::process::Signal;
 use crate::protocol::extension::{Session, ToExtension};
 use crate::store::{self, Claim, History, Journal};
@@ -52,6 +53,8 @@ pub struct Conversation {
     pub lingering: Option<u64>,
     /// The ids in the outbox when the extension was last poked.
     poked: Vec<String>,
+    /// Ends the fetches and checkouts for this conversation's agents when it closes.
+    pub closed: Cancel,
 }
 
 pub struct Home {
@@ -96,6 +99,7 @@ impl Conversation {
             progress_due: None,
             lingering: None,
             poked,
+            closed: Cancel::default(),
         }
     }
 
@@ -167,7 +171,7 @@ impl Server {
         let mailbox = self.mailbox.clone();
         let journal = Journal::new(folder.clone(), move |problem| mailbox.then(|server| server.warn(problem)));
         self.conversation.home = Some(Home { folder, journal, tenure });
-        let (agents, effects) = Agents::restore(self.settings.config.limits.clone(), history.entries);
+        let (agents, effects) = Agents::restore(self.settings.config.limits.clone(), history.entries, self.clock.now());
         self.conversation.unloaded =
             agents.all().iter().map(|agent| (agent.id.clone(), agent.session_name())).collect();
         self.conversation.agents = agents;
@@ -183,6 +187,7 @@ impl Server {
 
     /// Stops and records every agent, and answers `request` once their processes are gone.
     pub(super) fn close_conversation(&mut self, request: Option<u64>) {
+        self.conversation.closed.cancel();
         self.feed(Event::Close);
         self.drop_spares(|_| true);
         let closed = std::mem::replace(&mut self.conversation, Conversation::none(self.settings.config.limits.clone()));
@@ -238,6 +243,7 @@ impl Server {
                         home.journal.append(*entry);
                     }
                 }
+                (Effect::SetUp(run), _) => self.set_up(run),
                 (Effect::Spawn(agent), _) => self.spawn(&agent),
                 (Effect::Command(agent, command), _) => self.command(&agent, command),
                 (Effect::Kill(agent), _) => {

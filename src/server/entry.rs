@@ -30,6 +30,9 @@ use crate::protocol::client::Launch;
 use crate::store::registry;
 use crate::terminal::{Pty, PtyEvent};
 
+const UNNOTICED_WAIT: Duration = Duration::from_millis(300);
+const LONGEST_WAIT_FOR_GIT: Duration = Duration::from_secs(10);
+
 /// Opens the socket for a new server.
 pub fn listen() -> Result<(UnixListener, PathBuf)> {
     let path = dirs::runtime()?.join(format!("{}.sock", &os::new_marker()[..8]));
@@ -53,8 +56,7 @@ pub fn serve_terminal() -> Result<u8> {
         server.screen = Some(Screen::new(pty, *client));
         server.apply_theme();
         server.run(&mut inbox).await;
-        drop(inbox);
-        let code = server.finish().await?;
+        let code = server.finish(inbox).await?;
         if let Some(screen) = server.screen.take() {
             screen.leave(code, server.rival.take(), server.launch.resume_with.as_deref()).await;
         }
@@ -71,8 +73,7 @@ pub fn serve_without_terminal(launch: Launch) -> Result<u8> {
         server.parent.pid = pi.id();
         tokio::spawn(async move { pi_events.send(PtyEvent::Exited(pi.wait().await.ok())).await });
         server.run(&mut inbox).await;
-        drop(inbox);
-        server.finish().await
+        server.finish(inbox).await
     })
 }
 
@@ -130,7 +131,7 @@ impl Wiring {
             screen: None,
             child_output: self.child_output,
             preparer: Worker::new(),
-            worktrees: Worktrees::new(),
+            worktrees: Worktrees::default(),
             reviews: super::review::Reviews::new(),
             rival: None,
             status: None,
@@ -167,9 +168,36 @@ impl Server {
         Ok(command)
     }
 
+    /// Waits for git's jobs and acts on their outcomes. A landing that takes too long is cancelled and undone.
+    async fn finish_git_jobs(&mut self, messages: &mut mpsc::UnboundedReceiver<Message>) {
+        let git = self.worktrees.git.clone();
+        self.preparer.drain().await;
+        if timeout(UNNOTICED_WAIT, git.drain()).await.is_err() {
+            let seconds = LONGEST_WAIT_FOR_GIT.as_secs();
+            self.screen
+                .iter_mut()
+                .for_each(|screen| screen.show_while_ending(&format!("Waiting up to {seconds} s for git to finish…")));
+            if timeout(LONGEST_WAIT_FOR_GIT, git.drain()).await.is_err() {
+                self.reviews.give_up.cancel();
+            }
+        }
+        git.drain().await;
+        while let Ok(message) = messages.try_recv() {
+            if let Message::Then(rest) = message {
+                rest(self);
+            }
+        }
+        git.drain().await;
+        for warning in self.parent.take_unshown() {
+            self.screen.iter_mut().for_each(|screen| screen.add_last_words(&warning));
+        }
+    }
+
     /// Ends every agent, and gives the exit code.
-    async fn finish(&mut self) -> Result<u8> {
+    async fn finish(&mut self, inbox: Inbox) -> Result<u8> {
+        let mut messages = { inbox }.messages;
         self.close_conversation(None);
+        self.finish_git_jobs(&mut messages).await;
         self.unwritten.flush();
         // A Pi that exits by itself has ended its commands, and spared what it meant to leave running.
         if self.status.is_none_or(|status| status.code().is_none()) {
@@ -178,9 +206,8 @@ impl Server {
         }
         // Only a user who has not seen it end needs its record, to be told how to resume.
         let (id, seen) = (self.id(), self.screen.as_ref().is_none_or(Screen::is_attached));
-        let (working, done) = tokio::sync::oneshot::channel::<()>();
-        self.preparer.run(move || drop((seen.then(|| registry::forget(&id)), working)));
-        let _ = done.await;
+        self.preparer.run(move || _ = seen.then(|| registry::forget(&id)));
+        self.preparer.drain().await;
         std::mem::take(&mut self.closing).join_all().await;
         self.sweeper.take().into_iter().for_each(Sweeper::dismiss);
         let _ = std::fs::remove_file(&self.socket);

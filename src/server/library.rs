@@ -29,7 +29,7 @@ pub struct Library {
 
 impl Server {
     fn sources(&self) -> Sources {
-        let cwd = self.parent.host.as_ref().map_or(&self.launch.cwd, |host| &host.cwd).clone();
+        let cwd = self.cwd();
         Sources {
             agent_dir: self.launch.agent_dir.clone(),
             cwd,

@@ -9,6 +9,7 @@ mod children;
 mod connections;
 mod conversation;
 mod entry;
+mod git_queues;
 mod keeping;
 mod library;
 mod nested;
@@ -235,6 +236,11 @@ impl Server {
             (None, Some(pid)) => os::signal(pid, signal),
             (_, None) => {}
         }
+    }
+
+    /// The directory of Pi's session.
+    fn cwd(&self) -> PathBuf {
+        self.parent.host.as_ref().map_or(&self.launch.cwd, |host| &host.cwd).clone()
     }
 
     /// The screen, with everything that it shows.

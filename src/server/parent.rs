@@ -47,6 +47,10 @@ impl Parent {
         self.link.is_some()
     }
 
+    pub fn take_unshown(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.unshown)
+    }
+
     pub fn disconnect(&mut self) {
         (self.pid, self.link, self.working) = Default::default();
     }

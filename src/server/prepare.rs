@@ -29,6 +29,7 @@ pub struct Request {
     pub parent: Option<Agent>,
     pub sessions: PathBuf,
     pub asked_at: Instant,
+    pub cancel: git::Cancel,
 }
 
 pub fn new_id() -> AgentId {
@@ -37,13 +38,25 @@ pub fn new_id() -> AgentId {
 
 impl Request {
     /// An error means that the arguments are invalid. Setup that fails with valid ones is in the spec.
-    pub fn into_task(mut self) -> Result<Task, String> {
+    /// A worktree that was made for the task comes with it, to be taken back if the task is not started.
+    pub fn into_task(mut self) -> Result<(Task, Option<worktree::Created>), String> {
         self.saved.move_to(self.start.backend.unwrap_or(self.saved.backend));
         let (id, mut spec, worktree) = (new_id(), self.spec()?, self.worktree()?);
-        spec.failure = self.set_up(&id, &mut spec, worktree).err().map(|error| format!("{error:#}."));
+        let created = self.set_up(&id, &mut spec, worktree).unwrap_or_else(|error| {
+            spec.failure = Some(format!("{error:#}."));
+            None
+        });
         spec.trust = self.context.trust.filter(|_| git::in_project(&spec.cwd, self.project()));
         spec.extensions = self.extensions(spec.trust == Some(true));
-        Ok(Task { id, name: self.start.name.map(|name| name.trim().to_owned()), spec, prompt: self.start.prompt })
+        Ok((
+            Task { id, name: self.start.name.map(|name| name.trim().to_owned()), spec, prompt: self.start.prompt },
+            created,
+        ))
+    }
+
+    /// The repository in whose queue the task has to be prepared, if it makes a worktree.
+    pub fn repository(&self) -> Option<PathBuf> {
+        worktree::repository_of(&self.worktree().ok()??.repo).ok()
     }
 
     /// The caller's directory.
@@ -161,7 +174,10 @@ impl Request {
         if self.start.cwd.is_some() {
             return Err("cwd and worktree cannot be used together. Name the repository in worktree.repo.".into());
         }
-        let (branch, base) = (branch.trim().to_owned(), wanted.base.as_ref().map(|base| base.trim().to_owned()));
+        let (branch, base) = (
+            branch.trim().to_owned(),
+            wanted.base.as_ref().or(self.config.worktree_base.as_ref()).map(|base| base.trim().to_owned()),
+        );
         if let Some(name) = [&branch]
             .into_iter()
             .chain(base.iter().filter(|base| *base != "HEAD"))
@@ -169,12 +185,25 @@ impl Request {
         {
             return Err(format!("{name:?} is not a valid branch name."));
         }
-        let folder = self.config.worktree_dir.clone();
-        Ok(Some(worktree::Wanted { repo, branch, base, cleanup: wanted.cleanup, folder, asked_at: self.asked_at }))
+        Ok(Some(worktree::Wanted {
+            repo,
+            session: self.directory("cwd", None)?,
+            branch,
+            base,
+            cleanup: wanted.cleanup,
+            folder: self.config.worktree_dir.clone(),
+            asked_at: self.asked_at,
+            cancel: self.cancel.clone(),
+        }))
     }
 
     /// The fork comes first, so that one that is refused leaves no worktree behind.
-    fn set_up(&mut self, id: &AgentId, spec: &mut Spec, worktree: Option<worktree::Wanted>) -> anyhow::Result<()> {
+    fn set_up(
+        &mut self,
+        id: &AgentId,
+        spec: &mut Spec,
+        worktree: Option<worktree::Wanted>,
+    ) -> anyhow::Result<Option<worktree::Created>> {
         if self.start.context.or(self.saved.context) == Some(Origin::Fork) {
             let branch = self.context.branch.take().unwrap_or_default();
             let entries = fork::copy(branch, self.context.model.as_ref(), &spec.model).context("Cannot fork")?;
@@ -182,11 +211,10 @@ impl Request {
             fork::save(&entries, &self.sessions.join(&name))?;
             spec.fork = Some(name);
         }
-        if let Some(wanted) = worktree {
-            let worktree = worktree::create(wanted).context("Cannot create the worktree")?;
-            spec.cwd.clone_from(&worktree.path);
-            spec.worktree = Some(worktree);
-        }
-        Ok(())
+        let Some(wanted) = worktree else { return Ok(None) };
+        let created = worktree::create(&wanted).context("Cannot create the worktree")?;
+        spec.cwd.clone_from(&created.worktree.path);
+        spec.worktree = Some(created.worktree.clone());
+        Ok(Some(created))
     }
 }

@@ -32,7 +32,7 @@ impl Server {
 
     /// Makes this server findable, with the command that resumes its conversation.
     pub(super) fn register(&self) {
-        let cwd = self.parent.host.as_ref().map_or(&self.launch.cwd, |host| &host.cwd).clone();
+        let cwd = self.cwd();
         let file = self.parent.session.as_ref().and_then(|session| session.file.as_ref()?.to_str());
         let quoted = |word: &str| shlex::try_quote(word).map(String::from).ok();
         let resume = self.launch.resume_with.as_ref().and_then(|program| {

@@ -43,6 +43,8 @@ pub struct Screen {
     /// When to stop waiting for the rest of an input sequence, and for the end of Pi's frame.
     flush_at: Option<Millis>,
     frame_overdue_at: Option<Millis>,
+    /// Our own lines, to print after Pi's when the server ends.
+    last_words: String,
 }
 
 impl Screen {
@@ -66,6 +68,7 @@ impl Screen {
             animate_at: None,
             flush_at: None,
             frame_overdue_at: None,
+            last_words: String::new(),
         };
         screen.welcome(client);
         screen.recolor = false;
@@ -106,7 +109,14 @@ impl Screen {
     }
 
     pub fn add_last_words(&mut self, words: &str) {
-        self.emulator.feed(format!("{LEAVE}\r\n{words}").as_bytes());
+        self.emulator.feed(LEAVE.as_bytes());
+        let words = words.replace(|c: char| c.is_control() && c != '\n', " ");
+        self.last_words += &format!("{words}\n");
+    }
+
+    /// Replaces the screen with a line of ours, after the loop has ended.
+    pub fn show_while_ending(&mut self, line: &str) {
+        self.forward(&format!("\x1b[0m\x1b[2J\x1b[H{line}"));
     }
 
     pub fn pi_started(&mut self, pty: Pty) {
@@ -163,7 +173,7 @@ impl Screen {
 
     /// Gives the client what Pi left on its normal screen, and waits until that has been sent.
     pub async fn leave(mut self, code: u8, rival: Option<String>, resume_with: Option<&str>) {
-        let text = farewell(self.emulator.normal_screen(), resume_with);
+        let text = farewell(self.emulator.normal_screen(), resume_with) + &self.last_words;
         if let Some(writer) = self.dismiss(rival.map_or(ToClient::Exit { code, text }, ToClient::Redirect)) {
             let _ = tokio::time::timeout(Duration::from_secs(10), writer).await;
         }

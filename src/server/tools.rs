@@ -82,8 +82,6 @@ impl Server {
             Ok(saved) => saved.unwrap_or_default(),
             Err(reason) => return rest(self, Err(reason)),
         };
-        // A slow fetch must not hold up the agents that need no worktree.
-        let worker = if start.worktree.is_some() { &self.worktrees.git } else { &self.preparer };
         let (config, host, sessions) = (self.settings.config.clone(), host.clone(), home.folder.clone());
         let request = Request {
             start,
@@ -95,22 +93,36 @@ impl Server {
             parent,
             sessions: sessions.clone(),
             asked_at: Instant::now(),
+            cancel: self.conversation.closed.clone(),
         };
-        let (sources, mailbox) = (self.spare_sources(), self.mailbox.clone());
-        worker.run(move || {
-            let mut task = request.into_task();
+        let (sources, mailbox, git) = (self.spare_sources(), self.mailbox.clone(), self.worktrees.git.clone());
+        let compose = move |request: Request| {
+            let closed = request.cancel.clone();
+            let (mut task, created) =
+                request.into_task().map_or_else(|error| (Err(error), None), |(task, created)| (Ok(task), created));
             // A spare would make the folder itself, and not keep it private.
             let sources = sources.filter(|_| task.is_ok() && dirs::create_private(&sessions).is_ok());
             let stamp = sources.as_deref().map(ahead::stamp);
             mailbox.then(move |server| {
-                if server.conversation.folder() != sessions {
-                    return rest(server, Err("The conversation was closed.".into()));
+                if closed.is_cancelled() {
+                    task = Err("The conversation was closed.".into());
                 }
                 if let (Ok(task), Some(stamp)) = (&mut task, stamp) {
                     server.seat(task, &stamp);
                 }
+                let id = task.as_ref().ok().map(|task| task.id.clone());
                 rest(server, task);
+                if let Some(unused) =
+                    created.filter(|_| id.is_none_or(|id| server.conversation.agents.get(&id).is_none()))
+                {
+                    server.worktrees.git.run(&unused.worktree.repo.clone(), move || unused.take_back());
+                }
             });
+        };
+        // A slow fetch must not hold up the agents that need no worktree, or those of another repository.
+        self.preparer.run(move || match request.repository() {
+            Some(repo) => git.run(&repo, move || compose(request)),
+            None => compose(request),
         });
     }
 

@@ -15,4 +15,11 @@ impl Worker {
     pub fn run(&self, job: impl FnOnce() + Send + 'static) {
         let _ = self.0.send(Box::new(job));
     }
+
+    /// Waits for every job that is queued now.
+    pub async fn drain(&self) {
+        let (working, done) = tokio::sync::oneshot::channel::<()>();
+        self.run(move || drop(working));
+        let _ = done.await;
+    }
 }

@@ -1,52 +1,89 @@
-//! Keeps the making and the removing of worktrees from racing each other.
+//! Checks worktrees before runs and removes them afterwards, and keeps the two from racing each other.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 use tokio::sync::oneshot;
 
 use super::Server;
-use super::worker::Worker;
-use crate::agents::{AgentId, Event, Worktree};
-use crate::git::worktree;
+use super::git_queues::GitQueues;
+use crate::agents::{AgentId, Event, RunId};
+use crate::git::{removal, worktree};
 
+#[derive(Default)]
 pub struct Worktrees {
-    /// Does all of git's writing, one job after another.
-    pub git: Worker,
-    /// How often a process has been started in each worktree.
-    entries: HashMap<PathBuf, Arc<AtomicU64>>,
+    pub git: GitQueues,
+    uses: HashMap<PathBuf, Arc<Uses>>,
+}
+
+/// Orders the runs in one worktree with the jobs that remove it or commit in it.
+#[derive(Default)]
+struct Uses {
+    runs_begun: AtomicU64,
+    /// Held during such a job. A run's check waits for it.
+    busy: Mutex<()>,
+}
+
+/// Lets a job change a worktree, unless a run has begun there since this was made.
+pub struct Reservation {
+    uses: Arc<Uses>,
+    runs_begun: u64,
+}
+
+impl Reservation {
+    pub fn run<T>(self, job: impl FnOnce() -> T) -> Option<T> {
+        let _busy = self.uses.busy.lock().unwrap_or_else(PoisonError::into_inner);
+        (self.uses.runs_begun.load(Ordering::SeqCst) == self.runs_begun).then(job)
+    }
 }
 
 impl Worktrees {
-    pub fn new() -> Self {
-        Self { git: Worker::new(), entries: HashMap::new() }
-    }
-
-    /// Calls off any removal that has not begun. Gives a blocking job that has the worktree exist.
-    pub fn enter(&mut self, worktree: Worktree) -> impl FnOnce() -> Result<()> + Send + use<> {
-        self.entries.entry(worktree.path.clone()).or_default().fetch_add(1, Ordering::SeqCst);
-        let (done, made) = oneshot::channel();
-        self.git.run(move || drop(done.send(worktree::ensure_exists(&worktree))));
-        move || made.blocking_recv()?
+    pub fn reserve(&mut self, path: &Path) -> Reservation {
+        let uses = self.uses.entry(path.into()).or_default().clone();
+        Reservation { runs_begun: uses.runs_begun.load(Ordering::SeqCst), uses }
     }
 }
 
 impl Server {
+    /// Only making a worktree again waits in its repository's queue, where another agent's fetch may be stalled.
+    pub(super) fn set_up(&mut self, run: RunId) {
+        let Some(worktree) = self.conversation.agents.get(&run.agent).and_then(|agent| agent.spec.worktree.clone())
+        else {
+            return;
+        };
+        let uses = self.worktrees.uses.entry(worktree.path.clone()).or_default().clone();
+        uses.runs_begun.fetch_add(1, Ordering::SeqCst);
+        let (git, mailbox) = (self.worktrees.git.clone(), self.mailbox.clone());
+        let (session, cancel) = (self.cwd(), self.conversation.closed.clone());
+        let answer = move |outcome: Result<Vec<String>>| {
+            let outcome = outcome.map_err(|error| format!("The agent's worktree cannot be used: {error:#}."));
+            mailbox.then(move |server| server.feed(Event::SetUp { run, outcome }));
+        };
+        tokio::task::spawn_blocking(move || {
+            drop(uses.busy.lock());
+            match worktree::is_present(&worktree) {
+                Ok(false) => {
+                    git.run(&worktree.repo.clone(), move || answer(worktree::remake(&worktree, &session, &cancel)))
+                }
+                checked => answer(checked.map(|_| Vec::new())),
+            }
+        });
+    }
+
     pub(super) fn tidy(&mut self, agent: AgentId) {
         let Some(worktree) = self.conversation.agents.get(&agent).and_then(|agent| agent.spec.worktree.clone()) else {
             return;
         };
-        let entries = self.worktrees.entries.entry(worktree.path.clone()).or_default().clone();
-        let (before, git, mailbox) = (entries.load(Ordering::SeqCst), self.worktrees.git.clone(), self.mailbox.clone());
+        let reservation = self.worktrees.reserve(&worktree.path);
+        let (git, mailbox) = (self.worktrees.git.clone(), self.mailbox.clone());
         let (working, finished) = oneshot::channel::<()>();
-        let id = agent.clone();
+        let (id, repo) = (agent.clone(), worktree.repo.clone());
         let remove = move || {
             let _working = working;
-            if entries.load(Ordering::SeqCst) == before {
-                let removed = worktree::remove_if_clean(&worktree);
+            if let Some(removed) = reservation.run(|| removal::remove_if_clean(&worktree)) {
                 let again = removed.is_err();
                 let note = removed.unwrap_or_else(|error| {
                     format!("The worktree could not be removed, which will be tried again: {error:#}")
@@ -55,7 +92,7 @@ impl Server {
             }
         };
         self.conversation.children.after_exit(id, async move {
-            git.run(remove);
+            git.run(&repo, remove);
             let _ = finished.await;
         });
     }

@@ -9,7 +9,7 @@ use ratatui::text::Span;
 use super::text::{self, Row};
 use super::theme::Theme;
 use super::{Action, World, badge};
-use crate::agents::{Agent, AgentId, Caller, Event, Form, Outcome, When};
+use crate::agents::{Agent, AgentId, Caller, Event, Form, Outcome, Status, When};
 use crate::config::Key;
 use crate::config::keymap::{Binding, Command, Way};
 
@@ -182,6 +182,7 @@ impl Drawer {
             let overlap = agent.overlap().map(|overlap| theme.span("warning", format!("overlap: {overlap}")));
             let under = detail(agent, world, theme)
                 .into_iter()
+                .chain(base_warning(agent).map(|warning| theme.span("muted", warning)))
                 .chain(overlap)
                 .map(|line| Row::from(vec![" ".repeat(names + 6).into(), line]));
             body.extend(
@@ -235,7 +236,13 @@ fn is_unfinished(agent: &Agent) -> bool {
 }
 
 fn height_of(agent: &Agent) -> usize {
-    1 + usize::from(matches!(agent.run.word(), "running" | "failed")) + usize::from(agent.overlap().is_some())
+    1 + usize::from(matches!(agent.run.word(), "running" | "failed"))
+        + usize::from(agent.overlap().is_some())
+        + usize::from(base_warning(agent).is_some())
+}
+
+fn base_warning(agent: &Agent) -> Option<String> {
+    Some(format!("from {} of yours", agent.spec.worktree.as_ref()?.lacks.as_ref()?))
 }
 
 /// What a running agent is doing or asking, or why it failed.
@@ -244,6 +251,7 @@ fn detail(agent: &Agent, world: &World, theme: &Theme) -> Option<Span<'static>> 
         return Some(theme.span("error", error.lines().next().unwrap_or_default()));
     }
     Some(match agent.dialog() {
+        None if matches!(agent.run.status, Status::SettingUp { .. }) => theme.span("dim", "setting up"),
         Some(dialog) => theme.span(
             "warning",
             match &dialog.form {

@@ -231,8 +231,11 @@ impl Ui {
 
     /// What to do so that the review follows the agent's files, if it is open.
     pub fn reload_review(&mut self, agent: &AgentId) -> Option<Job> {
+        self.is_reviewing(agent).then(|| self.reviews.entry(agent.clone()).or_default().load())?
+    }
+
+    pub fn is_reviewing(&self, agent: &AgentId) -> bool {
         matches!(&self.focus, Focus::Review(shown, _) if shown == agent)
-            .then(|| self.reviews.entry(agent.clone()).or_default().load())?
     }
 
     pub fn review_news(&mut self, agent: &AgentId, news: News) -> Option<Job> {

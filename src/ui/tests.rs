@@ -90,7 +90,12 @@ fn diff() -> Diff {
         ('-', 12, "\treturn dollars;"),
         ('+', 12, "\treturn Math.floor(dollars * 100);"),
     ];
-    Diff { files, shown: 0, lines: lines.map(|(sign, number, text)| Line { sign, number, text: text.into() }).into() }
+    Diff {
+        files,
+        shown: 0,
+        lines: lines.map(|(sign, number, text)| Line { sign, number, text: text.into() }).into(),
+        ..Diff::default()
+    }
 }
 
 /// What a terminal shows after these keys. Every key is followed by a frame.
@@ -117,7 +122,7 @@ fn show(keys: &str, columns: u16, rows: u16) -> String {
     for input in [None].into_iter().chain(Framer::default().feed(keys.as_bytes()).into_iter().map(Some)) {
         for action in input.map(|input| ui.input(input, &mut pi, &world)).unwrap_or_default() {
             if let Action::Review(agent, Job::Load(asked)) = action {
-                ui.review_news(&agent, News::Loaded { asked, diff: Ok(diff()), colors: Vec::new(), gone: false });
+                ui.review_news(&agent, News::Loaded { asked, diff: Ok(diff()), colors: Vec::new() });
             }
         }
         pi.resize(ui.arrange(&world));

@@ -111,7 +111,7 @@ fn play(max_concurrent: usize, moves: Vec<(u8, usize, bool, bool)>) {
                 continue;
             }
             (18, _) if first && second => {
-                let (restored, effects) = Agents::restore(limits(max_concurrent), outside.journal.clone());
+                let (restored, effects) = Agents::restore(limits(max_concurrent), outside.journal.clone(), now);
                 outside = Outside { journal: outside.journal, session: outside.session, ..Outside::default() };
                 core = restored;
                 outside.see(&core, effects);

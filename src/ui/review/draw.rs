@@ -41,10 +41,14 @@ impl Review {
 
         let totals = self.loaded().map(|diff| format!(" · {}", diff.totals())).unwrap_or_default();
         let about = match &agent.spec.worktree {
-            Some(worktree) if self.gone => {
+            Some(worktree) if self.loaded().is_some_and(|diff| diff.branch_only) => {
                 format!("The worktree is gone. This is what its branch {} has.", worktree.branch)
             }
-            Some(worktree) => format!("{} since {:.7}, committed or not", worktree.branch, worktree.start),
+            Some(worktree) => {
+                let since = self.loaded().map_or(std::slice::from_ref(&worktree.start), |diff| &diff.since);
+                let since: Vec<String> = since.iter().map(|commit| format!("{commit:.7}")).collect();
+                format!("{} since {}, committed or not", worktree.branch, since.join(" and "))
+            }
             None => {
                 "No worktree: these are the files that its edit and write calls touched, against the last commit".into()
             }
@@ -60,7 +64,12 @@ impl Review {
         );
         match &self.diff {
             Some(Ok(diff)) if !diff.files.is_empty() => self.draw_changes(body, buffer, theme),
-            Some(Ok(_)) => text::draw([&Row::from(theme.span("muted", " Nothing has changed."))], body, buffer),
+            Some(Ok(diff)) => {
+                let moved_on =
+                    agent.spec.worktree.as_ref().is_some_and(|worktree| diff.since != [worktree.start.as_str()]);
+                let text = if moved_on { " There is nothing left to land." } else { " Nothing has changed." };
+                text::draw([&Row::from(theme.span("muted", text))], body, buffer)
+            }
             Some(Err(error)) => {
                 text::draw(&text::wrap(&[theme.span("error", format!(" {error}"))], columns), body, buffer)
             }

@@ -13,7 +13,8 @@ use super::{Action, World};
 use crate::agents::{Agent, Caller, Event, When};
 use crate::config::keymap::{Command, Way};
 use crate::git::changes::{Diff, Line};
-use crate::git::landing::{Method, Plan};
+use crate::git::plan::{Method, Plan};
+use crate::git::removal::AtRisk;
 use crate::terminal::Press;
 
 /// Git work for the server.
@@ -28,18 +29,9 @@ pub enum Job {
 }
 
 pub enum News {
-    /// `gone` when the worktree has been removed, and only its branch is shown.
-    Loaded {
-        asked: String,
-        diff: Result<Diff, String>,
-        colors: Runs,
-        gone: bool,
-    },
+    Loaded { asked: String, diff: Result<Diff, String>, colors: Runs },
     Plan(Box<Plan>),
-    Risk {
-        uncommitted: Vec<String>,
-        unmerged: Vec<String>,
-    },
+    Risk(AtRisk),
     Done(String),
     Failed(String),
 }
@@ -57,7 +49,6 @@ pub struct Review {
     diff: Option<Result<Diff, String>>,
     /// The highlighting of each line.
     colors: Vec<Runs>,
-    gone: bool,
     /// The file that the user wants to see. One load runs at a time, and the next asks for the latest wish.
     path: String,
     loading: bool,
@@ -82,7 +73,7 @@ impl Review {
 
     pub fn hear(&mut self, news: News) -> Option<Job> {
         let question = match news {
-            News::Loaded { asked, diff, colors, gone } => {
+            News::Loaded { asked, diff, colors } => {
                 if asked == self.path {
                     self.path = diff
                         .as_ref()
@@ -92,12 +83,12 @@ impl Review {
                         .unwrap_or_default();
                 }
                 self.colors = diff.as_ref().map(|diff| by_line(&diff.lines, colors)).unwrap_or_default();
-                (self.diff, self.gone, self.loading) = (Some(diff), gone, false);
+                (self.diff, self.loading) = (Some(diff), false);
                 self.scroll(0);
                 return self.stale.then(|| self.load()).flatten();
             }
             News::Plan(plan) => Question::Land(plan),
-            News::Risk { uncommitted, unmerged } => Question::Remove { uncommitted, unmerged, again: false },
+            News::Risk(AtRisk { uncommitted, unmerged }) => Question::Remove { uncommitted, unmerged, again: false },
             News::Done(text) => Question::Told("success", text),
             News::Failed(text) => Question::Told("error", text),
         };

@@ -4,7 +4,7 @@ use crossterm::event::KeyCode;
 
 use super::Job;
 use crate::agents::figures::{count, some_of};
-use crate::git::landing::{Method, Plan};
+use crate::git::plan::{Method, Plan};
 
 const CHOICES: [(Method, char, &str); 3] =
     [(Method::Merge, 'm', "merge"), (Method::Squash, 's', "squash"), (Method::Alone, 'a', "the agent's changes alone")];
@@ -40,7 +40,7 @@ impl Question {
     pub fn answer(self, key: Option<KeyCode>) -> (Option<Self>, Option<Job>) {
         let job = match (self, key) {
             (Self::Land(plan), Some(KeyCode::Char(typed))) => {
-                let chosen = CHOICES.iter().find(|(method, key, _)| *key == typed && plan.methods.contains(method));
+                let chosen = CHOICES.iter().find(|(method, key, _)| *key == typed && plan.methods().contains(method));
                 chosen.map(|(method, ..)| Job::Land(plan, *method))
             }
             (Self::Remove { uncommitted, unmerged, again: false }, Some(KeyCode::Enter))
@@ -64,7 +64,7 @@ impl Question {
             Self::Waiting => return (vec![("muted", "Working…".into())], Vec::new()),
             Self::Told(token, text) => return (vec![(token, text.clone())], vec![("esc".into(), "back")]),
             Self::Land(plan) => {
-                let Plan { from, into, message, methods, .. } = &**plan;
+                let (Plan { from, into, message, .. }, methods) = (&**plan, plan.methods());
                 let head = if methods.is_empty() {
                     format!("{from} cannot land in {into}. Nothing has changed.")
                 } else {
@@ -76,6 +76,8 @@ impl Question {
                     list("text", &plan.uncommitted, &|paths| format!("Uncommitted work is committed first: {paths}."))
                         .filter(|_| !methods.is_empty()),
                     (!methods.is_empty()).then(|| ("text", format!("Commit message: {message}"))),
+                    (!plan.submodules.is_empty())
+                        .then(|| ("warning", format!("{}. That work does not land.", plan.submodules.join(". ")))),
                     list("warning", &plan.foreign, &|commits| {
                         format!(
                             "The agent's base has {} that {into} lacks: {commits}.",
@@ -95,7 +97,10 @@ impl Question {
                 )
             }
             Self::Remove { again: false, .. } => (
-                vec![Some(("accent", "Remove the worktree? Its branch stays, and files that git ignores go.".into()))],
+                vec![Some((
+                    "accent",
+                    "Remove the worktree? The branch is kept. Ignored files, such as .env, are deleted.".into(),
+                ))],
                 vec![("enter".into(), "remove")],
             ),
             Self::Remove { uncommitted, unmerged, .. } => {

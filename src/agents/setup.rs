@@ -1,0 +1,53 @@
+//! How an attempt begins. An agent's worktree is checked first, since anything may have happened to it.
+
+use super::*;
+
+impl Agents {
+    /// `last_error` is why the attempt before this one failed.
+    pub(super) fn begin_attempt(&mut self, at: usize, last_error: Option<String>) {
+        let agent = &mut self.agents[at];
+        if agent.spec.worktree.is_none() {
+            return self.prompt(at, last_error);
+        }
+        agent.run.status = Status::SettingUp { last_error };
+        self.effects.push(Effect::SetUp(agent.run.id.clone()));
+    }
+
+    pub(super) fn set_up(&mut self, at: usize, id: &RunId, outcome: Result<Vec<String>, String>) {
+        let Agent { run, spec, .. } = &mut self.agents[at];
+        let last_error = match &run.status {
+            Status::SettingUp { last_error } if run.id == *id => last_error.clone(),
+            _ => return,
+        };
+        let dir = spec.cwd.clone();
+        run.tally.notes.extend(outcome.iter().flatten().cloned());
+        // An idle process is still in the folder that was deleted.
+        if !outcome.as_ref().is_ok_and(Vec::is_empty) {
+            self.kill(at);
+            self.retire_in(&dir);
+        }
+        match outcome {
+            Ok(_) => self.prompt(at, last_error),
+            Err(error) => self.end(at, Outcome::Failed { error }),
+        }
+    }
+
+    fn prompt(&mut self, at: usize, last_error: Option<String>) {
+        let agent = &mut self.agents[at];
+        let prompt = match last_error {
+            None => agent.unread_prompts(),
+            Some(error) => {
+                let task = format!("{}\n\nAn earlier attempt at this task failed with: {error}", agent.run.prompt);
+                [&[task], &agent.run.tally.steers[..]].concat().join("\n\n")
+            }
+        };
+        agent.run.status =
+            Status::Running(Attempt { heard_at: self.now, ticking_since: Some(self.now), ..Attempt::default() });
+        agent.run.tally.attempts += 1;
+        if !std::mem::replace(&mut agent.has_process, true) {
+            self.effects.push(Effect::Spawn(agent.id.clone()));
+        }
+        self.record_progress(at);
+        self.command(at, Command::Prompt(prompt));
+    }
+}

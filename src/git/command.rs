@@ -1,0 +1,245 @@
+//! Runs the user's `git`, so that it cannot prompt, hang or outlast a cancellation.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+use crate::platform::process::{self as os, Signal};
+
+const NETWORK_LIMIT: Duration = Duration::from_secs(60);
+/// A checkout may be large, and may run hooks.
+const LOCAL_LIMIT: Duration = Duration::from_secs(600);
+const CANCEL_CHECK: Duration = Duration::from_millis(25);
+/// After SIGTERM, git needs a moment to remove its lock files.
+const TIME_TO_EXIT: Duration = Duration::from_secs(2);
+/// A hook can print any amount. Its last lines say why it failed.
+const COMPLAINT_KEPT: u64 = 4_000;
+
+/// These would point git at another repository than the one in its directory, or change how it reads paths.
+const REDIRECTING: [&str; 11] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_COMMON_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_DIFF_OPTS",
+    "GIT_LITERAL_PATHSPECS",
+    "GIT_GLOB_PATHSPECS",
+    "GIT_NOGLOB_PATHSPECS",
+    "GIT_ICASE_PATHSPECS",
+];
+
+/// Ends the git commands that were given this, from another thread.
+#[derive(Clone, Debug, Default)]
+pub struct Cancel(Arc<AtomicBool>);
+
+impl Cancel {
+    pub fn cancel(&self) {
+        self.0.store(true, Ordering::SeqCst);
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.0.load(Ordering::SeqCst)
+    }
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("git {verb} failed: {reason}")]
+pub struct Failure {
+    verb: String,
+    /// What git or its hook printed, or why we ended it.
+    pub reason: String,
+}
+
+pub struct Output {
+    pub code: Option<i32>,
+    pub stdout: Vec<u8>,
+    failure: Failure,
+}
+
+impl Output {
+    /// Standard output, if git exited with one of these codes.
+    pub fn expect(self, codes: &[i32]) -> Result<Vec<u8>> {
+        if self.code.is_some_and(|code| codes.contains(&code)) { Ok(self.stdout) } else { Err(self.failure.into()) }
+    }
+}
+
+/// Arguments that are not fixed words: names, paths and messages.
+pub type Values<'a> = &'a [&'a dyn AsRef<OsStr>];
+
+/// Where and how git runs.
+#[derive(Clone, Debug)]
+pub struct Git {
+    dir: PathBuf,
+    environment: Vec<(&'static str, OsString)>,
+    config: Vec<&'static str>,
+    cancel: Cancel,
+    limit: Duration,
+}
+
+impl Git {
+    pub fn at(dir: &Path) -> Self {
+        let (environment, config, cancel) = Default::default();
+        Self { dir: dir.into(), environment, config, cancel, limit: LOCAL_LIMIT }
+    }
+
+    pub fn env(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
+        self.environment.push((name, value.into()));
+        self
+    }
+
+    pub fn config(mut self, setting: &'static str) -> Self {
+        self.config.push(setting);
+        self
+    }
+
+    pub fn until(self, cancel: &Cancel) -> Self {
+        Self { cancel: cancel.clone(), ..self }
+    }
+
+    pub fn over_network(self) -> Self {
+        Self { limit: NETWORK_LIMIT, ..self }
+    }
+
+    /// For commits that are ours, not the user's. They need no identity from the user's configuration.
+    pub fn anonymous(self) -> Self {
+        ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"]
+            .into_iter()
+            .fold(self, |git, name| git.env(name, crate::NAME))
+    }
+
+    /// Runs `git <words> <values>`, and gives what it printed without the last newline.
+    pub fn run(&self, words: &str, values: Values) -> Result<String> {
+        Ok(text(&self.bytes(words, values)?))
+    }
+
+    pub fn bytes(&self, words: &str, values: Values) -> Result<Vec<u8>> {
+        self.output(words, values, &[])?.expect(&[0])
+    }
+
+    /// For commands that answer yes with exit code 0, and no with 1.
+    pub fn test(&self, words: &str, values: Values) -> Result<bool> {
+        let output = self.output(words, values, &[])?;
+        let yes = output.code == Some(0);
+        output.expect(&[0, 1]).map(|_| yes)
+    }
+
+    /// Runs a command on exactly these paths, however many there are and whatever characters they have.
+    pub fn on_paths<'a>(&self, words: &str, paths: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
+        let list: Vec<u8> = paths.into_iter().flat_map(|path| [literal(path).as_bytes(), b"\0"].concat()).collect();
+        if list.is_empty() {
+            return Ok(());
+        }
+        self.output(words, &[&"--pathspec-file-nul", &"--pathspec-from-file=-"], &list)?.expect(&[0]).map(drop)
+    }
+
+    /// Git's streams are files, not pipes. A process that a hook leaves running would keep a pipe open.
+    pub fn output(&self, words: &str, values: Values, input: &[u8]) -> Result<Output> {
+        let file = || tempfile::tempfile().context("cannot create a temporary file for git");
+        let (mut stdin, stdout, stderr) = (file()?, file()?, file()?);
+        stdin.write_all(input)?;
+        stdin.rewind()?;
+        let mut command = self.command();
+        command
+            .args(words.split(' '))
+            .args(values)
+            .stdin(stdin)
+            .stdout(stdout.try_clone()?)
+            .stderr(stderr.try_clone()?);
+        let child = command.spawn().with_context(|| format!("cannot run git in {}", self.dir.display()))?;
+        let ended = self.wait(child);
+
+        let code = ended.as_ref().ok().and_then(ExitStatus::code);
+        let reason = match ended {
+            Err(reason) => reason,
+            Ok(status) if status.success() => String::new(),
+            Ok(status) => [&stderr, &stdout]
+                .into_iter()
+                .filter_map(|file| read_end(file, COMPLAINT_KEPT).ok())
+                .map(|bytes| String::from_utf8_lossy(&bytes).trim().to_owned())
+                .find(|complaint| !complaint.is_empty())
+                .unwrap_or_else(|| status.to_string()),
+        };
+        let verb = words.split(' ').next().unwrap_or_default().to_owned();
+        Ok(Output { code, stdout: read_end(&stdout, u64::MAX)?, failure: Failure { verb, reason } })
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new("git");
+        #[cfg(test)]
+        super::tests::isolate(&mut command);
+        for name in REDIRECTING {
+            command.env_remove(name);
+        }
+        command.env("GIT_TERMINAL_PROMPT", "0").env("GIT_OPTIONAL_LOCKS", "0").envs(self.environment.iter().cloned());
+        command.args(self.config.iter().flat_map(|setting| ["-c", setting])).current_dir(&self.dir);
+        os::own_session(&mut command);
+        command
+    }
+
+    /// The error says why we ended it.
+    fn wait(&self, mut child: Child) -> Result<ExitStatus, String> {
+        let (pid, started) = (child.id(), Instant::now());
+        let (sender, exited) = mpsc::channel();
+        std::thread::spawn(move || sender.send(child.wait()));
+        let reason = loop {
+            if let Ok(status) = exited.recv_timeout(CANCEL_CHECK) {
+                return status.map_err(|error| error.to_string());
+            } else if self.cancel.is_cancelled() {
+                break "it was cancelled".to_owned();
+            } else if started.elapsed() > self.limit {
+                break format!("it did not finish in {} s", self.limit.as_secs());
+            }
+        };
+        for signal in [Signal::SIGTERM, Signal::SIGKILL] {
+            os::signal_group(pid, signal);
+            let _ = exited.recv_timeout(TIME_TO_EXIT);
+        }
+        Err(reason)
+    }
+}
+
+fn read_end(mut file: &File, most: u64) -> io::Result<Vec<u8>> {
+    let length = file.metadata()?.len();
+    file.seek(SeekFrom::Start(length.saturating_sub(most)))?;
+    let mut bytes = Vec::new();
+    file.take(length.min(most)).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+pub fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes.strip_suffix(b"\n").unwrap_or(bytes)).into_owned()
+}
+
+pub fn path(bytes: &[u8]) -> PathBuf {
+    OsStr::from_bytes(bytes).into()
+}
+
+/// The fields of output that was asked for with `-z`.
+pub fn fields(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    bytes.split_inclusive(|&byte| byte == 0).map(|field| field.strip_suffix(b"\0").unwrap_or(field))
+}
+
+/// A pathspec that matches only this path, even if it has a `*` or starts with a `:`.
+pub fn literal(path: &Path) -> OsString {
+    [":(literal)".as_ref(), path.as_os_str()].into_iter().collect()
+}
+
+/// Paths as the user reads them.
+pub fn names<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<String> {
+    paths.into_iter().map(|path| path.display().to_string()).collect()
+}
+
+/// A list whose length is not fixed, as [`Values`].
+pub fn each<T: AsRef<OsStr>>(items: &[T]) -> Vec<&dyn AsRef<OsStr>> {
+    items.iter().map(|item| item as _).collect()
+}

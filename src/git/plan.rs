@@ -1,0 +1,212 @@
+//! Works out what a landing would do, without changing the repository or any checkout.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use walkdir::WalkDir;
+
+use super::command::{self, Git, names};
+use super::presence::{self, Presence};
+use super::scratch::Scratch;
+use super::status::Entry;
+use super::{Checkout, own_work, submodules};
+use crate::agents::Worktree;
+use crate::agents::figures::some_of;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Method {
+    Merge,
+    Squash,
+    /// One commit of the agent's own changes, without the commits that its base has and the user lacks.
+    Alone,
+}
+
+/// What the user is asked to confirm.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plan {
+    pub checkout: PathBuf,
+    pub from: String,
+    pub into: String,
+    pub message: String,
+    pub uncommitted: Vec<String>,
+    /// Commits under the agent's work that the user's branch lacks.
+    pub foreign: Vec<String>,
+    /// Work in submodules, which does not land.
+    pub submodules: Vec<String>,
+    pub conflicts: Vec<String>,
+    /// What each method that will work gives. With none, `conflicts` says why.
+    pub(super) outcomes: BTreeMap<Method, Outcome>,
+    /// The user's commit and the agent's.
+    pub(super) head: String,
+    pub(super) tip: String,
+    /// Earlier work of this branch was squashed, so `git merge` would apply it a second time.
+    pub(super) after_squash: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Outcome {
+    pub tree: String,
+    /// The paths that differ from the user's commit, and whether each is new.
+    pub changed: BTreeMap<PathBuf, bool>,
+}
+
+impl Plan {
+    pub fn methods(&self) -> Vec<Method> {
+        self.outcomes.keys().copied().collect()
+    }
+}
+
+/// The agent's work as it stands.
+pub(super) struct Work {
+    pub checkout: Option<Checkout>,
+    pub tip: String,
+    pub uncommitted: Vec<Entry>,
+}
+
+impl Work {
+    /// The error names what the agent has to finish first.
+    pub fn read(worktree: &Worktree, repository: &Checkout) -> Result<Self> {
+        let tip = presence::tip(worktree, repository)?;
+        let Presence::Present(checkout) = presence::check(worktree, repository)? else {
+            return Ok(Self { checkout: None, tip, uncommitted: Vec::new() });
+        };
+        if let Some(operation) = checkout.unfinished()? {
+            bail!("the agent's worktree is in the middle of a {operation}. Have it finish that first");
+        }
+        let uncommitted = checkout.status()?;
+        let conflicts = names(uncommitted.iter().filter(|entry| entry.conflicted).map(|entry| &entry.path));
+        ensure!(
+            conflicts.is_empty(),
+            "the agent's worktree has conflicts in {}. Have it resolve them first",
+            some_of(&conflicts)
+        );
+        if let Some(nested) = uncommitted.iter().find(|entry| entry.nested_repository) {
+            let path = nested.path.display();
+            bail!("{path} in the agent's worktree is a git repository of its own. Move it away, or have git ignore it");
+        }
+        Ok(Self { checkout: Some(checkout), tip, uncommitted })
+    }
+}
+
+pub fn plan(worktree: &Worktree, session: &Path, message: String) -> Result<Plan> {
+    let repository = presence::repository(worktree)?;
+    let (target, work) = (presence::target(&repository, session), Work::read(worktree, &repository)?);
+    let scratch = Scratch::new(work.checkout.as_ref().unwrap_or(&target))?;
+    let mut tree = work.tip.clone();
+    if let Some(checkout) = work.checkout.as_ref().filter(|_| !work.uncommitted.is_empty()) {
+        scratch.git(checkout).run("add --all --sparse", &[])?;
+        tree = scratch.git(checkout).run("write-tree", &[])?;
+    }
+    plan_with(worktree, &target, &work, &tree, message, &scratch.git(&target))
+}
+
+/// `tree` is all of the agent's work. `git` runs in the user's checkout, and takes the objects that merging makes.
+pub(super) fn plan_with(
+    worktree: &Worktree,
+    target: &Checkout,
+    work: &Work,
+    tree: &str,
+    message: String,
+    git: &Git,
+) -> Result<Plan> {
+    let (into, head) = branch_to_land_in(worktree, target)?;
+    let base = own_work::base(worktree, std::slice::from_ref(&work.tip), target, git)?;
+    let squashed: Vec<&String> = base.squashed.iter().collect();
+    let known: Vec<String> = [head.clone()].into_iter().chain(base.squashed.clone()).collect();
+    let foreign = if base.parents.is_empty() { Vec::new() } else { target.log(&base.parents, &known)? };
+
+    // Each merge's methods, and the parents of its two sides. The parents decide what the merge leaves out.
+    let mut merges = Vec::new();
+    if !target.merge_bases(&head, std::slice::from_ref(&work.tip))?.is_empty() {
+        // A merge commit would mark the base's commits as merged, though a squash may have left them out.
+        let complete = squashed.is_empty() || target.is_ancestor(&worktree.start, &head)?;
+        let methods = if complete { vec![Method::Merge, Method::Squash] } else { vec![Method::Squash] };
+        merges.push((methods, [&[&head], &squashed[..]].concat(), [&[&work.tip], &squashed[..]].concat()));
+    }
+    if !foreign.is_empty() {
+        merges.push((vec![Method::Alone], vec![&base.commit], vec![&base.commit]));
+    }
+    ensure!(!merges.is_empty(), "{} and {into} have no history in common", worktree.branch);
+
+    let own = target.status()?;
+    let (mut outcomes, mut conflicts, mut in_the_way) = (BTreeMap::new(), None, BTreeSet::new());
+    for (methods, ours, theirs) in merges {
+        let merged = git.merge_tree(&git.helper_commit(&head, &ours)?, &git.helper_commit(tree, &theirs)?)?;
+        if merged.conflicts.is_some() {
+            conflicts = merged.conflicts;
+            continue;
+        }
+        let outcome = Outcome { changed: changed_paths(git, &head, &merged.tree)?, tree: merged.tree };
+        let blocked = users_work_at(&outcome.changed, &target.root, &own);
+        if !blocked.is_empty() {
+            in_the_way = blocked;
+        } else if !outcome.changed.is_empty() {
+            outcomes.extend(methods.into_iter().map(|method| (method, outcome.clone())));
+        }
+    }
+    if outcomes.is_empty() && conflicts.is_none() {
+        let files = some_of(&names(&in_the_way));
+        ensure!(
+            in_the_way.is_empty(),
+            "your own uncommitted changes would be touched: {files}. Commit or stash them first"
+        );
+        bail!("{into} already has all of this work");
+    }
+    // Git names no file when it cannot tell where a renamed folder has gone.
+    let conflicts =
+        conflicts.map(|paths| if paths.is_empty() { vec!["a renamed folder".into()] } else { names(&paths) });
+    let submodules =
+        work.checkout.as_ref().map(|checkout| submodules::inspect(checkout, &worktree.start)).transpose()?;
+    Ok(Plan {
+        checkout: target.root.clone(),
+        from: worktree.branch.clone(),
+        uncommitted: names(work.uncommitted.iter().map(|entry| &entry.path)),
+        submodules: submodules.unwrap_or_default().unsaved,
+        conflicts: conflicts.unwrap_or_default(),
+        tip: work.tip.clone(),
+        after_squash: base.squashed.is_some(),
+        into,
+        message,
+        foreign,
+        outcomes,
+        head,
+    })
+}
+
+/// The branch of the user's checkout, and its commit.
+fn branch_to_land_in(worktree: &Worktree, target: &Checkout) -> Result<(String, String)> {
+    ensure!(!target.is_bare(), "the repository has no checkout to land in. Start Pi in one of its worktrees");
+    if let Some(operation) = target.unfinished()? {
+        bail!("your checkout is in the middle of a {operation}. Finish that first");
+    }
+    let into = target.branch()?.context("your checkout is on no branch. Switch to the one to land in")?;
+    ensure!(into != worktree.branch, "your checkout is on {into} itself");
+    let head = target.commit("HEAD")?.with_context(|| format!("{into} has no commit yet. Make one first"))?;
+    Ok((into, head))
+}
+
+pub(super) fn changed_paths(git: &Git, from: &str, to: &str) -> Result<BTreeMap<PathBuf, bool>> {
+    let listing = git.bytes("diff-tree -r -z --name-status --no-renames --ignore-submodules=none", &[&from, &to])?;
+    let fields: Vec<&[u8]> = command::fields(&listing).collect();
+    Ok(fields.chunks_exact(2).map(|pair| (command::path(pair[1]), pair[0] == b"A")).collect())
+}
+
+/// The user's files that a landing would commit or overwrite. Git itself overwrites ignored files without asking.
+fn users_work_at(changed: &BTreeMap<PathBuf, bool>, root: &Path, own: &[Entry]) -> BTreeSet<PathBuf> {
+    if changed.is_empty() {
+        return BTreeSet::new();
+    }
+    let touched = own.iter().filter(|entry| entry.staged || changed.contains_key(&entry.path));
+    let is_tracked = |path: &Path| changed.get(path) == Some(&false);
+    let is_file = |path: &&Path| root.join(path).symlink_metadata().is_ok_and(|found| !found.is_dir());
+    // A new file replaces whatever is at its path, below it, or in the place of a folder above it.
+    let untracked = changed.iter().filter(|(_, new)| **new).filter_map(|(path, _)| {
+        if let Some(file) = path.ancestors().filter(is_file).last() {
+            return (!is_tracked(file)).then(|| file.to_owned());
+        }
+        let below = WalkDir::new(root.join(path)).into_iter().flatten().filter(|entry| !entry.file_type().is_dir());
+        below.filter_map(|entry| Some(entry.path().strip_prefix(root).ok()?.to_owned())).find(|file| !is_tracked(file))
+    });
+    touched.map(|entry| entry.path.clone()).chain(untracked).collect()
+}

@@ -1,0 +1,62 @@
+//! Checks that a worktree's folder still holds that worktree. Anything may have happened to it since its last use.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::Checkout;
+use crate::agents::Worktree;
+
+pub enum Presence {
+    Present(Checkout),
+    /// The folder is missing or empty.
+    Gone,
+    /// The folder holds something else. The text says what, and names the folder.
+    Replaced(String),
+}
+
+/// The repository that the worktree was made from.
+pub fn repository(worktree: &Worktree) -> Result<Checkout> {
+    let gone = || format!("{} is no longer a git repository", worktree.repo.display());
+    ensure!(worktree.repo.is_dir(), gone());
+    let found = Checkout::find(&worktree.repo)?;
+    // Without a `.git` of its own, the folder may lie inside another checkout.
+    ensure!(found.root == worktree.repo, gone());
+    Ok(found)
+}
+
+/// A worktree that has left its branch is an error: it may hold the agent's work, or somebody else's.
+pub fn check(worktree: &Worktree, repository: &Checkout) -> Result<Presence> {
+    let (path, branch) = (worktree.path.display(), &worktree.branch);
+    if worktree.path.symlink_metadata().is_err()
+        || worktree.path.read_dir().is_ok_and(|mut files| files.next().is_none())
+    {
+        return Ok(Presence::Gone);
+    }
+    if !worktree.path.join(".git").exists() {
+        return Ok(Presence::Replaced(format!("{path} is no longer a git worktree")));
+    }
+    let found = match Checkout::find(&worktree.path) {
+        Ok(found) if found.common_dir == repository.common_dir && found.root == worktree.path => found,
+        Ok(_) => return Ok(Presence::Replaced(format!("{path} now belongs to another repository"))),
+        Err(error) => return Ok(Presence::Replaced(format!("{error:#}"))),
+    };
+    match found.working_branch()? {
+        Some(on) if on == *branch => Ok(Presence::Present(found)),
+        on => {
+            let on = on.unwrap_or("no branch".into());
+            bail!("the worktree {path} is on {on}, not on {branch}. Run `git switch {branch}` there")
+        }
+    }
+}
+
+/// The worktree's branch, which outlasts its folder.
+pub(super) fn tip(worktree: &Worktree, repository: &Checkout) -> Result<String> {
+    repository.branch_tip(&worktree.branch)?.with_context(|| {
+        format!("the worktree {} and its branch {} are both gone", worktree.path.display(), worktree.branch)
+    })
+}
+
+/// Where the agent's work lands: the session's checkout if it is of this repository, and else the main one.
+pub(super) fn target(repository: &Checkout, session: &std::path::Path) -> Checkout {
+    let own = Checkout::find(session).ok().filter(|own| own.common_dir == repository.common_dir);
+    own.unwrap_or_else(|| repository.clone())
+}

@@ -1,0 +1,141 @@
+//! Removes worktrees without losing work. The branch is kept, and ignored files are deleted with the folder.
+
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+
+use super::command::{self, names};
+use super::plan::Work;
+use super::presence::{self, Presence};
+use super::scratch::Scratch;
+use super::{Checkout, own_work, submodules};
+use crate::agents::Worktree;
+use crate::agents::figures::{count, some_of};
+
+/// What removing a worktree would take out of sight.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct AtRisk {
+    pub uncommitted: Vec<String>,
+    /// The agent's commits that have not landed.
+    pub unmerged: Vec<String>,
+}
+
+/// A worktree that can be removed once its uncommitted files are safe.
+struct Removable {
+    checkout: Checkout,
+    has_submodules: bool,
+}
+
+/// The inner error names work that neither the branch nor a stash would keep.
+fn removable(worktree: &Worktree, checkout: Checkout) -> Result<Result<Removable, String>> {
+    let submodules = submodules::inspect(&checkout, &worktree.start)?;
+    let mut unsaved = submodules.unsaved;
+    let hidden = hidden_edits(&checkout)?;
+    if !hidden.is_empty() {
+        unsaved.push(format!("Git is told to overlook the edits in {}", some_of(&hidden)));
+    }
+    Ok(if unsaved.is_empty() {
+        Ok(Removable { checkout, has_submodules: submodules.any })
+    } else {
+        Err(unsaved.join(". "))
+    })
+}
+
+/// Edited files that are marked `assume-unchanged` or `skip-worktree`. `git status` does not list them.
+fn hidden_edits(checkout: &Checkout) -> Result<Vec<String>> {
+    let index = checkout.git().bytes("ls-files -v -z", &[])?;
+    let marked = command::fields(&index).filter(|entry| matches!(entry.first(), Some(b'S' | b'a'..=b'z')));
+    let on_disk =
+        marked.filter_map(|entry| entry.get(2..)).filter(|path| checkout.root.join(command::path(path)).is_file());
+    let list: Vec<u8> = on_disk.flat_map(|path| [path, b"\0"].concat()).collect();
+    if list.is_empty() {
+        return Ok(Vec::new());
+    }
+    let scratch = Scratch::new(checkout)?;
+    let git = scratch.git(checkout);
+    for unmark in ["--no-assume-unchanged", "--no-skip-worktree"] {
+        git.output("update-index", &[&unmark, &"-z", &"--stdin"], &list)?.expect(&[0])?;
+    }
+    let edited = git.config("diff.autoRefreshIndex=true").bytes("diff --name-only -z", &[])?;
+    let marked: Vec<&[u8]> = command::fields(&list).collect();
+    Ok(command::fields(&edited).filter(|path| marked.contains(path)).map(command::text).collect())
+}
+
+fn delete(worktree: &Worktree, repository: &Checkout, removable: &Removable) -> Result<()> {
+    // Git's own check is skipped by `--force`, and misses new files under `status.showUntrackedFiles=no`.
+    let left = names(removable.checkout.status()?.iter().map(|entry| &entry.path));
+    ensure!(left.is_empty(), "the worktree still has uncommitted work in {}", some_of(&left));
+    let words = if removable.has_submodules { "worktree remove --force --" } else { "worktree remove --" };
+    repository.git().run(words, &[&worktree.path]).map(drop)
+}
+
+/// Checks that the user may remove the worktree, and gives what is uncommitted in it.
+fn inspect(worktree: &Worktree, repository: &Checkout, session: &Path) -> Result<(Removable, Work)> {
+    let checkout = match presence::check(worktree, repository)? {
+        Presence::Present(checkout) => checkout,
+        Presence::Gone => bail!("the worktree {} is already gone", worktree.path.display()),
+        Presence::Replaced(what) => bail!("the worktree is already gone: {what}. That folder is left alone"),
+    };
+    ensure!(!session.canonicalize()?.starts_with(&worktree.path), "this session runs in that worktree");
+    let work = Work::read(worktree, repository)?;
+    match removable(worktree, checkout)? {
+        Ok(removable) => Ok((removable, work)),
+        Err(unsaved) => bail!("{unsaved}. Removing the worktree would delete that work, so save or undo it first"),
+    }
+}
+
+pub fn at_risk(worktree: &Worktree, session: &Path) -> Result<AtRisk> {
+    let repository = presence::repository(worktree)?;
+    let (removable, work) = inspect(worktree, &repository, session)?;
+    let (tips, scratch) = ([work.tip], Scratch::new(&removable.checkout)?);
+    let git = scratch.git(&removable.checkout);
+    let base = own_work::base(worktree, &tips, &presence::target(&repository, session), &git)?;
+    Ok(AtRisk {
+        uncommitted: names(work.uncommitted.iter().map(|entry| &entry.path)),
+        unmerged: repository.log(&tips, &base.parents)?,
+    })
+}
+
+/// Removes the worktree for the user. Uncommitted work goes into a stash.
+pub fn remove(worktree: &Worktree, session: &Path) -> Result<String> {
+    let repository = presence::repository(worktree)?;
+    let (removable, work) = inspect(worktree, &repository, session)?;
+    let mut stash = "";
+    if !work.uncommitted.is_empty() {
+        let git = removable.checkout.git().anonymous();
+        // A stash cannot hold a file that was added with `--intent-to-add`.
+        git.on_paths(
+            "add --sparse",
+            work.uncommitted.iter().filter(|entry| entry.intent_to_add).map(|entry| &entry.path),
+        )?;
+        git.run("stash push --include-untracked --message", &[&format!("uncommitted work of {}", worktree.branch)])?;
+        stash = " Its uncommitted work is in `git stash list`.";
+    }
+    if let Err(error) = delete(worktree, &repository, &removable) {
+        bail!("{error:#}\nThe worktree stays.{stash}");
+    }
+    Ok(format!("Removed the worktree. The branch {} is kept.{stash}", worktree.branch))
+}
+
+/// Removes the worktree after a run unless something would be lost, and says which. An error is worth another try.
+pub fn remove_if_clean(worktree: &Worktree) -> Result<String> {
+    let removed = format!("The worktree was removed. Its branch {} is kept.", worktree.branch);
+    let repository = presence::repository(worktree)?;
+    let checkout = match presence::check(worktree, &repository) {
+        Ok(Presence::Present(checkout)) => checkout,
+        Ok(Presence::Gone) => return Ok(removed),
+        Ok(Presence::Replaced(what)) => return Ok(format!("Nothing was removed, because {what}.")),
+        Err(error) => return Ok(format!("The worktree was kept, because {error:#}.")),
+    };
+    let changed = checkout.status()?.len();
+    if changed > 0 {
+        return Ok(format!("The worktree was kept, because it has uncommitted work in {}.", count(changed, "path")));
+    }
+    if let Some(operation) = checkout.unfinished()? {
+        return Ok(format!("The worktree was kept, because it is in the middle of a {operation}."));
+    }
+    match removable(worktree, checkout)? {
+        Ok(removable) => delete(worktree, &repository, &removable).map(|()| removed),
+        Err(unsaved) => Ok(format!("The worktree was kept. {unsaved}.")),
+    }
+}

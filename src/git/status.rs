@@ -1,0 +1,49 @@
+//! The uncommitted changes of a checkout, as `git status` has them.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use super::Checkout;
+use super::command;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Entry {
+    pub path: PathBuf,
+    /// The index differs from HEAD. That includes a conflict, and a file added with `--intent-to-add`.
+    pub staged: bool,
+    /// The working tree differs from the index.
+    pub unstaged: bool,
+    pub conflicted: bool,
+    pub intent_to_add: bool,
+    /// An untracked folder with a `.git` of its own.
+    pub nested_repository: bool,
+}
+
+impl Checkout {
+    /// Changes to files inside a submodule are left out, since no commit here can hold them.
+    pub(super) fn status(&self) -> Result<Vec<Entry>> {
+        let words = "status --porcelain=v2 -z --untracked-files=all --no-renames --ignore-submodules=dirty";
+        let said = self.git().bytes(words, &[])?;
+        let records = command::fields(&said).filter(|record| !record.starts_with(b"#"));
+        records.map(|record| parse(record).context("git status printed a line that cannot be read")).collect()
+    }
+}
+
+fn parse(record: &[u8]) -> Option<Entry> {
+    let last_of = |columns: usize| record.splitn(columns, |&byte| byte == b' ').nth(columns - 1).map(command::path);
+    Some(match *record {
+        [b'?', ..] => {
+            Entry { path: last_of(2)?, unstaged: true, nested_repository: record.ends_with(b"/"), ..Entry::default() }
+        }
+        [b'1', _, index, files, ..] => Entry {
+            path: last_of(9)?,
+            staged: index != b'.' || files == b'A',
+            unstaged: files != b'.',
+            intent_to_add: files == b'A',
+            ..Entry::default()
+        },
+        [b'u', ..] => Entry { path: last_of(11)?, staged: true, unstaged: true, conflicted: true, ..Entry::default() },
+        _ => return None,
+    })
+}

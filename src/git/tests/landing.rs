@@ -1,0 +1,172 @@
+use super::*;
+
+#[test]
+fn the_users_merge_driver_settles_what_would_conflict() {
+    for method in [Method::Merge, Method::Squash] {
+        let scene =
+            Scene::new("echo 'mine merge=ours' > .gitattributes; git config merge.ours.driver true; save driver");
+        let worktree = scene.work("echo agent > mine; echo own >> a");
+        scene.user("echo user > mine; save user");
+        scene.land(&worktree, method).unwrap();
+        assert_eq!(scene.landed(), ["a +1 -0"]);
+    }
+}
+
+#[test]
+fn a_file_added_to_a_renamed_folder_is_a_conflict_that_is_found_first() {
+    let scene = Scene::new("");
+    let worktree = scene.work("echo new > d/c.txt");
+    scene.user("git mv d e; save moved");
+    let (before, plan) = (scene.checkout(), scene.plan(&worktree).unwrap());
+    assert_eq!((plan.methods(), plan.conflicts), (vec![], vec!["e/c.txt".to_owned()]));
+    assert_eq!(scene.checkout(), before);
+    scene.user("git config merge.directoryRenames true");
+    scene.land(&worktree, Method::Merge).unwrap();
+    assert_eq!(scene.landed(), ["e/c.txt +1 -0"]);
+}
+
+#[test]
+fn after_a_squash_only_the_new_change_is_shown_and_lands() {
+    let users = [":", "git commit -q --amend -m reworded", "echo more > more; save more"];
+    let agents = [
+        "",
+        "save again",
+        "git commit -qa --amend --no-edit",
+        "git stash -q; git merge -q --no-edit main; git stash pop -q",
+    ];
+    for (number, (user, agent)) in users.iter().flat_map(|user| agents.map(|agent| (user, agent))).enumerate() {
+        let scene = Scene::new("");
+        let worktree = scene.work("echo one > mine; echo own > own");
+        scene.land(&worktree, Method::Squash).unwrap();
+        scene.user(user);
+        assert_eq!(scene.changed(&worktree), [""; 0], "{user}");
+        scene.agent(&format!("echo two > mine; {agent}"));
+        assert_eq!(scene.changed(&worktree), ["mine +1 -1"], "{user}, {agent}");
+        scene.land(&worktree, [Method::Merge, Method::Squash][(number + number / 4) % 2]).unwrap();
+        assert_eq!(scene.landed(), ["mine +1 -1"], "{user}, {agent}");
+        fails(scene.plan(&worktree), "main already has all of this work");
+    }
+}
+
+#[test]
+fn a_squash_that_the_user_took_back_or_that_was_an_earlier_branchs_does_not_count() {
+    let scene = Scene::new("git branch old");
+    let worktree = scene.work("echo one > one");
+    scene.land(&worktree, Method::Squash).unwrap();
+    scene.user("git reset -q --hard HEAD~");
+    assert_eq!(scene.changed(&worktree), ["one +1 -0"]);
+    scene.land(&worktree, Method::Squash).unwrap();
+
+    scene.user("git worktree remove ../worktrees/x; git branch -qD x");
+    let worktree = worktree::create(&scene.wanted("project", Some("old"))).unwrap().worktree;
+    scene.agent("echo two > two");
+    scene.land(&worktree, Method::Squash).unwrap();
+    assert_eq!(scene.landed(), ["two +1 -0"]);
+}
+
+#[test]
+fn commits_that_were_left_out_of_one_landing_stay_out_of_the_next() {
+    let scene = Scene::new(WITH_REMOTE);
+    let worktree = scene.work("echo one > mine");
+    scene.land(&worktree, Method::Alone).unwrap();
+    scene.agent("echo two > mine");
+    assert_eq!(scene.plan(&worktree).unwrap().methods(), [Method::Squash]);
+    scene.land(&worktree, Method::Squash).unwrap();
+    assert_eq!(scene.user("ls; cat mine"), "a\nd\nmine\ntwo");
+}
+
+#[test]
+fn every_failure_leaves_the_checkout_as_it_was() {
+    let failures = [
+        "hook commit-msg 'exit 1'",
+        "hook commit-msg 'git add -A; exit 1'",
+        "hook commit-msg 'echo formatted >> new; rm d/b/c; exit 1'",
+        "hook commit-msg 'kill -9 $PPID'",
+        "git config commit.gpgSign true; git config gpg.program false",
+        "echo 'new filter=f' > .git/info/attributes; git config filter.f.smudge false; git config filter.f.clean cat; git config filter.f.required true",
+        "touch .git/index.lock",
+        "touch .git/refs/heads/main.lock",
+    ];
+    for failure in failures {
+        for (method, sparse) in
+            [(Method::Merge, ":"), (Method::Squash, ":"), (Method::Squash, "git sparse-checkout set d")]
+        {
+            let scene = Scene::new("mkdir far; echo far > far/f; save far");
+            let worktree =
+                scene.work("echo own >> a; rm d/b; mkdir d/b; echo c > d/b/c; echo new | tee new >> far/f; save own");
+            scene.user(&format!("{sparse}; echo edit >> mine; echo untracked > untracked; {failure}"));
+            let before = scene.checkout();
+            fails(scene.land(&worktree, method), "Your checkout is as it was");
+            assert_eq!(scene.checkout(), before, "{failure}, {method:?}");
+            assert_eq!(scene.user("git stash list").is_empty(), !failure.contains("formatted"), "{failure}");
+        }
+    }
+}
+
+#[test]
+fn a_landing_is_not_undone_once_its_commit_is_made() {
+    let scene = Scene::new("");
+    let worktree = scene.work("echo own >> a; save own");
+    scene.user("hook post-commit 'kill -9 $PPID'");
+    has(&scene.land(&worktree, Method::Squash).unwrap(), "Landed x in main");
+    assert_eq!((scene.landed(), scene.user("git status -s")), (vec!["a +1 -0".into()], String::new()));
+}
+
+#[test]
+fn the_users_own_work_and_state_refuse_a_landing_by_name() {
+    let cases = [
+        ("echo edit >> a", "would be touched: a."),
+        ("echo edit >> mine; git add mine", "would be touched: mine."),
+        ("echo new > other; git add -N other", "would be touched: other."),
+        ("echo new > .gitignore; echo ignored > new", "would be touched: new."),
+        ("git switch -q --detach", "on no branch"),
+        ("git bisect start > /dev/null", "in the middle of a bisect"),
+        ("git revert -n HEAD", "in the middle of a revert"),
+        (
+            "git switch -q --orphan other; git commit -qm other --allow-empty; git branch -qD main; echo a > a; save a",
+            "Conflicts",
+        ),
+    ];
+    for (state, said) in cases {
+        let scene = Scene::new("");
+        let worktree = scene.work("echo own >> a; echo new > new");
+        scene.user(state);
+        let before = scene.checkout();
+        let planned = scene
+            .plan(&worktree)
+            .and_then(|plan| if plan.methods().is_empty() { anyhow::bail!("Conflicts") } else { Ok(()) });
+        assert!(planned.is_err(), "{state}");
+        fails(planned, said);
+        assert_eq!(scene.checkout(), before);
+    }
+}
+
+#[test]
+fn nothing_lands_if_either_side_has_changed_since_the_question() {
+    for (dir, change) in [
+        ("worktrees/x", "echo late >> a"),
+        ("project", "git commit -qm late --allow-empty"),
+        ("project", "git switch -qc other"),
+    ] {
+        let scene = Scene::new("");
+        let worktree = scene.work("echo own >> a");
+        let plan = scene.plan(&worktree).unwrap();
+        scene.sh(dir, change);
+        let before = scene.checkout();
+        fails(
+            super::super::landing::land(&worktree, &plan, Method::Merge, &Default::default()),
+            "has changed since you were asked",
+        );
+        assert_eq!(scene.checkout(), before);
+    }
+}
+
+#[test]
+fn a_dirty_submodule_is_named_and_the_rest_lands() {
+    let scene = Scene::new(WITH_SUBMODULE);
+    let worktree = scene.work(&format!("{INIT_SUBMODULE}; echo own >> a; echo dirty >> sub/lib"));
+    assert_eq!(scene.changed(&worktree), ["a +1 -0"]);
+    assert_eq!(scene.plan(&worktree).unwrap().submodules, ["The submodule sub has 1 uncommitted file"]);
+    scene.land(&worktree, Method::Merge).unwrap();
+    assert_eq!(scene.landed(), ["a +1 -0"]);
+}

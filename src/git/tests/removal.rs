@@ -1,0 +1,60 @@
+use super::super::removal::{at_risk, remove, remove_if_clean};
+use super::*;
+
+#[test]
+fn a_worktree_with_a_clean_submodule_is_removed() {
+    let scene = Scene::new(WITH_SUBMODULE);
+    let worktree = scene.work(INIT_SUBMODULE);
+    has(&remove_if_clean(&worktree).unwrap(), "was removed");
+    assert!(!worktree.path.exists());
+    assert_eq!(scene.user("git status -s; cat sub/lib"), "lib");
+}
+
+#[test]
+fn work_that_neither_the_branch_nor_a_stash_would_keep_stops_a_removal() {
+    let commit = "(cd sub; echo more >> lib; save more); save pointer";
+    let cases = [
+        ("echo new > sub/new", "The submodule sub has 1 uncommitted file"),
+        (commit, "The submodule sub has 1 commit that no remote has"),
+        (&format!("{commit}; git submodule -q deinit sub"), "The submodule sub has 1 commit that no remote has"),
+        (
+            "git init -q own; (cd own; git commit -qm own --allow-empty); save embedded 2>&1",
+            "The submodule own has 1 commit",
+        ),
+        ("git update-index --assume-unchanged a; echo edit >> a", "overlook the edits in a"),
+        ("git update-index --skip-worktree a mine; echo edit >> mine", "overlook the edits in mine."),
+    ];
+    for (work, said) in cases {
+        let scene = Scene::new(WITH_SUBMODULE);
+        let worktree = scene.work(&format!("{INIT_SUBMODULE}; {work}"));
+        has(&remove_if_clean(&worktree).unwrap(), said);
+        fails(remove(&worktree, &scene.session()), said);
+        assert!(worktree.path.join("a").exists());
+    }
+}
+
+#[test]
+fn every_kind_of_uncommitted_file_goes_into_the_stash() {
+    let scene = Scene::new("git config status.showUntrackedFiles no");
+    let worktree = scene.work("echo new > new");
+    has(&remove_if_clean(&worktree).unwrap(), "was kept");
+    scene.agent("echo edit >> a; rm mine; echo intended > intended; git add -N intended");
+    assert_eq!(at_risk(&worktree, &scene.session()).unwrap().uncommitted, ["a", "intended", "mine", "new"]);
+    has(&remove(&worktree, &scene.session()).unwrap(), "git stash list");
+    assert_eq!(
+        scene.user("git stash pop -q; cat new intended; tail -1 a; ls mine 2>/dev/null || true"),
+        "new\nintended\nedit"
+    );
+}
+
+#[test]
+fn only_the_agents_own_commits_that_have_not_landed_are_at_risk() {
+    let scene = Scene::new("");
+    let worktree = scene.work("echo own >> a; save own");
+    scene.user("echo user > user; save user");
+    scene.agent("git rebase -q main");
+    let unmerged = || at_risk(&worktree, &scene.session()).unwrap().unmerged;
+    assert!(matches!(&unmerged()[..], [only] if only.ends_with(" own")));
+    scene.land(&worktree, Method::Squash).unwrap();
+    assert_eq!(unmerged(), [""; 0]);
+}
