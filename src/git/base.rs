@@ -49,6 +49,10 @@ impl<'a> Remote<'a> {
         Ok(Some(Self { name, checkout, git, listing }))
     }
 
+    pub fn has_answered(&self) -> bool {
+        self.listing.is_ok()
+    }
+
     fn tracking_ref(&self, branch: &str) -> String {
         format!("refs/remotes/{}/{branch}", self.name)
     }

@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 
 use super::command::{self, Git, each};
 pub use super::patch::Line;
-use super::presence::{self, Presence};
+use super::presence::{self, OffBranch, Presence};
 use super::scratch::Scratch;
 use super::{Checkout, own_work, patch};
 use crate::agents::{Changes, Worktree};
@@ -105,7 +105,10 @@ pub fn read(subject: &Subject, wanted: Option<&str>) -> Result<Diff> {
 
 fn read_worktree(worktree: &Worktree, session: &Path, wanted: Option<&str>) -> Result<Diff> {
     let repository = presence::repository(worktree)?;
-    let (checkout, tips, branch_only) = match presence::check(worktree, &repository)? {
+    let presence = presence::check(worktree, &repository).or_else(|error| {
+        error.downcast_ref::<OffBranch>().and_then(|off| off.continued.clone()).map(Presence::Present).ok_or(error)
+    })?;
+    let (checkout, tips, branch_only) = match presence {
         Presence::Present(checkout) => {
             let tips = checkout.commits(&["HEAD", "MERGE_HEAD"])?;
             (checkout, tips, false)

@@ -18,7 +18,7 @@ const NETWORK_LIMIT: Duration = Duration::from_secs(60);
 /// A checkout may be large, and may run hooks.
 const LOCAL_LIMIT: Duration = Duration::from_secs(600);
 const CANCEL_CHECK: Duration = Duration::from_millis(25);
-/// After SIGTERM, git needs a moment to remove its lock files.
+/// After each signal, git needs a moment to remove its lock files, and a hook to put back what it has set aside.
 const TIME_TO_EXIT: Duration = Duration::from_secs(2);
 /// A hook can print any amount. Its last lines say why it failed.
 const COMPLAINT_KEPT: u64 = 4_000;
@@ -200,9 +200,13 @@ impl Git {
                 break format!("it did not finish in {} s", self.limit.as_secs());
             }
         };
-        for signal in [Signal::SIGTERM, Signal::SIGKILL] {
+        // Hooks are written to clean up after Ctrl+C.
+        for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGKILL] {
+            let sent = Instant::now();
             os::signal_group(pid, signal);
-            let _ = exited.recv_timeout(TIME_TO_EXIT);
+            while os::group_exists(pid) && sent.elapsed() < TIME_TO_EXIT {
+                std::thread::sleep(CANCEL_CHECK);
+            }
         }
         Err(reason)
     }

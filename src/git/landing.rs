@@ -52,8 +52,10 @@ pub fn land(worktree: &Worktree, confirmed: &Plan, method: Method, control: &Con
         }
     }
     let landed = target.commit("HEAD")?.unwrap_or_default();
+    let partial = method == Method::Alone || plan.earlier_squash.as_ref().is_some_and(|earlier| earlier.partial);
+    let squash = own_work::Squash { commit: plan.tip.clone(), partial };
     if method != Method::Merge
-        && let Err(error) = own_work::record_squash(&target, from, &plan.tip, &landed)
+        && let Err(error) = own_work::record_squash(&target, from, &squash, &landed)
     {
         said += &format!(" The squash could not be recorded, so landing this branch again may conflict: {error}.");
     }
@@ -63,7 +65,8 @@ pub fn land(worktree: &Worktree, confirmed: &Plan, method: Method, control: &Con
 fn apply(git: &Git, plan: &Plan, method: Method, tree: &str, message: &str) -> Result<()> {
     const MERGE: &str = "merge --no-ff --no-squash --no-autostash --no-edit";
     match method {
-        Method::Merge if !plan.after_squash => {
+        // After a squash, `git merge` would apply that work a second time.
+        Method::Merge if plan.earlier_squash.is_none() && !plan.has_hidden_edits => {
             return git.run(&format!("{MERGE} --commit --message"), &[&message, &plan.tip]).map(drop);
         }
         // This records the second parent and changes no file.

@@ -11,16 +11,24 @@ use super::Checkout;
 use super::command::{Git, each};
 use crate::agents::Worktree;
 
-/// Each line has a branch, its commit that was squashed, and the commit that this became.
+/// Each line has a branch, its commit that was squashed, the commit that this became, and `whole` or `partial`.
 const SQUASHES: &str = "pi-agents-squashes";
 /// Only a branch's latest squashes are checked. Each includes those before it.
 const SQUASHES_CHECKED: usize = 5;
 
+/// The branch's latest squash into the user's branch.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Squash {
+    /// The commit of the agent's branch.
+    pub commit: String,
+    /// Commits under the agent's work were left out, by this squash or an earlier one.
+    pub partial: bool,
+}
+
 pub struct Base {
     /// The newest commits of the branch that are not the agent's own, or that have landed.
     pub parents: Vec<String>,
-    /// The commit of the branch that was last squashed into the user's branch.
-    pub squashed: Option<String>,
+    pub squash: Option<Squash>,
     /// What the agent's own work is compared with. For several parents, it is a helper commit that merges them.
     pub commit: String,
 }
@@ -37,11 +45,11 @@ pub fn base(worktree: &Worktree, tips: &[String], target: &Checkout, git: &Git) 
     for tip in tips.iter().filter(|_| !others.is_empty()) {
         parents.extend(target.merge_bases(tip, &others)?);
     }
-    let squashed = match (&users_tip, tips.first()) {
+    let squash = match (&users_tip, tips.first()) {
         (Some(head), Some(tip)) => last_squash(&worktree.branch, tip, head, target, git)?,
         _ => None,
     };
-    parents.extend(squashed.clone());
+    parents.extend(squash.iter().map(|squash| squash.commit.clone()));
     if parents.len() > 1 {
         parents = git.run("merge-base --independent", &each(&parents))?.lines().map(String::from).collect();
     }
@@ -50,33 +58,38 @@ pub fn base(worktree: &Worktree, tips: &[String], target: &Checkout, git: &Git) 
     for parent in parents.iter().skip(1) {
         commit = git.helper_commit(&git.merge_tree(&commit, parent)?.tree, &[&commit, parent])?;
     }
-    Ok(Base { parents, squashed, commit })
+    Ok(Base { parents, squash, commit })
 }
 
 /// The latest squash that the user's branch still has, and that the agent's branch has not merged back.
-fn last_squash(branch: &str, tip: &str, head: &str, target: &Checkout, git: &Git) -> Result<Option<String>> {
+fn last_squash(branch: &str, tip: &str, head: &str, target: &Checkout, git: &Git) -> Result<Option<Squash>> {
     let records = fs::read_to_string(target.common_dir.join(SQUASHES)).unwrap_or_default();
-    let records =
-        records.lines().rev().filter_map(|line| line.strip_prefix(branch)?.strip_prefix(' ')?.split_once(' '));
-    for (squashed, landed) in records.take(SQUASHES_CHECKED) {
+    let records = records.lines().rev().filter_map(|line| line.strip_prefix(branch)?.strip_prefix(' '));
+    for record in records.take(SQUASHES_CHECKED) {
+        let [squashed, landed, extent] = record.split(' ').collect::<Vec<_>>()[..] else { continue };
         let [squashed, landed] = &target.commits(&[squashed, landed])?[..] else { continue };
-        let still_there = target.is_ancestor(landed, head)?;
-        if still_there && target.is_ancestor(landed, tip)? {
-            return Ok(None);
-        }
-        // The agent may have amended that commit since. A new branch of the same name has a new reflog.
-        let in_reflog = || git.run("rev-list --walk-reflogs", &[&format!("refs/heads/{branch}"), &"--"]);
-        let of_this_branch = target.is_ancestor(squashed, tip)? || in_reflog()?.contains(squashed);
         // The user may have reworded or rebased the landing, or may have taken it back.
-        let has_same_patch = || git.run("cherry", &[&head, landed, &format!("{landed}^")]);
-        if of_this_branch && (still_there || has_same_patch()?.starts_with('-')) {
-            return Ok(Some(squashed.clone()));
+        let is_in = |history: &str| -> Result<bool> {
+            Ok(target.is_ancestor(landed, history)?
+                || git.run("cherry", &[&history, landed, &format!("{landed}^")])?.starts_with('-'))
+        };
+        // The agent may have amended its commit since. A new branch of the same name has a new reflog.
+        let reflog = || git.run("rev-list --walk-reflogs", &[&format!("refs/heads/{branch}"), &"--"]);
+        if !(is_in(head)? && (target.is_ancestor(squashed, tip)? || reflog()?.contains(squashed))) {
+            continue;
         }
+        for shared in target.merge_bases(tip, &[head.into()])? {
+            if is_in(&shared)? {
+                return Ok(None);
+            }
+        }
+        return Ok(Some(Squash { commit: squashed.clone(), partial: extent != "whole" }));
     }
     Ok(None)
 }
 
-pub fn record_squash(target: &Checkout, branch: &str, squashed: &str, landed: &str) -> io::Result<()> {
+pub fn record_squash(target: &Checkout, branch: &str, squash: &Squash, landed: &str) -> io::Result<()> {
     let mut file = fs::File::options().create(true).append(true).open(target.common_dir.join(SQUASHES))?;
-    file.write_all(format!("{branch} {squashed} {landed}\n").as_bytes())
+    let extent = if squash.partial { "partial" } else { "whole" };
+    file.write_all(format!("{branch} {} {landed} {extent}\n", squash.commit).as_bytes())
 }

@@ -32,7 +32,7 @@ pub struct Plan {
     pub uncommitted: Vec<String>,
     /// Commits under the agent's work that the user's branch lacks.
     pub foreign: Vec<String>,
-    /// Work in submodules, which does not land.
+    /// Work in submodules that exists only in the worktree. A landing does not copy it.
     pub submodules: Vec<String>,
     pub conflicts: Vec<String>,
     /// What each method that will work gives. With none, `conflicts` says why.
@@ -40,8 +40,9 @@ pub struct Plan {
     /// The user's commit and the agent's.
     pub(super) head: String,
     pub(super) tip: String,
-    /// Earlier work of this branch was squashed, so `git merge` would apply it a second time.
-    pub(super) after_squash: bool,
+    pub(super) earlier_squash: Option<own_work::Squash>,
+    /// The user has edits that git is told to overlook. A `git merge` that fails would reset them.
+    pub(super) has_hidden_edits: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -83,7 +84,7 @@ impl Work {
         );
         if let Some(nested) = uncommitted.iter().find(|entry| entry.nested_repository) {
             let path = nested.path.display();
-            bail!("{path} in the agent's worktree is a git repository of its own. Move it away, or have git ignore it");
+            bail!("{path} in the agent's worktree is a git repository of its own. Move it away first");
         }
         Ok(Self { checkout: Some(checkout), tip, uncommitted })
     }
@@ -112,15 +113,15 @@ pub(super) fn plan_with(
 ) -> Result<Plan> {
     let (into, head) = branch_to_land_in(worktree, target)?;
     let base = own_work::base(worktree, std::slice::from_ref(&work.tip), target, git)?;
-    let squashed: Vec<&String> = base.squashed.iter().collect();
-    let known: Vec<String> = [head.clone()].into_iter().chain(base.squashed.clone()).collect();
+    let squashed: Vec<&String> = base.squash.iter().map(|squash| &squash.commit).collect();
+    let known: Vec<String> = [head.clone()].into_iter().chain(squashed.iter().copied().cloned()).collect();
     let foreign = if base.parents.is_empty() { Vec::new() } else { target.log(&base.parents, &known)? };
 
     // Each merge's methods, and the parents of its two sides. The parents decide what the merge leaves out.
     let mut merges = Vec::new();
     if !target.merge_bases(&head, std::slice::from_ref(&work.tip))?.is_empty() {
-        // A merge commit would mark the base's commits as merged, though a squash may have left them out.
-        let complete = squashed.is_empty() || target.is_ancestor(&worktree.start, &head)?;
+        // A merge commit would mark commits as merged whose changes an earlier squash left out.
+        let complete = base.squash.as_ref().is_none_or(|squash| !squash.partial);
         let methods = if complete { vec![Method::Merge, Method::Squash] } else { vec![Method::Squash] };
         merges.push((methods, [&[&head], &squashed[..]].concat(), [&[&work.tip], &squashed[..]].concat()));
     }
@@ -129,7 +130,8 @@ pub(super) fn plan_with(
     }
     ensure!(!merges.is_empty(), "{} and {into} have no history in common", worktree.branch);
 
-    let own = target.status()?;
+    let (mut own, hidden) = (target.status()?, target.hidden_edits()?);
+    own.extend(hidden.iter().map(|path| Entry { path: path.clone(), ..Entry::default() }));
     let (mut outcomes, mut conflicts, mut in_the_way) = (BTreeMap::new(), None, BTreeSet::new());
     for (methods, ours, theirs) in merges {
         let merged = git.merge_tree(&git.helper_commit(&head, &ours)?, &git.helper_commit(tree, &theirs)?)?;
@@ -165,7 +167,8 @@ pub(super) fn plan_with(
         submodules: submodules.unwrap_or_default().unsaved,
         conflicts: conflicts.unwrap_or_default(),
         tip: work.tip.clone(),
-        after_squash: base.squashed.is_some(),
+        earlier_squash: base.squash.clone(),
+        has_hidden_edits: !hidden.is_empty(),
         into,
         message,
         foreign,

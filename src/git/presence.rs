@@ -13,6 +13,15 @@ pub enum Presence {
     Replaced(String),
 }
 
+/// The worktree is this repository's, and has left its branch.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct OffBranch {
+    message: String,
+    /// The worktree, if its HEAD has all of the branch's commits. The agent has then most likely switched by itself.
+    pub continued: Option<Checkout>,
+}
+
 /// The repository that the worktree was made from.
 pub fn repository(worktree: &Worktree) -> Result<Checkout> {
     let gone = || format!("{} is no longer a git repository", worktree.repo.display());
@@ -43,7 +52,15 @@ pub fn check(worktree: &Worktree, repository: &Checkout) -> Result<Presence> {
         Some(on) if on == *branch => Ok(Presence::Present(found)),
         on => {
             let on = on.unwrap_or("no branch".into());
-            bail!("the worktree {path} is on {on}, not on {branch}. Run `git switch {branch}` there")
+            let continued = found.is_ancestor(&format!("refs/heads/{branch}"), "HEAD").unwrap_or(false);
+            let keep = if continued {
+                format!(", or `git switch -C {branch}` to keep its new commits")
+            } else {
+                String::new()
+            };
+            let message =
+                format!("the worktree {path} is on {on}, not on {branch}. Run `git switch {branch}` there{keep}");
+            bail!(OffBranch { message, continued: continued.then_some(found) })
         }
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 
-use super::command::{self, names};
+use super::command::names;
 use super::plan::Work;
 use super::presence::{self, Presence};
 use super::scratch::Scratch;
@@ -30,7 +30,7 @@ struct Removable {
 fn removable(worktree: &Worktree, checkout: Checkout) -> Result<Result<Removable, String>> {
     let submodules = submodules::inspect(&checkout, &worktree.start)?;
     let mut unsaved = submodules.unsaved;
-    let hidden = hidden_edits(&checkout)?;
+    let hidden = names(&checkout.hidden_edits()?);
     if !hidden.is_empty() {
         unsaved.push(format!("Git is told to overlook the edits in {}", some_of(&hidden)));
     }
@@ -39,26 +39,6 @@ fn removable(worktree: &Worktree, checkout: Checkout) -> Result<Result<Removable
     } else {
         Err(unsaved.join(". "))
     })
-}
-
-/// Edited files that are marked `assume-unchanged` or `skip-worktree`. `git status` does not list them.
-fn hidden_edits(checkout: &Checkout) -> Result<Vec<String>> {
-    let index = checkout.git().bytes("ls-files -v -z", &[])?;
-    let marked = command::fields(&index).filter(|entry| matches!(entry.first(), Some(b'S' | b'a'..=b'z')));
-    let on_disk =
-        marked.filter_map(|entry| entry.get(2..)).filter(|path| checkout.root.join(command::path(path)).is_file());
-    let list: Vec<u8> = on_disk.flat_map(|path| [path, b"\0"].concat()).collect();
-    if list.is_empty() {
-        return Ok(Vec::new());
-    }
-    let scratch = Scratch::new(checkout)?;
-    let git = scratch.git(checkout);
-    for unmark in ["--no-assume-unchanged", "--no-skip-worktree"] {
-        git.output("update-index", &[&unmark, &"-z", &"--stdin"], &list)?.expect(&[0])?;
-    }
-    let edited = git.config("diff.autoRefreshIndex=true").bytes("diff --name-only -z", &[])?;
-    let marked: Vec<&[u8]> = command::fields(&list).collect();
-    Ok(command::fields(&edited).filter(|path| marked.contains(path)).map(command::text).collect())
 }
 
 fn delete(worktree: &Worktree, repository: &Checkout, removable: &Removable) -> Result<()> {

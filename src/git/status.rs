@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 
 use super::Checkout;
 use super::command;
+use super::scratch::Scratch;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Entry {
@@ -27,6 +28,26 @@ impl Checkout {
         let said = self.git().bytes(words, &[])?;
         let records = command::fields(&said).filter(|record| !record.starts_with(b"#"));
         records.map(|record| parse(record).context("git status printed a line that cannot be read")).collect()
+    }
+
+    /// Edited files that are marked `assume-unchanged` or `skip-worktree`. `git status` does not list them.
+    pub(super) fn hidden_edits(&self) -> Result<Vec<PathBuf>> {
+        let index = self.git().bytes("ls-files -v -z", &[])?;
+        let marked = command::fields(&index).filter(|entry| matches!(entry.first(), Some(b'S' | b'a'..=b'z')));
+        let on_disk =
+            marked.filter_map(|entry| entry.get(2..)).filter(|path| self.root.join(command::path(path)).is_file());
+        let list: Vec<u8> = on_disk.flat_map(|path| [path, b"\0"].concat()).collect();
+        if list.is_empty() {
+            return Ok(Vec::new());
+        }
+        let scratch = Scratch::new(self)?;
+        let git = scratch.git(self);
+        for unmark in ["--no-assume-unchanged", "--no-skip-worktree"] {
+            git.output("update-index", &[&unmark, &"-z", &"--stdin"], &list)?.expect(&[0])?;
+        }
+        let edited = git.config("diff.autoRefreshIndex=true").bytes("diff --name-only -z", &[])?;
+        let marked: Vec<&[u8]> = command::fields(&list).collect();
+        Ok(command::fields(&edited).filter(|path| marked.contains(path)).map(command::path).collect())
     }
 }
 

@@ -1,9 +1,9 @@
 //! Takes back a landing that failed halfway. Hooks may have staged or edited anything by then.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -24,6 +24,8 @@ struct Before {
     tree: String,
     /// The paths that the user had changed.
     own: BTreeSet<OsString>,
+    /// A stash commit with their edits to tracked files. Some hooks set those aside while they run.
+    edits: Option<String>,
 }
 
 pub(super) struct Undo {
@@ -35,8 +37,13 @@ pub(super) struct Undo {
 impl Undo {
     pub fn begin(target: &Checkout, head: &str, outcome: &Outcome, marker: Option<&str>) -> Result<Self> {
         let own = target.status()?.into_iter().map(|entry| entry.path.into()).collect();
-        let before =
-            Before { checkout: target.root.clone().into(), head: head.into(), tree: outcome.tree.clone(), own };
+        let before = Before {
+            checkout: target.root.clone().into(),
+            head: head.into(),
+            tree: outcome.tree.clone(),
+            own,
+            edits: stash_copy(target).ok().flatten(),
+        };
         let save = |marker: &str| -> Result<NamedTempFile> {
             let file = tempfile::Builder::new().prefix(marker).suffix(FILE_ENDING).tempfile_in(dirs::runtime()?)?;
             serde_json::to_writer(&file, &before)?;
@@ -64,6 +71,11 @@ pub fn after_crash(marker: &str) -> Result<()> {
     Ok(())
 }
 
+/// A commit with the uncommitted changes, which changes neither the files nor the stash list.
+fn stash_copy(target: &Checkout) -> Result<Option<String>> {
+    Ok(Some(target.git().anonymous().run("stash create", &[])?).filter(|commit| !commit.is_empty()))
+}
+
 fn restore(before: &Before) -> Result<Option<&'static str>> {
     let target = Checkout::find(Path::new(&before.checkout))?;
     let git = target.git();
@@ -74,34 +86,43 @@ fn restore(before: &Before) -> Result<Option<&'static str>> {
         return Ok(None);
     }
 
-    let (own, landed): (Vec<_>, Vec<_>) = target
-        .status()?
-        .into_iter()
-        .filter(|entry| entry.staged || planned.contains_key(&entry.path))
-        .partition(|entry| before.own.contains(entry.path.as_os_str()));
-    let mut stashed = false;
-    if !landed.is_empty() {
-        git.on_paths(
-            "add --all --sparse --force",
-            landed.iter().filter(|entry| entry.unstaged).map(|entry| &entry.path),
-        )?;
-        // An edit on top of the landing is a hook's or the user's, and there is no telling which.
-        let unplanned = changed_paths(&git, &before.tree, &git.run("write-tree", &[])?)?;
-        stashed = landed.iter().any(|entry| unplanned.contains_key(&entry.path));
-        if stashed {
-            let git = git.clone().anonymous();
-            let copy = git.run("stash create", &[])?;
-            git.run("stash store --message", &[&"edits during a failed landing", &copy])?;
-        }
-    }
-    git.on_paths("reset --quiet", own.iter().map(|entry| &entry.path))?;
-    if !landed.is_empty() {
-        git.switch_tree(&git.run("write-tree", &[])?, "HEAD")?;
-    }
+    let stashed = take_back_files(&target, before, &planned);
     git.run("merge --quit", &[])?;
+    let stashed = stashed?;
+    if let Some(edits) = &before.edits {
+        let mut lost = changed_paths(&git, &before.head, edits)?;
+        target.status()?.iter().for_each(|entry| _ = lost.remove(&entry.path));
+        git.on_paths(&format!("restore --worktree --source={edits}"), lost.keys())?;
+    }
     Ok(Some(if stashed {
         "Your checkout is as it was. What was edited meanwhile is in `git stash list`"
     } else {
         "Your checkout is as it was"
     }))
+}
+
+/// Gives whether edits on top of the landing went into a stash.
+fn take_back_files(target: &Checkout, before: &Before, planned: &BTreeMap<PathBuf, bool>) -> Result<bool> {
+    let git = target.git();
+    let (own, landed): (Vec<_>, Vec<_>) = target
+        .status()?
+        .into_iter()
+        .filter(|entry| entry.staged || planned.contains_key(&entry.path))
+        .partition(|entry| before.own.contains(entry.path.as_os_str()));
+    git.on_paths("reset --quiet", own.iter().map(|entry| &entry.path))?;
+    if landed.is_empty() {
+        return Ok(false);
+    }
+    // A submodule stays on its old commit when its pointer lands, and that is no edit.
+    let edited = landed.iter().filter(|entry| entry.unstaged && !target.root.join(&entry.path).join(".git").exists());
+    git.on_paths("add --all --sparse --force", edited.map(|entry| &entry.path))?;
+    // An edit on top of the landing is a hook's or the user's, and there is no telling which.
+    let now = git.run("write-tree", &[])?;
+    let unplanned = changed_paths(&git, &before.tree, &now)?;
+    let copy = if landed.iter().any(|entry| unplanned.contains_key(&entry.path)) { stash_copy(target)? } else { None };
+    if let Some(copy) = &copy {
+        git.clone().anonymous().run("stash store --message", &[&"edits during a failed landing", copy])?;
+    }
+    git.switch_tree(&now, "HEAD")?;
+    Ok(copy.is_some())
 }

@@ -42,6 +42,10 @@ pub fn signal_group(leader: u32, signal: Signal) {
     let _ = killpg(Pid::from_raw(leader as i32), signal);
 }
 
+pub fn group_exists(leader: u32) -> bool {
+    killpg(Pid::from_raw(leader as i32), None).is_ok()
+}
+
 /// Stops our job as Ctrl+Z would, and returns when the shell continues it.
 pub fn suspend_self() {
     signal(0, Signal::SIGTSTP);

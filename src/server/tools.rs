@@ -110,13 +110,8 @@ impl Server {
                 if let (Ok(task), Some(stamp)) = (&mut task, stamp) {
                     server.seat(task, &stamp);
                 }
-                let id = task.as_ref().ok().map(|task| task.id.clone());
                 rest(server, task);
-                if let Some(unused) =
-                    created.filter(|_| id.is_none_or(|id| server.conversation.agents.get(&id).is_none()))
-                {
-                    server.worktrees.git.run(&unused.worktree.repo.clone(), move || unused.take_back());
-                }
+                created.into_iter().for_each(|created| server.take_back_if_unused(created));
             });
         };
         // A slow fetch must not hold up the agents that need no worktree, or those of another repository.

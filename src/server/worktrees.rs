@@ -10,7 +10,7 @@ use tokio::sync::oneshot;
 
 use super::Server;
 use super::git_queues::GitQueues;
-use crate::agents::{AgentId, Event, RunId};
+use crate::agents::{AgentId, Event, RunId, Worktree};
 use crate::git::{removal, worktree};
 
 #[derive(Default)]
@@ -71,6 +71,15 @@ impl Server {
                 checked => answer(checked.map(|_| Vec::new())),
             }
         });
+    }
+
+    /// Removes a new worktree whose agent did not start, unless another agent has taken it.
+    pub(super) fn take_back_if_unused(&mut self, created: worktree::Created) {
+        let Worktree { repo, path, .. } = created.worktree.clone();
+        if !self.conversation.agents.all().iter().any(|agent| agent.spec.cwd.starts_with(&path)) {
+            let reservation = self.worktrees.reserve(&path);
+            self.worktrees.git.run(&repo, move || _ = reservation.run(|| created.take_back()));
+        }
     }
 
     pub(super) fn tidy(&mut self, agent: AgentId) {

@@ -121,11 +121,13 @@ fn a_folder_that_is_no_longer_the_worktree_is_not_read() {
 fn a_worktree_on_another_branch_is_refused_by_name() {
     for (switch, on) in [("-c y", "y"), ("--detach", "no branch")] {
         let scene = Scene::new("");
-        let worktree = scene.work(&format!("git switch -q {switch}"));
+        let worktree = scene.work(&format!("echo own >> a; save own; git switch -q {switch}; echo more >> a"));
         let said = format!("is on {on}, not on x. Run `git switch x` there");
         fails(worktree::is_present(&worktree), &said);
-        fails(scene.diff(&worktree, ""), &said);
+        assert_eq!(scene.changed(&worktree), ["a +2 -0"]);
         fails(scene.plan(&worktree), &said);
         has(&super::super::removal::remove_if_clean(&worktree).unwrap(), "was kept");
+        scene.agent("git reset -q --hard HEAD~");
+        fails(scene.diff(&worktree, ""), &said);
     }
 }

@@ -66,13 +66,15 @@ fn a_squash_that_the_user_took_back_or_that_was_an_earlier_branchs_does_not_coun
 
 #[test]
 fn commits_that_were_left_out_of_one_landing_stay_out_of_the_next() {
-    let scene = Scene::new(WITH_REMOTE);
-    let worktree = scene.work("echo one > mine");
+    let scene = Scene::new(&format!("{WITH_REMOTE}; git pull -q origin main"));
+    let worktree = scene.work("echo one > mine; save one");
+    scene.sh("remote", "echo later > later; save later");
+    scene.agent("git pull -q --rebase origin main");
     scene.land(&worktree, Method::Alone).unwrap();
     scene.agent("echo two > mine");
     assert_eq!(scene.plan(&worktree).unwrap().methods(), [Method::Squash]);
     scene.land(&worktree, Method::Squash).unwrap();
-    assert_eq!(scene.user("ls; cat mine"), "a\nd\nmine\ntwo");
+    assert_eq!(scene.user("ls; cat mine"), "a\nd\nmine\nupstream\ntwo");
 }
 
 #[test]
@@ -82,6 +84,7 @@ fn every_failure_leaves_the_checkout_as_it_was() {
         "hook commit-msg 'git add -A; exit 1'",
         "hook commit-msg 'echo formatted >> new; rm d/b/c; exit 1'",
         "hook commit-msg 'kill -9 $PPID'",
+        "hook commit-msg 'git checkout -q mine; exit 1'",
         "git config commit.gpgSign true; git config gpg.program false",
         "echo 'new filter=f' > .git/info/attributes; git config filter.f.smudge false; git config filter.f.clean cat; git config filter.f.required true",
         "touch .git/index.lock",
@@ -119,6 +122,7 @@ fn the_users_own_work_and_state_refuse_a_landing_by_name() {
         ("echo edit >> mine; git add mine", "would be touched: mine."),
         ("echo new > other; git add -N other", "would be touched: other."),
         ("echo new > .gitignore; echo ignored > new", "would be touched: new."),
+        ("git update-index --assume-unchanged a; echo edit >> a", "would be touched: a."),
         ("git switch -q --detach", "on no branch"),
         ("git bisect start > /dev/null", "in the middle of a bisect"),
         ("git revert -n HEAD", "in the middle of a revert"),
@@ -169,4 +173,31 @@ fn a_dirty_submodule_is_named_and_the_rest_lands() {
     assert_eq!(scene.plan(&worktree).unwrap().submodules, ["The submodule sub has 1 uncommitted file"]);
     scene.land(&worktree, Method::Merge).unwrap();
     assert_eq!(scene.landed(), ["a +1 -0"]);
+}
+
+#[test]
+fn a_reworded_squash_that_the_agent_has_merged_back_no_longer_counts() {
+    let scene = Scene::new("");
+    let worktree = scene.work("echo one > mine");
+    scene.land(&worktree, Method::Squash).unwrap();
+    scene.user("git commit -q --amend -m reworded; echo user > mine; save user");
+    scene.agent("git merge -q --no-edit -X theirs main; echo two > mine");
+    assert_eq!(scene.changed(&worktree), ["mine +1 -1"]);
+    scene.land(&worktree, Method::Merge).unwrap();
+    assert_eq!(scene.user("cat mine"), "two");
+}
+
+#[test]
+fn a_failed_landing_keeps_hidden_edits_and_takes_back_a_submodule_pointer() {
+    for method in [Method::Merge, Method::Squash] {
+        let scene = Scene::new(WITH_SUBMODULE);
+        let worktree =
+            scene.work(&format!("{INIT_SUBMODULE}; (cd sub; git commit -qm more --allow-empty); save pointer"));
+        for state in ["hook commit-msg 'exit 1'", "git update-index --assume-unchanged a; echo edit >> a"] {
+            scene.user(state);
+            let before = scene.checkout();
+            fails(scene.land(&worktree, method), "Your checkout is as it was");
+            assert_eq!((scene.checkout(), scene.user("git stash list")), (before, String::new()));
+        }
+    }
 }

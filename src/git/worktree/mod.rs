@@ -127,7 +127,13 @@ fn starting_point(wanted: &Wanted, checkout: &Checkout, existing: Option<String>
         }
         (None, remote) => {
             let published = match remote {
-                Some(remote) => remote.branch(branch).unwrap_or_default(),
+                Some(remote) => match remote.branch(branch) {
+                    Err(reason) if remote.has_answered() => {
+                        bail!("git fetch of {}/{branch} failed: {reason}", remote.name)
+                    }
+                    // The base's note says that the remote cannot be reached.
+                    found => found.unwrap_or_default(),
+                },
                 None => base::last_known(checkout, branch)?,
             };
             let Some(Base { commit, name, note, .. }) = published else {

@@ -77,7 +77,7 @@ impl Question {
                         .filter(|_| !methods.is_empty()),
                     (!methods.is_empty()).then(|| ("text", format!("Commit message: {message}"))),
                     (!plan.submodules.is_empty())
-                        .then(|| ("warning", format!("{}. That work does not land.", plan.submodules.join(". ")))),
+                        .then(|| ("warning", format!("{}. That work stays in the worktree, so a submodule pointer to it will not resolve in your checkout.", plan.submodules.join(". ")))),
                     list("warning", &plan.foreign, &|commits| {
                         format!(
                             "The agent's base has {} that {into} lacks: {commits}.",
