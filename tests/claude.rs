@@ -147,3 +147,64 @@ fn a_stop_loses_no_cost_and_repeats_no_prompt() {
         assert_eq!(rig.model.agent("one").heard().matches("the first wish").count(), 1);
     }
 }
+
+#[test]
+fn an_answer_in_several_blocks_that_goes_on_past_the_output_limit_arrives_whole() {
+    let rig = Rig::with_claude();
+    let term = rig.launch(&[]);
+    let cut = Reply { finish: Some("max_tokens"), ..Reply::say(format!("First block.{NEXT_BLOCK}Second bl")) };
+    rig.foreground(&term, "one", claude()).reply(cut);
+    rig.model.agent("one").say(&format!("ock.{NEXT_BLOCK}Third block."));
+    has(rig.model.main().news(), "\n\nFirst block.\n\nSecond block.\n\nThird block.\n</agent-result>");
+}
+
+#[test]
+fn a_permission_question_has_claudes_reason_and_says_when_the_sandbox_is_left() {
+    let rig = Rig::with_claude();
+    let decision = json!({ "hookSpecificOutput": { "hookEventName": "PreToolUse", "permissionDecision": "ask", "permissionDecisionReason": "this touches production" } });
+    let hook = json!({ "type": "command", "command": format!("echo '{decision}'") });
+    rig.write(".claude/settings.json", json!({ "hooks": { "PreToolUse": [{ "hooks": [hook] }] } }).to_string());
+    let term = rig.launch(&[]);
+    rig.foreground(&term, "one", claude())
+        .call("Bash", json!({ "command": "touch a", "dangerouslyDisableSandbox": true }));
+    term.wait_for("1 needs you");
+    term.send(&format!("{PREFIX}y"));
+    let question = term.wait_for("Allow once");
+    has(&question, "It would run outside Claude's sandbox.");
+    has(&question, "Claude's reason for asking: this touches production");
+}
+
+#[test]
+fn a_key_in_the_environment_is_billed_before_a_sign_in_and_the_doctor_says_which() {
+    for (key, billed, authorization) in
+        [(true, "the key from ANTHROPIC_API_KEY", ""), (false, "your Claude sign-in", "Bearer made-up-login")]
+    {
+        let mut rig = Rig::with_claude();
+        let login = json!({ "accessToken": "made-up-login", "expiresAt": 4e12, "scopes": ["user:inference"], "subscriptionType": "pro" });
+        rig.write(".claude/.credentials.json", json!({ "claudeAiOauth": login }).to_string());
+        rig.env.retain(|name, _| key || name != "ANTHROPIC_API_KEY");
+        has(rig.run("doctor").1, &format!("billed to {billed}"));
+        assert_eq!(rig.foreground(&rig.launch(&[]), "one", claude()).authorization, authorization);
+    }
+}
+
+#[test]
+fn a_claude_that_is_too_old_is_refused_with_the_remedy() {
+    let rig = Rig::new();
+    rig.config(json!({ "claudeCommand": [rig.script("claude", "echo '2.0.1 (Claude Code)'")] }));
+    let said = "Claude Code is 2.0.1, and agents need 2.1.274 or later";
+    has(rig.run("doctor").1, said);
+    has(
+        rig.call(&rig.launch(&[]), "Agent", task("one", json!({ "backend": "claude", "run_in_background": false }))),
+        said,
+    );
+}
+#[test]
+fn a_call_that_claude_wants_approved_each_time_is_not_offered_for_good() {
+    let rig = Rig::with_claude();
+    let term = rig.launch(&[]);
+    rig.foreground(&term, "one", claude()).reply(bash("rmdir ~"));
+    term.wait_for("1 needs you");
+    term.send(&format!("{PREFIX}y"));
+    lacks(term.wait_for("Deny"), "for this agent");
+}

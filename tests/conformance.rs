@@ -19,6 +19,7 @@ on_both_backends!(
     asks_and_is_approved_or_denied,
     fails_retries_and_keeps_to_budgets,
     resumes_after_a_restart,
+    reports_findings_that_came_before_its_last_tool_call,
 );
 
 fn start(rig: &Rig, term: &Terminal, backend: &str) -> Turn {
@@ -151,4 +152,14 @@ fn resumes_after_a_restart(backend: &str) {
     has(resumed.system(), "Be brief.");
     resumed.say("a new one");
     assert_eq!(term.wait_for("│ a new one").matches("│ an old answer").count(), 1);
+}
+
+fn reports_findings_that_came_before_its_last_tool_call(backend: &str) {
+    let rig = Rig::with_claude();
+    let term = rig.launch(&[]);
+    rig.foreground(&term, "one", json!({ "backend": backend }))
+        .reply(Reply { text: "Let me look.".into(), ..bash("echo a") });
+    rig.model.agent("one").reply(Reply { text: "The refund is rounded twice.".into(), ..bash("echo b") });
+    rig.model.agent("one").say("Done, see above.");
+    has(rig.model.main().news(), "\n\nThe refund is rounded twice.\n\nDone, see above.\n</agent-result>");
 }

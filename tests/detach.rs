@@ -172,3 +172,22 @@ fn quitting_with_runs_active_can_leave_them_running_detached() {
     term.wait_for("the report");
     term.wait_until("the keyboard's modes", |_| term.mode().contains(TermMode::DISAMBIGUATE_ESC_CODES));
 }
+
+#[test]
+fn leaving_turns_the_progress_indicator_off_and_attaching_keeps_pis_terminal_settings() {
+    let rig = Rig::new();
+    rig.settings(json!({ "terminal": { "showTerminalProgress": true, "hyperlinks": true } }));
+    let term = rig.launch(&["--offline"]);
+    let turn = rig.prompt(&term, "hello");
+    let is_off = |term: &Terminal| term.output().rsplit("\x1b]9;4;").next().unwrap().starts_with('0');
+    term.wait_for_output("\x1b]9;4;3");
+    term.send(&format!("{PREFIX}d"));
+    assert_eq!(term.exit_code(), 0);
+    assert!(is_off(&term));
+
+    let term = attach(&rig, Setup::default());
+    term.wait_for_output("\x1b[?u");
+    turn.say("See [the manual](https://example.invalid/manual).");
+    term.wait_for("the manual");
+    term.wait_for_output(";https://example.invalid/manual\x1b\\");
+}

@@ -101,12 +101,9 @@ fn an_untrusted_projects_agents_neither_run_nor_shadow_until_the_user_says_yes()
 #[test]
 fn aliases_profiles_and_family_names_choose_the_model() {
     let rig = Rig::new();
-    let file = rig.home.join(".pi/agent/models.json");
-    let mut models: Value = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
     let family = ["claude-sonnet-4-20250101", "claude-sonnet-4-5", "claude-sonnet-4"]
         .map(|id| json!({ "id": id, "reasoning": true }));
-    models["providers"]["test"]["models"].as_array_mut().unwrap().extend(family);
-    rig.write(".pi/agent/models.json", models.to_string());
+    rig.models(|provider| provider["models"].as_array_mut().unwrap().extend(family));
     rig.config(json!({ "modelAliases": { "fast": "cheap:low", "ping": "pong", "pong": "ping" } }));
     rig.write(
         ".pi/agent/pi-extensible-workflows/settings.json",

@@ -283,3 +283,21 @@ fn no_window_size_crashes_it_and_too_small_a_one_says_so() {
     term.resize(160, 50);
     term.wait_until("everything again", |text| text.contains("日本語") && text.contains("(auto)"));
 }
+
+#[test]
+fn an_editor_gets_the_replies_to_its_queries_in_the_order_that_it_asked() {
+    let mut rig = Rig::new();
+    let editor = r#"stty raw -echo; printf '\033]11;?\007\033[6n\033[c\033[18t'; IFS= read -r -d t replies; printf %s "$replies" > ~/replies"#;
+    rig.env.insert(
+        "EDITOR".into(),
+        rig.script("editor", &format!("exec bash {}", rig.write("asks", editor).display())).display().to_string(),
+    );
+    let term = rig.launch(&[]);
+    term.send("\x07");
+    let replies = eventually(
+        || "the replies".into(),
+        || std::fs::read_to_string(rig.home.join("replies")).ok().filter(|text| !text.is_empty()),
+    );
+    let endings: String = replies.split('\x1b').filter_map(|reply| reply.chars().last()).collect();
+    assert_eq!(endings, "\x07Rc0", "{replies:?}");
+}

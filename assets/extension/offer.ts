@@ -6,21 +6,16 @@ import {
   type ExtensionContext,
   getAgentDir,
   getLatestCompactionEntry,
-  resolveCliModel,
+  type ResolvedPaths,
   type SessionEntry,
   SettingsManager,
 } from "@earendil-works/pi-coding-agent";
-
-export interface Model {
-  provider: string;
-  id: string;
-  contextWindow: number;
-}
+import { type Available, available, brief, type Model } from "./models.ts";
 
 export interface Offer {
   model: Model | undefined;
   thinking: string;
-  available: { models: Model[]; families: Record<string, string> };
+  available: Available;
   codemode: boolean;
   extensions: { path: string; source: string; fromProject: boolean }[];
 }
@@ -31,46 +26,35 @@ export function hasCodemode(pi: ExtensionAPI): boolean {
   return pi.getActiveTools().includes("codemode");
 }
 
-/** What `--model sonnet` and the like would choose. */
-function families({ modelRegistry: registry }: ExtensionContext): Record<string, string> {
-  const modelRuntime = {
-    getModels: () => registry.getAll(),
-    hasConfiguredAuth: (provider: string) => registry.getProviderAuthStatus(provider).configured,
-  } as unknown as Parameters<typeof resolveCliModel>[0]["modelRuntime"];
-  const chosen = ["sonnet", "opus", "haiku"].flatMap((cliModel) => {
-    const { model } = resolveCliModel({ cliModel, modelRuntime });
-    return model ? [[cliModel, `${model.provider}/${model.id}`]] : [];
-  });
-  return Object.fromEntries(chosen);
+export function settingsOf(ctx: ExtensionContext): SettingsManager {
+  return SettingsManager.create(ctx.cwd, getAgentDir(), { projectTrusted: ctx.isProjectTrusted() });
 }
 
 /** What the settings have Pi load. */
-export function resources(ctx: ExtensionContext): ReturnType<DefaultPackageManager["resolve"]> {
-  const [cwd, agentDir] = [ctx.cwd, getAgentDir()];
-  const settingsManager = SettingsManager.create(cwd, agentDir, { projectTrusted: ctx.isProjectTrusted() });
-  const packages = new DefaultPackageManager({ cwd, agentDir, settingsManager, builtinExtensions: BUILTIN_EXTENSIONS });
-  return packages.resolve(async () => "skip");
+export function resources(ctx: ExtensionContext): Promise<ResolvedPaths> {
+  const options = { cwd: ctx.cwd, agentDir: getAgentDir(), builtinExtensions: BUILTIN_EXTENSIONS };
+  return new DefaultPackageManager({ ...options, settingsManager: settingsOf(ctx) }).resolve(async () => "skip");
 }
 
-/** The extensions for a saved agent to select from. */
-async function installed(ctx: ExtensionContext): Promise<Offer["extensions"]> {
-  return (await resources(ctx)).extensions
+export function enabledExtensions({ extensions }: ResolvedPaths): Offer["extensions"] {
+  return extensions
     .filter(({ enabled }) => enabled)
     .map(({ path, metadata }) => ({ path, source: metadata.source, fromProject: metadata.scope === "project" }));
 }
 
-export async function offer(pi: ExtensionAPI, ctx: ExtensionContext, withExtensions: boolean): Promise<Offer> {
-  const brief = ({ provider, id, contextWindow }: Model): Model => ({
-    provider,
-    id,
-    contextWindow: Math.floor(contextWindow || 0),
-  });
+/** `modelNames` are those that the agent may turn out to use. Only a saved agent can select extensions. */
+export async function offer(
+  pi: ExtensionAPI,
+  ctx: ExtensionContext,
+  modelNames: string[],
+  withExtensions: boolean,
+): Promise<Offer> {
   return {
     model: ctx.model && brief(ctx.model),
     thinking: pi.getThinkingLevel(),
-    available: { models: ctx.modelRegistry.getAvailable().map(brief), families: families(ctx) },
+    available: await available(ctx, modelNames),
     codemode: hasCodemode(pi),
-    extensions: withExtensions ? await installed(ctx) : [],
+    extensions: withExtensions ? enabledExtensions(await resources(ctx)) : [],
   };
 }
 

@@ -1,4 +1,4 @@
-/** Every use of a hook that Pi does not promise. Each is detected first, and has a public fallback. */
+/** Every use of a hook that Pi does not promise. Each is detected first, and says what happens without it. */
 
 import { rmSync, statSync, truncateSync } from "node:fs";
 import { type ExtensionContext, type SessionEntry, SettingsManager } from "@earendil-works/pi-coding-agent";
@@ -29,6 +29,34 @@ export function adjustCompaction(adjust: (usual: Compaction) => Compaction): boo
     return adjust(usual.apply(this, args));
   };
   return true;
+}
+
+type Settings = ReturnType<SettingsManager["getSettings"]>;
+
+/**
+ * Lays these settings over those that this process has read. Pi has no flag for a project's settings file.
+ * Gives a check of whether Pi has asked for a setting since. Without that, the agent does not start.
+ */
+export function overrideSettings(overrides: Partial<Settings>): () => boolean {
+  type Manager = SettingsManager & Record<string, unknown>;
+  const prototype = (SettingsManager?.prototype ?? {}) as Manager;
+  /** Pi builds its merged settings anew on each reload, so each such object gets the overrides once. */
+  const done = new WeakSet<object>();
+  let applied = false;
+  for (const name of Object.getOwnPropertyNames(prototype).filter((name) => name.startsWith("get"))) {
+    const getter = prototype[name];
+    if (typeof getter !== "function") continue;
+    prototype[name] = function (this: Manager, ...args: unknown[]): unknown {
+      const merged = (): object | undefined => Reflect.get(this, "settings");
+      if (merged() && !done.has(merged() ?? {})) {
+        this.applyOverrides(overrides);
+        done.add(merged() ?? {});
+        applied = true;
+      }
+      return getter.apply(this, args);
+    };
+  }
+  return () => applied;
 }
 
 const RETRY_AFTER_MS = 1000;

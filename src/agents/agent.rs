@@ -78,7 +78,7 @@ impl Agent {
         self.spec
             .failure
             .as_ref()
-            .map(|failure| format!("{} never started, so start a new agent instead. {failure}", self.name))
+            .map(|failure| format!("{} cannot run, so start a new agent instead. {failure}", self.name))
     }
 
     /// The name of its session file. Each attempt at the first run starts another conversation.

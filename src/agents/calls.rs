@@ -42,11 +42,16 @@ impl Agents {
         } else if self.queue.len() >= MOST_QUEUED {
             Some("The queue is full: the limit is 1,000 queued runs. Wait for some to end.".into())
         } else {
-            self.over_total().then(|| self.total_spent())
+            self.ban()
         }
     }
 
-    pub(super) fn total_spent(&self) -> String {
+    /// Why no run at all may start now.
+    pub(super) fn ban(&self) -> Option<String> {
+        self.limits.refusal.clone().or_else(|| self.over_total().then(|| self.total_spent()))
+    }
+
+    fn total_spent(&self) -> String {
         let spent = figures::dollars(self.total_cost());
         format!(
             "This conversation's agents have spent {spent}, which reaches maxTotalCost. Only the user can raise it."
@@ -74,6 +79,9 @@ impl Agents {
         let run = self.new_run(RunId { agent: task.id, number: 1 }, task.prompt, caller);
         let at = self.add(Agent::new(name, task.spec, run));
         self.queue.push_back(at);
+        for note in self.agents[at].spec.notes.clone() {
+            self.remark(at, note);
+        }
         if let Some(error) = self.agents[at].spec.failure.clone() {
             self.end(at, Outcome::Failed { error });
         }

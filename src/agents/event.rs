@@ -125,6 +125,8 @@ pub enum Report {
         text: String,
         replace: bool,
     },
+    /// The text so far is a complete message.
+    MessageEnded,
     ToolUsed,
     /// It has edited or written this file.
     Touched(PathBuf),
@@ -134,6 +136,8 @@ pub enum Report {
     },
     /// A turn with tool calls is over. The agent waits for the verdict.
     Turn,
+    /// An extension has set the agent working outside a run.
+    Unprompted,
     /// An answer to the output schema, or what is wrong with it.
     Submitted(Result<Value, String>),
     Pending(Vec<String>),

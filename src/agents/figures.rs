@@ -54,3 +54,8 @@ pub fn some_of(items: &[String]) -> String {
     let first = items[..items.len().min(SHOWN)].join(", ");
     if items.len() > SHOWN { format!("{first} and {} more", items.len() - SHOWN) } else { first }
 }
+
+/// Whether a character would act on the terminal or reorder the text around it, instead of being shown.
+pub fn is_control(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}

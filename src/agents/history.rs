@@ -1,5 +1,7 @@
 //! The journal's entries, and how they rebuild the core. `docs/journal.md` describes the format.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use super::*;
@@ -18,17 +20,27 @@ pub enum Entry {
     Tidied { agent: AgentId, note: String, again: bool },
 }
 
+/// Agents whose first run has yet to be read.
+type Announced = BTreeMap<AgentId, (String, Spec)>;
+
+const LOST_PROMPT: &str = "(This task's line in the journal is damaged.)";
+/// A run number further ahead than this is itself damaged.
+const MOST_LOST_RUNS: usize = 100;
+
 impl Agents {
     /// Replays a journal. Runs that it leaves open were lost in a crash, and end as stopped.
     pub fn restore(limits: Limits, entries: Vec<Entry>, now: Millis) -> (Self, Vec<Effect>) {
         let mut core = Self::new(limits);
-        let mut announced = HashMap::new();
+        let mut announced = Announced::new();
         let mut last_seen = HashMap::new();
         for entry in entries {
             if let Entry::Run { run, at, .. } | Entry::Progress { run, at, .. } = &entry {
                 last_seen.insert(run.agent.clone(), *at);
             }
             core.replay(entry, &mut announced);
+        }
+        for id in announced.keys().cloned().collect::<Vec<_>>() {
+            core.ensure_run(&RunId { agent: id, number: 1 }, &mut announced);
         }
         for at in 0..core.agents.len() {
             core.now = last_seen.get(&core.agents[at].id).copied().unwrap_or_default();
@@ -42,30 +54,62 @@ impl Agents {
         (core, effects)
     }
 
-    /// `None` when the entry refers to something that a damaged line should have introduced.
-    fn replay(&mut self, entry: Entry, announced: &mut HashMap<AgentId, (String, Spec)>) -> Option<()> {
+    /// Adds this run and any before it that are missing, so that a damaged line costs only what it held.
+    fn ensure_run(&mut self, id: &RunId, announced: &mut Announced) -> Option<()> {
+        let known = self.get(&id.agent).map_or(0, |agent| agent.run.id.number);
+        if id.number > known + MOST_LOST_RUNS {
+            return None;
+        }
+        for number in known + 1..=id.number {
+            let spec = announced.get(&id.agent).map(|(_, spec)| spec).or(self.get(&id.agent).map(|agent| &agent.spec));
+            let by = if spec.is_some_and(|spec| spec.parent.is_some()) { Actor::Agent } else { Actor::Model };
+            let run = Run::new(RunId { number, ..id.clone() }, LOST_PROMPT.into(), by, 0);
+            match self.at(&id.agent) {
+                Some(at) => self.replace_run(at, run),
+                None => {
+                    // Without its spec, the agent's restrictions are unknown. It can be read, and cannot run.
+                    let failure = Some("Its line in the journal is damaged.".into());
+                    let lost = || (id.agent.to_string(), Spec { failure, ..Spec::default() });
+                    let (name, spec) = announced.remove(&id.agent).unwrap_or_else(lost);
+                    self.add(Agent::new(name, spec, run));
+                }
+            }
+        }
+        Some(())
+    }
+
+    /// The run before is still active only if its `ended` line is damaged.
+    fn replace_run(&mut self, at: usize, next: Run) {
+        let run = &mut self.agents[at].run;
+        if run.is_active() {
+            let at = run.tally.started_at.unwrap_or_default();
+            run.status = Status::Ended(Ending { at, outcome: Outcome::Stopped { cause: Cause::Crash } });
+            self.undelivered.extend(run.is_owed().then(|| run.id.clone()));
+        }
+        self.agents[at].begin(next);
+    }
+
+    /// `None` when the entry names nothing that can be restored.
+    fn replay(&mut self, entry: Entry, announced: &mut Announced) -> Option<()> {
+        if let Entry::Run { run, .. }
+        | Entry::Amended { run, .. }
+        | Entry::Progress { run, .. }
+        | Entry::Ended { run, .. } = &entry
+        {
+            self.ensure_run(run, announced)?;
+        }
         match entry {
             Entry::Agent { id, name, spec } => drop(announced.insert(id, (name, *spec))),
-            Entry::Run { run, prompt, by, at } => {
-                let run = Run::new(run, prompt, by, 0);
-                if let Some((name, spec)) = announced.remove(&run.id.agent) {
-                    self.add(Agent::new(name, spec, run));
-                } else {
-                    let agent = self.at(&run.id.agent)?;
-                    let agent = &mut self.agents[agent];
-                    if agent.run.is_active() {
-                        agent.run.status =
-                            Status::Ended(Ending { at, outcome: Outcome::Stopped { cause: Cause::Crash } });
-                    }
-                    agent.begin(run);
-                }
+            Entry::Run { run, prompt, by, .. } => {
+                let run = self.run_mut(&run)?;
+                (run.prompt, run.by) = (prompt, by);
             }
             Entry::Amended { run, text } => self.run_mut(&run)?.prompt += &format!("\n\n{text}"),
             Entry::Progress { run, tally, .. } => self.run_mut(&run)?.tally = tally,
             Entry::Ended { run: id, ending, tally } => {
                 let run = self.run_mut(&id)?;
                 (run.status, run.tally) = (Status::Ended(ending), tally);
-                let owed = run.by != Actor::Agent;
+                let owed = run.is_owed();
                 let at = self.at(&id.agent)?;
                 self.agents[at].untidy =
                     self.agents[at].spec.worktree.as_ref().is_some_and(|worktree| worktree.cleanup);

@@ -8,8 +8,8 @@ impl Agents {
         while self.slots_taken() < self.limits.max_concurrent
             && let Some(at) = self.queue.pop_front()
         {
-            if self.over_total() {
-                self.end(at, Outcome::Failed { error: self.total_spent() });
+            if let Some(error) = self.ban() {
+                self.end(at, Outcome::Failed { error });
                 self.unpark();
                 continue;
             }
@@ -56,6 +56,9 @@ impl Agents {
         self.queue.retain(|&queued| queued != at);
         self.running.retain(|&running| running != at);
         let run = &mut self.agents[at].run;
+        if let Status::Running(attempt) = &run.status {
+            run.tally.text = attempt.messages.report(&run.tally.text);
+        }
         let unread = run.attempt().map(|attempt| attempt.pending.clone()).unwrap_or_default();
         run.tally
             .notes
@@ -64,7 +67,7 @@ impl Agents {
         run.status = Status::Ended(ending.clone());
         let (id, tally) = (run.id.clone(), run.tally.clone());
         self.record(Entry::Ended { run: id.clone(), ending, tally });
-        self.undelivered.extend((self.agents[at].run.by != Actor::Agent).then(|| id.clone()));
+        self.undelivered.extend(self.agents[at].run.is_owed().then(|| id.clone()));
         self.stop_offspring(at);
         for text in unread {
             self.remark(at, format!("Not read: {text}"));

@@ -3,6 +3,7 @@
 //! Time is passed in and nothing here does I/O, so every race is a plain test.
 
 mod agent;
+mod answer;
 mod budget;
 mod calls;
 mod changes;
@@ -54,6 +55,8 @@ pub struct Limits {
     pub quiet_after: Millis,
     pub stalled_after: Millis,
     pub wake: Wake,
+    /// Why no run may start: the config has a restriction that cannot be read.
+    pub refusal: Option<String>,
 }
 
 /// When a result makes an idle model take a turn.

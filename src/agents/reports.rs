@@ -17,7 +17,8 @@ impl Agents {
         };
         attempt.heard_at = now;
         match report {
-            Report::Heard => {}
+            Report::Heard | Report::Unprompted => {}
+            Report::MessageEnded => attempt.messages.add(&tally.text),
             Report::Prompted => {
                 if !std::mem::replace(&mut tally.prompted, true) {
                     self.record_progress(at);
@@ -54,18 +55,30 @@ impl Agents {
                 attempt.dialogs.push(dialog);
             }
             Report::Withdrawn(dialog) => self.withdraw(at, &dialog),
-            Report::Note(note) => tally.notes.push(note),
+            Report::Note(note) if tally.notes.contains(&note) => {}
+            Report::Note(note) => {
+                tally.notes.push(note.clone());
+                self.remark(at, note);
+            }
             Report::Settled(result) => self.settled(at, result),
             Report::Exited { error, ready: true } => self.fail(at, error),
             Report::Exited { error, ready: false } => self.end(at, Outcome::Failed { error }),
         }
     }
 
-    /// An idle process can still act, through its own extensions. It must not be left waiting.
+    /// An idle process can still act, through its own extensions. It must not be left waiting, or go on spending.
     fn report_while_idle(&mut self, at: usize, report: Report) {
         match report {
             Report::Asked(dialog) => self.command(at, Command::Choose { dialog: dialog.id, choice: Choice::Declined }),
-            Report::Turn => self.kill(at),
+            Report::Turn | Report::Unprompted => self.kill(at),
+            Report::Spent { usage, .. } if usage != Usage::default() => {
+                if let Some(run) = self.agents[at].runs_mut().filter(|run| !run.is_active()).last() {
+                    run.tally.usage += usage;
+                    let entry = Entry::Progress { run: run.id.clone(), tally: run.tally.clone(), at: self.now };
+                    self.record(entry);
+                }
+                self.kill(at);
+            }
             _ => {}
         }
     }

@@ -8,9 +8,14 @@ use serde_json::Value;
 
 use super::{Act, Agent, AgentId, Cause, Changes, Count, Millis, Outcome, Run, figures};
 
-/// Characters of an agent's text in one result, and in all that reach the model together.
+/// Characters of an agent's text in one result, and of all that reaches the model in one turn.
 pub const RESULT_CAP: usize = 40_000;
 pub const BATCH_CAP: usize = 80_000;
+
+/// A result is left for later rather than cut shorter than this.
+const SHORTEST_PAGE: usize = 200;
+/// What a frame gains around a text: a label, a longer offset, and blank lines.
+const FRAME_GROWTH: usize = 64;
 
 const TAG: &str = "agent-result";
 
@@ -68,6 +73,23 @@ pub fn pages(runs: &[&Run], offset: usize, cap: usize) -> Vec<Page> {
     pages
 }
 
+/// The first of these results that fit into `cap` characters, with their frames and notes counted. At least one is given.
+pub fn within(cap: usize, runs: &[(&Agent, &Run)], offset: usize, sessions: &Path, now: Millis) -> Vec<AgentResult> {
+    let result = |&(agent, run): &(&Agent, &Run), page| AgentResult::new(agent, run, page, sessions, now);
+    let (mut frames, mut wanted, mut shown) = (0, 0usize, 0);
+    for run in runs {
+        let frame = result(run, Page { offset, length: 0 }).framed().chars().count() + FRAME_GROWTH;
+        wanted = wanted.saturating_add(frame + body(run.1).chars().count().saturating_sub(offset).min(SHORTEST_PAGE));
+        if shown > 0 && wanted > cap {
+            break;
+        }
+        (frames, shown) = (frames + frame, shown + 1);
+    }
+    let runs = &runs[..shown];
+    let pages = pages(&runs.iter().map(|(_, run)| *run).collect::<Vec<_>>(), offset, cap.saturating_sub(frames));
+    runs.iter().zip(pages).map(|(run, page)| result(run, page)).collect()
+}
+
 impl AgentResult {
     pub fn new(agent: &Agent, run: &Run, page: Page, sessions: &Path, now: Millis) -> Self {
         let body = body(run);
@@ -75,6 +97,7 @@ impl AgentResult {
         let worktree = agent.spec.worktree.as_ref();
         let mut notes =
             worktree.filter(|_| run.id.number == 1).map(|worktree| worktree.all_notes()).unwrap_or_default();
+        notes.extend(agent.spec.notes.iter().filter(|_| run.id.number == 1).cloned());
         if agent.spec.tools.as_ref().is_some_and(Vec::is_empty) {
             notes.push("It has no tools, because `tools` was []. Leave `tools` out for the usual ones.".into());
         }

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::answer::Messages;
 use super::budget::Meter;
 use super::{Millis, RunId};
 
@@ -39,6 +40,11 @@ impl Run {
 
     pub fn is_active(&self) -> bool {
         self.ending().is_none()
+    }
+
+    /// Whether the main conversation has yet to get its result.
+    pub(super) fn is_owed(&self) -> bool {
+        self.by != Actor::Agent && self.delivery != Delivery::Delivered
     }
 
     pub fn is_reportable(&self) -> bool {
@@ -126,6 +132,7 @@ pub struct Attempt {
     pub(super) spent: Millis,
     pub(super) ticking_since: Option<Millis>,
     pub(super) meter: Meter,
+    pub(super) messages: Messages,
     pub(super) reminded: bool,
     pub(super) repaired: bool,
     pub(super) stall: Stall,

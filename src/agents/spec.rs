@@ -53,6 +53,12 @@ pub struct Spec {
     pub autocompact: Option<f64>,
     pub output_schema: Option<Value>,
     pub budget: Budget,
+    /// Where it differs from what its file or call asks for. Its pane and its first result say so.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    /// Its directory is the session's in another checkout, so it may hold a copy of the project's `.pi`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub mirrors_project: bool,
     /// Why it could not be set up. Such an agent is listed as failed, and never gets a process.
     pub failure: Option<String>,
 }
@@ -60,7 +66,9 @@ pub struct Spec {
 impl Spec {
     /// The context size, in tokens, at which the agent compacts early.
     pub fn compacts_at(&self) -> Option<u64> {
-        self.autocompact.map(|percent| (self.model.context_window as f64 * percent / 100.0) as u64)
+        self.autocompact
+            .filter(|_| self.model.context_window > 0)
+            .map(|percent| (self.model.context_window as f64 * percent / 100.0) as u64)
     }
 }
 

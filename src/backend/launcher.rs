@@ -29,8 +29,12 @@ pub struct Launcher<'a> {
     pub sessions: &'a Path,
     /// What has changed in the user's environment since we started.
     pub environment: &'a BTreeMap<String, Option<String>>,
-    /// The name and description of each saved agent that this one may start.
-    pub subagents: Vec<(String, String)>,
+    /// The saved agents that this one may start, as its model is to see them. Empty if there are none.
+    pub subagents: String,
+    /// The model names that those may use.
+    pub model_names: Vec<String>,
+    /// Extension flags of the main Pi that this agent's Pi has turned down.
+    pub unknown_flags: &'a [String],
 }
 
 /// The part of a start that reads or writes the agent's session file, and so blocks.
@@ -47,6 +51,12 @@ pub fn open_session(spec: &Spec, command: &mut Command, session: &Path) -> Resul
 impl Launcher<'_> {
     pub fn session_file(&self, agent: &Agent) -> PathBuf {
         self.sessions.join(agent.session_name())
+    }
+
+    /// The tools that no agent gets, on any backend.
+    pub(super) fn excluded_tools(&self) -> Vec<String> {
+        let lists = self.config.exclude_tools.iter().chain(&self.host.excluded_tools);
+        lists.flat_map(|list| list.split(',')).map(|name| name.trim().to_owned()).collect()
     }
 
     /// Nothing about the task is in the arguments or the environment.

@@ -1,33 +1,44 @@
 //! The catalog as it is shown: to people, to scripts, and to the model.
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::names::Available;
 use super::saved::Saved;
 use super::{Catalog, Problem};
 use crate::agents::Backend;
 use crate::agents::figures::{excerpt, one_line};
 
-impl Saved {
-    /// `known` are the session's tools, where there is a session.
-    fn all_warnings(&self, known: &[String]) -> Vec<String> {
-        let named = self
-            .tools
-            .iter()
-            .flatten()
-            .map(|tool| tool.trim_start_matches('!'))
-            .filter(|tool| !tool.contains(['*', '?', '(']) && !tool.starts_with("mcp__"));
-        let missing = named.filter(|tool| {
-            self.backend == Backend::Pi
-                && !known.is_empty()
-                && !known.iter().any(|name| name.eq_ignore_ascii_case(tool))
-        });
-        let missing =
-            missing.map(|tool| format!("Pi has no tool {tool}")).filter(|warning| !self.warnings.contains(warning));
-        self.warnings.iter().cloned().chain(missing).collect()
-    }
+/// What a Pi has for agents to use. Each list is empty where it is not known.
+#[derive(Debug, Default, Deserialize)]
+pub struct Inventory {
+    pub tools: Vec<String>,
+    pub available: Available,
 }
 
 impl Catalog {
+    /// The warnings about an agent's file, and about the tools and the model that it names and Pi lacks.
+    pub fn warnings(&self, agent: &Saved, Inventory { tools, available }: &Inventory) -> Vec<String> {
+        let mut warnings = agent.warnings.clone();
+        if agent.backend != Backend::Pi {
+            return warnings;
+        }
+        let named = agent.tools.iter().flatten().map(|tool| tool.trim_start_matches('!'));
+        let exact = named.filter(|tool| !tool.contains(['*', '?', '(']) && !tool.starts_with("mcp__"));
+        let missing =
+            exact.filter(|tool| !tools.is_empty() && !tools.iter().any(|name| name.eq_ignore_ascii_case(tool)));
+        warnings
+            .extend(missing.map(|tool| format!("Pi has no tool {tool}")).filter(|new| !agent.warnings.contains(new)));
+        if !available.models.is_empty() {
+            let prefix = format!("{}: ", agent.path.display());
+            warnings.extend(
+                self.model_of(agent, available)
+                    .map_or_else(|error| Some(error.replacen(&prefix, "", 1)), |choice| choice.note),
+            );
+        }
+        warnings
+    }
+
     /// The broken files, and the project that is left out.
     pub fn errors(&self) -> Vec<Problem> {
         let message = "its agent files and aliases are not loaded, because the project is not trusted. Use /trust in Pi, or start with -a";
@@ -39,18 +50,18 @@ impl Catalog {
         self.problems.iter().cloned().chain(withheld).collect()
     }
 
-    pub fn to_json(&self) -> Value {
+    pub fn to_json(&self, inventory: &Inventory) -> Value {
         let describe = |agent: &Saved| {
             json!({
                 "name": agent.name, "description": agent.description, "model": agent.model.as_ref().or(agent.profile.as_ref()),
                 "thinking": agent.thinking, "tools": agent.tools, "maxTurns": agent.max_turns,
-                "path": agent.path.to_string_lossy(), "warnings": agent.warnings,
+                "path": agent.path.to_string_lossy(), "warnings": self.warnings(agent, inventory),
             })
         };
         json!({ "agents": self.agents.iter().map(describe).collect::<Vec<_>>(), "errors": self.errors() })
     }
 
-    pub fn to_text(&self, known_tools: &[String]) -> String {
+    pub fn to_text(&self, inventory: &Inventory) -> String {
         let mut lines = Vec::new();
         for agent in &self.agents {
             let model =
@@ -69,7 +80,7 @@ impl Catalog {
                 format!("  {}", excerpt(&one_line(&agent.description), 160)),
                 format!("  {}", agent.path.display()),
             ]);
-            lines.extend(agent.all_warnings(known_tools).iter().map(|warning| format!("  warning: {warning}")));
+            lines.extend(self.warnings(agent, inventory).iter().map(|warning| format!("  warning: {warning}")));
         }
         if lines.is_empty() {
             lines.push(format!("There are no saved agents. `{} agents init` adds four to start from.", crate::NAME));

@@ -5,9 +5,11 @@ pub mod listing;
 pub mod models;
 pub mod names;
 pub mod saved;
+pub mod search;
 pub mod selectors;
 pub mod trust;
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -51,6 +53,14 @@ impl fmt::Display for Problem {
             self.message
         )
     }
+}
+
+/// Without a model, the agent runs on the session's.
+#[derive(Debug, Default)]
+pub struct ModelChoice {
+    pub model: Option<Model>,
+    pub thinking: Option<Thinking>,
+    pub note: Option<String>,
 }
 
 #[derive(Debug, Default)]
@@ -136,10 +146,35 @@ impl Catalog {
     }
 
     /// The model that a saved agent names, directly or through a profile.
-    pub fn model_of(&self, agent: &Saved, available: &Available) -> Result<Option<(Model, Option<Thinking>)>, String> {
+    pub fn model_of(&self, agent: &Saved, available: &Available) -> Result<ModelChoice, String> {
         let named = agent.model.as_ref().map(|model| self.names.resolve(model, available));
         let chosen = named.or_else(|| agent.profile.as_ref().map(|profile| self.names.profile(profile, available)));
-        chosen.transpose().map_err(|error| format!("{}: {error}", agent.path.display()))
+        // Shared agent files say `sonnet` to mean a good model. A provider or an alias is the user's own choice.
+        let is_suggestion = |name: &&String| {
+            let matches_some = available.models.iter().any(|model| model.id.eq_ignore_ascii_case(name));
+            !(name.contains('/')
+                || matches_some
+                || self.names.aliases.contains_key(*name)
+                || self.names.profiles.contains_key(*name))
+        };
+        match (chosen, agent.model.as_ref().filter(is_suggestion)) {
+            (None, _) => Ok(ModelChoice::default()),
+            (Some(Ok((model, thinking))), _) => Ok(ModelChoice { model: Some(model), thinking, note: None }),
+            (Some(Err(_)), Some(name)) => {
+                let note = format!(
+                    "The model {name:?} is not available, so the agent runs on the session's model. `modelAliases` in the config can name another for it."
+                );
+                Ok(ModelChoice { note: Some(note), ..ModelChoice::default() })
+            }
+            (Some(Err(error)), None) => Err(format!("{}: {error}", agent.path.display())),
+        }
+    }
+
+    /// The model names in use, for Pi to say what its `--model` would make of each.
+    pub fn model_names(&self) -> Vec<String> {
+        let named = self.agents.iter().filter_map(|agent| agent.model.as_ref()).chain(self.names.targets());
+        let names: BTreeSet<String> = named.map(|name| models::split_thinking(name.trim()).0.to_lowercase()).collect();
+        names.into_iter().collect()
     }
 
     pub fn find(&self, name: &str) -> Result<&Saved, String> {
@@ -148,9 +183,7 @@ impl Catalog {
             return Err(format!("The saved agent {name} cannot be used, because {reason}."));
         }
         self.agents.iter().find(|agent| agent.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
-            let names: Vec<&str> = self.agents.iter().map(|agent| agent.name.as_str()).collect();
-            let choices =
-                if names.is_empty() { "There are none.".into() } else { format!("There are: {}.", names.join(", ")) };
+            let choices = search::choices(&self.agents.iter().collect::<Vec<_>>(), name);
             let withheld = if self.withheld.is_some() {
                 " The project's own are not loaded, because it is not trusted."
             } else {

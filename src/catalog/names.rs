@@ -1,4 +1,4 @@
-//! Other names for models: aliases, profiles, and Claude's family names.
+//! Other names for models: aliases, profiles, and the short names that Pi's `--model` takes.
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::saved::parse_yaml;
 use super::{Problem, models};
 use crate::agents::{Model, Thinking};
-use crate::config::read_text;
+use crate::config::{parse_json, read_text};
 
 #[derive(Debug, Default)]
 pub struct Names {
@@ -42,11 +42,12 @@ impl Candidate {
     }
 }
 
-/// The models that have credentials, and what Pi's own `--model` makes of `sonnet`, `opus` and `haiku`.
+/// The models that have credentials, and what Pi's own `--model` makes of each short name that is in use.
 #[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Available {
     pub models: Vec<Model>,
-    pub families: BTreeMap<String, String>,
+    pub short_names: BTreeMap<String, String>,
 }
 
 fn read<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T, String>) -> Result<Option<T>, Problem> {
@@ -68,7 +69,7 @@ impl Names {
             #[serde(default, rename = "modelAliases")]
             aliases: BTreeMap<String, String>,
         }
-        let settings = read(path, |text| serde_json::from_str::<Settings>(text).map_err(|error| error.to_string()))?;
+        let settings = read(path, parse_json::<Settings>)?.flatten();
         self.aliases.extend(settings.into_iter().flat_map(|settings| settings.aliases));
         Ok(())
     }
@@ -94,6 +95,12 @@ impl Names {
         Ok(())
     }
 
+    /// Every name that an alias or a profile leads to.
+    pub fn targets(&self) -> impl Iterator<Item = &String> {
+        let candidates = self.profiles.values().flat_map(|profile| &profile.candidates);
+        self.aliases.values().chain(candidates.map(|candidate| &candidate.model))
+    }
+
     /// Follows aliases to their end. The first thinking suffix on the way wins.
     pub fn expand<'a>(&'a self, wanted: &'a str) -> Result<(&'a str, Option<Thinking>), String> {
         let (mut name, mut thinking, mut trail) = (wanted.trim(), None, Vec::new());
@@ -108,7 +115,7 @@ impl Names {
         }
     }
 
-    /// An alias, a profile, a model or a family, in that order.
+    /// An alias, a profile, a model or a short name, in that order.
     pub fn resolve(&self, wanted: &str, available: &Available) -> Result<(Model, Option<Thinking>), String> {
         let (name, outer) = self.expand(wanted)?;
         let (bare, suffix) = models::split_thinking(name);
@@ -136,7 +143,9 @@ impl Names {
 
 fn concrete(name: &str, available: &Available) -> Result<(Model, Option<Thinking>), String> {
     let (bare, suffix) = models::split_thinking(name);
-    let family =
-        available.families.get(&bare.to_lowercase()).and_then(|model| models::resolve(model, &available.models).ok());
-    models::resolve(name, &available.models).or_else(|error| family.map(|(model, _)| (model, suffix)).ok_or(error))
+    let matched = available
+        .short_names
+        .get(&bare.to_lowercase())
+        .and_then(|model| models::resolve(model, &available.models).ok());
+    models::resolve(name, &available.models).or_else(|error| matched.map(|(model, _)| (model, suffix)).ok_or(error))
 }

@@ -39,6 +39,23 @@ pub struct Rule {
     pub allow: bool,
 }
 
+impl Rule {
+    pub fn matches(&self, name: &str) -> bool {
+        WildMatch::new_case_insensitive(&self.glob).matches(name)
+    }
+}
+
+/// The entries that `saved` denies and `replacement` allows again, in whole or in part.
+pub fn lifted<'a>(saved: &'a [String], replacement: &[String]) -> Vec<&'a str> {
+    let (before, after) = (rules(Some(saved)), rules(Some(replacement)));
+    let is_lifted = |entry: &&str| {
+        let (tool, denied) = (entry.split('(').next().unwrap_or(entry), Rule { glob: entry.to_string(), allow: false });
+        let named_again = after.iter().any(|rule| rule.allow && denied.matches(&rule.glob));
+        *entry != "*" && !allows(&before, &[entry]) && (allows(&after, &[entry, tool]) || named_again)
+    };
+    saved.iter().filter_map(|selector| selector.strip_prefix('!')).filter(is_lifted).collect()
+}
+
 /// Rules that start from "everything is allowed".
 pub fn rules(selectors: Option<&[String]>) -> Vec<Rule> {
     let Some(selectors) = selectors else { return Vec::new() };
@@ -56,6 +73,6 @@ pub fn rules(selectors: Option<&[String]>) -> Vec<Rule> {
 
 /// Whether the rules allow something that goes by all of these names.
 pub fn allows(rules: &[Rule], names: &[&str]) -> bool {
-    let matches = |rule: &&Rule| names.iter().any(|name| WildMatch::new_case_insensitive(&rule.glob).matches(name));
+    let matches = |rule: &&Rule| names.iter().any(|name| rule.matches(name));
     rules.iter().rfind(matches).is_none_or(|rule| rule.allow)
 }

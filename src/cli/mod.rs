@@ -6,12 +6,13 @@ mod servers;
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::Parser;
 
 use self::arguments::{Arguments, Mode};
+use crate::agents::figures::is_control;
 use crate::config::{self, Config};
 use crate::platform::log::Log;
 use crate::platform::tty::has_terminal;
@@ -86,10 +87,18 @@ impl Places {
     }
 }
 
-/// Prints a line that may hold text from files or agents. A reader that has gone is no error.
+/// Text from files or agents, without the characters that would act on the terminal.
+fn harmless(text: &str) -> String {
+    text.replace(|c: char| is_control(c) && c != '\n' && c != '\t', "\u{fffd}")
+}
+
+/// A reader that has gone is no error.
 fn say(text: &str) {
-    let shown = |c: char| if c.is_control() && c != '\n' && c != '\t' { char::REPLACEMENT_CHARACTER } else { c };
-    let _ = writeln!(io::stdout(), "{}", text.chars().map(shown).collect::<String>());
+    let _ = writeln!(io::stdout(), "{}", harmless(text));
+}
+
+fn say_on_stderr(text: &str) {
+    let _ = writeln!(io::stderr(), "{NAME}: {}", harmless(text));
 }
 
 /// Gives the exit code for success.
@@ -115,7 +124,7 @@ Inside it, ctrl+\\ and then ? lists its keys.";
 pub fn main() -> ExitCode {
     let args: Vec<String> = std::env::args_os().skip(1).map(|arg| arg.to_string_lossy().into_owned()).collect();
     ExitCode::from(dispatch(args).unwrap_or_else(|error| {
-        let _ = writeln!(io::stderr(), "{NAME}: {error:#}");
+        say_on_stderr(&format!("{error:#}"));
         1
     }))
 }
@@ -164,8 +173,8 @@ fn dispatch(args: Vec<String>) -> Result<u8> {
 fn launch(arguments: Arguments) -> Result<u8> {
     let Places { cwd, agent_dir, config } = Places::find(arguments.agent_dir.clone())?;
     let pi = find_pi(&config, arguments.mode)?;
-    let mut bare = Command::new(&pi[0]);
-    bare.args(&pi[1..]).args(&arguments.for_pi);
+    let mut bare = runtime::command(&pi);
+    bare.args(&arguments.for_pi);
     let launch = || -> Result<Launch> {
         let (args, max_agents, extensions) =
             (arguments.for_pi.clone(), arguments.max_agents, runtime::unpack_extensions()?);
@@ -195,6 +204,8 @@ fn launch(arguments: Arguments) -> Result<u8> {
         })
     };
     match arguments.mode {
+        // The Pi that another launch is starting has turned out to be a wrapper around us.
+        _ if runtime::is_looping() => Err(os::replace_with(&mut bare)).context("cannot start Pi"),
         Mode::Bare => Err(os::replace_with(&mut bare)).context("cannot start Pi"),
         Mode::Help => {
             let status = bare.status().context("cannot start Pi")?;

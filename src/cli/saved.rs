@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Write};
 use anyhow::{Context, Result};
 use include_dir::{Dir, include_dir};
 
-use super::{Places, say, say_json};
+use super::{Places, say, say_json, say_on_stderr};
 use crate::catalog::{Catalog, Sources, trust};
 use crate::config::Config;
 use crate::health::{self, Level};
@@ -23,11 +23,14 @@ fn sources(places: &Places) -> Sources {
 }
 
 pub fn types(places: &Places, json: bool) -> Result<u8> {
-    let catalog = Catalog::load(&sources(places));
+    let sources = sources(places);
+    let catalog = Catalog::load(&sources);
+    let inventory = health::inventory::take(&sources, &catalog);
+    Config::default().reload(&places.config).1.iter().for_each(|problem| say_on_stderr(problem));
     if json {
-        return Ok(say_json(&catalog.to_json()));
+        return Ok(say_json(&catalog.to_json(&inventory)));
     }
-    say(&catalog.to_text(&[]));
+    say(&catalog.to_text(&inventory));
     Ok(0)
 }
 

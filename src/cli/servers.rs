@@ -3,13 +3,14 @@
 use std::io::Read;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 
-use super::{Places, say, say_json};
+use super::{Places, say, say_json, say_on_stderr};
 use crate::agents::{LONGEST_PROMPT, figures};
 use crate::client::control::{self, ask};
+use crate::git::Checkout;
 use crate::protocol::control::Request;
 use crate::store::registry;
 
@@ -112,7 +113,20 @@ fn text_or_stdin(text: String) -> Result<String> {
 }
 
 pub fn run(command: Command, options: &Options, places: &Places) -> Result<u8> {
-    let server = control::find(options.server.as_deref(), &places.cwd)?.id;
+    let record = control::find(options.server.as_deref(), &places.cwd)?;
+    if options.server.is_none() && record.cwd != places.cwd {
+        let (id, there) = (&record.id, record.cwd.display());
+        let repository = |dir| Checkout::find(dir).ok().map(|checkout| checkout.common_dir);
+        if matches!(command, Command::Start { .. })
+            && repository(&places.cwd).is_some_and(|here| repository(&record.cwd) != Some(here))
+        {
+            bail!(
+                "no server is running in this repository. The server {id} would start the agent in {there}: add `--server {id}` if you mean that"
+            );
+        }
+        say_on_stderr(&format!("using the server {id}, which runs in {there}"));
+    }
+    let server = record.id;
     let request = match command {
         Command::List => Request::List,
         Command::Send { agent, message } => Request::Send { to: agent, message: text_or_stdin(message)? },

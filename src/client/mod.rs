@@ -18,7 +18,7 @@ use crate::platform::{process as os, tty};
 use crate::protocol::client::{Attach, FromClient, Launch, ToClient};
 use crate::protocol::{self, Hello};
 use crate::store::registry;
-use crate::terminal::{ENTER, LEAVE, Size};
+use crate::terminal::{ENTER, Indicators, LEAVE, Size};
 use crate::{NAME, VERSION, server};
 
 /// The argument that makes this binary a server. It is no part of the command line that users have.
@@ -119,19 +119,20 @@ impl Uplink {
 }
 
 /// The terminal in our modes, for as long as this lives.
-struct Takeover;
+struct Takeover(Indicators);
 
 impl Takeover {
     fn new() -> io::Result<Self> {
         enable_raw_mode()?;
         print(ENTER);
-        Ok(Self)
+        Ok(Self(Indicators::default()))
     }
 }
 
 impl Drop for Takeover {
     fn drop(&mut self) {
         print(LEAVE);
+        print(&self.0.turn_off());
         let _ = disable_raw_mode();
     }
 }
@@ -170,7 +171,10 @@ fn attend(stream: UnixStream, launch: Option<Launch>) -> Result<End> {
                 let uplink = uplink.clone();
                 thread::spawn(move || relay_input(&uplink));
             }
-            Ok(ToClient::Write(text)) => print(&text),
+            Ok(ToClient::Write(text)) => {
+                print(&text);
+                takeover.iter_mut().for_each(|takeover| takeover.0.observe(&text));
+            }
             Ok(ToClient::Frame(text)) => {
                 print(&text);
                 uplink.send(&FromClient::Painted);

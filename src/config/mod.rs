@@ -5,11 +5,11 @@ pub mod keymap;
 pub mod palette;
 #[cfg(test)]
 mod tests;
+mod text;
 mod watch;
 
-use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{self, Read};
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use crossterm::event::{KeyCode, KeyModifiers};
@@ -18,12 +18,14 @@ use serde_json::{Map, Value};
 
 pub use key::Key;
 pub use keymap::Keymap;
+pub use text::{parse_json, read_text};
 pub use watch::Watch;
 
 use crate::agents::{Limits, Millis, Wake};
 use crate::platform::dirs;
 
-const LARGEST_FILE: u64 = 1 << 20;
+/// Settings that limit agents, or that may name a wrapper which does. A default in their place would give agents more.
+const RESTRICTIONS: [&str; 6] = ["excludeTools", "maxTurns", "maxCost", "maxTotalCost", "piCommand", "claudeCommand"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
@@ -46,6 +48,8 @@ pub struct Config {
     pub theme: Option<String>,
     pub on_hangup: Hangup,
     pub notifications: bool,
+    /// The keys that have a value from the file. `None` until a file has been read.
+    pub keys_read: Option<BTreeSet<&'static str>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
@@ -65,6 +69,7 @@ impl Default for Config {
                 quiet_after: 180_000,
                 stalled_after: 600_000,
                 wake: Wake::Each,
+                refusal: None,
             },
             max_turns: 80,
             warm_agents: 1,
@@ -81,6 +86,7 @@ impl Default for Config {
             theme: None,
             on_hangup: Hangup::Auto,
             notifications: true,
+            keys_read: None,
             agent_dirs: Vec::new(),
             model_aliases: BTreeMap::new(),
             prefix: Key::new(KeyCode::Char('\\'), KeyModifiers::CONTROL),
@@ -131,42 +137,71 @@ const KEYS: &[(&str, Setter)] = keys! {
 
 impl Config {
     /// Reads the file. Whatever is wrong in it is named, and keeps the value that it has in `self`.
+    /// If a restriction has no earlier value to keep, agents are refused.
     pub fn reload(&self, path: &Path) -> (Self, Vec<String>) {
         let parsed = match read_text(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Map::new()),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             Err(error) => Err(error.to_string()),
-            Ok(text) if text.trim().is_empty() => Ok(Map::new()),
-            Ok(text) => serde_json::from_str(&text).map_err(|error| format!("not a JSON object: {error}")),
+            Ok(text) => parse_json(&text).map_err(|error| format!("not a JSON object: {error}")),
         };
-        let (config, problems) = match parsed {
-            Ok(values) => self.with(&values),
-            Err(problem) => (self.clone(), vec![format!("{problem}. The settings stay as they were.")]),
+        let (mut config, problems) = match parsed {
+            Ok(None) => (Self::default(), Vec::new()),
+            Ok(Some(values)) => self.with(&values),
+            Err(cause) => (
+                self.clone(),
+                vec![Problem { cause, blocks: self.keys_read.is_none(), kept: " The settings stay as they were." }],
+            ),
         };
-        (config, problems.into_iter().map(|problem| format!("{}: {problem}", path.display())).collect())
+        let describe = |Problem { cause, blocks, kept }: &Problem| {
+            format!(
+                "{}: {cause}.{}",
+                path.display(),
+                if *blocks { " No agent starts until that is corrected." } else { kept }
+            )
+        };
+        if let Some(blocking) = problems.iter().find(|problem| problem.blocks) {
+            config.limits.refusal = Some(describe(blocking));
+        }
+        (config, problems.iter().map(describe).collect())
     }
 
-    fn with(&self, values: &Map<String, Value>) -> (Self, Vec<String>) {
-        let mut config = Self::default();
-        let mut problems = Vec::new();
+    fn with(&self, values: &Map<String, Value>) -> (Self, Vec<Problem>) {
+        let (mut config, mut problems, mut read) = (Self::default(), Vec::new(), BTreeSet::new());
         for (key, value) in values.iter().filter(|(key, value)| !value.is_null() && *key != "$schema") {
-            match KEYS.iter().find(|(known, _)| known == key) {
-                Some((_, set)) => {
-                    if let Err(expected) = set(&mut config, Ok(value)) {
-                        let _ = set(&mut config, Err(self));
-                        problems.push(format!("{key} must be {expected}, not {value}. It keeps its last good value."));
-                    }
-                }
-                None => {
-                    let near = KEYS.iter().map(|(known, _)| known).min_by_key(|known| strsim::levenshtein(known, key));
-                    let hint = near
-                        .filter(|near| strsim::levenshtein(near, key) <= 3)
-                        .map(|near| format!(" Did you mean {near}?"));
-                    problems.push(format!("unknown key {key:?}.{}", hint.unwrap_or_default()));
-                }
+            let Some(&(key, set)) = KEYS.iter().find(|(known, _)| known == key) else {
+                problems.push(unknown_key(key, values));
+                continue;
+            };
+            if let Err(expected) = set(&mut config, Ok(value)) {
+                let _ = set(&mut config, Err(self));
+                let had_value = self.keys_read.as_ref().is_some_and(|keys| keys.contains(key));
+                let cause = format!("{key} must be {expected}, not {value}");
+                let blocks = !had_value && RESTRICTIONS.contains(&key);
+                problems.push(Problem { cause, blocks, kept: " It keeps its last good value." });
+                read.extend(had_value.then_some(key));
+            } else {
+                read.insert(key);
             }
         }
-        (config, problems)
+        (Self { keys_read: Some(read), ..config }, problems)
     }
+}
+
+struct Problem {
+    cause: String,
+    /// Whether agents are refused because of it. Otherwise `kept` says what applies instead.
+    blocks: bool,
+    kept: &'static str,
+}
+
+/// A misspelt restriction is one that cannot be read.
+fn unknown_key(key: &str, values: &Map<String, Value>) -> Problem {
+    let distance = |known: &&str| strsim::levenshtein(&known.to_lowercase(), &key.to_lowercase());
+    let near = KEYS.iter().map(|(known, _)| *known).min_by_key(distance).filter(|near| distance(near) <= 3);
+    let blocks =
+        near.is_some_and(|near| distance(&near) <= 2 && RESTRICTIONS.contains(&near) && !values.contains_key(near));
+    let hint = near.map(|near| format!(" (did you mean {near}?)")).unwrap_or_default();
+    Problem { cause: format!("unknown key {key:?}{hint}"), blocks, kept: "" }
 }
 
 pub fn path(agent_dir: &Path, cwd: &Path) -> PathBuf {
@@ -174,16 +209,6 @@ pub fn path(agent_dir: &Path, cwd: &Path) -> PathBuf {
         Ok(typed) if !typed.is_empty() => dirs::resolve(&typed, cwd),
         _ => agent_dir.join("pi-agents/config.json"),
     }
-}
-
-/// A file that a person wrote, of at most 1 MiB.
-pub fn read_text(path: &Path) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > LARGEST_FILE {
-        return Err(io::Error::other("the file is larger than the limit of 1 MiB"));
-    }
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 fn typed<T: DeserializeOwned>(value: &Value, expected: &'static str) -> Result<T, &'static str> {

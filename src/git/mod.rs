@@ -44,6 +44,11 @@ pub fn in_project(dir: &Path, project: &Path) -> bool {
     }
 }
 
+/// Whether `dir` is the same folder as `project`, in another checkout of its repository.
+pub fn mirrors(dir: &Path, project: &Path) -> bool {
+    dir != project && in_project(dir, project) && in_project(project, dir)
+}
+
 /// Makes a repository of the files in `dir`, with one commit on `main`. The user's hooks and signing do not apply.
 pub fn init_with_commit(dir: &Path, message: &str) -> Result<()> {
     let git = Git::at(dir).anonymous().config("core.hooksPath=/dev/null");

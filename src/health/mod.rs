@@ -1,15 +1,19 @@
 //! The doctor: checks what the product depends on, and says how to mend what is wrong.
 
+pub mod inventory;
 mod rivals;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
 use semver::Version;
 
 use crate::agents::Backend;
-use crate::agents::figures::count;
+use crate::agents::figures::{count, some_of};
 use crate::backend::claude::launch::{INSTALL, SIGN_IN};
+use crate::backend::claude::version;
+use crate::catalog::listing::Inventory;
 use crate::catalog::{Catalog, Sources};
 use crate::config::Config;
 use crate::platform::{dirs, log};
@@ -61,7 +65,7 @@ pub fn examine(sources: &Sources, config_file: &Path) -> Vec<Finding> {
         findings.push(Finding::new(Level::Fine, "config", format!("{}{state}", config_file.display())));
     }
     findings.extend(problems.into_iter().map(|problem| Finding::new(Level::Problem, "config", problem)));
-    findings.extend(agents(&catalog));
+    findings.extend(agents(&catalog, &inventory::take(sources, &catalog)));
     findings.extend(rivals::find(&sources.agent_dir, &sources.cwd));
     findings.push(Finding::new(Level::Fine, "log", log::path().display().to_string()));
     findings
@@ -130,10 +134,21 @@ fn claude(config: &Config, catalog: &Catalog) -> Finding {
             "claude",
             format!("`{}` does not run, and agents with backend: claude need it. {INSTALL}", words.join(" ")),
         ),
-        Some(_) if ask(&["auth", "status"]).is_none() => {
-            Finding::new(level, "claude", format!("signed out. {SIGN_IN}"))
-        }
-        Some(version) => Finding::new(Level::Fine, "claude", version),
+        Some(said) => match (version::check(&said), ask(&["auth", "status"])) {
+            (Err(problem), _) => Finding::new(level, "claude", problem.to_string()),
+            (_, None) => Finding::new(level, "claude", format!("signed out. {SIGN_IN}")),
+            (_, Some(status)) => Finding::new(Level::Fine, "claude", format!("{said}, {}", billing(&status))),
+        },
+    }
+}
+
+/// `status` is what `claude auth status` printed. In the mode that agents use, a key wins over a sign-in.
+fn billing(status: &str) -> String {
+    let status: serde_json::Value = serde_json::from_str(status).unwrap_or_default();
+    match (status["apiKeySource"].as_str(), status["apiProvider"].as_str().filter(|name| *name != "firstParty")) {
+        (_, Some(provider)) => format!("billed through {provider}"),
+        (Some(source), _) => format!("billed to the key from {source}, even if you are signed in"),
+        (None, None) => "billed to your Claude sign-in".into(),
     }
 }
 
@@ -163,7 +178,7 @@ fn terminal() -> Vec<Finding> {
     findings
 }
 
-fn agents(catalog: &Catalog) -> Vec<Finding> {
+fn agents(catalog: &Catalog, inventory: &Inventory) -> Vec<Finding> {
     let finding = |level, text| Finding::new(level, "agents", text);
     let mut findings = vec![finding(Level::Fine, count(catalog.agents.len(), "saved agent"))];
     let level = |problem| if catalog.problems.contains(problem) { Level::Problem } else { Level::Note };
@@ -177,9 +192,13 @@ fn agents(catalog: &Catalog) -> Vec<Finding> {
             .find_map(|alias| catalog.names.expand(alias).err())
             .map(|cycle| finding(Level::Problem, cycle)),
     );
+    // A collection of hundreds of files has the same few warnings over and over.
+    let mut warned: BTreeMap<String, Vec<String>> = BTreeMap::new();
     for agent in &catalog.agents {
         let say = |text: &str| format!("{}: {text}", agent.path.display());
-        findings.extend(agent.warnings.iter().map(|warning| finding(Level::Note, say(warning))));
+        for warning in catalog.warnings(agent, inventory) {
+            warned.entry(warning).or_default().push(agent.path.display().to_string());
+        }
         let unknown = agent.profile.iter().filter(|profile| !catalog.names.profiles.contains_key(*profile));
         findings.extend(
             unknown.map(|profile| finding(Level::Problem, say(&format!("profiles.yaml has no profile {profile}")))),
@@ -191,5 +210,7 @@ fn agents(catalog: &Catalog) -> Vec<Finding> {
             .filter_map(|name| catalog.find(name).err());
         findings.extend(missing.map(|error| finding(Level::Note, say(&error))));
     }
+    findings
+        .extend(warned.iter().map(|(warning, files)| finding(Level::Note, format!("{}: {warning}", some_of(files)))));
     findings
 }

@@ -84,6 +84,7 @@ pub enum FromExtension {
     Command {
         id: u64,
         args: String,
+        available: Available,
     },
     /// Answered with the saved agents as the model is to see them.
     Catalog {
@@ -167,6 +168,32 @@ pub struct Host {
     pub agent_dir: Option<PathBuf>,
     pub api_key: Option<ApiKey>,
     pub cwd: PathBuf,
+    /// `None` unless it has loaded something of a trusted project's.
+    pub project: Option<Project>,
+}
+
+/// What the main Pi has loaded from its project. Pi looks for that only in the directory that it starts in.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Project {
+    /// All that the settings load, the user's and the built-in ones included.
+    pub extensions: Vec<Extension>,
+    pub skills: Vec<String>,
+    /// The project's settings, without the lists of what to load.
+    pub settings: serde_json::Map<String, Value>,
+    pub system_prompt: Option<String>,
+    pub append_system_prompt: Option<String>,
+}
+
+impl Host {
+    pub fn has_flag(&self, flag: &str) -> bool {
+        self.guards.iter().any(|given| given == flag)
+    }
+
+    /// Whether its flags let this extension load.
+    pub fn loads(&self, extension: &Extension) -> bool {
+        !self.has_flag("--no-extensions") && (extension.path != "builtin:mcp" || !self.has_flag("--no-mcp"))
+    }
 }
 
 #[derive(Clone, Deserialize, Serialize)]

@@ -18,6 +18,33 @@ pub const OFFER: &str = "Or run `pi-agents-tui` in a terminal, and it offers to 
 /// Set while we ask a `pi` for its version, in case that `pi` is a wrapper around us.
 const PROBE: &str = "PI_AGENTS_PROBE";
 
+/// Lists the commands that were run to reach this process's Pi. Our extension removes it once Pi has started.
+const REACHED_THROUGH: &str = "PI_AGENTS_REACHED_THROUGH";
+
+fn reached_through() -> Vec<Vec<String>> {
+    std::env::var(REACHED_THROUGH).ok().and_then(|list| serde_json::from_str(&list).ok()).unwrap_or_default()
+}
+
+/// Whether this process was started as Pi by another launch of ours, through a wrapper.
+pub fn is_looping() -> bool {
+    !reached_through().is_empty()
+}
+
+/// Runs Pi with these words. If they lead back to us, that launch skips them and becomes the next Pi that it finds.
+pub fn command(words: &[String]) -> Command {
+    let mut command = Command::new(words.first().map_or("pi", String::as_str));
+    let through = [reached_through(), vec![words.to_vec()]].concat();
+    command.args(words.iter().skip(1)).env(REACHED_THROUGH, serde_json::json!(through).to_string());
+    command
+}
+
+/// How agents are started: as the main Pi was, if that was through a wrapper. `direct` is its Node and script.
+/// Without a wrapper these are used as they are, since another directory may select another Node.
+pub fn command_for_agents(launched: &[String], direct: Vec<String>) -> Vec<String> {
+    let real = |words: &[String]| words.last().and_then(|word| fs::canonicalize(word).ok());
+    if launched.len() == 1 && real(launched) == real(&direct) { direct } else { launched.to_vec() }
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum Unusable {
     #[error(
@@ -44,13 +71,16 @@ pub fn locate(configured: Option<&[String]>, any_version: bool) -> Result<Vec<St
         Err(Unusable::TooOld { .. }) if any_version => Ok(command),
         checked => checked.map(|()| command),
     };
-    if let Some(command) = configured {
+    let looping = reached_through();
+    if let Some(command) = configured.filter(|command| !looping.contains(&command.to_vec())) {
         return usable(command.to_vec());
     }
     let ourselves = std::env::current_exe().and_then(fs::canonicalize).ok();
     let others = which::which_all("pi").into_iter().flatten().filter(|path| path.canonicalize().ok() != ourselves);
     let found = others
-        .map(|path| usable(vec![path.display().to_string()]))
+        .map(|path| vec![path.display().to_string()])
+        .filter(|command| !looping.contains(command))
+        .map(usable)
         .find(|found| !matches!(found, Err(Unusable::Ourselves)));
     found.unwrap_or(Err(Unusable::Missing)).or_else(|error| installed(&managed_dir()).ok_or(error))
 }

@@ -11,6 +11,8 @@ use crate::transcript::Notation;
 
 const PROGRESS_SOON: Millis = 100;
 const PROGRESS_STEADY: Millis = 1_000;
+/// Room for the line that names the results which did not fit.
+const LEFT_OUT_NOTE: usize = 300;
 const CALLS_SHOWN: usize = 50;
 
 #[derive(Default)]
@@ -24,10 +26,7 @@ pub struct OpenCall {
 
 impl Server {
     fn results(&self, runs: &[(&Agent, &Run)], offset: usize, cap: usize) -> Vec<AgentResult> {
-        let pages = result::pages(&runs.iter().map(|(_, run)| *run).collect::<Vec<_>>(), offset, cap);
-        let result =
-            |(&(agent, run), page)| AgentResult::new(agent, run, page, self.conversation.folder(), self.clock.now());
-        runs.iter().zip(pages).map(result).collect()
+        result::within(cap, runs, offset, self.conversation.folder(), self.clock.now())
     }
 
     /// What is left of the cap on all that reaches the model in one turn.
@@ -45,9 +44,20 @@ impl Server {
     pub(super) fn answer(&mut self, call: CallId, act: Act, runs: &[RunId]) {
         let OpenCall { scripted, page, asker } = self.conversation.calls.remove(&call).unwrap_or_default();
         let sharing = 1 + self.conversation.calls.values().filter(|call| !call.scripted).count();
-        let runs: Vec<_> = runs.iter().filter_map(|id| self.conversation.agents.run(id)).collect();
-        let results = self.results(&runs, page.unwrap_or(0), if scripted { usize::MAX } else { self.room() / sharing });
-        let texts: Vec<String> = results.iter().map(|result| result.answer(act)).collect();
+        let mut runs: Vec<_> = runs.iter().filter_map(|id| self.conversation.agents.run(id)).collect();
+        let cap = if scripted { usize::MAX } else { (self.room() / sharing).saturating_sub(LEFT_OUT_NOTE) };
+        let mut results = self.results(&runs, page.unwrap_or(0), cap);
+        if results.len() < runs.len() {
+            // What the model has not seen yet matters most, and then what is newest.
+            runs.reverse();
+            runs.sort_by_key(|(_, run)| run.delivery == Delivery::Delivered);
+            results = self.results(&runs, page.unwrap_or(0), cap);
+        }
+        let left_out: Vec<String> = runs.drain(results.len()..).map(|(agent, _)| agent.name.clone()).collect();
+        let mut texts: Vec<String> = results.iter().map(|result| result.answer(act)).collect();
+        texts.extend((!left_out.is_empty()).then(|| {
+            format!("[There is no room for {}. TaskOutput with `ids` gives them.]", figures::some_of(&left_out))
+        }));
         let answer = Answer {
             text: if texts.is_empty() {
                 "There are no agents in this conversation.".into()
@@ -63,7 +73,7 @@ impl Server {
                 .collect(),
         };
         if !scripted {
-            self.conversation.told += results.iter().map(|result| result.result.chars().count()).sum::<usize>();
+            self.conversation.told += answer.text.chars().count();
         }
         match asker {
             Some(asker) => self.answer_asker(&asker, json!(answer)),
@@ -77,7 +87,7 @@ impl Server {
             model: agent.spec.model.clone(),
             usage: run.tally.usage,
         };
-        runs.map(bill).filter(|bill| bill.usage.tokens() > 0).collect()
+        runs.map(bill).filter(|bill| bill.usage.tokens() > 0 || bill.usage.cost > 0.0).collect()
     }
 
     pub(super) fn mail(&self, bills: Vec<Bill>) -> Mail {

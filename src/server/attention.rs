@@ -1,7 +1,7 @@
 //! Calls the user back to the terminal when an agent needs them, or when a batch ends while they are away.
 
 use super::Server;
-use crate::agents::figures::{excerpt, one_line};
+use crate::agents::figures::{excerpt, is_control, one_line};
 use crate::agents::{Agent, AgentId};
 
 /// What the user has already been told.
@@ -29,7 +29,7 @@ impl Server {
             )
         };
         if let Some(text) = needs_you.or_else(|| (ended && screen.ui.is_unfocused()).then(done)) {
-            let text = excerpt(&one_line(&text.replace(|c: char| c.is_control() || c == ';', " ")), 200);
+            let text = excerpt(&one_line(&text.replace(|c: char| is_control(c) || c == ';', " ")), 200);
             let sequence = notification(&screen.terminal_name(), &text);
             screen.forward(&sequence);
         }

@@ -8,9 +8,10 @@ use anyhow::{Context, ensure};
 
 use super::Server;
 use super::spares::Spare;
-use crate::agents::{AgentId, Choice, Command, Event, Report, Spec};
-use crate::backend::pi::session;
+use crate::agents::{AgentId, Backend, Choice, Command, Event, Report, Spec};
+use crate::backend::pi::{launch, session};
 use crate::backend::{Driver, Launcher, Output, Process, Reaper, Stage, Step, open_session};
+use crate::catalog::search;
 use crate::platform::{dirs, process as os};
 use crate::transcript::{Block, Change, Tone};
 
@@ -26,6 +27,8 @@ struct Child {
     process: Process,
     driver: Box<dyn Driver + Send>,
     session: PathBuf,
+    /// It has been started a second time, without flags that it does not know.
+    restarted: bool,
 }
 
 #[derive(Default)]
@@ -88,7 +91,9 @@ impl Server {
             extensions: &self.launch.extensions,
             sessions: self.conversation.folder(),
             environment: &self.environment,
-            subagents: self.subagents_of(spec),
+            subagents: search::list(&self.subagents_of(spec)),
+            model_names: if spec.subagents.is_empty() { Vec::new() } else { self.library.catalog.model_names() },
+            unknown_flags: &[],
         })
     }
 
@@ -134,7 +139,10 @@ impl Server {
         process.set_stage(Stage::Starting);
         let mut steps = driver.start();
         steps.extend(records.into_iter().flat_map(|record| driver.record(record, self.clock.now())));
-        self.conversation.children.live.insert(id.clone(), Child { life: life.clone(), process, driver, session });
+        self.conversation
+            .children
+            .live
+            .insert(id.clone(), Child { life: life.clone(), process, driver, session, restarted: false });
         self.take_steps(&life, steps);
     }
 
@@ -151,6 +159,13 @@ impl Server {
     pub(super) fn hear_child(&mut self, life: Life, output: Output) {
         let now = self.clock.now();
         let Some(child) = self.conversation.children.current(&life) else { return self.hear_spare(&life, output) };
+        if let Output::Exited { error, ready: false } = &output
+            && !child.restarted
+            && self.restart_without_unknown_flags(&life.agent, error).is_some()
+        {
+            return;
+        }
+        let Some(child) = self.conversation.children.current(&life) else { return };
         let steps = match output {
             Output::Record(record) => child.driver.record(record, now),
             Output::Exited { error, ready } => vec![Step::Report(Report::Exited { error, ready })],
@@ -158,6 +173,26 @@ impl Server {
         self.take_steps(&life, steps);
         self.pass_reports();
         self.redraw_soon();
+    }
+
+    /// An agent inherits the flags of the main Pi's extensions, and may not load them all. Only Pi can tell which
+    /// flags are then left over, by refusing to start.
+    fn restart_without_unknown_flags(&mut self, id: &AgentId, error: &str) -> Option<()> {
+        let agent = self.conversation.agents.get(id).filter(|agent| agent.spec.backend == Backend::Pi)?;
+        let unknown =
+            Some(launch::unknown_flags(error, self.parent.host.as_ref()?)).filter(|flags| !flags.is_empty())?;
+        let (command, _) = Launcher { unknown_flags: &unknown, ..self.launcher(&agent.spec)? }.launch(agent);
+        let old = self.conversation.children.live.remove(id)?;
+        self.conversation.children.bury(id.clone(), old.process);
+        let (life, process) = self.start_process(id.clone(), move || Ok(command));
+        let mut child = Child { life: life.clone(), process, restarted: true, ..old };
+        let mut steps = child.driver.start();
+        let note = format!("It runs without {}, because it loads no extension that takes that.", unknown.join(", "));
+        steps.push(Step::Report(Report::Note(note)));
+        self.conversation.children.live.insert(id.clone(), child);
+        self.take_steps(&life, steps);
+        self.pass_reports();
+        Some(())
     }
 
     fn take_steps(&mut self, life: &Life, steps: Vec<Step>) {

@@ -50,7 +50,7 @@ pub fn serve_terminal() -> Result<u8> {
         };
         let (mut server, mut inbox) =
             wiring.into_server(client.attach.launch.clone().context("there is nothing to launch")?)?;
-        let pty = Pty::spawn(&server.pi_command()?, client.attach.size, server.pi_events.clone())
+        let pty = Pty::spawn(&server.pi_command(), client.attach.size, server.pi_events.clone())
             .context("cannot start Pi")?;
         server.parent.pid = Some(pty.pid);
         server.screen = Some(Screen::new(pty, *client));
@@ -69,7 +69,7 @@ pub fn serve_without_terminal(launch: Launch) -> Result<u8> {
     serve(listen()?.0, async |wiring: Wiring| {
         let pi_events = wiring.pi_events.clone();
         let (mut server, mut inbox) = wiring.into_server(launch)?;
-        let mut pi = tokio::process::Command::from(server.pi_command()?).spawn().context("cannot start Pi")?;
+        let mut pi = tokio::process::Command::from(server.pi_command()).spawn().context("cannot start Pi")?;
         server.parent.pid = pi.id();
         tokio::spawn(async move { pi_events.send(PtyEvent::Exited(pi.wait().await.ok())).await });
         server.run(&mut inbox).await;
@@ -152,20 +152,15 @@ impl Wiring {
 }
 
 impl Server {
-    pub(super) fn pi_command(&self) -> Result<Command> {
-        let (program, args) = self.launch.pi.split_first().context("there is no command for Pi")?;
-        let mut command = Command::new(program);
+    pub(super) fn pi_command(&self) -> Command {
+        let mut command = crate::runtime::command(&self.launch.pi);
         // Ours loads first, and so its tools win over another extension's of the same name.
-        command
-            .args(args)
-            .arg("-e")
-            .arg(self.launch.extensions.join("parent/pi-agents-tui.ts"))
-            .args(&self.launch.args);
+        command.arg("-e").arg(self.launch.extensions.join("parent/pi-agents-tui.ts")).args(&self.launch.args);
         command.env(SOCKET_VARIABLE, &self.socket).env(os::MARKER, &self.parent.marker);
         // With the token, Pi would tell the terminal to bring the conversation back in bare Pi.
         command.env_remove("OSC7577_TOKEN");
         os::apply_environment(&mut command, &self.environment);
-        Ok(command)
+        command
     }
 
     /// Waits for git's jobs and acts on their outcomes. A landing that takes too long is cancelled and undone.

@@ -7,14 +7,12 @@ use serde_json::{Value, json};
 use super::Server;
 use super::settings::watch;
 use crate::agents::Backend;
-use crate::agents::figures::{excerpt, one_line};
-use crate::catalog::{Catalog, Problem, Sources, selectors, trust};
+use crate::catalog::listing::Inventory;
+use crate::catalog::names::Available;
+use crate::catalog::{Catalog, ModelChoice, Problem, Sources, search, selectors, trust};
 use crate::config::Watch;
 use crate::health;
 use crate::protocol::extension::CallContext;
-
-/// Every prompt pays for each description.
-const LONGEST_DESCRIPTION: usize = 600;
 
 #[derive(Default)]
 pub struct Library {
@@ -64,13 +62,15 @@ impl Server {
     pub(super) fn send_catalog(&mut self, request: u64) {
         self.reload_library(move |server| {
             let Catalog { agents, names, withheld, .. } = &*server.library.catalog;
+            let list = search::list(&agents.iter().collect::<Vec<_>>());
+            let model_names = server.library.catalog.model_names();
             let agents: Vec<Value> = agents
                 .iter()
-                .map(|agent| json!({ "name": agent.name, "description": brief(&agent.description) }))
+                .map(|agent| json!({ "name": agent.name, "description": search::brief(agent) }))
                 .collect();
             let models: Vec<&String> = names.aliases.keys().chain(names.profiles.keys()).collect();
             let undecided = withheld.as_ref().filter(|(_, undecided)| *undecided).map(|(project, _)| project);
-            server.reply(request, Ok(json!({ "agents": agents, "models": models, "undecided": undecided })));
+            server.reply(request, Ok(json!({ "agents": agents, "list": list, "modelNames": model_names, "models": models, "undecided": undecided })));
         });
     }
 
@@ -93,18 +93,20 @@ impl Server {
         if agent.backend != Backend::Pi {
             return Err(format!("{} runs on Claude, so it cannot be a mode of this conversation.", agent.name));
         }
-        let (model, suffix) =
-            context.map(|context| catalog.model_of(agent, &context.available)).transpose()?.flatten().unzip();
+        let ModelChoice { model, thinking, note } =
+            context.map(|context| catalog.model_of(agent, &context.available)).transpose()?.unwrap_or_default();
         Ok(json!({
             "name": agent.name, "emoji": agent.emoji, "path": agent.path, "confirm": agent.from_project && !agent.confirmed,
-            "prompt": agent.body, "replacesPrompt": agent.replaces_prompt, "model": model, "thinking": agent.thinking.or(suffix.flatten()),
+            "prompt": agent.body, "replacesPrompt": agent.replaces_prompt, "model": model, "thinking": agent.thinking.or(thinking), "note": note,
             "tools": selectors::rules(agent.tools.as_deref()), "skills": selectors::rules(agent.skills.as_deref()),
         }))
     }
 
-    pub(super) fn send_types(&mut self, request: u64) {
+    pub(super) fn send_types(&mut self, request: u64, available: Available) {
         self.reload_library(move |server| {
-            server.reply(request, Ok(server.library.catalog.to_text(&server.library.tools)))
+            let text = server.library.catalog.to_text(&Inventory { tools: server.library.tools.clone(), available });
+            let refusal = server.settings.config.limits.refusal.iter().map(|refusal| format!("error: {refusal}"));
+            server.reply(request, Ok([text].into_iter().chain(refusal).collect::<Vec<_>>().join("\n")))
         });
     }
 
@@ -115,8 +117,4 @@ impl Server {
             mailbox.then(move |server| server.reply(request, Ok(report)));
         });
     }
-}
-
-pub fn brief(description: &str) -> String {
-    excerpt(&one_line(description), LONGEST_DESCRIPTION)
 }

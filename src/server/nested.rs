@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 use super::Server;
 use super::answers::OpenCall;
 use super::children::Life;
-use super::library::brief;
 use crate::agents::{Agent, CallId, Caller, Choice, Command, Event, Spec, When};
 use crate::catalog::arguments::{Call, Start};
-use crate::catalog::selectors;
+use crate::catalog::saved::Saved;
+use crate::catalog::{search, selectors};
 use crate::protocol::extension::CallContext;
 
 /// An agent that the main conversation starts is at depth 1.
@@ -36,12 +36,12 @@ struct NestedCall {
 
 impl Server {
     /// The saved agents that this one may start.
-    pub(super) fn subagents_of(&self, spec: &Spec) -> Vec<(String, String)> {
+    pub(super) fn subagents_of(&self, spec: &Spec) -> Vec<&Saved> {
         let rules = selectors::rules(Some(&spec.subagents));
         let included = |name: &str| selectors::allows(&rules, &[name]);
         let saved =
             self.library.catalog.agents.iter().filter(|saved| spec.ancestors + 1 < DEEPEST && included(&saved.name));
-        saved.map(|saved| (saved.name.clone(), brief(&saved.description))).collect()
+        saved.collect()
     }
 
     pub(super) fn nested_call(&mut self, life: Life, request: String, call: Value) {
@@ -68,10 +68,14 @@ impl Server {
     fn perform_nested(&mut self, call: CallId, owner: Agent, parsed: Call, context: CallContext) -> Result<(), String> {
         match parsed {
             Call::Agent(start) => {
-                let names: Vec<String> = self.subagents_of(&owner.spec).into_iter().map(|(name, _)| name).collect();
-                let agent =
-                    start.agent.filter(|wanted| names.iter().any(|name| name.eq_ignore_ascii_case(wanted.trim())));
-                agent.as_ref().ok_or_else(|| format!("`agent` must be one of: {}.", names.join(", ")))?;
+                let (allowed, wanted) = (self.subagents_of(&owner.spec), start.agent.unwrap_or_default());
+                if !allowed.iter().any(|saved| saved.name.eq_ignore_ascii_case(wanted.trim())) {
+                    return Err(format!(
+                        "`agent` must be one that you may start. {}",
+                        search::choices(&allowed, &wanted)
+                    ));
+                }
+                let agent = Some(wanted);
                 // Nothing else is taken, or an agent could give its own more than its file allows.
                 let start = Start { agent, description: start.description, prompt: start.prompt, ..Start::default() };
                 self.start(call, start, CallContext { trust: owner.spec.trust, ..context }, Some(owner));

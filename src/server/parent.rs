@@ -5,6 +5,7 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::Server;
 use crate::agents::{CallId, Event};
+use crate::catalog::names::Available;
 use crate::platform::process as os;
 use crate::protocol::extension::{FromExtension, Host, Session, ToExtension};
 use crate::protocol::line;
@@ -94,7 +95,9 @@ impl Server {
 
     pub(super) fn hear_extension(&mut self, message: FromExtension) {
         match message {
-            FromExtension::Open { id, session, host, delivered } => {
+            FromExtension::Open { id, session, mut host, delivered } => {
+                host.command = crate::runtime::command_for_agents(&self.launch.pi, host.command);
+                host.cwd = host.cwd.canonicalize().unwrap_or(host.cwd);
                 (self.parent.host, self.parent.session) = (Some(*host), Some(session.clone()));
                 self.register();
                 self.open_conversation(id, session, delivered);
@@ -136,15 +139,15 @@ impl Server {
             }
             FromExtension::Trust { id, trusted } => self.decide_trust(id, trusted),
             FromExtension::Mode { id, name, context } => self.reply(id, self.mode(&name, context.as_deref())),
-            FromExtension::Command { id, args } => self.slash_agents(id, args.trim()),
+            FromExtension::Command { id, args, available } => self.slash_agents(id, args.trim(), available),
             FromExtension::Suspend => self.suspend(),
             message => self.inform_ui(message),
         }
     }
 
-    fn slash_agents(&mut self, request: u64, subcommand: &str) {
+    fn slash_agents(&mut self, request: u64, subcommand: &str, available: Available) {
         match (subcommand, self.view()) {
-            ("types", _) => self.send_types(request),
+            ("types", _) => self.send_types(request, available),
             ("doctor", _) => self.send_doctor(request),
             ("", Some((screen, world))) => {
                 screen.ui.open_drawer(true, &world);

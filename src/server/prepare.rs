@@ -48,6 +48,7 @@ impl Request {
         });
         spec.trust = self.context.trust.filter(|_| git::in_project(&spec.cwd, self.project()));
         spec.extensions = self.extensions(spec.trust == Some(true));
+        spec.mirrors_project = self.host.project.is_some() && git::mirrors(&spec.cwd, &self.host.cwd);
         Ok((
             Task { id, name: self.start.name.map(|name| name.trim().to_owned()), spec, prompt: self.start.prompt },
             created,
@@ -64,7 +65,8 @@ impl Request {
         self.parent.as_ref().map_or(&self.host.cwd, |parent| &parent.spec.cwd)
     }
 
-    fn model(&self) -> Result<(Model, Thinking), String> {
+    /// `notes` is told if the saved agent's model is replaced.
+    fn model(&self, notes: &mut Vec<String>) -> Result<(Model, Thinking), String> {
         let Self { start, saved, catalog, context, .. } = self;
         let (model, level) = match &start.model {
             Some(wanted) => catalog
@@ -72,11 +74,13 @@ impl Request {
                 .resolve(wanted, &context.available)
                 .map(|(model, suffix)| (model, suffix.or(saved.thinking)))?,
             None => {
-                let inherited = || context.model.clone().map(|model| (model, None));
-                let chosen = catalog.model_of(saved, &context.available)?.or_else(inherited);
-                let (model, suffix) =
-                    chosen.ok_or("This session has no model for the agent to inherit. Name one in `model`.")?;
-                (model, saved.thinking.or(suffix))
+                let choice = catalog.model_of(saved, &context.available)?;
+                notes.extend(choice.note);
+                let model = choice.model.or(context.model.clone());
+                (
+                    model.ok_or("This session has no model for the agent to inherit. Name one in `model`.")?,
+                    saved.thinking.or(choice.thinking),
+                )
             }
         };
         Ok((model, start.thinking.or(level).unwrap_or(context.thinking)))
@@ -85,13 +89,10 @@ impl Request {
     /// They are loaded with `-e`, which asks for no trust, so a project's are left out without it.
     fn extensions(&self, trusted: bool) -> Option<Vec<String>> {
         let rules = selectors::rules(Some(self.saved.extensions.as_ref()?));
-        let has_flag = |flag: &str| self.host.guards.iter().any(|guard| guard == flag);
-        let installed = self
-            .context
-            .extensions
-            .iter()
-            .filter(|found| !has_flag("--no-extensions") && (trusted || !found.from_project));
-        let installed = installed.filter(|found| found.path != "builtin:mcp" || !has_flag("--no-mcp"));
+        let offered = self.context.extensions.iter().filter(|found| trusted || !found.from_project);
+        let installed: Vec<_> =
+            self.host.project.as_ref().map_or(offered.collect(), |project| project.extensions.iter().collect());
+        let installed = installed.into_iter().filter(|found| self.host.loads(found));
         let all = self
             .host
             .extensions
@@ -112,9 +113,10 @@ impl Request {
 
     fn spec(&self) -> Result<Spec, String> {
         let Self { start, saved, context, config, .. } = self;
+        let mut notes = Vec::new();
         let on_claude = saved.backend == Backend::Claude;
         let (model, thinking) =
-            if on_claude { claude::support::check(start, saved, context.thinking)? } else { self.model()? };
+            if on_claude { claude::support::check(start, saved, context.thinking)? } else { self.model(&mut notes)? };
         let appended = Some(&saved.body).filter(|body| !saved.replaces_prompt && !body.is_empty());
         if start.autocompact.is_some_and(|percent| !(0.0..=100.0).contains(&percent)) {
             return Err("autocompact is a percentage of the model's context window, from 1 to 100.".into());
@@ -123,7 +125,17 @@ impl Request {
             return Err("max_cost is in US dollars, and cannot be negative.".into());
         }
         start.output_schema.as_ref().map(Schema::new).transpose()?;
+        if let (Some(own), Some(given)) = (&saved.tools, &start.tools) {
+            let lifted = selectors::lifted(own, given).join(", ");
+            notes.extend((!lifted.is_empty()).then(|| {
+                format!("The call's `tools` allows {lifted}, which the saved agent {} disallows.", saved.name)
+            }));
+        }
+        if model.context_window == 0 && !on_claude && start.autocompact.or(saved.autocompact).is_some() {
+            notes.push(format!("autocompact does not apply, because {model} has no context window of its own."));
+        }
         Ok(Spec {
+            notes,
             description: start.description.clone(),
             saved: start.agent.as_ref().map(|_| saved.name.clone()),
             backend: saved.backend,

@@ -160,7 +160,7 @@ impl Server {
         };
         self.launch.args = [host.restart.clone(), conversation].concat();
         self.parent.marker = os::marker_under(&self.launch.marker);
-        let command = self.pi_command()?;
+        let command = self.pi_command();
         let screen = self.screen.as_mut().context("there is no screen")?;
         let pty = Pty::spawn(&command, screen.pi_size, self.pi_events.clone())?;
         self.parent.pid = Some(pty.pid);

@@ -6,16 +6,17 @@ use tokio::task::JoinHandle;
 
 use super::Server;
 use super::connections::Client;
-use crate::agents::Millis;
+use crate::agents::{Millis, figures};
 use crate::platform::process::Signal;
 use crate::protocol::client::{FromClient, ToClient};
-use crate::terminal::{Emulator, Framer, Input, LEAVE, Painter, Pty, Size};
+use crate::terminal::{Emulator, Framer, Indicators, Input, LEAVE, Painter, Pty, Size};
 use crate::ui::{Action, Ui};
 
 /// Agents' output is drawn at most this often. Pi's is drawn at once.
 const AGENT_FRAME: Millis = 33;
 /// A frame of Pi's that never ends is shown as it is.
 const LONGEST_FRAME: Millis = 250;
+const REPLY_PATIENCE: Millis = 1_000;
 const MOST_FRAMES_IN_FLIGHT: u8 = 2;
 /// Frames count as one until they add up to this many bytes, so that an echoed key needs no answer from the client.
 const SMALLEST_COUNTED: usize = 2_048;
@@ -45,6 +46,10 @@ pub struct Screen {
     frame_overdue_at: Option<Millis>,
     /// Our own lines, to print after Pi's when the server ends.
     last_words: String,
+    /// For the reset of a terminal whose client was killed.
+    indicators: Indicators,
+    /// When to stop holding our replies to Pi's queries for a terminal that does not answer.
+    replies_due: Option<Millis>,
 }
 
 impl Screen {
@@ -69,6 +74,8 @@ impl Screen {
             flush_at: None,
             frame_overdue_at: None,
             last_words: String::new(),
+            indicators: Indicators::default(),
+            replies_due: None,
         };
         screen.welcome(client);
         screen.recolor = false;
@@ -77,6 +84,8 @@ impl Screen {
 
     pub fn welcome(&mut self, client: Client) {
         self.ui.resize(client.attach.size);
+        // The terminal that was asked has gone.
+        self.for_pi.extend(self.emulator.replies.answer_all().bytes());
         client.send(&ToClient::Welcome);
         (self.suspended, self.frames_in_flight, self.flush_at, self.framer, self.painter) = Default::default();
         (self.client, self.recolor) = (Some(client), true);
@@ -110,7 +119,7 @@ impl Screen {
 
     pub fn add_last_words(&mut self, words: &str) {
         self.emulator.feed(LEAVE.as_bytes());
-        let words = words.replace(|c: char| c.is_control() && c != '\n', " ");
+        let words = words.replace(|c: char| figures::is_control(c) && c != '\n', " ");
         self.last_words += &format!("{words}\n");
     }
 
@@ -150,7 +159,7 @@ impl Screen {
     }
 
     pub fn deadline(&self) -> Option<Millis> {
-        [self.next_frame(), self.flush_at, self.ui.patience()].into_iter().flatten().min()
+        [self.next_frame(), self.flush_at, self.replies_due, self.ui.patience()].into_iter().flatten().min()
     }
 
     /// Writes to the user's terminal, after any change of modes that the text may depend on.
@@ -158,6 +167,7 @@ impl Screen {
         let mut out = String::new();
         if self.is_watched() {
             self.painter.set_modes(self.ui.modes(&self.emulator), &mut out);
+            self.indicators.observe(text);
             out.push_str(text);
         }
         if !out.is_empty() {
@@ -225,7 +235,7 @@ impl Server {
             Some(FromClient::Hangup) => self.hang_up(),
             None => {
                 // The client was killed, and could not put its terminal back.
-                let reset = [screen.emulator.image_release(), LEAVE].concat();
+                let reset = [screen.emulator.image_release(), LEAVE, &screen.indicators.turn_off()].concat();
                 if let Some(loan) = screen.client.take().and_then(|client| client.loan).filter(|_| !screen.suspended) {
                     std::thread::spawn(move || loan.reset(&reset));
                 }
@@ -258,8 +268,10 @@ impl Server {
         let mut requests = screen.emulator.feed(bytes);
         screen.forward(&requests.to_terminal);
         if !screen.is_watched() {
-            requests.to_pi += &requests.unattended;
+            requests.to_pi += &screen.emulator.replies.answer_all();
         }
+        screen.replies_due =
+            screen.emulator.replies.is_holding().then(|| screen.replies_due.unwrap_or(now + REPLY_PATIENCE));
         // The report of a change of scheme. Pi decides by the colours that it then asks for.
         if screen.recolor && requests.to_terminal.contains("\x1b[?u") && screen.is_watched() {
             screen.recolor = false;
@@ -284,6 +296,9 @@ impl Server {
         let Some((screen, world)) = self.view() else { return };
         let (now, actions) = (world.now, screen.ui.tick(&world));
         let mut inputs = screen.ui.overdue(now);
+        if screen.replies_due.take_if(|due| *due <= now).is_some() {
+            screen.for_pi.extend(screen.emulator.replies.release().bytes());
+        }
         if screen.flush_at.take_if(|due| *due <= now).is_some() {
             inputs.extend(screen.framer.flush());
         }

@@ -75,7 +75,12 @@ impl Server {
         self.preparer.run(move || {
             let settings = Settings::read(&last, &launch, &mailbox);
             mailbox.then(|server| {
-                let known = std::mem::replace(&mut server.settings, settings).problems;
+                let Settings { problems: known, config: before, .. } =
+                    std::mem::replace(&mut server.settings, settings);
+                // An idle agent's process was started with the old list.
+                if before.exclude_tools != server.settings.config.exclude_tools {
+                    server.feed(Event::Retire("/".into()));
+                }
                 for problem in server.settings.problems.clone().into_iter().filter(|problem| !known.contains(problem)) {
                     server.warn(problem);
                 }

@@ -21,7 +21,7 @@ impl Ui {
     pub fn input(&mut self, input: Input, pi: &mut Emulator, world: &World) -> Vec<Action> {
         let to_pi = |input: Input| vec![Action::ToPi(input.raw)];
         match (input.kind, &mut self.held) {
-            (Kind::Reply, _) => to_pi(input),
+            (Kind::Reply, _) => vec![Action::ToPi(pi.replies.received(input.raw))],
             (Kind::Focus(focused), _) => {
                 self.unfocused = !focused;
                 if pi.modes().focus { to_pi(input) } else { Vec::new() }

@@ -6,6 +6,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use unicode_segmentation::UnicodeSegmentation;
 
+use crate::agents::figures::is_control;
 use crate::terminal::cluster_width;
 
 pub type Row = Line<'static>;
@@ -15,7 +16,7 @@ fn shown(cluster: &str) -> (std::borrow::Cow<'_, str>, usize) {
     match cluster.chars().next() {
         Some('\t') => ("   ".into(), 3),
         Some('\n' | '\r') => (" ".into(), 1),
-        Some(c) if c.is_control() => {
+        Some(c) if is_control(c) => {
             let picture = char::from_u32(0x2400 + u32::from(c)).filter(|_| c < ' ');
             (picture.unwrap_or(char::REPLACEMENT_CHARACTER).to_string().into(), 1)
         }

@@ -7,7 +7,9 @@ const HOSTILE: &str =
 
 fn assert_harmless(term: &Terminal) {
     let output = term.output();
-    for sequence in ["\x1b]52;", "\x1b]0;pwned", "\x1b[48;5;201m", ";48;5;201m", "\u{9b}", "\x1b]8;;http://pwned"] {
+    for sequence in
+        ["\x1b]52;", "\x1b]0;pwned", "\x1b[48;5;201m", ";48;5;201m", "\u{9b}", "\x1b]8;;http://pwned", "\u{202e}"]
+    {
         assert!(!output.contains(sequence), "{sequence:?} has reached the terminal");
     }
     assert!(term.mode().contains(alacritty_terminal::term::TermMode::ALT_SCREEN));
@@ -60,7 +62,7 @@ fn hostile_names_output_dialogs_and_reports_are_shown_as_text_live_and_after_a_r
     term.wait_for("Read.");
     tour(&term);
     for command in ["agents list", "agents wait", "ls"] {
-        assert!(!rig.run(command).1.contains(['\x1b', '\x07', '\u{9b}']));
+        assert!(!rig.run(command).1.contains(['\x1b', '\x07', '\u{9b}', '\u{202e}']));
     }
     term.quit();
     lacks(term.output(), "\x1b]52;");

@@ -60,7 +60,30 @@ fn the_queue_and_an_agents_unread_messages_are_bounded() {
     has(&refusal, "\n1 taken");
     has(&refusal, "the limit is 1,000 queued runs");
     rig.model.agent("one");
+    let listing = rig.call(&term, "codemode", json!({ "code": "return (await tools.TaskOutput({})).length;" }));
+    has(listing, "1001");
     let refusal = until_refused("SendMessage({ to: 'one', message: 'the same again' })");
     has(&refusal, "100 taken");
     has(&refusal, "the limit is 100 pending steers");
+}
+
+#[test]
+fn a_listing_of_very_many_agents_keeps_to_the_cap_and_says_what_it_leaves_out() {
+    let rig = Rig::new();
+    let term = rig.launch(&[]);
+    rig.foreground(&term, "one", json!({})).say(&"word ".repeat(100));
+    rig.model.main().finish(&term);
+    rig.wait_for_records("delivered", 1);
+    term.quit();
+    let (journal, id) =
+        (rig.session_files("journal.jsonl").remove(0), rig.journal()[1]["id"].as_str().unwrap().to_owned());
+    let lines = std::fs::read_to_string(&journal).unwrap();
+    let copies = (0..1_000)
+        .map(|number| lines.replace(&id, &format!("{number:08}")).replace("\"one\"", &format!("\"n{number}\"")));
+    std::fs::write(&journal, copies.collect::<String>()).unwrap();
+
+    let listing = rig.call(&rig.launch(&["-c"]), "TaskOutput", json!({}));
+    assert!((60_000..=80_000).contains(&listing.chars().count()), "{}", listing.len());
+    has(&listing, "name=\"n999\"");
+    has(&listing, "more. TaskOutput with `ids` gives them.]");
 }

@@ -12,7 +12,14 @@ use pi_agents_tui::demo::model::{self, Request};
 
 use super::{Reply, Rig, Value, json, npm_install};
 
+/// In a reply's text, this starts another text block.
+pub const NEXT_BLOCK: char = '\u{1e}';
+
+/// The pinned Claude Code, or the program that `TEST_CLAUDE` names.
 pub static CLAUDE: LazyLock<PathBuf> = LazyLock::new(|| {
+    if let Some(other) = std::env::var_os("TEST_CLAUDE") {
+        return other.into();
+    }
     let dir = npm_install("tests/fixtures/claude");
     // The program is in a package for each platform, and an old npm also installs the one for another libc.
     let packages = fs::read_dir(dir.join("node_modules/@anthropic-ai")).unwrap();
@@ -87,18 +94,19 @@ fn respond(stream: &mut TcpStream, request: &Request, reply: &Reply) -> io::Resu
     let usage = json!({ "input_tokens": reply.prompt_tokens.unwrap_or(1_000), "output_tokens": 0 });
     let message = json!({ "id": id("msg"), "type": "message", "role": "assistant", "model": request.body["model"], "content": [], "usage": usage });
     send(json!({ "type": "message_start", "message": message }))?;
-    let words = (!reply.text.is_empty())
-        .then(|| (json!({ "type": "text", "text": "" }), json!({ "type": "text_delta", "text": reply.text })));
+    let blocks = reply.text.split(NEXT_BLOCK).filter(|text| !text.is_empty());
+    let words =
+        blocks.map(|text| (json!({ "type": "text", "text": "" }), json!({ "type": "text_delta", "text": text })));
     let calls = reply.calls.iter().map(|(name, input)| {
         let block = json!({ "type": "tool_use", "id": id("toolu"), "name": name.replace("bash", "Bash"), "input": {} });
         (block, json!({ "type": "input_json_delta", "partial_json": input.to_string() }))
     });
-    for (index, (block, delta)) in words.into_iter().chain(calls).enumerate() {
+    for (index, (block, delta)) in words.chain(calls).enumerate() {
         send(json!({ "type": "content_block_start", "index": index, "content_block": block }))?;
         send(json!({ "type": "content_block_delta", "index": index, "delta": delta }))?;
         send(json!({ "type": "content_block_stop", "index": index }))?;
     }
-    let reason = if reply.calls.is_empty() { "end_turn" } else { "tool_use" };
+    let reason = reply.finish.unwrap_or(if reply.calls.is_empty() { "end_turn" } else { "tool_use" });
     send(json!({ "type": "message_delta", "delta": { "stop_reason": reason }, "usage": { "output_tokens": 0 } }))?;
     send(json!({ "type": "message_stop" }))
 }

@@ -11,6 +11,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+pub use claude::NEXT_BLOCK;
 pub use model::{Model, Turn};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -169,6 +170,14 @@ impl Rig {
         });
         settings.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
         self.write(".pi/agent/settings.json", settings.to_string());
+    }
+
+    /// Changes the scripted model's provider in `models.json`.
+    pub fn models(&self, change: impl FnOnce(&mut Value)) {
+        let mut models: Value =
+            serde_json::from_slice(&fs::read(self.home.join(".pi/agent/models.json")).unwrap()).unwrap();
+        change(&mut models["providers"]["test"]);
+        self.write(".pi/agent/models.json", models.to_string());
     }
 
     pub fn config(&self, config: Value) {

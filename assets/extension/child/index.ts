@@ -1,11 +1,14 @@
 /** Runs inside each agent: asks the server what the agent is, and holds it to that. */
 
+import { realpathSync } from "node:fs";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { once } from "../lasting.ts";
+import { awaitProviders } from "../models.ts";
 import { allows, selectTools, unmatched } from "../selectors.ts";
 import { deferFailedWrites, preferApiKey } from "../unofficial.ts";
 import { ANSWER_TOOL, registerAnswerTool } from "./answer.ts";
 import { prepareAutocompact } from "./autocompact.ts";
+import { environment } from "./environment.ts";
 import { followInstructions } from "./instructions.ts";
 import { registerNestedTools } from "./nesting.ts";
 import { ask, type Setup } from "./protocol.ts";
@@ -17,25 +20,30 @@ interface State {
   refusal?: string | null;
 }
 
-/** Read once and removed, so that no command of the agent's inherits them. */
-function takeEnvironment(): { provider: string; key: string } | undefined {
-  const apiKey = process.env.PI_AGENTS_API_KEY;
-  for (const name of Object.keys(process.env)) if (name.startsWith("PI_AGENTS_")) delete process.env[name];
-  return apiKey ? JSON.parse(apiKey) : undefined;
-}
-
 function registerTools(pi: ExtensionAPI, setup: Setup): void {
   if (setup.outputSchema) registerAnswerTool(pi, setup.outputSchema);
-  if (setup.subagents.length > 0) registerNestedTools(pi, setup.subagents);
+  if (setup.subagents.length > 0) registerNestedTools(pi, setup);
 }
 
 function activateTools(pi: ExtensionAPI, setup: Setup): void {
   selectTools(pi, setup.tools, [...pi.getActiveTools(), ...(setup.codemode ? ["codemode"] : [])]);
 }
 
+/** An MCP server may still be connecting, so its tools are missed only if the agent has no others. */
+function toolNotes(pi: ExtensionAPI, setup: Setup): string[] {
+  const known = pi.getAllTools().map((tool) => tool.name);
+  const hasNone = pi.getActiveTools().every((name) => name === ANSWER_TOOL);
+  const missing = unmatched(setup.tools, known).filter((glob) => hasNone || !glob.startsWith("mcp__"));
+  const outcome = hasNone ? ", so the agent starts with no tools" : "";
+  if (missing.length > 0) return [`No tool matches ${missing.join(", ")}${outcome}. There are: ${known.join(", ")}.`];
+  return hasNone && setup.tools.some((rule) => rule.allow && rule.glob !== ANSWER_TOOL)
+    ? ["Every tool that it lists is excluded, so the agent has none."]
+    : [];
+}
+
 export default function (pi: ExtensionAPI): void {
   const state = once<State>("agent", () => ({}));
-  const apiKey = once("environment", takeEnvironment);
+  const { apiKey, hasProjectSettings } = environment();
   // In this field `$` starts a variable and a leading `!` a command.
   if (apiKey) pi.registerProvider(apiKey.provider, { apiKey: apiKey.key.replace(/[$!]/g, "$$$&") });
 
@@ -44,9 +52,18 @@ export default function (pi: ExtensionAPI): void {
   registerRehearsal(pi);
 
   const apply = async (setup: Setup, ctx: ExtensionContext): Promise<string[]> => {
+    if (realpathSync(ctx.cwd) !== realpathSync(setup.cwd)) {
+      throw new Error(
+        `Pi has started in ${ctx.cwd}, not in ${setup.cwd}. A wrapper around Pi must not change directory.`,
+      );
+    }
+    if (setup.hasProjectSettings && !hasProjectSettings()) {
+      throw new Error("The project's .pi/settings.json cannot be applied outside its own folder with this Pi.");
+    }
     if (apiKey) await preferApiKey(ctx, apiKey.provider, apiKey.key);
     deferFailedWrites(ctx, (problem) => ctx.ui.notify(`${problem}. The agent goes on.`, "error"));
     const { provider, id } = setup.model;
+    await awaitProviders(ctx.modelRegistry, [provider]);
     const model = ctx.modelRegistry.find(provider, id);
     if (!model || !(await pi.setModel(model))) {
       const cause = `The model ${provider}/${id} is not available in ${ctx.cwd}, or has no credentials there.`;
@@ -56,9 +73,7 @@ export default function (pi: ExtensionAPI): void {
     registerTools(pi, setup);
     activateTools(pi, setup);
     state.setup = setup;
-    const known = pi.getAllTools().map((tool) => tool.name);
-    const missing = unmatched(setup.tools, known).filter((glob) => !glob.startsWith("mcp__"));
-    const notes = missing.length > 0 ? [`No tool matches ${missing.join(", ")}. There are: ${known.join(", ")}.`] : [];
+    const notes = toolNotes(pi, setup);
     if (setup.compactsAt && !autocompact(setup.compactsAt, model.contextWindow)) {
       notes.push("This version of Pi does not allow autocompact, so the agent compacts only when its context is full.");
     }
@@ -105,6 +120,9 @@ export default function (pi: ExtensionAPI): void {
     } as const;
     return { entries: [...entries, note] };
   });
+
+  // Pi would keep the prompt cache warm for half an hour after the run.
+  pi.on("cache_warming_decision", (_event, ctx) => (ctx.isIdle() ? { action: "stop" } : undefined));
 
   // The active set is only what the model is shown. Scripts and MCP reach the rest.
   pi.on("tool_call", ({ toolName }) => {

@@ -5,10 +5,9 @@ import { branchOf, offer } from "../offer.ts";
 import { outputSchema, type Schema, TOOLS } from "../schema.ts";
 import { ask, type Setup } from "./protocol.ts";
 
-export function registerNestedTools(pi: ExtensionAPI, subagents: Setup["subagents"]): void {
-  const choices = subagents.map(([name, description]) => `- ${name}: ${description}`).join("\n");
+export function registerNestedTools(pi: ExtensionAPI, { subagents, modelNames }: Setup): void {
   const tools: [string, string[], string][] = [
-    ["Agent", ["agent", "description", "prompt"], `Delegate a task and wait for its result. Agents:\n${choices}`],
+    ["Agent", ["agent", "description", "prompt"], `Delegate a task and wait for its result. Agents:\n${subagents}`],
     ["SendMessage", ["to", "message"], "Give an agent that you started a follow-up, and wait for its result."],
   ];
   for (const [name, required, description] of tools) {
@@ -23,7 +22,7 @@ export function registerNestedTools(pi: ExtensionAPI, subagents: Setup["subagent
       parameters,
       outputSchema: outputSchema(tool),
       async execute(token, args, signal, _onUpdate, ctx) {
-        const context = { ...(await offer(pi, ctx, name === "Agent")), branch: branchOf(ctx) };
+        const context = { ...(await offer(pi, ctx, modelNames, name === "Agent")), branch: branchOf(ctx) };
         const answer = await ask(ctx, "call", { token, tool: name, args, context }, signal);
         if (!answer) await ask(ctx, "abandon", { token });
         if (!answer || "error" in answer) throw new Error(answer?.error ?? "The call was interrupted.");

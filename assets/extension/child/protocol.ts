@@ -19,8 +19,11 @@ export interface Setup {
   worktree: { repo: string; path: string } | null;
   compactsAt: number | null;
   outputSchema: Record<string, unknown> | null;
-  /** The name and description of each saved agent that it may start. */
-  subagents: [string, string][];
+  /** The saved agents that it may start, as a list for its model. Empty if there are none. */
+  subagents: string;
+  modelNames: string[];
+  cwd: string;
+  hasProjectSettings: boolean;
   customPrompt: string | null;
   sections: Record<string, string>;
 }

@@ -2,7 +2,7 @@
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { once } from "../lasting.ts";
-import { trust } from "./host.ts";
+import { catalogModels, trust } from "./host.ts";
 import type { Link } from "./link.ts";
 import type { Catalog } from "./protocol.ts";
 import { plain } from "./rows.ts";
@@ -20,6 +20,7 @@ export async function readCatalog(
     trust: trust(pi, ctx),
     tools: pi.getAllTools().map((tool) => tool.name),
   });
+  catalogModels.names = catalog.modelNames;
   const asked = once("projects asked about", () => new Set<string>());
   if (!mayAsk || !catalog.undecided || asked.has(catalog.undecided)) return catalog;
   asked.add(catalog.undecided);
@@ -31,15 +32,15 @@ export async function readCatalog(
     `Load this project's agent files?\n${plain(catalog.undecided)}\n\n` +
     "They set agents' instructions, models, tools and extensions, and replace yours of the same name.";
   const trusted = ANSWERS[(await ctx.ui.select(question, Object.keys(ANSWERS))) as keyof typeof ANSWERS];
-  return trusted === undefined ? catalog : server.ask("trust", { trusted });
+  if (trusted === undefined) return catalog;
+  const decided = await server.ask("trust", { trusted });
+  catalogModels.names = decided.modelNames;
+  return decided;
 }
 
-export function describeCatalog({ agents, models }: Catalog): string {
+export function describeCatalog({ list, models }: Catalog): string {
   return [
-    ...(agents.length > 0
-      ? ["Name one in Agent's `agent` to start from it. The call's options override its own."]
-      : []),
-    ...agents.map(({ name, description }) => `- ${name}: ${description}`),
+    ...(list ? ["Name one in Agent's `agent` to start from it. The call's options override its own.", list] : []),
     ...(models.length > 0 ? [`Agent's \`model\` also takes: ${models.join(", ")}`] : []),
   ].join("\n");
 }

@@ -2,7 +2,9 @@
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { AutocompleteItem } from "@earendil-works/pi-tui";
+import { available } from "../models.ts";
 import { readCatalog } from "./catalog.ts";
+import { catalogModels } from "./host.ts";
 import type { Link } from "./link.ts";
 import type { AgentMode } from "./mode.ts";
 import type { Catalog } from "./protocol.ts";
@@ -24,7 +26,7 @@ function completions(choices: Catalog["agents"], typed: string): AutocompleteIte
 export function registerCommands(pi: ExtensionAPI, server: Link, mode: AgentMode): void {
   const agents = async (args: string, ctx: ExtensionContext): Promise<void> => {
     if (args.trim() === "types") await readCatalog(pi, server, ctx, true);
-    await server.ask("command", { args }).then(
+    await server.ask("command", { args, available: await available(ctx, catalogModels.names) }).then(
       (text) => text && ctx.ui.notify(plain(text)),
       (error: Error) => ctx.ui.notify(plain(error.message), "error"),
     );

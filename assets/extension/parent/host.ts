@@ -12,9 +12,13 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import { once } from "../lasting.ts";
 import { branchOf, offer } from "../offer.ts";
+import { project } from "./project.ts";
 import type { CallContext, Host } from "./protocol.ts";
 
 const args = (): ReturnType<typeof parseArgs> => once("args", () => parseArgs(process.argv.slice(2)));
+
+/** The model names that saved agents, aliases and profiles use, as the server last listed them. */
+export const catalogModels = once("catalog models", () => ({ names: [] as string[] }));
 
 /** An agent may start in another directory. Sources such as `npm:…` and `~/…` need no help. */
 function anchored(source: string): string {
@@ -78,7 +82,7 @@ function restartFlags(ctx: ExtensionContext): string[] {
   ];
 }
 
-export function host(ctx: ExtensionContext): Host {
+export async function host(pi: ExtensionAPI, ctx: ExtensionContext): Promise<Host> {
   // In a standalone build the script's path is inside the executable.
   const script = process.argv.slice(1, 2).filter((path) => !path.includes("$bunfs") && existsSync(path));
   const key = args().apiKey;
@@ -94,6 +98,7 @@ export function host(ctx: ExtensionContext): Host {
     agentDir: process.env.PI_CODING_AGENT_DIR ? resolve(getAgentDir()) : undefined,
     apiKey: key && provider ? { provider, key } : undefined,
     cwd: ctx.cwd,
+    project: trust(pi, ctx) ? await project(ctx) : undefined,
   };
 }
 
@@ -120,10 +125,11 @@ export async function callContext(
   args: unknown,
   scripted: boolean,
 ): Promise<CallContext> {
-  const { agent, context } = args as { agent?: unknown; context?: unknown };
+  const { agent, context, model } = args as { agent?: unknown; context?: unknown; model?: unknown };
+  const names = [...(agent || model ? catalogModels.names : []), ...(typeof model === "string" ? [model] : [])];
   const mayFork = context === "fork" || (agent && context !== "fresh");
   return {
-    ...(await offer(pi, ctx, Boolean(agent))),
+    ...(await offer(pi, ctx, names, Boolean(agent))),
     trust: trust(pi, ctx),
     scripted,
     branch: mayFork ? branchOf(ctx) : undefined,

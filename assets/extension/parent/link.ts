@@ -89,6 +89,7 @@ export function link(): Link | undefined {
     const path = process.env.PI_AGENTS_SOCKET;
     // A `pi` that a bash tool starts is an ordinary one.
     delete process.env.PI_AGENTS_SOCKET;
+    delete process.env.PI_AGENTS_REACHED_THROUGH;
     return path ? new Link(path) : undefined;
   });
 }

@@ -4,6 +4,7 @@ import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-a
 import { offer } from "../offer.ts";
 import { allows, type Rule, selectTools, unmatched } from "../selectors.ts";
 import { readCatalog } from "./catalog.ts";
+import { catalogModels } from "./host.ts";
 import type { Link } from "./link.ts";
 import type { Catalog, Mode } from "./protocol.ts";
 import { plain } from "./rows.ts";
@@ -85,6 +86,7 @@ export class AgentMode {
         prompt: "",
         replacesPrompt: false,
         model: null,
+        note: null,
         thinking: null,
         skills: [],
       };
@@ -98,7 +100,7 @@ export class AgentMode {
     const { mode, baseline } = this.active;
     await readCatalog(this.pi, this.server, ctx, false);
     const fresh = await this.server.ask("mode", { name: mode.name, context: undefined }).catch(() => mode);
-    const gist = (of: Mode): string => JSON.stringify({ ...of, model: null, thinking: null });
+    const gist = (of: Mode): string => JSON.stringify({ ...of, model: null, thinking: null, note: null });
     if (gist(fresh) !== gist(mode)) this.enter(ctx, fresh, baseline);
   }
 
@@ -122,7 +124,10 @@ export class AgentMode {
 
   /** Everything that can fail comes before the first change. */
   private async activate(name: string, ctx: ExtensionContext): Promise<void> {
-    const mode = await this.server.ask("mode", { name, context: await offer(this.pi, ctx, false) });
+    const mode = await this.server.ask("mode", {
+      name,
+      context: await offer(this.pi, ctx, catalogModels.names, false),
+    });
     if (mode.confirm && !(await ctx.ui.confirm(`Activate the project's agent ${plain(mode.name)}?`, plain(mode.path))))
       return;
     const baseline = this.active?.baseline ?? this.capture(ctx);
@@ -133,7 +138,8 @@ export class AgentMode {
     this.pi.appendEntry(STATE, { name: mode.name, baseline, toolRules: mode.tools });
     const known = this.pi.getAllTools().map((tool) => tool.name);
     const missing = unmatched(mode.tools, known);
-    const left = missing.length > 0 ? ` These tools are not available: ${missing.join(", ")}.` : "";
+    const tools = missing.length > 0 ? ` These tools are not available: ${missing.join(", ")}.` : "";
+    const left = tools + (mode.note ? ` ${mode.note}` : "");
     ctx.ui.notify(plain(`Agent mode: ${mode.name}.${left}`), left ? "warning" : "info");
   }
 

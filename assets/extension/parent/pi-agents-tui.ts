@@ -61,7 +61,8 @@ export default function (pi: ExtensionAPI): void {
     server.onPush = (push) => void obey(push, ctx, screen).catch(() => {});
     const session = { id: ctx.sessionManager.getSessionId(), file: ctx.sessionManager.getSessionFile() };
     const muted = event.reason !== "reload" || beforeReload.muted;
-    await outbox.open(ctx, muted, (delivered) => server.ask("open", { session, host: host(ctx), delivered }));
+    const described = await host(pi, ctx);
+    await outbox.open(ctx, muted, (delivered) => server.ask("open", { session, host: described, delivered }));
     await readCatalog(pi, server, ctx, false);
     await mode.restore(ctx);
   });

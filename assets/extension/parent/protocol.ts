@@ -1,7 +1,8 @@
 /** What the extension and the server say to each other. `src/protocol/extension.rs` is the other side. */
 
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import type { Branch, Model, Offer } from "../offer.ts";
+import type { Available, Model } from "../models.ts";
+import type { Branch, Offer } from "../offer.ts";
 import type { Rule } from "../selectors.ts";
 
 export interface Host {
@@ -14,6 +15,15 @@ export interface Host {
   agentDir: string | undefined;
   apiKey: { provider: string; key: string } | undefined;
   cwd: string;
+  project: Project | undefined;
+}
+
+export interface Project {
+  extensions: Offer["extensions"];
+  skills: string[];
+  settings: Record<string, unknown>;
+  systemPrompt: string | undefined;
+  appendSystemPrompt: string | undefined;
 }
 
 export interface CallContext extends Offer {
@@ -65,6 +75,9 @@ export interface Mail {
 
 export interface Catalog {
   agents: { name: string; description: string }[];
+  /** The same, cut to fit the system prompt. */
+  list: string;
+  modelNames: string[];
   models: string[];
   /** A project with agent files, about which the user has not decided. */
   undecided: string | null;
@@ -78,6 +91,7 @@ export interface Mode {
   prompt: string;
   replacesPrompt: boolean;
   model: Model | null;
+  note: string | null;
   thinking: ReturnType<ExtensionAPI["getThinkingLevel"]> | null;
   tools: Rule[];
   skills: Rule[];
@@ -104,7 +118,7 @@ export interface Requests {
   trust: [{ trusted: boolean }, Catalog];
   mode: [{ name: string; context: Offer | undefined }, Mode];
   /** Answered with what to show, if anything. */
-  command: [{ args: string }, string | null];
+  command: [{ args: string; available: Available }, string | null];
   count: [Record<string, never>, number];
   call: [{ tool: string; args: unknown; context: CallContext }, Answer];
   collect: [{ delivered: string[] }, Mail];

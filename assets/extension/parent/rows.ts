@@ -28,11 +28,13 @@ const MARKS = {
   stopped: ["warning", "■"],
 } as const;
 
-/** An agent's words must not reach the terminal as commands, so control characters become pictures. */
+/** An agent's words must not reach the terminal as commands, or reorder a row, so control characters become pictures. */
 export function plain(text: unknown): string {
   return String(text ?? "")
     .replace(/\r\n/g, "\n")
-    .replace(/[^\P{Cc}\n\t]/gu, (c) => (c < " " ? String.fromCharCode(0x2400 + c.charCodeAt(0)) : "\ufffd"));
+    .replace(/[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu, (c) =>
+      c < " " ? String.fromCharCode(0x2400 + c.charCodeAt(0)) : "\ufffd",
+    );
 }
 
 function line(text: unknown): string {

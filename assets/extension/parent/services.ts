@@ -5,7 +5,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type ExtensionAPI, ToolExecutionComponent, type ToolRenderers } from "@earendil-works/pi-coding-agent";
-import { detectCapabilities, getCapabilities, setCapabilities, type TUI } from "@earendil-works/pi-tui";
+import { getCapabilities, resetCapabilitiesCache, setCapabilities, type TUI } from "@earendil-works/pi-tui";
 import type { Call } from "./protocol.ts";
 import { plain } from "./rows.ts";
 
@@ -20,8 +20,11 @@ export function reattach(environment: Record<string, string | null>, tui: TUI | 
     if (value === null) delete process.env[name];
     else process.env[name] = value;
   }
-  const { images, ...rest } = detectCapabilities();
-  setCapabilities({ ...rest, images: images === getCapabilities().images ? images : null });
+  const before = getCapabilities().images;
+  // Pi then detects them anew, with the user's `terminal` settings on top.
+  resetCapabilitiesCache();
+  const { images, ...rest } = getCapabilities();
+  setCapabilities({ ...rest, images: images === before ? images : null });
   if (!tui) return;
   tui.stop({ preserveScreen: true });
   restart(tui);

@@ -1,5 +1,6 @@
 //! The core's races and rules, one event at a time.
 
+mod damage;
 mod random;
 mod rules;
 
@@ -13,6 +14,7 @@ fn limits(max_concurrent: usize) -> Limits {
         quiet_after: 1_000,
         stalled_after: 5_000,
         wake: Wake::Each,
+        refusal: None,
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
+use super::answer::Answer;
 use super::launch::SIGN_IN;
 use super::messages::{self, items};
 use super::tools::Selection;
@@ -35,7 +36,9 @@ pub struct Claude {
     turn: Option<String>,
     /// Of the message that is streaming.
     usage: Usage,
+    message: Value,
     writing: bool,
+    answer: Answer,
     /// Claude's running total in dollars, as far as it has been reported.
     cost: f64,
     signed_out: bool,
@@ -109,6 +112,10 @@ impl Driver for Claude {
                 );
                 self.report(Report::Heard);
             }
+            "system" if record["subtype"] == "init" => {
+                let note = self.tools.unmatched(&pi::strings(&record["tools"])).filter(|_| !self.stored);
+                self.report(note.map_or(Report::Heard, Report::Note));
+            }
             // The echo waits for the model, but in a stored conversation the message counts from here.
             "system" if record["status"] == "requesting" && self.stored => self.report(Report::Prompted),
             "system" if record["subtype"] == "compact_boundary" => {
@@ -139,7 +146,9 @@ impl Claude {
             stored,
             turn,
             usage,
+            message: Value::Null,
             writing,
+            answer: Answer::default(),
             cost,
             signed_out,
             editing,
@@ -241,7 +250,7 @@ impl Claude {
     fn streamed(&mut self, event: &Value) {
         match event["type"].as_str().unwrap_or_default() {
             "message_start" => {
-                (self.usage, self.writing) = (Usage::default(), false);
+                (self.usage, self.message, self.writing) = (Usage::default(), event["message"]["id"].clone(), false);
                 messages::count(&mut self.usage, &event["message"]["usage"]);
             }
             "content_block_start" => {
@@ -252,13 +261,16 @@ impl Claude {
             "content_block_delta" => {
                 self.steps.extend(messages::grown(&event["delta"]).map(Step::Change));
                 if let Some(text) = event["delta"]["text"].as_str() {
-                    let replace = !std::mem::replace(&mut self.writing, true);
+                    let replace = !std::mem::replace(&mut self.writing, true) && !self.answer.goes_on_in(&self.message);
                     return self.report(Report::Text { text: text.into(), replace });
                 }
             }
             // The run may be stopped before the turn ends.
             "message_stop" => self.ask_cost("message"),
             "message_delta" => {
+                if self.answer.stopped(&self.message, &event["delta"]["stop_reason"]) {
+                    self.report(Report::MessageEnded);
+                }
                 messages::count(&mut self.usage, &event["usage"]);
                 self.report(Report::Spent { usage: self.usage, context_tokens: Some(self.usage.tokens()) });
             }
@@ -274,6 +286,9 @@ impl Claude {
                 self.editing.insert(string(&call["id"]), string(&call["input"]["file_path"]));
             }
             self.report(Report::ToolUsed);
+        }
+        if let Some(text) = self.answer.add(record).map(String::from) {
+            self.report(Report::Text { text, replace: true });
         }
         self.show(messages::assistant(record));
     }
@@ -306,7 +321,10 @@ impl Claude {
         self.spent(result["total_cost_usd"].as_f64());
         self.steps.push(Step::Change(Change::Close));
         self.steps.extend(self.asked.drain().map(|(id, _)| Step::Report(Report::Withdrawn(id))));
-        self.steps.extend(outcome.iter().map(|text| Step::Report(Report::Text { text: text.clone(), replace: true })));
+        let answer = std::mem::take(&mut self.answer);
+        self.steps.extend(
+            outcome.as_ref().ok().map(|text| Step::Report(Report::Text { text: answer.or(text), replace: true })),
+        );
         self.unread.retain(|id| !items(&result["user_message_uuids"]).any(|read| read == id));
         let goes_on = outcome.is_ok() || self.phase == Phase::Interrupted;
         if goes_on && !self.held.is_empty() {

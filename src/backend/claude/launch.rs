@@ -2,13 +2,13 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::Claude;
 use super::tools::{self, Selection};
+use super::{Claude, version};
 use crate::agents::{Agent, Thinking};
 use crate::backend::Launcher;
 use crate::protocol;
@@ -25,7 +25,7 @@ pub fn command(launcher: &Launcher, agent: &Agent) -> Command {
     let spec = &agent.spec;
     let mut words = launcher.config.claude_command.iter().flatten();
     let mut command = Command::new(words.next().map_or("claude", String::as_str));
-    command.args(words).args(FLAGS.split(' ')).args(Selection::new(spec, &launcher.config.exclude_tools).flags());
+    command.args(words).args(FLAGS.split(' ')).args(Selection::new(spec, &launcher.excluded_tools()).flags());
     command.arg(format!("--setting-sources={}", if spec.trust == Some(true) { "user,project,local" } else { "user" }));
     command.args(spec.output_schema.as_ref().map(|_| format!("--allowedTools={}", tools::ANSWER)));
     // Always given, so that a default mode in Claude's settings cannot bypass the questions.
@@ -47,9 +47,14 @@ pub fn command(launcher: &Launcher, agent: &Agent) -> Command {
 
 /// Checks that Claude is there, and has it go on from what the agent's session file holds. This blocks.
 pub fn resume(command: &mut Command, session: &Path) -> Result<()> {
-    which::which(command.get_program()).ok().with_context(|| {
-        format!("Claude Code is not installed: there is no `{}`. {INSTALL}.", command.get_program().display())
-    })?;
+    let program = command.get_program().to_owned();
+    which::which(&program)
+        .ok()
+        .with_context(|| format!("Claude Code is not installed: there is no `{}`. {INSTALL}.", program.display()))?;
+    // The words before our first flag are the user's `claudeCommand`.
+    let words = command.get_args().take_while(|word| *word != "-p");
+    let said = Command::new(&program).args(words).arg("--version").stdin(Stdio::null()).output()?;
+    version::check(&String::from_utf8_lossy(&said.stdout))?;
     if !session.exists() {
         return Ok(());
     }
@@ -78,7 +83,7 @@ pub fn driver(launcher: &Launcher, agent: &Agent) -> Claude {
     }
     Claude::new(
         setup,
-        Selection::new(spec, &launcher.config.exclude_tools),
+        Selection::new(spec, &launcher.excluded_tools()),
         spec.output_schema.clone(),
         agent.was_prompted(),
     )

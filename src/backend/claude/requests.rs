@@ -11,8 +11,10 @@ use crate::transcript::{Change, Notation, Tool};
 
 const ONCE: &str = "Allow once";
 
-fn always(request: &Value) -> String {
-    format!("Allow {} for this agent", string(&request["tool_name"]))
+/// `None` where Claude wants each such call to be approved by itself.
+fn always(request: &Value) -> Option<String> {
+    (request["suppress_always_allow_rule"] != true)
+        .then(|| format!("Allow {} for this agent", string(&request["tool_name"])))
 }
 
 impl Claude {
@@ -66,7 +68,13 @@ impl Claude {
             Notation { verb, subject, .. } if subject.is_empty() => format!("{verb} {}", call.args),
             Notation { verb, subject, detail } => format!("{verb} {subject}{detail}"),
         };
-        let form = Form::Select { options: vec![ONCE.into(), always(request), "Deny".into()] };
+        let unconfined = (request["input"]["dangerouslyDisableSandbox"] == true)
+            .then(|| "It would run outside Claude's sandbox.".into());
+        let reason = request["decision_reason"].as_str().map(|reason| format!("Claude's reason for asking: {reason}"));
+        let title = [Some(title), unconfined, reason].into_iter().flatten().collect::<Vec<String>>().join("\n");
+        let form = Form::Select {
+            options: [Some(ONCE.into()), always(request), Some("Deny".into())].into_iter().flatten().collect(),
+        };
         self.asked.insert(id.clone(), request.clone());
         self.report(Report::Asked(Dialog { id, title, form, expires_at: None }));
     }
@@ -76,7 +84,7 @@ impl Claude {
         let mut response = json!({ "behavior": "allow", "updatedInput": request["input"] });
         match choice {
             Choice::Value(chosen) if chosen == ONCE => {}
-            Choice::Value(chosen) if *chosen == always(&request) => {
+            Choice::Value(chosen) if Some(chosen) == always(&request).as_ref() => {
                 // Claude's own suggestions would write to the project's settings.
                 let rules = json!([{ "toolName": request["tool_name"] }]);
                 response["updatedPermissions"] =

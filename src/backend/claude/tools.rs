@@ -46,13 +46,28 @@ pub struct Selection(Vec<Rule>);
 
 impl Selection {
     pub fn new(spec: &Spec, excluded: &[String]) -> Self {
-        let denied =
-            excluded.iter().map(String::as_str).chain(NEVER).map(|tool| Rule { glob: tool.into(), allow: false });
+        // Whoever takes away Pi's `edit` means every way of editing.
+        let notebooks = excluded.iter().any(|tool| tool.eq_ignore_ascii_case("edit")).then_some("NotebookEdit");
+        let denied = excluded
+            .iter()
+            .map(String::as_str)
+            .chain(notebooks)
+            .chain(NEVER)
+            .map(|tool| Rule { glob: tool.into(), allow: false });
         Self(selectors::rules(spec.tools.as_deref()).into_iter().chain(denied).map(respell).collect())
     }
 
     pub fn allows(&self, tool: &str) -> bool {
         tool == ANSWER || selectors::allows(&self.0, &[tool])
+    }
+
+    /// A note about the names that were asked for and match none of the tools that Claude has started with.
+    pub fn unmatched(&self, available: &[String]) -> Option<String> {
+        let asked = self.0.iter().filter(|rule| rule.allow && rule.glob != "*" && self.allows(&rule.glob));
+        let missing: Vec<&str> =
+            asked.filter(|rule| !available.iter().any(|tool| rule.matches(tool))).map(|rule| &*rule.glob).collect();
+        let has = if available.is_empty() { "no tools".into() } else { available.join(", ") };
+        (!missing.is_empty()).then(|| format!("No tool matches {}. The agent has {has}.", missing.join(", ")))
     }
 
     /// These hide from the model what they can. Each call is checked too, which covers MCP tools.

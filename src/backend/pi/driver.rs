@@ -58,6 +58,8 @@ pub struct Pi {
     dialogs: Vec<(String, bool)>,
     /// The channel request that waits for a verdict on the turn.
     turn: Option<String>,
+    /// The channel request of a prompt that an extension has sent outside a run. Unanswered, it costs nothing.
+    unprompted: Option<String>,
     /// The refusal in force, which outlasts the prompts that steers turn into.
     refusal: Option<String>,
     schema: Option<Schema>,
@@ -126,6 +128,7 @@ impl Driver for Pi {
                 let context_tokens = record["result"]["estimatedTokensAfter"].as_u64();
                 self.report(Report::Spent { usage: messages::usage(&record["result"]["usage"]), context_tokens });
             }
+            "entry_appended" => self.billed(&record["entry"]["usage"]),
             "queue_update" => {
                 self.queued = [strings(&record["steering"]), strings(&record["followUp"])].concat();
                 self.report_pending();
@@ -179,6 +182,9 @@ impl Pi {
     fn begin(&mut self, prompt: &str) {
         (self.phase, self.outcome) = (Phase::Working, None);
         // One of its own extensions may have set it working.
+        if let Some(request) = self.unprompted.take() {
+            self.reply(&request, &self.standing());
+        }
         self.write(
             json!({ "type": "prompt", "id": "prompt", "message": as_text(prompt), "streamingBehavior": "steer" }),
         );
@@ -271,7 +277,8 @@ impl Pi {
                         self.held.clear();
                         self.withdraw(|_| true);
                         self.phase = Phase::Idle;
-                        return self.report(Report::Settled(outcome));
+                        self.report(Report::Settled(outcome));
+                        return self.steps.extend(self.unprompted.as_ref().map(|_| Step::Report(Report::Unprompted)));
                     }
                 }
             }
@@ -282,18 +289,34 @@ impl Pi {
     fn message(&mut self, message: &Value) {
         match message["role"].as_str() {
             Some("user") => self.report(Report::Prompted),
+            Some("toolResult") => self.billed(&message["usage"]),
             Some("assistant") => {
                 self.writing = false;
                 self.outcome = Some(messages::outcome(message));
                 let text = messages::text(&message["content"]);
                 if !text.trim().is_empty() {
                     self.report(Report::Text { text, replace: true });
+                    let broken = matches!(message["stopReason"].as_str(), Some("error" | "aborted"));
+                    self.steps.extend((!broken).then_some(Step::Report(Report::MessageEnded)));
                 }
                 let usage = messages::usage(&message["usage"]);
                 self.report(Report::Spent { usage, context_tokens: Some(usage.tokens()).filter(|&tokens| tokens > 0) });
             }
             _ => {}
         }
+    }
+
+    fn standing(&self) -> Value {
+        json!(Verdict { note: None, refusal: self.refusal.clone() })
+    }
+
+    /// Pi also bills what tools report, and entries such as a cache refresh or an extension's own model call.
+    fn billed(&mut self, usage: &Value) {
+        self.report(if usage.is_object() {
+            Report::Spent { usage: messages::usage(usage), context_tokens: None }
+        } else {
+            Report::Heard
+        });
     }
 
     fn tool_ended(&mut self, event: &Value) {
@@ -331,7 +354,11 @@ impl Pi {
                 strings(&message["notes"]).into_iter().for_each(|note| self.report(Report::Note(note)));
             }
             "unfit" => self.steps.push(Step::Unfit(string(&message["error"]))),
-            "standing" => reply = json!(Verdict { note: None, refusal: self.refusal.clone() }),
+            "standing" if matches!(self.phase, Phase::Idle | Phase::Settling) => {
+                self.unprompted = Some(id);
+                return self.report(Report::Unprompted);
+            }
+            "standing" => reply = self.standing(),
             "answer" => match self.schema.as_ref().map(|schema| schema.check(message["value"].clone())) {
                 Some(Err(problems)) => reply = json!(self.problems.insert(problems)),
                 accepted => self.steps.extend(accepted.map(|value| Step::Report(Report::Submitted(value)))),

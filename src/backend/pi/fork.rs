@@ -38,7 +38,8 @@ pub fn copy(branch: Branch, parent: Option<&Model>, model: &Model) -> Result<Vec
     ensure!(!entries.is_empty(), "there is nothing to fork yet. Start a fresh agent");
     let tokens = branch.tokens.unwrap_or_else(|| entries.iter().map(|entry| entry.to_string().len() as u64 / 4).sum());
     ensure!(
-        tokens * 10 <= model.context_window * 9,
+        // A virtual model has no window of its own.
+        model.context_window == 0 || tokens * 10 <= model.context_window * 9,
         "the conversation has {} tokens, more than 90% of the {} that {model} can take. Choose a larger model, or start a fresh agent",
         figures::tokens(tokens),
         figures::tokens(model.context_window)

@@ -5,25 +5,44 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use super::project;
 use crate::agents::{Agent, AgentId, Scope, Spec};
 use crate::backend::{Launcher, answer};
 use crate::catalog::selectors::{self, ALWAYS_EXCLUDED, NESTING, Rule};
+use crate::protocol::extension::Host;
+use crate::runtime;
+
+fn flag_name(flag: &str) -> &str {
+    flag.split('=').next().unwrap_or(flag)
+}
+
+/// The inherited flags that made Pi exit with this error, because it loads no extension that takes them.
+pub fn unknown_flags(error: &str, host: &Host) -> Vec<String> {
+    let listed = error.lines().filter_map(|line| Some(line.split_once("Unknown option")?.1.split_once(": ")?.1));
+    let named: Vec<&str> =
+        listed.flat_map(|list| list.split(|c: char| c == ',' || c == ' ' || c.is_control())).collect();
+    host.guards.iter().map(|flag| flag_name(flag)).filter(|name| named.contains(name)).map(String::from).collect()
+}
 
 impl Launcher<'_> {
     pub fn pi_command(&self, id: &AgentId, spec: &Spec, session: &Path) -> Command {
-        // `piCommand` may wrap Pi in something that children need too.
-        let mut words = self.config.pi_command.as_ref().unwrap_or(&self.host.command).iter();
-        let mut command = Command::new(words.next().map_or("pi", String::as_str));
-        let configured = self.config.exclude_tools.iter().chain(&self.host.excluded_tools).map(String::as_str);
+        let mut command = runtime::command(self.config.pi_command.as_ref().unwrap_or(&self.host.command));
+        let configured = self.excluded_tools();
         let excluded: Vec<&str> = ALWAYS_EXCLUDED
             .into_iter()
             .chain(NESTING.into_iter().filter(|_| self.subagents.is_empty()))
-            .chain(configured)
+            .chain(configured.iter().map(String::as_str))
             .collect();
-        command.args(words).arg("-e").arg(self.extensions.join("child/index.ts")).args(&self.host.guards);
-        command.args(spec.extensions.is_some().then_some("--no-extensions"));
+        let inherited =
+            self.host.guards.iter().filter(|flag| !self.unknown_flags.iter().any(|name| name == flag_name(flag)));
+        command.arg("-e").arg(self.extensions.join("child/index.ts")).args(inherited);
+        let (extensions, only_these) = project::extensions(self.host, spec);
         command
-            .args(spec.extensions.as_ref().unwrap_or(&self.host.extensions).iter().flat_map(|source| ["-e", source]));
+            .args(only_these.then_some("--no-extensions"))
+            .args(extensions.into_iter().flat_map(|source| ["-e", source]));
+        if let Some(project) = project::to_pass_on(self.host, spec) {
+            project::pass_on(project, self.host, &mut command);
+        }
         command.args(["--mode", "rpc", "--exclude-tools", &excluded.join(","), "--session"]).arg(session);
         command.args(spec.trust.map(|trusted| if trusted { "--approve" } else { "--no-approve" }));
 
@@ -43,8 +62,10 @@ impl Launcher<'_> {
             .map(|_| answer::TOOL)
             .chain(NESTING.into_iter().filter(|_| !self.subagents.is_empty()));
         tools.extend(ours.map(|tool| Rule { glob: tool.into(), allow: true }));
+        // Pi's own flag minds the case of a name.
+        tools.extend(self.excluded_tools().into_iter().map(|glob| Rule { glob, allow: false }));
         let all = || vec![Scope::Global, Scope::Project, Scope::Cwd];
-        let switched_off = self.host.guards.iter().any(|flag| flag == "--no-context-files");
+        let switched_off = self.host.has_flag("--no-context-files");
         json!({
             "model": spec.model,
             "thinking": spec.thinking,
@@ -57,6 +78,9 @@ impl Launcher<'_> {
             "compactsAt": spec.compacts_at(),
             "outputSchema": spec.output_schema,
             "subagents": self.subagents,
+            "modelNames": self.model_names,
+            "cwd": spec.cwd,
+            "hasProjectSettings": project::to_pass_on(self.host, spec).is_some_and(|project| !project.settings.is_empty()),
             "customPrompt": spec.custom_prompt,
             "sections": Value::from_iter(self.sections(spec)),
         })

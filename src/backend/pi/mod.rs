@@ -4,8 +4,9 @@ pub mod ahead;
 mod dialogs;
 mod driver;
 pub mod fork;
-mod launch;
+pub mod launch;
 pub(super) mod messages;
+mod project;
 pub mod session;
 #[cfg(test)]
 mod tests;

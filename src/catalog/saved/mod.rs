@@ -108,6 +108,9 @@ impl Saved {
     fn read(&mut self, text: &str) -> Result<(), Fault> {
         let document = frontmatter::split(text)?;
         self.body = document.body.trim().to_owned();
+        if self.body.is_empty() && document.settings.is_empty() {
+            return Err((1, "the file is empty".into()));
+        }
         let (mut disallowed, mut seen) = (Vec::new(), Vec::new());
         for setting in &document.settings {
             let fault = |problem: String| (setting.line, format!("{}: {problem}", setting.written));

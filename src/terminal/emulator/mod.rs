@@ -6,6 +6,7 @@
 mod graphics;
 mod grid;
 mod looks;
+mod replies;
 mod scanner;
 mod sequences;
 #[cfg(test)]
@@ -16,6 +17,7 @@ pub use graphics::Placement;
 pub use grid::cluster_width;
 use grid::{Grid, Reach};
 use looks::{Look, Looks};
+use replies::Replies;
 use scanner::Scanner;
 
 use super::{Cursor, Glyph, Modes, Pen, Size};
@@ -28,8 +30,6 @@ const HISTORY: usize = 50_000;
 pub struct Requests {
     pub to_terminal: String,
     pub to_pi: String,
-    /// What to tell Pi instead if there is no terminal to ask, so that it does not wait.
-    pub unattended: String,
 }
 
 pub struct Emulator {
@@ -48,6 +48,7 @@ pub struct Emulator {
     in_frame: bool,
     graphics: Graphics,
     requests: Requests,
+    pub replies: Replies,
 }
 
 impl Emulator {
@@ -67,6 +68,7 @@ impl Emulator {
             in_frame: false,
             graphics: Graphics::default(),
             requests: Requests::default(),
+            replies: Replies::default(),
         }
     }
 

@@ -48,7 +48,7 @@ impl Emulator {
             "=" | ">" => self.modes.application_keypad = body == "=",
             "c" => {
                 let (requests, used) = (std::mem::take(&mut self.requests), self.graphics.used);
-                *self = Self { requests, ..Self::new(self.normal.size()) };
+                *self = Self { requests, replies: std::mem::take(&mut self.replies), ..Self::new(self.normal.size()) };
                 self.graphics.used = used;
             }
             _ => {}
@@ -90,18 +90,16 @@ impl Emulator {
             (">" | "<" | "=", "", "u") => self.keyboard(private, first, second),
             ("", "", "n") if first == 6 => {
                 let cursor = self.cursor();
-                let _ = write!(self.requests.to_pi, "\x1b[{};{}R", cursor.y + 1, cursor.x + 1);
+                self.replies.answer(format!("\x1b[{};{}R", cursor.y + 1, cursor.x + 1), &mut self.requests);
             }
             ("", "", "t") if first == 18 => {
                 let size = self.grid().size();
-                let _ = write!(self.requests.to_pi, "\x1b[8;{};{}t", size.rows, size.columns);
+                self.replies.answer(format!("\x1b[8;{};{}t", size.rows, size.columns), &mut self.requests);
             }
-            ("", "", "c") => {
-                self.requests.to_terminal.push_str("\x1b[c");
-                self.requests.unattended.push_str("\x1b[?62;22c");
-            }
+            ("", "", "c") => self.replies.forward_da1(&mut self.requests),
             ("", "", "t") if !matches!(first, 16 | 22 | 23) => {}
             (">", "", "c" | "q") | ("?", "", "u" | "n") | ("", "", "n" | "t") | ("?", "$", "p") => {
+                self.replies.forwarded();
                 let _ = write!(self.requests.to_terminal, "\x1b[{body}");
             }
             _ => {}
@@ -170,6 +168,9 @@ impl Emulator {
             _ => None,
         };
         if let Some(body) = forward {
+            if kind != b']' || body.contains('?') {
+                self.replies.forwarded();
+            }
             let _ = write!(
                 self.requests.to_terminal,
                 "\x1b{}{body}{}",

@@ -1,0 +1,22 @@
+/** What the server passes in the environment, because Pi needs it before it can ask for its setup. */
+
+import { once } from "../lasting.ts";
+import { overrideSettings } from "../unofficial.ts";
+
+interface Environment {
+  apiKey: { provider: string; key: string } | undefined;
+  /** Whether the settings of the main Pi's project are in force here. */
+  hasProjectSettings: () => boolean;
+}
+
+/** The variables are read once and removed, so that no command of the agent's inherits them. */
+export function environment(): Environment {
+  return once("environment", () => {
+    const { PI_AGENTS_API_KEY: apiKey, PI_AGENTS_PROJECT_SETTINGS: settings } = process.env;
+    for (const name of Object.keys(process.env)) if (name.startsWith("PI_AGENTS_")) delete process.env[name];
+    return {
+      apiKey: apiKey ? JSON.parse(apiKey) : undefined,
+      hasProjectSettings: settings ? overrideSettings(JSON.parse(settings)) : () => false,
+    };
+  });
+}

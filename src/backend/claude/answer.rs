@@ -1,0 +1,49 @@
+//! Puts an answer together from Claude's pieces. Its `result` record has only the last piece.
+
+use serde_json::Value;
+
+use super::messages::items;
+
+#[derive(Default)]
+pub struct Answer {
+    text: String,
+    /// The id of the message that the text ends with. Claude sends a record for each block of a message.
+    message: Value,
+    /// That message hit the output limit, so Claude has the next one go on from its last word.
+    cut_off: bool,
+}
+
+impl Answer {
+    /// Takes an `assistant` record, and gives the whole text if the record has added to it.
+    pub fn add(&mut self, record: &Value) -> Option<&str> {
+        let message = &record["message"];
+        let mut texts = items(&message["content"]).filter_map(|part| part["text"].as_str()).peekable();
+        texts.peek().filter(|_| record["error"].is_null())?;
+        for text in texts {
+            if self.message == message["id"] {
+                self.text += "\n\n";
+            } else if !std::mem::take(&mut self.cut_off) {
+                self.text.clear();
+            }
+            self.message = message["id"].clone();
+            self.text += text;
+        }
+        Some(&self.text)
+    }
+
+    /// Gives whether the text is complete.
+    pub fn stopped(&mut self, message: &Value, reason: &Value) -> bool {
+        self.cut_off = *reason == "max_tokens" && (self.cut_off || self.message == *message);
+        !self.cut_off
+    }
+
+    /// Whether text that streams in this message adds to what there is.
+    pub fn goes_on_in(&self, message: &Value) -> bool {
+        self.cut_off || self.message == *message
+    }
+
+    /// The whole text, or what the `result` record says if no message had any.
+    pub fn or(self, result: &str) -> String {
+        if self.text.is_empty() { result.into() } else { self.text }
+    }
+}

@@ -1,0 +1,17 @@
+//! Checks that the user's Claude Code is recent enough.
+
+use anyhow::{Result, bail};
+use semver::Version;
+
+/// The oldest that the conformance tests have been run on.
+const OLDEST: Version = Version::new(2, 1, 274);
+
+/// `said` is what `claude --version` printed. A wrapper that prints no version is let through.
+pub fn check(said: &str) -> Result<()> {
+    match said.split_whitespace().find_map(|word| Version::parse(word).ok()) {
+        Some(found) if found < OLDEST => {
+            bail!("Claude Code is {found}, and agents need {OLDEST} or later. Run `claude update`.")
+        }
+        _ => Ok(()),
+    }
+}
