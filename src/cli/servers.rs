@@ -137,6 +137,13 @@ pub fn run(command: Command, options: &Options, places: &Places) -> Result<u8> {
             let description = figures::excerpt(&figures::one_line(&prompt), 60);
             let args = json!({ "description": description, "prompt": prompt, "agent": agent, "name": name, "model": model, "worktree": { "branch": worktree, "base": base } });
             let started = ask(&server, Request::Start(args), None)?.unwrap_or_default();
+            started["notes"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter(|_| !options.json)
+                .filter_map(Value::as_str)
+                .for_each(say_on_stderr);
             if waits {
                 return wait(
                     &server,

@@ -167,7 +167,7 @@ impl Git {
                 .filter_map(|file| read_end(file, COMPLAINT_KEPT).ok())
                 .map(|bytes| String::from_utf8_lossy(&bytes).trim().to_owned())
                 .find(|complaint| !complaint.is_empty())
-                .unwrap_or_else(|| status.to_string()),
+                .unwrap_or_else(|| format!("it gave no reason ({status}), as when a hook refuses silently")),
         };
         let verb = words.split(' ').next().unwrap_or_default().to_owned();
         Ok(Output { code, stdout: read_end(&stdout, u64::MAX)?, failure: Failure { verb, reason } })

@@ -2,11 +2,12 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::command::Git;
+use super::command::{Git, names};
 use super::plan::{self, Method, Plan, Work};
 use super::undo::Undo;
 use super::{Cancel, Checkout, own_work, presence};
 use crate::agents::Worktree;
+use crate::agents::figures::some_of;
 use crate::platform::process as os;
 
 const CHANGED: &str = "the work or your checkout has changed since you were asked. Look again";
@@ -31,7 +32,7 @@ pub fn land(worktree: &Worktree, confirmed: &Plan, method: Method, control: &Con
         // A change that was staged and then taken back in the file leaves nothing to commit.
         if !git.test("diff --cached --quiet --ignore-submodules=none", &[])? {
             git.run("commit --message", &[message])
-                .map_err(|error| anyhow::anyhow!("{error:#}\nYour checkout is as it was"))?;
+                .map_err(|error| anyhow::anyhow!("in the agent's worktree, {error:#}\nYour checkout is as it was"))?;
         }
     }
 
@@ -50,6 +51,12 @@ pub fn land(worktree: &Worktree, confirmed: &Plan, method: Method, control: &Con
             Some(state) => bail!("{error:#}\n{state}"),
             None => said += &format!(" After the commit, {error:#}"),
         }
+    }
+    let mut extra = plan::changed_paths(&target.git(), &plan.head, "HEAD")?;
+    extra.retain(|path, _| !outcome.changed.contains_key(path));
+    if !extra.is_empty() {
+        said +=
+            &format!(" The commit also has {}, which you or a hook staged meanwhile.", some_of(&names(extra.keys())));
     }
     let landed = target.commit("HEAD")?.unwrap_or_default();
     let partial = method == Method::Alone || plan.earlier_squash.as_ref().is_some_and(|earlier| earlier.partial);

@@ -68,8 +68,8 @@ pub(super) struct Work {
 impl Work {
     /// The error names what the agent has to finish first.
     pub fn read(worktree: &Worktree, repository: &Checkout) -> Result<Self> {
-        let tip = presence::tip(worktree, repository)?;
-        let Presence::Present(checkout) = presence::check(worktree, repository)? else {
+        let (presence, tip) = (presence::check(worktree, repository)?, presence::tip(worktree, repository)?);
+        let Presence::Present(checkout) = presence else {
             return Ok(Self { checkout: None, tip, uncommitted: Vec::new() });
         };
         if let Some(operation) = checkout.unfinished()? {
@@ -99,6 +99,7 @@ pub fn plan(worktree: &Worktree, session: &Path, message: String) -> Result<Plan
         scratch.git(checkout).run("add --all --sparse", &[])?;
         tree = scratch.git(checkout).run("write-tree", &[])?;
     }
+    scratch.move_to(&target)?;
     plan_with(worktree, &target, &work, &tree, message, &scratch.git(&target))
 }
 
@@ -148,6 +149,12 @@ pub(super) fn plan_with(
         }
     }
     if outcomes.is_empty() && conflicts.is_none() {
+        let staged = names(own.iter().filter(|entry| entry.staged && !in_the_way.is_empty()).map(|entry| &entry.path));
+        ensure!(
+            staged.is_empty(),
+            "your staged changes would end up in the commit: {}. Commit or unstage them first",
+            some_of(&staged)
+        );
         let files = some_of(&names(&in_the_way));
         ensure!(
             in_the_way.is_empty(),

@@ -52,14 +52,17 @@ pub fn check(worktree: &Worktree, repository: &Checkout) -> Result<Presence> {
         Some(on) if on == *branch => Ok(Presence::Present(found)),
         on => {
             let on = on.unwrap_or("no branch".into());
-            let continued = found.is_ancestor(&format!("refs/heads/{branch}"), "HEAD").unwrap_or(false);
-            let keep = if continued {
+            let tip = found.branch_tip(branch)?;
+            let continued = found.is_ancestor(tip.as_ref().unwrap_or(&worktree.start), "HEAD").unwrap_or(false);
+            let create = if tip.is_none() { "-c " } else { "" };
+            let keep = if continued && tip.is_some() {
                 format!(", or `git switch -C {branch}` to keep its new commits")
             } else {
                 String::new()
             };
-            let message =
-                format!("the worktree {path} is on {on}, not on {branch}. Run `git switch {branch}` there{keep}");
+            let message = format!(
+                "the worktree {path} is on {on}, not on {branch}. Run `git switch {create}{branch}` there{keep}"
+            );
             bail!(OffBranch { message, continued: continued.then_some(found) })
         }
     }

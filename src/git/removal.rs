@@ -57,6 +57,10 @@ fn inspect(worktree: &Worktree, repository: &Checkout, session: &Path) -> Result
         Presence::Replaced(what) => bail!("the worktree is already gone: {what}. That folder is left alone"),
     };
     ensure!(!session.canonicalize()?.starts_with(&worktree.path), "this session runs in that worktree");
+    ensure!(
+        !checkout.git_dir.join("locked").exists(),
+        "the worktree is locked. `git worktree unlock` there allows its removal"
+    );
     let work = Work::read(worktree, repository)?;
     match removable(worktree, checkout)? {
         Ok(removable) => Ok((removable, work)),

@@ -37,7 +37,14 @@ impl Scratch {
         Ok(Self { folder: make().context("cannot create a temporary index for git")? })
     }
 
-    /// Git in any checkout of the repository, writing only to this scratch space.
+    /// Replaces the index with a copy of another checkout's. A split index can be read only in its own checkout.
+    pub fn move_to(&self, checkout: &Checkout) -> Result<()> {
+        let index = self.folder.path().join("index");
+        let _ = fs::remove_file(&index);
+        copy_index(&checkout.git_dir.join("index"), &index).context("cannot create a temporary index for git")
+    }
+
+    /// Git in the checkout whose index was copied, writing only to this scratch space.
     pub fn git(&self, checkout: &Checkout) -> Git {
         checkout
             .git()

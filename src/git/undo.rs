@@ -108,7 +108,8 @@ fn take_back_files(target: &Checkout, before: &Before, planned: &BTreeMap<PathBu
         .status()?
         .into_iter()
         .filter(|entry| entry.staged || planned.contains_key(&entry.path))
-        .partition(|entry| before.own.contains(entry.path.as_os_str()));
+        .partition(|entry| before.own.contains(entry.path.as_os_str()) || !planned.contains_key(&entry.path));
+    // What a hook or the user has staged besides the landing stays in its files.
     git.on_paths("reset --quiet", own.iter().map(|entry| &entry.path))?;
     if landed.is_empty() {
         return Ok(false);

@@ -119,8 +119,8 @@ fn a_landing_is_not_undone_once_its_commit_is_made() {
 fn the_users_own_work_and_state_refuse_a_landing_by_name() {
     let cases = [
         ("echo edit >> a", "would be touched: a."),
-        ("echo edit >> mine; git add mine", "would be touched: mine."),
-        ("echo new > other; git add -N other", "would be touched: other."),
+        ("echo edit >> mine; git add mine", "would end up in the commit: mine."),
+        ("echo new > other; git add -N other", "would end up in the commit: other."),
         ("echo new > .gitignore; echo ignored > new", "would be touched: new."),
         ("git update-index --assume-unchanged a; echo edit >> a", "would be touched: a."),
         ("git switch -q --detach", "on no branch"),
@@ -200,4 +200,16 @@ fn a_failed_landing_keeps_hidden_edits_and_takes_back_a_submodule_pointer() {
             assert_eq!((scene.checkout(), scene.user("git stash list")), (before, String::new()));
         }
     }
+}
+
+#[test]
+fn a_file_that_is_staged_during_a_landing_is_named_if_it_lands_and_stays_if_nothing_does() {
+    let scene = Scene::new("git config core.splitIndex true; git update-index --split-index");
+    let worktree = scene.work("echo own >> a; save own");
+    let hook = |code| scene.user(&format!("hook pre-commit 'echo precious > late; git add late; exit {code}'"));
+    hook(1);
+    fails(scene.land(&worktree, Method::Squash), "as when a hook refuses silently");
+    assert_eq!(scene.user("git status -s; git stash list"), "?? late");
+    hook(0);
+    has(&scene.land(&worktree, Method::Squash).unwrap(), "The commit also has late,");
 }

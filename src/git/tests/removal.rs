@@ -39,6 +39,9 @@ fn every_kind_of_uncommitted_file_goes_into_the_stash() {
     let worktree = scene.work("echo new > new");
     has(&remove_if_clean(&worktree).unwrap(), "was kept");
     scene.agent("echo edit >> a; rm mine; echo intended > intended; git add -N intended");
+    scene.agent("git worktree lock .");
+    fails(remove(&worktree, &scene.session()), "is locked");
+    scene.agent("git worktree unlock .");
     assert_eq!(at_risk(&worktree, &scene.session()).unwrap().uncommitted, ["a", "intended", "mine", "new"]);
     has(&remove(&worktree, &scene.session()).unwrap(), "git stash list");
     assert_eq!(

@@ -146,10 +146,13 @@ fn starting_point(wanted: &Wanted, checkout: &Checkout, existing: Option<String>
     };
     let (behind, refs) = match base {
         Ok(base) => {
-            let behind = count(checkout.commits_between(&commit, &base.commit)?, "commit");
+            let behind = checkout.commits_between(&commit, &base.commit)?;
             // The agent may push to its own branch, and those commits are still its work.
             let refs = if base.name == name { Vec::new() } else { base.refs };
-            (format!(", {behind} behind {}", base.name), refs)
+            (
+                if behind > 0 { format!(", {} behind {}", count(behind, "commit"), base.name) } else { String::new() },
+                refs,
+            )
         }
         Err(_) => Default::default(),
     };
