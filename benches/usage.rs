@@ -7,26 +7,50 @@ use std::time::Duration;
 use crate::support::{Rig, eventually};
 
 fn field(status: &str, name: &str) -> f64 {
-    let value = status.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().nth(1)?.parse().ok());
+    let value = status.lines().find_map(|line| {
+        line.strip_prefix(name)?
+            .split_whitespace()
+            .nth(1)?
+            .parse()
+            .ok()
+    });
     value.unwrap_or_default()
 }
 
 fn over_threads(pids: &[u32], file: &str, read: impl Fn(&str) -> f64) -> f64 {
-    let threads = pids.iter().flat_map(|pid| fs::read_dir(format!("/proc/{pid}/task"))).flatten().flatten();
-    threads.flat_map(|thread| fs::read_to_string(thread.path().join(file))).map(|text| read(&text)).sum()
+    let threads = pids
+        .iter()
+        .flat_map(|pid| fs::read_dir(format!("/proc/{pid}/task")))
+        .flatten()
+        .flatten();
+    threads
+        .flat_map(|thread| fs::read_to_string(thread.path().join(file)))
+        .map(|text| read(&text))
+        .sum()
 }
 
 /// `VmRSS` or its peak, `VmHWM`, in MB. Pages that the processes share count for each.
 pub fn memory(pids: &[u32], kind: &str) -> f64 {
-    pids.iter().map(|pid| field(&fs::read_to_string(format!("/proc/{pid}/status")).unwrap(), kind) * 1024e-6).sum()
+    pids.iter()
+        .map(|pid| {
+            field(
+                &fs::read_to_string(format!("/proc/{pid}/status")).unwrap(),
+                kind,
+            ) * 1024e-6
+        })
+        .sum()
 }
 
 pub fn cpu_ms(pids: &[u32]) -> f64 {
-    over_threads(pids, "schedstat", |stat| stat.split(' ').next().unwrap().parse::<f64>().unwrap() / 1e6)
+    over_threads(pids, "schedstat", |stat| {
+        stat.split(' ').next().unwrap().parse::<f64>().unwrap() / 1e6
+    })
 }
 
 pub fn wake_ups(pids: &[u32]) -> f64 {
-    over_threads(pids, "status", |status| field(status, "voluntary_ctxt_switches"))
+    over_threads(pids, "status", |status| {
+        field(status, "voluntary_ctxt_switches")
+    })
 }
 
 pub fn descriptors(pid: u32) -> usize {
@@ -37,7 +61,9 @@ pub fn descriptors(pid: u32) -> usize {
 pub fn ours(rig: &Rig) -> Vec<u32> {
     let processes = rig.processes().into_iter();
     processes
-        .filter(|(_, line)| line.starts_with(crate::support::BINARY) || line.contains("--internal-sweep"))
+        .filter(|(_, line)| {
+            line.starts_with(crate::support::BINARY) || line.contains("--internal-sweep")
+        })
         .map(|(pid, _)| pid)
         .collect()
 }

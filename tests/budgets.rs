@@ -6,11 +6,17 @@ use crate::support::*;
 
 /// A turn that calls a tool, and that the provider counts as this many tokens.
 fn step(tokens: usize) -> Reply {
-    Reply { prompt_tokens: Some(tokens), text: "words ".repeat(2_000), ..bash("echo ran") }
+    Reply {
+        prompt_tokens: Some(tokens),
+        text: "words ".repeat(2_000),
+        ..bash("echo ran")
+    }
 }
 
 fn any_agent(rig: &Rig) -> Turn {
-    rig.model.next("an agent or its compaction", |turn| turn.is_agent() || turn.system().contains("summarization"))
+    rig.model.next("an agent or its compaction", |turn| {
+        turn.is_agent() || turn.system().contains("summarization")
+    })
 }
 
 /// Answers compaction requests until the agent goes on. Gives whether there were any, and its request.
@@ -53,7 +59,15 @@ fn after_a_failed_compaction_pis_own_threshold_takes_over() {
     let mut turn = rig.model.agent("one");
     let mut tries = Vec::new();
     for tokens in [5_000, 9_000, 21_000, 40_000, 80_000] {
-        let (tried, next) = after_step(&rig, &turn, tokens, Reply { http_error: Some(400), ..Reply::say("no") });
+        let (tried, next) = after_step(
+            &rig,
+            &turn,
+            tokens,
+            Reply {
+                http_error: Some(400),
+                ..Reply::say("no")
+            },
+        );
         tries.extend(tried.then_some(tokens));
         turn = next;
     }
@@ -74,7 +88,10 @@ fn the_turn_budget_warns_then_refuses_then_fails_and_starts_anew_with_each_run()
     assert_eq!(news[..3], ["ran\n"; 3]);
     has(&news[3], "80% of your turn budget");
     has(&news[4], "ran\n\nYour turn budget is used up");
-    assert_eq!(news[5], "Refused: your turn budget is used up. Write your final report now.");
+    assert_eq!(
+        news[5],
+        "Refused: your turn budget is used up. Write your final report now."
+    );
     turn.call("no_such_tool", json!({}));
     let main = rig.model.main();
     has(main.news(), "Error: turn budget exhausted");
@@ -88,14 +105,22 @@ fn the_turn_budget_warns_then_refuses_then_fails_and_starts_anew_with_each_run()
 fn max_cost_ends_the_run_with_a_report_and_the_cost_counts_once_in_pis_footer() {
     let rig = Rig::new();
     let term = rig.launch(&[]);
-    let free = |reply: Reply| Reply { prompt_tokens: Some(0), ..reply };
-    rig.prompt(&term, "go").reply(free(
-        Reply::default().and_call("Agent", task("one", json!({ "max_cost": 1, "run_in_background": false }))),
-    ));
+    let free = |reply: Reply| Reply {
+        prompt_tokens: Some(0),
+        ..reply
+    };
+    rig.prompt(&term, "go")
+        .reply(free(Reply::default().and_call(
+            "Agent",
+            task("one", json!({ "max_cost": 1, "run_in_background": false })),
+        )));
     rig.model.agent("one").reply(step(120_000));
     let last = rig.model.agent("one");
     has(last.news(), "Your cost budget is used up");
-    last.reply(Reply { prompt_tokens: Some(30_000), ..Reply::say("what I have so far") });
+    last.reply(Reply {
+        prompt_tokens: Some(30_000),
+        ..Reply::say("what I have so far")
+    });
     let main = rig.model.main();
     for told in ["status=\"done\"", "Its budget ran out", "$1.50"] {
         has(main.news(), told);
@@ -108,7 +133,8 @@ fn max_cost_ends_the_run_with_a_report_and_the_cost_counts_once_in_pis_footer() 
     has(term.wait_for("Reloaded"), "$1.500");
     term.quit();
     let term = rig.launch(&["-c"]);
-    rig.prompt(&term, "more").reply(free(Reply::say("still here")));
+    rig.prompt(&term, "more")
+        .reply(free(Reply::say("still here")));
     has(term.wait_for("still here"), "$1.500");
 }
 
@@ -118,21 +144,37 @@ fn max_total_cost_winds_up_running_agents_and_refuses_new_runs() {
     rig.config(json!({ "maxTotalCost": 1, "wake": "never" }));
     let term = rig.launch(&[]);
     rig.delegate(&term, &["one", "two"]);
-    rig.model.agent("one").reply(Reply { prompt_tokens: Some(60_000), ..Reply::say("done") });
+    rig.model.agent("one").reply(Reply {
+        prompt_tokens: Some(60_000),
+        ..Reply::say("done")
+    });
     rig.wait_for_records("delivered", 1);
     rig.model.agent("two").reply(step(60_000));
-    has(rig.model.agent("two").news(), "total cost budget (maxTotalCost) is used up");
-    has(rig.call(&term, "Agent", task("three", json!({}))), "have spent $1.20, which reaches maxTotalCost");
+    has(
+        rig.model.agent("two").news(),
+        "total cost budget (maxTotalCost) is used up",
+    );
+    has(
+        rig.call(&term, "Agent", task("three", json!({}))),
+        "have spent $1.20, which reaches maxTotalCost",
+    );
 }
 
 #[test]
 fn the_timeout_fires_while_output_flows() {
     let rig = Rig::new();
     let term = rig.launch(&[]);
-    rig.prompt(&term, "go").call("Agent", task("one", json!({ "timeout_ms": 6_000, "run_in_background": false })));
-    rig.model
-        .agent("one")
-        .reply(Reply { pace: Some(Duration::from_millis(20)), ..Reply::say("on and ".repeat(9_000)) });
+    rig.prompt(&term, "go").call(
+        "Agent",
+        task(
+            "one",
+            json!({ "timeout_ms": 6_000, "run_in_background": false }),
+        ),
+    );
+    rig.model.agent("one").reply(Reply {
+        pace: Some(Duration::from_millis(20)),
+        ..Reply::say("on and ".repeat(9_000))
+    });
     let result = rig.model.main().news();
     has(&result, "timed out after 6000 ms");
     has(&result, "on and on and");
@@ -142,12 +184,19 @@ fn the_timeout_fires_while_output_flows() {
 fn each_retry_is_a_fresh_conversation_that_is_told_the_last_error() {
     let rig = Rig::new();
     let term = rig.launch(&[]);
-    rig.foreground(&term, "one", json!({ "retries": 2 })).reply(bash("echo from the first attempt"));
-    rig.model.agent("one").reply(Reply { http_error: Some(400), ..Reply::say("bad day") });
+    rig.foreground(&term, "one", json!({ "retries": 2 }))
+        .reply(bash("echo from the first attempt"));
+    rig.model.agent("one").reply(Reply {
+        http_error: Some(400),
+        ..Reply::say("bad day")
+    });
     let second = rig.model.agent("one");
     has(second.heard(), "bad day");
     lacks(second.heard(), "from the first attempt");
-    second.reply(Reply { finish: Some("length"), ..Reply::say("half an ans") });
+    second.reply(Reply {
+        finish: Some("length"),
+        ..Reply::say("half an ans")
+    });
     let third = rig.model.agent("one");
     has(third.heard(), "cut off at the model's output limit");
     third.say("third time lucky");

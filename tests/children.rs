@@ -8,26 +8,38 @@ fn an_agent_gets_its_model_thinking_tools_role_and_directory() {
     rig.write("project/sub dir/AGENTS.md", "Rules of the subfolder.");
     let settings = std::fs::read(rig.home.join(".pi/agent/settings.json")).unwrap();
     let term = rig.launch(&[]);
-    let options =
-        json!({ "model": "small:high", "tools": ["bash", "ls"], "instructions": "Be a pirate.", "cwd": "sub dir" });
+    let options = json!({ "model": "small:high", "tools": ["bash", "ls"], "instructions": "Be a pirate.", "cwd": "sub dir" });
     rig.call(&term, "Agent", task("one", options));
     let first = rig.model.agent("one");
-    assert_eq!((&first.body["model"], &first.body["reasoning_effort"]), (&json!("small"), &json!("high")));
+    assert_eq!(
+        (&first.body["model"], &first.body["reasoning_effort"]),
+        (&json!("small"), &json!("high"))
+    );
     assert_eq!(first.tools(), ["bash", "ls"]);
-    for told in ["You are a subagent", "Be a pirate.", "Rules of the subfolder."] {
+    for told in [
+        "You are a subagent",
+        "Be a pirate.",
+        "Rules of the subfolder.",
+    ] {
         has(first.system(), told);
     }
     first.reply(bash("pwd").and_call("read", json!({ "path": "AGENTS.md" })));
     let news = rig.model.agent("one").news();
     has(&news, "/project/sub dir\n");
     lacks(&news, "Rules of");
-    assert_eq!(std::fs::read(rig.home.join(".pi/agent/settings.json")).unwrap(), settings);
+    assert_eq!(
+        std::fs::read(rig.home.join(".pi/agent/settings.json")).unwrap(),
+        settings
+    );
 }
 
 #[test]
 fn an_agent_inherits_what_guards_the_parent_and_has_no_agent_tools() {
     let rig = Rig::new();
-    rig.extension("unwanted", r#"pi.on("tool_call", () => ({ block: true, reason: "loaded despite -ne" }));"#);
+    rig.extension(
+        "unwanted",
+        r#"pi.on("tool_call", () => ({ block: true, reason: "loaded despite -ne" }));"#,
+    );
     rig.write("project/AGENTS.md", "Loaded despite -nc.");
     rig.write("elsewhere/file", "");
     let guard = r#"export default function (pi) {
@@ -40,7 +52,10 @@ fn an_agent_inherits_what_guards_the_parent_and_has_no_agent_tools() {
     rig.call(&term, "Agent", task("one", json!({ "cwd": "~/elsewhere" })));
     let first = rig.model.agent("one");
     assert_eq!(first.tools(), ["read", "bash", "edit"]);
-    assert_eq!((&first.body["model"], &first.body["reasoning_effort"]), (&json!("small"), &json!("low")));
+    assert_eq!(
+        (&first.body["model"], &first.body["reasoning_effort"]),
+        (&json!("small"), &json!("low"))
+    );
     assert_eq!(first.authorization, "Bearer !se$cret");
     lacks(first.system(), "despite");
     first.reply(bash("env").and_call("read", json!({ "path": "file" })));
@@ -55,7 +70,11 @@ fn project_extension_runs(rig: &Rig, args: &[&str], cwd: &str) -> bool {
     let term = rig.launch(args);
     let extension = r#"export default (pi) => pi.on("before_agent_start", (e) => { e.systemPromptOptions.sections.x = "project code ran" });"#;
     rig.write(&format!("{cwd}/.pi/extensions/x.js"), extension);
-    rig.call(&term, "Agent", task("one", json!({ "cwd": format!("~/{cwd}") })));
+    rig.call(
+        &term,
+        "Agent",
+        task("one", json!({ "cwd": format!("~/{cwd}") })),
+    );
     rig.model.agent("one").system().contains("project code ran")
 }
 
@@ -77,7 +96,10 @@ fn a_refusal_to_trust_is_mirrored() {
 fn an_unknown_model_or_a_missing_directory_is_a_tool_error() {
     let rig = Rig::new();
     let term = rig.launch(&[]);
-    has(rig.call(&term, "Agent", task("one", json!({ "model": "smol" }))), "Available: test/small, test/big.");
+    has(
+        rig.call(&term, "Agent", task("one", json!({ "model": "smol" }))),
+        "Available: test/small, test/big.",
+    );
     has(
         rig.call(&term, "Agent", task("one", json!({ "cwd": "nowhere" }))),
         &format!("{}/nowhere", rig.project.display()),
@@ -88,10 +110,15 @@ fn an_unknown_model_or_a_missing_directory_is_a_tool_error() {
 #[test]
 fn a_child_that_dies_fails_with_its_stderr_and_its_command_is_ended() {
     let rig = Rig::new();
-    rig.extension("noisy", r#"if (process.env.PI_SUBAGENT_CHILD) console.error("last words");"#);
+    rig.extension(
+        "noisy",
+        r#"if (process.env.PI_SUBAGENT_CHILD) console.error("last words");"#,
+    );
     let term = rig.launch(&[]);
     rig.delegate(&term, &["one"]);
-    rig.model.agent("one").reply(bash("kill -9 $PPID; sleep 605"));
+    rig.model
+        .agent("one")
+        .reply(bash("kill -9 $PPID; sleep 605"));
     let news = rig.model.main().news();
     for told in ["status=\"failed\"", "SIGKILL", "last words"] {
         has(&news, told);
@@ -112,7 +139,10 @@ fn our_tools_and_command_win_over_another_subagent_extension() {
     let term = rig.launch(&[]);
     term.wait_for("Another extension also provides Agent");
     has(rig.delegate(&term, &["one"]), "Started agent one");
-    assert_eq!(rig.model.agent("one").tools(), ["read", "bash", "edit", "write"]);
+    assert_eq!(
+        rig.model.agent("one").tools(),
+        ["read", "bash", "edit", "write"]
+    );
     term.send("/agents\r");
     term.wait_for("enter open");
 }
@@ -121,8 +151,14 @@ fn our_tools_and_command_win_over_another_subagent_extension() {
 fn a_guard_that_a_wrapper_script_adds_reaches_agents() {
     let mut rig = Rig::new();
     let gate = rig.write("gate.js", r#"export default (pi) => pi.on("tool_call", (e) => e.toolName === "bash" && { block: true, reason: "gated" });"#);
-    rig.script("bin/pi", &format!("exec {} -e {} \"$@\"", PI.join(" "), gate.display()));
-    rig.env.insert("PATH".into(), format!("{}/bin:{}", rig.home.display(), rig.env["PATH"]));
+    rig.script(
+        "bin/pi",
+        &format!("exec {} -e {} \"$@\"", PI.join(" "), gate.display()),
+    );
+    rig.env.insert(
+        "PATH".into(),
+        format!("{}/bin:{}", rig.home.display(), rig.env["PATH"]),
+    );
     let term = rig.launch(&[]);
     rig.foreground(&term, "one", json!({})).reply(bash("true"));
     assert_eq!(rig.model.agent("one").news(), "gated");

@@ -17,11 +17,17 @@ fn a_fan_out_gets_structured_results_and_outlives_a_failed_agent() {
         return results.map((r) => [r.name, r.status, r.result, r.error, r.toolUses].join("|")).join("\n");"#;
     first.call("codemode", json!({ "code": code }));
 
-    rig.model.agent("bad").reply(Reply { http_error: Some(400), ..Reply::say("no such luck") });
+    rig.model.agent("bad").reply(Reply {
+        http_error: Some(400),
+        ..Reply::say("no such luck")
+    });
     term.wait_for("1 failed");
     let good = rig.model.agent("good");
     assert!(good.tools().contains(&"codemode".into()));
-    good.call("codemode", json!({ "code": "return ALL_TOOLS.map((tool) => tool.name)" }));
+    good.call(
+        "codemode",
+        json!({ "code": "return ALL_TOOLS.map((tool) => tool.name)" }),
+    );
     let good = rig.model.agent("good");
     has(good.news(), "bash");
     lacks(good.news(), "Agent");
@@ -29,8 +35,17 @@ fn a_fan_out_gets_structured_results_and_outlives_a_failed_agent() {
 
     let output = rig.model.main().finish(&term);
     has(&output, "Script completed");
-    has(&output, "good|done|all good||1\nbad|failed||The provider failed: 400");
-    assert_eq!(rig.prompt(&term, "more").heard().matches("all good").count(), 1);
+    has(
+        &output,
+        "good|done|all good||1\nbad|failed||The provider failed: 400",
+    );
+    assert_eq!(
+        rig.prompt(&term, "more")
+            .heard()
+            .matches("all good")
+            .count(),
+        1
+    );
     rig.wait_for_records("delivered", 2);
 }
 
@@ -38,9 +53,12 @@ fn a_fan_out_gets_structured_results_and_outlives_a_failed_agent() {
 fn a_result_that_a_script_takes_and_then_throws_away_still_arrives() {
     let rig = Rig::new();
     let term = rig.launch(&CODEMODE);
-    let code =
-        format!("await tools.Agent({}); throw new Error('oops');", task("one", json!({ "run_in_background": false })));
-    rig.prompt(&term, "go").call("codemode", json!({ "code": code }));
+    let code = format!(
+        "await tools.Agent({}); throw new Error('oops');",
+        task("one", json!({ "run_in_background": false }))
+    );
+    rig.prompt(&term, "go")
+        .call("codemode", json!({ "code": code }));
     rig.model.agent("one").say("precious report");
     let news = rig.model.main().news();
     has(&news, "oops");
@@ -51,13 +69,18 @@ fn a_result_that_a_script_takes_and_then_throws_away_still_arrives() {
 fn invalid_arguments_reject_and_the_script_ending_stops_what_it_waited_for() {
     let rig = Rig::new();
     let term = rig.launch(&CODEMODE);
-    let (slow, invalid) =
-        (task("slow", json!({ "run_in_background": false })), task("bad", json!({ "model": "nope" })));
+    let (slow, invalid) = (
+        task("slow", json!({ "run_in_background": false })),
+        task("bad", json!({ "model": "nope" })),
+    );
     let output = rig.call(
         &term,
         "codemode",
         json!({ "code": format!("await Promise.all([tools.Agent({slow}), tools.Agent({invalid})]);") }),
     );
     has(output, "\"nope\" is not available");
-    assert_eq!(rig.wait_for_records("ended", 1)[0]["ending"]["cause"], "call");
+    assert_eq!(
+        rig.wait_for_records("ended", 1)[0]["ending"]["cause"],
+        "call"
+    );
 }

@@ -32,20 +32,31 @@ fn runs_takes_steers_and_follows_up(backend: &str) {
     let term = rig.launch(&[]);
     let first = start(&rig, &term, backend);
     assert_eq!(first.body["model"] == "big", backend == "pi");
-    rig.call(&term, "SendMessage", json!({ "to": "one", "message": "look left" }));
+    rig.call(
+        &term,
+        "SendMessage",
+        json!({ "to": "one", "message": "look left" }),
+    );
     first.reply(bash("echo heard"));
     let second = rig.model.agent("one");
     has(second.news(), "heard");
     assert_eq!(second.heard().matches("look left").count(), 1);
 
-    rig.call(&term, "SendMessage", json!({ "to": "one", "message": "/compact is a word" }));
+    rig.call(
+        &term,
+        "SendMessage",
+        json!({ "to": "one", "message": "/compact is a word" }),
+    );
     second.say("too early");
     let third = rig.model.agent("one");
     has(third.news(), "/compact is a word");
     third.say("the report");
     has(rig.model.main().finish(&term), "the report");
 
-    rig.prompt(&term, "go").call("SendMessage", json!({ "to": "one", "message": "and then?", "wait": true }));
+    rig.prompt(&term, "go").call(
+        "SendMessage",
+        json!({ "to": "one", "message": "and then?", "wait": true }),
+    );
     let fourth = rig.model.agent("one");
     assert_eq!(fourth.turn(), 3);
     fourth.say("the sequel");
@@ -55,7 +66,10 @@ fn runs_takes_steers_and_follows_up(backend: &str) {
 fn is_interrupted_and_stopped(backend: &str) {
     let rig = Rig::with_claude();
     let term = rig.launch(&[]);
-    start(&rig, &term, backend).reply(Reply { text: "halfway".into(), ..bash("sleep 609") });
+    start(&rig, &term, backend).reply(Reply {
+        text: "halfway".into(),
+        ..bash("sleep 609")
+    });
     rig.process("sleep 609");
     term.send(&format!("{DOWN}\rchange course\r"));
     term.wait_for("change course");
@@ -66,7 +80,10 @@ fn is_interrupted_and_stopped(backend: &str) {
     next.reply(bash("sleep 609"));
     rig.process("sleep 609");
     term.send("\t");
-    has(rig.call(&term, "TaskStop", json!({ "id": "one" })), "halfway");
+    has(
+        rig.call(&term, "TaskStop", json!({ "id": "one" })),
+        "halfway",
+    );
     rig.wait_until_gone("sleep 609");
     rig.wait_until_gone("stream-json");
 }
@@ -82,7 +99,11 @@ fn asks_and_is_approved_or_denied(backend: &str) {
     );
     let term = rig.launch(&[]);
     let mut turn = start(&rig, &term, backend);
-    let deny = if backend == "claude" { DOWN.repeat(3) } else { DOWN.repeat(2) };
+    let deny = if backend == "claude" {
+        DOWN.repeat(3)
+    } else {
+        DOWN.repeat(2)
+    };
     for (file, keys) in [("allowed", DOWN), ("denied", &deny)] {
         turn.reply(bash(&format!("touch {file}")));
         term.wait_for("1 needs you");
@@ -99,16 +120,30 @@ fn asks_and_is_approved_or_denied(backend: &str) {
 fn fails_retries_and_keeps_to_budgets(backend: &str) {
     let rig = Rig::with_claude();
     let term = rig.launch(&[]);
-    let broken = || Reply { http_error: Some(500), ..Reply::say("out of order") };
-    rig.foreground(&term, "failing", json!({ "backend": backend, "retries": 1 })).reply(broken());
+    let broken = || Reply {
+        http_error: Some(500),
+        ..Reply::say("out of order")
+    };
+    rig.foreground(
+        &term,
+        "failing",
+        json!({ "backend": backend, "retries": 1 }),
+    )
+    .reply(broken());
     let again = rig.model.agent("failing");
     assert_eq!(again.turn(), 0);
     again.reply(broken());
     has(rig.model.main().finish(&term), "out of order");
 
-    for (name, mut limit) in [("turn", json!({ "max_turns": 1 })), ("cost", json!({ "max_cost": 0.01 }))] {
+    for (name, mut limit) in [
+        ("turn", json!({ "max_turns": 1 })),
+        ("cost", json!({ "max_cost": 0.01 })),
+    ] {
         limit["backend"] = backend.into();
-        rig.foreground(&term, name, limit).reply(Reply { prompt_tokens: Some(20_000), ..bash("echo first") });
+        rig.foreground(&term, name, limit).reply(Reply {
+            prompt_tokens: Some(20_000),
+            ..bash("echo first")
+        });
         let warned = rig.model.agent(name);
         has(warned.news(), &format!("Your {name} budget is used up"));
         warned.reply(bash("echo second"));
@@ -118,9 +153,18 @@ fn fails_retries_and_keeps_to_budgets(backend: &str) {
         has(rig.model.main().finish(&term), "what I have");
     }
 
-    let schema = json!({ "type": "object", "properties": { "n": { "type": "integer", "minimum": 5 } } });
-    let first = rig.foreground(&term, "typed", json!({ "backend": backend, "output_schema": schema }));
-    let tool = first.tools().into_iter().find(|tool| tool.ends_with("submit_result")).unwrap();
+    let schema =
+        json!({ "type": "object", "properties": { "n": { "type": "integer", "minimum": 5 } } });
+    let first = rig.foreground(
+        &term,
+        "typed",
+        json!({ "backend": backend, "output_schema": schema }),
+    );
+    let tool = first
+        .tools()
+        .into_iter()
+        .find(|tool| tool.ends_with("submit_result"))
+        .unwrap();
     first.call(&tool, json!({ "value": { "n": 1 } }));
     let second = rig.model.agent("typed");
     has(second.news(), "minimum");
@@ -134,7 +178,12 @@ fn fails_retries_and_keeps_to_budgets(backend: &str) {
 fn resumes_after_a_restart(backend: &str) {
     let rig = Rig::with_claude();
     let term = rig.launch(&[]);
-    rig.foreground(&term, "one", json!({ "backend": backend, "instructions": "Be brief." })).reply(bash("echo before"));
+    rig.foreground(
+        &term,
+        "one",
+        json!({ "backend": backend, "instructions": "Be brief." }),
+    )
+    .reply(bash("echo before"));
     rig.model.agent("one").say("an old **answer**");
     rig.model.main().finish(&term);
     term.quit();
@@ -151,15 +200,29 @@ fn resumes_after_a_restart(backend: &str) {
     has(resumed.news(), "and now?");
     has(resumed.system(), "Be brief.");
     resumed.say("a new one");
-    assert_eq!(term.wait_for("│ a new one").matches("│ an old answer").count(), 1);
+    assert_eq!(
+        term.wait_for("│ a new one")
+            .matches("│ an old answer")
+            .count(),
+        1
+    );
 }
 
 fn reports_findings_that_came_before_its_last_tool_call(backend: &str) {
     let rig = Rig::with_claude();
     let term = rig.launch(&[]);
     rig.foreground(&term, "one", json!({ "backend": backend }))
-        .reply(Reply { text: "Let me look.".into(), ..bash("echo a") });
-    rig.model.agent("one").reply(Reply { text: "The refund is rounded twice.".into(), ..bash("echo b") });
+        .reply(Reply {
+            text: "Let me look.".into(),
+            ..bash("echo a")
+        });
+    rig.model.agent("one").reply(Reply {
+        text: "The refund is rounded twice.".into(),
+        ..bash("echo b")
+    });
     rig.model.agent("one").say("Done, see above.");
-    has(rig.model.main().news(), "\n\nThe refund is rounded twice.\n\nDone, see above.\n</agent-result>");
+    has(
+        rig.model.main().news(),
+        "\n\nThe refund is rounded twice.\n\nDone, see above.\n</agent-result>",
+    );
 }

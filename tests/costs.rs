@@ -15,7 +15,8 @@ fn what_tools_and_extensions_report_counts_against_the_budget_and_reaches_pis_fo
     ));
     let term = rig.launch(&[]);
     for tool in ["reports", "appends"] {
-        rig.foreground(&term, tool, json!({ "max_cost": 2 })).call(tool, json!({}));
+        rig.foreground(&term, tool, json!({ "max_cost": 2 }))
+            .call(tool, json!({}));
         let warned = rig.model.agent(tool);
         has(warned.news(), "Your cost budget is used up");
         warned.say("what I have");
@@ -32,12 +33,30 @@ fn an_idle_agent_keeps_no_cache_warm() {
     rig.extension("witness", r#"pi.on("cache_warming_decision", async (e, ctx) => { if (ctx.isIdle()) (await import("node:fs")).writeFileSync(`${process.env.HOME}/decided`, e.action); });"#);
     let term = rig.launch(&[]);
     rig.foreground(&term, "one", json!({ "model": "small" }))
-        .reply(Reply { prompt_tokens: Some(30_000), ..Reply::say("done") });
+        .reply(Reply {
+            prompt_tokens: Some(30_000),
+            ..Reply::say("done")
+        });
     rig.model.main().finish(&term);
-    eventually(|| "Pi to consider warming".into(), || rig.home.join("decided").exists().then_some(()));
-    rig.call(&term, "SendMessage", json!({ "to": "one", "message": "more" }));
-    assert_eq!(rig.model.next("the follow-up", |turn| turn.is_agent() && turn.turn() > 0).news(), "more");
-    let sessions = rig.session_files(".jsonl").into_iter().map(|file| std::fs::read_to_string(file).unwrap());
+    eventually(
+        || "Pi to consider warming".into(),
+        || rig.home.join("decided").exists().then_some(()),
+    );
+    rig.call(
+        &term,
+        "SendMessage",
+        json!({ "to": "one", "message": "more" }),
+    );
+    assert_eq!(
+        rig.model
+            .next("the follow-up", |turn| turn.is_agent() && turn.turn() > 0)
+            .news(),
+        "more"
+    );
+    let sessions = rig
+        .session_files(".jsonl")
+        .into_iter()
+        .map(|file| std::fs::read_to_string(file).unwrap());
     lacks(sessions.collect::<String>(), "cache_warm");
 }
 
@@ -58,7 +77,10 @@ fn an_extension_cannot_set_an_agent_working_after_its_run() {
         let running = rig.processes().len();
         first.say("done");
         has(rig.model.main().finish(&term), "status=\"done\"");
-        eventually(|| "the agent's process to end".into(), || (rig.processes().len() < running).then_some(()));
+        eventually(
+            || "the agent's process to end".into(),
+            || (rig.processes().len() < running).then_some(()),
+        );
         assert_eq!(rig.model.unanswered(), [""; 0], "{waking}");
     }
 }

@@ -6,7 +6,8 @@ use crate::support::*;
 fn the_demo_runs_three_agents_asks_for_approval_and_can_be_steered() {
     let mut rig = Rig::new();
     std::fs::remove_dir_all(rig.home.join(".pi")).unwrap();
-    rig.env.insert("XDG_DATA_HOME".into(), shared("data").display().to_string());
+    rig.env
+        .insert("XDG_DATA_HOME".into(), shared("data").display().to_string());
     let term = rig.launch(&["demo"]);
     term.wait_for("model is scripted");
     term.wait_for("1/3 completed | 1 needs you");

@@ -16,7 +16,10 @@ fn servers(rig: &Rig) -> Value {
 }
 
 fn wait_until_detached(rig: &Rig) {
-    eventually(|| servers(rig).to_string(), || (servers(rig)[0]["attached"] == false).then_some(()));
+    eventually(
+        || servers(rig).to_string(),
+        || (servers(rig)[0]["attached"] == false).then_some(()),
+    );
 }
 
 #[test]
@@ -33,7 +36,10 @@ fn a_terminal_closed_mid_run_loses_nothing_and_attach_shows_the_result() {
         let other = rig.launch(&[]);
         other.wait_for("A detached session is running here");
         other.quit();
-        has(attach(&rig, Setup::default()).wait_for("The main model has read it."), "finished while you were away");
+        has(
+            attach(&rig, Setup::default()).wait_for("The main model has read it."),
+            "finished while you were away",
+        );
     }
 }
 
@@ -57,7 +63,8 @@ fn a_hangup_with_no_work_quits_and_an_unsent_draft_is_work() {
 #[test]
 fn another_kind_of_terminal_takes_over_even_from_a_stalled_client() {
     let mut rig = Rig::new();
-    rig.env.insert("SSH_AUTH_SOCK".into(), "/first/agent".into());
+    rig.env
+        .insert("SSH_AUTH_SOCK".into(), "/first/agent".into());
     let first = rig.launch(&["--offline"]);
     rig.delegate(&first, &["one"]);
     let tint = |term: &Terminal| term.cells()[term.find("the one job").1][0].bg;
@@ -69,8 +76,17 @@ fn another_kind_of_terminal_takes_over_even_from_a_stalled_client() {
     rig.model.agent("one").reply(bash("seq 200000"));
     let agent = rig.model.agent("one");
 
-    rig.env.insert("SSH_AUTH_SOCK".into(), "/second/agent".into());
-    let second = attach(&rig, Setup { columns: 100, rows: 44, keyboard: Keyboard::Legacy, light: true });
+    rig.env
+        .insert("SSH_AUTH_SOCK".into(), "/second/agent".into());
+    let second = attach(
+        &rig,
+        Setup {
+            columns: 100,
+            rows: 44,
+            keyboard: Keyboard::Legacy,
+            light: true,
+        },
+    );
     second.wait_for_output("\x1b[>4;2m");
     second.wait_until("the light theme", |_| tint(&second) != dark);
     assert!(second.find(" 200000").1 > 22);
@@ -87,7 +103,10 @@ fn another_kind_of_terminal_takes_over_even_from_a_stalled_client() {
 fn a_terminal_that_takes_no_output_holds_up_nothing_and_loses_nothing() {
     let rig = Rig::new();
     let copy = r#"process.stdout.write(`\x1b]52;c;${"A".repeat(1 << 20)}\x07`)"#;
-    rig.extension("copy", &format!(r#"pi.on("agent_start", () => void {copy});"#));
+    rig.extension(
+        "copy",
+        &format!(r#"pi.on("agent_start", () => void {copy});"#),
+    );
     let first = rig.launch(&[]);
     let frozen = first.freeze();
     rig.prompt(&first, "hello").reply(bash("true"));
@@ -96,7 +115,11 @@ fn a_terminal_that_takes_no_output_holds_up_nothing_and_loses_nothing() {
 
     drop(frozen);
     assert_eq!((first.exit_code(), first.mode()), (0, TermMode::default()));
-    assert!(first.output().contains(&format!("{}\x07", "A".repeat(1 << 20))));
+    assert!(
+        first
+            .output()
+            .contains(&format!("{}\x07", "A".repeat(1 << 20)))
+    );
 }
 
 #[test]
@@ -110,31 +133,57 @@ fn prefix_d_detaches_kill_ends_it_and_attach_then_says_how_to_resume() {
     has(term.text(), &format!("attach {id}"));
     has(rig.run("ls").1, "detached  1 of 1 agent at work");
 
-    let mut newer =
-        UnixStream::connect(rig.home.join(format!("pi-agents-tui-{}/{id}.sock", nix::unistd::geteuid()))).unwrap();
-    std::io::Write::write_all(&mut newer, b"\n{\"type\":\"client\",\"version\":\"9.0.0\",\"novel\":1}\n").unwrap();
-    has(std::io::read_to_string(newer).unwrap(), "and this program is 9.0.0");
+    let mut newer = UnixStream::connect(rig.home.join(format!(
+        "pi-agents-tui-{}/{id}.sock",
+        nix::unistd::geteuid()
+    )))
+    .unwrap();
+    std::io::Write::write_all(
+        &mut newer,
+        b"\n{\"type\":\"client\",\"version\":\"9.0.0\",\"novel\":1}\n",
+    )
+    .unwrap();
+    has(
+        std::io::read_to_string(newer).unwrap(),
+        "and this program is 9.0.0",
+    );
 
     assert_eq!(rig.run(&format!("kill {}", &id[..4])).0, 0);
     rig.wait_until_gone("");
     let (code, said) = rig.run("attach");
     assert_eq!(code, 1);
-    let resumed = Terminal::run(&rig.command("sh", &["-c", said.lines().nth(1).unwrap()]), Setup::default());
+    let resumed = Terminal::run(
+        &rig.command("sh", &["-c", said.lines().nth(1).unwrap()]),
+        Setup::default(),
+    );
     resumed.wait_for("one · stopped");
 }
 
 #[test]
 fn a_killed_main_pi_restarts_on_the_same_conversation_with_its_agents_still_running() {
     for args in [
-        &["--name", "mine", "-xt", "edit", "--system-prompt", "Be terse.", "the launch's prompt"][..],
+        &[
+            "--name",
+            "mine",
+            "-xt",
+            "edit",
+            "--system-prompt",
+            "Be terse.",
+            "the launch's prompt",
+        ][..],
         &["--no-session", "the launch's prompt"],
     ] {
         let rig = Rig::new();
         let term = Terminal::run(&rig.command(BINARY, args), Setup::default());
-        rig.model.main().reply(bash("echo $PPID").and_call("Agent", task("back", json!({}))));
+        rig.model
+            .main()
+            .reply(bash("echo $PPID").and_call("Agent", task("back", json!({}))));
         let main = rig.model.main();
         let pid = main.news().lines().next().unwrap().parse().unwrap();
-        main.call("Agent", task("front", json!({ "run_in_background": false })));
+        main.call(
+            "Agent",
+            task("front", json!({ "run_in_background": false })),
+        );
         let [back, front] = ["back", "front"].map(|name| rig.model.agent(name));
         signal(pid, Signal::SIGKILL);
         has(term.wait_for("2 agents at work"), "SIGKILL");
@@ -149,9 +198,20 @@ fn a_killed_main_pi_restarts_on_the_same_conversation_with_its_agents_still_runn
         let heard = turn.heard();
         has(&heard, "my own prompt");
         let kept = usize::from(args[0] != "--no-session");
-        assert_eq!([turn.system().contains("Be terse."), !turn.tools().contains(&"edit".into())], [kept == 1; 2]);
         assert_eq!(
-            ["the launch's prompt", "foreground report", "background report"].map(|text| heard.matches(text).count()),
+            [
+                turn.system().contains("Be terse."),
+                !turn.tools().contains(&"edit".into())
+            ],
+            [kept == 1; 2]
+        );
+        assert_eq!(
+            [
+                "the launch's prompt",
+                "foreground report",
+                "background report"
+            ]
+            .map(|text| heard.matches(text).count()),
             [kept, 1, 1]
         );
     }
@@ -170,7 +230,9 @@ fn quitting_with_runs_active_can_leave_them_running_detached() {
     rig.wait_for_records("delivered", 1);
     let term = attach(&rig, Setup::default());
     term.wait_for("the report");
-    term.wait_until("the keyboard's modes", |_| term.mode().contains(TermMode::DISAMBIGUATE_ESC_CODES));
+    term.wait_until("the keyboard's modes", |_| {
+        term.mode().contains(TermMode::DISAMBIGUATE_ESC_CODES)
+    });
 }
 
 #[test]
@@ -179,7 +241,13 @@ fn leaving_turns_the_progress_indicator_off_and_attaching_keeps_pis_terminal_set
     rig.settings(json!({ "terminal": { "showTerminalProgress": true, "hyperlinks": true } }));
     let term = rig.launch(&["--offline"]);
     let turn = rig.prompt(&term, "hello");
-    let is_off = |term: &Terminal| term.output().rsplit("\x1b]9;4;").next().unwrap().starts_with('0');
+    let is_off = |term: &Terminal| {
+        term.output()
+            .rsplit("\x1b]9;4;")
+            .next()
+            .unwrap()
+            .starts_with('0')
+    };
     term.wait_for_output("\x1b]9;4;3");
     term.send(&format!("{PREFIX}d"));
     assert_eq!(term.exit_code(), 0);

@@ -81,7 +81,10 @@ fn the_drawer_starts_on_who_needs_you_and_an_expired_question_is_noted() {
     rig.model.agent("two").reply(bash("confirm"));
     term.wait_for("1 needs you");
     term.send(DOWN);
-    has(term.wait_for("→ ? two"), "waiting for your approval: Run it? rm -rf build");
+    has(
+        term.wait_for("→ ? two"),
+        "waiting for your approval: Run it? rm -rf build",
+    );
     // A word that starts with `y` is a message, not a yes.
     term.send("\ryou wait\\\rfor it");
     has(term.wait_for("│for it"), "│you wait");

@@ -6,7 +6,10 @@ use crate::support::*;
 fn other_extensions_and_their_unread_settings_are_named_without_failing() {
     let rig = Rig::new();
     rig.settings(json!({ "packages": ["npm:@someone/pi-subagents@1.0.0", { "source": "npm:pi-extensible-workflows" }, "npm:unrelated"] }));
-    rig.write(".pi/agent/pi-extensible-workflows/settings.json", r#"{ "concurrency": 4, "modelAliases": {} }"#);
+    rig.write(
+        ".pi/agent/pi-extensible-workflows/settings.json",
+        r#"{ "concurrency": 4, "modelAliases": {} }"#,
+    );
     let (code, report) = rig.run("doctor");
     assert_eq!(code, 0, "{report}");
     for said in [
@@ -25,12 +28,32 @@ fn other_extensions_and_their_unread_settings_are_named_without_failing() {
 #[test]
 fn each_real_problem_fails_it() {
     let cases = [
-        (".pi/agent/pi-agents/config.json", r#"{ "wake": "often" }"#, "wake must be"),
-        (".pi/agent/pi-agents/config.json", r#"{ "piCommand": ["/no/such/pi"] }"#, "/no/such/pi --version` failed"),
-        (".pi/agent/pi-agents/config.json", r#"{ "modelAliases": { "a": "a" } }"#, "cycle"),
+        (
+            ".pi/agent/pi-agents/config.json",
+            r#"{ "wake": "often" }"#,
+            "wake must be",
+        ),
+        (
+            ".pi/agent/pi-agents/config.json",
+            r#"{ "piCommand": ["/no/such/pi"] }"#,
+            "/no/such/pi --version` failed",
+        ),
+        (
+            ".pi/agent/pi-agents/config.json",
+            r#"{ "modelAliases": { "a": "a" } }"#,
+            "cycle",
+        ),
         (".pi/agent/agents/a.md", "---\ntools: [\n---\n", "a.md:2"),
-        (".pi/agent/agents/a.md", "---\nprofile: gone\n---\n", "no profile gone"),
-        (".pi/agent/profiles.yaml", "version: 1\nprofiles:\n  a: {}", "missing field `candidates`"),
+        (
+            ".pi/agent/agents/a.md",
+            "---\nprofile: gone\n---\n",
+            "no profile gone",
+        ),
+        (
+            ".pi/agent/profiles.yaml",
+            "version: 1\nprofiles:\n  a: {}",
+            "missing field `candidates`",
+        ),
     ];
     for (file, content, said) in cases {
         let rig = Rig::new();

@@ -8,16 +8,35 @@ use crate::support::*;
 fn after_a_quit_every_agent_is_listed_with_its_transcript_and_resumes_with_its_tools() {
     let rig = Rig::new();
     let term = rig.launch(&[]);
-    rig.foreground(&term, "finished", json!({ "tools": ["ls"], "model": "small", "instructions": "Be brief." }))
-        .call("ls", json!({}));
+    rig.foreground(
+        &term,
+        "finished",
+        json!({ "tools": ["ls"], "model": "small", "instructions": "Be brief." }),
+    )
+    .call("ls", json!({}));
     rig.model.agent("finished").say("an old **answer**");
     rig.model.main().finish(&term);
     rig.delegate(&term, &["cut"]);
-    rig.model.agent("cut").reply(Reply { text: "halfway there".into(), ..bash("sleep 608") });
+    rig.model.agent("cut").reply(Reply {
+        text: "halfway there".into(),
+        ..bash("sleep 608")
+    });
     rig.process("sleep 608");
     term.quit();
-    let parent = rig.session_files(".jsonl").into_iter().min_by_key(|path| path.as_os_str().len()).unwrap();
-    assert_eq!(parent.with_extension("").join("agents").read_dir().unwrap().count(), 3);
+    let parent = rig
+        .session_files(".jsonl")
+        .into_iter()
+        .min_by_key(|path| path.as_os_str().len())
+        .unwrap();
+    assert_eq!(
+        parent
+            .with_extension("")
+            .join("agents")
+            .read_dir()
+            .unwrap()
+            .count(),
+        3
+    );
 
     let term = rig.launch(&["-c"]);
     term.wait_for("halfway there");
@@ -30,12 +49,26 @@ fn after_a_quit_every_agent_is_listed_with_its_transcript_and_resumes_with_its_t
 
     let main = rig.prompt(&term, "my own prompt");
     has(main.news(), "my own prompt");
-    assert_eq!(["an old **answer**", "halfway there"].map(|text| main.heard().matches(text).count()), [1, 1]);
-    main.call("SendMessage", json!({ "to": "finished", "message": "and now?" }));
+    assert_eq!(
+        ["an old **answer**", "halfway there"].map(|text| main.heard().matches(text).count()),
+        [1, 1]
+    );
+    main.call(
+        "SendMessage",
+        json!({ "to": "finished", "message": "and now?" }),
+    );
     let resumed = rig.model.agent("finished");
-    assert_eq!((resumed.tools(), &resumed.body["model"], resumed.turn()), (vec!["ls".into()], &json!("small"), 2));
+    assert_eq!(
+        (resumed.tools(), &resumed.body["model"], resumed.turn()),
+        (vec!["ls".into()], &json!("small"), 2)
+    );
     has(resumed.system(), "Be brief.");
-    assert_eq!(term.wait_for("│ and now?").matches("│ an old answer").count(), 1);
+    assert_eq!(
+        term.wait_for("│ and now?")
+            .matches("│ an old answer")
+            .count(),
+        1
+    );
 }
 
 #[test]
@@ -44,20 +77,30 @@ fn after_a_crash_an_undelivered_result_arrives_once_despite_a_torn_last_line() {
     let term = rig.launch(&[]);
     rig.delegate(&term, &["finished", "cut"]);
     let _busy = rig.prompt(&term, "think long");
-    rig.model.agent("cut").reply(Reply { text: "halfway there".into(), ..bash("sleep 609") });
+    rig.model.agent("cut").reply(Reply {
+        text: "halfway there".into(),
+        ..bash("sleep 609")
+    });
     rig.process("sleep 609");
     rig.model.agent("finished").say("the report");
     rig.wait_for_records("ended", 1);
     signal(rig.process("--internal-serve"), Signal::SIGKILL);
     rig.wait_until_gone("");
     let journal = &rig.session_files("journal.jsonl")[0];
-    std::fs::write(journal, std::fs::read_to_string(journal).unwrap() + "{\"type\":\"deliv").unwrap();
+    std::fs::write(
+        journal,
+        std::fs::read_to_string(journal).unwrap() + "{\"type\":\"deliv",
+    )
+    .unwrap();
 
     for _ in 0..2 {
         let term = rig.launch(&["-c"]);
         term.wait_for("halfway there");
         let main = rig.prompt(&term, "what happened?");
-        assert_eq!(["the report", "cut off by a crash"].map(|text| main.heard().matches(text).count()), [1, 1]);
+        assert_eq!(
+            ["the report", "cut off by a crash"].map(|text| main.heard().matches(text).count()),
+            [1, 1]
+        );
         main.finish(&term);
         term.quit();
     }
@@ -70,10 +113,16 @@ fn a_second_launch_on_a_live_conversation_attaches_or_is_refused() {
     rig.prompt(&first, "the live one").finish(&first);
 
     first.send("a draft");
-    let second = Terminal::run(&rig.command(BINARY, &["-c", "an intruding prompt"]), Setup::default());
+    let second = Terminal::run(
+        &rig.command(BINARY, &["-c", "an intruding prompt"]),
+        Setup::default(),
+    );
     second.wait_for("a draft");
     assert_eq!(first.exit_code(), 0);
-    let printed = rig.command(BINARY, &["-c", "-p", "an intruding prompt"]).output().unwrap();
+    let printed = rig
+        .command(BINARY, &["-c", "-p", "an intruding prompt"])
+        .output()
+        .unwrap();
     assert_eq!((printed.status.code(), printed.stdout.len()), (Some(1), 0));
 
     let third = rig.launch(&[]);
@@ -94,9 +143,12 @@ fn a_version_1_journal_opens_whole() {
     let term = rig.launch(&[]);
     rig.prompt(&term, "hello").finish(&term);
     term.quit();
-    let folder = rig.session_files(".jsonl")[0].with_extension("").join("agents");
+    let folder = rig.session_files(".jsonl")[0]
+        .with_extension("")
+        .join("agents");
     std::fs::create_dir_all(&folder).unwrap();
-    let fixture = include_str!("fixtures/journal-v1.jsonl").replace("/project", &rig.project.display().to_string());
+    let fixture = include_str!("fixtures/journal-v1.jsonl")
+        .replace("/project", &rig.project.display().to_string());
     std::fs::write(folder.join("journal.jsonl"), fixture).unwrap();
 
     let term = rig.launch(&["-c"]);
@@ -116,7 +168,10 @@ fn a_version_1_journal_opens_whole() {
     let retried = rig.model.agent("reviewer");
     assert_eq!(
         (retried.heard(), retried.tools()),
-        ("task reviewer\n\nAlso the docs.\n\nLook again.".into(), vec!["read".into()])
+        (
+            "task reviewer\n\nAlso the docs.\n\nLook again.".into(),
+            vec!["read".into()]
+        )
     );
     has(retried.system(), "You review code.");
 }

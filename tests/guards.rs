@@ -15,8 +15,14 @@ fn guarded_project(folder: &str, committed: bool) -> Rig {
         &format!("{folder}/.pi/skills/deploy/SKILL.md"),
         "---\nname: deploy\ndescription: Deploys the project\n---\nGo.",
     );
-    rig.write(&format!("{folder}/.pi/APPEND_SYSTEM.md"), "The project's rule.");
-    rig.write(&format!("{folder}/.pi/settings.json"), r#"{ "shellCommandPrefix": "export FROM=settings" }"#);
+    rig.write(
+        &format!("{folder}/.pi/APPEND_SYSTEM.md"),
+        "The project's rule.",
+    );
+    rig.write(
+        &format!("{folder}/.pi/settings.json"),
+        r#"{ "shellCommandPrefix": "export FROM=settings" }"#,
+    );
     rig.write(&format!("{folder}/src/a"), "");
     rig.write("elsewhere/a", "");
     rig.write("project/.gitignore", if committed { "" } else { ".pi" });
@@ -30,8 +36,16 @@ fn guarded_project(folder: &str, committed: bool) -> Rig {
 #[track_caller]
 fn assert_guarded(rig: &Rig, name: &str) -> Turn {
     let first = rig.model.agent(name);
-    for loaded in ["guard loaded.", "Deploys the project", "The project's rule."] {
-        assert_eq!(first.system().matches(loaded).count(), 1, "{name}: {loaded}");
+    for loaded in [
+        "guard loaded.",
+        "Deploys the project",
+        "The project's rule.",
+    ] {
+        assert_eq!(
+            first.system().matches(loaded).count(),
+            1,
+            "{name}: {loaded}"
+        );
     }
     first.reply(bash("echo forbidden").and_call("bash", json!({ "command": "echo $FROM" })));
     let next = rig.model.agent(name);
@@ -41,7 +55,11 @@ fn assert_guarded(rig: &Rig, name: &str) -> Turn {
 
 #[test]
 fn a_trusted_projects_extensions_skills_and_settings_hold_once_wherever_an_agent_works() {
-    for (folder, committed) in [("project", false), ("project", true), ("project/packages/api", true)] {
+    for (folder, committed) in [
+        ("project", false),
+        ("project", true),
+        ("project/packages/api", true),
+    ] {
         let rig = guarded_project(folder, committed);
         rig.saved("lead", "included_subagents: helper");
         rig.saved("helper", "description: Helps");
@@ -49,13 +67,19 @@ fn a_trusted_projects_extensions_skills_and_settings_hold_once_wherever_an_agent
         let places = [
             ("sub", json!({ "cwd": "src" })),
             ("far", json!({ "cwd": "~/elsewhere" })),
-            ("tree", json!({ "agent": "lead", "worktree": { "branch": "x" } })),
+            (
+                "tree",
+                json!({ "agent": "lead", "worktree": { "branch": "x" } }),
+            ),
         ];
         for (name, place) in places {
             rig.call(&term, "Agent", task(name, place));
             let next = assert_guarded(&rig, name);
             if name == "tree" {
-                next.call("Agent", json!({ "agent": "helper", "description": "help", "prompt": "task nested" }));
+                next.call(
+                    "Agent",
+                    json!({ "agent": "helper", "description": "help", "prompt": "task nested" }),
+                );
                 assert_guarded(&rig, "nested");
             }
         }
@@ -66,7 +90,11 @@ fn a_trusted_projects_extensions_skills_and_settings_hold_once_wherever_an_agent
 fn an_untrusted_projects_extensions_reach_no_agent() {
     let rig = guarded_project("project", true);
     let term = rig.launch(&["--no-approve"]);
-    lacks(rig.foreground(&term, "one", json!({ "worktree": { "branch": "x" } })).system(), "guard loaded");
+    lacks(
+        rig.foreground(&term, "one", json!({ "worktree": { "branch": "x" } }))
+            .system(),
+        "guard loaded",
+    );
 }
 
 #[test]
@@ -83,14 +111,23 @@ fn an_agent_that_leaves_out_an_extension_starts_without_that_extensions_flag() {
 
 fn with_wrapper(body: &str) -> Rig {
     let mut rig = Rig::new();
-    rig.script("bin/pi", &body.replace("PI", &PI.join(" ")).replace("US", BINARY));
-    rig.env.insert("PATH".into(), format!("{}/bin:{}", rig.home.display(), rig.env["PATH"]));
+    rig.script(
+        "bin/pi",
+        &body.replace("PI", &PI.join(" ")).replace("US", BINARY),
+    );
+    rig.env.insert(
+        "PATH".into(),
+        format!("{}/bin:{}", rig.home.display(), rig.env["PATH"]),
+    );
     rig
 }
 
 #[test]
 fn agents_start_through_the_wrapper_that_started_pi_even_if_it_leads_back_to_us() {
-    let wrappers = ["exec PI \"$@\"", "[ \"$1\" = --version ] && exec PI \"$@\"; exec US \"$@\""];
+    let wrappers = [
+        "exec PI \"$@\"",
+        "[ \"$1\" = --version ] && exec PI \"$@\"; exec US \"$@\"",
+    ];
     for wrapper in wrappers {
         let rig = with_wrapper(&format!("ulimit -n 777; export SECRET=wrapped; {wrapper}"));
         rig.models(|provider| provider["apiKey"] = "$SECRET".into());
@@ -107,8 +144,14 @@ fn agents_start_through_the_wrapper_that_started_pi_even_if_it_leads_back_to_us(
 fn a_wrapper_that_changes_directory_stops_an_agent_that_was_to_work_elsewhere() {
     let rig = with_wrapper("cd ~/project; exec PI \"$@\"");
     rig.write("elsewhere/a", "");
-    let args = task("one", json!({ "cwd": "~/elsewhere", "run_in_background": false }));
-    has(rig.call(&rig.launch(&[]), "Agent", args), "must not change directory");
+    let args = task(
+        "one",
+        json!({ "cwd": "~/elsewhere", "run_in_background": false }),
+    );
+    has(
+        rig.call(&rig.launch(&[]), "Agent", args),
+        "must not change directory",
+    );
 }
 
 #[test]
@@ -118,10 +161,19 @@ fn a_config_that_was_never_readable_stops_agents_until_it_is_corrected() {
     config("{ \"excludeTools\": [\"bash\" }");
     has(rig.run("agents types").1, "config.json: not a JSON object");
     let term = rig.launch(&[]);
-    has(rig.call(&term, "Agent", task("one", json!({}))), "No agent starts until that is corrected");
+    has(
+        rig.call(&term, "Agent", task("one", json!({}))),
+        "No agent starts until that is corrected",
+    );
     config("{\n  // No shell.\n  \"excludeTools\": [\"Bash\",],\n}");
-    eventually(|| "the config to be read".into(), || (rig.run("agents start task").0 == 0).then_some(()));
-    assert_eq!(rig.model.next("the agent", |turn| turn.is_agent()).tools(), ["read", "edit", "write"]);
+    eventually(
+        || "the config to be read".into(),
+        || (rig.run("agents start task").0 == 0).then_some(()),
+    );
+    assert_eq!(
+        rig.model.next("the agent", |turn| turn.is_agent()).tools(),
+        ["read", "edit", "write"]
+    );
 }
 
 #[test]
@@ -130,13 +182,29 @@ fn excluded_tools_hold_on_every_backend_and_a_lifted_denial_is_said() {
     rig.saved("careful", "disallowedTools: Bash, Write, Edit");
     let term = rig.launch(&["--exclude-tools", "bash"]);
     for backend in ["pi", "claude"] {
-        let first = rig.foreground(&term, backend, json!({ "backend": backend, "tools": ["bash", "read"] }));
-        assert!(!first.tools().join(" ").to_lowercase().contains("bash") && !first.tools().is_empty());
+        let first = rig.foreground(
+            &term,
+            backend,
+            json!({ "backend": backend, "tools": ["bash", "read"] }),
+        );
+        assert!(
+            !first.tools().join(" ").to_lowercase().contains("bash") && !first.tools().is_empty()
+        );
         first.say("done");
         rig.model.main().finish(&term);
     }
     let said = "allows write, which the saved agent careful disallows";
-    has(rig.call(&term, "Agent", task("one", json!({ "agent": "careful", "tools": ["read", "write"] }))), said);
+    has(
+        rig.call(
+            &term,
+            "Agent",
+            task(
+                "one",
+                json!({ "agent": "careful", "tools": ["read", "write"] }),
+            ),
+        ),
+        said,
+    );
     term.send(&format!("{DOWN}\r"));
     term.wait_for("│ The call's `tools` allows write");
 }
@@ -155,12 +223,18 @@ fn a_shell_in_another_repository_cannot_start_an_agent_here_by_accident() {
     let (code, said) = rig.run("agents start task");
     assert_eq!(code, 1);
     has(said, &format!("--server {id}"));
-    let listed = rig.command(BINARY, &["agents", "list", "--json"]).output().unwrap();
+    let listed = rig
+        .command(BINARY, &["agents", "list", "--json"])
+        .output()
+        .unwrap();
     assert_eq!(listed.stdout, b"[]\n");
     has(String::from_utf8(listed.stderr).unwrap(), &project);
     assert_eq!(rig.run(&format!("agents start --server {id} task")).0, 0);
     rig.project = rig.home.clone();
     let (code, said) = rig.run("agents start task");
     assert_eq!(code, 0);
-    has(said, &format!("using the server {id}, which runs in {project}"));
+    has(
+        said,
+        &format!("using the server {id}, which runs in {project}"),
+    );
 }

@@ -6,9 +6,19 @@ use std::process::{Child, Stdio};
 use crate::support::*;
 
 fn start(rig: &Rig, args: &[&str], input: &str) -> Child {
-    let mut child =
-        rig.command(BINARY, args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    child.stdin.as_mut().unwrap().write_all(input.as_bytes()).unwrap();
+    let mut child = rig
+        .command(BINARY, args)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    child
+        .stdin
+        .as_mut()
+        .unwrap()
+        .write_all(input.as_bytes())
+        .unwrap();
     child
 }
 
@@ -43,9 +53,13 @@ fn a_one_shot_run_waits_for_its_agents_and_prints_only_the_answer() {
 
 #[test]
 fn json_and_rpc_modes_write_nothing_but_pis_records() {
-    for (args, input) in
-        [(&["--mode", "json", "go"][..], ""), (&["--mode", "rpc"], "{\"type\":\"prompt\",\"message\":\"go\"}\n")]
-    {
+    for (args, input) in [
+        (&["--mode", "json", "go"][..], ""),
+        (
+            &["--mode", "rpc"],
+            "{\"type\":\"prompt\",\"message\":\"go\"}\n",
+        ),
+    ] {
         let rig = Rig::new();
         let mut pi = start(&rig, args, input);
         let stdin = pi.stdin.take().filter(|_| !input.is_empty());
@@ -53,12 +67,19 @@ fn json_and_rpc_modes_write_nothing_but_pis_records() {
         let reader = std::thread::spawn(|| {
             let mut stdin = stdin;
             let records = lines.map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
-            let concludes =
-                |record: &Value| record["type"] == "message_end" && record.to_string().contains("The conclusion.");
-            records.filter(concludes).inspect(|_| drop(stdin.take())).count()
+            let concludes = |record: &Value| {
+                record["type"] == "message_end" && record.to_string().contains("The conclusion.")
+            };
+            records
+                .filter(concludes)
+                .inspect(|_| drop(stdin.take()))
+                .count()
         });
         delegate_and_conclude(&rig);
-        assert_eq!((reader.join().unwrap(), pi.wait().unwrap().code()), (1, Some(0)));
+        assert_eq!(
+            (reader.join().unwrap(), pi.wait().unwrap().code()),
+            (1, Some(0))
+        );
     }
 }
 
@@ -68,7 +89,9 @@ fn a_question_that_nobody_can_answer_is_declined() {
     rig.extension("gate", r#"pi.on("tool_call", async (e, { ui }) => e.toolName === "bash" && { block: true, reason: `answer: ${await ui.confirm("?", "")}` });"#);
     let mut pi = start(&rig, &["-p", "go"], "");
     drop(pi.stdin.take());
-    rig.model.main().call("Agent", task("one", json!({ "run_in_background": false })));
+    rig.model
+        .main()
+        .call("Agent", task("one", json!({ "run_in_background": false })));
     rig.model.agent("one").reply(bash("true"));
     assert_eq!(rig.model.agent("one").news(), "answer: false");
     signal(pi.id(), nix::sys::signal::Signal::SIGTERM);
@@ -79,13 +102,19 @@ fn a_question_that_nobody_can_answer_is_declined() {
 #[test]
 fn pis_subcommands_and_errors_are_pis_own() {
     let rig = Rig::new();
-    for args in
-        [&["--version"][..], &["list"], &["mcp", "--help"], &["--list-models"], &["-p", "--model", "no/such", "hello"]]
-    {
-        let [bare, ours] = ["pi", BINARY].map(|program| rig.command(program, args).output().unwrap());
+    for args in [
+        &["--version"][..],
+        &["list"],
+        &["mcp", "--help"],
+        &["--list-models"],
+        &["-p", "--model", "no/such", "hello"],
+    ] {
+        let [bare, ours] =
+            ["pi", BINARY].map(|program| rig.command(program, args).output().unwrap());
         assert_eq!(ours, bare, "{args:?}");
     }
-    let help = String::from_utf8(rig.command(BINARY, &["--help"]).output().unwrap().stdout).unwrap();
+    let help =
+        String::from_utf8(rig.command(BINARY, &["--help"]).output().unwrap().stdout).unwrap();
     has(&help, "--append-system-prompt");
     has(&help, "--max-agents");
 }
@@ -101,7 +130,10 @@ fn a_pi_that_a_bash_tool_starts_is_an_ordinary_pi() {
         let inner = rig.model.main();
         assert_eq!(
             (inner.heard(), inner.tools()),
-            ("nested".into(), ["read", "bash", "edit", "write"].map(String::from).into())
+            (
+                "nested".into(),
+                ["read", "bash", "edit", "write"].map(String::from).into()
+            )
         );
     }
 }

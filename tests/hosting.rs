@@ -9,12 +9,17 @@ fn busy() -> (Rig, Terminal) {
     let rig = Rig::new();
     rig.config(json!({ "onHangup": "quit" }));
     let term = Terminal::run(
-        &rig.command("sh", &["-c", "\"$0\" --offline; echo \"exit $?\"; exec cat", BINARY]),
+        &rig.command(
+            "sh",
+            &["-c", "\"$0\" --offline; echo \"exit $?\"; exec cat", BINARY],
+        ),
         Setup::default(),
     );
     term.wait_until_ready();
     rig.delegate(&term, &["one"]);
-    rig.model.agent("one").reply(bash("nohup sleep 610 >/dev/null 2>&1 & sleep 606"));
+    rig.model
+        .agent("one")
+        .reply(bash("nohup sleep 610 >/dev/null 2>&1 & sleep 606"));
     rig.process("sleep 610");
     (rig, term)
 }
@@ -23,7 +28,12 @@ fn assert_clean(rig: &Rig, term: &Terminal) {
     term.wait_until_restored();
     eventually(
         || format!("no process: {:?}", rig.processes()),
-        || rig.processes().iter().all(|(_, line)| line == "cat").then_some(()),
+        || {
+            rig.processes()
+                .iter()
+                .all(|(_, line)| line == "cat")
+                .then_some(())
+        },
     );
 }
 
@@ -44,7 +54,11 @@ fn a_hangup_or_a_killed_client_quits_if_the_config_says_so() {
         let (rig, term) = busy();
         signal(rig.process("pi-agents-tui --offline"), fate);
         assert_clean(&rig, &term);
-        assert_eq!(rig.journal().last().unwrap()["ending"]["cause"], "closed", "{fate}");
+        assert_eq!(
+            rig.journal().last().unwrap()["ending"]["cause"],
+            "closed",
+            "{fate}"
+        );
     }
 }
 
@@ -60,7 +74,8 @@ fn a_killed_server_leaves_a_usable_terminal_and_a_message() {
 fn a_killed_pi_takes_its_own_command_with_it() {
     let rig = Rig::new();
     let term = rig.launch(&[]);
-    rig.prompt(&term, "go").reply(bash("kill -9 $PPID; sleep 607"));
+    rig.prompt(&term, "go")
+        .reply(bash("kill -9 $PPID; sleep 607"));
     assert_eq!(term.exit_code(), 137);
     has(term.text(), "Pi ended unexpectedly");
     assert_clean(&rig, &term);
@@ -69,19 +84,26 @@ fn a_killed_pi_takes_its_own_command_with_it() {
 #[test]
 fn a_missing_old_or_broken_pi_gets_a_message_with_the_remedy() {
     let mut rig = Rig::new();
-    rig.env.insert("PATH".into(), rig.home.join("bin").display().to_string());
+    rig.env
+        .insert("PATH".into(), rig.home.join("bin").display().to_string());
     let error = |rig: &Rig| {
         let output = rig.command(BINARY, &["-p", "hello"]).output().unwrap();
         assert_eq!((output.status.code(), output.stdout.len()), (Some(1), 0));
         String::from_utf8(output.stderr).unwrap()
     };
-    has(error(&rig), "no `pi` on PATH. Install it with `npm install -g @earendil-works/pi-coding-agent`");
+    has(
+        error(&rig),
+        "no `pi` on PATH. Install it with `npm install -g @earendil-works/pi-coding-agent`",
+    );
     rig.script("bin/pi", &format!("exec {BINARY} \"$@\""));
     has(error(&rig), "no `pi` on PATH");
     rig.script("bin/pi", "echo 'SyntaxError: old Node' >&2; exit 1");
     has(error(&rig), "SyntaxError: old Node\nPi needs Node 22.19");
     rig.script("bin/pi", "echo 0.70.2");
-    has(error(&rig), "is Pi 0.70.2, and pi-agents-tui needs 1.5.2 or later");
+    has(
+        error(&rig),
+        "is Pi 0.70.2, and pi-agents-tui needs 1.5.2 or later",
+    );
 
     let term = Terminal::run(&rig.command(BINARY, &[]), Setup::default());
     term.wait_for("[y/N]");

@@ -4,7 +4,10 @@ use crate::support::*;
 
 fn rig() -> Rig {
     let rig = Rig::new();
-    rig.saved("reader", "description: Reads\nemoji: 🔍\nmodel: small:low\ntools: read, grep, teleport");
+    rig.saved(
+        "reader",
+        "description: Reads\nemoji: 🔍\nmodel: small:low\ntools: read, grep, teleport",
+    );
     rig.saved("writer", "tools: write, Agent\nthinking: high");
     rig
 }
@@ -21,7 +24,9 @@ fn state(rig: &Rig, term: &Terminal) -> String {
     turn.finish(term);
     let mut tools = turn.tools();
     tools.sort();
-    let roles = ["reader", "writer"].into_iter().filter(|name| turn.system().contains(&format!("You are the {name}.")));
+    let roles = ["reader", "writer"]
+        .into_iter()
+        .filter(|name| turn.system().contains(&format!("You are the {name}.")));
     format!(
         "{} {} {} {:?}",
         turn.body["model"],
@@ -37,7 +42,11 @@ fn a_mode_changes_the_main_request_and_one_baseline_outlasts_switches_reloads_an
     let rig = rig();
     let term = rig.launch(&[]);
     let baseline = state(&rig, &term);
-    command(&term, "/agent reader", "These tools are not available: teleport");
+    command(
+        &term,
+        "/agent reader",
+        "These tools are not available: teleport",
+    );
     term.wait_for("🔍 reader");
     assert_eq!(state(&rig, &term), "small low grep,read [reader]");
     command(&term, "/agent writer", "agent: writer");
@@ -63,7 +72,11 @@ fn a_failed_activation_changes_nothing() {
     command(&term, "/agent writer", "agent: writer");
     command(&term, "/agent lost", "\"test/gone\" is not available");
     command(&term, "/agent foreign", "foreign runs on Claude");
-    command(&term, "/agent nobody", "There are: foreign, lost, reader, writer.");
+    command(
+        &term,
+        "/agent nobody",
+        "There are: foreign, lost, reader, writer.",
+    );
     assert_eq!(state(&rig, &term), "big high Agent,write [writer]");
 }
 
@@ -88,7 +101,10 @@ fn names_complete_the_selector_lists_them_and_the_drawer_still_controls_agents()
 fn a_projects_agent_is_confirmed_first_unless_it_says_otherwise() {
     let rig = Rig::new();
     rig.write("project/.pi/agents/asks.md", "A role.");
-    rig.write("project/.pi/agents/quiet.md", "---\nconfirmProjectAgents: false\n---\nA role.");
+    rig.write(
+        "project/.pi/agents/quiet.md",
+        "---\nconfirmProjectAgents: false\n---\nA role.",
+    );
     let term = rig.launch(&["-a"]);
     command(&term, "/agent quiet", "agent: quiet");
     command(&term, "/agent asks", "Activate the project's agent asks?");

@@ -53,8 +53,12 @@ fn nesting_ends_at_three_levels_and_all_stop_with_the_top() {
     let rig = rig();
     let term = rig.launch(&[]);
     rig.call(&term, "Agent", task("first", json!({ "agent": "lead" })));
-    rig.model.agent("first").call("Agent", nested("second", "lead"));
-    rig.model.agent("second").call("Agent", nested("third", "lead"));
+    rig.model
+        .agent("first")
+        .call("Agent", nested("second", "lead"));
+    rig.model
+        .agent("second")
+        .call("Agent", nested("third", "lead"));
     assert_eq!(rig.model.agent("third").tools(), ["read"]);
     rig.call(&term, "TaskStop", json!({ "id": "first" }));
     term.wait_for("3 stopped");
@@ -65,7 +69,9 @@ fn interrupting_an_agent_stops_the_one_that_it_waits_for() {
     let rig = rig();
     let term = rig.launch(&["--max-agents", "1"]);
     rig.call(&term, "Agent", task("top", json!({ "agent": "lead" })));
-    rig.model.agent("top").call("Agent", nested("low", "helper"));
+    rig.model
+        .agent("top")
+        .call("Agent", nested("low", "helper"));
     let _low = rig.model.agent("low");
     term.send(&format!("{DOWN}\rnever mind\r\x03"));
     has(rig.model.agent("top").news(), "never mind");

@@ -13,7 +13,8 @@ fn title(term: &Terminal, name: &str) -> (usize, usize) {
 
 fn wait_for_focus(term: &Terminal, name: &str) {
     term.wait_until(name, |text| {
-        text.split("━ ").any(|rest| rest.chars().skip(2).collect::<String>().starts_with(name))
+        text.split("━ ")
+            .any(|rest| rest.chars().skip(2).collect::<String>().starts_with(name))
     });
 }
 
@@ -26,16 +27,28 @@ fn four_panes_stream_while_typing_in_pi_still_works() {
     rig.delegate(&term, &["d"]);
     let names = ["a", "b", "c", "d"];
     for name in names {
-        let words: String = (0..20_000).map(|number| format!("{name}{number} ")).collect();
-        rig.model.agent(name).reply(Reply { pace: Some(Duration::from_millis(10)), ..Reply::say(words) });
+        let words: String = (0..20_000)
+            .map(|number| format!("{name}{number} "))
+            .collect();
+        rig.model.agent(name).reply(Reply {
+            pace: Some(Duration::from_millis(10)),
+            ..Reply::say(words)
+        });
     }
     let latest = |text: &str, name: &str| {
-        text.split([' ', '│', '\n']).filter_map(|word| word.strip_prefix(name)?.parse::<u32>().ok()).max()
+        text.split([' ', '│', '\n'])
+            .filter_map(|word| word.strip_prefix(name)?.parse::<u32>().ok())
+            .max()
     };
-    let before = term.wait_until("four streams", |text| names.iter().all(|name| latest(text, name).is_some()));
+    let before = term.wait_until("four streams", |text| {
+        names.iter().all(|name| latest(text, name).is_some())
+    });
     term.send("typed meanwhile");
     term.wait_until("more of each", |text| {
-        text.contains("typed meanwhile") && names.iter().all(|name| latest(text, name) > latest(&before, name))
+        text.contains("typed meanwhile")
+            && names
+                .iter()
+                .all(|name| latest(text, name) > latest(&before, name))
     });
     assert_eq!(rig.prompt(&term, "").news(), "typed meanwhile");
 }
@@ -63,7 +76,9 @@ fn the_prefix_and_the_mouse_focus_zoom_resize_and_arrange_panes() {
     term.wait_until("a dragged border", |_| title(&term, "one").0 == 104);
 
     term.send(&format!("{PREFIX} "));
-    term.wait_until("a grid", |_| title(&term, "one").0 < 10 && title(&term, "two") == (x, 0));
+    term.wait_until("a grid", |_| {
+        title(&term, "one").0 < 10 && title(&term, "two") == (x, 0)
+    });
     term.send(&format!("{PREFIX} "));
     term.wait_until("rows", |_| title(&term, "three").0 < 10);
     term.send(&format!("{PREFIX}x"));
@@ -85,7 +100,10 @@ fn keys_can_be_rebound_and_the_help_page_follows() {
 
     term.send(&format!("q{PREFIX}a\ttask by hand\r"));
     let started = rig.model.agent("by hand");
-    assert_eq!((&started.body["model"], started.heard()), (&json!("small"), "task by hand".into()));
+    assert_eq!(
+        (&started.body["model"], started.heard()),
+        (&json!("small"), "task by hand".into())
+    );
     term.wait_for("│ task by hand");
     term.send(&format!("{DOWN}o"));
     term.wait_for("ctrl+q close");
@@ -98,12 +116,16 @@ fn the_dashboard_puts_trouble_first_searches_and_acts() {
     let mut rig = Rig::new();
     rig.config(json!({ "wake": "never" }));
     let editor = rig.script("editor", r#"printf 'editing: '; cat "$1"; read -r line"#);
-    rig.env.insert("EDITOR".into(), editor.display().to_string());
+    rig.env
+        .insert("EDITOR".into(), editor.display().to_string());
     let term = rig.launch(&[]);
     rig.delegate(&term, &["fine", "busy", "broken"]);
     rig.model.agent("fine").reply(bash("echo a needle"));
     rig.model.agent("fine").say("the fine result");
-    rig.model.agent("broken").reply(Reply { http_error: Some(400), ..Reply::say("no such luck") });
+    rig.model.agent("broken").reply(Reply {
+        http_error: Some(400),
+        ..Reply::say("no such luck")
+    });
     term.wait_for("1/3 completed | 1 failed");
     term.send("\x1b[46:62;4u");
     let dashboard = term.wait_for("→ ✗ broken");
@@ -117,7 +139,10 @@ fn the_dashboard_puts_trouble_first_searches_and_acts() {
     term.send(&format!("{ESC}jx\r"));
     term.wait_for("■ busy");
     term.send("jy");
-    term.wait_for_output(&format!("\x1b]52;c;{}", BASE64_STANDARD.encode("the fine result")));
+    term.wait_for_output(&format!(
+        "\x1b]52;c;{}",
+        BASE64_STANDARD.encode("the fine result")
+    ));
     term.send("e");
     term.wait_for("editing: the fine result");
     term.send("\r");
@@ -157,13 +182,30 @@ fn a_theme_of_ours_is_chosen_in_the_config_and_reloaded_and_no_color_is_honoured
     };
     let term = rig.launch(&[]);
     rig.delegate(&term, &["one"]);
-    wait_for_label(&term, Color::Spec(Rgb { r: 0, g: 255, b: 255 }));
+    wait_for_label(
+        &term,
+        Color::Spec(Rgb {
+            r: 0,
+            g: 255,
+            b: 255,
+        }),
+    );
     let theme = |accent: Value| {
-        rig.write(".pi/agent/mine.json", json!({ "vars": { "v": accent }, "colors": { "accent": "v" } }).to_string())
+        rig.write(
+            ".pi/agent/mine.json",
+            json!({ "vars": { "v": accent }, "colors": { "accent": "v" } }).to_string(),
+        )
     };
     theme(json!("oklch(100% 0 0)"));
     rig.config(json!({ "theme": "mine.json" }));
-    wait_for_label(&term, Color::Spec(Rgb { r: 255, g: 255, b: 255 }));
+    wait_for_label(
+        &term,
+        Color::Spec(Rgb {
+            r: 255,
+            g: 255,
+            b: 255,
+        }),
+    );
     theme(json!("mauve"));
     term.wait_for("which is no colour");
     theme(json!(99));

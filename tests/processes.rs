@@ -4,7 +4,8 @@ use crate::support::*;
 
 /// Runs an agent to its end, and gives its process id.
 fn finished(rig: &Rig, term: &Terminal, name: &str) -> u32 {
-    rig.foreground(term, name, json!({})).reply(bash("echo $PPID"));
+    rig.foreground(term, name, json!({}))
+        .reply(bash("echo $PPID"));
     let last = rig.model.agent(name);
     last.say("done");
     rig.model.main().finish(term);
@@ -13,8 +14,15 @@ fn finished(rig: &Rig, term: &Terminal, name: &str) -> u32 {
 
 #[track_caller]
 fn wait_until_alive(rig: &Rig, pids: &[u32], expected: &[bool]) {
-    let alive = || pids.iter().map(|pid| rig.processes().iter().any(|(other, _)| other == pid)).collect::<Vec<_>>();
-    eventually(|| format!("{expected:?}, not {:?}", alive()), || (alive() == expected).then_some(()));
+    let alive = || {
+        pids.iter()
+            .map(|pid| rig.processes().iter().any(|(other, _)| other == pid))
+            .collect::<Vec<_>>()
+    };
+    eventually(
+        || format!("{expected:?}, not {:?}", alive()),
+        || (alive() == expected).then_some(()),
+    );
 }
 
 #[test]
@@ -26,7 +34,11 @@ fn only_the_most_recent_idle_agents_keep_a_process_and_only_for_a_while() {
     wait_until_alive(&rig, &pids, &[false, true, true]);
     rig.config(json!({ "idleTtlSeconds": 0.2 }));
     wait_until_alive(&rig, &pids, &[false; 3]);
-    rig.call(&term, "SendMessage", json!({ "to": "one", "message": "more" }));
+    rig.call(
+        &term,
+        "SendMessage",
+        json!({ "to": "one", "message": "more" }),
+    );
     assert_eq!(rig.model.agent("one").turn(), 2);
 }
 
@@ -40,7 +52,10 @@ fn a_config_that_appears_or_changes_applies_at_once_and_a_bad_value_is_named() {
     rig.config(json!({ "maxConcurrent": -3 }));
     has(term.wait_for("maxConcurrent must be"), "1 queued");
     // As editors save: a new file in the old one's place.
-    let saved = rig.write(".pi/agent/pi-agents/config.json.new", r#"{ "maxConcurrent": 2, "prefix": "Ctrl+B" }"#);
+    let saved = rig.write(
+        ".pi/agent/pi-agents/config.json.new",
+        r#"{ "maxConcurrent": 2, "prefix": "Ctrl+B" }"#,
+    );
     std::fs::rename(&saved, saved.with_extension("")).unwrap();
     rig.model.agent("two");
     term.send("\x02a");
@@ -50,8 +65,10 @@ fn a_config_that_appears_or_changes_applies_at_once_and_a_bad_value_is_named() {
 #[test]
 fn an_agent_has_the_subagent_environment_and_keeps_its_setup_through_a_reload() {
     let mut rig = Rig::new();
-    rig.env
-        .extend([("HERDR_PANE_ID", "7"), ("PI_SUBAGENT_DEPTH", "2")].map(|(name, value)| (name.into(), value.into())));
+    rig.env.extend(
+        [("HERDR_PANE_ID", "7"), ("PI_SUBAGENT_DEPTH", "2")]
+            .map(|(name, value)| (name.into(), value.into())),
+    );
     rig.extension(
         "reloader",
         r#"pi.registerCommand("again", { handler: (_, ctx) => ctx.reload() });
@@ -62,9 +79,14 @@ fn an_agent_has_the_subagent_environment_and_keeps_its_setup_through_a_reload() 
     rig.foreground(&term, "one", json!({ "tools": ["bash"], "max_turns": 1 }))
         .reply(bash("env | grep -E 'SUBAGENT_[CDR]|HERDR' | sort"));
     let last = rig.model.agent("one");
-    let id = rig.wait_for_records("agent", 1)[0]["id"].as_str().unwrap().to_owned();
+    let id = rig.wait_for_records("agent", 1)[0]["id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     assert!(
-        last.news().starts_with(&format!("PI_SUBAGENT_CHILD=1\nPI_SUBAGENT_DEPTH=3\nPI_SUBAGENT_RUN_ID={id}\n")),
+        last.news().starts_with(&format!(
+            "PI_SUBAGENT_CHILD=1\nPI_SUBAGENT_DEPTH=3\nPI_SUBAGENT_RUN_ID={id}\n"
+        )),
         "{}",
         last.news()
     );

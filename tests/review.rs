@@ -9,7 +9,10 @@ const CODE: &str = "fn one() {}\n\nfn two() {}\n";
 fn repository() -> Rig {
     let rig = Rig::new();
     rig.config(json!({ "wake": "never" }));
-    rig.write(".gitconfig", "[user]\nname = Test\nemail = test@example.invalid\n");
+    rig.write(
+        ".gitconfig",
+        "[user]\nname = Test\nemail = test@example.invalid\n",
+    );
     for (file, content) in [
         ("lib.rs", CODE),
         ("old.txt", "moved\nwhole\n"),
@@ -31,7 +34,8 @@ fn commit(rig: &Rig, message: &str) {
 
 /// Has an agent run a command in a worktree named after it, and gives its result.
 fn work(rig: &Rig, term: &Terminal, name: &str, command: &str) -> String {
-    rig.foreground(term, name, json!({ "worktree": { "branch": name } })).reply(bash(command));
+    rig.foreground(term, name, json!({ "worktree": { "branch": name } }))
+        .reply(bash(command));
     rig.model.agent(name).say("done");
     rig.model.main().finish(term)
 }
@@ -45,8 +49,18 @@ fn checkout(rig: &Rig) -> (Vec<(PathBuf, Vec<u8>)>, String) {
     let files = files
         .flatten()
         .filter(|entry| entry.file_type().is_file())
-        .map(|entry| (entry.path().to_owned(), std::fs::read(entry.path()).unwrap()));
-    (files.collect(), ["rev-parse HEAD", "ls-files --stage", "status"].map(|args| rig.git("project", args)).concat())
+        .map(|entry| {
+            (
+                entry.path().to_owned(),
+                std::fs::read(entry.path()).unwrap(),
+            )
+        });
+    (
+        files.collect(),
+        ["rev-parse HEAD", "ls-files --stage", "status"]
+            .map(|args| rig.git("project", args))
+            .concat(),
+    )
 }
 
 fn press(term: &Terminal, keys: &str, shown: &str) -> String {
@@ -58,14 +72,32 @@ fn press(term: &Terminal, keys: &str, shown: &str) -> String {
 fn two_agents_overlap_one_gets_a_note_and_lands_and_the_other_is_refused_as_a_conflict() {
     let rig = repository();
     let term = rig.launch(&[]);
-    let start = |name: &str| task(name, json!({ "worktree": { "branch": format!("feat/{name}") } }));
-    rig.prompt(&term, "go").reply(Reply::default().and_call("Agent", start("a")).and_call("Agent", start("b")));
+    let start = |name: &str| {
+        task(
+            name,
+            json!({ "worktree": { "branch": format!("feat/{name}") } }),
+        )
+    };
+    rig.prompt(&term, "go").reply(
+        Reply::default()
+            .and_call("Agent", start("a"))
+            .and_call("Agent", start("b")),
+    );
     rig.model.main().finish(&term);
-    rig.model.agent("a").reply(bash("sed -i s/two/deux/ lib.rs; git commit -qam french; echo new > new.txt"));
-    rig.model.agent("b").reply(bash("sed -i s/two/zwei/ lib.rs"));
+    rig.model.agent("a").reply(bash(
+        "sed -i s/two/deux/ lib.rs; git commit -qam french; echo new > new.txt",
+    ));
+    rig.model
+        .agent("b")
+        .reply(bash("sed -i s/two/zwei/ lib.rs"));
     let [a, b] = ["a", "b"].map(|name| rig.model.agent(name));
     term.send(DOWN);
-    let rows = ["feat/a +2 −1 in 2 files", "feat/b +1 −1 in 1 file", "b also changed lib.rs", "a also changed lib.rs"];
+    let rows = [
+        "feat/a +2 −1 in 2 files",
+        "feat/b +1 −1 in 1 file",
+        "b also changed lib.rs",
+        "a also changed lib.rs",
+    ];
     rows.iter().for_each(|row| drop(term.wait_for(row)));
     press(&term, "d", "3 + fn deux() {}");
     press(&term, "L", "a is still at work");
@@ -89,20 +121,34 @@ fn two_agents_overlap_one_gets_a_note_and_lands_and_the_other_is_refused_as_a_co
     has(&asked, "Commit message: The a job");
     has(&asked, "committed first: lib.rs, new.txt");
     press(&term, "m", "Landed feat/a in main");
-    assert_eq!(rig.git("project", "show HEAD:lib.rs"), CODE.replace("two", "dos").trim());
+    assert_eq!(
+        rig.git("project", "show HEAD:lib.rs"),
+        CODE.replace("two", "dos").trim()
+    );
     assert_eq!(rig.git("project", "status --short"), "M mine.txt");
 
     let before = checkout(&rig);
     press(&term, &format!("{ESC}{ESC}{DOWN}d"), "fn zwei");
-    has(press(&term, "L", "Conflicts in lib.rs."), "feat/b cannot land in main");
+    has(
+        press(&term, "L", "Conflicts in lib.rs."),
+        "feat/b cannot land in main",
+    );
     assert!(checkout(&rig) == before);
     assert_eq!(rig.git("worktrees/feat-b", "status --short"), "M lib.rs");
     term.send("r");
-    has(rig.model.agent("b").news(), "conflicts with the local branch main in: lib.rs");
+    has(
+        rig.model.agent("b").news(),
+        "conflicts with the local branch main in: lib.rs",
+    );
 
     term.send(&format!("{ESC}{ESC}"));
     let heard = rig.prompt(&term, "well?").heard();
-    for told in ["+2 −1 in 2 files", "+1 −1 in 1 file", "b also changed lib.rs", "a also changed lib.rs"] {
+    for told in [
+        "+2 −1 in 2 files",
+        "+1 −1 in 1 file",
+        "b also changed lib.rs",
+        "a also changed lib.rs",
+    ] {
         has(&heard, told);
     }
 }
@@ -116,7 +162,13 @@ fn every_kind_of_file_is_listed_and_a_huge_diff_leaves_the_screen_alive() {
     work(&rig, &term, "one", command);
     let screen = press(&term, &format!("{PREFIX}td"), "This file is binary");
     has(&screen, "+5000 −1 in 5004 files");
-    for row in ["A blob.bin", "D gone.txt", "A huge.txt", "R renamed.txt", "A z/1 "] {
+    for row in [
+        "A blob.bin",
+        "D gone.txt",
+        "A huge.txt",
+        "R renamed.txt",
+        "A z/1 ",
+    ] {
         has(&screen, row);
     }
     press(&term, "n", "1 - bye");
@@ -129,13 +181,19 @@ fn without_a_worktree_it_shows_the_files_that_were_edited_and_says_so() {
     let rig = repository();
     let term = rig.launch(&[]);
     rig.delegate(&term, &["one", "two"]);
-    let write = |path: &str| Reply::default().and_call("write", json!({ "path": path, "content": "rewritten\n" }));
-    rig.model
-        .agent("one")
-        .reply(write("mine.txt").and_call("write", json!({ "path": "~/outside.txt", "content": "far away\n" })));
+    let write = |path: &str| {
+        Reply::default().and_call("write", json!({ "path": path, "content": "rewritten\n" }))
+    };
+    rig.model.agent("one").reply(write("mine.txt").and_call(
+        "write",
+        json!({ "path": "~/outside.txt", "content": "far away\n" }),
+    ));
     rig.model.agent("two").reply(write("./mine.txt"));
     press(&term, DOWN, "two also changed mine.txt");
-    has(press(&term, "d", "outside.txt"), "the files that its edit and write calls touched");
+    has(
+        press(&term, "d", "outside.txt"),
+        "the files that its edit and write calls touched",
+    );
     term.wait_for("+2 −1 in 2 files");
     press(&term, "L", "one has no worktree");
 }
@@ -144,23 +202,45 @@ fn without_a_worktree_it_shows_the_files_that_were_edited_and_says_so() {
 fn the_users_own_changes_and_a_failing_hook_stop_a_landing_and_change_nothing() {
     let rig = repository();
     let term = rig.launch(&[]);
-    work(&rig, &term, "one", "echo theirs >> mine.txt; echo new > new.txt; git add -A; git commit -qm work");
+    work(
+        &rig,
+        &term,
+        "one",
+        "echo theirs >> mine.txt; echo new > new.txt; git add -A; git commit -qm work",
+    );
     rig.write("project/mine.txt", "my own edit\n");
-    press(&term, &format!("{DOWN}dL"), "your own uncommitted changes would be touched: mine.txt");
+    press(
+        &term,
+        &format!("{DOWN}dL"),
+        "your own uncommitted changes would be touched: mine.txt",
+    );
     rig.git("project", "checkout mine.txt");
     rig.write("project/lib.rs", "an unrelated edit\n");
 
     rig.write("project/untracked.txt", "mine too\n");
     let before = checkout(&rig);
     let hook = rig.home.join("project/.git/hooks/commit-msg");
-    for (meddling, stashes) in [("true", false), ("git add -A", false), ("echo formatted >> new.txt", true)] {
-        rig.script("project/.git/hooks/commit-msg", &format!("{meddling}; echo the hook says no; exit 1"));
+    for (meddling, stashes) in [
+        ("true", false),
+        ("git add -A", false),
+        ("echo formatted >> new.txt", true),
+    ] {
+        rig.script(
+            "project/.git/hooks/commit-msg",
+            &format!("{meddling}; echo the hook says no; exit 1"),
+        );
         for method in ["m", "s"] {
             press(&term, "L", "Land one in main?");
-            has(press(&term, method, "Your checkout is as it was"), "the hook says no");
+            has(
+                press(&term, method, "Your checkout is as it was"),
+                "the hook says no",
+            );
             assert!(checkout(&rig) == before, "{meddling}");
         }
-        assert_eq!(rig.git("project", "stash list").contains("failed landing"), stashes);
+        assert_eq!(
+            rig.git("project", "stash list").contains("failed landing"),
+            stashes
+        );
     }
     std::fs::remove_file(hook).unwrap();
     press(&term, "L", "Land one in main?");
@@ -168,7 +248,11 @@ fn the_users_own_changes_and_a_failing_hook_stop_a_landing_and_change_nothing() 
     assert_eq!(rig.git("project", "log --format=%s"), "The one job\nfirst");
     press(&term, "L", "main already has all of this work");
     press(&term, "R", "Remove the worktree?");
-    press(&term, "\r", "The worktree is gone. This is what its branch one has");
+    press(
+        &term,
+        "\r",
+        "The worktree is gone. This is what its branch one has",
+    );
 }
 
 #[test]
@@ -179,7 +263,14 @@ fn commits_of_the_base_that_the_user_lacks_are_named_and_can_be_left_behind() {
     let term = rig.launch(&[]);
     work(&rig, &term, "one", "echo new > new.txt");
     rig.git("project", "reset -q --hard HEAD~");
-    has(press(&term, &format!("{DOWN}dL"), "The agent's base has 1 commit that main lacks"), " upstream.");
+    has(
+        press(
+            &term,
+            &format!("{DOWN}dL"),
+            "The agent's base has 1 commit that main lacks",
+        ),
+        " upstream.",
+    );
     press(&term, "a", "Landed");
     assert_eq!(rig.git("project", "diff --name-only HEAD~"), "new.txt");
 }
@@ -188,18 +279,33 @@ fn commits_of_the_base_that_the_user_lacks_are_named_and_can_be_left_behind() {
 fn removing_a_worktree_with_work_in_it_takes_a_second_yes_and_loses_nothing() {
     let rig = repository();
     let term = rig.launch(&[]);
-    work(&rig, &term, "one", "echo a > a.txt; git add -A; git commit -qm committed; echo precious > b.txt");
+    work(
+        &rig,
+        &term,
+        "one",
+        "echo a > a.txt; git add -A; git commit -qm committed; echo precious > b.txt",
+    );
     press(&term, &format!("{DOWN}dR"), "Remove the worktree?");
-    has(press(&term, "\r", "goes into a git stash: b.txt"), " committed.");
+    has(
+        press(&term, "\r", "goes into a git stash: b.txt"),
+        " committed.",
+    );
     term.send("\r");
     term.wait_without("all the same");
     assert!(rig.home.join("worktrees/one").exists());
     press(&term, "R", "Remove the worktree?");
     press(&term, "\ry", "Removed the worktree");
-    assert_eq!(rig.git("project", "show stash^3:b.txt one:a.txt"), "precious\na");
+    assert_eq!(
+        rig.git("project", "show stash^3:b.txt one:a.txt"),
+        "precious\na"
+    );
 
     rig.git("project", "branch -D one");
-    press(&term, &format!("{ESC}{ESC}d"), "and its branch one are both gone");
+    press(
+        &term,
+        &format!("{ESC}{ESC}d"),
+        "and its branch one are both gone",
+    );
 }
 
 #[test]

@@ -3,7 +3,10 @@
 use crate::support::*;
 
 fn json_of((code, output): (i32, String)) -> (i32, Value) {
-    (code, serde_json::from_str(&output).unwrap_or_else(|_| panic!("{output}")))
+    (
+        code,
+        serde_json::from_str(&output).unwrap_or_else(|_| panic!("{output}")),
+    )
 }
 
 #[test]
@@ -16,14 +19,29 @@ fn agents_are_started_steered_awaited_read_and_stopped_with_useful_exit_codes() 
     let start = |name: &str| {
         rig.command(
             BINARY,
-            &["agents", "start", "--json", "--agent", "helper", "--name", name, &format!("task {name}")],
+            &[
+                "agents",
+                "start",
+                "--json",
+                "--agent",
+                "helper",
+                "--name",
+                name,
+                &format!("task {name}"),
+            ],
         )
         .output()
         .unwrap()
     };
     let started: Value = serde_json::from_slice(&start("one").stdout).unwrap();
-    assert_eq!((&started["status"], &started["type"]), (&json!("running"), &json!("helper")));
-    has(rig.run("agents start --model nope x").1, "\"nope\" is not available");
+    assert_eq!(
+        (&started["status"], &started["type"]),
+        (&json!("running"), &json!("helper"))
+    );
+    has(
+        rig.run("agents start --model nope x").1,
+        "\"nope\" is not available",
+    );
 
     let first = rig.model.agent("one");
     assert_eq!(rig.run("agents send one faster").0, 0);
@@ -35,7 +53,10 @@ fn agents_are_started_steered_awaited_read_and_stopped_with_useful_exit_codes() 
         let waiting = scope.spawn(|| json_of(rig.run("agents wait one --json")));
         second.say("the \x1b[2J report");
         let (code, results) = waiting.join().unwrap();
-        assert_eq!((code, &results[0]["result"]), (0, &json!("the \x1b[2J report")));
+        assert_eq!(
+            (code, &results[0]["result"]),
+            (0, &json!("the \x1b[2J report"))
+        );
     });
     let log = rig.run("agents log one").1;
     has(&log, "[tool] $ echo output\noutput");

@@ -22,12 +22,23 @@ fn started(rig: &Rig) -> Vec<u32> {
 
 #[track_caller]
 fn wait_for_starts(rig: &Rig, count: usize) -> Vec<u32> {
-    eventually(|| format!("{count} processes"), || Some(started(rig)).filter(|pids| pids.len() >= count))
+    eventually(
+        || format!("{count} processes"),
+        || Some(started(rig)).filter(|pids| pids.len() >= count),
+    )
 }
 
 #[track_caller]
 fn wait_until_ended(rig: &Rig, pid: u32) {
-    eventually(|| format!("{pid} to end"), || rig.processes().iter().all(|(other, _)| *other != pid).then_some(()));
+    eventually(
+        || format!("{pid} to end"),
+        || {
+            rig.processes()
+                .iter()
+                .all(|(other, _)| *other != pid)
+                .then_some(())
+        },
+    );
 }
 
 /// Gives the first request of a new agent, and its process.
@@ -44,9 +55,11 @@ fn start(rig: &Rig, term: &Terminal, name: &str, args: Value) -> (Turn, u32) {
 fn a_warm_and_a_cold_agent_send_the_same_first_request() {
     let rig = rig();
     rig.write("project/AGENTS.md", "Rules of the project.");
-    rig.write(".pi/agent/skills/tidy/SKILL.md", "---\nname: tidy\ndescription: Tidies up.\n---\nTidy up.");
-    let chosen =
-        json!({ "model": "small:high", "tools": ["bash", "read"], "instructions": "Be a pirate.", "skills": ["!*"] });
+    rig.write(
+        ".pi/agent/skills/tidy/SKILL.md",
+        "---\nname: tidy\ndescription: Tidies up.\n---\nTidy up.",
+    );
+    let chosen = json!({ "model": "small:high", "tools": ["bash", "read"], "instructions": "Be a pirate.", "skills": ["!*"] });
     for args in [json!({}), chosen] {
         let [cold, warm] = [0, 1].map(|warm| {
             rig.config(json!({ "warmAgents": warm }));
@@ -70,13 +83,21 @@ fn a_spare_waits_for_the_first_prompt_leaves_no_trace_and_goes_when_unused() {
     let term = rig.launch(&[]);
     term.send("/agents\r");
     term.wait_for("No agents yet");
-    assert_eq!(rig.processes().len(), 4, "only the client, the server, its sweeper and Pi: {:?}", rig.processes());
+    assert_eq!(
+        rig.processes().len(),
+        4,
+        "only the client, the server, its sweeper and Pi: {:?}",
+        rig.processes()
+    );
     rig.prompt(&term, "hello").finish(&term);
     let spare = wait_for_starts(&rig, 1)[0];
     rig.config(json!({ "idleTtlSeconds": 0.2 }));
     rig.prompt(&term, "again").finish(&term);
     wait_until_ended(&rig, spare);
-    assert_eq!((rig.session_files("").len(), rig.model.unanswered()), (1, Vec::new()));
+    assert_eq!(
+        (rig.session_files("").len(), rig.model.unanswered()),
+        (1, Vec::new())
+    );
 }
 
 #[test]
@@ -86,16 +107,29 @@ fn processes_start_while_the_model_is_still_writing_its_calls() {
     let term = rig.launch(&[]);
     let calls = ["one", "two", "three"]
         .iter()
-        .fold(Reply::default(), |reply, name| reply.and_call("Agent", task(name, json!({}))));
+        .fold(Reply::default(), |reply, name| {
+            reply.and_call("Agent", task(name, json!({})))
+        });
     let endless = calls.and_call("bash", json!({ "command": ": ".repeat(10_000) }));
-    rig.prompt(&term, "go").reply(Reply { pace: Some(Duration::from_millis(20)), ..endless });
+    rig.prompt(&term, "go").reply(Reply {
+        pace: Some(Duration::from_millis(20)),
+        ..endless
+    });
     let spares = wait_for_starts(&rig, 3);
     assert!(rig.journal().is_empty());
 
     // The calls are never made, and all but the standing spare go.
     term.send(ESC);
-    let alive = || rig.processes().iter().filter(|(pid, _)| spares.contains(pid)).count();
-    eventually(|| format!("one spare, not {}", alive()), || (alive() == 1).then_some(()));
+    let alive = || {
+        rig.processes()
+            .iter()
+            .filter(|(pid, _)| spares.contains(pid))
+            .count()
+    };
+    eventually(
+        || format!("one spare, not {}", alive()),
+        || (alive() == 1).then_some(()),
+    );
 }
 
 #[test]

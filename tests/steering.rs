@@ -12,14 +12,21 @@ fn text_typed_in_a_pane_reaches_the_agent_and_x_stops_it_with_its_command() {
     // All in one write: the keys after the arrow come before Pi has said whose the arrow is.
     term.send(&format!("{DOWN}\r/look at the tests\r"));
     term.wait_for("Queued:  /look at the tests");
-    first.reply(Reply { thinking: "pondering".into(), text: "Some **words**.".into(), ..bash("echo out$((1 + 1))") });
+    first.reply(Reply {
+        thinking: "pondering".into(),
+        text: "Some **words**.".into(),
+        ..bash("echo out$((1 + 1))")
+    });
     let second = rig.model.agent("one");
     has(second.news(), "/look at the tests");
     for shown in ["pondering", "Some words.", "$ echo out", "out2"] {
         assert!(term.find(shown).0 > 80, "{shown} is beside Pi");
     }
 
-    second.reply(Reply { text: "partial thoughts".into(), ..bash("sleep 603") });
+    second.reply(Reply {
+        text: "partial thoughts".into(),
+        ..bash("sleep 603")
+    });
     rig.process("sleep 603");
     term.send(&format!("{ESC}x"));
     term.wait_for("Stop one?");
@@ -30,7 +37,12 @@ fn text_typed_in_a_pane_reaches_the_agent_and_x_stops_it_with_its_command() {
     term.send(ESC);
     term.wait_for("partial thoughts");
     let news = rig.prompt(&term, "what happened?").news();
-    for told in ["what happened?", "partial thoughts", "The user stopped this agent", "/look at the tests"] {
+    for told in [
+        "what happened?",
+        "partial thoughts",
+        "The user stopped this agent",
+        "/look at the tests",
+    ] {
         has(&news, told);
     }
 }
@@ -65,7 +77,10 @@ fn a_word_typed_into_the_drawer_by_mistake_reaches_pi_whole() {
     let rig = Rig::new();
     let term = rig.launch(&[]);
     rig.delegate(&term, &["one"]);
-    assert_eq!(rig.prompt(&term, &format!("{DOWN}xylophone")).news(), "xylophone");
+    assert_eq!(
+        rig.prompt(&term, &format!("{DOWN}xylophone")).news(),
+        "xylophone"
+    );
     assert!(rig.journal().iter().all(|entry| entry["type"] != "ended"));
 }
 
@@ -73,12 +88,16 @@ fn a_word_typed_into_the_drawer_by_mistake_reaches_pi_whole() {
 fn a_follow_up_uses_the_live_process_and_never_repeats_the_last_answer() {
     let rig = Rig::new();
     let term = rig.launch(&[]);
-    rig.prompt(&term, "go").call("Agent", task("one", json!({ "run_in_background": false })));
+    rig.prompt(&term, "go")
+        .call("Agent", task("one", json!({ "run_in_background": false })));
     rig.model.agent("one").reply(bash("echo pid $PPID"));
     let first = rig.model.agent("one");
     first.say("first answer");
 
-    rig.model.main().call("SendMessage", json!({ "to": "one", "message": "once more", "wait": true }));
+    rig.model.main().call(
+        "SendMessage",
+        json!({ "to": "one", "message": "once more", "wait": true }),
+    );
     rig.model.agent("one").reply(bash("echo pid $PPID"));
     let second = rig.model.agent("one");
     assert_eq!(second.news(), first.news());
@@ -95,16 +114,33 @@ fn the_model_steers_stops_and_resumes_an_agent() {
     let term = rig.launch(&[]);
     rig.delegate(&term, &["one"]);
     let first = rig.model.agent("one");
-    has(rig.call(&term, "SendMessage", json!({ "to": "one", "message": "go left" })), "Steered running agent one");
+    has(
+        rig.call(
+            &term,
+            "SendMessage",
+            json!({ "to": "one", "message": "go left" }),
+        ),
+        "Steered running agent one",
+    );
     first.say("I thought I was done");
     assert_eq!(rig.model.agent("one").news(), "go left");
 
     let stopped = rig.call(&term, "TaskStop", json!({ "id": "one" }));
     has(&stopped, "Stopped agent one");
     has(&stopped, "I thought I was done");
-    has(rig.call(&term, "TaskStop", json!({ "id": "nobody" })), "There is no agent \"nobody\". Agents: one (");
-    rig.call(&term, "SendMessage", json!({ "to": "one", "message": "carry on" }));
-    assert_eq!(rig.model.agent("one").texts(&["user"]), ["task one", "go left", "carry on"]);
+    has(
+        rig.call(&term, "TaskStop", json!({ "id": "nobody" })),
+        "There is no agent \"nobody\". Agents: one (",
+    );
+    rig.call(
+        &term,
+        "SendMessage",
+        json!({ "to": "one", "message": "carry on" }),
+    );
+    assert_eq!(
+        rig.model.agent("one").texts(&["user"]),
+        ["task one", "go left", "carry on"]
+    );
 }
 
 #[test]
@@ -117,7 +153,9 @@ fn a_queued_message_can_be_recalled_or_sent_at_once() {
     term.send(&format!("{PREFIX}a\rlater\x1b\r"));
     term.wait_for("Queued: later");
     term.send("\x1b[1;3A");
-    term.wait_until("the draft", |text| !text.contains("Queued:") && text.contains("│later"));
+    term.wait_until("the draft", |text| {
+        !text.contains("Queued:") && text.contains("│later")
+    });
     term.send(" no, now\r\x03");
     has(rig.model.agent("one").news(), "later no, now");
     rig.wait_until_gone("sleep 604");
@@ -139,9 +177,16 @@ fn panes_follow_the_window_and_the_mouse_and_keep_their_drafts() {
     term.send("half a thought");
     term.wait_for("│half a thought");
     term.resize(100, 50);
-    term.wait_until("the panes below Pi", |text| text.lines().skip(25).any(|row| row.starts_with(" task one")));
+    term.wait_until("the panes below Pi", |text| {
+        text.lines()
+            .skip(25)
+            .any(|row| row.starts_with(" task one"))
+    });
     term.resize(60, 14);
-    lacks(term.wait_until("one pane alone", |text| text.starts_with("━ ")), "(auto)");
+    lacks(
+        term.wait_until("one pane alone", |text| text.starts_with("━ ")),
+        "(auto)",
+    );
     term.send(ESC);
     term.wait_for("enter open");
     term.send("\r");
@@ -152,7 +197,8 @@ fn panes_follow_the_window_and_the_mouse_and_keep_their_drafts() {
 fn b_lets_a_foreground_agent_go_on_in_the_background() {
     let rig = Rig::new();
     let term = rig.launch(&[]);
-    rig.prompt(&term, "go").call("Agent", task("one", json!({ "run_in_background": false })));
+    rig.prompt(&term, "go")
+        .call("Agent", task("one", json!({ "run_in_background": false })));
     let agent = rig.model.agent("one");
     term.send(&format!("{DOWN}b{ESC}{ESC}"));
     has(rig.model.main().finish(&term), "The user moved agent one");
@@ -177,5 +223,7 @@ fn our_drawing_takes_its_colours_from_the_live_theme() {
     let dark = color("the one job");
     assert_eq!(color("Agents |"), dark);
     term.send("/light\r");
-    term.wait_until("the light accent", |_| color("the one job") != dark && color("Agents |") == color("the one job"));
+    term.wait_until("the light accent", |_| {
+        color("the one job") != dark && color("Agents |") == color("the one job")
+    });
 }

@@ -6,28 +6,45 @@ use base64::prelude::*;
 use crate::support::*;
 
 /// One red pixel.
-pub const PNG: &str =
-    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg==";
+pub const PNG: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg==";
 
 fn clipboard(text: &str) -> String {
     format!("\x1b]52;c;{}\x07", BASE64_STANDARD.encode(text))
 }
 
 fn numbered_lines() -> String {
-    (1..=120).map(|number| format!("line {number:03}\n\n")).collect()
+    (1..=120)
+        .map(|number| format!("line {number:03}\n\n"))
+        .collect()
 }
 
 #[test]
 fn modified_keys_work_in_the_encoding_that_the_terminal_has() {
     let cases = [
-        (Keyboard::Kitty, "\x1b[13;2u\x1b[13;2:3u", "\x1b[98;3u\x1b[98;3:3u"),
+        (
+            Keyboard::Kitty,
+            "\x1b[13;2u\x1b[13;2:3u",
+            "\x1b[98;3u\x1b[98;3:3u",
+        ),
         (Keyboard::Legacy, "\x1b[27;2;13~", "\x1bb"),
     ];
     for (keyboard, shift_enter, alt_b) in cases {
         let rig = Rig::new();
-        let term = rig.launch_in(Setup { keyboard, ..Setup::default() }, &[]);
-        assert_eq!(term.mode().contains(TermMode::REPORT_EVENT_TYPES), keyboard == Keyboard::Kitty);
-        assert_eq!(term.output().contains("\x1b[>4;2m"), keyboard == Keyboard::Legacy);
+        let term = rig.launch_in(
+            Setup {
+                keyboard,
+                ..Setup::default()
+            },
+            &[],
+        );
+        assert_eq!(
+            term.mode().contains(TermMode::REPORT_EVENT_TYPES),
+            keyboard == Keyboard::Kitty
+        );
+        assert_eq!(
+            term.output().contains("\x1b[>4;2m"),
+            keyboard == Keyboard::Legacy
+        );
         let first = rig.prompt(&term, &format!("one{shift_enter}three{alt_b}two "));
         assert_eq!(first.news(), "one\ntwo three");
         term.send("afterwards\x1b[13;3u");
@@ -71,8 +88,12 @@ fn clipboard_title_progress_status_bell_notifications_and_focus_pass_through() {
     let mut rig = Rig::new();
     rig.settings(json!({ "terminal": { "showTerminalProgress": true } }));
     rig.env.extend(
-        [("PI_CLIPBOARD_OSC52", "1"), ("PI_PROGRAM_STATUS", "1"), ("OSC7577_TOKEN", "t")]
-            .map(|(k, v)| (k.into(), v.into())),
+        [
+            ("PI_CLIPBOARD_OSC52", "1"),
+            ("PI_PROGRAM_STATUS", "1"),
+            ("OSC7577_TOKEN", "t"),
+        ]
+        .map(|(k, v)| (k.into(), v.into())),
     );
     rig.extension(
         "ring",
@@ -107,13 +128,21 @@ fn the_mouse_scrolls_fullscreen_pi_beside_a_pane_whose_border_never_shifts() {
     let term = rig.launch(&[]);
     rig.delegate(&term, &["one"]);
     let emoji = "👍🏽 👩‍💻 ⚠️ 🇯🇵 日本語 ".repeat(12);
-    rig.model.agent("one").reply(Reply { text: format!("{emoji} agent's end"), ..bash("true") });
-    rig.prompt(&term, "more").say(&format!("{}{emoji}\n\nlast word", numbered_lines()));
+    rig.model.agent("one").reply(Reply {
+        text: format!("{emoji} agent's end"),
+        ..bash("true")
+    });
+    rig.prompt(&term, "more")
+        .say(&format!("{}{emoji}\n\nlast word", numbered_lines()));
     term.send(&format!("{PREFIX}av"));
     term.wait_until("both ends", |text| {
         text.contains("agent's end") && text.contains("last word") && !text.contains("select")
     });
-    assert!(term.cells()[..49].iter().all(|row| row[80].c == '│'), "{}", term.text());
+    assert!(
+        term.cells()[..49].iter().all(|row| row[80].c == '│'),
+        "{}",
+        term.text()
+    );
     term.send(&"\x1b[<64;5;5M".repeat(30));
     has(term.wait_without("last word"), "agent's end");
 }
@@ -129,7 +158,12 @@ fn every_frame_is_synchronized_and_spinners_leave_the_cursor_hidden_at_the_promp
     let frames = eventually(String::new, || {
         Some(term.output().split_off(before)).filter(|output| output.matches("Agents").count() > 5)
     });
-    assert!(frames.split("\x1b[?2026l").skip(1).all(|frame| frame.starts_with("\x1b[?2026h") || frame.len() < 8));
+    assert!(
+        frames
+            .split("\x1b[?2026l")
+            .skip(1)
+            .all(|frame| frame.starts_with("\x1b[?2026h") || frame.len() < 8)
+    );
     lacks(frames, "\x1b[?25h");
     assert_eq!(term.cursor(), (x + 3, y as i32));
 }
@@ -139,7 +173,14 @@ fn show_image(variable: (&str, &str), args: &[&str]) -> (Rig, Terminal) {
     rig.env.insert(variable.0.into(), variable.1.into());
     rig.settings(json!({ "terminal": { "imageWidthCells": 8 } }));
     rig.write("project/dot.png", BASE64_STANDARD.decode(PNG).unwrap());
-    let term = rig.launch_in(Setup { columns: 80, rows: 22, ..Setup::default() }, args);
+    let term = rig.launch_in(
+        Setup {
+            columns: 80,
+            rows: 22,
+            ..Setup::default()
+        },
+        args,
+    );
     rig.call(&term, "read", json!({ "path": "dot.png" }));
     (rig, term)
 }
@@ -147,8 +188,20 @@ fn show_image(variable: (&str, &str), args: &[&str]) -> (Rig, Terminal) {
 /// The row, counted from 0, at which an image stands after all that has been written.
 fn image_row(term: &Terminal) -> Option<usize> {
     let output = term.output();
-    let (before, _) = output.rsplit("\x1b_Ga=d").next()?.rsplit_once("H\x1b_Ga=p")?;
-    Some(before.rsplit_once("\x1b[")?.1.split(';').next()?.parse::<usize>().ok()? - 1)
+    let (before, _) = output
+        .rsplit("\x1b_Ga=d")
+        .next()?
+        .rsplit_once("H\x1b_Ga=p")?;
+    Some(
+        before
+            .rsplit_once("\x1b[")?
+            .1
+            .split(';')
+            .next()?
+            .parse::<usize>()
+            .ok()?
+            - 1,
+    )
 }
 
 #[test]
@@ -156,18 +209,25 @@ fn a_kitty_image_is_placed_under_its_call_and_cleared_when_covered_scrolled_away
     let (rig, term) = show_image(("TERM_PROGRAM", "kitty"), &[]);
     let placed = || {
         let below_its_call = |row: usize| {
-            (1..6).contains(&row.wrapping_sub(term.find("read dot.png").1)) && term.text().lines().nth(row) == Some("")
+            (1..6).contains(&row.wrapping_sub(term.find("read dot.png").1))
+                && term.text().lines().nth(row) == Some("")
         };
-        term.wait_until("the image", |_| image_row(&term).is_some_and(below_its_call));
+        term.wait_until("the image", |_| {
+            image_row(&term).is_some_and(below_its_call)
+        });
     };
     placed();
     assert_eq!(term.output().matches(PNG).count(), 1);
     term.resize(19, 22);
-    term.wait_until("no image", |text| text.contains("too small") && image_row(&term).is_none());
+    term.wait_until("no image", |text| {
+        text.contains("too small") && image_row(&term).is_none()
+    });
     term.resize(80, 22);
     placed();
     rig.prompt(&term, "more").say(&numbered_lines());
-    term.wait_until("no image", |text| text.contains("line 120") && image_row(&term).is_none());
+    term.wait_until("no image", |text| {
+        text.contains("line 120") && image_row(&term).is_none()
+    });
     term.send("\x04");
     term.exit_code();
     assert_eq!(image_row(&term), None);
@@ -195,13 +255,17 @@ fn ctrl_z_suspends_to_the_shell_and_fg_restores() {
     rig.delegate(&term, &["one"]);
     term.send("a draft\x1a");
     term.wait_for("Stopped");
-    assert!(!term.mode().intersects(TermMode::ALT_SCREEN | TermMode::KITTY_KEYBOARD_PROTOCOL | TermMode::MOUSE_MODE));
+    assert!(!term.mode().intersects(
+        TermMode::ALT_SCREEN | TermMode::KITTY_KEYBOARD_PROTOCOL | TermMode::MOUSE_MODE
+    ));
     // Agents work on meanwhile.
     rig.model.agent("one").reply(bash("true"));
     rig.model.agent("one");
     term.send("fg\r");
     term.wait_for("a draft");
-    term.wait_until("the keyboard's modes", |_| term.mode().contains(TermMode::DISAMBIGUATE_ESC_CODES));
+    term.wait_until("the keyboard's modes", |_| {
+        term.mode().contains(TermMode::DISAMBIGUATE_ESC_CODES)
+    });
     assert_eq!(rig.prompt(&term, " goes on").news(), "a draft goes on");
 }
 
@@ -212,14 +276,17 @@ fn ctrl_g_runs_an_editor_in_the_pane() {
         "editor",
         r#"printf '\033[?1049h\033[Hediting: '; cat "$1"; read -r line; printf '\033[?1049l'; echo "$line" > "$1""#,
     );
-    rig.env.insert("EDITOR".into(), editor.display().to_string());
+    rig.env
+        .insert("EDITOR".into(), editor.display().to_string());
     let term = rig.launch(&[]);
     rig.delegate(&term, &["one"]);
     term.send("before\x07");
     has(term.wait_for("editing: before"), "Agents |");
     assert!(!term.mode().intersects(TermMode::KITTY_KEYBOARD_PROTOCOL));
     term.send("after\r");
-    term.wait_until("Pi again", |text| text.contains("(auto)") && text.contains("\nafter"));
+    term.wait_until("Pi again", |text| {
+        text.contains("(auto)") && text.contains("\nafter")
+    });
     assert_eq!(rig.prompt(&term, "").news(), "after");
 }
 
@@ -255,7 +322,12 @@ fn the_resume_command_starts_us_and_the_exit_code_is_pis() {
     term.send("\x04");
     assert_eq!(term.exit_code(), 0);
     let text = term.wait_for("remember me").replace('\n', " ");
-    let id = text.split_once(&format!("{BINARY} --session ")).unwrap().1.trim().to_owned();
+    let id = text
+        .split_once(&format!("{BINARY} --session "))
+        .unwrap()
+        .1
+        .trim()
+        .to_owned();
     rig.launch(&["--session", &id]).wait_for("remember me");
 
     let term = Terminal::run(&rig.command(BINARY, &["--no-such-flag"]), Setup::default());
@@ -270,18 +342,32 @@ fn no_window_size_crashes_it_and_too_small_a_one_says_so() {
     rig.delegate(&term, &["one", "two"]);
     term.send(&format!("{DOWN}a{DOWN}\r日本語"));
     term.wait_for("日本語");
-    for (columns, rows) in [(1, 1), (2, 40), (200, 1), (20, 4), (21, 7), (120, 4), (20, 60)] {
+    for (columns, rows) in [
+        (1, 1),
+        (2, 40),
+        (200, 1),
+        (20, 4),
+        (21, 7),
+        (120, 4),
+        (20, 60),
+    ] {
         let before = term.output().len();
         term.resize(columns, rows);
         eventually(
             || format!("a frame at {columns}x{rows}"),
-            || term.output()[before..].contains("\x1b[?25l\x1b[1;1H").then_some(()),
+            || {
+                term.output()[before..]
+                    .contains("\x1b[?25l\x1b[1;1H")
+                    .then_some(())
+            },
         );
     }
     term.resize(18, 3);
     term.wait_for("Window too small");
     term.resize(160, 50);
-    term.wait_until("everything again", |text| text.contains("日本語") && text.contains("(auto)"));
+    term.wait_until("everything again", |text| {
+        text.contains("日本語") && text.contains("(auto)")
+    });
 }
 
 #[test]
@@ -290,14 +376,26 @@ fn an_editor_gets_the_replies_to_its_queries_in_the_order_that_it_asked() {
     let editor = r#"stty raw -echo; printf '\033]11;?\007\033[6n\033[c\033[18t'; IFS= read -r -d t replies; printf %s "$replies" > ~/replies"#;
     rig.env.insert(
         "EDITOR".into(),
-        rig.script("editor", &format!("exec bash {}", rig.write("asks", editor).display())).display().to_string(),
+        rig.script(
+            "editor",
+            &format!("exec bash {}", rig.write("asks", editor).display()),
+        )
+        .display()
+        .to_string(),
     );
     let term = rig.launch(&[]);
     term.send("\x07");
     let replies = eventually(
         || "the replies".into(),
-        || std::fs::read_to_string(rig.home.join("replies")).ok().filter(|text| !text.is_empty()),
+        || {
+            std::fs::read_to_string(rig.home.join("replies"))
+                .ok()
+                .filter(|text| !text.is_empty())
+        },
     );
-    let endings: String = replies.split('\x1b').filter_map(|reply| reply.chars().last()).collect();
+    let endings: String = replies
+        .split('\x1b')
+        .filter_map(|reply| reply.chars().last())
+        .collect();
     assert_eq!(endings, "\x07Rc0", "{replies:?}");
 }

@@ -6,16 +6,34 @@ use crate::support::*;
 fn task_output_waits_for_results_and_they_are_not_sent_again() {
     let rig = Rig::new();
     let term = rig.launch(&[]);
-    has(rig.call(&term, "TaskOutput", json!({})), "There are no agents");
+    has(
+        rig.call(&term, "TaskOutput", json!({})),
+        "There are no agents",
+    );
     rig.delegate(&term, &["one", "two"]);
-    let timed_out = rig.call(&term, "TaskOutput", json!({ "ids": ["two"], "wait": true, "timeout_ms": 50 }));
+    let timed_out = rig.call(
+        &term,
+        "TaskOutput",
+        json!({ "ids": ["two"], "wait": true, "timeout_ms": 50 }),
+    );
     assert_eq!(timed_out.matches("status=\"running\"").count(), 1);
 
-    rig.prompt(&term, "wait").call("TaskOutput", json!({ "ids": [], "wait": true }));
+    rig.prompt(&term, "wait")
+        .call("TaskOutput", json!({ "ids": [], "wait": true }));
     rig.model.agent("one").say("first report");
     rig.model.agent("two").say("second report");
-    assert_eq!(rig.model.main().finish(&term).matches("status=\"done\"").count(), 2);
-    assert_eq!(rig.prompt(&term, "more").heard().matches(" report").count(), 2);
+    assert_eq!(
+        rig.model
+            .main()
+            .finish(&term)
+            .matches("status=\"done\"")
+            .count(),
+        2
+    );
+    assert_eq!(
+        rig.prompt(&term, "more").heard().matches(" report").count(),
+        2
+    );
 }
 
 #[test]
@@ -23,7 +41,8 @@ fn esc_cancels_only_the_wait() {
     let rig = Rig::new();
     let term = rig.launch(&[]);
     rig.delegate(&term, &["one"]);
-    rig.prompt(&term, "wait").call("TaskOutput", json!({ "wait": true }));
+    rig.prompt(&term, "wait")
+        .call("TaskOutput", json!({ "wait": true }));
     term.wait_for("TaskOutput");
     term.send(ESC);
     term.wait_until_idle();
@@ -50,7 +69,9 @@ fn results_are_capped_singly_and_together_and_the_rest_can_be_paged() {
     main.reply(names.iter().fold(Reply::default(), |reply, name| {
         reply.and_call("Agent", task(name, json!({ "run_in_background": false })))
     }));
-    names.iter().for_each(|name| rig.model.agent(name).say(&report));
+    names
+        .iter()
+        .for_each(|name| rig.model.agent(name).say(&report));
     assert_eq!(count(&rig.model.main().news()), 72_000);
 }
 
@@ -58,14 +79,31 @@ fn results_are_capped_singly_and_together_and_the_rest_can_be_paged() {
 fn a_retry_is_a_fresh_agent_and_the_pane_follows_it() {
     let rig = Rig::new();
     let term = rig.launch(&[]);
-    rig.call(&term, "Agent", task("one", json!({ "instructions": "Be brief." })));
-    has(rig.call(&term, "TaskRetry", json!({ "id": "one" })), "one is running. Only a failed or stopped run");
+    rig.call(
+        &term,
+        "Agent",
+        task("one", json!({ "instructions": "Be brief." })),
+    );
+    has(
+        rig.call(&term, "TaskRetry", json!({ "id": "one" })),
+        "one is running. Only a failed or stopped run",
+    );
     term.send(&format!("{DOWN}v"));
-    rig.model.agent("one").reply(Reply { finish: Some("length"), ..Reply::say("a false start") });
+    rig.model.agent("one").reply(Reply {
+        finish: Some("length"),
+        ..Reply::say("a false start")
+    });
     rig.model.main().call("TaskRetry", json!({ "id": "one" }));
     has(rig.model.main().finish(&term), "Started agent one-2");
     let fresh = rig.model.agent("one");
-    assert_eq!((fresh.turn(), fresh.heard(), fresh.system().contains("Be brief.")), (0, "task one".into(), true));
+    assert_eq!(
+        (
+            fresh.turn(),
+            fresh.heard(),
+            fresh.system().contains("Be brief.")
+        ),
+        (0, "task one".into(), true)
+    );
     lacks(term.wait_for(" one-2 · big"), "│ a false start");
 
     term.send(&format!("{DOWN}x\rr\r"));
@@ -85,7 +123,8 @@ fn a_structured_answer_gets_one_reminder_and_one_repair_and_reaches_the_script()
         "const r = await tools.Agent({{ ...{}, tools: [], run_in_background: false }}); return r.value.count + 1",
         task("one", schema())
     );
-    rig.prompt(&term, "go").call("codemode", json!({ "code": code }));
+    rig.prompt(&term, "go")
+        .call("codemode", json!({ "code": code }));
     let first = rig.model.agent("one");
     assert_eq!(first.tools(), ["submit_result"]);
     first.say("There are 41.");
@@ -93,7 +132,10 @@ fn a_structured_answer_gets_one_reminder_and_one_repair_and_reaches_the_script()
     has(reminded.news(), "You have not submitted your answer");
     reminded.call("submit_result", json!({ "value": { "count": "many" } }));
     let corrected = rig.model.agent("one");
-    has(corrected.news(), "value/count: \"many\" is not of type \"integer\"");
+    has(
+        corrected.news(),
+        "value/count: \"many\" is not of type \"integer\"",
+    );
     corrected.call("submit_result", json!({ "value": { "count": 41 } }));
     assert!(rig.model.main().news().ends_with("42"));
 }
@@ -103,12 +145,20 @@ fn a_second_miss_fails_the_run_and_a_bad_schema_is_rejected() {
     let rig = Rig::new();
     let term = rig.launch(&[]);
     has(
-        rig.call(&term, "Agent", task("bad", json!({ "output_schema": { "type": "thing" } }))),
+        rig.call(
+            &term,
+            "Agent",
+            task("bad", json!({ "output_schema": { "type": "thing" } })),
+        ),
         "not a usable JSON Schema",
     );
     let misses = [
         ("silent", Reply::say("no"), "without submitting"),
-        ("wrong", Reply::default().and_call("submit_result", json!({ "value": {} })), "is a required property"),
+        (
+            "wrong",
+            Reply::default().and_call("submit_result", json!({ "value": {} })),
+            "is a required property",
+        ),
     ];
     for (name, miss, error) in misses {
         rig.foreground(&term, name, schema()).reply(miss.clone());
@@ -139,11 +189,18 @@ fn selectors_hold_inside_scripts_and_exclude_tools_always_does() {
     ];
     let mut turns = Vec::new();
     for (number, (tools, expected)) in cases.into_iter().enumerate() {
-        rig.call(&term, "Agent", task(&number.to_string(), json!({ "tools": tools })));
+        rig.call(
+            &term,
+            "Agent",
+            task(&number.to_string(), json!({ "tools": tools })),
+        );
         turns.push(rig.model.agent(&number.to_string()));
         assert_eq!(turns[number].tools().join(" "), expected);
     }
-    turns[4].call("codemode", json!({ "code": "text(await tools.lookup({})); await tools.secret({})" }));
+    turns[4].call(
+        "codemode",
+        json!({ "code": "text(await tools.lookup({})); await tools.secret({})" }),
+    );
     let news = rig.model.agent("4").news();
     assert_eq!(news.matches("it ran").count(), 1);
     has(news, "This agent may not use secret.");
@@ -160,9 +217,13 @@ fn filled_in_optional_parameters_mean_not_given() {
         "autocompact": 0, "max_turns": 0, "max_cost": 0, "timeout_ms": 0, "retries": 0, "run_in_background": null,
     });
     rig.call(&term, "Agent", task("filled", filled));
-    let [plain, filled] = ["plain", "filled"].map(|name| rig.model.agent(name).body.to_string().replace(name, "x"));
+    let [plain, filled] =
+        ["plain", "filled"].map(|name| rig.model.agent(name).body.to_string().replace(name, "x"));
     assert_eq!(plain, filled);
-    has(rig.call(&term, "Agent", task("none", json!({ "tools": [] }))), "It has no tools, because `tools` was []");
+    has(
+        rig.call(&term, "Agent", task("none", json!({ "tools": [] }))),
+        "It has no tools, because `tools` was []",
+    );
 }
 
 #[test]
@@ -194,6 +255,10 @@ fn our_tools_take_under_1500_tokens_with_and_without_codemode() {
             term.wait_until_ready();
             rig.prompt(&term, "hello").body.to_string().len()
         });
-        assert!((1_000..4_500).contains(&(ours - bare)), "{} characters with {args:?}", ours - bare);
+        assert!(
+            (1_000..4_500).contains(&(ours - bare)),
+            "{} characters with {args:?}",
+            ours - bare
+        );
     }
 }

@@ -16,16 +16,28 @@ pub struct Footprint {
 /// Lets every idle agent and spare go, which must leave only the client, the server, its sweeper and Pi.
 pub fn at_rest(Storm { rig, .. }: &Storm) -> Footprint {
     rig.config(json!({ "idleTtlSeconds": 0, "warmAgents": 0 }));
-    eventually(|| format!("four processes: {:?}", rig.processes()), || (rig.processes().len() == 4).then_some(()));
+    eventually(
+        || format!("four processes: {:?}", rig.processes()),
+        || (rig.processes().len() == 4).then_some(()),
+    );
     usage::settle(rig);
     let descriptors = usage::descriptors(rig.process("--internal-serve"));
     let megabytes = (usage::memory(&usage::ours(rig), "VmRSS") * 10.0).round() / 10.0;
     rig.config(json!({}));
-    Footprint { descriptors, megabytes }
+    Footprint {
+        descriptors,
+        megabytes,
+    }
 }
 
 pub fn results(storm: &Storm) {
-    let Storm { rig, term, steers, harmed, .. } = storm;
+    let Storm {
+        rig,
+        term,
+        steers,
+        harmed,
+        ..
+    } = storm;
     term.resize(Setup::default().columns, Setup::default().rows);
     storm.prompt("the last prompt").reply(bash("true"));
     let last = rig.model.main();
@@ -33,29 +45,63 @@ pub fn results(storm: &Storm) {
 
     let journal = rig.journal();
     let of = |kind: &'static str| journal.iter().filter(move |entry| entry["type"] == kind);
-    let parent = rig.session_files("journal.jsonl")[0].ancestors().nth(2).unwrap().with_extension("jsonl");
+    let parent = rig.session_files("journal.jsonl")[0]
+        .ancestors()
+        .nth(2)
+        .unwrap()
+        .with_extension("jsonl");
     let session = fs::read_to_string(parent).unwrap();
     let (heard, mut statuses) = (last.heard(), BTreeMap::<&str, usize>::new());
     for agent in of("agent") {
         let [id, name] = ["id", "name"].map(|key| agent[key].as_str().unwrap());
-        let runs: Vec<&Value> = of("run").filter(|run| run["run"].as_str().unwrap().starts_with(id)).collect();
+        let runs: Vec<&Value> = of("run")
+            .filter(|run| run["run"].as_str().unwrap().starts_with(id))
+            .collect();
         for run in runs.iter().map(|run| &run["run"]) {
-            let [ended] = of("ended").filter(|ended| ended["run"] == *run).collect::<Vec<_>>()[..] else {
+            let [ended] = of("ended")
+                .filter(|ended| ended["run"] == *run)
+                .collect::<Vec<_>>()[..]
+            else {
                 panic!("{run} has not ended exactly once");
             };
-            assert_eq!(session.matches(&format!("\"agentDeliveries\":[{run}]")).count(), 1, "deliveries of {run}");
+            assert_eq!(
+                session
+                    .matches(&format!("\"agentDeliveries\":[{run}]"))
+                    .count(),
+                1,
+                "deliveries of {run}"
+            );
             let status = ended["ending"]["status"].as_str().unwrap();
             assert!(status == "done" || harmed.contains(name), "{name}: {ended}");
-            assert!(status != "done" || ended["tally"].to_string().contains(&format!("Report of {name}.")), "{ended}");
+            assert!(
+                status != "done"
+                    || ended["tally"]
+                        .to_string()
+                        .contains(&format!("Report of {name}.")),
+                "{ended}"
+            );
             *statuses.entry(status).or_default() += 1;
         }
-        assert_eq!(heard.matches(&format!("<agent-result id=\"{id}\"")).count(), runs.len(), "results of {name}");
+        assert_eq!(
+            heard.matches(&format!("<agent-result id=\"{id}\"")).count(),
+            runs.len(),
+            "results of {name}"
+        );
         let log = rig.run(&format!("agents log {name}")).1;
         for (steer, _) in steers.iter().filter(|(_, agent)| agent == name) {
             let read = log.matches(steer).count();
-            assert!(read == 1 || (read == 0 && harmed.contains(name)), "{steer} in:\n{log}");
+            assert!(
+                read == 1 || (read == 0 && harmed.contains(name)),
+                "{steer} in:\n{log}"
+            );
         }
-        assert!(harmed.contains(name) || log.contains(&format!("Report of {name}.")), "{name}:\n{log}");
+        assert!(
+            harmed.contains(name) || log.contains(&format!("Report of {name}.")),
+            "{name}:\n{log}"
+        );
     }
-    println!("{} runs each ended once and were delivered once: {statuses:?}", of("run").count());
+    println!(
+        "{} runs each ended once and were delivered once: {statuses:?}",
+        of("run").count()
+    );
 }

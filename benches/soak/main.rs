@@ -19,7 +19,10 @@ use std::time::Instant;
 use storm::Storm;
 
 fn main() {
-    let mut numbers = std::env::args().skip(1).filter(|word| word != "--bench").map(|word| word.parse().unwrap());
+    let mut numbers = std::env::args()
+        .skip(1)
+        .filter(|word| word != "--bench")
+        .map(|word| word.parse().unwrap());
     let (seed, runs): (usize, usize) = (numbers.next().unwrap_or(1), numbers.next().unwrap_or(500));
     let started = Instant::now();
     let mut storm = Storm::new(seed as u64);
@@ -31,9 +34,16 @@ fn main() {
     storm.run_until(runs, false);
     let late = audit::at_rest(&storm);
 
-    println!("Seed {seed}, {} s. Done to it: {:?}", started.elapsed().as_secs(), storm.done);
+    println!(
+        "Seed {seed}, {} s. Done to it: {:?}",
+        started.elapsed().as_secs(),
+        storm.done
+    );
     println!("At rest after a fifth of the runs: {early:?}\nAt the end: {late:?}");
-    assert!(late.descriptors <= early.descriptors, "file descriptors leak");
+    assert!(
+        late.descriptors <= early.descriptors,
+        "file descriptors leak"
+    );
     assert!(late.megabytes <= early.megabytes * 1.5, "memory leaks");
     audit::results(&storm);
     storm.term.quit();

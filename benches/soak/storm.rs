@@ -26,7 +26,15 @@ impl Storm {
     pub fn new(seed: u64) -> Self {
         let rig = Rig::new();
         let (term, random) = (rig.launch(&[]), Rng::with_seed(seed));
-        Self { term, rig, random, agents: 0, steers: Vec::new(), harmed: BTreeSet::new(), done: BTreeMap::new() }
+        Self {
+            term,
+            rig,
+            random,
+            agents: 0,
+            steers: Vec::new(),
+            harmed: BTreeSet::new(),
+            done: BTreeMap::new(),
+        }
     }
 
     fn note(&mut self, what: &'static str) {
@@ -51,12 +59,23 @@ impl Storm {
     pub fn run_until(&mut self, runs: usize, kill_servers: bool) {
         // Panes load the highlighter, which a figure for memory must always include.
         let mut watch = true;
-        while self.rig.journal().iter().filter(|entry| entry["type"] == "run").count() < runs {
-            let names: Vec<String> = (self.agents..self.agents + BATCH).map(|number| format!("n{number}x")).collect();
+        while self
+            .rig
+            .journal()
+            .iter()
+            .filter(|entry| entry["type"] == "run")
+            .count()
+            < runs
+        {
+            let names: Vec<String> = (self.agents..self.agents + BATCH)
+                .map(|number| format!("n{number}x"))
+                .collect();
             self.agents += BATCH;
-            let calls =
-                names.iter().fold(Reply::default(), |calls, name| calls.and_call("Agent", task(name, json!({}))));
-            self.prompt(&format!("batch up to {}.", self.agents)).reply(calls);
+            let calls = names.iter().fold(Reply::default(), |calls, name| {
+                calls.and_call("Agent", task(name, json!({})))
+            });
+            self.prompt(&format!("batch up to {}.", self.agents))
+                .reply(calls);
             self.rig.model.main().say("They are on their way.");
             if std::mem::take(&mut watch) || self.random.u8(..4) == 0 {
                 self.term.send(&format!("{PREFIX}aa"));
@@ -72,12 +91,19 @@ impl Storm {
                 if self.server()["active"] == 0 {
                     return;
                 }
-                assert!(heard.elapsed() < Duration::from_secs(60), "stuck:\n{}", self.rig.run("agents list").1);
+                assert!(
+                    heard.elapsed() < Duration::from_secs(60),
+                    "stuck:\n{}",
+                    self.rig.run("agents list").1
+                );
                 std::thread::sleep(Duration::from_millis(50));
                 continue;
             };
             heard = Instant::now();
-            match names.iter().find(|name| turn.is_agent() && turn.heard().contains(&format!("task {name}"))) {
+            match names
+                .iter()
+                .find(|name| turn.is_agent() && turn.heard().contains(&format!("task {name}")))
+            {
                 Some(_) if kill_servers && self.random.u8(..25) == 0 => self.kill_server(names),
                 Some(name) => {
                     self.disturb();
@@ -89,12 +115,19 @@ impl Storm {
     }
 
     fn play(&mut self, name: &str, turn: &Turn) {
-        let report = Reply::say(format!("Report of {name}.\n\n```js\nconst turn = {};\n```", turn.turn()));
+        let report = Reply::say(format!(
+            "Report of {name}.\n\n```js\nconst turn = {};\n```",
+            turn.turn()
+        ));
         let (harm, reply) = match self.random.u8(..100) {
             0..50 => (None, report),
-            50..70 => {
-                (None, Reply { thinking: "Let me look.".into(), ..bash("seq 2000; sleep 900 >/dev/null 2>&1 &") })
-            }
+            50..70 => (
+                None,
+                Reply {
+                    thinking: "Let me look.".into(),
+                    ..bash("seq 2000; sleep 900 >/dev/null 2>&1 &")
+                },
+            ),
             70..84 => {
                 turn.reply(report);
                 std::thread::sleep(Duration::from_millis(self.random.u64(..30)));
@@ -104,8 +137,17 @@ impl Storm {
                 return self.note("steers");
             }
             84..91 => (Some("stops"), bash("sleep 901")),
-            91..97 => (Some("children killed"), bash("sleep 902 & kill -9 $PPID; wait")),
-            _ => (Some("provider errors"), Reply { http_error: Some(500), ..Reply::say("it broke") }),
+            91..97 => (
+                Some("children killed"),
+                bash("sleep 902 & kill -9 $PPID; wait"),
+            ),
+            _ => (
+                Some("provider errors"),
+                Reply {
+                    http_error: Some(500),
+                    ..Reply::say("it broke")
+                },
+            ),
         };
         turn.reply(reply);
         if harm == Some("stops") {
@@ -119,7 +161,8 @@ impl Storm {
     fn disturb(&mut self) {
         match self.random.u8(..200) {
             0..30 => {
-                self.term.resize(self.random.u16(1..240), self.random.u16(1..70));
+                self.term
+                    .resize(self.random.u16(1..240), self.random.u16(1..70));
                 self.note("resizes");
             }
             30..36 => {
@@ -127,8 +170,17 @@ impl Storm {
                 self.attach_again("detaches");
             }
             36..40 => {
-                let is_client = |line: &str| line.starts_with(BINARY) && !line.contains("--internal");
-                signal(self.rig.processes().iter().find(|(_, line)| is_client(line)).unwrap().0, Signal::SIGKILL);
+                let is_client =
+                    |line: &str| line.starts_with(BINARY) && !line.contains("--internal");
+                signal(
+                    self.rig
+                        .processes()
+                        .iter()
+                        .find(|(_, line)| is_client(line))
+                        .unwrap()
+                        .0,
+                    Signal::SIGKILL,
+                );
                 self.attach_again("clients killed");
             }
             40..42 if self.server()["active"] != 0 => self.kill_pi(),
@@ -137,7 +189,10 @@ impl Storm {
     }
 
     fn attach_again(&mut self, what: &'static str) {
-        eventually(|| "the client to go".into(), || (self.server()["attached"] == false).then_some(()));
+        eventually(
+            || "the client to go".into(),
+            || (self.server()["attached"] == false).then_some(()),
+        );
         self.term = Terminal::run(&self.rig.command(BINARY, &["attach"]), Setup::default());
         self.term.wait_for("~/project");
         self.note(what);
@@ -145,17 +200,27 @@ impl Storm {
 
     fn kill_pi(&mut self) {
         let is_pi = |pid: u32| {
-            let environment = std::fs::read_to_string(format!("/proc/{pid}/environ")).unwrap_or_default();
+            let environment =
+                std::fs::read_to_string(format!("/proc/{pid}/environ")).unwrap_or_default();
             environment.contains("PI_AGENTS_SOCKET=")
         };
-        let (pid, _) = self.rig.processes().into_iter().find(|(pid, _)| is_pi(*pid)).unwrap();
-        self.term.resize(Setup::default().columns, Setup::default().rows);
+        let (pid, _) = self
+            .rig
+            .processes()
+            .into_iter()
+            .find(|(pid, _)| is_pi(*pid))
+            .unwrap();
+        self.term
+            .resize(Setup::default().columns, Setup::default().rows);
         signal(pid, Signal::SIGKILL);
         self.term.wait_for("restart Pi");
         let titles = || self.term.output().matches("\x1b]0;π").count();
         let before = titles();
         self.term.send("\r");
-        eventually(|| format!("Pi on:\n{}", self.term.text()), || (titles() > before).then_some(()));
+        eventually(
+            || format!("Pi on:\n{}", self.term.text()),
+            || (titles() > before).then_some(()),
+        );
         self.note("main Pis killed");
     }
 

@@ -7,11 +7,17 @@ use std::sync::LazyLock;
 use crate::support::*;
 use crate::usage;
 
-pub const WINDOW: Setup = Setup { columns: 200, rows: 50, keyboard: Keyboard::Kitty, light: false };
+pub const WINDOW: Setup = Setup {
+    columns: 200,
+    rows: 50,
+    keyboard: Keyboard::Kitty,
+    light: false,
+};
 pub const SIX: [&str; 6] = ["one", "two", "three", "four", "five", "six"];
 const FIRST_PROMPT: &str = "hello";
 
-static PEERS: LazyLock<PathBuf> = LazyLock::new(|| npm_install("benches/peers").join("node_modules"));
+static PEERS: LazyLock<PathBuf> =
+    LazyLock::new(|| npm_install("benches/peers").join("node_modules"));
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Contender {
@@ -58,16 +64,26 @@ impl Contender {
             }
             Self::Ours => rig.command(BINARY, &[]),
             Self::Tmux => {
-                let [config, socket] = [rig.write("tmux.conf", "set -g status off\n"), rig.home.join("tmux")].map(path);
+                let [config, socket] = [
+                    rig.write("tmux.conf", "set -g status off\n"),
+                    rig.home.join("tmux"),
+                ]
+                .map(path);
                 rig.command(
                     &path(which::which("tmux").unwrap()),
                     &["-f", &config, "-S", &socket, "new", &PI[0], &PI[1]],
                 )
             }
             Self::Zellij => {
-                let layout = format!("layout {{\n pane command={:?} {{\n args {:?}\n }}\n}}\n", PI[0], PI[1]);
+                let layout = format!(
+                    "layout {{\n pane command={:?} {{\n args {:?}\n }}\n}}\n",
+                    PI[0], PI[1]
+                );
                 rig.write(".config/zellij/layouts/default.kdl", layout);
-                rig.write(".config/zellij/config.kdl", "show_startup_tips false\nshow_release_notes false\n");
+                rig.write(
+                    ".config/zellij/config.kdl",
+                    "show_startup_tips false\nshow_release_notes false\n",
+                );
                 rig.command(&path(which::which("zellij").unwrap()), &[])
             }
             Self::InProcess => with(PEERS.join("@tintinweb/pi-subagents/src/index.ts")),
@@ -80,17 +96,25 @@ impl Contender {
         let term = Terminal::run(&self.command(&rig), WINDOW);
         term.wait_for("(auto)");
         usage::settle(&rig);
-        Running { contender: self, term, rig }
+        Running {
+            contender: self,
+            term,
+            rig,
+        }
     }
 
     /// One message that starts these agents in the background.
     pub fn calls(self, names: &[&str]) -> Reply {
         names.iter().fold(Reply::default(), |reply, name| {
             let prompt = format!("task {name} {}", "and so on ".repeat(10));
-            let mut args = json!({ "description": *name, "prompt": prompt, "run_in_background": true });
+            let mut args =
+                json!({ "description": *name, "prompt": prompt, "run_in_background": true });
             match self {
                 Self::Subprocess => {
-                    return reply.and_call("subagent", json!({ "agent": "delegate", "task": prompt, "async": true }));
+                    return reply.and_call(
+                        "subagent",
+                        json!({ "agent": "delegate", "task": prompt, "async": true }),
+                    );
                 }
                 Self::InProcess => args["subagent_type"] = "general-purpose".into(),
                 _ => {}
@@ -107,7 +131,9 @@ pub struct Running {
 }
 
 fn is_main(turn: &Turn) -> bool {
-    turn.texts(&["user"]).iter().any(|text| text == FIRST_PROMPT)
+    turn.texts(&["user"])
+        .iter()
+        .any(|text| text == FIRST_PROMPT)
 }
 
 impl Running {
@@ -121,6 +147,8 @@ impl Running {
     }
 
     pub fn agent(&self, name: &str) -> Turn {
-        self.rig.model.next(name, |turn| !is_main(turn) && turn.heard().contains(&format!("task {name} ")))
+        self.rig.model.next(name, |turn| {
+            !is_main(turn) && turn.heard().contains(&format!("task {name} "))
+        })
     }
 }

@@ -19,14 +19,21 @@ pub fn idle() {
         let ours = usage::ours(&one.rig);
         let before = (usage::wake_ups(&ours), one.term.output().len());
         sleep(WATCH);
-        (vec![usage::wake_ups(&ours) - before.0], vec![(one.term.output().len() - before.1) as f64])
+        (
+            vec![usage::wake_ups(&ours) - before.0],
+            vec![(one.term.output().len() - before.1) as f64],
+        )
     };
     let (attached, output) = watch();
     let memory = usage::memory(&usage::ours(&one.rig), "VmRSS");
     one.term.send(&format!("{PREFIX}d"));
     one.term.exit_code();
     table::rows("Memory, idle", "MB", [("client and server", vec![memory])]);
-    table::rows("Wake-ups in 10 idle seconds", "", [("attached", attached), ("detached", watch().0)]);
+    table::rows(
+        "Wake-ups in 10 idle seconds",
+        "",
+        [("attached", attached), ("detached", watch().0)],
+    );
     table::rows("Output in 10 idle seconds", "bytes", [("attached", output)]);
 }
 
@@ -40,11 +47,22 @@ fn run_through_queue(runs: usize) -> (Vec<f64>, Vec<f64>) {
     one.main().say("They are on their way.");
     (0..runs).for_each(|_| one.agent("job").say(&crate::keys::prose(200)));
     one.rig.wait_for_records("ended", runs);
-    (vec![ms(started, Instant::now()) / 1e3], vec![usage::memory(&usage::ours(&one.rig), "VmHWM")])
+    (
+        vec![ms(started, Instant::now()) / 1e3],
+        vec![usage::memory(&usage::ours(&one.rig), "VmHWM")],
+    )
 }
 
 pub fn queue() {
     let (few, many) = (run_through_queue(50), run_through_queue(500));
-    table::rows("Time for runs through the queue", "s", [("50", few.0), ("500", many.0)]);
-    table::rows("Peak memory for them", "MB", [("50", few.1), ("500", many.1)]);
+    table::rows(
+        "Time for runs through the queue",
+        "s",
+        [("50", few.0), ("500", many.0)],
+    );
+    table::rows(
+        "Peak memory for them",
+        "MB",
+        [("50", few.1), ("500", many.1)],
+    );
 }

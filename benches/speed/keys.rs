@@ -25,15 +25,27 @@ fn type_word(term: &Terminal) -> Vec<f64> {
 }
 
 pub fn idle() {
-    let all = [Contender::Bare, Contender::Ours, Contender::Tmux, Contender::Zellij];
-    let running: Vec<Running> = all.into_iter().filter(|one| one.is_installed()).map(Contender::start).collect();
+    let all = [
+        Contender::Bare,
+        Contender::Ours,
+        Contender::Tmux,
+        Contender::Zellij,
+    ];
+    let running: Vec<Running> = all
+        .into_iter()
+        .filter(|one| one.is_installed())
+        .map(Contender::start)
+        .collect();
     let samples = interleave(&running, 12, |one| type_word(&one.term));
-    table::rows("Key to glyph, idle", "ms", running.iter().map(|one| one.contender.name()).zip(samples));
+    table::rows(
+        "Key to glyph, idle",
+        "ms",
+        running.iter().map(|one| one.contender.name()).zip(samples),
+    );
 }
 
 pub fn prose(words: usize) -> String {
-    let sentence =
-        "The **refund** path rounds each `line` before it sums them, and so the total can be a cent short.\n\n";
+    let sentence = "The **refund** path rounds each `line` before it sums them, and so the total can be a cent short.\n\n";
     sentence.split_inclusive(' ').cycle().take(words).collect()
 }
 
@@ -44,27 +56,46 @@ pub fn under_streams() {
         one.main().finish(&one.term);
         if contender == Contender::Ours {
             one.term.send(&format!("{PREFIX}aa"));
-            one.term.wait_until("six panes", |text| text.matches("Working...").count() == 6);
+            one.term
+                .wait_until("six panes", |text| text.matches("Working...").count() == 6);
         }
         one
     });
     let mut memory = Vec::new();
     let samples = interleave(&running, 8, |one| {
         let (sent, finished) = std::sync::mpsc::channel();
-        let stream =
-            Reply { text: prose(1200), pace: Some(Duration::from_millis(5)), sent: Some(sent), ..bash("true") };
+        let stream = Reply {
+            text: prose(1200),
+            pace: Some(Duration::from_millis(5)),
+            sent: Some(sent),
+            ..bash("true")
+        };
         let turns = SIX.map(|name| one.agent(name));
         usage::settle(&one.rig);
         turns.iter().for_each(|turn| turn.reply(stream.clone()));
         sleep(Duration::from_millis(500));
         let samples = type_word(&one.term);
-        assert!(finished.try_recv().is_err(), "the streams ended before the typing did");
-        memory.extend((one.contender == Contender::Ours).then(|| usage::memory(&usage::ours(&one.rig), "VmRSS")));
+        assert!(
+            finished.try_recv().is_err(),
+            "the streams ended before the typing did"
+        );
+        memory.extend(
+            (one.contender == Contender::Ours)
+                .then(|| usage::memory(&usage::ours(&one.rig), "VmRSS")),
+        );
         finished.iter().take(SIX.len()).count();
         usage::settle(&one.rig);
         samples
     });
     let names = running.iter().map(|one| one.contender.name());
-    table::rows("Key to glyph, six agents at 200 chunks a second", "ms", names.zip(samples));
-    table::rows("Memory, six live panes", "MB", [("client and server", memory)]);
+    table::rows(
+        "Key to glyph, six agents at 200 chunks a second",
+        "ms",
+        names.zip(samples),
+    );
+    table::rows(
+        "Memory, six live panes",
+        "MB",
+        [("client and server", memory)],
+    );
 }

@@ -31,9 +31,15 @@ const MEASURES: [(&str, fn()); 9] = [
 ];
 
 fn main() {
-    let wanted: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
+    let wanted: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|word| word != "--bench")
+        .collect();
     let names = MEASURES.map(|(name, _)| name);
-    assert!(wanted.iter().all(|word| names.contains(&word.as_str())), "the measures are {names:?}");
+    assert!(
+        wanted.iter().all(|word| names.contains(&word.as_str())),
+        "the measures are {names:?}"
+    );
     table::head();
     for (name, measure) in MEASURES {
         if wanted.is_empty() || wanted.iter().any(|word| word == name) {

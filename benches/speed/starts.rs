@@ -16,27 +16,54 @@ pub fn launch() {
     let samples = interleave(&all, 21, |contender| {
         let rig = Rig::new();
         let (command, started) = (contender.command(&rig), Instant::now());
-        vec![ms(started, Terminal::run(&command, WINDOW).when_shown("", "(auto)"))]
+        vec![ms(
+            started,
+            Terminal::run(&command, WINDOW).when_shown("", "(auto)"),
+        )]
     });
-    table::rows("Launch to Pi's prompt", "ms", all.map(Contender::name).into_iter().zip(samples));
+    table::rows(
+        "Launch to Pi's prompt",
+        "ms",
+        all.map(Contender::name).into_iter().zip(samples),
+    );
 }
 
 /// From the end of the model's message to the last of the agents' first requests.
 fn delegate(one: &Running, names: &[&str], writing: Option<Duration>) -> Vec<f64> {
     let (sent, ended) = mpsc::channel();
     let calls = one.contender.calls(names);
-    let pieces: usize = calls.calls.iter().map(|(_, args)| args.to_string().split(' ').count()).sum();
-    one.prompt().reply(Reply { pace: writing.map(|time| time / pieces as u32), sent: Some(sent), ..calls });
+    let pieces: usize = calls
+        .calls
+        .iter()
+        .map(|(_, args)| args.to_string().split(' ').count())
+        .sum();
+    one.prompt().reply(Reply {
+        pace: writing.map(|time| time / pieces as u32),
+        sent: Some(sent),
+        ..calls
+    });
     let ended = ended.recv().unwrap();
-    vec![ms(ended, names.iter().map(|name| one.agent(name).at).max().unwrap())]
+    vec![ms(
+        ended,
+        names.iter().map(|name| one.agent(name).at).max().unwrap(),
+    )]
 }
 
 fn cold_start() -> Vec<f64> {
     let rig = Rig::new();
     let started = Instant::now();
     let mut command = rig.command(&PI[0], &[&PI[1], "--mode", "rpc"]);
-    let mut pi = command.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
-    writeln!(pi.stdin.as_ref().unwrap(), "{}", json!({ "type": "prompt", "message": "go" })).unwrap();
+    let mut pi = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap();
+    writeln!(
+        pi.stdin.as_ref().unwrap(),
+        "{}",
+        json!({ "type": "prompt", "message": "go" })
+    )
+    .unwrap();
     let asked = rig.model.main().at;
     pi.kill().and_then(|()| pi.wait()).unwrap();
     vec![ms(started, asked)]
@@ -44,21 +71,34 @@ fn cold_start() -> Vec<f64> {
 
 /// In the second turn of a conversation, since no spare starts before the first.
 pub fn one_agent() {
-    let all = [None, Some(Contender::Ours), Some(Contender::InProcess), Some(Contender::Subprocess)];
+    let all = [
+        None,
+        Some(Contender::Ours),
+        Some(Contender::InProcess),
+        Some(Contender::Subprocess),
+    ];
     let samples = interleave(&all, 9, |contender| {
-        let Some(one) = contender.map(Contender::start) else { return cold_start() };
+        let Some(one) = contender.map(Contender::start) else {
+            return cold_start();
+        };
         one.prompt().finish(&one.term);
         sleep(Duration::from_millis(300));
         usage::settle(&one.rig);
         delegate(&one, &["one"], None)
     });
     let names = all.map(|contender| contender.map_or("a cold `pi --mode rpc`", Contender::name));
-    table::rows("`Agent` call to first request, instant model", "ms", names.into_iter().zip(samples));
+    table::rows(
+        "`Agent` call to first request, instant model",
+        "ms",
+        names.into_iter().zip(samples),
+    );
 }
 
 pub fn six_agents() {
     let all = [Contender::InProcess, Contender::Ours, Contender::Subprocess];
-    let samples = interleave(&all, 5, |contender| delegate(&contender.start(), &SIX, Some(Duration::from_secs(3))));
+    let samples = interleave(&all, 5, |contender| {
+        delegate(&contender.start(), &SIX, Some(Duration::from_secs(3)))
+    });
     table::rows(
         "The same for the last of six, written in 3 s",
         "ms",

@@ -7,7 +7,11 @@ pub fn ms(from: Instant, to: Instant) -> f64 {
 }
 
 /// Takes samples of each subject in turn, and starts each round with another, so that drift hits all alike.
-pub fn interleave<T>(subjects: &[T], rounds: usize, mut sample: impl FnMut(&T) -> Vec<f64>) -> Vec<Vec<f64>> {
+pub fn interleave<T>(
+    subjects: &[T],
+    rounds: usize,
+    mut sample: impl FnMut(&T) -> Vec<f64>,
+) -> Vec<Vec<f64>> {
     let mut samples = vec![Vec::new(); subjects.len()];
     for round in 0..rounds {
         for at in (0..subjects.len()).map(|at| (at + round) % subjects.len()) {
@@ -18,7 +22,9 @@ pub fn interleave<T>(subjects: &[T], rounds: usize, mut sample: impl FnMut(&T) -
 }
 
 pub fn head() {
-    println!("| Measure | Of | Median | 95th percentile | Ratio | Samples |\n|---|---|--:|--:|--:|--:|");
+    println!(
+        "| Measure | Of | Median | 95th percentile | Ratio | Samples |\n|---|---|--:|--:|--:|--:|"
+    );
 }
 
 /// Ratios are of the medians, to that of the first row.
@@ -29,13 +35,25 @@ pub fn rows(measure: &str, unit: &str, rows: impl IntoIterator<Item = (&'static 
         let count = samples.len();
         let [median, high] = [50, 95].map(|percent| samples[(count * percent).div_ceil(100) - 1]);
         let show = |value: f64| {
-            let digits = if value.fract() == 0.0 { 0 } else { usize::from(value < 100.0) + usize::from(value < 10.0) };
+            let digits = if value.fract() == 0.0 {
+                0
+            } else {
+                usize::from(value < 100.0) + usize::from(value < 10.0)
+            };
             format!("{value:.digits$} {unit}")
         };
-        let (measure, high) = (if base.is_none() { measure } else { "" }, (count > 1).then(|| show(high)));
-        let ratio = base.filter(|&base| base > 0.0).map(|base| format!("{:.2}×", median / base));
+        let (measure, high) = (
+            if base.is_none() { measure } else { "" },
+            (count > 1).then(|| show(high)),
+        );
+        let ratio = base
+            .filter(|&base| base > 0.0)
+            .map(|base| format!("{:.2}×", median / base));
         base.get_or_insert(median);
         let [high, ratio] = [high, ratio].map(Option::unwrap_or_default);
-        println!("| {measure} | {name} | {} | {high} | {ratio} | {count} |", show(median));
+        println!(
+            "| {measure} | {name} | {} | {high} | {ratio} | {count} |",
+            show(median)
+        );
     }
 }

@@ -15,17 +15,29 @@ const LAST_WORDS: &str = "These are the last words.";
 fn stored(size: usize) -> Rig {
     let rig = Rig::new();
     let term = rig.launch(&[]);
-    rig.foreground(&term, "one", json!({})).reply(Reply { text: prose(200), ..bash("seq 300") });
+    rig.foreground(&term, "one", json!({})).reply(Reply {
+        text: prose(200),
+        ..bash("seq 300")
+    });
     rig.model.agent("one").say("The report.");
     rig.model.main().finish(&term);
     term.quit();
-    let id = rig.wait_for_records("agent", 1)[0]["id"].as_str().unwrap().to_owned();
+    let id = rig.wait_for_records("agent", 1)[0]["id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     let file = &rig.session_files(&format!("{id}.jsonl"))[0];
     let text = fs::read_to_string(file).unwrap();
     let lines: Vec<&str> = text.split_inclusive('\n').collect();
-    let [start @ .., call, result, report] = &lines[..] else { panic!("too short: {text}") };
+    let [start @ .., call, result, report] = &lines[..] else {
+        panic!("too short: {text}")
+    };
     let steps = [*call, *result].concat();
-    let whole = [start.concat(), steps.repeat(size / steps.len()), report.replace("The report.", LAST_WORDS)];
+    let whole = [
+        start.concat(),
+        steps.repeat(size / steps.len()),
+        report.replace("The report.", LAST_WORDS),
+    ];
     fs::write(file, whole.concat()).unwrap();
     rig
 }
@@ -41,7 +53,11 @@ pub fn first_frame() {
         term.quit();
         vec![took]
     });
-    table::rows("First frame of a transcript", "ms", ["0.5 MB", "50 MB"].into_iter().zip(samples));
+    table::rows(
+        "First frame of a transcript",
+        "ms",
+        ["0.5 MB", "50 MB"].into_iter().zip(samples),
+    );
 }
 
 const CHUNKS: usize = 400;
@@ -58,10 +74,24 @@ pub fn chunk() {
         // What has no space in it is sent as one chunk.
         let bulk = |bytes: usize| prose(bytes / 5).replace(' ', "\t");
         let mark = |name: &str| format!("{name}{round}Mark");
-        let stretch = |from: &str, to: &str| [prose(100), mark(from), prose(CHUNKS), mark(to), prose(100)].join(" ");
-        let text = [bulk(4_000), stretch("A", "B"), bulk(1_000_000), prose(300), stretch("C", "D")].concat();
+        let stretch = |from: &str, to: &str| {
+            [prose(100), mark(from), prose(CHUNKS), mark(to), prose(100)].join(" ")
+        };
+        let text = [
+            bulk(4_000),
+            stretch("A", "B"),
+            bulk(1_000_000),
+            prose(300),
+            stretch("C", "D"),
+        ]
+        .concat();
         let pace = Some(Duration::from_millis(5));
-        one.agent("one").reply(Reply { text, pace, prompt_tokens: Some(1), ..bash("true") });
+        one.agent("one").reply(Reply {
+            text,
+            pace,
+            prompt_tokens: Some(1),
+            ..bash("true")
+        });
         let [a, b, c, d] = ["A", "B", "C", "D"].map(|name| {
             one.term.when_shown("", &mark(name));
             usage::cpu_ms(&server) * 1e3 / CHUNKS as f64
@@ -69,5 +99,9 @@ pub fn chunk() {
         early.push(b - a);
         late.push(d - c);
     }
-    table::rows("Server's time for a chunk of a 1 MB message", "µs", [("at its start", early), ("at its end", late)]);
+    table::rows(
+        "Server's time for a chunk of a 1 MB message",
+        "µs",
+        [("at its start", early), ("at its end", late)],
+    );
 }

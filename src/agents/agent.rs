@@ -75,15 +75,18 @@ impl Agent {
 
     /// Why it cannot run, if its setup failed: it would lack the worktree or the fork that it was meant to have.
     pub fn never_started(&self) -> Option<String> {
-        self.spec
-            .failure
-            .as_ref()
-            .map(|failure| format!("{} cannot run, so start a new agent instead. {failure}", self.name))
+        self.spec.failure.as_ref().map(|failure| {
+            format!(
+                "{} cannot run, so start a new agent instead. {failure}",
+                self.name
+            )
+        })
     }
 
     /// The name of its session file. Each attempt at the first run starts another conversation.
     pub fn session_name(&self) -> String {
-        self.id.session_name(self.earlier.first().unwrap_or(&self.run).tally.attempts)
+        self.id
+            .session_name(self.earlier.first().unwrap_or(&self.run).tally.attempts)
     }
 
     /// Whether any prompt has reached its conversation.
@@ -93,7 +96,12 @@ impl Agent {
 
     /// The latest prompt, after those of runs that ended before the agent had read them.
     pub(super) fn unread_prompts(&self) -> String {
-        let unread = self.earlier.iter().rev().take_while(|run| !run.tally.prompted).count();
+        let unread = self
+            .earlier
+            .iter()
+            .rev()
+            .take_while(|run| !run.tally.prompted)
+            .count();
         join_prompts(self.runs().skip(self.earlier.len() - unread))
     }
 

@@ -5,7 +5,13 @@
 
 /// A shorter message is taken for a remark, unless the last message points back.
 const SHORTEST_FINDINGS: usize = 300;
-const POINTING_BACK: [&str; 5] = ["above", "earlier", "previous message", "last message", "already"];
+const POINTING_BACK: [&str; 5] = [
+    "above",
+    "earlier",
+    "previous message",
+    "last message",
+    "already",
+];
 
 /// The complete messages of one attempt that may belong to its report, oldest first.
 #[derive(Clone, Debug, Default)]
@@ -19,11 +25,21 @@ impl Messages {
     }
 
     pub fn report(&self, last: &str) -> String {
-        let earlier = self.0.iter().map(String::as_str).filter(|text| *text != last);
+        let earlier = self
+            .0
+            .iter()
+            .map(String::as_str)
+            .filter(|text| *text != last);
         let lower = last.to_lowercase();
-        let points_back = last.len() < SHORTEST_FINDINGS && POINTING_BACK.iter().any(|words| lower.contains(words));
-        let longest = earlier.clone().max_by_key(|text| text.len()).filter(|_| points_back);
-        let findings = earlier.filter(|text| text.len() >= SHORTEST_FINDINGS.max(last.len()) || Some(*text) == longest);
+        let points_back = last.len() < SHORTEST_FINDINGS
+            && POINTING_BACK.iter().any(|words| lower.contains(words));
+        let longest = earlier
+            .clone()
+            .max_by_key(|text| text.len())
+            .filter(|_| points_back);
+        let findings = earlier.filter(|text| {
+            text.len() >= SHORTEST_FINDINGS.max(last.len()) || Some(*text) == longest
+        });
         findings.chain([last]).collect::<Vec<_>>().join("\n\n")
     }
 }
@@ -37,7 +53,10 @@ fn findings_before_a_short_last_message_are_part_of_the_report_and_remarks_are_n
             vec!["Let me look.", "The bug is in pay.ts.", "Done, see above."],
             "The bug is in pay.ts.\n\nDone, see above.".into(),
         ),
-        (vec![&longer, "One more check.", &long, "Done."], format!("{longer}\n\n{long}\n\nDone.")),
+        (
+            vec![&longer, "One more check.", &long, "Done."],
+            format!("{longer}\n\n{long}\n\nDone."),
+        ),
         (vec![&long, &longer], longer.clone()),
     ];
     for (said, report) in cases {

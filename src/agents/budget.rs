@@ -25,28 +25,45 @@ pub(super) struct Meter {
 
 impl Meter {
     /// Counts a turn that called tools. An error ends the run.
-    pub fn turn(&mut self, budget: &Budget, cost: f64, over_total: bool) -> Result<Verdict, String> {
+    pub fn turn(
+        &mut self,
+        budget: &Budget,
+        cost: f64,
+        over_total: bool,
+    ) -> Result<Verdict, String> {
         self.turns += 1;
         if let Some((which, refused)) = &mut self.exhausted {
             *refused += 1;
             // One refused turn is forgiven: a model often learns of the limit only from the refusal.
-            return if *refused > 1 { Err(format!("{which} exhausted")) } else { Ok(refusal(which, None)) };
+            return if *refused > 1 {
+                Err(format!("{which} exhausted"))
+            } else {
+                Ok(refusal(which, None))
+            };
         }
-        let turns_past =
-            |share: f64| budget.max_turns.is_some_and(|max| f64::from(self.turns) >= f64::from(max) * share);
+        let turns_past = |share: f64| {
+            budget
+                .max_turns
+                .is_some_and(|max| f64::from(self.turns) >= f64::from(max) * share)
+        };
         let cost_past = |share: f64| budget.max_cost.is_some_and(|max| cost >= max * share);
         let which = if over_total {
             Some("total cost budget (maxTotalCost)")
         } else if cost_past(1.0) {
             Some("cost budget")
         } else {
-            budget.max_turns.filter(|max| self.turns >= max.saturating_add(budget.grace_turns)).map(|_| "turn budget")
+            budget
+                .max_turns
+                .filter(|max| self.turns >= max.saturating_add(budget.grace_turns))
+                .map(|_| "turn budget")
         };
         if let Some(which) = which {
             self.exhausted = Some((which, 0));
             return Ok(refusal(
                 which,
-                Some(format!("Your {which} is used up. Write your final report now, without tools.")),
+                Some(format!(
+                    "Your {which} is used up. Write your final report now, without tools."
+                )),
             ));
         }
         let note = if budget.max_turns == Some(self.turns) {
@@ -56,15 +73,25 @@ impl Meter {
             ))
         } else if !self.warned && (turns_past(WARN_AT) || cost_past(WARN_AT)) {
             let which = if turns_past(WARN_AT) { "turn" } else { "cost" };
-            Some(format!("You have used 80% of your {which} budget. Stop exploring and finish the task."))
+            Some(format!(
+                "You have used 80% of your {which} budget. Stop exploring and finish the task."
+            ))
         } else {
             None
         };
         self.warned |= note.is_some();
-        Ok(Verdict { note, refusal: None })
+        Ok(Verdict {
+            note,
+            refusal: None,
+        })
     }
 }
 
 fn refusal(which: &str, note: Option<String>) -> Verdict {
-    Verdict { note, refusal: Some(format!("Refused: your {which} is used up. Write your final report now.")) }
+    Verdict {
+        note,
+        refusal: Some(format!(
+            "Refused: your {which} is used up. Write your final report now."
+        )),
+    }
 }

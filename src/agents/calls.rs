@@ -27,7 +27,10 @@ impl Wait {
 impl Agents {
     /// The calls that wait for this agent's latest run.
     pub fn waiting_for<'a>(&'a self, agent: &'a Agent) -> impl Iterator<Item = CallId> + 'a {
-        self.waits.iter().filter(|wait| wait.is_models() && wait.runs.contains(&agent.run.id)).map(|wait| wait.call)
+        self.waits
+            .iter()
+            .filter(|wait| wait.is_models() && wait.runs.contains(&agent.run.id))
+            .map(|wait| wait.call)
     }
 
     /// Whether a call waits for the run of one agent.
@@ -48,7 +51,10 @@ impl Agents {
 
     /// Why no run at all may start now.
     pub(super) fn ban(&self) -> Option<String> {
-        self.limits.refusal.clone().or_else(|| self.over_total().then(|| self.total_spent()))
+        self.limits
+            .refusal
+            .clone()
+            .or_else(|| self.over_total().then(|| self.total_spent()))
     }
 
     fn total_spent(&self) -> String {
@@ -60,13 +66,16 @@ impl Agents {
 
     pub(super) fn start(&mut self, mut task: Task, caller: Caller) {
         let orphaned = caller.actor() == Actor::Agent && self.running_parent(&task.spec).is_none();
-        if let Some(reason) =
-            self.objection(&task.prompt).or_else(|| orphaned.then(|| "The agent that asked has ended.".into()))
+        if let Some(reason) = self
+            .objection(&task.prompt)
+            .or_else(|| orphaned.then(|| "The agent that asked has ended.".into()))
         {
             return self.effects.push(Effect::Refuse { caller, reason });
         }
         if let Some(worktree) = &mut task.spec.worktree
-            && let Some(other) = self.active().find(|other| other.spec.cwd.starts_with(&worktree.path))
+            && let Some(other) = self
+                .active()
+                .find(|other| other.spec.cwd.starts_with(&worktree.path))
         {
             worktree.notes.push(format!(
                 "Warning: agent {} is working in this worktree too, and your edits may collide.",
@@ -75,8 +84,19 @@ impl Agents {
         }
         let wanted = task.name.unwrap_or_else(|| slug(&task.spec.description));
         let name = unique_name(&wanted, self.agents.iter().map(|agent| agent.name.as_str()));
-        self.record(Entry::Agent { id: task.id.clone(), name: name.clone(), spec: Box::new(task.spec.clone()) });
-        let run = self.new_run(RunId { agent: task.id, number: 1 }, task.prompt, caller);
+        self.record(Entry::Agent {
+            id: task.id.clone(),
+            name: name.clone(),
+            spec: Box::new(task.spec.clone()),
+        });
+        let run = self.new_run(
+            RunId {
+                agent: task.id,
+                number: 1,
+            },
+            task.prompt,
+            caller,
+        );
         let at = self.add(Agent::new(name, task.spec, run));
         self.queue.push_back(at);
         for note in self.agents[at].spec.notes.clone() {
@@ -90,7 +110,12 @@ impl Agents {
 
     fn new_run(&mut self, id: RunId, prompt: String, caller: Caller) -> Run {
         self.batch += u64::from(!self.is_busy());
-        self.record(Entry::Run { run: id.clone(), prompt: prompt.clone(), by: caller.actor(), at: self.now });
+        self.record(Entry::Run {
+            run: id.clone(),
+            prompt: prompt.clone(),
+            by: caller.actor(),
+            at: self.now,
+        });
         Run::new(id, prompt, caller.actor(), self.batch)
     }
 
@@ -103,11 +128,14 @@ impl Agents {
                 self.agents[at].name
             )),
             Status::Running(_) => too_long(text.len()),
-            Status::Ended(_) => self.agents[at].never_started().or_else(|| self.objection(&text)),
+            Status::Ended(_) => self.agents[at]
+                .never_started()
+                .or_else(|| self.objection(&text)),
         };
         if let Some(reason) = objection {
             if caller == Caller::User {
-                self.effects.push(Effect::Recalled(self.agents[at].id.clone(), vec![text]));
+                self.effects
+                    .push(Effect::Recalled(self.agents[at].id.clone(), vec![text]));
             }
             return self.effects.push(Effect::Refuse { caller, reason });
         }
@@ -116,7 +144,10 @@ impl Agents {
         let act = match &mut run.status {
             Status::Queued | Status::SettingUp { .. } => {
                 run.prompt = format!("{}\n\n{text}", run.prompt);
-                let entry = Entry::Amended { run: run.id.clone(), text };
+                let entry = Entry::Amended {
+                    run: run.id.clone(),
+                    text,
+                };
                 self.record(entry);
                 Act::Amended
             }
@@ -127,7 +158,10 @@ impl Agents {
                 Act::Steered
             }
             Status::Ended(_) => {
-                let id = RunId { number: run.id.number + 1, ..run.id.clone() };
+                let id = RunId {
+                    number: run.id.number + 1,
+                    ..run.id.clone()
+                };
                 let run = self.new_run(id, text, caller);
                 self.agents[at].begin(run);
                 self.queue.push_back(at);
@@ -139,8 +173,19 @@ impl Agents {
     }
 
     pub(super) fn stop_for(&mut self, at: usize, caller: Caller) {
-        let act = if self.agents[at].run.is_active() { Act::Stopped } else { Act::Looked };
-        self.stop(at, if caller == Caller::User { Cause::User } else { Cause::Model });
+        let act = if self.agents[at].run.is_active() {
+            Act::Stopped
+        } else {
+            Act::Looked
+        };
+        self.stop(
+            at,
+            if caller == Caller::User {
+                Cause::User
+            } else {
+                Cause::Model
+            },
+        );
         self.answer(at, act, caller);
     }
 
@@ -154,7 +199,11 @@ impl Agents {
     }
 
     pub(super) fn recall(&mut self, at: usize) {
-        if self.agents[at].run.attempt().is_some_and(|attempt| !attempt.pending.is_empty()) {
+        if self.agents[at]
+            .run
+            .attempt()
+            .is_some_and(|attempt| !attempt.pending.is_empty())
+        {
             self.command(at, Command::Recall);
         }
     }
@@ -168,21 +217,41 @@ impl Agents {
     pub(super) fn dismiss(&mut self, at: usize) {
         if !self.agents[at].run.is_active() {
             self.agents[at].dismissed = true;
-            self.record(Entry::Dismissed { agent: self.agents[at].id.clone() });
+            self.record(Entry::Dismissed {
+                agent: self.agents[at].id.clone(),
+            });
         }
     }
 
     pub(super) fn watch(&mut self, call: CallId, agents: &[AgentId], until: Millis) {
-        let runs = agents.iter().filter_map(|id| Some(self.get(id)?.run.id.clone())).collect();
-        self.waits.push(Wait { call, runs, act: Act::Looked, until: Some(until), owner: None });
+        let runs = agents
+            .iter()
+            .filter_map(|id| Some(self.get(id)?.run.id.clone()))
+            .collect();
+        self.waits.push(Wait {
+            call,
+            runs,
+            act: Act::Looked,
+            until: Some(until),
+            owner: None,
+        });
     }
 
     pub(super) fn abort(&mut self, call: CallId) {
-        let Some(wait) = self.waits.iter_mut().find(|wait| wait.call == call) else { return };
+        let Some(wait) = self.waits.iter_mut().find(|wait| wait.call == call) else {
+            return;
+        };
         wait.until = Some(self.now);
-        let owned = if wait.is_foreground() { wait.runs.clone() } else { Vec::new() };
+        let owned = if wait.is_foreground() {
+            wait.runs.clone()
+        } else {
+            Vec::new()
+        };
         for run in owned {
-            if let Some(at) = self.at(&run.agent).filter(|&at| self.agents[at].run.id == run) {
+            if let Some(at) = self
+                .at(&run.agent)
+                .filter(|&at| self.agents[at].run.id == run)
+            {
                 self.stop(at, Cause::Call);
             }
         }
@@ -200,26 +269,39 @@ impl Agents {
     /// Even an immediate answer goes through a wait, so that it sees the slots already filled.
     fn answer(&mut self, at: usize, act: Act, caller: Caller) {
         let Some(call) = caller.call() else { return };
-        let owner = self.running_parent(&self.agents[at].spec).filter(|_| caller.actor() == Actor::Agent);
+        let owner = self
+            .running_parent(&self.agents[at].spec)
+            .filter(|_| caller.actor() == Actor::Agent);
         if let Some(owner) = owner {
             self.set_parked(owner, true);
         }
         let until = (matches!(caller, Caller::Model { wait: false, .. })
             && self.agents[at].run.count != Count::Awaited)
             .then_some(self.now);
-        self.waits.push(Wait { call, runs: vec![self.agents[at].run.id.clone()], act, until, owner });
+        self.waits.push(Wait {
+            call,
+            runs: vec![self.agents[at].run.id.clone()],
+            act,
+            until,
+            owner,
+        });
     }
 
     pub(super) fn is_over(&self, wait: &Wait) -> bool {
         wait.until.is_some_and(|until| until <= self.now)
-            || wait.runs.iter().all(|id| self.run(id).is_none_or(|(_, run)| run.is_reportable()))
+            || wait
+                .runs
+                .iter()
+                .all(|id| self.run(id).is_none_or(|(_, run)| run.is_reportable()))
     }
 
     pub(super) fn answer_waits(&mut self) {
         for mut wait in std::mem::take(&mut self.waits) {
             // An agent goes on only once it has a slot again.
-            let parked =
-                wait.owner.and_then(|owner| self.agents[owner].run.attempt()).is_some_and(|attempt| attempt.parked);
+            let parked = wait
+                .owner
+                .and_then(|owner| self.agents[owner].run.attempt())
+                .is_some_and(|attempt| attempt.parked);
             if parked {
                 wait.until = None;
             }
@@ -227,7 +309,11 @@ impl Agents {
                 for run in wait.runs.iter().filter(|_| wait.owner.is_none()) {
                     self.returned(run);
                 }
-                self.effects.push(Effect::Answer { call: wait.call, act: wait.act, runs: wait.runs });
+                self.effects.push(Effect::Answer {
+                    call: wait.call,
+                    act: wait.act,
+                    runs: wait.runs,
+                });
             } else {
                 self.waits.push(wait);
             }
@@ -242,5 +328,8 @@ fn too_long(bytes: usize) -> Option<String> {
 
 /// How a result mentions something that the user typed to the agent.
 pub(super) fn user_note(text: &str) -> String {
-    format!("The user wrote to this agent directly: {:?}", figures::excerpt(text, 500))
+    format!(
+        "The user wrote to this agent directly: {:?}",
+        figures::excerpt(text, 500)
+    )
 }

@@ -25,7 +25,13 @@ impl fmt::Display for Changes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.files {
             0 => f.write_str("no changes"),
-            files => write!(f, "+{} −{} in {}", self.added, self.removed, figures::count(files, "file")),
+            files => write!(
+                f,
+                "+{} −{} in {}",
+                self.added,
+                self.removed,
+                figures::count(files, "file")
+            ),
         }
     }
 }
@@ -33,8 +39,11 @@ impl fmt::Display for Changes {
 impl Agent {
     /// The files that its edit and write calls have touched.
     pub fn touched(&self) -> Vec<PathBuf> {
-        let paths: BTreeSet<PathBuf> =
-            self.runs().flat_map(|run| &run.tally.touched).map(|path| self.spec.cwd.join(path)).collect();
+        let paths: BTreeSet<PathBuf> = self
+            .runs()
+            .flat_map(|run| &run.tally.touched)
+            .map(|path| self.spec.cwd.join(path))
+            .collect();
         paths.into_iter().collect()
     }
 
@@ -62,28 +71,41 @@ impl Agents {
     pub(super) fn await_count(&mut self, at: usize) {
         let run = &mut self.agents[at].run;
         run.count = Count::Awaited;
-        self.awaited_counts.push((run.id.clone(), self.now + COUNT_PATIENCE));
+        self.awaited_counts
+            .push((run.id.clone(), self.now + COUNT_PATIENCE));
         self.effects.push(Effect::Measure(run.id.clone()));
     }
 
     pub(super) fn give_up_on_late_counts(&mut self) {
         let now = self.now;
-        for (id, _) in self.awaited_counts.extract_if(.., |(_, until)| *until <= now).collect::<Vec<_>>() {
-            self.run_mut(&id).into_iter().for_each(|run| run.count = Count::Late);
+        for (id, _) in self
+            .awaited_counts
+            .extract_if(.., |(_, until)| *until <= now)
+            .collect::<Vec<_>>()
+        {
+            self.run_mut(&id)
+                .into_iter()
+                .for_each(|run| run.count = Count::Late);
         }
     }
 
     /// `None` if they could not be read. With `last`, it is the reading that the end of that run asked for.
     pub(super) fn measured(&mut self, at: usize, changes: Option<Changes>, last: Option<RunId>) {
-        if let Some(changes) = changes.filter(|changes| self.agents[at].changes.as_ref() != Some(changes)) {
+        if let Some(changes) =
+            changes.filter(|changes| self.agents[at].changes.as_ref() != Some(changes))
+        {
             self.record(Entry::Measured {
                 agent: self.agents[at].id.clone(),
-                changes: Changes { paths: BTreeSet::new(), ..changes },
+                changes: Changes {
+                    paths: BTreeSet::new(),
+                    ..changes
+                },
             });
             self.agents[at].changes = Some(changes);
             self.find_overlaps(at);
         }
-        self.awaited_counts.retain(|(id, _)| Some(id) != last.as_ref());
+        self.awaited_counts
+            .retain(|(id, _)| Some(id) != last.as_ref());
         if let Some(run) = last.and_then(|run| self.run_mut(&run)) {
             run.count = Count::Current;
             self.tidy();
@@ -93,14 +115,27 @@ impl Agents {
     fn find_overlaps(&mut self, at: usize) {
         for other in (0..self.agents.len()).filter(|&other| other != at) {
             let (one, two) = (&self.agents[at], &self.agents[other]);
-            let together = one.runs().any(|run| run.batch > 0 && two.runs().any(|theirs| theirs.batch == run.batch));
-            let Some((mine, theirs)) = one.changes.as_ref().zip(two.changes.as_ref()).filter(|_| together) else {
+            let together = one
+                .runs()
+                .any(|run| run.batch > 0 && two.runs().any(|theirs| theirs.batch == run.batch));
+            let Some((mine, theirs)) = one
+                .changes
+                .as_ref()
+                .zip(two.changes.as_ref())
+                .filter(|_| together)
+            else {
                 continue;
             };
-            let shared: Vec<String> = mine.paths.intersection(&theirs.paths).map(|(_, path)| path.clone()).collect();
+            let shared: Vec<String> = mine
+                .paths
+                .intersection(&theirs.paths)
+                .map(|(_, path)| path.clone())
+                .collect();
             for (agent, name) in [(at, two.name.clone()), (other, one.name.clone())] {
                 self.agents[agent].overlaps.remove(&name);
-                self.agents[agent].overlaps.extend((!shared.is_empty()).then(|| (name, shared.clone())));
+                self.agents[agent]
+                    .overlaps
+                    .extend((!shared.is_empty()).then(|| (name, shared.clone())));
             }
         }
     }

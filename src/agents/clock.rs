@@ -7,12 +7,23 @@ impl Agents {
     /// When the core next needs a [`Event::Tick`].
     pub fn deadline(&self) -> Option<Millis> {
         let running = self.running.iter().flat_map(|&at| {
-            let dialogs = self.agents[at].run.attempt().into_iter().flat_map(|attempt| &attempt.dialogs);
-            dialogs.filter_map(|dialog| dialog.expires_at).chain(self.timeout(at)).chain(self.stall_deadline(at))
+            let dialogs = self.agents[at]
+                .run
+                .attempt()
+                .into_iter()
+                .flat_map(|attempt| &attempt.dialogs);
+            dialogs
+                .filter_map(|dialog| dialog.expires_at)
+                .chain(self.timeout(at))
+                .chain(self.stall_deadline(at))
         });
         let idle = self.idle.front().and_then(|&at| self.idle_deadline(at));
         let counts = self.awaited_counts.iter().map(|(_, until)| *until);
-        running.chain(idle).chain(counts).chain(self.waits.iter().filter_map(|wait| wait.until)).min()
+        running
+            .chain(idle)
+            .chain(counts)
+            .chain(self.waits.iter().filter_map(|wait| wait.until))
+            .min()
     }
 
     pub(super) fn tick(&mut self) {
@@ -20,9 +31,15 @@ impl Agents {
         let now = self.now;
         let due = |deadline: Option<Millis>| deadline.is_some_and(|deadline| deadline <= now);
         for at in self.running.clone() {
-            let dialogs = self.agents[at].run.attempt().into_iter().flat_map(|attempt| &attempt.dialogs);
-            let expired: Vec<_> =
-                dialogs.filter(|dialog| due(dialog.expires_at)).map(|dialog| dialog.id.clone()).collect();
+            let dialogs = self.agents[at]
+                .run
+                .attempt()
+                .into_iter()
+                .flat_map(|attempt| &attempt.dialogs);
+            let expired: Vec<_> = dialogs
+                .filter(|dialog| due(dialog.expires_at))
+                .map(|dialog| dialog.id.clone())
+                .collect();
             for dialog in expired {
                 self.withdraw(at, &dialog);
             }
@@ -41,7 +58,11 @@ impl Agents {
     fn timeout(&self, at: usize) -> Option<Millis> {
         let agent = &self.agents[at];
         let attempt = agent.run.attempt()?;
-        Some(attempt.ticking_since?.saturating_add(agent.spec.budget.timeout_ms?.saturating_sub(attempt.spent)))
+        Some(
+            attempt
+                .ticking_since?
+                .saturating_add(agent.spec.budget.timeout_ms?.saturating_sub(attempt.spent)),
+        )
     }
 
     fn stall_deadline(&self, at: usize) -> Option<Millis> {
@@ -51,6 +72,13 @@ impl Agents {
     }
 
     pub(super) fn idle_deadline(&self, at: usize) -> Option<Millis> {
-        Some(self.agents[at].runs().rev().find_map(Run::ending)?.at.saturating_add(self.limits.idle_ttl))
+        Some(
+            self.agents[at]
+                .runs()
+                .rev()
+                .find_map(Run::ending)?
+                .at
+                .saturating_add(self.limits.idle_ttl),
+        )
     }
 }

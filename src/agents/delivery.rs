@@ -36,12 +36,24 @@ fn stall_id(agent: &Agent) -> String {
 
 impl Agents {
     pub fn outbox(&self) -> Outbox<'_> {
-        let results = self.undelivered().filter(|(_, run)| run.delivery == Delivery::Owed && run.is_reportable());
+        let results = self
+            .undelivered()
+            .filter(|(_, run)| run.delivery == Delivery::Owed && run.is_reportable());
         let stalled = self.running.iter().map(|&at| &self.agents[at]);
-        let stalled = stalled.filter(|agent| agent.run.attempt().is_some_and(|attempt| attempt.stall == Stall::Untold));
-        let parcels: Vec<_> =
-            results.map(|(agent, run)| Parcel::Result(agent, run)).chain(stalled.map(Parcel::Stalled)).collect();
-        Outbox { wake: parcels.iter().any(|parcel| self.wakes(parcel)), parcels }
+        let stalled = stalled.filter(|agent| {
+            agent
+                .run
+                .attempt()
+                .is_some_and(|attempt| attempt.stall == Stall::Untold)
+        });
+        let parcels: Vec<_> = results
+            .map(|(agent, run)| Parcel::Result(agent, run))
+            .chain(stalled.map(Parcel::Stalled))
+            .collect();
+        Outbox {
+            wake: parcels.iter().any(|parcel| self.wakes(parcel)),
+            parcels,
+        }
     }
 
     /// Ended runs that are not known to be in the parent's session.
@@ -59,16 +71,17 @@ impl Agents {
         match self.limits.wake {
             Wake::Each => true,
             Wake::Batch => {
-                run.outcome() != Some(&Outcome::Done) || !self.active().any(|agent| agent.run.by == Actor::Model)
+                run.outcome() != Some(&Outcome::Done)
+                    || !self.active().any(|agent| agent.run.by == Actor::Model)
             }
             Wake::Never => false,
         }
     }
 
     pub(super) fn returned(&mut self, id: &RunId) {
-        if let Some(run) =
-            self.run_mut(id).filter(|run| !run.is_active() && run.by != Actor::Agent && run.delivery == Delivery::Owed)
-        {
+        if let Some(run) = self.run_mut(id).filter(|run| {
+            !run.is_active() && run.by != Actor::Agent && run.delivery == Delivery::Owed
+        }) {
             run.delivery = Delivery::Returned;
         }
     }
@@ -78,7 +91,11 @@ impl Agents {
         for id in std::mem::take(&mut self.undelivered) {
             let arrived = delivered.contains(&id.to_string());
             if let Some(run) = self.run_mut(&id) {
-                run.delivery = if arrived { Delivery::Delivered } else { Delivery::Owed };
+                run.delivery = if arrived {
+                    Delivery::Delivered
+                } else {
+                    Delivery::Owed
+                };
             }
             if arrived {
                 self.record(Entry::Delivered { run: id });

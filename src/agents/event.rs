@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::budget::Verdict;
-use super::{Actor, AgentId, CallId, Changes, Choice, Dialog, Entry, Limits, Millis, RunId, Spec, Usage};
+use super::{
+    Actor, AgentId, CallId, Changes, Choice, Dialog, Entry, Limits, Millis, RunId, Spec, Usage,
+};
 
 /// Who asks for something, and so who is answered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -13,12 +13,20 @@ pub fn duration(millis: Millis) -> String {
 
 /// `41k/1M`, or `41k` where the window is not known.
 pub fn context(used: u64, window: u64) -> String {
-    if window == 0 { tokens(used) } else { format!("{}/{}", tokens(used), tokens(window)) }
+    if window == 0 {
+        tokens(used)
+    } else {
+        format!("{}/{}", tokens(used), tokens(window))
+    }
 }
 
 /// `950`, `2.5k`, `41k`, `1M`.
 pub fn tokens(count: u64) -> String {
-    let scaled = |unit: f64| format!("{:.1}", count as f64 / unit).trim_end_matches(".0").to_owned();
+    let scaled = |unit: f64| {
+        format!("{:.1}", count as f64 / unit)
+            .trim_end_matches(".0")
+            .to_owned()
+    };
     match count {
         ..1_000 => count.to_string(),
         1_000..10_000 => scaled(1e3) + "k",
@@ -28,7 +36,11 @@ pub fn tokens(count: u64) -> String {
 }
 
 pub fn dollars(cost: f64) -> String {
-    if cost > 0.0 && cost < 0.1 { format!("${cost:.3}") } else { format!("${cost:.2}") }
+    if cost > 0.0 && cost < 0.1 {
+        format!("${cost:.3}")
+    } else {
+        format!("${cost:.2}")
+    }
 }
 
 /// `1 tool call`, `2 tool calls`.
@@ -52,7 +64,11 @@ pub fn one_line(text: &str) -> String {
 pub fn some_of(items: &[String]) -> String {
     const SHOWN: usize = 5;
     let first = items[..items.len().min(SHOWN)].join(", ");
-    if items.len() > SHOWN { format!("{first} and {} more", items.len() - SHOWN) } else { first }
+    if items.len() > SHOWN {
+        format!("{first} and {} more", items.len() - SHOWN)
+    } else {
+        first
+    }
 }
 
 /// Whether a character would act on the terminal or reorder the text around it, instead of being shown.

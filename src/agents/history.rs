@@ -9,15 +9,46 @@ use super::*;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
 pub enum Entry {
-    Agent { id: AgentId, name: String, spec: Box<Spec> },
-    Run { run: RunId, prompt: String, by: Actor, at: Millis },
-    Amended { run: RunId, text: String },
-    Progress { run: RunId, tally: Tally, at: Millis },
-    Ended { run: RunId, ending: Ending, tally: Tally },
-    Delivered { run: RunId },
-    Dismissed { agent: AgentId },
-    Measured { agent: AgentId, changes: Changes },
-    Tidied { agent: AgentId, note: String, again: bool },
+    Agent {
+        id: AgentId,
+        name: String,
+        spec: Box<Spec>,
+    },
+    Run {
+        run: RunId,
+        prompt: String,
+        by: Actor,
+        at: Millis,
+    },
+    Amended {
+        run: RunId,
+        text: String,
+    },
+    Progress {
+        run: RunId,
+        tally: Tally,
+        at: Millis,
+    },
+    Ended {
+        run: RunId,
+        ending: Ending,
+        tally: Tally,
+    },
+    Delivered {
+        run: RunId,
+    },
+    Dismissed {
+        agent: AgentId,
+    },
+    Measured {
+        agent: AgentId,
+        changes: Changes,
+    },
+    Tidied {
+        agent: AgentId,
+        note: String,
+        again: bool,
+    },
 }
 
 /// Agents whose first run has yet to be read.
@@ -40,15 +71,27 @@ impl Agents {
             core.replay(entry, &mut announced);
         }
         for id in announced.keys().cloned().collect::<Vec<_>>() {
-            core.ensure_run(&RunId { agent: id, number: 1 }, &mut announced);
+            core.ensure_run(
+                &RunId {
+                    agent: id,
+                    number: 1,
+                },
+                &mut announced,
+            );
         }
         for at in 0..core.agents.len() {
-            core.now = last_seen.get(&core.agents[at].id).copied().unwrap_or_default();
+            core.now = last_seen
+                .get(&core.agents[at].id)
+                .copied()
+                .unwrap_or_default();
             core.stop(at, Cause::Crash);
         }
         core.now = now;
-        core.awaited_counts.iter_mut().for_each(|(_, until)| *until = now + changes::COUNT_PATIENCE);
-        core.effects.retain(|effect| !matches!(effect, Effect::Tidy(_)));
+        core.awaited_counts
+            .iter_mut()
+            .for_each(|(_, until)| *until = now + changes::COUNT_PATIENCE);
+        core.effects
+            .retain(|effect| !matches!(effect, Effect::Tidy(_)));
         core.tidy();
         let effects = std::mem::take(&mut core.effects);
         (core, effects)
@@ -61,15 +104,38 @@ impl Agents {
             return None;
         }
         for number in known + 1..=id.number {
-            let spec = announced.get(&id.agent).map(|(_, spec)| spec).or(self.get(&id.agent).map(|agent| &agent.spec));
-            let by = if spec.is_some_and(|spec| spec.parent.is_some()) { Actor::Agent } else { Actor::Model };
-            let run = Run::new(RunId { number, ..id.clone() }, LOST_PROMPT.into(), by, 0);
+            let spec = announced
+                .get(&id.agent)
+                .map(|(_, spec)| spec)
+                .or(self.get(&id.agent).map(|agent| &agent.spec));
+            let by = if spec.is_some_and(|spec| spec.parent.is_some()) {
+                Actor::Agent
+            } else {
+                Actor::Model
+            };
+            let run = Run::new(
+                RunId {
+                    number,
+                    ..id.clone()
+                },
+                LOST_PROMPT.into(),
+                by,
+                0,
+            );
             match self.at(&id.agent) {
                 Some(at) => self.replace_run(at, run),
                 None => {
                     // Without its spec, the agent's restrictions are unknown. It can be read, and cannot run.
                     let failure = Some("Its line in the journal is damaged.".into());
-                    let lost = || (id.agent.to_string(), Spec { failure, ..Spec::default() });
+                    let lost = || {
+                        (
+                            id.agent.to_string(),
+                            Spec {
+                                failure,
+                                ..Spec::default()
+                            },
+                        )
+                    };
                     let (name, spec) = announced.remove(&id.agent).unwrap_or_else(lost);
                     self.add(Agent::new(name, spec, run));
                 }
@@ -83,8 +149,14 @@ impl Agents {
         let run = &mut self.agents[at].run;
         if run.is_active() {
             let at = run.tally.started_at.unwrap_or_default();
-            run.status = Status::Ended(Ending { at, outcome: Outcome::Stopped { cause: Cause::Crash } });
-            self.undelivered.extend(run.is_owed().then(|| run.id.clone()));
+            run.status = Status::Ended(Ending {
+                at,
+                outcome: Outcome::Stopped {
+                    cause: Cause::Crash,
+                },
+            });
+            self.undelivered
+                .extend(run.is_owed().then(|| run.id.clone()));
         }
         self.agents[at].begin(next);
     }
@@ -100,19 +172,28 @@ impl Agents {
         }
         match entry {
             Entry::Agent { id, name, spec } => drop(announced.insert(id, (name, *spec))),
-            Entry::Run { run, prompt, by, .. } => {
+            Entry::Run {
+                run, prompt, by, ..
+            } => {
                 let run = self.run_mut(&run)?;
                 (run.prompt, run.by) = (prompt, by);
             }
             Entry::Amended { run, text } => self.run_mut(&run)?.prompt += &format!("\n\n{text}"),
             Entry::Progress { run, tally, .. } => self.run_mut(&run)?.tally = tally,
-            Entry::Ended { run: id, ending, tally } => {
+            Entry::Ended {
+                run: id,
+                ending,
+                tally,
+            } => {
                 let run = self.run_mut(&id)?;
                 (run.status, run.tally) = (Status::Ended(ending), tally);
                 let owed = run.is_owed();
                 let at = self.at(&id.agent)?;
-                self.agents[at].untidy =
-                    self.agents[at].spec.worktree.as_ref().is_some_and(|worktree| worktree.cleanup);
+                self.agents[at].untidy = self.agents[at]
+                    .spec
+                    .worktree
+                    .as_ref()
+                    .is_some_and(|worktree| worktree.cleanup);
                 self.undelivered.extend(owed.then_some(id));
             }
             Entry::Delivered { run } => {

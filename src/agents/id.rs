@@ -21,7 +21,11 @@ impl AgentId {
 
     /// The name of the session file for an attempt at the agent's first run.
     pub fn session_name(&self, attempt: u32) -> String {
-        if attempt > 1 { format!("{self}-{attempt}.jsonl") } else { format!("{self}.jsonl") }
+        if attempt > 1 {
+            format!("{self}-{attempt}.jsonl")
+        } else {
+            format!("{self}.jsonl")
+        }
     }
 }
 
@@ -50,7 +54,12 @@ impl FromStr for RunId {
 
     fn from_str(text: &str) -> Result<Self, String> {
         text.split_once('.')
-            .and_then(|(agent, number)| Some(Self { agent: AgentId::new(agent), number: number.parse().ok()? }))
+            .and_then(|(agent, number)| {
+                Some(Self {
+                    agent: AgentId::new(agent),
+                    number: number.parse().ok()?,
+                })
+            })
             .ok_or_else(|| format!("{text:?} is not a run id"))
     }
 }
@@ -78,7 +87,10 @@ const LONGEST_NAME: usize = 32;
 /// A short lower-case name made from free text.
 pub fn slug(text: &str) -> String {
     let lower = text.to_lowercase();
-    let words: Vec<&str> = lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let words: Vec<&str> = lower
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
     match cut(&words.join("-"), LONGEST_NAME) {
         name if name.is_empty() => "agent".into(),
         name => name,
@@ -99,5 +111,9 @@ pub fn unique_name<'a>(wanted: &str, taken: impl Iterator<Item = &'a str>) -> St
 }
 
 fn cut(text: &str, length: usize) -> String {
-    text.chars().take(length).collect::<String>().trim_end_matches('-').to_owned()
+    text.chars()
+        .take(length)
+        .collect::<String>()
+        .trim_end_matches('-')
+        .to_owned()
 }

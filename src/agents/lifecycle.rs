@@ -31,9 +31,19 @@ impl Agents {
             return self.end(at, Outcome::Failed { error });
         }
         let excerpt = figures::excerpt(&error, 2_000);
-        tally.notes.push(format!("Attempt {} failed: {excerpt}", tally.attempts));
-        (tally.text, tally.value, tally.prompted, tally.budget_exhausted) = (String::new(), None, false, false);
-        let remark = format!("Attempt {} failed: {excerpt}. Starting afresh.", tally.attempts);
+        tally
+            .notes
+            .push(format!("Attempt {} failed: {excerpt}", tally.attempts));
+        (
+            tally.text,
+            tally.value,
+            tally.prompted,
+            tally.budget_exhausted,
+        ) = (String::new(), None, false, false);
+        let remark = format!(
+            "Attempt {} failed: {excerpt}. Starting afresh.",
+            tally.attempts
+        );
         let parked = agent.run.attempt().is_some_and(|attempt| attempt.parked);
         self.kill(at);
         self.stop_offspring(at);
@@ -59,15 +69,28 @@ impl Agents {
         if let Status::Running(attempt) = &run.status {
             run.tally.text = attempt.messages.report(&run.tally.text);
         }
-        let unread = run.attempt().map(|attempt| attempt.pending.clone()).unwrap_or_default();
-        run.tally
-            .notes
-            .extend(unread.iter().map(|text| format!("It ended before reading: {:?}", figures::excerpt(text, 500))));
-        let ending = Ending { at: self.now, outcome };
+        let unread = run
+            .attempt()
+            .map(|attempt| attempt.pending.clone())
+            .unwrap_or_default();
+        run.tally.notes.extend(
+            unread
+                .iter()
+                .map(|text| format!("It ended before reading: {:?}", figures::excerpt(text, 500))),
+        );
+        let ending = Ending {
+            at: self.now,
+            outcome,
+        };
         run.status = Status::Ended(ending.clone());
         let (id, tally) = (run.id.clone(), run.tally.clone());
-        self.record(Entry::Ended { run: id.clone(), ending, tally });
-        self.undelivered.extend(self.agents[at].run.is_owed().then(|| id.clone()));
+        self.record(Entry::Ended {
+            run: id.clone(),
+            ending,
+            tally,
+        });
+        self.undelivered
+            .extend(self.agents[at].run.is_owed().then(|| id.clone()));
         self.stop_offspring(at);
         for text in unread {
             self.remark(at, format!("Not read: {text}"));
@@ -76,7 +99,12 @@ impl Agents {
             self.await_count(at);
         }
         self.effects.push(Effect::Ended(id));
-        if self.agents[at].spec.worktree.as_ref().is_some_and(|worktree| worktree.cleanup) {
+        if self.agents[at]
+            .spec
+            .worktree
+            .as_ref()
+            .is_some_and(|worktree| worktree.cleanup)
+        {
             // A process cannot outlive its working directory.
             self.kill(at);
             self.agents[at].untidy = true;
@@ -89,11 +117,11 @@ impl Agents {
 
     /// Asks for every worktree that is due for removal, those of earlier failed tries included.
     pub(super) fn tidy(&mut self) {
-        let in_use = |path: &std::path::Path| self.active().any(|agent| agent.spec.cwd.starts_with(path));
-        let due = self
-            .agents
-            .iter()
-            .filter(|agent| agent.untidy && agent.run.count == Count::Current && !in_use(&agent.spec.cwd));
+        let in_use =
+            |path: &std::path::Path| self.active().any(|agent| agent.spec.cwd.starts_with(path));
+        let due = self.agents.iter().filter(|agent| {
+            agent.untidy && agent.run.count == Count::Current && !in_use(&agent.spec.cwd)
+        });
         let effects: Vec<_> = due.map(|agent| Effect::Tidy(agent.id.clone())).collect();
         self.effects.extend(effects);
     }
@@ -103,7 +131,11 @@ impl Agents {
         agent.untidy = again;
         if !agent.run.tally.notes.contains(&note) {
             agent.run.tally.notes.push(note.clone());
-            self.record(Entry::Tidied { agent: self.agents[at].id.clone(), note: note.clone(), again });
+            self.record(Entry::Tidied {
+                agent: self.agents[at].id.clone(),
+                note: note.clone(),
+                again,
+            });
             self.remark(at, note);
         }
     }
@@ -129,15 +161,21 @@ impl Agents {
         for at in 0..self.agents.len() {
             self.stop(at, Cause::Closed);
             self.kill(at);
-            self.agents[at].runs_mut().for_each(|run| run.count = Count::Current);
+            self.agents[at]
+                .runs_mut()
+                .for_each(|run| run.count = Count::Current);
         }
         self.awaited_counts.clear();
         self.tidy();
     }
 
     pub(super) fn retire_in(&mut self, dir: &std::path::Path) {
-        for at in
-            self.idle.clone().into_iter().filter(|&at| self.agents[at].spec.cwd.starts_with(dir)).collect::<Vec<_>>()
+        for at in self
+            .idle
+            .clone()
+            .into_iter()
+            .filter(|&at| self.agents[at].spec.cwd.starts_with(dir))
+            .collect::<Vec<_>>()
         {
             self.kill(at);
         }
@@ -146,7 +184,14 @@ impl Agents {
     pub(super) fn record_progress(&mut self, at: usize) {
         let run = &self.agents[at].run;
         // This is written often, and steers can be long.
-        let tally = Tally { steers: Vec::new(), ..run.tally.clone() };
-        self.record(Entry::Progress { run: run.id.clone(), tally, at: self.now });
+        let tally = Tally {
+            steers: Vec::new(),
+            ..run.tally.clone()
+        };
+        self.record(Entry::Progress {
+            run: run.id.clone(),
+            tally,
+            at: self.now,
+        });
     }
 }

@@ -36,7 +36,8 @@ pub use event::{Act, Caller, Command, Effect, Event, Report, Task, When};
 pub use history::Entry;
 pub use id::{AgentId, CallId, RunId};
 pub use run::{
-    Actor, Attempt, Cause, Choice, Count, Delivery, Dialog, Ending, Form, Outcome, Run, Status, Tally, Usage,
+    Actor, Attempt, Cause, Choice, Count, Delivery, Dialog, Ending, Form, Outcome, Run, Status,
+    Tally, Usage,
 };
 pub use spec::{Backend, Budget, Model, Scope, Spec, Thinking, Worktree};
 
@@ -118,18 +119,35 @@ impl Agents {
     fn dispatch(&mut self, event: Event) -> Option<()> {
         match event {
             Event::Start { task, caller } => self.start(*task, caller),
-            Event::Send { to, text, when, caller } => self.send(self.at(&to)?, text, when, caller),
+            Event::Send {
+                to,
+                text,
+                when,
+                caller,
+            } => self.send(self.at(&to)?, text, when, caller),
             Event::Stop { agent, caller } => self.stop_for(self.at(&agent)?, caller),
             Event::Interrupt(agent) => self.interrupt(self.at(&agent)?),
             Event::Recall(agent) => self.recall(self.at(&agent)?),
-            Event::Watch { call, agents, until } => self.watch(call, &agents, until),
+            Event::Watch {
+                call,
+                agents,
+                until,
+            } => self.watch(call, &agents, until),
             Event::Aborted(call) => self.abort(call),
             Event::Background(agent) => self.background(&agent),
-            Event::Choose { agent, dialog, choice } => self.choose(self.at(&agent)?, dialog, choice),
+            Event::Choose {
+                agent,
+                dialog,
+                choice,
+            } => self.choose(self.at(&agent)?, dialog, choice),
             Event::Dismiss(agent) => self.dismiss(self.at(&agent)?),
             Event::Report(agent, report) => self.report(self.at(&agent)?, report),
             Event::Tidied { agent, note, again } => self.tidied(self.at(&agent)?, note, again),
-            Event::Measured { agent, changes, last } => self.measured(self.at(&agent)?, changes, last),
+            Event::Measured {
+                agent,
+                changes,
+                last,
+            } => self.measured(self.at(&agent)?, changes, last),
             Event::SetUp { run, outcome } => self.set_up(self.at(&run.agent)?, &run, outcome),
             Event::Retire(dir) => self.retire_in(&dir),
             Event::Collected(delivered) => self.collected(&delivered),
@@ -160,20 +178,39 @@ impl Agents {
     /// The agent with this id or name, or an error that lists the choices.
     pub fn find(&self, wanted: &str) -> Result<&Agent, String> {
         let wanted = wanted.trim();
-        let by_name = || self.agents.iter().find(|agent| agent.name.eq_ignore_ascii_case(wanted));
-        self.get(&AgentId::new(wanted)).or_else(by_name).ok_or_else(|| {
-            let recent: Vec<_> =
-                self.agents.iter().rev().take(30).map(|agent| format!("{} ({})", agent.name, agent.id)).collect();
-            match recent.as_slice() {
-                [] => format!("There is no agent {wanted:?}: this conversation has started none."),
-                _ => format!("There is no agent {wanted:?}. Agents: {}.", recent.join(", ")),
-            }
-        })
+        let by_name = || {
+            self.agents
+                .iter()
+                .find(|agent| agent.name.eq_ignore_ascii_case(wanted))
+        };
+        self.get(&AgentId::new(wanted))
+            .or_else(by_name)
+            .ok_or_else(|| {
+                let recent: Vec<_> = self
+                    .agents
+                    .iter()
+                    .rev()
+                    .take(30)
+                    .map(|agent| format!("{} ({})", agent.name, agent.id))
+                    .collect();
+                match recent.as_slice() {
+                    [] => {
+                        format!("There is no agent {wanted:?}: this conversation has started none.")
+                    }
+                    _ => format!(
+                        "There is no agent {wanted:?}. Agents: {}.",
+                        recent.join(", ")
+                    ),
+                }
+            })
     }
 
     /// Agents with a queued or running run.
     pub fn active(&self) -> impl Iterator<Item = &Agent> {
-        self.running.iter().chain(&self.queue).map(|&at| &self.agents[at])
+        self.running
+            .iter()
+            .chain(&self.queue)
+            .map(|&at| &self.agents[at])
     }
 
     pub fn is_busy(&self) -> bool {
@@ -182,7 +219,9 @@ impl Agents {
 
     /// The agents whose latest run overlapped with the newest run.
     pub fn batch(&self) -> impl Iterator<Item = &Agent> {
-        self.agents.iter().filter(|agent| self.batch > 0 && agent.run.batch == self.batch)
+        self.agents
+            .iter()
+            .filter(|agent| self.batch > 0 && agent.run.batch == self.batch)
     }
 
     pub fn total_cost(&self) -> f64 {
@@ -190,7 +229,9 @@ impl Agents {
     }
 
     fn over_total(&self) -> bool {
-        self.limits.max_total_cost.is_some_and(|max| self.total_cost() >= max)
+        self.limits
+            .max_total_cost
+            .is_some_and(|max| self.total_cost() >= max)
     }
 
     fn at(&self, id: &AgentId) -> Option<usize> {
@@ -213,10 +254,12 @@ impl Agents {
     }
 
     fn command(&mut self, at: usize, command: Command) {
-        self.effects.push(Effect::Command(self.agents[at].id.clone(), command));
+        self.effects
+            .push(Effect::Command(self.agents[at].id.clone(), command));
     }
 
     fn remark(&mut self, at: usize, text: String) {
-        self.effects.push(Effect::Remark(self.agents[at].id.clone(), text));
+        self.effects
+            .push(Effect::Remark(self.agents[at].id.clone(), text));
     }
 }

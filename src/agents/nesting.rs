@@ -5,12 +5,21 @@ use super::*;
 impl Agents {
     /// Runs that count against the limit.
     pub(super) fn slots_taken(&self) -> usize {
-        self.running.iter().filter(|&&at| self.agents[at].run.attempt().is_none_or(|attempt| !attempt.parked)).count()
+        self.running
+            .iter()
+            .filter(|&&at| {
+                self.agents[at]
+                    .run
+                    .attempt()
+                    .is_none_or(|attempt| !attempt.parked)
+            })
+            .count()
     }
 
     /// The agent that started this one, if it is there to hear the result.
     pub(super) fn running_parent(&self, spec: &Spec) -> Option<usize> {
-        self.at(spec.parent.as_ref()?).filter(|&at| self.agents[at].run.attempt().is_some())
+        self.at(spec.parent.as_ref()?)
+            .filter(|&at| self.agents[at].run.attempt().is_some())
     }
 
     pub(super) fn set_parked(&mut self, at: usize, parked: bool) {
@@ -22,8 +31,14 @@ impl Agents {
     /// Gives free slots to agents whose own have all ended, ahead of the queue.
     pub(super) fn unpark(&mut self) {
         for at in self.running.clone() {
-            let parked = self.agents[at].run.attempt().is_some_and(|attempt| attempt.parked);
-            let waiting = self.waits.iter().any(|wait| wait.owner == Some(at) && !self.is_over(wait));
+            let parked = self.agents[at]
+                .run
+                .attempt()
+                .is_some_and(|attempt| attempt.parked);
+            let waiting = self
+                .waits
+                .iter()
+                .any(|wait| wait.owner == Some(at) && !self.is_over(wait));
             if parked && !waiting && self.slots_taken() < self.limits.max_concurrent {
                 self.set_parked(at, false);
             }
@@ -32,8 +47,15 @@ impl Agents {
 
     pub(super) fn stop_offspring(&mut self, at: usize) {
         let id = self.agents[at].id.clone();
-        let begun_by_it = |agent: &&Agent| agent.run.by == Actor::Agent && agent.spec.parent.as_ref() == Some(&id);
-        for child in self.active().filter(begun_by_it).filter_map(|agent| self.at(&agent.id)).collect::<Vec<_>>() {
+        let begun_by_it = |agent: &&Agent| {
+            agent.run.by == Actor::Agent && agent.spec.parent.as_ref() == Some(&id)
+        };
+        for child in self
+            .active()
+            .filter(begun_by_it)
+            .filter_map(|agent| self.at(&agent.id))
+            .collect::<Vec<_>>()
+        {
             self.stop(child, Cause::Call);
         }
     }

@@ -3,7 +3,8 @@
 use super::calls::user_note;
 use super::*;
 
-const REMINDER: &str = "You have not submitted your answer. Call the submit_result tool with it now.";
+const REMINDER: &str =
+    "You have not submitted your answer. Call the submit_result tool with it now.";
 
 impl Agents {
     pub(super) fn report(&mut self, at: usize, report: Report) {
@@ -12,7 +13,12 @@ impl Agents {
             self.agents[at].has_process = false;
             self.idle.retain(|&idle| idle != at);
         }
-        let Run { status: Status::Running(attempt), tally, .. } = &mut self.agents[at].run else {
+        let Run {
+            status: Status::Running(attempt),
+            tally,
+            ..
+        } = &mut self.agents[at].run
+        else {
             return self.report_while_idle(at, report);
         };
         attempt.heard_at = now;
@@ -24,14 +30,23 @@ impl Agents {
                     self.record_progress(at);
                 }
             }
-            Report::Text { text, replace: true } => tally.text = text,
-            Report::Text { text, replace: false } => tally.text.push_str(&text),
+            Report::Text {
+                text,
+                replace: true,
+            } => tally.text = text,
+            Report::Text {
+                text,
+                replace: false,
+            } => tally.text.push_str(&text),
             Report::ToolUsed => {
                 tally.tool_uses += 1;
                 self.record_progress(at);
             }
             Report::Touched(path) => drop(tally.touched.insert(path)),
-            Report::Spent { usage, context_tokens } => {
+            Report::Spent {
+                usage,
+                context_tokens,
+            } => {
                 tally.usage += usage;
                 tally.context_tokens = context_tokens.unwrap_or(tally.context_tokens);
                 self.record_progress(at);
@@ -41,17 +56,32 @@ impl Agents {
             Report::Submitted(Err(problem)) => {
                 if std::mem::replace(&mut attempt.repaired, true) {
                     self.kill(at);
-                    self.fail(at, format!("The answer does not match output_schema: {problem}"));
+                    self.fail(
+                        at,
+                        format!("The answer does not match output_schema: {problem}"),
+                    );
                 }
             }
             Report::Pending(pending) => attempt.pending = pending,
             Report::Recalled(texts) => {
-                tally.notes.retain(|note| !texts.iter().any(|text| *note == user_note(text.trim_start())));
-                tally.steers.retain(|steer| !texts.iter().any(|text| text.trim_start() == steer.trim_start()));
-                self.effects.push(Effect::Recalled(self.agents[at].id.clone(), texts));
+                tally.notes.retain(|note| {
+                    !texts
+                        .iter()
+                        .any(|text| *note == user_note(text.trim_start()))
+                });
+                tally.steers.retain(|steer| {
+                    !texts
+                        .iter()
+                        .any(|text| text.trim_start() == steer.trim_start())
+                });
+                self.effects
+                    .push(Effect::Recalled(self.agents[at].id.clone(), texts));
             }
             Report::Asked(dialog) => {
-                attempt.spent += attempt.ticking_since.take().map_or(0, |since| now.saturating_sub(since));
+                attempt.spent += attempt
+                    .ticking_since
+                    .take()
+                    .map_or(0, |since| now.saturating_sub(since));
                 attempt.dialogs.push(dialog);
             }
             Report::Withdrawn(dialog) => self.withdraw(at, &dialog),
@@ -62,19 +92,36 @@ impl Agents {
             }
             Report::Settled(result) => self.settled(at, result),
             Report::Exited { error, ready: true } => self.fail(at, error),
-            Report::Exited { error, ready: false } => self.end(at, Outcome::Failed { error }),
+            Report::Exited {
+                error,
+                ready: false,
+            } => self.end(at, Outcome::Failed { error }),
         }
     }
 
     /// An idle process can still act, through its own extensions. It must not be left waiting, or go on spending.
     fn report_while_idle(&mut self, at: usize, report: Report) {
         match report {
-            Report::Asked(dialog) => self.command(at, Command::Choose { dialog: dialog.id, choice: Choice::Declined }),
+            Report::Asked(dialog) => self.command(
+                at,
+                Command::Choose {
+                    dialog: dialog.id,
+                    choice: Choice::Declined,
+                },
+            ),
             Report::Turn | Report::Unprompted => self.kill(at),
             Report::Spent { usage, .. } if usage != Usage::default() => {
-                if let Some(run) = self.agents[at].runs_mut().filter(|run| !run.is_active()).last() {
+                if let Some(run) = self.agents[at]
+                    .runs_mut()
+                    .filter(|run| !run.is_active())
+                    .last()
+                {
                     run.tally.usage += usage;
-                    let entry = Entry::Progress { run: run.id.clone(), tally: run.tally.clone(), at: self.now };
+                    let entry = Entry::Progress {
+                        run: run.id.clone(),
+                        tally: run.tally.clone(),
+                        at: self.now,
+                    };
                     self.record(entry);
                 }
                 self.kill(at);
@@ -85,10 +132,23 @@ impl Agents {
 
     fn turn(&mut self, at: usize) {
         let over_total = self.over_total();
-        let Agent { spec, run: Run { status: Status::Running(attempt), tally, .. }, .. } = &mut self.agents[at] else {
+        let Agent {
+            spec,
+            run:
+                Run {
+                    status: Status::Running(attempt),
+                    tally,
+                    ..
+                },
+            ..
+        } = &mut self.agents[at]
+        else {
             return;
         };
-        match attempt.meter.turn(&spec.budget, tally.usage.cost, over_total) {
+        match attempt
+            .meter
+            .turn(&spec.budget, tally.usage.cost, over_total)
+        {
             Ok(verdict) => {
                 tally.budget_exhausted |= verdict.refusal.is_some();
                 self.command(at, Command::Verdict(verdict));
@@ -101,7 +161,17 @@ impl Agents {
     }
 
     fn settled(&mut self, at: usize, result: Result<(), String>) {
-        let Agent { spec, run: Run { status: Status::Running(attempt), tally, .. }, .. } = &mut self.agents[at] else {
+        let Agent {
+            spec,
+            run:
+                Run {
+                    status: Status::Running(attempt),
+                    tally,
+                    ..
+                },
+            ..
+        } = &mut self.agents[at]
+        else {
             return;
         };
         match result {
@@ -111,19 +181,27 @@ impl Agents {
             Ok(()) if !std::mem::replace(&mut attempt.reminded, true) => {
                 self.command(at, Command::Prompt(REMINDER.into()))
             }
-            Ok(()) => self.fail(at, "The agent ended without submitting an answer that matches output_schema.".into()),
+            Ok(()) => self.fail(
+                at,
+                "The agent ended without submitting an answer that matches output_schema.".into(),
+            ),
         }
     }
 
     pub(super) fn withdraw(&mut self, at: usize, dialog: &str) {
         if let Some(dialog) = self.close_dialog(at, dialog) {
-            self.remark(at, format!("The request expired unanswered: {}", dialog.title));
+            self.remark(
+                at,
+                format!("The request expired unanswered: {}", dialog.title),
+            );
         }
     }
 
     pub(super) fn close_dialog(&mut self, at: usize, id: &str) -> Option<Dialog> {
         let attempt = self.agents[at].run.attempt_mut()?;
-        let dialog = attempt.dialogs.remove(attempt.dialogs.iter().position(|dialog| dialog.id == id)?);
+        let dialog = attempt
+            .dialogs
+            .remove(attempt.dialogs.iter().position(|dialog| dialog.id == id)?);
         attempt.heard_at = self.now;
         if attempt.dialogs.is_empty() {
             attempt.ticking_since = Some(self.now);

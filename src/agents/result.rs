@@ -56,13 +56,25 @@ pub struct Page {
 
 /// The text that a result pages through: the answer to the schema where there is one.
 fn body(run: &Run) -> String {
-    run.tally.value.as_ref().map_or_else(|| run.tally.text.clone(), Value::to_string)
+    run.tally
+        .value
+        .as_ref()
+        .map_or_else(|| run.tally.text.clone(), Value::to_string)
 }
 
 /// Divides the batch's cap so that short results stay whole and long ones share what is left.
 pub fn pages(runs: &[&Run], offset: usize, cap: usize) -> Vec<Page> {
-    let mut wanted: Vec<_> =
-        runs.iter().map(|run| body(run).chars().count().saturating_sub(offset).min(RESULT_CAP)).enumerate().collect();
+    let mut wanted: Vec<_> = runs
+        .iter()
+        .map(|run| {
+            body(run)
+                .chars()
+                .count()
+                .saturating_sub(offset)
+                .min(RESULT_CAP)
+        })
+        .enumerate()
+        .collect();
     wanted.sort_by_key(|&(_, length)| length);
     let mut pages = vec![Page { offset, length: 0 }; runs.len()];
     let mut left = cap;
@@ -74,20 +86,45 @@ pub fn pages(runs: &[&Run], offset: usize, cap: usize) -> Vec<Page> {
 }
 
 /// The first of these results that fit into `cap` characters, with their frames and notes counted. At least one is given.
-pub fn within(cap: usize, runs: &[(&Agent, &Run)], offset: usize, sessions: &Path, now: Millis) -> Vec<AgentResult> {
-    let result = |&(agent, run): &(&Agent, &Run), page| AgentResult::new(agent, run, page, sessions, now);
+pub fn within(
+    cap: usize,
+    runs: &[(&Agent, &Run)],
+    offset: usize,
+    sessions: &Path,
+    now: Millis,
+) -> Vec<AgentResult> {
+    let result =
+        |&(agent, run): &(&Agent, &Run), page| AgentResult::new(agent, run, page, sessions, now);
     let (mut frames, mut wanted, mut shown) = (0, 0usize, 0);
     for run in runs {
-        let frame = result(run, Page { offset, length: 0 }).framed().chars().count() + FRAME_GROWTH;
-        wanted = wanted.saturating_add(frame + body(run.1).chars().count().saturating_sub(offset).min(SHORTEST_PAGE));
+        let frame = result(run, Page { offset, length: 0 })
+            .framed()
+            .chars()
+            .count()
+            + FRAME_GROWTH;
+        wanted = wanted.saturating_add(
+            frame
+                + body(run.1)
+                    .chars()
+                    .count()
+                    .saturating_sub(offset)
+                    .min(SHORTEST_PAGE),
+        );
         if shown > 0 && wanted > cap {
             break;
         }
         (frames, shown) = (frames + frame, shown + 1);
     }
     let runs = &runs[..shown];
-    let pages = pages(&runs.iter().map(|(_, run)| *run).collect::<Vec<_>>(), offset, cap.saturating_sub(frames));
-    runs.iter().zip(pages).map(|(run, page)| result(run, page)).collect()
+    let pages = pages(
+        &runs.iter().map(|(_, run)| *run).collect::<Vec<_>>(),
+        offset,
+        cap.saturating_sub(frames),
+    );
+    runs.iter()
+        .zip(pages)
+        .map(|(run, page)| result(run, page))
+        .collect()
 }
 
 impl AgentResult {
@@ -95,14 +132,30 @@ impl AgentResult {
         let body = body(run);
         let end = page.offset.saturating_add(page.length);
         let worktree = agent.spec.worktree.as_ref();
-        let mut notes =
-            worktree.filter(|_| run.id.number == 1).map(|worktree| worktree.all_notes()).unwrap_or_default();
-        notes.extend(agent.spec.notes.iter().filter(|_| run.id.number == 1).cloned());
+        let mut notes = worktree
+            .filter(|_| run.id.number == 1)
+            .map(|worktree| worktree.all_notes())
+            .unwrap_or_default();
+        notes.extend(
+            agent
+                .spec
+                .notes
+                .iter()
+                .filter(|_| run.id.number == 1)
+                .cloned(),
+        );
         if agent.spec.tools.as_ref().is_some_and(Vec::is_empty) {
-            notes.push("It has no tools, because `tools` was []. Leave `tools` out for the usual ones.".into());
+            notes.push(
+                "It has no tools, because `tools` was []. Leave `tools` out for the usual ones."
+                    .into(),
+            );
         }
         notes.extend(run.tally.notes.iter().cloned());
-        notes.extend(agent.overlap().map(|overlap| format!("Overlap: {overlap}.")));
+        notes.extend(
+            agent
+                .overlap()
+                .map(|overlap| format!("Overlap: {overlap}.")),
+        );
         let mut error = None;
         match run.outcome() {
             Some(Outcome::Failed { error: cause }) => error = Some(figures::excerpt(cause, 4_000)),
@@ -129,10 +182,15 @@ impl AgentResult {
             cost: run.tally.usage.cost,
             attempts: run.tally.attempts,
             budget_exhausted: run.tally.budget_exhausted,
-            session_file: agent.runs().any(|run| run.tally.attempts > 0).then(|| sessions.join(agent.session_name())),
+            session_file: agent
+                .runs()
+                .any(|run| run.tally.attempts > 0)
+                .then(|| sessions.join(agent.session_name())),
             worktree_path: worktree.map(|worktree| worktree.path.clone()),
             branch: worktree.map(|worktree| worktree.branch.clone()),
-            changes: worktree.and(agent.changes.clone()).filter(|_| run.count == Count::Current),
+            changes: worktree
+                .and(agent.changes.clone())
+                .filter(|_| run.count == Count::Current),
             next_offset: body.chars().nth(end).map(|_| end),
         }
     }
@@ -156,8 +214,16 @@ impl AgentResult {
     pub fn framed(&self) -> String {
         let mut inside = format!("{}\n", self.summary());
         if let (Some(path), Some(branch)) = (&self.worktree_path, &self.branch) {
-            let changes = self.changes.as_ref().map(|changes| format!(": {changes}")).unwrap_or_default();
-            let _ = writeln!(inside, "Worktree: {} (branch {branch}){changes}", path.display());
+            let changes = self
+                .changes
+                .as_ref()
+                .map(|changes| format!(": {changes}"))
+                .unwrap_or_default();
+            let _ = writeln!(
+                inside,
+                "Worktree: {} (branch {branch}){changes}",
+                path.display()
+            );
         }
         if self.needs_you {
             inside += "It is waiting for the user to answer a request.\n";
@@ -171,7 +237,11 @@ impl AgentResult {
             inside += &(line + "\n");
         }
         if !self.result.is_empty() {
-            let label = if self.status == "done" { "" } else { "Its last words, which are not a finished answer:\n" };
+            let label = if self.status == "done" {
+                ""
+            } else {
+                "Its last words, which are not a finished answer:\n"
+            };
             let _ = writeln!(inside, "\n{label}{}", self.result);
         }
         if let Some(offset) = self.next_offset {
@@ -182,7 +252,12 @@ impl AgentResult {
             );
         }
         let name = self.name.replace(['"', '<', '>'], "'");
-        format!("<{TAG} id=\"{}\" name=\"{name}\" status=\"{}\">\n{}</{TAG}>", self.id, self.status, defuse(&inside))
+        format!(
+            "<{TAG} id=\"{}\" name=\"{name}\" status=\"{}\">\n{}</{TAG}>",
+            self.id,
+            self.status,
+            defuse(&inside)
+        )
     }
 
     /// What a call that did `act` tells the model.
@@ -206,9 +281,15 @@ impl AgentResult {
         if !self.is_active() {
             return format!("{said}\n{}", self.framed());
         }
-        let mut lines = vec![format!("{said} Its result will arrive as a message; do not poll for it.")];
+        let mut lines = vec![format!(
+            "{said} Its result will arrive as a message; do not poll for it."
+        )];
         if act == Act::Started {
-            lines.extend(self.worktree_path.iter().map(|path| format!("Worktree: {}", path.display())));
+            lines.extend(
+                self.worktree_path
+                    .iter()
+                    .map(|path| format!("Worktree: {}", path.display())),
+            );
             lines.extend(self.notes.iter().map(|note| format!("Note: {note}")));
         }
         lines.join("\n")
@@ -219,7 +300,9 @@ fn stop_note(cause: Cause) -> &'static str {
     match cause {
         Cause::User => "The user stopped this agent. Do not restart it unless they ask.",
         Cause::Model => "It was stopped with TaskStop.",
-        Cause::Call => "It was stopped because the call that waited for it ended. SendMessage resumes it.",
+        Cause::Call => {
+            "It was stopped because the call that waited for it ended. SendMessage resumes it."
+        }
         Cause::Closed => "It was stopped when the conversation was closed. SendMessage resumes it.",
         Cause::Crash => "It was cut off by a crash. SendMessage resumes it.",
     }
@@ -231,7 +314,14 @@ fn defuse(text: &str) -> String {
     let mut safe = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
         let name = piece.trim_start_matches(|c: char| c == '/' || c.is_whitespace());
-        safe += if name.get(..TAG.len()).is_some_and(|name| name.eq_ignore_ascii_case(TAG)) { "&lt;" } else { "<" };
+        safe += if name
+            .get(..TAG.len())
+            .is_some_and(|name| name.eq_ignore_ascii_case(TAG))
+        {
+            "&lt;"
+        } else {
+            "<"
+        };
         safe += piece;
     }
     safe

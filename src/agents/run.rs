@@ -79,7 +79,9 @@ impl Run {
     /// Time since it left the queue.
     pub fn duration(&self, now: Millis) -> Millis {
         let end = self.ending().map_or(now, |ending| ending.at);
-        self.tally.started_at.map_or(0, |start| end.saturating_sub(start))
+        self.tally
+            .started_at
+            .map_or(0, |start| end.saturating_sub(start))
     }
 
     /// The status as tools and the screen spell it.

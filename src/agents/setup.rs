@@ -37,12 +37,18 @@ impl Agents {
         let prompt = match last_error {
             None => agent.unread_prompts(),
             Some(error) => {
-                let task = format!("{}\n\nAn earlier attempt at this task failed with: {error}", agent.run.prompt);
+                let task = format!(
+                    "{}\n\nAn earlier attempt at this task failed with: {error}",
+                    agent.run.prompt
+                );
                 [&[task], &agent.run.tally.steers[..]].concat().join("\n\n")
             }
         };
-        agent.run.status =
-            Status::Running(Attempt { heard_at: self.now, ticking_since: Some(self.now), ..Attempt::default() });
+        agent.run.status = Status::Running(Attempt {
+            heard_at: self.now,
+            ticking_since: Some(self.now),
+            ..Attempt::default()
+        });
         agent.run.tally.attempts += 1;
         if !std::mem::replace(&mut agent.has_process, true) {
             self.effects.push(Effect::Spawn(agent.id.clone()));

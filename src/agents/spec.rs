@@ -141,7 +141,10 @@ pub struct Worktree {
 impl Worktree {
     /// What both the agent and its first result say about the worktree.
     pub fn all_notes(&self) -> Vec<String> {
-        let lacks = self.lacks.as_ref().map(|lacks| format!("Its base is {lacks} of the user's checkout."));
+        let lacks = self
+            .lacks
+            .as_ref()
+            .map(|lacks| format!("Its base is {lacks} of the user's checkout."));
         self.notes.iter().cloned().chain(lacks).collect()
     }
 }

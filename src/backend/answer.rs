@@ -20,13 +20,21 @@ impl Schema {
     /// The answer, or what is wrong with it. Models often hand in JSON as a string.
     pub fn check(&self, answer: Value) -> Result<Value, String> {
         let describe = |error: jsonschema::ValidationError| {
-            format!("value{}: {}", error.instance_path(), excerpt(&error.to_string(), 300))
+            format!(
+                "value{}: {}",
+                error.instance_path(),
+                excerpt(&error.to_string(), 300)
+            )
         };
         let problems: Vec<String> = self.0.iter_errors(&answer).take(10).map(describe).collect();
         if problems.is_empty() {
             return Ok(answer);
         }
-        let parsed = answer.as_str().and_then(|text| serde_json::from_str(text).ok());
-        parsed.filter(|parsed| self.0.is_valid(parsed)).ok_or_else(|| problems.join("; "))
+        let parsed = answer
+            .as_str()
+            .and_then(|text| serde_json::from_str(text).ok());
+        parsed
+            .filter(|parsed| self.0.is_valid(parsed))
+            .ok_or_else(|| problems.join("; "))
     }
 }

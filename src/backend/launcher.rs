@@ -55,8 +55,15 @@ impl Launcher<'_> {
 
     /// The tools that no agent gets, on any backend.
     pub(super) fn excluded_tools(&self) -> Vec<String> {
-        let lists = self.config.exclude_tools.iter().chain(&self.host.excluded_tools);
-        lists.flat_map(|list| list.split(',')).map(|name| name.trim().to_owned()).collect()
+        let lists = self
+            .config
+            .exclude_tools
+            .iter()
+            .chain(&self.host.excluded_tools);
+        lists
+            .flat_map(|list| list.split(','))
+            .map(|name| name.trim().to_owned())
+            .collect()
     }
 
     /// Nothing about the task is in the arguments or the environment.
@@ -66,24 +73,47 @@ impl Launcher<'_> {
                 self.pi_command(&agent.id, &agent.spec, &self.session_file(agent)),
                 Box::new(Pi::new(self.pi_setup(agent))),
             ),
-            Backend::Claude => (claude::launch::command(self, agent), Box::new(claude::launch::driver(self, agent))),
+            Backend::Claude => (
+                claude::launch::command(self, agent),
+                Box::new(claude::launch::driver(self, agent)),
+            ),
         }
     }
 
     /// Sets the directory, and the variables that tell programs that they run in an agent.
     pub(super) fn place(&self, command: &mut Command, id: &AgentId, spec: &Spec) {
-        let depth = std::env::var("PI_SUBAGENT_DEPTH").ok().and_then(|depth| depth.parse::<u32>().ok()).unwrap_or(0);
+        let depth = std::env::var("PI_SUBAGENT_DEPTH")
+            .ok()
+            .and_then(|depth| depth.parse::<u32>().ok())
+            .unwrap_or(0);
         process::apply_environment(command, self.environment);
         command.current_dir(&spec.cwd).env("PWD", &spec.cwd);
-        command.env("PI_SUBAGENT_CHILD", "1").env("PI_SUBAGENT_RUN_ID", id.as_str());
-        command.env("PI_SUBAGENT_DEPTH", depth.saturating_add(spec.ancestors + 1).to_string());
+        command
+            .env("PI_SUBAGENT_CHILD", "1")
+            .env("PI_SUBAGENT_RUN_ID", id.as_str());
+        command.env(
+            "PI_SUBAGENT_DEPTH",
+            depth.saturating_add(spec.ancestors + 1).to_string(),
+        );
         // If the worktree is removed under the agent, git must not find a checkout above the folder.
-        if let Some(above) = spec.worktree.as_ref().and_then(|worktree| worktree.path.parent()) {
+        if let Some(above) = spec
+            .worktree
+            .as_ref()
+            .and_then(|worktree| worktree.path.parent())
+        {
             let inherited = std::env::var_os(CEILINGS).unwrap_or_default();
-            let ceilings = [above.to_owned()].into_iter().chain(std::env::split_paths(&inherited));
-            command.envs(std::env::join_paths(ceilings).ok().map(|ceilings| (CEILINGS, ceilings)));
+            let ceilings = [above.to_owned()]
+                .into_iter()
+                .chain(std::env::split_paths(&inherited));
+            command.envs(
+                std::env::join_paths(ceilings)
+                    .ok()
+                    .map(|ceilings| (CEILINGS, ceilings)),
+            );
         }
-        command.env_remove("HERDR_PANE_ID").env_remove("OSC7577_TOKEN");
+        command
+            .env_remove("HERDR_PANE_ID")
+            .env_remove("OSC7577_TOKEN");
     }
 
     /// What the system prompt gains, by name.
@@ -93,8 +123,10 @@ impl Launcher<'_> {
         } else {
             ROLE.into()
         };
-        let answering =
-            spec.output_schema.as_ref().map(|_| format!("Finish by calling {} with your answer.", answer::TOOL));
+        let answering = spec
+            .output_schema
+            .as_ref()
+            .map(|_| format!("Finish by calling {} with your answer.", answer::TOOL));
         [
             ("subagent", role),
             ("workspace", self.workspace(spec)),
@@ -117,7 +149,9 @@ impl Launcher<'_> {
             .config
             .worktree_dir
             .as_ref()
-            .map_or("a worktrees/ folder beside that repository".into(), |dir| dir.display().to_string());
+            .map_or("a worktrees/ folder beside that repository".into(), |dir| {
+                dir.display().to_string()
+            });
         let others = format!(
             "If the task needs changes in a repository other than the one that you start in, never edit its main checkout. \
              Reuse or create a git worktree from its remote default branch, in {folder}, named after the branch with dashes for slashes."

@@ -69,7 +69,11 @@ impl Process {
                 sink.send(Output::Exited { error, ready }).await;
             }
         };
-        Self { input, stage, reaper: tokio::spawn(life.in_current_span()) }
+        Self {
+            input,
+            stage,
+            reaper: tokio::spawn(life.in_current_span()),
+        }
     }
 
     pub fn write(&self, record: &Value) {
@@ -119,14 +123,23 @@ async fn supervise<T: Clone>(
         .with_context(|| format!("cannot start {}", program.display()))?;
     let pid = child.id().context("no process id")?;
     tracing::info!(pid, "its process starts");
-    tokio::spawn(protocol::write_lines(lines, child.stdin.take().context("no stdin")?));
+    tokio::spawn(protocol::write_lines(
+        lines,
+        child.stdin.take().context("no stdin")?,
+    ));
     let stderr = tokio::spawn(tail(child.stderr.take().context("no stderr")?));
     let mut records = Reader::new(child.stdout.take().context("no stdout")?);
 
     let mut starting = state.clone();
     let late = async {
         let _ = starting.wait_for(|&stage| stage != Stage::Ahead).await;
-        if timeout(time_to_start, starting.wait_for(|&stage| stage == Stage::Ready)).await.is_ok() {
+        if timeout(
+            time_to_start,
+            starting.wait_for(|&stage| stage == Stage::Ready),
+        )
+        .await
+        .is_ok()
+        {
             std::future::pending().await
         }
     };
@@ -161,26 +174,47 @@ async fn supervise<T: Clone>(
         status = reap(&mut child, complaint.is_some()) => status,
         status = drain => status,
     };
-    tracing::info!(pid, status, unfit = complaint.is_some(), "its process has ended");
+    tracing::info!(
+        pid,
+        status,
+        unfit = complaint.is_some(),
+        "its process has ended"
+    );
     // What has dropped the marker from its environment may still be in the group.
     os::signal_group(pid, Signal::SIGKILL);
     spawn_blocking(move || os::kill_marked(&marker)).await?;
-    let stderr = timeout(TIME_TO_EXIT, stderr).await.ok().and_then(Result::ok).unwrap_or_default();
-    let complaint = complaint.unwrap_or_else(|| format!("The agent's process ended unexpectedly ({status})."));
-    Ok(if stderr.is_empty() { complaint } else { format!("{complaint} The end of its stderr:\n{stderr}") })
+    let stderr = timeout(TIME_TO_EXIT, stderr)
+        .await
+        .ok()
+        .and_then(Result::ok)
+        .unwrap_or_default();
+    let complaint =
+        complaint.unwrap_or_else(|| format!("The agent's process ended unexpectedly ({status})."));
+    Ok(if stderr.is_empty() {
+        complaint
+    } else {
+        format!("{complaint} The end of its stderr:\n{stderr}")
+    })
 }
 
 async fn reap(child: &mut Child, hurry: bool) -> String {
-    for (signal, grace) in
-        [(Signal::SIGTERM, if hurry { Duration::ZERO } else { TIME_TO_EXIT }), (Signal::SIGKILL, TIME_TO_EXIT)]
-    {
+    for (signal, grace) in [
+        (
+            Signal::SIGTERM,
+            if hurry { Duration::ZERO } else { TIME_TO_EXIT },
+        ),
+        (Signal::SIGKILL, TIME_TO_EXIT),
+    ] {
         if timeout(grace, child.wait()).await.is_err()
             && let Some(pid) = child.id()
         {
             os::signal_group(pid, signal);
         }
     }
-    child.wait().await.map_or_else(|error| error.to_string(), |status| status.to_string())
+    child
+        .wait()
+        .await
+        .map_or_else(|error| error.to_string(), |status| status.to_string())
 }
 
 async fn tail(mut stderr: ChildStderr) -> String {
@@ -190,5 +224,7 @@ async fn tail(mut stderr: ChildStderr) -> String {
         kept.extend(&buffer[..read]);
         kept.drain(..kept.len().saturating_sub(STDERR_KEPT));
     }
-    String::from_utf8_lossy(kept.make_contiguous()).trim().to_owned()
+    String::from_utf8_lossy(kept.make_contiguous())
+        .trim()
+        .to_owned()
 }

@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 
 use crate::agents::{Backend, Millis, Scope, Thinking};
 
-static TOOLS: LazyLock<Value> =
-    LazyLock::new(|| serde_json::from_str(include_str!("../../assets/extension/tools.json")).unwrap_or_default());
+static TOOLS: LazyLock<Value> = LazyLock::new(|| {
+    serde_json::from_str(include_str!("../../assets/extension/tools.json")).unwrap_or_default()
+});
 
 #[derive(Debug, PartialEq, Deserialize)]
 pub enum Call {
@@ -109,7 +110,10 @@ impl Call {
             args.retain(|key, value| is_given(key, value));
             if let Some(unknown) = args.keys().find(|key| !known.contains_key(*key)) {
                 let names: Vec<&str> = known.keys().map(String::as_str).collect();
-                return Err(format!("{tool} has no parameter {unknown:?}. It has: {}.", names.join(", ")));
+                return Err(format!(
+                    "{tool} has no parameter {unknown:?}. It has: {}.",
+                    names.join(", ")
+                ));
             }
         }
         serde_path_to_error::deserialize(json!({ tool: args }))
@@ -141,12 +145,26 @@ mod tests {
         let fields = || schema["properties"].as_object().into_iter().flatten();
         match schema["type"].as_str().unwrap() {
             _ if schema["enum"].is_array() => schema["enum"][0].clone(),
-            "string" if schema["description"].as_str().is_some_and(|text| text.contains("fork")) => json!("fork"),
-            "string" if schema["description"].as_str().is_some_and(|text| text.contains("claude")) => json!("claude"),
+            "string"
+                if schema["description"]
+                    .as_str()
+                    .is_some_and(|text| text.contains("fork")) =>
+            {
+                json!("fork")
+            }
+            "string"
+                if schema["description"]
+                    .as_str()
+                    .is_some_and(|text| text.contains("claude")) =>
+            {
+                json!("claude")
+            }
             "string" => json!("low"),
             "boolean" => json!(false),
             "array" => json!([example(&schema["items"])]),
-            "object" => fields().map(|(key, field)| (key.clone(), example(field))).collect(),
+            "object" => fields()
+                .map(|(key, field)| (key.clone(), example(field)))
+                .collect(),
             _ => json!(1),
         }
     }
@@ -160,21 +178,32 @@ mod tests {
 
     #[test]
     fn blank_values_mean_not_given_but_an_empty_tool_list_means_none() {
-        let args =
-            json!({ "description": "d", "prompt": "p", "name": " ", "model": "inherit", "cwd": null, "tools": [] });
-        let expected =
-            Start { description: "d".into(), prompt: "p".into(), tools: Some(Vec::new()), ..Start::default() };
-        assert_eq!(Call::parse("Agent", args), Ok(Call::Agent(Box::new(expected))));
+        let args = json!({ "description": "d", "prompt": "p", "name": " ", "model": "inherit", "cwd": null, "tools": [] });
+        let expected = Start {
+            description: "d".into(),
+            prompt: "p".into(),
+            tools: Some(Vec::new()),
+            ..Start::default()
+        };
+        assert_eq!(
+            Call::parse("Agent", args),
+            Ok(Call::Agent(Box::new(expected)))
+        );
     }
 
     #[test]
     fn errors_name_the_parameter() {
         let error = |args| Call::parse("Agent", args).unwrap_err();
-        assert!(error(json!({ "description": "d", "prompt": "" })).contains("missing field `prompt`"));
+        assert!(
+            error(json!({ "description": "d", "prompt": "" })).contains("missing field `prompt`")
+        );
         assert!(
             error(json!({ "description": "d", "prompt": "p", "thinking": "hard" }))
                 .contains("Agent.thinking: unknown variant")
         );
-        assert!(error(json!({ "task": "p" })).contains("no parameter \"task\". It has: description, prompt"));
+        assert!(
+            error(json!({ "task": "p" }))
+                .contains("no parameter \"task\". It has: description, prompt")
+        );
     }
 }

@@ -18,23 +18,36 @@ pub struct Inventory {
 
 impl Catalog {
     /// The warnings about an agent's file, and about the tools and the model that it names and Pi lacks.
-    pub fn warnings(&self, agent: &Saved, Inventory { tools, available }: &Inventory) -> Vec<String> {
+    pub fn warnings(
+        &self,
+        agent: &Saved,
+        Inventory { tools, available }: &Inventory,
+    ) -> Vec<String> {
         let mut warnings = agent.warnings.clone();
         if agent.backend != Backend::Pi {
             return warnings;
         }
-        let named = agent.tools.iter().flatten().map(|tool| tool.trim_start_matches('!'));
-        let exact = named.filter(|tool| !tool.contains(['*', '?', '(']) && !tool.starts_with("mcp__"));
-        let missing =
-            exact.filter(|tool| !tools.is_empty() && !tools.iter().any(|name| name.eq_ignore_ascii_case(tool)));
-        warnings
-            .extend(missing.map(|tool| format!("Pi has no tool {tool}")).filter(|new| !agent.warnings.contains(new)));
+        let named = agent
+            .tools
+            .iter()
+            .flatten()
+            .map(|tool| tool.trim_start_matches('!'));
+        let exact =
+            named.filter(|tool| !tool.contains(['*', '?', '(']) && !tool.starts_with("mcp__"));
+        let missing = exact.filter(|tool| {
+            !tools.is_empty() && !tools.iter().any(|name| name.eq_ignore_ascii_case(tool))
+        });
+        warnings.extend(
+            missing
+                .map(|tool| format!("Pi has no tool {tool}"))
+                .filter(|new| !agent.warnings.contains(new)),
+        );
         if !available.models.is_empty() {
             let prefix = format!("{}: ", agent.path.display());
-            warnings.extend(
-                self.model_of(agent, available)
-                    .map_or_else(|error| Some(error.replacen(&prefix, "", 1)), |choice| choice.note),
-            );
+            warnings.extend(self.model_of(agent, available).map_or_else(
+                |error| Some(error.replacen(&prefix, "", 1)),
+                |choice| choice.note,
+            ));
         }
         warnings
     }
@@ -64,30 +77,66 @@ impl Catalog {
     pub fn to_text(&self, inventory: &Inventory) -> String {
         let mut lines = Vec::new();
         for agent in &self.agents {
-            let model =
-                agent.model.clone().or_else(|| agent.profile.as_ref().map(|profile| format!("profile {profile}")));
-            let tools =
-                agent.tools.as_ref().map(|tools| if tools.is_empty() { "no tools".into() } else { tools.join(", ") });
+            let model = agent.model.clone().or_else(|| {
+                agent
+                    .profile
+                    .as_ref()
+                    .map(|profile| format!("profile {profile}"))
+            });
+            let tools = agent.tools.as_ref().map(|tools| {
+                if tools.is_empty() {
+                    "no tools".into()
+                } else {
+                    tools.join(", ")
+                }
+            });
             let facts = [
-                Some(if agent.from_project { "project" } else { "user" }.into()),
+                Some(
+                    if agent.from_project {
+                        "project"
+                    } else {
+                        "user"
+                    }
+                    .into(),
+                ),
                 (agent.backend == Backend::Claude).then(|| "claude".into()),
                 model.or(Some("the session's model".into())),
-                agent.thinking.and_then(|level| json!(level).as_str().map(String::from)),
+                agent
+                    .thinking
+                    .and_then(|level| json!(level).as_str().map(String::from)),
                 tools,
             ];
-            lines.push(format!("{} · {}", agent.name, facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")));
+            lines.push(format!(
+                "{} · {}",
+                agent.name,
+                facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
+            ));
             lines.extend([
                 format!("  {}", excerpt(&one_line(&agent.description), 160)),
                 format!("  {}", agent.path.display()),
             ]);
-            lines.extend(self.warnings(agent, inventory).iter().map(|warning| format!("  warning: {warning}")));
+            lines.extend(
+                self.warnings(agent, inventory)
+                    .iter()
+                    .map(|warning| format!("  warning: {warning}")),
+            );
         }
         if lines.is_empty() {
-            lines.push(format!("There are no saved agents. `{} agents init` adds four to start from.", crate::NAME));
+            lines.push(format!(
+                "There are no saved agents. `{} agents init` adds four to start from.",
+                crate::NAME
+            ));
         }
-        lines.extend(self.errors().iter().map(|problem| format!("error: {problem}")));
+        lines.extend(
+            self.errors()
+                .iter()
+                .map(|problem| format!("error: {problem}")),
+        );
         lines.extend(self.unusable.iter().map(|(name, reason)| {
-            format!("{name} is off, with any agent that it shadows: {}", reason.split(':').next().unwrap_or(reason))
+            format!(
+                "{name} is off, with any agent that it shadows: {}",
+                reason.split(':').next().unwrap_or(reason)
+            )
         }));
         lines.join("\n")
     }

@@ -78,16 +78,33 @@ pub struct Catalog {
 impl Sources {
     /// The nearest folder at or above the working directory that has agent files or aliases.
     fn project(&self) -> Option<&Path> {
-        let has_any = |dir: &Path| FOLDERS.iter().chain([&WORKFLOW_SETTINGS]).any(|name| dir.join(name).exists());
-        self.cwd.ancestors().find(|dir| dir.join(".pi") != self.agent_dir && has_any(&dir.join(".pi")))
+        let has_any = |dir: &Path| {
+            FOLDERS
+                .iter()
+                .chain([&WORKFLOW_SETTINGS])
+                .any(|name| dir.join(name).exists())
+        };
+        self.cwd
+            .ancestors()
+            .find(|dir| dir.join(".pi") != self.agent_dir && has_any(&dir.join(".pi")))
     }
 
     /// Everything that can change the catalog.
     pub fn watched(&self) -> Vec<PathBuf> {
-        let roots = [self.project().unwrap_or(&self.cwd).join(".pi"), self.agent_dir.clone()];
-        let below =
-            roots.iter().flat_map(|root| FOLDERS.iter().chain([&WORKFLOW_SETTINGS]).map(|name| root.join(name)));
-        below.chain([self.agent_dir.join(PROFILES)]).chain(self.config.agent_dirs.clone()).collect()
+        let roots = [
+            self.project().unwrap_or(&self.cwd).join(".pi"),
+            self.agent_dir.clone(),
+        ];
+        let below = roots.iter().flat_map(|root| {
+            FOLDERS
+                .iter()
+                .chain([&WORKFLOW_SETTINGS])
+                .map(|name| root.join(name))
+        });
+        below
+            .chain([self.agent_dir.join(PROFILES)])
+            .chain(self.config.agent_dirs.clone())
+            .collect()
     }
 }
 
@@ -99,22 +116,44 @@ impl Catalog {
             let decision = trust::decision(sources, dir);
             if let Some(withheld) = project.take_if(|_| decision != Some(true)) {
                 let has_content = withheld.join(WORKFLOW_SETTINGS).exists()
-                    || FOLDERS.iter().any(|name| files(&withheld.join(name)).next().is_some());
+                    || FOLDERS
+                        .iter()
+                        .any(|name| files(&withheld.join(name)).next().is_some());
                 catalog.withheld = has_content.then(|| (dir.to_owned(), decision.is_none()));
             }
         }
-        let roots = project.iter().map(|root| (root, true)).chain([(&sources.agent_dir, false)]);
-        let folders = roots.flat_map(|(root, from_project)| FOLDERS.map(|name| (root.join(name), from_project)));
-        for (folder, from_project) in folders.chain(sources.config.agent_dirs.iter().map(|dir| (dir.clone(), false))) {
+        let roots = project
+            .iter()
+            .map(|root| (root, true))
+            .chain([(&sources.agent_dir, false)]);
+        let folders = roots
+            .flat_map(|(root, from_project)| FOLDERS.map(|name| (root.join(name), from_project)));
+        for (folder, from_project) in folders.chain(
+            sources
+                .config
+                .agent_dirs
+                .iter()
+                .map(|dir| (dir.clone(), false)),
+        ) {
             files(&folder).for_each(|file| catalog.add(file, from_project));
         }
-        catalog.agents.sort_by_key(|agent| agent.name.to_lowercase());
+        catalog
+            .agents
+            .sort_by_key(|agent| agent.name.to_lowercase());
 
         // A later source wins.
-        let Self { names, problems, .. } = &mut catalog;
-        problems.extend(names.read_aliases(&sources.agent_dir.join(WORKFLOW_SETTINGS)).err());
+        let Self {
+            names, problems, ..
+        } = &mut catalog;
+        problems.extend(
+            names
+                .read_aliases(&sources.agent_dir.join(WORKFLOW_SETTINGS))
+                .err(),
+        );
         names.aliases.extend(sources.config.model_aliases.clone());
-        problems.extend(project.and_then(|root| names.read_aliases(&root.join(WORKFLOW_SETTINGS)).err()));
+        problems.extend(
+            project.and_then(|root| names.read_aliases(&root.join(WORKFLOW_SETTINGS)).err()),
+        );
         problems.extend(names.read_profiles(&sources.agent_dir.join(PROFILES)).err());
         catalog
     }
@@ -124,34 +163,70 @@ impl Catalog {
             Ok(path) => path,
             Err(problem) => return self.problems.push(problem),
         };
-        let unreadable =
-            |error: std::io::Error| Broken { name: saved::file_name(&path), line: None, message: error.to_string() };
-        let parsed = config::read_text(&path).map_err(unreadable).and_then(|text| Saved::parse(&text, &path));
-        let name = parsed.as_ref().map_or_else(|broken| &broken.name, |saved| &saved.name).clone();
-        let problem = parsed.as_ref().err().map(|Broken { line, message, .. }| Problem {
-            path: path.clone(),
-            line: *line,
-            message: message.clone(),
-        });
+        let unreadable = |error: std::io::Error| Broken {
+            name: saved::file_name(&path),
+            line: None,
+            message: error.to_string(),
+        };
+        let parsed = config::read_text(&path)
+            .map_err(unreadable)
+            .and_then(|text| Saved::parse(&text, &path));
+        let name = parsed
+            .as_ref()
+            .map_or_else(|broken| &broken.name, |saved| &saved.name)
+            .clone();
+        let problem = parsed
+            .as_ref()
+            .err()
+            .map(|Broken { line, message, .. }| Problem {
+                path: path.clone(),
+                line: *line,
+                message: message.clone(),
+            });
         self.problems.extend(problem.clone());
-        if let Some(winner) = self.agents.iter_mut().find(|agent| agent.name.eq_ignore_ascii_case(&name)) {
+        if let Some(winner) = self
+            .agents
+            .iter_mut()
+            .find(|agent| agent.name.eq_ignore_ascii_case(&name))
+        {
             return winner.warnings.push(format!("shadows {}", path.display()));
         }
         match (parsed, problem) {
-            _ if self.unusable.iter().any(|(taken, _)| taken.eq_ignore_ascii_case(&name)) => {}
-            (Ok(saved), _) if !saved.disabled => self.agents.push(Saved { from_project, ..saved }),
-            (_, Some(problem)) => self.unusable.push((name, format!("its file is broken: {problem}"))),
-            (_, None) => self.unusable.push((name, format!("it is disabled in {}", path.display()))),
+            _ if self
+                .unusable
+                .iter()
+                .any(|(taken, _)| taken.eq_ignore_ascii_case(&name)) => {}
+            (Ok(saved), _) if !saved.disabled => self.agents.push(Saved {
+                from_project,
+                ..saved
+            }),
+            (_, Some(problem)) => self
+                .unusable
+                .push((name, format!("its file is broken: {problem}"))),
+            (_, None) => self
+                .unusable
+                .push((name, format!("it is disabled in {}", path.display()))),
         }
     }
 
     /// The model that a saved agent names, directly or through a profile.
     pub fn model_of(&self, agent: &Saved, available: &Available) -> Result<ModelChoice, String> {
-        let named = agent.model.as_ref().map(|model| self.names.resolve(model, available));
-        let chosen = named.or_else(|| agent.profile.as_ref().map(|profile| self.names.profile(profile, available)));
+        let named = agent
+            .model
+            .as_ref()
+            .map(|model| self.names.resolve(model, available));
+        let chosen = named.or_else(|| {
+            agent
+                .profile
+                .as_ref()
+                .map(|profile| self.names.profile(profile, available))
+        });
         // Shared agent files say `sonnet` to mean a good model. A provider or an alias is the user's own choice.
         let is_suggestion = |name: &&String| {
-            let matches_some = available.models.iter().any(|model| model.id.eq_ignore_ascii_case(name));
+            let matches_some = available
+                .models
+                .iter()
+                .any(|model| model.id.eq_ignore_ascii_case(name));
             !(name.contains('/')
                 || matches_some
                 || self.names.aliases.contains_key(*name)
@@ -159,12 +234,19 @@ impl Catalog {
         };
         match (chosen, agent.model.as_ref().filter(is_suggestion)) {
             (None, _) => Ok(ModelChoice::default()),
-            (Some(Ok((model, thinking))), _) => Ok(ModelChoice { model: Some(model), thinking, note: None }),
+            (Some(Ok((model, thinking))), _) => Ok(ModelChoice {
+                model: Some(model),
+                thinking,
+                note: None,
+            }),
             (Some(Err(_)), Some(name)) => {
                 let note = format!(
                     "The model {name:?} is not available, so the agent runs on the session's model. `modelAliases` in the config can name another for it."
                 );
-                Ok(ModelChoice { note: Some(note), ..ModelChoice::default() })
+                Ok(ModelChoice {
+                    note: Some(note),
+                    ..ModelChoice::default()
+                })
             }
             (Some(Err(error)), None) => Err(format!("{}: {error}", agent.path.display())),
         }
@@ -172,25 +254,40 @@ impl Catalog {
 
     /// The model names in use, for Pi to say what its `--model` would make of each.
     pub fn model_names(&self) -> Vec<String> {
-        let named = self.agents.iter().filter_map(|agent| agent.model.as_ref()).chain(self.names.targets());
-        let names: BTreeSet<String> = named.map(|name| models::split_thinking(name.trim()).0.to_lowercase()).collect();
+        let named = self
+            .agents
+            .iter()
+            .filter_map(|agent| agent.model.as_ref())
+            .chain(self.names.targets());
+        let names: BTreeSet<String> = named
+            .map(|name| models::split_thinking(name.trim()).0.to_lowercase())
+            .collect();
         names.into_iter().collect()
     }
 
     pub fn find(&self, name: &str) -> Result<&Saved, String> {
         let name = name.trim();
-        if let Some((_, reason)) = self.unusable.iter().find(|(taken, _)| taken.eq_ignore_ascii_case(name)) {
-            return Err(format!("The saved agent {name} cannot be used, because {reason}."));
+        if let Some((_, reason)) = self
+            .unusable
+            .iter()
+            .find(|(taken, _)| taken.eq_ignore_ascii_case(name))
+        {
+            return Err(format!(
+                "The saved agent {name} cannot be used, because {reason}."
+            ));
         }
-        self.agents.iter().find(|agent| agent.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
-            let choices = search::choices(&self.agents.iter().collect::<Vec<_>>(), name);
-            let withheld = if self.withheld.is_some() {
-                " The project's own are not loaded, because it is not trusted."
-            } else {
-                ""
-            };
-            format!("There is no saved agent {name:?}. {choices}{withheld}")
-        })
+        self.agents
+            .iter()
+            .find(|agent| agent.name.eq_ignore_ascii_case(name))
+            .ok_or_else(|| {
+                let choices = search::choices(&self.agents.iter().collect::<Vec<_>>(), name);
+                let withheld = if self.withheld.is_some() {
+                    " The project's own are not loaded, because it is not trusted."
+                } else {
+                    ""
+                };
+                format!("There is no saved agent {name:?}. {choices}{withheld}")
+            })
     }
 }
 
@@ -198,10 +295,12 @@ impl Catalog {
 fn files(folder: &Path) -> impl Iterator<Item = Result<PathBuf, Problem>> {
     let visible = |entry: &walkdir::DirEntry| {
         entry.depth() == 0
-            || !(entry.file_name().to_string_lossy().starts_with('.') || entry.file_name() == "node_modules")
+            || !(entry.file_name().to_string_lossy().starts_with('.')
+                || entry.file_name() == "node_modules")
     };
     let is_agent = |path: &Path| {
-        path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("md"))
+        path.extension()
+            .is_some_and(|ending| ending.eq_ignore_ascii_case("md"))
             && !saved::file_name(path).eq_ignore_ascii_case("readme")
     };
     WalkDir::new(folder)
@@ -211,10 +310,18 @@ fn files(folder: &Path) -> impl Iterator<Item = Result<PathBuf, Problem>> {
         .into_iter()
         .filter_entry(visible)
         .filter_map(move |entry| match entry {
-            Ok(entry) => (entry.file_type().is_file() && is_agent(entry.path())).then(|| Ok(entry.into_path())),
+            Ok(entry) => (entry.file_type().is_file() && is_agent(entry.path()))
+                .then(|| Ok(entry.into_path())),
             Err(error) => {
-                let path = error.path().filter(|path| is_agent(path) || path.is_dir())?.to_owned();
-                Some(Err(Problem { path, line: None, message: error.io_error()?.to_string() }))
+                let path = error
+                    .path()
+                    .filter(|path| is_agent(path) || path.is_dir())?
+                    .to_owned();
+                Some(Err(Problem {
+                    path,
+                    line: None,
+                    message: error.io_error()?.to_string(),
+                }))
             }
         })
 }

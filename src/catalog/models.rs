@@ -8,13 +8,21 @@ const MOST_CHOICES: usize = 12;
 pub fn resolve(wanted: &str, available: &[Model]) -> Result<(Model, Option<Thinking>), String> {
     // An id can end in what looks like a level, so the whole name is tried first.
     for (name, thinking) in [(wanted, None), split_thinking(wanted)] {
-        let full = available.iter().find(|model| model.to_string().eq_ignore_ascii_case(name));
-        let bare: Vec<&Model> = available.iter().filter(|model| model.id.eq_ignore_ascii_case(name)).collect();
+        let full = available
+            .iter()
+            .find(|model| model.to_string().eq_ignore_ascii_case(name));
+        let bare: Vec<&Model> = available
+            .iter()
+            .filter(|model| model.id.eq_ignore_ascii_case(name))
+            .collect();
         match (full, bare.as_slice()) {
             (Some(model), _) | (None, &[model]) => return Ok((model.clone(), thinking)),
             (None, []) => {}
             (None, several) => {
-                return Err(format!("The model {name:?} is ambiguous. Choose one of: {}.", list(several)));
+                return Err(format!(
+                    "The model {name:?} is ambiguous. Choose one of: {}.",
+                    list(several)
+                ));
             }
         }
     }
@@ -26,17 +34,29 @@ pub fn resolve(wanted: &str, available: &[Model]) -> Result<(Model, Option<Think
     near.sort_by(|a, b| likeness(b).total_cmp(&likeness(a)));
     Err(match near.len() {
         0 => format!("The model {wanted:?} is not available: no model has credentials."),
-        1..=MOST_CHOICES => format!("The model {wanted:?} is not available. Available: {}.", list(&near)),
-        all => format!("The model {wanted:?} is not available. The nearest of {all}: {}.", list(&near[..MOST_CHOICES])),
+        1..=MOST_CHOICES => format!(
+            "The model {wanted:?} is not available. Available: {}.",
+            list(&near)
+        ),
+        all => format!(
+            "The model {wanted:?} is not available. The nearest of {all}: {}.",
+            list(&near[..MOST_CHOICES])
+        ),
     })
 }
 
 pub fn split_thinking(name: &str) -> (&str, Option<Thinking>) {
-    name.rsplit_once(':').and_then(|(bare, level)| Some((bare, Some(Thinking::parse(level)?)))).unwrap_or((name, None))
+    name.rsplit_once(':')
+        .and_then(|(bare, level)| Some((bare, Some(Thinking::parse(level)?))))
+        .unwrap_or((name, None))
 }
 
 fn list(models: &[&Model]) -> String {
-    models.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+    models
+        .iter()
+        .map(ToString::to_string)
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 #[cfg(test)]
@@ -44,8 +64,17 @@ mod tests {
     use super::*;
 
     fn pick(wanted: &str) -> Result<(String, Option<Thinking>), String> {
-        let models = [("a", "big"), ("b", "big"), ("b", "org/small"), ("c", "tuned:high")];
-        let models = models.map(|(provider, id)| Model { provider: provider.into(), id: id.into(), context_window: 1 });
+        let models = [
+            ("a", "big"),
+            ("b", "big"),
+            ("b", "org/small"),
+            ("c", "tuned:high"),
+        ];
+        let models = models.map(|(provider, id)| Model {
+            provider: provider.into(),
+            id: id.into(),
+            context_window: 1,
+        });
         resolve(wanted, &models).map(|(model, thinking)| (model.to_string(), thinking))
     }
 
@@ -58,7 +87,15 @@ mod tests {
 
     #[test]
     fn errors_name_the_choices_nearest_first() {
-        assert!(pick("big").unwrap_err().ends_with("Choose one of: a/big, b/big."));
-        assert!(pick("small").unwrap_err().contains("Available: b/org/small, "));
+        assert!(
+            pick("big")
+                .unwrap_err()
+                .ends_with("Choose one of: a/big, b/big.")
+        );
+        assert!(
+            pick("small")
+                .unwrap_err()
+                .contains("Available: b/org/small, ")
+        );
     }
 }

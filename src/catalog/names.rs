@@ -33,7 +33,11 @@ struct Candidate {
 impl Candidate {
     fn thinking(&self) -> Result<Option<Thinking>, String> {
         let read = |level: &serde_json::Value| {
-            if *level == false { Some(Thinking::Off) } else { Thinking::parse(level.as_str()?) }
+            if *level == false {
+                Some(Thinking::Off)
+            } else {
+                Thinking::parse(level.as_str()?)
+            }
         };
         self.thinking_level
             .as_ref()
@@ -50,7 +54,10 @@ pub struct Available {
     pub short_names: BTreeMap<String, String>,
 }
 
-fn read<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T, String>) -> Result<Option<T>, Problem> {
+fn read<T>(
+    path: &Path,
+    parse: impl FnOnce(&str) -> Result<T, String>,
+) -> Result<Option<T>, Problem> {
     match read_text(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         Ok(text) if text.trim().is_empty() => Ok(None),
@@ -58,7 +65,11 @@ fn read<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T, String>) -> Result
             .map_err(|error| error.to_string())
             .and_then(|text| parse(&text))
             .map(Some)
-            .map_err(|message| Problem { path: path.into(), line: None, message }),
+            .map_err(|message| Problem {
+                path: path.into(),
+                line: None,
+                message,
+            }),
     }
 }
 
@@ -70,7 +81,8 @@ impl Names {
             aliases: BTreeMap<String, String>,
         }
         let settings = read(path, parse_json::<Settings>)?.flatten();
-        self.aliases.extend(settings.into_iter().flat_map(|settings| settings.aliases));
+        self.aliases
+            .extend(settings.into_iter().flat_map(|settings| settings.aliases));
         Ok(())
     }
 
@@ -81,12 +93,16 @@ impl Names {
             profiles: BTreeMap<String, Profile>,
         }
         let profiles = read(path, |text| {
-            let file: File = serde_path_to_error::deserialize(parse_yaml(text)?).map_err(|error| error.to_string())?;
+            let file: File = serde_path_to_error::deserialize(parse_yaml(text)?)
+                .map_err(|error| error.to_string())?;
             file.profiles
                 .values()
                 .flat_map(|profile| &profile.candidates)
                 .try_for_each(|candidate| candidate.thinking().map(drop))?;
-            match file.version.filter(|version| *version != 1 && *version != "1") {
+            match file
+                .version
+                .filter(|version| *version != 1 && *version != "1")
+            {
                 Some(version) => Err(format!("version {version} is not known; it must be 1")),
                 None => Ok(file.profiles),
             }
@@ -97,8 +113,13 @@ impl Names {
 
     /// Every name that an alias or a profile leads to.
     pub fn targets(&self) -> impl Iterator<Item = &String> {
-        let candidates = self.profiles.values().flat_map(|profile| &profile.candidates);
-        self.aliases.values().chain(candidates.map(|candidate| &candidate.model))
+        let candidates = self
+            .profiles
+            .values()
+            .flat_map(|profile| &profile.candidates);
+        self.aliases
+            .values()
+            .chain(candidates.map(|candidate| &candidate.model))
     }
 
     /// Follows aliases to their end. The first thinking suffix on the way wins.
@@ -106,38 +127,76 @@ impl Names {
         let (mut name, mut thinking, mut trail) = (wanted.trim(), None, Vec::new());
         loop {
             let (bare, suffix) = models::split_thinking(name);
-            let Some(target) = self.aliases.get(bare) else { return Ok((name, thinking)) };
+            let Some(target) = self.aliases.get(bare) else {
+                return Ok((name, thinking));
+            };
             trail.push(bare);
             if trail[..trail.len() - 1].contains(&bare) {
-                return Err(format!("The model aliases form a cycle: {}.", trail.join(" → ")));
+                return Err(format!(
+                    "The model aliases form a cycle: {}.",
+                    trail.join(" → ")
+                ));
             }
             (name, thinking) = (target.trim(), thinking.or(suffix));
         }
     }
 
     /// An alias, a profile, a model or a short name, in that order.
-    pub fn resolve(&self, wanted: &str, available: &Available) -> Result<(Model, Option<Thinking>), String> {
+    pub fn resolve(
+        &self,
+        wanted: &str,
+        available: &Available,
+    ) -> Result<(Model, Option<Thinking>), String> {
         let (name, outer) = self.expand(wanted)?;
         let (bare, suffix) = models::split_thinking(name);
-        let (model, inner) =
-            if self.profiles.contains_key(bare) { self.profile(bare, available)? } else { concrete(name, available)? };
-        Ok((model, outer.or(suffix.filter(|_| self.profiles.contains_key(bare))).or(inner)))
+        let (model, inner) = if self.profiles.contains_key(bare) {
+            self.profile(bare, available)?
+        } else {
+            concrete(name, available)?
+        };
+        Ok((
+            model,
+            outer
+                .or(suffix.filter(|_| self.profiles.contains_key(bare)))
+                .or(inner),
+        ))
     }
 
     /// The first candidate that exists and has credentials.
-    pub fn profile(&self, name: &str, available: &Available) -> Result<(Model, Option<Thinking>), String> {
-        let known = || self.profiles.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
-        let profile = self
-            .profiles
-            .get(name)
-            .ok_or_else(|| format!("There is no profile {name:?} in profiles.yaml. It has: {}.", known()))?;
+    pub fn profile(
+        &self,
+        name: &str,
+        available: &Available,
+    ) -> Result<(Model, Option<Thinking>), String> {
+        let known = || {
+            self.profiles
+                .keys()
+                .map(String::as_str)
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
+        let profile = self.profiles.get(name).ok_or_else(|| {
+            format!(
+                "There is no profile {name:?} in profiles.yaml. It has: {}.",
+                known()
+            )
+        })?;
         let usable = profile.candidates.iter().find_map(|candidate| {
             let (name, outer) = self.expand(&candidate.model).ok()?;
             let (model, inner) = concrete(name, available).ok()?;
             Some((model, candidate.thinking().ok()?.or(outer).or(inner)))
         });
-        let tried: Vec<&str> = profile.candidates.iter().map(|candidate| candidate.model.as_str()).collect();
-        usable.ok_or_else(|| format!("No model of the profile {name} is available. It has: {}.", tried.join(", ")))
+        let tried: Vec<&str> = profile
+            .candidates
+            .iter()
+            .map(|candidate| candidate.model.as_str())
+            .collect();
+        usable.ok_or_else(|| {
+            format!(
+                "No model of the profile {name} is available. It has: {}.",
+                tried.join(", ")
+            )
+        })
     }
 }
 
@@ -147,5 +206,6 @@ fn concrete(name: &str, available: &Available) -> Result<(Model, Option<Thinking
         .short_names
         .get(&bare.to_lowercase())
         .and_then(|model| models::resolve(model, &available.models).ok());
-    models::resolve(name, &available.models).or_else(|error| matched.map(|(model, _)| (model, suffix)).ok_or(error))
+    models::resolve(name, &available.models)
+        .or_else(|error| matched.map(|(model, _)| (model, suffix)).ok_or(error))
 }

@@ -49,19 +49,41 @@ impl Rule {
 pub fn lifted<'a>(saved: &'a [String], replacement: &[String]) -> Vec<&'a str> {
     let (before, after) = (rules(Some(saved)), rules(Some(replacement)));
     let is_lifted = |entry: &&str| {
-        let (tool, denied) = (entry.split('(').next().unwrap_or(entry), Rule { glob: entry.to_string(), allow: false });
-        let named_again = after.iter().any(|rule| rule.allow && denied.matches(&rule.glob));
-        *entry != "*" && !allows(&before, &[entry]) && (allows(&after, &[entry, tool]) || named_again)
+        let (tool, denied) = (
+            entry.split('(').next().unwrap_or(entry),
+            Rule {
+                glob: entry.to_string(),
+                allow: false,
+            },
+        );
+        let named_again = after
+            .iter()
+            .any(|rule| rule.allow && denied.matches(&rule.glob));
+        *entry != "*"
+            && !allows(&before, &[entry])
+            && (allows(&after, &[entry, tool]) || named_again)
     };
-    saved.iter().filter_map(|selector| selector.strip_prefix('!')).filter(is_lifted).collect()
+    saved
+        .iter()
+        .filter_map(|selector| selector.strip_prefix('!'))
+        .filter(is_lifted)
+        .collect()
 }
 
 /// Rules that start from "everything is allowed".
 pub fn rules(selectors: Option<&[String]>) -> Vec<Rule> {
-    let Some(selectors) = selectors else { return Vec::new() };
+    let Some(selectors) = selectors else {
+        return Vec::new();
+    };
     let rule = |selector: &str| match selector.trim().strip_prefix('!') {
-        Some(glob) => Rule { glob: glob.trim().into(), allow: false },
-        None => Rule { glob: selector.trim().into(), allow: true },
+        Some(glob) => Rule {
+            glob: glob.trim().into(),
+            allow: false,
+        },
+        None => Rule {
+            glob: selector.trim().into(),
+            allow: true,
+        },
     };
     let mut rules: Vec<Rule> = selectors.iter().map(|selector| rule(selector)).collect();
     // A list that opens with a name is an allowlist.

@@ -13,17 +13,39 @@ use crate::platform::dirs;
 const OURS: &str = "pi-agents/trusted-agents.json";
 
 fn decisions(file: &Path) -> BTreeMap<PathBuf, Option<bool>> {
-    read_text(file).ok().and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
+    read_text(file)
+        .ok()
+        .and_then(|text| serde_json::from_str(&text).ok())
+        .unwrap_or_default()
 }
 
 /// The user's decision about a project, which may lie above the directory that they decided on in Pi.
 /// That covers it only within one repository: trusting a clone says nothing of the folder that it is in.
-pub fn decision(Sources { agent_dir, cwd, trust, .. }: &Sources, project: &Path) -> Option<bool> {
-    let repository = |dir: &Path| dir.ancestors().find(|dir| dir.join(".git").exists()).map(Path::to_owned);
-    let inherited =
-        trust.filter(|&trusted| !trusted || (repository(cwd).is_some() && repository(cwd) == repository(project)));
-    let in_pi =
-        if project == cwd { *trust } else { inherited.into_iter().chain(saved_with_pi(agent_dir, project)).min() };
+pub fn decision(
+    Sources {
+        agent_dir,
+        cwd,
+        trust,
+        ..
+    }: &Sources,
+    project: &Path,
+) -> Option<bool> {
+    let repository = |dir: &Path| {
+        dir.ancestors()
+            .find(|dir| dir.join(".git").exists())
+            .map(Path::to_owned)
+    };
+    let inherited = trust.filter(|&trusted| {
+        !trusted || (repository(cwd).is_some() && repository(cwd) == repository(project))
+    });
+    let in_pi = if project == cwd {
+        *trust
+    } else {
+        inherited
+            .into_iter()
+            .chain(saved_with_pi(agent_dir, project))
+            .min()
+    };
     in_pi.or_else(|| answer(agent_dir, project))
 }
 
@@ -48,7 +70,11 @@ pub fn remember(agent_dir: &Path, project: &Path, trusted: bool) -> Result<()> {
 /// What the user has told Pi for good. It is for commands that run without a Pi to ask.
 pub fn saved_with_pi(agent_dir: &Path, cwd: &Path) -> Option<bool> {
     let all = decisions(&agent_dir.join("trust.json"));
-    let saved = cwd.canonicalize().ok()?.ancestors().find_map(|dir| *all.get(dir)?);
+    let saved = cwd
+        .canonicalize()
+        .ok()?
+        .ancestors()
+        .find_map(|dir| *all.get(dir)?);
     let settings: Value = read_text(&agent_dir.join("settings.json"))
         .ok()
         .and_then(|text| serde_json::from_str(&text).ok())

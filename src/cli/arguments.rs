@@ -2,7 +2,16 @@
 
 use anyhow::{Context, Result};
 
-const PI_SUBCOMMANDS: [&str; 8] = ["install", "remove", "uninstall", "update", "list", "config", "auth", "mcp"];
+const PI_SUBCOMMANDS: [&str; 8] = [
+    "install",
+    "remove",
+    "uninstall",
+    "update",
+    "list",
+    "config",
+    "auth",
+    "mcp",
+];
 
 /// Pi's flags that take the next argument as their value, whatever it looks like.
 const TAKES_VALUE: [&str; 22] = [
@@ -58,17 +67,24 @@ impl Arguments {
         let mut first = true;
         let mut rest = args.into_iter();
         while let Some(arg) = rest.next() {
-            let (flag, inline) =
-                arg.split_once('=').map_or((arg.as_str(), None), |(flag, value)| (flag, Some(value.to_owned())));
+            let (flag, inline) = arg
+                .split_once('=')
+                .map_or((arg.as_str(), None), |(flag, value)| {
+                    (flag, Some(value.to_owned()))
+                });
             if LIMIT_FLAGS.contains(&flag) {
-                parsed.max_agents = Some(limit(flag, &inline.or_else(|| rest.next()).unwrap_or_default())?);
+                parsed.max_agents = Some(limit(
+                    flag,
+                    &inline.or_else(|| rest.next()).unwrap_or_default(),
+                )?);
                 continue;
             }
-            let value = if TAKES_VALUE.contains(&arg.as_str()) || arg == "--mode" || arg == "--agent-dir" {
-                rest.next()
-            } else {
-                None
-            };
+            let value =
+                if TAKES_VALUE.contains(&arg.as_str()) || arg == "--mode" || arg == "--agent-dir" {
+                    rest.next()
+                } else {
+                    None
+                };
             let subcommand = first && PI_SUBCOMMANDS.contains(&arg.as_str());
             parsed.mode = parsed.mode.max(match (arg.as_str(), value.as_deref()) {
                 _ if subcommand => Mode::Bare,
@@ -90,7 +106,9 @@ impl Arguments {
             }
         }
         if let (None, Ok(value)) = (parsed.max_agents, std::env::var(LIMIT_VARIABLE)) {
-            parsed.max_agents = (!value.is_empty()).then(|| limit(LIMIT_VARIABLE, &value)).transpose()?;
+            parsed.max_agents = (!value.is_empty())
+                .then(|| limit(LIMIT_VARIABLE, &value))
+                .transpose()?;
         }
         Ok(parsed)
     }
@@ -117,7 +135,10 @@ mod tests {
     fn our_flags_are_taken_out_and_the_rest_is_unchanged() {
         let parsed = parse("-c --max-agents 3 --name --max-agents hello -- --max-agents=9");
         assert_eq!(parsed.max_agents, Some(3));
-        assert_eq!(parsed.for_pi.join(" "), "-c --name --max-agents hello -- --max-agents=9");
+        assert_eq!(
+            parsed.for_pi.join(" "),
+            "-c --name --max-agents hello -- --max-agents=9"
+        );
     }
 
     #[test]

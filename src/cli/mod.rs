@@ -81,15 +81,26 @@ struct Places {
 impl Places {
     fn find(agent_dir: Option<String>) -> Result<Self> {
         let cwd = std::env::current_dir().context("the current directory no longer exists")?;
-        let chosen = agent_dir.or_else(|| std::env::var("PI_CODING_AGENT_DIR").ok().filter(|dir| !dir.is_empty()));
+        let chosen = agent_dir.or_else(|| {
+            std::env::var("PI_CODING_AGENT_DIR")
+                .ok()
+                .filter(|dir| !dir.is_empty())
+        });
         let agent_dir = dirs::resolve(chosen.as_deref().unwrap_or("~/.pi/agent"), &cwd);
-        Ok(Self { config: config::path(&agent_dir, &cwd), cwd, agent_dir })
+        Ok(Self {
+            config: config::path(&agent_dir, &cwd),
+            cwd,
+            agent_dir,
+        })
     }
 }
 
 /// Text from files or agents, without the characters that would act on the terminal.
 fn harmless(text: &str) -> String {
-    text.replace(|c: char| is_control(c) && c != '\n' && c != '\t', "\u{fffd}")
+    text.replace(
+        |c: char| is_control(c) && c != '\n' && c != '\t',
+        "\u{fffd}",
+    )
 }
 
 /// A reader that has gone is no error.
@@ -122,7 +133,10 @@ runs Pi with agents beside it. It takes all of Pi's arguments, and:
 Inside it, ctrl+\\ and then ? lists its keys.";
 
 pub fn main() -> ExitCode {
-    let args: Vec<String> = std::env::args_os().skip(1).map(|arg| arg.to_string_lossy().into_owned()).collect();
+    let args: Vec<String> = std::env::args_os()
+        .skip(1)
+        .map(|arg| arg.to_string_lossy().into_owned())
+        .collect();
     ExitCode::from(dispatch(args).unwrap_or_else(|error| {
         say_on_stderr(&format!("{error:#}"));
         1
@@ -130,14 +144,22 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch(args: Vec<String>) -> Result<u8> {
-    let skipped = if args.first().is_some_and(|first| first == "--agent-dir") { 2 } else { 0 };
+    let skipped = if args.first().is_some_and(|first| first == "--agent-dir") {
+        2
+    } else {
+        0
+    };
     match args.get(skipped).map(String::as_str) {
         Some(client::SERVE) => server::serve_terminal(),
         Some(sweeper::SWEEP) => {
             let _log = Log::start();
-            let marker = args.get(1).filter(|marker| os::is_marker(marker)).context("there is nothing to sweep")?;
+            let marker = args
+                .get(1)
+                .filter(|marker| os::is_marker(marker))
+                .context("there is nothing to sweep")?;
             sweeper::sweep(marker);
-            crate::git::undo::after_crash(marker).context("cannot undo the landing that was under way")?;
+            crate::git::undo::after_crash(marker)
+                .context("cannot undo the landing that was under way")?;
             Ok(0)
         }
         Some(first) if <Subcommand as clap::Subcommand>::has_subcommand(first) => {
@@ -146,11 +168,18 @@ fn dispatch(args: Vec<String>) -> Result<u8> {
             match command {
                 Subcommand::Demo { pi } => demo::run(&pi),
                 Subcommand::Doctor => saved::doctor(&places),
-                Subcommand::Agents { command: AgentsCommand::Types, options } => saved::types(&places, options.json),
-                Subcommand::Agents { command: AgentsCommand::Init, .. } => saved::init(&places),
-                Subcommand::Agents { command: AgentsCommand::Running(command), options } => {
-                    servers::run(command, &options, &places)
-                }
+                Subcommand::Agents {
+                    command: AgentsCommand::Types,
+                    options,
+                } => saved::types(&places, options.json),
+                Subcommand::Agents {
+                    command: AgentsCommand::Init,
+                    ..
+                } => saved::init(&places),
+                Subcommand::Agents {
+                    command: AgentsCommand::Running(command),
+                    options,
+                } => servers::run(command, &options, &places),
                 Subcommand::Ls { json } => servers::list(json),
                 Subcommand::Kill { id } => servers::kill(&id, &places),
                 Subcommand::Attach { id } => {
@@ -160,7 +189,12 @@ fn dispatch(args: Vec<String>) -> Result<u8> {
                 }
                 Subcommand::Completions { shell } => {
                     let mut script = Vec::new();
-                    clap_complete::generate(shell, &mut <Ours as clap::CommandFactory>::command(), NAME, &mut script);
+                    clap_complete::generate(
+                        shell,
+                        &mut <Ours as clap::CommandFactory>::command(),
+                        NAME,
+                        &mut script,
+                    );
                     say(&String::from_utf8_lossy(&script));
                     Ok(0)
                 }
@@ -171,20 +205,34 @@ fn dispatch(args: Vec<String>) -> Result<u8> {
 }
 
 fn launch(arguments: Arguments) -> Result<u8> {
-    let Places { cwd, agent_dir, config } = Places::find(arguments.agent_dir.clone())?;
+    let Places {
+        cwd,
+        agent_dir,
+        config,
+    } = Places::find(arguments.agent_dir.clone())?;
     let pi = find_pi(&config, arguments.mode)?;
     let mut bare = runtime::command(&pi);
     bare.args(&arguments.for_pi);
     let launch = || -> Result<Launch> {
-        let (args, max_agents, extensions) =
-            (arguments.for_pi.clone(), arguments.max_agents, runtime::unpack_extensions()?);
+        let (args, max_agents, extensions) = (
+            arguments.for_pi.clone(),
+            arguments.max_agents,
+            runtime::unpack_extensions()?,
+        );
         // Node would turn it into the name of another folder.
-        if let Some(path) = [&cwd, &agent_dir, &config, &extensions].iter().find(|path| path.to_str().is_none()) {
+        if let Some(path) = [&cwd, &agent_dir, &config, &extensions]
+            .iter()
+            .find(|path| path.to_str().is_none())
+        {
             anyhow::bail!("the path {path:?} is not valid UTF-8, so Pi cannot use it. Rename it");
         }
-        let program = std::env::args_os().next().map_or(NAME.into(), |program| program.to_string_lossy().into_owned());
-        let resume_with =
-            shlex::try_quote(&program).ok().map(String::from).filter(|_| std::env::var_os(demo::RUNNING).is_none());
+        let program = std::env::args_os().next().map_or(NAME.into(), |program| {
+            program.to_string_lossy().into_owned()
+        });
+        let resume_with = shlex::try_quote(&program)
+            .ok()
+            .map(String::from)
+            .filter(|_| std::env::var_os(demo::RUNNING).is_none());
         let notices = if arguments.mode == Mode::Interactive && has_terminal() {
             client::control::left_running(&cwd)
         } else {
@@ -220,20 +268,33 @@ fn launch(arguments: Arguments) -> Result<u8> {
 /// Offers the pinned Pi where the user has none that will do.
 fn find_pi(config: &Path, mode: Mode) -> Result<Vec<String>> {
     let configured = Config::default().reload(config).0.pi_command;
-    let problem = match runtime::locate(configured.as_deref(), matches!(mode, Mode::Bare | Mode::Help)) {
+    let problem = match runtime::locate(
+        configured.as_deref(),
+        matches!(mode, Mode::Bare | Mode::Help),
+    ) {
         Ok(command) => return Ok(command),
         Err(problem @ Unusable::Ourselves) => return Err(problem.into()),
         Err(problem) if configured.is_some() => {
             return Err(problem).context(format!("piCommand in {}", config.display()));
         }
-        Err(problem) if mode == Mode::Help => anyhow::bail!("{VERSION} {HELP}\n\n{problem}.\n{}", runtime::OFFER),
-        Err(problem) if mode == Mode::Headless || !has_terminal() => anyhow::bail!("{problem}.\n{}", runtime::OFFER),
+        Err(problem) if mode == Mode::Help => {
+            anyhow::bail!("{VERSION} {HELP}\n\n{problem}.\n{}", runtime::OFFER)
+        }
+        Err(problem) if mode == Mode::Headless || !has_terminal() => {
+            anyhow::bail!("{problem}.\n{}", runtime::OFFER)
+        }
         Err(problem) => problem,
     };
     let dir = runtime::managed_dir();
-    eprint!("{problem}.\nOr install Pi {PINNED_PI} and Node 22 for {NAME} alone, into {}? [y/N] ", dir.display());
+    eprint!(
+        "{problem}.\nOr install Pi {PINNED_PI} and Node 22 for {NAME} alone, into {}? [y/N] ",
+        dir.display()
+    );
     let mut answer = String::new();
     io::stdin().read_line(&mut answer)?;
-    anyhow::ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was installed");
+    anyhow::ensure!(
+        matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"),
+        "nothing was installed"
+    );
     runtime::install(&dir)
 }

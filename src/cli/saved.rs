@@ -26,7 +26,11 @@ pub fn types(places: &Places, json: bool) -> Result<u8> {
     let sources = sources(places);
     let catalog = Catalog::load(&sources);
     let inventory = health::inventory::take(&sources, &catalog);
-    Config::default().reload(&places.config).1.iter().for_each(|problem| say_on_stderr(problem));
+    Config::default()
+        .reload(&places.config)
+        .1
+        .iter()
+        .for_each(|problem| say_on_stderr(problem));
     if json {
         return Ok(say_json(&catalog.to_json(&inventory)));
     }
@@ -36,8 +40,12 @@ pub fn types(places: &Places, json: bool) -> Result<u8> {
 
 pub fn init(places: &Places) -> Result<u8> {
     let folder = places.agent_dir.join("agents");
-    std::fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
-    let catalog = Catalog::load(&Sources { trust: Some(false), ..sources(places) });
+    std::fs::create_dir_all(&folder)
+        .with_context(|| format!("cannot create {}", folder.display()))?;
+    let catalog = Catalog::load(&Sources {
+        trust: Some(false),
+        ..sources(places)
+    });
     for starter in STARTERS.files() {
         let path = folder.join(starter.path());
         // A starter in this folder would shadow the user's own agent of that name in another.
@@ -45,10 +53,16 @@ pub fn init(places: &Places) -> Result<u8> {
             say(&format!("kept    {}", existing.path.display()));
             continue;
         }
-        match std::fs::File::create_new(&path).and_then(|mut file| file.write_all(starter.contents())) {
+        match std::fs::File::create_new(&path)
+            .and_then(|mut file| file.write_all(starter.contents()))
+        {
             Ok(()) => say(&format!("created {}", path.display())),
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => say(&format!("kept    {}", path.display())),
-            Err(error) => return Err(error).with_context(|| format!("cannot write {}", path.display())),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                say(&format!("kept    {}", path.display()))
+            }
+            Err(error) => {
+                return Err(error).with_context(|| format!("cannot write {}", path.display()));
+            }
         }
     }
     Ok(0)
@@ -57,5 +71,8 @@ pub fn init(places: &Places) -> Result<u8> {
 pub fn doctor(places: &Places) -> Result<u8> {
     let findings = health::examine(&sources(places), &places.config);
     say(&health::report(&findings));
-    Ok(findings.iter().any(|finding| finding.level == Level::Problem).into())
+    Ok(findings
+        .iter()
+        .any(|finding| finding.level == Level::Problem)
+        .into())
 }

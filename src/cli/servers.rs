@@ -70,8 +70,12 @@ pub enum Command {
 }
 
 pub fn list(json: bool) -> Result<u8> {
-    let live = registry::all()?.into_iter().filter(|record| record.is_live());
-    let statuses: Vec<_> = live.map(|record| (control::status(&record.id), record)).collect();
+    let live = registry::all()?
+        .into_iter()
+        .filter(|record| record.is_live());
+    let statuses: Vec<_> = live
+        .map(|record| (control::status(&record.id), record))
+        .collect();
     if json {
         let describe = |(status, record): &(Result<_>, registry::Record)| match status {
             Ok(status) => json!(status),
@@ -81,11 +85,18 @@ pub fn list(json: bool) -> Result<u8> {
     }
     for (status, record) in &statuses {
         let state = status.as_ref().map_or_else(ToString::to_string, |status| {
-            let needs =
-                if status.needs_you > 0 { format!(", {} waiting for you", status.needs_you) } else { String::new() };
+            let needs = if status.needs_you > 0 {
+                format!(", {} waiting for you", status.needs_you)
+            } else {
+                String::new()
+            };
             format!(
                 "{}  {} of {} at work{needs}",
-                if status.attached { "attached" } else { "detached" },
+                if status.attached {
+                    "attached"
+                } else {
+                    "detached"
+                },
                 status.active,
                 figures::count(status.agents, "agent")
             )
@@ -99,7 +110,11 @@ pub fn list(json: bool) -> Result<u8> {
 }
 
 pub fn kill(id: &str, places: &Places) -> Result<u8> {
-    ask(&control::find(Some(id), &places.cwd)?.id, Request::Kill, None)?;
+    ask(
+        &control::find(Some(id), &places.cwd)?.id,
+        Request::Kill,
+        None,
+    )?;
     Ok(0)
 }
 
@@ -108,7 +123,10 @@ fn text_or_stdin(text: String) -> Result<String> {
         return Ok(text);
     }
     let mut bytes = Vec::new();
-    std::io::stdin().take(LONGEST_PROMPT as u64 + 1).read_to_end(&mut bytes).context("cannot read standard input")?;
+    std::io::stdin()
+        .take(LONGEST_PROMPT as u64 + 1)
+        .read_to_end(&mut bytes)
+        .context("cannot read standard input")?;
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
@@ -129,10 +147,21 @@ pub fn run(command: Command, options: &Options, places: &Places) -> Result<u8> {
     let server = record.id;
     let request = match command {
         Command::List => Request::List,
-        Command::Send { agent, message } => Request::Send { to: agent, message: text_or_stdin(message)? },
+        Command::Send { agent, message } => Request::Send {
+            to: agent,
+            message: text_or_stdin(message)?,
+        },
         Command::Stop { agents } => Request::Stop(agents),
         Command::Wait { agents, timeout } => return wait(&server, agents, timeout, options.json),
-        Command::Start { prompt, agent, name, model, worktree, base, wait: waits } => {
+        Command::Start {
+            prompt,
+            agent,
+            name,
+            model,
+            worktree,
+            base,
+            wait: waits,
+        } => {
             let prompt = text_or_stdin(prompt)?;
             let description = figures::excerpt(&figures::one_line(&prompt), 60);
             let args = json!({ "description": description, "prompt": prompt, "agent": agent, "name": name, "model": model, "worktree": { "branch": worktree, "base": base } });
@@ -147,37 +176,67 @@ pub fn run(command: Command, options: &Options, places: &Places) -> Result<u8> {
             if waits {
                 return wait(
                     &server,
-                    started["id"].as_str().map(String::from).into_iter().collect(),
+                    started["id"]
+                        .as_str()
+                        .map(String::from)
+                        .into_iter()
+                        .collect(),
                     None,
                     options.json,
                 );
             }
             show(&started, options.json, false);
-            return Ok(if started["status"] == "failed" { UNFINISHED } else { 0 });
+            return Ok(if started["status"] == "failed" {
+                UNFINISHED
+            } else {
+                0
+            });
         }
         Command::Log { agent } => {
             let blocks = ask(&server, Request::Log(agent), None)?.unwrap_or_default();
             if options.json {
                 return Ok(say_json(&blocks));
             }
-            blocks
-                .as_array()
-                .into_iter()
-                .flatten()
-                .for_each(|block| say(&format!("[{}] {}\n", word(block, "type"), word(block, "text"))));
+            blocks.as_array().into_iter().flatten().for_each(|block| {
+                say(&format!(
+                    "[{}] {}\n",
+                    word(block, "type"),
+                    word(block, "text")
+                ))
+            });
             return Ok(0);
         }
     };
-    show(&ask(&server, request, None)?.unwrap_or_default(), options.json, false);
+    show(
+        &ask(&server, request, None)?.unwrap_or_default(),
+        options.json,
+        false,
+    );
     Ok(0)
 }
 
 fn wait(server: &str, agents: Vec<String>, timeout: Option<u64>, json: bool) -> Result<u8> {
-    let Some(results) = ask(server, Request::Wait(agents), timeout.map(Duration::from_secs))? else {
+    let Some(results) = ask(
+        server,
+        Request::Wait(agents),
+        timeout.map(Duration::from_secs),
+    )?
+    else {
         return Ok(TIMED_OUT);
     };
     show(&results, json, true);
-    Ok(if results.as_array().into_iter().flatten().all(|result| result["status"] == "done") { 0 } else { UNFINISHED })
+    Ok(
+        if results
+            .as_array()
+            .into_iter()
+            .flatten()
+            .all(|result| result["status"] == "done")
+        {
+            0
+        } else {
+            UNFINISHED
+        },
+    )
 }
 
 fn word<'a>(value: &'a Value, key: &str) -> &'a str {
@@ -190,13 +249,31 @@ fn show(results: &Value, json: bool, with_text: bool) {
         say_json(results);
         return;
     }
-    for result in results.as_array().map_or(std::slice::from_ref(results), Vec::as_slice) {
-        let status = if result["needsYou"] == true { "needs you" } else { word(result, "status") };
+    for result in results
+        .as_array()
+        .map_or(std::slice::from_ref(results), Vec::as_slice)
+    {
+        let status = if result["needsYou"] == true {
+            "needs you"
+        } else {
+            word(result, "status")
+        };
         let time = figures::duration(result["durationMs"].as_u64().unwrap_or_default());
-        say(&format!("{}  {status:<9}  {time:>6}  {}", word(result, "id"), word(result, "name")));
-        [word(result, "error"), if with_text { word(result, "result") } else { "" }]
-            .into_iter()
-            .filter(|text| !text.is_empty())
-            .for_each(say);
+        say(&format!(
+            "{}  {status:<9}  {time:>6}  {}",
+            word(result, "id"),
+            word(result, "name")
+        ));
+        [
+            word(result, "error"),
+            if with_text {
+                word(result, "result")
+            } else {
+                ""
+            },
+        ]
+        .into_iter()
+        .filter(|text| !text.is_empty())
+        .for_each(say);
     }
 }

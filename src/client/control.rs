@@ -15,49 +15,82 @@ use crate::{NAME, VERSION};
 
 /// `Ok(None)` when the time ran out.
 pub fn ask(id: &str, request: Request, patience: Option<Duration>) -> Result<Option<Value>> {
-    let mut stream =
-        UnixStream::connect(registry::file(id, "sock")?).with_context(|| format!("the server {id} is gone"))?;
+    let mut stream = UnixStream::connect(registry::file(id, "sock")?)
+        .with_context(|| format!("the server {id} is gone"))?;
     stream.set_read_timeout(patience)?;
-    stream
-        .write_all(format!("\n{}", protocol::line(&Hello::Control { version: VERSION.into(), request })).as_bytes())?;
+    stream.write_all(
+        format!(
+            "\n{}",
+            protocol::line(&Hello::Control {
+                version: VERSION.into(),
+                request
+            })
+        )
+        .as_bytes(),
+    )?;
     let mut line = String::new();
     match BufReader::new(stream).read_line(&mut line) {
         Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => Ok(None),
         Ok(0) | Err(_) => bail!("the server {id} ended before it answered"),
-        Ok(_) => serde_json::from_str::<Answer>(&line)?.map(Some).map_err(|error| anyhow!(error)),
+        Ok(_) => serde_json::from_str::<Answer>(&line)?
+            .map(Some)
+            .map_err(|error| anyhow!(error)),
     }
 }
 
 pub fn status(id: &str) -> Result<Status> {
-    Ok(serde_json::from_value(ask(id, Request::Status, Some(Duration::from_secs(3)))?.context("it does not answer")?)?)
+    Ok(serde_json::from_value(
+        ask(id, Request::Status, Some(Duration::from_secs(3)))?.context("it does not answer")?,
+    )?)
 }
 
 /// The server whose id starts like `wanted`. Without that, the one for this directory, or the only one.
 pub fn find(wanted: Option<&str>, cwd: &Path) -> Result<Record> {
-    let named = registry::all()?.into_iter().filter(|record| wanted.is_none_or(|wanted| record.id.starts_with(wanted)));
+    let named = registry::all()?
+        .into_iter()
+        .filter(|record| wanted.is_none_or(|wanted| record.id.starts_with(wanted)));
     let (mut live, gone): (Vec<Record>, Vec<Record>) = named.partition(Record::is_live);
-    let gone_here = gone.iter().find(|record| wanted.is_some() || record.cwd == cwd);
+    let gone_here = gone
+        .iter()
+        .find(|record| wanted.is_some() || record.cwd == cwd);
     if wanted.is_none() && live.iter().any(|record| record.cwd == cwd) {
         live.retain(|record| record.cwd == cwd);
     }
     match (live.as_slice(), gone_here) {
         ([only], _) => Ok(only.clone()),
-        ([], Some(Record { id, resume: Some(resume), .. })) => {
+        (
+            [],
+            Some(Record {
+                id,
+                resume: Some(resume),
+                ..
+            }),
+        ) => {
             bail!("the server {id} is gone. To resume its conversation:\n{resume}")
         }
         ([], _) if wanted.is_none() => bail!("no server is running. `{NAME}` starts one"),
         ([], _) => bail!("no such server is running. `{NAME} ls` lists those that are"),
         (several, _) => {
-            let choices: Vec<String> =
-                several.iter().map(|record| format!("{} in {}", record.id, record.cwd.display())).collect();
-            bail!("several servers are running, so name one (to `agents`, with --server): {}", choices.join(", "))
+            let choices: Vec<String> = several
+                .iter()
+                .map(|record| format!("{} in {}", record.id, record.cwd.display()))
+                .collect();
+            bail!(
+                "several servers are running, so name one (to `agents`, with --server): {}",
+                choices.join(", ")
+            )
         }
     }
 }
 
 /// What a new launch should mention: servers that go on unseen in its directory.
 pub fn left_running(cwd: &Path) -> Vec<String> {
-    let here = registry::all().unwrap_or_default().into_iter().filter(|record| record.cwd == cwd);
-    let detached = here.filter_map(|record| status(&record.id).ok()).filter(|status| !status.attached);
+    let here = registry::all()
+        .unwrap_or_default()
+        .into_iter()
+        .filter(|record| record.cwd == cwd);
+    let detached = here
+        .filter_map(|record| status(&record.id).ok())
+        .filter(|status| !status.attached);
     detached.map(|Status { id, active, .. }| format!("A detached session is running here, with {active} of its agents at work. `{NAME} attach {id}` opens it.")).collect()
 }

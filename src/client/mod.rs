@@ -58,10 +58,18 @@ pub fn run(launch: Launch) -> Result<u8> {
     let id = path.file_stem().unwrap_or_default().to_string_lossy();
     let stream = UnixStream::connect(&path)?;
     let mut command = Command::new(std::env::current_exe()?);
-    command.arg(SERVE).stdin(OwnedFd::from(listener)).stdout(Stdio::null()).stderr(Stdio::piped());
-    let ssh_agent = std::env::var("SSH_AUTH_SOCK").ok().and_then(|agent| registry::link_ssh_agent(&id, &agent).ok());
+    command
+        .arg(SERVE)
+        .stdin(OwnedFd::from(listener))
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped());
+    let ssh_agent = std::env::var("SSH_AUTH_SOCK")
+        .ok()
+        .and_then(|agent| registry::link_ssh_agent(&id, &agent).ok());
     command.envs(ssh_agent.map(|link| ("SSH_AUTH_SOCK", link)));
-    let server = os::own_session(&mut command).spawn().context("cannot start the server")?;
+    let server = os::own_session(&mut command)
+        .spawn()
+        .context("cannot start the server")?;
     // It holds the listening socket, which would keep our connection open if the server died at once.
     drop(command);
 
@@ -70,7 +78,9 @@ pub fn run(launch: Launch) -> Result<u8> {
         // A process of its own, because our thread is still waiting for input on behalf of the first server.
         End::Redirect(other) => {
             return Err(os::replace_with(
-                Command::new(std::env::current_exe()?).args(["attach", &other]).env(REDIRECTED, "1"),
+                Command::new(std::env::current_exe()?)
+                    .args(["attach", &other])
+                    .env(REDIRECTED, "1"),
             )
             .into());
         }
@@ -79,32 +89,48 @@ pub fn run(launch: Launch) -> Result<u8> {
     let output = server.wait_with_output()?;
     match String::from_utf8_lossy(&output.stderr).trim() {
         "" => {
-            bail!("the server ended unexpectedly ({}). Run again with -c to continue the conversation", output.status)
+            bail!(
+                "the server ended unexpectedly ({}). Run again with -c to continue the conversation",
+                output.status
+            )
         }
-        said => bail!("{}", said.strip_prefix(&format!("{NAME}: ")).unwrap_or(said)),
+        said => bail!(
+            "{}",
+            said.strip_prefix(&format!("{NAME}: ")).unwrap_or(said)
+        ),
     }
 }
 
 pub fn attach(id: &str) -> Result<u8> {
     match attend(
-        UnixStream::connect(registry::file(id, "sock")?).with_context(|| format!("the server {id} is gone"))?,
+        UnixStream::connect(registry::file(id, "sock")?)
+            .with_context(|| format!("the server {id} is gone"))?,
         None,
     )? {
         End::Exit(code) => Ok(code),
-        _ => bail!("the server ended unexpectedly. `{NAME} attach {id}` says how to resume its conversation"),
+        _ => bail!(
+            "the server ended unexpectedly. `{NAME} attach {id}` says how to resume its conversation"
+        ),
     }
 }
 
 fn size() -> Size {
-    let (columns, rows) =
-        crossterm::terminal::size().ok().filter(|&(columns, rows)| columns > 0 && rows > 0).unwrap_or((80, 24));
+    let (columns, rows) = crossterm::terminal::size()
+        .ok()
+        .filter(|&(columns, rows)| columns > 0 && rows > 0)
+        .unwrap_or((80, 24));
     Size { columns, rows }
 }
 
 /// The time that Pi itself would allow.
 fn escape_ms() -> u64 {
-    let remote = ["SSH_CONNECTION", "SSH_TTY"].iter().any(|name| std::env::var_os(name).is_some());
-    let chosen = std::env::var("PI_TUI_ESC_TIMEOUT").ok().and_then(|time| time.parse().ok()).filter(|&time| time > 0);
+    let remote = ["SSH_CONNECTION", "SSH_TTY"]
+        .iter()
+        .any(|name| std::env::var_os(name).is_some());
+    let chosen = std::env::var("PI_TUI_ESC_TIMEOUT")
+        .ok()
+        .and_then(|time| time.parse().ok())
+        .filter(|&time| time > 0);
     chosen.unwrap_or(if remote { 100 } else { 10 })
 }
 
@@ -114,7 +140,11 @@ struct Uplink(Arc<Mutex<UnixStream>>);
 impl Uplink {
     /// A server that is gone is noticed by the reader.
     fn send(&self, message: &impl serde::Serialize) {
-        let _ = self.0.lock().unwrap_or_else(PoisonError::into_inner).write_all(protocol::line(message).as_bytes());
+        let _ = self
+            .0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .write_all(protocol::line(message).as_bytes());
     }
 }
 
@@ -140,14 +170,19 @@ impl Drop for Takeover {
 /// A terminal that has hung up is noticed by the input thread.
 fn print(text: &str) {
     let mut stdout = io::stdout().lock();
-    let _ = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush());
+    let _ = stdout
+        .write_all(text.as_bytes())
+        .and_then(|()| stdout.flush());
 }
 
 fn attend(stream: UnixStream, launch: Option<Launch>) -> Result<End> {
     let mut signals = Signals::new([SIGWINCH, SIGHUP, SIGTERM, SIGINT, SIGQUIT])?;
     let uplink = Uplink(Arc::new(Mutex::new(stream.try_clone()?)));
     tty::lend(&stream, io::stdin().as_fd())?;
-    let environment = INHERITED.iter().map(|name| (name.to_string(), std::env::var(name).ok())).collect();
+    let environment = INHERITED
+        .iter()
+        .map(|name| (name.to_string(), std::env::var(name).ok()))
+        .collect();
     uplink.send(&Hello::Client(Box::new(Attach {
         version: VERSION.into(),
         launch,
@@ -159,7 +194,11 @@ fn attend(stream: UnixStream, launch: Option<Launch>) -> Result<End> {
     let from_signals = uplink.clone();
     thread::spawn(move || {
         for signal in signals.forever() {
-            from_signals.send(&if signal == SIGWINCH { FromClient::Resize(size()) } else { FromClient::Hangup });
+            from_signals.send(&if signal == SIGWINCH {
+                FromClient::Resize(size())
+            } else {
+                FromClient::Hangup
+            });
         }
     });
 
@@ -173,7 +212,9 @@ fn attend(stream: UnixStream, launch: Option<Launch>) -> Result<End> {
             }
             Ok(ToClient::Write(text)) => {
                 print(&text);
-                takeover.iter_mut().for_each(|takeover| takeover.0.observe(&text));
+                takeover
+                    .iter_mut()
+                    .for_each(|takeover| takeover.0.observe(&text));
             }
             Ok(ToClient::Frame(text)) => {
                 print(&text);

@@ -40,7 +40,9 @@ const NAMES: [(&str, KeyCode); 17] = [
 
 impl Key {
     pub fn new(code: KeyCode, mut modifiers: KeyModifiers) -> Self {
-        let KeyCode::Char(mut c) = code else { return Self { code, modifiers } };
+        let KeyCode::Char(mut c) = code else {
+            return Self { code, modifiers };
+        };
         if (modifiers - KeyModifiers::SHIFT).is_empty() {
             if modifiers.contains(KeyModifiers::SHIFT) {
                 c = c.to_uppercase().next().unwrap_or(c);
@@ -50,7 +52,10 @@ impl Key {
             c = c.to_lowercase().next().unwrap_or(c);
             modifiers |= KeyModifiers::SHIFT;
         }
-        Self { code: KeyCode::Char(c), modifiers }
+        Self {
+            code: KeyCode::Char(c),
+            modifiers,
+        }
     }
 
     pub fn plain(code: KeyCode) -> Self {
@@ -60,17 +65,24 @@ impl Key {
     pub fn parse(written: &str) -> Option<Self> {
         let mut modifiers = KeyModifiers::NONE;
         let mut rest = written.trim();
-        while let Some((word, after)) =
-            rest.split_once('+').filter(|(word, after)| !word.is_empty() && !after.is_empty())
+        while let Some((word, after)) = rest
+            .split_once('+')
+            .filter(|(word, after)| !word.is_empty() && !after.is_empty())
         {
-            modifiers |= MODIFIERS.iter().find(|(name, _)| word.trim().eq_ignore_ascii_case(name))?.1;
+            modifiers |= MODIFIERS
+                .iter()
+                .find(|(name, _)| word.trim().eq_ignore_ascii_case(name))?
+                .1;
             rest = after.trim();
         }
         let code = match rest.parse::<char>() {
             // People write "Ctrl+B" and mean no Shift.
             Ok(c) if !modifiers.is_empty() => KeyCode::Char(c.to_ascii_lowercase()),
             Ok(c) => KeyCode::Char(c),
-            Err(_) => match NAMES.iter().find(|(name, _)| rest.eq_ignore_ascii_case(name)) {
+            Err(_) => match NAMES
+                .iter()
+                .find(|(name, _)| rest.eq_ignore_ascii_case(name))
+            {
                 Some(&(_, code)) => code,
                 None => KeyCode::F(rest.strip_prefix(['f', 'F'])?.parse().ok()?),
             },
@@ -91,7 +103,10 @@ impl Key {
 
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (name, _) in MODIFIERS.iter().filter(|(_, modifier)| self.modifiers.contains(*modifier)) {
+        for (name, _) in MODIFIERS
+            .iter()
+            .filter(|(_, modifier)| self.modifiers.contains(*modifier))
+        {
             write!(f, "{name}+")?;
         }
         match (self.code, NAMES.iter().find(|(_, code)| *code == self.code)) {

@@ -72,7 +72,12 @@ const TABLE: &[(&str, Command, &str, &str)] = {
         ("prefix.resizeLeft", Resize(Way::Left), "H", "border left"),
         ("prefix.resizeDown", Resize(Way::Down), "J", "border down"),
         ("prefix.resizeUp", Resize(Way::Up), "K", "border up"),
-        ("prefix.resizeRight", Resize(Way::Right), "L", "border right"),
+        (
+            "prefix.resizeRight",
+            Resize(Way::Right),
+            "L",
+            "border right",
+        ),
         ("drawer.up", Move(Way::Up), "up", "previous"),
         ("drawer.down", Move(Way::Down), "down", "next"),
         ("drawer.open", Open, "enter", "open"),
@@ -108,9 +113,19 @@ const TABLE: &[(&str, Command, &str, &str)] = {
         ("review.nextFile", File(Way::Down), "] tab", "next file"),
         ("review.remove", Remove, "R", "remove worktree"),
         ("review.previousHunk", Hunk(Way::Up), "p", "previous hunk"),
-        ("review.previousFile", File(Way::Up), "[ shift+tab", "previous file"),
+        (
+            "review.previousFile",
+            File(Way::Up),
+            "[ shift+tab",
+            "previous file",
+        ),
         // The same chord, as each of the three keyboard encodings reports it.
-        ("anywhere.dashboard", Dashboard, "alt+shift+. alt+> alt+shift+>", "dashboard"),
+        (
+            "anywhere.dashboard",
+            Dashboard,
+            "alt+shift+. alt+> alt+shift+>",
+            "dashboard",
+        ),
     ]
 };
 
@@ -145,17 +160,30 @@ impl Keymap {
     /// A key that the user binds is taken from the command that had it. The error says what is expected.
     pub(super) fn read(value: &Value) -> Result<Self, String> {
         let mut keymap = Self::default();
-        for (name, written) in value.as_object().ok_or("an object that maps commands to keys")? {
+        for (name, written) in value
+            .as_object()
+            .ok_or("an object that maps commands to keys")?
+        {
             let at = keymap
                 .0
                 .iter()
                 .position(|binding| binding.name == name)
                 .ok_or(format!("about commands that exist (there is no {name})"))?;
-            let usable = |key: &Key| key.text().is_none() || !matches!(place_of(name), "pane" | "anywhere");
-            let list = written.as_array().map_or(std::slice::from_ref(written), Vec::as_slice);
-            let keys: Option<Vec<Key>> = list.iter().map(|key| Key::parse(key.as_str()?).filter(usable)).collect();
+            let usable =
+                |key: &Key| key.text().is_none() || !matches!(place_of(name), "pane" | "anywhere");
+            let list = written
+                .as_array()
+                .map_or(std::slice::from_ref(written), Vec::as_slice);
+            let keys: Option<Vec<Key>> = list
+                .iter()
+                .map(|key| Key::parse(key.as_str()?).filter(usable))
+                .collect();
             let keys = keys.ok_or(format!("made of keys such as \"ctrl+b\" ({name} is not)"))?;
-            for other in keymap.0.iter_mut().filter(|other| place_of(other.name) == place_of(name)) {
+            for other in keymap
+                .0
+                .iter_mut()
+                .filter(|other| place_of(other.name) == place_of(name))
+            {
                 other.keys.retain(|key| !keys.contains(key));
             }
             keymap.0[at].keys = keys;
@@ -165,11 +193,15 @@ impl Keymap {
 
     /// `place` is `prefix`, `drawer`, `pane`, `dashboard`, `review` or `anywhere`.
     pub fn of<'a>(&'a self, place: &'a str) -> impl Iterator<Item = &'a Binding> {
-        self.0.iter().filter(move |binding| place_of(binding.name) == place && !binding.keys.is_empty())
+        self.0
+            .iter()
+            .filter(move |binding| place_of(binding.name) == place && !binding.keys.is_empty())
     }
 
     pub fn find(&self, place: &str, key: Key) -> Option<Command> {
-        self.of(place).find(|binding| binding.keys.contains(&key)).map(|binding| binding.command)
+        self.of(place)
+            .find(|binding| binding.keys.contains(&key))
+            .map(|binding| binding.command)
     }
 
     /// Empty if the user has unbound it.

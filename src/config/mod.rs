@@ -25,7 +25,14 @@ use crate::agents::{Limits, Millis, Wake};
 use crate::platform::dirs;
 
 /// Settings that limit agents, or that may name a wrapper which does. A default in their place would give agents more.
-const RESTRICTIONS: [&str; 6] = ["excludeTools", "maxTurns", "maxCost", "maxTotalCost", "piCommand", "claudeCommand"];
+const RESTRICTIONS: [&str; 6] = [
+    "excludeTools",
+    "maxTurns",
+    "maxCost",
+    "maxTotalCost",
+    "piCommand",
+    "claudeCommand",
+];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
@@ -149,14 +156,26 @@ impl Config {
             Ok(Some(values)) => self.with(&values),
             Err(cause) => (
                 self.clone(),
-                vec![Problem { cause, blocks: self.keys_read.is_none(), kept: " The settings stay as they were." }],
+                vec![Problem {
+                    cause,
+                    blocks: self.keys_read.is_none(),
+                    kept: " The settings stay as they were.",
+                }],
             ),
         };
-        let describe = |Problem { cause, blocks, kept }: &Problem| {
+        let describe = |Problem {
+                            cause,
+                            blocks,
+                            kept,
+                        }: &Problem| {
             format!(
                 "{}: {cause}.{}",
                 path.display(),
-                if *blocks { " No agent starts until that is corrected." } else { kept }
+                if *blocks {
+                    " No agent starts until that is corrected."
+                } else {
+                    kept
+                }
             )
         };
         if let Some(blocking) = problems.iter().find(|problem| problem.blocks) {
@@ -167,23 +186,39 @@ impl Config {
 
     fn with(&self, values: &Map<String, Value>) -> (Self, Vec<Problem>) {
         let (mut config, mut problems, mut read) = (Self::default(), Vec::new(), BTreeSet::new());
-        for (key, value) in values.iter().filter(|(key, value)| !value.is_null() && *key != "$schema") {
+        for (key, value) in values
+            .iter()
+            .filter(|(key, value)| !value.is_null() && *key != "$schema")
+        {
             let Some(&(key, set)) = KEYS.iter().find(|(known, _)| known == key) else {
                 problems.push(unknown_key(key, values));
                 continue;
             };
             if let Err(expected) = set(&mut config, Ok(value)) {
                 let _ = set(&mut config, Err(self));
-                let had_value = self.keys_read.as_ref().is_some_and(|keys| keys.contains(key));
+                let had_value = self
+                    .keys_read
+                    .as_ref()
+                    .is_some_and(|keys| keys.contains(key));
                 let cause = format!("{key} must be {expected}, not {value}");
                 let blocks = !had_value && RESTRICTIONS.contains(&key);
-                problems.push(Problem { cause, blocks, kept: " It keeps its last good value." });
+                problems.push(Problem {
+                    cause,
+                    blocks,
+                    kept: " It keeps its last good value.",
+                });
                 read.extend(had_value.then_some(key));
             } else {
                 read.insert(key);
             }
         }
-        (Self { keys_read: Some(read), ..config }, problems)
+        (
+            Self {
+                keys_read: Some(read),
+                ..config
+            },
+            problems,
+        )
     }
 }
 
@@ -197,11 +232,22 @@ struct Problem {
 /// A misspelt restriction is one that cannot be read.
 fn unknown_key(key: &str, values: &Map<String, Value>) -> Problem {
     let distance = |known: &&str| strsim::levenshtein(&known.to_lowercase(), &key.to_lowercase());
-    let near = KEYS.iter().map(|(known, _)| *known).min_by_key(distance).filter(|near| distance(near) <= 3);
-    let blocks =
-        near.is_some_and(|near| distance(&near) <= 2 && RESTRICTIONS.contains(&near) && !values.contains_key(near));
-    let hint = near.map(|near| format!(" (did you mean {near}?)")).unwrap_or_default();
-    Problem { cause: format!("unknown key {key:?}{hint}"), blocks, kept: "" }
+    let near = KEYS
+        .iter()
+        .map(|(known, _)| *known)
+        .min_by_key(distance)
+        .filter(|near| distance(near) <= 3);
+    let blocks = near.is_some_and(|near| {
+        distance(&near) <= 2 && RESTRICTIONS.contains(&near) && !values.contains_key(near)
+    });
+    let hint = near
+        .map(|near| format!(" (did you mean {near}?)"))
+        .unwrap_or_default();
+    Problem {
+        cause: format!("unknown key {key:?}{hint}"),
+        blocks,
+        kept: "",
+    }
 }
 
 pub fn path(agent_dir: &Path, cwd: &Path) -> PathBuf {
@@ -215,16 +261,33 @@ fn typed<T: DeserializeOwned>(value: &Value, expected: &'static str) -> Result<T
     T::deserialize(value).map_err(|_| expected)
 }
 
-fn number(value: &Value, valid: impl Fn(f64) -> bool, expected: &'static str) -> Result<f64, &'static str> {
-    value.as_f64().filter(|&number| valid(number)).ok_or(expected)
+fn number(
+    value: &Value,
+    valid: impl Fn(f64) -> bool,
+    expected: &'static str,
+) -> Result<f64, &'static str> {
+    value
+        .as_f64()
+        .filter(|&number| valid(number))
+        .ok_or(expected)
 }
 
 fn whole(value: &Value) -> Result<u32, &'static str> {
-    number(value, |n| n >= 1.0 && n.fract() == 0.0, "a whole number of at least 1").map(|n| n as u32)
+    number(
+        value,
+        |n| n >= 1.0 && n.fract() == 0.0,
+        "a whole number of at least 1",
+    )
+    .map(|n| n as u32)
 }
 
 fn spares(value: &Value) -> Result<usize, &'static str> {
-    number(value, |n| (0.0..=32.0).contains(&n) && n.fract() == 0.0, "a whole number from 0 to 32").map(|n| n as usize)
+    number(
+        value,
+        |n| (0.0..=32.0).contains(&n) && n.fract() == 0.0,
+        "a whole number from 0 to 32",
+    )
+    .map(|n| n as usize)
 }
 
 fn seconds(value: &Value) -> Result<Millis, &'static str> {
@@ -232,7 +295,12 @@ fn seconds(value: &Value) -> Result<Millis, &'static str> {
 }
 
 fn percentage(value: &Value) -> Result<Option<f64>, &'static str> {
-    number(value, |n| n > 0.0 && n <= 100.0, "a percentage above 0 and up to 100").map(Some)
+    number(
+        value,
+        |n| n > 0.0 && n <= 100.0,
+        "a percentage above 0 and up to 100",
+    )
+    .map(Some)
 }
 
 fn dollars(value: &Value) -> Result<Option<f64>, &'static str> {
@@ -240,21 +308,33 @@ fn dollars(value: &Value) -> Result<Option<f64>, &'static str> {
 }
 
 fn folder(value: &Value) -> Result<Option<PathBuf>, &'static str> {
-    let path = value.as_str().map(|typed| dirs::resolve(typed, Path::new("")));
-    path.filter(|path| path.is_absolute()).map(Some).ok_or("an absolute path, or one that starts with ~/")
+    let path = value
+        .as_str()
+        .map(|typed| dirs::resolve(typed, Path::new("")));
+    path.filter(|path| path.is_absolute())
+        .map(Some)
+        .ok_or("an absolute path, or one that starts with ~/")
 }
 
 fn folders(value: &Value) -> Result<Vec<PathBuf>, &'static str> {
-    let paths = value.as_array().and_then(|paths| paths.iter().map(|path| folder(path).ok()?).collect());
+    let paths = value
+        .as_array()
+        .and_then(|paths| paths.iter().map(|path| folder(path).ok()?).collect());
     paths.ok_or("a list of paths that are absolute or start with ~/")
 }
 
 fn command(value: &Value) -> Result<Option<Vec<String>>, &'static str> {
-    let words = value.as_str().map_or_else(|| typed(value, "").ok(), shlex::split);
-    words.filter(|words| !words.is_empty()).map(Some).ok_or(r#"a command, such as ["pi"]"#)
+    let words = value
+        .as_str()
+        .map_or_else(|| typed(value, "").ok(), shlex::split);
+    words
+        .filter(|words| !words.is_empty())
+        .map(Some)
+        .ok_or(r#"a command, such as ["pi"]"#)
 }
 
 fn prefix(value: &Value) -> Result<Key, &'static str> {
     let key = value.as_str().and_then(Key::parse);
-    key.filter(|key| key.text().is_none()).ok_or(r#"a key that types no text, such as "ctrl+b""#)
+    key.filter(|key| key.text().is_none())
+        .ok_or(r#"a key that types no text, such as "ctrl+b""#)
 }

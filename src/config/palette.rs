@@ -37,8 +37,10 @@ pub fn file(name: &str, agent_dir: &Path) -> PathBuf {
 impl Palette {
     pub fn load(name: &str, agent_dir: &Path) -> Result<Self, String> {
         let path = file(name, agent_dir);
-        let bundled =
-            BUNDLED.get_file(format!("{name}.json")).and_then(|file| file.contents_utf8()).filter(|_| !path.exists());
+        let bundled = BUNDLED
+            .get_file(format!("{name}.json"))
+            .and_then(|file| file.contents_utf8())
+            .filter(|_| !path.exists());
         let text = bundled.map_or_else(|| read_text(&path), |text| Ok(text.into()));
         let text = text.map_err(|error| {
             format!(
@@ -46,22 +48,33 @@ impl Palette {
                 path.display()
             )
         })?;
-        let theme: File = serde_json::from_str(&text).map_err(|error| format!("{}: {error}", path.display()))?;
+        let theme: File =
+            serde_json::from_str(&text).map_err(|error| format!("{}: {error}", path.display()))?;
         let resolve = |(token, value): (&String, &Value)| {
-            let end = std::iter::successors(Some(value), |value| theme.vars.get(value.as_str()?)).take(16).last();
+            let end = std::iter::successors(Some(value), |value| theme.vars.get(value.as_str()?))
+                .take(16)
+                .last();
             Ok((
                 token.clone(),
-                end.and_then(color)
-                    .ok_or_else(|| format!("{}: {token} is {value}, which is no colour", path.display()))?,
+                end.and_then(color).ok_or_else(|| {
+                    format!("{}: {token} is {value}, which is no colour", path.display())
+                })?,
             ))
         };
-        theme.colors.iter().map(resolve).collect::<Result<_, String>>().map(Self)
+        theme
+            .colors
+            .iter()
+            .map(resolve)
+            .collect::<Result<_, String>>()
+            .map(Self)
     }
 }
 
 /// An index, `""` for the terminal's own, `#rrggbb`, `okhsl(…)` or `oklch(…)`.
 fn color(value: &Value) -> Option<Color> {
-    let Some(text) = value.as_str() else { return u8::try_from(value.as_u64()?).ok().map(Color::Indexed) };
+    let Some(text) = value.as_str() else {
+        return u8::try_from(value.as_u64()?).ok().map(Color::Indexed);
+    };
     let number = |word: &str| {
         word.trim_end_matches("deg")
             .trim_end_matches('%')
@@ -73,7 +86,14 @@ fn color(value: &Value) -> Option<Color> {
         None if text.is_empty() => return Some(Color::Reset),
         None => text.strip_prefix('#')?.parse().ok()?,
         Some((space, numbers)) => {
-            match (space, numbers.split_whitespace().map(number).collect::<Option<Vec<_>>>()?.as_slice()) {
+            match (
+                space,
+                numbers
+                    .split_whitespace()
+                    .map(number)
+                    .collect::<Option<Vec<_>>>()?
+                    .as_slice(),
+            ) {
                 ("okhsl", &[hue, saturation, lightness]) => {
                     Srgb::from_color(Okhsl::new(hue, saturation, lightness)).into_format()
                 }

@@ -12,15 +12,22 @@ const LARGEST_FILE: u64 = 1 << 20;
 /// A file of at most 1 MiB.
 pub fn read_text(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
-    File::open(path)?.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
+    File::open(path)?
+        .take(LARGEST_FILE + 1)
+        .read_to_end(&mut bytes)?;
     if bytes.len() as u64 > LARGEST_FILE {
-        return Err(io::Error::other("the file is larger than the limit of 1 MiB"));
+        return Err(io::Error::other(
+            "the file is larger than the limit of 1 MiB",
+        ));
     }
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 /// JSON with comments and trailing commas. `None` if the text has no value at all.
 pub fn parse_json<T: DeserializeOwned>(text: &str) -> Result<Option<T>, String> {
-    let options = ParseOptions { allow_missing_commas: false, ..ParseOptions::default() };
+    let options = ParseOptions {
+        allow_missing_commas: false,
+        ..ParseOptions::default()
+    };
     jsonc_parser::parse_to_serde_value(text, &options).map_err(|error| error.to_string())
 }

@@ -13,17 +13,24 @@ pub struct Watch {
 impl Watch {
     pub fn new(targets: &[PathBuf], changed: impl Fn() + Send + 'static) -> notify::Result<Self> {
         // Dotfile managers link these files to somewhere else, and the edits happen there.
-        let linked = targets.iter().filter_map(|target| target.canonicalize().ok());
+        let linked = targets
+            .iter()
+            .filter_map(|target| target.canonicalize().ok());
         let targets: Vec<PathBuf> = targets.iter().cloned().chain(linked).collect();
         let wanted = targets.clone();
-        let concerns =
-            move |path: &PathBuf| wanted.iter().any(|target| target.starts_with(path) || path.starts_with(target));
-        let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
-            if event.is_ok_and(|event| !matches!(event.kind, EventKind::Access(_)) && event.paths.iter().any(&concerns))
-            {
-                changed();
-            }
-        })?;
+        let concerns = move |path: &PathBuf| {
+            wanted
+                .iter()
+                .any(|target| target.starts_with(path) || path.starts_with(target))
+        };
+        let mut watcher =
+            notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
+                if event.is_ok_and(|event| {
+                    !matches!(event.kind, EventKind::Access(_)) && event.paths.iter().any(&concerns)
+                }) {
+                    changed();
+                }
+            })?;
         for target in &targets {
             if target.is_dir() {
                 watcher.watch(target, RecursiveMode::Recursive)?;

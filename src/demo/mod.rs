@@ -22,20 +22,32 @@ static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/assets/demo");
 pub const RUNNING: &str = "PI_AGENTS_DEMO";
 
 pub fn run(pi_args: &[String]) -> Result<u8> {
-    ensure!(crate::platform::tty::has_terminal(), "the demo needs a terminal");
+    ensure!(
+        crate::platform::tty::has_terminal(),
+        "the demo needs a terminal"
+    );
     let pi = runtime::install(&runtime::managed_dir())?;
-    let scratch = tempfile::Builder::new().prefix("pi-agents-demo-").tempdir()?;
+    let scratch = tempfile::Builder::new()
+        .prefix("pi-agents-demo-")
+        .tempdir()?;
     let (shop, agent_dir) = (scratch.path().join("shop"), scratch.path().join("agent"));
     FILES.extract(scratch.path())?;
-    crate::git::init_with_commit(&shop, "Add the shop").context("cannot make the demo's repository")?;
+    crate::git::init_with_commit(&shop, "Add the shop")
+        .context("cannot make the demo's repository")?;
 
     let models = [json!({ "id": "scripted", "reasoning": true, "contextWindow": 200_000 })];
     let provider = json!({ "baseUrl": model::serve(script::answer)?, "api": "openai-completions", "apiKey": "none", "models": models });
     let settings = json!({ "defaultProvider": "demo", "defaultModel": "scripted", "quietStartup": true, "lastChangelogVersion": PINNED_PI });
     fs::create_dir_all(agent_dir.join("pi-agents"))?;
-    fs::write(agent_dir.join("models.json"), json!({ "providers": { "demo": provider } }).to_string())?;
+    fs::write(
+        agent_dir.join("models.json"),
+        json!({ "providers": { "demo": provider } }).to_string(),
+    )?;
     fs::write(agent_dir.join("settings.json"), settings.to_string())?;
-    fs::write(agent_dir.join("pi-agents/config.json"), json!({ "piCommand": pi, "onHangup": "quit" }).to_string())?;
+    fs::write(
+        agent_dir.join("pi-agents/config.json"),
+        json!({ "piCommand": pi, "onHangup": "quit" }).to_string(),
+    )?;
 
     // The agents' commands need the pinned Node, whatever the user's own is.
     let node_dir = Path::new(&pi[0]).parent().map(Path::to_owned);
@@ -51,8 +63,13 @@ pub fn run(pi_args: &[String]) -> Result<u8> {
         .env(RUNNING, "1")
         .env("NO_PROXY", "127.0.0.1")
         .env("no_proxy", "127.0.0.1");
-    command.env("PATH", std::env::join_paths(node_dir.into_iter().chain(std::env::split_paths(&path)))?);
-    command.env_remove("PI_AGENTS_CONFIG").env_remove("PI_CODING_AGENT_SESSION_DIR");
+    command.env(
+        "PATH",
+        std::env::join_paths(node_dir.into_iter().chain(std::env::split_paths(&path)))?,
+    );
+    command
+        .env_remove("PI_AGENTS_CONFIG")
+        .env_remove("PI_CODING_AGENT_SESSION_DIR");
     // Staying alive until the launch has ended is what gets the scratch folder removed.
     for signal in [SIGHUP, SIGINT, SIGTERM] {
         signal_hook::flag::register(signal, Arc::default())?;

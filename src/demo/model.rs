@@ -23,10 +23,17 @@ impl Request {
     /// The text of each message with one of these roles.
     pub fn texts(&self, roles: &[&str]) -> Vec<String> {
         let text = |message: &Value| match &message["content"] {
-            Value::Array(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect(),
+            Value::Array(parts) => parts
+                .iter()
+                .filter_map(|part| part["text"].as_str())
+                .collect(),
             content => content.as_str().unwrap_or_default().to_owned(),
         };
-        self.messages().iter().filter(|message| roles.iter().any(|role| message["role"] == *role)).map(text).collect()
+        self.messages()
+            .iter()
+            .filter(|message| roles.iter().any(|role| message["role"] == *role))
+            .map(text)
+            .collect()
     }
 
     pub fn system(&self) -> String {
@@ -45,8 +52,14 @@ impl Request {
 
     /// What the user and the tools have said since the model last did.
     pub fn news(&self) -> String {
-        let fresh = self.messages().iter().rev().take_while(|message| message["role"] != "assistant");
-        let count = fresh.filter(|message| message["role"] == "user" || message["role"] == "tool").count();
+        let fresh = self
+            .messages()
+            .iter()
+            .rev()
+            .take_while(|message| message["role"] != "assistant");
+        let count = fresh
+            .filter(|message| message["role"] == "user" || message["role"] == "tool")
+            .count();
         let all = self.texts(&["user", "tool"]);
         all[all.len() - count..].join("\n")
     }
@@ -71,7 +84,10 @@ pub struct Reply {
 
 impl Reply {
     pub fn say(text: impl Into<String>) -> Self {
-        Self { text: text.into(), ..Self::default() }
+        Self {
+            text: text.into(),
+            ..Self::default()
+        }
     }
 
     pub fn and_call(mut self, tool: &str, arguments: Value) -> Self {
@@ -105,11 +121,19 @@ pub fn read(stream: &TcpStream) -> io::Result<Request> {
     let mut parsed = httparse::Request::new(&mut headers);
     parsed.parse(&head).map_err(io::Error::other)?;
     let header = |name: &str| {
-        let found = parsed.headers.iter().find(|header| header.name.eq_ignore_ascii_case(name));
-        found.map(|header| String::from_utf8_lossy(header.value).into_owned()).unwrap_or_default()
+        let found = parsed
+            .headers
+            .iter()
+            .find(|header| header.name.eq_ignore_ascii_case(name));
+        found
+            .map(|header| String::from_utf8_lossy(header.value).into_owned())
+            .unwrap_or_default()
     };
     let length = header("content-length").parse().map_err(io::Error::other)?;
-    Ok(Request { body: serde_json::from_reader(reader.take(length))?, authorization: header("authorization") })
+    Ok(Request {
+        body: serde_json::from_reader(reader.take(length))?,
+        authorization: header("authorization"),
+    })
 }
 
 fn respond(stream: &mut TcpStream, request: &Request, reply: &Reply) -> io::Result<()> {
@@ -122,31 +146,51 @@ fn respond(stream: &mut TcpStream, request: &Request, reply: &Reply) -> io::Resu
                 .as_bytes(),
         );
     }
-    stream.write_all(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nConnection: close\r\n\r\n")?;
+    stream.write_all(
+        b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nConnection: close\r\n\r\n",
+    )?;
     let mut send = |chunk: Value| stream.write_all(format!("data: {chunk}\n\n").as_bytes());
     let (mut written, mut due) = (0, Instant::now());
     let mut pour = |text: &str, delta: &dyn Fn(&str) -> Value| {
         written += text.len();
-        text.split_inclusive(|c| c == ' ' && reply.pace.is_some()).try_for_each(|piece| {
-            due += reply.pace.unwrap_or_default();
-            thread::sleep(due.saturating_duration_since(Instant::now()));
-            send(json!({ "choices": [{ "index": 0, "delta": delta(piece) }] }))
-        })
+        text.split_inclusive(|c| c == ' ' && reply.pace.is_some())
+            .try_for_each(|piece| {
+                due += reply.pace.unwrap_or_default();
+                thread::sleep(due.saturating_duration_since(Instant::now()));
+                send(json!({ "choices": [{ "index": 0, "delta": delta(piece) }] }))
+            })
     };
-    pour(&reply.thinking, &|piece| json!({ "reasoning_content": piece }))?;
+    pour(
+        &reply.thinking,
+        &|piece| json!({ "reasoning_content": piece }),
+    )?;
     pour(&reply.text, &|piece| json!({ "content": piece }))?;
     for (index, (name, arguments)) in reply.calls.iter().enumerate() {
         let id = format!("call_{}", CALLS.fetch_add(1, Ordering::Relaxed));
         let call = |piece: &str| json!({ "index": index, "id": id, "type": "function", "function": { "name": name, "arguments": piece } });
-        pour(&arguments.to_string(), &|piece| json!({ "tool_calls": [call(piece)] }))?;
+        pour(
+            &arguments.to_string(),
+            &|piece| json!({ "tool_calls": [call(piece)] }),
+        )?;
     }
     if reply.cut {
         return Ok(());
     }
-    let finish = reply.finish.unwrap_or(if reply.calls.is_empty() { "stop" } else { "tool_calls" });
-    let prompt_tokens = reply.prompt_tokens.unwrap_or_else(|| request.body.to_string().len() / 4);
+    let finish = reply.finish.unwrap_or(if reply.calls.is_empty() {
+        "stop"
+    } else {
+        "tool_calls"
+    });
+    let prompt_tokens = reply
+        .prompt_tokens
+        .unwrap_or_else(|| request.body.to_string().len() / 4);
     let usage = json!({ "prompt_tokens": prompt_tokens, "completion_tokens": written / 4 });
-    send(json!({ "choices": [{ "index": 0, "delta": {}, "finish_reason": finish }], "usage": usage }))?;
-    reply.sent.iter().for_each(|sent| _ = sent.send(Instant::now()));
+    send(
+        json!({ "choices": [{ "index": 0, "delta": {}, "finish_reason": finish }], "usage": usage }),
+    )?;
+    reply
+        .sent
+        .iter()
+        .for_each(|sent| _ = sent.send(Instant::now()));
     stream.write_all(b"data: [DONE]\n\n")
 }

@@ -6,7 +6,8 @@ use serde_json::json;
 
 use super::model::{Reply, Request};
 
-pub const OPENING: &str = "Refunds come out a cent short. Find out why, and get the shop ready for release.";
+pub const OPENING: &str =
+    "Refunds come out a cent short. Find out why, and get the shop ready for release.";
 
 const WELCOME: &str = "\
 **This demo's model is scripted.** Pi, the agents and their tools are real, in a scratch repository.
@@ -18,19 +19,36 @@ const WELCOME: &str = "\
 5. `ctrl+\\` and `t` opens the dashboard, `ctrl+\\` and `?` lists all keys, and `ctrl+d` quits.";
 
 const TASKS: [(&str, &str, &str); 3] = [
-    ("fixer", "fix the refund bug", "Find out why refunds are a cent short, fix it, and run the tests."),
-    ("reviewer", "review every file", "Review the shop, one file at a time, and report what you find."),
-    ("cleaner", "clear old build output", "Remove stale build output before the release."),
+    (
+        "fixer",
+        "fix the refund bug",
+        "Find out why refunds are a cent short, fix it, and run the tests.",
+    ),
+    (
+        "reviewer",
+        "review every file",
+        "Review the shop, one file at a time, and report what you find.",
+    ),
+    (
+        "cleaner",
+        "clear old build output",
+        "Remove stale build output before the release.",
+    ),
 ];
 
-const SOURCES: [&str; 4] = ["src/cart.mjs", "src/pay.mjs", "src/refund.mjs", "test/refund.test.mjs"];
+const SOURCES: [&str; 4] = [
+    "src/cart.mjs",
+    "src/pay.mjs",
+    "src/refund.mjs",
+    "test/refund.test.mjs",
+];
 const REVIEW_STEPS: usize = 24;
 
 pub fn answer(request: &Request) -> Reply {
     let said = request.texts(&["user"]);
-    let task = TASKS
-        .iter()
-        .find(|(.., prompt)| request.is_agent() && said.first().is_some_and(|first| first.contains(prompt)));
+    let task = TASKS.iter().find(|(.., prompt)| {
+        request.is_agent() && said.first().is_some_and(|first| first.contains(prompt))
+    });
     let steer = said.iter().skip(1).next_back();
     let reply = match (task.map(|(name, ..)| *name), steer) {
         (None, _) => lead(request),
@@ -39,11 +57,17 @@ pub fn answer(request: &Request) -> Reply {
         (Some("reviewer"), None) => reviewer(request),
         (Some(_), None) => cleaner(request),
     };
-    Reply { pace: Some(Duration::from_millis(if task.is_some() { 45 } else { 8 })), ..reply }
+    Reply {
+        pace: Some(Duration::from_millis(if task.is_some() { 45 } else { 8 })),
+        ..reply
+    }
 }
 
 fn thinking(thinking: &str, reply: Reply) -> Reply {
-    Reply { thinking: thinking.into(), ..reply }
+    Reply {
+        thinking: thinking.into(),
+        ..reply
+    }
 }
 
 fn bash(words: &str, command: &str) -> Reply {
@@ -52,28 +76,41 @@ fn bash(words: &str, command: &str) -> Reply {
 
 fn lead(request: &Request) -> Reply {
     let news = request.news();
-    let reported: Vec<&str> =
-        TASKS.iter().map(|(name, ..)| *name).filter(|name| news.contains(&format!("name=\"{name}\""))).collect();
+    let reported: Vec<&str> = TASKS
+        .iter()
+        .map(|(name, ..)| *name)
+        .filter(|name| news.contains(&format!("name=\"{name}\"")))
+        .collect();
     match request.turn() {
         0 => TASKS.iter().fold(
             Reply::say("Three independent jobs, so three agents."),
             |reply, (name, description, prompt)| {
-                reply.and_call("Agent", json!({ "name": name, "description": description, "prompt": prompt }))
+                reply.and_call(
+                    "Agent",
+                    json!({ "name": name, "description": description, "prompt": prompt }),
+                )
             },
         ),
         1 => Reply::say(WELCOME),
-        _ if !reported.is_empty() => {
-            Reply::say(format!("I have the report from **{}**, above.", reported.join("** and **")))
-        }
-        _ => Reply::say(format!("I can only follow my script, so here it is again.\n\n{WELCOME}")),
+        _ if !reported.is_empty() => Reply::say(format!(
+            "I have the report from **{}**, above.",
+            reported.join("** and **")
+        )),
+        _ => Reply::say(format!(
+            "I can only follow my script, so here it is again.\n\n{WELCOME}"
+        )),
     }
 }
 
 fn fixer(request: &Request) -> Reply {
     let test = "node --test --test-reporter=tap | grep -E '^(not )?ok|expected|actual'";
-    let edits = [json!({ "oldText": "Math.floor(dollars * 100)", "newText": "Math.round(dollars * 100)" })];
+    let edits =
+        [json!({ "oldText": "Math.floor(dollars * 100)", "newText": "Math.round(dollars * 100)" })];
     match request.turn() {
-        0 => thinking("A missing cent smells of floating point. First I want to see it fail.", bash("", test)),
+        0 => thinking(
+            "A missing cent smells of floating point. First I want to see it fail.",
+            bash("", test),
+        ),
         1 => Reply::say("The test shows it. Now the code that computes the amount.")
             .and_call("read", json!({ "path": SOURCES[2] })),
         2 => thinking(
@@ -104,35 +141,54 @@ fn reviewer(request: &Request) -> Reply {
             ),
             Reply::say("").and_call("read", json!({ "path": file })),
         ),
-        _ => {
-            bash(&format!("Checking that `{file}` parses."), &format!("node --check {file} && wc -l {file} && sleep 4"))
-        }
+        _ => bash(
+            &format!("Checking that `{file}` parses."),
+            &format!("node --check {file} && wc -l {file} && sleep 4"),
+        ),
     }
 }
 
 fn cleaner(request: &Request) -> Reply {
     match request.turn() {
-        0 => thinking("I should look before I delete anything.", bash("", "ls -l build")),
-        1 => bash("That bundle is stale, and can be built again.", "rm -r build"),
-        _ if request.news().contains("declined") => Reply::say("You declined, so `build/` is still there."),
+        0 => thinking(
+            "I should look before I delete anything.",
+            bash("", "ls -l build"),
+        ),
+        1 => bash(
+            "That bundle is stale, and can be built again.",
+            "rm -r build",
+        ),
+        _ if request.news().contains("declined") => {
+            Reply::say("You declined, so `build/` is still there.")
+        }
         _ => Reply::say("Removed `build/`, with your approval."),
     }
 }
 
 /// Searches the repository for the words of the steer.
 fn steered(request: &Request, steer: &str) -> Reply {
-    if request.messages().last().is_some_and(|last| last["role"] == "tool") {
+    if request
+        .messages()
+        .last()
+        .is_some_and(|last| last["role"] == "tool")
+    {
         return Reply::say(format!(
             "You steered me to “{steer}”, so I searched for that instead:\n\n```\n{}\n```",
             request.news().trim()
         ));
     }
-    let words = steer.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 2).take(8);
+    let words = steer
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| word.len() > 2)
+        .take(8);
     let patterns: String = words.map(|word| format!(" -e {word}")).collect();
     let command = if patterns.is_empty() {
         "git ls-files".into()
     } else {
         format!("git grep -ni{patterns} || echo 'no matches'")
     };
-    thinking("New instructions. They replace my plan.", bash(&format!("Changing course: “{steer}”."), &command))
+    thinking(
+        "New instructions. They replace my plan.",
+        bash(&format!("Changing course: “{steer}”."), &command),
+    )
 }

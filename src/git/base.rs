@@ -36,17 +36,29 @@ impl<'a> Remote<'a> {
         static LATEST: LazyLock<Mutex<Listings>> = LazyLock::new(Mutex::default);
         let latest = || LATEST.lock().unwrap_or_else(PoisonError::into_inner);
 
-        let Some(name) = name(checkout)? else { return Ok(None) };
+        let Some(name) = name(checkout)? else {
+            return Ok(None);
+        };
         let git = checkout.git().over_network().until(cancel);
-        let known = latest().get(&checkout.common_dir).filter(|(at, _)| *at >= asked_at).map(|(_, said)| said.clone());
+        let known = latest()
+            .get(&checkout.common_dir)
+            .filter(|(at, _)| *at >= asked_at)
+            .map(|(_, said)| said.clone());
         let listing = known.unwrap_or_else(|| {
-            let said = git.run("ls-remote --symref --", &[&name, &"HEAD", &"refs/heads/*"]).map_err(reason);
+            let said = git
+                .run("ls-remote --symref --", &[&name, &"HEAD", &"refs/heads/*"])
+                .map_err(reason);
             if !cancel.is_cancelled() {
                 latest().insert(checkout.common_dir.clone(), (Instant::now(), said.clone()));
             }
             said
         });
-        Ok(Some(Self { name, checkout, git, listing }))
+        Ok(Some(Self {
+            name,
+            checkout,
+            git,
+            listing,
+        }))
     }
 
     pub fn has_answered(&self) -> bool {
@@ -59,17 +71,28 @@ impl<'a> Remote<'a> {
 
     fn default_branch(&self) -> Option<String> {
         let recorded = || {
-            let target = self.git.run("symbolic-ref --quiet", &[&self.tracking_ref("HEAD")]).ok()?;
+            let target = self
+                .git
+                .run("symbolic-ref --quiet", &[&self.tracking_ref("HEAD")])
+                .ok()?;
             self.checkout.commit(&target).ok()??;
             Some(target.strip_prefix(&self.tracking_ref(""))?.to_owned())
         };
         let advertised = || {
-            let rest = self.listing.as_ref().ok()?.strip_prefix("ref: refs/heads/")?;
+            let rest = self
+                .listing
+                .as_ref()
+                .ok()?
+                .strip_prefix("ref: refs/heads/")?;
             Some(rest.split_whitespace().next()?.to_owned())
         };
         let usual = || {
-            let exists = |name: &&str| matches!(self.checkout.commit(&self.tracking_ref(name)), Ok(Some(_)));
-            ["main", "master"].into_iter().find(exists).map(String::from)
+            let exists =
+                |name: &&str| matches!(self.checkout.commit(&self.tracking_ref(name)), Ok(Some(_)));
+            ["main", "master"]
+                .into_iter()
+                .find(exists)
+                .map(String::from)
         };
         recorded().or_else(advertised).or_else(usual)
     }
@@ -77,13 +100,21 @@ impl<'a> Remote<'a> {
     /// Brings our copy of the remote's branch up to date. Gives whether the remote has that branch.
     fn fetch(&self, branch: &str) -> Result<bool, String> {
         let (theirs, ours) = (format!("refs/heads/{branch}"), self.tracking_ref(branch));
-        let mut listed = self.listing.as_ref()?.lines().filter_map(|line| line.split_once('\t'));
-        let Some((commit, _)) = listed.find(|(commit, name)| *name == theirs && !commit.starts_with("ref:")) else {
+        let mut listed = self
+            .listing
+            .as_ref()?
+            .lines()
+            .filter_map(|line| line.split_once('\t'));
+        let Some((commit, _)) =
+            listed.find(|(commit, name)| *name == theirs && !commit.starts_with("ref:"))
+        else {
             return Ok(false);
         };
         if self.checkout.commit(&ours).map_err(reason)?.as_deref() != Some(commit) {
             let words = "fetch --no-tags --no-recurse-submodules --no-write-fetch-head --";
-            self.git.run(words, &[&self.name, &format!("+{theirs}:{ours}")]).map_err(reason)?;
+            self.git
+                .run(words, &[&self.name, &format!("+{theirs}:{ours}")])
+                .map_err(reason)?;
         }
         Ok(true)
     }
@@ -97,9 +128,9 @@ impl<'a> Remote<'a> {
             (None, Err(reason)) => Err(reason),
             (Some(commit), fetched) => Ok(Some(Base {
                 commit,
-                note: fetched
-                    .err()
-                    .map(|why| format!("It starts from the last known {name}, because git fetch failed: {why}")),
+                note: fetched.err().map(|why| {
+                    format!("It starts from the last known {name}, because git fetch failed: {why}")
+                }),
                 refs: vec![tracking, format!("refs/heads/{branch}")],
                 name,
             })),
@@ -108,37 +139,68 @@ impl<'a> Remote<'a> {
 }
 
 fn name(checkout: &Checkout) -> Result<Option<String>> {
-    Ok(checkout.git().run("remote", &[])?.lines().min_by_key(|name| *name != "origin").map(String::from))
+    Ok(checkout
+        .git()
+        .run("remote", &[])?
+        .lines()
+        .min_by_key(|name| *name != "origin")
+        .map(String::from))
 }
 
 /// The remote's branch as it was last fetched, without using the network.
 pub fn last_known(checkout: &Checkout, branch: &str) -> Result<Option<Base>> {
-    let Some(remote) = name(checkout)? else { return Ok(None) };
+    let Some(remote) = name(checkout)? else {
+        return Ok(None);
+    };
     let commit = checkout.commit(&format!("refs/remotes/{remote}/{branch}"))?;
-    Ok(commit.map(|commit| Base { commit, name: format!("{remote}/{branch}"), refs: Vec::new(), note: None }))
+    Ok(commit.map(|commit| Base {
+        commit,
+        name: format!("{remote}/{branch}"),
+        refs: Vec::new(),
+        note: None,
+    }))
 }
 
 /// The first line of what git said. The rest is general advice.
 fn reason(error: anyhow::Error) -> String {
-    let whole = error.downcast_ref::<Failure>().map_or_else(|| format!("{error:#}"), |failure| failure.reason.clone());
+    let whole = error
+        .downcast_ref::<Failure>()
+        .map_or_else(|| format!("{error:#}"), |failure| failure.reason.clone());
     whole.lines().next().unwrap_or_default().to_owned()
 }
 
 /// The base that the call names, or by default the remote's default branch.
 pub fn find(checkout: &Checkout, remote: Option<&Remote>, wanted: Option<&str>) -> Result<Base> {
     let local = |name: &str, note: String| {
-        let missing = || format!("{} has no branch or commit {name:?} to start from", checkout.root.display());
+        let missing = || {
+            format!(
+                "{} has no branch or commit {name:?} to start from",
+                checkout.root.display()
+            )
+        };
         let commit = checkout.commit(name)?.with_context(missing)?;
-        Ok(Base { commit, name: name.into(), refs: vec![format!("refs/heads/{name}")], note: Some(note) })
+        Ok(Base {
+            commit,
+            name: name.into(),
+            refs: vec![format!("refs/heads/{name}")],
+            note: Some(note),
+        })
     };
     if wanted == Some("HEAD") {
         return local("HEAD", "The worktree starts from the local HEAD.".into());
     }
     let Some(remote) = remote else {
         let name = wanted.unwrap_or("HEAD");
-        return local(name, format!("The repository has no remote, so the worktree starts from {name}."));
+        return local(
+            name,
+            format!("The repository has no remote, so the worktree starts from {name}."),
+        );
     };
-    let named = wanted.map(|name| name.strip_prefix(&format!("{}/", remote.name)).unwrap_or(name).to_owned());
+    let named = wanted.map(|name| {
+        name.strip_prefix(&format!("{}/", remote.name))
+            .unwrap_or(name)
+            .to_owned()
+    });
     let Some(branch) = named.or_else(|| remote.default_branch()) else {
         let why = match &remote.listing {
             Ok(_) => String::new(),
@@ -146,19 +208,33 @@ pub fn find(checkout: &Checkout, remote: Option<&Remote>, wanted: Option<&str>) 
         };
         return local(
             "HEAD",
-            format!("The default branch of {} is unknown, so the worktree starts from HEAD.{why}", remote.name),
+            format!(
+                "The default branch of {} is unknown, so the worktree starts from HEAD.{why}",
+                remote.name
+            ),
         );
     };
     match remote.branch(&branch) {
         Ok(Some(base)) => Ok(base),
         Ok(None) => {
             // A copy of a branch that the remote has since deleted is still found under its full name.
-            let name = wanted.filter(|_| matches!(checkout.commit(&branch), Ok(None))).unwrap_or(&branch);
-            local(name, format!("There is no {}/{branch}, so the worktree starts from the local {name}.", remote.name))
+            let name = wanted
+                .filter(|_| matches!(checkout.commit(&branch), Ok(None)))
+                .unwrap_or(&branch);
+            local(
+                name,
+                format!(
+                    "There is no {}/{branch}, so the worktree starts from the local {name}.",
+                    remote.name
+                ),
+            )
         }
         Err(reason) if checkout.commit(&branch)?.is_none() => {
             bail!("git fetch of {}/{branch} failed: {reason}", remote.name)
         }
-        Err(reason) => local(&branch, format!("It starts from the local {branch}, because git fetch failed: {reason}")),
+        Err(reason) => local(
+            &branch,
+            format!("It starts from the local {branch}, because git fetch failed: {reason}"),
+        ),
     }
 }

@@ -65,15 +65,32 @@ impl Diff {
     pub fn totals(&self) -> Changes {
         let counts = self.files.iter().filter_map(|file| file.lines);
         let (added, removed) = counts.fold((0, 0), |sum, lines| (sum.0 + lines.0, sum.1 + lines.1));
-        Changes { added, removed, files: self.files.len(), ..Changes::default() }
+        Changes {
+            added,
+            removed,
+            files: self.files.len(),
+            ..Changes::default()
+        }
     }
 
     pub fn changes(&self) -> Changes {
         let old_names = self.files.iter().filter_map(|file| {
-            if let Kind::RenamedFrom(old) = &file.kind { Some((file.repo.clone(), old.clone())) } else { None }
+            if let Kind::RenamedFrom(old) = &file.kind {
+                Some((file.repo.clone(), old.clone()))
+            } else {
+                None
+            }
         });
-        let paths = self.files.iter().map(|file| (file.repo.clone(), file.path.clone())).chain(old_names).collect();
-        Changes { paths, ..self.totals() }
+        let paths = self
+            .files
+            .iter()
+            .map(|file| (file.repo.clone(), file.path.clone()))
+            .chain(old_names)
+            .collect();
+        Changes {
+            paths,
+            ..self.totals()
+        }
     }
 
     /// Adds files. If `wanted` or the very first file is among them, `lines_of` is asked for its lines.
@@ -84,9 +101,15 @@ impl Diff {
         lines_of: impl FnOnce(usize) -> Result<Vec<Line>>,
     ) -> Result<()> {
         let first = (self.files.is_empty() && !files.is_empty()).then_some(0);
-        if let Some(at) = wanted.and_then(|wanted| files.iter().position(|file| file.path == wanted).or(first)) {
+        if let Some(at) =
+            wanted.and_then(|wanted| files.iter().position(|file| file.path == wanted).or(first))
+        {
             self.shown = self.files.len() + at;
-            self.lines = if files[at].lines.is_some() { lines_of(at)? } else { Vec::new() };
+            self.lines = if files[at].lines.is_some() {
+                lines_of(at)?
+            } else {
+                Vec::new()
+            };
         }
         self.files.extend(files);
         Ok(())
@@ -106,26 +129,48 @@ pub fn read(subject: &Subject, wanted: Option<&str>) -> Result<Diff> {
 fn read_worktree(worktree: &Worktree, session: &Path, wanted: Option<&str>) -> Result<Diff> {
     let repository = presence::repository(worktree)?;
     let presence = presence::check(worktree, &repository).or_else(|error| {
-        error.downcast_ref::<OffBranch>().and_then(|off| off.continued.clone()).map(Presence::Present).ok_or(error)
+        error
+            .downcast_ref::<OffBranch>()
+            .and_then(|off| off.continued.clone())
+            .map(Presence::Present)
+            .ok_or(error)
     })?;
     let (checkout, tips, branch_only) = match presence {
         Presence::Present(checkout) => {
             let tips = checkout.commits(&["HEAD", "MERGE_HEAD"])?;
             (checkout, tips, false)
         }
-        _ => (repository.clone(), vec![presence::tip(worktree, &repository)?], true),
+        _ => (
+            repository.clone(),
+            vec![presence::tip(worktree, &repository)?],
+            true,
+        ),
     };
     let scratch = Scratch::new(&checkout)?;
     let git = scratch.git(&checkout);
-    let base = own_work::base(worktree, &tips, &presence::target(&repository, session), &git)?;
+    let base = own_work::base(
+        worktree,
+        &tips,
+        &presence::target(&repository, session),
+        &git,
+    )?;
     let mut range = vec![base.commit];
     if branch_only {
         range.extend(tips);
     } else {
         // Exit code 1 is for a nested repository without a commit. A landing names that.
-        git.output("add --all --sparse --intent-to-add --ignore-errors", &[], &[])?.expect(&[0, 1])?;
+        git.output(
+            "add --all --sparse --intent-to-add --ignore-errors",
+            &[],
+            &[],
+        )?
+        .expect(&[0, 1])?;
     }
-    let mut diff = Diff { since: base.parents, branch_only, ..Diff::default() };
+    let mut diff = Diff {
+        since: base.parents,
+        branch_only,
+        ..Diff::default()
+    };
     compare(git, &checkout, &range, &[], wanted, &mut diff)?;
     Ok(diff)
 }
@@ -135,12 +180,26 @@ fn read_touched(paths: &[PathBuf], wanted: Option<&str>) -> Result<Diff> {
     let mut checkouts: BTreeMap<PathBuf, Option<Checkout>> = BTreeMap::new();
     let mut inside: BTreeMap<PathBuf, (Checkout, Vec<PathBuf>)> = BTreeMap::new();
     let mut outside = Vec::new();
-    for path in paths.iter().map(|path| real_path(path)).collect::<BTreeSet<_>>() {
-        let folder = path.ancestors().skip(1).find(|folder| folder.is_dir()).unwrap_or(&path);
-        let find = || Checkout::find(folder).ok().filter(|checkout| !checkout.is_bare());
+    for path in paths
+        .iter()
+        .map(|path| real_path(path))
+        .collect::<BTreeSet<_>>()
+    {
+        let folder = path
+            .ancestors()
+            .skip(1)
+            .find(|folder| folder.is_dir())
+            .unwrap_or(&path);
+        let find = || {
+            Checkout::find(folder)
+                .ok()
+                .filter(|checkout| !checkout.is_bare())
+        };
         match checkouts.entry(folder.into()).or_insert_with(find) {
             Some(checkout) => {
-                let (_, files) = inside.entry(checkout.root.clone()).or_insert_with(|| (checkout.clone(), Vec::new()));
+                let (_, files) = inside
+                    .entry(checkout.root.clone())
+                    .or_insert_with(|| (checkout.clone(), Vec::new()));
                 files.push(checkout.subfolder(&path).into());
             }
             None => outside.push(path),
@@ -150,32 +209,62 @@ fn read_touched(paths: &[PathBuf], wanted: Option<&str>) -> Result<Diff> {
     for (checkout, files) in inside.into_values() {
         let scratch = Scratch::new(&checkout)?;
         let git = scratch.git(&checkout);
-        let on_disk = files.iter().filter(|file| checkout.root.join(file).is_file());
+        let on_disk = files
+            .iter()
+            .filter(|file| checkout.root.join(file).is_file());
         git.on_paths("add --force --sparse --intent-to-add", on_disk)?;
-        let last = checkout.commit("HEAD")?.map_or_else(|| git.run("hash-object -t tree --stdin", &[]), Ok)?;
+        let last = checkout
+            .commit("HEAD")?
+            .map_or_else(|| git.run("hash-object -t tree --stdin", &[]), Ok)?;
         compare(git, &checkout, &[last], &files, wanted, &mut diff)?;
     }
-    outside.iter().try_for_each(|path| add_whole(path, wanted, &mut diff))?;
+    outside
+        .iter()
+        .try_for_each(|path| add_whole(path, wanted, &mut diff))?;
     Ok(diff)
 }
 
 /// Resolves links in the part of the path that still exists.
 fn real_path(path: &Path) -> PathBuf {
-    let resolve = |above: &Path| Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?));
-    path.ancestors().find_map(resolve).map_or(path.into(), |real| real.components().collect())
+    let resolve = |above: &Path| {
+        Some(
+            above
+                .canonicalize()
+                .ok()?
+                .join(path.strip_prefix(above).ok()?),
+        )
+    };
+    path.ancestors()
+        .find_map(resolve)
+        .map_or(path.into(), |real| real.components().collect())
 }
 
 fn add_whole(path: &Path, wanted: Option<&str>, diff: &mut Diff) -> Result<()> {
-    let size = fs::metadata(path).ok().filter(fs::Metadata::is_file).map(|file| file.len());
+    let size = fs::metadata(path)
+        .ok()
+        .filter(fs::Metadata::is_file)
+        .map(|file| file.len());
     let content = match size {
         Some(..=LARGEST_FILE) => fs::read(path).ok(),
         Some(_) => None,
         None => Some(Vec::new()),
     };
-    let (lines, added) = content.map(|content| patch::of_new_file(&content)).transpose()?.flatten().unzip();
-    let kind = if size.is_some() { Kind::New } else { Kind::Deleted };
-    let file =
-        File { repo: PathBuf::new(), path: path.display().to_string(), kind, lines: added.map(|added| (added, 0)) };
+    let (lines, added) = content
+        .map(|content| patch::of_new_file(&content))
+        .transpose()?
+        .flatten()
+        .unzip();
+    let kind = if size.is_some() {
+        Kind::New
+    } else {
+        Kind::Deleted
+    };
+    let file = File {
+        repo: PathBuf::new(),
+        path: path.display().to_string(),
+        kind,
+        lines: added.map(|added| (added, 0)),
+    };
     diff.add(vec![file], wanted, |_| Ok(lines.unwrap_or_default()))
 }
 
@@ -188,17 +277,24 @@ fn compare(
     wanted: Option<&str>,
     diff: &mut Diff,
 ) -> Result<()> {
-    let git =
-        git.config(LARGEST_FILE_FOR_GIT).config("diff.autoRefreshIndex=true").config("diff.suppressBlankEmpty=false");
+    let git = git
+        .config(LARGEST_FILE_FOR_GIT)
+        .config("diff.autoRefreshIndex=true")
+        .config("diff.suppressBlankEmpty=false");
     let run = |format: &str, paths: &[PathBuf]| {
         let paths: Vec<OsString> = paths.iter().map(|path| command::literal(path)).collect();
-        git.bytes(&format!("{DIFF} {format}"), &[&each(range)[..], &[&"--"], &each(&paths)].concat())
+        git.bytes(
+            &format!("{DIFF} {format}"),
+            &[&each(range)[..], &[&"--"], &each(&paths)].concat(),
+        )
     };
     let listing = run("--raw --numstat -z", paths)?;
-    let listed =
-        parse_listing(&listing, &checkout.common_dir).context("git diff printed a list that cannot be read")?;
+    let listed = parse_listing(&listing, &checkout.common_dir)
+        .context("git diff printed a list that cannot be read")?;
     let (files, paths): (Vec<File>, Vec<Vec<PathBuf>>) = listed.into_iter().unzip();
-    diff.add(files, wanted, |at| patch::parse(&run("--unified=3", &paths[at])?))
+    diff.add(files, wanted, |at| {
+        patch::parse(&run("--unified=3", &paths[at])?)
+    })
 }
 
 /// Gives each file with its exact paths, of which a renamed file has two. The raw records come before the counts.
@@ -208,8 +304,11 @@ fn parse_listing(listing: &[u8], repo: &Path) -> Option<Vec<(File, Vec<PathBuf>)
     while let Some(record) = fields.next() {
         if record.starts_with(b":") {
             let letter = *record.rsplit(|&byte| byte == b' ').next()?.first()?;
-            let paths: Vec<PathBuf> =
-                fields.by_ref().take(1 + usize::from(letter == b'R')).map(command::path).collect();
+            let paths: Vec<PathBuf> = fields
+                .by_ref()
+                .take(1 + usize::from(letter == b'R'))
+                .map(command::path)
+                .collect();
             let kind = match letter {
                 b'A' => Kind::New,
                 b'D' => Kind::Deleted,
@@ -217,19 +316,32 @@ fn parse_listing(listing: &[u8], repo: &Path) -> Option<Vec<(File, Vec<PathBuf>)
                 _ => Kind::Changed,
             };
             files.push((
-                File { repo: repo.into(), path: paths.last()?.display().to_string(), kind, lines: None },
+                File {
+                    repo: repo.into(),
+                    path: paths.last()?.display().to_string(),
+                    kind,
+                    lines: None,
+                },
                 paths,
             ));
         } else {
             let mut columns = record.splitn(3, |&byte| byte == b'\t');
-            let [added, removed] = [columns.next()?, columns.next()?].map(|count| command::text(count).parse().ok());
-            let path = columns.next().filter(|path| !path.is_empty()).or_else(|| fields.nth(1))?;
+            let [added, removed] =
+                [columns.next()?, columns.next()?].map(|count| command::text(count).parse().ok());
+            let path = columns
+                .next()
+                .filter(|path| !path.is_empty())
+                .or_else(|| fields.nth(1))?;
             counts.insert(command::path(path), added.zip(removed));
         }
     }
     // Git has no count for a file whose time has changed and whose content has not.
     files.retain_mut(|(file, paths)| {
-        paths.last().and_then(|path| counts.get(path)).map(|&lines| file.lines = lines).is_some()
+        paths
+            .last()
+            .and_then(|path| counts.get(path))
+            .map(|&lines| file.lines = lines)
+            .is_some()
     });
     Some(files)
 }

@@ -23,16 +23,30 @@ impl Checkout {
         let said = match Git::at(dir).bytes(words, &[]) {
             Ok(said) => said,
             Err(error) => match error.downcast::<Failure>()? {
-                _ if !dir.ancestors().any(|dir| dir.join(".git").exists()) && !dir.join("HEAD").exists() => {
+                _ if !dir.ancestors().any(|dir| dir.join(".git").exists())
+                    && !dir.join("HEAD").exists() =>
+                {
                     bail!("{} is not in a git repository", dir.display())
                 }
-                Failure { reason, .. } => bail!("git cannot open the repository at {}: {reason}", dir.display()),
+                Failure { reason, .. } => bail!(
+                    "git cannot open the repository at {}: {reason}",
+                    dir.display()
+                ),
             },
         };
         let lines: Vec<&[u8]> = said.split(|&byte| byte == b'\n').collect();
-        let [git_dir, common_dir, inside, up, ..] = lines[..] else { bail!("git rev-parse gave no answer") };
-        let real = |path: PathBuf| path.canonicalize().with_context(|| format!("cannot open {}", path.display()));
-        let root = if inside == b"true" { dir.join(command::path(up)) } else { command::path(git_dir) };
+        let [git_dir, common_dir, inside, up, ..] = lines[..] else {
+            bail!("git rev-parse gave no answer")
+        };
+        let real = |path: PathBuf| {
+            path.canonicalize()
+                .with_context(|| format!("cannot open {}", path.display()))
+        };
+        let root = if inside == b"true" {
+            dir.join(command::path(up))
+        } else {
+            command::path(git_dir)
+        };
         Ok(Self {
             root: real(root)?,
             git_dir: real(command::path(git_dir))?,
@@ -63,13 +77,20 @@ impl Checkout {
         let listed = command::path(first.context("git lists no worktree")?);
         // For a submodule, git lists the git directory. That knows where its working tree is.
         let top = Git::at(&listed).bytes("rev-parse --show-toplevel", &[]);
-        Ok(top.map_or(listed, |top| command::path(top.trim_ascii_end())).canonicalize()?)
+        Ok(top
+            .map_or(listed, |top| command::path(top.trim_ascii_end()))
+            .canonicalize()?)
     }
 
     /// The checked-out branch. `None` when HEAD is detached.
     pub fn branch(&self) -> Result<Option<String>> {
-        let name = self.git().output("symbolic-ref --quiet HEAD", &[], &[])?.expect(&[0, 1])?;
-        Ok(command::text(&name).strip_prefix("refs/heads/").map(String::from))
+        let name = self
+            .git()
+            .output("symbolic-ref --quiet HEAD", &[], &[])?
+            .expect(&[0, 1])?;
+        Ok(command::text(&name)
+            .strip_prefix("refs/heads/")
+            .map(String::from))
     }
 
     pub fn commit(&self, name: &str) -> Result<Option<String>> {
@@ -78,9 +99,23 @@ impl Checkout {
 
     /// The commits that these names stand for. Names that stand for none are left out.
     pub fn commits(&self, names: &[impl AsRef<str>]) -> Result<Vec<String>> {
-        let input: String = names.iter().map(|name| format!("{}^{{commit}}\n", name.as_ref())).collect();
-        let said = self.git().output("cat-file --batch-check=%(objectname)", &[], input.as_bytes())?.expect(&[0])?;
-        Ok(command::text(&said).lines().filter(|line| !line.contains(' ')).map(String::from).collect())
+        let input: String = names
+            .iter()
+            .map(|name| format!("{}^{{commit}}\n", name.as_ref()))
+            .collect();
+        let said = self
+            .git()
+            .output(
+                "cat-file --batch-check=%(objectname)",
+                &[],
+                input.as_bytes(),
+            )?
+            .expect(&[0])?;
+        Ok(command::text(&said)
+            .lines()
+            .filter(|line| !line.contains(' '))
+            .map(String::from)
+            .collect())
     }
 
     pub fn branch_tip(&self, branch: &str) -> Result<Option<String>> {
@@ -88,36 +123,61 @@ impl Checkout {
     }
 
     pub fn is_ancestor(&self, ancestor: &str, of: &str) -> Result<bool> {
-        self.git().test("merge-base --is-ancestor", &[&ancestor, &of])
+        self.git()
+            .test("merge-base --is-ancestor", &[&ancestor, &of])
     }
 
     /// The newest commits that `commit` shares with any of `others`.
     pub fn merge_bases(&self, commit: &str, others: &[String]) -> Result<Vec<String>> {
-        let said = self.git().output("merge-base --all", &[&[&commit as _], &each(others)[..]].concat(), &[])?;
-        Ok(command::text(&said.expect(&[0, 1])?).lines().map(String::from).collect())
+        let said = self.git().output(
+            "merge-base --all",
+            &[&[&commit as _], &each(others)[..]].concat(),
+            &[],
+        )?;
+        Ok(command::text(&said.expect(&[0, 1])?)
+            .lines()
+            .map(String::from)
+            .collect())
     }
 
     /// The short id and subject of each commit that `wanted` have and `known` lack, newest first.
     pub fn log(&self, wanted: &[String], known: &[String]) -> Result<Vec<String>> {
         let words = "rev-list --max-count=1000 --no-commit-header --format=%h%x20%s";
         let range = [&each(wanted)[..], &[&"--not"], &each(known), &[&"--"]].concat();
-        Ok(self.git().run(words, &range)?.lines().map(String::from).collect())
+        Ok(self
+            .git()
+            .run(words, &range)?
+            .lines()
+            .map(String::from)
+            .collect())
     }
 
     /// How many commits `to` has that `from` lacks.
     pub fn commits_between(&self, from: &str, to: &str) -> Result<usize> {
-        Ok(self.git().run("rev-list --count", &[&format!("{from}..{to}"), &"--"])?.parse()?)
+        Ok(self
+            .git()
+            .run("rev-list --count", &[&format!("{from}..{to}"), &"--"])?
+            .parse()?)
     }
 
     /// The operation that git has begun here and not finished.
     pub fn unfinished(&self) -> Result<Option<&'static str>> {
-        let files = [("rebase-merge", "rebase"), ("rebase-apply", "rebase"), ("BISECT_LOG", "bisect")];
-        if let Some((_, operation)) = files.into_iter().find(|(file, _)| self.git_dir.join(file).exists()) {
+        let files = [
+            ("rebase-merge", "rebase"),
+            ("rebase-apply", "rebase"),
+            ("BISECT_LOG", "bisect"),
+        ];
+        if let Some((_, operation)) = files
+            .into_iter()
+            .find(|(file, _)| self.git_dir.join(file).exists())
+        {
             return Ok(Some(operation));
         }
-        for (head, operation) in
-            [("MERGE_HEAD", "merge"), ("CHERRY_PICK_HEAD", "cherry-pick"), ("REVERT_HEAD", "revert")]
-        {
+        for (head, operation) in [
+            ("MERGE_HEAD", "merge"),
+            ("CHERRY_PICK_HEAD", "cherry-pick"),
+            ("REVERT_HEAD", "revert"),
+        ] {
             if self.commit(head)?.is_some() {
                 return Ok(Some(operation));
             }
@@ -128,8 +188,14 @@ impl Checkout {
     /// The checked-out branch, or the one that a rebase or bisect will return to.
     pub fn working_branch(&self) -> Result<Option<String>> {
         let interrupted = || {
-            let files = ["rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"];
-            let name = files.into_iter().find_map(|file| fs::read_to_string(self.git_dir.join(file)).ok())?;
+            let files = [
+                "rebase-merge/head-name",
+                "rebase-apply/head-name",
+                "BISECT_START",
+            ];
+            let name = files
+                .into_iter()
+                .find_map(|file| fs::read_to_string(self.git_dir.join(file)).ok())?;
             Some(name.trim().trim_start_matches("refs/heads/").to_owned())
         };
         Ok(self.branch()?.or_else(interrupted))

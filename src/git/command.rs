@@ -69,7 +69,11 @@ pub struct Output {
 impl Output {
     /// Standard output, if git exited with one of these codes.
     pub fn expect(self, codes: &[i32]) -> Result<Vec<u8>> {
-        if self.code.is_some_and(|code| codes.contains(&code)) { Ok(self.stdout) } else { Err(self.failure.into()) }
+        if self.code.is_some_and(|code| codes.contains(&code)) {
+            Ok(self.stdout)
+        } else {
+            Err(self.failure.into())
+        }
     }
 }
 
@@ -89,7 +93,13 @@ pub struct Git {
 impl Git {
     pub fn at(dir: &Path) -> Self {
         let (environment, config, cancel) = Default::default();
-        Self { dir: dir.into(), environment, config, cancel, limit: LOCAL_LIMIT }
+        Self {
+            dir: dir.into(),
+            environment,
+            config,
+            cancel,
+            limit: LOCAL_LIMIT,
+        }
     }
 
     pub fn env(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
@@ -103,18 +113,29 @@ impl Git {
     }
 
     pub fn until(self, cancel: &Cancel) -> Self {
-        Self { cancel: cancel.clone(), ..self }
+        Self {
+            cancel: cancel.clone(),
+            ..self
+        }
     }
 
     pub fn over_network(self) -> Self {
-        Self { limit: NETWORK_LIMIT, ..self }
+        Self {
+            limit: NETWORK_LIMIT,
+            ..self
+        }
     }
 
     /// For commits that are ours, not the user's. They need no identity from the user's configuration.
     pub fn anonymous(self) -> Self {
-        ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"]
-            .into_iter()
-            .fold(self, |git, name| git.env(name, crate::NAME))
+        [
+            "GIT_AUTHOR_NAME",
+            "GIT_AUTHOR_EMAIL",
+            "GIT_COMMITTER_NAME",
+            "GIT_COMMITTER_EMAIL",
+        ]
+        .into_iter()
+        .fold(self, |git, name| git.env(name, crate::NAME))
     }
 
     /// Runs `git <words> <values>`, and gives what it printed without the last newline.
@@ -134,12 +155,25 @@ impl Git {
     }
 
     /// Runs a command on exactly these paths, however many there are and whatever characters they have.
-    pub fn on_paths<'a>(&self, words: &str, paths: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
-        let list: Vec<u8> = paths.into_iter().flat_map(|path| [literal(path).as_bytes(), b"\0"].concat()).collect();
+    pub fn on_paths<'a>(
+        &self,
+        words: &str,
+        paths: impl IntoIterator<Item = &'a PathBuf>,
+    ) -> Result<()> {
+        let list: Vec<u8> = paths
+            .into_iter()
+            .flat_map(|path| [literal(path).as_bytes(), b"\0"].concat())
+            .collect();
         if list.is_empty() {
             return Ok(());
         }
-        self.output(words, &[&"--pathspec-file-nul", &"--pathspec-from-file=-"], &list)?.expect(&[0]).map(drop)
+        self.output(
+            words,
+            &[&"--pathspec-file-nul", &"--pathspec-from-file=-"],
+            &list,
+        )?
+        .expect(&[0])
+        .map(drop)
     }
 
     /// Git's streams are files, not pipes. A process that a hook leaves running would keep a pipe open.
@@ -155,7 +189,9 @@ impl Git {
             .stdin(stdin)
             .stdout(stdout.try_clone()?)
             .stderr(stderr.try_clone()?);
-        let child = command.spawn().with_context(|| format!("cannot run git in {}", self.dir.display()))?;
+        let child = command
+            .spawn()
+            .with_context(|| format!("cannot run git in {}", self.dir.display()))?;
         let ended = self.wait(child);
 
         let code = ended.as_ref().ok().and_then(ExitStatus::code);
@@ -167,10 +203,16 @@ impl Git {
                 .filter_map(|file| read_end(file, COMPLAINT_KEPT).ok())
                 .map(|bytes| String::from_utf8_lossy(&bytes).trim().to_owned())
                 .find(|complaint| !complaint.is_empty())
-                .unwrap_or_else(|| format!("it gave no reason ({status}), as when a hook refuses silently")),
+                .unwrap_or_else(|| {
+                    format!("it gave no reason ({status}), as when a hook refuses silently")
+                }),
         };
         let verb = words.split(' ').next().unwrap_or_default().to_owned();
-        Ok(Output { code, stdout: read_end(&stdout, u64::MAX)?, failure: Failure { verb, reason } })
+        Ok(Output {
+            code,
+            stdout: read_end(&stdout, u64::MAX)?,
+            failure: Failure { verb, reason },
+        })
     }
 
     fn command(&self) -> Command {
@@ -180,8 +222,13 @@ impl Git {
         for name in REDIRECTING {
             command.env_remove(name);
         }
-        command.env("GIT_TERMINAL_PROMPT", "0").env("GIT_OPTIONAL_LOCKS", "0").envs(self.environment.iter().cloned());
-        command.args(self.config.iter().flat_map(|setting| ["-c", setting])).current_dir(&self.dir);
+        command
+            .env("GIT_TERMINAL_PROMPT", "0")
+            .env("GIT_OPTIONAL_LOCKS", "0")
+            .envs(self.environment.iter().cloned());
+        command
+            .args(self.config.iter().flat_map(|setting| ["-c", setting]))
+            .current_dir(&self.dir);
         os::own_session(&mut command);
         command
     }
@@ -230,17 +277,24 @@ pub fn path(bytes: &[u8]) -> PathBuf {
 
 /// The fields of output that was asked for with `-z`.
 pub fn fields(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
-    bytes.split_inclusive(|&byte| byte == 0).map(|field| field.strip_suffix(b"\0").unwrap_or(field))
+    bytes
+        .split_inclusive(|&byte| byte == 0)
+        .map(|field| field.strip_suffix(b"\0").unwrap_or(field))
 }
 
 /// A pathspec that matches only this path, even if it has a `*` or starts with a `:`.
 pub fn literal(path: &Path) -> OsString {
-    [":(literal)".as_ref(), path.as_os_str()].into_iter().collect()
+    [":(literal)".as_ref(), path.as_os_str()]
+        .into_iter()
+        .collect()
 }
 
 /// Paths as the user reads them.
 pub fn names<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<String> {
-    paths.into_iter().map(|path| path.display().to_string()).collect()
+    paths
+        .into_iter()
+        .map(|path| path.display().to_string())
+        .collect()
 }
 
 /// A list whose length is not fixed, as [`Values`].

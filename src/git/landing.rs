@@ -21,33 +21,81 @@ pub struct Control {
 }
 
 /// Does what was confirmed, unless anything has changed since. A failure leaves the user's checkout as it was.
-pub fn land(worktree: &Worktree, confirmed: &Plan, method: Method, control: &Control) -> Result<String> {
-    let Plan { checkout, from, into, message, .. } = confirmed;
-    ensure!(plan::plan(worktree, checkout, message.clone())? == *confirmed, CHANGED);
-    let with_control =
-        |git: Git| control.marker.iter().fold(git.until(&control.cancel), |git, marker| git.env(os::MARKER, marker));
+pub fn land(
+    worktree: &Worktree,
+    confirmed: &Plan,
+    method: Method,
+    control: &Control,
+) -> Result<String> {
+    let Plan {
+        checkout,
+        from,
+        into,
+        message,
+        ..
+    } = confirmed;
+    ensure!(
+        plan::plan(worktree, checkout, message.clone())? == *confirmed,
+        CHANGED
+    );
+    let with_control = |git: Git| {
+        control
+            .marker
+            .iter()
+            .fold(git.until(&control.cancel), |git, marker| {
+                git.env(os::MARKER, marker)
+            })
+    };
     if !confirmed.uncommitted.is_empty() {
         let git = with_control(Git::at(&worktree.path));
         git.run("add --all --sparse", &[])?;
         // A change that was staged and then taken back in the file leaves nothing to commit.
         if !git.test("diff --cached --quiet --ignore-submodules=none", &[])? {
-            git.run("commit --message", &[message])
-                .map_err(|error| anyhow::anyhow!("in the agent's worktree, {error:#}\nYour checkout is as it was"))?;
+            git.run("commit --message", &[message]).map_err(|error| {
+                anyhow::anyhow!("in the agent's worktree, {error:#}\nYour checkout is as it was")
+            })?;
         }
     }
 
     // The commit's hooks take time, and may change the work. This plan's objects go into the repository.
     let target = Checkout::find(checkout)?;
     let work = Work::read(worktree, &presence::repository(worktree)?)?;
-    let plan = plan::plan_with(worktree, &target, &work, &work.tip, message.clone(), &target.git())?;
-    let outcome = plan.outcomes.get(&method).filter(|_| plan.into == *into).context(CHANGED)?;
-    ensure!(!control.cancel.is_cancelled(), "the landing was cancelled. Your checkout is as it was");
+    let plan = plan::plan_with(
+        worktree,
+        &target,
+        &work,
+        &work.tip,
+        message.clone(),
+        &target.git(),
+    )?;
+    let outcome = plan
+        .outcomes
+        .get(&method)
+        .filter(|_| plan.into == *into)
+        .context(CHANGED)?;
+    ensure!(
+        !control.cancel.is_cancelled(),
+        "the landing was cancelled. Your checkout is as it was"
+    );
 
-    let subject = if method == Method::Merge { format!("Merge branch '{from}'") } else { message.clone() };
+    let subject = if method == Method::Merge {
+        format!("Merge branch '{from}'")
+    } else {
+        message.clone()
+    };
     let undo = Undo::begin(&target, &plan.head, outcome, control.marker.as_deref())?;
     let mut said = format!("Landed {from} in {into}. Nothing was pushed.");
-    if let Err(error) = apply(&with_control(target.git()), &plan, method, &outcome.tree, &subject) {
-        match undo.run().with_context(|| format!("{error:#}, and then it could not be undone"))? {
+    if let Err(error) = apply(
+        &with_control(target.git()),
+        &plan,
+        method,
+        &outcome.tree,
+        &subject,
+    ) {
+        match undo
+            .run()
+            .with_context(|| format!("{error:#}, and then it could not be undone"))?
+        {
             Some(state) => bail!("{error:#}\n{state}"),
             None => said += &format!(" After the commit, {error:#}"),
         }
@@ -55,16 +103,27 @@ pub fn land(worktree: &Worktree, confirmed: &Plan, method: Method, control: &Con
     let mut extra = plan::changed_paths(&target.git(), &plan.head, "HEAD")?;
     extra.retain(|path, _| !outcome.changed.contains_key(path));
     if !extra.is_empty() {
-        said +=
-            &format!(" The commit also has {}, which you or a hook staged meanwhile.", some_of(&names(extra.keys())));
+        said += &format!(
+            " The commit also has {}, which you or a hook staged meanwhile.",
+            some_of(&names(extra.keys()))
+        );
     }
     let landed = target.commit("HEAD")?.unwrap_or_default();
-    let partial = method == Method::Alone || plan.earlier_squash.as_ref().is_some_and(|earlier| earlier.partial);
-    let squash = own_work::Squash { commit: plan.tip.clone(), partial };
+    let partial = method == Method::Alone
+        || plan
+            .earlier_squash
+            .as_ref()
+            .is_some_and(|earlier| earlier.partial);
+    let squash = own_work::Squash {
+        commit: plan.tip.clone(),
+        partial,
+    };
     if method != Method::Merge
         && let Err(error) = own_work::record_squash(&target, from, &squash, &landed)
     {
-        said += &format!(" The squash could not be recorded, so landing this branch again may conflict: {error}.");
+        said += &format!(
+            " The squash could not be recorded, so landing this branch again may conflict: {error}."
+        );
     }
     Ok(said)
 }
@@ -74,10 +133,18 @@ fn apply(git: &Git, plan: &Plan, method: Method, tree: &str, message: &str) -> R
     match method {
         // After a squash, `git merge` would apply that work a second time.
         Method::Merge if plan.earlier_squash.is_none() && !plan.has_hidden_edits => {
-            return git.run(&format!("{MERGE} --commit --message"), &[&message, &plan.tip]).map(drop);
+            return git
+                .run(
+                    &format!("{MERGE} --commit --message"),
+                    &[&message, &plan.tip],
+                )
+                .map(drop);
         }
         // This records the second parent and changes no file.
-        Method::Merge => drop(git.run(&format!("{MERGE} --no-commit --strategy=ours"), &[&plan.tip])?),
+        Method::Merge => drop(git.run(
+            &format!("{MERGE} --no-commit --strategy=ours"),
+            &[&plan.tip],
+        )?),
         Method::Squash | Method::Alone => {}
     }
     git.switch_tree(&plan.head, tree)?;
@@ -88,7 +155,9 @@ impl Git {
     /// Changes the index and the files from one tree to another, and keeps uncommitted changes to other files.
     pub(super) fn switch_tree(&self, from: &str, to: &str) -> Result<()> {
         // Without this, a file whose time has changed counts as edited. The exit code says whether any really is.
-        self.output("update-index -q --refresh", &[], &[])?.expect(&[0, 1])?;
-        self.run("read-tree -m -u --no-recurse-submodules", &[&from, &to]).map(drop)
+        self.output("update-index -q --refresh", &[], &[])?
+            .expect(&[0, 1])?;
+        self.run("read-tree -m -u --no-recurse-submodules", &[&from, &to])
+            .map(drop)
     }
 }

@@ -31,13 +31,18 @@ use self::command::Git;
 /// Whether `dir` is in the project at `project`, or in the same part of a worktree of it.
 /// Another repository that merely lies below the project is not part of it.
 pub fn in_project(dir: &Path, project: &Path) -> bool {
-    let (Ok(dir), Ok(project)) = (dir.canonicalize(), project.canonicalize()) else { return false };
+    let (Ok(dir), Ok(project)) = (dir.canonicalize(), project.canonicalize()) else {
+        return false;
+    };
     if dir == project {
         return true;
     }
     match (Checkout::find(&dir), Checkout::find(&project)) {
         (Ok(own), Ok(projects)) => {
-            own.common_dir == projects.common_dir && own.subfolder(&dir).starts_with(projects.subfolder(&project))
+            own.common_dir == projects.common_dir
+                && own
+                    .subfolder(&dir)
+                    .starts_with(projects.subfolder(&project))
         }
         (Err(_), Err(_)) => dir.starts_with(project),
         _ => false,
@@ -54,5 +59,6 @@ pub fn init_with_commit(dir: &Path, message: &str) -> Result<()> {
     let git = Git::at(dir).anonymous().config("core.hooksPath=/dev/null");
     git.run("init --quiet --initial-branch=main --template=", &[])?;
     git.run("add --all --force", &[])?;
-    git.run("commit --quiet --no-gpg-sign --message", &[&message]).map(drop)
+    git.run("commit --quiet --no-gpg-sign --message", &[&message])
+        .map(drop)
 }

@@ -37,8 +37,12 @@ pub struct Base {
 pub fn base(worktree: &Worktree, tips: &[String], target: &Checkout, git: &Git) -> Result<Base> {
     // A checkout that is detached, or on the agent's branch, may be there to try the agent's work.
     let users_branch = target.branch()?.filter(|branch| *branch != worktree.branch);
-    let users_tip = users_branch.map(|branch| target.branch_tip(&branch)).transpose()?.flatten();
-    let mut others = target.commits(&[std::slice::from_ref(&worktree.start), &worktree.upstreams].concat())?;
+    let users_tip = users_branch
+        .map(|branch| target.branch_tip(&branch))
+        .transpose()?
+        .flatten();
+    let mut others =
+        target.commits(&[std::slice::from_ref(&worktree.start), &worktree.upstreams].concat())?;
     others.extend(users_tip.clone());
 
     let mut parents = Vec::new();
@@ -51,30 +55,58 @@ pub fn base(worktree: &Worktree, tips: &[String], target: &Checkout, git: &Git) 
     };
     parents.extend(squash.iter().map(|squash| squash.commit.clone()));
     if parents.len() > 1 {
-        parents = git.run("merge-base --independent", &each(&parents))?.lines().map(String::from).collect();
+        parents = git
+            .run("merge-base --independent", &each(&parents))?
+            .lines()
+            .map(String::from)
+            .collect();
     }
 
     let mut commit = parents.first().unwrap_or(&worktree.start).clone();
     for parent in parents.iter().skip(1) {
         commit = git.helper_commit(&git.merge_tree(&commit, parent)?.tree, &[&commit, parent])?;
     }
-    Ok(Base { parents, squash, commit })
+    Ok(Base {
+        parents,
+        squash,
+        commit,
+    })
 }
 
 /// The latest squash that the user's branch still has, and that the agent's branch has not merged back.
-fn last_squash(branch: &str, tip: &str, head: &str, target: &Checkout, git: &Git) -> Result<Option<Squash>> {
+fn last_squash(
+    branch: &str,
+    tip: &str,
+    head: &str,
+    target: &Checkout,
+    git: &Git,
+) -> Result<Option<Squash>> {
     let records = fs::read_to_string(target.common_dir.join(SQUASHES)).unwrap_or_default();
-    let records = records.lines().rev().filter_map(|line| line.strip_prefix(branch)?.strip_prefix(' '));
+    let records = records
+        .lines()
+        .rev()
+        .filter_map(|line| line.strip_prefix(branch)?.strip_prefix(' '));
     for record in records.take(SQUASHES_CHECKED) {
-        let [squashed, landed, extent] = record.split(' ').collect::<Vec<_>>()[..] else { continue };
-        let [squashed, landed] = &target.commits(&[squashed, landed])?[..] else { continue };
+        let [squashed, landed, extent] = record.split(' ').collect::<Vec<_>>()[..] else {
+            continue;
+        };
+        let [squashed, landed] = &target.commits(&[squashed, landed])?[..] else {
+            continue;
+        };
         // The user may have reworded or rebased the landing, or may have taken it back.
         let is_in = |history: &str| -> Result<bool> {
             Ok(target.is_ancestor(landed, history)?
-                || git.run("cherry", &[&history, landed, &format!("{landed}^")])?.starts_with('-'))
+                || git
+                    .run("cherry", &[&history, landed, &format!("{landed}^")])?
+                    .starts_with('-'))
         };
         // The agent may have amended its commit since. A new branch of the same name has a new reflog.
-        let reflog = || git.run("rev-list --walk-reflogs", &[&format!("refs/heads/{branch}"), &"--"]);
+        let reflog = || {
+            git.run(
+                "rev-list --walk-reflogs",
+                &[&format!("refs/heads/{branch}"), &"--"],
+            )
+        };
         if !(is_in(head)? && (target.is_ancestor(squashed, tip)? || reflog()?.contains(squashed))) {
             continue;
         }
@@ -83,13 +115,24 @@ fn last_squash(branch: &str, tip: &str, head: &str, target: &Checkout, git: &Git
                 return Ok(None);
             }
         }
-        return Ok(Some(Squash { commit: squashed.clone(), partial: extent != "whole" }));
+        return Ok(Some(Squash {
+            commit: squashed.clone(),
+            partial: extent != "whole",
+        }));
     }
     Ok(None)
 }
 
-pub fn record_squash(target: &Checkout, branch: &str, squash: &Squash, landed: &str) -> io::Result<()> {
-    let mut file = fs::File::options().create(true).append(true).open(target.common_dir.join(SQUASHES))?;
+pub fn record_squash(
+    target: &Checkout,
+    branch: &str,
+    squash: &Squash,
+    landed: &str,
+) -> io::Result<()> {
+    let mut file = fs::File::options()
+        .create(true)
+        .append(true)
+        .open(target.common_dir.join(SQUASHES))?;
     let extent = if squash.partial { "partial" } else { "whole" };
     file.write_all(format!("{branch} {} {landed} {extent}\n", squash.commit).as_bytes())
 }

@@ -68,15 +68,29 @@ pub(super) struct Work {
 impl Work {
     /// The error names what the agent has to finish first.
     pub fn read(worktree: &Worktree, repository: &Checkout) -> Result<Self> {
-        let (presence, tip) = (presence::check(worktree, repository)?, presence::tip(worktree, repository)?);
+        let (presence, tip) = (
+            presence::check(worktree, repository)?,
+            presence::tip(worktree, repository)?,
+        );
         let Presence::Present(checkout) = presence else {
-            return Ok(Self { checkout: None, tip, uncommitted: Vec::new() });
+            return Ok(Self {
+                checkout: None,
+                tip,
+                uncommitted: Vec::new(),
+            });
         };
         if let Some(operation) = checkout.unfinished()? {
-            bail!("the agent's worktree is in the middle of a {operation}. Have it finish that first");
+            bail!(
+                "the agent's worktree is in the middle of a {operation}. Have it finish that first"
+            );
         }
         let uncommitted = checkout.status()?;
-        let conflicts = names(uncommitted.iter().filter(|entry| entry.conflicted).map(|entry| &entry.path));
+        let conflicts = names(
+            uncommitted
+                .iter()
+                .filter(|entry| entry.conflicted)
+                .map(|entry| &entry.path),
+        );
         ensure!(
             conflicts.is_empty(),
             "the agent's worktree has conflicts in {}. Have it resolve them first",
@@ -84,23 +98,43 @@ impl Work {
         );
         if let Some(nested) = uncommitted.iter().find(|entry| entry.nested_repository) {
             let path = nested.path.display();
-            bail!("{path} in the agent's worktree is a git repository of its own. Move it away first");
+            bail!(
+                "{path} in the agent's worktree is a git repository of its own. Move it away first"
+            );
         }
-        Ok(Self { checkout: Some(checkout), tip, uncommitted })
+        Ok(Self {
+            checkout: Some(checkout),
+            tip,
+            uncommitted,
+        })
     }
 }
 
 pub fn plan(worktree: &Worktree, session: &Path, message: String) -> Result<Plan> {
     let repository = presence::repository(worktree)?;
-    let (target, work) = (presence::target(&repository, session), Work::read(worktree, &repository)?);
+    let (target, work) = (
+        presence::target(&repository, session),
+        Work::read(worktree, &repository)?,
+    );
     let scratch = Scratch::new(work.checkout.as_ref().unwrap_or(&target))?;
     let mut tree = work.tip.clone();
-    if let Some(checkout) = work.checkout.as_ref().filter(|_| !work.uncommitted.is_empty()) {
+    if let Some(checkout) = work
+        .checkout
+        .as_ref()
+        .filter(|_| !work.uncommitted.is_empty())
+    {
         scratch.git(checkout).run("add --all --sparse", &[])?;
         tree = scratch.git(checkout).run("write-tree", &[])?;
     }
     scratch.move_to(&target)?;
-    plan_with(worktree, &target, &work, &tree, message, &scratch.git(&target))
+    plan_with(
+        worktree,
+        &target,
+        &work,
+        &tree,
+        message,
+        &scratch.git(&target),
+    )
 }
 
 /// `tree` is all of the agent's work. `git` runs in the user's checkout, and takes the objects that merging makes.
@@ -115,32 +149,63 @@ pub(super) fn plan_with(
     let (into, head) = branch_to_land_in(worktree, target)?;
     let base = own_work::base(worktree, std::slice::from_ref(&work.tip), target, git)?;
     let squashed: Vec<&String> = base.squash.iter().map(|squash| &squash.commit).collect();
-    let known: Vec<String> = [head.clone()].into_iter().chain(squashed.iter().copied().cloned()).collect();
-    let foreign = if base.parents.is_empty() { Vec::new() } else { target.log(&base.parents, &known)? };
+    let known: Vec<String> = [head.clone()]
+        .into_iter()
+        .chain(squashed.iter().copied().cloned())
+        .collect();
+    let foreign = if base.parents.is_empty() {
+        Vec::new()
+    } else {
+        target.log(&base.parents, &known)?
+    };
 
     // Each merge's methods, and the parents of its two sides. The parents decide what the merge leaves out.
     let mut merges = Vec::new();
-    if !target.merge_bases(&head, std::slice::from_ref(&work.tip))?.is_empty() {
+    if !target
+        .merge_bases(&head, std::slice::from_ref(&work.tip))?
+        .is_empty()
+    {
         // A merge commit would mark commits as merged whose changes an earlier squash left out.
         let complete = base.squash.as_ref().is_none_or(|squash| !squash.partial);
-        let methods = if complete { vec![Method::Merge, Method::Squash] } else { vec![Method::Squash] };
-        merges.push((methods, [&[&head], &squashed[..]].concat(), [&[&work.tip], &squashed[..]].concat()));
+        let methods = if complete {
+            vec![Method::Merge, Method::Squash]
+        } else {
+            vec![Method::Squash]
+        };
+        merges.push((
+            methods,
+            [&[&head], &squashed[..]].concat(),
+            [&[&work.tip], &squashed[..]].concat(),
+        ));
     }
     if !foreign.is_empty() {
         merges.push((vec![Method::Alone], vec![&base.commit], vec![&base.commit]));
     }
-    ensure!(!merges.is_empty(), "{} and {into} have no history in common", worktree.branch);
+    ensure!(
+        !merges.is_empty(),
+        "{} and {into} have no history in common",
+        worktree.branch
+    );
 
     let (mut own, hidden) = (target.status()?, target.hidden_edits()?);
-    own.extend(hidden.iter().map(|path| Entry { path: path.clone(), ..Entry::default() }));
+    own.extend(hidden.iter().map(|path| Entry {
+        path: path.clone(),
+        ..Entry::default()
+    }));
     let (mut outcomes, mut conflicts, mut in_the_way) = (BTreeMap::new(), None, BTreeSet::new());
     for (methods, ours, theirs) in merges {
-        let merged = git.merge_tree(&git.helper_commit(&head, &ours)?, &git.helper_commit(tree, &theirs)?)?;
+        let merged = git.merge_tree(
+            &git.helper_commit(&head, &ours)?,
+            &git.helper_commit(tree, &theirs)?,
+        )?;
         if merged.conflicts.is_some() {
             conflicts = merged.conflicts;
             continue;
         }
-        let outcome = Outcome { changed: changed_paths(git, &head, &merged.tree)?, tree: merged.tree };
+        let outcome = Outcome {
+            changed: changed_paths(git, &head, &merged.tree)?,
+            tree: merged.tree,
+        };
         let blocked = users_work_at(&outcome.changed, &target.root, &own);
         if !blocked.is_empty() {
             in_the_way = blocked;
@@ -149,7 +214,11 @@ pub(super) fn plan_with(
         }
     }
     if outcomes.is_empty() && conflicts.is_none() {
-        let staged = names(own.iter().filter(|entry| entry.staged && !in_the_way.is_empty()).map(|entry| &entry.path));
+        let staged = names(
+            own.iter()
+                .filter(|entry| entry.staged && !in_the_way.is_empty())
+                .map(|entry| &entry.path),
+        );
         ensure!(
             staged.is_empty(),
             "your staged changes would end up in the commit: {}. Commit or unstage them first",
@@ -163,10 +232,18 @@ pub(super) fn plan_with(
         bail!("{into} already has all of this work");
     }
     // Git names no file when it cannot tell where a renamed folder has gone.
-    let conflicts =
-        conflicts.map(|paths| if paths.is_empty() { vec!["a renamed folder".into()] } else { names(&paths) });
-    let submodules =
-        work.checkout.as_ref().map(|checkout| submodules::inspect(checkout, &worktree.start)).transpose()?;
+    let conflicts = conflicts.map(|paths| {
+        if paths.is_empty() {
+            vec!["a renamed folder".into()]
+        } else {
+            names(&paths)
+        }
+    });
+    let submodules = work
+        .checkout
+        .as_ref()
+        .map(|checkout| submodules::inspect(checkout, &worktree.start))
+        .transpose()?;
     Ok(Plan {
         checkout: target.root.clone(),
         from: worktree.branch.clone(),
@@ -186,37 +263,71 @@ pub(super) fn plan_with(
 
 /// The branch of the user's checkout, and its commit.
 fn branch_to_land_in(worktree: &Worktree, target: &Checkout) -> Result<(String, String)> {
-    ensure!(!target.is_bare(), "the repository has no checkout to land in. Start Pi in one of its worktrees");
+    ensure!(
+        !target.is_bare(),
+        "the repository has no checkout to land in. Start Pi in one of its worktrees"
+    );
     if let Some(operation) = target.unfinished()? {
         bail!("your checkout is in the middle of a {operation}. Finish that first");
     }
-    let into = target.branch()?.context("your checkout is on no branch. Switch to the one to land in")?;
+    let into = target
+        .branch()?
+        .context("your checkout is on no branch. Switch to the one to land in")?;
     ensure!(into != worktree.branch, "your checkout is on {into} itself");
-    let head = target.commit("HEAD")?.with_context(|| format!("{into} has no commit yet. Make one first"))?;
+    let head = target
+        .commit("HEAD")?
+        .with_context(|| format!("{into} has no commit yet. Make one first"))?;
     Ok((into, head))
 }
 
 pub(super) fn changed_paths(git: &Git, from: &str, to: &str) -> Result<BTreeMap<PathBuf, bool>> {
-    let listing = git.bytes("diff-tree -r -z --name-status --no-renames --ignore-submodules=none", &[&from, &to])?;
+    let listing = git.bytes(
+        "diff-tree -r -z --name-status --no-renames --ignore-submodules=none",
+        &[&from, &to],
+    )?;
     let fields: Vec<&[u8]> = command::fields(&listing).collect();
-    Ok(fields.chunks_exact(2).map(|pair| (command::path(pair[1]), pair[0] == b"A")).collect())
+    Ok(fields
+        .chunks_exact(2)
+        .map(|pair| (command::path(pair[1]), pair[0] == b"A"))
+        .collect())
 }
 
 /// The user's files that a landing would commit or overwrite. Git itself overwrites ignored files without asking.
-fn users_work_at(changed: &BTreeMap<PathBuf, bool>, root: &Path, own: &[Entry]) -> BTreeSet<PathBuf> {
+fn users_work_at(
+    changed: &BTreeMap<PathBuf, bool>,
+    root: &Path,
+    own: &[Entry],
+) -> BTreeSet<PathBuf> {
     if changed.is_empty() {
         return BTreeSet::new();
     }
-    let touched = own.iter().filter(|entry| entry.staged || changed.contains_key(&entry.path));
+    let touched = own
+        .iter()
+        .filter(|entry| entry.staged || changed.contains_key(&entry.path));
     let is_tracked = |path: &Path| changed.get(path) == Some(&false);
-    let is_file = |path: &&Path| root.join(path).symlink_metadata().is_ok_and(|found| !found.is_dir());
+    let is_file = |path: &&Path| {
+        root.join(path)
+            .symlink_metadata()
+            .is_ok_and(|found| !found.is_dir())
+    };
     // A new file replaces whatever is at its path, below it, or in the place of a folder above it.
-    let untracked = changed.iter().filter(|(_, new)| **new).filter_map(|(path, _)| {
-        if let Some(file) = path.ancestors().filter(is_file).last() {
-            return (!is_tracked(file)).then(|| file.to_owned());
-        }
-        let below = WalkDir::new(root.join(path)).into_iter().flatten().filter(|entry| !entry.file_type().is_dir());
-        below.filter_map(|entry| Some(entry.path().strip_prefix(root).ok()?.to_owned())).find(|file| !is_tracked(file))
-    });
-    touched.map(|entry| entry.path.clone()).chain(untracked).collect()
+    let untracked = changed
+        .iter()
+        .filter(|(_, new)| **new)
+        .filter_map(|(path, _)| {
+            if let Some(file) = path.ancestors().filter(is_file).last() {
+                return (!is_tracked(file)).then(|| file.to_owned());
+            }
+            let below = WalkDir::new(root.join(path))
+                .into_iter()
+                .flatten()
+                .filter(|entry| !entry.file_type().is_dir());
+            below
+                .filter_map(|entry| Some(entry.path().strip_prefix(root).ok()?.to_owned()))
+                .find(|file| !is_tracked(file))
+        });
+    touched
+        .map(|entry| entry.path.clone())
+        .chain(untracked)
+        .collect()
 }

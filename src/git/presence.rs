@@ -36,16 +36,27 @@ pub fn repository(worktree: &Worktree) -> Result<Checkout> {
 pub fn check(worktree: &Worktree, repository: &Checkout) -> Result<Presence> {
     let (path, branch) = (worktree.path.display(), &worktree.branch);
     if worktree.path.symlink_metadata().is_err()
-        || worktree.path.read_dir().is_ok_and(|mut files| files.next().is_none())
+        || worktree
+            .path
+            .read_dir()
+            .is_ok_and(|mut files| files.next().is_none())
     {
         return Ok(Presence::Gone);
     }
     if !worktree.path.join(".git").exists() {
-        return Ok(Presence::Replaced(format!("{path} is no longer a git worktree")));
+        return Ok(Presence::Replaced(format!(
+            "{path} is no longer a git worktree"
+        )));
     }
     let found = match Checkout::find(&worktree.path) {
-        Ok(found) if found.common_dir == repository.common_dir && found.root == worktree.path => found,
-        Ok(_) => return Ok(Presence::Replaced(format!("{path} now belongs to another repository"))),
+        Ok(found) if found.common_dir == repository.common_dir && found.root == worktree.path => {
+            found
+        }
+        Ok(_) => {
+            return Ok(Presence::Replaced(format!(
+                "{path} now belongs to another repository"
+            )));
+        }
         Err(error) => return Ok(Presence::Replaced(format!("{error:#}"))),
     };
     match found.working_branch()? {
@@ -53,7 +64,9 @@ pub fn check(worktree: &Worktree, repository: &Checkout) -> Result<Presence> {
         on => {
             let on = on.unwrap_or("no branch".into());
             let tip = found.branch_tip(branch)?;
-            let continued = found.is_ancestor(tip.as_ref().unwrap_or(&worktree.start), "HEAD").unwrap_or(false);
+            let continued = found
+                .is_ancestor(tip.as_ref().unwrap_or(&worktree.start), "HEAD")
+                .unwrap_or(false);
             let create = if tip.is_none() { "-c " } else { "" };
             let keep = if continued && tip.is_some() {
                 format!(", or `git switch -C {branch}` to keep its new commits")
@@ -63,7 +76,10 @@ pub fn check(worktree: &Worktree, repository: &Checkout) -> Result<Presence> {
             let message = format!(
                 "the worktree {path} is on {on}, not on {branch}. Run `git switch {create}{branch}` there{keep}"
             );
-            bail!(OffBranch { message, continued: continued.then_some(found) })
+            bail!(OffBranch {
+                message,
+                continued: continued.then_some(found)
+            })
         }
     }
 }
@@ -71,12 +87,18 @@ pub fn check(worktree: &Worktree, repository: &Checkout) -> Result<Presence> {
 /// The worktree's branch, which outlasts its folder.
 pub(super) fn tip(worktree: &Worktree, repository: &Checkout) -> Result<String> {
     repository.branch_tip(&worktree.branch)?.with_context(|| {
-        format!("the worktree {} and its branch {} are both gone", worktree.path.display(), worktree.branch)
+        format!(
+            "the worktree {} and its branch {} are both gone",
+            worktree.path.display(),
+            worktree.branch
+        )
     })
 }
 
 /// Where the agent's work lands: the session's checkout if it is of this repository, and else the main one.
 pub(super) fn target(repository: &Checkout, session: &std::path::Path) -> Checkout {
-    let own = Checkout::find(session).ok().filter(|own| own.common_dir == repository.common_dir);
+    let own = Checkout::find(session)
+        .ok()
+        .filter(|own| own.common_dir == repository.common_dir);
     own.unwrap_or_else(|| repository.clone())
 }

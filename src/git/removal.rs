@@ -32,10 +32,16 @@ fn removable(worktree: &Worktree, checkout: Checkout) -> Result<Result<Removable
     let mut unsaved = submodules.unsaved;
     let hidden = names(&checkout.hidden_edits()?);
     if !hidden.is_empty() {
-        unsaved.push(format!("Git is told to overlook the edits in {}", some_of(&hidden)));
+        unsaved.push(format!(
+            "Git is told to overlook the edits in {}",
+            some_of(&hidden)
+        ));
     }
     Ok(if unsaved.is_empty() {
-        Ok(Removable { checkout, has_submodules: submodules.any })
+        Ok(Removable {
+            checkout,
+            has_submodules: submodules.any,
+        })
     } else {
         Err(unsaved.join(". "))
     })
@@ -44,19 +50,36 @@ fn removable(worktree: &Worktree, checkout: Checkout) -> Result<Result<Removable
 fn delete(worktree: &Worktree, repository: &Checkout, removable: &Removable) -> Result<()> {
     // Git's own check is skipped by `--force`, and misses new files under `status.showUntrackedFiles=no`.
     let left = names(removable.checkout.status()?.iter().map(|entry| &entry.path));
-    ensure!(left.is_empty(), "the worktree still has uncommitted work in {}", some_of(&left));
-    let words = if removable.has_submodules { "worktree remove --force --" } else { "worktree remove --" };
+    ensure!(
+        left.is_empty(),
+        "the worktree still has uncommitted work in {}",
+        some_of(&left)
+    );
+    let words = if removable.has_submodules {
+        "worktree remove --force --"
+    } else {
+        "worktree remove --"
+    };
     repository.git().run(words, &[&worktree.path]).map(drop)
 }
 
 /// Checks that the user may remove the worktree, and gives what is uncommitted in it.
-fn inspect(worktree: &Worktree, repository: &Checkout, session: &Path) -> Result<(Removable, Work)> {
+fn inspect(
+    worktree: &Worktree,
+    repository: &Checkout,
+    session: &Path,
+) -> Result<(Removable, Work)> {
     let checkout = match presence::check(worktree, repository)? {
         Presence::Present(checkout) => checkout,
         Presence::Gone => bail!("the worktree {} is already gone", worktree.path.display()),
-        Presence::Replaced(what) => bail!("the worktree is already gone: {what}. That folder is left alone"),
+        Presence::Replaced(what) => {
+            bail!("the worktree is already gone: {what}. That folder is left alone")
+        }
     };
-    ensure!(!session.canonicalize()?.starts_with(&worktree.path), "this session runs in that worktree");
+    ensure!(
+        !session.canonicalize()?.starts_with(&worktree.path),
+        "this session runs in that worktree"
+    );
     ensure!(
         !checkout.git_dir.join("locked").exists(),
         "the worktree is locked. `git worktree unlock` there allows its removal"
@@ -64,7 +87,9 @@ fn inspect(worktree: &Worktree, repository: &Checkout, session: &Path) -> Result
     let work = Work::read(worktree, repository)?;
     match removable(worktree, checkout)? {
         Ok(removable) => Ok((removable, work)),
-        Err(unsaved) => bail!("{unsaved}. Removing the worktree would delete that work, so save or undo it first"),
+        Err(unsaved) => bail!(
+            "{unsaved}. Removing the worktree would delete that work, so save or undo it first"
+        ),
     }
 }
 
@@ -73,7 +98,12 @@ pub fn at_risk(worktree: &Worktree, session: &Path) -> Result<AtRisk> {
     let (removable, work) = inspect(worktree, &repository, session)?;
     let (tips, scratch) = ([work.tip], Scratch::new(&removable.checkout)?);
     let git = scratch.git(&removable.checkout);
-    let base = own_work::base(worktree, &tips, &presence::target(&repository, session), &git)?;
+    let base = own_work::base(
+        worktree,
+        &tips,
+        &presence::target(&repository, session),
+        &git,
+    )?;
     Ok(AtRisk {
         uncommitted: names(work.uncommitted.iter().map(|entry| &entry.path)),
         unmerged: repository.log(&tips, &base.parents)?,
@@ -90,20 +120,32 @@ pub fn remove(worktree: &Worktree, session: &Path) -> Result<String> {
         // A stash cannot hold a file that was added with `--intent-to-add`.
         git.on_paths(
             "add --sparse",
-            work.uncommitted.iter().filter(|entry| entry.intent_to_add).map(|entry| &entry.path),
+            work.uncommitted
+                .iter()
+                .filter(|entry| entry.intent_to_add)
+                .map(|entry| &entry.path),
         )?;
-        git.run("stash push --include-untracked --message", &[&format!("uncommitted work of {}", worktree.branch)])?;
+        git.run(
+            "stash push --include-untracked --message",
+            &[&format!("uncommitted work of {}", worktree.branch)],
+        )?;
         stash = " Its uncommitted work is in `git stash list`.";
     }
     if let Err(error) = delete(worktree, &repository, &removable) {
         bail!("{error:#}\nThe worktree stays.{stash}");
     }
-    Ok(format!("Removed the worktree. The branch {} is kept.{stash}", worktree.branch))
+    Ok(format!(
+        "Removed the worktree. The branch {} is kept.{stash}",
+        worktree.branch
+    ))
 }
 
 /// Removes the worktree after a run unless something would be lost, and says which. An error is worth another try.
 pub fn remove_if_clean(worktree: &Worktree) -> Result<String> {
-    let removed = format!("The worktree was removed. Its branch {} is kept.", worktree.branch);
+    let removed = format!(
+        "The worktree was removed. Its branch {} is kept.",
+        worktree.branch
+    );
     let repository = presence::repository(worktree)?;
     let checkout = match presence::check(worktree, &repository) {
         Ok(Presence::Present(checkout)) => checkout,
@@ -113,10 +155,15 @@ pub fn remove_if_clean(worktree: &Worktree) -> Result<String> {
     };
     let changed = checkout.status()?.len();
     if changed > 0 {
-        return Ok(format!("The worktree was kept, because it has uncommitted work in {}.", count(changed, "path")));
+        return Ok(format!(
+            "The worktree was kept, because it has uncommitted work in {}.",
+            count(changed, "path")
+        ));
     }
     if let Some(operation) = checkout.unfinished()? {
-        return Ok(format!("The worktree was kept, because it is in the middle of a {operation}."));
+        return Ok(format!(
+            "The worktree was kept, because it is in the middle of a {operation}."
+        ));
     }
     match removable(worktree, checkout)? {
         Ok(removable) => delete(worktree, &repository, &removable).map(|()| removed),

@@ -27,21 +27,32 @@ impl Scratch {
     /// The index starts as a copy of the checkout's.
     pub fn new(checkout: &Checkout) -> Result<Self> {
         let make = || -> io::Result<TempDir> {
-            let folder = tempfile::Builder::new().prefix("pi-agents-git-").tempdir()?;
+            let folder = tempfile::Builder::new()
+                .prefix("pi-agents-git-")
+                .tempdir()?;
             fs::create_dir_all(folder.path().join("objects/info"))?;
             let objects = checkout.common_dir.join("objects");
-            fs::write(folder.path().join("objects/info/alternates"), objects.as_os_str().as_bytes())?;
-            copy_index(&checkout.git_dir.join("index"), &folder.path().join("index"))?;
+            fs::write(
+                folder.path().join("objects/info/alternates"),
+                objects.as_os_str().as_bytes(),
+            )?;
+            copy_index(
+                &checkout.git_dir.join("index"),
+                &folder.path().join("index"),
+            )?;
             Ok(folder)
         };
-        Ok(Self { folder: make().context("cannot create a temporary index for git")? })
+        Ok(Self {
+            folder: make().context("cannot create a temporary index for git")?,
+        })
     }
 
     /// Replaces the index with a copy of another checkout's. A split index can be read only in its own checkout.
     pub fn move_to(&self, checkout: &Checkout) -> Result<()> {
         let index = self.folder.path().join("index");
         let _ = fs::remove_file(&index);
-        copy_index(&checkout.git_dir.join("index"), &index).context("cannot create a temporary index for git")
+        copy_index(&checkout.git_dir.join("index"), &index)
+            .context("cannot create a temporary index for git")
     }
 
     /// Git in the checkout whose index was copied, writing only to this scratch space.
@@ -74,18 +85,29 @@ impl Git {
     /// A commit that no branch has. Its parents decide the base of a merge.
     pub fn helper_commit(&self, tree: &str, parents: &[&String]) -> Result<String> {
         let mut values = vec![format!("{tree}^{{tree}}")];
-        values.extend(parents.iter().flat_map(|parent| ["-p".to_owned(), parent.to_string()]));
-        self.clone().anonymous().run("commit-tree --no-gpg-sign -m helper", &command::each(&values))
+        values.extend(
+            parents
+                .iter()
+                .flat_map(|parent| ["-p".to_owned(), parent.to_string()]),
+        );
+        self.clone().anonymous().run(
+            "commit-tree --no-gpg-sign -m helper",
+            &command::each(&values),
+        )
     }
 
     /// Merges with the user's merge drivers and rename detection, and changes no file.
     pub fn merge_tree(&self, ours: &str, theirs: &str) -> Result<Merged> {
-        let words = "merge-tree --write-tree -z --name-only --no-messages --allow-unrelated-histories";
+        let words =
+            "merge-tree --write-tree -z --name-only --no-messages --allow-unrelated-histories";
         let output = self.output(words, &[&ours, &theirs], &[])?;
         let conflicted = output.code == Some(1) && !output.stdout.is_empty();
         let said = output.expect(&[conflicted.into()])?;
         let mut fields = command::fields(&said);
         let tree = command::text(fields.next().context("git merge-tree gave no tree")?);
-        Ok(Merged { tree, conflicts: conflicted.then(|| fields.map(command::path).collect()) })
+        Ok(Merged {
+            tree,
+            conflicts: conflicted.then(|| fields.map(command::path).collect()),
+        })
     }
 }

@@ -24,18 +24,23 @@ pub struct Entry {
 impl Checkout {
     /// Changes to files inside a submodule are left out, since no commit here can hold them.
     pub(super) fn status(&self) -> Result<Vec<Entry>> {
-        let words = "status --porcelain=v2 -z --untracked-files=all --no-renames --ignore-submodules=dirty";
+        let words =
+            "status --porcelain=v2 -z --untracked-files=all --no-renames --ignore-submodules=dirty";
         let said = self.git().bytes(words, &[])?;
         let records = command::fields(&said).filter(|record| !record.starts_with(b"#"));
-        records.map(|record| parse(record).context("git status printed a line that cannot be read")).collect()
+        records
+            .map(|record| parse(record).context("git status printed a line that cannot be read"))
+            .collect()
     }
 
     /// Edited files that are marked `assume-unchanged` or `skip-worktree`. `git status` does not list them.
     pub(super) fn hidden_edits(&self) -> Result<Vec<PathBuf>> {
         let index = self.git().bytes("ls-files -v -z", &[])?;
-        let marked = command::fields(&index).filter(|entry| matches!(entry.first(), Some(b'S' | b'a'..=b'z')));
-        let on_disk =
-            marked.filter_map(|entry| entry.get(2..)).filter(|path| self.root.join(command::path(path)).is_file());
+        let marked = command::fields(&index)
+            .filter(|entry| matches!(entry.first(), Some(b'S' | b'a'..=b'z')));
+        let on_disk = marked
+            .filter_map(|entry| entry.get(2..))
+            .filter(|path| self.root.join(command::path(path)).is_file());
         let list: Vec<u8> = on_disk.flat_map(|path| [path, b"\0"].concat()).collect();
         if list.is_empty() {
             return Ok(Vec::new());
@@ -43,20 +48,34 @@ impl Checkout {
         let scratch = Scratch::new(self)?;
         let git = scratch.git(self);
         for unmark in ["--no-assume-unchanged", "--no-skip-worktree"] {
-            git.output("update-index", &[&unmark, &"-z", &"--stdin"], &list)?.expect(&[0])?;
+            git.output("update-index", &[&unmark, &"-z", &"--stdin"], &list)?
+                .expect(&[0])?;
         }
-        let edited = git.config("diff.autoRefreshIndex=true").bytes("diff --name-only -z", &[])?;
+        let edited = git
+            .config("diff.autoRefreshIndex=true")
+            .bytes("diff --name-only -z", &[])?;
         let marked: Vec<&[u8]> = command::fields(&list).collect();
-        Ok(command::fields(&edited).filter(|path| marked.contains(path)).map(command::path).collect())
+        Ok(command::fields(&edited)
+            .filter(|path| marked.contains(path))
+            .map(command::path)
+            .collect())
     }
 }
 
 fn parse(record: &[u8]) -> Option<Entry> {
-    let last_of = |columns: usize| record.splitn(columns, |&byte| byte == b' ').nth(columns - 1).map(command::path);
+    let last_of = |columns: usize| {
+        record
+            .splitn(columns, |&byte| byte == b' ')
+            .nth(columns - 1)
+            .map(command::path)
+    };
     Some(match *record {
-        [b'?', ..] => {
-            Entry { path: last_of(2)?, unstaged: true, nested_repository: record.ends_with(b"/"), ..Entry::default() }
-        }
+        [b'?', ..] => Entry {
+            path: last_of(2)?,
+            unstaged: true,
+            nested_repository: record.ends_with(b"/"),
+            ..Entry::default()
+        },
         [b'1', _, index, files, ..] => Entry {
             path: last_of(9)?,
             staged: index != b'.' || files == b'A',
@@ -64,7 +83,13 @@ fn parse(record: &[u8]) -> Option<Entry> {
             intent_to_add: files == b'A',
             ..Entry::default()
         },
-        [b'u', ..] => Entry { path: last_of(11)?, staged: true, unstaged: true, conflicted: true, ..Entry::default() },
+        [b'u', ..] => Entry {
+            path: last_of(11)?,
+            staged: true,
+            unstaged: true,
+            conflicted: true,
+            ..Entry::default()
+        },
         _ => return None,
     })
 }

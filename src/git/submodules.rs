@@ -32,12 +32,22 @@ pub fn inspect(worktree: &Checkout, start: &str) -> Result<Submodules> {
             let name = worktree.subfolder(&inner.root).display().to_string();
             let files = inner.status()?.len();
             if files > 0 {
-                found.unsaved.push(format!("The submodule {name} has {}", count(files, "uncommitted file")));
+                found.unsaved.push(format!(
+                    "The submodule {name} has {}",
+                    count(files, "uncommitted file")
+                ));
             }
             let mut spec = std::ffi::OsString::from(format!("{start}:"));
             spec.push(&path);
-            let began_at = outer.git().run("rev-parse --verify --quiet", &[&spec]).unwrap_or_default();
-            published += &if began_at.is_empty() { String::new() } else { format!("^{began_at}\n") };
+            let began_at = outer
+                .git()
+                .run("rev-parse --verify --quiet", &[&spec])
+                .unwrap_or_default();
+            published += &if began_at.is_empty() {
+                String::new()
+            } else {
+                format!("^{began_at}\n")
+            };
             repositories.insert(inner.git_dir.clone(), name);
             unvisited.push((inner, began_at));
         }
@@ -45,17 +55,28 @@ pub fn inspect(worktree: &Checkout, start: &str) -> Result<Submodules> {
     // `git submodule deinit` empties the folder and keeps the repository.
     let modules = worktree.git_dir.join("modules");
     for git_dir in repositories_in(&modules) {
-        let name = git_dir.strip_prefix(&modules).unwrap_or(&git_dir).display().to_string();
+        let name = git_dir
+            .strip_prefix(&modules)
+            .unwrap_or(&git_dir)
+            .display()
+            .to_string();
         repositories.entry(git_dir).or_insert(name);
     }
     found.any = modules.exists() || !repositories.is_empty();
     for (git_dir, name) in repositories {
         // Its own working tree may be gone, and this command reads none.
-        let git = Git::at(&git_dir).env("GIT_DIR", ".").env("GIT_WORK_TREE", ".");
-        let words = "rev-list --count --ignore-missing --stdin --exclude=refs/tags/* --all --not --remotes";
-        let commits: usize = command::text(&git.output(words, &[], published.as_bytes())?.expect(&[0])?).parse()?;
+        let git = Git::at(&git_dir)
+            .env("GIT_DIR", ".")
+            .env("GIT_WORK_TREE", ".");
+        let words =
+            "rev-list --count --ignore-missing --stdin --exclude=refs/tags/* --all --not --remotes";
+        let commits: usize =
+            command::text(&git.output(words, &[], published.as_bytes())?.expect(&[0])?).parse()?;
         if commits > 0 {
-            found.unsaved.push(format!("The submodule {name} has {} that no remote has", count(commits, "commit")));
+            found.unsaved.push(format!(
+                "The submodule {name} has {} that no remote has",
+                count(commits, "commit")
+            ));
         }
     }
     Ok(found)
@@ -63,14 +84,23 @@ pub fn inspect(worktree: &Checkout, start: &str) -> Result<Submodules> {
 
 fn gitlinks(index: &[u8]) -> impl Iterator<Item = PathBuf> {
     let entries = command::fields(index).filter(|entry| entry.starts_with(GITLINK));
-    entries.filter_map(|entry| entry.splitn(2, |&byte| byte == b'\t').nth(1)).map(command::path)
+    entries
+        .filter_map(|entry| entry.splitn(2, |&byte| byte == b'\t').nth(1))
+        .map(command::path)
 }
 
 fn repositories_in(modules: &Path) -> Vec<PathBuf> {
     let is_repository = |dir: &Path| dir.join("HEAD").is_file() && dir.join("objects").is_dir();
     // Within a repository, only `modules` can hold further ones.
-    let worth_entering =
-        |entry: &walkdir::DirEntry| entry.file_name() == "modules" || !entry.path().parent().is_some_and(is_repository);
-    let entries = WalkDir::new(modules).into_iter().filter_entry(worth_entering).flatten();
-    entries.map(walkdir::DirEntry::into_path).filter(|dir| is_repository(dir)).collect()
+    let worth_entering = |entry: &walkdir::DirEntry| {
+        entry.file_name() == "modules" || !entry.path().parent().is_some_and(is_repository)
+    };
+    let entries = WalkDir::new(modules)
+        .into_iter()
+        .filter_entry(worth_entering)
+        .flatten();
+    entries
+        .map(walkdir::DirEntry::into_path)
+        .filter(|dir| is_repository(dir))
+        .collect()
 }

@@ -35,8 +35,17 @@ pub(super) struct Undo {
 }
 
 impl Undo {
-    pub fn begin(target: &Checkout, head: &str, outcome: &Outcome, marker: Option<&str>) -> Result<Self> {
-        let own = target.status()?.into_iter().map(|entry| entry.path.into()).collect();
+    pub fn begin(
+        target: &Checkout,
+        head: &str,
+        outcome: &Outcome,
+        marker: Option<&str>,
+    ) -> Result<Self> {
+        let own = target
+            .status()?
+            .into_iter()
+            .map(|entry| entry.path.into())
+            .collect();
         let before = Before {
             checkout: target.root.clone().into(),
             head: head.into(),
@@ -45,12 +54,21 @@ impl Undo {
             edits: stash_copy(target).ok().flatten(),
         };
         let save = |marker: &str| -> Result<NamedTempFile> {
-            let file = tempfile::Builder::new().prefix(marker).suffix(FILE_ENDING).tempfile_in(dirs::runtime()?)?;
+            let file = tempfile::Builder::new()
+                .prefix(marker)
+                .suffix(FILE_ENDING)
+                .tempfile_in(dirs::runtime()?)?;
             serde_json::to_writer(&file, &before)?;
             Ok(file)
         };
-        let saved = marker.map(save).transpose().context("cannot save what is needed to undo the landing")?;
-        Ok(Self { before, _saved: saved })
+        let saved = marker
+            .map(save)
+            .transpose()
+            .context("cannot save what is needed to undo the landing")?;
+        Ok(Self {
+            before,
+            _saved: saved,
+        })
     }
 
     /// Gives what the user should know, or `None` if the commit was made after all.
@@ -62,7 +80,11 @@ impl Undo {
 /// Undoes the landings that a killed server left unfinished. Its git commands must have ended.
 pub fn after_crash(marker: &str) -> Result<()> {
     for entry in dirs::runtime()?.read_dir()?.flatten() {
-        if entry.file_name().to_str().is_some_and(|name| name.starts_with(marker) && name.ends_with(FILE_ENDING)) {
+        if entry
+            .file_name()
+            .to_str()
+            .is_some_and(|name| name.starts_with(marker) && name.ends_with(FILE_ENDING))
+        {
             let saved = fs::read(entry.path())?;
             fs::remove_file(entry.path())?;
             restore(&serde_json::from_slice(&saved)?)?;
@@ -73,7 +95,10 @@ pub fn after_crash(marker: &str) -> Result<()> {
 
 /// A commit with the uncommitted changes, which changes neither the files nor the stash list.
 fn stash_copy(target: &Checkout) -> Result<Option<String>> {
-    Ok(Some(target.git().anonymous().run("stash create", &[])?).filter(|commit| !commit.is_empty()))
+    Ok(
+        Some(target.git().anonymous().run("stash create", &[])?)
+            .filter(|commit| !commit.is_empty()),
+    )
 }
 
 fn restore(before: &Before) -> Result<Option<&'static str>> {
@@ -91,7 +116,10 @@ fn restore(before: &Before) -> Result<Option<&'static str>> {
     let stashed = stashed?;
     if let Some(edits) = &before.edits {
         let mut lost = changed_paths(&git, &before.head, edits)?;
-        target.status()?.iter().for_each(|entry| _ = lost.remove(&entry.path));
+        target
+            .status()?
+            .iter()
+            .for_each(|entry| _ = lost.remove(&entry.path));
         git.on_paths(&format!("restore --worktree --source={edits}"), lost.keys())?;
     }
     Ok(Some(if stashed {
@@ -102,27 +130,48 @@ fn restore(before: &Before) -> Result<Option<&'static str>> {
 }
 
 /// Gives whether edits on top of the landing went into a stash.
-fn take_back_files(target: &Checkout, before: &Before, planned: &BTreeMap<PathBuf, bool>) -> Result<bool> {
+fn take_back_files(
+    target: &Checkout,
+    before: &Before,
+    planned: &BTreeMap<PathBuf, bool>,
+) -> Result<bool> {
     let git = target.git();
     let (own, landed): (Vec<_>, Vec<_>) = target
         .status()?
         .into_iter()
         .filter(|entry| entry.staged || planned.contains_key(&entry.path))
-        .partition(|entry| before.own.contains(entry.path.as_os_str()) || !planned.contains_key(&entry.path));
+        .partition(|entry| {
+            before.own.contains(entry.path.as_os_str()) || !planned.contains_key(&entry.path)
+        });
     // What a hook or the user has staged besides the landing stays in its files.
     git.on_paths("reset --quiet", own.iter().map(|entry| &entry.path))?;
     if landed.is_empty() {
         return Ok(false);
     }
     // A submodule stays on its old commit when its pointer lands, and that is no edit.
-    let edited = landed.iter().filter(|entry| entry.unstaged && !target.root.join(&entry.path).join(".git").exists());
-    git.on_paths("add --all --sparse --force", edited.map(|entry| &entry.path))?;
+    let edited = landed
+        .iter()
+        .filter(|entry| entry.unstaged && !target.root.join(&entry.path).join(".git").exists());
+    git.on_paths(
+        "add --all --sparse --force",
+        edited.map(|entry| &entry.path),
+    )?;
     // An edit on top of the landing is a hook's or the user's, and there is no telling which.
     let now = git.run("write-tree", &[])?;
     let unplanned = changed_paths(&git, &before.tree, &now)?;
-    let copy = if landed.iter().any(|entry| unplanned.contains_key(&entry.path)) { stash_copy(target)? } else { None };
+    let copy = if landed
+        .iter()
+        .any(|entry| unplanned.contains_key(&entry.path))
+    {
+        stash_copy(target)?
+    } else {
+        None
+    };
     if let Some(copy) = &copy {
-        git.clone().anonymous().run("stash store --message", &[&"edits during a failed landing", copy])?;
+        git.clone().anonymous().run(
+            "stash store --message",
+            &[&"edits during a failed landing", copy],
+        )?;
     }
     git.switch_tree(&now, "HEAD")?;
     Ok(copy.is_some())

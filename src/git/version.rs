@@ -17,18 +17,35 @@ pub fn check() -> Result<String> {
 
 fn judge(said: &str) -> Result<String> {
     let version = said.trim_start_matches("git version ");
-    let numbers: Vec<u32> = version.split(['.', ' ']).map_while(|number| number.parse().ok()).collect();
+    let numbers: Vec<u32> = version
+        .split(['.', ' '])
+        .map_while(|number| number.parse().ok())
+        .collect();
     let [major, minor] = OLDEST;
-    ensure!(numbers[..] >= OLDEST[..], "git is {version}, and worktrees need {major}.{minor} or later. Update git");
+    ensure!(
+        numbers[..] >= OLDEST[..],
+        "git is {version}, and worktrees need {major}.{minor} or later. Update git"
+    );
     Ok(version.to_owned())
 }
 
 #[test]
 fn versions_are_read_as_vendors_print_them() {
-    for version in ["2.38.0", "2.39.5 (Apple Git-154)", "2.47.1.windows.1", "2.50.0-rc1", "3.0.0"] {
+    for version in [
+        "2.38.0",
+        "2.39.5 (Apple Git-154)",
+        "2.47.1.windows.1",
+        "2.50.0-rc1",
+        "3.0.0",
+    ] {
         assert_eq!(judge(&format!("git version {version}")).unwrap(), version);
     }
     for version in ["2.37.7", "2.9.5", "1.99.0"] {
-        assert!(judge(&format!("git version {version}")).unwrap_err().to_string().contains("need 2.38 or later"));
+        assert!(
+            judge(&format!("git version {version}"))
+                .unwrap_err()
+                .to_string()
+                .contains("need 2.38 or later")
+        );
     }
 }

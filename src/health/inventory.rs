@@ -13,28 +13,49 @@ use crate::platform::process::{self as os, Signal};
 use crate::runtime;
 
 const LONGEST_WAIT: Duration = Duration::from_secs(20);
-const BUILT_IN_TOOLS: [&str; 8] = ["read", "bash", "edit", "write", "grep", "find", "ls", "codemode"];
+const BUILT_IN_TOOLS: [&str; 8] = [
+    "read", "bash", "edit", "write", "grep", "find", "ls", "codemode",
+];
 
 /// If Pi cannot say, as without any credentials, only its built-in tools are known.
 pub fn take(sources: &Sources, catalog: &Catalog) -> Inventory {
-    let needed =
-        catalog.agents.iter().any(|agent| agent.tools.is_some() || agent.model.is_some() || agent.profile.is_some());
-    let built_in = || Inventory { tools: BUILT_IN_TOOLS.map(String::from).into(), ..Inventory::default() };
-    let mut inventory = needed.then(|| ask_pi(sources, catalog).ok()).flatten().unwrap_or_else(built_in);
+    let needed = catalog
+        .agents
+        .iter()
+        .any(|agent| agent.tools.is_some() || agent.model.is_some() || agent.profile.is_some());
+    let built_in = || Inventory {
+        tools: BUILT_IN_TOOLS.map(String::from).into(),
+        ..Inventory::default()
+    };
+    let mut inventory = needed
+        .then(|| ask_pi(sources, catalog).ok())
+        .flatten()
+        .unwrap_or_else(built_in);
     inventory.tools.extend(NESTING.map(String::from));
     inventory
 }
 
 fn ask_pi(sources: &Sources, catalog: &Catalog) -> Result<Inventory> {
     let answer = tempfile::NamedTempFile::new()?;
-    let mut command = runtime::command(&runtime::locate(sources.config.pi_command.as_deref(), false)?);
+    let mut command = runtime::command(&runtime::locate(
+        sources.config.pi_command.as_deref(),
+        false,
+    )?);
     command
         .args(["--mode", "rpc", "--no-session", "--offline", "-e"])
         .arg(runtime::unpack_extensions()?.join("inventory.ts"));
+    command.env(
+        "PI_AGENTS_INVENTORY",
+        json!({ "file": answer.path(), "modelNames": catalog.model_names() }).to_string(),
+    );
     command
-        .env("PI_AGENTS_INVENTORY", json!({ "file": answer.path(), "modelNames": catalog.model_names() }).to_string());
-    command.env("PI_CODING_AGENT_DIR", &sources.agent_dir).env("PI_SUBAGENT_CHILD", "1").current_dir(&sources.cwd);
-    command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        .env("PI_CODING_AGENT_DIR", &sources.agent_dir)
+        .env("PI_SUBAGENT_CHILD", "1")
+        .current_dir(&sources.cwd);
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
     let (mut pi, started) = (os::own_session(&mut command).spawn()?, Instant::now());
     while pi.try_wait()?.is_none() && started.elapsed() < LONGEST_WAIT {
         std::thread::sleep(Duration::from_millis(20));

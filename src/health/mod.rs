@@ -37,7 +37,11 @@ pub struct Finding {
 
 impl Finding {
     fn new(level: Level, topic: &'static str, text: impl Into<String>) -> Self {
-        Self { level, topic, text: text.into() }
+        Self {
+            level,
+            topic,
+            text: text.into(),
+        }
     }
 }
 
@@ -58,16 +62,36 @@ pub fn examine(sources: &Sources, config_file: &Path) -> Vec<Finding> {
     let (mut findings, catalog) = (programs(&sources.config), Catalog::load(sources));
     findings.push(claude(&sources.config, &catalog));
     findings.extend(terminal());
-    findings.extend(dirs::runtime().err().map(|error| Finding::new(Level::Problem, "sockets", format!("{error:#}"))));
+    findings.extend(
+        dirs::runtime()
+            .err()
+            .map(|error| Finding::new(Level::Problem, "sockets", format!("{error:#}"))),
+    );
     let problems = Config::default().reload(config_file).1;
     if problems.is_empty() {
-        let state = if config_file.exists() { "" } else { " does not exist, so the defaults apply" };
-        findings.push(Finding::new(Level::Fine, "config", format!("{}{state}", config_file.display())));
+        let state = if config_file.exists() {
+            ""
+        } else {
+            " does not exist, so the defaults apply"
+        };
+        findings.push(Finding::new(
+            Level::Fine,
+            "config",
+            format!("{}{state}", config_file.display()),
+        ));
     }
-    findings.extend(problems.into_iter().map(|problem| Finding::new(Level::Problem, "config", problem)));
+    findings.extend(
+        problems
+            .into_iter()
+            .map(|problem| Finding::new(Level::Problem, "config", problem)),
+    );
     findings.extend(agents(&catalog, &inventory::take(sources, &catalog)));
     findings.extend(rivals::find(&sources.agent_dir, &sources.cwd));
-    findings.push(Finding::new(Level::Fine, "log", log::path().display().to_string()));
+    findings.push(Finding::new(
+        Level::Fine,
+        "log",
+        log::path().display().to_string(),
+    ));
     findings
 }
 
@@ -84,27 +108,44 @@ fn output(command: &[&str]) -> Option<String> {
 fn programs(config: &Config) -> Vec<Finding> {
     let pi = runtime::locate(config.pi_command.as_deref(), false);
     let words: Vec<&str> = pi.iter().flatten().map(String::as_str).collect();
-    let node = words.first().copied().filter(|program| program.ends_with("node")).unwrap_or("node");
-    let node_version =
-        output(&[node, "--version"]).and_then(|version| Version::parse(version.trim_start_matches('v')).ok());
+    let node = words
+        .first()
+        .copied()
+        .filter(|program| program.ends_with("node"))
+        .unwrap_or("node");
+    let node_version = output(&[node, "--version"])
+        .and_then(|version| Version::parse(version.trim_start_matches('v')).ok());
     vec![
         match (&pi, output(&[&words[..], &["--version"]].concat())) {
-            (Ok(_), Some(version)) => Finding::new(Level::Fine, "Pi", format!("{version}, run as {}", words.join(" "))),
+            (Ok(_), Some(version)) => Finding::new(
+                Level::Fine,
+                "Pi",
+                format!("{version}, run as {}", words.join(" ")),
+            ),
             (Ok(_), None) => Finding::new(
                 Level::Problem,
                 "Pi",
-                format!("{} does not start. Check its Node, or install it again", words.join(" ")),
+                format!(
+                    "{} does not start. Check its Node, or install it again",
+                    words.join(" ")
+                ),
             ),
-            (Err(problem @ runtime::Unusable::Missing), _) => {
-                Finding::new(Level::Problem, "Pi", format!("{problem}. {}", runtime::OFFER))
+            (Err(problem @ runtime::Unusable::Missing), _) => Finding::new(
+                Level::Problem,
+                "Pi",
+                format!("{problem}. {}", runtime::OFFER),
+            ),
+            (Err(problem), _) => {
+                Finding::new(Level::Problem, "Pi", problem.to_string().replace('\n', " "))
             }
-            (Err(problem), _) => Finding::new(Level::Problem, "Pi", problem.to_string().replace('\n', " ")),
         },
         match node_version.filter(|version| *version >= OLDEST_NODE) {
             Some(version) => Finding::new(Level::Fine, "Node", version.to_string()),
-            None if pi.is_ok() => {
-                Finding::new(Level::Note, "Node", format!("none of {OLDEST_NODE} or later on PATH. Pi runs on its own"))
-            }
+            None if pi.is_ok() => Finding::new(
+                Level::Note,
+                "Node",
+                format!("none of {OLDEST_NODE} or later on PATH. Pi runs on its own"),
+            ),
             None => Finding::new(
                 Level::Problem,
                 "Node",
@@ -123,21 +164,36 @@ fn programs(config: &Config) -> Vec<Finding> {
 
 /// Without Claude something is broken only if the config or a saved agent counts on it.
 fn claude(config: &Config, catalog: &Catalog) -> Finding {
-    let wanted = config.claude_command.is_some() || catalog.agents.iter().any(|agent| agent.backend == Backend::Claude);
+    let wanted = config.claude_command.is_some()
+        || catalog
+            .agents
+            .iter()
+            .any(|agent| agent.backend == Backend::Claude);
     let level = if wanted { Level::Problem } else { Level::Note };
-    let words =
-        config.claude_command.as_ref().map_or(vec!["claude"], |words| words.iter().map(String::as_str).collect());
+    let words = config
+        .claude_command
+        .as_ref()
+        .map_or(vec!["claude"], |words| {
+            words.iter().map(String::as_str).collect()
+        });
     let ask = |args: &[&str]| output(&[&words, args].concat());
     match ask(&["--version"]) {
         None => Finding::new(
             level,
             "claude",
-            format!("`{}` does not run, and agents with backend: claude need it. {INSTALL}", words.join(" ")),
+            format!(
+                "`{}` does not run, and agents with backend: claude need it. {INSTALL}",
+                words.join(" ")
+            ),
         ),
         Some(said) => match (version::check(&said), ask(&["auth", "status"])) {
             (Err(problem), _) => Finding::new(level, "claude", problem.to_string()),
             (_, None) => Finding::new(level, "claude", format!("signed out. {SIGN_IN}")),
-            (_, Some(status)) => Finding::new(Level::Fine, "claude", format!("{said}, {}", billing(&status))),
+            (_, Some(status)) => Finding::new(
+                Level::Fine,
+                "claude",
+                format!("{said}, {}", billing(&status)),
+            ),
         },
     }
 }
@@ -145,7 +201,12 @@ fn claude(config: &Config, catalog: &Catalog) -> Finding {
 /// `status` is what `claude auth status` printed. In the mode that agents use, a key wins over a sign-in.
 fn billing(status: &str) -> String {
     let status: serde_json::Value = serde_json::from_str(status).unwrap_or_default();
-    match (status["apiKeySource"].as_str(), status["apiProvider"].as_str().filter(|name| *name != "firstParty")) {
+    match (
+        status["apiKeySource"].as_str(),
+        status["apiProvider"]
+            .as_str()
+            .filter(|name| *name != "firstParty"),
+    ) {
         (_, Some(provider)) => format!("billed through {provider}"),
         (Some(source), _) => format!("billed to the key from {source}, even if you are signed in"),
         (None, None) => "billed to your Claude sign-in".into(),
@@ -161,13 +222,21 @@ fn terminal() -> Vec<Finding> {
             "TERM names no terminal that can draw. Without one, only -p and --mode work",
         )];
     }
-    let colors = if matches!(std::env::var("COLORTERM").as_deref(), Ok("truecolor" | "24bit")) {
+    let colors = if matches!(
+        std::env::var("COLORTERM").as_deref(),
+        Ok("truecolor" | "24bit")
+    ) {
         "true colour"
     } else {
         "256 colours"
     };
-    let mut findings = vec![Finding::new(Level::Fine, "terminal", format!("{term}, {colors}"))];
-    if std::env::var_os("TMUX").is_some() && output(&["tmux", "show", "-gv", "extended-keys"]).as_deref() == Some("off")
+    let mut findings = vec![Finding::new(
+        Level::Fine,
+        "terminal",
+        format!("{term}, {colors}"),
+    )];
+    if std::env::var_os("TMUX").is_some()
+        && output(&["tmux", "show", "-gv", "extended-keys"]).as_deref() == Some("off")
     {
         findings.push(Finding::new(
             Level::Note,
@@ -180,10 +249,23 @@ fn terminal() -> Vec<Finding> {
 
 fn agents(catalog: &Catalog, inventory: &Inventory) -> Vec<Finding> {
     let finding = |level, text| Finding::new(level, "agents", text);
-    let mut findings = vec![finding(Level::Fine, count(catalog.agents.len(), "saved agent"))];
-    let level = |problem| if catalog.problems.contains(problem) { Level::Problem } else { Level::Note };
+    let mut findings = vec![finding(
+        Level::Fine,
+        count(catalog.agents.len(), "saved agent"),
+    )];
+    let level = |problem| {
+        if catalog.problems.contains(problem) {
+            Level::Problem
+        } else {
+            Level::Note
+        }
+    };
     let errors = catalog.errors();
-    findings.extend(errors.iter().map(|problem| finding(level(problem), problem.to_string())));
+    findings.extend(
+        errors
+            .iter()
+            .map(|problem| finding(level(problem), problem.to_string())),
+    );
     findings.extend(
         catalog
             .names
@@ -197,12 +279,21 @@ fn agents(catalog: &Catalog, inventory: &Inventory) -> Vec<Finding> {
     for agent in &catalog.agents {
         let say = |text: &str| format!("{}: {text}", agent.path.display());
         for warning in catalog.warnings(agent, inventory) {
-            warned.entry(warning).or_default().push(agent.path.display().to_string());
+            warned
+                .entry(warning)
+                .or_default()
+                .push(agent.path.display().to_string());
         }
-        let unknown = agent.profile.iter().filter(|profile| !catalog.names.profiles.contains_key(*profile));
-        findings.extend(
-            unknown.map(|profile| finding(Level::Problem, say(&format!("profiles.yaml has no profile {profile}")))),
-        );
+        let unknown = agent
+            .profile
+            .iter()
+            .filter(|profile| !catalog.names.profiles.contains_key(*profile));
+        findings.extend(unknown.map(|profile| {
+            finding(
+                Level::Problem,
+                say(&format!("profiles.yaml has no profile {profile}")),
+            )
+        }));
         let missing = agent
             .subagents
             .iter()
@@ -210,7 +301,10 @@ fn agents(catalog: &Catalog, inventory: &Inventory) -> Vec<Finding> {
             .filter_map(|name| catalog.find(name).err());
         findings.extend(missing.map(|error| finding(Level::Note, say(&error))));
     }
-    findings
-        .extend(warned.iter().map(|(warning, files)| finding(Level::Note, format!("{}: {warning}", some_of(files)))));
+    findings.extend(
+        warned
+            .iter()
+            .map(|(warning, files)| finding(Level::Note, format!("{}: {warning}", some_of(files)))),
+    );
     findings
 }

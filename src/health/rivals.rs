@@ -7,7 +7,13 @@ use serde_json::Value;
 use super::{Finding, Level};
 use crate::config::read_text;
 
-const NAMES: [&str; 5] = ["subagent", "subagents", "pi-agents", "pi-agent-mode", "pi-extensible-workflows"];
+const NAMES: [&str; 5] = [
+    "subagent",
+    "subagents",
+    "pi-agents",
+    "pi-agent-mode",
+    "pi-extensible-workflows",
+];
 
 /// Files of theirs, and the keys in each that we do read.
 const SETTINGS: [(&str, &[&str]); 3] = [
@@ -17,38 +23,54 @@ const SETTINGS: [(&str, &[&str]); 3] = [
 ];
 
 fn json(path: &Path) -> Value {
-    read_text(path).ok().and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
+    read_text(path)
+        .ok()
+        .and_then(|text| serde_json::from_str(&text).ok())
+        .unwrap_or_default()
 }
 
 fn is_rival(source: &str) -> bool {
     let words = source.split(['/', ':', '@', '.']);
-    words.flat_map(|word| [word, word.trim_start_matches("pi-")]).any(|word| NAMES.contains(&word))
+    words
+        .flat_map(|word| [word, word.trim_start_matches("pi-")])
+        .any(|word| NAMES.contains(&word))
 }
 
 pub fn find(agent_dir: &Path, cwd: &Path) -> Vec<Finding> {
     let mut notes = Vec::new();
     for root in [agent_dir.to_owned(), cwd.join(".pi")] {
         let settings = json(&root.join("settings.json"));
-        let listed =
-            ["packages", "extensions"].into_iter().flat_map(|key| settings[key].as_array().into_iter().flatten());
-        for source in
-            listed.filter_map(|entry| entry.as_str().or(entry["source"].as_str())).filter(|source| is_rival(source))
+        let listed = ["packages", "extensions"]
+            .into_iter()
+            .flat_map(|key| settings[key].as_array().into_iter().flatten());
+        for source in listed
+            .filter_map(|entry| entry.as_str().or(entry["source"].as_str()))
+            .filter(|source| is_rival(source))
         {
             notes.push(format!(
                 "{source} also provides agents. Ours win where names clash; `pi remove {source}` ends the overlap"
             ));
         }
-        let loose = root.join("extensions").read_dir().into_iter().flatten().flatten();
+        let loose = root
+            .join("extensions")
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten();
         for entry in loose.filter(|entry| is_rival(&entry.file_name().to_string_lossy())) {
             notes.push(format!(
                 "{} also provides agents. Ours win where names clash; move it away to end the overlap",
                 entry.path().display()
             ));
         }
-        let files = SETTINGS.iter().map(|&(file, read)| (file, json(&root.join(file)), read));
-        for (file, values, read) in
-            files.chain([("settings.json, under subagents", settings["subagents"].clone(), &[][..])])
-        {
+        let files = SETTINGS
+            .iter()
+            .map(|&(file, read)| (file, json(&root.join(file)), read));
+        for (file, values, read) in files.chain([(
+            "settings.json, under subagents",
+            settings["subagents"].clone(),
+            &[][..],
+        )]) {
             let unread: Vec<&str> = values
                 .as_object()
                 .into_iter()
@@ -65,6 +87,12 @@ pub fn find(agent_dir: &Path, cwd: &Path) -> Vec<Finding> {
             }
         }
     }
-    let fine = notes.is_empty().then(|| Finding::new(Level::Fine, "extensions", "no other subagent extension"));
-    notes.into_iter().map(|note| Finding::new(Level::Note, "extensions", note)).chain(fine).collect()
+    let fine = notes
+        .is_empty()
+        .then(|| Finding::new(Level::Fine, "extensions", "no other subagent extension"));
+    notes
+        .into_iter()
+        .map(|note| Finding::new(Level::Note, "extensions", note))
+        .chain(fine)
+        .collect()
 }

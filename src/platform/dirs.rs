@@ -18,19 +18,27 @@ pub fn home() -> PathBuf {
 }
 
 fn from_env(variable: &str) -> Option<PathBuf> {
-    std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute())
+    std::env::var_os(variable)
+        .map(PathBuf::from)
+        .filter(|path| path.is_absolute())
 }
 
 pub fn data() -> PathBuf {
-    from_env("XDG_DATA_HOME").unwrap_or_else(|| home().join(".local/share")).join(NAME)
+    from_env("XDG_DATA_HOME")
+        .unwrap_or_else(|| home().join(".local/share"))
+        .join(NAME)
 }
 
 pub fn state() -> PathBuf {
-    from_env("XDG_STATE_HOME").unwrap_or_else(|| home().join(".local/state")).join(NAME)
+    from_env("XDG_STATE_HOME")
+        .unwrap_or_else(|| home().join(".local/state"))
+        .join(NAME)
 }
 
 pub fn cache() -> PathBuf {
-    from_env("XDG_CACHE_HOME").unwrap_or_else(|| home().join(".cache")).join(NAME)
+    from_env("XDG_CACHE_HOME")
+        .unwrap_or_else(|| home().join(".cache"))
+        .join(NAME)
 }
 
 /// The folder for sockets and locks, which only this user can enter. It is not the one that systemd
@@ -38,9 +46,13 @@ pub fn cache() -> PathBuf {
 pub fn runtime() -> Result<PathBuf> {
     let uid = nix::unistd::geteuid().as_raw();
     let base = from_env("XDG_RUNTIME_DIR").filter(|base| {
-        !base.starts_with("/run/user") && base.is_dir() && base.as_os_str().len() <= LONGEST_RUNTIME_BASE
+        !base.starts_with("/run/user")
+            && base.is_dir()
+            && base.as_os_str().len() <= LONGEST_RUNTIME_BASE
     });
-    let dir = base.unwrap_or_else(|| "/tmp".into()).join(format!("{NAME}-{uid}"));
+    let dir = base
+        .unwrap_or_else(|| "/tmp".into())
+        .join(format!("{NAME}-{uid}"));
     create_private(&dir).with_context(|| format!("cannot create {}", dir.display()))?;
     let found = fs::symlink_metadata(&dir)?;
     ensure!(
@@ -65,7 +77,10 @@ pub fn private_file() -> OpenOptions {
 /// A path as a person typed it: `~` is their home, and a relative one starts at `base`.
 pub fn resolve(typed: &str, base: &Path) -> PathBuf {
     let path = Path::new(typed);
-    path.strip_prefix("~").map_or_else(|_| base.join(path), |rest| home().join(rest)).components().collect()
+    path.strip_prefix("~")
+        .map_or_else(|_| base.join(path), |rest| home().join(rest))
+        .components()
+        .collect()
 }
 
 /// A short file name that stands for some content.

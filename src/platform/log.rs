@@ -24,7 +24,9 @@ struct Lines(mpsc::Sender<Vec<u8>>);
 
 impl Write for Lines {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        let _ = self.0.send([format!("[{}] ", std::process::id()).as_bytes(), line].concat());
+        let _ = self
+            .0
+            .send([format!("[{}] ", std::process::id()).as_bytes(), line].concat());
         Ok(line.len())
     }
 
@@ -39,9 +41,15 @@ impl Log {
         let (sender, queue) = mpsc::channel::<Vec<u8>>();
         let (lines, sink, file) = (Lines(sender.clone()), Lines(sender), path());
         let writer = thread::spawn(move || {
-            queue.iter().take_while(|line| !line.is_empty()).for_each(|line| _ = append(&file, &line));
+            queue
+                .iter()
+                .take_while(|line| !line.is_empty())
+                .for_each(|line| _ = append(&file, &line));
         });
-        let _ = tracing_subscriber::fmt().with_target(false).with_writer(move || sink.clone()).try_init();
+        let _ = tracing_subscriber::fmt()
+            .with_target(false)
+            .with_writer(move || sink.clone())
+            .try_init();
         let usual = std::panic::take_hook();
         // A panic's message can quote the text that caused it.
         std::panic::set_hook(Box::new(move |panic| {
@@ -62,9 +70,14 @@ impl Drop for Log {
 /// Opens the file for each line, since another server may have moved it aside.
 fn append(file: &Path, line: &[u8]) -> io::Result<()> {
     match fs::metadata(file) {
-        Ok(found) if found.len() + line.len() as u64 > LARGEST => fs::rename(file, file.with_extension("old.log"))?,
+        Ok(found) if found.len() + line.len() as u64 > LARGEST => {
+            fs::rename(file, file.with_extension("old.log"))?
+        }
         Ok(_) => {}
         Err(_) => file.parent().map_or(Ok(()), dirs::create_private)?,
     }
-    dirs::private_file().append(true).open(file)?.write_all(line)
+    dirs::private_file()
+        .append(true)
+        .open(file)?
+        .write_all(line)
 }

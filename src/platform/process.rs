@@ -54,13 +54,22 @@ pub fn suspend_self() {
 /// Counts the processes whose marker starts with this one, and signals them. Blocks while it reads the process table.
 pub fn signal_marked(marker: &str, signal: Option<Signal>) -> usize {
     let wanted = format!("{MARKER}={marker}");
-    let environment = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
-    let Ok(mut system) = System::new() else { return 0 };
+    let environment = ProcessRefreshKind::nothing()
+        .without_tasks()
+        .with_environ(UpdateKind::Always);
+    let Ok(mut system) = System::new() else {
+        return 0;
+    };
     system.refresh_processes_specifics(ProcessesToUpdate::All, true, environment);
     let marked = system.processes().values().filter(|process| {
-        process.environ().iter().any(|variable| variable.as_encoded_bytes().starts_with(wanted.as_bytes()))
+        process
+            .environ()
+            .iter()
+            .any(|variable| variable.as_encoded_bytes().starts_with(wanted.as_bytes()))
     });
-    marked.filter(|process| kill(Pid::from_raw(process.pid().as_u32() as i32), signal).is_ok()).count()
+    marked
+        .filter(|process| kill(Pid::from_raw(process.pid().as_u32() as i32), signal).is_ok())
+        .count()
 }
 
 pub fn kill_marked(marker: &str) {
@@ -70,7 +79,10 @@ pub fn kill_marked(marker: &str) {
 
 /// The exit code as a shell reports it.
 pub fn exit_code(status: ExitStatus) -> u8 {
-    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
+    status
+        .code()
+        .or(status.signal().map(|signal| 128 + signal))
+        .unwrap_or(1) as u8
 }
 
 /// Replaces this process, and returns only if that fails.

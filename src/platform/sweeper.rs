@@ -20,10 +20,18 @@ impl Sweeper {
     /// It shares our stderr, so whoever reads that to its end has waited for the sweep.
     pub fn start(marker: &str) -> io::Result<Self> {
         let mut command = Command::new("/bin/sh");
-        command.args(["-c", &format!("read -r _ || exec \"$SWEEP_WITH\" {SWEEP} \"$SWEEP_MARKER\"")]);
-        command.env("SWEEP_WITH", std::env::current_exe()?).env("SWEEP_MARKER", marker);
+        command.args([
+            "-c",
+            &format!("read -r _ || exec \"$SWEEP_WITH\" {SWEEP} \"$SWEEP_MARKER\""),
+        ]);
+        command
+            .env("SWEEP_WITH", std::env::current_exe()?)
+            .env("SWEEP_MARKER", marker);
         // If we run inside an agent, it has to outlast the sweep that ends us.
-        command.env_remove(os::MARKER).stdin(Stdio::piped()).stdout(Stdio::null());
+        command
+            .env_remove(os::MARKER)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null());
         os::own_session(&mut command).spawn().map(Self)
     }
 
@@ -37,7 +45,10 @@ impl Sweeper {
 pub fn sweep(marker: &str) {
     let started = Instant::now();
     let mut left = os::signal_marked(marker, Some(Signal::SIGTERM));
-    tracing::warn!(processes = left, "a server has died; ending what it started");
+    tracing::warn!(
+        processes = left,
+        "a server has died; ending what it started"
+    );
     while left > 0 && started.elapsed() < TIME_TO_EXIT {
         sleep(Duration::from_millis(50));
         left = os::signal_marked(marker, None);

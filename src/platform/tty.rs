@@ -30,7 +30,13 @@ impl Loan {
 /// Sends the newline that opens every connection, with the terminal attached.
 pub fn lend(socket: &impl AsRawFd, tty: BorrowedFd) -> io::Result<()> {
     let rights = [ControlMessage::ScmRights(&[tty.as_raw_fd()])];
-    sendmsg::<()>(socket.as_raw_fd(), &[IoSlice::new(b"\n")], &rights, MsgFlags::empty(), None)?;
+    sendmsg::<()>(
+        socket.as_raw_fd(),
+        &[IoSlice::new(b"\n")],
+        &rights,
+        MsgFlags::empty(),
+        None,
+    )?;
     Ok(())
 }
 
@@ -39,13 +45,25 @@ pub fn borrow(socket: &impl AsRawFd) -> io::Result<Option<Loan>> {
     let mut byte = [0];
     let mut buffers = [IoSliceMut::new(&mut byte)];
     let mut space = nix::cmsg_space!(RawFd);
-    let message = recvmsg::<()>(socket.as_raw_fd(), &mut buffers, Some(&mut space), MsgFlags::empty())?;
-    let Some(ControlMessageOwned::ScmRights(fds)) = message.cmsgs()?.next() else { return Ok(None) };
-    let Some(&fd) = fds.first() else { return Ok(None) };
+    let message = recvmsg::<()>(
+        socket.as_raw_fd(),
+        &mut buffers,
+        Some(&mut space),
+        MsgFlags::empty(),
+    )?;
+    let Some(ControlMessageOwned::ScmRights(fds)) = message.cmsgs()?.next() else {
+        return Ok(None);
+    };
+    let Some(&fd) = fds.first() else {
+        return Ok(None);
+    };
     // SAFETY: the kernel has just made this descriptor for us, and nothing else holds it.
     let tty = unsafe { File::from_raw_fd(fd) };
     fcntl(&tty, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
-    Ok(Some(Loan { settings: tcgetattr(&tty)?, tty }))
+    Ok(Some(Loan {
+        settings: tcgetattr(&tty)?,
+        tty,
+    }))
 }
 
 /// The two directions of a pseudo-terminal, for use without blocking.
@@ -55,5 +73,8 @@ pub fn streams(master: &dyn MasterPty) -> io::Result<(Receiver, Sender)> {
     let fd = unsafe { BorrowedFd::borrow_raw(raw) };
     fcntl(fd, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
     let receiver = Receiver::from_owned_fd_unchecked(fd.try_clone_to_owned()?)?;
-    Ok((receiver, Sender::from_owned_fd_unchecked(fd.try_clone_to_owned()?)?))
+    Ok((
+        receiver,
+        Sender::from_owned_fd_unchecked(fd.try_clone_to_owned()?)?,
+    ))
 }

@@ -192,7 +192,8 @@ impl Host {
 
     /// Whether its flags let this extension load.
     pub fn loads(&self, extension: &Extension) -> bool {
-        !self.has_flag("--no-extensions") && (extension.path != "builtin:mcp" || !self.has_flag("--no-mcp"))
+        !self.has_flag("--no-extensions")
+            && (extension.path != "builtin:mcp" || !self.has_flag("--no-mcp"))
     }
 }
 
@@ -278,8 +279,18 @@ pub struct Shown {
 
 impl From<&AgentResult> for Shown {
     fn from(result: &AgentResult) -> Self {
-        let (name, text, error) = (result.name.clone(), result.result.clone(), result.error.clone());
-        Self { name, status: result.status, summary: result.summary(), text, error }
+        let (name, text, error) = (
+            result.name.clone(),
+            result.result.clone(),
+            result.error.clone(),
+        );
+        Self {
+            name,
+            status: result.status,
+            summary: result.summary(),
+            text,
+            error,
+        }
     }
 }
 

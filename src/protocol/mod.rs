@@ -23,7 +23,10 @@ pub const SOCKET_VARIABLE: &str = "PI_AGENTS_SOCKET";
 #[serde(tag = "type", rename_all = "camelCase")]
 pub enum Hello {
     Client(Box<client::Attach>),
-    Control { version: String, request: control::Request },
+    Control {
+        version: String,
+        request: control::Request,
+    },
     Extension,
 }
 
@@ -44,7 +47,9 @@ fn without_half_pairs(json: &str) -> String {
     let mut whole = String::with_capacity(json.len());
     let mut rest = json;
     while let Some((before, after)) = rest.split_once('\\') {
-        let code = after.strip_prefix('u').and_then(|digits| u16::from_str_radix(digits.get(..4)?, 16).ok());
+        let code = after
+            .strip_prefix('u')
+            .and_then(|digits| u16::from_str_radix(digits.get(..4)?, 16).ok());
         whole.push_str(before);
         rest = if code.is_some_and(|code| (0xd800..0xe000).contains(&code)) {
             whole.push(char::REPLACEMENT_CHARACTER);
@@ -78,8 +83,16 @@ impl<R: AsyncRead + Unpin> Reader<R> {
                 }
             })?;
             // Something that shares the pipe may have printed, without a newline, just before the record.
-            let start = || record.windows(2).position(|pair| pair == b"{\"").filter(|&start| start > 0);
-            if let Some(message) = parse(&record).ok().or_else(|| parse(&record[start()?..]).ok()) {
+            let start = || {
+                record
+                    .windows(2)
+                    .position(|pair| pair == b"{\"")
+                    .filter(|&start| start > 0)
+            };
+            if let Some(message) = parse(&record)
+                .ok()
+                .or_else(|| parse(&record[start()?..]).ok())
+            {
                 return Ok(Some(message));
             }
         }

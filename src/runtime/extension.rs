@@ -11,23 +11,39 @@ use crate::platform::dirs;
 static SOURCE: Dir = include_dir!("$CARGO_MANIFEST_DIR/assets/extension");
 
 fn contents(dir: &Dir<'static>) -> Vec<&'static [u8]> {
-    dir.files().map(|file| file.contents()).chain(dir.dirs().flat_map(contents)).collect()
+    dir.files()
+        .map(|file| file.contents())
+        .chain(dir.dirs().flat_map(contents))
+        .collect()
 }
 
 /// The folder is named after its content, so builds that run side by side never disturb each other.
 pub fn unpack_extensions() -> Result<PathBuf> {
     let cache = dirs::cache();
-    let target = cache.join(format!("extension-{}", dirs::fingerprint(contents(&SOURCE).concat())));
+    let target = cache.join(format!(
+        "extension-{}",
+        dirs::fingerprint(contents(&SOURCE).concat())
+    ));
     let unpack = || -> Result<()> {
         dirs::create_private(&cache)?;
         let staging = tempfile::tempdir_in(&cache)?;
         SOURCE.extract(staging.path())?;
         // Another launch may have got there first.
-        fs::rename(staging.path(), &target).or_else(|error| if target.is_dir() { Ok(()) } else { Err(error.into()) })
+        fs::rename(staging.path(), &target).or_else(|error| {
+            if target.is_dir() {
+                Ok(())
+            } else {
+                Err(error.into())
+            }
+        })
     };
     if !target.is_dir() {
-        unpack()
-            .with_context(|| format!("cannot write to {}; set XDG_CACHE_HOME to a writable folder", cache.display()))?;
+        unpack().with_context(|| {
+            format!(
+                "cannot write to {}; set XDG_CACHE_HOME to a writable folder",
+                cache.display()
+            )
+        })?;
     }
     Ok(target)
 }

@@ -42,7 +42,10 @@ pub fn install(dir: &Path) -> Result<Vec<String>> {
     if let Some(command) = installed(dir) {
         return Ok(command);
     }
-    eprintln!("Installing Pi {PINNED_PI} and Node 22 into {} (about 350 MB)…", dir.display());
+    eprintln!(
+        "Installing Pi {PINNED_PI} and Node 22 into {} (about 350 MB)…",
+        dir.display()
+    );
     let started = Instant::now();
     // Staged under a fixed name, so that the next try clears what an interrupted one left.
     let staging = dir.join("staging");
@@ -52,14 +55,24 @@ pub fn install(dir: &Path) -> Result<Vec<String>> {
     // Node comes as a package for each platform, so no install script has to run. The level hides
     // npm's warnings that its own Node is too old for Pi.
     let status = Command::new("npm")
-        .args(["ci", "--ignore-scripts", "--include=optional", "--no-audit", "--no-fund", "--loglevel=error"])
+        .args([
+            "ci",
+            "--ignore-scripts",
+            "--include=optional",
+            "--no-audit",
+            "--no-fund",
+            "--loglevel=error",
+        ])
         .arg(format!("--progress={}", io::stderr().is_terminal()))
         .current_dir(&staging)
         .stdin(Stdio::null())
         .stdout(io::stderr())
         .status()
         .context("cannot run npm, which installs Pi. Install Node.js with npm, and try again")?;
-    ensure!(status.success(), "npm could not install Pi ({status}). Its messages are above");
+    ensure!(
+        status.success(),
+        "npm could not install Pi ({status}). Its messages are above"
+    );
     ensure!(
         staging.join(NODE).is_file(),
         "npm has no Node 22 for this platform. Install Node 22.19 or later and Pi yourself"

@@ -13,7 +13,8 @@ use crate::platform::dirs;
 
 const OLDEST: Version = Version::new(1, 5, 2);
 const INSTALL: &str = "npm install -g @earendil-works/pi-coding-agent";
-pub const OFFER: &str = "Or run `pi-agents-tui` in a terminal, and it offers to install a Pi of its own.";
+pub const OFFER: &str =
+    "Or run `pi-agents-tui` in a terminal, and it offers to install a Pi of its own.";
 
 /// Set while we ask a `pi` for its version, in case that `pi` is a wrapper around us.
 const PROBE: &str = "PI_AGENTS_PROBE";
@@ -22,7 +23,10 @@ const PROBE: &str = "PI_AGENTS_PROBE";
 const REACHED_THROUGH: &str = "PI_AGENTS_REACHED_THROUGH";
 
 fn reached_through() -> Vec<Vec<String>> {
-    std::env::var(REACHED_THROUGH).ok().and_then(|list| serde_json::from_str(&list).ok()).unwrap_or_default()
+    std::env::var(REACHED_THROUGH)
+        .ok()
+        .and_then(|list| serde_json::from_str(&list).ok())
+        .unwrap_or_default()
 }
 
 /// Whether this process was started as Pi by another launch of ours, through a wrapper.
@@ -34,7 +38,9 @@ pub fn is_looping() -> bool {
 pub fn command(words: &[String]) -> Command {
     let mut command = Command::new(words.first().map_or("pi", String::as_str));
     let through = [reached_through(), vec![words.to_vec()]].concat();
-    command.args(words.iter().skip(1)).env(REACHED_THROUGH, serde_json::json!(through).to_string());
+    command
+        .args(words.iter().skip(1))
+        .env(REACHED_THROUGH, serde_json::json!(through).to_string());
     command
 }
 
@@ -42,7 +48,11 @@ pub fn command(words: &[String]) -> Command {
 /// Without a wrapper these are used as they are, since another directory may select another Node.
 pub fn command_for_agents(launched: &[String], direct: Vec<String>) -> Vec<String> {
     let real = |words: &[String]| words.last().and_then(|word| fs::canonicalize(word).ok());
-    if launched.len() == 1 && real(launched) == real(&direct) { direct } else { launched.to_vec() }
+    if launched.len() == 1 && real(launched) == real(&direct) {
+        direct
+    } else {
+        launched.to_vec()
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -51,7 +61,9 @@ pub enum Unusable {
         "Pi is not installed: there is no `pi` on PATH. Install it with `{INSTALL}`, or set piCommand in the config"
     )]
     Missing,
-    #[error("{command} is Pi {found}, and {NAME} needs {OLDEST} or later. Update it with `{INSTALL}`")]
+    #[error(
+        "{command} is Pi {found}, and {NAME} needs {OLDEST} or later. Update it with `{INSTALL}`"
+    )]
     TooOld { command: String, found: Version },
     #[error(
         "`{command} --version` failed: {cause}\nPi needs Node 22.19 or later. Repair it, or set piCommand in the config"
@@ -76,13 +88,18 @@ pub fn locate(configured: Option<&[String]>, any_version: bool) -> Result<Vec<St
         return usable(command.to_vec());
     }
     let ourselves = std::env::current_exe().and_then(fs::canonicalize).ok();
-    let others = which::which_all("pi").into_iter().flatten().filter(|path| path.canonicalize().ok() != ourselves);
+    let others = which::which_all("pi")
+        .into_iter()
+        .flatten()
+        .filter(|path| path.canonicalize().ok() != ourselves);
     let found = others
         .map(|path| vec![path.display().to_string()])
         .filter(|command| !looping.contains(command))
         .map(usable)
         .find(|found| !matches!(found, Err(Unusable::Ourselves)));
-    found.unwrap_or(Err(Unusable::Missing)).or_else(|error| installed(&managed_dir()).ok_or(error))
+    found
+        .unwrap_or(Err(Unusable::Missing))
+        .or_else(|error| installed(&managed_dir()).ok_or(error))
 }
 
 fn check(command: &[String]) -> Result<(), Unusable> {
@@ -91,16 +108,29 @@ fn check(command: &[String]) -> Result<(), Unusable> {
         return Ok(());
     }
     let shown = command.join(" ");
-    let broken = |cause: &str| Unusable::Broken { command: shown.clone(), cause: excerpt(cause.trim(), 600) };
+    let broken = |cause: &str| Unusable::Broken {
+        command: shown.clone(),
+        cause: excerpt(cause.trim(), 600),
+    };
     let (program, args) = command.split_first().ok_or(Unusable::Missing)?;
-    let output = Command::new(program).args(args).arg("--version").env(PROBE, "1").stdin(Stdio::null()).output();
+    let output = Command::new(program)
+        .args(args)
+        .arg("--version")
+        .env(PROBE, "1")
+        .stdin(Stdio::null())
+        .output();
     let output = output.map_err(|error| broken(&error.to_string()))?;
     let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    let version = said.split_whitespace().find_map(|word| Version::parse(word.trim_start_matches('v')).ok());
+    let version = said
+        .split_whitespace()
+        .find_map(|word| Version::parse(word.trim_start_matches('v')).ok());
     match version.filter(|_| output.status.success()) {
         _ if said.contains(&Unusable::Ourselves.to_string()) => Err(Unusable::Ourselves),
         None => Err(broken(&said)),
-        Some(found) if found < OLDEST => Err(Unusable::TooOld { command: shown, found }),
+        Some(found) if found < OLDEST => Err(Unusable::TooOld {
+            command: shown,
+            found,
+        }),
         Some(_) => {
             let _ = dirs::create_private(&dirs::cache()).and_then(|()| fs::write(stamp, ""));
             Ok(())
@@ -112,8 +142,16 @@ fn check(command: &[String]) -> Result<(), Unusable> {
 fn stamp(command: &[String]) -> PathBuf {
     let state = |word: &String| {
         let path = which::which(word).unwrap_or_else(|_| word.into());
-        (path.canonicalize().ok(), Path::metadata(&path).and_then(|file| Ok((file.len(), file.modified()?))).ok())
+        (
+            path.canonicalize().ok(),
+            Path::metadata(&path)
+                .and_then(|file| Ok((file.len(), file.modified()?)))
+                .ok(),
+        )
     };
     let files: Vec<_> = command.iter().map(state).collect();
-    dirs::cache().join(format!("checked-{}", dirs::fingerprint(format!("{OLDEST}{command:?}{files:?}"))))
+    dirs::cache().join(format!(
+        "checked-{}",
+        dirs::fingerprint(format!("{OLDEST}{command:?}{files:?}"))
+    ))
 }

@@ -17,7 +17,9 @@ impl Server {
     }
 
     fn try_to(&mut self, action: Action) -> Result<(), String> {
-        let Some(screen) = &mut self.screen else { return Ok(()) };
+        let Some(screen) = &mut self.screen else {
+            return Ok(());
+        };
         match action {
             Action::ToPi(bytes) => screen.for_pi.extend(bytes),
             Action::Agents(event) => self.feed_for_user(event)?,
@@ -41,7 +43,9 @@ impl Server {
                 self.start_for_user(args, Box::new(show));
             }
             Action::Detach if self.launch.resume_with.is_none() => {
-                return Err("The demo cannot detach, since its model runs in this terminal.".into());
+                return Err(
+                    "The demo cannot detach, since its model runs in this terminal.".into(),
+                );
             }
             Action::Detach => {
                 // A Pi has to be there for results to be delivered to.
@@ -51,7 +55,9 @@ impl Server {
                 self.detach();
             }
             Action::Review(agent, job) => self.review(agent, job),
-            Action::RestartPi => self.restart_pi().map_err(|error| format!("Pi cannot be started: {error:#}"))?,
+            Action::RestartPi => self
+                .restart_pi()
+                .map_err(|error| format!("Pi cannot be started: {error:#}"))?,
             Action::Quit => self.quit(Signal::SIGTERM),
         }
         Ok(())
@@ -59,15 +65,30 @@ impl Server {
 
     /// Gets what the last frame had to do without. Both kinds are too slow for the loop.
     pub(super) fn fetch_extras(&mut self) {
-        for wanted in self.screen.iter_mut().flat_map(|screen| screen.ui.take_wanted()).collect::<Vec<_>>() {
+        for wanted in self
+            .screen
+            .iter_mut()
+            .flat_map(|screen| screen.ui.take_wanted())
+            .collect::<Vec<_>>()
+        {
             match wanted {
-                Wanted::Drawing { key, call } => self.tell(&ToExtension::Draw { key: key.to_string(), call }),
-                Wanted::Highlight { key, language, code } => {
+                Wanted::Drawing { key, call } => self.tell(&ToExtension::Draw {
+                    key: key.to_string(),
+                    call,
+                }),
+                Wanted::Highlight {
+                    key,
+                    language,
+                    code,
+                } => {
                     let mailbox = self.mailbox.clone();
                     self.highlighter.run(move || {
                         let runs = highlight(&language, &code);
                         mailbox.then(move |server| {
-                            server.screen.iter_mut().for_each(|screen| screen.ui.highlighted(key, runs.clone()))
+                            server
+                                .screen
+                                .iter_mut()
+                                .for_each(|screen| screen.ui.highlighted(key, runs.clone()))
                         });
                     });
                 }

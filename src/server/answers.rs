@@ -26,7 +26,13 @@ pub struct OpenCall {
 
 impl Server {
     fn results(&self, runs: &[(&Agent, &Run)], offset: usize, cap: usize) -> Vec<AgentResult> {
-        result::within(cap, runs, offset, self.conversation.folder(), self.clock.now())
+        result::within(
+            cap,
+            runs,
+            offset,
+            self.conversation.folder(),
+            self.clock.now(),
+        )
     }
 
     /// What is left of the cap on all that reaches the model in one turn.
@@ -35,17 +41,38 @@ impl Server {
     }
 
     pub(super) fn refuse(&mut self, call: CallId, reason: String) {
-        match self.conversation.calls.remove(&call).and_then(|open| open.asker) {
+        match self
+            .conversation
+            .calls
+            .remove(&call)
+            .and_then(|open| open.asker)
+        {
             Some(asker) => self.answer_asker(&asker, json!({ "error": reason })),
             None => self.reply(call.0, Err::<(), _>(reason)),
         }
     }
 
     pub(super) fn answer(&mut self, call: CallId, act: Act, runs: &[RunId]) {
-        let OpenCall { scripted, page, asker } = self.conversation.calls.remove(&call).unwrap_or_default();
-        let sharing = 1 + self.conversation.calls.values().filter(|call| !call.scripted).count();
-        let mut runs: Vec<_> = runs.iter().filter_map(|id| self.conversation.agents.run(id)).collect();
-        let cap = if scripted { usize::MAX } else { (self.room() / sharing).saturating_sub(LEFT_OUT_NOTE) };
+        let OpenCall {
+            scripted,
+            page,
+            asker,
+        } = self.conversation.calls.remove(&call).unwrap_or_default();
+        let sharing = 1 + self
+            .conversation
+            .calls
+            .values()
+            .filter(|call| !call.scripted)
+            .count();
+        let mut runs: Vec<_> = runs
+            .iter()
+            .filter_map(|id| self.conversation.agents.run(id))
+            .collect();
+        let cap = if scripted {
+            usize::MAX
+        } else {
+            (self.room() / sharing).saturating_sub(LEFT_OUT_NOTE)
+        };
         let mut results = self.results(&runs, page.unwrap_or(0), cap);
         if results.len() < runs.len() {
             // What the model has not seen yet matters most, and then what is newest.
@@ -53,10 +80,16 @@ impl Server {
             runs.sort_by_key(|(_, run)| run.delivery == Delivery::Delivered);
             results = self.results(&runs, page.unwrap_or(0), cap);
         }
-        let left_out: Vec<String> = runs.drain(results.len()..).map(|(agent, _)| agent.name.clone()).collect();
+        let left_out: Vec<String> = runs
+            .drain(results.len()..)
+            .map(|(agent, _)| agent.name.clone())
+            .collect();
         let mut texts: Vec<String> = results.iter().map(|result| result.answer(act)).collect();
         texts.extend((!left_out.is_empty()).then(|| {
-            format!("[There is no room for {}. TaskOutput with `ids` gives them.]", figures::some_of(&left_out))
+            format!(
+                "[There is no room for {}. TaskOutput with `ids` gives them.]",
+                figures::some_of(&left_out)
+            )
         }));
         let answer = Answer {
             text: if texts.is_empty() {
@@ -64,7 +97,11 @@ impl Server {
             } else {
                 texts.join("\n\n")
             },
-            structured: if page.is_some() { json!(results) } else { json!(results.first()) },
+            structured: if page.is_some() {
+                json!(results)
+            } else {
+                json!(results.first())
+            },
             reports: results.iter().map(Shown::from).collect(),
             delivers: runs
                 .iter()
@@ -87,7 +124,9 @@ impl Server {
             model: agent.spec.model.clone(),
             usage: run.tally.usage,
         };
-        runs.map(bill).filter(|bill| bill.usage.tokens() > 0 || bill.usage.cost > 0.0).collect()
+        runs.map(bill)
+            .filter(|bill| bill.usage.tokens() > 0 || bill.usage.cost > 0.0)
+            .collect()
     }
 
     pub(super) fn mail(&self, bills: Vec<Bill>) -> Mail {
@@ -95,14 +134,32 @@ impl Server {
         let runs: Vec<_> = outbox.parcels.iter().map(Parcel::run).collect();
         let letter = |(parcel, result): (&Parcel, AgentResult)| {
             let (text, mut report) = (result.framed(), Shown::from(&result));
-            let Parcel::Stalled(agent) = parcel else { return Letter { id: parcel.id(), text, report } };
+            let Parcel::Stalled(agent) = parcel else {
+                return Letter {
+                    id: parcel.id(),
+                    text,
+                    report,
+                };
+            };
             let silence = figures::duration(agent.silence(self.clock.now()).unwrap_or_default());
             report.text = format!("Stalled: no sign of life for {silence}.");
-            let text = format!("{} It is still running; steer it, stop it, or leave it.\n{text}", report.text);
-            Letter { id: parcel.id(), text, report }
+            let text = format!(
+                "{} It is still running; steer it, stop it, or leave it.\n{text}",
+                report.text
+            );
+            Letter {
+                id: parcel.id(),
+                text,
+                report,
+            }
         };
         Mail {
-            letters: outbox.parcels.iter().zip(self.results(&runs, 0, self.room())).map(letter).collect(),
+            letters: outbox
+                .parcels
+                .iter()
+                .zip(self.results(&runs, 0, self.room()))
+                .map(letter)
+                .collect(),
             wake: outbox.wake,
             bills,
         }
@@ -111,14 +168,21 @@ impl Server {
     pub(super) fn schedule_progress(&mut self) {
         let soon = self.clock.now() + PROGRESS_SOON;
         let due = &mut self.conversation.progress_due;
-        *due = self.conversation.agents.is_awaited().then(|| due.unwrap_or(soon).min(soon));
+        *due = self
+            .conversation
+            .agents
+            .is_awaited()
+            .then(|| due.unwrap_or(soon).min(soon));
     }
 
     pub(super) fn send_progress(&mut self) {
         let (now, agents) = (self.clock.now(), &self.conversation.agents);
         for agent in agents.active() {
             for call in agents.waiting_for(agent) {
-                self.tell(&ToExtension::Progress { id: call.0, progress: self.progress(agent, now) });
+                self.tell(&ToExtension::Progress {
+                    id: call.0,
+                    progress: self.progress(agent, now),
+                });
             }
         }
         self.conversation.progress_due = agents.is_awaited().then_some(now + PROGRESS_STEADY);
@@ -126,8 +190,15 @@ impl Server {
 
     fn progress(&self, agent: &Agent, now: Millis) -> Progress {
         let tally = &agent.run.tally;
-        let tools = self.conversation.transcripts.get(&agent.id).into_iter().flat_map(|transcript| transcript.tools());
-        let started = tools.filter(|tool| !tool.args.is_null()).take(CALLS_SHOWN.min(tally.tool_uses as usize));
+        let tools = self
+            .conversation
+            .transcripts
+            .get(&agent.id)
+            .into_iter()
+            .flat_map(|transcript| transcript.tools());
+        let started = tools
+            .filter(|tool| !tool.args.is_null())
+            .take(CALLS_SHOWN.min(tally.tool_uses as usize));
         let mut calls: Vec<String> = started.map(|tool| Notation::of(tool).to_string()).collect();
         calls.reverse();
         let state = match agent.run.word() {
@@ -136,8 +207,15 @@ impl Server {
             _ => "",
         };
         let context = figures::context(tally.context_tokens, agent.spec.model.context_window);
-        let footer =
-            format!("{state}{} · {context} · {}", agent.spec.model.id, figures::duration(agent.run.duration(now)));
-        Progress { calls, total: tally.tool_uses, footer }
+        let footer = format!(
+            "{state}{} · {context} · {}",
+            agent.spec.model.id,
+            figures::duration(agent.run.duration(now))
+        );
+        Progress {
+            calls,
+            total: tally.tool_uses,
+            footer,
+        }
     }
 }

@@ -16,20 +16,38 @@ impl Server {
         let (agents, told) = (&self.conversation.agents, &mut self.conversation.attention);
         let asking: Vec<&Agent> = agents.active().filter(|agent| agent.needs_you()).collect();
         let new = asking.iter().find(|agent| !told.asking.contains(&agent.id));
-        let needs_you = new.and_then(|agent| Some(format!("{} needs you: {}", agent.name, agent.dialog()?.title)));
+        let needs_you = new.and_then(|agent| {
+            Some(format!(
+                "{} needs you: {}",
+                agent.name,
+                agent.dialog()?.title
+            ))
+        });
         let ended = std::mem::replace(&mut told.busy, agents.is_busy()) && !agents.is_busy();
         told.asking = asking.iter().map(|agent| agent.id.clone()).collect();
 
-        let Some(screen) = self.screen.as_mut().filter(|_| self.settings.config.notifications) else { return };
+        let Some(screen) = self
+            .screen
+            .as_mut()
+            .filter(|_| self.settings.config.notifications)
+        else {
+            return;
+        };
         let done = || {
             format!(
                 "{} of {} agents completed",
-                agents.batch().filter(|agent| agent.run.word() == "done").count(),
+                agents
+                    .batch()
+                    .filter(|agent| agent.run.word() == "done")
+                    .count(),
                 agents.batch().count()
             )
         };
         if let Some(text) = needs_you.or_else(|| (ended && screen.ui.is_unfocused()).then(done)) {
-            let text = excerpt(&one_line(&text.replace(|c: char| is_control(c) || c == ';', " ")), 200);
+            let text = excerpt(
+                &one_line(&text.replace(|c: char| is_control(c) || c == ';', " ")),
+                200,
+            );
             let sequence = notification(&screen.terminal_name(), &text);
             screen.forward(&sequence);
         }

@@ -42,7 +42,11 @@ pub struct Children {
 impl Children {
     pub fn end(&mut self, agent: &AgentId) {
         if let Some(child) = self.live.remove(agent) {
-            child.driver.farewell().iter().for_each(|record| child.process.write(record));
+            child
+                .driver
+                .farewell()
+                .iter()
+                .for_each(|record| child.process.write(record));
             self.bury(agent.clone(), child.process);
         }
     }
@@ -75,11 +79,15 @@ impl Children {
     }
 
     pub fn is_current(&self, life: &Life) -> bool {
-        self.live.get(&life.agent).is_some_and(|child| child.life == *life)
+        self.live
+            .get(&life.agent)
+            .is_some_and(|child| child.life == *life)
     }
 
     fn current(&mut self, life: &Life) -> Option<&mut Child> {
-        self.live.get_mut(&life.agent).filter(|child| child.life == *life)
+        self.live
+            .get_mut(&life.agent)
+            .filter(|child| child.life == *life)
     }
 }
 
@@ -92,7 +100,11 @@ impl Server {
             sessions: self.conversation.folder(),
             environment: &self.environment,
             subagents: search::list(&self.subagents_of(spec)),
-            model_names: if spec.subagents.is_empty() { Vec::new() } else { self.library.catalog.model_names() },
+            model_names: if spec.subagents.is_empty() {
+                Vec::new()
+            } else {
+                self.library.catalog.model_names()
+            },
             unknown_flags: &[],
         })
     }
@@ -104,33 +116,59 @@ impl Server {
         prepare: impl FnOnce() -> anyhow::Result<std::process::Command> + Send + 'static,
     ) -> (Life, Process) {
         let previous = self.conversation.children.dying.remove(&agent);
-        let life = Life { agent, nonce: uuid::Uuid::new_v4() };
+        let life = Life {
+            agent,
+            nonce: uuid::Uuid::new_v4(),
+        };
         let marker = os::marker_under(&self.launch.marker);
-        let (patience, outputs) = (Duration::from_millis(self.settings.config.start_within), self.child_output.clone());
+        let (patience, outputs) = (
+            Duration::from_millis(self.settings.config.start_within),
+            self.child_output.clone(),
+        );
         let _span = tracing::info_span!("agent", id = %life.agent).entered();
-        (life.clone(), Process::spawn(prepare, marker, patience, previous, life, outputs))
+        (
+            life.clone(),
+            Process::spawn(prepare, marker, patience, previous, life, outputs),
+        )
     }
 
     pub(super) fn spawn(&mut self, id: &AgentId) {
-        let Some(agent) = self.conversation.agents.get(id) else { return };
-        let Some(launcher) = self.launcher(&agent.spec) else { return };
+        let Some(agent) = self.conversation.agents.get(id) else {
+            return;
+        };
+        let Some(launcher) = self.launcher(&agent.spec) else {
+            return;
+        };
         let (mut command, mut driver) = launcher.launch(agent);
         let (spec, folder) = (agent.spec.clone(), launcher.sessions.to_owned());
         let session = launcher.session_file(agent);
         if spec.fork.is_some() && !agent.was_prompted() {
-            self.conversation.change(id, Change::Add(Block::Notice(Tone::Info, session::FORKED.into())));
+            self.conversation.change(
+                id,
+                Change::Add(Block::Notice(Tone::Info, session::FORKED.into())),
+            );
         }
         self.unwritten.flush();
         self.load_transcript(id);
         let file = session.clone();
         let prepare = move || {
-            ensure!(spec.cwd.is_dir(), "Its directory {} no longer exists.", spec.cwd.display());
-            dirs::create_private(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+            ensure!(
+                spec.cwd.is_dir(),
+                "Its directory {} no longer exists.",
+                spec.cwd.display()
+            );
+            dirs::create_private(&folder)
+                .with_context(|| format!("cannot create {}", folder.display()))?;
             open_session(&spec, &mut command, &file)?;
             Ok(command)
         };
         let (life, process, records) = match self.conversation.spares.take(id) {
-            Some(Spare { life, process, records, .. }) => (life, process, records),
+            Some(Spare {
+                life,
+                process,
+                records,
+                ..
+            }) => (life, process, records),
             None => {
                 let (life, process) = self.start_process(id.clone(), prepare);
                 (life, process, Vec::new())
@@ -138,17 +176,29 @@ impl Server {
         };
         process.set_stage(Stage::Starting);
         let mut steps = driver.start();
-        steps.extend(records.into_iter().flat_map(|record| driver.record(record, self.clock.now())));
-        self.conversation
-            .children
-            .live
-            .insert(id.clone(), Child { life: life.clone(), process, driver, session, restarted: false });
+        steps.extend(
+            records
+                .into_iter()
+                .flat_map(|record| driver.record(record, self.clock.now())),
+        );
+        self.conversation.children.live.insert(
+            id.clone(),
+            Child {
+                life: life.clone(),
+                process,
+                driver,
+                session,
+                restarted: false,
+            },
+        );
         self.take_steps(&life, steps);
     }
 
     /// The core is in the middle of its effects, so it hears any reports afterwards.
     pub(super) fn command(&mut self, agent: &AgentId, command: Command) {
-        let Some(child) = self.conversation.children.live.get_mut(agent) else { return };
+        let Some(child) = self.conversation.children.live.get_mut(agent) else {
+            return;
+        };
         let (life, steps) = (child.life.clone(), child.driver.command(command));
         self.take_steps(&life, steps);
         if !self.conversation.children.reports.is_empty() {
@@ -158,14 +208,23 @@ impl Server {
 
     pub(super) fn hear_child(&mut self, life: Life, output: Output) {
         let now = self.clock.now();
-        let Some(child) = self.conversation.children.current(&life) else { return self.hear_spare(&life, output) };
-        if let Output::Exited { error, ready: false } = &output
+        let Some(child) = self.conversation.children.current(&life) else {
+            return self.hear_spare(&life, output);
+        };
+        if let Output::Exited {
+            error,
+            ready: false,
+        } = &output
             && !child.restarted
-            && self.restart_without_unknown_flags(&life.agent, error).is_some()
+            && self
+                .restart_without_unknown_flags(&life.agent, error)
+                .is_some()
         {
             return;
         }
-        let Some(child) = self.conversation.children.current(&life) else { return };
+        let Some(child) = self.conversation.children.current(&life) else {
+            return;
+        };
         let steps = match output {
             Output::Record(record) => child.driver.record(record, now),
             Output::Exited { error, ready } => vec![Step::Report(Report::Exited { error, ready })],
@@ -178,16 +237,32 @@ impl Server {
     /// An agent inherits the flags of the main Pi's extensions, and may not load them all. Only Pi can tell which
     /// flags are then left over, by refusing to start.
     fn restart_without_unknown_flags(&mut self, id: &AgentId, error: &str) -> Option<()> {
-        let agent = self.conversation.agents.get(id).filter(|agent| agent.spec.backend == Backend::Pi)?;
-        let unknown =
-            Some(launch::unknown_flags(error, self.parent.host.as_ref()?)).filter(|flags| !flags.is_empty())?;
-        let (command, _) = Launcher { unknown_flags: &unknown, ..self.launcher(&agent.spec)? }.launch(agent);
+        let agent = self
+            .conversation
+            .agents
+            .get(id)
+            .filter(|agent| agent.spec.backend == Backend::Pi)?;
+        let unknown = Some(launch::unknown_flags(error, self.parent.host.as_ref()?))
+            .filter(|flags| !flags.is_empty())?;
+        let (command, _) = Launcher {
+            unknown_flags: &unknown,
+            ..self.launcher(&agent.spec)?
+        }
+        .launch(agent);
         let old = self.conversation.children.live.remove(id)?;
         self.conversation.children.bury(id.clone(), old.process);
         let (life, process) = self.start_process(id.clone(), move || Ok(command));
-        let mut child = Child { life: life.clone(), process, restarted: true, ..old };
+        let mut child = Child {
+            life: life.clone(),
+            process,
+            restarted: true,
+            ..old
+        };
         let mut steps = child.driver.start();
-        let note = format!("It runs without {}, because it loads no extension that takes that.", unknown.join(", "));
+        let note = format!(
+            "It runs without {}, because it loads no extension that takes that.",
+            unknown.join(", ")
+        );
         steps.push(Step::Report(Report::Note(note)));
         self.conversation.children.live.insert(id.clone(), child);
         self.take_steps(&life, steps);
@@ -198,7 +273,9 @@ impl Server {
     fn take_steps(&mut self, life: &Life, steps: Vec<Step>) {
         for step in steps {
             let children = &mut self.conversation.children;
-            let Some(child) = children.current(life) else { return };
+            let Some(child) = children.current(life) else {
+                return;
+            };
             match step {
                 Step::Write(record) => child.process.write(&record),
                 Step::Keep(entry) => {
@@ -206,14 +283,19 @@ impl Server {
                     self.keep(&life.agent, file, entry);
                 }
                 Step::Ready => child.process.set_stage(Stage::Ready),
-                Step::Unfit(error) => {
-                    children.reports.push_back((life.clone(), Report::Exited { error, ready: false }))
-                }
+                Step::Unfit(error) => children.reports.push_back((
+                    life.clone(),
+                    Report::Exited {
+                        error,
+                        ready: false,
+                    },
+                )),
                 Step::Report(report) => children.reports.push_back((life.clone(), report)),
                 Step::Call { request, call } => self.nested_call(life.clone(), request, call),
                 Step::Abandon(token) => self.abandon(life, &token),
                 Step::Change(change) => {
-                    self.conversation.change(&life.agent, Change::Clock(self.clock.now()));
+                    self.conversation
+                        .change(&life.agent, Change::Clock(self.clock.now()));
                     self.conversation.change(&life.agent, change);
                 }
             }
@@ -236,7 +318,11 @@ impl Server {
             };
             self.feed(Event::Report(life.agent.clone(), report));
             if let Some(dialog) = unanswerable {
-                self.feed(Event::Choose { agent: life.agent, dialog, choice: Choice::Declined });
+                self.feed(Event::Choose {
+                    agent: life.agent,
+                    dialog,
+                    choice: Choice::Declined,
+                });
             }
         }
     }

@@ -108,20 +108,31 @@ impl Conversation {
     }
 
     pub fn folder(&self) -> &Path {
-        self.home.as_ref().map_or(Path::new(""), |home| &home.folder)
+        self.home
+            .as_ref()
+            .map_or(Path::new(""), |home| &home.folder)
     }
 
     pub fn change(&mut self, agent: &AgentId, change: Change) {
-        self.transcripts.entry(agent.clone()).or_default().apply(change);
+        self.transcripts
+            .entry(agent.clone())
+            .or_default()
+            .apply(change);
     }
 }
 
 /// If another launch has the conversation open, gives its server's id instead.
 fn load(session: &Session, server: &str) -> Result<Result<(PathBuf, Tenure, History), String>> {
     let Some(file) = &session.file else {
-        let folder =
-            tempfile::Builder::new().prefix("pi-agents-").tempdir().context("cannot create a temporary folder")?;
-        return Ok(Ok((folder.path().join("agents"), Tenure::Temporary { _folder: folder }, History::default())));
+        let folder = tempfile::Builder::new()
+            .prefix("pi-agents-")
+            .tempdir()
+            .context("cannot create a temporary folder")?;
+        return Ok(Ok((
+            folder.path().join("agents"),
+            Tenure::Temporary { _folder: folder },
+            History::default(),
+        )));
     };
     let claim = match Claim::take(file, server)? {
         Ok(claim) => claim,
@@ -133,7 +144,12 @@ fn load(session: &Session, server: &str) -> Result<Result<(PathBuf, Tenure, Hist
 }
 
 impl Server {
-    pub(super) fn open_conversation(&mut self, request: u64, session: Session, delivered: Vec<String>) {
+    pub(super) fn open_conversation(
+        &mut self,
+        request: u64,
+        session: Session,
+        delivered: Vec<String>,
+    ) {
         if self.conversation.id.as_ref() == Some(&session.id) {
             // Whatever Pi has been reloaded for, the spares do not have it.
             self.drop_spares(|_| true);
@@ -152,7 +168,9 @@ impl Server {
                         server.rival = Some(rival);
                         return server.quit(Signal::SIGTERM);
                     }
-                    Err(error) => server.warn(format!("Agents are off in this conversation: {error:#}.")),
+                    Err(error) => {
+                        server.warn(format!("Agents are off in this conversation: {error:#}."))
+                    }
                 }
                 server.greet(request, delivered);
             });
@@ -161,7 +179,12 @@ impl Server {
 
     fn move_in(&mut self, folder: PathBuf, tenure: Tenure, history: History) {
         if !history.damaged.is_empty() {
-            let lines: Vec<String> = history.damaged.iter().take(10).map(usize::to_string).collect();
+            let lines: Vec<String> = history
+                .damaged
+                .iter()
+                .take(10)
+                .map(usize::to_string)
+                .collect();
             self.warn(format!(
                 "The journal in {} has unreadable lines ({}). The rest is restored.",
                 folder.display(),
@@ -169,19 +192,40 @@ impl Server {
             ));
         }
         let mailbox = self.mailbox.clone();
-        let journal = Journal::new(folder.clone(), move |problem| mailbox.then(|server| server.warn(problem)));
-        self.conversation.home = Some(Home { folder, journal, tenure });
-        let (agents, effects) = Agents::restore(self.settings.config.limits.clone(), history.entries, self.clock.now());
-        self.conversation.unloaded =
-            agents.all().iter().map(|agent| (agent.id.clone(), agent.session_name())).collect();
+        let journal = Journal::new(folder.clone(), move |problem| {
+            mailbox.then(|server| server.warn(problem))
+        });
+        self.conversation.home = Some(Home {
+            folder,
+            journal,
+            tenure,
+        });
+        let (agents, effects) = Agents::restore(
+            self.settings.config.limits.clone(),
+            history.entries,
+            self.clock.now(),
+        );
+        self.conversation.unloaded = agents
+            .all()
+            .iter()
+            .map(|agent| (agent.id.clone(), agent.session_name()))
+            .collect();
         self.conversation.agents = agents;
         self.carry_out(effects);
     }
 
     fn greet(&mut self, request: u64, delivered: Vec<String>) {
         self.feed(Event::Collected(delivered));
-        let ended = self.conversation.agents.all().iter().flat_map(|agent| agent.runs().map(move |run| (agent, run)));
-        self.reply(request, Ok(self.mail(self.bills(ended.filter(|(_, run)| !run.is_active())))));
+        let ended = self
+            .conversation
+            .agents
+            .all()
+            .iter()
+            .flat_map(|agent| agent.runs().map(move |run| (agent, run)));
+        self.reply(
+            request,
+            Ok(self.mail(self.bills(ended.filter(|(_, run)| !run.is_active())))),
+        );
         self.show_warnings();
     }
 
@@ -190,16 +234,27 @@ impl Server {
         self.conversation.closed.cancel();
         self.feed(Event::Close);
         self.drop_spares(|_| true);
-        let closed = std::mem::replace(&mut self.conversation, Conversation::none(self.settings.config.limits.clone()));
+        let closed = std::mem::replace(
+            &mut self.conversation,
+            Conversation::none(self.settings.config.limits.clone()),
+        );
         for call in closed.preparing.keys() {
             self.reply(call.0, Err::<(), _>("The conversation was closed.".into()));
         }
-        let answer = request.map(|id| self.parent.sender(&ToExtension::Reply { id, value: Value::Null }));
+        let answer = request.map(|id| {
+            self.parent.sender(&ToExtension::Reply {
+                id,
+                value: Value::Null,
+            })
+        });
         let Conversation { home, children, .. } = closed;
         while self.closing.try_join_next().is_some() {}
         self.closing.spawn(async move {
             children.gone().await;
-            if let Some(Home { journal, tenure, .. }) = home {
+            if let Some(Home {
+                journal, tenure, ..
+            }) = home
+            {
                 journal.close().await;
                 drop(tenure);
             }
@@ -216,7 +271,10 @@ impl Server {
         let outbox = self.conversation.agents.outbox();
         let parcels: Vec<String> = outbox.parcels.iter().map(|parcel| parcel.id()).collect();
         let settled = outbox.wake || !self.conversation.agents.is_unsettled();
-        if parcels.iter().any(|id| !self.conversation.poked.contains(id)) {
+        if parcels
+            .iter()
+            .any(|id| !self.conversation.poked.contains(id))
+        {
             self.tell(&ToExtension::Poke);
         }
         self.conversation.poked = parcels;
@@ -251,16 +309,30 @@ impl Server {
                     self.conversation.change(&agent, Change::Close);
                 }
                 (Effect::Answer { call, act, runs }, _) => self.answer(call, act, &runs),
-                (Effect::Refuse { caller: Caller::Model { call, .. } | Caller::Parent(call), reason }, _) => {
-                    self.refuse(call, reason)
-                }
-                (Effect::Refuse { caller: Caller::User, reason }, _) => self.conversation.refusal = Some(reason),
-                (Effect::Remark(agent, text), _) => {
-                    self.conversation.change(&agent, Change::Add(Block::Notice(Tone::Warning, text)))
-                }
+                (
+                    Effect::Refuse {
+                        caller: Caller::Model { call, .. } | Caller::Parent(call),
+                        reason,
+                    },
+                    _,
+                ) => self.refuse(call, reason),
+                (
+                    Effect::Refuse {
+                        caller: Caller::User,
+                        reason,
+                    },
+                    _,
+                ) => self.conversation.refusal = Some(reason),
+                (Effect::Remark(agent, text), _) => self
+                    .conversation
+                    .change(&agent, Change::Add(Block::Notice(Tone::Warning, text))),
                 (Effect::Recalled(agent, texts), Some(screen)) => screen.ui.recall(agent, texts),
                 (Effect::Ended(run), _) => {
-                    let status = self.conversation.agents.run(&run).map(|(_, run)| run.word());
+                    let status = self
+                        .conversation
+                        .agents
+                        .run(&run)
+                        .map(|(_, run)| run.word());
                     tracing::info!(%run, status, "a run has ended");
                     self.conversation.change(&run.agent, Change::Close);
                     self.conversation.unbilled.push(run);

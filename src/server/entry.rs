@@ -36,7 +36,11 @@ const LONGEST_WAIT_FOR_GIT: Duration = Duration::from_secs(10);
 /// Opens the socket for a new server.
 pub fn listen() -> Result<(UnixListener, PathBuf)> {
     let path = dirs::runtime()?.join(format!("{}.sock", &os::new_marker()[..8]));
-    Ok((UnixListener::bind(&path).with_context(|| format!("cannot listen on {}", path.display()))?, path))
+    Ok((
+        UnixListener::bind(&path)
+            .with_context(|| format!("cannot listen on {}", path.display()))?,
+        path,
+    ))
 }
 
 /// The server's own process. Its standard input is the listening socket, which its client has
@@ -44,21 +48,37 @@ pub fn listen() -> Result<(UnixListener, PathBuf)> {
 pub fn serve_terminal() -> Result<u8> {
     let listener = UnixListener::from(std::io::stdin().as_fd().try_clone_to_owned()?);
     serve(listener, async |mut wiring: Wiring| {
-        let Ok(Some(Message::Client(client))) = timeout(Duration::from_secs(10), wiring.inbox.messages.recv()).await
+        let Ok(Some(Message::Client(client))) =
+            timeout(Duration::from_secs(10), wiring.inbox.messages.recv()).await
         else {
             bail!("no client has connected");
         };
-        let (mut server, mut inbox) =
-            wiring.into_server(client.attach.launch.clone().context("there is nothing to launch")?)?;
-        let pty = Pty::spawn(&server.pi_command(), client.attach.size, server.pi_events.clone())
-            .context("cannot start Pi")?;
+        let (mut server, mut inbox) = wiring.into_server(
+            client
+                .attach
+                .launch
+                .clone()
+                .context("there is nothing to launch")?,
+        )?;
+        let pty = Pty::spawn(
+            &server.pi_command(),
+            client.attach.size,
+            server.pi_events.clone(),
+        )
+        .context("cannot start Pi")?;
         server.parent.pid = Some(pty.pid);
         server.screen = Some(Screen::new(pty, *client));
         server.apply_theme();
         server.run(&mut inbox).await;
         let code = server.finish(inbox).await?;
         if let Some(screen) = server.screen.take() {
-            screen.leave(code, server.rival.take(), server.launch.resume_with.as_deref()).await;
+            screen
+                .leave(
+                    code,
+                    server.rival.take(),
+                    server.launch.resume_with.as_deref(),
+                )
+                .await;
         }
         Ok(code)
     })
@@ -69,7 +89,9 @@ pub fn serve_without_terminal(launch: Launch) -> Result<u8> {
     serve(listen()?.0, async |wiring: Wiring| {
         let pi_events = wiring.pi_events.clone();
         let (mut server, mut inbox) = wiring.into_server(launch)?;
-        let mut pi = tokio::process::Command::from(server.pi_command()).spawn().context("cannot start Pi")?;
+        let mut pi = tokio::process::Command::from(server.pi_command())
+            .spawn()
+            .context("cannot start Pi")?;
         server.parent.pid = pi.id();
         tokio::spawn(async move { pi_events.send(PtyEvent::Exited(pi.wait().await.ok())).await });
         server.run(&mut inbox).await;
@@ -87,10 +109,16 @@ struct Wiring {
 
 fn serve(listener: UnixListener, body: impl AsyncFnOnce(Wiring) -> Result<u8>) -> Result<u8> {
     let _log = Log::start();
-    let socket =
-        tempfile::TempPath::try_from_path(listener.local_addr()?.as_pathname().context("the socket has no path")?)?;
+    let socket = tempfile::TempPath::try_from_path(
+        listener
+            .local_addr()?
+            .as_pathname()
+            .context("the socket has no path")?,
+    )?;
     listener.set_nonblocking(true)?;
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
     let served = runtime.block_on(async {
         let (client_input, client) = mpsc::unbounded_channel();
         // These two are bounded, so that a flood of output waits in its pipe and not in our memory.
@@ -98,17 +126,34 @@ fn serve(listener: UnixListener, body: impl AsyncFnOnce(Wiring) -> Result<u8>) -
         let (child_output, children) = mpsc::channel(256);
         let (sender, messages) = mpsc::unbounded_channel();
         let mailbox = Mailbox(sender);
-        tokio::spawn(connections::accept(tokio::net::UnixListener::from_std(listener)?, mailbox.clone(), client_input));
+        tokio::spawn(connections::accept(
+            tokio::net::UnixListener::from_std(listener)?,
+            mailbox.clone(),
+            client_input,
+        ));
         for quit in [Signal::SIGTERM, Signal::SIGHUP, Signal::SIGINT] {
-            let (mut signals, mailbox) = (signal(SignalKind::from_raw(quit as i32))?, mailbox.clone());
+            let (mut signals, mailbox) =
+                (signal(SignalKind::from_raw(quit as i32))?, mailbox.clone());
             tokio::spawn(async move {
                 while signals.recv().await.is_some() {
                     mailbox.then(move |server| server.quit(quit));
                 }
             });
         }
-        let inbox = Inbox { client, pi, messages, children };
-        body(Wiring { socket: socket.to_path_buf(), inbox, mailbox, pi_events, child_output }).await
+        let inbox = Inbox {
+            client,
+            pi,
+            messages,
+            children,
+        };
+        body(Wiring {
+            socket: socket.to_path_buf(),
+            inbox,
+            mailbox,
+            pi_events,
+            child_output,
+        })
+        .await
     });
     runtime.shutdown_background();
     served
@@ -144,9 +189,16 @@ impl Wiring {
             closing: JoinSet::new(),
             kill_pi_at: None,
         };
-        [problems, server.launch.notices.clone()].concat().into_iter().for_each(|notice| server.warn(notice));
+        [problems, server.launch.notices.clone()]
+            .concat()
+            .into_iter()
+            .for_each(|notice| server.warn(notice));
         server.register();
-        tracing::info!(id = server.id(), version = crate::VERSION, "a server starts");
+        tracing::info!(
+            id = server.id(),
+            version = crate::VERSION,
+            "a server starts"
+        );
         Ok((server, self.inbox))
     }
 }
@@ -155,8 +207,13 @@ impl Server {
     pub(super) fn pi_command(&self) -> Command {
         let mut command = crate::runtime::command(&self.launch.pi);
         // Ours loads first, and so its tools win over another extension's of the same name.
-        command.arg("-e").arg(self.launch.extensions.join("parent/pi-agents-tui.ts")).args(&self.launch.args);
-        command.env(SOCKET_VARIABLE, &self.socket).env(os::MARKER, &self.parent.marker);
+        command
+            .arg("-e")
+            .arg(self.launch.extensions.join("parent/pi-agents-tui.ts"))
+            .args(&self.launch.args);
+        command
+            .env(SOCKET_VARIABLE, &self.socket)
+            .env(os::MARKER, &self.parent.marker);
         // With the token, Pi would tell the terminal to bring the conversation back in bare Pi.
         command.env_remove("OSC7577_TOKEN");
         os::apply_environment(&mut command, &self.environment);
@@ -169,9 +226,9 @@ impl Server {
         self.preparer.drain().await;
         if timeout(UNNOTICED_WAIT, git.drain()).await.is_err() {
             let seconds = LONGEST_WAIT_FOR_GIT.as_secs();
-            self.screen
-                .iter_mut()
-                .for_each(|screen| screen.show_while_ending(&format!("Waiting up to {seconds} s for git to finish…")));
+            self.screen.iter_mut().for_each(|screen| {
+                screen.show_while_ending(&format!("Waiting up to {seconds} s for git to finish…"))
+            });
             if timeout(LONGEST_WAIT_FOR_GIT, git.drain()).await.is_err() {
                 self.reviews.give_up.cancel();
             }
@@ -184,7 +241,9 @@ impl Server {
         }
         git.drain().await;
         for warning in self.parent.take_unshown() {
-            self.screen.iter_mut().for_each(|screen| screen.add_last_words(&warning));
+            self.screen
+                .iter_mut()
+                .for_each(|screen| screen.add_last_words(&warning));
         }
     }
 
@@ -197,16 +256,23 @@ impl Server {
         // A Pi that exits by itself has ended its commands, and spared what it meant to leave running.
         if self.status.is_none_or(|status| status.code().is_none()) {
             let marker = self.parent.marker.clone();
-            self.closing.spawn_blocking(move || os::kill_marked(&marker));
+            self.closing
+                .spawn_blocking(move || os::kill_marked(&marker));
         }
         // Only a user who has not seen it end needs its record, to be told how to resume.
-        let (id, seen) = (self.id(), self.screen.as_ref().is_none_or(Screen::is_attached));
-        self.preparer.run(move || _ = seen.then(|| registry::forget(&id)));
+        let (id, seen) = (
+            self.id(),
+            self.screen.as_ref().is_none_or(Screen::is_attached),
+        );
+        self.preparer
+            .run(move || _ = seen.then(|| registry::forget(&id)));
         self.preparer.drain().await;
         std::mem::take(&mut self.closing).join_all().await;
         self.sweeper.take().into_iter().for_each(Sweeper::dismiss);
         let _ = std::fs::remove_file(&self.socket);
-        self.mourners.drain(..).for_each(|shell| shell.answer(Ok(().into())));
+        self.mourners
+            .drain(..)
+            .for_each(|shell| shell.answer(Ok(().into())));
         tokio::task::yield_now().await;
         match &self.rival {
             Some(rival) if rival.is_empty() || self.screen.is_none() => {

@@ -20,13 +20,17 @@ pub struct Unwritten(BTreeMap<PathBuf, Vec<u8>>);
 impl Unwritten {
     pub fn flush(&mut self) {
         // A folder that has been deleted will never take it.
-        self.0
-            .retain(|file, backlog| append(file, backlog).is_err_and(|error| error.kind() != io::ErrorKind::NotFound));
+        self.0.retain(|file, backlog| {
+            append(file, backlog).is_err_and(|error| error.kind() != io::ErrorKind::NotFound)
+        });
     }
 }
 
 fn append(file: &Path, backlog: &mut Vec<u8>) -> io::Result<()> {
-    store::drain(backlog, &mut File::options().create(true).append(true).open(file)?)
+    store::drain(
+        backlog,
+        &mut File::options().create(true).append(true).open(file)?,
+    )
 }
 
 impl Server {
@@ -36,8 +40,12 @@ impl Server {
         if let Some(backlog) = self.unwritten.0.get_mut(&file) {
             backlog.extend(line);
         } else if let Err(error) = append(&file, &mut line) {
-            let text = format!("Cannot write {}: {error}. The agent goes on.", file.display());
-            self.conversation.change(agent, Change::Add(Block::Notice(Tone::Error, text)));
+            let text = format!(
+                "Cannot write {}: {error}. The agent goes on.",
+                file.display()
+            );
+            self.conversation
+                .change(agent, Change::Add(Block::Notice(Tone::Error, text)));
             if self.unwritten.0.is_empty() {
                 self.write_later();
             }

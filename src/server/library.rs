@@ -48,8 +48,13 @@ impl Server {
             let watch = watch(&sources.watched(), &mailbox, Server::refresh_library).ok();
             let catalog = Arc::new(Catalog::load(&sources));
             mailbox.then(move |server| {
-                let known = std::mem::replace(&mut server.library.announced, catalog.problems.clone());
-                for problem in catalog.problems.iter().filter(|problem| !known.contains(problem)) {
+                let known =
+                    std::mem::replace(&mut server.library.announced, catalog.problems.clone());
+                for problem in catalog
+                    .problems
+                    .iter()
+                    .filter(|problem| !known.contains(problem))
+                {
                     server.warn(problem.to_string());
                 }
                 (server.library.catalog, server.library._watch) = (catalog, watch);
@@ -91,10 +96,19 @@ impl Server {
         let catalog = &self.library.catalog;
         let agent = catalog.find(name)?;
         if agent.backend != Backend::Pi {
-            return Err(format!("{} runs on Claude, so it cannot be a mode of this conversation.", agent.name));
+            return Err(format!(
+                "{} runs on Claude, so it cannot be a mode of this conversation.",
+                agent.name
+            ));
         }
-        let ModelChoice { model, thinking, note } =
-            context.map(|context| catalog.model_of(agent, &context.available)).transpose()?.unwrap_or_default();
+        let ModelChoice {
+            model,
+            thinking,
+            note,
+        } = context
+            .map(|context| catalog.model_of(agent, &context.available))
+            .transpose()?
+            .unwrap_or_default();
         Ok(json!({
             "name": agent.name, "emoji": agent.emoji, "path": agent.path, "confirm": agent.from_project && !agent.confirmed,
             "prompt": agent.body, "replacesPrompt": agent.replaces_prompt, "model": model, "thinking": agent.thinking.or(thinking), "note": note,
@@ -104,14 +118,34 @@ impl Server {
 
     pub(super) fn send_types(&mut self, request: u64, available: Available) {
         self.reload_library(move |server| {
-            let text = server.library.catalog.to_text(&Inventory { tools: server.library.tools.clone(), available });
-            let refusal = server.settings.config.limits.refusal.iter().map(|refusal| format!("error: {refusal}"));
-            server.reply(request, Ok([text].into_iter().chain(refusal).collect::<Vec<_>>().join("\n")))
+            let text = server.library.catalog.to_text(&Inventory {
+                tools: server.library.tools.clone(),
+                available,
+            });
+            let refusal = server
+                .settings
+                .config
+                .limits
+                .refusal
+                .iter()
+                .map(|refusal| format!("error: {refusal}"));
+            server.reply(
+                request,
+                Ok([text]
+                    .into_iter()
+                    .chain(refusal)
+                    .collect::<Vec<_>>()
+                    .join("\n")),
+            )
         });
     }
 
     pub(super) fn send_doctor(&mut self, request: u64) {
-        let (sources, config, mailbox) = (self.sources(), self.launch.config.clone(), self.mailbox.clone());
+        let (sources, config, mailbox) = (
+            self.sources(),
+            self.launch.config.clone(),
+            self.mailbox.clone(),
+        );
         tokio::task::spawn_blocking(move || {
             let report = health::report(&health::examine(&sources, &config));
             mailbox.then(move |server| server.reply(request, Ok(report)));

@@ -95,7 +95,10 @@ impl Clock {
     fn new() -> Self {
         Self {
             origin: Instant::now(),
-            at_origin: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as Millis,
+            at_origin: SystemTime::UNIX_EPOCH
+                .elapsed()
+                .unwrap_or_default()
+                .as_millis() as Millis,
         }
     }
 
@@ -105,7 +108,9 @@ impl Clock {
 
     async fn until(self, deadline: Option<Millis>) {
         match deadline.and_then(|deadline| {
-            self.origin.checked_add(Duration::from_millis(deadline.saturating_sub(self.at_origin)))
+            self.origin.checked_add(Duration::from_millis(
+                deadline.saturating_sub(self.at_origin),
+            ))
         }) {
             Some(instant) => sleep_until(instant).await,
             None => std::future::pending().await,
@@ -185,7 +190,11 @@ impl Server {
 
     fn deadline(&self) -> Option<Millis> {
         let screen = self.screen.as_ref().and_then(Screen::deadline);
-        let orphan = if let Some(Orphan::IdleUntil(due)) = self.orphan { Some(due) } else { None };
+        let orphan = if let Some(Orphan::IdleUntil(due)) = self.orphan {
+            Some(due)
+        } else {
+            None
+        };
         [
             orphan,
             self.reviews.due,
@@ -202,7 +211,12 @@ impl Server {
 
     fn tick(&mut self) {
         let now = self.clock.now();
-        if self.conversation.agents.deadline().is_some_and(|deadline| deadline <= now) {
+        if self
+            .conversation
+            .agents
+            .deadline()
+            .is_some_and(|deadline| deadline <= now)
+        {
             self.feed(Event::Tick);
         }
         if self.conversation.progress_due.is_some_and(|due| due <= now) {
@@ -240,12 +254,20 @@ impl Server {
 
     /// The directory of Pi's session.
     fn cwd(&self) -> PathBuf {
-        self.parent.host.as_ref().map_or(&self.launch.cwd, |host| &host.cwd).clone()
+        self.parent
+            .host
+            .as_ref()
+            .map_or(&self.launch.cwd, |host| &host.cwd)
+            .clone()
     }
 
     /// The screen, with everything that it shows.
     fn view(&mut self) -> Option<(&mut Screen, World<'_>)> {
-        let Conversation { agents, transcripts, .. } = &self.conversation;
+        let Conversation {
+            agents,
+            transcripts,
+            ..
+        } = &self.conversation;
         Some((
             self.screen.as_mut()?,
             World {

@@ -74,7 +74,9 @@ impl Server {
     }
 
     pub(super) fn reply(&self, id: u64, answer: Result<impl Serialize, String>) {
-        self.tell(&match answer.and_then(|value| serde_json::to_value(value).map_err(|error| error.to_string())) {
+        self.tell(&match answer
+            .and_then(|value| serde_json::to_value(value).map_err(|error| error.to_string()))
+        {
             Ok(value) => ToExtension::Reply { id, value },
             Err(message) => ToExtension::Error { id, message },
         });
@@ -95,7 +97,12 @@ impl Server {
 
     pub(super) fn hear_extension(&mut self, message: FromExtension) {
         match message {
-            FromExtension::Open { id, session, mut host, delivered } => {
+            FromExtension::Open {
+                id,
+                session,
+                mut host,
+                delivered,
+            } => {
                 host.command = crate::runtime::command_for_agents(&self.launch.pi, host.command);
                 host.cwd = host.cwd.canonicalize().unwrap_or(host.cwd);
                 (self.parent.host, self.parent.session) = (Some(*host), Some(session.clone()));
@@ -112,12 +119,23 @@ impl Server {
             FromExtension::Prospect(prospect) => self.look_ahead(prospect),
             FromExtension::Expect { calls } => self.expect_calls(calls),
             FromExtension::Described { args, context } => self.described(args, *context),
-            FromExtension::Count { id } => self.reply(id, Ok(self.conversation.agents.active().count())),
-            FromExtension::Call { id, tool, args, context } => self.call(CallId(id), &tool, args, *context),
+            FromExtension::Count { id } => {
+                self.reply(id, Ok(self.conversation.agents.active().count()))
+            }
+            FromExtension::Call {
+                id,
+                tool,
+                args,
+                context,
+            } => self.call(CallId(id), &tool, args, *context),
             FromExtension::Abort { call } => self.abort(CallId(call)),
             FromExtension::Collect { id, delivered } => {
                 let unbilled = std::mem::take(&mut self.conversation.unbilled);
-                let bills = self.bills(unbilled.iter().filter_map(|run| self.conversation.agents.run(run)));
+                let bills = self.bills(
+                    unbilled
+                        .iter()
+                        .filter_map(|run| self.conversation.agents.run(run)),
+                );
                 self.feed(Event::Collected(delivered));
                 self.reply(id, Ok(self.mail(bills)));
                 self.conversation.told = 0;
@@ -127,7 +145,10 @@ impl Server {
                 self.feed(Event::Tick);
             }
             FromExtension::Taken { id, file } => {
-                let (ours, mailbox) = (store::folder_for(&file) == self.conversation.folder(), self.mailbox.clone());
+                let (ours, mailbox) = (
+                    store::folder_for(&file) == self.conversation.folder(),
+                    self.mailbox.clone(),
+                );
                 self.preparer.run(move || {
                     let taken = !ours && matches!(Claim::take(&file, ""), Ok(Err(_)));
                     mailbox.then(move |server| server.reply(id, Ok(taken)));
@@ -138,8 +159,14 @@ impl Server {
                 self.send_catalog(id);
             }
             FromExtension::Trust { id, trusted } => self.decide_trust(id, trusted),
-            FromExtension::Mode { id, name, context } => self.reply(id, self.mode(&name, context.as_deref())),
-            FromExtension::Command { id, args, available } => self.slash_agents(id, args.trim(), available),
+            FromExtension::Mode { id, name, context } => {
+                self.reply(id, self.mode(&name, context.as_deref()))
+            }
+            FromExtension::Command {
+                id,
+                args,
+                available,
+            } => self.slash_agents(id, args.trim(), available),
             FromExtension::Suspend => self.suspend(),
             message => self.inform_ui(message),
         }
@@ -157,19 +184,28 @@ impl Server {
                 screen.ui.open_dashboard();
                 self.reply(request, Ok(()));
             }
-            ("" | "dashboard", None) => {
-                self.reply(request, Err::<(), _>("The list of agents needs a terminal.".into()))
-            }
-            (other, _) => self
-                .reply(request, Err::<(), _>(format!("/agents has no {other:?}. It has types, dashboard and doctor."))),
+            ("" | "dashboard", None) => self.reply(
+                request,
+                Err::<(), _>("The list of agents needs a terminal.".into()),
+            ),
+            (other, _) => self.reply(
+                request,
+                Err::<(), _>(format!(
+                    "/agents has no {other:?}. It has types, dashboard and doctor."
+                )),
+            ),
         }
     }
 
     fn inform_ui(&mut self, message: FromExtension) {
-        let Some((screen, world)) = self.view() else { return };
+        let Some((screen, world)) = self.view() else {
+            return;
+        };
         match message {
             FromExtension::Look(look) => screen.ui.follow(look),
-            FromExtension::Drawn { key, lines } => screen.ui.drawn(key.parse().unwrap_or_default(), lines),
+            FromExtension::Drawn { key, lines } => {
+                screen.ui.drawn(key.parse().unwrap_or_default(), lines)
+            }
             FromExtension::Prompt { state } => screen.ui.set_prompt(state),
             FromExtension::Down { ours } => {
                 let waiting = screen.ui.down(ours, &world);

@@ -27,20 +27,42 @@ pub enum Orphan {
 
 impl Server {
     pub(super) fn id(&self) -> String {
-        self.socket.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+        self.socket
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
     }
 
     /// Makes this server findable, with the command that resumes its conversation.
     pub(super) fn register(&self) {
         let cwd = self.cwd();
-        let file = self.parent.session.as_ref().and_then(|session| session.file.as_ref()?.to_str());
+        let file = self
+            .parent
+            .session
+            .as_ref()
+            .and_then(|session| session.file.as_ref()?.to_str());
         let quoted = |word: &str| shlex::try_quote(word).map(String::from).ok();
         let resume = self.launch.resume_with.as_ref().and_then(|program| {
-            let agent_dir = self.parent.host.as_ref().and_then(|host| quoted(host.agent_dir.as_ref()?.to_str()?));
-            let agent_dir = agent_dir.map(|dir| format!(" --agent-dir {dir}")).unwrap_or_default();
-            Some(format!("cd {} && {program}{agent_dir} --session {}", quoted(cwd.to_str()?)?, quoted(file?)?))
+            let agent_dir = self
+                .parent
+                .host
+                .as_ref()
+                .and_then(|host| quoted(host.agent_dir.as_ref()?.to_str()?));
+            let agent_dir = agent_dir
+                .map(|dir| format!(" --agent-dir {dir}"))
+                .unwrap_or_default();
+            Some(format!(
+                "cd {} && {program}{agent_dir} --session {}",
+                quoted(cwd.to_str()?)?,
+                quoted(file?)?
+            ))
         });
-        let record = Record { id: self.id(), cwd, resume };
+        let record = Record {
+            id: self.id(),
+            cwd,
+            resume,
+        };
         self.preparer.run(move || drop(record.save()));
     }
 
@@ -56,20 +78,29 @@ impl Server {
         };
         self.environment.clone_from(&client.attach.environment);
         if let Some(Some(agent)) = self.environment.get_mut("SSH_AUTH_SOCK") {
-            *agent = registry::link_ssh_agent(&id, agent).map_or(agent.clone(), |link| link.display().to_string());
+            *agent = registry::link_ssh_agent(&id, agent)
+                .map_or(agent.clone(), |link| link.display().to_string());
         }
-        screen.dismiss(ToClient::Exit { code: 0, text: "[detached: another terminal has attached]\n".into() });
+        screen.dismiss(ToClient::Exit {
+            code: 0,
+            text: "[detached: another terminal has attached]\n".into(),
+        });
         let redirected = client.attach.redirected;
         screen.welcome(client);
         if redirected {
             self.warn("This conversation was open already, so you are attached to it. Any prompt or flags of this launch were not used.".into());
         }
         self.orphan = None;
-        self.tell(&ToExtension::Reattach { environment: self.environment.clone() });
+        self.tell(&ToExtension::Reattach {
+            environment: self.environment.clone(),
+        });
     }
 
     pub(super) fn detach(&mut self) {
-        let text = format!("[detached. Agents go on, and `{NAME} attach {}` comes back]\n", self.id());
+        let text = format!(
+            "[detached. Agents go on, and `{NAME} attach {}` comes back]\n",
+            self.id()
+        );
         if let Some(screen) = &mut self.screen {
             screen.dismiss(ToClient::Exit { code: 0, text });
         }
@@ -78,13 +109,19 @@ impl Server {
     fn has_work(&self) -> bool {
         self.conversation.agents.is_busy()
             || self.parent.working
-            || self.screen.as_ref().is_some_and(|screen| screen.ui.has_draft())
+            || self
+                .screen
+                .as_ref()
+                .is_some_and(|screen| screen.ui.has_draft())
     }
 
     /// The terminal has closed, or its client has been killed.
     pub(super) fn hang_up(&mut self) {
         tracing::info!(work = self.has_work(), "the terminal has gone");
-        if self.settings.config.on_hangup == Hangup::Auto && self.has_work() && self.kill_pi_at.is_none() {
+        if self.settings.config.on_hangup == Hangup::Auto
+            && self.has_work()
+            && self.kill_pi_at.is_none()
+        {
             self.orphan = Some(Orphan::Working);
             self.detach();
         } else {
@@ -113,7 +150,10 @@ impl Server {
 
     pub(super) fn pi_exited(&mut self, status: Option<ExitStatus>) {
         tracing::info!(status = status.map(tracing::field::display), "Pi has ended");
-        let (quit, marker) = (std::mem::take(&mut self.parent.quitting), self.parent.marker.clone());
+        let (quit, marker) = (
+            std::mem::take(&mut self.parent.quitting),
+            self.parent.marker.clone(),
+        );
         let killed = self.kill_pi_at.is_none() && status.is_none_or(|status| !status.success());
         let has_draft = self.screen.as_mut().is_some_and(|screen| {
             screen.ui.set_prompt(PromptState::Away);
@@ -124,9 +164,10 @@ impl Server {
         self.parent.disconnect();
         if self.over {
             // The shell would have said this of bare Pi.
-            if let (Some(screen), Some(status)) =
-                (&mut self.screen, status.filter(|status| killed && status.code().is_none()))
-            {
+            if let (Some(screen), Some(status)) = (
+                &mut self.screen,
+                status.filter(|status| killed && status.code().is_none()),
+            ) {
                 screen.add_last_words(&format!(
                     "Pi ended unexpectedly ({status}). Run again with -c to continue the conversation."
                 ));
@@ -134,29 +175,57 @@ impl Server {
             return;
         }
         // Nobody waits for these any more, so their results go to the next Pi as messages.
-        let active: Vec<_> = self.conversation.agents.active().map(|agent| agent.id.clone()).collect();
-        active.into_iter().for_each(|agent| self.feed(Event::Background(agent)));
-        let open: Vec<_> =
-            self.conversation.calls.iter().filter(|(_, open)| open.page.is_some()).map(|(call, _)| *call).collect();
-        open.into_iter().for_each(|call| self.feed(Event::Aborted(call)));
+        let active: Vec<_> = self
+            .conversation
+            .agents
+            .active()
+            .map(|agent| agent.id.clone())
+            .collect();
+        active
+            .into_iter()
+            .for_each(|agent| self.feed(Event::Background(agent)));
+        let open: Vec<_> = self
+            .conversation
+            .calls
+            .iter()
+            .filter(|(_, open)| open.page.is_some())
+            .map(|(call, _)| *call)
+            .collect();
+        open.into_iter()
+            .for_each(|call| self.feed(Event::Aborted(call)));
         if status.is_none_or(|status| status.code().is_none()) {
-            self.closing.spawn_blocking(move || os::kill_marked(&marker));
+            self.closing
+                .spawn_blocking(move || os::kill_marked(&marker));
         }
-        let how = status.map_or("for an unknown reason".into(), |status| format!("unexpectedly ({status})"));
+        let how = status.map_or("for an unknown reason".into(), |status| {
+            format!("unexpectedly ({status})")
+        });
         if let Some(screen) = &mut self.screen {
-            screen.pi_ended(if quit { "Pi has quit.".into() } else { format!("Pi ended {how}.") });
+            screen.pi_ended(if quit {
+                "Pi has quit.".into()
+            } else {
+                format!("Pi ended {how}.")
+            });
         }
         self.redraw();
     }
 
     /// Starts Pi on the same conversation, without the launch's prompt and session flags.
     pub(super) fn restart_pi(&mut self) -> Result<()> {
-        let (host, session) =
-            self.parent.host.as_ref().zip(self.parent.session.as_ref()).context("its conversation is not known")?;
+        let (host, session) = self
+            .parent
+            .host
+            .as_ref()
+            .zip(self.parent.session.as_ref())
+            .context("its conversation is not known")?;
         let conversation = match &session.file {
             Some(file) if file.exists() => vec!["--session".into(), file.display().to_string()],
             Some(_) => vec!["--session-id".into(), session.id.clone()],
-            None => vec!["--no-session".into(), "--session-id".into(), session.id.clone()],
+            None => vec![
+                "--no-session".into(),
+                "--session-id".into(),
+                session.id.clone(),
+            ],
         };
         self.launch.args = [host.restart.clone(), conversation].concat();
         self.parent.marker = os::marker_under(&self.launch.marker);

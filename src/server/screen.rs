@@ -85,9 +85,16 @@ impl Screen {
     pub fn welcome(&mut self, client: Client) {
         self.ui.resize(client.attach.size);
         // The terminal that was asked has gone.
-        self.for_pi.extend(self.emulator.replies.answer_all().bytes());
+        self.for_pi
+            .extend(self.emulator.replies.answer_all().bytes());
         client.send(&ToClient::Welcome);
-        (self.suspended, self.frames_in_flight, self.flush_at, self.framer, self.painter) = Default::default();
+        (
+            self.suspended,
+            self.frames_in_flight,
+            self.flush_at,
+            self.framer,
+            self.painter,
+        ) = Default::default();
         (self.client, self.recolor) = (Some(client), true);
     }
 
@@ -103,11 +110,14 @@ impl Screen {
     }
 
     pub fn terminal_name(&self) -> String {
-        let variables = self
-            .client
-            .iter()
-            .flat_map(|client| ["TERM", "TERM_PROGRAM"].map(|name| client.attach.environment.get(name)));
-        variables.flatten().flatten().map(|name| name.to_lowercase()).collect()
+        let variables = self.client.iter().flat_map(|client| {
+            ["TERM", "TERM_PROGRAM"].map(|name| client.attach.environment.get(name))
+        });
+        variables
+            .flatten()
+            .flatten()
+            .map(|name| name.to_lowercase())
+            .collect()
     }
 
     /// Leaves Pi's last words on screen, but none of its modes.
@@ -154,19 +164,33 @@ impl Screen {
 
     /// The earliest time for the next frame, if one is wanted.
     fn next_frame(&self) -> Option<Millis> {
-        let wanted = if self.pi_ahead { Some(0) } else { self.own_frame() }.filter(|_| self.can_paint())?;
+        let wanted = if self.pi_ahead {
+            Some(0)
+        } else {
+            self.own_frame()
+        }
+        .filter(|_| self.can_paint())?;
         Some(wanted.max(self.frame_overdue_at.unwrap_or(0)))
     }
 
     pub fn deadline(&self) -> Option<Millis> {
-        [self.next_frame(), self.flush_at, self.replies_due, self.ui.patience()].into_iter().flatten().min()
+        [
+            self.next_frame(),
+            self.flush_at,
+            self.replies_due,
+            self.ui.patience(),
+        ]
+        .into_iter()
+        .flatten()
+        .min()
     }
 
     /// Writes to the user's terminal, after any change of modes that the text may depend on.
     pub fn forward(&mut self, text: &str) {
         let mut out = String::new();
         if self.is_watched() {
-            self.painter.set_modes(self.ui.modes(&self.emulator), &mut out);
+            self.painter
+                .set_modes(self.ui.modes(&self.emulator), &mut out);
             self.indicators.observe(text);
             out.push_str(text);
         }
@@ -184,7 +208,9 @@ impl Screen {
     /// Gives the client what Pi left on its normal screen, and waits until that has been sent.
     pub async fn leave(mut self, code: u8, rival: Option<String>, resume_with: Option<&str>) {
         let text = farewell(self.emulator.normal_screen(), resume_with) + &self.last_words;
-        if let Some(writer) = self.dismiss(rival.map_or(ToClient::Exit { code, text }, ToClient::Redirect)) {
+        if let Some(writer) =
+            self.dismiss(rival.map_or(ToClient::Exit { code, text }, ToClient::Redirect))
+        {
             let _ = tokio::time::timeout(Duration::from_secs(10), writer).await;
         }
     }
@@ -192,7 +218,10 @@ impl Screen {
 
 /// Pi's last words, with its resume command changed into one that starts us.
 fn farewell(mut lines: Vec<String>, resume_with: Option<&str>) -> String {
-    if let Some(label) = lines.iter().rposition(|line| line.contains("To resume this session:")) {
+    if let Some(label) = lines
+        .iter()
+        .rposition(|line| line.contains("To resume this session:"))
+    {
         // An older Pi has the command beside its label, not below it.
         let at = label + usize::from(!lines[label].contains(" pi "));
         if let Some((before, arguments)) = lines.get(at).and_then(|line| line.split_once("pi "))
@@ -210,19 +239,32 @@ fn farewell(mut lines: Vec<String>, resume_with: Option<&str>) -> String {
 impl Server {
     pub(super) fn hear_client(&mut self, number: u64, message: Option<FromClient>) {
         let now = self.clock.now();
-        let Some(screen) =
-            self.screen.as_mut().filter(|screen| screen.client.as_ref().is_some_and(|client| client.number == number))
-        else {
+        let Some(screen) = self.screen.as_mut().filter(|screen| {
+            screen
+                .client
+                .as_ref()
+                .is_some_and(|client| client.number == number)
+        }) else {
             return;
         };
         match message {
             Some(FromClient::Input(bytes)) => {
                 let inputs = screen.framer.feed(&bytes);
-                let escape = Duration::from_millis(screen.client.as_ref().map_or(10, |client| client.attach.escape_ms));
-                screen.flush_at = screen.framer.patience(escape).map(|patience| now + patience.as_millis() as Millis);
+                let escape = Duration::from_millis(
+                    screen
+                        .client
+                        .as_ref()
+                        .map_or(10, |client| client.attach.escape_ms),
+                );
+                screen.flush_at = screen
+                    .framer
+                    .patience(escape)
+                    .map(|patience| now + patience.as_millis() as Millis);
                 self.route(inputs);
             }
-            Some(FromClient::Painted) => screen.frames_in_flight = screen.frames_in_flight.saturating_sub(1),
+            Some(FromClient::Painted) => {
+                screen.frames_in_flight = screen.frames_in_flight.saturating_sub(1)
+            }
             Some(message @ (FromClient::Resize(size) | FromClient::Resumed(size))) => {
                 screen.ui.resize(size);
                 screen.painter.invalidate();
@@ -235,8 +277,18 @@ impl Server {
             Some(FromClient::Hangup) => self.hang_up(),
             None => {
                 // The client was killed, and could not put its terminal back.
-                let reset = [screen.emulator.image_release(), LEAVE, &screen.indicators.turn_off()].concat();
-                if let Some(loan) = screen.client.take().and_then(|client| client.loan).filter(|_| !screen.suspended) {
+                let reset = [
+                    screen.emulator.image_release(),
+                    LEAVE,
+                    &screen.indicators.turn_off(),
+                ]
+                .concat();
+                if let Some(loan) = screen
+                    .client
+                    .take()
+                    .and_then(|client| client.loan)
+                    .filter(|_| !screen.suspended)
+                {
                     std::thread::spawn(move || loan.reset(&reset));
                 }
                 self.hang_up();
@@ -247,7 +299,9 @@ impl Server {
     /// One input at a time, since each may act on what the one before it did.
     pub(super) fn route(&mut self, inputs: Vec<Input>) {
         for input in inputs {
-            let Some((screen, world)) = self.view() else { return };
+            let Some((screen, world)) = self.view() else {
+                return;
+            };
             let was_plain = screen.ui.is_plain();
             let actions = screen.ui.input(input, &mut screen.emulator, &world);
             // A key that only went to Pi changes nothing until Pi draws.
@@ -257,21 +311,30 @@ impl Server {
             actions.into_iter().for_each(|action| self.act(action));
         }
         // What was read together is written together, as bare Pi would have got it.
-        if let Some(screen) = self.screen.as_mut().filter(|screen| !screen.for_pi.is_empty()) {
+        if let Some(screen) = self
+            .screen
+            .as_mut()
+            .filter(|screen| !screen.for_pi.is_empty())
+        {
             screen.pty.write(std::mem::take(&mut screen.for_pi));
         }
     }
 
     pub(super) fn pi_wrote(&mut self, bytes: &[u8]) {
         let now = self.clock.now();
-        let Some(screen) = &mut self.screen else { return };
+        let Some(screen) = &mut self.screen else {
+            return;
+        };
         let mut requests = screen.emulator.feed(bytes);
         screen.forward(&requests.to_terminal);
         if !screen.is_watched() {
             requests.to_pi += &screen.emulator.replies.answer_all();
         }
-        screen.replies_due =
-            screen.emulator.replies.is_holding().then(|| screen.replies_due.unwrap_or(now + REPLY_PATIENCE));
+        screen.replies_due = screen
+            .emulator
+            .replies
+            .is_holding()
+            .then(|| screen.replies_due.unwrap_or(now + REPLY_PATIENCE));
         // The report of a change of scheme. Pi decides by the colours that it then asks for.
         if screen.recolor && requests.to_terminal.contains("\x1b[?u") && screen.is_watched() {
             screen.recolor = false;
@@ -280,24 +343,32 @@ impl Server {
         if !requests.to_pi.is_empty() {
             screen.pty.write(requests.to_pi.into_bytes());
         }
-        screen.frame_overdue_at =
-            screen.emulator.in_frame().then(|| screen.frame_overdue_at.unwrap_or(now + LONGEST_FRAME));
+        screen.frame_overdue_at = screen
+            .emulator
+            .in_frame()
+            .then(|| screen.frame_overdue_at.unwrap_or(now + LONGEST_FRAME));
         screen.pi_ahead = true;
     }
 
     pub(super) fn suspend(&mut self) {
-        let Some(screen) = self.screen.as_mut().filter(|screen| screen.is_watched()) else { return };
+        let Some(screen) = self.screen.as_mut().filter(|screen| screen.is_watched()) else {
+            return;
+        };
         screen.release_terminal();
         screen.send(&ToClient::Suspend);
         screen.suspended = true;
     }
 
     pub(super) fn tick_screen(&mut self) {
-        let Some((screen, world)) = self.view() else { return };
+        let Some((screen, world)) = self.view() else {
+            return;
+        };
         let (now, actions) = (world.now, screen.ui.tick(&world));
         let mut inputs = screen.ui.overdue(now);
         if screen.replies_due.take_if(|due| *due <= now).is_some() {
-            screen.for_pi.extend(screen.emulator.replies.release().bytes());
+            screen
+                .for_pi
+                .extend(screen.emulator.replies.release().bytes());
         }
         if screen.flush_at.take_if(|due| *due <= now).is_some() {
             inputs.extend(screen.framer.flush());
@@ -314,13 +385,17 @@ impl Server {
 
     pub(super) fn redraw_soon(&mut self) {
         if let Some(screen) = &mut self.screen {
-            screen.paint_at.get_or_insert(self.clock.now() + AGENT_FRAME);
+            screen
+                .paint_at
+                .get_or_insert(self.clock.now() + AGENT_FRAME);
         }
     }
 
     /// Sends a frame if one is due, and says whether it did.
     pub(super) fn paint(&mut self) -> bool {
-        let Some((screen, world)) = self.view() else { return false };
+        let Some((screen, world)) = self.view() else {
+            return false;
+        };
         if screen.next_frame().is_none_or(|due| world.now < due) {
             return false;
         }
@@ -335,8 +410,13 @@ impl Server {
         }
         screen.pi_ahead = false;
         let mut out = String::new();
-        screen.painter.set_modes(screen.ui.modes(&screen.emulator), &mut out);
-        screen.painter.paint(screen.ui.frame(only_pi, &mut screen.emulator, &world), &mut out);
+        screen
+            .painter
+            .set_modes(screen.ui.modes(&screen.emulator), &mut out);
+        screen.painter.paint(
+            screen.ui.frame(only_pi, &mut screen.emulator, &world),
+            &mut out,
+        );
         screen.uncounted += out.len();
         if screen.uncounted >= SMALLEST_COUNTED {
             (screen.uncounted, screen.frames_in_flight) = (0, screen.frames_in_flight + 1);
@@ -353,7 +433,9 @@ mod tests {
     #[test]
     fn the_resume_command_is_ours_whether_it_is_below_its_label_or_beside_it() {
         for gap in ["\n", " "] {
-            let said = |program: &str| format!("pi is done\nTo resume this session:{gap}{program} --session 1\n");
+            let said = |program: &str| {
+                format!("pi is done\nTo resume this session:{gap}{program} --session 1\n")
+            };
             let lines = || said("pi").lines().map(String::from).collect();
             assert_eq!(super::farewell(lines(), Some("ours")), said("ours"));
             assert_eq!(super::farewell(lines(), None), "pi is done\n");

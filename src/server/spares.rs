@@ -44,11 +44,16 @@ pub struct Spares {
 
 impl Spares {
     pub fn deadline(&self) -> Option<Millis> {
-        self.restock_at.into_iter().chain(self.expire_at.filter(|_| !self.waiting.is_empty())).min()
+        self.restock_at
+            .into_iter()
+            .chain(self.expire_at.filter(|_| !self.waiting.is_empty()))
+            .min()
     }
 
     pub fn take(&mut self, agent: &AgentId) -> Option<Spare> {
-        self.waiting.extract_if(.., |spare| spare.life.agent == *agent).next()
+        self.waiting
+            .extract_if(.., |spare| spare.life.agent == *agent)
+            .next()
     }
 }
 
@@ -67,15 +72,31 @@ impl Server {
 
     pub(super) fn drop_spares(&mut self, unwanted: impl Fn(&Spare) -> bool) {
         let conversation = &mut self.conversation;
-        for Spare { life, process, .. } in conversation.spares.waiting.extract_if(.., |spare| unwanted(spare)) {
+        for Spare { life, process, .. } in conversation
+            .spares
+            .waiting
+            .extract_if(.., |spare| unwanted(spare))
+        {
             conversation.children.bury(life.agent, process);
         }
     }
 
     pub(super) fn tick_spares(&mut self, now: Millis) {
-        if self.conversation.spares.restock_at.take_if(|due| *due <= now).is_some() {
+        if self
+            .conversation
+            .spares
+            .restock_at
+            .take_if(|due| *due <= now)
+            .is_some()
+        {
             self.expect_calls(0);
-        } else if self.conversation.spares.expire_at.take_if(|due| *due <= now).is_some() {
+        } else if self
+            .conversation
+            .spares
+            .expire_at
+            .take_if(|due| *due <= now)
+            .is_some()
+        {
             let lifetime = self.settings.config.limits.idle_ttl;
             self.drop_spares(|spare| spare.started.saturating_add(lifetime) <= now);
             self.set_expiry();
@@ -84,7 +105,12 @@ impl Server {
 
     /// One that dies is not replaced before the next occasion, or a broken Pi would be started without end.
     pub(super) fn hear_spare(&mut self, life: &Life, output: Output) {
-        let spare = self.conversation.spares.waiting.iter_mut().find(|spare| spare.life == *life);
+        let spare = self
+            .conversation
+            .spares
+            .waiting
+            .iter_mut()
+            .find(|spare| spare.life == *life);
         match (spare, output) {
             (Some(spare), Output::Record(record)) if spare.records.len() < MOST_RECORDS_KEPT => {
                 spare.records.push(record)
@@ -96,12 +122,21 @@ impl Server {
 
     /// The files whose state a task has to compare with that of the spares, if there are any.
     pub(super) fn spare_sources(&self) -> Option<Vec<PathBuf>> {
-        self.sources_of_pi().filter(|_| !self.conversation.spares.waiting.is_empty())
+        self.sources_of_pi()
+            .filter(|_| !self.conversation.spares.waiting.is_empty())
     }
 
     fn sources_of_pi(&self) -> Option<Vec<PathBuf>> {
-        let (host, prospect) = self.parent.host.as_ref().zip(self.conversation.spares.prospect.as_ref())?;
-        Some(ahead::sources(host, &self.launch.agent_dir, &prospect.resources))
+        let (host, prospect) = self
+            .parent
+            .host
+            .as_ref()
+            .zip(self.conversation.spares.prospect.as_ref())?;
+        Some(ahead::sources(
+            host,
+            &self.launch.agent_dir,
+            &prospect.resources,
+        ))
     }
 
     /// Gives the task the id of a spare that fits it. `stamp` is the state of the sources now.
@@ -110,18 +145,29 @@ impl Server {
         self.conversation.spares.restock_at = Some(self.clock.now() + RESTOCK_AFTER);
         // A fork's session has to be there when its process starts, and a spare would go stale in the queue.
         let spec = &task.spec;
-        if spec.backend != Backend::Pi || spec.fork.is_some() || spec.failure.is_some() || self.free_slots() == 0 {
+        if spec.backend != Backend::Pi
+            || spec.fork.is_some()
+            || spec.failure.is_some()
+            || self.free_slots() == 0
+        {
             return;
         }
         let Conversation { agents, spares, .. } = &self.conversation;
-        let mut waiting = spares.waiting.iter().filter(|spare| agents.get(&spare.life.agent).is_none());
+        let mut waiting = spares
+            .waiting
+            .iter()
+            .filter(|spare| agents.get(&spare.life.agent).is_none());
         if let Some(spare) = waiting.find(|spare| self.is_started_for(spare, spec)) {
             task.id = spare.life.agent.clone();
         }
     }
 
     fn free_slots(&self) -> usize {
-        self.settings.config.limits.max_concurrent.saturating_sub(self.conversation.agents.active().count())
+        self.settings
+            .config
+            .limits
+            .max_concurrent
+            .saturating_sub(self.conversation.agents.active().count())
     }
 
     fn command_for(&self, id: &AgentId, spec: &Spec) -> Option<std::process::Command> {
@@ -130,12 +176,15 @@ impl Server {
     }
 
     fn is_started_for(&self, spare: &Spare, spec: &Spec) -> bool {
-        self.command_for(&spare.life.agent, spec).is_some_and(|command| format!("{command:?}") == spare.command)
+        self.command_for(&spare.life.agent, spec)
+            .is_some_and(|command| format!("{command:?}") == spare.command)
     }
 
     /// Brings the spares to the number that is wanted now.
     pub(super) fn stock(&mut self) {
-        let (Some(sources), Some(host)) = (self.sources_of_pi(), &self.parent.host) else { return };
+        let (Some(sources), Some(host)) = (self.sources_of_pi(), &self.parent.host) else {
+            return;
+        };
         let (cwd, mailbox) = (host.cwd.clone(), self.mailbox.clone());
         self.preparer.run(move || {
             if let Ok(cwd) = cwd.canonicalize() {
@@ -146,25 +195,59 @@ impl Server {
     }
 
     fn fill_stock(&mut self, cwd: PathBuf, stamp: &str) {
-        let Spares { prospect: Some(prospect), expected, waiting, .. } = &self.conversation.spares else { return };
-        let spec = Spec { cwd, trust: prospect.trust, ..Spec::default() };
+        let Spares {
+            prospect: Some(prospect),
+            expected,
+            waiting,
+            ..
+        } = &self.conversation.spares
+        else {
+            return;
+        };
+        let spec = Spec {
+            cwd,
+            trust: prospect.trust,
+            ..Spec::default()
+        };
         let rehearsal = ahead::rehearsal(&prospect.api);
-        let warm = if self.conversation.home.is_some() { self.settings.config.warm_agents } else { 0 };
+        let warm = if self.conversation.home.is_some() {
+            self.settings.config.warm_agents
+        } else {
+            0
+        };
         let standing = if prospect.one_shot { 0 } else { warm };
-        let wanted = if warm == 0 { 0 } else { expected.saturating_add(standing).min(self.free_slots()).max(standing) };
+        let wanted = if warm == 0 {
+            0
+        } else {
+            expected
+                .saturating_add(standing)
+                .min(self.free_slots())
+                .max(standing)
+        };
 
-        let sound = waiting.iter().filter(|spare| spare.stamp == stamp && self.is_started_for(spare, &spec));
+        let sound = waiting
+            .iter()
+            .filter(|spare| spare.stamp == stamp && self.is_started_for(spare, &spec));
         let kept: Vec<Life> = sound.take(wanted).map(|spare| spare.life.clone()).collect();
         self.drop_spares(|spare| !kept.contains(&spare.life));
         for _ in kept.len()..wanted {
             let id = new_id();
-            let Some(command) = self.command_for(&id, &spec) else { return };
+            let Some(command) = self.command_for(&id, &spec) else {
+                return;
+            };
             let described = format!("{command:?}");
             let (life, process) = self.start_process(id, move || Ok(command));
             process.set_stage(Stage::Ahead);
             process.write(&rehearsal);
             let started = self.clock.now();
-            let spare = Spare { life, process, records: Vec::new(), command: described, stamp: stamp.into(), started };
+            let spare = Spare {
+                life,
+                process,
+                records: Vec::new(),
+                command: described,
+                stamp: stamp.into(),
+                started,
+            };
             self.conversation.spares.waiting.push(spare);
         }
         self.set_expiry();
@@ -172,7 +255,13 @@ impl Server {
 
     /// By age, since the stamp cannot cover every file that an extension has read.
     fn set_expiry(&mut self) {
-        let (spares, lifetime) = (&mut self.conversation.spares, self.settings.config.limits.idle_ttl);
-        spares.expire_at = spares.waiting.first().map(|oldest| oldest.started.saturating_add(lifetime));
+        let (spares, lifetime) = (
+            &mut self.conversation.spares,
+            self.settings.config.limits.idle_ttl,
+        );
+        spares.expire_at = spares
+            .waiting
+            .first()
+            .map(|oldest| oldest.started.saturating_add(lifetime));
     }
 }

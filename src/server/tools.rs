@@ -17,15 +17,25 @@ const USUAL_WAIT: Millis = 600_000;
 
 impl Server {
     pub(super) fn call(&mut self, call: CallId, tool: &str, args: Value, context: CallContext) {
-        self.conversation.calls.insert(call, OpenCall { scripted: context.scripted, page: None, asker: None });
-        if let Err(reason) = Call::parse(tool, args).and_then(|parsed| self.perform(call, parsed, context)) {
+        self.conversation.calls.insert(
+            call,
+            OpenCall {
+                scripted: context.scripted,
+                page: None,
+                asker: None,
+            },
+        );
+        if let Err(reason) =
+            Call::parse(tool, args).and_then(|parsed| self.perform(call, parsed, context))
+        {
             self.refuse(call, reason);
         }
     }
 
     fn perform(&mut self, call: CallId, parsed: Call, context: CallContext) -> Result<(), String> {
         let agents = &self.conversation.agents;
-        let find = |wanted: &String| -> Result<AgentId, String> { Ok(agents.find(wanted)?.id.clone()) };
+        let find =
+            |wanted: &String| -> Result<AgentId, String> { Ok(agents.find(wanted)?.id.clone()) };
         let event = match parsed {
             Call::Agent(start) => {
                 self.start(call, *start, context, None);
@@ -37,16 +47,39 @@ impl Server {
                 when: When::NextStep,
                 caller: Caller::Model { call, wait },
             },
-            Call::TaskStop { id } => Event::Stop { agent: find(&id)?, caller: Caller::Model { call, wait: false } },
-            Call::TaskRetry { id } => return self.retry(&find(&id)?, Caller::Model { call, wait: false }),
-            Call::TaskOutput { ids, wait, timeout_ms, offset } => {
+            Call::TaskStop { id } => Event::Stop {
+                agent: find(&id)?,
+                caller: Caller::Model { call, wait: false },
+            },
+            Call::TaskRetry { id } => {
+                return self.retry(&find(&id)?, Caller::Model { call, wait: false });
+            }
+            Call::TaskOutput {
+                ids,
+                wait,
+                timeout_ms,
+                offset,
+            } => {
                 let all = || Ok(agents.all().iter().map(|agent| agent.id.clone()).collect());
                 let agents = ids.map_or_else(all, |ids| ids.iter().map(find).collect())?;
-                self.conversation
-                    .calls
-                    .insert(call, OpenCall { scripted: context.scripted, page: Some(offset), asker: None });
-                let patience = if wait { timeout_ms.unwrap_or(USUAL_WAIT) } else { 0 };
-                Event::Watch { call, agents, until: self.clock.now().saturating_add(patience) }
+                self.conversation.calls.insert(
+                    call,
+                    OpenCall {
+                        scripted: context.scripted,
+                        page: Some(offset),
+                        asker: None,
+                    },
+                );
+                let patience = if wait {
+                    timeout_ms.unwrap_or(USUAL_WAIT)
+                } else {
+                    0
+                };
+                Event::Watch {
+                    call,
+                    agents,
+                    until: self.clock.now().saturating_add(patience),
+                }
             }
         };
         self.feed(event);
@@ -54,12 +87,30 @@ impl Server {
     }
 
     /// `parent` is the agent that is calling, if it is not the main model.
-    pub(super) fn start(&mut self, call: CallId, start: Start, context: CallContext, parent: Option<Agent>) {
-        let saved = start.agent.as_ref().and_then(|name| self.library.catalog.find(name).ok());
-        let wait = start.run_in_background.or(saved.and_then(|saved| saved.background)) == Some(false);
-        let caller = if parent.is_some() { Caller::Parent(call) } else { Caller::Model { call, wait } };
+    pub(super) fn start(
+        &mut self,
+        call: CallId,
+        start: Start,
+        context: CallContext,
+        parent: Option<Agent>,
+    ) {
+        let saved = start
+            .agent
+            .as_ref()
+            .and_then(|name| self.library.catalog.find(name).ok());
+        let wait = start
+            .run_in_background
+            .or(saved.and_then(|saved| saved.background))
+            == Some(false);
+        let caller = if parent.is_some() {
+            Caller::Parent(call)
+        } else {
+            Caller::Model { call, wait }
+        };
         self.conversation.preparing.insert(call, false);
-        self.prepare(start, context, parent, move |server, task| server.prepared(call, caller, task));
+        self.prepare(start, context, parent, move |server, task| {
+            server.prepared(call, caller, task)
+        });
     }
 
     /// Composes the agent off the loop, and goes on with `rest`.
@@ -73,16 +124,32 @@ impl Server {
         let (Some(home), Some(host)) = (&self.conversation.home, &self.parent.host) else {
             return rest(
                 self,
-                Err("Agents are off in this conversation, because its journal could not be opened.".into()),
+                Err(
+                    "Agents are off in this conversation, because its journal could not be opened."
+                        .into(),
+                ),
             );
         };
         let catalog = self.library.catalog.clone();
-        let saved = start.agent.as_ref().map(|name| catalog.find(name).cloned()).transpose();
-        let saved = match self.conversation.agents.objection(&start.prompt).map_or(saved, Err) {
+        let saved = start
+            .agent
+            .as_ref()
+            .map(|name| catalog.find(name).cloned())
+            .transpose();
+        let saved = match self
+            .conversation
+            .agents
+            .objection(&start.prompt)
+            .map_or(saved, Err)
+        {
             Ok(saved) => saved.unwrap_or_default(),
             Err(reason) => return rest(self, Err(reason)),
         };
-        let (config, host, sessions) = (self.settings.config.clone(), host.clone(), home.folder.clone());
+        let (config, host, sessions) = (
+            self.settings.config.clone(),
+            host.clone(),
+            home.folder.clone(),
+        );
         let request = Request {
             start,
             saved,
@@ -95,13 +162,20 @@ impl Server {
             asked_at: Instant::now(),
             cancel: self.conversation.closed.clone(),
         };
-        let (sources, mailbox, git) = (self.spare_sources(), self.mailbox.clone(), self.worktrees.git.clone());
+        let (sources, mailbox, git) = (
+            self.spare_sources(),
+            self.mailbox.clone(),
+            self.worktrees.git.clone(),
+        );
         let compose = move |request: Request| {
             let closed = request.cancel.clone();
-            let (mut task, created) =
-                request.into_task().map_or_else(|error| (Err(error), None), |(task, created)| (Ok(task), created));
+            let (mut task, created) = request.into_task().map_or_else(
+                |error| (Err(error), None),
+                |(task, created)| (Ok(task), created),
+            );
             // A spare would make the folder itself, and not keep it private.
-            let sources = sources.filter(|_| task.is_ok() && dirs::create_private(&sessions).is_ok());
+            let sources =
+                sources.filter(|_| task.is_ok() && dirs::create_private(&sessions).is_ok());
             let stamp = sources.as_deref().map(ahead::stamp);
             mailbox.then(move |server| {
                 if closed.is_cancelled() {
@@ -111,7 +185,9 @@ impl Server {
                     server.seat(task, &stamp);
                 }
                 rest(server, task);
-                created.into_iter().for_each(|created| server.take_back_if_unused(created));
+                created
+                    .into_iter()
+                    .for_each(|created| server.take_back_if_unused(created));
             });
         };
         // A slow fetch must not hold up the agents that need no worktree, or those of another repository.
@@ -122,9 +198,14 @@ impl Server {
     }
 
     fn prepared(&mut self, call: CallId, caller: Caller, task: Result<Task, String>) {
-        let Some(aborted) = self.conversation.preparing.remove(&call) else { return };
+        let Some(aborted) = self.conversation.preparing.remove(&call) else {
+            return;
+        };
         match task {
-            Ok(task) => self.feed(Event::Start { task: Box::new(task), caller }),
+            Ok(task) => self.feed(Event::Start {
+                task: Box::new(task),
+                caller,
+            }),
             Err(reason) => self.refuse(call, reason),
         }
         if aborted {
@@ -134,8 +215,18 @@ impl Server {
 
     /// Starts a fresh agent on the same task. A pane that shows the old one goes over to it.
     pub(super) fn retry(&mut self, old: &AgentId, caller: Caller) -> Result<(), String> {
-        let Some(agent @ Agent { name, spec, run, .. }) = self.conversation.agents.get(old) else { return Ok(()) };
-        if run.outcome().is_none_or(|outcome| *outcome == Outcome::Done) {
+        let Some(
+            agent @ Agent {
+                name, spec, run, ..
+            },
+        ) = self.conversation.agents.get(old)
+        else {
+            return Ok(());
+        };
+        if run
+            .outcome()
+            .is_none_or(|outcome| *outcome == Outcome::Done)
+        {
             return Err(format!(
                 "{name} is {}. Only a failed or stopped run can be retried; SendMessage reaches any agent.",
                 run.word()
@@ -143,9 +234,21 @@ impl Server {
         }
         agent.never_started().map_or(Ok(()), Err)?;
         let id = new_id();
-        let task = Task { id: id.clone(), name: Some(name.clone()), spec: spec.clone(), prompt: agent.whole_task() };
-        self.feed_for_user(Event::Start { task: Box::new(task), caller })?;
-        if let Some(screen) = self.screen.as_mut().filter(|_| self.conversation.agents.get(&id).is_some()) {
+        let task = Task {
+            id: id.clone(),
+            name: Some(name.clone()),
+            spec: spec.clone(),
+            prompt: agent.whole_task(),
+        };
+        self.feed_for_user(Event::Start {
+            task: Box::new(task),
+            caller,
+        })?;
+        if let Some(screen) = self
+            .screen
+            .as_mut()
+            .filter(|_| self.conversation.agents.get(&id).is_some())
+        {
             screen.ui.replace_pane(old, id);
         }
         Ok(())

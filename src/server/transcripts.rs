@@ -15,15 +15,28 @@ const MOST_KEPT: usize = 24;
 impl Server {
     pub(super) fn load_transcript(&mut self, id: &AgentId) {
         let conversation = &mut self.conversation;
-        let Some(name) = conversation.unloaded.remove(id) else { return };
-        let (file, id, mailbox) = (conversation.folder().join(name), id.clone(), self.mailbox.clone());
-        let ran = conversation.agents.get(&id).is_some_and(|agent| agent.was_prompted());
+        let Some(name) = conversation.unloaded.remove(id) else {
+            return;
+        };
+        let (file, id, mailbox) = (
+            conversation.folder().join(name),
+            id.clone(),
+            self.mailbox.clone(),
+        );
+        let ran = conversation
+            .agents
+            .get(&id)
+            .is_some_and(|agent| agent.was_prompted());
         conversation.loading.insert(id.clone());
         tokio::task::spawn_blocking(move || {
             let give = |earlier| {
                 let id = id.clone();
                 mailbox.then(move |server| {
-                    let Conversation { agents, transcripts, .. } = &mut server.conversation;
+                    let Conversation {
+                        agents,
+                        transcripts,
+                        ..
+                    } = &mut server.conversation;
                     if agents.get(&id).is_some() {
                         transcripts.entry(id).or_default().prepend(earlier);
                     }
@@ -33,8 +46,10 @@ impl Server {
                 && (ran || error.kind() != ErrorKind::NotFound)
             {
                 let mut notice = Transcript::default();
-                notice
-                    .apply(Change::Add(Block::Notice(Tone::Error, format!("Cannot read {}: {error}", file.display()))));
+                notice.apply(Change::Add(Block::Notice(
+                    Tone::Error,
+                    format!("Cannot read {}: {error}", file.display()),
+                )));
                 give(notice);
             }
             mailbox.then(move |server| _ = server.conversation.loading.remove(&id));
@@ -47,11 +62,21 @@ impl Server {
             return;
         }
         let in_view = self.agents_in_view();
-        let Conversation { agents, transcripts, unloaded, loading, children, .. } = &mut self.conversation;
-        let at_rest =
-            transcripts.keys().filter(|id| !children.has(id) && !loading.contains(id) && !in_view.contains(id));
-        let mut at_rest: Vec<_> =
-            at_rest.filter_map(|id| agents.get(id)).filter(|agent| !agent.run.is_active()).collect();
+        let Conversation {
+            agents,
+            transcripts,
+            unloaded,
+            loading,
+            children,
+            ..
+        } = &mut self.conversation;
+        let at_rest = transcripts
+            .keys()
+            .filter(|id| !children.has(id) && !loading.contains(id) && !in_view.contains(id));
+        let mut at_rest: Vec<_> = at_rest
+            .filter_map(|id| agents.get(id))
+            .filter(|agent| !agent.run.is_active())
+            .collect();
         at_rest.sort_by_key(|agent| agent.run.ending().map(|ending| Reverse(ending.at)));
         for agent in at_rest.into_iter().skip(MOST_KEPT) {
             transcripts.remove(&agent.id);
@@ -60,14 +85,23 @@ impl Server {
     }
 
     fn agents_in_view(&mut self) -> Vec<AgentId> {
-        let Some((screen, world)) = self.view() else { return Vec::new() };
-        screen.ui.agents_in_view(&world).into_iter().cloned().collect()
+        let Some((screen, world)) = self.view() else {
+            return Vec::new();
+        };
+        screen
+            .ui
+            .agents_in_view(&world)
+            .into_iter()
+            .cloned()
+            .collect()
     }
 
     pub(super) fn load_open_transcripts(&mut self) {
         if self.conversation.unloaded.is_empty() {
             return;
         }
-        self.agents_in_view().iter().for_each(|agent| self.load_transcript(agent));
+        self.agents_in_view()
+            .iter()
+            .for_each(|agent| self.load_transcript(agent));
     }
 }

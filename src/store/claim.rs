@@ -29,8 +29,14 @@ impl Claim {
                 .canonicalize()
                 .map(|dir| dir.join(session.file_name().unwrap_or_default()))
         });
-        let path = dirs::runtime()?
-            .join(dirs::fingerprint(real.as_deref().unwrap_or(session).as_os_str().as_encoded_bytes()) + ".lock");
+        let path = dirs::runtime()?.join(
+            dirs::fingerprint(
+                real.as_deref()
+                    .unwrap_or(session)
+                    .as_os_str()
+                    .as_encoded_bytes(),
+            ) + ".lock",
+        );
         loop {
             let mut lock = dirs::private_file().read(true).write(true).open(&path)?;
             match lock.try_lock() {
@@ -41,10 +47,18 @@ impl Claim {
             if fs::metadata(&path).map(|named| named.ino()).ok() == Some(lock.metadata()?.ino()) {
                 lock.set_len(0)?;
                 lock.write_all(server.as_bytes())?;
-                let (claim, journal) = (Self { path, _lock: lock }, File::open(folder_for(session).join(FILE_NAME)));
-                let foreign =
-                    journal.is_ok_and(|journal| matches!(journal.try_lock_shared(), Err(TryLockError::WouldBlock)));
-                return Ok(if foreign { Err(String::new()) } else { Ok(claim) });
+                let (claim, journal) = (
+                    Self { path, _lock: lock },
+                    File::open(folder_for(session).join(FILE_NAME)),
+                );
+                let foreign = journal.is_ok_and(|journal| {
+                    matches!(journal.try_lock_shared(), Err(TryLockError::WouldBlock))
+                });
+                return Ok(if foreign {
+                    Err(String::new())
+                } else {
+                    Ok(claim)
+                });
             }
         }
     }

@@ -28,7 +28,13 @@ pub const RETRY_AFTER: Duration = Duration::from_secs(1);
 /// The folder for the journal and the session files of a conversation's agents.
 pub fn folder_for(parent_session: &Path) -> PathBuf {
     // Without an extension to drop, the folder would have the file's own name.
-    parent_session.with_extension(if parent_session.extension().is_some() { "" } else { "d" }).join("agents")
+    parent_session
+        .with_extension(if parent_session.extension().is_some() {
+            ""
+        } else {
+            "d"
+        })
+        .join("agents")
 }
 
 #[derive(Debug, Default)]
@@ -41,11 +47,22 @@ pub struct History {
 pub fn read(folder: &Path) -> Result<History> {
     let path = folder.join(FILE_NAME);
     let bytes = match fs::read(&path) {
-        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Vec::new(),
+        Err(error)
+            if matches!(
+                error.kind(),
+                io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+            ) =>
+        {
+            Vec::new()
+        }
         read => read.with_context(|| format!("cannot read {}", path.display()))?,
     };
     let mut history = History::default();
-    for (at, line) in bytes.split(|&byte| byte == b'\n').enumerate().filter(|(_, line)| !line.trim_ascii().is_empty()) {
+    for (at, line) in bytes
+        .split(|&byte| byte == b'\n')
+        .enumerate()
+        .filter(|(_, line)| !line.trim_ascii().is_empty())
+    {
         let record: Value = serde_json::from_slice(line).unwrap_or_default();
         if record["type"] == "journal" {
             let version = record["version"].as_u64().unwrap_or(u64::MAX);
@@ -79,16 +96,28 @@ impl Journal {
     pub fn new(folder: PathBuf, complain: impl Fn(String) + Send + 'static) -> Self {
         let (jobs, queue) = mpsc::channel();
         thread::spawn(move || {
-            let mut writer = Writer { folder, file: None, backlog: Vec::new(), unsynced: false };
+            let mut writer = Writer {
+                folder,
+                file: None,
+                backlog: Vec::new(),
+                unsynced: false,
+            };
             let mut failing = false;
             let path = writer.folder.join(FILE_NAME);
             loop {
-                let job = match queue.recv_timeout(if failing { RETRY_AFTER } else { Duration::MAX }) {
-                    Ok(job) => job,
-                    Err(RecvTimeoutError::Timeout) => Job::Retry,
-                    Err(RecvTimeoutError::Disconnected) => return,
-                };
-                let error = writer.write(if let Job::Append(entry) = &job { Some(entry) } else { None }).err();
+                let job =
+                    match queue.recv_timeout(if failing { RETRY_AFTER } else { Duration::MAX }) {
+                        Ok(job) => job,
+                        Err(RecvTimeoutError::Timeout) => Job::Retry,
+                        Err(RecvTimeoutError::Disconnected) => return,
+                    };
+                let error = writer
+                    .write(if let Job::Append(entry) = &job {
+                        Some(entry)
+                    } else {
+                        None
+                    })
+                    .err();
                 if let Some(error) = error.as_ref().filter(|_| !failing) {
                     tracing::warn!(kind = %error.kind(), "the journal cannot be written");
                     complain(format!(
@@ -181,10 +210,16 @@ pub fn drain(backlog: &mut Vec<u8>, file: &mut File) -> io::Result<()> {
 /// Gives the locked file, and what has to precede the next entry.
 fn open(folder: &Path) -> io::Result<(File, String)> {
     dirs::create_private(folder)?;
-    let file = dirs::private_file().read(true).append(true).open(folder.join(FILE_NAME))?;
+    let file = dirs::private_file()
+        .read(true)
+        .append(true)
+        .open(folder.join(FILE_NAME))?;
     file.try_lock()?;
     let Some(end) = file.metadata()?.len().checked_sub(1) else {
-        return Ok((file, format!("{}\n", json!({ "type": "journal", "version": VERSION }))));
+        return Ok((
+            file,
+            format!("{}\n", json!({ "type": "journal", "version": VERSION })),
+        ));
     };
     let mut last = [0];
     file.read_exact_at(&mut last, end)?;

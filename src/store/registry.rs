@@ -38,7 +38,10 @@ impl Record {
 }
 
 pub fn forget(id: &str) {
-    for path in ["sock", "json", "ssh"].into_iter().filter_map(|ending| file(id, ending).ok()) {
+    for path in ["sock", "json", "ssh"]
+        .into_iter()
+        .filter_map(|ending| file(id, ending).ok())
+    {
         let _ = fs::remove_file(path);
     }
 }
@@ -46,12 +49,15 @@ pub fn forget(id: &str) {
 /// Newest first.
 pub fn all() -> Result<Vec<Record>> {
     let mut records = Vec::new();
-    for entry in dirs::runtime()?
-        .read_dir()?
-        .flatten()
-        .filter(|entry| entry.path().extension().is_some_and(|ending| ending == "json"))
-    {
-        let Some(record) = fs::read(entry.path()).ok().and_then(|bytes| serde_json::from_slice::<Record>(&bytes).ok())
+    for entry in dirs::runtime()?.read_dir()?.flatten().filter(|entry| {
+        entry
+            .path()
+            .extension()
+            .is_some_and(|ending| ending == "json")
+    }) {
+        let Some(record) = fs::read(entry.path())
+            .ok()
+            .and_then(|bytes| serde_json::from_slice::<Record>(&bytes).ok())
         else {
             continue;
         };

@@ -4,7 +4,9 @@ use super::*;
 use crate::agents::AgentId;
 
 fn dismissed(id: &str) -> Entry {
-    Entry::Dismissed { agent: AgentId::new(id) }
+    Entry::Dismissed {
+        agent: AgentId::new(id),
+    }
 }
 
 fn write(journal: &Journal, entry: Entry) {
@@ -19,16 +21,31 @@ fn a_torn_last_line_loses_only_itself() {
     let dir = tempfile::tempdir().unwrap();
     let torn = "{\"type\":\"journal\",\"version\":1}\n{\"type\":\"dismissed\",\"agent\":\"a\"}\n{\"type\":\"dismi";
     fs::write(dir.path().join(FILE_NAME), torn).unwrap();
-    write(&Journal::new(dir.path().into(), |problem| panic!("{problem}")), dismissed("b"));
+    write(
+        &Journal::new(dir.path().into(), |problem| panic!("{problem}")),
+        dismissed("b"),
+    );
     let history = read(dir.path()).unwrap();
-    assert_eq!((history.entries, history.damaged), (vec![dismissed("a"), dismissed("b")], vec![3]));
+    assert_eq!(
+        (history.entries, history.damaged),
+        (vec![dismissed("a"), dismissed("b")], vec![3])
+    );
 }
 
 #[test]
 fn a_journal_from_a_later_version_is_refused() {
     let dir = tempfile::tempdir().unwrap();
-    fs::write(dir.path().join(FILE_NAME), "{\"type\":\"journal\",\"version\":2}\n").unwrap();
-    assert!(read(dir.path()).unwrap_err().to_string().contains("format version 2"));
+    fs::write(
+        dir.path().join(FILE_NAME),
+        "{\"type\":\"journal\",\"version\":2}\n",
+    )
+    .unwrap();
+    assert!(
+        read(dir.path())
+            .unwrap_err()
+            .to_string()
+            .contains("format version 2")
+    );
 }
 
 #[test]
@@ -37,13 +54,18 @@ fn entries_that_cannot_be_written_are_complained_of_once_and_written_later() {
     let folder = dir.path().join("agents");
     fs::write(&folder, "a file in the way").unwrap();
     let (complain, complaints) = mpsc::channel();
-    let journal = Journal::new(folder.clone(), move |problem| complain.send(problem).unwrap());
+    let journal = Journal::new(folder.clone(), move |problem| {
+        complain.send(problem).unwrap()
+    });
     write(&journal, dismissed("a"));
     write(&journal, dismissed("b"));
     assert_eq!(complaints.try_iter().count(), 1);
     fs::remove_file(&folder).unwrap();
     write(&journal, dismissed("c"));
-    assert_eq!(read(&folder).unwrap().entries, ["a", "b", "c"].map(dismissed));
+    assert_eq!(
+        read(&folder).unwrap().entries,
+        ["a", "b", "c"].map(dismissed)
+    );
 }
 
 #[tokio::test]
@@ -55,5 +77,11 @@ async fn entries_that_are_still_unwritten_at_the_close_are_said_to_be_lost() {
     let journal = Journal::new(folder, move |problem| complain.send(problem).unwrap());
     journal.append(dismissed("a"));
     journal.close().await;
-    assert!(complaints.try_iter().last().unwrap().contains("records are lost"));
+    assert!(
+        complaints
+            .try_iter()
+            .last()
+            .unwrap()
+            .contains("records are lost")
+    );
 }

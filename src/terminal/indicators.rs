@@ -12,7 +12,10 @@ pub struct Indicators {
 impl Indicators {
     /// `text` is on its way to the terminal.
     pub fn observe(&mut self, text: &str) {
-        let is_on = |start: &str, off: &str| text.rsplit_once(start).map(|(_, rest)| !rest.starts_with(off));
+        let is_on = |start: &str, off: &str| {
+            text.rsplit_once(start)
+                .map(|(_, rest)| !rest.starts_with(off))
+        };
         self.progress = is_on(PROGRESS, "0").unwrap_or(self.progress);
         self.status = is_on(STATUS, "clear").unwrap_or(self.status);
     }
@@ -20,7 +23,10 @@ impl Indicators {
     /// Turns off only what is on, since some terminals show these sequences as a notification.
     pub fn turn_off(&mut self) -> String {
         let Self { progress, status } = std::mem::take(self);
-        let sequences = [progress.then(|| format!("{PROGRESS}0\x07")), status.then(|| format!("{STATUS}clear\x1b\\"))];
+        let sequences = [
+            progress.then(|| format!("{PROGRESS}0\x07")),
+            status.then(|| format!("{STATUS}clear\x1b\\")),
+        ];
         sequences.into_iter().flatten().collect()
     }
 }

@@ -54,17 +54,37 @@ impl Modes {
         }
         let retrack = self.tracking != next.tracking;
         let switches = [
-            (retrack && self.tracking != Tracking::Off, self.tracking as u16, false),
-            (retrack && next.tracking != Tracking::Off, next.tracking as u16, true),
+            (
+                retrack && self.tracking != Tracking::Off,
+                self.tracking as u16,
+                false,
+            ),
+            (
+                retrack && next.tracking != Tracking::Off,
+                next.tracking as u16,
+                true,
+            ),
             (self.focus != next.focus, 1004, next.focus),
-            (self.color_scheme != next.color_scheme, 2031, next.color_scheme),
-            (self.application_cursor != next.application_cursor, 1, next.application_cursor),
+            (
+                self.color_scheme != next.color_scheme,
+                2031,
+                next.color_scheme,
+            ),
+            (
+                self.application_cursor != next.application_cursor,
+                1,
+                next.application_cursor,
+            ),
         ];
         for (_, mode, on) in switches.into_iter().filter(|(changed, ..)| *changed) {
             let _ = write!(out, "\x1b[?{mode}{}", if on { 'h' } else { 'l' });
         }
         if self.application_keypad != next.application_keypad {
-            out.push_str(if next.application_keypad { "\x1b=" } else { "\x1b>" });
+            out.push_str(if next.application_keypad {
+                "\x1b="
+            } else {
+                "\x1b>"
+            });
         }
         if self.cursor_shape != next.cursor_shape {
             let _ = write!(out, "\x1b[{} q", next.cursor_shape);

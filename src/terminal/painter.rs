@@ -66,8 +66,15 @@ impl Strip {
             }
         }
         pen.write_change(&Pen::default(), &mut out);
-        let bytes = if column == x { out } else { format!("\x1b[{};{}H\x1b[{}X{out}", y + 1, x + 1, column - x) };
-        Self { bytes: bytes.into(), may_spill }
+        let bytes = if column == x {
+            out
+        } else {
+            format!("\x1b[{};{}H\x1b[{}X{out}", y + 1, x + 1, column - x)
+        };
+        Self {
+            bytes: bytes.into(),
+            may_spill,
+        }
     }
 }
 
@@ -110,7 +117,13 @@ impl Painter {
         if !self.shown.images.is_empty() {
             out.push_str(CLEAR_IMAGES);
         }
-        self.set_modes(Modes { cursor_shape: 0, ..self.modes }, out);
+        self.set_modes(
+            Modes {
+                cursor_shape: 0,
+                ..self.modes
+            },
+            out,
+        );
         *self = Self::default();
     }
 
@@ -136,11 +149,23 @@ impl Painter {
                 out.push_str(CLEAR_IMAGES);
             }
             for image in &frame.images {
-                let _ = write!(out, "\x1b[{};{}H\x1b_Ga=p,q=2,C=1,{}\x1b\\", image.y + 1, image.x + 1, image.controls);
+                let _ = write!(
+                    out,
+                    "\x1b[{};{}H\x1b_Ga=p,q=2,C=1,{}\x1b\\",
+                    image.y + 1,
+                    image.x + 1,
+                    image.controls
+                );
             }
         }
         let Cursor { x, y, visible } = frame.cursor;
-        let _ = write!(out, "\x1b[{};{}H{}\x1b[?2026l", y + 1, x + 1, if visible { "\x1b[?25h" } else { "" });
+        let _ = write!(
+            out,
+            "\x1b[{};{}H{}\x1b[?2026l",
+            y + 1,
+            x + 1,
+            if visible { "\x1b[?25h" } else { "" }
+        );
         self.shown = frame;
     }
 }

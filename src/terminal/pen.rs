@@ -54,7 +54,11 @@ const ATTRIBUTES: [(Modifier, u16, u16); 9] = [
 ];
 
 fn number(digits: &str) -> u16 {
-    if digits.is_empty() { 0 } else { digits.parse().unwrap_or(u16::MAX) }
+    if digits.is_empty() {
+        0
+    } else {
+        digits.parse().unwrap_or(u16::MAX)
+    }
 }
 
 impl Pen {
@@ -72,12 +76,22 @@ impl Pen {
     pub fn apply(&mut self, parameters: &str) {
         let mut rest = parameters.split(';');
         while let Some(parameter) = rest.next() {
-            let (code, details) =
-                parameter.split_once(':').map_or((parameter, None), |(code, details)| (code, Some(details)));
+            let (code, details) = parameter
+                .split_once(':')
+                .map_or((parameter, None), |(code, details)| (code, Some(details)));
             match number(code) {
-                0 => *self = Self { link: self.link.take(), ..Self::default() },
+                0 => {
+                    *self = Self {
+                        link: self.link.take(),
+                        ..Self::default()
+                    }
+                }
                 code @ (4 | 24) => {
-                    let shape = if code == 4 { details.map_or(1, number) } else { 0 };
+                    let shape = if code == 4 {
+                        details.map_or(1, number)
+                    } else {
+                        0
+                    };
                     self.modifier.set(Modifier::UNDERLINED, shape > 0);
                     self.underline_shape = Some(shape).filter(|shape| (2..=5).contains(shape));
                 }
@@ -99,7 +113,10 @@ impl Pen {
                     *slot = color.unwrap_or(*slot);
                 }
                 code => {
-                    for (attribute, on, _) in ATTRIBUTES.iter().filter(|(_, on, off)| code == *on || code == *off) {
+                    for (attribute, on, _) in ATTRIBUTES
+                        .iter()
+                        .filter(|(_, on, off)| code == *on || code == *off)
+                    {
                         self.modifier.set(*attribute, code == *on);
                     }
                 }
@@ -112,12 +129,23 @@ impl Pen {
         if self.link != next.link {
             let _ = write!(out, "\x1b]8;{}\x1b\\", next.link.as_deref().unwrap_or(";"));
         }
-        let looks = |pen: &Self| (pen.fg, pen.bg, pen.underline_color, pen.modifier, pen.underline_shape);
+        let looks = |pen: &Self| {
+            (
+                pen.fg,
+                pen.bg,
+                pen.underline_color,
+                pen.modifier,
+                pen.underline_shape,
+            )
+        };
         if looks(self) == looks(next) {
             return;
         }
         out.push_str("\x1b[0");
-        for (_, on, _) in ATTRIBUTES.iter().filter(|(attribute, ..)| next.modifier.contains(*attribute)) {
+        for (_, on, _) in ATTRIBUTES
+            .iter()
+            .filter(|(attribute, ..)| next.modifier.contains(*attribute))
+        {
             let _ = write!(out, ";{on}");
         }
         if let Some(shape) = next.underline_shape {

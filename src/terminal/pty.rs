@@ -29,13 +29,19 @@ pub struct Pty {
 }
 
 fn pty_size(size: Size) -> PtySize {
-    PtySize { rows: size.rows, cols: size.columns, pixel_width: 0, pixel_height: 0 }
+    PtySize {
+        rows: size.rows,
+        cols: size.columns,
+        pixel_width: 0,
+        pixel_height: 0,
+    }
 }
 
 impl Pty {
     pub fn spawn(command: &Command, size: Size, events: Sender<PtyEvent>) -> Result<Self> {
-        let pair =
-            portable_pty::native_pty_system().openpty(pty_size(size)).context("cannot open a pseudo-terminal")?;
+        let pair = portable_pty::native_pty_system()
+            .openpty(pty_size(size))
+            .context("cannot open a pseudo-terminal")?;
         let mut builder = CommandBuilder::new(command.get_program());
         builder.args(command.get_args());
         builder.cwd(std::env::current_dir().context("the current directory no longer exists")?);
@@ -47,7 +53,10 @@ impl Pty {
         }
         let child: Box<dyn portable_pty::Child> = pair.slave.spawn_command(builder)?;
         // The crate's own exit status has the signal only as a description.
-        let mut child = child.downcast::<Child>().ok().context("the pseudo-terminal's child is not a process")?;
+        let mut child = child
+            .downcast::<Child>()
+            .ok()
+            .context("the pseudo-terminal's child is not a process")?;
         let pid = child.id();
 
         // Both directions run on the server's own thread: waking another one would delay each key.
@@ -56,7 +65,10 @@ impl Pty {
         let mut reading = tokio::spawn(async move {
             let mut buffer = vec![0; 64 << 10];
             while let Ok(read @ 1..) = reader.read(&mut buffer).await
-                && output.send(PtyEvent::Output(buffer[..read].to_vec())).await.is_ok()
+                && output
+                    .send(PtyEvent::Output(buffer[..read].to_vec()))
+                    .await
+                    .is_ok()
             {}
         });
         // A writer of its own, because a large paste has to wait until Pi has read it.
@@ -67,14 +79,21 @@ impl Pty {
             {}
         });
         tokio::spawn(async move {
-            let status = spawn_blocking(move || child.wait().ok()).await.ok().flatten();
+            let status = spawn_blocking(move || child.wait().ok())
+                .await
+                .ok()
+                .flatten();
             // A full terminal that has hung up is always ready and never takes a byte.
             writing.abort();
             let _ = timeout(LAST_OUTPUT, &mut reading).await;
             reading.abort();
             let _ = events.send(PtyEvent::Exited(status)).await;
         });
-        Ok(Self { master: pair.master, input, pid })
+        Ok(Self {
+            master: pair.master,
+            input,
+            pid,
+        })
     }
 
     pub fn write(&self, bytes: Vec<u8>) {

@@ -70,8 +70,18 @@ impl Block {
             Self::Compaction { summary, .. } => ("compaction", summary.into()),
             Self::Notice(_, text) => ("notice", text.into()),
             Self::Tool(tool) => {
-                let calls = [&**tool].into_iter().chain(&tool.nested).map(|call| Notation::of(call).to_string());
-                ("tool", calls.chain([tool.output.trim_end().into()]).collect::<Vec<_>>().join("\n").into())
+                let calls = [&**tool]
+                    .into_iter()
+                    .chain(&tool.nested)
+                    .map(|call| Notation::of(call).to_string());
+                (
+                    "tool",
+                    calls
+                        .chain([tool.output.trim_end().into()])
+                        .collect::<Vec<_>>()
+                        .join("\n")
+                        .into(),
+                )
             }
         }
     }
@@ -138,7 +148,11 @@ impl Transcript {
     }
 
     pub fn to_json(&self) -> Value {
-        self.blocks.iter().map(Block::describe).map(|(kind, text)| json!({ "type": kind, "text": text })).collect()
+        self.blocks
+            .iter()
+            .map(Block::describe)
+            .map(|(kind, text)| json!({ "type": kind, "text": text }))
+            .collect()
     }
 
     pub fn stamp(&self, block: usize) -> u64 {
@@ -156,7 +170,9 @@ impl Transcript {
                 self.push(block);
             }
             Change::Grow(part, more) => {
-                let Some(&(_, at)) = self.parts.iter().find(|(number, _)| *number == part) else { return };
+                let Some(&(_, at)) = self.parts.iter().find(|(number, _)| *number == part) else {
+                    return;
+                };
                 if let Block::Text(text) | Block::Thinking(text) = &mut self.blocks[at] {
                     text.push_str(&more);
                 } else if let Block::Tool(tool) = self.touch(at) {
@@ -171,16 +187,35 @@ impl Transcript {
                 }
                 blocks.into_iter().for_each(|block| self.push(block));
             }
-            Change::ToolStarted { id, parent, name, args } => {
-                let started =
-                    Tool { id, name, args, state: ToolState::Running, started_at: self.now, ..Tool::default() };
-                match (self.tool(parent.as_ref().unwrap_or(&started.id)), parent.is_some()) {
+            Change::ToolStarted {
+                id,
+                parent,
+                name,
+                args,
+            } => {
+                let started = Tool {
+                    id,
+                    name,
+                    args,
+                    state: ToolState::Running,
+                    started_at: self.now,
+                    ..Tool::default()
+                };
+                match (
+                    self.tool(parent.as_ref().unwrap_or(&started.id)),
+                    parent.is_some(),
+                ) {
                     (Some(script), true) => script.nested.push(started),
                     (Some(tool), false) => *tool = started,
                     (None, _) => self.push(Block::Tool(Box::new(started))),
                 }
             }
-            Change::ToolOutput { id, output, details, state } => {
+            Change::ToolOutput {
+                id,
+                output,
+                details,
+                state,
+            } => {
                 let now = self.now;
                 if let Some(tool) = self.tool(&id) {
                     (tool.output, tool.details, tool.state) = (output, details, state);
@@ -219,7 +254,9 @@ impl Transcript {
     /// Tool calls, newest first, with a script's calls in place of the script.
     pub fn tools(&self) -> impl Iterator<Item = &Tool> {
         self.blocks.iter().rev().flat_map(|block| match block {
-            Block::Tool(tool) if tool.nested.is_empty() => std::slice::from_ref(&**tool).iter().rev(),
+            Block::Tool(tool) if tool.nested.is_empty() => {
+                std::slice::from_ref(&**tool).iter().rev()
+            }
             Block::Tool(tool) => tool.nested.iter().rev(),
             _ => [].iter().rev(),
         })
@@ -253,8 +290,17 @@ impl Transcript {
     /// The newest call with this id: some providers use the same ids in every message.
     fn tool(&mut self, id: &str) -> Option<&mut Tool> {
         let holds = |tool: &Tool| tool.id == id || tool.nested.iter().any(|nested| nested.id == id);
-        let at = self.blocks.iter().rposition(|block| matches!(block, Block::Tool(tool) if holds(tool)))?;
-        let Block::Tool(tool) = self.touch(at) else { return None };
-        if tool.id == id { Some(tool) } else { tool.nested.iter_mut().rfind(|nested| nested.id == id) }
+        let at = self
+            .blocks
+            .iter()
+            .rposition(|block| matches!(block, Block::Tool(tool) if holds(tool)))?;
+        let Block::Tool(tool) = self.touch(at) else {
+            return None;
+        };
+        if tool.id == id {
+            Some(tool)
+        } else {
+            tool.nested.iter_mut().rfind(|nested| nested.id == id)
+        }
     }
 }

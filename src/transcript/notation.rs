@@ -23,17 +23,28 @@ impl Notation {
             "bash" => (
                 "$",
                 text("command"),
-                args["timeout"].as_u64().map(|seconds| format!(" (timeout {seconds}s)")).unwrap_or_default(),
+                args["timeout"]
+                    .as_u64()
+                    .map(|seconds| format!(" (timeout {seconds}s)"))
+                    .unwrap_or_default(),
             ),
             "read" => ("read", text("path"), line_range(&args)),
             name @ ("write" | "edit") => (name, text("path"), String::new()),
             "ls" => ("ls", place(), String::new()),
-            "grep" => ("grep", format!("/{}/", text("pattern")), format!(" in {}", place())),
+            "grep" => (
+                "grep",
+                format!("/{}/", text("pattern")),
+                format!(" in {}", place()),
+            ),
             "find" => ("find", text("pattern"), format!(" in {}", place())),
             "codemode" => ("codemode", String::new(), String::new()),
             name => (name, String::new(), pairs(&args)),
         };
-        Self { verb: verb.into(), subject, detail }
+        Self {
+            verb: verb.into(),
+            subject,
+            detail,
+        }
     }
 }
 
@@ -41,7 +52,11 @@ impl Notation {
 impl fmt::Display for Notation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let whole = format!("{} {}{}", self.verb, self.subject, self.detail);
-        let line: String = whole.split_whitespace().flat_map(|word| word.chars().chain([' '])).take(300).collect();
+        let line: String = whole
+            .split_whitespace()
+            .flat_map(|word| word.chars().chain([' ']))
+            .take(300)
+            .collect();
         f.write_str(line.trim_end())
     }
 }
@@ -54,7 +69,9 @@ impl Tool {
         }
         // Arguments are nearly always cut inside a top-level string.
         let draft = self.draft.trim_end_matches('\\');
-        let closed = ["\"}", "}", ""].iter().find_map(|ending| serde_json::from_str(&format!("{draft}{ending}")).ok());
+        let closed = ["\"}", "}", ""]
+            .iter()
+            .find_map(|ending| serde_json::from_str(&format!("{draft}{ending}")).ok());
         Cow::Owned(closed.unwrap_or_default())
     }
 }
@@ -64,12 +81,23 @@ fn line_range(args: &Value) -> String {
         (None, None) => String::new(),
         (Some(first), None) => format!(":{first}"),
         (first, Some(lines)) => {
-            format!(":{}-{}", first.unwrap_or(1), first.unwrap_or(1).saturating_add(lines).saturating_sub(1))
+            format!(
+                ":{}-{}",
+                first.unwrap_or(1),
+                first.unwrap_or(1).saturating_add(lines).saturating_sub(1)
+            )
         }
     }
 }
 
 fn pairs(args: &Value) -> String {
     let pairs = args.as_object().into_iter().flatten();
-    pairs.map(|(key, value)| format!(" {key}={}", value.to_string().chars().take(120).collect::<String>())).collect()
+    pairs
+        .map(|(key, value)| {
+            format!(
+                " {key}={}",
+                value.to_string().chars().take(120).collect::<String>()
+            )
+        })
+        .collect()
 }

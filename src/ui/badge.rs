@@ -39,7 +39,11 @@ pub fn state(agent: &Agent, world: &World, theme: &Theme) -> Option<Span<'static
 
 /// `needs you · model · 41k/1M · $0.12 · 2m10s`, leaving out the least important until it fits.
 pub fn facts(agent: &Agent, columns: usize, world: &World, theme: &Theme) -> Vec<Span<'static>> {
-    let used = agent.runs().map(|run| run.tally.context_tokens).rfind(|&tokens| tokens > 0).unwrap_or(0);
+    let used = agent
+        .runs()
+        .map(|run| run.tally.context_tokens)
+        .rfind(|&tokens| tokens > 0)
+        .unwrap_or(0);
     let context = match agent.spec.compacts_at() {
         Some(limit) => format!("{} autocompact", figures::context(used, limit)),
         None => figures::context(used, agent.spec.model.context_window),
@@ -50,17 +54,28 @@ pub fn facts(agent: &Agent, columns: usize, world: &World, theme: &Theme) -> Vec
         muted(agent.spec.model.id.clone()),
         muted(context),
         muted(figures::dollars(agent.cost())).filter(|_| agent.cost() > 0.0),
-        muted(figures::duration(agent.run.duration(world.now))).filter(|_| agent.run.tally.started_at.is_some()),
+        muted(figures::duration(agent.run.duration(world.now)))
+            .filter(|_| agent.run.tally.started_at.is_some()),
         agent.spec.worktree.as_ref().map(|worktree| {
-            let changes = agent.changes.as_ref().map(|changes| format!(" {changes}")).unwrap_or_default();
+            let changes = agent
+                .changes
+                .as_ref()
+                .map(|changes| format!(" {changes}"))
+                .unwrap_or_default();
             theme.span("mdLink", format!("{}{changes}", worktree.branch))
         }),
     ];
     let mut expendable = [1, 3, 2, 4, 5].into_iter();
     loop {
-        let joined = facts.iter().flatten().flat_map(|fact| [theme.span("muted", " · "), fact.clone()]);
+        let joined = facts
+            .iter()
+            .flatten()
+            .flat_map(|fact| [theme.span("muted", " · "), fact.clone()]);
         let spans: Vec<Span> = joined.skip(1).collect();
-        match expendable.next().filter(|_| super::text::width(&spans) > columns) {
+        match expendable
+            .next()
+            .filter(|_| super::text::width(&spans) > columns)
+        {
             Some(at) => facts[at] = None,
             None => return spans,
         }

@@ -25,11 +25,19 @@ impl Composer {
             Some(KeyCode::Esc) => return Some(Vec::new()),
             Some(KeyCode::Tab) => {
                 let mut names = world.catalog.agents.iter().map(|agent| &agent.name);
-                self.saved.as_ref().map(|current| names.find(|name| *name == current));
+                self.saved
+                    .as_ref()
+                    .map(|current| names.find(|name| *name == current));
                 self.saved = names.next().cloned();
             }
-            _ if submit && (self.editor.continue_line() || self.editor.text().trim().is_empty()) => {}
-            _ if submit => return Some(vec![Action::Start { agent: self.saved.clone(), prompt: self.editor.text() }]),
+            _ if submit
+                && (self.editor.continue_line() || self.editor.text().trim().is_empty()) => {}
+            _ if submit => {
+                return Some(vec![Action::Start {
+                    agent: self.saved.clone(),
+                    prompt: self.editor.text(),
+                }]);
+            }
             _ => self.editor.key(press.typed, theme),
         }
         None
@@ -39,16 +47,44 @@ impl Composer {
         self.editor.height(columns).max(2) + 2
     }
 
-    pub fn draw(&mut self, area: Rect, buffer: &mut Buffer, world: &World, theme: &Theme) -> Option<Position> {
-        let title = self.saved.as_ref().map_or("New agent".into(), |saved| format!("New agent: {saved}"));
+    pub fn draw(
+        &mut self,
+        area: Rect,
+        buffer: &mut Buffer,
+        world: &World,
+        theme: &Theme,
+    ) -> Option<Position> {
+        let title = self
+            .saved
+            .as_ref()
+            .map_or("New agent".into(), |saved| format!("New agent: {saved}"));
         text::draw([&theme.rule("border", &title, area.width)], area, buffer);
-        let choose = if world.catalog.agents.is_empty() { "" } else { "tab" };
-        let hints = theme.hints(&[("enter", "start"), (choose, "saved agent"), ("esc", "back")], area.width);
-        text::draw([&Row::from(hints)], Rect { y: area.bottom().saturating_sub(1), height: 1, ..area }, buffer);
+        let choose = if world.catalog.agents.is_empty() {
+            ""
+        } else {
+            "tab"
+        };
+        let hints = theme.hints(
+            &[("enter", "start"), (choose, "saved agent"), ("esc", "back")],
+            area.width,
+        );
+        text::draw(
+            [&Row::from(hints)],
+            Rect {
+                y: area.bottom().saturating_sub(1),
+                height: 1,
+                ..area
+            },
+            buffer,
+        );
         self.editor.draw(
             "Its task. It knows nothing of the conversation",
             true,
-            Rect { y: area.y + 1, height: area.height.saturating_sub(2), ..area },
+            Rect {
+                y: area.y + 1,
+                height: area.height.saturating_sub(2),
+                ..area
+            },
             buffer,
             theme,
         )

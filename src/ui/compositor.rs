@@ -40,7 +40,10 @@ fn width_at(area: Rect, y: u16) -> u16 {
 }
 
 fn row(buffer: &Buffer, y: u16) -> Option<&[Cell]> {
-    buffer.content.chunks(buffer.area.width.max(1).into()).nth(y.into())
+    buffer
+        .content
+        .chunks(buffer.area.width.max(1).into())
+        .nth(y.into())
 }
 
 impl Ui {
@@ -56,21 +59,38 @@ impl Ui {
         self.copy_pi(pi);
         let shown = self.canvas.hole;
         let pairs = self.pi_rows.strips.iter().zip(&self.canvas.strips);
-        let strips = pairs.flat_map(|(left, right)| [left.clone(), right.clone()]).collect();
+        let strips = pairs
+            .flat_map(|(left, right)| [left.clone(), right.clone()])
+            .collect();
         let cursor = match self.canvas.cursor {
-            Some(Position { x, y }) => Cursor { x, y, visible: false },
+            Some(Position { x, y }) => Cursor {
+                x,
+                y,
+                visible: false,
+            },
             None => {
                 let cursor = pi.cursor();
                 let ours = !self.is_plain() || !shown.contains(Position::new(cursor.x, cursor.y));
-                Cursor { visible: cursor.visible && !ours, ..cursor }
+                Cursor {
+                    visible: cursor.visible && !ours,
+                    ..cursor
+                }
             }
         };
         let fits = |x: u16, columns: u16, y: u16, rows: u16| {
             x.saturating_add(columns) <= shown.width && y.saturating_add(rows) <= shown.height
         };
-        let images =
-            pi.images().iter().filter(|image| fits(image.x, image.columns, image.y, image.rows)).cloned().collect();
-        Frame { strips, cursor, images }
+        let images = pi
+            .images()
+            .iter()
+            .filter(|image| fits(image.x, image.columns, image.y, image.rows))
+            .cloned()
+            .collect();
+        Frame {
+            strips,
+            cursor,
+            images,
+        }
     }
 
     fn copy_pi(&mut self, pi: &mut Emulator) {
@@ -87,37 +107,61 @@ impl Ui {
             match (last.strips.get(at).filter(|_| unchanged), selection) {
                 (Some(strip), _) => strip.clone(),
                 (None, None) => Strip::new(0, y, Fit::Flowing, pi.glyphs(top + at, width)),
-                (None, Some(selection)) => {
-                    Strip::new(0, y, Fit::Flowing, selection.highlight((top + at, 0), pi.glyphs(top + at, width)))
-                }
+                (None, Some(selection)) => Strip::new(
+                    0,
+                    y,
+                    Fit::Flowing,
+                    selection.highlight((top + at, 0), pi.glyphs(top + at, width)),
+                ),
             }
         };
-        self.pi_rows = PiRows { view, strips: (0..self.size.rows).map(strip).collect() };
+        self.pi_rows = PiRows {
+            view,
+            strips: (0..self.size.rows).map(strip).collect(),
+        };
     }
 
     fn draw_canvas(&mut self, message: Option<Row>, world: &World) -> Canvas {
         let screen = Rect::new(0, 0, self.size.columns, self.size.rows);
         let mut hole = self.layout.pi;
         // A message borrows the bottom row, so that Pi is not resized for it.
-        hole.height = hole.height.min(screen.height.saturating_sub(message.is_some().into()));
+        hole.height = hole
+            .height
+            .min(screen.height.saturating_sub(message.is_some().into()));
         let too_small = screen.width < SMALLEST.columns || screen.height < SMALLEST.rows;
-        let mut buffer = Buffer::empty(if hole == screen && !too_small { Rect::ZERO } else { screen });
+        let mut buffer = Buffer::empty(if hole == screen && !too_small {
+            Rect::ZERO
+        } else {
+            screen
+        });
         let mut cursor = None;
         if too_small {
             hole = Rect::ZERO;
-            text::draw(&text::wrap(&[Span::raw("Window too small")], screen.width.into()), screen, &mut buffer);
+            text::draw(
+                &text::wrap(&[Span::raw("Window too small")], screen.width.into()),
+                screen,
+                &mut buffer,
+            );
         } else {
             cursor = self.draw(&mut buffer, world);
         }
         if let Some(message) = message.as_ref().filter(|_| !too_small) {
-            let bottom = Rect { y: screen.bottom() - 1, height: 1, ..screen };
+            let bottom = Rect {
+                y: screen.bottom() - 1,
+                height: 1,
+                ..screen
+            };
             bottom.positions().for_each(|at| buffer[at].reset());
             text::draw([message], bottom, &mut buffer);
         }
         if let Some(Drag::OverPane(area, dragged)) = self.drag
             && dragged.anchor != dragged.head
         {
-            for at in area.intersection(buffer.area).positions().filter(|at| dragged.contains((at.y.into(), at.x))) {
+            for at in area
+                .intersection(buffer.area)
+                .positions()
+                .filter(|at| dragged.contains((at.y.into(), at.x)))
+            {
                 buffer[at].modifier.toggle(Modifier::REVERSED);
             }
         }
@@ -125,10 +169,27 @@ impl Ui {
         let strip = |y: u16| {
             let split = width_at(hole, y);
             let unchanged = last.hole == hole && row(&last.buffer, y) == row(&buffer, y);
-            let kept = last.strips.get(usize::from(y)).filter(|_| unchanged).cloned();
-            kept.unwrap_or_else(|| Strip::new(split, y, Fit::Anchored, glyphs(&buffer, split..screen.width, y)))
+            let kept = last
+                .strips
+                .get(usize::from(y))
+                .filter(|_| unchanged)
+                .cloned();
+            kept.unwrap_or_else(|| {
+                Strip::new(
+                    split,
+                    y,
+                    Fit::Anchored,
+                    glyphs(&buffer, split..screen.width, y),
+                )
+            })
         };
-        Canvas { strips: (0..screen.height).map(strip).collect(), buffer, cursor, message, hole }
+        Canvas {
+            strips: (0..screen.height).map(strip).collect(),
+            buffer,
+            cursor,
+            message,
+            hole,
+        }
     }
 
     /// Gives the position of our own cursor, if there is one.
@@ -138,38 +199,75 @@ impl Ui {
         for (id, area) in &self.layout.panes {
             if let Some(agent) = world.agents.get(id) {
                 let pane = self.panes.entry(id.clone()).or_default();
-                cursor = pane.draw(agent, focused.as_ref() == Some(id), *area, buffer, world, &self.theme).or(cursor);
+                cursor = pane
+                    .draw(
+                        agent,
+                        focused.as_ref() == Some(id),
+                        *area,
+                        buffer,
+                        world,
+                        &self.theme,
+                    )
+                    .or(cursor);
             }
         }
         let bar = Row::from(self.theme.span("borderMuted", "│"));
-        for (_, divider, _) in self.layout.borders.iter().filter(|(border, ..)| border.row.is_none()) {
+        for (_, divider, _) in self
+            .layout
+            .borders
+            .iter()
+            .filter(|(border, ..)| border.row.is_none())
+        {
             text::draw(std::iter::repeat(&bar), *divider, buffer);
         }
-        let Layout { main, drawer: below, .. } = self.layout;
+        let Layout {
+            main,
+            drawer: below,
+            ..
+        } = self.layout;
         match &mut self.focus {
             Focus::Drawer(drawer) => drawer.draw(below, buffer, world, &self.theme),
             Focus::Composer => cursor = self.composer.draw(below, buffer, world, &self.theme),
-            Focus::Dashboard(dashboard) => cursor = dashboard.draw(main, buffer, world, &self.theme),
+            Focus::Dashboard(dashboard) => {
+                cursor = dashboard.draw(main, buffer, world, &self.theme)
+            }
             Focus::Help(scrolled) => help::draw(scrolled, main, buffer, world, &self.theme),
             Focus::Review(id, _) => {
-                cursor = world
-                    .agents
-                    .get(id)
-                    .and_then(|agent| self.reviews.get_mut(id)?.draw(agent, main, buffer, world, &self.theme));
+                cursor = world.agents.get(id).and_then(|agent| {
+                    self.reviews
+                        .get_mut(id)?
+                        .draw(agent, main, buffer, world, &self.theme)
+                });
             }
             Focus::Pi | Focus::Pane(_) => {}
         }
         if !self.layout.status.is_empty() {
             let shown = self.layout.panes.len();
-            let hidden = if self.zoomed || shown == 0 { 0 } else { self.open.len().saturating_sub(shown) };
-            let line = status::line(self.status_hint(world), hidden, self.layout.status.width, world, &self.theme);
+            let hidden = if self.zoomed || shown == 0 {
+                0
+            } else {
+                self.open.len().saturating_sub(shown)
+            };
+            let line = status::line(
+                self.status_hint(world),
+                hidden,
+                self.layout.status.width,
+                world,
+                &self.theme,
+            );
             text::draw([&line], self.layout.status, buffer);
         }
         cursor
     }
 
     fn status_hint(&self, world: &World) -> Option<(String, &'static str)> {
-        let prefixed = |command| format!("{} {}", world.config.prefix, world.config.keys.key("prefix", command));
+        let prefixed = |command| {
+            format!(
+                "{} {}",
+                world.config.prefix,
+                world.config.keys.key("prefix", command)
+            )
+        };
         match self.focus {
             Focus::Drawer(_) | Focus::Dashboard(_) => None,
             _ if self.zoomed => Some((prefixed(Command::Zoom), "to zoom out")),
@@ -187,10 +285,19 @@ impl Ui {
     fn message(&self, pi: &Emulator, world: &World) -> Option<Row> {
         let bar = |label: String, hints: &[(&str, &str)]| {
             let label = self.theme.span("accent", format!(" {label} "));
-            let hints = self.theme.hints(hints, self.size.columns.saturating_sub(label.width() as u16));
+            let hints = self.theme.hints(
+                hints,
+                self.size.columns.saturating_sub(label.width() as u16),
+            );
             Some(Row::from([vec![label], hints].concat()))
         };
-        let place = || format!("Scrolled back {}/{}", pi.history() - self.scrollback.top(pi), pi.history());
+        let place = || {
+            format!(
+                "Scrolled back {}/{}",
+                pi.history() - self.scrollback.top(pi),
+                pi.history()
+            )
+        };
         match &self.toast {
             _ if self.prefix != Prefix::Idle => {
                 let offered = |binding: &&Binding| {
@@ -205,33 +312,76 @@ impl Ui {
                     .collect();
                 bar(
                     world.config.prefix.to_string(),
-                    &bindings.iter().map(|(key, meaning)| (key.as_str(), *meaning)).collect::<Vec<_>>(),
+                    &bindings
+                        .iter()
+                        .map(|(key, meaning)| (key.as_str(), *meaning))
+                        .collect::<Vec<_>>(),
                 )
             }
             _ if self.scrollback.has_keyboard() => bar(place(), &scrollback::HINTS),
-            _ if self.stopping => bar("Stop the agents and quit?".into(), &[("enter", "confirm"), ("esc", "cancel")]),
+            _ if self.stopping => bar(
+                "Stop the agents and quit?".into(),
+                &[("enter", "confirm"), ("esc", "cancel")],
+            ),
             Some((text, _)) => bar(text.clone(), &[]),
-            None if self.scrollback.is_active() => bar(place(), &[("drag", "copy"), ("type", "return")]),
+            None if self.scrollback.is_active() => {
+                bar(place(), &[("drag", "copy"), ("type", "return")])
+            }
             None => {
-                let why = self.absence.as_ref().filter(|_| matches!(self.focus, Focus::Pi))?;
-                let keys = [("enter", "restart Pi"), ("d", "detach"), ("s", "stop and quit")];
-                let full = format!("{why} {} at work.", figures::count(world.agents.active().count(), "agent"));
+                let why = self
+                    .absence
+                    .as_ref()
+                    .filter(|_| matches!(self.focus, Focus::Pi))?;
+                let keys = [
+                    ("enter", "restart Pi"),
+                    ("d", "detach"),
+                    ("s", "stop and quit"),
+                ];
+                let full = format!(
+                    "{why} {} at work.",
+                    figures::count(world.agents.active().count(), "agent")
+                );
                 // The keys matter more than the reason, which Pi's own last words above may give.
-                bar(figures::excerpt(&full, usize::from(self.size.columns).saturating_sub(50).max(12)), &keys)
+                bar(
+                    figures::excerpt(
+                        &full,
+                        usize::from(self.size.columns).saturating_sub(50).max(12),
+                    ),
+                    &keys,
+                )
             }
         }
     }
 }
 
-pub fn glyphs(buffer: &Buffer, mut columns: std::ops::Range<u16>, y: u16) -> impl Iterator<Item = Glyph<'_>> {
+pub fn glyphs(
+    buffer: &Buffer,
+    mut columns: std::ops::Range<u16>,
+    y: u16,
+) -> impl Iterator<Item = Glyph<'_>> {
     std::iter::from_fn(move || {
-        let cell = buffer.cell((columns.start, y)).filter(|_| !columns.is_empty())?;
+        let cell = buffer
+            .cell((columns.start, y))
+            .filter(|_| !columns.is_empty())?;
         let width = cluster_width(cell.symbol()).max(1);
         let fits = width <= columns.end - columns.start;
-        let pen = Pen { fg: cell.fg, bg: cell.bg, modifier: cell.modifier, ..Pen::default() };
+        let pen = Pen {
+            fg: cell.fg,
+            bg: cell.bg,
+            modifier: cell.modifier,
+            ..Pen::default()
+        };
         let glyph = match cell.symbol() {
-            text if fits && text != " " => Glyph { text, width, pen: Cow::Owned(pen) },
-            _ => Glyph { text: "", width: 1, pen: Cow::Owned(pen) },
+            text if fits && text != " " => Glyph {
+                text,
+                width,
+                pen: Cow::Owned(pen),
+            },
+            _ => Glyph {
+                text: "",
+                width: 1,
+                pen: Cow::Owned(pen),
+            },
         };
         columns.start += glyph.width;
         Some(glyph)

@@ -51,27 +51,51 @@ impl Drawer {
     pub fn open(everything: bool, at: Option<&AgentId>, world: &World) -> Option<Self> {
         let listed = listed(everything, world);
         let urgency = |agent: &&&Agent| {
-            (Some(&agent.id) != at, !agent.needs_you(), !agent.run.is_active(), u64::MAX - agent.run.batch)
+            (
+                Some(&agent.id) != at,
+                !agent.needs_you(),
+                !agent.run.is_active(),
+                u64::MAX - agent.run.batch,
+            )
         };
         let selected = listed.iter().min_by_key(urgency)?.id.clone();
-        Some(Self { selected, everything, asking: None, tallest: 0, top: 0, drawn: Vec::new() })
+        Some(Self {
+            selected,
+            everything,
+            asking: None,
+            tallest: 0,
+            top: 0,
+            drawn: Vec::new(),
+        })
     }
 
     pub fn height(&mut self, world: &World) -> u16 {
-        let rows: usize = listed(self.everything, world).iter().map(|agent| height_of(agent)).sum();
+        let rows: usize = listed(self.everything, world)
+            .iter()
+            .map(|agent| height_of(agent))
+            .sum();
         self.tallest = self.tallest.max(rows.min(100) as u16 + CHROME);
         self.tallest
     }
 
     pub fn agent_at(&self, at: Position) -> Option<AgentId> {
-        self.drawn.iter().find(|(y, _)| *y == at.y).map(|(_, agent)| agent.clone())
+        self.drawn
+            .iter()
+            .find(|(y, _)| *y == at.y)
+            .map(|(_, agent)| agent.clone())
     }
 
     /// Whether the selection could move.
     pub fn step(&mut self, by: isize, world: &World) -> bool {
         let listed = listed(self.everything, world);
-        let at = listed.iter().position(|agent| agent.id == self.selected).unwrap_or(0);
-        let next = listed.get(at.saturating_add_signed(by).min(listed.len().saturating_sub(1)));
+        let at = listed
+            .iter()
+            .position(|agent| agent.id == self.selected)
+            .unwrap_or(0);
+        let next = listed.get(
+            at.saturating_add_signed(by)
+                .min(listed.len().saturating_sub(1)),
+        );
         next.is_some_and(|next| std::mem::replace(&mut self.selected, next.id.clone()) != next.id)
     }
 
@@ -81,33 +105,59 @@ impl Drawer {
         if let Some(question) = self.asking.take() {
             return match code {
                 Some(KeyCode::Enter) => Wish::Stay(question.actions),
-                Some(KeyCode::Esc | KeyCode::Backspace | KeyCode::Up | KeyCode::Down) => Wish::Stay(Vec::new()),
+                Some(KeyCode::Esc | KeyCode::Backspace | KeyCode::Up | KeyCode::Down) => {
+                    Wish::Stay(Vec::new())
+                }
                 _ => Wish::Yield([&question.raw, raw].concat()),
             };
         }
-        let Some(agent) = world.agents.get(&self.selected) else { return Wish::Yield(raw.to_vec()) };
+        let Some(agent) = world.agents.get(&self.selected) else {
+            return Wish::Yield(raw.to_vec());
+        };
         let (id, name) = (agent.id.clone(), &agent.name);
-        let stop = |agent: &Agent| Action::Agents(Event::Stop { agent: agent.id.clone(), caller: Caller::User });
+        let stop = |agent: &Agent| {
+            Action::Agents(Event::Stop {
+                agent: agent.id.clone(),
+                caller: Caller::User,
+            })
+        };
         let mut ask = |text: String, actions: Vec<Action>| {
-            self.asking = Some(Question { text, actions, raw: raw.to_vec() });
+            self.asking = Some(Question {
+                text,
+                actions,
+                raw: raw.to_vec(),
+            });
             Wish::Stay(Vec::new())
         };
-        match (key.and_then(|key| world.config.keys.find("drawer", key)), code) {
+        match (
+            key.and_then(|key| world.config.keys.find("drawer", key)),
+            code,
+        ) {
             (Some(Command::Close), _) => Wish::Close,
             (Some(Command::Open), _) => Wish::Open(id),
             (Some(Command::Review), _) => Wish::Review(id),
             (Some(Command::Watch), _) => Wish::Watch(id),
             (Some(Command::WatchAll), _) if world.agents.is_busy() => Wish::WatchAll,
-            (Some(Command::Stop), _) if agent.run.is_active() => ask(format!("Stop {name}?"), vec![stop(agent)]),
+            (Some(Command::Stop), _) if agent.run.is_active() => {
+                ask(format!("Stop {name}?"), vec![stop(agent)])
+            }
             (Some(Command::Stop), _) => self.dismiss(id, world),
             // The queue goes first, or each stop would start the next agent.
             (Some(Command::StopAll), _) if world.agents.is_busy() => {
                 let stops: Vec<Action> = world.agents.active().map(stop).collect();
-                ask(format!("Stop all {} agents?", stops.len()), stops.into_iter().rev().collect())
+                ask(
+                    format!("Stop all {} agents?", stops.len()),
+                    stops.into_iter().rev().collect(),
+                )
             }
             (Some(Command::Continue), _) if is_unfinished(agent) => {
                 let text = "Continue with your task from where you stopped.".into();
-                let send = Event::Send { to: id, text, when: When::NextStep, caller: Caller::User };
+                let send = Event::Send {
+                    to: id,
+                    text,
+                    when: When::NextStep,
+                    caller: Caller::User,
+                };
                 ask(format!("Continue {name}?"), vec![Action::Agents(send)])
             }
             (Some(Command::Retry), _) if is_unfinished(agent) => {
@@ -116,10 +166,12 @@ impl Drawer {
             (Some(Command::Background), _) if world.agents.waiting_for(agent).next().is_some() => {
                 Wish::Stay(vec![Action::Agents(Event::Background(id))])
             }
-            (Some(Command::Move(way)), _) => match self.step(if way == Way::Up { -1 } else { 1 }, world) {
-                false if way == Way::Up => Wish::Close,
-                _ => Wish::Stay(Vec::new()),
-            },
+            (Some(Command::Move(way)), _) => {
+                match self.step(if way == Way::Up { -1 } else { 1 }, world) {
+                    false if way == Way::Up => Wish::Close,
+                    _ => Wish::Stay(Vec::new()),
+                }
+            }
             (_, Some(page @ (KeyCode::PageUp | KeyCode::PageDown))) => {
                 self.step(if page == KeyCode::PageUp { -10 } else { 10 }, world);
                 Wish::Stay(Vec::new())
@@ -141,25 +193,43 @@ impl Drawer {
         let listed = listed(self.everything, world);
         let columns = usize::from(area.width);
         let room = usize::from(area.height.saturating_sub(CHROME));
-        let selected = listed.iter().position(|agent| agent.id == self.selected).unwrap_or(0);
-        let rows_of = |agents: &[&Agent]| agents.iter().map(|agent| height_of(agent)).sum::<usize>();
+        let selected = listed
+            .iter()
+            .position(|agent| agent.id == self.selected)
+            .unwrap_or(0);
+        let rows_of =
+            |agents: &[&Agent]| agents.iter().map(|agent| height_of(agent)).sum::<usize>();
         self.top = self.top.clamp(selected.saturating_sub(room), selected);
         while self.top < selected && rows_of(&listed[self.top..=selected]) > room {
             self.top += 1;
         }
         let visible = || listed.iter().skip(self.top).take(room);
-        let widest =
-            |of: fn(&Agent) -> &str| visible().map(|agent| text::width(&[Span::raw(of(agent))])).max().unwrap_or(0);
+        let widest = |of: fn(&Agent) -> &str| {
+            visible()
+                .map(|agent| text::width(&[Span::raw(of(agent))]))
+                .max()
+                .unwrap_or(0)
+        };
         let branch = |agent: &Agent| match agent.spec.ancestors {
             0 => String::new(),
             above => format!("{}└ ", "  ".repeat(above as usize - 1)),
         };
         let names = (widest(|agent| &agent.name)
-            + visible().map(|agent| 2 * agent.spec.ancestors as usize).max().unwrap_or(0))
+            + visible()
+                .map(|agent| 2 * agent.spec.ancestors as usize)
+                .max()
+                .unwrap_or(0))
         .min(columns / 3);
         let rest = columns.saturating_sub(names + 7);
         let facts: Vec<_> = visible()
-            .map(|agent| badge::facts(agent, rest.saturating_sub(if rest > 60 { 16 } else { 0 }), world, theme))
+            .map(|agent| {
+                badge::facts(
+                    agent,
+                    rest.saturating_sub(if rest > 60 { 16 } else { 0 }),
+                    world,
+                    theme,
+                )
+            })
             .collect();
         let tasks = widest(|agent| &agent.spec.description)
             .min(rest.saturating_sub(facts.iter().map(|f| text::width(f) + 2).max().unwrap_or(0)));
@@ -167,72 +237,147 @@ impl Drawer {
         let mut body: Vec<(Row, AgentId)> = Vec::new();
         for (agent, facts) in visible().zip(facts) {
             let chosen = agent.id == self.selected;
-            let name = if chosen { theme.span("accent", &agent.name).bold() } else { theme.span("text", &agent.name) };
+            let name = if chosen {
+                theme.span("accent", &agent.name).bold()
+            } else {
+                theme.span("text", &agent.name)
+            };
             let mut spans = vec![
                 theme.span("accent", if chosen { "→ " } else { "  " }),
                 badge::mark(agent, &agent.run, world.now, theme),
                 " ".into(),
             ];
-            spans.extend(text::pad(&[theme.span("dim", branch(agent)), name], names).into_iter().chain(["  ".into()]));
+            spans.extend(
+                text::pad(&[theme.span("dim", branch(agent)), name], names)
+                    .into_iter()
+                    .chain(["  ".into()]),
+            );
             if tasks >= 6 {
                 spans.extend(
-                    text::pad(&[theme.span("text", &agent.spec.description)], tasks).into_iter().chain(["  ".into()]),
+                    text::pad(&[theme.span("text", &agent.spec.description)], tasks)
+                        .into_iter()
+                        .chain(["  ".into()]),
                 );
             }
-            let overlap = agent.overlap().map(|overlap| theme.span("warning", format!("overlap: {overlap}")));
+            let overlap = agent
+                .overlap()
+                .map(|overlap| theme.span("warning", format!("overlap: {overlap}")));
             let under = detail(agent, world, theme)
                 .into_iter()
                 .chain(base_warning(agent).map(|warning| theme.span("muted", warning)))
                 .chain(overlap)
                 .map(|line| Row::from(vec![" ".repeat(names + 6).into(), line]));
             body.extend(
-                [Row::from([spans, facts].concat())].into_iter().chain(under).map(|row| (row, agent.id.clone())),
+                [Row::from([spans, facts].concat())]
+                    .into_iter()
+                    .chain(under)
+                    .map(|row| (row, agent.id.clone())),
             );
         }
         body.truncate(room);
-        self.drawn = (area.y + 1..).zip(&body).map(|(y, (_, agent))| (y, agent.clone())).collect();
+        self.drawn = (area.y + 1..)
+            .zip(&body)
+            .map(|(y, (_, agent))| (y, agent.clone()))
+            .collect();
 
-        let place = if rows_of(&listed) > room { format!("{}/{}", selected + 1, listed.len()) } else { String::new() };
+        let place = if rows_of(&listed) > room {
+            format!("{}/{}", selected + 1, listed.len())
+        } else {
+            String::new()
+        };
         let rule = theme.rule("border", &place, area.width);
-        text::draw([&rule].into_iter().chain(body.iter().map(|(row, _)| row)), area, buffer);
-        let hints = self.hints(listed.get(selected).copied(), area.width.saturating_sub(2), world, theme);
+        text::draw(
+            [&rule].into_iter().chain(body.iter().map(|(row, _)| row)),
+            area,
+            buffer,
+        );
+        let hints = self.hints(
+            listed.get(selected).copied(),
+            area.width.saturating_sub(2),
+            world,
+            theme,
+        );
         text::draw(
             [&Row::from([vec!["  ".into()], hints].concat())],
-            Rect { y: area.bottom().saturating_sub(1), height: 1, ..area },
+            Rect {
+                y: area.bottom().saturating_sub(1),
+                height: 1,
+                ..area
+            },
             buffer,
         );
     }
 
-    fn hints(&self, agent: Option<&Agent>, columns: u16, world: &World, theme: &Theme) -> Vec<Span<'static>> {
+    fn hints(
+        &self,
+        agent: Option<&Agent>,
+        columns: u16,
+        world: &World,
+        theme: &Theme,
+    ) -> Vec<Span<'static>> {
         if let Some(question) = &self.asking {
             let keys = theme.hints(&[("enter", "confirm"), ("esc", "cancel")], columns);
-            return [vec![theme.span("warning", format!("{} ", question.text))], keys].concat();
+            return [
+                vec![theme.span("warning", format!("{} ", question.text))],
+                keys,
+            ]
+            .concat();
         }
-        let Some(agent) = agent else { return Vec::new() };
+        let Some(agent) = agent else {
+            return Vec::new();
+        };
         let key = |command| world.config.keys.key("drawer", command);
-        let offered = world.config.keys.of("drawer").filter(|binding| match binding.command {
-            Command::Move(_) => false,
-            Command::Review => agent.may_have_changes(),
-            Command::Continue | Command::Retry => is_unfinished(agent),
-            Command::Background => world.agents.waiting_for(agent).next().is_some(),
-            Command::WatchAll | Command::StopAll => world.agents.is_busy(),
-            _ => true,
-        });
+        let offered = world
+            .config
+            .keys
+            .of("drawer")
+            .filter(|binding| match binding.command {
+                Command::Move(_) => false,
+                Command::Review => agent.may_have_changes(),
+                Command::Continue | Command::Retry => is_unfinished(agent),
+                Command::Background => world.agents.waiting_for(agent).next().is_some(),
+                Command::WatchAll | Command::StopAll => world.agents.is_busy(),
+                _ => true,
+            });
         let hint = |binding: &Binding| match binding.command {
-            Command::Stop => (key(Command::Stop), if agent.run.is_active() { "stop" } else { "dismiss" }),
+            Command::Stop => (
+                key(Command::Stop),
+                if agent.run.is_active() {
+                    "stop"
+                } else {
+                    "dismiss"
+                },
+            ),
             command => (key(command), binding.meaning),
         };
-        let select = (key(Command::Move(Way::Up)) + &key(Command::Move(Way::Down)), "select");
-        theme.hints(&[select].into_iter().chain(offered.map(hint)).collect::<Vec<_>>(), columns)
+        let select = (
+            key(Command::Move(Way::Up)) + &key(Command::Move(Way::Down)),
+            "select",
+        );
+        theme.hints(
+            &[select]
+                .into_iter()
+                .chain(offered.map(hint))
+                .collect::<Vec<_>>(),
+            columns,
+        )
     }
 }
 
 fn listed<'a>(everything: bool, world: &World<'a>) -> Vec<&'a Agent> {
-    world.agents.tree().into_iter().filter(|agent| everything || !agent.dismissed).collect()
+    world
+        .agents
+        .tree()
+        .into_iter()
+        .filter(|agent| everything || !agent.dismissed)
+        .collect()
 }
 
 fn is_unfinished(agent: &Agent) -> bool {
-    agent.run.outcome().is_some_and(|outcome| *outcome != Outcome::Done)
+    agent
+        .run
+        .outcome()
+        .is_some_and(|outcome| *outcome != Outcome::Done)
 }
 
 fn height_of(agent: &Agent) -> usize {
@@ -242,7 +387,10 @@ fn height_of(agent: &Agent) -> usize {
 }
 
 fn base_warning(agent: &Agent) -> Option<String> {
-    Some(format!("from {} of yours", agent.spec.worktree.as_ref()?.lacks.as_ref()?))
+    Some(format!(
+        "from {} of yours",
+        agent.spec.worktree.as_ref()?.lacks.as_ref()?
+    ))
 }
 
 /// What a running agent is doing or asking, or why it failed.
@@ -251,14 +399,25 @@ fn detail(agent: &Agent, world: &World, theme: &Theme) -> Option<Span<'static>> 
         return Some(theme.span("error", error.lines().next().unwrap_or_default()));
     }
     Some(match agent.dialog() {
-        None if matches!(agent.run.status, Status::SettingUp { .. }) => theme.span("dim", "setting up"),
+        None if matches!(agent.run.status, Status::SettingUp { .. }) => {
+            theme.span("dim", "setting up")
+        }
         Some(dialog) => theme.span(
             "warning",
             match &dialog.form {
-                Form::Confirm { message } => format!("waiting for your approval: {} {message}", dialog.title),
+                Form::Confirm { message } => {
+                    format!("waiting for your approval: {} {message}", dialog.title)
+                }
                 _ => format!("waiting for your answer: {}", dialog.title),
             },
         ),
-        None => theme.span("dim", agent.run.attempt().and(world.transcripts.get(&agent.id))?.activity()),
+        None => theme.span(
+            "dim",
+            agent
+                .run
+                .attempt()
+                .and(world.transcripts.get(&agent.id))?
+                .activity(),
+        ),
     })
 }

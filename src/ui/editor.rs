@@ -27,7 +27,10 @@ impl Default for Editor {
         let mut area = TextArea::default();
         area.set_cursor_line_style(Style::new());
         area.set_wrap_mode(WrapMode::WordOrGlyph);
-        Self { area, pastes: Vec::new() }
+        Self {
+            area,
+            pastes: Vec::new(),
+        }
     }
 }
 
@@ -37,7 +40,11 @@ impl Editor {
     }
 
     pub fn text(&self) -> String {
-        self.pastes.iter().fold(self.area.lines().join("\n"), |text, (marker, paste)| text.replacen(marker, paste, 1))
+        self.pastes
+            .iter()
+            .fold(self.area.lines().join("\n"), |text, (marker, paste)| {
+                text.replacen(marker, paste, 1)
+            })
     }
 
     pub fn take(&mut self) -> String {
@@ -47,7 +54,11 @@ impl Editor {
     pub fn insert(&mut self, text: &str) {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         if text.len() > LARGE_PASTE {
-            let marker = format!("[paste #{} +{} lines]", self.pastes.len() + 1, text.lines().count());
+            let marker = format!(
+                "[paste #{} +{} lines]",
+                self.pastes.len() + 1,
+                text.lines().count()
+            );
             self.area.insert_str(&marker);
             self.pastes.push((marker, text));
         } else {
@@ -58,8 +69,12 @@ impl Editor {
     /// Turns a backslash before the cursor into a new line, for terminals that have no shift+enter.
     pub fn continue_line(&mut self) -> bool {
         let DataCursor(row, column) = self.area.cursor();
-        let escaped =
-            self.area.lines().get(row).and_then(|line| line.chars().nth(column.checked_sub(1)?)) == Some('\\');
+        let escaped = self
+            .area
+            .lines()
+            .get(row)
+            .and_then(|line| line.chars().nth(column.checked_sub(1)?))
+            == Some('\\');
         if escaped {
             self.area.delete_char();
             self.area.insert_newline();
@@ -83,8 +98,16 @@ impl Editor {
     }
 
     pub fn height(&self, columns: u16) -> u16 {
-        let rows = |line: &String| text::wrap(&[Span::raw(line)], columns.saturating_sub(1).max(1).into()).len();
-        self.area.lines().iter().take(TALLEST).map(rows).sum::<usize>().min(TALLEST) as u16
+        let rows = |line: &String| {
+            text::wrap(&[Span::raw(line)], columns.saturating_sub(1).max(1).into()).len()
+        };
+        self.area
+            .lines()
+            .iter()
+            .take(TALLEST)
+            .map(rows)
+            .sum::<usize>()
+            .min(TALLEST) as u16
     }
 
     /// Gives the cursor's position.
@@ -102,8 +125,13 @@ impl Editor {
         }
         self.area.set_placeholder_text(placeholder);
         self.area.set_placeholder_style(theme.style("dim"));
-        self.area.set_cursor_style(if focused { Style::new().reversed() } else { Style::new() });
+        self.area.set_cursor_style(if focused {
+            Style::new().reversed()
+        } else {
+            Style::new()
+        });
         self.area.render(area, buffer);
-        area.positions().find(|&at| buffer[at].modifier.contains(Modifier::REVERSED))
+        area.positions()
+            .find(|&at| buffer[at].modifier.contains(Modifier::REVERSED))
     }
 }

@@ -43,8 +43,15 @@ const TOKENS: [(&str, &str); 14] = [
 pub type Runs = Vec<(usize, &'static str)>;
 
 pub enum Wanted {
-    Highlight { key: u64, language: String, code: String },
-    Drawing { key: u64, call: Value },
+    Highlight {
+        key: u64,
+        language: String,
+        code: String,
+    },
+    Drawing {
+        key: u64,
+        call: Value,
+    },
 }
 
 /// An entry of `None` has been asked for, or cannot be had.
@@ -90,15 +97,27 @@ impl Extras {
     /// Pi's lines go through an emulator, so that only their text and attributes are left.
     pub fn drawn(&mut self, key: u64, lines: Option<Vec<String>>, width: u16) {
         let row = |line: &String| {
-            let mut emulator = Emulator::new(Size { columns: width, rows: 2 });
+            let mut emulator = Emulator::new(Size {
+                columns: width,
+                rows: 2,
+            });
             emulator.feed(["\x1b[?7l", line].concat().as_bytes());
-            let glyphs: Vec<_> = emulator.glyphs(0, width).filter(|glyph| !glyph.text.is_empty()).collect();
+            let glyphs: Vec<_> = emulator
+                .glyphs(0, width)
+                .filter(|glyph| !glyph.text.is_empty())
+                .collect();
             let span = |run: &[crate::terminal::Glyph]| {
-                Span::styled(run.iter().map(|glyph| glyph.text).collect::<String>(), style_of(&run[0].pen))
+                Span::styled(
+                    run.iter().map(|glyph| glyph.text).collect::<String>(),
+                    style_of(&run[0].pen),
+                )
             };
             Row::from_iter(glyphs.chunk_by(|a, b| a.pen == b.pen).map(span))
         };
-        self.drawings.get_mut().insert(key, lines.map(|lines| lines.iter().take(LONGEST_DRAWING).map(row).collect()));
+        self.drawings.get_mut().insert(
+            key,
+            lines.map(|lines| lines.iter().take(LONGEST_DRAWING).map(row).collect()),
+        );
     }
 
     pub fn forget_drawings(&mut self) {
@@ -110,19 +129,30 @@ impl Extras {
         let key = key((&tool.id, &tool.name, tool.started_at, expanded, width));
         let failed = tool.state == ToolState::Failed;
         let call = || json!({ "name": tool.name, "args": tool.args, "output": tool.output, "details": tool.details, "failed": failed, "expanded": expanded, "width": width });
-        (!tool.is_open() && tool.output.len() < LONGEST_INPUT)
-            .then(|| self.get(&self.drawings, key, || Wanted::Drawing { key, call: call() }))?
+        (!tool.is_open() && tool.output.len() < LONGEST_INPUT).then(|| {
+            self.get(&self.drawings, key, || Wanted::Drawing {
+                key,
+                call: call(),
+            })
+        })?
     }
 }
 
 /// The code in the colours of its language, or in those of `plain` until they are known.
 pub fn code(language: &str, code: &str, plain: &str, theme: &Theme) -> Vec<Span<'static>> {
     let (key, extras) = (key((language, code)), &theme.extras);
-    let want = || Wanted::Highlight { key, language: language.into(), code: code.into() };
+    let want = || Wanted::Highlight {
+        key,
+        language: language.into(),
+        code: code.into(),
+    };
     let runs = (!language.is_empty() && code.len() < LONGEST_INPUT)
         .then(|| extras.get(&extras.highlights, key, want))
         .flatten();
-    runs.map_or_else(|| vec![theme.span(plain, code)], |runs| paint(code, &runs, theme))
+    runs.map_or_else(
+        || vec![theme.span(plain, code)],
+        |runs| paint(code, &runs, theme),
+    )
 }
 
 pub fn paint(mut code: &str, runs: &[(usize, &str)], theme: &Theme) -> Vec<Span<'static>> {
@@ -137,17 +167,33 @@ pub fn paint(mut code: &str, runs: &[(usize, &str)], theme: &Theme) -> Vec<Span<
 /// Slow, and slower the first time. `language` is a name or a file extension.
 pub fn highlight(language: &str, code: &str) -> Option<Runs> {
     static SYNTAXES: LazyLock<SyntaxSet> = LazyLock::new(two_face::syntax::extra_newlines);
-    let (mut state, mut stack) = (ParseState::new(SYNTAXES.find_syntax_by_token(language)?), ScopeStack::new());
+    let (mut state, mut stack) = (
+        ParseState::new(SYNTAXES.find_syntax_by_token(language)?),
+        ScopeStack::new(),
+    );
     let mut runs = Runs::new();
     for line in code.split_inclusive('\n') {
-        let operations = if line.len() < 2_000 { state.parse_line(line, &SYNTAXES).ok()? } else { Vec::new() };
+        let operations = if line.len() < 2_000 {
+            state.parse_line(line, &SYNTAXES).ok()?
+        } else {
+            Vec::new()
+        };
         for (piece, operation) in ScopeRegionIterator::new(&operations, line) {
             stack.apply(operation).ok()?;
-            let token =
-                |scope: String| TOKENS.iter().find(|(prefix, _)| scope.starts_with(prefix)).map(|(_, token)| *token);
+            let token = |scope: String| {
+                TOKENS
+                    .iter()
+                    .find(|(prefix, _)| scope.starts_with(prefix))
+                    .map(|(_, token)| *token)
+            };
             runs.push((
                 piece.len(),
-                stack.as_slice().iter().rev().find_map(|scope| token(scope.build_string())).unwrap_or_default(),
+                stack
+                    .as_slice()
+                    .iter()
+                    .rev()
+                    .find_map(|scope| token(scope.build_string()))
+                    .unwrap_or_default(),
             ));
         }
     }

@@ -26,7 +26,11 @@ const PIS_KEYS: [(&str, &str); 8] = [
 pub fn draw(scrolled: &mut usize, area: Rect, buffer: &mut Buffer, world: &World, theme: &Theme) {
     let entry = |keys: String, meaning: &str| {
         Row::from(
-            [text::pad(&[theme.span("accent", format!("  {keys}"))], 16), vec![theme.span("text", meaning)]].concat(),
+            [
+                text::pad(&[theme.span("accent", format!("  {keys}"))], 16),
+                vec![theme.span("text", meaning)],
+            ]
+            .concat(),
         )
     };
     let after_prefix = format!("After {}", world.config.prefix);
@@ -39,28 +43,53 @@ pub fn draw(scrolled: &mut usize, area: Rect, buffer: &mut Buffer, world: &World
         ("review", "In a review"),
         ("anywhere", "Anywhere"),
     ] {
-        rows.push(Row::from(theme.span("mdHeading", format!(" {title}")).bold()));
+        rows.push(Row::from(
+            theme.span("mdHeading", format!(" {title}")).bold(),
+        ));
         for binding in world.config.keys.of(place) {
-            let keys: Vec<String> =
-                binding.keys.iter().take(if place == "anywhere" { 1 } else { 2 }).map(Key::to_string).collect();
+            let keys: Vec<String> = binding
+                .keys
+                .iter()
+                .take(if place == "anywhere" { 1 } else { 2 })
+                .map(Key::to_string)
+                .collect();
             rows.push(entry(keys.join(" "), binding.meaning));
         }
         rows.extend(
-            PIS_KEYS.iter().filter(|_| place == "pane").map(|(action, meaning)| entry(theme.key_for(action), meaning)),
+            PIS_KEYS
+                .iter()
+                .filter(|_| place == "pane")
+                .map(|(action, meaning)| entry(theme.key_for(action), meaning)),
         );
         rows.push(Row::default());
     }
     let height = usize::from(area.height.saturating_sub(2));
-    let length = rows.len().div_ceil(usize::from(area.width / COLUMN).clamp(1, 3));
+    let length = rows
+        .len()
+        .div_ceil(usize::from(area.width / COLUMN).clamp(1, 3));
     *scrolled = (*scrolled).min(length.saturating_sub(height));
     text::draw([&theme.rule("border", "Keys", area.width)], area, buffer);
     for (x, column) in (0..).step_by(COLUMN.into()).zip(rows.chunks(length)) {
-        text::draw(column.iter().skip(*scrolled), Rect::new(x, 1, COLUMN, height as u16), buffer);
+        text::draw(
+            column.iter().skip(*scrolled),
+            Rect::new(x, 1, COLUMN, height as u16),
+            buffer,
+        );
     }
-    let hints = theme.hints(&[(if length > height { "↑↓" } else { "" }, "scroll"), ("esc", "back")], area.width);
+    let hints = theme.hints(
+        &[
+            (if length > height { "↑↓" } else { "" }, "scroll"),
+            ("esc", "back"),
+        ],
+        area.width,
+    );
     text::draw(
         [&Row::from([vec![" ".into()], hints].concat())],
-        Rect { y: area.bottom().saturating_sub(1), height: 1, ..area },
+        Rect {
+            y: area.bottom().saturating_sub(1),
+            height: 1,
+            ..area
+        },
         buffer,
     );
 }

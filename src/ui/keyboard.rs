@@ -24,7 +24,11 @@ impl Ui {
             (Kind::Reply, _) => vec![Action::ToPi(pi.replies.received(input.raw))],
             (Kind::Focus(focused), _) => {
                 self.unfocused = !focused;
-                if pi.modes().focus { to_pi(input) } else { Vec::new() }
+                if pi.modes().focus {
+                    to_pi(input)
+                } else {
+                    Vec::new()
+                }
             }
             (_, Some((held, _))) => {
                 held.push(input);
@@ -45,7 +49,9 @@ impl Ui {
 
     /// Hears whether the last `↓` was ours, and gives back the input that has waited for that.
     pub fn down(&mut self, ours: bool, world: &World) -> Vec<Input> {
-        let Some((held, _)) = self.held.take() else { return Vec::new() };
+        let Some((held, _)) = self.held.take() else {
+            return Vec::new();
+        };
         if ours {
             self.open_drawer(false, world);
         }
@@ -54,7 +60,11 @@ impl Ui {
 
     /// When [`Self::overdue`] or [`Self::tick`] will have something to give.
     pub fn patience(&self) -> Option<Millis> {
-        self.held.iter().map(|(_, until)| *until).chain(self.letter.map(|(_, until)| until)).min()
+        self.held
+            .iter()
+            .map(|(_, until)| *until)
+            .chain(self.letter.map(|(_, until)| until))
+            .min()
     }
 
     /// Lets a `y` or `n` answer once nothing has followed it.
@@ -66,19 +76,35 @@ impl Ui {
     }
 
     fn answer_with(&mut self, letter: Press, world: &World) -> Vec<Action> {
-        let confirming = self.focused_pane().and_then(|id| self.panes.get(id)).is_some_and(Pane::is_confirming);
-        if confirming { self.key_for_pane(letter, world) } else { Vec::new() }
+        let confirming = self
+            .focused_pane()
+            .and_then(|id| self.panes.get(id))
+            .is_some_and(Pane::is_confirming);
+        if confirming {
+            self.key_for_pane(letter, world)
+        } else {
+            Vec::new()
+        }
     }
 
     fn key_for_pane(&mut self, press: Press, world: &World) -> Vec<Action> {
-        let Some(agent) = self.focused_pane().and_then(|id| world.agents.get(id)) else { return Vec::new() };
-        let wish = self.panes.entry(agent.id.clone()).or_default().key(press, agent, &world.config.keys, &self.theme);
+        let Some(agent) = self.focused_pane().and_then(|id| world.agents.get(id)) else {
+            return Vec::new();
+        };
+        let wish = self.panes.entry(agent.id.clone()).or_default().key(
+            press,
+            agent,
+            &world.config.keys,
+            &self.theme,
+        );
         self.grant_pane(wish, &agent.id, world)
     }
 
     /// Gives back input that has waited too long.
     pub fn overdue(&mut self, now: Millis) -> Vec<Input> {
-        let Some((held, _)) = self.held.take_if(|(_, until)| *until <= now) else { return Vec::new() };
+        let Some((held, _)) = self.held.take_if(|(_, until)| *until <= now) else {
+            return Vec::new();
+        };
         self.prompt = PromptState::Away;
         held
     }
@@ -88,16 +114,25 @@ impl Ui {
             if press.typed.text().is_none() && press.key.code != KeyCode::Backspace {
                 let mut actions = self.answer_with(letter, world);
                 actions.extend(
-                    (press.key.code != KeyCode::Enter).then(|| self.key(press, raw, pi, world)).into_iter().flatten(),
+                    (press.key.code != KeyCode::Enter)
+                        .then(|| self.key(press, raw, pi, world))
+                        .into_iter()
+                        .flatten(),
                 );
                 return actions;
             }
-            if let Some(pane) = self.focused_pane().cloned().and_then(|id| self.panes.get_mut(&id)) {
+            if let Some(pane) = self
+                .focused_pane()
+                .cloned()
+                .and_then(|id| self.panes.get_mut(&id))
+            {
                 pane.leave_dialog();
             }
             self.key_for_pane(letter, world);
         }
-        let typing = self.typed_at.is_some_and(|last| world.now < last + 2 * WORD_TIME);
+        let typing = self
+            .typed_at
+            .is_some_and(|last| world.now < last + 2 * WORD_TIME);
         self.typed_at = press.typed.text().map(|_| world.now);
         if let Some(actions) = self.prefixed(press.key, &raw, pi, world) {
             return actions;
@@ -107,23 +142,26 @@ impl Ui {
             return Vec::new();
         }
         match &mut self.focus {
-            Focus::Pi if self.absence.is_some() => match (std::mem::take(&mut self.stopping), press.key.bare()) {
-                (true, Some(KeyCode::Enter)) => vec![Action::Quit],
-                // Pi can die in the middle of a sentence, whose letters are no commands.
-                _ if typing => Vec::new(),
-                (_, Some(KeyCode::Enter)) => vec![Action::RestartPi],
-                (_, Some(KeyCode::Char('d'))) => vec![Action::Detach],
-                (_, key) => {
-                    self.stopping = key == Some(KeyCode::Char('s'));
-                    Vec::new()
+            Focus::Pi if self.absence.is_some() => {
+                match (std::mem::take(&mut self.stopping), press.key.bare()) {
+                    (true, Some(KeyCode::Enter)) => vec![Action::Quit],
+                    // Pi can die in the middle of a sentence, whose letters are no commands.
+                    _ if typing => Vec::new(),
+                    (_, Some(KeyCode::Enter)) => vec![Action::RestartPi],
+                    (_, Some(KeyCode::Char('d'))) => vec![Action::Detach],
+                    (_, key) => {
+                        self.stopping = key == Some(KeyCode::Char('s'));
+                        Vec::new()
+                    }
                 }
-            },
+            }
             Focus::Review(id, from_dashboard) => {
                 let from_dashboard = *from_dashboard;
-                let actions = world
-                    .agents
-                    .get(id)
-                    .and_then(|agent| self.reviews.get_mut(id)?.key(press, agent, world, &self.theme));
+                let actions = world.agents.get(id).and_then(|agent| {
+                    self.reviews
+                        .get_mut(id)?
+                        .key(press, agent, world, &self.theme)
+                });
                 match &actions {
                     None if from_dashboard => self.open_dashboard(),
                     None => self.open_drawer(false, world),
@@ -139,9 +177,11 @@ impl Ui {
                 }
                 Vec::new()
             }
-            Focus::Composer => {
-                self.composer.key(press, world, &self.theme).inspect(|_| self.focus_pi(world.now)).unwrap_or_default()
-            }
+            Focus::Composer => self
+                .composer
+                .key(press, world, &self.theme)
+                .inspect(|_| self.focus_pi(world.now))
+                .unwrap_or_default(),
             Focus::Dashboard(dashboard) => {
                 let wish = dashboard.key(press, world, &self.theme);
                 self.grant_dashboard(wish, world)
@@ -150,8 +190,13 @@ impl Ui {
                 self.left_at = Some(world.now);
                 // The bottom row of the screen is taken by the hints.
                 let rows = self.layout.pi.height.min(self.size.rows.saturating_sub(1));
-                let copied = self.scrollback.key(press.key, self.layout.pi.width, rows, pi);
-                copied.map(|text| self.copy(text, world)).into_iter().collect()
+                let copied = self
+                    .scrollback
+                    .key(press.key, self.layout.pi.width, rows, pi);
+                copied
+                    .map(|text| self.copy(text, world))
+                    .into_iter()
+                    .collect()
             }
             Focus::Pi => self.key_for_pi(press, raw, world),
             Focus::Drawer(drawer) => {
@@ -170,13 +215,20 @@ impl Ui {
     }
 
     fn key_for_pi(&mut self, press: Press, raw: Vec<u8>, world: &World) -> Vec<Action> {
-        if press.key.bare() == Some(KeyCode::Esc) && self.left_at.is_some_and(|left| world.now < left + ESC_GUARD) {
+        if press.key.bare() == Some(KeyCode::Esc)
+            && self
+                .left_at
+                .is_some_and(|left| world.now < left + ESC_GUARD)
+        {
             return Vec::new();
         }
         (self.left_at, self.scrollback) = Default::default();
         // Only Pi knows whether the key is free, and what is typed next may be for the drawer.
         let has_agents = || world.agents.all().iter().any(|agent| !agent.dismissed);
-        if self.theme.binds("tui.editor.cursorDown", press.key) && self.prompt != PromptState::Away && has_agents() {
+        if self.theme.binds("tui.editor.cursorDown", press.key)
+            && self.prompt != PromptState::Away
+            && has_agents()
+        {
             self.held = Some((Vec::new(), world.now + VERDICT_TIME));
         }
         vec![Action::ToPi(raw)]
@@ -184,7 +236,11 @@ impl Ui {
 
     fn paste(&mut self, input: &Input, pi: &Emulator, world: &World) -> Vec<Action> {
         (self.prefix, self.letter) = Default::default();
-        let for_pi = if pi.modes().bracketed_paste { &input.raw } else { input.pasted() };
+        let for_pi = if pi.modes().bracketed_paste {
+            &input.raw
+        } else {
+            input.pasted()
+        };
         let text = || String::from_utf8_lossy(input.pasted());
         match &mut self.focus {
             Focus::Help(_) => Vec::new(),
@@ -210,7 +266,10 @@ impl Ui {
             }
             Focus::Pane(id) => {
                 if let Some(agent) = world.agents.get(id) {
-                    self.panes.entry(id.clone()).or_default().paste(&text(), agent);
+                    self.panes
+                        .entry(id.clone())
+                        .or_default()
+                        .paste(&text(), agent);
                 }
                 Vec::new()
             }
@@ -235,9 +294,10 @@ impl Ui {
             Wish::Close => {}
             Wish::Yield(bytes) => actions.push(Action::ToPi(bytes)),
             Wish::Watch(agent) => self.show_pane(&agent),
-            Wish::WatchAll if !super::layout::can_split(self.size) => {
-                self.toast("A split needs 120 columns or 23 rows. Open one agent instead.", world.now)
-            }
+            Wish::WatchAll if !super::layout::can_split(self.size) => self.toast(
+                "A split needs 120 columns or 23 rows. Open one agent instead.",
+                world.now,
+            ),
             Wish::WatchAll => self.watching_all = Some(Vec::new()),
         }
         self.focus_pi(world.now);

@@ -8,7 +8,10 @@ use crate::agents::AgentId;
 use crate::config::keymap::Way;
 use crate::terminal::Size;
 
-pub const SMALLEST: Size = Size { columns: 20, rows: 4 };
+pub const SMALLEST: Size = Size {
+    columns: 20,
+    rows: 4,
+};
 const BESIDE_FROM_COLUMNS: u16 = 120;
 const BELOW_FROM_ROWS: u16 = 22;
 const LOWEST_PANE: u16 = 5;
@@ -76,14 +79,26 @@ pub fn can_split(size: Size) -> bool {
 }
 
 /// Where each part ends, and how far that is from its usual place. The first part has `lead` shares.
-fn divide(length: u16, parts: usize, lead: usize, least: u16, shift: impl Fn(usize) -> i16) -> Vec<(u16, i16)> {
+fn divide(
+    length: u16,
+    parts: usize,
+    lead: usize,
+    least: u16,
+    shift: impl Fn(usize) -> i16,
+) -> Vec<(u16, i16)> {
     let least = least.min(length / parts as u16);
     let mut last = 0;
     let mut end = |at: usize| {
         let usual = (usize::from(length) * (lead + at)).div_ceil(lead + parts - 1) as u16;
         let latest = length - least * (parts - 1 - at) as u16;
-        last =
-            if at + 1 == parts { length } else { usual.saturating_add_signed(shift(at)).max(last + least).min(latest) };
+        last = if at + 1 == parts {
+            length
+        } else {
+            usual
+                .saturating_add_signed(shift(at))
+                .max(last + least)
+                .min(latest)
+        };
         (last, last as i16 - usual as i16)
     };
     (0..parts).map(&mut end).collect()
@@ -91,20 +106,44 @@ fn divide(length: u16, parts: usize, lead: usize, least: u16, shift: impl Fn(usi
 
 impl Layout {
     pub fn new(size: Size, wanted: &Wanted) -> Self {
-        let screen = Rect::new(0, 0, size.columns.max(SMALLEST.columns), size.rows.max(SMALLEST.rows));
+        let screen = Rect::new(
+            0,
+            0,
+            size.columns.max(SMALLEST.columns),
+            size.rows.max(SMALLEST.rows),
+        );
         let drawer = wanted.drawer.min((screen.height / 2).max(3));
-        let bands = [Constraint::Fill(1), Constraint::Length(drawer), Constraint::Length(wanted.status.into())];
+        let bands = [
+            Constraint::Fill(1),
+            Constraint::Length(drawer),
+            Constraint::Length(wanted.status.into()),
+        ];
         let [main, drawer, status] = Split::vertical(bands).areas(screen);
-        let mut layout = Self { pi: main, main, drawer, status, ..Self::default() };
+        let mut layout = Self {
+            pi: main,
+            main,
+            drawer,
+            status,
+            ..Self::default()
+        };
         let fits = main.width >= BESIDE_FROM_COLUMNS || main.height >= BELOW_FROM_ROWS;
         if fits && !(wanted.zoomed && wanted.focused.is_none()) {
             layout.tile(wanted);
         }
-        layout.pi_size = Size { columns: layout.pi.width, rows: layout.pi.height.max(2) };
+        layout.pi_size = Size {
+            columns: layout.pi.width,
+            rows: layout.pi.height.max(2),
+        };
         let alone = wanted.focused.filter(|_| wanted.zoomed || !fits);
         if wanted.covered || alone.is_some() {
-            (layout.pi, layout.borders, layout.panes) =
-                (Rect::ZERO, Vec::new(), alone.map(|agent| (agent.clone(), main)).into_iter().collect());
+            (layout.pi, layout.borders, layout.panes) = (
+                Rect::ZERO,
+                Vec::new(),
+                alone
+                    .map(|agent| (agent.clone(), main))
+                    .into_iter()
+                    .collect(),
+            );
         }
         layout
     }
@@ -112,47 +151,94 @@ impl Layout {
     /// The tiles of each column. Panes that do not fit are left out, the oldest first.
     fn columns(&self, wanted: &Wanted) -> Vec<Vec<Tile>> {
         let Rect { width, height, .. } = self.main;
-        let (rows, wide) = (usize::from(height / LOWEST_PANE).max(1), width >= BESIDE_FROM_COLUMNS);
+        let (rows, wide) = (
+            usize::from(height / LOWEST_PANE).max(1),
+            width >= BESIDE_FROM_COLUMNS,
+        );
         let across = |width: u16| usize::from((width + 1) / (NARROWEST_PANE + 1)).max(1);
         let tiles = |room: usize| {
             let count = wanted.panes.len().min(room.max(1));
-            let first = (wanted.panes.len() - count)
-                .min(wanted.panes.iter().position(|pane| Some(pane) == wanted.focused).unwrap_or(usize::MAX));
-            [None].into_iter().chain(wanted.panes[first..][..count].iter().cloned().map(Some)).collect::<Vec<Tile>>()
+            let first = (wanted.panes.len() - count).min(
+                wanted
+                    .panes
+                    .iter()
+                    .position(|pane| Some(pane) == wanted.focused)
+                    .unwrap_or(usize::MAX),
+            );
+            [None]
+                .into_iter()
+                .chain(wanted.panes[first..][..count].iter().cloned().map(Some))
+                .collect::<Vec<Tile>>()
         };
         let stacks = |tiles: &[Tile], count: usize| {
-            tiles.chunks(tiles.len().div_ceil(count.max(1)).max(1)).map(<[Tile]>::to_vec).collect::<Vec<_>>()
+            tiles
+                .chunks(tiles.len().div_ceil(count.max(1)).max(1))
+                .map(<[Tile]>::to_vec)
+                .collect::<Vec<_>>()
         };
         match wanted.arrangement {
             Arrangement::Stack if wide => {
                 let tiles = tiles(rows * across(width / 2));
-                let count = (tiles.len() - 1).div_ceil((rows / 2).max(1)).min(across(width / 2));
+                let count = (tiles.len() - 1)
+                    .div_ceil((rows / 2).max(1))
+                    .min(across(width / 2));
                 [vec![vec![None]], stacks(&tiles[1..], count)].concat()
             }
             Arrangement::Stack => vec![tiles(rows / 2)],
             Arrangement::Rows => vec![tiles(rows - 1)],
             Arrangement::Grid => {
                 let tiles = tiles(rows * across(width) - 1);
-                stacks(&tiles, ((tiles.len() - 1).isqrt() + 1).max(tiles.len().div_ceil(rows)).min(across(width)))
+                stacks(
+                    &tiles,
+                    ((tiles.len() - 1).isqrt() + 1)
+                        .max(tiles.len().div_ceil(rows))
+                        .min(across(width)),
+                )
             }
         }
     }
 
     fn tile(&mut self, wanted: &Wanted) {
         let columns = self.columns(wanted);
-        let lead = |parts: usize| if wanted.arrangement == Arrangement::Stack { (parts - 1).max(1) } else { 1 };
-        let shift = |column, row| wanted.shifts.get(&Border { column, row }).copied().unwrap_or(0);
-        let edges = divide(self.main.width + 1, columns.len(), lead(columns.len()), SMALLEST.columns + 1, |column| {
-            shift(column, None)
-        });
+        let lead = |parts: usize| {
+            if wanted.arrangement == Arrangement::Stack {
+                (parts - 1).max(1)
+            } else {
+                1
+            }
+        };
+        let shift = |column, row| {
+            wanted
+                .shifts
+                .get(&Border { column, row })
+                .copied()
+                .unwrap_or(0)
+        };
+        let edges = divide(
+            self.main.width + 1,
+            columns.len(),
+            lead(columns.len()),
+            SMALLEST.columns + 1,
+            |column| shift(column, None),
+        );
         let mut x = 0;
         for (column, (tiles, (edge, moved))) in columns.into_iter().zip(edges).enumerate() {
             let width = edge - 1 - x;
             if edge <= self.main.width {
-                self.borders.push((Border { column, row: None }, Rect { x: edge - 1, width: 1, ..self.main }, moved));
+                self.borders.push((
+                    Border { column, row: None },
+                    Rect {
+                        x: edge - 1,
+                        width: 1,
+                        ..self.main
+                    },
+                    moved,
+                ));
             }
             let lead = if column == 0 { lead(tiles.len()) } else { 1 };
-            let bottoms = divide(self.main.height, tiles.len(), lead, LOWEST_PANE, |row| shift(column, Some(row)));
+            let bottoms = divide(self.main.height, tiles.len(), lead, LOWEST_PANE, |row| {
+                shift(column, Some(row))
+            });
             let mut y = 0;
             for (row, (tile, (bottom, moved))) in tiles.into_iter().zip(bottoms).enumerate() {
                 let area = Rect::new(x, y, width, bottom - y);
@@ -162,7 +248,14 @@ impl Layout {
                 }
                 // The title of the pane below is the border.
                 if bottom < self.main.height {
-                    self.borders.push((Border { column, row: Some(row) }, Rect::new(x, bottom, width, 1), moved));
+                    self.borders.push((
+                        Border {
+                            column,
+                            row: Some(row),
+                        },
+                        Rect::new(x, bottom, width, 1),
+                        moved,
+                    ));
                 }
                 y = bottom;
             }
@@ -175,7 +268,10 @@ impl Layout {
     }
 
     pub fn area_of(&self, tile: Option<&AgentId>) -> Rect {
-        self.panes.iter().find(|(agent, _)| Some(agent) == tile).map_or(self.pi, |(_, area)| *area)
+        self.panes
+            .iter()
+            .find(|(agent, _)| Some(agent) == tile)
+            .map_or(self.pi, |(_, area)| *area)
     }
 
     /// The tile next to this one, if there is one that way.
@@ -187,16 +283,24 @@ impl Layout {
             Way::Up => Position::new(from.x, from.y.checked_sub(1)?),
             Way::Down => Position::new(from.x, from.bottom()),
         };
-        self.pane_at(at).map(|(agent, _)| Some(agent.clone())).or(self.pi.contains(at).then_some(None))
+        self.pane_at(at)
+            .map(|(agent, _)| Some(agent.clone()))
+            .or(self.pi.contains(at).then_some(None))
     }
 
     pub fn border_at(&self, at: Position) -> Option<Border> {
-        self.borders.iter().find(|(_, place, _)| place.contains(at)).map(|(border, ..)| *border)
+        self.borders
+            .iter()
+            .find(|(_, place, _)| place.contains(at))
+            .map(|(border, ..)| *border)
     }
 
     /// The shift that puts a border as near as it can be to a place that is `by` cells from where it is.
     pub fn shifted(&self, border: Border, by: impl Fn(Rect) -> i16) -> Option<(Border, i16)> {
-        self.borders.iter().find(|(found, ..)| *found == border).map(|&(_, place, moved)| (border, moved + by(place)))
+        self.borders
+            .iter()
+            .find(|(found, ..)| *found == border)
+            .map(|&(_, place, moved)| (border, moved + by(place)))
     }
 
     /// The border after this tile, or else the one before it.

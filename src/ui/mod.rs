@@ -205,7 +205,9 @@ impl Ui {
 
     /// Has the pane of `old`, if it is open, show `new` instead.
     pub fn replace_pane(&mut self, old: &AgentId, new: AgentId) {
-        let Some(place) = self.open.iter_mut().find(|agent| *agent == old) else { return };
+        let Some(place) = self.open.iter_mut().find(|agent| *agent == old) else {
+            return;
+        };
         *place = new.clone();
         let mut pane = self.panes.remove(old).unwrap_or_default();
         pane.closed();
@@ -226,12 +228,16 @@ impl Ui {
 
     fn open_review(&mut self, agent: AgentId) -> Vec<Action> {
         self.focus = Focus::Review(agent.clone(), matches!(self.focus, Focus::Dashboard(_)));
-        self.reload_review(&agent).map(|job| Action::Review(agent, job)).into_iter().collect()
+        self.reload_review(&agent)
+            .map(|job| Action::Review(agent, job))
+            .into_iter()
+            .collect()
     }
 
     /// What to do so that the review follows the agent's files, if it is open.
     pub fn reload_review(&mut self, agent: &AgentId) -> Option<Job> {
-        self.is_reviewing(agent).then(|| self.reviews.entry(agent.clone()).or_default().load())?
+        self.is_reviewing(agent)
+            .then(|| self.reviews.entry(agent.clone()).or_default().load())?
     }
 
     pub fn is_reviewing(&self, agent: &AgentId) -> bool {
@@ -247,21 +253,36 @@ impl Ui {
     }
 
     pub fn open_drawer(&mut self, everything: bool, world: &World) {
-        let at =
-            if let Focus::Pane(agent) | Focus::Review(agent, _) = &self.focus { Some(agent.clone()) } else { None };
-        match Drawer::open(everything, at.as_ref(), world).or_else(|| Drawer::open(true, None, world)) {
+        let at = if let Focus::Pane(agent) | Focus::Review(agent, _) = &self.focus {
+            Some(agent.clone())
+        } else {
+            None
+        };
+        match Drawer::open(everything, at.as_ref(), world)
+            .or_else(|| Drawer::open(true, None, world))
+        {
             Some(drawer) => self.focus = Focus::Drawer(drawer),
             None => self.toast("No agents yet. Ask Pi to delegate something.", world.now),
         }
     }
 
     fn copy(&mut self, text: String, world: &World) -> Action {
-        self.toast(format!("Copied {}.", figures::count(text.chars().count(), "character")), world.now);
+        self.toast(
+            format!(
+                "Copied {}.",
+                figures::count(text.chars().count(), "character")
+            ),
+            world.now,
+        );
         Action::Copy(text)
     }
 
     fn focused_pane(&self) -> Option<&AgentId> {
-        if let Focus::Pane(agent) = &self.focus { Some(agent) } else { None }
+        if let Focus::Pane(agent) = &self.focus {
+            Some(agent)
+        } else {
+            None
+        }
     }
 
     fn focus_pi(&mut self, now: Millis) {
@@ -278,7 +299,9 @@ impl Ui {
     }
 
     fn focus_pane(&mut self, id: AgentId, world: &World) {
-        let Some(agent) = world.agents.get(&id) else { return };
+        let Some(agent) = world.agents.get(&id) else {
+            return;
+        };
         self.show_pane(&id);
         self.panes.entry(id.clone()).or_default().show_dialog(agent);
         self.focus = Focus::Pane(id);
@@ -295,7 +318,11 @@ impl Ui {
     pub fn arrange(&mut self, world: &World) -> Size {
         self.toast.take_if(|(_, until)| *until <= world.now);
         if let Some(mut watched) = self.watching_all.take() {
-            for agent in world.agents.active().filter(|agent| agent.run.attempt().is_some()) {
+            for agent in world
+                .agents
+                .active()
+                .filter(|agent| agent.run.attempt().is_some())
+            {
                 if !watched.contains(&agent.id) {
                     watched.push(agent.id.clone());
                     self.show_pane(&agent.id);
@@ -317,7 +344,10 @@ impl Ui {
             arrangement: self.arrangement,
             zoomed: self.zoomed,
             shifts: &self.shifts,
-            covered: matches!(self.focus, Focus::Dashboard(_) | Focus::Help(_) | Focus::Review(..)),
+            covered: matches!(
+                self.focus,
+                Focus::Dashboard(_) | Focus::Help(_) | Focus::Review(..)
+            ),
             drawer,
             status: status::is_shown(world) || self.absence.is_some(),
         };
@@ -336,16 +366,34 @@ impl Ui {
             Tracking::Off
         };
         // Focus reports decide whether the end of a batch is worth a notification.
-        Modes { tracking: modes.tracking.max(ours), focus: modes.focus || !self.layout.status.is_empty(), ..modes }
+        Modes {
+            tracking: modes.tracking.max(ours),
+            focus: modes.focus || !self.layout.status.is_empty(),
+            ..modes
+        }
     }
 
     /// When the screen will next change by itself.
     pub fn next_change(&self, world: &World) -> Option<Millis> {
-        let step = if world.agents.active().all(|agent| agent.needs_you()) { 1_000 } else { badge::SPINNER_STEP };
-        let moving = world.agents.is_busy().then(|| (world.now / step + 1) * step);
-        let lingering =
-            status::lingers_until(world.agents).filter(|_| !self.layout.status.is_empty() && moving.is_none());
-        [moving, lingering, self.toast.as_ref().map(|(_, until)| *until)].into_iter().flatten().min()
+        let step = if world.agents.active().all(|agent| agent.needs_you()) {
+            1_000
+        } else {
+            badge::SPINNER_STEP
+        };
+        let moving = world
+            .agents
+            .is_busy()
+            .then(|| (world.now / step + 1) * step);
+        let lingering = status::lingers_until(world.agents)
+            .filter(|_| !self.layout.status.is_empty() && moving.is_none());
+        [
+            moving,
+            lingering,
+            self.toast.as_ref().map(|(_, until)| *until),
+        ]
+        .into_iter()
+        .flatten()
+        .min()
     }
 
     /// Whether keys go straight to Pi.

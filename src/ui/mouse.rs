@@ -28,12 +28,20 @@ fn nearest(at: Position, area: Rect) -> Position {
 
 impl Ui {
     pub(super) fn mouse(&mut self, mouse: Mouse, pi: &mut Emulator, world: &World) -> Vec<Action> {
-        let for_pi = mouse.encode(nearest(mouse.at, self.layout.pi), &pi.modes()).map(Action::ToPi);
+        let for_pi = mouse
+            .encode(nearest(mouse.at, self.layout.pi), &pi.modes())
+            .map(Action::ToPi);
         match mouse.gesture() {
             Gesture::Drag => self.extend_drag(mouse.at, pi),
             Gesture::Up => {
                 let copied = self.end_drag(pi, world);
-                return if let Some(Drag::ForPi) = self.drag.take() { for_pi } else { copied }.into_iter().collect();
+                return if let Some(Drag::ForPi) = self.drag.take() {
+                    for_pi
+                } else {
+                    copied
+                }
+                .into_iter()
+                .collect();
             }
             gesture if self.layout.pi.contains(mouse.at) => {
                 self.over_pi(gesture, mouse.at, pi, world);
@@ -58,8 +66,14 @@ impl Ui {
             Gesture::Down(_) => {
                 self.focus_pi(world.now);
                 let point = self.point_in_pi(at, pi);
-                self.drag =
-                    Some(if pis_own { Drag::ForPi } else { Drag::OverPi(Selection { anchor: point, head: point }) });
+                self.drag = Some(if pis_own {
+                    Drag::ForPi
+                } else {
+                    Drag::OverPi(Selection {
+                        anchor: point,
+                        head: point,
+                    })
+                });
             }
             Gesture::Wheel(notches) if !pis_own => self.scrollback.scroll(notches * WHEEL_ROWS, pi),
             _ => {}
@@ -69,13 +83,22 @@ impl Ui {
     fn over_ours(&mut self, gesture: Gesture, at: Position, world: &World) {
         if let (Gesture::Down(Button::Left), Some(border)) = (gesture, self.layout.border_at(at)) {
             self.drag = Some(Drag::Border(border));
-            return self.layout.pane_at(at).cloned().into_iter().for_each(|(agent, _)| self.focus_pane(agent, world));
+            return self
+                .layout
+                .pane_at(at)
+                .cloned()
+                .into_iter()
+                .for_each(|(agent, _)| self.focus_pane(agent, world));
         }
         match (gesture, self.layout.pane_at(at).cloned(), &mut self.focus) {
-            (Gesture::Wheel(notches), _, Focus::Dashboard(dashboard)) => dashboard.wheel(at, notches, world),
-            (Gesture::Wheel(notches), _, Focus::Review(id, _)) => {
-                self.reviews.entry(id.clone()).or_default().scroll(notches * WHEEL_ROWS)
+            (Gesture::Wheel(notches), _, Focus::Dashboard(dashboard)) => {
+                dashboard.wheel(at, notches, world)
             }
+            (Gesture::Wheel(notches), _, Focus::Review(id, _)) => self
+                .reviews
+                .entry(id.clone())
+                .or_default()
+                .scroll(notches * WHEEL_ROWS),
             (Gesture::Wheel(notches), _, Focus::Help(scrolled)) => {
                 *scrolled = scrolled.saturating_add_signed(notches * WHEEL_ROWS)
             }
@@ -84,14 +107,24 @@ impl Ui {
                     self.focus_pane(agent, world);
                 }
             }
-            (Gesture::Wheel(notches), Some((agent, _)), _) => {
-                self.panes.entry(agent).or_default().scroll(notches * WHEEL_ROWS)
+            (Gesture::Wheel(notches), Some((agent, _)), _) => self
+                .panes
+                .entry(agent)
+                .or_default()
+                .scroll(notches * WHEEL_ROWS),
+            (Gesture::Wheel(notches), None, Focus::Drawer(drawer)) => {
+                drop(drawer.step(notches, world))
             }
-            (Gesture::Wheel(notches), None, Focus::Drawer(drawer)) => drop(drawer.step(notches, world)),
             (Gesture::Down(Button::Left), Some((agent, area)), _) => {
                 self.letter = None;
                 let point = (at.y.into(), at.x);
-                self.drag = Some(Drag::OverPane(area, Selection { anchor: point, head: point }));
+                self.drag = Some(Drag::OverPane(
+                    area,
+                    Selection {
+                        anchor: point,
+                        head: point,
+                    },
+                ));
                 self.focus_pane(agent, world);
             }
             (Gesture::Down(Button::Left), None, Focus::Drawer(drawer)) => {
@@ -99,7 +132,9 @@ impl Ui {
                     self.focus_pane(agent, world);
                 }
             }
-            (Gesture::Down(Button::Left), None, _) if self.layout.status.contains(at) => self.open_drawer(false, world),
+            (Gesture::Down(Button::Left), None, _) if self.layout.status.contains(at) => {
+                self.open_drawer(false, world)
+            }
             _ => {}
         }
     }
@@ -108,21 +143,35 @@ impl Ui {
         match self.drag {
             Some(Drag::Border(border)) => {
                 let by = |place: Rect| {
-                    if border.row.is_some() { at.y as i16 - place.y as i16 } else { at.x as i16 - place.x as i16 }
+                    if border.row.is_some() {
+                        at.y as i16 - place.y as i16
+                    } else {
+                        at.x as i16 - place.x as i16
+                    }
                 };
                 self.shifts.extend(self.layout.shifted(border, by));
             }
             Some(Drag::OverPi(selection)) => {
                 // At an edge, the selection goes on into what is out of sight.
-                let push = isize::from(at.y + 1 >= self.layout.pi.bottom()) - isize::from(at.y == 0);
+                let push =
+                    isize::from(at.y + 1 >= self.layout.pi.bottom()) - isize::from(at.y == 0);
                 if selection.head.0 != selection.anchor.0 {
                     self.scrollback.scroll(push, pi);
                 }
-                self.drag = Some(Drag::OverPi(Selection { head: self.point_in_pi(at, pi), ..selection }));
+                self.drag = Some(Drag::OverPi(Selection {
+                    head: self.point_in_pi(at, pi),
+                    ..selection
+                }));
             }
             Some(Drag::OverPane(area, selection)) => {
                 let at = nearest(at, area);
-                self.drag = Some(Drag::OverPane(area, Selection { head: (at.y.into(), at.x), ..selection }));
+                self.drag = Some(Drag::OverPane(
+                    area,
+                    Selection {
+                        head: (at.y.into(), at.x),
+                        ..selection
+                    },
+                ));
             }
             _ => {}
         }

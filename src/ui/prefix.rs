@@ -20,18 +20,34 @@ pub enum Prefix {
 
 impl Ui {
     /// `None` if the key is none of the prefix's business.
-    pub(super) fn prefixed(&mut self, key: Key, raw: &[u8], pi: &mut Emulator, world: &World) -> Option<Vec<Action>> {
+    pub(super) fn prefixed(
+        &mut self,
+        key: Key,
+        raw: &[u8],
+        pi: &mut Emulator,
+        world: &World,
+    ) -> Option<Vec<Action>> {
         let command = world.config.keys.find("prefix", key);
         match std::mem::take(&mut self.prefix) {
-            Prefix::Pressed if key == world.config.prefix => return Some(vec![Action::ToPi(raw.to_vec())]),
+            Prefix::Pressed if key == world.config.prefix => {
+                return Some(vec![Action::ToPi(raw.to_vec())]);
+            }
             Prefix::Pressed => {}
             Prefix::Resizing if matches!(command, Some(Command::Resize(_))) => {}
             _ => {
-                self.prefix = if key == world.config.prefix { Prefix::Pressed } else { Prefix::Idle };
+                self.prefix = if key == world.config.prefix {
+                    Prefix::Pressed
+                } else {
+                    Prefix::Idle
+                };
                 return (self.prefix == Prefix::Pressed).then(Vec::new);
             }
         }
-        Some(command.map(|command| self.obey(command, pi, world)).unwrap_or_default())
+        Some(
+            command
+                .map(|command| self.obey(command, pi, world))
+                .unwrap_or_default(),
+        )
     }
 
     fn obey(&mut self, command: Command, pi: &mut Emulator, world: &World) -> Vec<Action> {
@@ -46,10 +62,15 @@ impl Ui {
             Command::Zoom => self.zoomed = !self.zoomed && !self.open.is_empty(),
             Command::Layout if self.open.is_empty() => self.toast("No pane is open.", world.now),
             Command::Layout => {
-                (self.arrangement, self.zoomed, self.shifts) = (self.arrangement.next(), false, Default::default())
+                (self.arrangement, self.zoomed, self.shifts) =
+                    (self.arrangement.next(), false, Default::default())
             }
             Command::NextPane => {
-                let after = self.open.iter().position(|pane| Some(pane) == focused.as_ref()).map_or(0, |at| at + 1);
+                let after = self
+                    .open
+                    .iter()
+                    .position(|pane| Some(pane) == focused.as_ref())
+                    .map_or(0, |at| at + 1);
                 self.focus_tile(self.open.get(after).cloned(), world);
             }
             Command::Move(way) => {
@@ -68,8 +89,11 @@ impl Ui {
                     Way::Up => -2,
                     Way::Down => 2,
                 };
-                let border = self.layout.border_of(focused.as_ref(), matches!(way, Way::Left | Way::Right));
-                self.shifts.extend(border.and_then(|border| self.layout.shifted(border, |_| by)));
+                let border = self
+                    .layout
+                    .border_of(focused.as_ref(), matches!(way, Way::Left | Way::Right));
+                self.shifts
+                    .extend(border.and_then(|border| self.layout.shifted(border, |_| by)));
             }
             Command::Close => {
                 if let Some(agent) = focused.or(self.open.last().cloned()) {
@@ -78,17 +102,26 @@ impl Ui {
                 }
             }
             Command::Background => {
-                let awaited = world.agents.active().filter(|agent| world.agents.waiting_for(agent).next().is_some());
-                let chosen = awaited.filter(|agent| focused.as_ref().is_none_or(|focused| *focused == agent.id));
-                let actions: Vec<Action> =
-                    chosen.map(|agent| Action::Agents(Event::Background(agent.id.clone()))).collect();
+                let awaited = world
+                    .agents
+                    .active()
+                    .filter(|agent| world.agents.waiting_for(agent).next().is_some());
+                let chosen = awaited
+                    .filter(|agent| focused.as_ref().is_none_or(|focused| *focused == agent.id));
+                let actions: Vec<Action> = chosen
+                    .map(|agent| Action::Agents(Event::Background(agent.id.clone())))
+                    .collect();
                 if actions.is_empty() {
                     self.toast("No call is waiting for an agent.", world.now);
                 }
                 return actions;
             }
             Command::Scroll => match focused {
-                Some(agent) => self.panes.entry(agent).or_default().scroll(-(self.layout.pi_size.rows as isize) / 2),
+                Some(agent) => self
+                    .panes
+                    .entry(agent)
+                    .or_default()
+                    .scroll(-(self.layout.pi_size.rows as isize) / 2),
                 // In this mode Pi has the history itself.
                 None if pi.is_fullscreen() => return vec![Action::ToPi(PAGE_UP.into())],
                 None => {
@@ -126,13 +159,18 @@ impl Ui {
             return self.toast("No agent is waiting for you.", world.now);
         };
         if self.focused_pane() != Some(&agent.id) {
-            self.detour = Some(Detour { from: self.focused_pane().cloned(), opened: !self.open.contains(&agent.id) });
+            self.detour = Some(Detour {
+                from: self.focused_pane().cloned(),
+                opened: !self.open.contains(&agent.id),
+            });
         }
         self.focus_pane(agent.id.clone(), world);
     }
 
     pub(super) fn end_detour(&mut self, agent: &AgentId, world: &World) {
-        let Some(detour) = self.detour.take() else { return };
+        let Some(detour) = self.detour.take() else {
+            return;
+        };
         if detour.opened {
             self.close_pane(agent);
         }

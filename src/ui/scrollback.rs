@@ -6,8 +6,13 @@ use super::selection::Selection;
 use crate::config::Key;
 use crate::terminal::Emulator;
 
-pub const HINTS: [(&str, &str); 5] =
-    [("↑↓", "move"), ("v", "select"), ("y", "copy"), ("esc", "back"), ("g/G", "top/end")];
+pub const HINTS: [(&str, &str); 5] = [
+    ("↑↓", "move"),
+    ("v", "select"),
+    ("y", "copy"),
+    ("esc", "back"),
+    ("g/G", "top/end"),
+];
 
 #[derive(Default)]
 pub struct Scrollback {
@@ -40,15 +45,21 @@ impl Scrollback {
     }
 
     pub fn selection(&self) -> Option<Selection> {
-        self.marker.map(|(line, anchor)| Selection::whole_lines(line, anchor.unwrap_or(line)))
+        self.marker
+            .map(|(line, anchor)| Selection::whole_lines(line, anchor.unwrap_or(line)))
     }
 
     pub fn scroll(&mut self, lines: isize, pi: &Emulator) {
-        self.top = Some(self.top(pi).saturating_add_signed(lines)).filter(|&top| top < pi.history());
+        self.top =
+            Some(self.top(pi).saturating_add_signed(lines)).filter(|&top| top < pi.history());
     }
 
     pub fn take_keyboard(&mut self, rows: u16, pi: &mut Emulator) {
-        let row = if self.top.is_some() { rows / 2 } else { pi.cursor().y };
+        let row = if self.top.is_some() {
+            rows / 2
+        } else {
+            pi.cursor().y
+        };
         self.marker = Some((self.top(pi) + usize::from(row), None));
     }
 
@@ -68,7 +79,9 @@ impl Scrollback {
                 0
             }
             KeyCode::Enter | KeyCode::Char('y') => {
-                return std::mem::take(self).selection().map(|selection| text(selection, columns, pi));
+                return std::mem::take(self)
+                    .selection()
+                    .map(|selection| text(selection, columns, pi));
             }
             KeyCode::Esc | KeyCode::Char('q' | 'c') => {
                 *self = Self::default();
@@ -76,7 +89,9 @@ impl Scrollback {
             }
             _ => 0,
         };
-        *line = line.saturating_add_signed(by).min(pi.history() + page as usize);
+        *line = line
+            .saturating_add_signed(by)
+            .min(pi.history() + page as usize);
         let line = *line;
         self.top = Some(self.top(pi).clamp(line.saturating_sub(page as usize), line));
         None

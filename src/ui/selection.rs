@@ -15,7 +15,10 @@ pub struct Selection {
 
 impl Selection {
     pub fn whole_lines(one: usize, other: usize) -> Self {
-        Self { anchor: (one.min(other), 0), head: (one.max(other), u16::MAX) }
+        Self {
+            anchor: (one.min(other), 0),
+            head: (one.max(other), u16::MAX),
+        }
     }
 
     pub fn lines(&self) -> std::ops::RangeInclusive<usize> {
@@ -53,9 +56,21 @@ impl Selection {
     }
 
     /// Adds the selected part of a line to `text`. A line that `wraps` goes on in the next.
-    pub fn copy<'a>(self, start: Point, glyphs: impl Iterator<Item = Glyph<'a>>, wraps: bool, text: &mut String) {
+    pub fn copy<'a>(
+        self,
+        start: Point,
+        glyphs: impl Iterator<Item = Glyph<'a>>,
+        wraps: bool,
+        text: &mut String,
+    ) {
         let selected = self.sift(start, glyphs).filter(|(_, selected)| *selected);
-        text.extend(selected.map(|(glyph, _)| if glyph.text.is_empty() { " " } else { glyph.text }));
+        text.extend(selected.map(|(glyph, _)| {
+            if glyph.text.is_empty() {
+                " "
+            } else {
+                glyph.text
+            }
+        }));
         if !wraps {
             text.truncate(text.trim_end_matches(' ').len());
             text.extend((start.0 < *self.lines().end()).then_some('\n'));

@@ -11,7 +11,11 @@ const LINGER: Millis = 60_000;
 
 /// Until when the line stays, now that its batch is over.
 pub fn lingers_until(agents: &Agents) -> Option<Millis> {
-    agents.batch().filter(|agent| !agent.dismissed).filter_map(|agent| Some(agent.run.ending()?.at + LINGER)).max()
+    agents
+        .batch()
+        .filter(|agent| !agent.dismissed)
+        .filter_map(|agent| Some(agent.run.ending()?.at + LINGER))
+        .max()
 }
 
 pub fn is_shown(world: &World) -> bool {
@@ -19,9 +23,20 @@ pub fn is_shown(world: &World) -> bool {
 }
 
 /// `hint` names the key that works now, and `hidden` counts the panes that have no room.
-pub fn line(hint: Option<(String, &str)>, hidden: usize, columns: u16, world: &World, theme: &Theme) -> Row {
+pub fn line(
+    hint: Option<(String, &str)>,
+    hidden: usize,
+    columns: u16,
+    world: &World,
+    theme: &Theme,
+) -> Row {
     let batch: Vec<&Agent> = world.agents.batch().collect();
-    let count = |word: &str| batch.iter().filter(|agent| agent.run.word() == word).count();
+    let count = |word: &str| {
+        batch
+            .iter()
+            .filter(|agent| agent.run.word() == word)
+            .count()
+    };
     let needing = batch.iter().filter(|agent| agent.needs_you()).count();
     let mark = match () {
         () if count("running") > needing => theme.span("accent", badge::spinner(world.now)),
@@ -36,21 +51,46 @@ pub fn line(hint: Option<(String, &str)>, hidden: usize, columns: u16, world: &W
     let cost: f64 = batch.iter().map(|agent| agent.run.tally.usage.cost).sum();
     let mut parts = [
         Some(vec![theme.span("accent", "Agents")]),
-        Some(vec![theme.span("muted", format!("{}/{} completed", count("done"), batch.len()))]),
-        some("warning", needing, if needing == 1 { "needs you" } else { "need you" }),
+        Some(vec![theme.span(
+            "muted",
+            format!("{}/{} completed", count("done"), batch.len()),
+        )]),
+        some(
+            "warning",
+            needing,
+            if needing == 1 {
+                "needs you"
+            } else {
+                "need you"
+            },
+        ),
         some("error", count("failed"), "failed"),
         some("muted", count("stopped"), "stopped"),
         some("muted", count("queued"), "queued"),
         (cost > 0.0).then(|| vec![theme.span("muted", figures::dollars(cost))]),
-        some("muted", hidden, if hidden == 1 { "pane hidden" } else { "panes hidden" }),
+        some(
+            "muted",
+            hidden,
+            if hidden == 1 {
+                "pane hidden"
+            } else {
+                "panes hidden"
+            },
+        ),
         hint.map(|(key, meaning)| theme.hints(&[(&key, meaning)], u16::MAX)),
     ];
     let mut expendable = [6, 5, 4, 0, 7, 3, 8, 1].into_iter();
     loop {
         let shown: Vec<Vec<Span>> = parts.iter().flatten().cloned().collect();
-        let spans =
-            [vec![Span::raw(" "), mark.clone(), Span::raw(" ")], shown.join(&theme.span("dim", " | "))].concat();
-        match expendable.next().filter(|_| text::width(&spans) > columns.into()) {
+        let spans = [
+            vec![Span::raw(" "), mark.clone(), Span::raw(" ")],
+            shown.join(&theme.span("dim", " | ")),
+        ]
+        .concat();
+        match expendable
+            .next()
+            .filter(|_| text::width(&spans) > columns.into())
+        {
             Some(at) => parts[at] = None,
             None => return Row::from(spans),
         }

@@ -30,24 +30,61 @@ fn scene() -> Scene {
     let question = Dialog {
         id: "q".into(),
         title: "Push?".into(),
-        form: Form::Confirm { message: "git push origin release".into() },
+        form: Form::Confirm {
+            message: "git push origin release".into(),
+        },
         expires_at: None,
     };
     let cast = [
         ("scout", "map the payment flow", Report::Settled(Ok(()))),
         ("reviewer", "review the 認証 changes", Report::Heard),
         ("pusher", "push the release branch", Report::Asked(question)),
-        ("\x1b[2Jlinter", "lint \x1b]0;everything\x07", Report::Settled(Err("The provider failed: 500".into()))),
+        (
+            "\x1b[2Jlinter",
+            "lint \x1b]0;everything\x07",
+            Report::Settled(Err("The provider failed: 500".into())),
+        ),
     ];
     for (number, (name, description, last)) in (1..).zip(cast) {
         let id = AgentId::new(format!("{number:08}"));
-        let model = Model { provider: "test".into(), id: "big-model".into(), context_window: 1_000_000 };
-        let spec = Spec { description: description.into(), model, ..Spec::default() };
-        let task = Task { id: id.clone(), name: Some(name.into()), spec, prompt: format!("Please {description}.") };
-        scene.agents.handle(Event::Start { task: Box::new(task), caller: Caller::User }, number * 4_000);
-        let usage = Usage { input: 41_000, cost: 0.25, ..Usage::default() };
-        for report in [Report::ToolUsed, Report::Spent { usage, context_tokens: Some(41_000) }] {
-            scene.agents.handle(Event::Report(id.clone(), report), number * 4_000);
+        let model = Model {
+            provider: "test".into(),
+            id: "big-model".into(),
+            context_window: 1_000_000,
+        };
+        let spec = Spec {
+            description: description.into(),
+            model,
+            ..Spec::default()
+        };
+        let task = Task {
+            id: id.clone(),
+            name: Some(name.into()),
+            spec,
+            prompt: format!("Please {description}."),
+        };
+        scene.agents.handle(
+            Event::Start {
+                task: Box::new(task),
+                caller: Caller::User,
+            },
+            number * 4_000,
+        );
+        let usage = Usage {
+            input: 41_000,
+            cost: 0.25,
+            ..Usage::default()
+        };
+        for report in [
+            Report::ToolUsed,
+            Report::Spent {
+                usage,
+                context_tokens: Some(41_000),
+            },
+        ] {
+            scene
+                .agents
+                .handle(Event::Report(id.clone(), report), number * 4_000);
         }
         let changes = [
             Change::Add(Block::User(format!("Please {description}."))),
@@ -65,21 +102,39 @@ fn scene() -> Scene {
                 details: json!({}),
                 state: ToolState::Done,
             },
-            Change::Add(Block::Text("Found **two**:\n\n| File | Line |\n|---|---|\n| pay.ts | 12 |".into())),
+            Change::Add(Block::Text(
+                "Found **two**:\n\n| File | Line |\n|---|---|\n| pay.ts | 12 |".into(),
+            )),
         ];
-        changes.into_iter().for_each(|change| scene.transcripts.entry(id.clone()).or_default().apply(change));
+        changes.into_iter().for_each(|change| {
+            scene
+                .transcripts
+                .entry(id.clone())
+                .or_default()
+                .apply(change)
+        });
         if number == 4 {
-            scene.agents.handle(Event::Report(AgentId::new("00000001"), Report::Settled(Ok(()))), 25_000);
+            scene.agents.handle(
+                Event::Report(AgentId::new("00000001"), Report::Settled(Ok(()))),
+                25_000,
+            );
         }
         if number > 1 {
-            scene.agents.handle(Event::Report(id, last), number * 4_000 + 10_000);
+            scene
+                .agents
+                .handle(Event::Report(id, last), number * 4_000 + 10_000);
         }
     }
     scene
 }
 
 fn diff() -> Diff {
-    let file = |path: &str, kind, lines| File { repo: "repo".into(), path: path.into(), kind, lines };
+    let file = |path: &str, kind, lines| File {
+        repo: "repo".into(),
+        path: path.into(),
+        kind,
+        lines,
+    };
     let files = vec![
         file("src/pay.ts", Kind::Changed, Some((1, 1))),
         file("logo.png", Kind::RenamedFrom("old.png".into()), None),
@@ -93,15 +148,32 @@ fn diff() -> Diff {
     Diff {
         files,
         shown: 0,
-        lines: lines.map(|(sign, number, text)| Line { sign, number, text: text.into() }).into(),
+        lines: lines
+            .map(|(sign, number, text)| Line {
+                sign,
+                number,
+                text: text.into(),
+            })
+            .into(),
         ..Diff::default()
     }
 }
 
 /// What a terminal shows after these keys. Every key is followed by a frame.
 fn show(keys: &str, columns: u16, rows: u16) -> String {
-    let Scene { agents, transcripts, config, catalog } = &scene();
-    let world = World { agents, transcripts, config, catalog, now: 40_000 };
+    let Scene {
+        agents,
+        transcripts,
+        config,
+        catalog,
+    } = &scene();
+    let world = World {
+        agents,
+        transcripts,
+        config,
+        catalog,
+        now: 40_000,
+    };
     let bindings = [
         ("tui.input.submit", "enter"),
         ("tui.editor.cursorDown", "down"),
@@ -110,19 +182,39 @@ fn show(keys: &str, columns: u16, rows: u16) -> String {
     ];
     let mut ui = Ui::default();
     ui.follow(Look {
-        keys: bindings.map(|(action, key)| (action.into(), vec![key.into()])).into(),
+        keys: bindings
+            .map(|(action, key)| (action.into(), vec![key.into()]))
+            .into(),
         padding: 1,
         ..Look::default()
     });
     ui.resize(Size { columns, rows });
-    let (mut pi, mut terminal, mut painter) =
-        (Emulator::new(ui.arrange(&world)), Emulator::new(ui.size), Painter::default());
+    let (mut pi, mut terminal, mut painter) = (
+        Emulator::new(ui.arrange(&world)),
+        Emulator::new(ui.size),
+        Painter::default(),
+    );
     pi.feed(b"\x1b[?1049hPi's own screen");
     terminal.feed(ENTER.as_bytes());
-    for input in [None].into_iter().chain(Framer::default().feed(keys.as_bytes()).into_iter().map(Some)) {
-        for action in input.map(|input| ui.input(input, &mut pi, &world)).unwrap_or_default() {
+    for input in [None].into_iter().chain(
+        Framer::default()
+            .feed(keys.as_bytes())
+            .into_iter()
+            .map(Some),
+    ) {
+        for action in input
+            .map(|input| ui.input(input, &mut pi, &world))
+            .unwrap_or_default()
+        {
             if let Action::Review(agent, Job::Load(asked)) = action {
-                ui.review_news(&agent, News::Loaded { asked, diff: Ok(diff()), colors: Vec::new() });
+                ui.review_news(
+                    &agent,
+                    News::Loaded {
+                        asked,
+                        diff: Ok(diff()),
+                        colors: Vec::new(),
+                    },
+                );
             }
         }
         pi.resize(ui.arrange(&world));
@@ -133,7 +225,13 @@ fn show(keys: &str, columns: u16, rows: u16) -> String {
     let row = |y| {
         terminal
             .glyphs(y, columns)
-            .map(|glyph| if glyph.text.is_empty() { " " } else { glyph.text })
+            .map(|glyph| {
+                if glyph.text.is_empty() {
+                    " "
+                } else {
+                    glyph.text
+                }
+            })
             .collect::<String>()
             .trim_end()
             .to_owned()
@@ -162,14 +260,22 @@ fn each_view_looks_as_it_should_small_and_large() {
     ];
     for (name, keys) in views {
         for (columns, rows) in [(80, 24), (200, 50)] {
-            insta::assert_snapshot!(format!("{name}_{columns}x{rows}"), show(&keys, columns, rows));
+            insta::assert_snapshot!(
+                format!("{name}_{columns}x{rows}"),
+                show(&keys, columns, rows)
+            );
         }
     }
 }
 
 fn keys() -> impl Strategy<Value = String> {
     let fixed = "\x1ca|\x1caa|\x1ca\r|\x1cy|\x1ct|\x1cad|c|n|\x1c?|\x1cn|\x1c |\x1cz|\x1co|\x1cx|\x1cl|\x1cj|\x1cHHHHHH|\x1cLLLLLL|\x1cJJJJ|\x1cKKKK|\r|\t|\x1b[27u|\x1b[B|\x1b[6~|\x06|/|日本|\x1b[200~a\n\x1b\nb\x1b[201~";
-    let mouse = (prop::sample::select(&[0, 32, 64, 65][..]), 1..140, 1..40, "[Mm]")
+    let mouse = (
+        prop::sample::select(&[0, 32, 64, 65][..]),
+        1..140,
+        1..40,
+        "[Mm]",
+    )
         .prop_map(|(code, x, y, last)| format!("\x1b[<{code};{x};{y}{last}"));
     prop::collection::vec(
         prop_oneof![4 => prop::sample::select(fixed.split('|').collect::<Vec<_>>()).prop_map(String::from), 1 => mouse],

@@ -18,7 +18,13 @@ fn shown(cluster: &str) -> (std::borrow::Cow<'_, str>, usize) {
         Some('\n' | '\r') => (" ".into(), 1),
         Some(c) if is_control(c) => {
             let picture = char::from_u32(0x2400 + u32::from(c)).filter(|_| c < ' ');
-            (picture.unwrap_or(char::REPLACEMENT_CHARACTER).to_string().into(), 1)
+            (
+                picture
+                    .unwrap_or(char::REPLACEMENT_CHARACTER)
+                    .to_string()
+                    .into(),
+                1,
+            )
         }
         _ if cluster.is_ascii() => (cluster.into(), 1),
         _ => (cluster.into(), cluster_width(cluster).into()),
@@ -26,7 +32,11 @@ fn shown(cluster: &str) -> (std::borrow::Cow<'_, str>, usize) {
 }
 
 fn clusters<'a>(spans: &'a [Span]) -> impl Iterator<Item = (&'a str, Style)> {
-    spans.iter().flat_map(|span| span.content.graphemes(true).map(|cluster| (cluster, span.style)))
+    spans.iter().flat_map(|span| {
+        span.content
+            .graphemes(true)
+            .map(|cluster| (cluster, span.style))
+    })
 }
 
 pub fn width(spans: &[Span]) -> usize {
@@ -35,7 +45,12 @@ pub fn width(spans: &[Span]) -> usize {
 
 fn row(cells: &[(&str, Style)]) -> Row {
     let span = |run: &[(&str, Style)]| {
-        Span::styled(run.iter().map(|(cluster, _)| shown(cluster).0).collect::<String>(), run[0].1)
+        Span::styled(
+            run.iter()
+                .map(|(cluster, _)| shown(cluster).0)
+                .collect::<String>(),
+            run[0].1,
+        )
     };
     Line::from_iter(cells.chunk_by(|a, b| a.1 == b.1).map(span))
 }
@@ -54,9 +69,13 @@ pub fn wrap(spans: &[Span], columns: usize) -> Vec<Row> {
             continue;
         }
         if full {
-            let space =
-                cells.iter().rposition(|(cluster, _)| *cluster == " ").filter(|&at| at > 0 && cells[at - 1].0 != " ");
-            let carried = space.map(|at| cells.split_off(at).split_off(1)).unwrap_or_default();
+            let space = cells
+                .iter()
+                .rposition(|(cluster, _)| *cluster == " ")
+                .filter(|&at| at > 0 && cells[at - 1].0 != " ");
+            let carried = space
+                .map(|at| cells.split_off(at).split_off(1))
+                .unwrap_or_default();
             rows.push(row(&std::mem::replace(&mut cells, carried)));
             used = cells.iter().map(|(cluster, _)| shown(cluster).1).sum();
         }
@@ -90,7 +109,9 @@ pub fn clip(spans: &[Span], columns: usize) -> Row {
 /// Exactly `columns` wide.
 pub fn pad(spans: &[Span], columns: usize) -> Vec<Span<'static>> {
     let mut fitted = clip(spans, columns).spans;
-    fitted.push(Span::raw(" ".repeat(columns.saturating_sub(width(&fitted)))));
+    fitted.push(Span::raw(
+        " ".repeat(columns.saturating_sub(width(&fitted))),
+    ));
     fitted
 }
 
@@ -105,7 +126,12 @@ pub fn indent(rows: Vec<Row>, by: &Span<'static>) -> impl Iterator<Item = Row> {
 pub fn draw<'a>(rows: impl IntoIterator<Item = &'a Row>, area: Rect, buffer: &mut Buffer) {
     for (row, place) in rows.into_iter().zip(area.intersection(buffer.area).rows()) {
         buffer.set_style(place, row.style);
-        buffer.set_line(place.x, place.y, &clip(&row.spans, place.width.into()), place.width);
+        buffer.set_line(
+            place.x,
+            place.y,
+            &clip(&row.spans, place.width.into()),
+            place.width,
+        );
     }
 }
 
@@ -114,7 +140,10 @@ pub fn without_colors(output: &str) -> String {
     let mut pieces = output.split("\x1b[");
     let mut plain = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
-        match piece.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';' || c == ':').strip_prefix(['m', 'K']) {
+        match piece
+            .trim_start_matches(|c: char| c.is_ascii_digit() || c == ';' || c == ':')
+            .strip_prefix(['m', 'K'])
+        {
             Some(rest) => plain.push_str(rest),
             None => plain.extend(["\x1b[", piece]),
         }
@@ -127,19 +156,28 @@ mod tests {
     use super::*;
 
     fn wrapped(text: &str, columns: usize) -> Vec<String> {
-        wrap(&[Span::raw(text)], columns).iter().map(Line::to_string).collect()
+        wrap(&[Span::raw(text)], columns)
+            .iter()
+            .map(Line::to_string)
+            .collect()
     }
 
     #[test]
     fn words_stay_whole_unless_they_are_too_long() {
-        assert_eq!(wrapped("one two three\n\nabcdefghij", 7), ["one two", "three", "", "abcdefg", "hij"]);
+        assert_eq!(
+            wrapped("one two three\n\nabcdefghij", 7),
+            ["one two", "three", "", "abcdefg", "hij"]
+        );
         assert_eq!(wrapped("日本語です", 5), ["日本", "語で", "す"]);
     }
 
     #[test]
     fn escape_sequences_are_shown_as_text() {
         assert_eq!(
-            wrapped(&without_colors("\x1b[31mred\x1b[0m \x1b]52;c;eA==\x07\u{9b}"), 40),
+            wrapped(
+                &without_colors("\x1b[31mred\x1b[0m \x1b]52;c;eA==\x07\u{9b}"),
+                40
+            ),
             ["red ␛]52;c;eA==␇\u{fffd}"]
         );
     }

@@ -29,13 +29,26 @@ pub struct Theme {
 
 pub fn style_of(pen: &Pen) -> Style {
     let set = |color: Color| Some(color).filter(|color| *color != Color::Reset);
-    Style { fg: set(pen.fg), bg: set(pen.bg), add_modifier: pen.modifier, ..Style::new() }
+    Style {
+        fg: set(pen.fg),
+        bg: set(pen.bg),
+        add_modifier: pen.modifier,
+        ..Style::new()
+    }
 }
 
 /// The nearest of the 256 colours: a grey, or one of the cube.
 fn indexed(color: Color) -> Color {
-    let Color::Rgb(r, g, b) = color else { return color };
-    let step = |channel: u8| if channel < 48 { 0 } else { (channel.max(75) - 35) / 40 };
+    let Color::Rgb(r, g, b) = color else {
+        return color;
+    };
+    let step = |channel: u8| {
+        if channel < 48 {
+            0
+        } else {
+            (channel.max(75) - 35) / 40
+        }
+    };
     match r.max(g).max(b) - r.min(g).min(b) {
         ..16 => Color::Indexed(232 + (g.saturating_sub(3) / 10).min(23)),
         _ => Color::Indexed(16 + 36 * step(r) + 6 * step(g) + step(b)),
@@ -50,9 +63,22 @@ impl Theme {
             .into_iter()
             .map(|(token, sequence)| (token, style_of(&Pen::from_sequences(&sequence))))
             .collect();
-        self.keys = look.keys.into_iter().map(|(action, written)| (action, parse(&written))).collect();
-        (self.true_color, self.hide_thinking, self.padding, self.code_indent) =
-            (look.true_color, look.hide_thinking, look.padding.min(4), look.code_indent);
+        self.keys = look
+            .keys
+            .into_iter()
+            .map(|(action, written)| (action, parse(&written)))
+            .collect();
+        (
+            self.true_color,
+            self.hide_thinking,
+            self.padding,
+            self.code_indent,
+        ) = (
+            look.true_color,
+            look.hide_thinking,
+            look.padding.min(4),
+            look.code_indent,
+        );
         self.extras.forget_drawings();
         self.generation += 1;
     }
@@ -73,7 +99,13 @@ impl Theme {
             .palette
             .as_ref()
             .and_then(|palette| palette.0.get(token))
-            .map(|&color| if self.true_color { color } else { indexed(color) });
+            .map(|&color| {
+                if self.true_color {
+                    color
+                } else {
+                    indexed(color)
+                }
+            });
         match own {
             _ if self.colorless => Style::new(),
             Some(color) if token.ends_with("Bg") => Style::new().bg(color),
@@ -88,11 +120,17 @@ impl Theme {
 
     /// Whether the user has bound this key to one of Pi's actions.
     pub fn binds(&self, action: &str, key: Key) -> bool {
-        self.keys.get(action).is_some_and(|keys| keys.contains(&key))
+        self.keys
+            .get(action)
+            .is_some_and(|keys| keys.contains(&key))
     }
 
     pub fn key_for(&self, action: &str) -> String {
-        self.keys.get(action).and_then(|keys| keys.first()).map(Key::to_string).unwrap_or_default()
+        self.keys
+            .get(action)
+            .and_then(|keys| keys.first())
+            .map(Key::to_string)
+            .unwrap_or_default()
     }
 
     /// `enter open · x stop`, as Pi writes its hints, with as many as fit.
@@ -117,9 +155,19 @@ impl Theme {
     pub fn rule(&self, token: &str, title: &str, width: u16) -> super::text::Row {
         let mut spans = vec![
             self.span(token, "──"),
-            self.span("accent", if title.is_empty() { String::new() } else { format!(" {title} ") }),
+            self.span(
+                "accent",
+                if title.is_empty() {
+                    String::new()
+                } else {
+                    format!(" {title} ")
+                },
+            ),
         ];
-        spans.push(self.span(token, "─".repeat(usize::from(width).saturating_sub(super::text::width(&spans)))));
+        spans.push(self.span(
+            token,
+            "─".repeat(usize::from(width).saturating_sub(super::text::width(&spans))),
+        ));
         spans.into()
     }
 }

@@ -16,14 +16,22 @@ fn rig(mischief: &str) -> Rig {
 }
 
 fn child(rig: &Rig) -> Pid {
-    let pid = || std::fs::read_to_string(rig.home.join("child")).ok()?.parse().ok();
+    let pid = || {
+        std::fs::read_to_string(rig.home.join("child"))
+            .ok()?
+            .parse()
+            .ok()
+    };
     Pid::from_raw(eventually(|| "a child".into(), pid))
 }
 
 /// A zombie still takes a signal.
 #[track_caller]
 fn wait_until_reaped(pid: Pid) {
-    eventually(|| format!("{pid} to be reaped"), || nix::sys::signal::kill(pid, None).err());
+    eventually(
+        || format!("{pid} to be reaped"),
+        || nix::sys::signal::kill(pid, None).err(),
+    );
 }
 
 #[test]
@@ -39,22 +47,29 @@ fn a_child_that_never_exits_gives_its_result_and_is_killed() {
 
 #[test]
 fn a_child_that_never_gets_ready_fails_with_the_cause() {
-    let rig = rig(r#"pi.on("session_start", (_, ctx) => new Promise(() => setInterval(() => {}, 1000)));"#);
+    let rig = rig(
+        r#"pi.on("session_start", (_, ctx) => new Promise(() => setInterval(() => {}, 1000)));"#,
+    );
     // A spare has no time limit, so this one is certain to get as far as the extension.
     rig.config(json!({ "startSeconds": 1 }));
     let term = rig.launch(&[]);
     let main = rig.prompt(&term, "go");
     let spare = child(&rig);
     main.call("Agent", task("one", json!({ "run_in_background": false })));
-    has(rig.model.main().news(), "The agent was not ready after 1 s (startSeconds)");
+    has(
+        rig.model.main().news(),
+        "The agent was not ready after 1 s (startSeconds)",
+    );
     wait_until_reaped(spare);
 }
 
 #[test]
 fn junk_on_a_childs_stdout_costs_no_record() {
-    let rig = rig(r#"const junk = (text) => () => void fs.writeSync(1, Buffer.from(text, "latin1"));
+    let rig = rig(
+        r#"const junk = (text) => () => void fs.writeSync(1, Buffer.from(text, "latin1"));
            junk("Welcome!\n{\"half\": \n\xff\xfe\x00\n[1]\n")();
-           for (const event of ["session_start", "turn_end", "message_end", "agent_settled"]) pi.on(event, junk("\x1b[2Jno newline"));"#);
+           for (const event of ["session_start", "turn_end", "message_end", "agent_settled"]) pi.on(event, junk("\x1b[2Jno newline"));"#,
+    );
     let term = rig.launch(&[]);
     rig.foreground(&term, "one", json!({})).reply(bash("true"));
     rig.model.agent("one").say("the report");
@@ -66,10 +81,13 @@ fn junk_on_a_childs_stdout_costs_no_record() {
 
 #[test]
 fn a_process_that_holds_a_dead_childs_pipes_delays_nothing_and_is_ended() {
-    let rig = rig(r#"spawn("sleep", ["711"], { stdio: "inherit", detached: true });
-           spawn("/usr/bin/env", ["-u", "PI_SUBAGENT_OWNER", "sleep", "712"], { stdio: "inherit" });"#);
+    let rig = rig(
+        r#"spawn("sleep", ["711"], { stdio: "inherit", detached: true });
+           spawn("/usr/bin/env", ["-u", "PI_SUBAGENT_OWNER", "sleep", "712"], { stdio: "inherit" });"#,
+    );
     let term = rig.launch(&[]);
-    rig.foreground(&term, "one", json!({})).reply(bash("kill -9 $PPID"));
+    rig.foreground(&term, "one", json!({}))
+        .reply(bash("kill -9 $PPID"));
     has(rig.model.main().news(), "SIGKILL");
     rig.wait_until_gone("sleep 71");
     wait_until_reaped(child(&rig));
@@ -85,12 +103,21 @@ fn eight_cold_children_all_start_and_seven_huge_reports_stay_within_the_cap() {
     let agents = names.map(|name| rig.model.agent(name));
     let busy = rig.prompt(&term, "think");
     for (name, agent) in names.iter().zip(agents).take(7) {
-        agent.say(&format!("Report of {name}. {}", "Ж and more. ".repeat(40_000)));
+        agent.say(&format!(
+            "Report of {name}. {}",
+            "Ж and more. ".repeat(40_000)
+        ));
     }
     rig.wait_for_records("ended", 7);
     busy.reply(bash("true"));
     let news = rig.model.main().news();
-    names[..7].iter().for_each(|name| once(&news, &format!("Report of {name}.")));
-    assert!((70_000..86_000).contains(&news.chars().count()), "{}", news.chars().count());
+    names[..7]
+        .iter()
+        .for_each(|name| once(&news, &format!("Report of {name}.")));
+    assert!(
+        (70_000..86_000).contains(&news.chars().count()),
+        "{}",
+        news.chars().count()
+    );
     assert_eq!(news.matches("TaskOutput").count(), 7);
 }

@@ -2,17 +2,28 @@
 
 use super::*;
 
-const HOSTILE: &str =
-    "日本👩‍💻\x1b]52;c;cHduZWQ=\x07\x1b]0;pwned\x07\x1b[?1049l\x1b[48;5;201m\u{9b}5n\x1b]8;;http://pwned\x07\r\u{202e}末";
+const HOSTILE: &str = "日本👩‍💻\x1b]52;c;cHduZWQ=\x07\x1b]0;pwned\x07\x1b[?1049l\x1b[48;5;201m\u{9b}5n\x1b]8;;http://pwned\x07\r\u{202e}末";
 
 fn assert_harmless(term: &Terminal) {
     let output = term.output();
-    for sequence in
-        ["\x1b]52;", "\x1b]0;pwned", "\x1b[48;5;201m", ";48;5;201m", "\u{9b}", "\x1b]8;;http://pwned", "\u{202e}"]
-    {
-        assert!(!output.contains(sequence), "{sequence:?} has reached the terminal");
+    for sequence in [
+        "\x1b]52;",
+        "\x1b]0;pwned",
+        "\x1b[48;5;201m",
+        ";48;5;201m",
+        "\u{9b}",
+        "\x1b]8;;http://pwned",
+        "\u{202e}",
+    ] {
+        assert!(
+            !output.contains(sequence),
+            "{sequence:?} has reached the terminal"
+        );
     }
-    assert!(term.mode().contains(alacritty_terminal::term::TermMode::ALT_SCREEN));
+    assert!(
+        term.mode()
+            .contains(alacritty_terminal::term::TermMode::ALT_SCREEN)
+    );
 }
 
 /// The pane, the drawer, the dashboard and Pi's rows, each with something that proves it was drawn.
@@ -48,26 +59,49 @@ fn hostile_names_output_dialogs_and_reports_are_shown_as_text_live_and_after_a_r
     rig.write("project/hostile", HOSTILE);
     let term = rig.launch(&[]);
     term.resize(20, 60);
-    let args = json!({ "name": HOSTILE, "description": HOSTILE, "prompt": format!("task one {HOSTILE}") });
+    let args =
+        json!({ "name": HOSTILE, "description": HOSTILE, "prompt": format!("task one {HOSTILE}") });
     rig.prompt(&term, "go").call("Agent", args);
     rig.model.main().say("Started.");
-    let step = Reply { thinking: HOSTILE.into(), text: HOSTILE.into(), ..bash(&format!("cat hostile # {HOSTILE}")) };
-    rig.model.agent("one").reply(step.and_call(HOSTILE, json!({ HOSTILE: HOSTILE })));
-    eventually(|| "the question".into(), || rig.run("agents list").1.contains("needs you").then_some(()));
+    let step = Reply {
+        thinking: HOSTILE.into(),
+        text: HOSTILE.into(),
+        ..bash(&format!("cat hostile # {HOSTILE}"))
+    };
+    rig.model
+        .agent("one")
+        .reply(step.and_call(HOSTILE, json!({ HOSTILE: HOSTILE })));
+    eventually(
+        || "the question".into(),
+        || rig.run("agents list").1.contains("needs you").then_some(()),
+    );
     term.send(&format!("{PREFIX}y"));
     term.wait_for("pick 日本");
     term.send("\x1b[B\r");
-    rig.model.agent("one").say(&format!("Report {HOSTILE}\n\n| {HOSTILE} |\n|-|\n| `{HOSTILE}` |"));
+    rig.model.agent("one").say(&format!(
+        "Report {HOSTILE}\n\n| {HOSTILE} |\n|-|\n| `{HOSTILE}` |"
+    ));
     rig.model.main().say("Read.");
     term.wait_for("Read.");
     tour(&term);
     for command in ["agents list", "agents wait", "ls"] {
-        assert!(!rig.run(command).1.contains(['\x1b', '\x07', '\u{9b}', '\u{202e}']));
+        assert!(
+            !rig.run(command)
+                .1
+                .contains(['\x1b', '\x07', '\u{9b}', '\u{202e}'])
+        );
     }
     term.quit();
     lacks(term.output(), "\x1b]52;");
 
-    let term = Terminal::run(&rig.command(BINARY, &["-c"]), Setup { columns: 20, rows: 60, ..Setup::default() });
+    let term = Terminal::run(
+        &rig.command(BINARY, &["-c"]),
+        Setup {
+            columns: 20,
+            rows: 60,
+            ..Setup::default()
+        },
+    );
     term.wait_for("Read.");
     term.wait_for_output("\x1b]0;π");
     tour(&term);

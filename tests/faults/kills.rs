@@ -15,23 +15,51 @@ struct Busy {
 fn busy(rig: &Rig) -> Busy {
     let term = launch_after(rig, "true");
     rig.delegate(&term, &["one"]);
-    let stubborn =
-        |name: &str| format!("echo $PPID > ~/{name}; trap '' TERM HUP; setsid sleep 70{} & wait", name.len());
-    rig.model.agent("one").reply(Reply { text: "halfway there".into(), ..bash(&stubborn("child")) });
-    rig.prompt(&term, "work").reply(bash(&stubborn("pi").replace("setsid ", "")));
+    let stubborn = |name: &str| {
+        format!(
+            "echo $PPID > ~/{name}; trap '' TERM HUP; setsid sleep 70{} & wait",
+            name.len()
+        )
+    };
+    rig.model.agent("one").reply(Reply {
+        text: "halfway there".into(),
+        ..bash(&stubborn("child"))
+    });
+    rig.prompt(&term, "work")
+        .reply(bash(&stubborn("pi").replace("setsid ", "")));
     let [main, child] = ["pi", "child"].map(|name| {
         rig.process(&format!("sleep 70{}", name.len()));
-        std::fs::read_to_string(rig.home.join(name)).unwrap().trim().parse().unwrap()
+        std::fs::read_to_string(rig.home.join(name))
+            .unwrap()
+            .trim()
+            .parse()
+            .unwrap()
     });
-    eventually(|| "the progress".into(), || json!(rig.journal()).to_string().contains("halfway").then_some(()));
+    eventually(
+        || "the progress".into(),
+        || {
+            json!(rig.journal())
+                .to_string()
+                .contains("halfway")
+                .then_some(())
+        },
+    );
     Busy { term, main, child }
 }
 
 #[track_caller]
 fn assert_clean_and_true(rig: &Rig, term: &Terminal, told: &str) {
     term.wait_until_restored();
-    let only_the_shell = || rig.processes().iter().all(|(_, line)| line == "cat").then_some(());
-    eventually(|| format!("no process: {:?}", rig.processes()), only_the_shell);
+    let only_the_shell = || {
+        rig.processes()
+            .iter()
+            .all(|(_, line)| line == "cat")
+            .then_some(())
+    };
+    eventually(
+        || format!("no process: {:?}", rig.processes()),
+        only_the_shell,
+    );
     let heard = heard_after_restart(rig, &["-c"]);
     for text in ["halfway there", told] {
         once(&heard, text);
@@ -96,7 +124,9 @@ fn a_killed_launch_without_a_ui_leaves_nothing_running() {
         .stderr(Stdio::null())
         .spawn()
         .unwrap();
-    rig.model.main().reply(bash("sleep 706").and_call("Agent", task("one", json!({}))));
+    rig.model
+        .main()
+        .reply(bash("sleep 706").and_call("Agent", task("one", json!({}))));
     rig.model.agent("one").reply(bash("sleep 707"));
     rig.process("sleep 707");
     launch.kill().and_then(|()| launch.wait()).unwrap();
@@ -107,16 +137,35 @@ fn a_killed_launch_without_a_ui_leaves_nothing_running() {
 fn a_pi_that_dies_with_a_paste_unread_leaves_the_server_at_rest() {
     let rig = Rig::new();
     let term = rig.launch(&[]);
-    rig.prompt(&term, "go").reply(bash("echo $PPID").and_call("Agent", task("one", json!({}))));
-    let pi = rig.model.main().finish(&term).lines().next().unwrap().parse().unwrap();
+    rig.prompt(&term, "go")
+        .reply(bash("echo $PPID").and_call("Agent", task("one", json!({}))));
+    let pi = rig
+        .model
+        .main()
+        .finish(&term)
+        .lines()
+        .next()
+        .unwrap()
+        .parse()
+        .unwrap();
     let _agent = rig.model.agent("one");
     signal(pi, Signal::SIGSTOP);
-    term.send(&format!("\x1b[200~{}\x1b[201~{PREFIX}a", "pasted ".repeat(100_000)));
+    term.send(&format!(
+        "\x1b[200~{}\x1b[201~{PREFIX}a",
+        "pasted ".repeat(100_000)
+    ));
     term.wait_for("enter open");
     term.send(UP);
     signal(pi, Signal::SIGKILL);
     term.wait_for("restart Pi");
     let status = format!("/proc/{}/status", rig.process("--internal-serve"));
-    let is_asleep = || std::fs::read_to_string(&status).unwrap().contains("S (sleeping)");
-    eventually(|| "the server to sleep".into(), || is_asleep().then_some(()));
+    let is_asleep = || {
+        std::fs::read_to_string(&status)
+            .unwrap()
+            .contains("S (sleeping)")
+    };
+    eventually(
+        || "the server to sleep".into(),
+        || is_asleep().then_some(()),
+    );
 }

@@ -14,10 +14,14 @@ use crate::support::*;
 fn heard_after_restart(rig: &Rig, args: &[&str]) -> String {
     let term = rig.launch(args);
     term.send("what happened?\r");
-    let turn = rig.model.next("the restarted Pi", |turn| turn.news().contains("what happened?"));
+    let turn = rig.model.next("the restarted Pi", |turn| {
+        turn.news().contains("what happened?")
+    });
     // What was still owed comes at this boundary at the latest.
     turn.reply(bash("echo boundary"));
-    let last = rig.model.next("the restarted Pi", |turn| turn.news().contains("boundary\n"));
+    let last = rig.model.next("the restarted Pi", |turn| {
+        turn.news().contains("boundary\n")
+    });
     last.finish(&term);
     term.quit();
     last.heard()
@@ -31,7 +35,10 @@ fn once(text: &str, wanted: &str) {
 /// Runs the product after some shell commands, in a shell that outlives it.
 fn launch_after(rig: &Rig, commands: &str) -> Terminal {
     let script = format!("{commands}; \"$0\" \"$@\" --offline; echo \"exit $?\"; exec cat");
-    let term = Terminal::run(&rig.command("sh", &["-c", &script, BINARY]), Setup::default());
+    let term = Terminal::run(
+        &rig.command("sh", &["-c", &script, BINARY]),
+        Setup::default(),
+    );
     term.wait_until_ready();
     term
 }

@@ -13,8 +13,18 @@ fn watched() -> (Rig, Terminal) {
 }
 
 fn faults() -> [Reply; 3] {
-    let error = |status, text| Reply { http_error: Some(status), ..Reply::say(text) };
-    [error(429, "slow down"), error(500, "it broke"), Reply { cut: true, ..Reply::say("half an ans") }]
+    let error = |status, text| Reply {
+        http_error: Some(status),
+        ..Reply::say(text)
+    };
+    [
+        error(429, "slow down"),
+        error(500, "it broke"),
+        Reply {
+            cut: true,
+            ..Reply::say("half an ans")
+        },
+    ]
 }
 
 #[test]
@@ -35,7 +45,9 @@ fn a_run_that_recovers_shows_each_retry_and_is_done() {
 fn a_run_whose_retries_run_out_fails_with_the_last_error() {
     let (rig, _term) = watched();
     let [limited, broken, cut] = faults();
-    [cut, broken.clone(), broken, limited].into_iter().for_each(|fault| rig.model.agent("one").reply(fault));
+    [cut, broken.clone(), broken, limited]
+        .into_iter()
+        .for_each(|fault| rig.model.agent("one").reply(fault));
     let news = rig.model.main().news();
     has(&news, "status=\"failed\"");
     has(&news, "slow down");
@@ -45,8 +57,14 @@ fn a_run_whose_retries_run_out_fails_with_the_last_error() {
 fn an_empty_or_length_cut_answer_is_a_failure_that_keeps_the_text() {
     let rig = Rig::new();
     let term = rig.launch(&[]);
-    let long = Reply { finish: Some("length"), ..Reply::say("as far as it got") };
-    for (name, answer, told) in [("one", Reply::say(""), "without an answer"), ("two", long, "as far as it got")] {
+    let long = Reply {
+        finish: Some("length"),
+        ..Reply::say("as far as it got")
+    };
+    for (name, answer, told) in [
+        ("one", Reply::say(""), "without an answer"),
+        ("two", long, "as far as it got"),
+    ] {
         rig.foreground(&term, name, json!({})).reply(answer);
         let news = rig.model.main().finish(&term);
         has(&news, "status=\"failed\"");

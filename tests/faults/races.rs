@@ -15,14 +15,19 @@ fn trap(rig: &Rig, in_child: bool, event: &str, action: &str) {
     rig.extension("trap", &body);
 }
 
-const CRASH: &str = r#"process.kill(process.ppid, "SIGKILL"); process.kill(process.pid, "SIGKILL");"#;
-const HOLD: &str = r#"while (fs.existsSync(at("sprung"))) await new Promise((go) => setTimeout(go, 10));"#;
+const CRASH: &str =
+    r#"process.kill(process.ppid, "SIGKILL"); process.kill(process.pid, "SIGKILL");"#;
+const HOLD: &str =
+    r#"while (fs.existsSync(at("sprung"))) await new Promise((go) => setTimeout(go, 10));"#;
 
 /// Does `meanwhile` while the trap holds the event that `cause` brings about.
 fn during(rig: &Rig, cause: impl FnOnce(), meanwhile: impl FnOnce()) {
     let sprung = rig.write("armed", "").with_file_name("sprung");
     cause();
-    eventually(|| "the trap to spring".into(), || sprung.exists().then_some(()));
+    eventually(
+        || "the trap to spring".into(),
+        || sprung.exists().then_some(()),
+    );
     meanwhile();
     std::fs::remove_file(sprung).unwrap();
 }
@@ -46,12 +51,16 @@ fn crash_on_the_way(background: bool, event: &str) {
 
 #[test]
 fn a_background_result_arrives_once_after_a_crash_before_or_after_pi_has_stored_it() {
-    ["agent_start", "message_end", "context"].into_iter().for_each(|event| crash_on_the_way(true, event));
+    ["agent_start", "message_end", "context"]
+        .into_iter()
+        .for_each(|event| crash_on_the_way(true, event));
 }
 
 #[test]
 fn a_foreground_result_arrives_once_after_a_crash_before_or_after_pi_has_stored_it() {
-    ["tool_result", "message_end", "context"].into_iter().for_each(|event| crash_on_the_way(false, event));
+    ["tool_result", "message_end", "context"]
+        .into_iter()
+        .for_each(|event| crash_on_the_way(false, event));
 }
 
 /// What `/fork` and `/tree` do once the first prompt has been picked.
@@ -62,7 +71,10 @@ const PICKERS: &str = r#"
 
 #[test]
 fn a_result_during_new_or_fork_goes_once_to_the_old_conversation_and_never_to_the_new() {
-    for (command, event) in [("/new", "session_before_switch"), ("/branch-off", "session_before_fork")] {
+    for (command, event) in [
+        ("/new", "session_before_switch"),
+        ("/branch-off", "session_before_fork"),
+    ] {
         let rig = Rig::new();
         trap(&rig, false, event, HOLD);
         rig.extension(
@@ -74,7 +86,11 @@ fn a_result_during_new_or_fork_goes_once_to_the_old_conversation_and_never_to_th
         let term = rig.launch(&[]);
         rig.delegate(&term, &["one"]);
         let agent = rig.model.agent("one");
-        let old = rig.session_files(".jsonl").into_iter().min_by_key(|path| path.as_os_str().len()).unwrap();
+        let old = rig
+            .session_files(".jsonl")
+            .into_iter()
+            .min_by_key(|path| path.as_os_str().len())
+            .unwrap();
         let switch = || {
             term.send(&format!("{command}\r"));
             term.wait_for("An agent is still working");
@@ -84,14 +100,23 @@ fn a_result_during_new_or_fork_goes_once_to_the_old_conversation_and_never_to_th
             agent.say("the report");
             rig.wait_for_records("ended", 1);
         });
-        term.wait_until("the switch", |text| text.contains("began by new") || text.contains("began by fork"));
+        term.wait_until("the switch", |text| {
+            text.contains("began by new") || text.contains("began by fork")
+        });
         term.send("hello\r");
-        rig.model.next("the new conversation", |turn| turn.news().contains("hello")).reply(bash("echo boundary"));
-        let last = rig.model.next("the new conversation", |turn| turn.news().contains("boundary"));
+        rig.model
+            .next("the new conversation", |turn| turn.news().contains("hello"))
+            .reply(bash("echo boundary"));
+        let last = rig.model.next("the new conversation", |turn| {
+            turn.news().contains("boundary")
+        });
         lacks(last.heard(), "the report");
         last.finish(&term);
         term.quit();
-        once(&heard_after_restart(&rig, &["--session", old.to_str().unwrap()]), "the report");
+        once(
+            &heard_after_restart(&rig, &["--session", old.to_str().unwrap()]),
+            "the report",
+        );
     }
 }
 
@@ -150,18 +175,29 @@ fn results_that_meet_a_slow_extension_at_the_end_of_a_turn_arrive_once() {
     );
     rig.model.main().reply(bash("true"));
     let heard = rig.model.main().heard();
-    agents.iter().for_each(|(name, _)| once(&heard, &format!("report of {name}")));
+    agents
+        .iter()
+        .for_each(|(name, _)| once(&heard, &format!("report of {name}")));
 }
 
 #[test]
 fn a_steer_is_read_once_at_whichever_step_of_its_end_it_meets_the_run() {
-    for event in ["turn_end", "agent_end", "agent_before_settle", "agent_settled"] {
+    for event in [
+        "turn_end",
+        "agent_end",
+        "agent_before_settle",
+        "agent_settled",
+    ] {
         let rig = Rig::new();
         trap(&rig, true, event, HOLD);
         let term = rig.launch(&[]);
         rig.delegate(&term, &["one"]);
         let agent = rig.model.agent("one");
-        during(&rig, || agent.say("first answer"), || assert_eq!(rig.run("agents send one also-this").0, 0));
+        during(
+            &rig,
+            || agent.say("first answer"),
+            || assert_eq!(rig.run("agents send one also-this").0, 0),
+        );
         rig.model.agent("one").reply(bash("true"));
         let last = rig.model.agent("one");
         once(&last.heard(), "also-this");

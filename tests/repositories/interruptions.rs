@@ -10,7 +10,10 @@ const CLONE: &str = "git clone -q seed project";
 const GATE: &str = "touch ~/waiting; until [ -e ~/gate ]; do sleep 0.02; done";
 
 fn wait_at_gate(rig: &Rig) {
-    eventually(|| "git to reach the gate".into(), || rig.home.join("waiting").exists().then_some(()));
+    eventually(
+        || "git to reach the gate".into(),
+        || rig.home.join("waiting").exists().then_some(()),
+    );
 }
 
 fn open_gate(rig: &Rig) {
@@ -19,15 +22,25 @@ fn open_gate(rig: &Rig) {
 
 fn stall_fetches(rig: &Rig) {
     let upload = rig.script("stalled", &format!("{GATE}; exec git upload-pack \"$@\""));
-    rig.git("project", &format!("config remote.origin.uploadpack {}", upload.display()));
+    rig.git(
+        "project",
+        &format!("config remote.origin.uploadpack {}", upload.display()),
+    );
 }
 
 /// Gives the user's checkout as it was before a squash that now waits in a hook, which then fails.
 fn begin_failing_squash() -> (Rig, Terminal, String) {
     let rig = home_with(CLONE);
     let term = rig.launch(&[]);
-    first_run(&rig, &term, "echo own >> app/a.txt; echo new > new.txt; git add -A; git commit -qm own");
-    rig.script("project/.git/hooks/pre-commit", &format!("{GATE}; echo the hook says no; exit 1"));
+    first_run(
+        &rig,
+        &term,
+        "echo own >> app/a.txt; echo new > new.txt; git add -A; git commit -qm own",
+    );
+    rig.script(
+        "project/.git/hooks/pre-commit",
+        &format!("{GATE}; echo the hook says no; exit 1"),
+    );
     rig.write("project/app/mine.txt", "my own edit\n");
     let before = checkout(&rig, "project");
     press(&term, &format!("{DOWN}dL"), "Land x in main?");
@@ -43,7 +56,10 @@ fn begin_failing_squash() -> (Rig, Terminal, String) {
 fn a_landing_that_fails_after_the_review_was_closed_is_reported_in_pi() {
     let (rig, term, before) = begin_failing_squash();
     open_gate(&rig);
-    has(term.wait_for("Your checkout is as it was"), "one: The work did not land: git commit failed: the hook says no");
+    has(
+        term.wait_for("Your checkout is as it was"),
+        "one: The work did not land: git commit failed: the hook says no",
+    );
     assert_eq!(checkout(&rig, "project"), before);
 }
 
@@ -75,20 +91,34 @@ fn a_follow_up_checks_the_worktree_even_while_the_agents_process_is_alive() {
     let term = rig.launch(&[]);
     first_run(&rig, &term, "git commit -qm own --allow-empty");
     rig.git("project", "worktree remove ../worktrees/x");
-    has(follow_up(&rig, &term, "test $(git log -1 --format=%s) = own"), "was made again");
+    has(
+        follow_up(&rig, &term, "test $(git log -1 --format=%s) = own"),
+        "was made again",
+    );
 
     let refused = |cause: &str| {
-        let result = rig.call(&term, "SendMessage", json!({ "to": "one", "message": "more", "wait": true }));
+        let result = rig.call(
+            &term,
+            "SendMessage",
+            json!({ "to": "one", "message": "more", "wait": true }),
+        );
         has(&result, "status=\"failed\"");
         has(&result, cause);
     };
     rig.git("worktrees/x", "switch -qc y");
     refused("is on y, not on x");
     rig.git("project", "worktree remove ../worktrees/x");
-    sh(&rig, "other", "git worktree add -q ../worktrees/x; echo theirs > ../worktrees/x/theirs");
+    sh(
+        &rig,
+        "other",
+        "git worktree add -q ../worktrees/x; echo theirs > ../worktrees/x/theirs",
+    );
     refused("worktrees/x now belongs to another repository");
     press(&term, &format!("{DOWN}dR"), "That folder is left alone");
-    assert_eq!(sh(&rig, "worktrees/x", "git status -s; git stash list"), "?? theirs");
+    assert_eq!(
+        sh(&rig, "worktrees/x", "git status -s; git stash list"),
+        "?? theirs"
+    );
     assert_eq!(rig.model.unanswered(), [""; 0]);
 }
 
@@ -97,7 +127,11 @@ fn git_in_a_worktree_that_was_deleted_under_its_agent_does_not_reach_the_checkou
     let rig = home_with(CLONE);
     rig.config(json!({ "worktreeDir": "~/project/.worktrees" }));
     let term = rig.launch(&[]);
-    first_run(&rig, &term, "rm .git; if git rev-parse --show-toplevel; then exit 1; fi");
+    first_run(
+        &rig,
+        &term,
+        "rm .git; if git rev-parse --show-toplevel; then exit 1; fi",
+    );
     assert_eq!(rig.git("project", "status -s"), "");
 }
 
@@ -107,15 +141,30 @@ fn a_stalled_fetch_holds_up_no_other_repository_and_a_new_conversation_leaves_no
     stall_fetches(&rig);
     let term = rig.launch(&[]);
     let start = ["agents", "start", "--worktree", "x", "task one"];
-    let stalled = rig.command(BINARY, &start).stderr(std::process::Stdio::piped()).spawn().unwrap();
+    let stalled = rig
+        .command(BINARY, &start)
+        .stderr(std::process::Stdio::piped())
+        .spawn()
+        .unwrap();
     wait_at_gate(&rig);
-    rig.foreground(&term, "two", json!({ "worktree": { "branch": "y", "repo": "../other" } })).say("done");
+    rig.foreground(
+        &term,
+        "two",
+        json!({ "worktree": { "branch": "y", "repo": "../other" } }),
+    )
+    .say("done");
     rig.model.main().finish(&term);
 
     term.send("/new\r");
-    has(String::from_utf8(stalled.wait_with_output().unwrap().stderr).unwrap(), "The conversation was closed");
+    has(
+        String::from_utf8(stalled.wait_with_output().unwrap().stderr).unwrap(),
+        "The conversation was closed",
+    );
     rig.wait_until_gone("stalled");
-    assert_eq!(sh(&rig, "project", "git branch; ls ../worktrees"), "* main\ny");
+    assert_eq!(
+        sh(&rig, "project", "git branch; ls ../worktrees"),
+        "* main\ny"
+    );
 }
 
 #[test]
@@ -123,7 +172,10 @@ fn a_slow_count_does_not_hold_up_the_result_and_reaches_the_row_later() {
     let rig = home_with(CLONE);
     let term = rig.launch(&[]);
     let filter = rig.script("slow", &format!("{GATE}; cat"));
-    rig.git("project", &format!("config filter.slow.clean {}", filter.display()));
+    rig.git(
+        "project",
+        &format!("config filter.slow.clean {}", filter.display()),
+    );
     rig.write("project/.git/info/attributes", "new.txt filter=slow\n");
     has(first_run(&rig, &term, "echo new > new.txt"), "(branch x)\n");
     open_gate(&rig);
@@ -138,9 +190,22 @@ fn the_base_and_what_it_lacks_are_named_and_can_be_chosen() {
     rig.project = rig.home.join("project/app");
     let term = rig.launch(&[]);
     let lacks = "origin/main, which lacks 1 commit and 1 uncommitted file";
-    has(rig.call(&term, "Agent", task("one", json!({ "worktree": { "branch": "x" } }))), lacks);
+    has(
+        rig.call(
+            &term,
+            "Agent",
+            task("one", json!({ "worktree": { "branch": "x" } })),
+        ),
+        lacks,
+    );
     let system = rig.model.agent("one").system();
-    has(&system, &format!("relative paths refer to {}/worktrees/x/app.", rig.home.display()));
+    has(
+        &system,
+        &format!(
+            "relative paths refer to {}/worktrees/x/app.",
+            rig.home.display()
+        ),
+    );
     press(&term, DOWN, &format!("from {lacks}"));
 
     assert_eq!(rig.run("agents start --worktree y --base dev task").0, 0);
@@ -149,7 +214,11 @@ fn the_base_and_what_it_lacks_are_named_and_can_be_chosen() {
     term.quit();
     rig.config(json!({ "worktreeBase": "HEAD" }));
     let term = rig.launch(&[]);
-    rig.call(&term, "Agent", task("two", json!({ "worktree": { "branch": "z" } })));
+    rig.call(
+        &term,
+        "Agent",
+        task("two", json!({ "worktree": { "branch": "z" } })),
+    );
     assert_eq!(rig.git("worktrees/z", "log -1 --format=%s"), "local");
 }
 
@@ -159,12 +228,25 @@ fn an_old_git_is_named_by_the_doctor_and_by_the_agent_that_needs_a_newer_one() {
     let real = which::which("git").unwrap();
     rig.script(
         "old/git",
-        &format!("[ \"$1\" = --version ] && echo git version 2.34.1 || exec {} \"$@\"", real.display()),
+        &format!(
+            "[ \"$1\" = --version ] && echo git version 2.34.1 || exec {} \"$@\"",
+            real.display()
+        ),
     );
-    rig.env.insert("PATH".into(), format!("{}/old:{}", rig.home.display(), rig.env["PATH"]));
+    rig.env.insert(
+        "PATH".into(),
+        format!("{}/old:{}", rig.home.display(), rig.env["PATH"]),
+    );
     let said = "git is 2.34.1, and worktrees need 2.38 or later";
     let (code, report) = rig.run("doctor");
     assert_eq!(code, 1);
     has(report, said);
-    has(rig.call(&rig.launch(&[]), "Agent", task("one", json!({ "worktree": { "branch": "x" } }))), said);
+    has(
+        rig.call(
+            &rig.launch(&[]),
+            "Agent",
+            task("one", json!({ "worktree": { "branch": "x" } })),
+        ),
+        said,
+    );
 }

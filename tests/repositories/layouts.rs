@@ -13,7 +13,12 @@ struct Layout {
 }
 
 const fn built(build: &'static str) -> Layout {
-    Layout { build, session: "project", work: ":", environment: &[] }
+    Layout {
+        build,
+        session: "project",
+        work: ":",
+        environment: &[],
+    }
 }
 
 macro_rules! layouts {
@@ -73,32 +78,66 @@ layouts! {
 /// `+2 −1 in 2 files`, from the output of `git diff --numstat`.
 fn totals(numstat: &str) -> String {
     let sum = |column| {
-        numstat.lines().map(|line| line.split('\t').nth(column).unwrap().parse::<usize>().unwrap()).sum::<usize>()
+        numstat
+            .lines()
+            .map(|line| {
+                line.split('\t')
+                    .nth(column)
+                    .unwrap()
+                    .parse::<usize>()
+                    .unwrap()
+            })
+            .sum::<usize>()
     };
     let files = numstat.lines().count();
-    format!("+{} −{} in {files} file{}", sum(0), sum(1), if files == 1 { "" } else { "s" })
+    format!(
+        "+{} −{} in {files} file{}",
+        sum(0),
+        sum(1),
+        if files == 1 { "" } else { "s" }
+    )
 }
 
 fn take_through_every_step(layout: Layout) {
     let mut rig = home_with(layout.build);
     let session = layout.session;
     rig.project = rig.home.join(session);
-    rig.env.extend(layout.environment.iter().map(|(name, value)| (name.to_string(), value.to_string())));
-    let user = |script: &str| sh(&rig, session, &format!("cd \"$(git rev-parse --show-toplevel)\"; {script}"));
+    rig.env.extend(
+        layout
+            .environment
+            .iter()
+            .map(|(name, value)| (name.to_string(), value.to_string())),
+    );
+    let user = |script: &str| {
+        sh(
+            &rig,
+            session,
+            &format!("cd \"$(git rev-parse --show-toplevel)\"; {script}"),
+        )
+    };
     let agent = |script: &str| sh(&rig, "worktrees/x", script);
     user("echo edit >> app/mine.txt; echo untracked > app/untracked.txt; echo secret > .env");
     let (before, own_changes) = (checkout(&rig, session), user("git status --porcelain"));
     let term = rig.launch(&[]);
 
-    has(first_run(&rig, &term, ":"), "worktrees/x (branch x): no changes");
+    has(
+        first_run(&rig, &term, ":"),
+        "worktrees/x (branch x): no changes",
+    );
     assert_eq!(checkout(&rig, session), before);
     let start = agent("git rev-parse HEAD");
 
-    let edits = format!("echo committed >> app/a.txt; git commit -qam own; echo new > app/new.txt; {}", layout.work);
+    let edits = format!(
+        "echo committed >> app/a.txt; git commit -qam own; echo new > app/new.txt; {}",
+        layout.work
+    );
     let result = follow_up(&rig, &term, &edits);
     // Git LFS keeps a copy of each file that git reads, as it does for `git status`.
-    let git_files =
-        || user("cd \"$(git rev-parse --git-common-dir)\"; find . -name lfs -prune -o -type f -exec cksum {} + | sort");
+    let git_files = || {
+        user(
+            "cd \"$(git rev-parse --git-common-dir)\"; find . -name lfs -prune -o -type f -exec cksum {} + | sort",
+        )
+    };
     let unread = git_files();
     let review = press(&term, &format!("{DOWN}d"), "11 + committed");
     press(&term, "L", "Land x in main?");
@@ -114,7 +153,10 @@ fn take_through_every_step(layout: Layout) {
         press(&term, key, "Landed x in main");
         assert_eq!(user("git diff --numstat HEAD~ HEAD"), oracle);
         assert_eq!(user("git status --porcelain"), own_changes);
-        assert_eq!(user("tail -1 app/mine.txt; cat .env; git stash list"), "edit\nsecret");
+        assert_eq!(
+            user("tail -1 app/mine.txt; cat .env; git stash list"),
+            "edit\nsecret"
+        );
     };
     land("s", &oracle);
 

@@ -8,9 +8,19 @@ use crate::support::*;
 /// Runs a shell script in a folder below the home, and gives what it printed.
 #[track_caller]
 fn sh(rig: &Rig, dir: &str, script: &str) -> String {
-    let output = rig.command("sh", &["-ec", script]).current_dir(rig.home.join(dir)).output().unwrap();
-    assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8_lossy(&output.stdout).trim_end().to_owned()
+    let output = rig
+        .command("sh", &["-ec", script])
+        .current_dir(rig.home.join(dir))
+        .output()
+        .unwrap();
+    assert!(
+        output.status.success(),
+        "{script}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    String::from_utf8_lossy(&output.stdout)
+        .trim_end()
+        .to_owned()
 }
 
 /// A home with a repository `seed` of two commits, from which `build` makes the user's checkout.
@@ -18,7 +28,10 @@ fn home_with(build: &str) -> Rig {
     let rig = Rig::new();
     rig.config(json!({ "wake": "never", "warmAgents": 0 }));
     let identity = "[user]\nname = Test\nemail = test@example.invalid\n";
-    rig.write(".gitconfig", format!("{identity}[init]\ndefaultBranch = main\n[protocol \"file\"]\nallow = always\n"));
+    rig.write(
+        ".gitconfig",
+        format!("{identity}[init]\ndefaultBranch = main\n[protocol \"file\"]\nallow = always\n"),
+    );
     let seed = "git init -q seed; cd seed; mkdir app docs; seq 10 > app/a.txt; echo mine > app/mine.txt; echo .env > .gitignore
                 git add -A; git commit -qm first; for n in $(seq 30); do seq $n 40 > docs/$n.txt; done; git add -A; git commit -qm second";
     sh(&rig, "", &format!("rmdir project; ({seed}); {build}"));
@@ -40,21 +53,31 @@ fn checkout(rig: &Rig, dir: &str) -> String {
 /// Has the agent `one` run a command in a follow-up, and gives its result.
 #[track_caller]
 fn follow_up(rig: &Rig, term: &Terminal, command: &str) -> String {
-    rig.prompt(term, "go").call("SendMessage", json!({ "to": "one", "message": "more", "wait": true }));
+    rig.prompt(term, "go").call(
+        "SendMessage",
+        json!({ "to": "one", "message": "more", "wait": true }),
+    );
     finish_run(rig, term, command)
 }
 
 /// Starts the agent `one` on the branch `x`, has it run a command, and gives its result.
 #[track_caller]
 fn first_run(rig: &Rig, term: &Terminal, command: &str) -> String {
-    rig.prompt(term, "go")
-        .call("Agent", task("one", json!({ "worktree": { "branch": "x" }, "run_in_background": false })));
+    rig.prompt(term, "go").call(
+        "Agent",
+        task(
+            "one",
+            json!({ "worktree": { "branch": "x" }, "run_in_background": false }),
+        ),
+    );
     finish_run(rig, term, command)
 }
 
 #[track_caller]
 fn finish_run(rig: &Rig, term: &Terminal, command: &str) -> String {
-    rig.model.agent("one").reply(bash(&format!("set -e; {command}; echo worked")));
+    rig.model
+        .agent("one")
+        .reply(bash(&format!("set -e; {command}; echo worked")));
     let last = rig.model.agent("one");
     has(last.news(), "worked");
     last.say("done");

@@ -23,9 +23,18 @@ pub static CLAUDE: LazyLock<PathBuf> = LazyLock::new(|| {
     let dir = npm_install("tests/fixtures/claude");
     // The program is in a package for each platform, and an old npm also installs the one for another libc.
     let packages = fs::read_dir(dir.join("node_modules/@anthropic-ai")).unwrap();
-    let runs =
-        |program: &PathBuf| Command::new(program).arg("--version").env_clear().env("HOME", &dir).output().is_ok();
-    packages.map(|package| package.unwrap().path().join("claude")).find(runs).unwrap()
+    let runs = |program: &PathBuf| {
+        Command::new(program)
+            .arg("--version")
+            .env_clear()
+            .env("HOME", &dir)
+            .output()
+            .is_ok()
+    };
+    packages
+        .map(|package| package.unwrap().path().join("claude"))
+        .find(runs)
+        .unwrap()
 });
 
 impl Rig {
@@ -39,7 +48,8 @@ impl Rig {
             ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
             ("CLAUDE_CODE_MAX_RETRIES", "0"),
         ];
-        rig.env.extend(more.map(|(name, value)| (name.into(), value.into())));
+        rig.env
+            .extend(more.map(|(name, value)| (name.into(), value.into())));
         rig
     }
 }
@@ -64,7 +74,11 @@ pub fn serve(script: impl Fn(&Request) -> Reply + Clone + Send + 'static) -> Str
 fn text(content: &Value) -> String {
     match content {
         Value::Array(parts) => parts.iter().map(text).collect::<Vec<_>>().join("\n"),
-        Value::Object(part) => part.get("text").or(part.get("content")).map(text).unwrap_or_default(),
+        Value::Object(part) => part
+            .get("text")
+            .or(part.get("content"))
+            .map(text)
+            .unwrap_or_default(),
         other => other.as_str().unwrap_or_default().into(),
     }
 }
@@ -73,30 +87,50 @@ fn translate(body: &mut Value) {
     let said = body["messages"].as_array().unwrap().iter().map(|message| {
         json!({ "role": if message["role"] == "assistant" { "assistant" } else { "user" }, "content": text(message) })
     });
-    body["messages"] =
-        [json!({ "role": "system", "content": text(&body["system"]) })].into_iter().chain(said).collect();
-    body["tools"] = body["tools"].as_array().into_iter().flatten().map(|tool| json!({ "function": tool })).collect();
+    body["messages"] = [json!({ "role": "system", "content": text(&body["system"]) })]
+        .into_iter()
+        .chain(said)
+        .collect();
+    body["tools"] = body["tools"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(|tool| json!({ "function": tool }))
+        .collect();
 }
 
 fn respond(stream: &mut TcpStream, request: &Request, reply: &Reply) -> io::Result<()> {
     if let Some(status) = reply.http_error {
-        let body = json!({ "type": "error", "error": { "type": "api_error", "message": reply.text } });
+        let body =
+            json!({ "type": "error", "error": { "type": "api_error", "message": reply.text } });
         return write!(
             stream,
             "HTTP/1.1 {status} Error\r\nContent-Type: application/json\r\nConnection: close\r\n\r\n{body}"
         );
     }
-    stream.write_all(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nConnection: close\r\n\r\n")?;
+    stream.write_all(
+        b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nConnection: close\r\n\r\n",
+    )?;
     let mut send = |event: Value| {
-        stream.write_all(format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap()).as_bytes())
+        stream.write_all(
+            format!(
+                "event: {}\ndata: {event}\n\n",
+                event["type"].as_str().unwrap()
+            )
+            .as_bytes(),
+        )
     };
     let id = |kind: &str| format!("{kind}_{}", uuid::Uuid::new_v4().simple());
     let usage = json!({ "input_tokens": reply.prompt_tokens.unwrap_or(1_000), "output_tokens": 0 });
     let message = json!({ "id": id("msg"), "type": "message", "role": "assistant", "model": request.body["model"], "content": [], "usage": usage });
     send(json!({ "type": "message_start", "message": message }))?;
     let blocks = reply.text.split(NEXT_BLOCK).filter(|text| !text.is_empty());
-    let words =
-        blocks.map(|text| (json!({ "type": "text", "text": "" }), json!({ "type": "text_delta", "text": text })));
+    let words = blocks.map(|text| {
+        (
+            json!({ "type": "text", "text": "" }),
+            json!({ "type": "text_delta", "text": text }),
+        )
+    });
     let calls = reply.calls.iter().map(|(name, input)| {
         let block = json!({ "type": "tool_use", "id": id("toolu"), "name": name.replace("bash", "Bash"), "input": {} });
         (block, json!({ "type": "input_json_delta", "partial_json": input.to_string() }))
@@ -106,7 +140,13 @@ fn respond(stream: &mut TcpStream, request: &Request, reply: &Reply) -> io::Resu
         send(json!({ "type": "content_block_delta", "index": index, "delta": delta }))?;
         send(json!({ "type": "content_block_stop", "index": index }))?;
     }
-    let reason = reply.finish.unwrap_or(if reply.calls.is_empty() { "end_turn" } else { "tool_use" });
-    send(json!({ "type": "message_delta", "delta": { "stop_reason": reason }, "usage": { "output_tokens": 0 } }))?;
+    let reason = reply.finish.unwrap_or(if reply.calls.is_empty() {
+        "end_turn"
+    } else {
+        "tool_use"
+    });
+    send(
+        json!({ "type": "message_delta", "delta": { "stop_reason": reason }, "usage": { "output_tokens": 0 } }),
+    )?;
     send(json!({ "type": "message_stop" }))
 }

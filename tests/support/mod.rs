@@ -38,7 +38,10 @@ pub fn shared(name: &str) -> PathBuf {
 
 /// Installs what the lockfile in this folder of the project pins, and gives the place where it did.
 pub fn npm_install(folder: &str) -> PathBuf {
-    let (dir, source) = (shared(&folder.replace('/', "-")), Path::new(env!("CARGO_MANIFEST_DIR")).join(folder));
+    let (dir, source) = (
+        shared(&folder.replace('/', "-")),
+        Path::new(env!("CARGO_MANIFEST_DIR")).join(folder),
+    );
     let lock = fs::File::create(dir.join("install.lock")).unwrap();
     lock.lock().unwrap();
     let pinned = fs::read(source.join("package-lock.json")).unwrap();
@@ -47,7 +50,14 @@ pub fn npm_install(folder: &str) -> PathBuf {
             fs::copy(source.join(file), dir.join(file)).unwrap();
         }
         let args = "ci --ignore-scripts --include=optional --legacy-peer-deps --no-audit --no-fund --loglevel=error";
-        assert!(Command::new("npm").args(args.split(' ')).current_dir(&dir).status().unwrap().success());
+        assert!(
+            Command::new("npm")
+                .args(args.split(' '))
+                .current_dir(&dir)
+                .status()
+                .unwrap()
+                .success()
+        );
         fs::write(dir.join("installed"), pinned).unwrap();
     }
     dir
@@ -55,8 +65,13 @@ pub fn npm_install(folder: &str) -> PathBuf {
 
 /// The pinned Pi, or the `pi` program that `TEST_PI` names, on the pinned Node.
 pub static PI: LazyLock<Vec<String>> = LazyLock::new(|| {
-    let [node, pinned] = install(&shared("data").join("pi-agents-tui/runtime")).unwrap().try_into().unwrap();
-    let Ok(other) = std::env::var("TEST_PI") else { return vec![node, pinned] };
+    let [node, pinned] = install(&shared("data").join("pi-agents-tui/runtime"))
+        .unwrap()
+        .try_into()
+        .unwrap();
+    let Ok(other) = std::env::var("TEST_PI") else {
+        return vec![node, pinned];
+    };
     // Tests find both programs in one folder.
     let beside = Path::new(&other).with_file_name("node");
     let _ = std::os::unix::fs::symlink(node, &beside);
@@ -71,25 +86,39 @@ pub fn eventually<T>(describe: impl Fn() -> String, mut check: impl FnMut() -> O
         if let Some(found) = check() {
             return found;
         }
-        assert!(started.elapsed() < Duration::from_secs(30), "gave up waiting for {}", describe());
+        assert!(
+            started.elapsed() < Duration::from_secs(30),
+            "gave up waiting for {}",
+            describe()
+        );
         std::thread::sleep(Duration::from_millis(15));
     }
 }
 
 #[track_caller]
 pub fn has(text: impl AsRef<str>, wanted: &str) {
-    assert!(text.as_ref().contains(wanted), "{wanted:?} is not in:\n{}", text.as_ref());
+    assert!(
+        text.as_ref().contains(wanted),
+        "{wanted:?} is not in:\n{}",
+        text.as_ref()
+    );
 }
 
 #[track_caller]
 pub fn lacks(text: impl AsRef<str>, unwanted: &str) {
-    assert!(!text.as_ref().contains(unwanted), "{unwanted:?} is in:\n{}", text.as_ref());
+    assert!(
+        !text.as_ref().contains(unwanted),
+        "{unwanted:?} is in:\n{}",
+        text.as_ref()
+    );
 }
 
 /// The arguments for an agent whose prompt is `task <name>`.
 pub fn task(name: &str, more: Value) -> Value {
     let mut args = json!({ "name": name, "description": format!("the {name} job"), "prompt": format!("task {name}") });
-    args.as_object_mut().unwrap().extend(more.as_object().cloned().unwrap_or_default());
+    args.as_object_mut()
+        .unwrap()
+        .extend(more.as_object().cloned().unwrap_or_default());
     args
 }
 
@@ -112,11 +141,26 @@ impl Rig {
 
     /// With its home in this folder of the test's own.
     pub fn at(folder: &str) -> Self {
-        let dir = tempfile::Builder::new().prefix("pat").tempdir_in("/tmp").unwrap();
-        let home: PathBuf = dir.path().canonicalize().unwrap().join(folder).components().collect();
-        let tools =
-            [Path::new(&PI[0]).parent().unwrap().to_owned(), which::which("git").unwrap().parent().unwrap().to_owned()];
-        let path = format!("{}:{}:/usr/bin:/bin", tools[0].display(), tools[1].display());
+        let dir = tempfile::Builder::new()
+            .prefix("pat")
+            .tempdir_in("/tmp")
+            .unwrap();
+        let home: PathBuf = dir
+            .path()
+            .canonicalize()
+            .unwrap()
+            .join(folder)
+            .components()
+            .collect();
+        let tools = [
+            Path::new(&PI[0]).parent().unwrap().to_owned(),
+            which::which("git").unwrap().parent().unwrap().to_owned(),
+        ];
+        let path = format!(
+            "{}:{}:/usr/bin:/bin",
+            tools[0].display(),
+            tools[1].display()
+        );
         let folders = [
             ("HOME", home.clone()),
             ("XDG_RUNTIME_DIR", home.clone()),
@@ -131,17 +175,28 @@ impl Rig {
             ("PI_OFFLINE", "1"),
         ];
         let folders = folders.map(|(name, dir)| (name.to_owned(), dir.display().to_string()));
-        let env = folders.into_iter().chain(words.map(|(name, value)| (name.to_owned(), value.to_owned()))).collect();
-        let rig = Self { model: Model::new(), project: home.join("project"), home, env, _dir: dir };
+        let env = folders
+            .into_iter()
+            .chain(words.map(|(name, value)| (name.to_owned(), value.to_owned())))
+            .collect();
+        let rig = Self {
+            model: Model::new(),
+            project: home.join("project"),
+            home,
+            env,
+            _dir: dir,
+        };
         fs::create_dir_all(&rig.project).unwrap();
 
         // A thousand prompt tokens cost a cent.
         let cost = json!({ "input": 10, "output": 0, "cacheRead": 0, "cacheWrite": 0 });
         let model = |id: &str, window: u32| json!({ "id": id, "reasoning": true, "input": ["text", "image"], "contextWindow": window, "cost": cost });
         let models = [model("big", 1_000_000), model("small", 50_000)];
-        let provider =
-            json!({ "baseUrl": rig.model.url, "api": "openai-completions", "apiKey": "made-up", "models": models });
-        rig.write(".pi/agent/models.json", json!({ "providers": { "test": provider } }).to_string());
+        let provider = json!({ "baseUrl": rig.model.url, "api": "openai-completions", "apiKey": "made-up", "models": models });
+        rig.write(
+            ".pi/agent/models.json",
+            json!({ "providers": { "test": provider } }).to_string(),
+        );
         rig.settings(json!({}));
         rig
     }
@@ -158,7 +213,14 @@ impl Rig {
         let source = self.write(&format!("{path}.source"), format!("#!/bin/sh\n{body}\n"));
         // Written here, it could be open in another test's half-started child, and too busy to run.
         let path = self.home.join(path);
-        assert!(Command::new("install").args(["-m", "755"]).args([&source, &path]).status().unwrap().success());
+        assert!(
+            Command::new("install")
+                .args(["-m", "755"])
+                .args([&source, &path])
+                .status()
+                .unwrap()
+                .success()
+        );
         path
     }
 
@@ -168,14 +230,18 @@ impl Rig {
             "defaultProvider": "test", "defaultModel": "big", "quietStartup": true,
             "lastChangelogVersion": PINNED_PI, "retry": { "enabled": false },
         });
-        settings.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+        settings
+            .as_object_mut()
+            .unwrap()
+            .extend(more.as_object().unwrap().clone());
         self.write(".pi/agent/settings.json", settings.to_string());
     }
 
     /// Changes the scripted model's provider in `models.json`.
     pub fn models(&self, change: impl FnOnce(&mut Value)) {
         let mut models: Value =
-            serde_json::from_slice(&fs::read(self.home.join(".pi/agent/models.json")).unwrap()).unwrap();
+            serde_json::from_slice(&fs::read(self.home.join(".pi/agent/models.json")).unwrap())
+                .unwrap();
         change(&mut models["providers"]["test"]);
         self.write(".pi/agent/models.json", models.to_string());
     }
@@ -186,23 +252,39 @@ impl Rig {
 
     /// Saves an agent of the user's.
     pub fn saved(&self, name: &str, frontmatter: &str) {
-        self.write(&format!(".pi/agent/agents/{name}.md"), format!("---\n{frontmatter}\n---\nYou are the {name}.\n"));
+        self.write(
+            &format!(".pi/agent/agents/{name}.md"),
+            format!("---\n{frontmatter}\n---\nYou are the {name}.\n"),
+        );
     }
 
     /// Runs one of our subcommands, and gives its exit code and what it printed.
     pub fn run(&self, args: &str) -> (i32, String) {
-        let output = self.command(BINARY, &args.split(' ').collect::<Vec<_>>()).output().unwrap();
-        (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+        let output = self
+            .command(BINARY, &args.split(' ').collect::<Vec<_>>())
+            .output()
+            .unwrap();
+        (
+            output.status.code().unwrap(),
+            String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
+        )
     }
 
     /// Installs an extension of the user's. `body` has `pi` in scope.
     pub fn extension(&self, name: &str, body: &str) {
-        self.write(&format!(".pi/agent/extensions/{name}.js"), format!("export default function (pi) {{ {body} }}"));
+        self.write(
+            &format!(".pi/agent/extensions/{name}.js"),
+            format!("export default function (pi) {{ {body} }}"),
+        );
     }
 
     pub fn command(&self, program: &str, args: &[&str]) -> Command {
         let mut command = Command::new(program);
-        command.args(args).env_clear().envs(&self.env).current_dir(&self.project);
+        command
+            .args(args)
+            .env_clear()
+            .envs(&self.env)
+            .current_dir(&self.project);
         command
     }
 
@@ -234,7 +316,9 @@ impl Rig {
     /// Starts background agents and ends the main model's turn. Gives what the tools said.
     #[track_caller]
     pub fn delegate(&self, terminal: &Terminal, names: &[&str]) -> String {
-        let calls = names.iter().fold(Reply::default(), |reply, name| reply.and_call("Agent", task(name, json!({}))));
+        let calls = names.iter().fold(Reply::default(), |reply, name| {
+            reply.and_call("Agent", task(name, json!({})))
+        });
         self.prompt(terminal, "go").reply(calls);
         self.model.main().finish(terminal)
     }
@@ -242,13 +326,26 @@ impl Rig {
     /// The id and command line of every process that this test has caused.
     pub fn processes(&self) -> Vec<(u32, String)> {
         let mut system = System::new().unwrap();
-        let wanted =
-            ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always).with_cmd(UpdateKind::Always);
+        let wanted = ProcessRefreshKind::nothing()
+            .without_tasks()
+            .with_environ(UpdateKind::Always)
+            .with_cmd(UpdateKind::Always);
         system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
         let mark = format!("HOME={}", self.home.display()).into();
-        let ours = system.processes().values().filter(|process| process.environ().contains(&mark));
+        let ours = system
+            .processes()
+            .values()
+            .filter(|process| process.environ().contains(&mark));
         ours.map(|process| {
-            (process.pid().as_u32(), process.cmd().join(" ".as_ref()).to_string_lossy().trim().to_owned())
+            (
+                process.pid().as_u32(),
+                process
+                    .cmd()
+                    .join(" ".as_ref())
+                    .to_string_lossy()
+                    .trim()
+                    .to_owned(),
+            )
         })
         .collect()
     }
@@ -257,15 +354,27 @@ impl Rig {
     pub fn process(&self, command: &str) -> u32 {
         eventually(
             || format!("{command} to run"),
-            || self.processes().into_iter().find(|(_, line)| line.ends_with(command)),
+            || {
+                self.processes()
+                    .into_iter()
+                    .find(|(_, line)| line.ends_with(command))
+            },
         )
         .0
     }
 
     #[track_caller]
     pub fn wait_until_gone(&self, command: &str) {
-        let gone = || self.processes().iter().all(|(_, line)| !line.contains(command)).then_some(());
-        eventually(|| format!("{command:?} to end: {:?}", self.processes()), gone);
+        let gone = || {
+            self.processes()
+                .iter()
+                .all(|(_, line)| !line.contains(command))
+                .then_some(())
+        };
+        eventually(
+            || format!("{command:?} to end: {:?}", self.processes()),
+            gone,
+        );
     }
 
     /// Starts an agent in the foreground, and gives its first request.
@@ -279,17 +388,37 @@ impl Rig {
     /// Runs git in a folder below the home, and gives what it printed.
     #[track_caller]
     pub fn git(&self, dir: &str, args: &str) -> String {
-        let mut git = self.command("git", &["-c", "user.name=Test", "-c", "user.email=test@example.invalid", "-C"]);
-        let output = git.arg(self.home.join(dir)).args(args.split(' ')).output().unwrap();
-        assert!(output.status.success(), "git {args}: {}", String::from_utf8_lossy(&output.stderr));
+        let mut git = self.command(
+            "git",
+            &[
+                "-c",
+                "user.name=Test",
+                "-c",
+                "user.email=test@example.invalid",
+                "-C",
+            ],
+        );
+        let output = git
+            .arg(self.home.join(dir))
+            .args(args.split(' '))
+            .output()
+            .unwrap();
+        assert!(
+            output.status.success(),
+            "git {args}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         String::from_utf8(output.stdout).unwrap().trim().to_owned()
     }
 
     /// Files below Pi's sessions folder whose path ends like this.
     pub fn session_files(&self, ending: &str) -> Vec<PathBuf> {
         fn walk(dir: PathBuf) -> Vec<PathBuf> {
-            fs::read_dir(&dir)
-                .map_or(vec![dir], |entries| entries.flat_map(|entry| walk(entry.unwrap().path())).collect())
+            fs::read_dir(&dir).map_or(vec![dir], |entries| {
+                entries
+                    .flat_map(|entry| walk(entry.unwrap().path()))
+                    .collect()
+            })
         }
         walk(self.home.join(".pi/agent/sessions"))
             .into_iter()
@@ -299,14 +428,27 @@ impl Rig {
 
     /// The last line may be half written, even in the middle of a character.
     pub fn journal(&self) -> Vec<Value> {
-        let files: Vec<_> = self.session_files("journal.jsonl").iter().map(|path| fs::read(path).unwrap()).collect();
-        let lines = files.iter().flat_map(|file| file.split(|&byte| byte == b'\n'));
-        lines.filter_map(|line| serde_json::from_slice(line).ok()).collect()
+        let files: Vec<_> = self
+            .session_files("journal.jsonl")
+            .iter()
+            .map(|path| fs::read(path).unwrap())
+            .collect();
+        let lines = files
+            .iter()
+            .flat_map(|file| file.split(|&byte| byte == b'\n'));
+        lines
+            .filter_map(|line| serde_json::from_slice(line).ok())
+            .collect()
     }
 
     #[track_caller]
     pub fn wait_for_records(&self, kind: &str, count: usize) -> Vec<Value> {
-        let found = || self.journal().into_iter().filter(|entry| entry["type"] == kind).collect::<Vec<_>>();
+        let found = || {
+            self.journal()
+                .into_iter()
+                .filter(|entry| entry["type"] == kind)
+                .collect::<Vec<_>>()
+        };
         eventually(
             || format!("{count} {kind} in {:#?}", self.journal()),
             || Some(found()).filter(|found| found.len() >= count),
@@ -320,6 +462,8 @@ pub fn signal(pid: u32, signal: Signal) {
 
 impl Drop for Rig {
     fn drop(&mut self) {
-        self.processes().into_iter().for_each(|(pid, _)| signal(pid, Signal::SIGKILL));
+        self.processes()
+            .into_iter()
+            .for_each(|(pid, _)| signal(pid, Signal::SIGKILL));
     }
 }

@@ -53,7 +53,9 @@ impl Turn {
 
     pub fn tools(&self) -> Vec<String> {
         let tools = self.body["tools"].as_array().into_iter().flatten();
-        tools.map(|tool| tool["function"]["name"].as_str().unwrap().to_owned()).collect()
+        tools
+            .map(|tool| tool["function"]["name"].as_str().unwrap().to_owned())
+            .collect()
     }
 
     /// All that the user and the tools have said.
@@ -70,40 +72,71 @@ impl Model {
             let (answer, answered) = mpsc::channel();
             // A second sender, so that a turn that the test drops stays open.
             let _open = answer.clone();
-            inbox.lock().unwrap().push(Turn { at: Instant::now(), request: request.clone(), answer });
+            inbox.lock().unwrap().push(Turn {
+                at: Instant::now(),
+                request: request.clone(),
+                answer,
+            });
             answered.recv().unwrap()
         };
-        Self { url: model::serve(script.clone()).unwrap(), anthropic_url: super::claude::serve(script), waiting }
+        Self {
+            url: model::serve(script.clone()).unwrap(),
+            anthropic_url: super::claude::serve(script),
+            waiting,
+        }
     }
 
     #[track_caller]
     pub fn next(&self, what: &str, wanted: impl Fn(&Turn) -> bool) -> Turn {
-        eventually(|| format!("a request from {what}; unanswered: {:#?}", self.unanswered()), || self.take(&wanted))
+        eventually(
+            || {
+                format!(
+                    "a request from {what}; unanswered: {:#?}",
+                    self.unanswered()
+                )
+            },
+            || self.take(&wanted),
+        )
     }
 
     pub fn take(&self, wanted: impl Fn(&Turn) -> bool) -> Option<Turn> {
-        self.waiting.lock().unwrap().extract_if(.., |turn| wanted(turn)).next()
+        self.waiting
+            .lock()
+            .unwrap()
+            .extract_if(.., |turn| wanted(turn))
+            .next()
     }
 
     /// The request in which Pi asks for a summary to compact with.
     #[track_caller]
     pub fn summary(&self) -> Turn {
-        self.next("a compaction", |turn| turn.system().contains("summarization"))
+        self.next("a compaction", |turn| {
+            turn.system().contains("summarization")
+        })
     }
 
     #[track_caller]
     pub fn main(&self) -> Turn {
-        self.next("the main Pi", |turn| !turn.is_agent() && !turn.system().contains("summarization"))
+        self.next("the main Pi", |turn| {
+            !turn.is_agent() && !turn.system().contains("summarization")
+        })
     }
 
     /// The next request of the agent whose prompt was `task <name>`.
     #[track_caller]
     pub fn agent(&self, name: &str) -> Turn {
-        self.next(name, |turn| turn.is_agent() && turn.heard().contains(&format!("task {name}")))
+        self.next(name, |turn| {
+            turn.is_agent() && turn.heard().contains(&format!("task {name}"))
+        })
     }
 
     /// What is new in each request that the test has not taken.
     pub fn unanswered(&self) -> Vec<String> {
-        self.waiting.lock().unwrap().iter().map(|turn| turn.news().chars().take(500).collect()).collect()
+        self.waiting
+            .lock()
+            .unwrap()
+            .iter()
+            .map(|turn| turn.news().chars().take(500).collect())
+            .collect()
     }
 }

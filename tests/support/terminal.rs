@@ -34,7 +34,12 @@ pub struct Setup {
 
 impl Default for Setup {
     fn default() -> Self {
-        Self { columns: 160, rows: 50, keyboard: Keyboard::Kitty, light: false }
+        Self {
+            columns: 160,
+            rows: 50,
+            keyboard: Keyboard::Kitty,
+            light: false,
+        }
     }
 }
 
@@ -49,17 +54,28 @@ impl EventListener for Answers {
         let reply = match event {
             Event::PtyWrite(reply) => reply,
             Event::ColorRequest(index, format) => {
-                let grey = |level| Rgb { r: level, g: level, b: level };
+                let grey = |level| Rgb {
+                    r: level,
+                    g: level,
+                    b: level,
+                };
                 let channel = |bit: usize| if index >> bit & 1 == 1 { 200 } else { 60 };
                 format(match index {
-                    ..16 => Rgb { r: channel(0), g: channel(1), b: channel(2) },
+                    ..16 => Rgb {
+                        r: channel(0),
+                        g: channel(1),
+                        b: channel(2),
+                    },
                     _ if (index == 257) == *self.light.lock().unwrap() => grey(245),
                     _ => grey(20),
                 })
             }
-            Event::TextAreaSizeRequest(format) => {
-                format(WindowSize { num_lines: 1, num_cols: 1, cell_width: 9, cell_height: 18 })
-            }
+            Event::TextAreaSizeRequest(format) => format(WindowSize {
+                num_lines: 1,
+                num_cols: 1,
+                cell_width: 9,
+                cell_height: 18,
+            }),
             _ => return,
         };
         let _ = self.input.send(reply.into_bytes());
@@ -80,31 +96,50 @@ pub struct Terminal {
 }
 
 fn pty_size(columns: u16, rows: u16) -> PtySize {
-    PtySize { rows, cols: columns, pixel_width: 0, pixel_height: 0 }
+    PtySize {
+        rows,
+        cols: columns,
+        pixel_width: 0,
+        pixel_height: 0,
+    }
 }
 
 impl Terminal {
     pub fn run(command: &Command, setup: Setup) -> Self {
-        let pair = portable_pty::native_pty_system().openpty(pty_size(setup.columns, setup.rows)).unwrap();
+        let pair = portable_pty::native_pty_system()
+            .openpty(pty_size(setup.columns, setup.rows))
+            .unwrap();
         let mut builder = CommandBuilder::new(command.get_program());
         builder.args(command.get_args());
         builder.cwd(command.get_current_dir().unwrap());
         builder.env_clear();
-        command.get_envs().for_each(|(name, value)| builder.env(name, value.unwrap()));
+        command
+            .get_envs()
+            .for_each(|(name, value)| builder.env(name, value.unwrap()));
         let child = Mutex::new(pair.slave.spawn_command(builder).unwrap());
 
         let (input, typed) = mpsc::channel::<Vec<u8>>();
         let mut writer = pair.master.take_writer().unwrap();
         thread::spawn(move || typed.iter().try_for_each(|bytes| writer.write_all(&bytes)));
-        let answers = Answers { input, light: Arc::new(Mutex::new(setup.light)) };
-        let config = Config { kitty_keyboard: setup.keyboard == Keyboard::Kitty, ..Config::default() };
+        let answers = Answers {
+            input,
+            light: Arc::new(Mutex::new(setup.light)),
+        };
+        let config = Config {
+            kitty_keyboard: setup.keyboard == Keyboard::Kitty,
+            ..Config::default()
+        };
         let term = Arc::new(Mutex::new(Term::new(
             config,
             &TermSize::new(setup.columns.into(), setup.rows.into()),
             answers.clone(),
         )));
         let output = Arc::new(Mutex::new(Vec::new()));
-        let (mut source, screen, log) = (pair.master.try_clone_reader().unwrap(), term.clone(), output.clone());
+        let (mut source, screen, log) = (
+            pair.master.try_clone_reader().unwrap(),
+            term.clone(),
+            output.clone(),
+        );
         let watch = Arc::new(Mutex::new(None::<Watch>));
         let watched = watch.clone();
         let reader = thread::spawn(move || {
@@ -115,13 +150,31 @@ impl Terminal {
                 log.lock().unwrap().extend(&buffer[..read]);
                 let mut screen = screen.lock().unwrap();
                 processor.advance(&mut *screen, &buffer[..read]);
-                let shown = || screen.grid().display_iter().map(|cell| cell.c).collect::<String>();
-                if let Some((_, tell)) = watched.lock().unwrap().take_if(|(text, _)| shown().contains(&*text)) {
+                let shown = || {
+                    screen
+                        .grid()
+                        .display_iter()
+                        .map(|cell| cell.c)
+                        .collect::<String>()
+                };
+                if let Some((_, tell)) = watched
+                    .lock()
+                    .unwrap()
+                    .take_if(|(text, _)| shown().contains(&*text))
+                {
                     let _ = tell.send(arrived);
                 }
             }
         });
-        Self { watch, term, output, answers, master: pair.master, child, reader }
+        Self {
+            watch,
+            term,
+            output,
+            answers,
+            master: pair.master,
+            child,
+            reader,
+        }
     }
 
     pub fn send(&self, keys: &str) {
@@ -134,13 +187,16 @@ impl Terminal {
         let (tell, told) = mpsc::channel();
         *self.watch.lock().unwrap() = Some((text.into(), tell));
         self.send(keys);
-        told.recv_timeout(Duration::from_secs(30)).unwrap_or_else(|_| panic!("no {text:?} on:\n{}", self.text()))
+        told.recv_timeout(Duration::from_secs(30))
+            .unwrap_or_else(|_| panic!("no {text:?} on:\n{}", self.text()))
     }
 
     /// Quits, stopping any agents that are at work.
     pub fn quit(&self) {
         self.send("\x04");
-        self.wait_until("Pi to quit", |text| text.contains("stop and quit") || self.reader.is_finished());
+        self.wait_until("Pi to quit", |text| {
+            text.contains("stop and quit") || self.reader.is_finished()
+        });
         if !self.reader.is_finished() {
             self.send("s\r");
         }
@@ -157,7 +213,10 @@ impl Terminal {
     }
 
     pub fn resize(&self, columns: u16, rows: u16) {
-        self.term.lock().unwrap().resize(TermSize::new(columns.max(2).into(), rows.into()));
+        self.term
+            .lock()
+            .unwrap()
+            .resize(TermSize::new(columns.max(2).into(), rows.into()));
         self.master.resize(pty_size(columns, rows)).unwrap();
     }
 
@@ -183,14 +242,19 @@ impl Terminal {
     /// Every row, history included.
     pub fn cells(&self) -> Vec<Vec<Cell>> {
         let term = self.term.lock().unwrap();
-        (term.topmost_line().0..=term.bottommost_line().0).map(|line| term.grid()[Line(line)][..].to_vec()).collect()
+        (term.topmost_line().0..=term.bottommost_line().0)
+            .map(|line| term.grid()[Line(line)][..].to_vec())
+            .collect()
     }
 
     pub fn text(&self) -> String {
         let row = |cells: Vec<Cell>| {
-            let shown = cells.iter().filter(|cell| !cell.flags.contains(Flags::WIDE_CHAR_SPACER));
-            let text: String =
-                shown.flat_map(|cell| [&[cell.c], cell.zerowidth().unwrap_or_default()].concat()).collect();
+            let shown = cells
+                .iter()
+                .filter(|cell| !cell.flags.contains(Flags::WIDE_CHAR_SPACER));
+            let text: String = shown
+                .flat_map(|cell| [&[cell.c], cell.zerowidth().unwrap_or_default()].concat())
+                .collect();
             text.trim_end().to_owned() + "\n"
         };
         self.cells().into_iter().map(row).collect()
@@ -210,9 +274,18 @@ impl Terminal {
 
     /// Presses the left button on one cell and lets go on another.
     pub fn drag(&self, (x, y): (usize, usize), (to_x, to_y): (usize, usize)) {
-        let motion =
-            if (x, y) == (to_x, to_y) { String::new() } else { format!("\x1b[<32;{};{}M", to_x + 1, to_y + 1) };
-        self.send(&format!("\x1b[<0;{};{}M{motion}\x1b[<0;{};{}m", x + 1, y + 1, to_x + 1, to_y + 1));
+        let motion = if (x, y) == (to_x, to_y) {
+            String::new()
+        } else {
+            format!("\x1b[<32;{};{}M", to_x + 1, to_y + 1)
+        };
+        self.send(&format!(
+            "\x1b[<0;{};{}M{motion}\x1b[<0;{};{}m",
+            x + 1,
+            y + 1,
+            to_x + 1,
+            to_y + 1
+        ));
     }
 
     /// All that has been written to the terminal.
@@ -222,7 +295,10 @@ impl Terminal {
 
     #[track_caller]
     pub fn wait_until(&self, what: &str, check: impl Fn(&str) -> bool) -> String {
-        eventually(|| format!("{what} on:\n{}", self.text()), || Some(self.text()).filter(|text| check(text)))
+        eventually(
+            || format!("{what} on:\n{}", self.text()),
+            || Some(self.text()).filter(|text| check(text)),
+        )
     }
 
     #[track_caller]
@@ -232,7 +308,9 @@ impl Terminal {
 
     #[track_caller]
     pub fn wait_without(&self, unwanted: &str) -> String {
-        self.wait_until(&format!("{unwanted:?} to go"), |text| !text.contains(unwanted))
+        self.wait_until(&format!("{unwanted:?} to go"), |text| {
+            !text.contains(unwanted)
+        })
     }
 
     /// Pi draws its prompt before it has started its extensions, and sets the title afterwards.
@@ -246,13 +324,22 @@ impl Terminal {
     #[track_caller]
     pub fn wait_until_idle(&self) {
         self.wait_until("Pi to be idle", |text| {
-            !text.lines().any(|row| row.split('│').next().unwrap().contains("Working ─"))
+            !text
+                .lines()
+                .any(|row| row.split('│').next().unwrap().contains("Working ─"))
         });
     }
 
     #[track_caller]
     pub fn exit_code(&self) -> u32 {
-        let ended = || self.child.lock().unwrap().try_wait().unwrap().filter(|_| self.reader.is_finished());
+        let ended = || {
+            self.child
+                .lock()
+                .unwrap()
+                .try_wait()
+                .unwrap()
+                .filter(|_| self.reader.is_finished())
+        };
         eventually(|| format!("the exit on:\n{}", self.text()), ended).exit_code()
     }
 
@@ -262,7 +349,9 @@ impl Terminal {
 
     #[track_caller]
     pub fn wait_until_restored(&self) {
-        let cooked = || self.master.get_termios().unwrap().local_flags.bits() & LocalFlags::ICANON.bits() != 0;
+        let cooked = || {
+            self.master.get_termios().unwrap().local_flags.bits() & LocalFlags::ICANON.bits() != 0
+        };
         eventually(
             || format!("a reset; the modes are {:?}", self.mode()),
             || (self.mode() == TermMode::default() && cooked()).then_some(()),

@@ -12,25 +12,54 @@ fn journal(moves: &[(usize, bool)]) -> Vec<Entry> {
         let name = format!("a{pick}");
         let begin = match core.get(&id(&name)) {
             None => start(&name, Budget::default(), call(0, false)),
-            Some(_) => Event::Send { to: id(&name), text: "more".into(), when: When::NextStep, caller: call(0, false) },
+            Some(_) => Event::Send {
+                to: id(&name),
+                text: "more".into(),
+                when: When::NextStep,
+                caller: call(0, false),
+            },
         };
-        let text = Report::Text { text: format!("answer {number}"), replace: true };
-        let reports = [Report::Prompted, text, Report::ToolUsed, Report::Settled(Ok(()))];
-        for event in [begin].into_iter().chain(reports.map(|report| Event::Report(id(&name), report))) {
+        let text = Report::Text {
+            text: format!("answer {number}"),
+            replace: true,
+        };
+        let reports = [
+            Report::Prompted,
+            text,
+            Report::ToolUsed,
+            Report::Settled(Ok(())),
+        ];
+        for event in [begin]
+            .into_iter()
+            .chain(reports.map(|report| Event::Report(id(&name), report)))
+        {
             entries.extend(core.handle(event, 0));
         }
         if delivers {
-            entries.extend(core.handle(Event::Collected(core.outbox().parcels.iter().map(Parcel::id).collect()), 0));
+            entries.extend(core.handle(
+                Event::Collected(core.outbox().parcels.iter().map(Parcel::id).collect()),
+                0,
+            ));
         }
     }
     entries
         .into_iter()
-        .filter_map(|effect| if let Effect::Record(entry) = effect { Some(*entry) } else { None })
+        .filter_map(|effect| {
+            if let Effect::Record(entry) = effect {
+                Some(*entry)
+            } else {
+                None
+            }
+        })
         .collect()
 }
 
 fn answers(core: &Agents) -> Vec<(RunId, String)> {
-    core.all().iter().flat_map(Agent::runs).map(|run| (run.id.clone(), run.tally.text.clone())).collect()
+    core.all()
+        .iter()
+        .flat_map(Agent::runs)
+        .map(|run| (run.id.clone(), run.tally.text.clone()))
+        .collect()
 }
 
 fn owed(core: &Agents) -> Vec<String> {

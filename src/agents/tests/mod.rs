@@ -23,10 +23,25 @@ fn id(name: &str) -> AgentId {
 }
 
 fn start(name: &str, budget: Budget, caller: Caller) -> Event {
-    let spec = Spec { description: name.into(), budget, ..Spec::default() };
-    Event::Start { task: Box::new(Task { id: id(name), name: None, spec, prompt: format!("task {name}") }), caller }
+    let spec = Spec {
+        description: name.into(),
+        budget,
+        ..Spec::default()
+    };
+    Event::Start {
+        task: Box::new(Task {
+            id: id(name),
+            name: None,
+            spec,
+            prompt: format!("task {name}"),
+        }),
+        caller,
+    }
 }
 
 fn call(number: u64, wait: bool) -> Caller {
-    Caller::Model { call: CallId(number), wait }
+    Caller::Model {
+        call: CallId(number),
+        wait,
+    }
 }

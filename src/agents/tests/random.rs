@@ -22,13 +22,28 @@ impl Outside {
     fn feed(&mut self, core: &mut Agents, event: Event, now: Millis) {
         let effects = core.handle(event, now);
         self.see(core, effects);
-        let running = core.all().iter().filter(|agent| agent.run.attempt().is_some());
-        assert!(running.clone().all(|agent| self.processes.contains(&agent.id)));
+        let running = core
+            .all()
+            .iter()
+            .filter(|agent| agent.run.attempt().is_some());
+        assert!(
+            running
+                .clone()
+                .all(|agent| self.processes.contains(&agent.id))
+        );
         let (processes, limit) = (running.clone().count(), core.limits.max_concurrent);
-        let running = running.filter(|agent| !agent.run.attempt().unwrap().parked).count();
+        let running = running
+            .filter(|agent| !agent.run.attempt().unwrap().parked)
+            .count();
         assert!(running <= limit && self.processes.len() <= processes + limit);
-        assert!(running == limit || core.all().iter().all(|agent| agent.run.word() != "queued"), "a slot is wasted");
-        assert!(core.deadline().is_none_or(|deadline| deadline > now), "the loop would spin");
+        assert!(
+            running == limit || core.all().iter().all(|agent| agent.run.word() != "queued"),
+            "a slot is wasted"
+        );
+        assert!(
+            core.deadline().is_none_or(|deadline| deadline > now),
+            "the loop would spin"
+        );
     }
 
     fn see(&mut self, core: &Agents, effects: Vec<Effect>) {
@@ -38,12 +53,17 @@ impl Outside {
                 Effect::Spawn(agent) => assert!(self.processes.insert(agent)),
                 Effect::Kill(agent) => assert!(self.processes.remove(&agent)),
                 Effect::Command(agent, _) => assert!(self.processes.contains(&agent)),
-                Effect::Refuse { caller: Caller::Model { call, .. } | Caller::Parent(call), .. } => {
+                Effect::Refuse {
+                    caller: Caller::Model { call, .. } | Caller::Parent(call),
+                    ..
+                } => {
                     assert!(self.open_calls.remove(&call))
                 }
                 Effect::Answer { call, runs, .. } => {
                     assert!(self.open_calls.remove(&call));
-                    let taken = runs.iter().filter(|run| core.run(run).unwrap().1.delivery == Delivery::Returned);
+                    let taken = runs
+                        .iter()
+                        .filter(|run| core.run(run).unwrap().1.delivery == Delivery::Returned);
                     self.returned.extend(taken.map(RunId::to_string));
                 }
                 _ => {}
@@ -57,7 +77,8 @@ impl Outside {
         self.session.extend(returned);
         self.feed(core, Event::Collected(self.session.clone()), now);
         if mail_arrives {
-            self.session.extend(core.outbox().parcels.iter().map(Parcel::id));
+            self.session
+                .extend(core.outbox().parcels.iter().map(Parcel::id));
             self.feed(core, Event::Collected(self.session.clone()), now);
         }
     }
@@ -68,9 +89,18 @@ fn play(max_concurrent: usize, moves: Vec<(u8, usize, bool, bool)>) {
     let mut outside = Outside::default();
     let mut now = 0;
     for (number, (kind, pick, first, second)) in moves.into_iter().enumerate() {
-        let caller = if second { call(number as u64, first) } else { Caller::User };
-        let agent = core.all().get(pick % core.all().len().max(1)).map(|agent| agent.id.clone());
-        let alive = agent.as_ref().is_some_and(|agent| outside.processes.contains(agent));
+        let caller = if second {
+            call(number as u64, first)
+        } else {
+            Caller::User
+        };
+        let agent = core
+            .all()
+            .get(pick % core.all().len().max(1))
+            .map(|agent| agent.id.clone());
+        let alive = agent
+            .as_ref()
+            .is_some_and(|agent| outside.processes.contains(agent));
         let event = match (kind, agent) {
             (0..3, _) | (_, None) => {
                 let budget = Budget {
@@ -81,9 +111,18 @@ fn play(max_concurrent: usize, moves: Vec<(u8, usize, bool, bool)>) {
                 };
                 start(&format!("a{number}"), budget, caller)
             }
-            (3..5, Some(to)) => Event::Send { to, text: "more".into(), when: When::NextStep, caller },
+            (3..5, Some(to)) => Event::Send {
+                to,
+                text: "more".into(),
+                when: When::NextStep,
+                caller,
+            },
             (5, Some(agent)) => Event::Stop { agent, caller },
-            (6, Some(agent)) => Event::Watch { call: CallId(number as u64), agents: vec![agent], until: now + 500 },
+            (6, Some(agent)) => Event::Watch {
+                call: CallId(number as u64),
+                agents: vec![agent],
+                until: now + 500,
+            },
             (7, _) => Event::Aborted(CallId(number.saturating_sub(pick % 8) as u64)),
             (8, Some(agent)) => {
                 if first {
@@ -92,27 +131,53 @@ fn play(max_concurrent: usize, moves: Vec<(u8, usize, bool, bool)>) {
                     Event::Interrupt(agent)
                 }
             }
-            (9..13, Some(agent)) if alive => {
-                Event::Report(agent, Report::Settled(if first { Ok(()) } else { Err("broke".into()) }))
-            }
+            (9..13, Some(agent)) if alive => Event::Report(
+                agent,
+                Report::Settled(if first { Ok(()) } else { Err("broke".into()) }),
+            ),
             (13..15, Some(agent)) if alive => Event::Report(agent, Report::Turn),
             (15, Some(agent)) if alive => {
                 outside.processes.remove(&agent);
-                Event::Report(agent, Report::Exited { error: "died".into(), ready: first })
+                Event::Report(
+                    agent,
+                    Report::Exited {
+                        error: "died".into(),
+                        ready: first,
+                    },
+                )
             }
             (21..24, parent @ Some(_)) => {
-                let spec =
-                    Spec { parent, budget: Budget { retries: first.into(), ..Budget::default() }, ..Spec::default() };
-                let task = Task { id: id(&format!("nested{number}")), name: None, spec, prompt: "task".into() };
-                Event::Start { task: Box::new(task), caller: Caller::Parent(CallId(number as u64)) }
+                let spec = Spec {
+                    parent,
+                    budget: Budget {
+                        retries: first.into(),
+                        ..Budget::default()
+                    },
+                    ..Spec::default()
+                };
+                let task = Task {
+                    id: id(&format!("nested{number}")),
+                    name: None,
+                    spec,
+                    prompt: "task".into(),
+                };
+                Event::Start {
+                    task: Box::new(task),
+                    caller: Caller::Parent(CallId(number as u64)),
+                }
             }
             (16..18, _) => {
                 outside.boundary(&mut core, first, second, now);
                 continue;
             }
             (18, _) if first && second => {
-                let (restored, effects) = Agents::restore(limits(max_concurrent), outside.journal.clone(), now);
-                outside = Outside { journal: outside.journal, session: outside.session, ..Outside::default() };
+                let (restored, effects) =
+                    Agents::restore(limits(max_concurrent), outside.journal.clone(), now);
+                outside = Outside {
+                    journal: outside.journal,
+                    session: outside.session,
+                    ..Outside::default()
+                };
                 core = restored;
                 outside.see(&core, effects);
                 Event::Collected(outside.session.clone())
@@ -122,9 +187,18 @@ fn play(max_concurrent: usize, moves: Vec<(u8, usize, bool, bool)>) {
                 Event::Tick
             }
         };
-        if let Event::Start { caller: Caller::Model { call, .. } | Caller::Parent(call), .. }
-        | Event::Send { caller: Caller::Model { call, .. }, .. }
-        | Event::Stop { caller: Caller::Model { call, .. }, .. }
+        if let Event::Start {
+            caller: Caller::Model { call, .. } | Caller::Parent(call),
+            ..
+        }
+        | Event::Send {
+            caller: Caller::Model { call, .. },
+            ..
+        }
+        | Event::Stop {
+            caller: Caller::Model { call, .. },
+            ..
+        }
         | Event::Watch { call, .. } = event
         {
             outside.open_calls.insert(call);
@@ -136,17 +210,50 @@ fn play(max_concurrent: usize, moves: Vec<(u8, usize, bool, bool)>) {
 
     assert!(outside.processes.is_empty() && outside.open_calls.is_empty());
     let recorded = |of: fn(&Entry) -> Option<&RunId>| {
-        let mut runs: Vec<String> = outside.journal.iter().filter_map(of).map(RunId::to_string).collect();
+        let mut runs: Vec<String> = outside
+            .journal
+            .iter()
+            .filter_map(of)
+            .map(RunId::to_string)
+            .collect();
         runs.sort();
         runs
     };
-    let begun = recorded(|entry| if let Entry::Run { run, .. } = entry { Some(run) } else { None });
-    assert_eq!(recorded(|entry| if let Entry::Ended { run, .. } = entry { Some(run) } else { None }), begun);
-    let owed =
-        recorded(
-            |entry| if let Entry::Run { run, by: Actor::Model | Actor::User, .. } = entry { Some(run) } else { None },
-        );
-    assert_eq!(recorded(|entry| if let Entry::Delivered { run } = entry { Some(run) } else { None }), owed);
+    let begun = recorded(|entry| {
+        if let Entry::Run { run, .. } = entry {
+            Some(run)
+        } else {
+            None
+        }
+    });
+    assert_eq!(
+        recorded(|entry| if let Entry::Ended { run, .. } = entry {
+            Some(run)
+        } else {
+            None
+        }),
+        begun
+    );
+    let owed = recorded(|entry| {
+        if let Entry::Run {
+            run,
+            by: Actor::Model | Actor::User,
+            ..
+        } = entry
+        {
+            Some(run)
+        } else {
+            None
+        }
+    });
+    assert_eq!(
+        recorded(|entry| if let Entry::Delivered { run } = entry {
+            Some(run)
+        } else {
+            None
+        }),
+        owed
+    );
     outside.session.retain(|id| !id.ends_with("stalled"));
     outside.session.sort();
     assert_eq!(outside.session, owed);

@@ -17,7 +17,9 @@ impl Answer {
     /// Takes an `assistant` record, and gives the whole text if the record has added to it.
     pub fn add(&mut self, record: &Value) -> Option<&str> {
         let message = &record["message"];
-        let mut texts = items(&message["content"]).filter_map(|part| part["text"].as_str()).peekable();
+        let mut texts = items(&message["content"])
+            .filter_map(|part| part["text"].as_str())
+            .peekable();
         texts.peek().filter(|_| record["error"].is_null())?;
         for text in texts {
             if self.message == message["id"] {
@@ -44,6 +46,10 @@ impl Answer {
 
     /// The whole text, or what the `result` record says if no message had any.
     pub fn or(self, result: &str) -> String {
-        if self.text.is_empty() { result.into() } else { self.text }
+        if self.text.is_empty() {
+            result.into()
+        } else {
+            self.text
+        }
     }
 }

@@ -75,7 +75,10 @@ impl Driver for Claude {
             }
             Command::Interrupt if self.phase == Phase::Working && !self.held.is_empty() => {
                 self.phase = Phase::Interrupted;
-                self.steps.push(Step::Write(control("interrupt", json!({ "subtype": "interrupt" }))));
+                self.steps.push(Step::Write(control(
+                    "interrupt",
+                    json!({ "subtype": "interrupt" }),
+                )));
             }
             Command::Interrupt => {}
             // The interrupt has happened for the sake of these messages.
@@ -98,26 +101,44 @@ impl Driver for Claude {
             "control_cancel_request" => {
                 let id = string(&record["request_id"]);
                 self.turn.take_if(|turn| *turn == id);
-                self.steps.extend(self.asked.remove(&id).map(|_| Step::Report(Report::Withdrawn(id))));
+                self.steps.extend(
+                    self.asked
+                        .remove(&id)
+                        .map(|_| Step::Report(Report::Withdrawn(id))),
+                );
             }
             "stream_event" => self.streamed(&record["event"]),
             "assistant" => self.assistant(&record),
             "user" => self.user(&record),
             "result" => self.result(&record),
             "system" if record["subtype"] == "api_retry" => {
-                let delay = figures::duration(record["retry_delay_ms"].as_f64().unwrap_or_default() as Millis);
-                let text = format!("Retrying ({}/{}) in {delay}…", record["attempt"], record["max_retries"]);
+                let delay = figures::duration(
+                    record["retry_delay_ms"].as_f64().unwrap_or_default() as Millis,
+                );
+                let text = format!(
+                    "Retrying ({}/{}) in {delay}…",
+                    record["attempt"], record["max_retries"]
+                );
                 self.steps.extend(
-                    [Change::Finish(Vec::new()), Change::Add(Block::Notice(Tone::Warning, text))].map(Step::Change),
+                    [
+                        Change::Finish(Vec::new()),
+                        Change::Add(Block::Notice(Tone::Warning, text)),
+                    ]
+                    .map(Step::Change),
                 );
                 self.report(Report::Heard);
             }
             "system" if record["subtype"] == "init" => {
-                let note = self.tools.unmatched(&pi::strings(&record["tools"])).filter(|_| !self.stored);
+                let note = self
+                    .tools
+                    .unmatched(&pi::strings(&record["tools"]))
+                    .filter(|_| !self.stored);
                 self.report(note.map_or(Report::Heard, Report::Note));
             }
             // The echo waits for the model, but in a stored conversation the message counts from here.
-            "system" if record["status"] == "requesting" && self.stored => self.report(Report::Prompted),
+            "system" if record["status"] == "requesting" && self.stored => {
+                self.report(Report::Prompted)
+            }
             "system" if record["subtype"] == "compact_boundary" => {
                 self.show(json!({ "role": "custom", "display": true, "content": "Claude compacted the context." }));
             }
@@ -165,11 +186,17 @@ impl Claude {
     }
 
     fn report_pending(&mut self) {
-        self.report(Report::Pending(self.held.iter().map(|(text, _)| text.clone()).collect()));
+        self.report(Report::Pending(
+            self.held.iter().map(|(text, _)| text.clone()).collect(),
+        ));
     }
 
     fn take_held(&mut self, due: impl Fn(When) -> bool) -> Vec<String> {
-        let texts = self.held.extract_if(.., |(_, when)| due(*when)).map(|(text, _)| text).collect();
+        let texts = self
+            .held
+            .extract_if(.., |(_, when)| due(*when))
+            .map(|(text, _)| text)
+            .collect();
         self.report_pending();
         texts
     }
@@ -177,7 +204,8 @@ impl Claude {
     /// Adds a message in Pi's shape to the transcript and the session file.
     fn show(&mut self, message: Value) {
         self.steps.extend(pi::finished(&message).map(Step::Change));
-        self.steps.push(Step::Keep(json!({ "type": "message", "message": message })));
+        self.steps
+            .push(Step::Keep(json!({ "type": "message", "message": message })));
     }
 
     fn send(&mut self, text: &str) {
@@ -185,7 +213,11 @@ impl Claude {
         let id = uuid::Uuid::new_v4().to_string();
         // Claude takes a message that starts with `/` for a command, and without `client_composed` it
         // attaches each file named after an `@`, whatever tools the agent has.
-        let content = if text.trim_start().starts_with('/') { format!("Message: {text}") } else { text.into() };
+        let content = if text.trim_start().starts_with('/') {
+            format!("Message: {text}")
+        } else {
+            text.into()
+        };
         self.steps.push(Step::Write(
             json!({ "type": "user", "uuid": id, "client_composed": true, "message": { "role": "user", "content": content } }),
         ));
@@ -200,13 +232,20 @@ impl Claude {
     }
 
     fn ask_cost(&mut self, purpose: &str) {
-        self.steps.push(Step::Write(control(purpose, json!({ "subtype": "get_session_cost" }))));
+        self.steps.push(Step::Write(control(
+            purpose,
+            json!({ "subtype": "get_session_cost" }),
+        )));
     }
 
     fn next_turn(&mut self, Verdict { note, refusal }: Verdict) {
         self.refusal = refusal;
         let Some(hook) = self.turn.take() else { return };
-        let due = if self.phase == Phase::Working { self.take_held(|when| when == When::NextStep) } else { Vec::new() };
+        let due = if self.phase == Phase::Working {
+            self.take_held(|when| when == When::NextStep)
+        } else {
+            Vec::new()
+        };
         if !due.is_empty() {
             self.send(&due.join("\n\n"));
         }
@@ -219,15 +258,30 @@ impl Claude {
     fn spent(&mut self, total: Option<f64>) {
         let cost = total.map_or(0.0, |total| (total - self.cost).max(0.0));
         self.cost += cost;
-        self.report(Report::Spent { usage: Usage { cost, ..Usage::default() }, context_tokens: None });
+        self.report(Report::Spent {
+            usage: Usage {
+                cost,
+                ..Usage::default()
+            },
+            context_tokens: None,
+        });
     }
 
     fn response(&mut self, response: &Value) {
         let text = string(&response["response"]["text"]);
-        let total = text.split_whitespace().find_map(|word| word.strip_prefix('$')?.replace(',', "").parse().ok());
-        match string(&response["request_id"]).split(':').next().unwrap_or_default() {
+        let total = text
+            .split_whitespace()
+            .find_map(|word| word.strip_prefix('$')?.replace(',', "").parse().ok());
+        match string(&response["request_id"])
+            .split(':')
+            .next()
+            .unwrap_or_default()
+        {
             "setup" if response["subtype"] == "error" => {
-                self.steps.push(Step::Unfit(format!("Claude could not be set up: {}", string(&response["error"]))));
+                self.steps.push(Step::Unfit(format!(
+                    "Claude could not be set up: {}",
+                    string(&response["error"])
+                )));
             }
             // A resumed conversation may start with a cost.
             "setup" => self.ask_cost("baseline"),
@@ -250,29 +304,44 @@ impl Claude {
     fn streamed(&mut self, event: &Value) {
         match event["type"].as_str().unwrap_or_default() {
             "message_start" => {
-                (self.usage, self.message, self.writing) = (Usage::default(), event["message"]["id"].clone(), false);
+                (self.usage, self.message, self.writing) =
+                    (Usage::default(), event["message"]["id"].clone(), false);
                 messages::count(&mut self.usage, &event["message"]["usage"]);
             }
             "content_block_start" => {
                 self.steps.extend(
-                    [Change::Begin].into_iter().chain(messages::opened(&event["content_block"])).map(Step::Change),
+                    [Change::Begin]
+                        .into_iter()
+                        .chain(messages::opened(&event["content_block"]))
+                        .map(Step::Change),
                 );
             }
             "content_block_delta" => {
-                self.steps.extend(messages::grown(&event["delta"]).map(Step::Change));
+                self.steps
+                    .extend(messages::grown(&event["delta"]).map(Step::Change));
                 if let Some(text) = event["delta"]["text"].as_str() {
-                    let replace = !std::mem::replace(&mut self.writing, true) && !self.answer.goes_on_in(&self.message);
-                    return self.report(Report::Text { text: text.into(), replace });
+                    let replace = !std::mem::replace(&mut self.writing, true)
+                        && !self.answer.goes_on_in(&self.message);
+                    return self.report(Report::Text {
+                        text: text.into(),
+                        replace,
+                    });
                 }
             }
             // The run may be stopped before the turn ends.
             "message_stop" => self.ask_cost("message"),
             "message_delta" => {
-                if self.answer.stopped(&self.message, &event["delta"]["stop_reason"]) {
+                if self
+                    .answer
+                    .stopped(&self.message, &event["delta"]["stop_reason"])
+                {
                     self.report(Report::MessageEnded);
                 }
                 messages::count(&mut self.usage, &event["usage"]);
-                self.report(Report::Spent { usage: self.usage, context_tokens: Some(self.usage.tokens()) });
+                self.report(Report::Spent {
+                    usage: self.usage,
+                    context_tokens: Some(self.usage.tokens()),
+                });
             }
             _ => {}
         }
@@ -283,12 +352,16 @@ impl Claude {
         self.signed_out = record["error"] == "authentication_failed";
         for call in items(&record["message"]["content"]).filter(|part| part["type"] == "tool_use") {
             if call["name"] == "Edit" || call["name"] == "Write" {
-                self.editing.insert(string(&call["id"]), string(&call["input"]["file_path"]));
+                self.editing
+                    .insert(string(&call["id"]), string(&call["input"]["file_path"]));
             }
             self.report(Report::ToolUsed);
         }
         if let Some(text) = self.answer.add(record).map(String::from) {
-            self.report(Report::Text { text, replace: true });
+            self.report(Report::Text {
+                text,
+                replace: true,
+            });
         }
         self.show(messages::assistant(record));
     }
@@ -298,13 +371,20 @@ impl Claude {
         if self.unread.remove(&string(&record["uuid"])) {
             if self.session != record["session_id"] {
                 self.session = record["session_id"].clone();
-                self.steps.push(Step::Keep(json!({ "type": "claude", "session": self.session })));
+                self.steps.push(Step::Keep(
+                    json!({ "type": "claude", "session": self.session }),
+                ));
             }
             self.stored = true;
             self.report(Report::Prompted);
         }
-        for part in items(&record["message"]["content"]).filter(|part| part["type"] == "tool_result") {
-            let edited = self.editing.remove(&string(&part["tool_use_id"])).filter(|_| part["is_error"] != true);
+        for part in
+            items(&record["message"]["content"]).filter(|part| part["type"] == "tool_result")
+        {
+            let edited = self
+                .editing
+                .remove(&string(&part["tool_use_id"]))
+                .filter(|_| part["is_error"] != true);
             self.report(edited.map_or(Report::Heard, |path| Report::Touched(path.into())));
             self.show(messages::tool_result(part, &record["tool_use_result"]));
         }
@@ -320,12 +400,20 @@ impl Claude {
         }
         self.spent(result["total_cost_usd"].as_f64());
         self.steps.push(Step::Change(Change::Close));
-        self.steps.extend(self.asked.drain().map(|(id, _)| Step::Report(Report::Withdrawn(id))));
-        let answer = std::mem::take(&mut self.answer);
         self.steps.extend(
-            outcome.as_ref().ok().map(|text| Step::Report(Report::Text { text: answer.or(text), replace: true })),
+            self.asked
+                .drain()
+                .map(|(id, _)| Step::Report(Report::Withdrawn(id))),
         );
-        self.unread.retain(|id| !items(&result["user_message_uuids"]).any(|read| read == id));
+        let answer = std::mem::take(&mut self.answer);
+        self.steps.extend(outcome.as_ref().ok().map(|text| {
+            Step::Report(Report::Text {
+                text: answer.or(text),
+                replace: true,
+            })
+        }));
+        self.unread
+            .retain(|id| !items(&result["user_message_uuids"]).any(|read| read == id));
         let goes_on = outcome.is_ok() || self.phase == Phase::Interrupted;
         if goes_on && !self.held.is_empty() {
             let prompt = self.take_held(|_| true).join("\n\n");

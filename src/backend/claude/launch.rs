@@ -13,8 +13,7 @@ use crate::agents::{Agent, Thinking};
 use crate::backend::Launcher;
 use crate::protocol;
 
-pub const INSTALL: &str =
-    "Install it with `npm install -g @anthropic-ai/claude-code`, or set claudeCommand in the config";
+pub const INSTALL: &str = "Install it with `npm install -g @anthropic-ai/claude-code`, or set claudeCommand in the config";
 pub const SIGN_IN: &str = "Run `claude auth login`, or set ANTHROPIC_API_KEY";
 /// The name that stands for whichever model Claude picks.
 pub(super) const DEFAULT: &str = "claude";
@@ -25,11 +24,28 @@ pub fn command(launcher: &Launcher, agent: &Agent) -> Command {
     let spec = &agent.spec;
     let mut words = launcher.config.claude_command.iter().flatten();
     let mut command = Command::new(words.next().map_or("claude", String::as_str));
-    command.args(words).args(FLAGS.split(' ')).args(Selection::new(spec, &launcher.excluded_tools()).flags());
-    command.arg(format!("--setting-sources={}", if spec.trust == Some(true) { "user,project,local" } else { "user" }));
-    command.args(spec.output_schema.as_ref().map(|_| format!("--allowedTools={}", tools::ANSWER)));
+    command
+        .args(words)
+        .args(FLAGS.split(' '))
+        .args(Selection::new(spec, &launcher.excluded_tools()).flags());
+    command.arg(format!(
+        "--setting-sources={}",
+        if spec.trust == Some(true) {
+            "user,project,local"
+        } else {
+            "user"
+        }
+    ));
+    command.args(
+        spec.output_schema
+            .as_ref()
+            .map(|_| format!("--allowedTools={}", tools::ANSWER)),
+    );
     // Always given, so that a default mode in Claude's settings cannot bypass the questions.
-    command.arg(format!("--permission-mode={}", spec.permission_mode.as_deref().unwrap_or("default")));
+    command.arg(format!(
+        "--permission-mode={}",
+        spec.permission_mode.as_deref().unwrap_or("default")
+    ));
     command.args((spec.model.id != DEFAULT).then(|| format!("--model={}", spec.model.id)));
     command.arg(match spec.thinking {
         Thinking::Off => "--thinking=disabled",
@@ -48,29 +64,51 @@ pub fn command(launcher: &Launcher, agent: &Agent) -> Command {
 /// Checks that Claude is there, and has it go on from what the agent's session file holds. This blocks.
 pub fn resume(command: &mut Command, session: &Path) -> Result<()> {
     let program = command.get_program().to_owned();
-    which::which(&program)
-        .ok()
-        .with_context(|| format!("Claude Code is not installed: there is no `{}`. {INSTALL}.", program.display()))?;
+    which::which(&program).ok().with_context(|| {
+        format!(
+            "Claude Code is not installed: there is no `{}`. {INSTALL}.",
+            program.display()
+        )
+    })?;
     // The words before our first flag are the user's `claudeCommand`.
     let words = command.get_args().take_while(|word| *word != "-p");
-    let said = Command::new(&program).args(words).arg("--version").stdin(Stdio::null()).output()?;
+    let said = Command::new(&program)
+        .args(words)
+        .arg("--version")
+        .stdin(Stdio::null())
+        .output()?;
     version::check(&String::from_utf8_lossy(&said.stdout))?;
     if !session.exists() {
         return Ok(());
     }
     let kept = fs::read(session).with_context(|| format!("cannot read {}", session.display()))?;
-    let entries = kept.split(|&byte| byte == b'\n').filter_map(|line| protocol::parse::<Value>(line).ok());
+    let entries = kept
+        .split(|&byte| byte == b'\n')
+        .filter_map(|line| protocol::parse::<Value>(line).ok());
     let ours: Vec<Value> = entries.filter(|entry| entry["type"] == "claude").collect();
-    command.args(ours.iter().rev().find_map(|entry| entry["session"].as_str()).map(|id| format!("--resume={id}")));
-    command
-        .args(ours.iter().filter_map(|entry| entry["allowed"].as_str()).map(|tool| format!("--allowedTools={tool}")));
+    command.args(
+        ours.iter()
+            .rev()
+            .find_map(|entry| entry["session"].as_str())
+            .map(|id| format!("--resume={id}")),
+    );
+    command.args(
+        ours.iter()
+            .filter_map(|entry| entry["allowed"].as_str())
+            .map(|tool| format!("--allowedTools={tool}")),
+    );
     Ok(())
 }
 
 pub fn driver(launcher: &Launcher, agent: &Agent) -> Claude {
     let spec = &agent.spec;
-    let sections = launcher.sections(spec).into_iter().filter(|(_, text)| !text.is_empty());
-    let sections: Vec<String> = sections.map(|(name, text)| format!("<{name}>\n{text}\n</{name}>")).collect();
+    let sections = launcher
+        .sections(spec)
+        .into_iter()
+        .filter(|(_, text)| !text.is_empty());
+    let sections: Vec<String> = sections
+        .map(|(name, text)| format!("<{name}>\n{text}\n</{name}>"))
+        .collect();
     let hook = json!([{ "hookCallbackIds": ["agents"] }]);
     let mut setup = json!({
         "subtype": "initialize",

@@ -31,7 +31,12 @@ pub fn call(id: &Value, tool: &Value, input: &Value) -> Tool {
             *timeout = json!(timeout.as_u64().map(|millis| millis.div_ceil(1000)));
         }
     }
-    Tool { id: string(id), name: name(tool), args, ..Tool::default() }
+    Tool {
+        id: string(id),
+        name: name(tool),
+        args,
+        ..Tool::default()
+    }
 }
 
 pub fn assistant(record: &Value) -> Value {
@@ -52,7 +57,12 @@ pub fn assistant(record: &Value) -> Value {
 /// `outcome` is the tool's own account of the call.
 pub fn tool_result(part: &Value, outcome: &Value) -> Value {
     let mut content = part["content"].clone();
-    for image in content.as_array_mut().into_iter().flatten().filter(|item| item["type"] == "image") {
+    for image in content
+        .as_array_mut()
+        .into_iter()
+        .flatten()
+        .filter(|item| item["type"] == "image")
+    {
         *image = json!({ "type": "image", "mimeType": image["source"]["media_type"], "data": image["source"]["data"] });
     }
     let details = json!({ "diff": diff(&outcome["structuredPatch"]) });
@@ -62,16 +72,21 @@ pub fn tool_result(part: &Value, outcome: &Value) -> Value {
 /// Each line has its sign, then its number.
 fn diff(hunks: &Value) -> Option<String> {
     let hunk = |hunk: &Value| {
-        let [mut old, mut new] = ["oldStart", "newStart"].map(|key| hunk[key].as_u64().unwrap_or(1));
+        let [mut old, mut new] =
+            ["oldStart", "newStart"].map(|key| hunk[key].as_u64().unwrap_or(1));
         let lines = items(&hunk["lines"]).filter_map(|line| {
-            let (sign, code) = line.as_str()?.split_at_checked(1).filter(|(sign, _)| *sign != "\\")?;
+            let (sign, code) = line
+                .as_str()?
+                .split_at_checked(1)
+                .filter(|(sign, _)| *sign != "\\")?;
             let number = if sign == "+" { new } else { old };
             (old, new) = (old + u64::from(sign != "+"), new + u64::from(sign != "-"));
             Some(format!("{sign}{number} {code}"))
         });
         lines.collect::<Vec<_>>().join("\n")
     };
-    Some(items(hunks).map(hunk).collect::<Vec<_>>().join("\n ...\n")).filter(|diff| !diff.is_empty())
+    Some(items(hunks).map(hunk).collect::<Vec<_>>().join("\n ...\n"))
+        .filter(|diff| !diff.is_empty())
 }
 
 /// Claude completes a message a block at a time, so each block streams as a message of one part.
@@ -86,8 +101,18 @@ pub fn opened(block: &Value) -> Option<Change> {
 }
 
 pub fn grown(delta: &Value) -> Option<Change> {
-    let arguments = || Some(delta["partial_json"].as_str()?.replace("\"file_path\"", "\"path\""));
-    let more = delta["text"].as_str().or(delta["thinking"].as_str()).map(str::to_owned).or_else(arguments)?;
+    let arguments = || {
+        Some(
+            delta["partial_json"]
+                .as_str()?
+                .replace("\"file_path\"", "\"path\""),
+        )
+    };
+    let more = delta["text"]
+        .as_str()
+        .or(delta["thinking"].as_str())
+        .map(str::to_owned)
+        .or_else(arguments)?;
     Some(Change::Grow(0, more))
 }
 
@@ -106,11 +131,16 @@ pub fn count(usage: &mut Usage, counts: &Value) {
 
 /// The answer in a `result` record, or why there is none.
 pub fn outcome(result: &Value) -> Result<String, String> {
-    let said: Vec<&str> =
-        result["result"].as_str().into_iter().chain(items(&result["errors"]).filter_map(Value::as_str)).collect();
+    let said: Vec<&str> = result["result"]
+        .as_str()
+        .into_iter()
+        .chain(items(&result["errors"]).filter_map(Value::as_str))
+        .collect();
     match said.join(" ") {
         said if result["is_error"] == true => Err(format!("Claude failed: {said}")),
-        _ if result["stop_reason"] == "max_tokens" => Err("The answer was cut off at the model's output limit.".into()),
+        _ if result["stop_reason"] == "max_tokens" => {
+            Err("The answer was cut off at the model's output limit.".into())
+        }
         said if said.trim().is_empty() => Err("The agent ended its turn without an answer.".into()),
         said => Ok(said),
     }

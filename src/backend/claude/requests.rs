@@ -20,7 +20,9 @@ fn always(request: &Value) -> Option<String> {
 impl Claude {
     pub(super) fn reply(&mut self, id: &str, response: Value) {
         let response = json!({ "subtype": "success", "request_id": id, "response": response });
-        self.steps.push(Step::Write(json!({ "type": "control_response", "response": response })));
+        self.steps.push(Step::Write(
+            json!({ "type": "control_response", "response": response }),
+        ));
     }
 
     pub(super) fn request(&mut self, id: String, request: &Value) {
@@ -33,7 +35,10 @@ impl Claude {
             "hook_callback" if request["input"]["agent_id"].is_null() => self.end_turn(id),
             "hook_callback" => self.reply(&id, json!({})),
             "can_use_tool" if request["tool_name"] == tools::ANSWER => {
-                self.reply(&id, json!({ "behavior": "allow", "updatedInput": request["input"] }));
+                self.reply(
+                    &id,
+                    json!({ "behavior": "allow", "updatedInput": request["input"] }),
+                );
             }
             "can_use_tool" => self.ask(id, request),
             "mcp_message" => {
@@ -41,19 +46,31 @@ impl Claude {
                 self.reply(&id, json!({ "mcp_response": { "jsonrpc": "2.0", "id": request["message"]["id"].as_u64().unwrap_or(0), "result": result } }));
             }
             other => {
-                let response =
-                    json!({ "subtype": "error", "request_id": id, "error": format!("{other} is not supported") });
-                self.steps.push(Step::Write(json!({ "type": "control_response", "response": response })));
+                let response = json!({ "subtype": "error", "request_id": id, "error": format!("{other} is not supported") });
+                self.steps.push(Step::Write(
+                    json!({ "type": "control_response", "response": response }),
+                ));
             }
         }
     }
 
     fn before_tool(&mut self, hook: &Value) -> Value {
         let tool = string(&hook["tool_name"]);
-        let Tool { id, name, args, .. } = messages::call(&hook["tool_use_id"], &hook["tool_name"], &hook["tool_input"]);
-        self.steps.push(Step::Change(Change::ToolStarted { id, parent: None, name, args }));
+        let Tool { id, name, args, .. } = messages::call(
+            &hook["tool_use_id"],
+            &hook["tool_name"],
+            &hook["tool_input"],
+        );
+        self.steps.push(Step::Change(Change::ToolStarted {
+            id,
+            parent: None,
+            name,
+            args,
+        }));
         let reason = match &self.refusal {
-            _ if hook["agent_id"].is_string() => "This agent cannot start agents of its own.".into(),
+            _ if hook["agent_id"].is_string() => {
+                "This agent cannot start agents of its own.".into()
+            }
             _ if !self.tools.allows(&tool) => format!("This agent does not have the tool {tool}."),
             Some(refusal) if tool != tools::ANSWER => refusal.clone(),
             _ => return json!({}),
@@ -63,35 +80,62 @@ impl Claude {
 
     /// The question holds the whole command, since that is what gets approved.
     fn ask(&mut self, id: String, request: &Value) {
-        let call = messages::call(&request["tool_use_id"], &request["tool_name"], &request["input"]);
+        let call = messages::call(
+            &request["tool_use_id"],
+            &request["tool_name"],
+            &request["input"],
+        );
         let title = match Notation::of(&call) {
             Notation { verb, subject, .. } if subject.is_empty() => format!("{verb} {}", call.args),
-            Notation { verb, subject, detail } => format!("{verb} {subject}{detail}"),
+            Notation {
+                verb,
+                subject,
+                detail,
+            } => format!("{verb} {subject}{detail}"),
         };
         let unconfined = (request["input"]["dangerouslyDisableSandbox"] == true)
             .then(|| "It would run outside Claude's sandbox.".into());
-        let reason = request["decision_reason"].as_str().map(|reason| format!("Claude's reason for asking: {reason}"));
-        let title = [Some(title), unconfined, reason].into_iter().flatten().collect::<Vec<String>>().join("\n");
+        let reason = request["decision_reason"]
+            .as_str()
+            .map(|reason| format!("Claude's reason for asking: {reason}"));
+        let title = [Some(title), unconfined, reason]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<String>>()
+            .join("\n");
         let form = Form::Select {
-            options: [Some(ONCE.into()), always(request), Some("Deny".into())].into_iter().flatten().collect(),
+            options: [Some(ONCE.into()), always(request), Some("Deny".into())]
+                .into_iter()
+                .flatten()
+                .collect(),
         };
         self.asked.insert(id.clone(), request.clone());
-        self.report(Report::Asked(Dialog { id, title, form, expires_at: None }));
+        self.report(Report::Asked(Dialog {
+            id,
+            title,
+            form,
+            expires_at: None,
+        }));
     }
 
     pub(super) fn choose(&mut self, id: &str, choice: &Choice) {
-        let Some(request) = self.asked.remove(id) else { return };
+        let Some(request) = self.asked.remove(id) else {
+            return;
+        };
         let mut response = json!({ "behavior": "allow", "updatedInput": request["input"] });
         match choice {
             Choice::Value(chosen) if chosen == ONCE => {}
             Choice::Value(chosen) if Some(chosen) == always(&request).as_ref() => {
                 // Claude's own suggestions would write to the project's settings.
                 let rules = json!([{ "toolName": request["tool_name"] }]);
-                response["updatedPermissions"] =
-                    json!([{ "type": "addRules", "rules": rules, "behavior": "allow", "destination": "session" }]);
-                self.steps.push(Step::Keep(json!({ "type": "claude", "allowed": request["tool_name"] })));
+                response["updatedPermissions"] = json!([{ "type": "addRules", "rules": rules, "behavior": "allow", "destination": "session" }]);
+                self.steps.push(Step::Keep(
+                    json!({ "type": "claude", "allowed": request["tool_name"] }),
+                ));
             }
-            _ => response = json!({ "behavior": "deny", "message": "The user did not allow this." }),
+            _ => {
+                response = json!({ "behavior": "deny", "message": "The user did not allow this." })
+            }
         }
         self.reply(id, response);
     }
@@ -112,9 +156,13 @@ impl Claude {
                 "_meta": { "anthropic/alwaysLoad": true },
             }] }),
             "tools/call" => {
-                let checked = Schema::new(&schema)
-                    .and_then(|schema| schema.check(message["params"]["arguments"]["value"].clone()));
-                let text = checked.as_ref().err().map_or("Accepted. End your turn now.", String::as_str);
+                let checked = Schema::new(&schema).and_then(|schema| {
+                    schema.check(message["params"]["arguments"]["value"].clone())
+                });
+                let text = checked
+                    .as_ref()
+                    .err()
+                    .map_or("Accepted. End your turn now.", String::as_str);
                 let result = json!({ "content": [{ "type": "text", "text": text }], "isError": checked.is_err() });
                 self.report(Report::Submitted(checked));
                 result

@@ -8,22 +8,47 @@ use crate::agents::{Choice, Command, Form, Report, Spec, Verdict, When};
 use crate::backend::{Driver, Step};
 
 fn written(steps: &[Step]) -> Vec<Value> {
-    steps.iter().filter_map(|step| if let Step::Write(record) = step { Some(record.clone()) } else { None }).collect()
+    steps
+        .iter()
+        .filter_map(|step| {
+            if let Step::Write(record) = step {
+                Some(record.clone())
+            } else {
+                None
+            }
+        })
+        .collect()
 }
 
 fn reports(steps: Vec<Step>) -> Vec<Report> {
-    steps.into_iter().filter_map(|step| if let Step::Report(report) = step { Some(report) } else { None }).collect()
+    steps
+        .into_iter()
+        .filter_map(|step| {
+            if let Step::Report(report) = step {
+                Some(report)
+            } else {
+                None
+            }
+        })
+        .collect()
 }
 
 fn respond(driver: &mut Claude, request: &Value, cost: &str) -> Vec<Step> {
-    let response =
-        json!({ "request_id": request["request_id"], "response": { "text": format!("Total cost: {cost}") } });
-    driver.record(json!({ "type": "control_response", "response": response }), 0)
+    let response = json!({ "request_id": request["request_id"], "response": { "text": format!("Total cost: {cost}") } });
+    driver.record(
+        json!({ "type": "control_response", "response": response }),
+        0,
+    )
 }
 
 /// A driver whose conversation has cost a dollar before, and which has read its prompt.
 fn working(excluded: &[String]) -> Claude {
-    let mut driver = Claude::new(json!({}), Selection::new(&Spec::default(), excluded), None, false);
+    let mut driver = Claude::new(
+        json!({}),
+        Selection::new(&Spec::default(), excluded),
+        None,
+        false,
+    );
     let setup = written(&driver.start()).remove(0);
     assert_eq!(driver.command(Command::Prompt("task".into())), []);
     let baseline = written(&respond(&mut driver, &setup, "")).remove(0);
@@ -33,11 +58,17 @@ fn working(excluded: &[String]) -> Claude {
 }
 
 fn request(driver: &mut Claude, request: Value) -> Vec<Step> {
-    driver.record(json!({ "type": "control_request", "request_id": "r", "request": request }), 0)
+    driver.record(
+        json!({ "type": "control_request", "request_id": "r", "request": request }),
+        0,
+    )
 }
 
 fn result(driver: &mut Claude, text: &str) -> Vec<Step> {
-    driver.record(json!({ "type": "result", "result": text, "total_cost_usd": 1.25 }), 0)
+    driver.record(
+        json!({ "type": "result", "result": text, "total_cost_usd": 1.25 }),
+        0,
+    )
 }
 
 #[test]
@@ -51,12 +82,23 @@ fn only_what_this_process_has_spent_is_reported() {
 fn a_steer_is_sent_after_the_turn_and_can_be_taken_back_until_then() {
     let mut driver = working(&[]);
     assert!(written(&driver.command(Command::Steer("wrong".into(), When::NextStep))).is_empty());
-    assert!(reports(driver.command(Command::Recall)).contains(&Report::Recalled(vec!["wrong".into()])));
+    assert!(
+        reports(driver.command(Command::Recall)).contains(&Report::Recalled(vec!["wrong".into()]))
+    );
     driver.command(Command::Steer("right".into(), When::NextStep));
     let cost = written(&request(&mut driver, json!({ "subtype": "hook_callback" }))).remove(0);
-    assert_eq!(reports(respond(&mut driver, &cost, "$1,001.50")).last(), Some(&Report::Turn));
+    assert_eq!(
+        reports(respond(&mut driver, &cost, "$1,001.50")).last(),
+        Some(&Report::Turn)
+    );
     let sent = written(&driver.command(Command::Verdict(Verdict::default())));
-    assert_eq!((&sent[0]["message"]["content"], &sent[1]["response"]["request_id"]), (&json!("right"), &json!("r")));
+    assert_eq!(
+        (
+            &sent[0]["message"]["content"],
+            &sent[1]["response"]["request_id"]
+        ),
+        (&json!("right"), &json!("r"))
+    );
 }
 
 #[test]
@@ -65,7 +107,11 @@ fn a_steer_that_meets_the_end_of_a_run_keeps_it_going() {
     driver.command(Command::Steer("one more".into(), When::AfterRun));
     let steps = result(&mut driver, "done");
     assert_eq!(written(&steps)[0]["message"]["content"], "one more");
-    assert!(!reports(steps).iter().any(|report| matches!(report, Report::Settled(_))));
+    assert!(
+        !reports(steps)
+            .iter()
+            .any(|report| matches!(report, Report::Settled(_)))
+    );
 }
 
 #[test]
@@ -73,14 +119,21 @@ fn excluded_tools_and_a_spent_budget_refuse_calls() {
     let mut driver = working(&["edit".into()]);
     let decision = |driver: &mut Claude, tool: &str| {
         let input = json!({ "hook_event_name": "PreToolUse", "tool_name": tool });
-        let reply = written(&request(driver, json!({ "subtype": "hook_callback", "input": input }))).remove(0);
+        let reply = written(&request(
+            driver,
+            json!({ "subtype": "hook_callback", "input": input }),
+        ))
+        .remove(0);
         reply["response"]["response"]["hookSpecificOutput"]["permissionDecision"] == "deny"
     };
     assert_eq!(
         ["Edit", "NotebookEdit", "Task", "Read"].map(|tool| decision(&mut driver, tool)),
         [true, true, true, false]
     );
-    driver.command(Command::Verdict(Verdict { note: None, refusal: Some("spent".into()) }));
+    driver.command(Command::Verdict(Verdict {
+        note: None,
+        refusal: Some("spent".into()),
+    }));
     assert!(decision(&mut driver, "Read"));
 }
 
@@ -88,10 +141,21 @@ fn excluded_tools_and_a_spent_budget_refuse_calls() {
 fn a_call_that_claude_wants_approved_each_time_cannot_be_allowed_for_good() {
     let mut driver = working(&[]);
     let asked = json!({ "subtype": "can_use_tool", "tool_name": "Bash", "input": { "command": "ls" }, "suppress_always_allow_rule": true });
-    let Report::Asked(dialog) = reports(request(&mut driver, asked)).remove(0) else { panic!("nothing was asked") };
-    assert_eq!(dialog.form, Form::Select { options: vec!["Allow once".into(), "Deny".into()] });
+    let Report::Asked(dialog) = reports(request(&mut driver, asked)).remove(0) else {
+        panic!("nothing was asked")
+    };
+    assert_eq!(
+        dialog.form,
+        Form::Select {
+            options: vec!["Allow once".into(), "Deny".into()]
+        }
+    );
     let choice = Choice::Value("Allow Bash for this agent".into());
-    let reply = written(&driver.command(Command::Choose { dialog: dialog.id, choice })).remove(0);
+    let reply = written(&driver.command(Command::Choose {
+        dialog: dialog.id,
+        choice,
+    }))
+    .remove(0);
     assert_eq!(reply["response"]["response"]["behavior"], "deny");
 }
 
@@ -119,7 +183,9 @@ fn the_blocks_of_a_message_and_its_continuation_make_one_answer() {
         );
     }
     assert!(
-        reports(result(&mut driver, "ond."))
-            .contains(&Report::Text { text: "First.\n\nSecond.".into(), replace: true })
+        reports(result(&mut driver, "ond.")).contains(&Report::Text {
+            text: "First.\n\nSecond.".into(),
+            replace: true
+        })
     );
 }

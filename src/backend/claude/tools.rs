@@ -28,8 +28,18 @@ const NEVER: [&str; 16] = [
 ];
 
 /// The tools that globs and other spellings can select. Any other is selected by its exact name.
-const KNOWN: [&str; 10] =
-    ["Bash", "Read", "Write", "Edit", "Glob", "Grep", "NotebookEdit", "WebFetch", "WebSearch", "Skill"];
+const KNOWN: [&str; 10] = [
+    "Bash",
+    "Read",
+    "Write",
+    "Edit",
+    "Glob",
+    "Grep",
+    "NotebookEdit",
+    "WebFetch",
+    "WebSearch",
+    "Skill",
+];
 
 /// Claude minds the case of a name, and we also take Pi's.
 fn respell(Rule { glob, allow }: Rule) -> Rule {
@@ -37,9 +47,15 @@ fn respell(Rule { glob, allow }: Rule) -> Rule {
     let tool = if tool == "find" {
         "Glob"
     } else {
-        KNOWN.into_iter().find(|known| known.eq_ignore_ascii_case(tool)).unwrap_or(tool)
+        KNOWN
+            .into_iter()
+            .find(|known| known.eq_ignore_ascii_case(tool))
+            .unwrap_or(tool)
     };
-    Rule { glob: format!("{tool}{part}"), allow }
+    Rule {
+        glob: format!("{tool}{part}"),
+        allow,
+    }
 }
 
 pub struct Selection(Vec<Rule>);
@@ -47,14 +63,26 @@ pub struct Selection(Vec<Rule>);
 impl Selection {
     pub fn new(spec: &Spec, excluded: &[String]) -> Self {
         // Whoever takes away Pi's `edit` means every way of editing.
-        let notebooks = excluded.iter().any(|tool| tool.eq_ignore_ascii_case("edit")).then_some("NotebookEdit");
+        let notebooks = excluded
+            .iter()
+            .any(|tool| tool.eq_ignore_ascii_case("edit"))
+            .then_some("NotebookEdit");
         let denied = excluded
             .iter()
             .map(String::as_str)
             .chain(notebooks)
             .chain(NEVER)
-            .map(|tool| Rule { glob: tool.into(), allow: false });
-        Self(selectors::rules(spec.tools.as_deref()).into_iter().chain(denied).map(respell).collect())
+            .map(|tool| Rule {
+                glob: tool.into(),
+                allow: false,
+            });
+        Self(
+            selectors::rules(spec.tools.as_deref())
+                .into_iter()
+                .chain(denied)
+                .map(respell)
+                .collect(),
+        )
     }
 
     pub fn allows(&self, tool: &str) -> bool {
@@ -63,11 +91,25 @@ impl Selection {
 
     /// A note about the names that were asked for and match none of the tools that Claude has started with.
     pub fn unmatched(&self, available: &[String]) -> Option<String> {
-        let asked = self.0.iter().filter(|rule| rule.allow && rule.glob != "*" && self.allows(&rule.glob));
-        let missing: Vec<&str> =
-            asked.filter(|rule| !available.iter().any(|tool| rule.matches(tool))).map(|rule| &*rule.glob).collect();
-        let has = if available.is_empty() { "no tools".into() } else { available.join(", ") };
-        (!missing.is_empty()).then(|| format!("No tool matches {}. The agent has {has}.", missing.join(", ")))
+        let asked = self
+            .0
+            .iter()
+            .filter(|rule| rule.allow && rule.glob != "*" && self.allows(&rule.glob));
+        let missing: Vec<&str> = asked
+            .filter(|rule| !available.iter().any(|tool| rule.matches(tool)))
+            .map(|rule| &*rule.glob)
+            .collect();
+        let has = if available.is_empty() {
+            "no tools".into()
+        } else {
+            available.join(", ")
+        };
+        (!missing.is_empty()).then(|| {
+            format!(
+                "No tool matches {}. The agent has {has}.",
+                missing.join(", ")
+            )
+        })
     }
 
     /// These hide from the model what they can. Each call is checked too, which covers MCP tools.
@@ -77,9 +119,13 @@ impl Selection {
             .iter()
             .map(|rule| rule.glob.as_str())
             .filter(|name| name.contains('(') || !name.contains(['*', '?']));
-        let (allowed, denied): (Vec<&str>, Vec<&str>) =
-            KNOWN.into_iter().chain(exact).partition(|tool| self.allows(tool));
+        let (allowed, denied): (Vec<&str>, Vec<&str>) = KNOWN
+            .into_iter()
+            .chain(exact)
+            .partition(|tool| self.allows(tool));
         let only = (!self.allows("")).then(|| format!("--tools={}", allowed.join(",")));
-        only.into_iter().chain([format!("--disallowedTools={}", denied.join(","))]).collect()
+        only.into_iter()
+            .chain([format!("--disallowedTools={}", denied.join(","))])
+            .collect()
     }
 }

@@ -8,7 +8,10 @@ const OLDEST: Version = Version::new(2, 1, 274);
 
 /// `said` is what `claude --version` printed. A wrapper that prints no version is let through.
 pub fn check(said: &str) -> Result<()> {
-    match said.split_whitespace().find_map(|word| Version::parse(word).ok()) {
+    match said
+        .split_whitespace()
+        .find_map(|word| Version::parse(word).ok())
+    {
         Some(found) if found < OLDEST => {
             bail!("Claude Code is {found}, and agents need {OLDEST} or later. Run `claude update`.")
         }

@@ -8,7 +8,13 @@ use walkdir::WalkDir;
 use crate::platform::dirs;
 use crate::protocol::extension::Host;
 
-const INSTRUCTIONS: [&str; 5] = ["AGENTS.override.md", "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD"];
+const INSTRUCTIONS: [&str; 5] = [
+    "AGENTS.override.md",
+    "AGENTS.md",
+    "AGENTS.MD",
+    "CLAUDE.md",
+    "CLAUDE.MD",
+];
 /// In the agent directory, and in a project's `.pi`.
 const SETTINGS: [&str; 10] = [
     "settings.json",
@@ -28,21 +34,47 @@ const MOST_IN_A_FOLDER: usize = 2_000;
 
 /// The files and folders that Pi reads once, as it starts. `resources` are those that its settings add.
 pub fn sources(host: &Host, agent_dir: &Path, resources: &[PathBuf]) -> Vec<PathBuf> {
-    let settings = [agent_dir.into(), host.cwd.join(".pi")].map(|dir| SETTINGS.map(|name| dir.join(name)));
-    let instructions = host.cwd.ancestors().chain([agent_dir]).flat_map(|dir| INSTRUCTIONS.map(|name| dir.join(name)));
+    let settings =
+        [agent_dir.into(), host.cwd.join(".pi")].map(|dir| SETTINGS.map(|name| dir.join(name)));
+    let instructions = host
+        .cwd
+        .ancestors()
+        .chain([agent_dir])
+        .flat_map(|dir| INSTRUCTIONS.map(|name| dir.join(name)));
     let home = dirs::home();
-    let skills = host.cwd.ancestors().chain([&*home]).map(|dir| dir.join(".agents/skills"));
-    let flagged = host.extensions.iter().chain(&host.guards).chain(&host.command).filter(|word| word.contains('/'));
+    let skills = host
+        .cwd
+        .ancestors()
+        .chain([&*home])
+        .map(|dir| dir.join(".agents/skills"));
+    let flagged = host
+        .extensions
+        .iter()
+        .chain(&host.guards)
+        .chain(&host.command)
+        .filter(|word| word.contains('/'));
     let flagged = flagged.map(|word| dirs::resolve(word, &host.cwd));
-    settings.into_iter().flatten().chain(instructions).chain(skills).chain(flagged).chain(resources.to_vec()).collect()
+    settings
+        .into_iter()
+        .flatten()
+        .chain(instructions)
+        .chain(skills)
+        .chain(flagged)
+        .chain(resources.to_vec())
+        .collect()
 }
 
 /// Differs once any of the sources has been written, added or removed. This blocks.
 pub fn stamp(sources: &[PathBuf]) -> String {
     let entries = sources.iter().flat_map(|source| {
-        let walk = WalkDir::new(source).follow_links(true).max_depth(DEEPEST).into_iter();
-        walk.filter_entry(|entry| entry.file_name() != "node_modules" && entry.file_name() != ".git")
-            .take(MOST_IN_A_FOLDER)
+        let walk = WalkDir::new(source)
+            .follow_links(true)
+            .max_depth(DEEPEST)
+            .into_iter();
+        walk.filter_entry(|entry| {
+            entry.file_name() != "node_modules" && entry.file_name() != ".git"
+        })
+        .take(MOST_IN_A_FOLDER)
     });
     let states = entries.flatten().filter_map(|entry| {
         let file = entry.metadata().ok().filter(|file| file.is_file())?;

@@ -8,17 +8,30 @@ use crate::agents::{Choice, Dialog, Form, Millis};
 /// `None` for a request that wants no answer.
 pub fn read(request: &Value, now: Millis) -> Option<Dialog> {
     let form = match request["method"].as_str()? {
-        "select" => Form::Select { options: strings(&request["options"]) },
-        "confirm" => Form::Confirm { message: string(&request["message"]) },
-        "input" => Form::Input { placeholder: string(&request["placeholder"]) },
-        "editor" => Form::Editor { prefill: string(&request["prefill"]) },
+        "select" => Form::Select {
+            options: strings(&request["options"]),
+        },
+        "confirm" => Form::Confirm {
+            message: string(&request["message"]),
+        },
+        "input" => Form::Input {
+            placeholder: string(&request["placeholder"]),
+        },
+        "editor" => Form::Editor {
+            prefill: string(&request["prefill"]),
+        },
         _ => return None,
     };
     let expires_at = request["timeout"]
         .as_f64()
         .filter(|&timeout| timeout > 0.0)
         .map(|timeout| now.saturating_add(timeout as Millis));
-    Some(Dialog { id: string(&request["id"]), title: string(&request["title"]), form, expires_at })
+    Some(Dialog {
+        id: string(&request["id"]),
+        title: string(&request["title"]),
+        form,
+        expires_at,
+    })
 }
 
 pub fn answer(id: &str, choice: Choice) -> Value {

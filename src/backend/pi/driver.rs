@@ -70,7 +70,9 @@ pub struct Pi {
 
 impl Driver for Pi {
     fn start(&mut self) -> Vec<Step> {
-        vec![Step::Write(json!({ "type": "prompt", "id": "setup", "message": SETUP_COMMAND }))]
+        vec![Step::Write(
+            json!({ "type": "prompt", "id": "setup", "message": SETUP_COMMAND }),
+        )]
     }
 
     fn command(&mut self, command: Command) -> Vec<Step> {
@@ -82,9 +84,13 @@ impl Driver for Pi {
             }
             Command::Steer(text, when) if self.phase == Phase::Working => self.steer(text, when),
             Command::Steer(text, when) => self.held.push((text, when)),
-            Command::Interrupt if self.phase == Phase::Working => self.purposes.push_back(Purpose::Interrupt),
+            Command::Interrupt if self.phase == Phase::Working => {
+                self.purposes.push_back(Purpose::Interrupt)
+            }
             Command::Interrupt => {}
-            Command::Recall if self.phase == Phase::Starting => self.cleared(Purpose::Recall, Vec::new()),
+            Command::Recall if self.phase == Phase::Starting => {
+                self.cleared(Purpose::Recall, Vec::new())
+            }
             Command::Recall => self.purposes.push_back(Purpose::Recall),
             Command::Choose { dialog, choice } => {
                 self.dialogs.retain(|(id, _)| *id != dialog);
@@ -101,7 +107,8 @@ impl Driver for Pi {
     }
 
     fn record(&mut self, record: Value, now: Millis) -> Vec<Step> {
-        self.steps.extend(messages::change(&record).map(Step::Change));
+        self.steps
+            .extend(messages::change(&record).map(Step::Change));
         match record["type"].as_str().unwrap_or_default() {
             "response" => self.response(&record),
             "extension_ui_request" if record["title"] == CHANNEL => self.channel(&record),
@@ -113,20 +120,29 @@ impl Driver for Pi {
             }
             "message_update" if record["assistantMessageEvent"]["type"] == "text_delta" => {
                 let replace = !std::mem::replace(&mut self.writing, true);
-                self.report(Report::Text { text: string(&record["assistantMessageEvent"]["delta"]), replace });
+                self.report(Report::Text {
+                    text: string(&record["assistantMessageEvent"]["delta"]),
+                    replace,
+                });
             }
             "message_end" => self.message(&record["message"]),
             "tool_execution_start" => {
                 self.open_tools += 1;
                 if record["toolName"] == "edit" || record["toolName"] == "write" {
-                    self.editing.insert(string(&record["toolCallId"]), string(&record["args"]["path"]));
+                    self.editing.insert(
+                        string(&record["toolCallId"]),
+                        string(&record["args"]["path"]),
+                    );
                 }
                 self.report(Report::ToolUsed);
             }
             "tool_execution_end" => self.tool_ended(&record),
             "compaction_end" if record["result"].is_object() => {
                 let context_tokens = record["result"]["estimatedTokensAfter"].as_u64();
-                self.report(Report::Spent { usage: messages::usage(&record["result"]["usage"]), context_tokens });
+                self.report(Report::Spent {
+                    usage: messages::usage(&record["result"]["usage"]),
+                    context_tokens,
+                });
             }
             "entry_appended" => self.billed(&record["entry"]["usage"]),
             "queue_update" => {
@@ -146,17 +162,29 @@ impl Driver for Pi {
 
     /// The queue goes first, or the abort would start on it.
     fn farewell(&self) -> Vec<Value> {
-        let declines =
-            self.dialogs.iter().map(|(id, _)| id).chain(&self.turn).map(|id| dialogs::answer(id, Choice::Declined));
-        [json!({ "type": "clear_queue" }), json!({ "type": "abort" })].into_iter().chain(declines).collect()
+        let declines = self
+            .dialogs
+            .iter()
+            .map(|(id, _)| id)
+            .chain(&self.turn)
+            .map(|id| dialogs::answer(id, Choice::Declined));
+        [json!({ "type": "clear_queue" }), json!({ "type": "abort" })]
+            .into_iter()
+            .chain(declines)
+            .collect()
     }
 }
 
 impl Pi {
     pub fn new(setup: Value) -> Self {
-        let schema =
-            Some(&setup["outputSchema"]).filter(|schema| !schema.is_null()).and_then(|schema| Schema::new(schema).ok());
-        Self { setup, schema, ..Self::default() }
+        let schema = Some(&setup["outputSchema"])
+            .filter(|schema| !schema.is_null())
+            .and_then(|schema| Schema::new(schema).ok());
+        Self {
+            setup,
+            schema,
+            ..Self::default()
+        }
     }
 
     fn write(&mut self, record: Value) {
@@ -173,7 +201,10 @@ impl Pi {
 
     /// Pi handles commands side by side, so a clear waits until each steer has reached the queue.
     fn finish(&mut self) -> Vec<Step> {
-        if !self.purposes.is_empty() && self.sent.is_empty() && !std::mem::replace(&mut self.clearing, true) {
+        if !self.purposes.is_empty()
+            && self.sent.is_empty()
+            && !std::mem::replace(&mut self.clearing, true)
+        {
             self.write(json!({ "type": "clear_queue", "id": "clear" }));
         }
         std::mem::take(&mut self.steps)
@@ -195,8 +226,14 @@ impl Pi {
 
     fn steer(&mut self, text: String, when: When) {
         self.steers += 1;
-        let kind = if when == When::NextStep { "steer" } else { "follow_up" };
-        self.write(json!({ "type": kind, "id": self.steers.to_string(), "message": as_text(&text) }));
+        let kind = if when == When::NextStep {
+            "steer"
+        } else {
+            "follow_up"
+        };
+        self.write(
+            json!({ "type": kind, "id": self.steers.to_string(), "message": as_text(&text) }),
+        );
         self.sent.push((self.steers, text));
     }
 
@@ -206,8 +243,16 @@ impl Pi {
     }
 
     fn report_pending(&mut self) {
-        let sent = self.sent.iter().map(|(_, text)| text).filter(|text| !self.queued.contains(text));
-        let pending = self.queued.iter().chain(sent).chain(self.held.iter().map(|(text, _)| text));
+        let sent = self
+            .sent
+            .iter()
+            .map(|(_, text)| text)
+            .filter(|text| !self.queued.contains(text));
+        let pending = self
+            .queued
+            .iter()
+            .chain(sent)
+            .chain(self.held.iter().map(|(text, _)| text));
         self.report(Report::Pending(pending.cloned().collect()));
     }
 
@@ -215,7 +260,10 @@ impl Pi {
         let error = (response["success"] != true).then(|| string(&response["error"]));
         match response["id"].as_str().unwrap_or_default() {
             "setup" if !self.setup.is_null() => {
-                self.steps.push(Step::Unfit(format!("The agent could not be set up. {}", error.unwrap_or_default())));
+                self.steps.push(Step::Unfit(format!(
+                    "The agent could not be set up. {}",
+                    error.unwrap_or_default()
+                )));
             }
             "setup" => {
                 self.phase = Phase::Idle;
@@ -226,7 +274,9 @@ impl Pi {
             }
             "prompt" if error.is_some() || response["data"]["disposition"] == "handled" => {
                 let reason = error.unwrap_or_else(|| "one of its extensions took it".into());
-                self.outcome = Some(Err(format!("The agent did not accept the prompt: {reason}")));
+                self.outcome = Some(Err(format!(
+                    "The agent did not accept the prompt: {reason}"
+                )));
                 self.settle();
             }
             "clear" => {
@@ -235,12 +285,20 @@ impl Pi {
                 if let Some(purpose) = self.purposes.pop_front() {
                     self.cleared(
                         purpose,
-                        [strings(&response["data"]["steering"]), strings(&response["data"]["followUp"])].concat(),
+                        [
+                            strings(&response["data"]["steering"]),
+                            strings(&response["data"]["followUp"]),
+                        ]
+                        .concat(),
                     );
                 }
             }
             id => {
-                if let Some(at) = self.sent.iter().position(|(number, _)| number.to_string() == id) {
+                if let Some(at) = self
+                    .sent
+                    .iter()
+                    .position(|(number, _)| number.to_string() == id)
+                {
                     let (_, text) = self.sent.remove(at);
                     // Refused, so it becomes a prompt once the agent has settled.
                     self.held.extend(error.map(|_| (text, When::NextStep)));
@@ -251,8 +309,11 @@ impl Pi {
     }
 
     fn cleared(&mut self, purpose: Purpose, taken: Vec<String>) {
-        self.held.splice(0..0, taken.into_iter().map(|text| (text, When::NextStep)));
-        let unread = |held: &mut Vec<(String, When)>| held.drain(..).map(|(text, _)| text).collect::<Vec<_>>();
+        self.held
+            .splice(0..0, taken.into_iter().map(|text| (text, When::NextStep)));
+        let unread = |held: &mut Vec<(String, When)>| {
+            held.drain(..).map(|(text, _)| text).collect::<Vec<_>>()
+        };
         match purpose {
             // The interrupt has happened for the sake of these messages, and must have something to go on with.
             Purpose::Recall if self.phase == Phase::Interrupted => {}
@@ -267,7 +328,11 @@ impl Pi {
             }
             Purpose::Interrupt => {}
             Purpose::Settle => {
-                match self.outcome.take().unwrap_or_else(|| Err("The agent ended without an answer.".into())) {
+                match self
+                    .outcome
+                    .take()
+                    .unwrap_or_else(|| Err("The agent ended without an answer.".into()))
+                {
                     Ok(()) if !self.held.is_empty() => {
                         let prompt = unread(&mut self.held).join("\n\n");
                         self.begin(&prompt);
@@ -278,7 +343,11 @@ impl Pi {
                         self.withdraw(|_| true);
                         self.phase = Phase::Idle;
                         self.report(Report::Settled(outcome));
-                        return self.steps.extend(self.unprompted.as_ref().map(|_| Step::Report(Report::Unprompted)));
+                        return self.steps.extend(
+                            self.unprompted
+                                .as_ref()
+                                .map(|_| Step::Report(Report::Unprompted)),
+                        );
                     }
                 }
             }
@@ -295,37 +364,64 @@ impl Pi {
                 self.outcome = Some(messages::outcome(message));
                 let text = messages::text(&message["content"]);
                 if !text.trim().is_empty() {
-                    self.report(Report::Text { text, replace: true });
-                    let broken = matches!(message["stopReason"].as_str(), Some("error" | "aborted"));
-                    self.steps.extend((!broken).then_some(Step::Report(Report::MessageEnded)));
+                    self.report(Report::Text {
+                        text,
+                        replace: true,
+                    });
+                    let broken =
+                        matches!(message["stopReason"].as_str(), Some("error" | "aborted"));
+                    self.steps
+                        .extend((!broken).then_some(Step::Report(Report::MessageEnded)));
                 }
                 let usage = messages::usage(&message["usage"]);
-                self.report(Report::Spent { usage, context_tokens: Some(usage.tokens()).filter(|&tokens| tokens > 0) });
+                self.report(Report::Spent {
+                    usage,
+                    context_tokens: Some(usage.tokens()).filter(|&tokens| tokens > 0),
+                });
             }
             _ => {}
         }
     }
 
     fn standing(&self) -> Value {
-        json!(Verdict { note: None, refusal: self.refusal.clone() })
+        json!(Verdict {
+            note: None,
+            refusal: self.refusal.clone()
+        })
     }
 
     /// Pi also bills what tools report, and entries such as a cache refresh or an extension's own model call.
     fn billed(&mut self, usage: &Value) {
         self.report(if usage.is_object() {
-            Report::Spent { usage: messages::usage(usage), context_tokens: None }
+            Report::Spent {
+                usage: messages::usage(usage),
+                context_tokens: None,
+            }
         } else {
             Report::Heard
         });
     }
 
     fn tool_ended(&mut self, event: &Value) {
-        if let Some(path) = self.editing.remove(&string(&event["toolCallId"])).filter(|_| event["isError"] != true) {
-            self.report(Report::Touched(dirs::resolve(path.trim_start_matches('@'), "".as_ref())));
+        if let Some(path) = self
+            .editing
+            .remove(&string(&event["toolCallId"]))
+            .filter(|_| event["isError"] != true)
+        {
+            self.report(Report::Touched(dirs::resolve(
+                path.trim_start_matches('@'),
+                "".as_ref(),
+            )));
         }
         // Pi turns away an answer of the wrong type before we see it, and that is a try too.
-        if event["toolName"] == answer::TOOL && event["isError"] == true && self.phase == Phase::Working {
-            let problems = self.problems.take().unwrap_or_else(|| messages::text(&event["result"]["content"]));
+        if event["toolName"] == answer::TOOL
+            && event["isError"] == true
+            && self.phase == Phase::Working
+        {
+            let problems = self
+                .problems
+                .take()
+                .unwrap_or_else(|| messages::text(&event["result"]["content"]));
             self.report(Report::Submitted(Err(problems)));
         }
         // RPC does not say when a dialog is given up, but it cannot outlast the tool calls that it came with.
@@ -337,7 +433,11 @@ impl Pi {
     }
 
     fn withdraw(&mut self, which: impl Fn(bool) -> bool) {
-        for (id, _) in self.dialogs.extract_if(.., |(_, with_tools)| which(*with_tools)).collect::<Vec<_>>() {
+        for (id, _) in self
+            .dialogs
+            .extract_if(.., |(_, with_tools)| which(*with_tools))
+            .collect::<Vec<_>>()
+        {
             self.write(dialogs::answer(&id, Choice::Declined));
             self.report(Report::Withdrawn(id));
         }
@@ -345,13 +445,16 @@ impl Pi {
 
     fn channel(&mut self, request: &Value) {
         let id = string(&request["id"]);
-        let message: Value = crate::protocol::parse(string(&request["placeholder"]).as_bytes()).unwrap_or_default();
+        let message: Value =
+            crate::protocol::parse(string(&request["placeholder"]).as_bytes()).unwrap_or_default();
         let mut reply = Value::Null;
         match message["type"].as_str().unwrap_or_default() {
             "setup" => reply = self.setup.clone(),
             "ready" => {
                 self.setup = Value::Null;
-                strings(&message["notes"]).into_iter().for_each(|note| self.report(Report::Note(note)));
+                strings(&message["notes"])
+                    .into_iter()
+                    .for_each(|note| self.report(Report::Note(note)));
             }
             "unfit" => self.steps.push(Step::Unfit(string(&message["error"]))),
             "standing" if matches!(self.phase, Phase::Idle | Phase::Settling) => {
@@ -359,11 +462,22 @@ impl Pi {
                 return self.report(Report::Unprompted);
             }
             "standing" => reply = self.standing(),
-            "answer" => match self.schema.as_ref().map(|schema| schema.check(message["value"].clone())) {
+            "answer" => match self
+                .schema
+                .as_ref()
+                .map(|schema| schema.check(message["value"].clone()))
+            {
                 Some(Err(problems)) => reply = json!(self.problems.insert(problems)),
-                accepted => self.steps.extend(accepted.map(|value| Step::Report(Report::Submitted(value)))),
+                accepted => self
+                    .steps
+                    .extend(accepted.map(|value| Step::Report(Report::Submitted(value)))),
             },
-            "call" => return self.steps.push(Step::Call { request: id, call: message }),
+            "call" => {
+                return self.steps.push(Step::Call {
+                    request: id,
+                    call: message,
+                });
+            }
             "abandon" => self.steps.push(Step::Abandon(string(&message["token"]))),
             "turn" => {
                 self.turn = Some(id);
@@ -377,5 +491,9 @@ impl Pi {
 
 /// Pi takes a message that starts with `/` for a command.
 fn as_text(message: &str) -> String {
-    if message.starts_with('/') { format!(" {message}") } else { message.to_owned() }
+    if message.starts_with('/') {
+        format!(" {message}")
+    } else {
+        message.to_owned()
+    }
 }

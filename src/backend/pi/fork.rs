@@ -16,27 +16,47 @@ use crate::protocol::line;
 /// The custom entry that ends the copy.
 pub const MARK: &str = "pi-agents/fork";
 
-const COPIED: [&str; 5] = ["message", "compaction", "custom_message", "context_edit", "branch_summary"];
+const COPIED: [&str; 5] = [
+    "message",
+    "compaction",
+    "custom_message",
+    "context_edit",
+    "branch_summary",
+];
 const OPEN_CALL: &str = "The parent conversation carries on with this call, and its result will not come here. \
 You are an agent forked from that conversation: your task is the next message.";
 
 /// The entries of the copy, or why this conversation cannot be given to this model.
 pub fn copy(branch: Branch, parent: Option<&Model>, model: &Model) -> Result<Vec<Value>> {
     let mut entries = branch.entries;
-    let latest = entries.iter().rposition(|entry| entry["type"] == "compaction");
+    let latest = entries
+        .iter()
+        .rposition(|entry| entry["type"] == "compaction");
     if let Some(at) = latest {
         let foreign = parent.is_none_or(|parent| parent.to_string() != model.to_string());
         ensure!(
             !(foreign && entries[at]["fromHook"] == true),
             "an extension compacted this conversation, possibly in a form that only its own model reads. Leave out `model`, or start a fresh agent"
         );
-        let kept = entries[..at].iter().position(|entry| entry["id"] == entries[at]["firstKeptEntryId"]);
+        let kept = entries[..at]
+            .iter()
+            .position(|entry| entry["id"] == entries[at]["firstKeptEntryId"]);
         entries.drain(..kept.unwrap_or(at));
     }
     // The parent's prompt and tools stay behind. Left in, they would be the agent's too.
-    entries.retain(|entry| COPIED.iter().any(|kind| entry["type"] == *kind) && entry["message"]["role"] != "system");
-    ensure!(!entries.is_empty(), "there is nothing to fork yet. Start a fresh agent");
-    let tokens = branch.tokens.unwrap_or_else(|| entries.iter().map(|entry| entry.to_string().len() as u64 / 4).sum());
+    entries.retain(|entry| {
+        COPIED.iter().any(|kind| entry["type"] == *kind) && entry["message"]["role"] != "system"
+    });
+    ensure!(
+        !entries.is_empty(),
+        "there is nothing to fork yet. Start a fresh agent"
+    );
+    let tokens = branch.tokens.unwrap_or_else(|| {
+        entries
+            .iter()
+            .map(|entry| entry.to_string().len() as u64 / 4)
+            .sum()
+    });
     ensure!(
         // A virtual model has no window of its own.
         model.context_window == 0 || tokens * 10 <= model.context_window * 9,
@@ -53,13 +73,18 @@ pub fn copy(branch: Branch, parent: Option<&Model>, model: &Model) -> Result<Vec
         });
         new_entry(json!({ "type": "message", "message": message }))
     }));
-    entries.push(new_entry(json!({ "type": "custom", "customType": MARK, "data": { "parentSession": branch.file } })));
+    entries.push(new_entry(
+        json!({ "type": "custom", "customType": MARK, "data": { "parentSession": branch.file } }),
+    ));
 
     let first = entries[0]["id"].clone();
     let mut parent_id = Value::Null;
     for entry in &mut entries {
         entry["parentId"] = std::mem::replace(&mut parent_id, entry["id"].clone());
-        if let Some(compaction) = entry.as_object_mut().filter(|entry| entry["type"] == "compaction") {
+        if let Some(compaction) = entry
+            .as_object_mut()
+            .filter(|entry| entry["type"] == "compaction")
+        {
             // The old anchor may be an entry that stayed behind, and Pi then drops the kept messages.
             compaction.insert("firstKeptEntryId".into(), first.clone());
             compaction.remove("systemMessage");
@@ -70,12 +95,25 @@ pub fn copy(branch: Branch, parent: Option<&Model>, model: &Model) -> Result<Vec
 
 /// The last assistant message's calls that have no result: the one that forks, and its siblings.
 fn open_calls(entries: &[Value]) -> Vec<Value> {
-    let Some(at) = entries.iter().rposition(|entry| entry["message"]["role"] == "assistant") else { return Vec::new() };
-    let answered: HashSet<&str> =
-        entries[at..].iter().filter_map(|entry| entry["message"]["toolCallId"].as_str()).collect();
-    let parts = entries[at]["message"]["content"].as_array().into_iter().flatten();
+    let Some(at) = entries
+        .iter()
+        .rposition(|entry| entry["message"]["role"] == "assistant")
+    else {
+        return Vec::new();
+    };
+    let answered: HashSet<&str> = entries[at..]
+        .iter()
+        .filter_map(|entry| entry["message"]["toolCallId"].as_str())
+        .collect();
+    let parts = entries[at]["message"]["content"]
+        .as_array()
+        .into_iter()
+        .flatten();
     parts
-        .filter(|part| part["type"] == "toolCall" && part["id"].as_str().is_some_and(|id| !answered.contains(id)))
+        .filter(|part| {
+            part["type"] == "toolCall"
+                && part["id"].as_str().is_some_and(|id| !answered.contains(id))
+        })
         .cloned()
         .collect()
 }
@@ -100,11 +138,17 @@ pub fn save(entries: &[Value], file: &Path) -> Result<()> {
 
 /// Starts a session from a saved copy. Pi takes its working directory from the header.
 pub fn start_session(copy: &Path, session: &Path, cwd: &Path) -> Result<()> {
-    let text =
-        fs::read_to_string(copy).with_context(|| format!("cannot read the forked conversation {}", copy.display()))?;
-    let entries: Vec<Value> = text.lines().map(serde_json::from_str).collect::<Result<_, _>>()?;
+    let text = fs::read_to_string(copy)
+        .with_context(|| format!("cannot read the forked conversation {}", copy.display()))?;
+    let entries: Vec<Value> = text
+        .lines()
+        .map(serde_json::from_str)
+        .collect::<Result<_, _>>()?;
     let mut header = new_entry(json!({ "type": "session", "version": 3, "cwd": cwd }));
-    if let Some(parent) = entries.last().map(|mark| &mark["data"]["parentSession"]).filter(|parent| parent.is_string())
+    if let Some(parent) = entries
+        .last()
+        .map(|mark| &mark["data"]["parentSession"])
+        .filter(|parent| parent.is_string())
     {
         header["parentSession"] = parent.clone();
     }

@@ -18,24 +18,44 @@ fn flag_name(flag: &str) -> &str {
 
 /// The inherited flags that made Pi exit with this error, because it loads no extension that takes them.
 pub fn unknown_flags(error: &str, host: &Host) -> Vec<String> {
-    let listed = error.lines().filter_map(|line| Some(line.split_once("Unknown option")?.1.split_once(": ")?.1));
-    let named: Vec<&str> =
-        listed.flat_map(|list| list.split(|c: char| c == ',' || c == ' ' || c.is_control())).collect();
-    host.guards.iter().map(|flag| flag_name(flag)).filter(|name| named.contains(name)).map(String::from).collect()
+    let listed = error
+        .lines()
+        .filter_map(|line| Some(line.split_once("Unknown option")?.1.split_once(": ")?.1));
+    let named: Vec<&str> = listed
+        .flat_map(|list| list.split(|c: char| c == ',' || c == ' ' || c.is_control()))
+        .collect();
+    host.guards
+        .iter()
+        .map(|flag| flag_name(flag))
+        .filter(|name| named.contains(name))
+        .map(String::from)
+        .collect()
 }
 
 impl Launcher<'_> {
     pub fn pi_command(&self, id: &AgentId, spec: &Spec, session: &Path) -> Command {
-        let mut command = runtime::command(self.config.pi_command.as_ref().unwrap_or(&self.host.command));
+        let mut command = runtime::command(
+            self.config
+                .pi_command
+                .as_ref()
+                .unwrap_or(&self.host.command),
+        );
         let configured = self.excluded_tools();
         let excluded: Vec<&str> = ALWAYS_EXCLUDED
             .into_iter()
             .chain(NESTING.into_iter().filter(|_| self.subagents.is_empty()))
             .chain(configured.iter().map(String::as_str))
             .collect();
-        let inherited =
-            self.host.guards.iter().filter(|flag| !self.unknown_flags.iter().any(|name| name == flag_name(flag)));
-        command.arg("-e").arg(self.extensions.join("child/index.ts")).args(inherited);
+        let inherited = self.host.guards.iter().filter(|flag| {
+            !self
+                .unknown_flags
+                .iter()
+                .any(|name| name == flag_name(flag))
+        });
+        command
+            .arg("-e")
+            .arg(self.extensions.join("child/index.ts"))
+            .args(inherited);
         let (extensions, only_these) = project::extensions(self.host, spec);
         command
             .args(only_these.then_some("--no-extensions"))
@@ -43,13 +63,34 @@ impl Launcher<'_> {
         if let Some(project) = project::to_pass_on(self.host, spec) {
             project::pass_on(project, self.host, &mut command);
         }
-        command.args(["--mode", "rpc", "--exclude-tools", &excluded.join(","), "--session"]).arg(session);
-        command.args(spec.trust.map(|trusted| if trusted { "--approve" } else { "--no-approve" }));
+        command
+            .args([
+                "--mode",
+                "rpc",
+                "--exclude-tools",
+                &excluded.join(","),
+                "--session",
+            ])
+            .arg(session);
+        command.args(
+            spec.trust
+                .map(|trusted| if trusted { "--approve" } else { "--no-approve" }),
+        );
 
         self.place(&mut command, id, spec);
-        command.envs(self.host.agent_dir.iter().map(|dir| ("PI_CODING_AGENT_DIR", dir)));
+        command.envs(
+            self.host
+                .agent_dir
+                .iter()
+                .map(|dir| ("PI_CODING_AGENT_DIR", dir)),
+        );
         // Without any credentials Pi exits before it could ask for its setup.
-        command.envs(self.host.api_key.iter().map(|key| ("PI_AGENTS_API_KEY", json!(key).to_string())));
+        command.envs(
+            self.host
+                .api_key
+                .iter()
+                .map(|key| ("PI_AGENTS_API_KEY", json!(key).to_string())),
+        );
         command
     }
 
@@ -61,9 +102,16 @@ impl Launcher<'_> {
             .iter()
             .map(|_| answer::TOOL)
             .chain(NESTING.into_iter().filter(|_| !self.subagents.is_empty()));
-        tools.extend(ours.map(|tool| Rule { glob: tool.into(), allow: true }));
+        tools.extend(ours.map(|tool| Rule {
+            glob: tool.into(),
+            allow: true,
+        }));
         // Pi's own flag minds the case of a name.
-        tools.extend(self.excluded_tools().into_iter().map(|glob| Rule { glob, allow: false }));
+        tools.extend(
+            self.excluded_tools()
+                .into_iter()
+                .map(|glob| Rule { glob, allow: false }),
+        );
         let all = || vec![Scope::Global, Scope::Project, Scope::Cwd];
         let switched_off = self.host.has_flag("--no-context-files");
         json!({

@@ -15,16 +15,20 @@ pub fn strings(value: &Value) -> Vec<String> {
 
 /// The text of a `content` field, with a line in place of each image.
 pub fn text(content: &Value) -> String {
-    let parts = content.as_array().into_iter().flatten().filter_map(|part| match part["type"].as_str()? {
-        "text" => Some(string(&part["text"])),
-        "image" => Some(format!(
-            "[image: {}, {} kB]",
-            string(&part["mimeType"]),
-            (part["data"].as_str()?.len() * 3 / 4).div_ceil(1000)
-        )),
-        _ => None,
+    let parts = content.as_array().into_iter().flatten().filter_map(|part| {
+        match part["type"].as_str()? {
+            "text" => Some(string(&part["text"])),
+            "image" => Some(format!(
+                "[image: {}, {} kB]",
+                string(&part["mimeType"]),
+                (part["data"].as_str()?.len() * 3 / 4).div_ceil(1000)
+            )),
+            _ => None,
+        }
     });
-    content.as_str().map_or_else(|| parts.collect::<Vec<_>>().join("\n"), str::to_owned)
+    content
+        .as_str()
+        .map_or_else(|| parts.collect::<Vec<_>>().join("\n"), str::to_owned)
 }
 
 pub fn usage(usage: &Value) -> Usage {
@@ -42,7 +46,10 @@ pub fn usage(usage: &Value) -> Usage {
 /// Whether an assistant message would do as the run's answer, and why not.
 pub fn outcome(message: &Value) -> Result<(), String> {
     match message["stopReason"].as_str().unwrap_or_default() {
-        "error" => Err(format!("The provider failed: {}", string(&message["errorMessage"]))),
+        "error" => Err(format!(
+            "The provider failed: {}",
+            string(&message["errorMessage"])
+        )),
         "length" => Err("The answer was cut off at the model's output limit.".into()),
         "aborted" => Err("The agent's turn was aborted.".into()),
         "stop" if !text(&message["content"]).trim().is_empty() => Ok(()),
@@ -56,7 +63,9 @@ pub fn finished(message: &Value) -> Option<Change> {
         "user" => Change::Add(Block::User(text(&message["content"]))),
         "assistant" => Change::Finish(assistant(message)),
         "toolResult" => tool_output(&message["toolCallId"], message, ended(message)),
-        "custom" if message["display"] == true => Change::Add(Block::Notice(Tone::Info, text(&message["content"]))),
+        "custom" if message["display"] == true => {
+            Change::Add(Block::Notice(Tone::Info, text(&message["content"])))
+        }
         _ => return None,
     })
 }
@@ -70,42 +79,84 @@ fn assistant(message: &Value) -> Vec<Block> {
             id: string(&part["id"]),
             name: string(&part["name"]),
             args: part["arguments"].clone(),
-            state: if broken { ToolState::Failed } else { ToolState::Pending },
+            state: if broken {
+                ToolState::Failed
+            } else {
+                ToolState::Pending
+            },
             ..Tool::default()
         }))),
         _ => None,
     };
-    let error = (message["stopReason"] == "error")
-        .then(|| Block::Notice(Tone::Error, format!("Error: {}", string(&message["errorMessage"]))));
-    message["content"].as_array().into_iter().flatten().filter_map(block).chain(error).collect()
+    let error = (message["stopReason"] == "error").then(|| {
+        Block::Notice(
+            Tone::Error,
+            format!("Error: {}", string(&message["errorMessage"])),
+        )
+    });
+    message["content"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(block)
+        .chain(error)
+        .collect()
 }
 
 fn ended(record: &Value) -> ToolState {
-    if record["isError"] == true { ToolState::Failed } else { ToolState::Done }
+    if record["isError"] == true {
+        ToolState::Failed
+    } else {
+        ToolState::Done
+    }
 }
 
 fn tool_output(id: &Value, result: &Value, state: ToolState) -> Change {
-    Change::ToolOutput { id: string(id), output: text(&result["content"]), details: result["details"].clone(), state }
+    Change::ToolOutput {
+        id: string(id),
+        output: text(&result["content"]),
+        details: result["details"].clone(),
+        state,
+    }
 }
 
 /// The calls that a script made, as its result records them.
 pub fn nested_calls(message: &Value) -> impl Iterator<Item = Change> {
-    message["nestedCalls"]["calls"].as_array().into_iter().flatten().flat_map(|call| {
-        let (id, parent) = (string(&call["id"]), Some(string(&message["toolCallId"])));
-        let state = if call["status"] == "ok" { ToolState::Done } else { ToolState::Failed };
-        let started = Change::ToolStarted {
-            id: id.clone(),
-            parent,
-            name: string(&call["name"]),
-            args: call["arguments"].clone(),
-        };
-        [started, Change::ToolOutput { id, output: String::new(), details: Value::Null, state }]
-    })
+    message["nestedCalls"]["calls"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .flat_map(|call| {
+            let (id, parent) = (string(&call["id"]), Some(string(&message["toolCallId"])));
+            let state = if call["status"] == "ok" {
+                ToolState::Done
+            } else {
+                ToolState::Failed
+            };
+            let started = Change::ToolStarted {
+                id: id.clone(),
+                parent,
+                name: string(&call["name"]),
+                args: call["arguments"].clone(),
+            };
+            [
+                started,
+                Change::ToolOutput {
+                    id,
+                    output: String::new(),
+                    details: Value::Null,
+                    state,
+                },
+            ]
+        })
 }
 
 pub fn compaction(result: &Value) -> Option<Change> {
     let tokens_before = result["tokensBefore"].as_u64().unwrap_or_default();
-    Some(Change::Add(Block::Compaction { summary: result["summary"].as_str()?.into(), tokens_before }))
+    Some(Change::Add(Block::Compaction {
+        summary: result["summary"].as_str()?.into(),
+        tokens_before,
+    }))
 }
 
 /// An event of the RPC stream.
@@ -121,19 +172,37 @@ pub fn change(event: &Value) -> Option<Change> {
             name: string(&event["toolName"]),
             args: event["args"].clone(),
         }),
-        "tool_execution_update" => Some(tool_output(&event["toolCallId"], &event["partialResult"], ToolState::Running)),
-        "tool_execution_end" => Some(tool_output(&event["toolCallId"], &event["result"], ended(event))),
+        "tool_execution_update" => Some(tool_output(
+            &event["toolCallId"],
+            &event["partialResult"],
+            ToolState::Running,
+        )),
+        "tool_execution_end" => Some(tool_output(
+            &event["toolCallId"],
+            &event["result"],
+            ended(event),
+        )),
         "compaction_start" => notice(Tone::Info, "Compacting the context…".into()),
-        "compaction_end" => {
-            compaction(&event["result"]).or_else(|| notice(Tone::Warning, event["errorMessage"].as_str()?.into()))
-        }
+        "compaction_end" => compaction(&event["result"])
+            .or_else(|| notice(Tone::Warning, event["errorMessage"].as_str()?.into())),
         "auto_retry_start" => {
             let delay = figures::duration(event["delayMs"].as_u64().unwrap_or_default());
-            notice(Tone::Warning, format!("Retrying ({}/{}) in {delay}…", event["attempt"], event["maxAttempts"]))
+            notice(
+                Tone::Warning,
+                format!(
+                    "Retrying ({}/{}) in {delay}…",
+                    event["attempt"], event["maxAttempts"]
+                ),
+            )
         }
-        "extension_error" => {
-            notice(Tone::Error, format!("Extension {}: {}", string(&event["extensionPath"]), string(&event["error"])))
-        }
+        "extension_error" => notice(
+            Tone::Error,
+            format!(
+                "Extension {}: {}",
+                string(&event["extensionPath"]),
+                string(&event["error"])
+            ),
+        ),
         "extension_ui_request" if event["method"] == "notify" => {
             let tone = match event["notifyType"].as_str() {
                 Some("error") => Tone::Error,
@@ -159,7 +228,9 @@ fn streamed(update: &Value) -> Option<Change> {
                 ..Tool::default()
             })),
         ),
-        "text_delta" | "thinking_delta" | "toolcall_delta" => Change::Grow(part, string(&update["delta"])),
+        "text_delta" | "thinking_delta" | "toolcall_delta" => {
+            Change::Grow(part, string(&update["delta"]))
+        }
         _ => return None,
     })
 }

@@ -20,19 +20,43 @@ pub fn extensions<'a>(host: &'a Host, spec: &'a Spec) -> (Vec<&'a String>, bool)
     if let Some(selected) = &spec.extensions {
         return (selected.iter().collect(), true);
     }
-    let Some(project) = to_pass_on(host, spec) else { return (host.extensions.iter().collect(), false) };
+    let Some(project) = to_pass_on(host, spec) else {
+        return (host.extensions.iter().collect(), false);
+    };
     // A worktree's copies would load beside the originals, and the agent can edit them.
     let only_these = spec.mirrors_project || (spec.worktree.is_some() && spec.trust == Some(true));
-    let loaded = project.extensions.iter().filter(|found| host.loads(found) && (only_these || found.from_project));
-    (host.extensions.iter().chain(loaded.map(|found| &found.path)).collect(), only_these)
+    let loaded = project
+        .extensions
+        .iter()
+        .filter(|found| host.loads(found) && (only_these || found.from_project));
+    (
+        host.extensions
+            .iter()
+            .chain(loaded.map(|found| &found.path))
+            .collect(),
+        only_these,
+    )
 }
 
 /// Adds the project's skills, system prompt files and settings.
 pub fn pass_on(project: &Project, host: &Host, command: &mut Command) {
-    let skills = project.skills.iter().filter(|_| !host.has_flag("--no-skills"));
+    let skills = project
+        .skills
+        .iter()
+        .filter(|_| !host.has_flag("--no-skills"));
     command.args(skills.flat_map(|skill| ["--skill", skill]));
-    command.args(project.system_prompt.iter().flat_map(|file| ["--system-prompt", file]));
-    command.args(project.append_system_prompt.iter().flat_map(|file| ["--append-system-prompt", file]));
+    command.args(
+        project
+            .system_prompt
+            .iter()
+            .flat_map(|file| ["--system-prompt", file]),
+    );
+    command.args(
+        project
+            .append_system_prompt
+            .iter()
+            .flat_map(|file| ["--append-system-prompt", file]),
+    );
     if !project.settings.is_empty() {
         command.env(SETTINGS_VARIABLE, json!(project.settings).to_string());
     }

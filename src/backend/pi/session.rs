@@ -41,7 +41,10 @@ pub fn read_from_end(file: &Path, mut give: impl FnMut(Transcript)) -> io::Resul
     Ok(())
 }
 
-fn lines(mut file: &File, part: Range<u64>) -> io::Result<impl Iterator<Item = io::Result<Vec<u8>>>> {
+fn lines(
+    mut file: &File,
+    part: Range<u64>,
+) -> io::Result<impl Iterator<Item = io::Result<Vec<u8>>>> {
     file.seek(SeekFrom::Start(part.start))?;
     Ok(BufReader::new(file.take(part.end - part.start)).split(b'\n'))
 }
@@ -51,7 +54,9 @@ fn start_of_tail(file: &File, length: u64) -> io::Result<u64> {
     for mut at in (0..16).map_while(|doublings| length.checked_sub(TAIL << doublings)) {
         for line in lines(file, at..length)? {
             let line = line?;
-            if protocol::parse::<Value>(&line).is_ok_and(|entry| entry["message"]["role"] == "assistant") {
+            if protocol::parse::<Value>(&line)
+                .is_ok_and(|entry| entry["message"]["role"] == "assistant")
+            {
                 return Ok(at);
             }
             at += line.len() as u64 + 1;
@@ -65,20 +70,29 @@ fn read_part(file: &File, part: Range<u64>) -> io::Result<(Transcript, bool)> {
     let (mut transcript, mut forked) = (Transcript::default(), false);
     for record in lines(file, part)? {
         let entry: Value = protocol::parse(&record?).unwrap_or_default();
-        let written = entry["timestamp"].as_str().and_then(|time| time.parse::<jiff::Timestamp>().ok());
-        transcript.apply(Change::Clock(written.map_or(0, |time| time.as_millisecond() as u64)));
+        let written = entry["timestamp"]
+            .as_str()
+            .and_then(|time| time.parse::<jiff::Timestamp>().ok());
+        transcript.apply(Change::Clock(
+            written.map_or(0, |time| time.as_millisecond() as u64),
+        ));
         let notice = |text: String| Some(Change::Add(Block::Notice(Tone::Info, text)));
         let change = match entry["type"].as_str().unwrap_or_default() {
             "message" => messages::finished(&entry["message"]),
             "compaction" => messages::compaction(&entry),
-            "custom_message" if entry["display"] == true => notice(messages::text(&entry["content"])),
+            "custom_message" if entry["display"] == true => {
+                notice(messages::text(&entry["content"]))
+            }
             "custom" if entry["customType"] == fork::MARK => {
                 (transcript, forked) = (Transcript::default(), true);
                 notice(FORKED.into())
             }
             _ => None,
         };
-        for change in change.into_iter().chain(messages::nested_calls(&entry["message"])) {
+        for change in change
+            .into_iter()
+            .chain(messages::nested_calls(&entry["message"]))
+        {
             transcript.apply(change);
         }
     }

@@ -30,31 +30,64 @@ pub struct Document<'a> {
 const QUOTES: [char; 6] = ['"', '\'', '“', '”', '‘', '’'];
 
 pub fn split(text: &str) -> Result<Document<'_>, Fault> {
-    let is_fence = |line: &str| line.trim_end().len() >= 3 && line.trim_end().chars().all(|c| c == '-');
+    let is_fence =
+        |line: &str| line.trim_end().len() >= 3 && line.trim_end().chars().all(|c| c == '-');
     let lines: Vec<&str> = text.split_inclusive('\n').collect();
-    let open = lines.iter().position(|line| !line.trim().is_empty()).unwrap_or(0);
-    if !lines.get(open).is_some_and(|line| is_fence(line.trim_start())) {
-        let stray = lines.iter().take(open + 20).position(|line| is_restriction(line));
+    let open = lines
+        .iter()
+        .position(|line| !line.trim().is_empty())
+        .unwrap_or(0);
+    if !lines
+        .get(open)
+        .is_some_and(|line| is_fence(line.trim_start()))
+    {
+        let stray = lines
+            .iter()
+            .take(open + 20)
+            .position(|line| is_restriction(line));
         return match stray {
-            Some(at) => {
-                Err((at + 1, "this looks like a setting, but the file does not start with a `---` line".into()))
-            }
-            None => Ok(Document { settings: Vec::new(), body: text, whole: String::new() }),
+            Some(at) => Err((
+                at + 1,
+                "this looks like a setting, but the file does not start with a `---` line".into(),
+            )),
+            None => Ok(Document {
+                settings: Vec::new(),
+                body: text,
+                whole: String::new(),
+            }),
         };
     }
     let margin = lines[open].len() - lines[open].trim_start().len();
-    let closes = |line: &&str| line.get(margin..).is_some_and(|line| is_fence(line) || line.trim_end() == "...");
-    let length = lines[open + 1..]
+    let closes = |line: &&str| {
+        line.get(margin..)
+            .is_some_and(|line| is_fence(line) || line.trim_end() == "...")
+    };
+    let length = lines[open + 1..].iter().position(closes).ok_or((
+        open + 1,
+        "the frontmatter has no closing `---` line".to_owned(),
+    ))?;
+    let front: Vec<&str> = lines[open + 1..][..length]
         .iter()
-        .position(closes)
-        .ok_or((open + 1, "the frontmatter has no closing `---` line".to_owned()))?;
-    let front: Vec<&str> = lines[open + 1..][..length].iter().map(|line| line.trim_end()).collect();
-    let body = &text[lines[..open + length + 2].iter().map(|line| line.len()).sum()..];
+        .map(|line| line.trim_end())
+        .collect();
+    let body = &text[lines[..open + length + 2]
+        .iter()
+        .map(|line| line.len())
+        .sum()..];
     let mut after = body.trim_start().lines();
-    if after.next().is_some_and(is_fence) && after.take_while(|line| !is_fence(line)).any(is_restriction) {
-        return Err((open + length + 3, "a second block of settings follows. Move them into the first".into()));
+    if after.next().is_some_and(is_fence)
+        && after.take_while(|line| !is_fence(line)).any(is_restriction)
+    {
+        return Err((
+            open + length + 3,
+            "a second block of settings follows. Move them into the first".into(),
+        ));
     }
-    Ok(Document { settings: settings(&front, open + 2)?, body, whole: front.join("\n") })
+    Ok(Document {
+        settings: settings(&front, open + 2)?,
+        body,
+        whole: front.join("\n"),
+    })
 }
 
 fn is_restriction(line: &str) -> bool {
@@ -69,50 +102,80 @@ fn indent(line: &str) -> usize {
 fn key_of(line: &str) -> Option<(&str, &str)> {
     let (word, rest) = line.trim_start().split_once(':')?;
     let word = word.trim().trim_matches(QUOTES);
-    let wordlike =
-        word.starts_with(char::is_alphabetic) && word.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
-    (keys::find(word).is_some() || (wordlike && (rest.is_empty() || rest.starts_with(char::is_whitespace))))
-        .then(|| (word, rest.trim()))
+    let wordlike = word.starts_with(char::is_alphabetic)
+        && word
+            .chars()
+            .all(|c| c.is_alphanumeric() || "_-".contains(c));
+    (keys::find(word).is_some()
+        || (wordlike && (rest.is_empty() || rest.starts_with(char::is_whitespace))))
+    .then(|| (word, rest.trim()))
 }
 
 fn settings<'a>(lines: &[&'a str], first_line: usize) -> Result<Vec<Setting<'a>>, Fault> {
     let is_blank = |line: &str| line.trim().is_empty() || line.trim_start().starts_with('#');
-    let margin = lines.iter().find(|line| !is_blank(line)).map_or(0, |line| indent(line));
+    let margin = lines
+        .iter()
+        .find(|line| !is_blank(line))
+        .map_or(0, |line| indent(line));
     let mut settings: Vec<Setting> = Vec::new();
     // The last line of an `<example>…</example>` that is open.
     let mut quoted_until = None;
     for (at, &line) in lines.iter().enumerate() {
-        let (number, nested, quoted) =
-            (first_line + at, indent(line) > margin, quoted_until.is_some_and(|last| at <= last));
+        let (number, nested, quoted) = (
+            first_line + at,
+            indent(line) > margin,
+            quoted_until.is_some_and(|last| at <= last),
+        );
         let starts = key_of(line).filter(|&(word, value)| {
-            settings
-                .last()
-                .is_none_or(|last| !last.continues_with(word, value, indent(line).saturating_sub(margin), quoted))
+            settings.last().is_none_or(|last| {
+                !last.continues_with(word, value, indent(line).saturating_sub(margin), quoted)
+            })
         });
         match (starts, settings.last_mut()) {
-            (Some((written, inline)), _) => {
-                settings.push(Setting { written, key: keys::find(written), line: number, inline, below: Vec::new() })
-            }
-            (None, Some(last)) if quoted || (nested && last.is_block()) || line.trim().is_empty() => {
+            (Some((written, inline)), _) => settings.push(Setting {
+                written,
+                key: keys::find(written),
+                line: number,
+                inline,
+                below: Vec::new(),
+            }),
+            (None, Some(last))
+                if quoted || (nested && last.is_block()) || line.trim().is_empty() =>
+            {
                 last.below.push(line.get(margin..).unwrap_or_default())
             }
             (None, _) if is_blank(line) => {}
             (None, Some(last))
                 if !is_botched(line)
-                    && (nested || last.is_prose() || line.trim_start().starts_with(['-', ']', '}'])) =>
+                    && (nested
+                        || last.is_prose()
+                        || line.trim_start().starts_with(['-', ']', '}'])) =>
             {
-                last.below.push(&line[line.floor_char_boundary(margin.min(indent(line)))..]);
+                last.below
+                    .push(&line[line.floor_char_boundary(margin.min(indent(line)))..]);
             }
-            (None, _) => return Err((number, format!("expected `key: value`, not {:?}", line.trim()))),
+            (None, _) => {
+                return Err((
+                    number,
+                    format!("expected `key: value`, not {:?}", line.trim()),
+                ));
+            }
         }
         if settings.last().is_some_and(Setting::is_prose) {
-            let tags = line
-                .split('<')
-                .skip(1)
-                .filter_map(|rest| Some(format!("</{}>", rest.split_once('>')?.0.split(' ').next()?)));
-            let closings =
-                tags.filter_map(|closing| lines[at..].iter().take(200).position(|later| later.contains(&closing)));
-            quoted_until = closings.take(8).map(|offset| at + offset).chain(quoted_until).max();
+            let tags = line.split('<').skip(1).filter_map(|rest| {
+                Some(format!("</{}>", rest.split_once('>')?.0.split(' ').next()?))
+            });
+            let closings = tags.filter_map(|closing| {
+                lines[at..]
+                    .iter()
+                    .take(200)
+                    .position(|later| later.contains(&closing))
+            });
+            quoted_until = closings
+                .take(8)
+                .map(|offset| at + offset)
+                .chain(quoted_until)
+                .max();
         }
     }
     Ok(settings)
@@ -120,7 +183,9 @@ fn settings<'a>(lines: &[&'a str], first_line: usize) -> Result<Vec<Setting<'a>>
 
 /// A restriction without its colon must not pass for a line of the description.
 fn is_botched(line: &str) -> bool {
-    let (word, rest) = line.trim_start().split_at(line.trim_start().find([' ', '=', '：', ';']).unwrap_or(0));
+    let (word, rest) = line
+        .trim_start()
+        .split_at(line.trim_start().find([' ', '=', '：', ';']).unwrap_or(0));
     keys::find(word).is_some_and(Key::restricts)
         && word.starts_with(char::is_lowercase)
         && (rest.trim_start().starts_with(['=', '：', ';', '[']) || indent(line) == 0)
@@ -133,27 +198,47 @@ impl Setting<'_> {
 
     /// Keys in the description's text that may have been meant as settings.
     pub fn swallowed(&self) -> impl Iterator<Item = &str> {
-        let words = self.below.iter().filter(|_| self.is_prose()).filter_map(|line| Some(key_of(line)?.0));
+        let words = self
+            .below
+            .iter()
+            .filter(|_| self.is_prose())
+            .filter_map(|line| Some(key_of(line)?.0));
         words.filter(|word| keys::find(word).is_some_and(Key::restricts))
     }
 
     fn is_block(&self) -> bool {
         self.inline.starts_with(['|', '>'])
-            && self.inline.split(" #").next().is_some_and(|header| header.trim().len() <= 3)
+            && self
+                .inline
+                .split(" #")
+                .next()
+                .is_some_and(|header| header.trim().len() <= 3)
     }
 
     /// Whether a line that looks like `word: value` is really more of this setting.
     fn continues_with(&self, word: &str, value: &str, depth: usize, quoted: bool) -> bool {
         let nested = depth > 0;
-        let key = keys::find(word).filter(|&key| key != Key::Context || !self.is_prose() || !value.contains(' '));
-        let dialogue = ["user", "assistant", "context", "example", "examples", "commentary", "note"]
-            .iter()
-            .any(|said| word.eq_ignore_ascii_case(said));
+        let key = keys::find(word)
+            .filter(|&key| key != Key::Context || !self.is_prose() || !value.contains(' '));
+        let dialogue = [
+            "user",
+            "assistant",
+            "context",
+            "example",
+            "examples",
+            "commentary",
+            "note",
+        ]
+        .iter()
+        .any(|said| word.eq_ignore_ascii_case(said));
         match key {
             // A key that is indented less than the text above it has only slipped.
             Some(_)
                 if self.is_prose()
-                    && self.below.first().is_some_and(|first| nested && !quoted && depth < indent(first)) =>
+                    && self
+                        .below
+                        .first()
+                        .is_some_and(|first| nested && !quoted && depth < indent(first)) =>
             {
                 false
             }
@@ -164,23 +249,40 @@ impl Setting<'_> {
     }
 
     fn yaml(&self, prepare: impl Fn(&str) -> String) -> Result<Value, String> {
-        let below: String =
-            self.below.iter().map(|line| format!("\n {}", prepare(&line.replace('\t', "  ")))).collect();
-        parse_yaml(&format!("value: {}{below}\n", prepare(self.inline))).map(|mut document| document["value"].take())
+        let below: String = self
+            .below
+            .iter()
+            .map(|line| format!("\n {}", prepare(&line.replace('\t', "  "))))
+            .collect();
+        parse_yaml(&format!("value: {}{below}\n", prepare(self.inline)))
+            .map(|mut document| document["value"].take())
     }
 
     /// Free text. Only quotes and block markers have their YAML meaning.
     pub fn text(&self) -> String {
-        let first =
-            [self.inline].into_iter().chain(self.below.iter().map(|line| line.trim())).find(|line| !line.is_empty());
+        let first = [self.inline]
+            .into_iter()
+            .chain(self.below.iter().map(|line| line.trim()))
+            .find(|line| !line.is_empty());
         if (self.is_block() || first.is_some_and(|first| first.starts_with(['"', '\''])))
             && let Ok(Value::String(text)) = self.yaml(str::to_owned)
         {
             return text.trim().to_owned();
         }
-        let mut text = if self.is_block() { String::new() } else { self.inline.to_owned() };
+        let mut text = if self.is_block() {
+            String::new()
+        } else {
+            self.inline.to_owned()
+        };
         for line in &self.below {
-            text.extend([if indent(line) > 0 && !text.ends_with('\n') { " " } else { "\n" }, line.trim()]);
+            text.extend([
+                if indent(line) > 0 && !text.ends_with('\n') {
+                    " "
+                } else {
+                    "\n"
+                },
+                line.trim(),
+            ]);
         }
         text.trim().to_owned()
     }
@@ -189,15 +291,21 @@ impl Setting<'_> {
     pub fn word(&self, whole: &str) -> Result<Option<String>, String> {
         Ok(match self.value(whole)? {
             Value::Null => None,
-            Value::String(word) => Some(word.trim().trim_matches(QUOTES).to_owned()).filter(|word| !word.is_empty()),
-            Value::Array(_) | Value::Object(_) => return Err("it takes one value, not a list".into()),
+            Value::String(word) => {
+                Some(word.trim().trim_matches(QUOTES).to_owned()).filter(|word| !word.is_empty())
+            }
+            Value::Array(_) | Value::Object(_) => {
+                return Err("it takes one value, not a list".into());
+            }
             other => Some(other.to_string()),
         })
     }
 
     pub fn value(&self, whole: &str) -> Result<Value, String> {
-        let anchored =
-            self.inline.strip_prefix('*').is_some_and(|name| !name.is_empty() && whole.contains(&format!("&{name}")));
+        let anchored = self
+            .inline
+            .strip_prefix('*')
+            .is_some_and(|name| !name.is_empty() && whole.contains(&format!("&{name}")));
         if anchored {
             parse_yaml(whole).map(|mut document| document[self.written].take())
         } else {
@@ -217,14 +325,18 @@ fn quote_globs(line: &str) -> String {
             item.to_owned()
         }
     };
-    let (lead, items) = code.split_at(code.len() - code.trim_start().trim_start_matches("- ").len());
+    let (lead, items) =
+        code.split_at(code.len() - code.trim_start().trim_start_matches("- ").len());
     let in_flow = items.starts_with('[')
-        || (!items.starts_with(QUOTES) && items.trim_end().ends_with([',', ']']) && indent(code) > 0);
+        || (!items.starts_with(QUOTES)
+            && items.trim_end().ends_with([',', ']'])
+            && indent(code) > 0);
     let quoted: String = match in_flow {
         true => items
             .split_inclusive([',', '[', ']'])
             .map(|item| {
-                item.strip_suffix([',', '[', ']']).map_or_else(|| quote(item), |bare| quote(bare) + &item[bare.len()..])
+                item.strip_suffix([',', '[', ']'])
+                    .map_or_else(|| quote(item), |bare| quote(bare) + &item[bare.len()..])
             })
             .collect(),
         // `"read", "grep"` is a list without its brackets.

@@ -72,7 +72,10 @@ const SPELLINGS: &[(&str, Key)] = &[
 impl Key {
     /// Losing one of these would give the agent more than its author meant.
     pub fn restricts(self) -> bool {
-        matches!(self, Self::Tools | Self::DisallowedTools | Self::Skills | Self::Extensions | Self::Enabled)
+        matches!(
+            self,
+            Self::Tools | Self::DisallowedTools | Self::Skills | Self::Extensions | Self::Enabled
+        )
     }
 }
 
@@ -81,16 +84,22 @@ fn normal(written: &str) -> String {
 }
 
 pub fn find(written: &str) -> Option<Key> {
-    let written = Some(written).filter(|written| written.len() < 40).map(normal)?;
-    SPELLINGS.iter().find(|(spelling, _)| *spelling == written).map(|&(_, key)| key)
+    let written = Some(written)
+        .filter(|written| written.len() < 40)
+        .map(normal)?;
+    SPELLINGS
+        .iter()
+        .find(|(spelling, _)| *spelling == written)
+        .map(|&(_, key)| key)
 }
 
 /// The setting that an unknown key is probably a slip for.
 pub fn near(written: &str) -> Option<(&'static str, Key)> {
     let written = normal(written);
-    let slip = SPELLINGS
-        .iter()
-        .copied()
-        .find(|(spelling, _)| strsim::damerau_levenshtein(spelling, &written) <= 1 + spelling.len() / 10);
-    slip.or(written.ends_with("tools").then_some(("tools or disallowedTools", Key::Tools)))
+    let slip = SPELLINGS.iter().copied().find(|(spelling, _)| {
+        strsim::damerau_levenshtein(spelling, &written) <= 1 + spelling.len() / 10
+    });
+    slip.or(written
+        .ends_with("tools")
+        .then_some(("tools or disallowedTools", Key::Tools)))
 }

@@ -40,8 +40,15 @@ const CLAUDE_TOOLS: [(&str, Option<&str>); 17] = [
 ];
 
 /// Claude wants exactly these spellings. It judges any other mode itself.
-const PERMISSION_MODES: [&str; 7] =
-    ["default", "manual", "acceptEdits", "auto", "plan", "dontAsk", "bypassPermissions"];
+const PERMISSION_MODES: [&str; 7] = [
+    "default",
+    "manual",
+    "acceptEdits",
+    "auto",
+    "plan",
+    "dontAsk",
+    "bypassPermissions",
+];
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Saved {
@@ -86,21 +93,37 @@ pub struct Broken {
 }
 
 pub fn file_name(path: &Path) -> String {
-    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+    path.file_stem()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }
 
 impl Saved {
     pub fn parse(text: &str, path: &Path) -> Result<Self, Broken> {
-        let text = text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ");
-        let mut saved =
-            Self { name: file_name(path), description: file_name(path), path: path.into(), ..Self::default() };
+        let text = text
+            .replace("\r\n", "\n")
+            .replace('\r', "\n")
+            .replace('\u{a0}', " ");
+        let mut saved = Self {
+            name: file_name(path),
+            description: file_name(path),
+            path: path.into(),
+            ..Self::default()
+        };
         if let Err((line, message)) = saved.read(&text) {
-            let named = text
-                .lines()
-                .find_map(|line| line.split_once(':').filter(|(word, _)| keys::find(word) == Some(Key::Name)));
-            let name =
-                named.map(|(_, name)| name.trim().trim_matches(['"', '\'']).to_owned()).filter(|name| !name.is_empty());
-            return Err(Broken { name: name.unwrap_or(saved.name), line: Some(line), message });
+            let named = text.lines().find_map(|line| {
+                line.split_once(':')
+                    .filter(|(word, _)| keys::find(word) == Some(Key::Name))
+            });
+            let name = named
+                .map(|(_, name)| name.trim().trim_matches(['"', '\'']).to_owned())
+                .filter(|name| !name.is_empty());
+            return Err(Broken {
+                name: name.unwrap_or(saved.name),
+                line: Some(line),
+                message,
+            });
         }
         Ok(saved)
     }
@@ -115,15 +138,22 @@ impl Saved {
         for setting in &document.settings {
             let fault = |problem: String| (setting.line, format!("{}: {problem}", setting.written));
             match (setting.key, keys::near(setting.written)) {
-                (Some(key), _) if seen.contains(&key) => return Err(fault("it is set twice".into())),
-                (Some(Key::DisallowedTools), _) => disallowed = exclusions(setting, &document.whole).map_err(fault)?,
+                (Some(key), _) if seen.contains(&key) => {
+                    return Err(fault("it is set twice".into()));
+                }
+                (Some(Key::DisallowedTools), _) => {
+                    disallowed = exclusions(setting, &document.whole).map_err(fault)?
+                }
                 (Some(key), _) => self.set(key, setting, &document.whole).map_err(fault)?,
                 (None, Some((meant, key))) if key.restricts() => {
-                    return Err(fault(format!("there is no such key. Did you mean {meant}?")));
+                    return Err(fault(format!(
+                        "there is no such key. Did you mean {meant}?"
+                    )));
                 }
-                (None, _) => {
-                    self.warnings.push(format!("line {}: the key {} is not used", setting.line, setting.written))
-                }
+                (None, _) => self.warnings.push(format!(
+                    "line {}: the key {} is not used",
+                    setting.line, setting.written
+                )),
             }
             seen.extend(setting.key);
             self.warnings.extend(setting.swallowed().map(|key| {
@@ -139,14 +169,18 @@ impl Saved {
         if let Some((model, Some(level))) = self.model.as_deref().map(split_thinking) {
             (self.model, self.thinking) = (Some(model.to_owned()), self.thinking.or(Some(level)));
         }
-        self.model.take_if(|model| model.eq_ignore_ascii_case("inherit") || model.eq_ignore_ascii_case("default"));
+        self.model.take_if(|model| {
+            model.eq_ignore_ascii_case("inherit") || model.eq_ignore_ascii_case("default")
+        });
         if !disallowed.is_empty() && self.tools.as_ref().is_none_or(|tools| !tools.is_empty()) {
             self.tools.get_or_insert_default().extend(disallowed);
         }
         if self.backend == Backend::Pi {
             self.translate_tools();
             self.warnings.extend(
-                self.permission_mode.as_ref().map(|_| "permissionMode applies only with backend: claude".into()),
+                self.permission_mode
+                    .as_ref()
+                    .map(|_| "permissionMode applies only with backend: claude".into()),
             );
         }
         Ok(())
@@ -154,19 +188,26 @@ impl Saved {
 
     /// For a call that names a backend of its own.
     pub fn move_to(&mut self, backend: Backend) {
-        if std::mem::replace(&mut self.backend, backend) == Backend::Claude && backend == Backend::Pi {
+        if std::mem::replace(&mut self.backend, backend) == Backend::Claude
+            && backend == Backend::Pi
+        {
             self.translate_tools();
         }
     }
 
     fn set(&mut self, key: Key, setting: &Setting, whole: &str) -> Result<(), String> {
         let word = || setting.word(whole);
-        let switch =
-            || word()?.map(|word| switch(&word).ok_or(format!("expected true or false, not {word:?}"))).transpose();
+        let switch = || {
+            word()?
+                .map(|word| switch(&word).ok_or(format!("expected true or false, not {word:?}")))
+                .transpose()
+        };
         let list = || selectors(setting, whole);
         match key {
             Key::Name => {
-                self.name = word().unwrap_or_else(|_| Some(setting.text())).unwrap_or(std::mem::take(&mut self.name))
+                self.name = word()
+                    .unwrap_or_else(|_| Some(setting.text()))
+                    .unwrap_or(std::mem::take(&mut self.name))
             }
             Key::Description if !setting.text().is_empty() => self.description = setting.text(),
             Key::Emoji => self.emoji = word().unwrap_or_else(|_| Some(setting.text())),
@@ -177,8 +218,9 @@ impl Saved {
             Key::Subagents => self.subagents = list()?.unwrap_or_default(),
             Key::ContextFiles => {
                 let scopes = list()?.filter(|scopes| scopes != &["*"]);
-                self.context_files =
-                    scopes.map(|scopes| scopes.iter().map(|scope| choice(scope)).collect()).transpose()?;
+                self.context_files = scopes
+                    .map(|scopes| scopes.iter().map(|scope| choice(scope)).collect())
+                    .transpose()?;
             }
             Key::Model => self.model = word()?,
             Key::Profile => self.profile = word()?,
@@ -189,11 +231,14 @@ impl Saved {
                     .map(|level| choice(&level.replace("false", "off")))
                     .transpose()?
             }
-            Key::MaxTurns => self.max_turns = number(word()?, "a whole number")?.filter(|&turns| turns > 0),
+            Key::MaxTurns => {
+                self.max_turns = number(word()?, "a whole number")?.filter(|&turns| turns > 0)
+            }
             Key::GraceTurns => self.grace_turns = number(word()?, "a whole number")?,
             Key::Retries => self.retries = number(word()?, "a whole number")?,
             Key::TimeoutMs => {
-                self.timeout_ms = number(word()?, "a whole number of milliseconds")?.filter(|&time| time > 0)
+                self.timeout_ms =
+                    number(word()?, "a whole number of milliseconds")?.filter(|&time| time > 0)
             }
             Key::MaxCost => self.max_cost = amount(word()?, f64::MAX, "US dollars")?,
             Key::Autocompact => self.autocompact = amount(word()?, 100.0, "a percentage")?,
@@ -205,10 +250,17 @@ impl Saved {
                 Some(other) => return Err(format!("expected append or replace, not {other:?}")),
             },
             Key::Context => self.context = word()?.map(|origin| choice(&origin)).transpose()?,
-            Key::Backend => self.backend = word()?.map(|backend| choice(&backend)).transpose()?.unwrap_or_default(),
+            Key::Backend => {
+                self.backend = word()?
+                    .map(|backend| choice(&backend))
+                    .transpose()?
+                    .unwrap_or_default()
+            }
             Key::PermissionMode => {
                 let known = |mode: String| {
-                    let found = PERMISSION_MODES.into_iter().find(|known| known.eq_ignore_ascii_case(&mode));
+                    let found = PERMISSION_MODES
+                        .into_iter()
+                        .find(|known| known.eq_ignore_ascii_case(&mode));
                     found.map_or(mode, str::to_owned)
                 };
                 self.permission_mode = word()?.map(known);
@@ -224,16 +276,24 @@ impl Saved {
     fn translate_tools(&mut self) {
         for selector in self.tools.iter_mut().flatten() {
             let (sign, name) = selector.split_at(usize::from(selector.starts_with('!')));
-            let (tool, scoped) = name.split_once('(').map_or((name, false), |(tool, _)| (tool, true));
-            match CLAUDE_TOOLS.iter().find(|(claude, _)| claude.eq_ignore_ascii_case(tool)) {
+            let (tool, scoped) = name
+                .split_once('(')
+                .map_or((name, false), |(tool, _)| (tool, true));
+            match CLAUDE_TOOLS
+                .iter()
+                .find(|(claude, _)| claude.eq_ignore_ascii_case(tool))
+            {
                 Some((_, Some(pi))) if !scoped || sign == "!" => {
-                    self.warnings
-                        .extend(scoped.then(|| format!("Pi cannot deny only {name}, so all of {pi} is denied")));
+                    self.warnings.extend(
+                        scoped.then(|| {
+                            format!("Pi cannot deny only {name}, so all of {pi} is denied")
+                        }),
+                    );
                     *selector = format!("{sign}{pi}");
                 }
-                Some(_) if scoped && sign.is_empty() => {
-                    self.warnings.push(format!("Pi cannot allow only {name}, so it is left out"))
-                }
+                Some(_) if scoped && sign.is_empty() => self
+                    .warnings
+                    .push(format!("Pi cannot allow only {name}, so it is left out")),
                 Some((claude, None)) if sign.is_empty() && *claude == tool => {
                     self.warnings.push(format!("Pi has no tool {name}"))
                 }
@@ -252,8 +312,11 @@ fn switch(word: &str) -> Option<bool> {
 }
 
 fn choice<T: DeserializeOwned>(word: &str) -> Result<T, String> {
-    T::deserialize(Value::from(word.to_lowercase()))
-        .map_err(|error| error.to_string().replace("unknown variant", "unknown value"))
+    T::deserialize(Value::from(word.to_lowercase())).map_err(|error| {
+        error
+            .to_string()
+            .replace("unknown variant", "unknown value")
+    })
 }
 
 fn number<T: FromStr>(word: Option<String>, expected: &str) -> Result<Option<T>, String> {
@@ -269,14 +332,19 @@ fn number<T: FromStr>(word: Option<String>, expected: &str) -> Result<Option<T>,
 
 fn amount(word: Option<String>, most: f64, expected: &str) -> Result<Option<f64>, String> {
     match number::<f64>(word.filter(|word| word != "false"), expected)? {
-        Some(amount) if !(0.0..=most).contains(&amount) => Err(format!("expected {expected}, not {amount}")),
+        Some(amount) if !(0.0..=most).contains(&amount) => {
+            Err(format!("expected {expected}, not {amount}"))
+        }
         amount => Ok(amount.filter(|&amount| amount > 0.0)),
     }
 }
 
 /// A list or a comma string. `None` when nothing is written, and an empty list for "none".
 fn selectors(setting: &Setting, whole: &str) -> Result<Option<Vec<String>>, String> {
-    let items = match setting.value(whole).map_err(|error| format!("this is not a readable list: {error}"))? {
+    let items = match setting
+        .value(whole)
+        .map_err(|error| format!("this is not a readable list: {error}"))?
+    {
         Value::Null => return Ok(None),
         Value::Bool(all) => return Ok(Some(all.then(|| "*".into()).into_iter().collect())),
         Value::Array(items) if items.is_empty() => return Ok(Some(Vec::new())),
@@ -298,13 +366,26 @@ fn selectors(setting: &Setting, whole: &str) -> Result<Option<Vec<String>>, Stri
         );
     }
     match names[..] {
-        _ if names.iter().any(|name| name.contains(['[', ']', '{', '}']) || *name == "!") => {
+        _ if names
+            .iter()
+            .any(|name| name.contains(['[', ']', '{', '}']) || *name == "!") =>
+        {
             Err("this is not a readable list".into())
         }
         [] => Ok(None),
         [only] if only.eq_ignore_ascii_case("none") => Ok(Some(Vec::new())),
         _ => Ok(Some(
-            names.into_iter().map(|name| if name.eq_ignore_ascii_case("all") { "*" } else { name }.into()).collect(),
+            names
+                .into_iter()
+                .map(|name| {
+                    if name.eq_ignore_ascii_case("all") {
+                        "*"
+                    } else {
+                        name
+                    }
+                    .into()
+                })
+                .collect(),
         )),
     }
 }

@@ -4,32 +4,58 @@ use proptest::test_runner::RngSeed;
 use super::*;
 
 fn parse(front: &str) -> Result<Saved, Broken> {
-    Saved::parse(&format!("---\n{front}\n---\nThe role.\n"), "dir/file.md".as_ref())
+    Saved::parse(
+        &format!("---\n{front}\n---\nThe role.\n"),
+        "dir/file.md".as_ref(),
+    )
 }
 
 #[test]
 fn a_description_is_kept_whole_however_it_is_written() {
     let cases = [
-        ("Call me when: ticket #7 is stuck", "Call me when: ticket #7 is stuck"),
-        ("\"Quoted: with \\\"escapes\\\"\" # a comment", "Quoted: with \"escapes\""),
-        ("\"Fast\" checks, [not] {strict}", "\"Fast\" checks, [not] {strict}"),
+        (
+            "Call me when: ticket #7 is stuck",
+            "Call me when: ticket #7 is stuck",
+        ),
+        (
+            "\"Quoted: with \\\"escapes\\\"\" # a comment",
+            "Quoted: with \"escapes\"",
+        ),
+        (
+            "\"Fast\" checks, [not] {strict}",
+            "\"Fast\" checks, [not] {strict}",
+        ),
         ("*Bold* @start `code` 100%", "*Bold* @start `code` 100%"),
-        ("Folded over\n  two lines: like so", "Folded over two lines: like so"),
+        (
+            "Folded over\n  two lines: like so",
+            "Folded over two lines: like so",
+        ),
         ("\n  Starts below", "Starts below"),
         (">-\n  A folded\n  block", "A folded block"),
-        ("|\n  # Kept\n  model: not a key\n\n  end", "# Kept\nmodel: not a key\n\nend"),
+        (
+            "|\n  # Kept\n  model: not a key\n\n  end",
+            "# Kept\nmodel: not a key\n\nend",
+        ),
         (
             "Helps.\n<example>\nContext: a user is stuck\nmodel: which?\n</example>",
             "Helps.\n<example>\nContext: a user is stuck\nmodel: which?\n</example>",
         ),
-        ("Helps. Examples:\n\nuser: \"Why?\"\n- a bullet", "Helps. Examples:\n\nuser: \"Why?\"\n- a bullet"),
+        (
+            "Helps. Examples:\n\nuser: \"Why?\"\n- a bullet",
+            "Helps. Examples:\n\nuser: \"Why?\"\n- a bullet",
+        ),
         ("Fixes <div> soup\n# a real comment", "Fixes <div> soup"),
         ("", "file"),
     ];
     for (written, expected) in cases {
         let saved = parse(&format!("description: {written}\ntools: read")).unwrap();
         assert_eq!(
-            (saved.description.as_str(), saved.tools, saved.model, saved.warnings),
+            (
+                saved.description.as_str(),
+                saved.tools,
+                saved.model,
+                saved.warnings
+            ),
             (expected, Some(vec!["read".into()]), None, vec![])
         );
     }
@@ -56,15 +82,32 @@ fn a_tool_list_is_read_in_every_form() {
         ("tools:", None),
         ("tools: \"\"", None),
         ("Included-Tools: Glob, MultiEdit, LS", Some("find edit ls")),
-        ("disallowed_tools: Write, Bash(rm -rf:*)", Some("!write !bash")),
-        ("disallowedTools: edit\nallowed-tools: read, edit", Some("read edit !edit")),
+        (
+            "disallowed_tools: Write, Bash(rm -rf:*)",
+            Some("!write !bash"),
+        ),
+        (
+            "disallowedTools: edit\nallowed-tools: read, edit",
+            Some("read edit !edit"),
+        ),
         ("description: Slipped\n  tools: read", Some("read")),
         ("  name: indented\n  tools: read", Some("read")),
         ("skills: &same [a, b]\ntools: *same", Some("a b")),
-        ("backend: claude\ntools: Glob, Bash(git log:*)", Some("Glob Bash(git log:*)")),
+        (
+            "backend: claude\ntools: Glob, Bash(git log:*)",
+            Some("Glob Bash(git log:*)"),
+        ),
     ];
     for (front, expected) in cases {
-        assert_eq!(parse(front).unwrap().tools.map(|tools| tools.join(" ")).as_deref(), expected, "{front}");
+        assert_eq!(
+            parse(front)
+                .unwrap()
+                .tools
+                .map(|tools| tools.join(" "))
+                .as_deref(),
+            expected,
+            "{front}"
+        );
     }
 }
 
@@ -89,7 +132,12 @@ fn a_restriction_that_cannot_be_read_is_an_error_on_its_line() {
     ];
     for line in cases {
         let broken = parse(&format!("description: Text\n{line}\nname: mine")).unwrap_err();
-        assert_eq!((broken.line, broken.name.as_str()), (Some(3), "mine"), "{line}: {}", broken.message);
+        assert_eq!(
+            (broken.line, broken.name.as_str()),
+            (Some(3), "mine"),
+            "{line}: {}",
+            broken.message
+        );
     }
     for text in [
         "---\ntools: read\nNo fence.",
@@ -99,8 +147,18 @@ fn a_restriction_that_cannot_be_read_is_an_error_on_its_line() {
     ] {
         assert!(Saved::parse(text, "a.md".as_ref()).is_err(), "{text}");
     }
-    assert!(parse("description: >\n  Text\n  tools: read").unwrap().warnings[0].contains("sets nothing"));
-    assert!(parse("model: a\nprofile: b").unwrap_err().message.contains("not both"));
+    assert!(
+        parse("description: >\n  Text\n  tools: read")
+            .unwrap()
+            .warnings[0]
+            .contains("sets nothing")
+    );
+    assert!(
+        parse("model: a\nprofile: b")
+            .unwrap_err()
+            .message
+            .contains("not both")
+    );
 }
 
 #[test]
@@ -108,7 +166,12 @@ fn every_spelling_of_every_setting_is_understood() {
     let front = "NAME: 'my agent' # why\nModel: p/m:LOW\nmax-turns: '12'\nGrace_Turns: 2\nautocompact: 10%\nmaxCost: $1.50\ntimeout_ms: 60_000\n\
                  retries: 1\nprompt_mode: Replace\nincluded_skills: a\nextensions: false\ncontextFiles: [Global]\nincluded_subagents: x, y\n\
                  context: fork\nbackground: no\nenabled: false\nemoji: 🔍\ncolor: #00ff00\nconfirmProjectAgents: False\nhooks:\n  tools: nested";
-    let list = |names: &[&str]| names.iter().map(|name| name.to_string()).collect::<Vec<_>>();
+    let list = |names: &[&str]| {
+        names
+            .iter()
+            .map(|name| name.to_string())
+            .collect::<Vec<_>>()
+    };
     let expected = Saved {
         name: "my agent".into(),
         description: "file".into(),
@@ -155,7 +218,9 @@ fn line_endings_and_space_around_the_fences_change_nothing() {
         assert_eq!(Saved::parse(text, "dir/file.md".as_ref()), clean);
     }
     assert_eq!(
-        Saved::parse("Only a role.\n\n---\n\nMore.", "a.md".as_ref()).unwrap().body,
+        Saved::parse("Only a role.\n\n---\n\nMore.", "a.md".as_ref())
+            .unwrap()
+            .body,
         "Only a role.\n\n---\n\nMore."
     );
 }

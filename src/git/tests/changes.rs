@@ -2,7 +2,8 @@ use super::*;
 
 #[test]
 fn a_nested_rule_that_takes_a_file_out_of_the_ignored_ones_shows_it_and_lands_it() {
-    let scene = Scene::new("echo '.env*' > .gitignore; echo '!.env.example' > d/.gitignore; save ignore");
+    let scene =
+        Scene::new("echo '.env*' > .gitignore; echo '!.env.example' > d/.gitignore; save ignore");
     let worktree = scene.work("echo A=1 | tee d/.env.example d/.env > .env.example");
     assert_eq!(scene.changed(&worktree), ["d/.env.example +1 -0"]);
     scene.land(&worktree, Method::Squash).unwrap();
@@ -11,7 +12,11 @@ fn a_nested_rule_that_takes_a_file_out_of_the_ignored_ones_shows_it_and_lands_it
 
 #[test]
 fn commits_that_the_agent_merges_or_rebases_onto_are_not_its_work() {
-    for taking in ["git rebase -q main", "git merge -q --no-edit main", "git merge -q --no-commit --no-ff main 2>&1"] {
+    for taking in [
+        "git rebase -q main",
+        "git merge -q --no-edit main",
+        "git merge -q --no-commit --no-ff main 2>&1",
+    ] {
         let scene = Scene::new("");
         let worktree = scene.work("echo own >> a; save own");
         scene.user("echo user > user; save user");
@@ -56,9 +61,15 @@ fn a_conflict_in_a_merge_or_a_rebase_shows_its_markers_and_cannot_land() {
             .iter()
             .map(|line| format!("{}{}", line.sign, line.text))
             .collect();
-        assert!(lines.contains(&"+<<<<<<< HEAD".into()) && lines.contains(&"+agent".into()), "{lines:?}");
+        assert!(
+            lines.contains(&"+<<<<<<< HEAD".into()) && lines.contains(&"+agent".into()),
+            "{lines:?}"
+        );
         assert_eq!(scene.changed(&worktree), ["mine +4 -0"]);
-        fails(scene.plan(&worktree), &format!("in the middle of a {operation}"));
+        fails(
+            scene.plan(&worktree),
+            &format!("in the middle of a {operation}"),
+        );
         assert!(worktree::is_present(&worktree).unwrap());
     }
 }
@@ -66,7 +77,9 @@ fn a_conflict_in_a_merge_or_a_rebase_shows_its_markers_and_cannot_land() {
 #[test]
 fn odd_names_links_modes_and_the_users_diff_settings_change_nothing() {
     let settings = "diff.noprefix=true diff.external=false color.ui=always diff.renames=copies diff.context=0 diff.suppressBlankEmpty=true status.showUntrackedFiles=no core.quotePath=true diff.autoRefreshIndex=false";
-    let scene = Scene::new(&format!("for s in {settings}; do git config ${{s%=*}} ${{s#*=}}; done"));
+    let scene = Scene::new(&format!(
+        "for s in {settings}; do git config ${{s%=*}} ${{s#*=}}; done"
+    ));
     let worktree = scene.work(r#"touch a; chmod +x d/b; ln -sf a mine; for name in '*' ':(top)x' '-n' 'é "q" b' "$(printf 'l\nf')" "$(printf 'bad\377')"; do printf 'one\n\ntwo' > "./$name"; done"#);
     let diff = scene.diff(&worktree, "").unwrap();
     assert_eq!(diff.files.len(), 8, "{:?}", diff.files);
@@ -76,7 +89,10 @@ fn odd_names_links_modes_and_the_users_diff_settings_change_nothing() {
         assert_eq!(Some((count('+'), count('-'))), file.lines, "{}", file.path);
     }
     scene.land(&worktree, Method::Squash).unwrap();
-    assert_eq!(scene.user("git rev-parse HEAD^{tree}; git status -s -uall"), scene.agent("git rev-parse HEAD^{tree}"));
+    assert_eq!(
+        scene.user("git rev-parse HEAD^{tree}; git status -s -uall"),
+        scene.agent("git rev-parse HEAD^{tree}")
+    );
 }
 
 #[test]
@@ -92,10 +108,16 @@ fn files_edited_without_a_worktree_are_compared_through_gits_filters() {
         "echo '* text eol=crlf' > .gitattributes; echo .env > .gitignore; save crlf; rm a; git checkout -q a",
     );
     scene.user(r"printf 'new\r\n' >> a; echo secret > .env; rm -r d; echo unrelated >> mine; echo far > ../outside");
-    let paths = ["project/a", "project/.env", "project/d/b", "outside"].map(|path| scene.root.join(path));
+    let paths =
+        ["project/a", "project/.env", "project/d/b", "outside"].map(|path| scene.root.join(path));
     let diff = super::super::changes::read(&Subject::Touched(paths.into()), Some("a")).unwrap();
     assert_eq!(diff.totals().to_string(), "+3 −11 in 4 files");
-    assert_eq!(diff.lines.last().map(|line| (line.sign, line.number, &*line.text)), Some(('+', 21, "new")));
+    assert_eq!(
+        diff.lines
+            .last()
+            .map(|line| (line.sign, line.number, &*line.text)),
+        Some(('+', 21, "new"))
+    );
 }
 
 #[test]
@@ -106,14 +128,25 @@ fn a_folder_that_is_no_longer_the_worktree_is_not_read() {
     ] {
         let scene = Scene::new("");
         let worktree = scene.work("echo own >> a; save own");
-        scene.user(&format!("git worktree remove ../worktrees/x; cd ../worktrees; {replace}"));
+        scene.user(&format!(
+            "git worktree remove ../worktrees/x; cd ../worktrees; {replace}"
+        ));
         assert!(scene.diff(&worktree, "").unwrap().branch_only);
         assert_eq!(scene.changed(&worktree), ["a +1 -0"]);
         fails(worktree::is_present(&worktree), "Move that folder away");
-        fails(super::super::removal::remove(&worktree, &scene.session()), "left alone");
-        has(&super::super::removal::remove_if_clean(&worktree).unwrap(), "Nothing was removed");
+        fails(
+            super::super::removal::remove(&worktree, &scene.session()),
+            "left alone",
+        );
+        has(
+            &super::super::removal::remove_if_clean(&worktree).unwrap(),
+            "Nothing was removed",
+        );
         scene.land(&worktree, Method::Merge).unwrap();
-        assert_eq!((scene.landed(), scene.agent("cat file")), (vec!["a +1 -0".into()], "other".into()));
+        assert_eq!(
+            (scene.landed(), scene.agent("cat file")),
+            (vec!["a +1 -0".into()], "other".into())
+        );
     }
 }
 
@@ -121,12 +154,17 @@ fn a_folder_that_is_no_longer_the_worktree_is_not_read() {
 fn a_worktree_on_another_branch_is_refused_by_name() {
     for (switch, on) in [("-c y", "y"), ("--detach", "no branch")] {
         let scene = Scene::new("");
-        let worktree = scene.work(&format!("echo own >> a; save own; git switch -q {switch}; echo more >> a"));
+        let worktree = scene.work(&format!(
+            "echo own >> a; save own; git switch -q {switch}; echo more >> a"
+        ));
         let said = format!("is on {on}, not on x. Run `git switch x` there");
         fails(worktree::is_present(&worktree), &said);
         assert_eq!(scene.changed(&worktree), ["a +2 -0"]);
         fails(scene.plan(&worktree), &said);
-        has(&super::super::removal::remove_if_clean(&worktree).unwrap(), "was kept");
+        has(
+            &super::super::removal::remove_if_clean(&worktree).unwrap(),
+            "was kept",
+        );
         scene.agent("git reset -q --hard HEAD~");
         fails(scene.diff(&worktree, ""), &said);
     }

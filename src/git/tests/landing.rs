@@ -3,8 +3,9 @@ use super::*;
 #[test]
 fn the_users_merge_driver_settles_what_would_conflict() {
     for method in [Method::Merge, Method::Squash] {
-        let scene =
-            Scene::new("echo 'mine merge=ours' > .gitattributes; git config merge.ours.driver true; save driver");
+        let scene = Scene::new(
+            "echo 'mine merge=ours' > .gitattributes; git config merge.ours.driver true; save driver",
+        );
         let worktree = scene.work("echo agent > mine; echo own >> a");
         scene.user("echo user > mine; save user");
         scene.land(&worktree, method).unwrap();
@@ -18,7 +19,10 @@ fn a_file_added_to_a_renamed_folder_is_a_conflict_that_is_found_first() {
     let worktree = scene.work("echo new > d/c.txt");
     scene.user("git mv d e; save moved");
     let (before, plan) = (scene.checkout(), scene.plan(&worktree).unwrap());
-    assert_eq!((plan.methods(), plan.conflicts), (vec![], vec!["e/c.txt".to_owned()]));
+    assert_eq!(
+        (plan.methods(), plan.conflicts),
+        (vec![], vec!["e/c.txt".to_owned()])
+    );
     assert_eq!(scene.checkout(), before);
     scene.user("git config merge.directoryRenames true");
     scene.land(&worktree, Method::Merge).unwrap();
@@ -27,14 +31,22 @@ fn a_file_added_to_a_renamed_folder_is_a_conflict_that_is_found_first() {
 
 #[test]
 fn after_a_squash_only_the_new_change_is_shown_and_lands() {
-    let users = [":", "git commit -q --amend -m reworded", "echo more > more; save more"];
+    let users = [
+        ":",
+        "git commit -q --amend -m reworded",
+        "echo more > more; save more",
+    ];
     let agents = [
         "",
         "save again",
         "git commit -qa --amend --no-edit",
         "git stash -q; git merge -q --no-edit main; git stash pop -q",
     ];
-    for (number, (user, agent)) in users.iter().flat_map(|user| agents.map(|agent| (user, agent))).enumerate() {
+    for (number, (user, agent)) in users
+        .iter()
+        .flat_map(|user| agents.map(|agent| (user, agent)))
+        .enumerate()
+    {
         let scene = Scene::new("");
         let worktree = scene.work("echo one > mine; echo own > own");
         scene.land(&worktree, Method::Squash).unwrap();
@@ -42,7 +54,12 @@ fn after_a_squash_only_the_new_change_is_shown_and_lands() {
         assert_eq!(scene.changed(&worktree), [""; 0], "{user}");
         scene.agent(&format!("echo two > mine; {agent}"));
         assert_eq!(scene.changed(&worktree), ["mine +1 -1"], "{user}, {agent}");
-        scene.land(&worktree, [Method::Merge, Method::Squash][(number + number / 4) % 2]).unwrap();
+        scene
+            .land(
+                &worktree,
+                [Method::Merge, Method::Squash][(number + number / 4) % 2],
+            )
+            .unwrap();
         assert_eq!(scene.landed(), ["mine +1 -1"], "{user}, {agent}");
         fails(scene.plan(&worktree), "main already has all of this work");
     }
@@ -58,7 +75,9 @@ fn a_squash_that_the_user_took_back_or_that_was_an_earlier_branchs_does_not_coun
     scene.land(&worktree, Method::Squash).unwrap();
 
     scene.user("git worktree remove ../worktrees/x; git branch -qD x");
-    let worktree = worktree::create(&scene.wanted("project", Some("old"))).unwrap().worktree;
+    let worktree = worktree::create(&scene.wanted("project", Some("old")))
+        .unwrap()
+        .worktree;
     scene.agent("echo two > two");
     scene.land(&worktree, Method::Squash).unwrap();
     assert_eq!(scene.landed(), ["two +1 -0"]);
@@ -91,17 +110,25 @@ fn every_failure_leaves_the_checkout_as_it_was() {
         "touch .git/refs/heads/main.lock",
     ];
     for failure in failures {
-        for (method, sparse) in
-            [(Method::Merge, ":"), (Method::Squash, ":"), (Method::Squash, "git sparse-checkout set d")]
-        {
+        for (method, sparse) in [
+            (Method::Merge, ":"),
+            (Method::Squash, ":"),
+            (Method::Squash, "git sparse-checkout set d"),
+        ] {
             let scene = Scene::new("mkdir far; echo far > far/f; save far");
             let worktree =
                 scene.work("echo own >> a; rm d/b; mkdir d/b; echo c > d/b/c; echo new | tee new >> far/f; save own");
-            scene.user(&format!("{sparse}; echo edit >> mine; echo untracked > untracked; {failure}"));
+            scene.user(&format!(
+                "{sparse}; echo edit >> mine; echo untracked > untracked; {failure}"
+            ));
             let before = scene.checkout();
             fails(scene.land(&worktree, method), "Your checkout is as it was");
             assert_eq!(scene.checkout(), before, "{failure}, {method:?}");
-            assert_eq!(scene.user("git stash list").is_empty(), !failure.contains("formatted"), "{failure}");
+            assert_eq!(
+                scene.user("git stash list").is_empty(),
+                !failure.contains("formatted"),
+                "{failure}"
+            );
         }
     }
 }
@@ -111,18 +138,36 @@ fn a_landing_is_not_undone_once_its_commit_is_made() {
     let scene = Scene::new("");
     let worktree = scene.work("echo own >> a; save own");
     scene.user("hook post-commit 'kill -9 $PPID'");
-    has(&scene.land(&worktree, Method::Squash).unwrap(), "Landed x in main");
-    assert_eq!((scene.landed(), scene.user("git status -s")), (vec!["a +1 -0".into()], String::new()));
+    has(
+        &scene.land(&worktree, Method::Squash).unwrap(),
+        "Landed x in main",
+    );
+    assert_eq!(
+        (scene.landed(), scene.user("git status -s")),
+        (vec!["a +1 -0".into()], String::new())
+    );
 }
 
 #[test]
 fn the_users_own_work_and_state_refuse_a_landing_by_name() {
     let cases = [
         ("echo edit >> a", "would be touched: a."),
-        ("echo edit >> mine; git add mine", "would end up in the commit: mine."),
-        ("echo new > other; git add -N other", "would end up in the commit: other."),
-        ("echo new > .gitignore; echo ignored > new", "would be touched: new."),
-        ("git update-index --assume-unchanged a; echo edit >> a", "would be touched: a."),
+        (
+            "echo edit >> mine; git add mine",
+            "would end up in the commit: mine.",
+        ),
+        (
+            "echo new > other; git add -N other",
+            "would end up in the commit: other.",
+        ),
+        (
+            "echo new > .gitignore; echo ignored > new",
+            "would be touched: new.",
+        ),
+        (
+            "git update-index --assume-unchanged a; echo edit >> a",
+            "would be touched: a.",
+        ),
         ("git switch -q --detach", "on no branch"),
         ("git bisect start > /dev/null", "in the middle of a bisect"),
         ("git revert -n HEAD", "in the middle of a revert"),
@@ -136,9 +181,13 @@ fn the_users_own_work_and_state_refuse_a_landing_by_name() {
         let worktree = scene.work("echo own >> a; echo new > new");
         scene.user(state);
         let before = scene.checkout();
-        let planned = scene
-            .plan(&worktree)
-            .and_then(|plan| if plan.methods().is_empty() { anyhow::bail!("Conflicts") } else { Ok(()) });
+        let planned = scene.plan(&worktree).and_then(|plan| {
+            if plan.methods().is_empty() {
+                anyhow::bail!("Conflicts")
+            } else {
+                Ok(())
+            }
+        });
         assert!(planned.is_err(), "{state}");
         fails(planned, said);
         assert_eq!(scene.checkout(), before);
@@ -168,9 +217,14 @@ fn nothing_lands_if_either_side_has_changed_since_the_question() {
 #[test]
 fn a_dirty_submodule_is_named_and_the_rest_lands() {
     let scene = Scene::new(WITH_SUBMODULE);
-    let worktree = scene.work(&format!("{INIT_SUBMODULE}; echo own >> a; echo dirty >> sub/lib"));
+    let worktree = scene.work(&format!(
+        "{INIT_SUBMODULE}; echo own >> a; echo dirty >> sub/lib"
+    ));
     assert_eq!(scene.changed(&worktree), ["a +1 -0"]);
-    assert_eq!(scene.plan(&worktree).unwrap().submodules, ["The submodule sub has 1 uncommitted file"]);
+    assert_eq!(
+        scene.plan(&worktree).unwrap().submodules,
+        ["The submodule sub has 1 uncommitted file"]
+    );
     scene.land(&worktree, Method::Merge).unwrap();
     assert_eq!(scene.landed(), ["a +1 -0"]);
 }
@@ -191,13 +245,20 @@ fn a_reworded_squash_that_the_agent_has_merged_back_no_longer_counts() {
 fn a_failed_landing_keeps_hidden_edits_and_takes_back_a_submodule_pointer() {
     for method in [Method::Merge, Method::Squash] {
         let scene = Scene::new(WITH_SUBMODULE);
-        let worktree =
-            scene.work(&format!("{INIT_SUBMODULE}; (cd sub; git commit -qm more --allow-empty); save pointer"));
-        for state in ["hook commit-msg 'exit 1'", "git update-index --assume-unchanged a; echo edit >> a"] {
+        let worktree = scene.work(&format!(
+            "{INIT_SUBMODULE}; (cd sub; git commit -qm more --allow-empty); save pointer"
+        ));
+        for state in [
+            "hook commit-msg 'exit 1'",
+            "git update-index --assume-unchanged a; echo edit >> a",
+        ] {
             scene.user(state);
             let before = scene.checkout();
             fails(scene.land(&worktree, method), "Your checkout is as it was");
-            assert_eq!((scene.checkout(), scene.user("git stash list")), (before, String::new()));
+            assert_eq!(
+                (scene.checkout(), scene.user("git stash list")),
+                (before, String::new())
+            );
         }
     }
 }
@@ -206,10 +267,20 @@ fn a_failed_landing_keeps_hidden_edits_and_takes_back_a_submodule_pointer() {
 fn a_file_that_is_staged_during_a_landing_is_named_if_it_lands_and_stays_if_nothing_does() {
     let scene = Scene::new("git config core.splitIndex true; git update-index --split-index");
     let worktree = scene.work("echo own >> a; save own");
-    let hook = |code| scene.user(&format!("hook pre-commit 'echo precious > late; git add late; exit {code}'"));
+    let hook = |code| {
+        scene.user(&format!(
+            "hook pre-commit 'echo precious > late; git add late; exit {code}'"
+        ))
+    };
     hook(1);
-    fails(scene.land(&worktree, Method::Squash), "as when a hook refuses silently");
+    fails(
+        scene.land(&worktree, Method::Squash),
+        "as when a hook refuses silently",
+    );
     assert_eq!(scene.user("git status -s; git stash list"), "?? late");
     hook(0);
-    has(&scene.land(&worktree, Method::Squash).unwrap(), "The commit also has late,");
+    has(
+        &scene.land(&worktree, Method::Squash).unwrap(),
+        "The commit also has late,",
+    );
 }

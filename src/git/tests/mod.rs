@@ -18,10 +18,16 @@ use crate::agents::Worktree;
 
 /// Keeps the developer's own git configuration out of the tests.
 pub(super) fn isolate(command: &mut Command) {
-    command.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
-    command.env("HOME", "/nonexistent").env("GIT_CONFIG_NOSYSTEM", "1");
+    command
+        .env_clear()
+        .env("PATH", std::env::var_os("PATH").unwrap());
+    command
+        .env("HOME", "/nonexistent")
+        .env("GIT_CONFIG_NOSYSTEM", "1");
     for role in ["AUTHOR", "COMMITTER"] {
-        command.env(format!("GIT_{role}_NAME"), "Test").env(format!("GIT_{role}_EMAIL"), "test@example.invalid");
+        command
+            .env(format!("GIT_{role}_NAME"), "Test")
+            .env(format!("GIT_{role}_EMAIL"), "test@example.invalid");
     }
 }
 
@@ -41,7 +47,10 @@ impl Scene {
     /// `setup` runs in the project after its first commit.
     fn new(setup: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let scene = Self { root: folder.path().canonicalize().unwrap(), _folder: folder };
+        let scene = Self {
+            root: folder.path().canonicalize().unwrap(),
+            _folder: folder,
+        };
         scene.sh(
             "",
             "git init -qb main project; cd project; seq 20 > a; mkdir d; seq 30 40 > d/b; echo mine > mine; save first",
@@ -54,10 +63,20 @@ impl Scene {
     fn sh(&self, dir: &str, script: &str) -> String {
         let mut shell = Command::new("sh");
         isolate(&mut shell);
-        let output =
-            shell.arg("-ec").arg(format!("{HELPERS}{script}")).current_dir(self.root.join(dir)).output().unwrap();
-        assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
-        String::from_utf8_lossy(&output.stdout).trim_end().to_owned()
+        let output = shell
+            .arg("-ec")
+            .arg(format!("{HELPERS}{script}"))
+            .current_dir(self.root.join(dir))
+            .output()
+            .unwrap();
+        assert!(
+            output.status.success(),
+            "{script}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        String::from_utf8_lossy(&output.stdout)
+            .trim_end()
+            .to_owned()
     }
 
     #[track_caller]
@@ -90,13 +109,18 @@ impl Scene {
     /// Makes the worktree `x`, and runs the agent's script there.
     #[track_caller]
     fn work(&self, script: &str) -> Worktree {
-        let worktree = worktree::create(&self.wanted("project", None)).unwrap().worktree;
+        let worktree = worktree::create(&self.wanted("project", None))
+            .unwrap()
+            .worktree;
         self.agent(script);
         worktree
     }
 
     fn diff(&self, worktree: &Worktree, path: &str) -> Result<Diff> {
-        super::changes::read(&Subject::Worktree(Box::new(worktree.clone()), self.session()), Some(path))
+        super::changes::read(
+            &Subject::Worktree(Box::new(worktree.clone()), self.session()),
+            Some(path),
+        )
     }
 
     /// Each changed file, such as `a +1 -0`.
@@ -106,7 +130,12 @@ impl Scene {
             Some((added, removed)) => format!("{} +{added} -{removed}", file.path),
             None => format!("{} binary", file.path),
         };
-        self.diff(worktree, "").unwrap().files.into_iter().map(describe).collect()
+        self.diff(worktree, "")
+            .unwrap()
+            .files
+            .into_iter()
+            .map(describe)
+            .collect()
     }
 
     fn plan(&self, worktree: &Worktree) -> Result<Plan> {
@@ -119,7 +148,8 @@ impl Scene {
 
     /// What the last commit has changed, in the form of [`Self::changed`].
     fn landed(&self) -> Vec<String> {
-        let listing = self.user(r#"git diff --numstat HEAD~ HEAD | awk '{ print $3 " +" $1 " -" $2 }'"#);
+        let listing =
+            self.user(r#"git diff --numstat HEAD~ HEAD | awk '{ print $3 " +" $1 " -" $2 }'"#);
         listing.lines().map(String::from).collect()
     }
 
@@ -131,7 +161,10 @@ impl Scene {
 
 #[track_caller]
 fn fails<T>(result: Result<T>, wanted: &str) {
-    has(&format!("{:#}", result.err().expect("it should have failed")), wanted);
+    has(
+        &format!("{:#}", result.err().expect("it should have failed")),
+        wanted,
+    );
 }
 
 #[track_caller]

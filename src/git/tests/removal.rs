@@ -14,15 +14,27 @@ fn a_worktree_with_a_clean_submodule_is_removed() {
 fn work_that_neither_the_branch_nor_a_stash_would_keep_stops_a_removal() {
     let commit = "(cd sub; echo more >> lib; save more); save pointer";
     let cases = [
-        ("echo new > sub/new", "The submodule sub has 1 uncommitted file"),
+        (
+            "echo new > sub/new",
+            "The submodule sub has 1 uncommitted file",
+        ),
         (commit, "The submodule sub has 1 commit that no remote has"),
-        (&format!("{commit}; git submodule -q deinit sub"), "The submodule sub has 1 commit that no remote has"),
+        (
+            &format!("{commit}; git submodule -q deinit sub"),
+            "The submodule sub has 1 commit that no remote has",
+        ),
         (
             "git init -q own; (cd own; git commit -qm own --allow-empty); save embedded 2>&1",
             "The submodule own has 1 commit",
         ),
-        ("git update-index --assume-unchanged a; echo edit >> a", "overlook the edits in a"),
-        ("git update-index --skip-worktree a mine; echo edit >> mine", "overlook the edits in mine."),
+        (
+            "git update-index --assume-unchanged a; echo edit >> a",
+            "overlook the edits in a",
+        ),
+        (
+            "git update-index --skip-worktree a mine; echo edit >> mine",
+            "overlook the edits in mine.",
+        ),
     ];
     for (work, said) in cases {
         let scene = Scene::new(WITH_SUBMODULE);
@@ -42,8 +54,14 @@ fn every_kind_of_uncommitted_file_goes_into_the_stash() {
     scene.agent("git worktree lock .");
     fails(remove(&worktree, &scene.session()), "is locked");
     scene.agent("git worktree unlock .");
-    assert_eq!(at_risk(&worktree, &scene.session()).unwrap().uncommitted, ["a", "intended", "mine", "new"]);
-    has(&remove(&worktree, &scene.session()).unwrap(), "git stash list");
+    assert_eq!(
+        at_risk(&worktree, &scene.session()).unwrap().uncommitted,
+        ["a", "intended", "mine", "new"]
+    );
+    has(
+        &remove(&worktree, &scene.session()).unwrap(),
+        "git stash list",
+    );
     assert_eq!(
         scene.user("git stash pop -q; cat new intended; tail -1 a; ls mine 2>/dev/null || true"),
         "new\nintended\nedit"

@@ -21,21 +21,39 @@ pub enum Folder {
 }
 
 /// `<branch>`, or `<repository>-<branch>` if another worktree has that name. `repo` is the main checkout.
-pub fn choose(checkout: &Checkout, repo: &Path, branch: &str, configured: Option<&Path>) -> Result<Folder> {
-    let parent = configured.map_or_else(|| outermost(repo).with_file_name("worktrees"), Path::to_owned);
-    let parent = make_parent(&parent).with_context(|| format!("cannot create {}", parent.display()))?;
+pub fn choose(
+    checkout: &Checkout,
+    repo: &Path,
+    branch: &str,
+    configured: Option<&Path>,
+) -> Result<Folder> {
+    let parent = configured.map_or_else(
+        || outermost(repo).with_file_name("worktrees"),
+        Path::to_owned,
+    );
+    let parent =
+        make_parent(&parent).with_context(|| format!("cannot create {}", parent.display()))?;
     let name = branch.replace('/', "-");
     let repository = repo.file_name().unwrap_or_default().to_string_lossy();
-    let qualified = format!("{}-{name}", repository.trim_end_matches(".git").trim_start_matches('.'));
+    let qualified = format!(
+        "{}-{name}",
+        repository.trim_end_matches(".git").trim_start_matches('.')
+    );
     let numbered = (2..MOST_CANDIDATES).map(|number| format!("{qualified}-{number}"));
-    let names = [name.clone(), qualified.clone()].into_iter().chain(numbered);
+    let names = [name.clone(), qualified.clone()]
+        .into_iter()
+        .chain(numbered);
     let candidates: Vec<PathBuf> = names.map(|name| parent.join(name)).collect();
 
     let holds_branch = |path: &&PathBuf| {
-        let found = Some(path).filter(|path| path.join(".git").exists()).and_then(|path| Checkout::find(path).ok());
+        let found = Some(path)
+            .filter(|path| path.join(".git").exists())
+            .and_then(|path| Checkout::find(path).ok());
         found.is_some_and(|found| {
             found.common_dir == checkout.common_dir
-                && found.working_branch().is_ok_and(|on| on.as_deref() == Some(branch))
+                && found
+                    .working_branch()
+                    .is_ok_and(|on| on.as_deref() == Some(branch))
         })
     };
     if let Some(path) = candidates.iter().find(holds_branch) {
@@ -48,11 +66,21 @@ pub fn choose(checkout: &Checkout, repo: &Path, branch: &str, configured: Option
                 return Err(error).with_context(|| format!("cannot create {}", path.display()));
             }
             // An empty folder is one that another repository's agent is about to use.
-            Err(_) if path.read_dir().is_ok_and(|mut files| files.next().is_none()) || path.join(".git").exists() => {}
-            Err(_) => bail!("{} already exists, and is not a worktree. Choose another branch name", path.display()),
+            Err(_)
+                if path
+                    .read_dir()
+                    .is_ok_and(|mut files| files.next().is_none())
+                    || path.join(".git").exists() => {}
+            Err(_) => bail!(
+                "{} already exists, and is not a worktree. Choose another branch name",
+                path.display()
+            ),
         }
     }
-    bail!("every folder name for {branch} in {} is taken", parent.display())
+    bail!(
+        "every folder name for {branch} in {} is taken",
+        parent.display()
+    )
 }
 
 /// Gives up a folder that was chosen and not used, and its parent if that is then empty.
@@ -72,7 +100,9 @@ fn outermost(repo: &Path) -> PathBuf {
 
 fn make_parent(parent: &Path) -> std::io::Result<PathBuf> {
     fs::create_dir_all(parent)?;
-    if parent.read_dir()?.next().is_none() && Checkout::find(parent).is_ok_and(|around| !around.is_bare()) {
+    if parent.read_dir()?.next().is_none()
+        && Checkout::find(parent).is_ok_and(|around| !around.is_bare())
+    {
         fs::write(parent.join(".gitignore"), IGNORE_ALL)?;
     }
     parent.canonicalize()

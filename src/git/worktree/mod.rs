@@ -39,14 +39,22 @@ pub struct Created {
 impl Created {
     /// Removes what was made for an agent that will not start. Nothing in it is anybody's work.
     pub fn take_back(self) {
-        let Worktree { repo, path, branch, start, .. } = &self.worktree;
+        let Worktree {
+            repo,
+            path,
+            branch,
+            start,
+            ..
+        } = &self.worktree;
         let git = super::Git::at(repo);
         if self.new_folder {
             let _ = git.run("worktree remove --force --", &[path]);
             folder::release(path);
         }
         if self.new_branch
-            && git.run("rev-parse --verify", &[&format!("refs/heads/{branch}")]).is_ok_and(|tip| tip == *start)
+            && git
+                .run("rev-parse --verify", &[&format!("refs/heads/{branch}")])
+                .is_ok_and(|tip| tip == *start)
         {
             let _ = git.run("branch --delete --force --", &[branch]);
         }
@@ -72,18 +80,29 @@ pub fn create(wanted: &Wanted) -> Result<Created> {
     let (start, mut notes) = starting_point(wanted, &checkout, existing.clone())?;
     ensure!(!cancel.is_cancelled(), "it was cancelled");
 
-    let session = Checkout::find(&wanted.session).ok().filter(|own| own.common_dir == checkout.common_dir);
+    let session = Checkout::find(&wanted.session)
+        .ok()
+        .filter(|own| own.common_dir == checkout.common_dir);
     let subfolder = session.map(|own| own.subfolder(&wanted.session).to_owned());
     let mut upstreams = start.refs;
-    upstreams.extend(checkout.branch()?.map(|users| format!("refs/heads/{users}")));
+    upstreams.extend(
+        checkout
+            .branch()?
+            .map(|users| format!("refs/heads/{users}")),
+    );
     upstreams.retain(|name| *name != format!("refs/heads/{branch}"));
 
-    let (path, new_folder) = match folder::choose(&checkout, &repo, branch, wanted.folder.as_deref())? {
-        Folder::Free(path) => (path, true),
-        Folder::Existing(path) => (path, false),
-    };
+    let (path, new_folder) =
+        match folder::choose(&checkout, &repo, branch, wanted.folder.as_deref())? {
+            Folder::Free(path) => (path, true),
+            Folder::Existing(path) => (path, false),
+        };
     let worktree = Worktree {
-        lacks: if path == checkout.root { None } else { what_it_lacks(&checkout, &start.commit, &start.name) },
+        lacks: if path == checkout.root {
+            None
+        } else {
+            what_it_lacks(&checkout, &start.commit, &start.name)
+        },
         subfolder: subfolder.filter(|subfolder| !subfolder.as_os_str().is_empty()),
         // A worktree that existed may be the user's own, with ignored files that they need.
         cleanup: wanted.cleanup && new_folder,
@@ -94,7 +113,11 @@ pub fn create(wanted: &Wanted) -> Result<Created> {
         path,
         upstreams,
     };
-    let mut created = Created { worktree, new_folder, new_branch: existing.is_none() };
+    let mut created = Created {
+        worktree,
+        new_folder,
+        new_branch: existing.is_none(),
+    };
     if new_folder {
         match check_out_new(&created, &checkout, &start.name, cancel) {
             Ok(note) => notes.extend(note),
@@ -104,8 +127,14 @@ pub fn create(wanted: &Wanted) -> Result<Created> {
             }
         }
     } else {
-        notes.push("The worktree already existed and is reused, with any uncommitted changes.".into());
-        notes.extend(wanted.cleanup.then(|| "It will not be cleaned up, since this agent did not make it.".into()));
+        notes.push(
+            "The worktree already existed and is reused, with any uncommitted changes.".into(),
+        );
+        notes.extend(
+            wanted
+                .cleanup
+                .then(|| "It will not be cleaned up, since this agent did not make it.".into()),
+        );
     }
     if created.worktree.cleanup {
         notes
@@ -116,15 +145,31 @@ pub fn create(wanted: &Wanted) -> Result<Created> {
 }
 
 /// The branch as it is here, else as the remote has it, else a new one from the base.
-fn starting_point(wanted: &Wanted, checkout: &Checkout, existing: Option<String>) -> Result<(Base, Vec<String>)> {
-    let Wanted { branch, base, asked_at, cancel, .. } = wanted;
+fn starting_point(
+    wanted: &Wanted,
+    checkout: &Checkout,
+    existing: Option<String>,
+) -> Result<(Base, Vec<String>)> {
+    let Wanted {
+        branch,
+        base,
+        asked_at,
+        cancel,
+        ..
+    } = wanted;
     // Starting from HEAD is the way to start without waiting for the network.
-    let remote = if base.as_deref() == Some("HEAD") { None } else { Remote::ask(checkout, *asked_at, cancel)? };
+    let remote = if base.as_deref() == Some("HEAD") {
+        None
+    } else {
+        Remote::ask(checkout, *asked_at, cancel)?
+    };
     let base = base::find(checkout, remote.as_ref(), base.as_deref());
     let (commit, name, note) = match (existing, &remote) {
-        (Some(commit), _) => {
-            (commit, branch.clone(), format!("The branch {branch} already existed and is checked out as it is"))
-        }
+        (Some(commit), _) => (
+            commit,
+            branch.clone(),
+            format!("The branch {branch} already existed and is checked out as it is"),
+        ),
         (None, remote) => {
             let published = match remote {
                 Some(remote) => match remote.branch(branch) {
@@ -136,11 +181,24 @@ fn starting_point(wanted: &Wanted, checkout: &Checkout, existing: Option<String>
                 },
                 None => base::last_known(checkout, branch)?,
             };
-            let Some(Base { commit, name, note, .. }) = published else {
-                return base.map(|base| (Base { note: None, ..base.clone() }, Vec::from_iter(base.note)));
+            let Some(Base {
+                commit, name, note, ..
+            }) = published
+            else {
+                return base.map(|base| {
+                    (
+                        Base {
+                            note: None,
+                            ..base.clone()
+                        },
+                        Vec::from_iter(base.note),
+                    )
+                });
             };
             let stale = note.map(|note| note + ". ").unwrap_or_default();
-            let note = format!("{stale}The branch {branch} existed only as {name}, and has that branch's commits");
+            let note = format!(
+                "{stale}The branch {branch} existed only as {name}, and has that branch's commits"
+            );
             (commit, name, note)
         }
     };
@@ -148,15 +206,31 @@ fn starting_point(wanted: &Wanted, checkout: &Checkout, existing: Option<String>
         Ok(base) => {
             let behind = checkout.commits_between(&commit, &base.commit)?;
             // The agent may push to its own branch, and those commits are still its work.
-            let refs = if base.name == name { Vec::new() } else { base.refs };
+            let refs = if base.name == name {
+                Vec::new()
+            } else {
+                base.refs
+            };
             (
-                if behind > 0 { format!(", {} behind {}", count(behind, "commit"), base.name) } else { String::new() },
+                if behind > 0 {
+                    format!(", {} behind {}", count(behind, "commit"), base.name)
+                } else {
+                    String::new()
+                },
                 refs,
             )
         }
         Err(_) => Default::default(),
     };
-    Ok((Base { commit, name, refs, note: None }, vec![format!("{note}{behind}.")]))
+    Ok((
+        Base {
+            commit,
+            name,
+            refs,
+            note: None,
+        },
+        vec![format!("{note}{behind}.")],
+    ))
 }
 
 /// `origin/main, which lacks 2 commits and 1 uncommitted file`, for work that only the user's checkout has.
@@ -167,20 +241,33 @@ fn what_it_lacks(checkout: &Checkout, start: &str, name: &str) -> Option<String>
     let commits = checkout.commits_between(start, "HEAD").unwrap_or_default();
     let files = checkout.status().map_or(0, |entries| entries.len());
     let parts = [(commits, "commit"), (files, "uncommitted file")];
-    let parts: Vec<String> =
-        parts.into_iter().filter(|(number, _)| *number > 0).map(|(n, noun)| count(n, noun)).collect();
+    let parts: Vec<String> = parts
+        .into_iter()
+        .filter(|(number, _)| *number > 0)
+        .map(|(n, noun)| count(n, noun))
+        .collect();
     (!parts.is_empty()).then(|| format!("{name}, which lacks {}", parts.join(" and ")))
 }
 
 /// It runs in the session's checkout, so that the worktree gets the same sparse-checkout patterns.
-fn check_out_new(created: &Created, checkout: &Checkout, base: &str, cancel: &Cancel) -> Result<Option<String>> {
+fn check_out_new(
+    created: &Created,
+    checkout: &Checkout,
+    base: &str,
+    cancel: &Cancel,
+) -> Result<Option<String>> {
     let Worktree { branch, start, .. } = &created.worktree;
     if created.new_branch {
         // Tracking the base would aim a push at it.
-        checkout.git().run("branch --no-track --", &[branch, start])?;
+        checkout
+            .git()
+            .run("branch --no-track --", &[branch, start])?;
         if base.split_once('/').is_some_and(|(_, name)| name == branch) {
             // A single-branch clone cannot track other branches.
-            let _ = checkout.git().run("branch", &[&format!("--set-upstream-to={base}"), &"--", branch]);
+            let _ = checkout.git().run(
+                "branch",
+                &[&format!("--set-upstream-to={base}"), &"--", branch],
+            );
         }
     }
     check_out(&created.worktree, checkout, cancel)
@@ -191,18 +278,32 @@ fn check_out(worktree: &Worktree, checkout: &Checkout, cancel: &Cancel) -> Resul
     let Worktree { path, branch, .. } = worktree;
     // A worktree whose folder was deleted by hand is still registered. `--force` would also share its branch.
     let listing = checkout.git().bytes("worktree list --porcelain -z", &[])?;
-    if super::command::fields(&listing)
-        .any(|field| field.strip_prefix(b"worktree ").map(super::command::path).as_ref() == Some(path))
-    {
+    if super::command::fields(&listing).any(|field| {
+        field
+            .strip_prefix(b"worktree ")
+            .map(super::command::path)
+            .as_ref()
+            == Some(path)
+    }) {
         let _ = std::fs::remove_dir(path);
         checkout.git().run("worktree remove --", &[path])?;
     }
-    let Err(error) = checkout.git().until(cancel).run("worktree add --quiet --", &[path, branch]) else {
+    let Err(error) = checkout
+        .git()
+        .until(cancel)
+        .run("worktree add --quiet --", &[path, branch])
+    else {
         return Ok(None);
     };
-    match (presence::check(worktree, checkout), error.downcast_ref::<Failure>()) {
+    match (
+        presence::check(worktree, checkout),
+        error.downcast_ref::<Failure>(),
+    ) {
         (Ok(Presence::Present(_)), Some(Failure { reason, .. })) if !cancel.is_cancelled() => {
-            Ok(Some(format!("The worktree was made, but its post-checkout hook failed: {}", excerpt(reason, 600))))
+            Ok(Some(format!(
+                "The worktree was made, but its post-checkout hook failed: {}",
+                excerpt(reason, 600)
+            )))
         }
         _ => Err(error),
     }
@@ -213,7 +314,9 @@ pub fn is_present(worktree: &Worktree) -> Result<bool> {
     match presence::check(worktree, &presence::repository(worktree)?)? {
         Presence::Present(_) => Ok(true),
         Presence::Gone => Ok(false),
-        Presence::Replaced(what) => bail!("{what}. Move that folder away to have the worktree made again"),
+        Presence::Replaced(what) => {
+            bail!("{what}. Move that folder away to have the worktree made again")
+        }
     }
 }
 
@@ -226,6 +329,9 @@ pub fn remake(worktree: &Worktree, session: &Path, cancel: &Cancel) -> Result<Ve
     presence::tip(worktree, &repository)?;
     let hook = check_out(worktree, &presence::target(&repository, session), cancel)
         .with_context(|| format!("cannot make {} again", worktree.path.display()))?;
-    let remade = format!("The worktree had been removed, and was made again from the branch {}.", worktree.branch);
+    let remade = format!(
+        "The worktree had been removed, and was made again from the branch {}.",
+        worktree.branch
+    );
     Ok([remade].into_iter().chain(hook).collect())
 }

@@ -30,9 +30,15 @@ impl Graphics {
     /// Takes what follows `APC G`, at this cursor position, and gives what to send on in its place.
     pub fn command(&mut self, command: &str, x: u16, y: u16) -> Option<String> {
         let (controls, payload) = command.split_once(';').unwrap_or((command, ""));
-        let mut pairs: Vec<(&str, &str)> = controls.split(',').filter_map(|pair| pair.split_once('=')).collect();
+        let mut pairs: Vec<(&str, &str)> = controls
+            .split(',')
+            .filter_map(|pair| pair.split_once('='))
+            .collect();
         let value = |pairs: &[(&str, &str)], key: &str| {
-            pairs.iter().find(|(name, _)| *name == key).map(|(_, value)| value.to_string())
+            pairs
+                .iter()
+                .find(|(name, _)| *name == key)
+                .map(|(_, value)| value.to_string())
         };
         let action = value(&pairs, "a").unwrap_or_default();
         self.serial += 1;
@@ -51,7 +57,11 @@ impl Graphics {
                 .collect::<Vec<_>>()
                 .join(",")
         };
-        let cells = |key: &str| value(&pairs, key).and_then(|count| count.parse().ok()).unwrap_or(1);
+        let cells = |key: &str| {
+            value(&pairs, key)
+                .and_then(|count| count.parse().ok())
+                .unwrap_or(1)
+        };
         let controls = join(&|key| PLACING.contains(&key));
         let placement = Placement {
             x,
@@ -77,9 +87,12 @@ impl Graphics {
             }
             "d" => {
                 let target = value(&pairs, "d").unwrap_or_default();
-                self.placements.retain(|placed| target.eq_ignore_ascii_case("i") && placed.image != image);
+                self.placements
+                    .retain(|placed| target.eq_ignore_ascii_case("i") && placed.image != image);
                 // Lower case keeps the pixels, and the painter takes the placements down itself.
-                target.starts_with(char::is_uppercase).then(|| command.to_owned())
+                target
+                    .starts_with(char::is_uppercase)
+                    .then(|| command.to_owned())
             }
             _ => Some(command.to_owned()),
         };

@@ -66,7 +66,10 @@ impl Grid {
 
     pub fn size(&self) -> Size {
         let (rows, columns) = self.parser.screen().size();
-        Size { rows: rows.get(), columns: columns.get() }
+        Size {
+            rows: rows.get(),
+            columns: columns.get(),
+        }
     }
 
     pub fn resize(&mut self, size: Size) {
@@ -141,8 +144,11 @@ impl Grid {
     fn use_look(&mut self, number: u32) {
         if self.look.replace(number) != Some(number) {
             let [_, r, g, b] = number.to_be_bytes();
-            let _ =
-                if number == 0 { write!(self.unsent, "\x1b[m") } else { write!(self.unsent, "\x1b[38;2;{r};{g};{b}m") };
+            let _ = if number == 0 {
+                write!(self.unsent, "\x1b[m")
+            } else {
+                write!(self.unsent, "\x1b[38;2;{r};{g};{b}m")
+            };
         }
     }
 
@@ -160,7 +166,8 @@ impl Grid {
         let own_width = cluster_width(c.encode_utf8(&mut [0; 4]));
         let joins = !c.is_ascii() && !self.last.is_empty() && {
             let joined = format!("{}{c}", self.last);
-            (own_width == 0 || joined.graphemes(true).nth(1).is_none()) && (1..=2).contains(&cluster_width(&joined))
+            (own_width == 0 || joined.graphemes(true).nth(1).is_none())
+                && (1..=2).contains(&cluster_width(&joined))
         };
         if joins && self.last.len() < LONGEST_CLUSTER {
             column = column.saturating_sub(cluster_width(&self.last).min(2));
@@ -181,23 +188,41 @@ impl Grid {
         }
         self.column = Some(column + width);
 
-        let holds_it = !joins && c != char::REPLACEMENT_CHARACTER && c.width() == Some(width.into());
+        let holds_it =
+            !joins && c != char::REPLACEMENT_CHARACTER && c.width() == Some(width.into());
         let (shown, look) = if holds_it {
             (c, plain)
         } else {
-            let look = Look { pen: looks.get(plain).pen.clone(), cluster: Some(self.last.as_str().into()) };
-            (if width == 2 { WIDE_STAND_IN } else { NARROW_STAND_IN }, looks.number(look))
+            let look = Look {
+                pen: looks.get(plain).pen.clone(),
+                cluster: Some(self.last.as_str().into()),
+            };
+            (
+                if width == 2 {
+                    WIDE_STAND_IN
+                } else {
+                    NARROW_STAND_IN
+                },
+                looks.number(look),
+            )
         };
         self.use_look(look);
-        self.unsent.extend_from_slice(shown.encode_utf8(&mut [0; 4]).as_bytes());
+        self.unsent
+            .extend_from_slice(shown.encode_utf8(&mut [0; 4]).as_bytes());
     }
 
     /// Straight after an ASCII character, writes those that follow it as far as the row goes, and gives the rest.
     /// Pi pads every line with spaces, so this is most of what it sends.
     pub fn continue_ascii<'a>(&mut self, bytes: &'a [u8]) -> &'a [u8] {
-        let Some(column) = self.column else { return bytes };
+        let Some(column) = self.column else {
+            return bytes;
+        };
         let room = self.size().columns.saturating_sub(column);
-        let length = bytes.iter().take(room.into()).take_while(|byte| matches!(byte, b' '..=b'~')).count();
+        let length = bytes
+            .iter()
+            .take(room.into())
+            .take_while(|byte| matches!(byte, b' '..=b'~'))
+            .count();
         let (text, rest) = bytes.split_at(length);
         if let Some(&last) = text.last() {
             self.unsent.extend_from_slice(text);
@@ -216,7 +241,9 @@ impl Grid {
     /// Scrolls vt100's view until it shows this line, counted from the oldest, and gives its row.
     fn reveal(&mut self, line: usize) -> u16 {
         let history = self.history();
-        self.parser.screen_mut().set_scrollback(history.saturating_sub(line));
+        self.parser
+            .screen_mut()
+            .set_scrollback(history.saturating_sub(line));
         line.saturating_sub(history).min(u16::MAX.into()) as u16
     }
 
@@ -227,19 +254,37 @@ impl Grid {
     }
 
     /// Exactly `width` columns of a line.
-    pub fn glyphs<'a>(&'a mut self, line: usize, width: u16, looks: &'a Looks) -> impl Iterator<Item = Glyph<'a>> {
+    pub fn glyphs<'a>(
+        &'a mut self,
+        line: usize,
+        width: u16,
+        looks: &'a Looks,
+    ) -> impl Iterator<Item = Glyph<'a>> {
         let row = self.reveal(line);
         let screen = self.parser.screen();
         let mut x = 0;
         std::iter::from_fn(move || {
             let cell = (x < width).then(|| screen.cell(row, x))?;
             let look = looks.get(cell.map_or(0, look_of));
-            let glyph = match cell.filter(|cell| cell.has_contents() && (!cell.is_wide() || x + 1 < width)) {
+            let glyph = match cell
+                .filter(|cell| cell.has_contents() && (!cell.is_wide() || x + 1 < width))
+            {
                 Some(cell) => {
                     let text = look.cluster.as_deref().unwrap_or(cell.contents());
-                    Glyph { text, width: 1 + u16::from(cell.is_wide()), pen: Cow::Borrowed(&look.pen) }
+                    Glyph {
+                        text,
+                        width: 1 + u16::from(cell.is_wide()),
+                        pen: Cow::Borrowed(&look.pen),
+                    }
                 }
-                None => Glyph { text: "", width: 1, pen: Cow::Owned(Pen { bg: look.pen.bg, ..Pen::default() }) },
+                None => Glyph {
+                    text: "",
+                    width: 1,
+                    pen: Cow::Owned(Pen {
+                        bg: look.pen.bg,
+                        ..Pen::default()
+                    }),
+                },
             };
             x += glyph.width;
             Some(glyph)
@@ -254,7 +299,9 @@ impl Grid {
             let row = self.reveal(line);
             // A line in the history can be longer than the screen is wide now, and shorter.
             let cells = (0..=u16::MAX).map(|x| (x, self.parser.screen().cell(row, x)));
-            for (_, cell) in cells.take_while(|(x, cell)| *x < columns || cell.is_some_and(vt100::Cell::has_contents)) {
+            for (_, cell) in cells
+                .take_while(|(x, cell)| *x < columns || cell.is_some_and(vt100::Cell::has_contents))
+            {
                 if let Some(slot) = cell.and_then(|cell| used.get_mut(look_of(cell) as usize)) {
                     *slot = true;
                 }

@@ -28,13 +28,20 @@ pub struct Looks {
 impl Default for Looks {
     fn default() -> Self {
         let numbers = HashMap::from([(Look::default(), 0)]);
-        Self { entries: vec![Look::default()], numbers, free: Vec::new(), sweep_at: FIRST_SWEEP }
+        Self {
+            entries: vec![Look::default()],
+            numbers,
+            free: Vec::new(),
+            sweep_at: FIRST_SWEEP,
+        }
     }
 }
 
 impl Looks {
     pub fn get(&self, number: u32) -> &Look {
-        self.entries.get(number as usize).unwrap_or(&self.entries[0])
+        self.entries
+            .get(number as usize)
+            .unwrap_or(&self.entries[0])
     }
 
     pub fn number(&mut self, look: Look) -> u32 {

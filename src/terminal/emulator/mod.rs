@@ -86,7 +86,10 @@ impl Emulator {
         self.grid().flush();
         if self.looks.needs_sweep() {
             let mut used = vec![false; self.looks.slots()];
-            self.alternate.iter_mut().chain([&mut self.normal]).for_each(|grid| grid.mark_looks(&mut used));
+            self.alternate
+                .iter_mut()
+                .chain([&mut self.normal])
+                .for_each(|grid| grid.mark_looks(&mut used));
             self.looks.sweep(&used);
             self.look = None;
         }
@@ -94,7 +97,10 @@ impl Emulator {
     }
 
     pub fn resize(&mut self, size: Size) {
-        self.alternate.iter_mut().chain([&mut self.normal]).for_each(|grid| grid.resize(size));
+        self.alternate
+            .iter_mut()
+            .chain([&mut self.normal])
+            .for_each(|grid| grid.resize(size));
     }
 
     pub fn modes(&self) -> Modes {
@@ -112,7 +118,11 @@ impl Emulator {
 
     pub fn cursor(&mut self) -> Cursor {
         let (y, x) = self.grid().cursor();
-        Cursor { x: x.min(self.grid().size().columns - 1), y, visible: self.cursor_visible }
+        Cursor {
+            x: x.min(self.grid().size().columns - 1),
+            y,
+            visible: self.cursor_visible,
+        }
     }
 
     /// How many lines there are above the screen. Lines are numbered from the oldest of these.
@@ -121,7 +131,10 @@ impl Emulator {
     }
 
     pub fn glyphs(&mut self, line: usize, width: u16) -> impl Iterator<Item = Glyph<'_>> {
-        self.alternate.as_mut().unwrap_or(&mut self.normal).glyphs(line, width, &self.looks)
+        self.alternate
+            .as_mut()
+            .unwrap_or(&mut self.normal)
+            .glyphs(line, width, &self.looks)
     }
 
     /// For each row of the screen, whether it may have changed since the last call.
@@ -139,7 +152,11 @@ impl Emulator {
 
     /// What makes the user's terminal free the images that Pi sent.
     pub fn image_release(&self) -> &'static str {
-        if self.graphics.used { "\x1b_Ga=d,d=A,q=2\x1b\\" } else { "" }
+        if self.graphics.used {
+            "\x1b_Ga=d,d=A,q=2\x1b\\"
+        } else {
+            ""
+        }
     }
 
     /// The normal screen and its history as styled lines, with wrapped ones joined again.
@@ -158,14 +175,23 @@ impl Emulator {
             for glyph in &glyphs[..length] {
                 pen.write_change(&glyph.pen, &mut out);
                 pen = &glyph.pen;
-                out.push_str(if glyph.text.is_empty() { " " } else { glyph.text });
+                out.push_str(if glyph.text.is_empty() {
+                    " "
+                } else {
+                    glyph.text
+                });
             }
             pen.write_change(&plain, &mut out);
             if !self.normal.wraps(line) {
                 lines.push(std::mem::take(&mut out));
             }
         }
-        lines.truncate(lines.iter().rposition(|line| !line.is_empty()).map_or(0, |last| last + 1));
+        lines.truncate(
+            lines
+                .iter()
+                .rposition(|line| !line.is_empty())
+                .map_or(0, |last| last + 1),
+        );
         lines
     }
 
@@ -174,14 +200,30 @@ impl Emulator {
     }
 
     fn print(&mut self, c: char) {
-        let look = *self.look.get_or_insert_with(|| self.looks.number(Look { pen: self.pen.clone(), cluster: None }));
-        self.alternate.as_mut().unwrap_or(&mut self.normal).print(c, look, self.wrap, &mut self.looks);
+        let look = *self.look.get_or_insert_with(|| {
+            self.looks.number(Look {
+                pen: self.pen.clone(),
+                cluster: None,
+            })
+        });
+        self.alternate.as_mut().unwrap_or(&mut self.normal).print(
+            c,
+            look,
+            self.wrap,
+            &mut self.looks,
+        );
     }
 
     /// Leaves a sequence to the grid.
     fn delegate(&mut self, reach: Reach, sequence: std::fmt::Arguments) {
         self.grid().note_change(reach);
-        let blank = self.looks.number(Look { pen: Pen { bg: self.pen.bg, ..Pen::default() }, cluster: None });
+        let blank = self.looks.number(Look {
+            pen: Pen {
+                bg: self.pen.bg,
+                ..Pen::default()
+            },
+            cluster: None,
+        });
         self.grid().send_with(blank, sequence);
     }
 }

@@ -50,7 +50,11 @@ impl Replies {
     /// What the program gets for this reply of the terminal's.
     pub fn received(&mut self, reply: Vec<u8>) -> Vec<u8> {
         let is_da1 = reply.starts_with(b"\x1b[?") && reply.ends_with(b"c");
-        is_da1.then(|| self.awaited.pop_front()).flatten().flatten().map_or(reply, String::into_bytes)
+        is_da1
+            .then(|| self.awaited.pop_front())
+            .flatten()
+            .flatten()
+            .map_or(reply, String::into_bytes)
     }
 
     pub fn is_holding(&self) -> bool {
@@ -59,11 +63,19 @@ impl Replies {
 
     /// Gives our waiting replies, because the terminal is too slow. Its answers to our DA1s will be dropped.
     pub fn release(&mut self) -> String {
-        self.awaited.iter_mut().flatten().map(std::mem::take).collect()
+        self.awaited
+            .iter_mut()
+            .flatten()
+            .map(std::mem::take)
+            .collect()
     }
 
     /// Gives all that the program waits for, because there is no terminal to answer.
     pub fn answer_all(&mut self) -> String {
-        std::mem::take(self).awaited.into_iter().map(|reply| reply.unwrap_or(DA1_REPLY.into())).collect()
+        std::mem::take(self)
+            .awaited
+            .into_iter()
+            .map(|reply| reply.unwrap_or(DA1_REPLY.into()))
+            .collect()
     }
 }

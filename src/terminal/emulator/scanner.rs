@@ -81,7 +81,11 @@ impl Scanner {
                 if let Ok(body) = str::from_utf8(&self.held)
                     && body.len() <= LONGEST_CSI
                 {
-                    emit(if state == State::Csi { Token::Csi(body) } else { Token::Escape(body) });
+                    emit(if state == State::Csi {
+                        Token::Csi(body)
+                    } else {
+                        Token::Escape(body)
+                    });
                 }
                 self.enter(State::Ground);
             }
@@ -101,7 +105,11 @@ impl Scanner {
 
     fn end_string(&mut self, kind: u8, bell: bool, emit: &mut impl FnMut(Token)) {
         if self.held.len() < LONGEST_STRING {
-            emit(Token::String { kind, body: &self.held, bell });
+            emit(Token::String {
+                kind,
+                body: &self.held,
+                bell,
+            });
         }
         self.enter(State::Ground);
         self.held.shrink_to(8 << 10);
@@ -112,7 +120,9 @@ impl Scanner {
         match str::from_utf8(&self.held) {
             Err(error) if error.error_len().is_none() => {}
             Ok(text) => {
-                text.chars().filter(|c| !c.is_control()).for_each(|c| emit(Token::Char(c)));
+                text.chars()
+                    .filter(|c| !c.is_control())
+                    .for_each(|c| emit(Token::Char(c)));
                 self.enter(State::Ground);
             }
             Err(_) => {

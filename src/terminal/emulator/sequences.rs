@@ -9,8 +9,10 @@ use crate::terminal::Tracking;
 
 /// Titles, colours, directory, notifications, progress, pointer shape, clipboard and program status.
 /// Anything else could draw on the real screen, or, like program resume, speak of the wrong program.
-const FORWARDED_OSC: [&str; 18] =
-    ["0", "1", "2", "4", "7", "9", "10", "11", "12", "22", "52", "99", "104", "110", "111", "112", "777", "7501"];
+const FORWARDED_OSC: [&str; 18] = [
+    "0", "1", "2", "4", "7", "9", "10", "11", "12", "22", "52", "99", "104", "110", "111", "112",
+    "777", "7501",
+];
 
 const DEEPEST_KEYBOARD_STACK: usize = 16;
 const LONGEST_LINK: usize = 8 << 10;
@@ -27,7 +29,9 @@ impl Emulator {
             Token::Control(_) => {}
             Token::Escape(body) => self.escape(body),
             Token::Csi(body) => self.csi(body),
-            Token::String { kind, body, bell } => self.string(kind, &String::from_utf8_lossy(body), bell),
+            Token::String { kind, body, bell } => {
+                self.string(kind, &String::from_utf8_lossy(body), bell)
+            }
         }
     }
 
@@ -48,7 +52,11 @@ impl Emulator {
             "=" | ">" => self.modes.application_keypad = body == "=",
             "c" => {
                 let (requests, used) = (std::mem::take(&mut self.requests), self.graphics.used);
-                *self = Self { requests, replies: std::mem::take(&mut self.replies), ..Self::new(self.normal.size()) };
+                *self = Self {
+                    requests,
+                    replies: std::mem::take(&mut self.replies),
+                    ..Self::new(self.normal.size())
+                };
                 self.graphics.used = used;
             }
             _ => {}
@@ -59,14 +67,20 @@ impl Emulator {
         let (head, last) = body.split_at(body.len() - 1);
         let (private, rest) = head.split_at(usize::from(head.starts_with(['<', '=', '>', '?'])));
         let (parameters, intermediate) = rest.split_at(rest.trim_end_matches(|c| c < '0').len());
-        let mut numbers = parameters.split(';').map(|digits| digits.parse::<u16>().unwrap_or(0));
+        let mut numbers = parameters
+            .split(';')
+            .map(|digits| digits.parse::<u16>().unwrap_or(0));
         let (first, second) = (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0));
         match (private, intermediate, last) {
             ("", "", "m") => {
                 self.pen.apply(parameters);
                 self.look = None;
             }
-            ("", "", "A" | "B" | "C" | "D" | "E" | "F" | "G" | "H" | "J" | "K" | "`" | "d" | "f" | "r") => {
+            (
+                "",
+                "",
+                "A" | "B" | "C" | "D" | "E" | "F" | "G" | "H" | "J" | "K" | "`" | "d" | "f" | "r",
+            ) => {
                 if last == "J" && first == 2 {
                     self.graphics.placements.clear();
                 }
@@ -80,21 +94,32 @@ impl Emulator {
             ("", "", "@" | "L" | "M" | "P" | "S" | "T" | "X" | "b") => {
                 let size = self.grid().size();
                 self.grid().forget_look();
-                self.delegate(Reach::Screen, format_args!("\x1b[{}{last}", first.min(size.columns.max(size.rows))));
+                self.delegate(
+                    Reach::Screen,
+                    format_args!("\x1b[{}{last}", first.min(size.columns.max(size.rows))),
+                );
             }
             ("", "", "s") => self.escape("7"),
             ("", "", "u") => self.escape("8"),
-            ("?", "", "h" | "l") => parameters.split(';').for_each(|mode| self.set_mode(mode, last == "h")),
+            ("?", "", "h" | "l") => parameters
+                .split(';')
+                .for_each(|mode| self.set_mode(mode, last == "h")),
             ("", " ", "q") => self.modes.cursor_shape = first,
             (">", "", "m") if first == 4 => self.modes.modify_other_keys = second,
             (">" | "<" | "=", "", "u") => self.keyboard(private, first, second),
             ("", "", "n") if first == 6 => {
                 let cursor = self.cursor();
-                self.replies.answer(format!("\x1b[{};{}R", cursor.y + 1, cursor.x + 1), &mut self.requests);
+                self.replies.answer(
+                    format!("\x1b[{};{}R", cursor.y + 1, cursor.x + 1),
+                    &mut self.requests,
+                );
             }
             ("", "", "t") if first == 18 => {
                 let size = self.grid().size();
-                self.replies.answer(format!("\x1b[8;{};{}t", size.rows, size.columns), &mut self.requests);
+                self.replies.answer(
+                    format!("\x1b[8;{};{}t", size.rows, size.columns),
+                    &mut self.requests,
+                );
             }
             ("", "", "c") => self.replies.forward_da1(&mut self.requests),
             ("", "", "t") if !matches!(first, 16 | 22 | 23) => {}
@@ -148,23 +173,33 @@ impl Emulator {
         let (code, rest) = body.split_once(';').unwrap_or((body, ""));
         let forward = match kind {
             b']' if code == "8" => {
-                let usable = |(_, address): (&str, &str)| !address.is_empty() && rest.len() <= LONGEST_LINK;
-                self.pen.link =
-                    (rest.split_once(';').is_some_and(usable) && !rest.contains(char::is_control)).then(|| rest.into());
+                let usable =
+                    |(_, address): (&str, &str)| !address.is_empty() && rest.len() <= LONGEST_LINK;
+                self.pen.link = (rest.split_once(';').is_some_and(usable)
+                    && !rest.contains(char::is_control))
+                .then(|| rest.into());
                 self.look = None;
                 None
             }
             b']' if FORWARDED_OSC.contains(&code) => Some(body.to_owned()),
             b'P' if code == "tmux" => Some(body.to_owned()),
             // Pi is told to use its text form there, but it prints its last transcript before it hears that.
-            b']' | b'_' if !self.is_fullscreen() && (body.starts_with("1337;File=") || body.starts_with("Ga=T")) => {
+            b']' | b'_'
+                if !self.is_fullscreen()
+                    && (body.starts_with("1337;File=") || body.starts_with("Ga=T")) =>
+            {
                 "[Image]".chars().for_each(|c| self.print(c));
                 None
             }
-            b'_' if self.is_fullscreen() || body.starts_with("Ga=d") => body.strip_prefix('G').and_then(|command| {
-                let cursor = self.cursor();
-                Some(format!("G{}", self.graphics.command(command, cursor.x, cursor.y)?))
-            }),
+            b'_' if self.is_fullscreen() || body.starts_with("Ga=d") => {
+                body.strip_prefix('G').and_then(|command| {
+                    let cursor = self.cursor();
+                    Some(format!(
+                        "G{}",
+                        self.graphics.command(command, cursor.x, cursor.y)?
+                    ))
+                })
+            }
             _ => None,
         };
         if let Some(body) = forward {

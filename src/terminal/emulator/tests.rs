@@ -11,7 +11,10 @@ fn fed(columns: u16, rows: u16, output: &str) -> Emulator {
 }
 
 fn cells(emulator: &mut Emulator, line: usize, width: u16) -> Vec<(String, u16, Pen)> {
-    emulator.glyphs(line, width).map(|glyph| (glyph.text.into(), glyph.width, glyph.pen.into_owned())).collect()
+    emulator
+        .glyphs(line, width)
+        .map(|glyph| (glyph.text.into(), glyph.width, glyph.pen.into_owned()))
+        .collect()
 }
 
 #[test]
@@ -31,13 +34,22 @@ fn clusters_take_the_columns_that_pi_gives_them() {
     ];
     let mut emulator = fed(40, 2, &expected.map(|(text, _)| text).concat());
     let found = cells(&mut emulator, 0, 18);
-    assert_eq!(found.iter().map(|(text, width, _)| (text.as_str(), *width)).collect::<Vec<_>>(), expected);
+    assert_eq!(
+        found
+            .iter()
+            .map(|(text, width, _)| (text.as_str(), *width))
+            .collect::<Vec<_>>(),
+        expected
+    );
 }
 
 #[test]
 fn attributes_that_vt100_loses_are_kept() {
-    let mut emulator =
-        fed(4, 2, "\x1b]8;id=1;https://a.test/x;y\x07\x1b[1;2;9;4:3;38:2::1:2:3;58;5;7mabcde\x1b]8;;\x07\x1b[0;91mf");
+    let mut emulator = fed(
+        4,
+        2,
+        "\x1b]8;id=1;https://a.test/x;y\x07\x1b[1;2;9;4:3;38:2::1:2:3;58;5;7mabcde\x1b]8;;\x07\x1b[0;91mf",
+    );
     let pen = Pen {
         fg: Color::Rgb(1, 2, 3),
         underline_color: Color::Indexed(7),
@@ -48,13 +60,26 @@ fn attributes_that_vt100_loses_are_kept() {
     };
     assert_eq!(
         cells(&mut emulator, 1, 2),
-        [("e".into(), 1, pen), ("f".into(), 1, Pen { fg: Color::LightRed, ..Pen::default() })]
+        [
+            ("e".into(), 1, pen),
+            (
+                "f".into(),
+                1,
+                Pen {
+                    fg: Color::LightRed,
+                    ..Pen::default()
+                }
+            )
+        ]
     );
 }
 
 #[test]
 fn without_wrapping_a_long_line_stays_on_its_row() {
-    assert_eq!(fed(4, 3, "\x1b[?7labcdef\r\n\x1b[?7habcdef").normal_screen(), ["abcf", "abcdef"]);
+    assert_eq!(
+        fed(4, 3, "\x1b[?7labcdef\r\n\x1b[?7habcdef").normal_screen(),
+        ["abcf", "abcdef"]
+    );
 }
 
 #[test]
@@ -62,7 +87,10 @@ fn what_concerns_the_real_terminal_is_passed_on_whole_and_nothing_else_is() {
     let passed = "\x1b]0;a;b\x07\x1b]52;c;eA==\x07\x1b]9;4;3\x07\x1b]777;notify;t;b\x07\x1b]7501;?\x1b\\\x07\x1b[?u\x1b]4;1;?\x07\x1b[c";
     let kept = "\x1b]7577;argv=cGk=\x1b\\\x1b]133;A\x07\x1b_pi:c\x07\x1b[8;1;1t\x1b[3;3H\x1b[6n";
     let requests = fed(9, 9, "").feed([passed, kept].concat().as_bytes());
-    assert_eq!((requests.to_terminal.as_str(), requests.to_pi.as_str()), (passed, "\x1b[3;3R"));
+    assert_eq!(
+        (requests.to_terminal.as_str(), requests.to_pi.as_str()),
+        (passed, "\x1b[3;3R")
+    );
 }
 
 #[test]
@@ -73,7 +101,11 @@ fn an_image_is_sent_once_and_placed_only_when_it_is_complete() {
     assert!(emulator.images().is_empty() && emulator.in_frame());
     emulator.feed(b"\x1b_Gm=0;BBBB\x1b\\");
     assert_eq!(
-        emulator.images().iter().map(|image| (image.x, image.y, &*image.controls)).collect::<Vec<_>>(),
+        emulator
+            .images()
+            .iter()
+            .map(|image| (image.x, image.y, &*image.controls))
+            .collect::<Vec<_>>(),
         [(1, 2, "c=4,r=2,i=7")]
     );
     emulator.feed(b"\x1b_Ga=d,d=a,q=2\x1b\\");
@@ -87,7 +119,10 @@ fn the_table_of_looks_stays_bounded_and_keeps_what_is_still_shown() {
         emulator.feed(format!("\r\x1b]8;;https://a.test/{number}\x07⚠️link").as_bytes());
     }
     assert!(emulator.looks.slots() < 5_000);
-    assert_eq!(cells(&mut emulator, 0, 2)[0].2.link.as_deref(), Some(";https://a.test/29999"));
+    assert_eq!(
+        cells(&mut emulator, 0, 2)[0].2.link.as_deref(),
+        Some(";https://a.test/29999")
+    );
     emulator.feed(b"\x1b[?1049l");
     assert_eq!(emulator.normal_screen(), ["\x1b[0;9m👩‍💻\x1b[0m"]);
 }

@@ -22,27 +22,53 @@ const LAYOUTS: [&str; 4] = [
 
 fn us_position(c: char) -> Option<char> {
     let lower = c.to_lowercase().next()?;
-    let place = LAYOUTS.iter().find_map(|layout| layout.chars().position(|letter| letter == lower))?;
+    let place = LAYOUTS
+        .iter()
+        .find_map(|layout| layout.chars().position(|letter| letter == lower))?;
     US_ROWS.chars().nth(place)
 }
 
 /// `None` for a release, and for anything that is no key.
 pub fn decode(sequence: &str) -> Option<Press> {
-    let (typed, base) = match sequence.strip_prefix("\x1b[").filter(|body| !body.is_empty()) {
+    let (typed, base) = match sequence
+        .strip_prefix("\x1b[")
+        .filter(|body| !body.is_empty())
+    {
         Some(body) => csi(body)?,
         None => (legacy(sequence)?, None),
     };
-    let latin = typed.code.as_char().filter(|c| !c.is_ascii()).and_then(|c| {
-        base.or_else(|| us_position(c)).map(|latin| if c.is_uppercase() { latin.to_ascii_uppercase() } else { latin })
-    });
-    Some(Press { typed, key: latin.map_or(typed, |c| Key::new(KeyCode::Char(c), typed.modifiers)) })
+    let latin = typed
+        .code
+        .as_char()
+        .filter(|c| !c.is_ascii())
+        .and_then(|c| {
+            base.or_else(|| us_position(c)).map(|latin| {
+                if c.is_uppercase() {
+                    latin.to_ascii_uppercase()
+                } else {
+                    latin
+                }
+            })
+        });
+    Some(Press {
+        typed,
+        key: latin.map_or(typed, |c| Key::new(KeyCode::Char(c), typed.modifiers)),
+    })
 }
 
 fn legacy(sequence: &str) -> Option<Key> {
-    if let Some(last) = sequence.strip_prefix("\x1bO").and_then(|rest| rest.parse().ok()) {
-        return lettered(last).or((last == 'M').then_some(KeyCode::Enter)).map(Key::plain);
+    if let Some(last) = sequence
+        .strip_prefix("\x1bO")
+        .and_then(|rest| rest.parse().ok())
+    {
+        return lettered(last)
+            .or((last == 'M').then_some(KeyCode::Enter))
+            .map(Key::plain);
     }
-    if let Some(rest) = sequence.strip_prefix('\x1b').filter(|rest| !rest.is_empty()) {
+    if let Some(rest) = sequence
+        .strip_prefix('\x1b')
+        .filter(|rest| !rest.is_empty())
+    {
         let key = decode(rest)?.typed;
         return Some(Key::new(key.code, key.modifiers | KeyModifiers::ALT));
     }
@@ -60,17 +86,29 @@ fn legacy(sequence: &str) -> Option<Key> {
 fn csi(body: &str) -> Option<(Key, Option<char>)> {
     let last = body.chars().next_back()?;
     let fields: Vec<&str> = body[..body.len() - last.len_utf8()].split(';').collect();
-    let at = |field: usize, part: usize| fields.get(field)?.split(':').nth(part)?.parse::<u32>().ok();
+    let at =
+        |field: usize, part: usize| fields.get(field)?.split(':').nth(part)?.parse::<u32>().ok();
     if at(1, 1) == Some(3) {
         return None;
     }
     let bits = at(1, 0).unwrap_or(1).saturating_sub(1);
-    let flags =
-        [(1, KeyModifiers::SHIFT), (2, KeyModifiers::ALT), (4, KeyModifiers::CONTROL), (8, KeyModifiers::SUPER)];
-    let mut modifiers: KeyModifiers =
-        flags.into_iter().filter(|(bit, _)| bits & bit != 0).map(|(_, flag)| flag).collect();
+    let flags = [
+        (1, KeyModifiers::SHIFT),
+        (2, KeyModifiers::ALT),
+        (4, KeyModifiers::CONTROL),
+        (8, KeyModifiers::SUPER),
+    ];
+    let mut modifiers: KeyModifiers = flags
+        .into_iter()
+        .filter(|(bit, _)| bits & bit != 0)
+        .map(|(_, flag)| flag)
+        .collect();
     let code = match (last, at(0, 0)) {
-        ('u', Some(code)) => coded(at(0, 1).filter(|_| modifiers == KeyModifiers::SHIFT).unwrap_or(code))?,
+        ('u', Some(code)) => coded(
+            at(0, 1)
+                .filter(|_| modifiers == KeyModifiers::SHIFT)
+                .unwrap_or(code),
+        )?,
         ('~', Some(27)) => coded(at(2, 0)?)?,
         ('~', Some(number)) => numbered(number)?,
         ('Z', _) => {
@@ -84,7 +122,9 @@ fn csi(body: &str) -> Option<(Key, Option<char>)> {
 
 fn coded(code: u32) -> Option<KeyCode> {
     use KeyCode::*;
-    const KEYPAD_MOVES: [KeyCode; 10] = [Left, Right, Up, Down, PageUp, PageDown, Home, End, Insert, Delete];
+    const KEYPAD_MOVES: [KeyCode; 10] = [
+        Left, Right, Up, Down, PageUp, PageDown, Home, End, Insert, Delete,
+    ];
     Some(match code {
         9 => Tab,
         13 | 57414 => Enter,

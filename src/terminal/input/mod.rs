@@ -91,7 +91,10 @@ impl Framer {
 fn measure(bytes: &[u8], searched: usize) -> Option<usize> {
     let through = |ending: &[u8]| {
         let from = searched.saturating_sub(ending.len()).max(2);
-        bytes[from..].windows(ending.len()).position(|window| window == ending).map(|at| from + at + ending.len())
+        bytes[from..]
+            .windows(ending.len())
+            .position(|window| window == ending)
+            .map(|at| from + at + ending.len())
     };
     match bytes {
         [] | [ESC] | [ESC, ESC] | [ESC, b'[' | b'O' | b']' | b'_' | b'P'] => None,
@@ -99,15 +102,23 @@ fn measure(bytes: &[u8], searched: usize) -> Option<usize> {
         // The Linux console's function keys, and the oldest mouse reports.
         [ESC, b'[', b'[', ..] => bytes.get(3).map(|_| 4),
         [ESC, b'[', b'M', ..] => bytes.get(5).map(|_| 6),
-        [ESC, b'[', rest @ ..] => match rest.iter().take(LONGEST_CSI).position(|byte| !(0x20..0x40).contains(byte)) {
+        [ESC, b'[', rest @ ..] => match rest
+            .iter()
+            .take(LONGEST_CSI)
+            .position(|byte| !(0x20..0x40).contains(byte))
+        {
             Some(at) => Some(2 + at + usize::from((0x40..0x7f).contains(&rest[at]))),
             None => (rest.len() >= LONGEST_CSI).then_some(2 + LONGEST_CSI),
         },
         [ESC, b'O', 0x40..0x7f, ..] => Some(3),
-        [ESC, b']', b'0'..=b'9', ..] => through(b"\x07").into_iter().chain(through(b"\x1b\\")).min(),
+        [ESC, b']', b'0'..=b'9', ..] => {
+            through(b"\x07").into_iter().chain(through(b"\x1b\\")).min()
+        }
         [ESC, b'_', b'G', ..] | [ESC, b'P', b'0' | b'1' | b'>' | b'!', ..] => through(b"\x1b\\"),
         // Some terminals put an ESC before an arrow key for Alt. Before anything else, it is the Esc key.
-        [ESC, ESC, b'[' | b'O', rest @ ..] => rest.first().map(|last| if matches!(last, b'A'..=b'D') { 4 } else { 1 }),
+        [ESC, ESC, b'[' | b'O', rest @ ..] => rest
+            .first()
+            .map(|last| if matches!(last, b'A'..=b'D') { 4 } else { 1 }),
         [ESC, ESC, ..] => Some(1),
         [ESC, rest @ ..] => character(rest).map(|length| 1 + length),
         _ => character(bytes),
@@ -128,9 +139,17 @@ fn classify(raw: &[u8]) -> Input {
         [ESC, b'[', b'I'] => Kind::Focus(true),
         [ESC, b'[', b'O'] => Kind::Focus(false),
         [ESC, b'[', b'<' | b'M', ..] => Mouse::decode(raw).map_or(Kind::Other, Kind::Mouse),
-        [ESC, b'[', b'?' | b'>' | b'=', ..] | [ESC, b'[', b'0'..=b'9', .., b't' | b'n' | b'y'] => Kind::Reply,
+        [ESC, b'[', b'?' | b'>' | b'=', ..] | [ESC, b'[', b'0'..=b'9', .., b't' | b'n' | b'y'] => {
+            Kind::Reply
+        }
         [ESC, b']' | b'_' | b'P', _, ..] => Kind::Reply,
-        _ => str::from_utf8(raw).ok().and_then(keys::decode).map_or(Kind::Other, Kind::Key),
+        _ => str::from_utf8(raw)
+            .ok()
+            .and_then(keys::decode)
+            .map_or(Kind::Other, Kind::Key),
     };
-    Input { kind, raw: raw.to_vec() }
+    Input {
+        kind,
+        raw: raw.to_vec(),
+    }
 }

@@ -39,10 +39,22 @@ impl Mouse {
             (code, x, y, code & (MOTION | WHEEL | NO_BUTTON) == NO_BUTTON)
         } else {
             let body = str::from_utf8(raw).ok()?.strip_prefix("\x1b[<")?;
-            let mut fields = body.strip_suffix(['M', 'm'])?.split(';').map(|field| field.parse::<u16>().ok());
-            (fields.next()??, fields.next()??, fields.next()??, body.ends_with('m'))
+            let mut fields = body
+                .strip_suffix(['M', 'm'])?
+                .split(';')
+                .map(|field| field.parse::<u16>().ok());
+            (
+                fields.next()??,
+                fields.next()??,
+                fields.next()??,
+                body.ends_with('m'),
+            )
         };
-        Some(Self { at: Position::new(x.saturating_sub(1), y.saturating_sub(1)), code, released })
+        Some(Self {
+            at: Position::new(x.saturating_sub(1), y.saturating_sub(1)),
+            code,
+            released,
+        })
     }
 
     pub fn gesture(&self) -> Gesture {
@@ -69,10 +81,21 @@ impl Mouse {
         if modes.tracking < needs {
             None
         } else if modes.sgr_mouse {
-            Some(format!("\x1b[<{};{x};{y}{}", self.code, if self.released { 'm' } else { 'M' }).into_bytes())
+            Some(
+                format!(
+                    "\x1b[<{};{x};{y}{}",
+                    self.code,
+                    if self.released { 'm' } else { 'M' }
+                )
+                .into_bytes(),
+            )
         } else {
             let byte = |value: u16| u8::try_from(value.saturating_add(32)).ok();
-            let code = if self.released { self.code | NO_BUTTON } else { self.code };
+            let code = if self.released {
+                self.code | NO_BUTTON
+            } else {
+                self.code
+            };
             Some(vec![0x1b, b'[', b'M', byte(code)?, byte(x)?, byte(y)?])
         }
     }

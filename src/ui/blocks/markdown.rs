@@ -13,13 +13,21 @@ use crate::ui::theme::Theme;
 const DEEPEST: usize = 12;
 
 pub fn render(source: &str, base: Style, columns: usize, theme: &Theme) -> Vec<Row> {
-    let mut page = Page { theme, columns, styles: vec![base], ..Page::new(theme) };
-    for (event, range) in
-        Parser::new_ext(source, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS)
-            .into_offset_iter()
+    let mut page = Page {
+        theme,
+        columns,
+        styles: vec![base],
+        ..Page::new(theme)
+    };
+    for (event, range) in Parser::new_ext(
+        source,
+        Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS,
+    )
+    .into_offset_iter()
     {
         // A block that is still streaming would be highlighted again at every step.
-        if event == Event::End(TagEnd::CodeBlock) && !source[range].trim_end().ends_with(['`', '~']) {
+        if event == Event::End(TagEnd::CodeBlock) && !source[range].trim_end().ends_with(['`', '~'])
+        {
             page.language.clear();
         }
         page.event(event);
@@ -78,11 +86,20 @@ impl<'a> Page<'a> {
     }
 
     fn write(&mut self, text: impl Into<String>, more: Style) {
-        self.inline.push(Span::styled(text.into(), self.style().patch(more)));
+        self.inline
+            .push(Span::styled(text.into(), self.style().patch(more)));
     }
 
     fn room(&self) -> usize {
-        self.columns.saturating_sub(self.margins.iter().take(DEEPEST).map(|margin| margin.rest.width()).sum()).max(1)
+        self.columns
+            .saturating_sub(
+                self.margins
+                    .iter()
+                    .take(DEEPEST)
+                    .map(|margin| margin.rest.width())
+                    .sum(),
+            )
+            .max(1)
     }
 
     fn emit(&mut self, rows: impl IntoIterator<Item = Row>) {
@@ -120,11 +137,14 @@ impl<'a> Page<'a> {
             Event::Start(tag) => self.start(tag),
             Event::End(tag) => self.end(tag),
             Event::Code(code) => self.write(code, self.theme.style("mdCode")),
-            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => self.write(text, Style::new()),
-            Event::SoftBreak | Event::HardBreak => self.write("\n", Style::new()),
-            Event::TaskListMarker(done) => {
-                self.write(if done { "[x] " } else { "[ ] " }, self.theme.style("mdListBullet"))
+            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => {
+                self.write(text, Style::new())
             }
+            Event::SoftBreak | Event::HardBreak => self.write("\n", Style::new()),
+            Event::TaskListMarker(done) => self.write(
+                if done { "[x] " } else { "[ ] " },
+                self.theme.style("mdListBullet"),
+            ),
             Event::Rule => {
                 self.start_block();
                 self.write("─".repeat(self.room().min(80)), self.theme.style("mdHr"));
@@ -151,32 +171,52 @@ impl<'a> Page<'a> {
         match tag {
             Tag::Heading { level, .. } => {
                 let style = theme.style("mdHeading").bold();
-                self.push_style(if level == HeadingLevel::H1 { style.underlined() } else { style });
+                self.push_style(if level == HeadingLevel::H1 {
+                    style.underlined()
+                } else {
+                    style
+                });
                 if level > HeadingLevel::H2 {
                     self.write("#".repeat(level as usize) + " ", Style::new());
                 }
             }
             Tag::BlockQuote(_) => {
-                self.margins.push(Margin { first: None, rest: theme.span("mdQuoteBorder", "│ ") });
+                self.margins.push(Margin {
+                    first: None,
+                    rest: theme.span("mdQuoteBorder", "│ "),
+                });
                 self.push_style(theme.style("mdQuote").italic());
             }
             Tag::CodeBlock(kind) => {
-                let language = if let CodeBlockKind::Fenced(language) = &kind { language } else { "" };
+                let language = if let CodeBlockKind::Fenced(language) = &kind {
+                    language
+                } else {
+                    ""
+                };
                 self.language = language.split([' ', ',']).next().unwrap_or_default().into();
                 self.write(format!("```{language}"), theme.style("mdCodeBlockBorder"));
                 self.flush();
             }
             Tag::List(first) => self.lists.push(first),
             Tag::Item => {
-                let number =
-                    self.lists.last_mut().and_then(Option::as_mut).map(|next| std::mem::replace(next, *next + 1));
+                let number = self
+                    .lists
+                    .last_mut()
+                    .and_then(Option::as_mut)
+                    .map(|next| std::mem::replace(next, *next + 1));
                 // Pi indents each level by four, whatever the width of the bullet above.
-                let outer =
-                    self.margins.last().filter(|_| self.lists.len() > 1).map_or(4, |margin| margin.rest.width());
+                let outer = self
+                    .margins
+                    .last()
+                    .filter(|_| self.lists.len() > 1)
+                    .map_or(4, |margin| margin.rest.width());
                 let bullet = " ".repeat(4usize.saturating_sub(outer))
                     + &number.map_or("- ".into(), |number| format!("{number}. "));
                 let rest = Span::raw(" ".repeat(bullet.len()));
-                self.margins.push(Margin { first: Some(theme.span("mdListBullet", bullet)), rest });
+                self.margins.push(Margin {
+                    first: Some(theme.span("mdListBullet", bullet)),
+                    rest,
+                });
             }
             _ => {}
         }
@@ -189,7 +229,14 @@ impl<'a> Page<'a> {
             TagEnd::Link | TagEnd::Image => {
                 self.styles.pop();
                 let (address, start) = self.links.pop().unwrap_or_default();
-                if self.inline.iter().skip(start).map(|span| span.content.as_ref()).collect::<String>() != address {
+                if self
+                    .inline
+                    .iter()
+                    .skip(start)
+                    .map(|span| span.content.as_ref())
+                    .collect::<String>()
+                    != address
+                {
                     self.write(format!(" ({address})"), theme.style("mdLinkUrl"));
                 }
             }
@@ -204,7 +251,12 @@ impl<'a> Page<'a> {
                 let code: String = self.inline.drain(..).map(|span| span.content).collect();
                 let indent = Span::raw(theme.code_indent.clone());
                 let rows = text::wrap(
-                    &extras::code(&self.language, code.trim_end_matches('\n'), "mdCodeBlock", theme),
+                    &extras::code(
+                        &self.language,
+                        code.trim_end_matches('\n'),
+                        "mdCodeBlock",
+                        theme,
+                    ),
                     self.room().saturating_sub(indent.width()),
                 );
                 self.emit(text::indent(rows, &indent));

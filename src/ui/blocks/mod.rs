@@ -45,20 +45,36 @@ pub fn render(block: &Block, piece: &Piece, format: Format, theme: &Theme) -> Ve
     };
     let (mut rows, background): (Vec<Row>, _) = match block {
         Block::Text(_) => (message(Style::new()), None),
-        Block::Thinking(_) if format.hide_thinking => {
-            (prose(if piece.first { "Thinking..." } else { "" }, thinking), None)
-        }
+        Block::Thinking(_) if format.hide_thinking => (
+            prose(if piece.first { "Thinking..." } else { "" }, thinking),
+            None,
+        ),
         Block::Thinking(_) => (message(thinking), None),
-        Block::User(_) => (message(theme.style("userMessageText")), Some("userMessageBg")),
-        Block::Tool(call) => (tool::render(call, format.expanded, columns, theme), Some(tool::background(call))),
-        Block::Compaction { summary, tokens_before } => {
+        Block::User(_) => (
+            message(theme.style("userMessageText")),
+            Some("userMessageBg"),
+        ),
+        Block::Tool(call) => (
+            tool::render(call, format.expanded, columns, theme),
+            Some(tool::background(call)),
+        ),
+        Block::Compaction {
+            summary,
+            tokens_before,
+        } => {
             let before = format!("Compacted from {} tokens", figures::tokens(*tokens_before));
             let body = match format.expanded {
                 true => format!("**{before}**\n\n{summary}"),
                 false => format!("{before} ({} to expand)", theme.key_for("app.tools.expand")),
             };
-            let label = vec![Line::from(theme.span("customMessageLabel", "[compaction]").bold()), Row::default()];
-            ([label, prose(&body, theme.style("customMessageText"))].concat(), Some("customMessageBg"))
+            let label = vec![
+                Line::from(theme.span("customMessageLabel", "[compaction]").bold()),
+                Row::default(),
+            ];
+            (
+                [label, prose(&body, theme.style("customMessageText"))].concat(),
+                Some("customMessageBg"),
+            )
         }
         Block::Notice(tone, notice) => {
             let token = match tone {
@@ -66,7 +82,10 @@ pub fn render(block: &Block, piece: &Piece, format: Format, theme: &Theme) -> Ve
                 Tone::Warning => "warning",
                 Tone::Error => "error",
             };
-            (text::wrap(&[theme.span(token, notice.trim())], columns), None)
+            (
+                text::wrap(&[theme.span(token, notice.trim())], columns),
+                None,
+            )
         }
     };
     if rows.is_empty() {
@@ -79,6 +98,12 @@ pub fn render(block: &Block, piece: &Piece, format: Format, theme: &Theme) -> Ve
     let tint = background.map(|token| theme.style(token));
     let edge = tint.map(|tint| Row::default().style(tint));
     let body = text::indent(rows, &margin).map(|row| row.style(tint.unwrap_or_default()));
-    let above = [Row::default()].into_iter().chain(edge.clone()).filter(|_| piece.first);
-    above.chain(body).chain(edge.filter(|_| piece.last)).collect()
+    let above = [Row::default()]
+        .into_iter()
+        .chain(edge.clone())
+        .filter(|_| piece.first);
+    above
+        .chain(body)
+        .chain(edge.filter(|_| piece.last))
+        .collect()
 }

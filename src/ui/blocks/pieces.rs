@@ -51,7 +51,8 @@ fn fence(line: &str) -> Option<&str> {
 /// The next whole line, or as much of an endless one as makes a piece.
 fn next_line(rest: &str) -> Option<&str> {
     let window = &rest[..rest.ceil_char_boundary(LONGEST)];
-    let endless = || (window.len() < rest.len()).then(|| window.rfind(' ').map_or(window.len(), |at| at + 1));
+    let endless =
+        || (window.len() < rest.len()).then(|| window.rfind(' ').map_or(window.len(), |at| at + 1));
     Some(&window[..window.find('\n').map(|at| at + 1).or_else(endless)?])
 }
 
@@ -62,14 +63,25 @@ impl Cuts {
             let (start, end) = (self.scanned, self.scanned + line.len());
             let size = start - self.cuts.last().map_or(0, |(at, _)| *at);
             let clean = self.open == Open::Nothing && !line.starts_with(char::is_whitespace);
-            if size >= if clean || !line.ends_with('\n') { USUAL } else { LONGEST } {
+            if size
+                >= if clean || !line.ends_with('\n') {
+                    USUAL
+                } else {
+                    LONGEST
+                }
+            {
                 self.cuts.push((start, self.open.clone()));
             }
-            let is_table_rule =
-                || line.contains('|') && line.contains('-') && line.chars().all(|c| "|-: \r\n".contains(c));
+            let is_table_rule = || {
+                line.contains('|')
+                    && line.contains('-')
+                    && line.chars().all(|c| "|-: \r\n".contains(c))
+            };
             self.open = match (std::mem::take(&mut self.open), fence(line)) {
                 (Open::Code(opening), Some(run))
-                    if run == line.trim() && fence(&text[opening.clone()]).is_some_and(|own| run.starts_with(own)) =>
+                    if run == line.trim()
+                        && fence(&text[opening.clone()])
+                            .is_some_and(|own| run.starts_with(own)) =>
                 {
                     Open::Nothing
                 }
@@ -90,15 +102,25 @@ impl Cuts {
 
     /// A piece that starts inside a table has the heading again.
     pub fn piece<'a>(&self, text: &'a str, number: usize) -> Piece<'a> {
-        let (start, before) = number.checked_sub(1).and_then(|at| self.cuts.get(at)).cloned().unwrap_or_default();
-        let (end, after) = self.cuts.get(number).cloned().unwrap_or((text.len(), Open::Nothing));
+        let (start, before) = number
+            .checked_sub(1)
+            .and_then(|at| self.cuts.get(at))
+            .cloned()
+            .unwrap_or_default();
+        let (end, after) = self
+            .cuts
+            .get(number)
+            .cloned()
+            .unwrap_or((text.len(), Open::Nothing));
         let mut source = Cow::Borrowed(&text[start..end]);
         if let Open::Table(opening) | Open::Code(opening) = &before {
             source.to_mut().insert_str(0, &text[opening.clone()]);
         }
         if let Open::Code(opening) = &after {
             let newline = if source.ends_with('\n') { "" } else { "\n" };
-            source.to_mut().extend([newline, fence(&text[opening.clone()]).unwrap_or_default()]);
+            source
+                .to_mut()
+                .extend([newline, fence(&text[opening.clone()]).unwrap_or_default()]);
         }
         Piece {
             source,
@@ -106,7 +128,10 @@ impl Cuts {
             first: number == 0,
             last: number + 1 >= self.count(),
             fresh: before == Open::Nothing,
-            false_fences: (matches!(before, Open::Code(_)), matches!(after, Open::Code(_))),
+            false_fences: (
+                matches!(before, Open::Code(_)),
+                matches!(after, Open::Code(_)),
+            ),
         }
     }
 }
@@ -125,16 +150,25 @@ mod tests {
     }
 
     fn rows(text: &str, cuts: &Cuts) -> Vec<String> {
-        let (block, format) = (Block::User(text.into()), Format { columns: 60, ..Format::default() });
-        let rows = (0..cuts.count()).flat_map(|at| render(&block, &cuts.piece(text, at), format, &Theme::default()));
+        let (block, format) = (
+            Block::User(text.into()),
+            Format {
+                columns: 60,
+                ..Format::default()
+            },
+        );
+        let rows = (0..cuts.count())
+            .flat_map(|at| render(&block, &cuts.piece(text, at), format, &Theme::default()));
         rows.map(|row| row.to_string().trim_end().into()).collect()
     }
 
     #[test]
     fn the_pieces_together_look_like_the_whole() {
-        let section =
-            "## Part\n\nSome **words** of prose.\n\n1. one\n2. two\n\n```rs\nfn a() {}\n\n# b\n```\n\n> said\n\n";
-        let code = format!("````md\n{}````\nafter", "```\ninner *line*\n\n".repeat(3_000));
+        let section = "## Part\n\nSome **words** of prose.\n\n1. one\n2. two\n\n```rs\nfn a() {}\n\n# b\n```\n\n> said\n\n";
+        let code = format!(
+            "````md\n{}````\nafter",
+            "```\ninner *line*\n\n".repeat(3_000)
+        );
         for text in [section.repeat(400), code, "- an item\n".repeat(5_000)] {
             assert!(cut(&text).count() > 2);
             assert_eq!(rows(&text, &cut(&text)), rows(&text, &Cuts::default()));
@@ -144,15 +178,30 @@ mod tests {
     #[test]
     fn a_long_table_stays_a_table() {
         let text = format!("| a | b |\n|---|---|\n{}", "| 1 | 2 |\n".repeat(4_000));
-        assert_eq!(rows(&text, &cut(&text)).iter().filter(|row| row.contains("│ 1 │ 2 │")).count(), 4_000);
+        assert_eq!(
+            rows(&text, &cut(&text))
+                .iter()
+                .filter(|row| row.contains("│ 1 │ 2 │"))
+                .count(),
+            4_000
+        );
     }
 
     #[test]
     fn a_growing_text_is_cut_as_the_finished_one_and_no_piece_is_large() {
-        let text = ["é".repeat(40_000), "word ".repeat(20_000), "\n\nline\n".repeat(5_000)].concat();
+        let text = [
+            "é".repeat(40_000),
+            "word ".repeat(20_000),
+            "\n\nline\n".repeat(5_000),
+        ]
+        .concat();
         let mut grown = Cuts::default();
-        (0..text.len() + 333).step_by(333).for_each(|end| grown.follow(&text[..text.floor_char_boundary(end)]));
+        (0..text.len() + 333)
+            .step_by(333)
+            .for_each(|end| grown.follow(&text[..text.floor_char_boundary(end)]));
         assert_eq!(grown.cuts, cut(&text).cuts);
-        assert!((0..grown.count()).all(|at| grown.piece(&text, at).source.len() <= 2 * LONGEST + 2));
+        assert!(
+            (0..grown.count()).all(|at| grown.piece(&text, at).source.len() <= 2 * LONGEST + 2)
+        );
     }
 }

@@ -10,7 +10,9 @@ use crate::ui::text::{self, Row};
 use crate::ui::theme::Theme;
 
 /// These are drawn here. Any other is drawn by Pi where Pi knows how, which takes time on its thread.
-pub const BUILT_IN: [&str; 8] = ["bash", "read", "write", "edit", "grep", "find", "ls", "codemode"];
+pub const BUILT_IN: [&str; 8] = [
+    "bash", "read", "write", "edit", "grep", "find", "ls", "codemode",
+];
 
 const PREVIEW: usize = 10;
 const BASH_PREVIEW: usize = 5;
@@ -24,14 +26,40 @@ pub fn background(tool: &Tool) -> &'static str {
 }
 
 fn title(tool: &Tool, theme: &Theme) -> Vec<Span<'static>> {
-    let Notation { verb, subject, detail } = Notation::of(tool);
-    let subject =
-        if tool.name == "bash" { theme.span("toolTitle", subject).bold() } else { theme.span("accent", subject) };
+    let Notation {
+        verb,
+        subject,
+        detail,
+    } = Notation::of(tool);
+    let subject = if tool.name == "bash" {
+        theme.span("toolTitle", subject).bold()
+    } else {
+        theme.span("accent", subject)
+    };
     let space = if subject.content.is_empty() { "" } else { " " };
-    let detail = theme.span(if tool.name == "read" { "warning" } else { "muted" }, detail);
+    let detail = theme.span(
+        if tool.name == "read" {
+            "warning"
+        } else {
+            "muted"
+        },
+        detail,
+    );
     // The box's tint says this too, but only in colour.
-    let failed = theme.span("error", if tool.state == ToolState::Failed { " ✗" } else { "" });
-    vec![theme.span("toolTitle", verb + space).bold(), subject, detail, failed]
+    let failed = theme.span(
+        "error",
+        if tool.state == ToolState::Failed {
+            " ✗"
+        } else {
+            ""
+        },
+    );
+    vec![
+        theme.span("toolTitle", verb + space).bold(),
+        subject,
+        detail,
+        failed,
+    ]
 }
 
 pub fn render(tool: &Tool, expanded: bool, columns: usize, theme: &Theme) -> Vec<Row> {
@@ -39,7 +67,11 @@ pub fn render(tool: &Tool, expanded: bool, columns: usize, theme: &Theme) -> Vec
     let more = |count: usize, which: &str| {
         let hint = theme.span("dim", theme.key_for("app.tools.expand"));
         text::wrap(
-            &[theme.span("muted", format!("... ({count} {which} lines, ")), hint, theme.span("muted", " to expand)")],
+            &[
+                theme.span("muted", format!("... ({count} {which} lines, ")),
+                hint,
+                theme.span("muted", " to expand)"),
+            ],
             columns,
         )
     };
@@ -48,15 +80,31 @@ pub fn render(tool: &Tool, expanded: bool, columns: usize, theme: &Theme) -> Vec
         let content = text::without_colors(content);
         let all: Vec<&str> = content.trim_end().lines().collect();
         let hidden = all.len().saturating_sub(limit(lines));
-        let kept = if from_end { &all[hidden..] } else { &all[..all.len() - hidden] };
-        let tidy = |line: &&str| figures::excerpt(line.rsplit('\r').next().unwrap_or_default(), limit(3 * columns));
+        let kept = if from_end {
+            &all[hidden..]
+        } else {
+            &all[..all.len() - hidden]
+        };
+        let tidy = |line: &&str| {
+            figures::excerpt(
+                line.rsplit('\r').next().unwrap_or_default(),
+                limit(3 * columns),
+            )
+        };
         let shown = kept.iter().map(tidy).collect::<Vec<_>>().join("\n");
         // What is still streaming would be highlighted again at every step.
-        let language = if tool.state == ToolState::Pending { "" } else { language };
+        let language = if tool.state == ToolState::Pending {
+            ""
+        } else {
+            language
+        };
         let rows = if kept.is_empty() {
             Vec::new()
         } else {
-            text::wrap(&extras::code(language, &shown, "toolOutput", theme), columns)
+            text::wrap(
+                &extras::code(language, &shown, "toolOutput", theme),
+                columns,
+            )
         };
         match (hidden, from_end) {
             (0, _) => rows,
@@ -65,26 +113,56 @@ pub fn render(tool: &Tool, expanded: bool, columns: usize, theme: &Theme) -> Vec
         }
     };
     let args = tool.args_so_far();
-    let ending = args["path"].as_str().and_then(|path| path.rsplit_once('.')).map_or("", |(_, ending)| ending);
-    let argument =
-        |key: &str, language: &str| preview(args[key].as_str().unwrap_or_default(), language, PREVIEW, false);
-    let output = || preview(&tool.output, if tool.name == "read" { ending } else { "" }, PREVIEW, false);
-    let took = tool.ended_at.map(|end| format!("Took {:.1}s", end.saturating_sub(tool.started_at) as f64 / 1000.0));
+    let ending = args["path"]
+        .as_str()
+        .and_then(|path| path.rsplit_once('.'))
+        .map_or("", |(_, ending)| ending);
+    let argument = |key: &str, language: &str| {
+        preview(
+            args[key].as_str().unwrap_or_default(),
+            language,
+            PREVIEW,
+            false,
+        )
+    };
+    let output = || {
+        preview(
+            &tool.output,
+            if tool.name == "read" { ending } else { "" },
+            PREVIEW,
+            false,
+        )
+    };
+    let took = tool.ended_at.map(|end| {
+        format!(
+            "Took {:.1}s",
+            end.saturating_sub(tool.started_at) as f64 / 1000.0
+        )
+    });
     let parts = match (tool.name.as_str(), tool.details["diff"].as_str()) {
         ("bash", _) => vec![
             preview(&tool.output, "", BASH_PREVIEW, true),
-            took.iter().map(|took| theme.span("muted", took).into()).collect(),
+            took.iter()
+                .map(|took| theme.span("muted", took).into())
+                .collect(),
         ],
         ("codemode", _) => vec![
             argument("code", "js"),
-            tool.nested.iter().map(|call| nested(call, columns, theme)).collect(),
+            tool.nested
+                .iter()
+                .map(|call| nested(call, columns, theme))
+                .collect(),
             output(),
         ],
         _ if tool.state == ToolState::Failed => vec![preview(&tool.output, "", PREVIEW, false)],
         ("read", _) if !expanded && !tool.output.contains("[image: ") => Vec::new(),
         ("write", _) => vec![argument("content", ending)],
         (_, Some(diff)) => {
-            vec![diff.lines().flat_map(|line| text::wrap(&[theme.span(diff_token(line), line)], columns)).collect()]
+            vec![
+                diff.lines()
+                    .flat_map(|line| text::wrap(&[theme.span(diff_token(line), line)], columns))
+                    .collect(),
+            ]
         }
         _ => vec![output()],
     };

@@ -13,9 +13,16 @@ use crate::ui::{World, badge};
 
 fn totals(runs: &[(&Agent, &Run)], world: &World) -> String {
     let tokens = runs.iter().map(|(_, run)| run.tally.usage.tokens()).sum();
-    let calls = runs.iter().map(|(_, run)| run.tally.tool_uses as usize).sum();
-    let counts = [(world.agents.all().len(), "agent"), (runs.len(), "run"), (calls, "tool call")]
-        .map(|(number, noun)| figures::count(number, noun));
+    let calls = runs
+        .iter()
+        .map(|(_, run)| run.tally.tool_uses as usize)
+        .sum();
+    let counts = [
+        (world.agents.all().len(), "agent"),
+        (runs.len(), "run"),
+        (calls, "tool call"),
+    ]
+    .map(|(number, noun)| figures::count(number, noun));
     format!(
         "Dashboard · {} · {} tokens · {}",
         counts.join(" · "),
@@ -25,17 +32,36 @@ fn totals(runs: &[(&Agent, &Run)], world: &World) -> String {
 }
 
 impl Dashboard {
-    pub fn draw(&mut self, area: Rect, buffer: &mut Buffer, world: &World, theme: &Theme) -> Option<Position> {
+    pub fn draw(
+        &mut self,
+        area: Rect,
+        buffer: &mut Buffer,
+        world: &World,
+        theme: &Theme,
+    ) -> Option<Position> {
         let runs = listed(world);
         let selected = self.position(&runs);
-        let list_height = (runs.len().min(999) as u16 + 1).min(area.height * 2 / 5).max(2);
-        let bands =
-            [Constraint::Length(1), Constraint::Length(list_height), Constraint::Fill(1), Constraint::Length(1)];
+        let list_height = (runs.len().min(999) as u16 + 1)
+            .min(area.height * 2 / 5)
+            .max(2);
+        let bands = [
+            Constraint::Length(1),
+            Constraint::Length(list_height),
+            Constraint::Fill(1),
+            Constraint::Length(1),
+        ];
         let [title, list, lower, footer] = Layout::vertical(bands).areas(area);
-        text::draw([&theme.rule("border", &totals(&runs, world), area.width)], title, buffer);
+        text::draw(
+            [&theme.rule("border", &totals(&runs, world), area.width)],
+            title,
+            buffer,
+        );
         let Some(&(agent, run)) = runs.get(selected) else {
             text::draw(
-                [&Row::from(theme.span("muted", " No agents yet. Ask Pi to delegate something."))],
+                [&Row::from(theme.span(
+                    "muted",
+                    " No agents yet. Ask Pi to delegate something.",
+                ))],
                 list,
                 buffer,
             );
@@ -51,18 +77,40 @@ impl Dashboard {
             Layout::vertical([Constraint::Fill(3), Constraint::Fill(2)])
         };
         let [about, events] = halves.areas(lower);
-        let heading =
-            theme.rule("borderMuted", &format!("{} · run {} · {}", agent.name, run.id.number, agent.id), about.width);
+        let heading = theme.rule(
+            "borderMuted",
+            &format!("{} · run {} · {}", agent.name, run.id.number, agent.id),
+            about.width,
+        );
         text::draw(
-            [&heading].into_iter().chain(&details::facts(agent, run, about.width.into(), about.height.into(), theme)),
+            [&heading].into_iter().chain(&details::facts(
+                agent,
+                run,
+                about.width.into(),
+                about.height.into(),
+                theme,
+            )),
             about,
             buffer,
         );
-        let (query, room) = (self.query.text(), usize::from(events.height.saturating_sub(1)));
+        let (query, room) = (
+            self.query.text(),
+            usize::from(events.height.saturating_sub(1)),
+        );
         let found = details::events(agent, &query, room + self.scrolled, world, theme);
         self.scrolled = found.len().saturating_sub(room);
-        let heading = if query.is_empty() { "Events".into() } else { format!("Events of all agents with {query:?}") };
-        text::draw([&theme.rule("borderMuted", &heading, events.width)].into_iter().chain(&found), events, buffer);
+        let heading = if query.is_empty() {
+            "Events".into()
+        } else {
+            format!("Events of all agents with {query:?}")
+        };
+        text::draw(
+            [&theme.rule("borderMuted", &heading, events.width)]
+                .into_iter()
+                .chain(&found),
+            events,
+            buffer,
+        );
         self.draw_footer(footer, buffer, world, theme)
     }
 
@@ -75,8 +123,13 @@ impl Dashboard {
         world: &World,
         theme: &Theme,
     ) {
-        let (room, columns) = (usize::from(area.height.saturating_sub(1)).max(1), usize::from(area.width));
-        self.top = self.top.clamp((selected + 1).saturating_sub(room), selected);
+        let (room, columns) = (
+            usize::from(area.height.saturating_sub(1)).max(1),
+            usize::from(area.width),
+        );
+        self.top = self
+            .top
+            .clamp((selected + 1).saturating_sub(room), selected);
         let shown = &runs[self.top..runs.len().min(self.top + room)];
         let names = shown
             .iter()
@@ -90,24 +143,40 @@ impl Dashboard {
             .iter()
             .filter(|(_, run)| run.batch == runs[selected].1.batch)
             .filter_map(|(_, run)| timeline::span_of(run, world.now));
-        let axis = batch.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default();
+        let axis = batch
+            .reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
+            .unwrap_or_default();
 
         let length = figures::duration(axis.end - axis.start);
         let scale = format!("0s{length:>rest$}", rest = lanes.saturating_sub(2));
-        let place = if runs.len() > room { format!("    {}/{}", selected + 1, runs.len()) } else { String::new() };
-        let mut rows = vec![Row::from(
-            theme.span("dim", format!("{place:<width$}{}", if lanes > 8 { &scale } else { "" }, width = names + 31)),
-        )];
+        let place = if runs.len() > room {
+            format!("    {}/{}", selected + 1, runs.len())
+        } else {
+            String::new()
+        };
+        let mut rows = vec![Row::from(theme.span(
+            "dim",
+            format!(
+                "{place:<width$}{}",
+                if lanes > 8 { &scale } else { "" },
+                width = names + 31
+            ),
+        ))];
         for (at, (agent, run)) in (self.top..).zip(shown) {
             let latest = run.id == agent.run.id;
-            let name = if latest { agent.name.clone() } else { format!("  run {}", run.id.number) };
+            let name = if latest {
+                agent.name.clone()
+            } else {
+                format!("  run {}", run.id.number)
+            };
             let name = if at == selected {
                 theme.span("accent", name).bold()
             } else {
                 theme.span(if latest { "text" } else { "muted" }, name)
             };
-            let state =
-                badge::state(agent, world, theme).filter(|_| latest).unwrap_or_else(|| theme.span("muted", run.word()));
+            let state = badge::state(agent, world, theme)
+                .filter(|_| latest)
+                .unwrap_or_else(|| theme.span("muted", run.word()));
             let figures = format!(
                 "{:>7}{:>8} ",
                 figures::duration(run.duration(world.now)),
@@ -118,21 +187,49 @@ impl Dashboard {
                 badge::mark(agent, run, world.now, theme),
                 " ".into(),
             ];
-            let lane = timeline::lane(run, world.transcripts.get(&agent.id), &axis, lanes, world.now, theme);
+            let lane = timeline::lane(
+                run,
+                world.transcripts.get(&agent.id),
+                &axis,
+                lanes,
+                world.now,
+                theme,
+            );
             rows.push(
-                [lead, text::pad(&[name], names + 2), text::pad(&[state], 9), vec![theme.span("muted", figures)], lane]
-                    .concat()
-                    .into(),
+                [
+                    lead,
+                    text::pad(&[name], names + 2),
+                    text::pad(&[state], 9),
+                    vec![theme.span("muted", figures)],
+                    lane,
+                ]
+                .concat()
+                .into(),
             );
         }
         text::draw(&rows, area, buffer);
-        self.drawn = (area.y + 1..).zip(shown).map(|(y, (_, run))| (y, run.id.clone())).collect();
+        self.drawn = (area.y + 1..)
+            .zip(shown)
+            .map(|(y, (_, run))| (y, run.id.clone()))
+            .collect();
     }
 
-    fn draw_footer(&mut self, area: Rect, buffer: &mut Buffer, world: &World, theme: &Theme) -> Option<Position> {
-        let area = Rect { x: 1, width: area.width.saturating_sub(1), ..area };
+    fn draw_footer(
+        &mut self,
+        area: Rect,
+        buffer: &mut Buffer,
+        world: &World,
+        theme: &Theme,
+    ) -> Option<Position> {
+        let area = Rect {
+            x: 1,
+            width: area.width.saturating_sub(1),
+            ..area
+        };
         if self.searching {
-            return self.query.draw("Search the events of all agents", true, area, buffer, theme);
+            return self
+                .query
+                .draw("Search the events of all agents", true, area, buffer, theme);
         }
         let spans = match &self.asking {
             Some((question, _)) => [
@@ -141,10 +238,15 @@ impl Dashboard {
             ]
             .concat(),
             None => {
-                let bindings =
-                    world.config.keys.of("dashboard").filter(|binding| !matches!(binding.command, Command::Move(_)));
+                let bindings = world
+                    .config
+                    .keys
+                    .of("dashboard")
+                    .filter(|binding| !matches!(binding.command, Command::Move(_)));
                 theme.hints(
-                    &bindings.map(|binding| (binding.keys[0].to_string(), binding.meaning)).collect::<Vec<_>>(),
+                    &bindings
+                        .map(|binding| (binding.keys[0].to_string(), binding.meaning))
+                        .collect::<Vec<_>>(),
                     area.width,
                 )
             }

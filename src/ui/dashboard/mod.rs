@@ -40,7 +40,12 @@ pub enum Wish {
 fn listed<'a>(world: &World<'a>) -> Vec<(&'a Agent, &'a Run)> {
     let rank = |agent: &Agent| match agent.run.word() {
         _ if agent.needs_you() => 0,
-        _ if agent.silence(world.now).is_some_and(|silence| silence >= world.agents.limits().stalled_after) => 1,
+        _ if agent
+            .silence(world.now)
+            .is_some_and(|silence| silence >= world.agents.limits().stalled_after) =>
+        {
+            1
+        }
         "failed" if !agent.dismissed => 2,
         "running" => 3,
         "queued" => 4,
@@ -49,27 +54,43 @@ fn listed<'a>(world: &World<'a>) -> Vec<(&'a Agent, &'a Run)> {
     };
     let mut agents: Vec<&Agent> = world.agents.all().iter().collect();
     agents.sort_by_key(|agent| (rank(agent), u64::MAX - agent.run.batch));
-    agents.into_iter().flat_map(|agent| agent.runs().rev().map(move |run| (agent, run))).collect()
+    agents
+        .into_iter()
+        .flat_map(|agent| agent.runs().rev().map(move |run| (agent, run)))
+        .collect()
 }
 
 fn result_of(run: &Run) -> String {
-    run.tally.value.as_ref().map_or_else(|| run.tally.text.clone(), |value| format!("{value:#}"))
+    run.tally
+        .value
+        .as_ref()
+        .map_or_else(|| run.tally.text.clone(), |value| format!("{value:#}"))
 }
 
 impl Dashboard {
     /// The agents whose transcripts it draws from.
     pub fn in_view<'a>(&'a self, world: &World<'a>) -> Vec<&'a AgentId> {
         let all = world.agents.all().iter().map(|agent| &agent.id);
-        if self.query.is_empty() { self.drawn.iter().map(|(_, run)| &run.agent).collect() } else { all.collect() }
+        if self.query.is_empty() {
+            self.drawn.iter().map(|(_, run)| &run.agent).collect()
+        } else {
+            all.collect()
+        }
     }
 
     fn position(&self, listed: &[(&Agent, &Run)]) -> usize {
-        listed.iter().position(|(_, run)| Some(&run.id) == self.selected.as_ref()).unwrap_or(0)
+        listed
+            .iter()
+            .position(|(_, run)| Some(&run.id) == self.selected.as_ref())
+            .unwrap_or(0)
     }
 
     pub fn step(&mut self, by: isize, world: &World) {
         let listed = listed(world);
-        let next = self.position(&listed).saturating_add_signed(by).min(listed.len().saturating_sub(1));
+        let next = self
+            .position(&listed)
+            .saturating_add_signed(by)
+            .min(listed.len().saturating_sub(1));
         (self.selected, self.scrolled) = (listed.get(next).map(|(_, run)| run.id.clone()), 0);
     }
 
@@ -96,11 +117,20 @@ impl Dashboard {
     pub fn key(&mut self, press: Press, world: &World, theme: &Theme) -> Wish {
         let code = press.key.bare();
         if let Some((_, action)) = self.asking.take() {
-            return Wish::Stay((code == Some(KeyCode::Enter)).then_some(action).into_iter().collect());
+            return Wish::Stay(
+                (code == Some(KeyCode::Enter))
+                    .then_some(action)
+                    .into_iter()
+                    .collect(),
+            );
         }
         let listed = listed(world);
         let selected = listed.get(self.position(&listed)).copied();
-        match (code, world.config.keys.find("dashboard", press.key), selected) {
+        match (
+            code,
+            world.config.keys.find("dashboard", press.key),
+            selected,
+        ) {
             (Some(KeyCode::PageUp), ..) => self.scrolled += 5,
             (Some(KeyCode::PageDown), ..) => self.scrolled = self.scrolled.saturating_sub(5),
             (Some(KeyCode::Esc), ..) if self.searching || !self.query.is_empty() => {
@@ -110,21 +140,34 @@ impl Dashboard {
             _ if self.searching => self.query.key(press.typed, theme),
             (_, Some(Command::Close), _) => return Wish::Close(Vec::new()),
             (_, Some(Command::Search), _) => (self.searching, self.scrolled) = (true, 0),
-            (_, Some(Command::Move(way)), _) => self.step(if way == Way::Up { -1 } else { 1 }, world),
+            (_, Some(Command::Move(way)), _) => {
+                self.step(if way == Way::Up { -1 } else { 1 }, world)
+            }
             (_, Some(Command::Open), Some((agent, _))) => return Wish::Open(agent.id.clone()),
             (_, Some(Command::Review), Some((agent, _))) => return Wish::Review(agent.id.clone()),
             (_, Some(Command::Copy), Some((_, run))) => return Wish::Copy(result_of(run)),
-            (_, Some(Command::Edit), Some((_, run))) => return Wish::Close(vec![Action::Edit(result_of(run))]),
+            (_, Some(Command::Edit), Some((_, run))) => {
+                return Wish::Close(vec![Action::Edit(result_of(run))]);
+            }
             (_, Some(Command::Stop), Some((agent, _))) if agent.run.is_active() => {
                 self.asking = Some((
                     format!("Stop {}?", agent.name),
-                    Action::Agents(Event::Stop { agent: agent.id.clone(), caller: Caller::User }),
+                    Action::Agents(Event::Stop {
+                        agent: agent.id.clone(),
+                        caller: Caller::User,
+                    }),
                 ));
             }
             (_, Some(Command::Retry), Some((agent, _)))
-                if agent.run.outcome().is_some_and(|outcome| *outcome != Outcome::Done) =>
+                if agent
+                    .run
+                    .outcome()
+                    .is_some_and(|outcome| *outcome != Outcome::Done) =>
             {
-                self.asking = Some((format!("Retry {} afresh?", agent.name), Action::Retry(agent.id.clone())));
+                self.asking = Some((
+                    format!("Retry {} afresh?", agent.name),
+                    Action::Retry(agent.id.clone()),
+                ));
             }
             _ => {}
         }

@@ -9,7 +9,9 @@ use crate::transcript::{Block, ToolState, Transcript};
 use crate::ui::theme::Theme;
 
 pub fn span_of(run: &Run, now: Millis) -> Option<Range<Millis>> {
-    run.tally.started_at.map(|start| start..start + run.duration(now))
+    run.tally
+        .started_at
+        .map(|start| start..start + run.duration(now))
 }
 
 /// The model's time is a line, a call is a bar, and a failed call is shaded.
@@ -23,21 +25,36 @@ pub fn lane(
 ) -> Vec<Span<'static>> {
     let mut cells = vec![(' ', "dim"); columns];
     let column = |time: Millis| {
-        ((time.clamp(axis.start, axis.end) - axis.start) * columns as u64 / (axis.end - axis.start + 1)) as usize
+        ((time.clamp(axis.start, axis.end) - axis.start) * columns as u64
+            / (axis.end - axis.start + 1)) as usize
     };
     let mut fill = |times: Range<Millis>, cell: (char, &'static str)| {
         if times.end >= axis.start && times.start <= axis.end {
-            cells.iter_mut().take(column(times.end) + 1).skip(column(times.start)).for_each(|place| *place = cell);
+            cells
+                .iter_mut()
+                .take(column(times.end) + 1)
+                .skip(column(times.start))
+                .for_each(|place| *place = cell);
         }
     };
-    let Some(whole) = span_of(run, now) else { return Vec::new() };
+    let Some(whole) = span_of(run, now) else {
+        return Vec::new();
+    };
     fill(whole.clone(), ('─', "dim"));
     let tools = transcript
         .into_iter()
         .flat_map(|transcript| transcript.blocks())
-        .filter_map(|block| if let Block::Tool(tool) = block { Some(tool) } else { None });
+        .filter_map(|block| {
+            if let Block::Tool(tool) = block {
+                Some(tool)
+            } else {
+                None
+            }
+        });
     for (number, tool) in tools
-        .filter(|tool| tool.state != ToolState::Pending && (whole.start..=whole.end).contains(&tool.started_at))
+        .filter(|tool| {
+            tool.state != ToolState::Pending && (whole.start..=whole.end).contains(&tool.started_at)
+        })
         .enumerate()
     {
         // Neighbours differ in height, so that two calls do not read as one.
@@ -51,6 +68,11 @@ pub fn lane(
     }
     cells
         .chunk_by(|a, b| a.1 == b.1)
-        .map(|run| theme.span(run[0].1, run.iter().map(|(cell, _)| cell).collect::<String>()))
+        .map(|run| {
+            theme.span(
+                run[0].1,
+                run.iter().map(|(cell, _)| cell).collect::<String>(),
+            )
+        })
         .collect()
 }

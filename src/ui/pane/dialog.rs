@@ -33,9 +33,16 @@ impl Answering {
     pub fn new(dialog: &Dialog) -> Self {
         let mut editor = Editor::default();
         if let Form::Editor { prefill } = &dialog.form {
-            prefill.split_inclusive('\n').for_each(|line| editor.insert(line));
+            prefill
+                .split_inclusive('\n')
+                .for_each(|line| editor.insert(line));
         }
-        Self { dialog: dialog.clone(), selected: None, editor, scrolled: 0 }
+        Self {
+            dialog: dialog.clone(),
+            selected: None,
+            editor,
+            scrolled: 0,
+        }
     }
 
     fn options(&self) -> Vec<&str> {
@@ -66,12 +73,21 @@ impl Answering {
             Some(KeyCode::Esc) => return Reply::Left,
             Some(KeyCode::PageUp) => self.scrolled = self.scrolled.saturating_sub(3),
             Some(KeyCode::PageDown) => self.scrolled += 3,
-            Some(KeyCode::Enter) if self.takes_text() => return Reply::Chosen(Choice::Value(self.editor.text())),
+            Some(KeyCode::Enter) if self.takes_text() => {
+                return Reply::Chosen(Choice::Value(self.editor.text()));
+            }
             _ if self.takes_text() => self.editor.key(press.typed, theme),
-            Some(KeyCode::Up) => self.selected = Some(self.selected.map_or(last, |at| at.saturating_sub(1))),
-            Some(KeyCode::Down) => self.selected = Some(self.selected.map_or(0, |at| (at + 1).min(last))),
+            Some(KeyCode::Up) => {
+                self.selected = Some(self.selected.map_or(last, |at| at.saturating_sub(1)))
+            }
+            Some(KeyCode::Down) => {
+                self.selected = Some(self.selected.map_or(0, |at| (at + 1).min(last)))
+            }
             Some(KeyCode::Enter) => {
-                return match self.selected.and_then(|at| Some((at, *self.options().get(at)?))) {
+                return match self
+                    .selected
+                    .and_then(|at| Some((at, *self.options().get(at)?)))
+                {
                     Some((at, _)) if confirm => Reply::Chosen(Choice::Confirmed(at == 0)),
                     Some((_, option)) => Reply::Chosen(Choice::Value(option.into())),
                     None => Reply::Pending,
@@ -88,11 +104,24 @@ impl Answering {
     }
 
     /// Draws at the bottom of `area`, and gives the height used and the cursor.
-    pub fn draw(&mut self, name: &str, area: Rect, buffer: &mut Buffer, theme: &Theme) -> (u16, Option<Position>) {
-        let inner = Rect { x: area.x + 1, width: area.width.saturating_sub(2), ..area };
+    pub fn draw(
+        &mut self,
+        name: &str,
+        area: Rect,
+        buffer: &mut Buffer,
+        theme: &Theme,
+    ) -> (u16, Option<Position>) {
+        let inner = Rect {
+            x: area.x + 1,
+            width: area.width.saturating_sub(2),
+            ..area
+        };
         let (columns, height) = (usize::from(inner.width), usize::from(area.height));
         let mut question = text::wrap(
-            &[theme.span("muted", format!("{name} asks: ")), theme.span("accent", &self.dialog.title).bold()],
+            &[
+                theme.span("muted", format!("{name} asks: ")),
+                theme.span("accent", &self.dialog.title).bold(),
+            ],
             columns,
         );
         if let Form::Confirm { message } = &self.dialog.form {
@@ -104,8 +133,19 @@ impl Answering {
         };
         let most = (height.saturating_sub(2) / 2).max(2);
         let first = (self.selected.unwrap_or(0) + 1).saturating_sub(most);
-        let mut answers: Vec<Row> = self.options().into_iter().enumerate().skip(first).take(most).map(option).collect();
-        let field = if self.takes_text() { self.editor.height(inner.width).min(most as u16) } else { 0 };
+        let mut answers: Vec<Row> = self
+            .options()
+            .into_iter()
+            .enumerate()
+            .skip(first)
+            .take(most)
+            .map(option)
+            .collect();
+        let field = if self.takes_text() {
+            self.editor.height(inner.width).min(most as u16)
+        } else {
+            0
+        };
         answers.resize(answers.len() + usize::from(field), Row::default());
 
         // What is approved has to be readable in full, so a question that does not fit scrolls.
@@ -119,20 +159,54 @@ impl Answering {
             Some(("esc", "later")),
             Some(("ctrl+c", "decline")),
         ];
-        let hints = Row::from(theme.hints(&hints.into_iter().flatten().collect::<Vec<_>>(), inner.width));
-        let rows: Vec<Row> =
-            question.into_iter().skip(self.scrolled).take(room).chain(answers).chain([hints]).collect();
+        let hints = Row::from(theme.hints(
+            &hints.into_iter().flatten().collect::<Vec<_>>(),
+            inner.width,
+        ));
+        let rows: Vec<Row> = question
+            .into_iter()
+            .skip(self.scrolled)
+            .take(room)
+            .chain(answers)
+            .chain([hints])
+            .collect();
 
         let used = (rows.len() + 1).min(height) as u16;
         let top = area.bottom() - used;
         text::draw(
-            [&Row::from(theme.span("warning", "─".repeat(area.width.into())))],
-            Rect { y: top, height: used, ..area },
+            [&Row::from(
+                theme.span("warning", "─".repeat(area.width.into())),
+            )],
+            Rect {
+                y: top,
+                height: used,
+                ..area
+            },
             buffer,
         );
-        text::draw(&rows, Rect { y: top + 1, height: used.saturating_sub(1), ..inner }, buffer);
-        let placeholder = if let Form::Input { placeholder } = &self.dialog.form { placeholder } else { "" };
-        let field = Rect { y: area.bottom().saturating_sub(1 + field), height: field, ..inner }.intersection(area);
-        (used, self.editor.draw(placeholder, true, field, buffer, theme))
+        text::draw(
+            &rows,
+            Rect {
+                y: top + 1,
+                height: used.saturating_sub(1),
+                ..inner
+            },
+            buffer,
+        );
+        let placeholder = if let Form::Input { placeholder } = &self.dialog.form {
+            placeholder
+        } else {
+            ""
+        };
+        let field = Rect {
+            y: area.bottom().saturating_sub(1 + field),
+            height: field,
+            ..inner
+        }
+        .intersection(area);
+        (
+            used,
+            self.editor.draw(placeholder, true, field, buffer, theme),
+        )
     }
 }

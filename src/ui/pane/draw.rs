@@ -20,7 +20,11 @@ const PENDING_SHOWN: usize = 3;
 fn take_bottom(area: &mut Rect, rows: u16) -> Rect {
     let height = rows.min(area.height);
     area.height -= height;
-    Rect { y: area.bottom(), height, ..*area }
+    Rect {
+        y: area.bottom(),
+        height,
+        ..*area
+    }
 }
 
 impl Pane {
@@ -35,9 +39,28 @@ impl Pane {
         theme: &Theme,
     ) -> Option<Position> {
         self.settle(agent);
-        let border = if focused { "borderAccent" } else { "borderMuted" };
-        text::draw([&title(agent, focused, border, area.width.into(), world, theme)], area, buffer);
-        let mut body = Rect { y: area.y + 1, height: area.height.saturating_sub(1), ..area };
+        let border = if focused {
+            "borderAccent"
+        } else {
+            "borderMuted"
+        };
+        text::draw(
+            [&title(
+                agent,
+                focused,
+                border,
+                area.width.into(),
+                world,
+                theme,
+            )],
+            area,
+            buffer,
+        );
+        let mut body = Rect {
+            y: area.y + 1,
+            height: area.height.saturating_sub(1),
+            ..area
+        };
 
         let asking = focused && self.answering.is_some();
         let cursor = if let Some(answering) = self.answering.as_mut().filter(|_| focused) {
@@ -45,47 +68,110 @@ impl Pane {
             take_bottom(&mut body, height);
             cursor
         } else if let Some(search) = self.search.as_mut().filter(|_| focused) {
-            if let (Some(backwards), Some(transcript)) = (search.step.take(), world.transcripts.get(&agent.id)) {
-                search.found = self.viewport.find(&search.query.text(), search.found, backwards, transcript, theme);
+            if let (Some(backwards), Some(transcript)) =
+                (search.step.take(), world.transcripts.get(&agent.id))
+            {
+                search.found = self.viewport.find(
+                    &search.query.text(),
+                    search.found,
+                    backwards,
+                    transcript,
+                    theme,
+                );
             }
             let field = take_bottom(&mut body, 1);
-            let title = if search.found.is_none() && !search.query.is_empty() { "No match" } else { "Search" };
-            text::draw([&theme.rule(border, title, area.width)], take_bottom(&mut body, 1), buffer);
-            search.query.draw("enter goes to the match before", true, field, buffer, theme)
+            let title = if search.found.is_none() && !search.query.is_empty() {
+                "No match"
+            } else {
+                "Search"
+            };
+            text::draw(
+                [&theme.rule(border, title, area.width)],
+                take_bottom(&mut body, 1),
+                buffer,
+            );
+            search
+                .query
+                .draw("enter goes to the match before", true, field, buffer, theme)
         } else if focused || !self.draft.is_empty() {
             let hints = take_bottom(&mut body, u16::from(focused && area.height > 7));
-            text::draw([&hints_row(agent, area.width, &world.config.keys, theme)], hints, buffer);
+            text::draw(
+                [&hints_row(agent, area.width, &world.config.keys, theme)],
+                hints,
+                buffer,
+            );
             let rule = Row::from(theme.span(border, "─".repeat(area.width.into())));
-            text::draw([&rule], take_bottom(&mut body, u16::from(area.height > 11)), buffer);
-            let field = take_bottom(&mut body, self.draft.height(area.width).min(area.height / 3).max(1));
+            text::draw(
+                [&rule],
+                take_bottom(&mut body, u16::from(area.height > 11)),
+                buffer,
+            );
+            let field = take_bottom(
+                &mut body,
+                self.draft.height(area.width).min(area.height / 3).max(1),
+            );
             text::draw([&rule], take_bottom(&mut body, 1), buffer);
-            let purpose = if agent.run.is_active() { "Steer" } else { "Follow up with" };
-            self.draft.draw(&format!("{purpose} {}", agent.name), focused, field, buffer, theme)
+            let purpose = if agent.run.is_active() {
+                "Steer"
+            } else {
+                "Follow up with"
+            };
+            self.draft.draw(
+                &format!("{purpose} {}", agent.name),
+                focused,
+                field,
+                buffer,
+                theme,
+            )
         } else {
             None
         };
 
-        let footer = if asking { Vec::new() } else { self.footer(agent, body, world, theme) };
+        let footer = if asking {
+            Vec::new()
+        } else {
+            self.footer(agent, body, world, theme)
+        };
         let place = take_bottom(&mut body, footer.len() as u16);
         text::draw(&footer, place, buffer);
 
         let hide_thinking = theme.hide_thinking != self.thinking_toggled;
-        let format = Format { columns: body.width, expanded: self.expanded, hide_thinking, theme: theme.generation };
+        let format = Format {
+            columns: body.width,
+            expanded: self.expanded,
+            hide_thinking,
+            theme: theme.generation,
+        };
         let empty = Transcript::default();
         self.page = body.height;
         text::draw(
-            &self.viewport.rows(world.transcripts.get(&agent.id).unwrap_or(&empty), format, body.height.into(), theme),
+            &self.viewport.rows(
+                world.transcripts.get(&agent.id).unwrap_or(&empty),
+                format,
+                body.height.into(),
+                theme,
+            ),
             body,
             buffer,
         );
-        self.search.iter().for_each(|search| search.mark(body, buffer));
+        self.search
+            .iter()
+            .for_each(|search| search.mark(body, buffer));
         if !self.viewport.is_following() {
-            let jump =
-                theme.span("accent", format!(" ↓ {} to follow ", theme.key_for("tui.altScreen.bottom"))).reversed();
+            let jump = theme
+                .span(
+                    "accent",
+                    format!(" ↓ {} to follow ", theme.key_for("tui.altScreen.bottom")),
+                )
+                .reversed();
             let width = (jump.width() as u16).min(body.width);
             text::draw(
                 [&Row::from(jump)],
-                Rect { x: body.right() - width, width, ..take_bottom(&mut body, 1) },
+                Rect {
+                    x: body.right() - width,
+                    width,
+                    ..take_bottom(&mut body, 1)
+                },
                 buffer,
             );
         }
@@ -95,40 +181,57 @@ impl Pane {
     fn footer(&self, agent: &Agent, area: Rect, world: &World, theme: &Theme) -> Vec<Row> {
         let columns = usize::from(area.width.saturating_sub(2));
         let one = |token: &str, text: String| vec![Row::from(theme.span(token, text))];
-        let pending = agent.run.attempt().map_or(&[][..], |attempt| &attempt.pending);
+        let pending = agent
+            .run
+            .attempt()
+            .map_or(&[][..], |attempt| &attempt.pending);
         let mut rows: Vec<Row> = pending
             .iter()
             .take(PENDING_SHOWN)
             .flat_map(|text| one("dim", format!("Queued: {}", figures::excerpt(text, 300))))
             .collect();
         if pending.len() > PENDING_SHOWN {
-            rows.extend(one("dim", format!("… and {} more", pending.len() - PENDING_SHOWN)));
+            rows.extend(one(
+                "dim",
+                format!("… and {} more", pending.len() - PENDING_SHOWN),
+            ));
         }
-        rows.extend(match (agent.dialog(), &agent.run.status, agent.run.outcome()) {
-            (Some(dialog), ..) => one(
-                "warning",
-                format!(
-                    "? needs you · {} {} to answer · {}",
-                    world.config.prefix,
-                    world.config.keys.key("prefix", Command::Approval),
-                    dialog.title
+        rows.extend(
+            match (agent.dialog(), &agent.run.status, agent.run.outcome()) {
+                (Some(dialog), ..) => one(
+                    "warning",
+                    format!(
+                        "? needs you · {} {} to answer · {}",
+                        world.config.prefix,
+                        world.config.keys.key("prefix", Command::Approval),
+                        dialog.title
+                    ),
                 ),
-            ),
-            (_, Status::Queued, _) => text::wrap(
-                &[theme
-                    .span("muted", format!("Waiting for a free slot: {}", figures::excerpt(&agent.run.prompt, 500)))],
-                columns,
-            ),
-            (.., None) => vec![Row::from(vec![
-                theme.span("accent", badge::spinner(world.now)),
-                theme.span("muted", " Working..."),
-            ])],
-            (.., Some(Outcome::Failed { error })) => {
-                text::wrap(&[theme.span("error", format!("Failed: {}", figures::excerpt(error, 2_500)))], columns)
-            }
-            (.., Some(Outcome::Stopped { .. })) => one("warning", "Stopped".into()),
-            (.., Some(Outcome::Done)) => Vec::new(),
-        });
+                (_, Status::Queued, _) => text::wrap(
+                    &[theme.span(
+                        "muted",
+                        format!(
+                            "Waiting for a free slot: {}",
+                            figures::excerpt(&agent.run.prompt, 500)
+                        ),
+                    )],
+                    columns,
+                ),
+                (.., None) => vec![Row::from(vec![
+                    theme.span("accent", badge::spinner(world.now)),
+                    theme.span("muted", " Working..."),
+                ])],
+                (.., Some(Outcome::Failed { error })) => text::wrap(
+                    &[theme.span(
+                        "error",
+                        format!("Failed: {}", figures::excerpt(error, 2_500)),
+                    )],
+                    columns,
+                ),
+                (.., Some(Outcome::Stopped { .. })) => one("warning", "Stopped".into()),
+                (.., Some(Outcome::Done)) => Vec::new(),
+            },
+        );
         if area.height > 8 {
             rows.insert(0, Row::default());
         }
@@ -138,33 +241,75 @@ impl Pane {
 }
 
 /// The focused pane has a heavy rule, so that focus does not show by colour alone.
-fn title(agent: &Agent, focused: bool, border: &str, columns: usize, world: &World, theme: &Theme) -> Row {
+fn title(
+    agent: &Agent,
+    focused: bool,
+    border: &str,
+    columns: usize,
+    world: &World,
+    theme: &Theme,
+) -> Row {
     let bar = if focused { "━" } else { "─" };
-    let name = theme.span(if focused { "accent" } else { "text" }, format!(" {} ", agent.name)).bold();
+    let name = theme
+        .span(
+            if focused { "accent" } else { "text" },
+            format!(" {} ", agent.name),
+        )
+        .bold();
     let mut spans = vec![
         theme.span(border, format!("{bar} ")),
         badge::mark(agent, &agent.run, world.now, theme),
         name,
         theme.span("muted", "· "),
     ];
-    spans.extend(badge::facts(agent, columns.saturating_sub(text::width(&spans) + 2), world, theme));
+    spans.extend(badge::facts(
+        agent,
+        columns.saturating_sub(text::width(&spans) + 2),
+        world,
+        theme,
+    ));
     let rest = columns.saturating_sub(text::width(&spans));
     spans.extend((rest > 0).then(|| theme.span(border, format!(" {}", bar.repeat(rest - 1)))));
     Row::from(spans)
 }
 
 fn hints_row(agent: &Agent, columns: u16, keys: &Keymap, theme: &Theme) -> Row {
-    let [to_pi, close, interrupt] =
-        [Command::ToPi, Command::Close, Command::Interrupt].map(|command| keys.key("pane", command));
-    let [later, recall, expand] =
-        ["app.message.followUp", "app.message.dequeue", "app.tools.expand"].map(|action| theme.key_for(action));
-    let mut hints =
-        vec![("enter", if agent.run.is_active() { "steer" } else { "send" }), (&to_pi, "Pi"), (&close, "close")];
+    let [to_pi, close, interrupt] = [Command::ToPi, Command::Close, Command::Interrupt]
+        .map(|command| keys.key("pane", command));
+    let [later, recall, expand] = [
+        "app.message.followUp",
+        "app.message.dequeue",
+        "app.tools.expand",
+    ]
+    .map(|action| theme.key_for(action));
+    let mut hints = vec![
+        (
+            "enter",
+            if agent.run.is_active() {
+                "steer"
+            } else {
+                "send"
+            },
+        ),
+        (&to_pi, "Pi"),
+        (&close, "close"),
+    ];
     match agent.run.attempt() {
-        Some(attempt) if attempt.pending.is_empty() => hints.extend([(later.as_str(), "queue"), (&interrupt, "stop")]),
-        Some(_) => hints.extend([(interrupt.as_str(), "send now"), (recall.as_str(), "recall")]),
+        Some(attempt) if attempt.pending.is_empty() => {
+            hints.extend([(later.as_str(), "queue"), (&interrupt, "stop")])
+        }
+        Some(_) => hints.extend([
+            (interrupt.as_str(), "send now"),
+            (recall.as_str(), "recall"),
+        ]),
         None => {}
     }
     hints.push((&expand, "expand"));
-    Row::from([vec![Span::raw(" ")], theme.hints(&hints, columns.saturating_sub(1))].concat())
+    Row::from(
+        [
+            vec![Span::raw(" ")],
+            theme.hints(&hints, columns.saturating_sub(1)),
+        ]
+        .concat(),
+    )
 }

@@ -40,12 +40,19 @@ pub enum Wish {
 impl Pane {
     pub fn show_dialog(&mut self, agent: &Agent) {
         self.settle(agent);
-        self.answering = self.answering.take().or_else(|| agent.dialog().map(Answering::new));
+        self.answering = self
+            .answering
+            .take()
+            .or_else(|| agent.dialog().map(Answering::new));
     }
 
     /// Drops a question that the agent is no longer asking.
     fn settle(&mut self, agent: &Agent) {
-        self.answering.take_if(|answering| agent.dialog().is_none_or(|dialog| dialog.id != answering.dialog.id));
+        self.answering.take_if(|answering| {
+            agent
+                .dialog()
+                .is_none_or(|dialog| dialog.id != answering.dialog.id)
+        });
     }
 
     pub fn has_draft(&self) -> bool {
@@ -53,7 +60,9 @@ impl Pane {
     }
 
     pub fn is_confirming(&self) -> bool {
-        self.answering.as_ref().is_some_and(|answering| matches!(answering.dialog.form, Form::Confirm { .. }))
+        self.answering
+            .as_ref()
+            .is_some_and(|answering| matches!(answering.dialog.form, Form::Confirm { .. }))
     }
 
     pub fn leave_dialog(&mut self) {
@@ -71,7 +80,13 @@ impl Pane {
 
     pub fn recall(&mut self, texts: Vec<String>) {
         let draft = Some(self.draft.take()).filter(|draft| !draft.is_empty());
-        self.draft.insert(&texts.into_iter().chain(draft).collect::<Vec<_>>().join("\n\n"));
+        self.draft.insert(
+            &texts
+                .into_iter()
+                .chain(draft)
+                .collect::<Vec<_>>()
+                .join("\n\n"),
+        );
     }
 
     pub fn paste(&mut self, text: &str, agent: &Agent) {
@@ -79,7 +94,11 @@ impl Pane {
         if let Some(search) = self.search.as_mut().filter(|_| self.answering.is_none()) {
             search.query.insert(text.lines().next().unwrap_or_default());
             (search.found, search.step) = (None, Some(true));
-        } else if self.answering.as_mut().is_none_or(|answering| matches!(answering.paste(text), Reply::Typing)) {
+        } else if self
+            .answering
+            .as_mut()
+            .is_none_or(|answering| matches!(answering.paste(text), Reply::Typing))
+        {
             self.answering = None;
             self.draft.insert(text);
         }
@@ -93,7 +112,8 @@ impl Pane {
             return Wish::ToPi;
         }
         if self.search.is_some() && self.answering.is_none() {
-            self.search.take_if(|search| !search.key(press.typed, theme));
+            self.search
+                .take_if(|search| !search.key(press.typed, theme));
             return Wish::Stay;
         }
         if let Some(mut answering) = self.answering.take() {
@@ -103,7 +123,11 @@ impl Pane {
                     return Wish::Stay;
                 }
                 Reply::Chosen(choice) => {
-                    return Wish::Answered(Some(Event::Choose { agent: id, dialog: answering.dialog.id, choice }));
+                    return Wish::Answered(Some(Event::Choose {
+                        agent: id,
+                        dialog: answering.dialog.id,
+                        choice,
+                    }));
                 }
                 Reply::Left => return Wish::Answered(None),
                 Reply::Typing => {}
@@ -113,7 +137,9 @@ impl Pane {
         let page = self.page.saturating_sub(1).max(1) as isize;
         let scrolls = [("page", page), ("halfPage", page / 2), ("line", 1)];
         let scroll = scrolls.into_iter().find_map(|(unit, rows)| {
-            [("Up", -rows), ("Down", rows)].into_iter().find(|(way, _)| bound(&format!("tui.altScreen.{unit}{way}")))
+            [("Up", -rows), ("Down", rows)]
+                .into_iter()
+                .find(|(way, _)| bound(&format!("tui.altScreen.{unit}{way}")))
         });
         match scroll {
             Some((_, rows)) => self.viewport.scroll(rows),
@@ -131,7 +157,14 @@ impl Pane {
             _ if bound("app.thinking.toggle") => self.thinking_toggled ^= true,
             _ if bound("tui.altScreen.top") => self.viewport.show(Some(Place::default())),
             _ if bound("tui.altScreen.bottom") => self.viewport.show(None),
-            _ => self.draft.key(if press.typed.text().is_some() { press.typed } else { key }, theme),
+            _ => self.draft.key(
+                if press.typed.text().is_some() {
+                    press.typed
+                } else {
+                    key
+                },
+                theme,
+            ),
         }
         Wish::Stay
     }
@@ -142,7 +175,12 @@ impl Pane {
         if text.is_empty() {
             Wish::Stay
         } else {
-            Wish::Tell(Event::Send { to: agent.id.clone(), text, when, caller: Caller::User })
+            Wish::Tell(Event::Send {
+                to: agent.id.clone(),
+                text,
+                when,
+                caller: Caller::User,
+            })
         }
     }
 }

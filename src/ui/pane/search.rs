@@ -34,15 +34,34 @@ impl Search {
 
     /// Marks every match in an area that has been drawn.
     pub fn mark(&self, area: Rect, buffer: &mut Buffer) {
-        let query: Vec<String> = self.query.text().chars().map(|c| c.to_lowercase().collect()).collect();
-        for row in area.intersection(buffer.area).rows().filter(|_| !query.is_empty()) {
+        let query: Vec<String> = self
+            .query
+            .text()
+            .chars()
+            .map(|c| c.to_lowercase().collect())
+            .collect();
+        for row in area
+            .intersection(buffer.area)
+            .rows()
+            .filter(|_| !query.is_empty())
+        {
             let mut after_wide = false;
-            let starts =
-                |at: &_| !std::mem::replace(&mut after_wide, crate::terminal::cluster_width(buffer[*at].symbol()) > 1);
+            let starts = |at: &_| {
+                !std::mem::replace(
+                    &mut after_wide,
+                    crate::terminal::cluster_width(buffer[*at].symbol()) > 1,
+                )
+            };
             let cells: Vec<_> = row.positions().filter(starts).collect();
             for window in cells.windows(query.len()) {
-                if window.iter().zip(&query).all(|(&at, wanted)| buffer[at].symbol().to_lowercase() == *wanted) {
-                    window.iter().for_each(|&at| buffer[at].modifier.insert(Modifier::REVERSED));
+                if window
+                    .iter()
+                    .zip(&query)
+                    .all(|(&at, wanted)| buffer[at].symbol().to_lowercase() == *wanted)
+                {
+                    window
+                        .iter()
+                        .for_each(|&at| buffer[at].modifier.insert(Modifier::REVERSED));
                 }
             }
         }

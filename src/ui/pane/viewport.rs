@@ -54,26 +54,56 @@ impl Viewport {
         self.top.is_none()
     }
 
-    pub fn rows(&mut self, transcript: &Transcript, format: Format, height: usize, theme: &Theme) -> Vec<Row> {
-        if std::mem::replace(&mut self.format, format) != format || self.layouts.len() > height + SPARE_LAYOUTS {
+    pub fn rows(
+        &mut self,
+        transcript: &Transcript,
+        format: Format,
+        height: usize,
+        theme: &Theme,
+    ) -> Vec<Row> {
+        if std::mem::replace(&mut self.format, format) != format
+            || self.layouts.len() > height + SPARE_LAYOUTS
+        {
             self.layouts.clear();
             self.cuts.retain(|_, (_, cuts)| cuts.count() > 1);
         }
-        let shift =
-            transcript.prepended().saturating_sub(std::mem::replace(&mut self.prepended, transcript.prepended()));
+        let shift = transcript.prepended().saturating_sub(std::mem::replace(
+            &mut self.prepended,
+            transcript.prepended(),
+        ));
         self.top.iter_mut().for_each(|top| top.part.block += shift);
 
-        let end = Part { block: transcript.blocks().len(), piece: 0 };
-        let last_page = self.moved(Place { part: end, row: 0 }, -(height as isize), transcript, theme);
+        let end = Part {
+            block: transcript.blocks().len(),
+            piece: 0,
+        };
+        let last_page = self.moved(
+            Place { part: end, row: 0 },
+            -(height as isize),
+            transcript,
+            theme,
+        );
         let scrolling = std::mem::take(&mut self.scrolling);
-        let top = self.moved(self.top.unwrap_or(last_page), scrolling, transcript, theme).min(last_page);
+        let top = self
+            .moved(self.top.unwrap_or(last_page), scrolling, transcript, theme)
+            .min(last_page);
         self.top = Some(top).filter(|&top| top < last_page);
 
-        let (mut rows, Place { mut part, row: mut skip }) = (Vec::new(), top);
+        let (
+            mut rows,
+            Place {
+                mut part,
+                row: mut skip,
+            },
+        ) = (Vec::new(), top);
         while part < end && rows.len() < height {
             let room = height - rows.len();
             rows.extend(
-                self.layout(part, transcript, theme).iter().skip(std::mem::take(&mut skip)).take(room).cloned(),
+                self.layout(part, transcript, theme)
+                    .iter()
+                    .skip(std::mem::take(&mut skip))
+                    .take(room)
+                    .cloned(),
             );
             part = self.after(part, transcript);
         }
@@ -89,32 +119,70 @@ impl Viewport {
         transcript: &Transcript,
         theme: &Theme,
     ) -> Option<Place> {
-        let (text, end) = (text.to_lowercase(), Part { block: transcript.blocks().len(), piece: 0 });
+        let (text, end) = (
+            text.to_lowercase(),
+            Part {
+                block: transcript.blocks().len(),
+                piece: 0,
+            },
+        );
         let last = self.before(end, transcript).filter(|_| !text.is_empty())?;
-        let from = from.filter(|from| from.part <= last).unwrap_or(Place { part: last, row: usize::MAX });
+        let from = from.filter(|from| from.part <= last).unwrap_or(Place {
+            part: last,
+            row: usize::MAX,
+        });
         let (mut part, mut wrapped) = (from.part, false);
         loop {
             // A cheap look at the first word spares laying out parts that cannot match.
             let block = &transcript.blocks()[part.block];
             let source = match block.markdown() {
-                Some(markdown) => self.cuts(part.block, transcript).piece(markdown, part.piece).source,
+                Some(markdown) => {
+                    self.cuts(part.block, transcript)
+                        .piece(markdown, part.piece)
+                        .source
+                }
                 None => block.describe().1,
             };
-            if source.to_lowercase().contains(text.split(' ').next().unwrap_or_default()) {
+            if source
+                .to_lowercase()
+                .contains(text.split(' ').next().unwrap_or_default())
+            {
                 let rows = self.layout(part, transcript, theme).iter().enumerate();
-                let matching = rows.filter(|(_, row)| row.to_string().to_lowercase().contains(&text));
+                let matching =
+                    rows.filter(|(_, row)| row.to_string().to_lowercase().contains(&text));
                 let mut places = matching
                     .map(|(row, _)| Place { part, row })
-                    .filter(|&place| wrapped || if backwards { place < from } else { place > from });
-                if let Some(place) = if backwards { places.next_back() } else { places.next() } {
+                    .filter(|&place| {
+                        wrapped
+                            || if backwards {
+                                place < from
+                            } else {
+                                place > from
+                            }
+                    });
+                if let Some(place) = if backwards {
+                    places.next_back()
+                } else {
+                    places.next()
+                } {
                     (self.top, self.scrolling) = (Some(place), -2);
                     return Some(place);
                 }
             }
-            if wrapped && if backwards { part <= from.part } else { part >= from.part.min(last) } {
+            if wrapped
+                && if backwards {
+                    part <= from.part
+                } else {
+                    part >= from.part.min(last)
+                }
+            {
                 return None;
             }
-            let next = if backwards { self.before(part, transcript) } else { Some(self.after(part, transcript)) };
+            let next = if backwards {
+                self.before(part, transcript)
+            } else {
+                Some(self.after(part, transcript))
+            };
             part = match next.filter(|&next| next < end) {
                 Some(next) => next,
                 None if std::mem::replace(&mut wrapped, true) => return None,
@@ -139,22 +207,37 @@ impl Viewport {
             }
             (part, row) = (self.after(part, transcript), row - height);
         }
-        Place { part, row: row.max(0) as usize }
+        Place {
+            part,
+            row: row.max(0) as usize,
+        }
     }
 
     fn before(&mut self, Part { block, piece }: Part, transcript: &Transcript) -> Option<Part> {
         if piece > 0 {
-            return Some(Part { block, piece: piece - 1 });
+            return Some(Part {
+                block,
+                piece: piece - 1,
+            });
         }
         let block = block.checked_sub(1)?;
-        Some(Part { block, piece: self.cuts(block, transcript).count() - 1 })
+        Some(Part {
+            block,
+            piece: self.cuts(block, transcript).count() - 1,
+        })
     }
 
     fn after(&mut self, Part { block, piece }: Part, transcript: &Transcript) -> Part {
         if piece + 1 < self.cuts(block, transcript).count() {
-            Part { block, piece: piece + 1 }
+            Part {
+                block,
+                piece: piece + 1,
+            }
         } else {
-            Part { block: block + 1, piece: 0 }
+            Part {
+                block: block + 1,
+                piece: 0,
+            }
         }
     }
 
@@ -163,16 +246,31 @@ impl Viewport {
         if std::mem::replace(stamp, transcript.stamp(block)) != transcript.stamp(block) {
             *cuts = Cuts::default();
         }
-        cuts.follow(transcript.blocks().get(block).and_then(Block::markdown).unwrap_or_default());
+        cuts.follow(
+            transcript
+                .blocks()
+                .get(block)
+                .and_then(Block::markdown)
+                .unwrap_or_default(),
+        );
         cuts
     }
 
     fn layout(&mut self, part: Part, transcript: &Transcript, theme: &Theme) -> &[Row] {
         let cuts = self.cuts(part.block, transcript);
-        let Some(block) = transcript.blocks().get(part.block).filter(|_| part.piece < cuts.count()) else { return &[] };
+        let Some(block) = transcript
+            .blocks()
+            .get(part.block)
+            .filter(|_| part.piece < cuts.count())
+        else {
+            return &[];
+        };
         let piece = cuts.piece(block.markdown().unwrap_or_default(), part.piece);
         let version = (transcript.stamp(part.block), piece.end, piece.last);
-        let (known, rows) = self.layouts.entry(part).or_insert(((u64::MAX, 0, false), Vec::new()));
+        let (known, rows) = self
+            .layouts
+            .entry(part)
+            .or_insert(((u64::MAX, 0, false), Vec::new()));
         if std::mem::replace(known, version) != version {
             *rows = blocks::render(block, &piece, self.format, theme);
         }

@@ -21,16 +21,22 @@ impl Review {
         world: &World,
         theme: &Theme,
     ) -> Option<Position> {
-        let (paragraphs, keys) = self.question.as_ref().map(Question::describe).unwrap_or_default();
+        let (paragraphs, keys) = self
+            .question
+            .as_ref()
+            .map(Question::describe)
+            .unwrap_or_default();
         let columns = usize::from(area.width.saturating_sub(2));
         let asked: Vec<Row> = paragraphs
             .iter()
-            .flat_map(|(token, text)| text::wrap(&[theme.span(token, figures::excerpt(text, 2_000))], columns))
+            .flat_map(|(token, text)| {
+                text::wrap(&[theme.span(token, figures::excerpt(text, 2_000))], columns)
+            })
             .collect();
-        let height = self
-            .writing
-            .as_ref()
-            .map_or(asked.len().min(usize::from(area.height / 2)) as u16, |(_, editor)| editor.height(area.width));
+        let height = self.writing.as_ref().map_or(
+            asked.len().min(usize::from(area.height / 2)) as u16,
+            |(_, editor)| editor.height(area.width),
+        );
         let bands = [
             Constraint::Length(2),
             Constraint::Fill(1),
@@ -39,7 +45,10 @@ impl Review {
         ];
         let [head, body, below, footer] = Layout::vertical(bands).areas(area);
 
-        let totals = self.loaded().map(|diff| format!(" · {}", diff.totals())).unwrap_or_default();
+        let totals = self
+            .loaded()
+            .map(|diff| format!(" · {}", diff.totals()))
+            .unwrap_or_default();
         let about = match &agent.spec.worktree {
             Some(worktree) if self.loaded().is_some_and(|diff| diff.branch_only) => {
                 format!("The worktree is gone. This is what its branch {} has.", worktree.branch)
@@ -58,21 +67,37 @@ impl Review {
             theme.span("warning", agent.overlap().unwrap_or_default()),
         ]);
         text::draw(
-            [&theme.rule("border", &format!("Review {}{totals}", agent.name), area.width), &about],
+            [
+                &theme.rule(
+                    "border",
+                    &format!("Review {}{totals}", agent.name),
+                    area.width,
+                ),
+                &about,
+            ],
             head,
             buffer,
         );
         match &self.diff {
             Some(Ok(diff)) if !diff.files.is_empty() => self.draw_changes(body, buffer, theme),
             Some(Ok(diff)) => {
-                let moved_on =
-                    agent.spec.worktree.as_ref().is_some_and(|worktree| diff.since != [worktree.start.as_str()]);
-                let text = if moved_on { " There is nothing left to land." } else { " Nothing has changed." };
+                let moved_on = agent
+                    .spec
+                    .worktree
+                    .as_ref()
+                    .is_some_and(|worktree| diff.since != [worktree.start.as_str()]);
+                let text = if moved_on {
+                    " There is nothing left to land."
+                } else {
+                    " Nothing has changed."
+                };
                 text::draw([&Row::from(theme.span("muted", text))], body, buffer)
             }
-            Some(Err(error)) => {
-                text::draw(&text::wrap(&[theme.span("error", format!(" {error}"))], columns), body, buffer)
-            }
+            Some(Err(error)) => text::draw(
+                &text::wrap(&[theme.span("error", format!(" {error}"))], columns),
+                body,
+                buffer,
+            ),
             None => text::draw([&Row::from(theme.span("muted", " Reading…"))], body, buffer),
         }
 
@@ -80,21 +105,37 @@ impl Review {
             (_, Some(_)) => vec![("enter".into(), "keep the note")],
             (Some(_), _) => keys,
             _ => {
-                let offered = world.config.keys.of("review").filter(|binding| match binding.command {
-                    Command::Send => !self.notes.is_empty(),
-                    Command::Land | Command::Remove => agent.spec.worktree.is_some(),
-                    command => !matches!(command, Command::Move(_)),
-                });
-                offered.map(|binding| (binding.keys[0].to_string(), binding.meaning)).collect()
+                let offered =
+                    world
+                        .config
+                        .keys
+                        .of("review")
+                        .filter(|binding| match binding.command {
+                            Command::Send => !self.notes.is_empty(),
+                            Command::Land | Command::Remove => agent.spec.worktree.is_some(),
+                            command => !matches!(command, Command::Move(_)),
+                        });
+                offered
+                    .map(|binding| (binding.keys[0].to_string(), binding.meaning))
+                    .collect()
             }
         };
         text::draw(
-            [&Row::from([vec![" ".into()], theme.hints(&keys, area.width.saturating_sub(1))].concat())],
+            [&Row::from(
+                [
+                    vec![" ".into()],
+                    theme.hints(&keys, area.width.saturating_sub(1)),
+                ]
+                .concat(),
+            )],
             footer,
             buffer,
         );
-        let title =
-            self.writing.as_ref().map(|(note, _)| format!("{}:{}", note.path, note.line.number)).unwrap_or_default();
+        let title = self
+            .writing
+            .as_ref()
+            .map(|(note, _)| format!("{}:{}", note.path, note.line.number))
+            .unwrap_or_default();
         text::draw(
             [theme.rule("borderAccent", &title, area.width)]
                 .iter()
@@ -105,25 +146,40 @@ impl Review {
         self.writing.as_mut()?.1.draw(
             "A note for the agent",
             true,
-            Rect { y: below.y + 1, height, ..below }.intersection(below),
+            Rect {
+                y: below.y + 1,
+                height,
+                ..below
+            }
+            .intersection(below),
             buffer,
             theme,
         )
     }
 
     fn draw_changes(&mut self, area: Rect, buffer: &mut Buffer, theme: &Theme) {
-        let Some(Diff { files, .. }) = self.loaded() else { return };
+        let Some(Diff { files, .. }) = self.loaded() else {
+            return;
+        };
         let split = match area.width {
-            100.. => Layout::horizontal([Constraint::Length((area.width / 4).max(32)), Constraint::Fill(1)]).spacing(1),
+            100.. => Layout::horizontal([
+                Constraint::Length((area.width / 4).max(32)),
+                Constraint::Fill(1),
+            ])
+            .spacing(1),
             _ => Layout::vertical([
                 Constraint::Length((files.len().min(99) as u16).min(area.height / 4).max(1)),
                 Constraint::Fill(1),
             ]),
         };
         let [list, lines] = split.areas(area);
-        let selected = files.iter().position(|file| file.path == self.path).unwrap_or(0);
-        let first =
-            selected.saturating_sub(usize::from(list.height / 2)).min(files.len().saturating_sub(list.height.into()));
+        let selected = files
+            .iter()
+            .position(|file| file.path == self.path)
+            .unwrap_or(0);
+        let first = selected
+            .saturating_sub(usize::from(list.height / 2))
+            .min(files.len().saturating_sub(list.height.into()));
         let rows: Vec<Row> = files
             .iter()
             .skip(first)
@@ -133,26 +189,45 @@ impl Review {
         text::draw(&rows, list, buffer);
 
         let file = &files[selected];
-        let renamed = if let Kind::RenamedFrom(old) = &file.kind { format!("{old} → ") } else { String::new() };
+        let renamed = if let Kind::RenamedFrom(old) = &file.kind {
+            format!("{old} → ")
+        } else {
+            String::new()
+        };
         let mut rows = vec![theme.rule(
             "borderMuted",
             &format!("{renamed}{} · {}/{}", file.path, selected + 1, files.len()),
             lines.width,
         )];
-        rows.extend(
-            file.lines
-                .is_none()
-                .then(|| theme.span("muted", " This file is binary, or larger than the limit of 2 MiB.").into()),
+        rows.extend(file.lines.is_none().then(|| {
+            theme
+                .span(
+                    "muted",
+                    " This file is binary, or larger than the limit of 2 MiB.",
+                )
+                .into()
+        }));
+        let (room, columns) = (
+            usize::from(lines.height.saturating_sub(1)).max(1),
+            usize::from(lines.width),
         );
-        let (room, columns) = (usize::from(lines.height.saturating_sub(1)).max(1), usize::from(lines.width));
         self.page = room;
-        self.top = self.top.clamp(self.cursor.saturating_sub(room), self.cursor);
+        self.top = self
+            .top
+            .clamp(self.cursor.saturating_sub(room), self.cursor);
         while self.top < self.cursor
-            && (self.top..=self.cursor).map(|at| self.line_rows(at, columns, theme).len()).sum::<usize>() > room
+            && (self.top..=self.cursor)
+                .map(|at| self.line_rows(at, columns, theme).len())
+                .sum::<usize>()
+                > room
         {
             self.top += 1;
         }
-        rows.extend((self.top..self.top + room).flat_map(|at| self.line_rows(at, columns, theme)).take(room));
+        rows.extend(
+            (self.top..self.top + room)
+                .flat_map(|at| self.line_rows(at, columns, theme))
+                .take(room),
+        );
         text::draw(&rows, lines, buffer);
     }
 
@@ -163,24 +238,49 @@ impl Review {
             Kind::Changed => theme.span("warning", "M "),
             Kind::RenamedFrom(_) => theme.span("accent", "R "),
         };
-        let noted = if self.notes.iter().any(|note| note.path == file.path) { " ✎" } else { "" };
-        let counts =
-            file.lines.map_or(format!("{noted} binary"), |(added, removed)| format!("{noted} +{added} −{removed}"));
-        let (chosen, room) = (file.path == self.path, columns.saturating_sub(4 + counts.chars().count()));
+        let noted = if self.notes.iter().any(|note| note.path == file.path) {
+            " ✎"
+        } else {
+            ""
+        };
+        let counts = file
+            .lines
+            .map_or(format!("{noted} binary"), |(added, removed)| {
+                format!("{noted} +{added} −{removed}")
+            });
+        let (chosen, room) = (
+            file.path == self.path,
+            columns.saturating_sub(4 + counts.chars().count()),
+        );
         // The end of a path says more than its start.
         let excess = file.path.chars().count().saturating_sub(room);
-        let name: String =
-            (excess > 0).then_some('…').into_iter().chain(file.path.chars().skip(excess + excess.min(1))).collect();
-        let name =
-            text::pad(&[if chosen { theme.span("accent", name).bold() } else { theme.span("text", name) }], room);
-        [vec![theme.span("accent", if chosen { "→ " } else { "  " }), kind], name, vec![theme.span("muted", counts)]]
-            .concat()
-            .into()
+        let name: String = (excess > 0)
+            .then_some('…')
+            .into_iter()
+            .chain(file.path.chars().skip(excess + excess.min(1)))
+            .collect();
+        let name = text::pad(
+            &[if chosen {
+                theme.span("accent", name).bold()
+            } else {
+                theme.span("text", name)
+            }],
+            room,
+        );
+        [
+            vec![theme.span("accent", if chosen { "→ " } else { "  " }), kind],
+            name,
+            vec![theme.span("muted", counts)],
+        ]
+        .concat()
+        .into()
     }
 
     /// A line of the diff, wrapped, and the note on it.
     fn line_rows(&self, at: usize, columns: usize, theme: &Theme) -> Vec<Row> {
-        let Some(line) = self.lines().get(at) else { return Vec::new() };
+        let Some(line) = self.lines().get(at) else {
+            return Vec::new();
+        };
         let pointer = theme.span("accent", if at == self.cursor { "→" } else { " " });
         let (token, tint) = match line.sign {
             '@' => return vec![vec![pointer, theme.span("mdLink", &line.text)].into()],
@@ -189,17 +289,39 @@ impl Review {
             _ => ("toolDiffContext", ""),
         };
         let (code, room) = (
-            extras::paint(&line.text, self.colors.get(at).map_or(&[], Vec::as_slice), theme),
+            extras::paint(
+                &line.text,
+                self.colors.get(at).map_or(&[], Vec::as_slice),
+                theme,
+            ),
             columns.saturating_sub(9).max(1),
         );
-        let mut gutter = Some(vec![pointer, theme.span(token, format!("{:>5} {} ", line.number, line.sign))]);
-        let mut lead =
-            |row: Row| Row::from([gutter.take().unwrap_or_else(|| vec![" ".repeat(9).into()]), row.spans].concat());
-        let mut rows: Vec<Row> =
-            text::wrap(&code, room).into_iter().map(|row| lead(row).style(theme.style(tint))).collect();
-        for note in self.notes.iter().filter(|note| note.path == self.path && note.line == *line) {
+        let mut gutter = Some(vec![
+            pointer,
+            theme.span(token, format!("{:>5} {} ", line.number, line.sign)),
+        ]);
+        let mut lead = |row: Row| {
+            Row::from(
+                [
+                    gutter.take().unwrap_or_else(|| vec![" ".repeat(9).into()]),
+                    row.spans,
+                ]
+                .concat(),
+            )
+        };
+        let mut rows: Vec<Row> = text::wrap(&code, room)
+            .into_iter()
+            .map(|row| lead(row).style(theme.style(tint)))
+            .collect();
+        for note in self
+            .notes
+            .iter()
+            .filter(|note| note.path == self.path && note.line == *line)
+        {
             rows.extend(
-                text::wrap(&[theme.span("warning", format!("✎ {}", note.text))], room).into_iter().map(&mut lead),
+                text::wrap(&[theme.span("warning", format!("✎ {}", note.text))], room)
+                    .into_iter()
+                    .map(&mut lead),
             );
         }
         rows

@@ -29,7 +29,11 @@ pub enum Job {
 }
 
 pub enum News {
-    Loaded { asked: String, diff: Result<Diff, String>, colors: Runs },
+    Loaded {
+        asked: String,
+        diff: Result<Diff, String>,
+        colors: Runs,
+    },
     Plan(Box<Plan>),
     Risk(AtRisk),
     Done(String),
@@ -73,7 +77,11 @@ impl Review {
 
     pub fn hear(&mut self, news: News) -> Option<Job> {
         let question = match news {
-            News::Loaded { asked, diff, colors } => {
+            News::Loaded {
+                asked,
+                diff,
+                colors,
+            } => {
                 if asked == self.path {
                     self.path = diff
                         .as_ref()
@@ -82,13 +90,23 @@ impl Review {
                         .map(|file| file.path.clone())
                         .unwrap_or_default();
                 }
-                self.colors = diff.as_ref().map(|diff| by_line(&diff.lines, colors)).unwrap_or_default();
+                self.colors = diff
+                    .as_ref()
+                    .map(|diff| by_line(&diff.lines, colors))
+                    .unwrap_or_default();
                 (self.diff, self.loading) = (Some(diff), false);
                 self.scroll(0);
                 return self.stale.then(|| self.load()).flatten();
             }
             News::Plan(plan) => Question::Land(plan),
-            News::Risk(AtRisk { uncommitted, unmerged }) => Question::Remove { uncommitted, unmerged, again: false },
+            News::Risk(AtRisk {
+                uncommitted,
+                unmerged,
+            }) => Question::Remove {
+                uncommitted,
+                unmerged,
+                again: false,
+            },
             News::Done(text) => Question::Told("success", text),
             News::Failed(text) => Question::Told("error", text),
         };
@@ -99,7 +117,11 @@ impl Review {
     /// The lines on screen, which are none while another file's are on their way.
     fn lines(&self) -> &[Line] {
         self.loaded()
-            .filter(|diff| diff.files.get(diff.shown).is_some_and(|file| file.path == self.path))
+            .filter(|diff| {
+                diff.files
+                    .get(diff.shown)
+                    .is_some_and(|file| file.path == self.path)
+            })
             .map_or(&[], |diff| &diff.lines)
     }
 
@@ -108,22 +130,37 @@ impl Review {
     }
 
     pub fn scroll(&mut self, lines: isize) {
-        self.cursor = self.cursor.saturating_add_signed(lines).min(self.lines().len().saturating_sub(1));
+        self.cursor = self
+            .cursor
+            .saturating_add_signed(lines)
+            .min(self.lines().len().saturating_sub(1));
     }
 
     fn step_file(&mut self, by: isize) -> Option<Job> {
         let files = &self.loaded()?.files;
-        let next = files.get(files.iter().position(|file| file.path == self.path)?.checked_add_signed(by)?)?;
+        let next = files.get(
+            files
+                .iter()
+                .position(|file| file.path == self.path)?
+                .checked_add_signed(by)?,
+        )?;
         (self.path, self.cursor, self.top) = (next.path.clone(), 0, 0);
         self.load()
     }
 
     /// Past a file's last hunk it goes on to the next file.
     fn step_hunk(&mut self, by: isize) -> Option<Job> {
-        let mut hunks = self.lines().iter().enumerate().filter(|(_, line)| line.sign == '@').map(|(at, _)| at);
-        let Some(next) =
-            (if by > 0 { hunks.find(|&at| at > self.cursor) } else { hunks.rfind(|&at| at < self.cursor) })
-        else {
+        let mut hunks = self
+            .lines()
+            .iter()
+            .enumerate()
+            .filter(|(_, line)| line.sign == '@')
+            .map(|(at, _)| at);
+        let Some(next) = (if by > 0 {
+            hunks.find(|&at| at > self.cursor)
+        } else {
+            hunks.rfind(|&at| at < self.cursor)
+        }) else {
             return self.step_file(by);
         };
         (self.cursor, self.top) = (next, next);
@@ -131,37 +168,78 @@ impl Review {
     }
 
     pub fn paste(&mut self, text: &str) {
-        self.writing.iter_mut().for_each(|(_, editor)| editor.insert(text));
+        self.writing
+            .iter_mut()
+            .for_each(|(_, editor)| editor.insert(text));
     }
 
     fn begin_note(&mut self) {
-        let Some(line) = self.lines().iter().skip(self.cursor).find(|line| line.sign != '@').cloned() else { return };
-        let known = self.notes.extract_if(.., |note| note.path == self.path && note.line == line).next();
-        let (note, mut editor) =
-            (known.unwrap_or(Note { path: self.path.clone(), line, text: String::new() }), Editor::default());
+        let Some(line) = self
+            .lines()
+            .iter()
+            .skip(self.cursor)
+            .find(|line| line.sign != '@')
+            .cloned()
+        else {
+            return;
+        };
+        let known = self
+            .notes
+            .extract_if(.., |note| note.path == self.path && note.line == line)
+            .next();
+        let (note, mut editor) = (
+            known.unwrap_or(Note {
+                path: self.path.clone(),
+                line,
+                text: String::new(),
+            }),
+            Editor::default(),
+        );
         editor.insert(&note.text);
         self.writing = Some((note, editor));
     }
 
     fn message(&mut self) -> String {
         let describe = |Note { path, line, text }: Note| {
-            let removed = if line.sign == '-' { " (a line that you removed)" } else { "" };
-            format!("\n\n{path}:{}{removed}\n> {}\n{text}", line.number, line.text)
+            let removed = if line.sign == '-' {
+                " (a line that you removed)"
+            } else {
+                ""
+            };
+            format!(
+                "\n\n{path}:{}{removed}\n> {}\n{text}",
+                line.number, line.text
+            )
         };
         "I have reviewed your changes. Please address these notes.".to_owned()
             + &self.notes.drain(..).map(describe).collect::<String>()
     }
 
     /// `None` closes the pane.
-    pub fn key(&mut self, press: Press, agent: &Agent, world: &World, theme: &Theme) -> Option<Vec<Action>> {
+    pub fn key(
+        &mut self,
+        press: Press,
+        agent: &Agent,
+        world: &World,
+        theme: &Theme,
+    ) -> Option<Vec<Action>> {
         let send = |text| {
-            Action::Agents(Event::Send { to: agent.id.clone(), text, when: When::NextStep, caller: Caller::User })
+            Action::Agents(Event::Send {
+                to: agent.id.clone(),
+                text,
+                when: When::NextStep,
+                caller: Caller::User,
+            })
         };
         let code = press.key.bare();
         if let Some((note, mut editor)) = self.writing.take() {
             if code == Some(KeyCode::Esc) || theme.binds("tui.input.submit", press.key) {
                 self.notes.extend(
-                    Some(Note { text: editor.take().trim().into(), ..note }).filter(|note| !note.text.is_empty()),
+                    Some(Note {
+                        text: editor.take().trim().into(),
+                        ..note
+                    })
+                    .filter(|note| !note.text.is_empty()),
                 );
             } else {
                 editor.key(press.typed, theme);
@@ -169,12 +247,17 @@ impl Review {
             }
             return Some(Vec::new());
         }
-        let job = match (self.question.take(), world.config.keys.find("review", press.key)) {
+        let job = match (
+            self.question.take(),
+            world.config.keys.find("review", press.key),
+        ) {
             (Some(Question::Waiting), _) if code != Some(KeyCode::Esc) => {
                 self.question = Some(Question::Waiting);
                 None
             }
-            (Some(Question::Land(plan)), _) if code == Some(KeyCode::Char('r')) && !plan.conflicts.is_empty() => {
+            (Some(Question::Land(plan)), _)
+                if code == Some(KeyCode::Char('r')) && !plan.conflicts.is_empty() =>
+            {
                 return Some(vec![send(question::resolve(&plan))]);
             }
             (Some(question @ (Question::Land(_) | Question::Remove { .. })), _) => {
@@ -184,17 +267,25 @@ impl Review {
             }
             (Some(Question::Told(..)), Some(Command::Close)) => None,
             (_, Some(Command::Close)) => return None,
-            (_, Some(Command::Send)) if !self.notes.is_empty() => return Some(vec![send(self.message())]),
+            (_, Some(Command::Send)) if !self.notes.is_empty() => {
+                return Some(vec![send(self.message())]);
+            }
             (_, Some(Command::File(way))) => self.step_file(if way == Way::Up { -1 } else { 1 }),
             (_, Some(Command::Hunk(way))) => self.step_hunk(if way == Way::Up { -1 } else { 1 }),
             (_, Some(command @ (Command::Land | Command::Remove))) => {
                 self.question = Some(Question::Waiting);
-                Some(if command == Command::Land { Job::PlanLanding } else { Job::PlanRemoval })
+                Some(if command == Command::Land {
+                    Job::PlanLanding
+                } else {
+                    Job::PlanRemoval
+                })
             }
             (_, command) => {
                 match (command, code) {
                     (Some(Command::Note), _) => self.begin_note(),
-                    (Some(Command::Move(way)), _) => self.scroll(if way == Way::Up { -1 } else { 1 }),
+                    (Some(Command::Move(way)), _) => {
+                        self.scroll(if way == Way::Up { -1 } else { 1 })
+                    }
                     (_, Some(KeyCode::PageUp)) => self.scroll(-(self.page as isize)),
                     (_, Some(KeyCode::PageDown)) => self.scroll(self.page as isize),
                     _ => {}
@@ -202,7 +293,11 @@ impl Review {
                 None
             }
         };
-        Some(job.map(|job| Action::Review(agent.id.clone(), job)).into_iter().collect())
+        Some(
+            job.map(|job| Action::Review(agent.id.clone(), job))
+                .into_iter()
+                .collect(),
+        )
     }
 }
 
@@ -210,7 +305,10 @@ impl Review {
 fn by_line(lines: &[Line], colors: Runs) -> Vec<Runs> {
     let mut colors = colors.into_iter();
     let take = |line: &Line| {
-        let (mut left, mut runs) = (1 + if line.sign == '@' { 0 } else { line.text.len() }, Runs::new());
+        let (mut left, mut runs) = (
+            1 + if line.sign == '@' { 0 } else { line.text.len() },
+            Runs::new(),
+        );
         while left > 0
             && let Some(run) = colors.next()
         {

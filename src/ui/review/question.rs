@@ -6,8 +6,11 @@ use super::Job;
 use crate::agents::figures::{count, some_of};
 use crate::git::plan::{Method, Plan};
 
-const CHOICES: [(Method, char, &str); 3] =
-    [(Method::Merge, 'm', "merge"), (Method::Squash, 's', "squash"), (Method::Alone, 'a', "the agent's changes alone")];
+const CHOICES: [(Method, char, &str); 3] = [
+    (Method::Merge, 'm', "merge"),
+    (Method::Squash, 's', "squash"),
+    (Method::Alone, 'a', "the agent's changes alone"),
+];
 
 /// A theme token, and the text in its colour.
 type Paragraph = (&'static str, String);
@@ -28,7 +31,11 @@ pub enum Question {
 }
 
 /// What the agent is asked when its work conflicts.
-pub fn resolve(Plan { into, conflicts, .. }: &Plan) -> String {
+pub fn resolve(
+    Plan {
+        into, conflicts, ..
+    }: &Plan,
+) -> String {
     format!(
         "Your work conflicts with the local branch {into} in: {}. Commit your work, merge {into} into your branch, resolve the conflicts so that both sides' intent survives, and commit. Do not push.",
         conflicts.join(", ")
@@ -40,13 +47,27 @@ impl Question {
     pub fn answer(self, key: Option<KeyCode>) -> (Option<Self>, Option<Job>) {
         let job = match (self, key) {
             (Self::Land(plan), Some(KeyCode::Char(typed))) => {
-                let chosen = CHOICES.iter().find(|(method, key, _)| *key == typed && plan.methods().contains(method));
+                let chosen = CHOICES
+                    .iter()
+                    .find(|(method, key, _)| *key == typed && plan.methods().contains(method));
                 chosen.map(|(method, ..)| Job::Land(plan, *method))
             }
-            (Self::Remove { uncommitted, unmerged, again: false }, Some(KeyCode::Enter))
-                if uncommitted.len() + unmerged.len() > 0 =>
-            {
-                return (Some(Self::Remove { uncommitted, unmerged, again: true }), None);
+            (
+                Self::Remove {
+                    uncommitted,
+                    unmerged,
+                    again: false,
+                },
+                Some(KeyCode::Enter),
+            ) if uncommitted.len() + unmerged.len() > 0 => {
+                return (
+                    Some(Self::Remove {
+                        uncommitted,
+                        unmerged,
+                        again: true,
+                    }),
+                    None,
+                );
             }
             // The second yes is another key, so that a double tap is not two of them.
             (Self::Remove { again: false, .. }, Some(KeyCode::Enter))
@@ -115,6 +136,9 @@ impl Question {
                 (text, vec![("y".into(), "remove it all the same")])
             }
         };
-        (text.into_iter().flatten().collect(), [keys, vec![("esc".into(), "cancel")]].concat())
+        (
+            text.into_iter().flatten().collect(),
+            [keys, vec![("esc".into(), "cancel")]].concat(),
+        )
     }
 }
