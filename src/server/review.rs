@@ -11,7 +11,7 @@ use crate::agents::{Agent, AgentId, Event, Millis, RunId};
 use crate::git::changes::{self, Subject};
 use crate::git::{Cancel, landing, plan, removal};
 use crate::ui::highlight;
-use crate::ui::review::{Job, News};
+use crate::ui::layers::review::{Job, News};
 
 const SHORTEST_PAUSE: Millis = 1_000;
 const LONGEST_HIGHLIGHTED: usize = 64 << 10;

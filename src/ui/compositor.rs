@@ -7,15 +7,18 @@ use ratatui::layout::{Position, Rect};
 use ratatui::style::Modifier;
 use ratatui::text::Span;
 
-use super::layout::{Layout, SMALLEST};
-use super::mouse::Drag;
-use super::prefix::Prefix;
-use super::text::{self, Row};
-use super::{Focus, Ui, World, help, scrollback, status};
 use crate::agents::figures;
 use crate::config::keymap::{Binding, Command};
 use crate::protocol::extension::PromptState;
 use crate::terminal::{Cursor, Emulator, Fit, Frame, Glyph, Pen, Strip, cluster_width};
+use crate::ui::layers::help;
+use crate::ui::layout::{Layout, SMALLEST};
+use crate::ui::mouse::Drag;
+use crate::ui::prefix::Prefix;
+use crate::ui::tiles::scrollback;
+use crate::ui::widgets::status;
+use crate::ui::widgets::text::{self, Row};
+use crate::ui::{Focus, Ui, World};
 
 /// Our own part of a frame.
 #[derive(Default)]

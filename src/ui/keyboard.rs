@@ -2,12 +2,15 @@
 
 use crossterm::event::KeyCode;
 
-use super::pane::Pane;
-use super::{Action, Focus, Ui, World, dashboard, drawer, pane};
 use crate::agents::{AgentId, Millis};
 use crate::config::keymap::Command;
 use crate::protocol::extension::PromptState;
 use crate::terminal::{Emulator, Input, Kind, Press};
+use crate::ui::layers::dashboard;
+use crate::ui::layers::drawer;
+use crate::ui::tiles::agent as pane;
+use crate::ui::tiles::agent::Pane;
+use crate::ui::{Action, Focus, Ui, World};
 
 /// One Esc too many on the way out of our UI would stop Pi's work.
 const ESC_GUARD: Millis = 500;
@@ -286,7 +289,7 @@ impl Ui {
                 return actions;
             }
             // Where no pane fits beside Pi, only one that has the keyboard can show.
-            Wish::Watch(agent) if !super::layout::can_split(self.size) => {
+            Wish::Watch(agent) if !crate::ui::layout::can_split(self.size) => {
                 self.focus_pane(agent, world);
                 return actions;
             }
@@ -294,7 +297,7 @@ impl Ui {
             Wish::Close => {}
             Wish::Yield(bytes) => actions.push(Action::ToPi(bytes)),
             Wish::Watch(agent) => self.show_pane(&agent),
-            Wish::WatchAll if !super::layout::can_split(self.size) => self.toast(
+            Wish::WatchAll if !crate::ui::layout::can_split(self.size) => self.toast(
                 "A split needs 120 columns or 23 rows. Open one agent instead.",
                 world.now,
             ),

@@ -1,43 +1,32 @@
 //! Everything that we draw, and where each key goes. No I/O: input gives actions, state gives frames.
 
-mod badge;
-mod blocks;
-mod composer;
 mod compositor;
-mod dashboard;
-mod drawer;
-mod editor;
-mod extras;
-mod help;
 mod keyboard;
+pub mod layers;
 mod layout;
 mod mouse;
-mod pane;
 mod prefix;
-pub mod review;
-mod scrollback;
-mod selection;
-mod status;
 #[cfg(test)]
 mod tests;
-mod text;
-mod theme;
+mod tiles;
+mod widgets;
 
 use std::collections::HashMap;
 
-pub use self::extras::{Wanted, highlight};
+pub use self::widgets::extras::{Wanted, highlight};
 
-use self::composer::Composer;
 use self::compositor::{Canvas, PiRows};
-use self::dashboard::Dashboard;
-use self::drawer::Drawer;
+use self::layers::composer::Composer;
+use self::layers::dashboard::Dashboard;
+use self::layers::drawer::Drawer;
+use self::layers::review::{Job, News, Review};
 use self::layout::{Arrangement, Border, Layout};
 use self::mouse::Drag;
-use self::pane::Pane;
 use self::prefix::Prefix;
-use self::review::{Job, News, Review};
-use self::scrollback::Scrollback;
-use self::theme::Theme;
+use self::tiles::agent::Pane;
+use self::tiles::scrollback::Scrollback;
+use self::widgets::theme::Theme;
+use self::widgets::{badge, extras, status};
 use crate::agents::{AgentId, Agents, Event, Millis, figures};
 use crate::catalog::Catalog;
 use crate::config::Config;

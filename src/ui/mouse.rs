@@ -2,11 +2,12 @@
 
 use ratatui::layout::{Position, Rect};
 
-use super::compositor::glyphs;
-use super::layout::Border;
-use super::selection::{Point, Selection};
-use super::{Action, Focus, Ui, World, scrollback};
 use crate::terminal::{Button, Emulator, Gesture, Mouse, Tracking};
+use crate::ui::compositor::glyphs;
+use crate::ui::layout::Border;
+use crate::ui::tiles::scrollback;
+use crate::ui::widgets::selection::{Point, Selection};
+use crate::ui::{Action, Focus, Ui, World};
 
 const WHEEL_ROWS: isize = 3;
 

@@ -1,11 +1,11 @@
 //! The commands that follow the prefix key.
 
-use super::composer::Composer;
-use super::{Action, Detour, Focus, Ui, World};
 use crate::agents::{AgentId, Event};
 use crate::config::Key;
 use crate::config::keymap::{Command, Way};
 use crate::terminal::Emulator;
+use crate::ui::layers::composer::Composer;
+use crate::ui::{Action, Detour, Focus, Ui, World};
 
 const PAGE_UP: &str = "\x1b[5~";
 

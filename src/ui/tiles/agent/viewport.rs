@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use crate::transcript::{Block, Transcript};
-use crate::ui::blocks::{self, Cuts, Format};
-use crate::ui::text::Row;
-use crate::ui::theme::Theme;
+use crate::ui::widgets::blocks::{self, Cuts, Format};
+use crate::ui::widgets::text::Row;
+use crate::ui::widgets::theme::Theme;
 
 /// Layouts kept besides those on screen.
 const SPARE_LAYOUTS: usize = 40;

@@ -140,8 +140,8 @@ impl Cuts {
 mod tests {
     use super::*;
     use crate::transcript::Block;
-    use crate::ui::blocks::{Format, render};
-    use crate::ui::theme::Theme;
+    use crate::ui::widgets::blocks::{Format, render};
+    use crate::ui::widgets::theme::Theme;
 
     fn cut(text: &str) -> Cuts {
         let mut cuts = Cuts::default();

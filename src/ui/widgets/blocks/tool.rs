@@ -5,9 +5,9 @@ use ratatui::text::Span;
 
 use crate::agents::figures;
 use crate::transcript::{Notation, Tool, ToolState};
-use crate::ui::extras;
-use crate::ui::text::{self, Row};
-use crate::ui::theme::Theme;
+use crate::ui::widgets::extras;
+use crate::ui::widgets::text::{self, Row};
+use crate::ui::widgets::theme::Theme;
 
 /// These are drawn here. Any other is drawn by Pi where Pi knows how, which takes time on its thread.
 pub const BUILT_IN: [&str; 8] = [

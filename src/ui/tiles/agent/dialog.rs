@@ -8,9 +8,9 @@ use ratatui::style::Stylize;
 use crate::agents::{Choice, Dialog, Form};
 use crate::config::Key;
 use crate::terminal::Press;
-use crate::ui::editor::Editor;
-use crate::ui::text::{self, Row};
-use crate::ui::theme::Theme;
+use crate::ui::widgets::editor::Editor;
+use crate::ui::widgets::text::{self, Row};
+use crate::ui::widgets::theme::Theme;
 
 pub struct Answering {
     pub dialog: Dialog,

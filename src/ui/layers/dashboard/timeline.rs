@@ -6,7 +6,7 @@ use ratatui::text::Span;
 
 use crate::agents::{Millis, Run};
 use crate::transcript::{Block, ToolState, Transcript};
-use crate::ui::theme::Theme;
+use crate::ui::widgets::theme::Theme;
 
 pub fn span_of(run: &Run, now: Millis) -> Option<Range<Millis>> {
     run.tally

@@ -2,9 +2,9 @@
 
 use crossterm::event::KeyCode;
 
-use super::selection::Selection;
 use crate::config::Key;
 use crate::terminal::Emulator;
+use crate::ui::widgets::selection::Selection;
 
 pub const HINTS: [(&str, &str); 5] = [
     ("↑↓", "move"),

@@ -6,12 +6,13 @@ use ratatui::layout::{Position, Rect};
 use ratatui::style::Stylize;
 use ratatui::text::Span;
 
-use super::text::{self, Row};
-use super::theme::Theme;
-use super::{Action, World, badge};
 use crate::agents::{Agent, AgentId, Caller, Event, Form, Outcome, Status, When};
 use crate::config::Key;
 use crate::config::keymap::{Binding, Command, Way};
+use crate::ui::widgets::badge;
+use crate::ui::widgets::text::{self, Row};
+use crate::ui::widgets::theme::Theme;
+use crate::ui::{Action, World};
 
 /// The rule above the rows and the hints below them.
 const CHROME: u16 = 2;

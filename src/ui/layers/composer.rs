@@ -4,11 +4,11 @@ use crossterm::event::KeyCode;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
-use super::editor::Editor;
-use super::text::{self, Row};
-use super::theme::Theme;
-use super::{Action, World};
 use crate::terminal::Press;
+use crate::ui::widgets::editor::Editor;
+use crate::ui::widgets::text::{self, Row};
+use crate::ui::widgets::theme::Theme;
+use crate::ui::{Action, World};
 
 #[derive(Default)]
 pub struct Composer {

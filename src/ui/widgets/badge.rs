@@ -2,9 +2,9 @@
 
 use ratatui::text::Span;
 
-use super::World;
 use super::theme::Theme;
 use crate::agents::{Agent, Millis, Outcome, Run, Status, figures};
+use crate::ui::World;
 
 pub const SPINNER_STEP: Millis = 80;
 

@@ -6,16 +6,16 @@ mod question;
 use crossterm::event::KeyCode;
 
 use self::question::Question;
-use super::editor::Editor;
-use super::extras::Runs;
-use super::theme::Theme;
-use super::{Action, World};
 use crate::agents::{Agent, Caller, Event, When};
 use crate::config::keymap::{Command, Way};
 use crate::git::changes::{Diff, Line};
 use crate::git::plan::{Method, Plan};
 use crate::git::removal::AtRisk;
 use crate::terminal::Press;
+use crate::ui::widgets::editor::Editor;
+use crate::ui::widgets::extras::Runs;
+use crate::ui::widgets::theme::Theme;
+use crate::ui::{Action, World};
 
 /// Git work for the server.
 #[derive(Debug)]

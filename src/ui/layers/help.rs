@@ -4,10 +4,10 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 
-use super::World;
-use super::text::{self, Row};
-use super::theme::Theme;
 use crate::config::Key;
+use crate::ui::World;
+use crate::ui::widgets::text::{self, Row};
+use crate::ui::widgets::theme::Theme;
 
 const COLUMN: u16 = 38;
 

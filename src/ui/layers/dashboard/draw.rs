@@ -7,9 +7,10 @@ use ratatui::style::Stylize;
 use super::{Dashboard, details, listed, timeline};
 use crate::agents::{Agent, Run, figures};
 use crate::config::keymap::Command;
-use crate::ui::text::{self, Row};
-use crate::ui::theme::Theme;
-use crate::ui::{World, badge};
+use crate::ui::World;
+use crate::ui::widgets::badge;
+use crate::ui::widgets::text::{self, Row};
+use crate::ui::widgets::theme::Theme;
 
 fn totals(runs: &[(&Agent, &Run)], world: &World) -> String {
     let tokens = runs.iter().map(|(_, run)| run.tally.usage.tokens()).sum();

@@ -3,7 +3,7 @@
 use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
 
-use crate::ui::text::{self, Row};
+use crate::ui::widgets::text::{self, Row};
 
 pub type Cell = Vec<Span<'static>>;
 

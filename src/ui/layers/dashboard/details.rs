@@ -6,8 +6,8 @@ use super::result_of;
 use crate::agents::figures::{self, excerpt, one_line};
 use crate::agents::{Agent, Outcome, Run};
 use crate::ui::World;
-use crate::ui::text::{self, Row};
-use crate::ui::theme::Theme;
+use crate::ui::widgets::text::{self, Row};
+use crate::ui::widgets::theme::Theme;
 
 const LABEL: usize = 10;
 

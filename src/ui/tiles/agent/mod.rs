@@ -8,11 +8,11 @@ mod viewport;
 use self::dialog::{Answering, Reply};
 use self::search::Search;
 use self::viewport::{Place, Viewport};
-use super::editor::Editor;
-use super::theme::Theme;
 use crate::agents::{Agent, Caller, Event, Form, When};
 use crate::config::keymap::{Command, Keymap};
 use crate::terminal::Press;
+use crate::ui::widgets::editor::Editor;
+use crate::ui::widgets::theme::Theme;
 
 /// Kept while the pane is closed, so that a draft is never lost.
 #[derive(Default)]

@@ -6,8 +6,8 @@ use ratatui::style::Modifier;
 
 use super::viewport::Place;
 use crate::config::Key;
-use crate::ui::editor::Editor;
-use crate::ui::theme::Theme;
+use crate::ui::widgets::editor::Editor;
+use crate::ui::widgets::theme::Theme;
 
 #[derive(Default)]
 pub struct Search {

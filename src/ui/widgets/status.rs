@@ -2,10 +2,11 @@
 
 use ratatui::text::Span;
 
+use super::badge;
 use super::text::{self, Row};
 use super::theme::Theme;
-use super::{World, badge};
 use crate::agents::{Agent, Agents, Millis, figures};
+use crate::ui::World;
 
 const LINGER: Millis = 60_000;
 

@@ -7,12 +7,12 @@ mod timeline;
 use crossterm::event::KeyCode;
 use ratatui::layout::Position;
 
-use super::editor::Editor;
-use super::theme::Theme;
-use super::{Action, World};
 use crate::agents::{Agent, AgentId, Caller, Event, Outcome, Run, RunId};
 use crate::config::keymap::{Command, Way};
 use crate::terminal::Press;
+use crate::ui::widgets::editor::Editor;
+use crate::ui::widgets::theme::Theme;
+use crate::ui::{Action, World};
 
 #[derive(Default)]
 pub struct Dashboard {

@@ -5,9 +5,9 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::table;
-use crate::ui::extras;
-use crate::ui::text::{self, Row};
-use crate::ui::theme::Theme;
+use crate::ui::widgets::extras;
+use crate::ui::widgets::text::{self, Row};
+use crate::ui::widgets::theme::Theme;
 
 /// Containers nested deeper than this add no more indentation.
 const DEEPEST: usize = 12;

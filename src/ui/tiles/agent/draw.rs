@@ -9,10 +9,11 @@ use super::Pane;
 use crate::agents::{Agent, Outcome, Status, figures};
 use crate::config::keymap::{Command, Keymap};
 use crate::transcript::Transcript;
-use crate::ui::blocks::Format;
-use crate::ui::text::{self, Row};
-use crate::ui::theme::Theme;
-use crate::ui::{World, badge};
+use crate::ui::World;
+use crate::ui::widgets::badge;
+use crate::ui::widgets::blocks::Format;
+use crate::ui::widgets::text::{self, Row};
+use crate::ui::widgets::theme::Theme;
 
 const PENDING_SHOWN: usize = 3;
 

@@ -8,9 +8,10 @@ use super::{Question, Review};
 use crate::agents::{Agent, figures};
 use crate::config::keymap::Command;
 use crate::git::changes::{Diff, File, Kind};
-use crate::ui::text::{self, Row};
-use crate::ui::theme::Theme;
-use crate::ui::{World, extras};
+use crate::ui::World;
+use crate::ui::widgets::extras;
+use crate::ui::widgets::text::{self, Row};
+use crate::ui::widgets::theme::Theme;
 
 impl Review {
     pub fn draw(

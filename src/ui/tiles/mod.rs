@@ -1,0 +1,4 @@
+//! What fills the layout's rectangles: Pi's terminal and the agents' panes.
+
+pub mod agent;
+pub mod scrollback;

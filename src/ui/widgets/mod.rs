@@ -1,0 +1,10 @@
+//! Small pieces that tiles and layers are drawn with.
+
+pub mod badge;
+pub mod blocks;
+pub mod editor;
+pub mod extras;
+pub mod selection;
+pub mod status;
+pub mod text;
+pub mod theme;
