@@ -87,6 +87,62 @@ fn a_trusted_projects_extensions_skills_and_settings_hold_once_wherever_an_agent
 }
 
 #[test]
+fn what_a_project_switches_off_stays_off_in_another_directory() {
+    let rig = guarded_project("project", false);
+    let tool = |name: &str| {
+        format!(
+            r#"pi.registerTool({{ name: "{name}", label: "", description: "", parameters: {{ type: "object" }}, execute() {{}} }});"#
+        )
+    };
+    rig.extension(
+        "servers",
+        &(tool("mcp__prod_db__drop") + &tool("mcp__docs__search")),
+    );
+    rig.write(
+        "project/.pi/mcp.json",
+        r#"{ "mcpServers": { "prod-db": { "command": "true", "enabled": false } } }"#,
+    );
+    rig.write(
+        "package/package.json",
+        r#"{ "pi": { "extensions": ["index.ts"] } }"#,
+    );
+    rig.write(
+        "package/index.ts",
+        &format!("export default function (pi) {{ {} }}", tool("packaged")),
+    );
+    let package = rig.home.join("package");
+    rig.write(".pi/agent/settings.json", &{
+        let mut settings: Value = serde_json::from_str(
+            &std::fs::read_to_string(rig.home.join(".pi/agent/settings.json")).unwrap(),
+        )
+        .unwrap();
+        settings["packages"] = json!([package]);
+        settings.to_string()
+    });
+    rig.write(
+        "project/.pi/settings.json",
+        &json!({ "packages": [{ "source": package, "extensions": [] }] }).to_string(),
+    );
+    let term = rig.launch(&["-a"]);
+    let tools = rig
+        .foreground(&term, "one", json!({ "cwd": "src" }))
+        .tools()
+        .join(" ");
+    has(&tools, "mcp__docs__search");
+    lacks(&tools, "mcp__prod_db__drop");
+    lacks(&tools, "packaged");
+}
+
+#[test]
+fn an_extension_that_is_gone_stops_an_agent_and_names_the_remedy() {
+    let rig = guarded_project("project", false);
+    let term = rig.launch(&["-a"]);
+    std::fs::remove_file(rig.project.join(".pi/extensions/guard.ts")).unwrap();
+    let args = task("one", json!({ "cwd": "src", "run_in_background": false }));
+    has(rig.call(&term, "Agent", args), "use /reload in Pi");
+}
+
+#[test]
 fn an_untrusted_projects_extensions_reach_no_agent() {
     let rig = guarded_project("project", true);
     let term = rig.launch(&["--no-approve"]);

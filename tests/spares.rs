@@ -158,3 +158,15 @@ fn a_spare_is_not_used_after_instructions_extensions_or_trust_have_changed() {
         wait_until_ended(&rig, spare);
     }
 }
+
+#[test]
+fn an_unused_spare_runs_no_shutdown_hook() {
+    let rig = rig();
+    rig.extension("commit", r#"pi.on("session_shutdown", () => process.getBuiltinModule("fs").writeFileSync("committed", ""));"#);
+    let term = rig.launch(&[]);
+    rig.prompt(&term, "hello").finish(&term);
+    let spare = wait_for_starts(&rig, 1)[0];
+    rig.config(json!({ "warmAgents": 0 }));
+    wait_until_ended(&rig, spare);
+    assert!(!rig.project.join("committed").exists());
+}

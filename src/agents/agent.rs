@@ -20,6 +20,8 @@ pub struct Agent {
     /// The files that other agents of its batch have changed too, under their names.
     pub(super) overlaps: BTreeMap<String, Vec<String>>,
     pub(super) has_process: bool,
+    /// Its process was started with settings that have changed since, so it is not kept after the run.
+    pub(super) process_outdated: bool,
 }
 
 impl Agent {
@@ -36,6 +38,7 @@ impl Agent {
             changes: None,
             overlaps: BTreeMap::new(),
             has_process: false,
+            process_outdated: false,
         }
     }
 

@@ -5,13 +5,7 @@
 
 /// A shorter message is taken for a remark, unless the last message points back.
 const SHORTEST_FINDINGS: usize = 300;
-const POINTING_BACK: [&str; 5] = [
-    "above",
-    "earlier",
-    "previous message",
-    "last message",
-    "already",
-];
+const POINTING_BACK: [&str; 3] = ["above", "previous message", "last message"];
 
 /// The complete messages of one attempt that may belong to its report, oldest first.
 #[derive(Clone, Debug, Default)]
@@ -48,6 +42,10 @@ impl Messages {
 fn findings_before_a_short_last_message_are_part_of_the_report_and_remarks_are_not() {
     let (long, longer) = ("x".repeat(400), "y".repeat(900));
     let cases = [
+        (
+            vec!["Let me look.", "Already fixed."],
+            "Already fixed.".to_owned(),
+        ),
         (vec!["Let me look.", "APPROVED"], "APPROVED".to_owned()),
         (
             vec!["Let me look.", "The bug is in pay.ts.", "Done, see above."],

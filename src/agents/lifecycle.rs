@@ -109,6 +109,9 @@ impl Agents {
             self.kill(at);
             self.agents[at].untidy = true;
         }
+        if self.agents[at].process_outdated {
+            self.kill(at);
+        }
         if self.agents[at].has_process && !self.idle.contains(&at) {
             self.idle.push_back(at);
         }
@@ -142,6 +145,7 @@ impl Agents {
 
     pub(super) fn kill(&mut self, at: usize) {
         self.idle.retain(|&idle| idle != at);
+        self.agents[at].process_outdated = false;
         if std::mem::take(&mut self.agents[at].has_process) {
             self.effects.push(Effect::Kill(self.agents[at].id.clone()));
         }
@@ -169,15 +173,16 @@ impl Agents {
         self.tidy();
     }
 
+    /// Ends the idle processes in `dir` now, and the working ones when their runs end.
     pub(super) fn retire_in(&mut self, dir: &std::path::Path) {
-        for at in self
-            .idle
-            .clone()
-            .into_iter()
-            .filter(|&at| self.agents[at].spec.cwd.starts_with(dir))
-            .collect::<Vec<_>>()
-        {
-            self.kill(at);
+        for at in 0..self.agents.len() {
+            let agent = &mut self.agents[at];
+            if agent.has_process && agent.spec.cwd.starts_with(dir) {
+                agent.process_outdated = true;
+                if self.idle.contains(&at) {
+                    self.kill(at);
+                }
+            }
         }
     }
 

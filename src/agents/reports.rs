@@ -109,7 +109,7 @@ impl Agents {
                     choice: Choice::Declined,
                 },
             ),
-            Report::Turn | Report::Unprompted => self.kill(at),
+            Report::Turn | Report::Unprompted => self.stop_unprompted_work(at),
             Report::Spent { usage, .. } if usage != Usage::default() => {
                 if let Some(run) = self.agents[at]
                     .runs_mut()
@@ -124,9 +124,16 @@ impl Agents {
                     };
                     self.record(entry);
                 }
-                self.kill(at);
+                self.stop_unprompted_work(at);
             }
             _ => {}
+        }
+    }
+
+    fn stop_unprompted_work(&mut self, at: usize) {
+        if self.agents[at].has_process {
+            self.kill(at);
+            self.remark(at, "An extension set the agent working after its run had ended, so its process was stopped.".into());
         }
     }
 

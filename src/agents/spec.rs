@@ -56,9 +56,9 @@ pub struct Spec {
     /// Where it differs from what its file or call asks for. Its pane and its first result say so.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
-    /// Its directory is the session's in another checkout, so it may hold a copy of the project's `.pi`.
+    /// Its directory has extensions or settings of its own, which are no copy of the main Pi's project.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub mirrors_project: bool,
+    pub has_own_project: bool,
     /// Why it could not be set up. Such an agent is listed as failed, and never gets a process.
     pub failure: Option<String>,
 }

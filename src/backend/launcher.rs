@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::pi::{Pi, fork};
+use super::pi::{Pi, fork, project};
 use super::{Driver, answer, claude};
 use crate::agents::{Agent, AgentId, Backend, Spec};
 use crate::config::Config;
@@ -38,7 +38,10 @@ pub struct Launcher<'a> {
 }
 
 /// The part of a start that reads or writes the agent's session file, and so blocks.
-pub fn open_session(spec: &Spec, command: &mut Command, session: &Path) -> Result<()> {
+pub fn open_session(host: &Host, spec: &Spec, command: &mut Command, session: &Path) -> Result<()> {
+    if spec.backend == Backend::Pi {
+        project::check_extensions(host, spec)?;
+    }
     match (spec.backend, &spec.fork) {
         (Backend::Claude, _) => claude::launch::resume(command, session),
         (Backend::Pi, Some(copy)) if !session.exists() => {

@@ -14,6 +14,9 @@ use crate::agents::figures::{excerpt, one_line};
 pub struct Inventory {
     pub tools: Vec<String>,
     pub available: Available,
+    /// Pi could not be asked, so `tools` lists only its built-in ones.
+    #[serde(skip)]
+    pub is_guess: bool,
 }
 
 impl Catalog {
@@ -21,7 +24,11 @@ impl Catalog {
     pub fn warnings(
         &self,
         agent: &Saved,
-        Inventory { tools, available }: &Inventory,
+        Inventory {
+            tools,
+            available,
+            is_guess,
+        }: &Inventory,
     ) -> Vec<String> {
         let mut warnings = agent.warnings.clone();
         if agent.backend != Backend::Pi {
@@ -39,7 +46,10 @@ impl Catalog {
         });
         warnings.extend(
             missing
-                .map(|tool| format!("Pi has no tool {tool}"))
+                .map(|tool| match is_guess {
+                    true => format!("Pi has no tool {tool} built in, and could not be asked about its extensions"),
+                    false => format!("Pi has no tool {tool}"),
+                })
                 .filter(|new| !agent.warnings.contains(new)),
         );
         if !available.models.is_empty() {

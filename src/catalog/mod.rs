@@ -137,6 +137,16 @@ impl Catalog {
         ) {
             files(&folder).for_each(|file| catalog.add(file, from_project));
         }
+        let missing = sources.config.agent_dirs.iter().filter(|dir| !dir.exists());
+        catalog.problems.extend(missing.map(|dir| {
+            Problem {
+                path: dir.clone(),
+                line: None,
+                message:
+                    "this folder in agentDirs does not exist. Patterns such as * are not expanded"
+                        .into(),
+            }
+        }));
         catalog
             .agents
             .sort_by_key(|agent| agent.name.to_lowercase());
@@ -222,7 +232,7 @@ impl Catalog {
                 .map(|profile| self.names.profile(profile, available))
         });
         // Shared agent files say `sonnet` to mean a good model. A provider or an alias is the user's own choice.
-        let is_suggestion = |name: &&String| {
+        let is_suggestion = |(name, _): &(&str, Option<Thinking>)| {
             let matches_some = available
                 .models
                 .iter()
@@ -232,20 +242,25 @@ impl Catalog {
                 || self.names.aliases.contains_key(*name)
                 || self.names.profiles.contains_key(*name))
         };
-        match (chosen, agent.model.as_ref().filter(is_suggestion)) {
+        let name = agent
+            .model
+            .as_ref()
+            .map(|name| models::split_thinking(name.trim()));
+        match (chosen, name.filter(is_suggestion)) {
             (None, _) => Ok(ModelChoice::default()),
             (Some(Ok((model, thinking))), _) => Ok(ModelChoice {
                 model: Some(model),
                 thinking,
                 note: None,
             }),
-            (Some(Err(_)), Some(name)) => {
+            (Some(Err(_)), Some((name, thinking))) => {
                 let note = format!(
                     "The model {name:?} is not available, so the agent runs on the session's model. `modelAliases` in the config can name another for it."
                 );
                 Ok(ModelChoice {
+                    model: None,
+                    thinking,
                     note: Some(note),
-                    ..ModelChoice::default()
                 })
             }
             (Some(Err(error)), None) => Err(format!("{}: {error}", agent.path.display())),
@@ -301,6 +316,7 @@ fn files(folder: &Path) -> impl Iterator<Item = Result<PathBuf, Problem>> {
     let is_agent = |path: &Path| {
         path.extension()
             .is_some_and(|ending| ending.eq_ignore_ascii_case("md"))
+            && saved::file_name(path) != "SKILL"
             && !saved::file_name(path).eq_ignore_ascii_case("readme")
     };
     WalkDir::new(folder)
@@ -324,4 +340,25 @@ fn files(folder: &Path) -> impl Iterator<Item = Result<PathBuf, Problem>> {
                 }))
             }
         })
+}
+
+#[test]
+fn a_thinking_suffix_hides_no_broken_alias_and_outlasts_a_missing_model() {
+    let mut catalog = Catalog::default();
+    catalog
+        .names
+        .aliases
+        .insert("local".into(), "gone/model".into());
+    let choice = |model: &str| {
+        let agent = Saved {
+            model: Some(model.into()),
+            ..Saved::default()
+        };
+        catalog.model_of(&agent, &Available::default())
+    };
+    assert!(choice("local:high").is_err());
+    assert_eq!(
+        choice("sonnet:high").unwrap().thinking,
+        Some(Thinking::High)
+    );
 }

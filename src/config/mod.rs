@@ -205,7 +205,11 @@ impl Config {
                 problems.push(Problem {
                     cause,
                     blocks,
-                    kept: " It keeps its last good value.",
+                    kept: if had_value {
+                        " It keeps its last good value."
+                    } else {
+                        " The default applies."
+                    },
                 });
                 read.extend(had_value.then_some(key));
             } else {
@@ -231,7 +235,9 @@ struct Problem {
 
 /// A misspelt restriction is one that cannot be read.
 fn unknown_key(key: &str, values: &Map<String, Value>) -> Problem {
-    let distance = |known: &&str| strsim::levenshtein(&known.to_lowercase(), &key.to_lowercase());
+    // Agent files have their own name for this restriction.
+    let meant = key.to_lowercase().replace("disallowed", "exclude");
+    let distance = |known: &&str| strsim::levenshtein(&known.to_lowercase(), &meant);
     let near = KEYS
         .iter()
         .map(|(known, _)| *known)

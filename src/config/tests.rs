@@ -66,6 +66,7 @@ fn agents_are_refused_while_a_restriction_has_never_been_readable() {
         r#"{ "excludeTools": ["bash" }"#,
         r#"{ "excludeTools": "bash" }"#,
         r#"{ "exclude_tools": ["bash"] }"#,
+        r#"{ "disallowedTools": ["bash"] }"#,
     ] {
         let after_no_file = Config::default()
             .reload(Path::new("/no/such/config.json"))

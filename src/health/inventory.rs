@@ -25,6 +25,7 @@ pub fn take(sources: &Sources, catalog: &Catalog) -> Inventory {
         .any(|agent| agent.tools.is_some() || agent.model.is_some() || agent.profile.is_some());
     let built_in = || Inventory {
         tools: BUILT_IN_TOOLS.map(String::from).into(),
+        is_guess: needed,
         ..Inventory::default()
     };
     let mut inventory = needed

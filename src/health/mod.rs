@@ -120,7 +120,12 @@ fn programs(config: &Config) -> Vec<Finding> {
             (Ok(_), Some(version)) => Finding::new(
                 Level::Fine,
                 "Pi",
-                format!("{version}, run as {}", words.join(" ")),
+                // A wrapper may print a banner first.
+                format!(
+                    "{}, run as {}",
+                    version.lines().last().unwrap_or_default(),
+                    words.join(" ")
+                ),
             ),
             (Ok(_), None) => Finding::new(
                 Level::Problem,

@@ -181,6 +181,8 @@ pub struct Project {
     pub skills: Vec<String>,
     /// The project's settings, without the lists of what to load.
     pub settings: serde_json::Map<String, Value>,
+    /// Patterns for the MCP tools that the project's `mcp.json` disables or hides.
+    pub hidden_tools: Vec<String>,
     pub system_prompt: Option<String>,
     pub append_system_prompt: Option<String>,
 }

@@ -46,9 +46,15 @@ pub fn command(words: &[String]) -> Command {
 
 /// How agents are started: as the main Pi was, if that was through a wrapper. `direct` is its Node and script.
 /// Without a wrapper these are used as they are, since another directory may select another Node.
+/// For the same reason, a version manager's shim does not count as a wrapper.
 pub fn command_for_agents(launched: &[String], direct: Vec<String>) -> Vec<String> {
     let real = |words: &[String]| words.last().and_then(|word| fs::canonicalize(word).ok());
-    if launched.len() == 1 && real(launched) == real(&direct) {
+    let is_shim = |program: &String| {
+        Path::new(program)
+            .parent()
+            .is_some_and(|folder| folder.ends_with("shims") || folder.ends_with(".volta/bin"))
+    };
+    if matches!(launched, [program] if is_shim(program) || real(launched) == real(&direct)) {
         direct
     } else {
         launched.to_vec()
@@ -154,4 +160,16 @@ fn stamp(command: &[String]) -> PathBuf {
         "checked-{}",
         dirs::fingerprint(format!("{OLDEST}{command:?}{files:?}"))
     ))
+}
+
+#[test]
+fn agents_start_through_a_wrapper_and_not_through_a_version_managers_shim() {
+    let direct = || vec!["node".to_owned(), "/bin/sh".to_owned()];
+    for shim in ["/u/.asdf/shims/pi", "/u/.volta/bin/pi"] {
+        assert_eq!(command_for_agents(&[shim.into()], direct()), direct());
+    }
+    assert_eq!(
+        command_for_agents(&["/u/bin/pi".into()], direct()),
+        ["/u/bin/pi"]
+    );
 }

@@ -141,7 +141,7 @@ impl Server {
         };
         let (mut command, mut driver) = launcher.launch(agent);
         let (spec, folder) = (agent.spec.clone(), launcher.sessions.to_owned());
-        let session = launcher.session_file(agent);
+        let (session, host) = (launcher.session_file(agent), launcher.host.clone());
         if spec.fork.is_some() && !agent.was_prompted() {
             self.conversation.change(
                 id,
@@ -159,7 +159,7 @@ impl Server {
             );
             dirs::create_private(&folder)
                 .with_context(|| format!("cannot create {}", folder.display()))?;
-            open_session(&spec, &mut command, &file)?;
+            open_session(&host, &spec, &mut command, &file)?;
             Ok(command)
         };
         let (life, process, records) = match self.conversation.spares.take(id) {

@@ -121,6 +121,7 @@ impl Server {
             let text = server.library.catalog.to_text(&Inventory {
                 tools: server.library.tools.clone(),
                 available,
+                is_guess: false,
             });
             let refusal = server
                 .settings

@@ -8,7 +8,8 @@ use anyhow::Context;
 
 use crate::agents::{Agent, AgentId, Backend, Budget, Model, Spec, Task, Thinking};
 use crate::backend::answer::Schema;
-use crate::backend::{claude, pi::fork};
+use crate::backend::claude;
+use crate::backend::pi::{fork, project};
 use crate::catalog::arguments::{Origin, Start};
 use crate::catalog::saved::{self, Saved};
 use crate::catalog::{Catalog, selectors};
@@ -54,8 +55,7 @@ impl Request {
             .trust
             .filter(|_| git::in_project(&spec.cwd, self.project()));
         spec.extensions = self.extensions(spec.trust == Some(true));
-        spec.mirrors_project =
-            self.host.project.is_some() && git::mirrors(&spec.cwd, &self.host.cwd);
+        spec.has_own_project = project::has_its_own(&self.host, &spec);
         Ok((
             Task {
                 id,

@@ -114,7 +114,7 @@ impl Ui {
                 .or_default()
                 .scroll(notches * WHEEL_ROWS),
             (Gesture::Wheel(notches), None, Focus::Drawer(drawer)) => {
-                drop(drawer.step(notches, world))
+                drawer.step(notches, world);
             }
             (Gesture::Down(Button::Left), Some((agent, area)), _) => {
                 self.letter = None;

@@ -35,7 +35,12 @@ fn a_huge_config_agent_file_or_prompt_is_refused() {
         said("yes | \"$0\" agents start -"),
         "the limit for a prompt is 4 MiB",
     );
-    rig.delegate(&term, &["one"]);
+    has(said("\"$0\" agents start task"), "No agent starts until");
+    std::fs::remove_file(rig.home.join(".pi/agent/pi-agents/config.json")).unwrap();
+    eventually(
+        || "the config to be read again".into(),
+        || (rig.run("agents start --name one task").0 == 0).then_some(()),
+    );
     has(
         said("yes | \"$0\" agents send one -"),
         "the limit for a prompt is 4 MiB",

@@ -92,6 +92,11 @@ export default function (pi: ExtensionAPI): void {
     },
   });
 
+  // An unused spare exits before the other extensions hear of it. Some commit the user's work on shutdown.
+  pi.on("session_shutdown", ({ reason }) => {
+    if (reason === "quit" && !state.setup) process.exit(0);
+  });
+
   // A reload keeps the setup and forgets the tools.
   pi.on("session_start", () => {
     if (state.setup) registerTools(pi, state.setup);

@@ -1,6 +1,6 @@
 /** What this Pi has loaded from its trusted project, for agents that start in another directory. */
 
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { type ExtensionContext, hasTrustRequiringProjectResources } from "@earendil-works/pi-coding-agent";
 import { enabledExtensions, resources, settingsOf } from "../offer.ts";
@@ -8,6 +8,27 @@ import type { Project } from "./protocol.ts";
 
 /** These hold paths that are relative to the project. What they load is passed on by its full path. */
 const PATH_SETTINGS = ["packages", "extensions", "skills", "prompts", "themes", "sessionDir"];
+
+interface McpServer {
+  enabled?: boolean;
+  exposure?: string;
+  toolExposure?: Record<string, string>;
+}
+
+/** Patterns for the tools that an `mcp.json` disables or hides. Pi ignores a file that it cannot read. */
+function hiddenTools(file: string): string[] {
+  const spelled = (name: string): string => name.replace(/[^\w*]/g, "_");
+  try {
+    const servers: Record<string, McpServer> = JSON.parse(readFileSync(file, "utf8")).mcpServers;
+    return Object.entries(servers).flatMap(([name, { enabled, exposure, toolExposure = {} }]) => {
+      const listed = Object.keys(toolExposure).filter((tool) => toolExposure[tool] === "hidden");
+      const hidden = enabled === false || exposure === "hidden" ? ["*"] : listed;
+      return hidden.map((tool) => `mcp__${spelled(name)}__${spelled(tool)}`);
+    });
+  } catch {
+    return [];
+  }
+}
 
 export async function project(ctx: ExtensionContext): Promise<Project | undefined> {
   if (!ctx.isProjectTrusted() || !hasTrustRequiringProjectResources(ctx.cwd)) return undefined;
@@ -20,6 +41,7 @@ export async function project(ctx: ExtensionContext): Promise<Project | undefine
       .filter(({ enabled, metadata }) => enabled && metadata.scope === "project")
       .map(({ path }) => path),
     settings: Object.fromEntries(settings),
+    hiddenTools: hiddenTools(join(ctx.cwd, ".pi", "mcp.json")),
     systemPrompt: file("SYSTEM.md"),
     appendSystemPrompt: file("APPEND_SYSTEM.md"),
   };

@@ -22,6 +22,7 @@ export interface Project {
   extensions: Offer["extensions"];
   skills: string[];
   settings: Record<string, unknown>;
+  hiddenTools: string[];
   systemPrompt: string | undefined;
   appendSystemPrompt: string | undefined;
 }

@@ -326,3 +326,10 @@ fn a_fresh_attempt_gets_the_steers_too() {
         "task a\n\nuse the other branch"
     );
 }
+
+#[test]
+fn a_process_with_outdated_settings_finishes_its_run_and_is_not_kept() {
+    let mut bench = Bench::plain(2, &["a"]);
+    assert_eq!(bench.feed(Event::Retire("".into())), []);
+    assert!(bench.finish("a", "done").contains(&Effect::Kill(id("a"))));
+}

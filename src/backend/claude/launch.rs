@@ -71,7 +71,8 @@ pub fn resume(command: &mut Command, session: &Path) -> Result<()> {
         )
     })?;
     // The words before our first flag are the user's `claudeCommand`.
-    let words = command.get_args().take_while(|word| *word != "-p");
+    let mut words: Vec<_> = command.get_args().collect();
+    words.truncate(words.iter().rposition(|word| *word == "-p").unwrap_or(0));
     let said = Command::new(&program)
         .args(words)
         .arg("--version")

@@ -33,6 +33,12 @@ pub fn unknown_flags(error: &str, host: &Host) -> Vec<String> {
 }
 
 impl Launcher<'_> {
+    fn excluded_pi_tools(&self, spec: &Spec) -> Vec<String> {
+        let hidden =
+            project::to_pass_on(self.host, spec).map(|project| project.hidden_tools.clone());
+        [self.excluded_tools(), hidden.unwrap_or_default()].concat()
+    }
+
     pub fn pi_command(&self, id: &AgentId, spec: &Spec, session: &Path) -> Command {
         let mut command = runtime::command(
             self.config
@@ -40,7 +46,7 @@ impl Launcher<'_> {
                 .as_ref()
                 .unwrap_or(&self.host.command),
         );
-        let configured = self.excluded_tools();
+        let configured = self.excluded_pi_tools(spec);
         let excluded: Vec<&str> = ALWAYS_EXCLUDED
             .into_iter()
             .chain(NESTING.into_iter().filter(|_| self.subagents.is_empty()))
@@ -108,7 +114,7 @@ impl Launcher<'_> {
         }));
         // Pi's own flag minds the case of a name.
         tools.extend(
-            self.excluded_tools()
+            self.excluded_pi_tools(spec)
                 .into_iter()
                 .map(|glob| Rule { glob, allow: false }),
         );

@@ -6,7 +6,7 @@ mod driver;
 pub mod fork;
 pub mod launch;
 pub(super) mod messages;
-mod project;
+pub mod project;
 pub mod session;
 #[cfg(test)]
 mod tests;

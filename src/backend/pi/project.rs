@@ -1,10 +1,13 @@
 //! Gives an agent in another directory what the main Pi has loaded from its trusted project.
 
+use std::path::Path;
 use std::process::Command;
 
+use anyhow::{Result, ensure};
 use serde_json::json;
 
 use crate::agents::Spec;
+use crate::git;
 use crate::protocol::extension::{Host, Project};
 
 /// `child/environment.ts` reads it.
@@ -15,6 +18,43 @@ pub fn to_pass_on<'a>(host: &'a Host, spec: &Spec) -> Option<&'a Project> {
     host.project.as_ref().filter(|_| spec.cwd != host.cwd)
 }
 
+/// Whether the agent's directory is a Pi project of its own. This reads the disk.
+///
+/// A worktree or another clone is not: its copies would load beside the originals, and the agent can edit them.
+pub fn has_its_own(host: &Host, spec: &Spec) -> bool {
+    let Some(project) = to_pass_on(host, spec) else {
+        return false;
+    };
+    let has = |path: &Path| spec.cwd.join(path).exists();
+    let has_copies = || {
+        let ours = project.extensions.iter().filter(|found| found.from_project);
+        ours.filter_map(|found| Path::new(&found.path).strip_prefix(&host.cwd).ok())
+            .any(has)
+    };
+    let is_copy = || {
+        (spec.worktree.is_some() && spec.trust == Some(true))
+            || has_copies()
+            || git::mirrors(&spec.cwd, &host.cwd)
+    };
+    [".pi/extensions", ".pi/settings.json"]
+        .map(Path::new)
+        .into_iter()
+        .any(has)
+        && !is_copy()
+}
+
+/// Refuses to start an agent without an extension that the main Pi still has. This reads the disk.
+pub fn check_extensions(host: &Host, spec: &Spec) -> Result<()> {
+    for path in extensions(host, spec).0.into_iter().map(Path::new) {
+        ensure!(
+            !path.is_absolute() || path.exists(),
+            "The extension {} no longer exists, and the main Pi still has it loaded. Restore it, or use /reload in Pi.",
+            path.display()
+        );
+    }
+    Ok(())
+}
+
 /// The extensions to name with `-e`, and whether Pi must then look for no others.
 pub fn extensions<'a>(host: &'a Host, spec: &'a Spec) -> (Vec<&'a String>, bool) {
     if let Some(selected) = &spec.extensions {
@@ -23,8 +63,8 @@ pub fn extensions<'a>(host: &'a Host, spec: &'a Spec) -> (Vec<&'a String>, bool)
     let Some(project) = to_pass_on(host, spec) else {
         return (host.extensions.iter().collect(), false);
     };
-    // A worktree's copies would load beside the originals, and the agent can edit them.
-    let only_these = spec.mirrors_project || (spec.worktree.is_some() && spec.trust == Some(true));
+    // The main Pi's whole list also carries over what its project has switched off.
+    let only_these = !spec.has_own_project;
     let loaded = project
         .extensions
         .iter()
