@@ -15,7 +15,7 @@ pub struct Agent {
     /// Hidden from the drawer until its next run.
     pub dismissed: bool,
     /// Its worktree is due to be removed, and has not been yet.
-    pub untidy: bool,
+    pub worktree_removal_due: bool,
     pub changes: Option<Changes>,
     /// The files that other agents of its batch have changed too, under their names.
     pub(super) overlaps: BTreeMap<String, Vec<String>>,
@@ -34,7 +34,7 @@ impl Agent {
             run,
             earlier: Vec::new(),
             dismissed: false,
-            untidy: false,
+            worktree_removal_due: false,
             changes: None,
             overlaps: BTreeMap::new(),
             has_process: false,
@@ -68,7 +68,7 @@ impl Agent {
     pub fn silence(&self, now: Millis) -> Option<Millis> {
         self.run
             .attempt()
-            .filter(|attempt| attempt.dialogs.is_empty() && !attempt.parked)
+            .filter(|attempt| attempt.dialogs.is_empty() && !attempt.slot_lent)
             .map(|attempt| now.saturating_sub(attempt.heard_at))
     }
 

@@ -4,7 +4,7 @@ use super::id::{slug, unique_name};
 use super::*;
 
 pub(super) struct Wait {
-    call: CallId,
+    call: RequestId,
     runs: Vec<RunId>,
     act: Act,
     pub until: Option<Millis>,
@@ -26,7 +26,7 @@ impl Wait {
 
 impl Agents {
     /// The calls that wait for this agent's latest run.
-    pub fn waiting_for<'a>(&'a self, agent: &'a Agent) -> impl Iterator<Item = CallId> + 'a {
+    pub fn waiting_for<'a>(&'a self, agent: &'a Agent) -> impl Iterator<Item = RequestId> + 'a {
         self.waits
             .iter()
             .filter(|wait| wait.is_models() && wait.runs.contains(&agent.run.id))
@@ -39,18 +39,18 @@ impl Agents {
     }
 
     /// Why no run with this prompt can be queued now.
-    pub fn objection(&self, prompt: &str) -> Option<String> {
+    pub fn reason_to_refuse(&self, prompt: &str) -> Option<String> {
         if let Some(reason) = too_long(prompt.len()) {
             Some(reason)
-        } else if self.queue.len() >= MOST_QUEUED {
+        } else if self.queue.len() >= MAX_QUEUED {
             Some("The queue is full: the limit is 1,000 queued runs. Wait for some to end.".into())
         } else {
-            self.ban()
+            self.reason_to_refuse_all()
         }
     }
 
     /// Why no run at all may start now.
-    pub(super) fn ban(&self) -> Option<String> {
+    pub(super) fn reason_to_refuse_all(&self) -> Option<String> {
         self.limits
             .refusal
             .clone()
@@ -67,7 +67,7 @@ impl Agents {
     pub(super) fn start(&mut self, mut task: Task, caller: Caller) {
         let orphaned = caller.actor() == Actor::Agent && self.running_parent(&task.spec).is_none();
         if let Some(reason) = self
-            .objection(&task.prompt)
+            .reason_to_refuse(&task.prompt)
             .or_else(|| orphaned.then(|| "The agent that asked has ended.".into()))
         {
             return self.effects.push(Effect::Refuse { caller, reason });
@@ -100,7 +100,7 @@ impl Agents {
         let at = self.add(Agent::new(name, task.spec, run));
         self.queue.push_back(at);
         for note in self.agents[at].spec.notes.clone() {
-            self.remark(at, note);
+            self.add_notice(at, note);
         }
         if let Some(error) = self.agents[at].spec.failure.clone() {
             self.end(at, Outcome::Failed { error });
@@ -123,14 +123,14 @@ impl Agents {
         let run = &self.agents[at].run;
         let objection = match &run.status {
             Status::Queued | Status::SettingUp { .. } => too_long(run.prompt.len() + text.len()),
-            Status::Running(attempt) if attempt.pending.len() >= MOST_PENDING => Some(format!(
-                "{} has not read its messages yet: the limit is {MOST_PENDING} pending steers.",
+            Status::Running(attempt) if attempt.pending.len() >= MAX_PENDING => Some(format!(
+                "{} has not read its messages yet: the limit is {MAX_PENDING} pending steers.",
                 self.agents[at].name
             )),
             Status::Running(_) => too_long(text.len()),
             Status::Ended(_) => self.agents[at]
                 .never_started()
-                .or_else(|| self.objection(&text)),
+                .or_else(|| self.reason_to_refuse(&text)),
         };
         if let Some(reason) = objection {
             if caller == Caller::User {
@@ -223,7 +223,7 @@ impl Agents {
         }
     }
 
-    pub(super) fn watch(&mut self, call: CallId, agents: &[AgentId], until: Millis) {
+    pub(super) fn watch(&mut self, call: RequestId, agents: &[AgentId], until: Millis) {
         let runs = agents
             .iter()
             .filter_map(|id| Some(self.get(id)?.run.id.clone()))
@@ -237,7 +237,7 @@ impl Agents {
         });
     }
 
-    pub(super) fn abort(&mut self, call: CallId) {
+    pub(super) fn abort(&mut self, call: RequestId) {
         let Some(wait) = self.waits.iter_mut().find(|wait| wait.call == call) else {
             return;
         };
@@ -273,7 +273,7 @@ impl Agents {
             .running_parent(&self.agents[at].spec)
             .filter(|_| caller.actor() == Actor::Agent);
         if let Some(owner) = owner {
-            self.set_parked(owner, true);
+            self.set_slot_lent(owner, true);
         }
         let until = (matches!(caller, Caller::Model { wait: false, .. })
             && self.agents[at].run.count != Count::Awaited)
@@ -298,14 +298,14 @@ impl Agents {
     pub(super) fn answer_waits(&mut self) {
         for mut wait in std::mem::take(&mut self.waits) {
             // An agent goes on only once it has a slot again.
-            let parked = wait
+            let slot_lent = wait
                 .owner
                 .and_then(|owner| self.agents[owner].run.attempt())
-                .is_some_and(|attempt| attempt.parked);
-            if parked {
+                .is_some_and(|attempt| attempt.slot_lent);
+            if slot_lent {
                 wait.until = None;
             }
-            if !parked && self.is_over(&wait) {
+            if !slot_lent && self.is_over(&wait) {
                 for run in wait.runs.iter().filter(|_| wait.owner.is_none()) {
                     self.returned(run);
                 }
@@ -322,7 +322,7 @@ impl Agents {
 }
 
 fn too_long(bytes: usize) -> Option<String> {
-    (bytes > LONGEST_PROMPT)
+    (bytes > MAX_PROMPT_BYTES)
         .then(|| "The text is too long: the limit for a prompt is 4 MiB. Put it in a file and name the file.".into())
 }
 

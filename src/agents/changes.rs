@@ -73,7 +73,7 @@ impl Agents {
         run.count = Count::Awaited;
         self.awaited_counts
             .push((run.id.clone(), self.now + COUNT_PATIENCE));
-        self.effects.push(Effect::Measure(run.id.clone()));
+        self.effects.push(Effect::CountChanges(run.id.clone()));
     }
 
     pub(super) fn give_up_on_late_counts(&mut self) {
@@ -90,7 +90,12 @@ impl Agents {
     }
 
     /// `None` if they could not be read. With `last`, it is the reading that the end of that run asked for.
-    pub(super) fn measured(&mut self, at: usize, changes: Option<Changes>, last: Option<RunId>) {
+    pub(super) fn changes_counted(
+        &mut self,
+        at: usize,
+        changes: Option<Changes>,
+        last: Option<RunId>,
+    ) {
         if let Some(changes) =
             changes.filter(|changes| self.agents[at].changes.as_ref() != Some(changes))
         {
@@ -108,7 +113,7 @@ impl Agents {
             .retain(|(id, _)| Some(id) != last.as_ref());
         if let Some(run) = last.and_then(|run| self.run_mut(&run)) {
             run.count = Count::Current;
-            self.tidy();
+            self.request_removals();
         }
     }
 

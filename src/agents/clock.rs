@@ -67,7 +67,7 @@ impl Agents {
 
     fn stall_deadline(&self, at: usize) -> Option<Millis> {
         let attempt = self.agents[at].run.attempt()?;
-        (attempt.stall == Stall::No && attempt.dialogs.is_empty() && !attempt.parked)
+        (attempt.stall == Stall::No && attempt.dialogs.is_empty() && !attempt.slot_lent)
             .then(|| attempt.heard_at.saturating_add(self.limits.stalled_after))
     }
 

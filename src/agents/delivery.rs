@@ -3,12 +3,12 @@
 use super::run::Stall;
 use super::*;
 
-pub enum Parcel<'a> {
+pub enum OutboxItem<'a> {
     Result(&'a Agent, &'a Run),
     Stalled(&'a Agent),
 }
 
-impl<'a> Parcel<'a> {
+impl<'a> OutboxItem<'a> {
     pub fn run(&self) -> (&'a Agent, &'a Run) {
         match *self {
             Self::Result(agent, run) => (agent, run),
@@ -26,7 +26,7 @@ impl<'a> Parcel<'a> {
 }
 
 pub struct Outbox<'a> {
-    pub parcels: Vec<Parcel<'a>>,
+    pub items: Vec<OutboxItem<'a>>,
     pub wake: bool,
 }
 
@@ -38,7 +38,7 @@ impl Agents {
     pub fn outbox(&self) -> Outbox<'_> {
         let results = self
             .undelivered()
-            .filter(|(_, run)| run.delivery == Delivery::Owed && run.is_reportable());
+            .filter(|(_, run)| run.delivery == Delivery::Undelivered && run.is_reportable());
         let stalled = self.running.iter().map(|&at| &self.agents[at]);
         let stalled = stalled.filter(|agent| {
             agent
@@ -46,13 +46,13 @@ impl Agents {
                 .attempt()
                 .is_some_and(|attempt| attempt.stall == Stall::Untold)
         });
-        let parcels: Vec<_> = results
-            .map(|(agent, run)| Parcel::Result(agent, run))
-            .chain(stalled.map(Parcel::Stalled))
+        let items: Vec<_> = results
+            .map(|(agent, run)| OutboxItem::Result(agent, run))
+            .chain(stalled.map(OutboxItem::Stalled))
             .collect();
         Outbox {
-            wake: parcels.iter().any(|parcel| self.wakes(parcel)),
-            parcels,
+            wake: items.iter().any(|item| self.wakes(item)),
+            items,
         }
     }
 
@@ -61,8 +61,8 @@ impl Agents {
         self.undelivered.iter().filter_map(|id| self.run(id))
     }
 
-    fn wakes(&self, parcel: &Parcel) -> bool {
-        let (_, run) = parcel.run();
+    fn wakes(&self, item: &OutboxItem) -> bool {
+        let (_, run) = item.run();
         let stopped = matches!(run.outcome(), Some(Outcome::Stopped { .. }));
         // Whoever stopped a run knows about it, and the model did not ask for one that the user began.
         if run.by == Actor::User || stopped {
@@ -80,7 +80,7 @@ impl Agents {
 
     pub(super) fn returned(&mut self, id: &RunId) {
         if let Some(run) = self.run_mut(id).filter(|run| {
-            !run.is_active() && run.by != Actor::Agent && run.delivery == Delivery::Owed
+            !run.is_active() && run.by != Actor::Agent && run.delivery == Delivery::Undelivered
         }) {
             run.delivery = Delivery::Returned;
         }
@@ -94,7 +94,7 @@ impl Agents {
                 run.delivery = if arrived {
                     Delivery::Delivered
                 } else {
-                    Delivery::Owed
+                    Delivery::Undelivered
                 };
             }
             if arrived {

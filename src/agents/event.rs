@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::budget::Verdict;
 use super::{
-    Actor, AgentId, CallId, Changes, Choice, Dialog, Entry, Limits, Millis, RunId, Spec, Usage,
+    Actor, AgentId, Changes, Choice, Dialog, Entry, Limits, Millis, RequestId, RunId, Spec, Usage,
 };
 
 /// Who asks for something, and so who is answered.
@@ -15,11 +15,11 @@ pub enum Caller {
     User,
     /// With `wait`, the call is answered when the run ends rather than at once.
     Model {
-        call: CallId,
+        call: RequestId,
         wait: bool,
     },
     /// The agent that started the one in question. It always waits.
-    Parent(CallId),
+    Parent(RequestId),
 }
 
 impl Caller {
@@ -31,7 +31,7 @@ impl Caller {
         }
     }
 
-    pub fn call(self) -> Option<CallId> {
+    pub fn call(self) -> Option<RequestId> {
         match self {
             Self::User => None,
             Self::Model { call, .. } | Self::Parent(call) => Some(call),
@@ -76,11 +76,11 @@ pub enum Event {
     Recall(AgentId),
     /// Answers with the agents' latest runs, once they have ended or the time has come.
     Watch {
-        call: CallId,
+        call: RequestId,
         agents: Vec<AgentId>,
         until: Millis,
     },
-    Aborted(CallId),
+    Aborted(RequestId),
     /// Lets the calls that wait for this agent return.
     Background(AgentId),
     Choose {
@@ -91,13 +91,13 @@ pub enum Event {
     Dismiss(AgentId),
     Report(AgentId, Report),
     /// An attempt to remove the agent's worktree is over. `again` if it should be repeated later.
-    Tidied {
+    RemovalTried {
         agent: AgentId,
         note: String,
         again: bool,
     },
     /// The agent's changes have been counted. `last` is the run whose end asked for that, if one did.
-    Measured {
+    ChangesCounted {
         agent: AgentId,
         changes: Option<Changes>,
         last: Option<RunId>,
@@ -108,7 +108,7 @@ pub enum Event {
         outcome: Result<Vec<String>, String>,
     },
     /// Idle processes in this directory have to go, because it is about to.
-    Retire(PathBuf),
+    EndProcessesIn(PathBuf),
     /// No tool call is open in the parent, and these delivery ids are in its session.
     Collected(Vec<String>),
     Configure(Limits),
@@ -178,7 +178,7 @@ pub enum Effect {
     /// Ends the process. Nothing that it reports from now on may reach the core.
     Kill(AgentId),
     Answer {
-        call: CallId,
+        call: RequestId,
         act: Act,
         runs: Vec<RunId>,
     },
@@ -187,14 +187,14 @@ pub enum Effect {
         reason: String,
     },
     /// Something that the agent's transcript should mention.
-    Remark(AgentId, String),
+    Notice(AgentId, String),
     /// Text that goes back into the user's draft.
     Recalled(AgentId, Vec<String>),
     Ended(RunId),
     /// Remove the agent's worktree if nothing would be lost, and say how it went.
-    Tidy(AgentId),
+    RemoveWorktree(AgentId),
     /// Count the agent's changes. The run's result waits a short time for that.
-    Measure(RunId),
+    CountChanges(RunId),
 }
 
 /// What a call did.

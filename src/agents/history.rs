@@ -91,8 +91,8 @@ impl Agents {
             .iter_mut()
             .for_each(|(_, until)| *until = now + changes::COUNT_PATIENCE);
         core.effects
-            .retain(|effect| !matches!(effect, Effect::Tidy(_)));
-        core.tidy();
+            .retain(|effect| !matches!(effect, Effect::RemoveWorktree(_)));
+        core.request_removals();
         let effects = std::mem::take(&mut core.effects);
         (core, effects)
     }
@@ -156,7 +156,7 @@ impl Agents {
                 },
             });
             self.undelivered
-                .extend(run.is_owed().then(|| run.id.clone()));
+                .extend(run.is_undelivered().then(|| run.id.clone()));
         }
         self.agents[at].begin(next);
     }
@@ -187,9 +187,9 @@ impl Agents {
             } => {
                 let run = self.run_mut(&id)?;
                 (run.status, run.tally) = (Status::Ended(ending), tally);
-                let owed = run.is_owed();
+                let owed = run.is_undelivered();
                 let at = self.at(&id.agent)?;
-                self.agents[at].untidy = self.agents[at]
+                self.agents[at].worktree_removal_due = self.agents[at]
                     .spec
                     .worktree
                     .as_ref()
@@ -210,7 +210,7 @@ impl Agents {
             }
             Entry::Tidied { agent, note, again } => {
                 let at = self.at(&agent)?;
-                self.agents[at].untidy = again;
+                self.agents[at].worktree_removal_due = again;
                 self.agents[at].run.tally.notes.push(note);
             }
         }

@@ -80,7 +80,7 @@ impl TryFrom<String> for RunId {
 
 /// A tool call that has not been answered yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct CallId(pub u64);
+pub struct RequestId(pub u64);
 
 const LONGEST_NAME: usize = 32;
 

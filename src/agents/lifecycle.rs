@@ -4,13 +4,13 @@ use super::*;
 
 impl Agents {
     pub(super) fn fill_slots(&mut self) {
-        self.unpark();
+        self.return_lent_slots();
         while self.slots_taken() < self.limits.max_concurrent
             && let Some(at) = self.queue.pop_front()
         {
-            if let Some(error) = self.ban() {
+            if let Some(error) = self.reason_to_refuse_all() {
                 self.end(at, Outcome::Failed { error });
-                self.unpark();
+                self.return_lent_slots();
                 continue;
             }
             self.idle.retain(|&idle| idle != at);
@@ -44,12 +44,12 @@ impl Agents {
             "Attempt {} failed: {excerpt}. Starting afresh.",
             tally.attempts
         );
-        let parked = agent.run.attempt().is_some_and(|attempt| attempt.parked);
+        let slot_lent = agent.run.attempt().is_some_and(|attempt| attempt.slot_lent);
         self.kill(at);
-        self.stop_offspring(at);
-        self.remark(at, remark);
+        self.stop_subagents(at);
+        self.add_notice(at, remark);
         // Its slot may have gone to another run, and it cannot take that back.
-        if parked && self.slots_taken() >= self.limits.max_concurrent {
+        if slot_lent && self.slots_taken() >= self.limits.max_concurrent {
             return self.end(at, Outcome::Failed { error });
         }
         self.begin_attempt(at, Some(excerpt));
@@ -90,10 +90,10 @@ impl Agents {
             tally,
         });
         self.undelivered
-            .extend(self.agents[at].run.is_owed().then(|| id.clone()));
-        self.stop_offspring(at);
+            .extend(self.agents[at].run.is_undelivered().then(|| id.clone()));
+        self.stop_subagents(at);
         for text in unread {
-            self.remark(at, format!("Not read: {text}"));
+            self.add_notice(at, format!("Not read: {text}"));
         }
         if self.agents[at].may_have_changes() && self.agents[at].run.tally.attempts > 0 {
             self.await_count(at);
@@ -107,7 +107,7 @@ impl Agents {
         {
             // A process cannot outlive its working directory.
             self.kill(at);
-            self.agents[at].untidy = true;
+            self.agents[at].worktree_removal_due = true;
         }
         if self.agents[at].process_outdated {
             self.kill(at);
@@ -115,23 +115,27 @@ impl Agents {
         if self.agents[at].has_process && !self.idle.contains(&at) {
             self.idle.push_back(at);
         }
-        self.tidy();
+        self.request_removals();
     }
 
     /// Asks for every worktree that is due for removal, those of earlier failed tries included.
-    pub(super) fn tidy(&mut self) {
+    pub(super) fn request_removals(&mut self) {
         let in_use =
             |path: &std::path::Path| self.active().any(|agent| agent.spec.cwd.starts_with(path));
         let due = self.agents.iter().filter(|agent| {
-            agent.untidy && agent.run.count == Count::Current && !in_use(&agent.spec.cwd)
+            agent.worktree_removal_due
+                && agent.run.count == Count::Current
+                && !in_use(&agent.spec.cwd)
         });
-        let effects: Vec<_> = due.map(|agent| Effect::Tidy(agent.id.clone())).collect();
+        let effects: Vec<_> = due
+            .map(|agent| Effect::RemoveWorktree(agent.id.clone()))
+            .collect();
         self.effects.extend(effects);
     }
 
-    pub(super) fn tidied(&mut self, at: usize, note: String, again: bool) {
+    pub(super) fn removal_tried(&mut self, at: usize, note: String, again: bool) {
         let agent = &mut self.agents[at];
-        agent.untidy = again;
+        agent.worktree_removal_due = again;
         if !agent.run.tally.notes.contains(&note) {
             agent.run.tally.notes.push(note.clone());
             self.record(Entry::Tidied {
@@ -139,7 +143,7 @@ impl Agents {
                 note: note.clone(),
                 again,
             });
-            self.remark(at, note);
+            self.add_notice(at, note);
         }
     }
 
@@ -152,7 +156,7 @@ impl Agents {
     }
 
     /// Only the most recent idle agents keep a process, and only for a while.
-    pub(super) fn retire_idle(&mut self) {
+    pub(super) fn end_idle_processes(&mut self) {
         while let Some(&at) = self.idle.front()
             && (self.idle.len() > self.limits.max_concurrent
                 || self.idle_deadline(at).is_some_and(|due| due <= self.now))
@@ -170,11 +174,11 @@ impl Agents {
                 .for_each(|run| run.count = Count::Current);
         }
         self.awaited_counts.clear();
-        self.tidy();
+        self.request_removals();
     }
 
     /// Ends the idle processes in `dir` now, and the working ones when their runs end.
-    pub(super) fn retire_in(&mut self, dir: &std::path::Path) {
+    pub(super) fn end_processes_in(&mut self, dir: &std::path::Path) {
         for at in 0..self.agents.len() {
             let agent = &mut self.agents[at];
             if agent.has_process && agent.spec.cwd.starts_with(dir) {

@@ -31,10 +31,10 @@ pub use agent::Agent;
 pub use budget::Verdict;
 use calls::Wait;
 pub use changes::Changes;
-pub use delivery::Parcel;
+pub use delivery::OutboxItem;
 pub use event::{Act, Caller, Command, Effect, Event, Report, Task, When};
 pub use history::Entry;
-pub use id::{AgentId, CallId, RunId};
+pub use id::{AgentId, RequestId, RunId};
 pub use run::{
     Actor, Attempt, Cause, Choice, Count, Delivery, Dialog, Ending, Form, Outcome, Run, Status,
     Tally, Usage,
@@ -44,9 +44,9 @@ pub use spec::{Backend, Budget, Model, Scope, Spec, Thinking, Worktree};
 /// Milliseconds, since the Unix epoch where it is a point in time.
 pub type Millis = u64;
 
-pub const MOST_QUEUED: usize = 1_000;
-pub const MOST_PENDING: usize = 100;
-pub const LONGEST_PROMPT: usize = 4 << 20;
+pub const MAX_QUEUED: usize = 1_000;
+pub const MAX_PENDING: usize = 100;
+pub const MAX_PROMPT_BYTES: usize = 4 << 20;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Limits {
@@ -110,7 +110,7 @@ impl Agents {
         self.now = now;
         self.dispatch(event);
         self.fill_slots();
-        self.retire_idle();
+        self.end_idle_processes();
         self.answer_waits();
         std::mem::take(&mut self.effects)
     }
@@ -142,14 +142,16 @@ impl Agents {
             } => self.choose(self.at(&agent)?, dialog, choice),
             Event::Dismiss(agent) => self.dismiss(self.at(&agent)?),
             Event::Report(agent, report) => self.report(self.at(&agent)?, report),
-            Event::Tidied { agent, note, again } => self.tidied(self.at(&agent)?, note, again),
-            Event::Measured {
+            Event::RemovalTried { agent, note, again } => {
+                self.removal_tried(self.at(&agent)?, note, again)
+            }
+            Event::ChangesCounted {
                 agent,
                 changes,
                 last,
-            } => self.measured(self.at(&agent)?, changes, last),
+            } => self.changes_counted(self.at(&agent)?, changes, last),
             Event::SetUp { run, outcome } => self.set_up(self.at(&run.agent)?, &run, outcome),
-            Event::Retire(dir) => self.retire_in(&dir),
+            Event::EndProcessesIn(dir) => self.end_processes_in(&dir),
             Event::Collected(delivered) => self.collected(&delivered),
             Event::Configure(limits) => self.limits = limits,
             Event::Close => self.close(),
@@ -258,8 +260,8 @@ impl Agents {
             .push(Effect::Command(self.agents[at].id.clone(), command));
     }
 
-    fn remark(&mut self, at: usize, text: String) {
+    fn add_notice(&mut self, at: usize, text: String) {
         self.effects
-            .push(Effect::Remark(self.agents[at].id.clone(), text));
+            .push(Effect::Notice(self.agents[at].id.clone(), text));
     }
 }

@@ -11,7 +11,7 @@ impl Agents {
                 self.agents[at]
                     .run
                     .attempt()
-                    .is_none_or(|attempt| !attempt.parked)
+                    .is_none_or(|attempt| !attempt.slot_lent)
             })
             .count()
     }
@@ -22,30 +22,30 @@ impl Agents {
             .filter(|&at| self.agents[at].run.attempt().is_some())
     }
 
-    pub(super) fn set_parked(&mut self, at: usize, parked: bool) {
+    pub(super) fn set_slot_lent(&mut self, at: usize, slot_lent: bool) {
         if let Some(attempt) = self.agents[at].run.attempt_mut() {
-            (attempt.parked, attempt.heard_at) = (parked, self.now);
+            (attempt.slot_lent, attempt.heard_at) = (slot_lent, self.now);
         }
     }
 
     /// Gives free slots to agents whose own have all ended, ahead of the queue.
-    pub(super) fn unpark(&mut self) {
+    pub(super) fn return_lent_slots(&mut self) {
         for at in self.running.clone() {
-            let parked = self.agents[at]
+            let slot_lent = self.agents[at]
                 .run
                 .attempt()
-                .is_some_and(|attempt| attempt.parked);
+                .is_some_and(|attempt| attempt.slot_lent);
             let waiting = self
                 .waits
                 .iter()
                 .any(|wait| wait.owner == Some(at) && !self.is_over(wait));
-            if parked && !waiting && self.slots_taken() < self.limits.max_concurrent {
-                self.set_parked(at, false);
+            if slot_lent && !waiting && self.slots_taken() < self.limits.max_concurrent {
+                self.set_slot_lent(at, false);
             }
         }
     }
 
-    pub(super) fn stop_offspring(&mut self, at: usize) {
+    pub(super) fn stop_subagents(&mut self, at: usize) {
         let id = self.agents[at].id.clone();
         let begun_by_it = |agent: &&Agent| {
             agent.run.by == Actor::Agent && agent.spec.parent.as_ref() == Some(&id)

@@ -88,7 +88,7 @@ impl Agents {
             Report::Note(note) if tally.notes.contains(&note) => {}
             Report::Note(note) => {
                 tally.notes.push(note.clone());
-                self.remark(at, note);
+                self.add_notice(at, note);
             }
             Report::Settled(result) => self.settled(at, result),
             Report::Exited { error, ready: true } => self.fail(at, error),
@@ -133,7 +133,7 @@ impl Agents {
     fn stop_unprompted_work(&mut self, at: usize) {
         if self.agents[at].has_process {
             self.kill(at);
-            self.remark(at, "An extension set the agent working after its run had ended, so its process was stopped.".into());
+            self.add_notice(at, "An extension set the agent working after its run had ended, so its process was stopped.".into());
         }
     }
 
@@ -197,7 +197,7 @@ impl Agents {
 
     pub(super) fn withdraw(&mut self, at: usize, dialog: &str) {
         if let Some(dialog) = self.close_dialog(at, dialog) {
-            self.remark(
+            self.add_notice(
                 at,
                 format!("The request expired unanswered: {}", dialog.title),
             );

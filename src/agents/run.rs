@@ -33,7 +33,7 @@ impl Run {
             batch,
             status: Status::Queued,
             tally: Tally::default(),
-            delivery: Delivery::Owed,
+            delivery: Delivery::Undelivered,
             count: Count::Current,
         }
     }
@@ -43,7 +43,7 @@ impl Run {
     }
 
     /// Whether the main conversation has yet to get its result.
-    pub(super) fn is_owed(&self) -> bool {
+    pub(super) fn is_undelivered(&self) -> bool {
         self.by != Actor::Agent && self.delivery != Delivery::Delivered
     }
 
@@ -139,7 +139,7 @@ pub struct Attempt {
     pub(super) repaired: bool,
     pub(super) stall: Stall,
     /// It waits for agents of its own, and has given up its slot meanwhile.
-    pub parked: bool,
+    pub slot_lent: bool,
     /// Messages that it has not read yet.
     pub pending: Vec<String>,
     pub dialogs: Vec<Dialog>,
@@ -233,7 +233,7 @@ impl AddAssign for Usage {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Delivery {
-    Owed,
+    Undelivered,
     /// Returned to a call whose own result is not yet known to be in the parent's session.
     Returned,
     Delivered,

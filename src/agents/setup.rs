@@ -24,7 +24,7 @@ impl Agents {
         // An idle process is still in the folder that was deleted.
         if !outcome.as_ref().is_ok_and(Vec::is_empty) {
             self.kill(at);
-            self.retire_in(&dir);
+            self.end_processes_in(&dir);
         }
         match outcome {
             Ok(_) => self.prompt(at, last_error),

@@ -19,11 +19,11 @@ use crate::transcript::Change;
 pub enum Step {
     Write(Value),
     /// An entry for the session file, where the program does not write that itself.
-    Keep(Value),
+    AppendToSession(Value),
     /// The process has finished starting.
     Ready,
     /// The process is of no use.
-    Unfit(String),
+    SetupFailed(String),
     /// The agent calls one of our tools, and gives up such a call.
     Call {
         request: String,
@@ -41,5 +41,5 @@ pub trait Driver {
     fn command(&mut self, command: Command) -> Vec<Step>;
     fn record(&mut self, record: Value, now: Millis) -> Vec<Step>;
     /// What to write before closing its input.
-    fn farewell(&self) -> Vec<Value>;
+    fn shutdown_records(&self) -> Vec<Value>;
 }

@@ -32,7 +32,7 @@ pub type Reaper = JoinHandle<()>;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Stage {
     /// It has no task yet, and so no time by which to be ready.
-    Ahead,
+    Spare,
     Starting,
     Ready,
 }
@@ -132,7 +132,7 @@ async fn supervise<T: Clone>(
 
     let mut starting = state.clone();
     let late = async {
-        let _ = starting.wait_for(|&stage| stage != Stage::Ahead).await;
+        let _ = starting.wait_for(|&stage| stage != Stage::Spare).await;
         if timeout(
             time_to_start,
             starting.wait_for(|&stage| stage == Stage::Ready),

@@ -8,7 +8,7 @@ use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 
 use super::{Places, say, say_json, say_on_stderr};
-use crate::agents::{LONGEST_PROMPT, figures};
+use crate::agents::{MAX_PROMPT_BYTES, figures};
 use crate::client::control::{self, ask};
 use crate::git::Checkout;
 use crate::protocol::control::Request;
@@ -124,7 +124,7 @@ fn text_or_stdin(text: String) -> Result<String> {
     }
     let mut bytes = Vec::new();
     std::io::stdin()
-        .take(LONGEST_PROMPT as u64 + 1)
+        .take(MAX_PROMPT_BYTES as u64 + 1)
         .read_to_end(&mut bytes)
         .context("cannot read standard input")?;
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())

@@ -1,7 +1,7 @@
 //! The doctor: checks what the product depends on, and says how to mend what is wrong.
 
 pub mod inventory;
-mod rivals;
+mod other_extensions;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -86,7 +86,7 @@ pub fn examine(sources: &Sources, config_file: &Path) -> Vec<Finding> {
             .map(|problem| Finding::new(Level::Problem, "config", problem)),
     );
     findings.extend(agents(&catalog, &inventory::take(sources, &catalog)));
-    findings.extend(rivals::find(&sources.agent_dir, &sources.cwd));
+    findings.extend(other_extensions::find(&sources.agent_dir, &sources.cwd));
     findings.push(Finding::new(
         Level::Fine,
         "log",

@@ -15,12 +15,12 @@ pub fn has_terminal() -> bool {
 }
 
 /// A terminal, with the settings that it had when it was lent.
-pub struct Loan {
+pub struct BorrowedTerminal {
     tty: File,
     settings: Termios,
 }
 
-impl Loan {
+impl BorrowedTerminal {
     pub fn reset(mut self, sequence: &str) -> io::Result<()> {
         tcsetattr(&self.tty, SetArg::TCSANOW, &self.settings)?;
         self.tty.write_all(sequence.as_bytes())
@@ -41,7 +41,7 @@ pub fn lend(socket: &impl AsRawFd, tty: BorrowedFd) -> io::Result<()> {
 }
 
 /// Reads the newline that opens a connection, and the terminal if one came with it.
-pub fn borrow(socket: &impl AsRawFd) -> io::Result<Option<Loan>> {
+pub fn borrow(socket: &impl AsRawFd) -> io::Result<Option<BorrowedTerminal>> {
     let mut byte = [0];
     let mut buffers = [IoSliceMut::new(&mut byte)];
     let mut space = nix::cmsg_space!(RawFd);
@@ -60,7 +60,7 @@ pub fn borrow(socket: &impl AsRawFd) -> io::Result<Option<Loan>> {
     // SAFETY: the kernel has just made this descriptor for us, and nothing else holds it.
     let tty = unsafe { File::from_raw_fd(fd) };
     fcntl(&tty, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
-    Ok(Some(Loan {
+    Ok(Some(BorrowedTerminal {
         settings: tcgetattr(&tty)?,
         tty,
     }))

@@ -13,7 +13,7 @@ use crate::catalog::names::Available;
 #[derive(Debug, Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
 pub enum FromExtension {
-    /// A conversation starts, or the extension has been reloaded in it. Answered with a [`Mail`].
+    /// A conversation starts, or the extension has been reloaded in it. Answered with a [`ResultBatch`].
     Open {
         id: u64,
         session: Session,
@@ -35,7 +35,7 @@ pub enum FromExtension {
         id: u64,
     },
     /// Answered once there is a result worth waking for, or no run is active.
-    Linger {
+    WaitForAgents {
         id: u64,
     },
     /// Answered with an [`Answer`].
@@ -48,18 +48,18 @@ pub enum FromExtension {
     Abort {
         call: u64,
     },
-    /// Sent only while no tool call is open. Answered with a [`Mail`].
+    /// Sent only while no tool call is open. Answered with a [`ResultBatch`].
     Collect {
         id: u64,
         delivered: Vec<String>,
     },
-    Look(Look),
+    DisplaySettings(DisplaySettings),
     /// The main model has begun or ended its turn.
     Working {
         working: bool,
     },
     /// The main model has begun a turn in which it may start agents.
-    Prospect(Prospect),
+    SpareHint(SpareHint),
     /// It is writing this many `Agent` calls.
     Expect {
         calls: usize,
@@ -159,7 +159,7 @@ pub struct Session {
 pub struct Host {
     pub command: Vec<String>,
     /// The parent's flags that children inherit.
-    pub guards: Vec<String>,
+    pub inherited_flags: Vec<String>,
     /// What it loads with `-e`.
     pub extensions: Vec<String>,
     /// The flags with which to start it again.
@@ -189,7 +189,7 @@ pub struct Project {
 
 impl Host {
     pub fn has_flag(&self, flag: &str) -> bool {
-        self.guards.iter().any(|given| given == flag)
+        self.inherited_flags.iter().any(|given| given == flag)
     }
 
     /// Whether its flags let this extension load.
@@ -214,7 +214,7 @@ impl std::fmt::Debug for ApiKey {
 /// What is known of the next agents before any has been asked for.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Prospect {
+pub struct SpareHint {
     pub trust: Option<bool>,
     /// The kind of provider that the parent's model has.
     pub api: String,
@@ -264,14 +264,14 @@ pub struct Answer {
     pub text: String,
     /// For scripts.
     pub structured: Value,
-    pub reports: Vec<Shown>,
+    pub reports: Vec<ResultRow>,
     /// Delivery ids that count once this answer is in the session.
     pub delivers: Vec<String>,
 }
 
 /// A result as Pi's rows draw it. It is stored in the parent's session.
 #[derive(Debug, Serialize)]
-pub struct Shown {
+pub struct ResultRow {
     pub name: String,
     pub status: &'static str,
     pub summary: String,
@@ -279,7 +279,7 @@ pub struct Shown {
     pub error: Option<String>,
 }
 
-impl From<&AgentResult> for Shown {
+impl From<&AgentResult> for ResultRow {
     fn from(result: &AgentResult) -> Self {
         let (name, text, error) = (
             result.name.clone(),
@@ -305,22 +305,22 @@ pub struct Progress {
 }
 
 #[derive(Debug, Default, Serialize)]
-pub struct Mail {
-    pub letters: Vec<Letter>,
+pub struct ResultBatch {
+    pub messages: Vec<ResultMessage>,
     pub wake: bool,
-    pub bills: Vec<Bill>,
+    pub usages: Vec<RunUsage>,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Letter {
+pub struct ResultMessage {
     pub id: String,
     pub text: String,
-    pub report: Shown,
+    pub report: ResultRow,
 }
 
 /// What a run used, for Pi's own totals. The extension adds each id once.
 #[derive(Debug, Serialize)]
-pub struct Bill {
+pub struct RunUsage {
     pub id: String,
     pub model: Model,
     pub usage: Usage,
@@ -329,7 +329,7 @@ pub struct Bill {
 /// Pi's live theme, key bindings and display settings.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Look {
+pub struct DisplaySettings {
     /// The SGR sequence of each theme token.
     pub colors: HashMap<String, String>,
     pub keys: HashMap<String, Vec<String>>,

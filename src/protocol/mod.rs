@@ -13,7 +13,7 @@ use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead};
 
-pub const LONGEST_RECORD: usize = 64 << 20;
+pub const MAX_RECORD_BYTES: usize = 64 << 20;
 
 /// Tells the companion extension where the server listens.
 pub const SOCKET_VARIABLE: &str = "PI_AGENTS_SOCKET";
@@ -69,7 +69,7 @@ impl<R: AsyncRead + Unpin> Reader<R> {
     pub fn new(source: R) -> Self {
         Self(FramedRead::new(
             source,
-            AnyDelimiterCodec::new_with_max_length(b"\n".to_vec(), Vec::new(), LONGEST_RECORD),
+            AnyDelimiterCodec::new_with_max_length(b"\n".to_vec(), Vec::new(), MAX_RECORD_BYTES),
         ))
     }
 

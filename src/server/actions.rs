@@ -36,8 +36,8 @@ impl Server {
             Action::Start { agent, prompt } => {
                 let args = json!({ "agent": agent, "description": figures::excerpt(&figures::one_line(&prompt), 60), "prompt": prompt });
                 let show = |server: &mut Self, started| {
-                    if let Some((screen, world)) = server.view() {
-                        screen.ui.started(started, &world);
+                    if let Some((screen, app)) = server.view() {
+                        screen.ui.started(started, &app);
                     }
                 };
                 self.start_for_user(args, Box::new(show));

@@ -5,8 +5,10 @@ use serde_json::json;
 use super::Server;
 use super::nested::Asker;
 use crate::agents::result::{self, AgentResult, BATCH_CAP};
-use crate::agents::{Act, Agent, CallId, Delivery, Millis, Parcel, Run, RunId, figures};
-use crate::protocol::extension::{Answer, Bill, Letter, Mail, Progress, Shown, ToExtension};
+use crate::agents::{Act, Agent, Delivery, Millis, OutboxItem, RequestId, Run, RunId, figures};
+use crate::protocol::extension::{
+    Answer, Progress, ResultBatch, ResultMessage, ResultRow, RunUsage, ToExtension,
+};
 use crate::transcript::Notation;
 
 const PROGRESS_SOON: Millis = 100;
@@ -40,7 +42,7 @@ impl Server {
         BATCH_CAP.saturating_sub(self.conversation.told)
     }
 
-    pub(super) fn refuse(&mut self, call: CallId, reason: String) {
+    pub(super) fn refuse(&mut self, call: RequestId, reason: String) {
         match self
             .conversation
             .calls
@@ -52,7 +54,7 @@ impl Server {
         }
     }
 
-    pub(super) fn answer(&mut self, call: CallId, act: Act, runs: &[RunId]) {
+    pub(super) fn answer(&mut self, call: RequestId, act: Act, runs: &[RunId]) {
         let OpenCall {
             scripted,
             page,
@@ -102,7 +104,7 @@ impl Server {
             } else {
                 json!(results.first())
             },
-            reports: results.iter().map(Shown::from).collect(),
+            reports: results.iter().map(ResultRow::from).collect(),
             delivers: runs
                 .iter()
                 .filter(|(_, run)| run.delivery == Delivery::Returned)
@@ -118,8 +120,11 @@ impl Server {
         }
     }
 
-    pub(super) fn bills<'a>(&self, runs: impl Iterator<Item = (&'a Agent, &'a Run)>) -> Vec<Bill> {
-        let bill = |(agent, run): (&Agent, &Run)| Bill {
+    pub(super) fn bills<'a>(
+        &self,
+        runs: impl Iterator<Item = (&'a Agent, &'a Run)>,
+    ) -> Vec<RunUsage> {
+        let bill = |(agent, run): (&Agent, &Run)| RunUsage {
             id: run.id.to_string(),
             model: agent.spec.model.clone(),
             usage: run.tally.usage,
@@ -129,14 +134,14 @@ impl Server {
             .collect()
     }
 
-    pub(super) fn mail(&self, bills: Vec<Bill>) -> Mail {
+    pub(super) fn mail(&self, bills: Vec<RunUsage>) -> ResultBatch {
         let outbox = self.conversation.agents.outbox();
-        let runs: Vec<_> = outbox.parcels.iter().map(Parcel::run).collect();
-        let letter = |(parcel, result): (&Parcel, AgentResult)| {
-            let (text, mut report) = (result.framed(), Shown::from(&result));
-            let Parcel::Stalled(agent) = parcel else {
-                return Letter {
-                    id: parcel.id(),
+        let runs: Vec<_> = outbox.items.iter().map(OutboxItem::run).collect();
+        let letter = |(item, result): (&OutboxItem, AgentResult)| {
+            let (text, mut report) = (result.framed(), ResultRow::from(&result));
+            let OutboxItem::Stalled(agent) = item else {
+                return ResultMessage {
+                    id: item.id(),
                     text,
                     report,
                 };
@@ -147,21 +152,21 @@ impl Server {
                 "{} It is still running; steer it, stop it, or leave it.\n{text}",
                 report.text
             );
-            Letter {
-                id: parcel.id(),
+            ResultMessage {
+                id: item.id(),
                 text,
                 report,
             }
         };
-        Mail {
-            letters: outbox
-                .parcels
+        ResultBatch {
+            messages: outbox
+                .items
                 .iter()
                 .zip(self.results(&runs, 0, self.room()))
                 .map(letter)
                 .collect(),
             wake: outbox.wake,
-            bills,
+            usages: bills,
         }
     }
 

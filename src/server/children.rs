@@ -44,7 +44,7 @@ impl Children {
         if let Some(child) = self.live.remove(agent) {
             child
                 .driver
-                .farewell()
+                .shutdown_records()
                 .iter()
                 .for_each(|record| child.process.write(record));
             self.bury(agent.clone(), child.process);
@@ -278,12 +278,12 @@ impl Server {
             };
             match step {
                 Step::Write(record) => child.process.write(&record),
-                Step::Keep(entry) => {
+                Step::AppendToSession(entry) => {
                     let file = child.session.clone();
                     self.keep(&life.agent, file, entry);
                 }
                 Step::Ready => child.process.set_stage(Stage::Ready),
-                Step::Unfit(error) => children.reports.push_back((
+                Step::SetupFailed(error) => children.reports.push_back((
                     life.clone(),
                     Report::Exited {
                         error,

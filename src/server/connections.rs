@@ -10,7 +10,7 @@ use tokio::task::JoinHandle;
 
 use super::shell::Shell;
 use super::{Mailbox, Message};
-use crate::platform::tty::{self, Loan};
+use crate::platform::tty::{self, BorrowedTerminal};
 use crate::protocol::client::{Attach, FromClient, ToClient};
 use crate::protocol::{self, Hello, Reader};
 use crate::{NAME, VERSION};
@@ -18,7 +18,7 @@ use crate::{NAME, VERSION};
 pub struct Client {
     pub number: u64,
     pub attach: Box<Attach>,
-    pub loan: Option<Loan>,
+    pub loan: Option<BorrowedTerminal>,
     pub link: UnboundedSender<String>,
     /// Finishes once `link` is dropped and all of it has been written.
     pub writer: JoinHandle<()>,

@@ -13,11 +13,11 @@ use super::attention::Attention;
 use super::children::Children;
 use super::shell::{Shell, Started};
 use super::spares::Spares;
-use crate::agents::{AgentId, Agents, CallId, Caller, Effect, Event, Limits, Millis, RunId};
+use crate::agents::{AgentId, Agents, Caller, Effect, Event, Limits, Millis, RequestId, RunId};
 use crate::git::Cancel;
 use crate::platform::process::Signal;
 use crate::protocol::extension::{Session, ToExtension};
-use crate::store::{self, Claim, History, Journal};
+use crate::store::{self, ConversationLock, History, Journal};
 use crate::transcript::{Block, Change, Tone, Transcript};
 
 pub struct Conversation {
@@ -32,7 +32,7 @@ pub struct Conversation {
     pub loading: HashSet<AgentId>,
     pub children: Children,
     pub spares: Spares,
-    pub calls: HashMap<CallId, OpenCall>,
+    pub calls: HashMap<RequestId, OpenCall>,
     /// Characters of results that calls have given the model in its current turn.
     pub told: usize,
     pub nested_calls: u64,
@@ -46,7 +46,7 @@ pub struct Conversation {
     /// Ended runs whose cost Pi has not been told.
     pub unbilled: Vec<RunId>,
     /// Calls whose agent is being prepared, and whether each has been aborted meanwhile.
-    pub preparing: HashMap<CallId, bool>,
+    pub preparing: HashMap<RequestId, bool>,
     /// When calls that wait are next told how their agents are doing.
     pub progress_due: Option<Millis>,
     /// The request of a one-shot Pi that will not exit while agents work.
@@ -66,7 +66,7 @@ pub struct Home {
 /// What makes the folder ours.
 enum Tenure {
     Claimed {
-        _claim: Claim,
+        _claim: ConversationLock,
     },
     /// The conversation is not saved, and its agents' files go with it.
     Temporary {
@@ -134,7 +134,7 @@ fn load(session: &Session, server: &str) -> Result<Result<(PathBuf, Tenure, Hist
             History::default(),
         )));
     };
-    let claim = match Claim::take(file, server)? {
+    let claim = match ConversationLock::take(file, server)? {
         Ok(claim) => claim,
         Err(rival) => return Ok(Err(rival)),
     };
@@ -269,15 +269,12 @@ impl Server {
         let effects = self.conversation.agents.handle(event, self.clock.now());
         self.carry_out(effects);
         let outbox = self.conversation.agents.outbox();
-        let parcels: Vec<String> = outbox.parcels.iter().map(|parcel| parcel.id()).collect();
+        let items: Vec<String> = outbox.items.iter().map(|item| item.id()).collect();
         let settled = outbox.wake || !self.conversation.agents.is_unsettled();
-        if parcels
-            .iter()
-            .any(|id| !self.conversation.poked.contains(id))
-        {
+        if items.iter().any(|id| !self.conversation.poked.contains(id)) {
             self.tell(&ToExtension::Poke);
         }
-        self.conversation.poked = parcels;
+        self.conversation.poked = items;
         if let Some(request) = self.conversation.lingering.take_if(|_| settled) {
             self.reply(request, Ok(()));
         }
@@ -323,7 +320,7 @@ impl Server {
                     },
                     _,
                 ) => self.conversation.refusal = Some(reason),
-                (Effect::Remark(agent, text), _) => self
+                (Effect::Notice(agent, text), _) => self
                     .conversation
                     .change(&agent, Change::Add(Block::Notice(Tone::Warning, text))),
                 (Effect::Recalled(agent, texts), Some(screen)) => screen.ui.recall(agent, texts),
@@ -338,8 +335,8 @@ impl Server {
                     self.conversation.unbilled.push(run);
                     self.mailbox.then(Self::unload_old_transcripts);
                 }
-                (Effect::Tidy(agent), _) => self.tidy(agent),
-                (Effect::Measure(run), _) => self.count(run.agent.clone(), Some(run)),
+                (Effect::RemoveWorktree(agent), _) => self.tidy(agent),
+                (Effect::CountChanges(run), _) => self.count(run.agent.clone(), Some(run)),
                 (Effect::Recalled(..), None) => {}
             }
         }

@@ -53,7 +53,7 @@ use crate::platform::sweeper::Sweeper;
 use crate::protocol::client::Launch;
 use crate::protocol::extension::FromExtension;
 use crate::terminal::PtyEvent;
-use crate::ui::World;
+use crate::ui::AppState;
 
 /// How long Pi gets to shut down after being told to.
 const TIME_TO_QUIT: Millis = 5_000;
@@ -262,7 +262,7 @@ impl Server {
     }
 
     /// The screen, with everything that it shows.
-    fn view(&mut self) -> Option<(&mut Screen, World<'_>)> {
+    fn view(&mut self) -> Option<(&mut Screen, AppState<'_>)> {
         let Conversation {
             agents,
             transcripts,
@@ -270,7 +270,7 @@ impl Server {
         } = &self.conversation;
         Some((
             self.screen.as_mut()?,
-            World {
+            AppState {
                 agents,
                 transcripts,
                 config: &self.settings.config,

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::Server;
 use super::answers::OpenCall;
 use super::children::Life;
-use crate::agents::{Agent, CallId, Caller, Choice, Command, Event, Spec, When};
+use crate::agents::{Agent, Caller, Choice, Command, Event, RequestId, Spec, When};
 use crate::catalog::arguments::{Call, Start};
 use crate::catalog::saved::Saved;
 use crate::catalog::{search, selectors};
@@ -66,7 +66,7 @@ impl Server {
             );
         };
         self.conversation.nested_calls += 1;
-        let call = CallId(FIRST_NESTED_CALL + self.conversation.nested_calls);
+        let call = RequestId(FIRST_NESTED_CALL + self.conversation.nested_calls);
         let owner = self.conversation.agents.get(&life.agent).cloned();
         self.conversation.calls.insert(
             call,
@@ -90,7 +90,7 @@ impl Server {
 
     fn perform_nested(
         &mut self,
-        call: CallId,
+        call: RequestId,
         owner: Agent,
         parsed: Call,
         context: CallContext,

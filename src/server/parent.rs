@@ -4,12 +4,12 @@ use serde::Serialize;
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::Server;
-use crate::agents::{CallId, Event};
+use crate::agents::{Event, RequestId};
 use crate::catalog::names::Available;
 use crate::platform::process as os;
 use crate::protocol::extension::{FromExtension, Host, Session, ToExtension};
 use crate::protocol::line;
-use crate::store::{self, Claim};
+use crate::store::{self, ConversationLock};
 
 pub struct Parent {
     pub pid: Option<u32>,
@@ -116,7 +116,7 @@ impl Server {
             }
             FromExtension::Close { id, .. } => self.close_conversation(Some(id)),
             FromExtension::Working { working } => self.parent.working = working,
-            FromExtension::Prospect(prospect) => self.look_ahead(prospect),
+            FromExtension::SpareHint(prospect) => self.look_ahead(prospect),
             FromExtension::Expect { calls } => self.expect_calls(calls),
             FromExtension::Described { args, context } => self.described(args, *context),
             FromExtension::Count { id } => {
@@ -127,8 +127,8 @@ impl Server {
                 tool,
                 args,
                 context,
-            } => self.call(CallId(id), &tool, args, *context),
-            FromExtension::Abort { call } => self.abort(CallId(call)),
+            } => self.call(RequestId(id), &tool, args, *context),
+            FromExtension::Abort { call } => self.abort(RequestId(call)),
             FromExtension::Collect { id, delivered } => {
                 let unbilled = std::mem::take(&mut self.conversation.unbilled);
                 let bills = self.bills(
@@ -140,7 +140,7 @@ impl Server {
                 self.reply(id, Ok(self.mail(bills)));
                 self.conversation.told = 0;
             }
-            FromExtension::Linger { id } => {
+            FromExtension::WaitForAgents { id } => {
                 self.conversation.lingering = Some(id);
                 self.feed(Event::Tick);
             }
@@ -150,7 +150,7 @@ impl Server {
                     self.mailbox.clone(),
                 );
                 self.preparer.run(move || {
-                    let taken = !ours && matches!(Claim::take(&file, ""), Ok(Err(_)));
+                    let taken = !ours && matches!(ConversationLock::take(&file, ""), Ok(Err(_)));
                     mailbox.then(move |server| server.reply(id, Ok(taken)));
                 });
             }
@@ -176,8 +176,8 @@ impl Server {
         match (subcommand, self.view()) {
             ("types", _) => self.send_types(request, available),
             ("doctor", _) => self.send_doctor(request),
-            ("", Some((screen, world))) => {
-                screen.ui.open_drawer(true, &world);
+            ("", Some((screen, app))) => {
+                screen.ui.open_drawer(true, &app);
                 self.reply(request, Ok(()));
             }
             ("dashboard", Some((screen, _))) => {
@@ -198,17 +198,17 @@ impl Server {
     }
 
     fn inform_ui(&mut self, message: FromExtension) {
-        let Some((screen, world)) = self.view() else {
+        let Some((screen, app)) = self.view() else {
             return;
         };
         match message {
-            FromExtension::Look(look) => screen.ui.follow(look),
+            FromExtension::DisplaySettings(look) => screen.ui.follow(look),
             FromExtension::Drawn { key, lines } => {
                 screen.ui.drawn(key.parse().unwrap_or_default(), lines)
             }
             FromExtension::Prompt { state } => screen.ui.set_prompt(state),
             FromExtension::Down { ours } => {
-                let waiting = screen.ui.down(ours, &world);
+                let waiting = screen.ui.down(ours, &app);
                 self.route(waiting);
             }
             _ => {}

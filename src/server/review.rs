@@ -110,7 +110,7 @@ impl Server {
                     .screen
                     .as_mut()
                     .and_then(|screen| screen.ui.reload_review(&agent));
-                server.feed(Event::Measured {
+                server.feed(Event::ChangesCounted {
                     agent: agent.clone(),
                     changes,
                     last,
@@ -187,7 +187,7 @@ impl Server {
             .chain(letters)
             .collect();
         if let Job::Remove = job {
-            self.feed(Event::Retire(worktree.path.clone()));
+            self.feed(Event::EndProcessesIn(worktree.path.clone()));
         }
         let control = landing::Control {
             cancel: self.reviews.give_up.clone(),

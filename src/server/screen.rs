@@ -299,11 +299,11 @@ impl Server {
     /// One input at a time, since each may act on what the one before it did.
     pub(super) fn route(&mut self, inputs: Vec<Input>) {
         for input in inputs {
-            let Some((screen, world)) = self.view() else {
+            let Some((screen, app)) = self.view() else {
                 return;
             };
             let was_plain = screen.ui.is_plain();
-            let actions = screen.ui.input(input, &mut screen.emulator, &world);
+            let actions = screen.ui.input(input, &mut screen.emulator, &app);
             // A key that only went to Pi changes nothing until Pi draws.
             if !(was_plain && screen.ui.is_plain() && matches!(actions[..], [Action::ToPi(_)])) {
                 self.redraw();
@@ -360,10 +360,10 @@ impl Server {
     }
 
     pub(super) fn tick_screen(&mut self) {
-        let Some((screen, world)) = self.view() else {
+        let Some((screen, app)) = self.view() else {
             return;
         };
-        let (now, actions) = (world.now, screen.ui.tick(&world));
+        let (now, actions) = (app.now, screen.ui.tick(&app));
         let mut inputs = screen.ui.overdue(now);
         if screen.replies_due.take_if(|due| *due <= now).is_some() {
             screen
@@ -393,20 +393,20 @@ impl Server {
 
     /// Sends a frame if one is due, and says whether it did.
     pub(super) fn paint(&mut self) -> bool {
-        let Some((screen, world)) = self.view() else {
+        let Some((screen, app)) = self.view() else {
             return false;
         };
-        if screen.next_frame().is_none_or(|due| world.now < due) {
+        if screen.next_frame().is_none_or(|due| app.now < due) {
             return false;
         }
-        let only_pi = screen.own_frame().is_none_or(|due| world.now < due);
+        let only_pi = screen.own_frame().is_none_or(|due| app.now < due);
         if !only_pi {
-            let size = screen.ui.arrange(&world);
+            let size = screen.ui.arrange(&app);
             if std::mem::replace(&mut screen.pi_size, size) != size {
                 screen.emulator.resize(size);
                 screen.pty.resize(size);
             }
-            (screen.paint_at, screen.animate_at) = (None, screen.ui.next_change(&world));
+            (screen.paint_at, screen.animate_at) = (None, screen.ui.next_change(&app));
         }
         screen.pi_ahead = false;
         let mut out = String::new();
@@ -414,7 +414,7 @@ impl Server {
             .painter
             .set_modes(screen.ui.modes(&screen.emulator), &mut out);
         screen.painter.paint(
-            screen.ui.frame(only_pi, &mut screen.emulator, &world),
+            screen.ui.frame(only_pi, &mut screen.emulator, &app),
             &mut out,
         );
         screen.uncounted += out.len();

@@ -121,7 +121,7 @@ impl Server {
                 } = std::mem::replace(&mut server.settings, settings);
                 // An idle agent's process was started with the old list.
                 if before.exclude_tools != server.settings.config.exclude_tools {
-                    server.feed(Event::Retire("/".into()));
+                    server.feed(Event::EndProcessesIn("/".into()));
                 }
                 for problem in server
                     .settings

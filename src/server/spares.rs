@@ -14,7 +14,7 @@ use super::prepare::new_id;
 use crate::agents::{AgentId, Backend, Millis, Spec, Task};
 use crate::backend::pi::ahead;
 use crate::backend::{Output, Process, Stage};
-use crate::protocol::extension::Prospect;
+use crate::protocol::extension::SpareHint;
 
 /// A replacement starts this much later, so that it takes no time from the agents that have just started.
 const RESTOCK_AFTER: Millis = 2_000;
@@ -33,7 +33,7 @@ pub struct Spare {
 #[derive(Default)]
 pub struct Spares {
     /// `None` until the user's first prompt.
-    prospect: Option<Prospect>,
+    prospect: Option<SpareHint>,
     /// Oldest first, which is readiest first.
     waiting: Vec<Spare>,
     /// The `Agent` calls that the model is writing.
@@ -58,7 +58,7 @@ impl Spares {
 }
 
 impl Server {
-    pub(super) fn look_ahead(&mut self, prospect: Prospect) {
+    pub(super) fn look_ahead(&mut self, prospect: SpareHint) {
         self.conversation.spares.prospect = Some(prospect);
         self.expect_calls(0);
     }
@@ -209,7 +209,7 @@ impl Server {
             trust: prospect.trust,
             ..Spec::default()
         };
-        let rehearsal = ahead::rehearsal(&prospect.api);
+        let rehearsal = ahead::warm_up_request(&prospect.api);
         let warm = if self.conversation.home.is_some() {
             self.settings.config.warm_agents
         } else {
@@ -237,7 +237,7 @@ impl Server {
             };
             let described = format!("{command:?}");
             let (life, process) = self.start_process(id, move || Ok(command));
-            process.set_stage(Stage::Ahead);
+            process.set_stage(Stage::Spare);
             process.write(&rehearsal);
             let started = self.clock.now();
             let spare = Spare {

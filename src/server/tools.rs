@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::Server;
 use super::answers::OpenCall;
 use super::prepare::{Request, new_id};
-use crate::agents::{Agent, AgentId, CallId, Caller, Event, Millis, Outcome, Task, When};
+use crate::agents::{Agent, AgentId, Caller, Event, Millis, Outcome, RequestId, Task, When};
 use crate::backend::pi::ahead;
 use crate::catalog::arguments::{Call, Start};
 use crate::platform::dirs;
@@ -16,7 +16,7 @@ use crate::protocol::extension::CallContext;
 const USUAL_WAIT: Millis = 600_000;
 
 impl Server {
-    pub(super) fn call(&mut self, call: CallId, tool: &str, args: Value, context: CallContext) {
+    pub(super) fn call(&mut self, call: RequestId, tool: &str, args: Value, context: CallContext) {
         self.conversation.calls.insert(
             call,
             OpenCall {
@@ -32,7 +32,12 @@ impl Server {
         }
     }
 
-    fn perform(&mut self, call: CallId, parsed: Call, context: CallContext) -> Result<(), String> {
+    fn perform(
+        &mut self,
+        call: RequestId,
+        parsed: Call,
+        context: CallContext,
+    ) -> Result<(), String> {
         let agents = &self.conversation.agents;
         let find =
             |wanted: &String| -> Result<AgentId, String> { Ok(agents.find(wanted)?.id.clone()) };
@@ -89,7 +94,7 @@ impl Server {
     /// `parent` is the agent that is calling, if it is not the main model.
     pub(super) fn start(
         &mut self,
-        call: CallId,
+        call: RequestId,
         start: Start,
         context: CallContext,
         parent: Option<Agent>,
@@ -139,7 +144,7 @@ impl Server {
         let saved = match self
             .conversation
             .agents
-            .objection(&start.prompt)
+            .reason_to_refuse(&start.prompt)
             .map_or(saved, Err)
         {
             Ok(saved) => saved.unwrap_or_default(),
@@ -197,7 +202,7 @@ impl Server {
         });
     }
 
-    fn prepared(&mut self, call: CallId, caller: Caller, task: Result<Task, String>) {
+    fn prepared(&mut self, call: RequestId, caller: Caller, task: Result<Task, String>) {
         let Some(aborted) = self.conversation.preparing.remove(&call) else {
             return;
         };
@@ -254,7 +259,7 @@ impl Server {
         Ok(())
     }
 
-    pub(super) fn abort(&mut self, call: CallId) {
+    pub(super) fn abort(&mut self, call: RequestId) {
         match self.conversation.preparing.get_mut(&call) {
             Some(aborted) => *aborted = true,
             None => self.feed(Event::Aborted(call)),

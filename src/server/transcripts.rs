@@ -85,12 +85,12 @@ impl Server {
     }
 
     fn agents_in_view(&mut self) -> Vec<AgentId> {
-        let Some((screen, world)) = self.view() else {
+        let Some((screen, app)) = self.view() else {
             return Vec::new();
         };
         screen
             .ui
-            .agents_in_view(&world)
+            .agents_in_view(&app)
             .into_iter()
             .cloned()
             .collect()

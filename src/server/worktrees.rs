@@ -129,7 +129,7 @@ impl Server {
                         "The worktree could not be removed, which will be tried again: {error:#}"
                     )
                 });
-                mailbox.then(move |server| server.feed(Event::Tidied { agent, note, again }));
+                mailbox.then(move |server| server.feed(Event::RemovalTried { agent, note, again }));
             }
         };
         self.conversation.children.after_exit(id, async move {

@@ -1,6 +1,6 @@
 //! The journal: a conversation's agents as append-only JSON Lines, beside their session files.
 
-mod claim;
+mod lock;
 pub mod registry;
 #[cfg(test)]
 mod tests;
@@ -16,7 +16,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-pub use self::claim::Claim;
+pub use self::lock::ConversationLock;
 use crate::agents::Entry;
 use crate::platform::dirs;
 

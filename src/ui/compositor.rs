@@ -18,7 +18,7 @@ use crate::ui::prefix::Prefix;
 use crate::ui::tiles::scrollback;
 use crate::ui::widgets::status;
 use crate::ui::widgets::text::{self, Row};
-use crate::ui::{Focus, Ui, World};
+use crate::ui::{AppState, Focus, Ui};
 
 /// Our own part of a frame.
 #[derive(Default)]
@@ -51,13 +51,13 @@ fn row(buffer: &Buffer, y: u16) -> Option<&[Cell]> {
 
 impl Ui {
     /// The layout is that of the last [`Ui::arrange`]. With `only_pi`, our own part stays as it was last drawn.
-    pub fn frame(&mut self, only_pi: bool, pi: &mut Emulator, world: &World) -> Frame {
+    pub fn frame(&mut self, only_pi: bool, pi: &mut Emulator, app: &AppState) -> Frame {
         if pi.is_fullscreen() {
             self.scrollback = Default::default();
         }
-        let message = self.message(pi, world);
+        let message = self.message(pi, app);
         if !only_pi || message != self.canvas.message {
-            self.canvas = self.draw_canvas(message, world);
+            self.canvas = self.draw_canvas(message, app);
         }
         self.copy_pi(pi);
         let shown = self.canvas.hole;
@@ -124,7 +124,7 @@ impl Ui {
         };
     }
 
-    fn draw_canvas(&mut self, message: Option<Row>, world: &World) -> Canvas {
+    fn draw_canvas(&mut self, message: Option<Row>, app: &AppState) -> Canvas {
         let screen = Rect::new(0, 0, self.size.columns, self.size.rows);
         let mut hole = self.layout.pi;
         // A message borrows the bottom row, so that Pi is not resized for it.
@@ -146,7 +146,7 @@ impl Ui {
                 &mut buffer,
             );
         } else {
-            cursor = self.draw(&mut buffer, world);
+            cursor = self.draw(&mut buffer, app);
         }
         if let Some(message) = message.as_ref().filter(|_| !too_small) {
             let bottom = Rect {
@@ -196,11 +196,11 @@ impl Ui {
     }
 
     /// Gives the position of our own cursor, if there is one.
-    fn draw(&mut self, buffer: &mut Buffer, world: &World) -> Option<Position> {
+    fn draw(&mut self, buffer: &mut Buffer, app: &AppState) -> Option<Position> {
         let focused = self.focused_pane().cloned();
         let mut cursor = None;
         for (id, area) in &self.layout.panes {
-            if let Some(agent) = world.agents.get(id) {
+            if let Some(agent) = app.agents.get(id) {
                 let pane = self.panes.entry(id.clone()).or_default();
                 cursor = pane
                     .draw(
@@ -208,7 +208,7 @@ impl Ui {
                         focused.as_ref() == Some(id),
                         *area,
                         buffer,
-                        world,
+                        app,
                         &self.theme,
                     )
                     .or(cursor);
@@ -229,17 +229,15 @@ impl Ui {
             ..
         } = self.layout;
         match &mut self.focus {
-            Focus::Drawer(drawer) => drawer.draw(below, buffer, world, &self.theme),
-            Focus::Composer => cursor = self.composer.draw(below, buffer, world, &self.theme),
-            Focus::Dashboard(dashboard) => {
-                cursor = dashboard.draw(main, buffer, world, &self.theme)
-            }
-            Focus::Help(scrolled) => help::draw(scrolled, main, buffer, world, &self.theme),
+            Focus::Drawer(drawer) => drawer.draw(below, buffer, app, &self.theme),
+            Focus::Composer => cursor = self.composer.draw(below, buffer, app, &self.theme),
+            Focus::Dashboard(dashboard) => cursor = dashboard.draw(main, buffer, app, &self.theme),
+            Focus::Help(scrolled) => help::draw(scrolled, main, buffer, app, &self.theme),
             Focus::Review(id, _) => {
-                cursor = world.agents.get(id).and_then(|agent| {
+                cursor = app.agents.get(id).and_then(|agent| {
                     self.reviews
                         .get_mut(id)?
-                        .draw(agent, main, buffer, world, &self.theme)
+                        .draw(agent, main, buffer, app, &self.theme)
                 });
             }
             Focus::Pi | Focus::Pane(_) => {}
@@ -252,10 +250,10 @@ impl Ui {
                 self.open.len().saturating_sub(shown)
             };
             let line = status::line(
-                self.status_hint(world),
+                self.status_hint(app),
                 hidden,
                 self.layout.status.width,
-                world,
+                app,
                 &self.theme,
             );
             text::draw([&line], self.layout.status, buffer);
@@ -263,12 +261,12 @@ impl Ui {
         cursor
     }
 
-    fn status_hint(&self, world: &World) -> Option<(String, &'static str)> {
+    fn status_hint(&self, app: &AppState) -> Option<(String, &'static str)> {
         let prefixed = |command| {
             format!(
                 "{} {}",
-                world.config.prefix,
-                world.config.keys.key("prefix", command)
+                app.config.prefix,
+                app.config.keys.key("prefix", command)
             )
         };
         match self.focus {
@@ -277,7 +275,7 @@ impl Ui {
             Focus::Pi if self.prompt == PromptState::Empty => {
                 Some((self.theme.key_for("tui.editor.cursorDown"), "to manage"))
             }
-            _ if world.agents.active().any(|agent| agent.needs_you()) => {
+            _ if app.agents.active().any(|agent| agent.needs_you()) => {
                 Some((prefixed(Command::Approval), "to answer"))
             }
             _ => Some((prefixed(Command::Drawer), "to manage")),
@@ -285,7 +283,7 @@ impl Ui {
     }
 
     /// What takes the bottom row for a moment.
-    fn message(&self, pi: &Emulator, world: &World) -> Option<Row> {
+    fn message(&self, pi: &Emulator, app: &AppState) -> Option<Row> {
         let bar = |label: String, hints: &[(&str, &str)]| {
             let label = self.theme.span("accent", format!(" {label} "));
             let hints = self.theme.hints(
@@ -306,7 +304,7 @@ impl Ui {
                 let offered = |binding: &&Binding| {
                     self.prefix == Prefix::Pressed || matches!(binding.command, Command::Resize(_))
                 };
-                let bindings: Vec<_> = world
+                let bindings: Vec<_> = app
                     .config
                     .keys
                     .of("prefix")
@@ -314,7 +312,7 @@ impl Ui {
                     .map(|binding| (binding.keys[0].to_string(), binding.meaning))
                     .collect();
                 bar(
-                    world.config.prefix.to_string(),
+                    app.config.prefix.to_string(),
                     &bindings
                         .iter()
                         .map(|(key, meaning)| (key.as_str(), *meaning))
@@ -342,7 +340,7 @@ impl Ui {
                 ];
                 let full = format!(
                     "{why} {} at work.",
-                    figures::count(world.agents.active().count(), "agent")
+                    figures::count(app.agents.active().count(), "agent")
                 );
                 // The keys matter more than the reason, which Pi's own last words above may give.
                 bar(

@@ -31,14 +31,14 @@ use crate::agents::{AgentId, Agents, Event, Millis, figures};
 use crate::catalog::Catalog;
 use crate::config::Config;
 use crate::config::palette::Palette;
-use crate::protocol::extension::{Look, PromptState};
+use crate::protocol::extension::{DisplaySettings, PromptState};
 use crate::terminal::{Emulator, Input, Modes, Press, Size, Tracking};
 use crate::transcript::Transcript;
 
 const TOAST_TIME: Millis = 4_000;
 
 /// What the UI shows, and does not own.
-pub struct World<'a> {
+pub struct AppState<'a> {
     pub agents: &'a Agents,
     pub transcripts: &'a HashMap<AgentId, Transcript>,
     pub config: &'a Config,
@@ -127,8 +127,8 @@ pub struct Ui {
 }
 
 impl Ui {
-    pub fn follow(&mut self, look: Look) {
-        self.theme.follow(look);
+    pub fn follow(&mut self, display: DisplaySettings) {
+        self.theme.follow(display);
     }
 
     pub fn set_palette(&mut self, palette: Option<Palette>, colorless: bool) {
@@ -207,10 +207,10 @@ impl Ui {
     }
 
     /// The agents whose transcripts are being drawn, or have a pane that holds places in them.
-    pub fn agents_in_view<'a>(&'a self, world: &World<'a>) -> Vec<&'a AgentId> {
+    pub fn agents_in_view<'a>(&'a self, app: &AppState<'a>) -> Vec<&'a AgentId> {
         let mut agents: Vec<&AgentId> = self.open.iter().collect();
         if let Focus::Dashboard(dashboard) = &self.focus {
-            agents.extend(dashboard.in_view(world));
+            agents.extend(dashboard.in_view(app));
         }
         agents
     }
@@ -241,27 +241,25 @@ impl Ui {
         self.focus = Focus::Dashboard(Box::default());
     }
 
-    pub fn open_drawer(&mut self, everything: bool, world: &World) {
+    pub fn open_drawer(&mut self, everything: bool, app: &AppState) {
         let at = if let Focus::Pane(agent) | Focus::Review(agent, _) = &self.focus {
             Some(agent.clone())
         } else {
             None
         };
-        match Drawer::open(everything, at.as_ref(), world)
-            .or_else(|| Drawer::open(true, None, world))
-        {
+        match Drawer::open(everything, at.as_ref(), app).or_else(|| Drawer::open(true, None, app)) {
             Some(drawer) => self.focus = Focus::Drawer(drawer),
-            None => self.toast("No agents yet. Ask Pi to delegate something.", world.now),
+            None => self.toast("No agents yet. Ask Pi to delegate something.", app.now),
         }
     }
 
-    fn copy(&mut self, text: String, world: &World) -> Action {
+    fn copy(&mut self, text: String, app: &AppState) -> Action {
         self.toast(
             format!(
                 "Copied {}.",
                 figures::count(text.chars().count(), "character")
             ),
-            world.now,
+            app.now,
         );
         Action::Copy(text)
     }
@@ -287,8 +285,8 @@ impl Ui {
         }
     }
 
-    fn focus_pane(&mut self, id: AgentId, world: &World) {
-        let Some(agent) = world.agents.get(&id) else {
+    fn focus_pane(&mut self, id: AgentId, app: &AppState) {
+        let Some(agent) = app.agents.get(&id) else {
             return;
         };
         self.show_pane(&id);
@@ -303,11 +301,11 @@ impl Ui {
         self.zoomed = false;
     }
 
-    /// Lays the screen out for the world as it is now, and gives the size that Pi's terminal should have.
-    pub fn arrange(&mut self, world: &World) -> Size {
-        self.toast.take_if(|(_, until)| *until <= world.now);
+    /// Lays the screen out for the app as it is now, and gives the size that Pi's terminal should have.
+    pub fn arrange(&mut self, app: &AppState) -> Size {
+        self.toast.take_if(|(_, until)| *until <= app.now);
         if let Some(mut watched) = self.watching_all.take() {
-            for agent in world
+            for agent in app
                 .agents
                 .active()
                 .filter(|agent| agent.run.attempt().is_some())
@@ -319,11 +317,11 @@ impl Ui {
             }
             self.watching_all = Some(watched);
         }
-        if matches!(&self.focus, Focus::Drawer(drawer) if drawer.is_empty(world)) {
-            self.focus_pi(world.now);
+        if matches!(&self.focus, Focus::Drawer(drawer) if drawer.is_empty(app)) {
+            self.focus_pi(app.now);
         }
         let drawer = match &mut self.focus {
-            Focus::Drawer(drawer) => drawer.height(world),
+            Focus::Drawer(drawer) => drawer.height(app),
             Focus::Composer => self.composer.height(self.size.columns),
             _ => 0,
         };
@@ -338,7 +336,7 @@ impl Ui {
                 Focus::Dashboard(_) | Focus::Help(_) | Focus::Review(..)
             ),
             drawer,
-            status: status::is_shown(world) || self.absence.is_some(),
+            status: status::is_shown(app) || self.absence.is_some(),
         };
         self.layout = Layout::new(self.size, &wanted);
         self.layout.pi_size
@@ -363,17 +361,14 @@ impl Ui {
     }
 
     /// When the screen will next change by itself.
-    pub fn next_change(&self, world: &World) -> Option<Millis> {
-        let step = if world.agents.active().all(|agent| agent.needs_you()) {
+    pub fn next_change(&self, app: &AppState) -> Option<Millis> {
+        let step = if app.agents.active().all(|agent| agent.needs_you()) {
             1_000
         } else {
             badge::SPINNER_STEP
         };
-        let moving = world
-            .agents
-            .is_busy()
-            .then(|| (world.now / step + 1) * step);
-        let lingering = status::lingers_until(world.agents)
+        let moving = app.agents.is_busy().then(|| (app.now / step + 1) * step);
+        let lingering = status::lingers_until(app.agents)
             .filter(|_| !self.layout.status.is_empty() && moving.is_none());
         [
             moving,

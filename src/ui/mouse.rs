@@ -7,7 +7,7 @@ use crate::ui::compositor::glyphs;
 use crate::ui::layout::Border;
 use crate::ui::tiles::scrollback;
 use crate::ui::widgets::selection::{Point, Selection};
-use crate::ui::{Action, Focus, Ui, World};
+use crate::ui::{Action, AppState, Focus, Ui};
 
 const WHEEL_ROWS: isize = 3;
 
@@ -28,14 +28,14 @@ fn nearest(at: Position, area: Rect) -> Position {
 }
 
 impl Ui {
-    pub(super) fn mouse(&mut self, mouse: Mouse, pi: &mut Emulator, world: &World) -> Vec<Action> {
+    pub(super) fn mouse(&mut self, mouse: Mouse, pi: &mut Emulator, app: &AppState) -> Vec<Action> {
         let for_pi = mouse
             .encode(nearest(mouse.at, self.layout.pi), &pi.modes())
             .map(Action::ToPi);
         match mouse.gesture() {
             Gesture::Drag => self.extend_drag(mouse.at, pi),
             Gesture::Up => {
-                let copied = self.end_drag(pi, world);
+                let copied = self.end_drag(pi, app);
                 return if let Some(Drag::ForPi) = self.drag.take() {
                     for_pi
                 } else {
@@ -45,10 +45,10 @@ impl Ui {
                 .collect();
             }
             gesture if self.layout.pi.contains(mouse.at) => {
-                self.over_pi(gesture, mouse.at, pi, world);
+                self.over_pi(gesture, mouse.at, pi, app);
                 return for_pi.into_iter().collect();
             }
-            gesture => self.over_ours(gesture, mouse.at, world),
+            gesture => self.over_ours(gesture, mouse.at, app),
         }
         for_pi
             .filter(|_| mouse.gesture() == Gesture::Drag && matches!(self.drag, Some(Drag::ForPi)))
@@ -61,11 +61,11 @@ impl Ui {
         (self.scrollback.top(pi) + usize::from(at.y), at.x)
     }
 
-    fn over_pi(&mut self, gesture: Gesture, at: Position, pi: &Emulator, world: &World) {
+    fn over_pi(&mut self, gesture: Gesture, at: Position, pi: &Emulator, app: &AppState) {
         let pis_own = pi.modes().tracking != Tracking::Off;
         match gesture {
             Gesture::Down(_) => {
-                self.focus_pi(world.now);
+                self.focus_pi(app.now);
                 let point = self.point_in_pi(at, pi);
                 self.drag = Some(if pis_own {
                     Drag::ForPi
@@ -81,7 +81,7 @@ impl Ui {
         }
     }
 
-    fn over_ours(&mut self, gesture: Gesture, at: Position, world: &World) {
+    fn over_ours(&mut self, gesture: Gesture, at: Position, app: &AppState) {
         if let (Gesture::Down(Button::Left), Some(border)) = (gesture, self.layout.border_at(at)) {
             self.drag = Some(Drag::Border(border));
             return self
@@ -89,11 +89,11 @@ impl Ui {
                 .pane_at(at)
                 .cloned()
                 .into_iter()
-                .for_each(|(agent, _)| self.focus_pane(agent, world));
+                .for_each(|(agent, _)| self.focus_pane(agent, app));
         }
         match (gesture, self.layout.pane_at(at).cloned(), &mut self.focus) {
             (Gesture::Wheel(notches), _, Focus::Dashboard(dashboard)) => {
-                dashboard.wheel(at, notches, world)
+                dashboard.wheel(at, notches, app)
             }
             (Gesture::Wheel(notches), _, Focus::Review(id, _)) => self
                 .reviews
@@ -105,7 +105,7 @@ impl Ui {
             }
             (Gesture::Down(Button::Left), _, Focus::Dashboard(dashboard)) => {
                 if let Some(agent) = dashboard.click(at) {
-                    self.focus_pane(agent, world);
+                    self.focus_pane(agent, app);
                 }
             }
             (Gesture::Wheel(notches), Some((agent, _)), _) => self
@@ -114,7 +114,7 @@ impl Ui {
                 .or_default()
                 .scroll(notches * WHEEL_ROWS),
             (Gesture::Wheel(notches), None, Focus::Drawer(drawer)) => {
-                drawer.step(notches, world);
+                drawer.step(notches, app);
             }
             (Gesture::Down(Button::Left), Some((agent, area)), _) => {
                 self.letter = None;
@@ -126,15 +126,15 @@ impl Ui {
                         head: point,
                     },
                 ));
-                self.focus_pane(agent, world);
+                self.focus_pane(agent, app);
             }
             (Gesture::Down(Button::Left), None, Focus::Drawer(drawer)) => {
                 if let Some(agent) = drawer.agent_at(at) {
-                    self.focus_pane(agent, world);
+                    self.focus_pane(agent, app);
                 }
             }
             (Gesture::Down(Button::Left), None, _) if self.layout.status.contains(at) => {
-                self.open_drawer(false, world)
+                self.open_drawer(false, app)
             }
             _ => {}
         }
@@ -178,7 +178,7 @@ impl Ui {
         }
     }
 
-    fn end_drag(&mut self, pi: &mut Emulator, world: &World) -> Option<Action> {
+    fn end_drag(&mut self, pi: &mut Emulator, app: &AppState) -> Option<Action> {
         let mut text = String::new();
         match self.drag? {
             Drag::OverPi(selection) if selection.anchor != selection.head => {
@@ -196,6 +196,6 @@ impl Ui {
             }
             _ => return None,
         }
-        Some(self.copy(text, world))
+        Some(self.copy(text, app))
     }
 }

@@ -5,7 +5,7 @@ use crate::config::Key;
 use crate::config::keymap::{Command, Way};
 use crate::terminal::Emulator;
 use crate::ui::layers::composer::Composer;
-use crate::ui::{Action, Detour, Focus, Ui, World};
+use crate::ui::{Action, AppState, Detour, Focus, Ui};
 
 const PAGE_UP: &str = "\x1b[5~";
 
@@ -25,17 +25,17 @@ impl Ui {
         key: Key,
         raw: &[u8],
         pi: &mut Emulator,
-        world: &World,
+        app: &AppState,
     ) -> Option<Vec<Action>> {
-        let command = world.config.keys.find("prefix", key);
+        let command = app.config.keys.find("prefix", key);
         match std::mem::take(&mut self.prefix) {
-            Prefix::Pressed if key == world.config.prefix => {
+            Prefix::Pressed if key == app.config.prefix => {
                 return Some(vec![Action::ToPi(raw.to_vec())]);
             }
             Prefix::Pressed => {}
             Prefix::Resizing if matches!(command, Some(Command::Resize(_))) => {}
             _ => {
-                self.prefix = if key == world.config.prefix {
+                self.prefix = if key == app.config.prefix {
                     Prefix::Pressed
                 } else {
                     Prefix::Idle
@@ -45,22 +45,22 @@ impl Ui {
         }
         Some(
             command
-                .map(|command| self.obey(command, pi, world))
+                .map(|command| self.obey(command, pi, app))
                 .unwrap_or_default(),
         )
     }
 
-    fn obey(&mut self, command: Command, pi: &mut Emulator, world: &World) -> Vec<Action> {
+    fn obey(&mut self, command: Command, pi: &mut Emulator, app: &AppState) -> Vec<Action> {
         let focused = self.focused_pane().cloned();
         match command {
-            Command::Drawer => self.open_drawer(false, world),
+            Command::Drawer => self.open_drawer(false, app),
             Command::Dashboard => self.open_dashboard(),
             Command::Help => self.focus = Focus::Help(0),
             Command::New => self.focus = Focus::Composer,
             Command::Detach => return vec![Action::Detach],
-            Command::Approval => self.next_approval(world),
+            Command::Approval => self.next_approval(app),
             Command::Zoom => self.zoomed = !self.zoomed && !self.open.is_empty(),
-            Command::Layout if self.open.is_empty() => self.toast("No pane is open.", world.now),
+            Command::Layout if self.open.is_empty() => self.toast("No pane is open.", app.now),
             Command::Layout => {
                 (self.arrangement, self.zoomed, self.shifts) =
                     (self.arrangement.next(), false, Default::default())
@@ -71,18 +71,18 @@ impl Ui {
                     .iter()
                     .position(|pane| Some(pane) == focused.as_ref())
                     .map_or(0, |at| at + 1);
-                self.focus_tile(self.open.get(after).cloned(), world);
+                self.focus_tile(self.open.get(after).cloned(), app);
             }
             Command::Move(way) => {
                 self.zoomed = false;
-                self.arrange(world);
+                self.arrange(app);
                 if let Some(tile) = self.layout.beside(focused.as_ref(), way) {
-                    self.focus_tile(tile, world);
+                    self.focus_tile(tile, app);
                 }
             }
             Command::Resize(way) => {
                 self.prefix = Prefix::Resizing;
-                self.arrange(world);
+                self.arrange(app);
                 let by = match way {
                     Way::Left => -4,
                     Way::Right => 4,
@@ -98,21 +98,21 @@ impl Ui {
             Command::Close => {
                 if let Some(agent) = focused.or(self.open.last().cloned()) {
                     self.close_pane(&agent);
-                    self.focus_pi(world.now);
+                    self.focus_pi(app.now);
                 }
             }
             Command::Background => {
-                let awaited = world
+                let awaited = app
                     .agents
                     .active()
-                    .filter(|agent| world.agents.waiting_for(agent).next().is_some());
+                    .filter(|agent| app.agents.waiting_for(agent).next().is_some());
                 let chosen = awaited
                     .filter(|agent| focused.as_ref().is_none_or(|focused| *focused == agent.id));
                 let actions: Vec<Action> = chosen
                     .map(|agent| Action::Agents(Event::Background(agent.id.clone())))
                     .collect();
                 if actions.is_empty() {
-                    self.toast("No call is waiting for an agent.", world.now);
+                    self.toast("No call is waiting for an agent.", app.now);
                 }
                 return actions;
             }
@@ -125,7 +125,7 @@ impl Ui {
                 // In this mode Pi has the history itself.
                 None if pi.is_fullscreen() => return vec![Action::ToPi(PAGE_UP.into())],
                 None => {
-                    self.focus_pi(world.now);
+                    self.focus_pi(app.now);
                     self.scrollback.take_keyboard(self.layout.pi.height, pi);
                 }
             },
@@ -134,29 +134,29 @@ impl Ui {
         Vec::new()
     }
 
-    fn focus_tile(&mut self, tile: Option<AgentId>, world: &World) {
+    fn focus_tile(&mut self, tile: Option<AgentId>, app: &AppState) {
         match tile {
-            Some(agent) => self.focus_pane(agent, world),
-            None => self.focus_pi(world.now),
+            Some(agent) => self.focus_pane(agent, app),
+            None => self.focus_pi(app.now),
         }
     }
 
     /// An agent that the user has asked for has started, or has not. Their text is kept until it has.
-    pub fn started(&mut self, started: Result<AgentId, String>, world: &World) {
+    pub fn started(&mut self, started: Result<AgentId, String>, app: &AppState) {
         match started {
             Ok(agent) => {
                 self.composer = Composer::default();
                 self.show_pane(&agent);
             }
-            Err(reason) => self.toast(reason, world.now),
+            Err(reason) => self.toast(reason, app.now),
         }
     }
 
     /// The focused pane's own question comes first.
-    fn next_approval(&mut self, world: &World) {
-        let asking = world.agents.active().filter(|agent| agent.needs_you());
+    fn next_approval(&mut self, app: &AppState) {
+        let asking = app.agents.active().filter(|agent| agent.needs_you());
         let Some(agent) = asking.min_by_key(|agent| Some(&agent.id) != self.focused_pane()) else {
-            return self.toast("No agent is waiting for you.", world.now);
+            return self.toast("No agent is waiting for you.", app.now);
         };
         if self.focused_pane() != Some(&agent.id) {
             self.detour = Some(Detour {
@@ -164,10 +164,10 @@ impl Ui {
                 opened: !self.open.contains(&agent.id),
             });
         }
-        self.focus_pane(agent.id.clone(), world);
+        self.focus_pane(agent.id.clone(), app);
     }
 
-    pub(super) fn end_detour(&mut self, agent: &AgentId, world: &World) {
+    pub(super) fn end_detour(&mut self, agent: &AgentId, app: &AppState) {
         let Some(detour) = self.detour.take() else {
             return;
         };
@@ -177,7 +177,7 @@ impl Ui {
         match detour.from {
             // Not `focus_pane`: a question that has come meanwhile must not get the next key.
             Some(pane) if self.open.contains(&pane) => self.focus = Focus::Pane(pane),
-            _ => self.focus_pi(world.now),
+            _ => self.focus_pi(app.now),
         }
     }
 }

@@ -167,7 +167,7 @@ fn show(keys: &str, columns: u16, rows: u16) -> String {
         config,
         catalog,
     } = &scene();
-    let world = World {
+    let app = AppState {
         agents,
         transcripts,
         config,
@@ -181,16 +181,16 @@ fn show(keys: &str, columns: u16, rows: u16) -> String {
         ("tui.altScreen.search", "ctrl+f"),
     ];
     let mut ui = Ui::default();
-    ui.follow(Look {
+    ui.follow(DisplaySettings {
         keys: bindings
             .map(|(action, key)| (action.into(), vec![key.into()]))
             .into(),
         padding: 1,
-        ..Look::default()
+        ..DisplaySettings::default()
     });
     ui.resize(Size { columns, rows });
     let (mut pi, mut terminal, mut painter) = (
-        Emulator::new(ui.arrange(&world)),
+        Emulator::new(ui.arrange(&app)),
         Emulator::new(ui.size),
         Painter::default(),
     );
@@ -203,7 +203,7 @@ fn show(keys: &str, columns: u16, rows: u16) -> String {
             .map(Some),
     ) {
         for action in input
-            .map(|input| ui.input(input, &mut pi, &world))
+            .map(|input| ui.input(input, &mut pi, &app))
             .unwrap_or_default()
         {
             if let Action::Review(agent, Job::Load(asked)) = action {
@@ -217,9 +217,9 @@ fn show(keys: &str, columns: u16, rows: u16) -> String {
                 );
             }
         }
-        pi.resize(ui.arrange(&world));
+        pi.resize(ui.arrange(&app));
         let mut out = String::new();
-        painter.paint(ui.frame(false, &mut pi, &world), &mut out);
+        painter.paint(ui.frame(false, &mut pi, &app), &mut out);
         assert_eq!(terminal.feed(out.as_bytes()).to_terminal, "");
     }
     let row = |y| {

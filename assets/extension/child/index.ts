@@ -12,7 +12,7 @@ import { environment } from "./environment.ts";
 import { followInstructions } from "./instructions.ts";
 import { registerNestedTools } from "./nesting.ts";
 import { ask, type Setup } from "./protocol.ts";
-import { registerRehearsal } from "./rehearsal.ts";
+import { registerWarmUp } from "./warm-up.ts";
 
 interface State {
   setup?: Setup;
@@ -49,7 +49,7 @@ export default function (pi: ExtensionAPI): void {
 
   const autocompact = prepareAutocompact(pi);
   followInstructions(pi, () => state.setup);
-  registerRehearsal(pi);
+  registerWarmUp(pi);
 
   const apply = async (setup: Setup, ctx: ExtensionContext): Promise<string[]> => {
     if (realpathSync(ctx.cwd) !== realpathSync(setup.cwd)) {
@@ -87,7 +87,7 @@ export default function (pi: ExtensionAPI): void {
       if (!setup) return;
       await apply(setup, ctx).then(
         (notes) => ask(ctx, "ready", { notes }),
-        (error: Error) => ask(ctx, "unfit", { error: error.message }),
+        (error: Error) => ask(ctx, "setupFailed", { error: error.message }),
       );
     },
   });

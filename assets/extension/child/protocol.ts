@@ -37,7 +37,7 @@ export interface Verdict {
 interface Requests {
   setup: [Record<string, never>, Setup];
   ready: [{ notes: string[] }, null];
-  unfit: [{ error: string }, null];
+  setupFailed: [{ error: string }, null];
   /** The verdict that still stands as a prompt starts, and the next one after a turn with tool calls. */
   standing: [Record<string, never>, Verdict];
   turn: [Record<string, never>, Verdict];

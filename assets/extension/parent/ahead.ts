@@ -37,7 +37,7 @@ export function lookAhead(pi: ExtensionAPI, server: Link, mayDelegate: () => boo
   const announce = async (ctx: ExtensionContext): Promise<void> => {
     const { extensions, skills } = await resources(ctx);
     server.tell({
-      type: "prospect",
+      type: "spareHint",
       trust: trust(pi, ctx),
       api: ctx.model?.api ?? "",
       oneShot: ctx.mode === "print" || ctx.mode === "json",

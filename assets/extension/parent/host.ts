@@ -32,7 +32,7 @@ function spell(flags: Record<string, string[] | string | boolean | undefined>): 
   );
 }
 
-function guards(): string[] {
+function inheritedFlags(): string[] {
   const { skills, unknownFlags, ...given } = args();
   return [
     ...spell({
@@ -56,7 +56,7 @@ function extensions(): string[] {
 function restartFlags(ctx: ExtensionContext): string[] {
   const given = args();
   return [
-    ...guards(),
+    ...inheritedFlags(),
     ...spell({
       "--extension": extensions(),
       "--tools": given.tools && [given.tools.join(",")],
@@ -91,7 +91,7 @@ export async function host(pi: ExtensionAPI, ctx: ExtensionContext): Promise<Hos
   hadToAsk(ctx.cwd);
   return {
     command: [process.execPath, ...script],
-    guards: once("guards", guards),
+    inheritedFlags: once("inherited flags", inheritedFlags),
     extensions: once("extensions", extensions),
     restart: once("restart", () => restartFlags(ctx)),
     excludedTools: args().excludeTools ?? [],

@@ -6,7 +6,7 @@ import type { Incoming, Notice, Progress, Push, Requests } from "./protocol.ts";
 
 const GONE = "The pi-agents-tui server is gone, so agents are not available. Restart pi-agents-tui.";
 
-const LONGEST_RECORD = 64 * 2 ** 20;
+const MAX_RECORD_BYTES = 64 * 2 ** 20;
 
 interface Options {
   signal?: AbortSignal | undefined;
@@ -46,7 +46,7 @@ export class Link {
     if (this.socket.destroyed) return Promise.reject(new Error(GONE));
     const id = ++this.lastId;
     const request = JSON.stringify({ type, id, ...fields });
-    if (Buffer.byteLength(request) >= LONGEST_RECORD) {
+    if (Buffer.byteLength(request) >= MAX_RECORD_BYTES) {
       return Promise.reject(new Error("The request is larger than the limit of 64 MiB for one record."));
     }
     const abort = (): void => this.tell({ type: "abort", call: id });

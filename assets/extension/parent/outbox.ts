@@ -15,7 +15,7 @@ import type {
   SessionEntry,
 } from "@earendil-works/pi-coding-agent";
 import type { Link } from "./link.ts";
-import type { Bill, Letter, Mail } from "./protocol.ts";
+import type { ResultBatch, ResultMessage, RunUsage } from "./protocol.ts";
 
 const ABORT_TO_COMPACTION = 250;
 const RETRY_WHILE_BUSY = 250;
@@ -32,9 +32,9 @@ function receiptsIn(entry: SessionEntry): string[] {
   return ("details" in carrier && (carrier.details as Receipt | undefined)?.agentDeliveries) || [];
 }
 
-function message(letter: Letter): Omit<CustomMessageEntryDraft, "type"> {
-  const details = { report: letter.report, agentDeliveries: [letter.id] };
-  return { customType: REPORT, content: letter.text, display: true, details };
+function message(result: ResultMessage): Omit<CustomMessageEntryDraft, "type"> {
+  const details = { report: result.report, agentDeliveries: [result.id] };
+  return { customType: REPORT, content: result.text, display: true, details };
 }
 
 export class Outbox {
@@ -77,7 +77,7 @@ export class Outbox {
       return this.atBoundary(event, event.toolResults.length > 0);
     });
     pi.on("agent_before_settle", async (event) => {
-      if (this.isOneShot() && event.outcome === "completed") await server.ask("linger", {}).catch(() => {});
+      if (this.isOneShot() && event.outcome === "completed") await server.ask("waitForAgents", {}).catch(() => {});
       return this.atBoundary(event, false);
     });
     pi.on("agent_settled", (event) => {
@@ -93,12 +93,12 @@ export class Outbox {
   }
 
   /** `ask` opens the conversation on the server, telling it which results the session already has. */
-  async open(ctx: ExtensionContext, muted: boolean, ask: (delivered: string[]) => Promise<Mail>): Promise<void> {
+  async open(ctx: ExtensionContext, muted: boolean, ask: (delivered: string[]) => Promise<ResultBatch>): Promise<void> {
     this.ctx = ctx;
     this.muted = muted;
-    const mail = await ask(this.newlyArrived(ctx));
-    this.charge(mail.bills);
-    if (mail.letters.length > 0) this.poke();
+    const batch = await ask(this.newlyArrived(ctx));
+    this.charge(batch.usages);
+    if (batch.messages.length > 0) this.poke();
   }
 
   /** Gives whether results are muted, for the instance that a reload puts in this one's place. */
@@ -145,47 +145,47 @@ export class Outbox {
       this.retry = setTimeout(() => this.soon(), RETRY_WHILE_BUSY).unref();
       return;
     }
-    const mail = await this.collect();
-    const letters = this.missing(mail);
-    if (letters.length === 0) return;
+    const batch = await this.collect();
+    const messages = this.missing(batch);
+    if (messages.length === 0) return;
     if (!this.ctx?.isIdle()) return this.soon();
-    const triggerTurn = mail.wake && !this.muted && !this.isOneShot() && !this.waking;
-    if (triggerTurn) this.waking = letters.at(-1)?.id;
-    for (const letter of letters) {
-      this.pi.sendMessage(message(letter), { triggerTurn: triggerTurn && letter === letters.at(-1) });
+    const triggerTurn = batch.wake && !this.muted && !this.isOneShot() && !this.waking;
+    if (triggerTurn) this.waking = messages.at(-1)?.id;
+    for (const result of messages) {
+      this.pi.sendMessage(message(result), { triggerTurn: triggerTurn && result === messages.at(-1) });
     }
     if (!triggerTurn && this.isStored()) this.soon();
   }
 
   private async atBoundary(event: BoundaryState, goesOn: boolean): Promise<BoundaryResult | undefined> {
     if (!this.due || event.outcome !== "completed") return undefined;
-    const mail = await this.collect();
-    const letters = this.missing(mail);
-    if (letters.length === 0) return undefined;
-    const drafts = letters.map((letter) => ({ type: "custom_message" as const, ...message(letter) }));
+    const batch = await this.collect();
+    const messages = this.missing(batch);
+    if (messages.length === 0) return undefined;
+    const drafts = messages.map((result) => ({ type: "custom_message" as const, ...message(result) }));
     return {
       entries: [...event.entries, ...drafts],
-      continue: event.continue || ((mail.wake || this.isOneShot()) && !goesOn),
+      continue: event.continue || ((batch.wake || this.isOneShot()) && !goesOn),
     };
   }
 
-  private async collect(): Promise<Mail> {
-    const nothing: Mail = { letters: [], wake: false, bills: [] };
+  private async collect(): Promise<ResultBatch> {
+    const nothing: ResultBatch = { messages: [], wake: false, usages: [] };
     if (!this.ctx) return nothing;
     this.due = false;
-    const mail = await this.server.ask("collect", { delivered: this.newlyArrived(this.ctx) }).catch(() => nothing);
+    const batch = await this.server.ask("collect", { delivered: this.newlyArrived(this.ctx) }).catch(() => nothing);
     if (!this.ctx) return nothing;
-    this.due ||= mail.letters.length > 0;
+    this.due ||= batch.messages.length > 0;
     this.scan(this.ctx);
-    this.charge(mail.bills);
-    return mail;
+    this.charge(batch.usages);
+    return batch;
   }
 
-  /** Nothing may be awaited between this and the sending: two answers can bring the same letter. */
-  private missing({ letters }: Mail): Letter[] {
+  /** Nothing may be awaited between this and the sending: two answers can bring the same result. */
+  private missing({ messages }: ResultBatch): ResultMessage[] {
     if (!this.ctx) return [];
     this.scan(this.ctx);
-    return letters.filter(({ id }) => !this.arrived.has(id) && id !== this.waking);
+    return messages.filter(({ id }) => !this.arrived.has(id) && id !== this.waking);
   }
 
   private scan(ctx: ExtensionContext): void {
@@ -212,8 +212,8 @@ export class Outbox {
   }
 
   /** `appendUsage` does not deduplicate, so the note names the run. */
-  private charge(bills: Bill[]): void {
-    for (const { id, model, usage } of bills) {
+  private charge(usages: RunUsage[]): void {
+    for (const { id, model, usage } of usages) {
       const note = `agent run ${id}`;
       if (this.billed.has(note)) continue;
       this.billed.add(note);

@@ -27,7 +27,7 @@ export default function (pi: ExtensionAPI): void {
 
   const draw = borrowRenderers(pi);
 
-  const obey = async (push: Push, ctx: ExtensionContext, screen: Screen | undefined): Promise<void> => {
+  const handlePush = async (push: Push, ctx: ExtensionContext, screen: Screen | undefined): Promise<void> => {
     const tui = screen?.tui();
     switch (push.type) {
       case "poke":
@@ -58,7 +58,7 @@ export default function (pi: ExtensionAPI): void {
   pi.on("session_start", async (event, ctx) => {
     const screen = ctx.mode === "tui" ? watchScreen(pi, server, ctx) : undefined;
     // None of these is worth ending Pi for.
-    server.onPush = (push) => void obey(push, ctx, screen).catch(() => {});
+    server.onPush = (push) => void handlePush(push, ctx, screen).catch(() => {});
     const session = { id: ctx.sessionManager.getSessionId(), file: ctx.sessionManager.getSessionFile() };
     const muted = event.reason !== "reload" || beforeReload.muted;
     const described = await host(pi, ctx);

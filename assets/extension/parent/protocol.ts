@@ -7,7 +7,7 @@ import type { Rule } from "../selectors.ts";
 
 export interface Host {
   command: string[];
-  guards: string[];
+  inheritedFlags: string[];
   extensions: string[];
   /** The flags with which to start this Pi again, on a conversation that has its own model. */
   restart: string[];
@@ -33,7 +33,7 @@ export interface CallContext extends Offer {
   branch: Branch | undefined;
 }
 
-export interface Shown {
+export interface ResultRow {
   name: string;
   status: "queued" | "running" | "done" | "failed" | "stopped";
   summary: string;
@@ -46,7 +46,7 @@ export type Json = null | boolean | number | string | Json[] | { [key: string]: 
 export interface Answer {
   text: string;
   structured: Json;
-  reports: Shown[];
+  reports: ResultRow[];
   delivers: string[];
 }
 
@@ -56,22 +56,22 @@ export interface Progress {
   footer: string;
 }
 
-export interface Letter {
+export interface ResultMessage {
   id: string;
   text: string;
-  report: Shown;
+  report: ResultRow;
 }
 
-export interface Bill {
+export interface RunUsage {
   id: string;
   model: Model;
   usage: { input: number; output: number; cacheRead: number; cacheWrite: number; cost: number };
 }
 
-export interface Mail {
-  letters: Letter[];
+export interface ResultBatch {
+  messages: ResultMessage[];
   wake: boolean;
-  bills: Bill[];
+  usages: RunUsage[];
 }
 
 export interface Catalog {
@@ -100,7 +100,7 @@ export interface Mode {
 
 export type PromptState = "empty" | "draft" | "busy" | "away";
 
-export interface Look {
+export interface DisplaySettings {
   colors: Record<string, string>;
   keys: Record<string, string[]>;
   hideThinking: boolean;
@@ -111,9 +111,9 @@ export interface Look {
 
 /** Each request's fields, and its answer. */
 export interface Requests {
-  open: [{ session: { id: string; file: string | undefined }; host: Host; delivered: string[] }, Mail];
+  open: [{ session: { id: string; file: string | undefined }; host: Host; delivered: string[] }, ResultBatch];
   close: [{ quitting: boolean }, null];
-  linger: [Record<string, never>, null];
+  waitForAgents: [Record<string, never>, null];
   taken: [{ file: string }, boolean];
   catalog: [{ trust: boolean | undefined; tools: string[] }, Catalog];
   trust: [{ trusted: boolean }, Catalog];
@@ -122,17 +122,17 @@ export interface Requests {
   command: [{ args: string; available: Available }, string | null];
   count: [Record<string, never>, number];
   call: [{ tool: string; args: unknown; context: CallContext }, Answer];
-  collect: [{ delivered: string[] }, Mail];
+  collect: [{ delivered: string[] }, ResultBatch];
 }
 
 export type Notice =
   | { type: "extension" }
   | { type: "abort"; call: number }
-  | ({ type: "look" } & Look)
+  | ({ type: "displaySettings" } & DisplaySettings)
   | { type: "prompt"; state: PromptState }
   | { type: "down"; ours: boolean }
   | { type: "working"; working: boolean }
-  | { type: "prospect"; trust: boolean | undefined; api: string; oneShot: boolean; resources: string[] }
+  | { type: "spareHint"; trust: boolean | undefined; api: string; oneShot: boolean; resources: string[] }
   | { type: "expect"; calls: number }
   | { type: "described"; args: unknown; context: CallContext }
   | { type: "drawn"; key: string; lines: readonly string[] | null }

@@ -10,11 +10,11 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import { Box, type Component, Container, Markdown, Spacer, Text, truncateToWidth } from "@earendil-works/pi-tui";
 import type { Receipt } from "./outbox.ts";
-import type { Progress, Shown } from "./protocol.ts";
+import type { Progress, ResultRow } from "./protocol.ts";
 
 export interface Details extends Receipt {
   progress?: Progress;
-  reports?: Shown[];
+  reports?: ResultRow[];
 }
 
 const PREVIEW_LINES = 8;
@@ -68,7 +68,7 @@ function report(text: string, expanded: boolean, theme: Theme, hints: Keybinding
   };
 }
 
-function addBody(to: Container | Box, shown: Shown, expanded: boolean, theme: Theme, hints: KeybindingHints): void {
+function addBody(to: Container | Box, shown: ResultRow, expanded: boolean, theme: Theme, hints: KeybindingHints): void {
   const error = shown.error ? [new Text(theme.fg("error", plain(shown.error)), 0, 0)] : [];
   for (const part of [...error, ...(shown.text ? [report(shown.text, expanded, theme, hints)] : [])]) {
     to.addChild(new Spacer(1));
@@ -76,7 +76,7 @@ function addBody(to: Container | Box, shown: Shown, expanded: boolean, theme: Th
   }
 }
 
-function heading(shown: Shown, theme: Theme): string {
+function heading(shown: ResultRow, theme: Theme): string {
   const [color, mark] = MARKS[shown.status];
   const active = shown.status === "queued" || shown.status === "running";
   // The row outlives the state, so it says only what stays true.
@@ -124,7 +124,7 @@ export function renderResult(
   return rows;
 }
 
-export const renderReport: MessageRenderer<{ report: Shown }> = (message, options, theme) => {
+export const renderReport: MessageRenderer<{ report: ResultRow }> = (message, options, theme) => {
   const shown = message.details?.report;
   if (!shown) return undefined;
   const box = new Box(options.outputPad, 1, (text) => theme.bg("customMessageBg", text));

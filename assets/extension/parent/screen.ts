@@ -5,7 +5,7 @@ import { getCapabilities, getKeybindings, isKeyRelease, setCapabilities, type TU
 import { once } from "../lasting.ts";
 import { focusedComponent } from "../unofficial.ts";
 import type { Link } from "./link.ts";
-import type { Look, PromptState } from "./protocol.ts";
+import type { DisplaySettings, PromptState } from "./protocol.ts";
 
 interface Prompt {
   getText?: () => string;
@@ -27,7 +27,7 @@ function sequence(theme: Theme, token: string): string {
     : theme.getFgAnsi(token as Parameters<Theme["getFgAnsi"]>[0]);
 }
 
-function look(pi: ExtensionAPI, theme: Theme): Look {
+function look(pi: ExtensionAPI, theme: Theme): DisplaySettings {
   const settings = pi.getSettings();
   const bindings = Object.entries(getKeybindings().getResolvedBindings());
   return {
@@ -79,7 +79,7 @@ export function watchScreen(pi: ExtensionAPI, server: Link, ctx: ExtensionContex
           stale = true;
         },
         render(): string[] {
-          if (stale) server.tell({ type: "look", ...look(pi, theme) });
+          if (stale) server.tell({ type: "displaySettings", ...look(pi, theme) });
           stale = false;
           report(promptState(given));
           limitImages(given);

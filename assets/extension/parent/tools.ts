@@ -68,10 +68,10 @@ export function registerTools(pi: ExtensionAPI, server: Link, outbox: Outbox, mo
 
   // In the factory, a clash with another extension's tool would make Pi exit. Here the first loaded wins.
   pi.on("session_start", (_event, ctx) => {
-    const rivals = available();
+    const taken = available();
     expose(true);
-    if (rivals.length > 0) {
-      noticeOnce(ctx, `Another extension also provides ${rivals.join(", ")}. pi-agents-tui's are used in this launch.`);
+    if (taken.length > 0) {
+      noticeOnce(ctx, `Another extension also provides ${taken.join(", ")}. pi-agents-tui's are used in this launch.`);
     }
     if (!available().includes("Agent")) {
       noticeOnce(ctx, "Your tool flags leave out Agent, so the model cannot start agents in this launch.");

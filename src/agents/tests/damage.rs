@@ -37,7 +37,7 @@ fn journal(moves: &[(usize, bool)]) -> Vec<Entry> {
         }
         if delivers {
             entries.extend(core.handle(
-                Event::Collected(core.outbox().parcels.iter().map(Parcel::id).collect()),
+                Event::Collected(core.outbox().items.iter().map(OutboxItem::id).collect()),
                 0,
             ));
         }
@@ -63,7 +63,7 @@ fn answers(core: &Agents) -> Vec<(RunId, String)> {
 }
 
 fn owed(core: &Agents) -> Vec<String> {
-    let mut ids: Vec<String> = core.outbox().parcels.iter().map(Parcel::id).collect();
+    let mut ids: Vec<String> = core.outbox().items.iter().map(OutboxItem::id).collect();
     ids.sort();
     ids
 }
@@ -89,7 +89,7 @@ proptest! {
                 core.handle(send, 0);
                 let effects = core.handle(Event::Report(agent.id.clone(), Report::Settled(Ok(()))), 0);
                 let next = RunId { number: agent.run.id.number + 1, ..agent.run.id.clone() };
-                let answer = Effect::Answer { call: CallId(1), act: Act::Resumed, runs: vec![next.clone()] };
+                let answer = Effect::Answer { call: RequestId(1), act: Act::Resumed, runs: vec![next.clone()] };
                 prop_assert!(effects.contains(&answer) && core.run(&next).is_some(), "{:?}", lost);
             }
         }

@@ -41,7 +41,7 @@ fn start(name: &str, budget: Budget, caller: Caller) -> Event {
 
 fn call(number: u64, wait: bool) -> Caller {
     Caller::Model {
-        call: CallId(number),
+        call: RequestId(number),
         wait,
     }
 }

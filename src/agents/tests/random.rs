@@ -12,7 +12,7 @@ use super::*;
 struct Outside {
     journal: Vec<Entry>,
     processes: HashSet<AgentId>,
-    open_calls: HashSet<CallId>,
+    open_calls: HashSet<RequestId>,
     /// Results that calls have returned during the parent's current turn.
     returned: Vec<String>,
     session: Vec<String>,
@@ -33,7 +33,7 @@ impl Outside {
         );
         let (processes, limit) = (running.clone().count(), core.limits.max_concurrent);
         let running = running
-            .filter(|agent| !agent.run.attempt().unwrap().parked)
+            .filter(|agent| !agent.run.attempt().unwrap().slot_lent)
             .count();
         assert!(running <= limit && self.processes.len() <= processes + limit);
         assert!(
@@ -78,7 +78,7 @@ impl Outside {
         self.feed(core, Event::Collected(self.session.clone()), now);
         if mail_arrives {
             self.session
-                .extend(core.outbox().parcels.iter().map(Parcel::id));
+                .extend(core.outbox().items.iter().map(OutboxItem::id));
             self.feed(core, Event::Collected(self.session.clone()), now);
         }
     }
@@ -119,11 +119,11 @@ fn play(max_concurrent: usize, moves: Vec<(u8, usize, bool, bool)>) {
             },
             (5, Some(agent)) => Event::Stop { agent, caller },
             (6, Some(agent)) => Event::Watch {
-                call: CallId(number as u64),
+                call: RequestId(number as u64),
                 agents: vec![agent],
                 until: now + 500,
             },
-            (7, _) => Event::Aborted(CallId(number.saturating_sub(pick % 8) as u64)),
+            (7, _) => Event::Aborted(RequestId(number.saturating_sub(pick % 8) as u64)),
             (8, Some(agent)) => {
                 if first {
                     Event::Background(agent)
@@ -163,7 +163,7 @@ fn play(max_concurrent: usize, moves: Vec<(u8, usize, bool, bool)>) {
                 };
                 Event::Start {
                     task: Box::new(task),
-                    caller: Caller::Parent(CallId(number as u64)),
+                    caller: Caller::Parent(RequestId(number as u64)),
                 }
             }
             (16..18, _) => {

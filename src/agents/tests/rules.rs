@@ -98,8 +98,8 @@ fn aborting_a_call_stops_only_a_run_that_the_call_began() {
     let mut bench = Bench::plain(2, &["back"]);
     bench.send("back", "steer", call(1, true));
     bench.feed(start("front", Budget::default(), call(2, true)));
-    bench.feed(Event::Aborted(CallId(1)));
-    bench.feed(Event::Aborted(CallId(2)));
+    bench.feed(Event::Aborted(RequestId(1)));
+    bench.feed(Event::Aborted(RequestId(2)));
     assert_eq!(bench.words(), ["running", "stopped"]);
 }
 
@@ -112,11 +112,11 @@ fn a_result_is_recorded_before_it_is_returned_and_owed_again_if_it_never_arrives
         effects[..],
         [Effect::Record(_), Effect::Ended(_), Effect::Answer { .. }]
     ));
-    assert!(bench.core.outbox().parcels.is_empty());
+    assert!(bench.core.outbox().items.is_empty());
     bench.feed(Event::Collected(Vec::new()));
-    assert_eq!(bench.core.outbox().parcels.len(), 1);
+    assert_eq!(bench.core.outbox().items.len(), 1);
     bench.feed(Event::Collected(vec!["a.1".into()]));
-    assert!(bench.core.outbox().parcels.is_empty());
+    assert!(bench.core.outbox().items.is_empty());
 }
 
 #[test]
@@ -129,7 +129,7 @@ fn a_run_that_the_user_began_or_stopped_wakes_nobody() {
     bench.send("a", "try this", Caller::User);
     bench.finish("a", "done");
     let outbox = bench.core.outbox();
-    assert_eq!((outbox.parcels.len(), outbox.wake), (2, false));
+    assert_eq!((outbox.items.len(), outbox.wake), (2, false));
 }
 
 #[test]
@@ -222,10 +222,10 @@ fn grace_turns_come_between_the_limit_and_the_refusals() {
 fn limits_are_refused_by_name_and_a_users_text_goes_back_to_the_draft() {
     let mut bench = Bench::plain(1, &["a"]);
     assert!(
-        refusal(&bench.send("a", &"x".repeat(LONGEST_PROMPT + 1), call(1, false)))
+        refusal(&bench.send("a", &"x".repeat(MAX_PROMPT_BYTES + 1), call(1, false)))
             .contains("4 MiB")
     );
-    for _ in 0..MOST_PENDING {
+    for _ in 0..MAX_PENDING {
         bench.send("a", "more", Caller::User);
     }
     let effects = bench.send("a", "mine", Caller::User);
@@ -233,7 +233,7 @@ fn limits_are_refused_by_name_and_a_users_text_goes_back_to_the_draft() {
         refusal(&effects).contains("100 pending steers")
             && effects.contains(&Effect::Recalled(id("a"), vec!["mine".into()]))
     );
-    for number in 0..MOST_QUEUED {
+    for number in 0..MAX_QUEUED {
         bench.feed(start(
             &number.to_string(),
             Budget::default(),
@@ -330,6 +330,6 @@ fn a_fresh_attempt_gets_the_steers_too() {
 #[test]
 fn a_process_with_outdated_settings_finishes_its_run_and_is_not_kept() {
     let mut bench = Bench::plain(2, &["a"]);
-    assert_eq!(bench.feed(Event::Retire("".into())), []);
+    assert_eq!(bench.feed(Event::EndProcessesIn("".into())), []);
     assert!(bench.finish("a", "done").contains(&Effect::Kill(id("a"))));
 }

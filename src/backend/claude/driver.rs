@@ -147,7 +147,7 @@ impl Driver for Claude {
         std::mem::take(&mut self.steps)
     }
 
-    fn farewell(&self) -> Vec<Value> {
+    fn shutdown_records(&self) -> Vec<Value> {
         vec![control("interrupt", json!({ "subtype": "interrupt" }))]
     }
 }
@@ -204,8 +204,9 @@ impl Claude {
     /// Adds a message in Pi's shape to the transcript and the session file.
     fn show(&mut self, message: Value) {
         self.steps.extend(pi::finished(&message).map(Step::Change));
-        self.steps
-            .push(Step::Keep(json!({ "type": "message", "message": message })));
+        self.steps.push(Step::AppendToSession(
+            json!({ "type": "message", "message": message }),
+        ));
     }
 
     fn send(&mut self, text: &str) {
@@ -278,7 +279,7 @@ impl Claude {
             .unwrap_or_default()
         {
             "setup" if response["subtype"] == "error" => {
-                self.steps.push(Step::Unfit(format!(
+                self.steps.push(Step::SetupFailed(format!(
                     "Claude could not be set up: {}",
                     string(&response["error"])
                 )));
@@ -371,7 +372,7 @@ impl Claude {
         if self.unread.remove(&string(&record["uuid"])) {
             if self.session != record["session_id"] {
                 self.session = record["session_id"].clone();
-                self.steps.push(Step::Keep(
+                self.steps.push(Step::AppendToSession(
                     json!({ "type": "claude", "session": self.session }),
                 ));
             }
@@ -396,7 +397,7 @@ impl Claude {
             false => error,
         });
         if self.phase == Phase::Starting {
-            return self.steps.extend(outcome.err().map(Step::Unfit));
+            return self.steps.extend(outcome.err().map(Step::SetupFailed));
         }
         self.spent(result["total_cost_usd"].as_f64());
         self.steps.push(Step::Change(Change::Close));

@@ -129,7 +129,7 @@ impl Claude {
                 // Claude's own suggestions would write to the project's settings.
                 let rules = json!([{ "toolName": request["tool_name"] }]);
                 response["updatedPermissions"] = json!([{ "type": "addRules", "rules": rules, "behavior": "allow", "destination": "session" }]);
-                self.steps.push(Step::Keep(
+                self.steps.push(Step::AppendToSession(
                     json!({ "type": "claude", "allowed": request["tool_name"] }),
                 ));
             }

@@ -50,7 +50,7 @@ pub fn sources(host: &Host, agent_dir: &Path, resources: &[PathBuf]) -> Vec<Path
     let flagged = host
         .extensions
         .iter()
-        .chain(&host.guards)
+        .chain(&host.inherited_flags)
         .chain(&host.command)
         .filter(|word| word.contains('/'));
     let flagged = flagged.map(|word| dirs::resolve(word, &host.cwd));
@@ -84,6 +84,6 @@ pub fn stamp(sources: &[PathBuf]) -> String {
 }
 
 /// Has Pi load the code for this kind of provider, which it would otherwise do during its first request.
-pub fn rehearsal(api: &str) -> Value {
+pub fn warm_up_request(api: &str) -> Value {
     json!({ "type": "prompt", "id": "rehearsal", "message": format!("/pi-agents-rehearse {api}") })
 }

@@ -161,7 +161,7 @@ impl Driver for Pi {
     }
 
     /// The queue goes first, or the abort would start on it.
-    fn farewell(&self) -> Vec<Value> {
+    fn shutdown_records(&self) -> Vec<Value> {
         let declines = self
             .dialogs
             .iter()
@@ -260,7 +260,7 @@ impl Pi {
         let error = (response["success"] != true).then(|| string(&response["error"]));
         match response["id"].as_str().unwrap_or_default() {
             "setup" if !self.setup.is_null() => {
-                self.steps.push(Step::Unfit(format!(
+                self.steps.push(Step::SetupFailed(format!(
                     "The agent could not be set up. {}",
                     error.unwrap_or_default()
                 )));
@@ -456,7 +456,9 @@ impl Pi {
                     .into_iter()
                     .for_each(|note| self.report(Report::Note(note)));
             }
-            "unfit" => self.steps.push(Step::Unfit(string(&message["error"]))),
+            "setupFailed" => self
+                .steps
+                .push(Step::SetupFailed(string(&message["error"]))),
             "standing" if matches!(self.phase, Phase::Idle | Phase::Settling) => {
                 self.unprompted = Some(id);
                 return self.report(Report::Unprompted);

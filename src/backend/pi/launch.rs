@@ -24,7 +24,7 @@ pub fn unknown_flags(error: &str, host: &Host) -> Vec<String> {
     let named: Vec<&str> = listed
         .flat_map(|list| list.split(|c: char| c == ',' || c == ' ' || c.is_control()))
         .collect();
-    host.guards
+    host.inherited_flags
         .iter()
         .map(|flag| flag_name(flag))
         .filter(|name| named.contains(name))
@@ -52,7 +52,7 @@ impl Launcher<'_> {
             .chain(NESTING.into_iter().filter(|_| self.subagents.is_empty()))
             .chain(configured.iter().map(String::as_str))
             .collect();
-        let inherited = self.host.guards.iter().filter(|flag| {
+        let inherited = self.host.inherited_flags.iter().filter(|flag| {
             !self
                 .unknown_flags
                 .iter()

@@ -8,7 +8,7 @@ use crate::terminal::Press;
 use crate::ui::widgets::editor::Editor;
 use crate::ui::widgets::text::{self, Row};
 use crate::ui::widgets::theme::Theme;
-use crate::ui::{Action, World};
+use crate::ui::{Action, AppState};
 
 #[derive(Default)]
 pub struct Composer {
@@ -19,12 +19,12 @@ pub struct Composer {
 
 impl Composer {
     /// Gives what to do once it is finished with.
-    pub fn key(&mut self, press: Press, world: &World, theme: &Theme) -> Option<Vec<Action>> {
+    pub fn key(&mut self, press: Press, app: &AppState, theme: &Theme) -> Option<Vec<Action>> {
         let submit = theme.binds("tui.input.submit", press.key);
         match press.key.bare() {
             Some(KeyCode::Esc) => return Some(Vec::new()),
             Some(KeyCode::Tab) => {
-                let mut names = world.catalog.agents.iter().map(|agent| &agent.name);
+                let mut names = app.catalog.agents.iter().map(|agent| &agent.name);
                 self.saved
                     .as_ref()
                     .map(|current| names.find(|name| *name == current));
@@ -51,7 +51,7 @@ impl Composer {
         &mut self,
         area: Rect,
         buffer: &mut Buffer,
-        world: &World,
+        app: &AppState,
         theme: &Theme,
     ) -> Option<Position> {
         let title = self
@@ -59,7 +59,7 @@ impl Composer {
             .as_ref()
             .map_or("New agent".into(), |saved| format!("New agent: {saved}"));
         text::draw([&theme.rule("border", &title, area.width)], area, buffer);
-        let choose = if world.catalog.agents.is_empty() {
+        let choose = if app.catalog.agents.is_empty() {
             ""
         } else {
             "tab"

@@ -12,7 +12,7 @@ use crate::config::keymap::{Binding, Command, Way};
 use crate::ui::widgets::badge;
 use crate::ui::widgets::text::{self, Row};
 use crate::ui::widgets::theme::Theme;
-use crate::ui::{Action, World};
+use crate::ui::{Action, AppState};
 
 /// The rule above the rows and the hints below them.
 const CHROME: u16 = 2;
@@ -49,8 +49,8 @@ pub enum Wish {
 
 impl Drawer {
     /// `None` when there is nothing to list. It starts on `at`, or on the agent that most needs attention.
-    pub fn open(everything: bool, at: Option<&AgentId>, world: &World) -> Option<Self> {
-        let listed = listed(everything, world);
+    pub fn open(everything: bool, at: Option<&AgentId>, app: &AppState) -> Option<Self> {
+        let listed = listed(everything, app);
         let urgency = |agent: &&&Agent| {
             (
                 Some(&agent.id) != at,
@@ -70,8 +70,8 @@ impl Drawer {
         })
     }
 
-    pub fn height(&mut self, world: &World) -> u16 {
-        let rows: usize = listed(self.everything, world)
+    pub fn height(&mut self, app: &AppState) -> u16 {
+        let rows: usize = listed(self.everything, app)
             .iter()
             .map(|agent| height_of(agent))
             .sum();
@@ -87,8 +87,8 @@ impl Drawer {
     }
 
     /// Whether the selection could move.
-    pub fn step(&mut self, by: isize, world: &World) -> bool {
-        let listed = listed(self.everything, world);
+    pub fn step(&mut self, by: isize, app: &AppState) -> bool {
+        let listed = listed(self.everything, app);
         let at = listed
             .iter()
             .position(|agent| agent.id == self.selected)
@@ -101,7 +101,7 @@ impl Drawer {
     }
 
     /// `key` is `None` for a paste.
-    pub fn key(&mut self, key: Option<Key>, raw: &[u8], world: &World) -> Wish {
+    pub fn key(&mut self, key: Option<Key>, raw: &[u8], app: &AppState) -> Wish {
         let code = key.and_then(|key| key.bare());
         if let Some(question) = self.asking.take() {
             return match code {
@@ -112,7 +112,7 @@ impl Drawer {
                 _ => Wish::Yield([&question.raw, raw].concat()),
             };
         }
-        let Some(agent) = world.agents.get(&self.selected) else {
+        let Some(agent) = app.agents.get(&self.selected) else {
             return Wish::Yield(raw.to_vec());
         };
         let (id, name) = (agent.id.clone(), &agent.name);
@@ -131,21 +131,21 @@ impl Drawer {
             Wish::Stay(Vec::new())
         };
         match (
-            key.and_then(|key| world.config.keys.find("drawer", key)),
+            key.and_then(|key| app.config.keys.find("drawer", key)),
             code,
         ) {
             (Some(Command::Close), _) => Wish::Close,
             (Some(Command::Open), _) => Wish::Open(id),
             (Some(Command::Review), _) => Wish::Review(id),
             (Some(Command::Watch), _) => Wish::Watch(id),
-            (Some(Command::WatchAll), _) if world.agents.is_busy() => Wish::WatchAll,
+            (Some(Command::WatchAll), _) if app.agents.is_busy() => Wish::WatchAll,
             (Some(Command::Stop), _) if agent.run.is_active() => {
                 ask(format!("Stop {name}?"), vec![stop(agent)])
             }
-            (Some(Command::Stop), _) => self.dismiss(id, world),
+            (Some(Command::Stop), _) => self.dismiss(id, app),
             // The queue goes first, or each stop would start the next agent.
-            (Some(Command::StopAll), _) if world.agents.is_busy() => {
-                let stops: Vec<Action> = world.agents.active().map(stop).collect();
+            (Some(Command::StopAll), _) if app.agents.is_busy() => {
+                let stops: Vec<Action> = app.agents.active().map(stop).collect();
                 ask(
                     format!("Stop all {} agents?", stops.len()),
                     stops.into_iter().rev().collect(),
@@ -164,34 +164,34 @@ impl Drawer {
             (Some(Command::Retry), _) if is_unfinished(agent) => {
                 ask(format!("Retry {name} afresh?"), vec![Action::Retry(id)])
             }
-            (Some(Command::Background), _) if world.agents.waiting_for(agent).next().is_some() => {
+            (Some(Command::Background), _) if app.agents.waiting_for(agent).next().is_some() => {
                 Wish::Stay(vec![Action::Agents(Event::Background(id))])
             }
             (Some(Command::Move(way)), _) => {
-                match self.step(if way == Way::Up { -1 } else { 1 }, world) {
+                match self.step(if way == Way::Up { -1 } else { 1 }, app) {
                     false if way == Way::Up => Wish::Close,
                     _ => Wish::Stay(Vec::new()),
                 }
             }
             (_, Some(page @ (KeyCode::PageUp | KeyCode::PageDown))) => {
-                self.step(if page == KeyCode::PageUp { -10 } else { 10 }, world);
+                self.step(if page == KeyCode::PageUp { -10 } else { 10 }, app);
                 Wish::Stay(Vec::new())
             }
             _ => Wish::Yield(raw.to_vec()),
         }
     }
 
-    fn dismiss(&mut self, agent: AgentId, world: &World) -> Wish {
-        let _ = self.everything || self.step(1, world) || self.step(-1, world);
+    fn dismiss(&mut self, agent: AgentId, app: &AppState) -> Wish {
+        let _ = self.everything || self.step(1, app) || self.step(-1, app);
         Wish::Stay(vec![Action::Agents(Event::Dismiss(agent))])
     }
 
-    pub fn is_empty(&self, world: &World) -> bool {
-        listed(self.everything, world).is_empty()
+    pub fn is_empty(&self, app: &AppState) -> bool {
+        listed(self.everything, app).is_empty()
     }
 
-    pub fn draw(&mut self, area: Rect, buffer: &mut Buffer, world: &World, theme: &Theme) {
-        let listed = listed(self.everything, world);
+    pub fn draw(&mut self, area: Rect, buffer: &mut Buffer, app: &AppState, theme: &Theme) {
+        let listed = listed(self.everything, app);
         let columns = usize::from(area.width);
         let room = usize::from(area.height.saturating_sub(CHROME));
         let selected = listed
@@ -227,7 +227,7 @@ impl Drawer {
                 badge::facts(
                     agent,
                     rest.saturating_sub(if rest > 60 { 16 } else { 0 }),
-                    world,
+                    app,
                     theme,
                 )
             })
@@ -245,7 +245,7 @@ impl Drawer {
             };
             let mut spans = vec![
                 theme.span("accent", if chosen { "→ " } else { "  " }),
-                badge::mark(agent, &agent.run, world.now, theme),
+                badge::mark(agent, &agent.run, app.now, theme),
                 " ".into(),
             ];
             spans.extend(
@@ -263,7 +263,7 @@ impl Drawer {
             let overlap = agent
                 .overlap()
                 .map(|overlap| theme.span("warning", format!("overlap: {overlap}")));
-            let under = detail(agent, world, theme)
+            let under = detail(agent, app, theme)
                 .into_iter()
                 .chain(base_warning(agent).map(|warning| theme.span("muted", warning)))
                 .chain(overlap)
@@ -295,7 +295,7 @@ impl Drawer {
         let hints = self.hints(
             listed.get(selected).copied(),
             area.width.saturating_sub(2),
-            world,
+            app,
             theme,
         );
         text::draw(
@@ -313,7 +313,7 @@ impl Drawer {
         &self,
         agent: Option<&Agent>,
         columns: u16,
-        world: &World,
+        app: &AppState,
         theme: &Theme,
     ) -> Vec<Span<'static>> {
         if let Some(question) = &self.asking {
@@ -327,8 +327,8 @@ impl Drawer {
         let Some(agent) = agent else {
             return Vec::new();
         };
-        let key = |command| world.config.keys.key("drawer", command);
-        let offered = world
+        let key = |command| app.config.keys.key("drawer", command);
+        let offered = app
             .config
             .keys
             .of("drawer")
@@ -336,8 +336,8 @@ impl Drawer {
                 Command::Move(_) => false,
                 Command::Review => agent.may_have_changes(),
                 Command::Continue | Command::Retry => is_unfinished(agent),
-                Command::Background => world.agents.waiting_for(agent).next().is_some(),
-                Command::WatchAll | Command::StopAll => world.agents.is_busy(),
+                Command::Background => app.agents.waiting_for(agent).next().is_some(),
+                Command::WatchAll | Command::StopAll => app.agents.is_busy(),
                 _ => true,
             });
         let hint = |binding: &Binding| match binding.command {
@@ -365,9 +365,8 @@ impl Drawer {
     }
 }
 
-fn listed<'a>(everything: bool, world: &World<'a>) -> Vec<&'a Agent> {
-    world
-        .agents
+fn listed<'a>(everything: bool, app: &AppState<'a>) -> Vec<&'a Agent> {
+    app.agents
         .tree()
         .into_iter()
         .filter(|agent| everything || !agent.dismissed)
@@ -395,7 +394,7 @@ fn base_warning(agent: &Agent) -> Option<String> {
 }
 
 /// What a running agent is doing or asking, or why it failed.
-fn detail(agent: &Agent, world: &World, theme: &Theme) -> Option<Span<'static>> {
+fn detail(agent: &Agent, app: &AppState, theme: &Theme) -> Option<Span<'static>> {
     if let Some(Outcome::Failed { error }) = agent.run.outcome() {
         return Some(theme.span("error", error.lines().next().unwrap_or_default()));
     }
@@ -417,7 +416,7 @@ fn detail(agent: &Agent, world: &World, theme: &Theme) -> Option<Span<'static>> 
             agent
                 .run
                 .attempt()
-                .and(world.transcripts.get(&agent.id))?
+                .and(app.transcripts.get(&agent.id))?
                 .activity(),
         ),
     })

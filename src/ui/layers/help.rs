@@ -5,7 +5,7 @@ use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 
 use crate::config::Key;
-use crate::ui::World;
+use crate::ui::AppState;
 use crate::ui::widgets::text::{self, Row};
 use crate::ui::widgets::theme::Theme;
 
@@ -23,7 +23,7 @@ const PIS_KEYS: [(&str, &str); 8] = [
 ];
 
 /// `scrolled` is in rows, and is kept within the page.
-pub fn draw(scrolled: &mut usize, area: Rect, buffer: &mut Buffer, world: &World, theme: &Theme) {
+pub fn draw(scrolled: &mut usize, area: Rect, buffer: &mut Buffer, app: &AppState, theme: &Theme) {
     let entry = |keys: String, meaning: &str| {
         Row::from(
             [
@@ -33,7 +33,7 @@ pub fn draw(scrolled: &mut usize, area: Rect, buffer: &mut Buffer, world: &World
             .concat(),
         )
     };
-    let after_prefix = format!("After {}", world.config.prefix);
+    let after_prefix = format!("After {}", app.config.prefix);
     let mut rows = Vec::new();
     for (place, title) in [
         ("prefix", after_prefix.as_str()),
@@ -46,7 +46,7 @@ pub fn draw(scrolled: &mut usize, area: Rect, buffer: &mut Buffer, world: &World
         rows.push(Row::from(
             theme.span("mdHeading", format!(" {title}")).bold(),
         ));
-        for binding in world.config.keys.of(place) {
+        for binding in app.config.keys.of(place) {
             let keys: Vec<String> = binding
                 .keys
                 .iter()

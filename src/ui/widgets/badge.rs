@@ -4,7 +4,7 @@ use ratatui::text::Span;
 
 use super::theme::Theme;
 use crate::agents::{Agent, Millis, Outcome, Run, Status, figures};
-use crate::ui::World;
+use crate::ui::AppState;
 
 pub const SPINNER_STEP: Millis = 80;
 
@@ -25,9 +25,9 @@ pub fn mark(agent: &Agent, run: &Run, now: Millis, theme: &Theme) -> Span<'stati
 }
 
 /// The state in a word, where the mark does not say it all.
-pub fn state(agent: &Agent, world: &World, theme: &Theme) -> Option<Span<'static>> {
-    let limits = world.agents.limits();
-    Some(match (agent.run.word(), agent.silence(world.now)) {
+pub fn state(agent: &Agent, app: &AppState, theme: &Theme) -> Option<Span<'static>> {
+    let limits = app.agents.limits();
+    Some(match (agent.run.word(), agent.silence(app.now)) {
         _ if agent.needs_you() => theme.span("warning", "needs you"),
         (_, Some(silence)) if silence >= limits.stalled_after => theme.span("error", "stalled"),
         (_, Some(silence)) if silence >= limits.quiet_after => theme.span("warning", "quiet"),
@@ -38,7 +38,7 @@ pub fn state(agent: &Agent, world: &World, theme: &Theme) -> Option<Span<'static
 }
 
 /// `needs you · model · 41k/1M · $0.12 · 2m10s`, leaving out the least important until it fits.
-pub fn facts(agent: &Agent, columns: usize, world: &World, theme: &Theme) -> Vec<Span<'static>> {
+pub fn facts(agent: &Agent, columns: usize, app: &AppState, theme: &Theme) -> Vec<Span<'static>> {
     let used = agent
         .runs()
         .map(|run| run.tally.context_tokens)
@@ -50,11 +50,11 @@ pub fn facts(agent: &Agent, columns: usize, world: &World, theme: &Theme) -> Vec
     };
     let muted = |text: String| Some(theme.span("muted", text));
     let mut facts = [
-        state(agent, world, theme),
+        state(agent, app, theme),
         muted(agent.spec.model.id.clone()),
         muted(context),
         muted(figures::dollars(agent.cost())).filter(|_| agent.cost() > 0.0),
-        muted(figures::duration(agent.run.duration(world.now)))
+        muted(figures::duration(agent.run.duration(app.now)))
             .filter(|_| agent.run.tally.started_at.is_some()),
         agent.spec.worktree.as_ref().map(|worktree| {
             let changes = agent

@@ -6,7 +6,7 @@ use super::badge;
 use super::text::{self, Row};
 use super::theme::Theme;
 use crate::agents::{Agent, Agents, Millis, figures};
-use crate::ui::World;
+use crate::ui::AppState;
 
 const LINGER: Millis = 60_000;
 
@@ -19,8 +19,8 @@ pub fn lingers_until(agents: &Agents) -> Option<Millis> {
         .max()
 }
 
-pub fn is_shown(world: &World) -> bool {
-    world.agents.is_busy() || lingers_until(world.agents).is_some_and(|until| world.now < until)
+pub fn is_shown(app: &AppState) -> bool {
+    app.agents.is_busy() || lingers_until(app.agents).is_some_and(|until| app.now < until)
 }
 
 /// `hint` names the key that works now, and `hidden` counts the panes that have no room.
@@ -28,10 +28,10 @@ pub fn line(
     hint: Option<(String, &str)>,
     hidden: usize,
     columns: u16,
-    world: &World,
+    app: &AppState,
     theme: &Theme,
 ) -> Row {
-    let batch: Vec<&Agent> = world.agents.batch().collect();
+    let batch: Vec<&Agent> = app.agents.batch().collect();
     let count = |word: &str| {
         batch
             .iter()
@@ -40,7 +40,7 @@ pub fn line(
     };
     let needing = batch.iter().filter(|agent| agent.needs_you()).count();
     let mark = match () {
-        () if count("running") > needing => theme.span("accent", badge::spinner(world.now)),
+        () if count("running") > needing => theme.span("accent", badge::spinner(app.now)),
         () if needing > 0 => theme.span("warning", "?"),
         () if count("failed") > 0 => theme.span("error", "✗"),
         () if count("done") == 0 => theme.span("warning", "■"),

@@ -8,7 +8,7 @@ use ratatui::text::Span;
 use super::extras::Extras;
 use crate::config::Key;
 use crate::config::palette::Palette;
-use crate::protocol::extension::Look;
+use crate::protocol::extension::DisplaySettings;
 use crate::terminal::Pen;
 
 #[derive(Default)]
@@ -56,14 +56,14 @@ fn indexed(color: Color) -> Color {
 }
 
 impl Theme {
-    pub fn follow(&mut self, look: Look) {
+    pub fn follow(&mut self, display: DisplaySettings) {
         let parse = |written: &[String]| written.iter().filter_map(|key| Key::parse(key)).collect();
-        self.pi = look
+        self.pi = display
             .colors
             .into_iter()
             .map(|(token, sequence)| (token, style_of(&Pen::from_sequences(&sequence))))
             .collect();
-        self.keys = look
+        self.keys = display
             .keys
             .into_iter()
             .map(|(action, written)| (action, parse(&written)))
@@ -74,10 +74,10 @@ impl Theme {
             self.padding,
             self.code_indent,
         ) = (
-            look.true_color,
-            look.hide_thinking,
-            look.padding.min(4),
-            look.code_indent,
+            display.true_color,
+            display.hide_thinking,
+            display.padding.min(4),
+            display.code_indent,
         );
         self.extras.forget_drawings();
         self.generation += 1;

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::result_of;
 use crate::agents::figures::{self, excerpt, one_line};
 use crate::agents::{Agent, Outcome, Run};
-use crate::ui::World;
+use crate::ui::AppState;
 use crate::ui::widgets::text::{self, Row};
 use crate::ui::widgets::theme::Theme;
 
@@ -119,17 +119,16 @@ pub fn facts(agent: &Agent, run: &Run, columns: usize, height: usize, theme: &Th
 }
 
 /// The newest `count` events, oldest first: this agent's, or every agent's that have the query in them.
-pub fn events(agent: &Agent, query: &str, count: usize, world: &World, theme: &Theme) -> Vec<Row> {
+pub fn events(agent: &Agent, query: &str, count: usize, app: &AppState, theme: &Theme) -> Vec<Row> {
     let query = query.to_lowercase();
-    let agents = world
+    let agents = app
         .agents
         .all()
         .iter()
         .rev()
         .filter(|other| !query.is_empty() || other.id == agent.id);
     let blocks = agents.flat_map(|agent| {
-        world
-            .transcripts
+        app.transcripts
             .get(&agent.id)
             .into_iter()
             .flat_map(|transcript| transcript.blocks().iter().rev())

@@ -7,19 +7,19 @@ use ratatui::style::Stylize;
 use super::{Dashboard, details, listed, timeline};
 use crate::agents::{Agent, Run, figures};
 use crate::config::keymap::Command;
-use crate::ui::World;
+use crate::ui::AppState;
 use crate::ui::widgets::badge;
 use crate::ui::widgets::text::{self, Row};
 use crate::ui::widgets::theme::Theme;
 
-fn totals(runs: &[(&Agent, &Run)], world: &World) -> String {
+fn totals(runs: &[(&Agent, &Run)], app: &AppState) -> String {
     let tokens = runs.iter().map(|(_, run)| run.tally.usage.tokens()).sum();
     let calls = runs
         .iter()
         .map(|(_, run)| run.tally.tool_uses as usize)
         .sum();
     let counts = [
-        (world.agents.all().len(), "agent"),
+        (app.agents.all().len(), "agent"),
         (runs.len(), "run"),
         (calls, "tool call"),
     ]
@@ -28,7 +28,7 @@ fn totals(runs: &[(&Agent, &Run)], world: &World) -> String {
         "Dashboard · {} · {} tokens · {}",
         counts.join(" · "),
         figures::tokens(tokens),
-        figures::dollars(world.agents.total_cost() + 0.0)
+        figures::dollars(app.agents.total_cost() + 0.0)
     )
 }
 
@@ -37,10 +37,10 @@ impl Dashboard {
         &mut self,
         area: Rect,
         buffer: &mut Buffer,
-        world: &World,
+        app: &AppState,
         theme: &Theme,
     ) -> Option<Position> {
-        let runs = listed(world);
+        let runs = listed(app);
         let selected = self.position(&runs);
         let list_height = (runs.len().min(999) as u16 + 1)
             .min(area.height * 2 / 5)
@@ -53,7 +53,7 @@ impl Dashboard {
         ];
         let [title, list, lower, footer] = Layout::vertical(bands).areas(area);
         text::draw(
-            [&theme.rule("border", &totals(&runs, world), area.width)],
+            [&theme.rule("border", &totals(&runs, app), area.width)],
             title,
             buffer,
         );
@@ -66,11 +66,11 @@ impl Dashboard {
                 list,
                 buffer,
             );
-            return self.draw_footer(footer, buffer, world, theme);
+            return self.draw_footer(footer, buffer, app, theme);
         };
         // From here on the selection stays with its run when the order changes.
         self.selected = Some(run.id.clone());
-        self.draw_list(&runs, selected, list, buffer, world, theme);
+        self.draw_list(&runs, selected, list, buffer, app, theme);
 
         let halves = if area.width >= 120 {
             Layout::horizontal([Constraint::Fill(1); 2]).spacing(1)
@@ -98,7 +98,7 @@ impl Dashboard {
             self.query.text(),
             usize::from(events.height.saturating_sub(1)),
         );
-        let found = details::events(agent, &query, room + self.scrolled, world, theme);
+        let found = details::events(agent, &query, room + self.scrolled, app, theme);
         self.scrolled = found.len().saturating_sub(room);
         let heading = if query.is_empty() {
             "Events".into()
@@ -112,7 +112,7 @@ impl Dashboard {
             events,
             buffer,
         );
-        self.draw_footer(footer, buffer, world, theme)
+        self.draw_footer(footer, buffer, app, theme)
     }
 
     fn draw_list(
@@ -121,7 +121,7 @@ impl Dashboard {
         selected: usize,
         area: Rect,
         buffer: &mut Buffer,
-        world: &World,
+        app: &AppState,
         theme: &Theme,
     ) {
         let (room, columns) = (
@@ -143,7 +143,7 @@ impl Dashboard {
         let batch = runs
             .iter()
             .filter(|(_, run)| run.batch == runs[selected].1.batch)
-            .filter_map(|(_, run)| timeline::span_of(run, world.now));
+            .filter_map(|(_, run)| timeline::span_of(run, app.now));
         let axis = batch
             .reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
             .unwrap_or_default();
@@ -175,25 +175,25 @@ impl Dashboard {
             } else {
                 theme.span(if latest { "text" } else { "muted" }, name)
             };
-            let state = badge::state(agent, world, theme)
+            let state = badge::state(agent, app, theme)
                 .filter(|_| latest)
                 .unwrap_or_else(|| theme.span("muted", run.word()));
             let figures = format!(
                 "{:>7}{:>8} ",
-                figures::duration(run.duration(world.now)),
+                figures::duration(run.duration(app.now)),
                 figures::dollars(run.tally.usage.cost)
             );
             let lead = vec![
                 theme.span("accent", if at == selected { "→ " } else { "  " }),
-                badge::mark(agent, run, world.now, theme),
+                badge::mark(agent, run, app.now, theme),
                 " ".into(),
             ];
             let lane = timeline::lane(
                 run,
-                world.transcripts.get(&agent.id),
+                app.transcripts.get(&agent.id),
                 &axis,
                 lanes,
-                world.now,
+                app.now,
                 theme,
             );
             rows.push(
@@ -219,7 +219,7 @@ impl Dashboard {
         &mut self,
         area: Rect,
         buffer: &mut Buffer,
-        world: &World,
+        app: &AppState,
         theme: &Theme,
     ) -> Option<Position> {
         let area = Rect {
@@ -239,7 +239,7 @@ impl Dashboard {
             ]
             .concat(),
             None => {
-                let bindings = world
+                let bindings = app
                     .config
                     .keys
                     .of("dashboard")

@@ -12,7 +12,7 @@ use crate::config::keymap::{Command, Way};
 use crate::terminal::Press;
 use crate::ui::widgets::editor::Editor;
 use crate::ui::widgets::theme::Theme;
-use crate::ui::{Action, World};
+use crate::ui::{Action, AppState};
 
 #[derive(Default)]
 pub struct Dashboard {
@@ -37,12 +37,12 @@ pub enum Wish {
 }
 
 /// Each agent's latest run and then its earlier ones. Agents that need attention come first.
-fn listed<'a>(world: &World<'a>) -> Vec<(&'a Agent, &'a Run)> {
+fn listed<'a>(app: &AppState<'a>) -> Vec<(&'a Agent, &'a Run)> {
     let rank = |agent: &Agent| match agent.run.word() {
         _ if agent.needs_you() => 0,
         _ if agent
-            .silence(world.now)
-            .is_some_and(|silence| silence >= world.agents.limits().stalled_after) =>
+            .silence(app.now)
+            .is_some_and(|silence| silence >= app.agents.limits().stalled_after) =>
         {
             1
         }
@@ -52,7 +52,7 @@ fn listed<'a>(world: &World<'a>) -> Vec<(&'a Agent, &'a Run)> {
         "stopped" if !agent.dismissed => 5,
         _ => 6,
     };
-    let mut agents: Vec<&Agent> = world.agents.all().iter().collect();
+    let mut agents: Vec<&Agent> = app.agents.all().iter().collect();
     agents.sort_by_key(|agent| (rank(agent), u64::MAX - agent.run.batch));
     agents
         .into_iter()
@@ -69,8 +69,8 @@ fn result_of(run: &Run) -> String {
 
 impl Dashboard {
     /// The agents whose transcripts it draws from.
-    pub fn in_view<'a>(&'a self, world: &World<'a>) -> Vec<&'a AgentId> {
-        let all = world.agents.all().iter().map(|agent| &agent.id);
+    pub fn in_view<'a>(&'a self, app: &AppState<'a>) -> Vec<&'a AgentId> {
+        let all = app.agents.all().iter().map(|agent| &agent.id);
         if self.query.is_empty() {
             self.drawn.iter().map(|(_, run)| &run.agent).collect()
         } else {
@@ -85,8 +85,8 @@ impl Dashboard {
             .unwrap_or(0)
     }
 
-    pub fn step(&mut self, by: isize, world: &World) {
-        let listed = listed(world);
+    pub fn step(&mut self, by: isize, app: &AppState) {
+        let listed = listed(app);
         let next = self
             .position(&listed)
             .saturating_add_signed(by)
@@ -94,9 +94,9 @@ impl Dashboard {
         (self.selected, self.scrolled) = (listed.get(next).map(|(_, run)| run.id.clone()), 0);
     }
 
-    pub fn wheel(&mut self, at: Position, notches: isize, world: &World) {
+    pub fn wheel(&mut self, at: Position, notches: isize, app: &AppState) {
         if self.drawn.last().is_some_and(|(y, _)| at.y <= *y) {
-            self.step(notches, world);
+            self.step(notches, app);
         } else {
             self.scrolled = self.scrolled.saturating_add_signed(-3 * notches);
         }
@@ -114,7 +114,7 @@ impl Dashboard {
         }
     }
 
-    pub fn key(&mut self, press: Press, world: &World, theme: &Theme) -> Wish {
+    pub fn key(&mut self, press: Press, app: &AppState, theme: &Theme) -> Wish {
         let code = press.key.bare();
         if let Some((_, action)) = self.asking.take() {
             return Wish::Stay(
@@ -124,13 +124,9 @@ impl Dashboard {
                     .collect(),
             );
         }
-        let listed = listed(world);
+        let listed = listed(app);
         let selected = listed.get(self.position(&listed)).copied();
-        match (
-            code,
-            world.config.keys.find("dashboard", press.key),
-            selected,
-        ) {
+        match (code, app.config.keys.find("dashboard", press.key), selected) {
             (Some(KeyCode::PageUp), ..) => self.scrolled += 5,
             (Some(KeyCode::PageDown), ..) => self.scrolled = self.scrolled.saturating_sub(5),
             (Some(KeyCode::Esc), ..) if self.searching || !self.query.is_empty() => {
@@ -140,9 +136,7 @@ impl Dashboard {
             _ if self.searching => self.query.key(press.typed, theme),
             (_, Some(Command::Close), _) => return Wish::Close(Vec::new()),
             (_, Some(Command::Search), _) => (self.searching, self.scrolled) = (true, 0),
-            (_, Some(Command::Move(way)), _) => {
-                self.step(if way == Way::Up { -1 } else { 1 }, world)
-            }
+            (_, Some(Command::Move(way)), _) => self.step(if way == Way::Up { -1 } else { 1 }, app),
             (_, Some(Command::Open), Some((agent, _))) => return Wish::Open(agent.id.clone()),
             (_, Some(Command::Review), Some((agent, _))) => return Wish::Review(agent.id.clone()),
             (_, Some(Command::Copy), Some((_, run))) => return Wish::Copy(result_of(run)),

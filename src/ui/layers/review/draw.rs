@@ -8,7 +8,7 @@ use super::{Question, Review};
 use crate::agents::{Agent, figures};
 use crate::config::keymap::Command;
 use crate::git::changes::{Diff, File, Kind};
-use crate::ui::World;
+use crate::ui::AppState;
 use crate::ui::widgets::extras;
 use crate::ui::widgets::text::{self, Row};
 use crate::ui::widgets::theme::Theme;
@@ -19,7 +19,7 @@ impl Review {
         agent: &Agent,
         area: Rect,
         buffer: &mut Buffer,
-        world: &World,
+        app: &AppState,
         theme: &Theme,
     ) -> Option<Position> {
         let (paragraphs, keys) = self
@@ -107,8 +107,7 @@ impl Review {
             (Some(_), _) => keys,
             _ => {
                 let offered =
-                    world
-                        .config
+                    app.config
                         .keys
                         .of("review")
                         .filter(|binding| match binding.command {

@@ -15,7 +15,7 @@ use crate::terminal::Press;
 use crate::ui::widgets::editor::Editor;
 use crate::ui::widgets::extras::Runs;
 use crate::ui::widgets::theme::Theme;
-use crate::ui::{Action, World};
+use crate::ui::{Action, AppState};
 
 /// Git work for the server.
 #[derive(Debug)]
@@ -220,7 +220,7 @@ impl Review {
         &mut self,
         press: Press,
         agent: &Agent,
-        world: &World,
+        app: &AppState,
         theme: &Theme,
     ) -> Option<Vec<Action>> {
         let send = |text| {
@@ -249,7 +249,7 @@ impl Review {
         }
         let job = match (
             self.question.take(),
-            world.config.keys.find("review", press.key),
+            app.config.keys.find("review", press.key),
         ) {
             (Some(Question::Waiting), _) if code != Some(KeyCode::Esc) => {
                 self.question = Some(Question::Waiting);

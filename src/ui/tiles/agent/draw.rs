@@ -9,7 +9,7 @@ use super::Pane;
 use crate::agents::{Agent, Outcome, Status, figures};
 use crate::config::keymap::{Command, Keymap};
 use crate::transcript::Transcript;
-use crate::ui::World;
+use crate::ui::AppState;
 use crate::ui::widgets::badge;
 use crate::ui::widgets::blocks::Format;
 use crate::ui::widgets::text::{self, Row};
@@ -36,7 +36,7 @@ impl Pane {
         focused: bool,
         area: Rect,
         buffer: &mut Buffer,
-        world: &World,
+        app: &AppState,
         theme: &Theme,
     ) -> Option<Position> {
         self.settle(agent);
@@ -51,7 +51,7 @@ impl Pane {
                 focused,
                 border,
                 area.width.into(),
-                world,
+                app,
                 theme,
             )],
             area,
@@ -70,7 +70,7 @@ impl Pane {
             cursor
         } else if let Some(search) = self.search.as_mut().filter(|_| focused) {
             if let (Some(backwards), Some(transcript)) =
-                (search.step.take(), world.transcripts.get(&agent.id))
+                (search.step.take(), app.transcripts.get(&agent.id))
             {
                 search.found = self.viewport.find(
                     &search.query.text(),
@@ -97,7 +97,7 @@ impl Pane {
         } else if focused || !self.draft.is_empty() {
             let hints = take_bottom(&mut body, u16::from(focused && area.height > 7));
             text::draw(
-                [&hints_row(agent, area.width, &world.config.keys, theme)],
+                [&hints_row(agent, area.width, &app.config.keys, theme)],
                 hints,
                 buffer,
             );
@@ -131,7 +131,7 @@ impl Pane {
         let footer = if asking {
             Vec::new()
         } else {
-            self.footer(agent, body, world, theme)
+            self.footer(agent, body, app, theme)
         };
         let place = take_bottom(&mut body, footer.len() as u16);
         text::draw(&footer, place, buffer);
@@ -147,7 +147,7 @@ impl Pane {
         self.page = body.height;
         text::draw(
             &self.viewport.rows(
-                world.transcripts.get(&agent.id).unwrap_or(&empty),
+                app.transcripts.get(&agent.id).unwrap_or(&empty),
                 format,
                 body.height.into(),
                 theme,
@@ -179,7 +179,7 @@ impl Pane {
         cursor
     }
 
-    fn footer(&self, agent: &Agent, area: Rect, world: &World, theme: &Theme) -> Vec<Row> {
+    fn footer(&self, agent: &Agent, area: Rect, app: &AppState, theme: &Theme) -> Vec<Row> {
         let columns = usize::from(area.width.saturating_sub(2));
         let one = |token: &str, text: String| vec![Row::from(theme.span(token, text))];
         let pending = agent
@@ -203,8 +203,8 @@ impl Pane {
                     "warning",
                     format!(
                         "? needs you · {} {} to answer · {}",
-                        world.config.prefix,
-                        world.config.keys.key("prefix", Command::Approval),
+                        app.config.prefix,
+                        app.config.keys.key("prefix", Command::Approval),
                         dialog.title
                     ),
                 ),
@@ -219,7 +219,7 @@ impl Pane {
                     columns,
                 ),
                 (.., None) => vec![Row::from(vec![
-                    theme.span("accent", badge::spinner(world.now)),
+                    theme.span("accent", badge::spinner(app.now)),
                     theme.span("muted", " Working..."),
                 ])],
                 (.., Some(Outcome::Failed { error })) => text::wrap(
@@ -247,7 +247,7 @@ fn title(
     focused: bool,
     border: &str,
     columns: usize,
-    world: &World,
+    app: &AppState,
     theme: &Theme,
 ) -> Row {
     let bar = if focused { "━" } else { "─" };
@@ -259,14 +259,14 @@ fn title(
         .bold();
     let mut spans = vec![
         theme.span(border, format!("{bar} ")),
-        badge::mark(agent, &agent.run, world.now, theme),
+        badge::mark(agent, &agent.run, app.now, theme),
         name,
         theme.span("muted", "· "),
     ];
     spans.extend(badge::facts(
         agent,
         columns.saturating_sub(text::width(&spans) + 2),
-        world,
+        app,
         theme,
     ));
     let rest = columns.saturating_sub(text::width(&spans));

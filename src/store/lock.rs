@@ -11,12 +11,12 @@ use super::{FILE_NAME, folder_for};
 use crate::platform::dirs;
 
 /// Held for as long as it lives, and never longer than its process.
-pub struct Claim {
+pub struct ConversationLock {
     path: PathBuf,
     _lock: File,
 }
 
-impl Claim {
+impl ConversationLock {
     /// If another launch has the conversation open, gives its server's id instead, where that is known.
     ///
     /// The lock is in the runtime folder, so that a conversation without agents leaves nothing beside
@@ -64,7 +64,7 @@ impl Claim {
     }
 }
 
-impl Drop for Claim {
+impl Drop for ConversationLock {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.path);
     }

@@ -15,7 +15,7 @@ function refuse(): never {
   throw new Error("This is only a rehearsal.");
 }
 
-export function registerRehearsal(pi: ExtensionAPI): void {
+export function registerWarmUp(pi: ExtensionAPI): void {
   pi.registerCommand("pi-agents-rehearse", {
     async handler(api, ctx) {
       // Node loads its HTTP client on first use.
