@@ -4,7 +4,7 @@ use super::id::{slug, unique_name};
 use super::*;
 
 pub(super) struct Wait {
-    call: RequestId,
+    pub call: RequestId,
     runs: Vec<RunId>,
     act: Act,
     pub until: Option<Millis>,
@@ -14,7 +14,7 @@ pub(super) struct Wait {
 
 impl Wait {
     /// The main model waits for one agent, in a row that shows how it is doing.
-    fn is_models(&self) -> bool {
+    fn is_shown_in_pi(&self) -> bool {
         self.act != Act::Looked && self.owner.is_none()
     }
 
@@ -29,13 +29,13 @@ impl Agents {
     pub fn waiting_for<'a>(&'a self, agent: &'a Agent) -> impl Iterator<Item = RequestId> + 'a {
         self.waits
             .iter()
-            .filter(|wait| wait.is_models() && wait.runs.contains(&agent.run.id))
+            .filter(|wait| wait.is_shown_in_pi() && wait.runs.contains(&agent.run.id))
             .map(|wait| wait.call)
     }
 
     /// Whether a call waits for the run of one agent.
     pub fn is_awaited(&self) -> bool {
-        self.waits.iter().any(Wait::is_models)
+        self.waits.iter().any(Wait::is_shown_in_pi)
     }
 
     /// Why no run with this prompt can be queued now.
@@ -121,7 +121,7 @@ impl Agents {
 
     pub(super) fn send(&mut self, at: usize, text: String, when: When, caller: Caller) {
         let run = &self.agents[at].run;
-        let objection = match &run.status {
+        let refusal = match &run.status {
             Status::Queued | Status::SettingUp { .. } => too_long(run.prompt.len() + text.len()),
             Status::Running(attempt) if attempt.pending.len() >= MAX_PENDING => Some(format!(
                 "{} has not read its messages yet: the limit is {MAX_PENDING} pending steers.",
@@ -132,11 +132,7 @@ impl Agents {
                 .never_started()
                 .or_else(|| self.reason_to_refuse(&text)),
         };
-        if let Some(reason) = objection {
-            if caller == Caller::User {
-                self.effects
-                    .push(Effect::Recalled(self.agents[at].id.clone(), vec![text]));
-            }
+        if let Some(reason) = refusal {
             return self.effects.push(Effect::Refuse { caller, reason });
         }
         let note = (caller == Caller::User).then(|| user_note(&text));
@@ -259,7 +255,7 @@ impl Agents {
 
     pub(super) fn background(&mut self, agent: &AgentId) {
         for wait in &mut self.waits {
-            if wait.is_models() && wait.runs.iter().any(|run| run.agent == *agent) {
+            if wait.is_shown_in_pi() && wait.runs.iter().any(|run| run.agent == *agent) {
                 wait.act = Act::Backgrounded;
                 wait.until = Some(self.now);
             }

@@ -18,6 +18,8 @@ pub enum Caller {
         call: RequestId,
         wait: bool,
     },
+    /// The main model, whose call has been cancelled or whose Pi has ended. The result arrives as a message.
+    AbsentModel,
     /// The agent that started the one in question. It always waits.
     Parent(RequestId),
 }
@@ -26,14 +28,14 @@ impl Caller {
     pub(super) fn actor(self) -> Actor {
         match self {
             Self::User => Actor::User,
-            Self::Model { .. } => Actor::Model,
+            Self::Model { .. } | Self::AbsentModel => Actor::Model,
             Self::Parent(_) => Actor::Agent,
         }
     }
 
     pub fn call(self) -> Option<RequestId> {
         match self {
-            Self::User => None,
+            Self::User | Self::AbsentModel => None,
             Self::Model { call, .. } | Self::Parent(call) => Some(call),
         }
     }
@@ -81,6 +83,8 @@ pub enum Event {
         until: Millis,
     },
     Aborted(RequestId),
+    /// Nobody waits for this call's answer any more. Its runs go on.
+    CallerGone(RequestId),
     /// Lets the calls that wait for this agent return.
     Background(AgentId),
     Choose {
@@ -107,7 +111,7 @@ pub enum Event {
         run: RunId,
         outcome: Result<Vec<String>, String>,
     },
-    /// Idle processes in this directory have to go, because it is about to.
+    /// Ends the processes that work in this directory or below it: idle ones now, others after their runs.
     EndProcessesIn(PathBuf),
     /// No tool call is open in the parent, and these delivery ids are in its session.
     Collected(Vec<String>),

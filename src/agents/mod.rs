@@ -134,6 +134,7 @@ impl Agents {
                 until,
             } => self.watch(call, &agents, until),
             Event::Aborted(call) => self.abort(call),
+            Event::CallerGone(call) => self.waits.retain(|wait| wait.call != call),
             Event::Background(agent) => self.background(&agent),
             Event::Choose {
                 agent,

@@ -5,11 +5,13 @@ pub mod claude;
 mod launcher;
 pub mod pi;
 mod process;
+mod program;
 
 use serde_json::Value;
 
 pub use launcher::{Launcher, open_session};
 pub use process::{Output, Process, Reaper, Stage};
+pub use program::Program;
 
 use crate::agents::{Command, Millis, Report};
 use crate::transcript::Change;

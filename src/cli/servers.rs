@@ -11,7 +11,7 @@ use super::{Places, say, say_json, say_on_stderr};
 use crate::agents::{MAX_PROMPT_BYTES, figures};
 use crate::client::control::{self, ask};
 use crate::git::Checkout;
-use crate::protocol::control::Request;
+use crate::protocol::control::{AgentsRequest, Request};
 use crate::store::registry;
 
 /// Exit codes beyond 0 for success and 1 for an error. clap uses 2.
@@ -146,12 +146,12 @@ pub fn run(command: Command, options: &Options, places: &Places) -> Result<u8> {
     }
     let server = record.id;
     let request = match command {
-        Command::List => Request::List,
-        Command::Send { agent, message } => Request::Send {
+        Command::List => AgentsRequest::List,
+        Command::Send { agent, message } => AgentsRequest::Send {
             to: agent,
             message: text_or_stdin(message)?,
         },
-        Command::Stop { agents } => Request::Stop(agents),
+        Command::Stop { agents } => AgentsRequest::Stop(agents),
         Command::Wait { agents, timeout } => return wait(&server, agents, timeout, options.json),
         Command::Start {
             prompt,
@@ -165,7 +165,8 @@ pub fn run(command: Command, options: &Options, places: &Places) -> Result<u8> {
             let prompt = text_or_stdin(prompt)?;
             let description = figures::excerpt(&figures::one_line(&prompt), 60);
             let args = json!({ "description": description, "prompt": prompt, "agent": agent, "name": name, "model": model, "worktree": { "branch": worktree, "base": base } });
-            let started = ask(&server, Request::Start(args), None)?.unwrap_or_default();
+            let started = ask(&server, Request::Agents(AgentsRequest::Start(args)), None)?
+                .unwrap_or_default();
             started["notes"]
                 .as_array()
                 .into_iter()
@@ -193,7 +194,8 @@ pub fn run(command: Command, options: &Options, places: &Places) -> Result<u8> {
             });
         }
         Command::Log { agent } => {
-            let blocks = ask(&server, Request::Log(agent), None)?.unwrap_or_default();
+            let blocks =
+                ask(&server, Request::Agents(AgentsRequest::Log(agent)), None)?.unwrap_or_default();
             if options.json {
                 return Ok(say_json(&blocks));
             }
@@ -208,7 +210,7 @@ pub fn run(command: Command, options: &Options, places: &Places) -> Result<u8> {
         }
     };
     show(
-        &ask(&server, request, None)?.unwrap_or_default(),
+        &ask(&server, Request::Agents(request), None)?.unwrap_or_default(),
         options.json,
         false,
     );
@@ -218,7 +220,7 @@ pub fn run(command: Command, options: &Options, places: &Places) -> Result<u8> {
 fn wait(server: &str, agents: Vec<String>, timeout: Option<u64>, json: bool) -> Result<u8> {
     let Some(results) = ask(
         server,
-        Request::Wait(agents),
+        Request::Agents(AgentsRequest::Wait(agents)),
         timeout.map(Duration::from_secs),
     )?
     else {

@@ -9,20 +9,21 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde_json::Value;
 
 use crate::protocol::control::{Answer, Request, Status};
-use crate::protocol::{self, Hello};
+use crate::protocol::{self, Hello, PROTOCOL, versions};
 use crate::store::registry::{self, Record};
 use crate::{NAME, VERSION};
 
 /// `Ok(None)` when the time ran out.
-pub fn ask(id: &str, request: Request, patience: Option<Duration>) -> Result<Option<Value>> {
+pub fn ask(id: &str, request: Request, timeout: Option<Duration>) -> Result<Option<Value>> {
     let mut stream = UnixStream::connect(registry::file(id, "sock")?)
         .with_context(|| format!("the server {id} is gone"))?;
-    stream.set_read_timeout(patience)?;
+    stream.set_read_timeout(timeout)?;
     stream.write_all(
         format!(
             "\n{}",
             protocol::line(&Hello::Control {
                 version: VERSION.into(),
+                protocol: PROTOCOL,
                 request
             })
         )
@@ -34,7 +35,7 @@ pub fn ask(id: &str, request: Request, patience: Option<Duration>) -> Result<Opt
         Ok(0) | Err(_) => bail!("the server {id} ended before it answered"),
         Ok(_) => serde_json::from_str::<Answer>(&line)?
             .map(Some)
-            .map_err(|error| anyhow!(error)),
+            .map_err(|error| anyhow!(versions::explain(&error, id))),
     }
 }
 
@@ -89,8 +90,14 @@ pub fn left_running(cwd: &Path) -> Vec<String> {
         .unwrap_or_default()
         .into_iter()
         .filter(|record| record.cwd == cwd);
-    let detached = here
-        .filter_map(|record| status(&record.id).ok())
-        .filter(|status| !status.attached);
-    detached.map(|Status { id, active, .. }| format!("A detached session is running here, with {active} of its agents at work. `{NAME} attach {id}` opens it.")).collect()
+    let mention = |record: Record| match status(&record.id) {
+        Ok(Status { attached: true, .. }) => None,
+        Ok(Status { id, active, .. }) => Some(format!(
+            "A detached session is running here, with {active} of its agents at work. `{NAME} attach {id}` opens it."
+        )),
+        Err(error) => record
+            .is_live()
+            .then(|| format!("Another session is running here: {error}.")),
+    };
+    here.filter_map(mention).collect()
 }

@@ -16,7 +16,7 @@ use signal_hook::iterator::Signals;
 
 use crate::platform::{process as os, tty};
 use crate::protocol::client::{Attach, FromClient, Launch, ToClient};
-use crate::protocol::{self, Hello};
+use crate::protocol::{self, Hello, PROTOCOL, versions};
 use crate::store::registry;
 use crate::terminal::{ENTER, Indicators, LEAVE, Size};
 use crate::{NAME, VERSION, server};
@@ -47,8 +47,10 @@ const REDIRECTED: &str = "PI_AGENTS_REDIRECTED";
 
 enum End {
     Exit(u8),
+    /// The server has turned this client away, with this message.
+    Refused(String),
     Redirect(String),
-    /// The server went without a word.
+    /// The connection ended with no last message.
     Lost,
 }
 
@@ -73,7 +75,7 @@ pub fn run(launch: Launch) -> Result<u8> {
     // It holds the listening socket, which would keep our connection open if the server died at once.
     drop(command);
 
-    match attend(stream, Some(launch))? {
+    match relay(stream, Some(launch))? {
         End::Exit(code) => return Ok(code),
         // A process of its own, because our thread is still waiting for input on behalf of the first server.
         End::Redirect(other) => {
@@ -84,6 +86,7 @@ pub fn run(launch: Launch) -> Result<u8> {
             )
             .into());
         }
+        End::Refused(reason) => bail!(reason),
         End::Lost => {}
     }
     let output = server.wait_with_output()?;
@@ -102,12 +105,13 @@ pub fn run(launch: Launch) -> Result<u8> {
 }
 
 pub fn attach(id: &str) -> Result<u8> {
-    match attend(
+    match relay(
         UnixStream::connect(registry::file(id, "sock")?)
             .with_context(|| format!("the server {id} is gone"))?,
         None,
     )? {
         End::Exit(code) => Ok(code),
+        End::Refused(reason) => bail!(versions::explain(&reason, id)),
         _ => bail!(
             "the server ended unexpectedly. `{NAME} attach {id}` says how to resume its conversation"
         ),
@@ -149,9 +153,9 @@ impl Uplink {
 }
 
 /// The terminal in our modes, for as long as this lives.
-struct Takeover(Indicators);
+struct RawTerminal(Indicators);
 
-impl Takeover {
+impl RawTerminal {
     fn new() -> io::Result<Self> {
         enable_raw_mode()?;
         print(ENTER);
@@ -159,7 +163,7 @@ impl Takeover {
     }
 }
 
-impl Drop for Takeover {
+impl Drop for RawTerminal {
     fn drop(&mut self) {
         print(LEAVE);
         print(&self.0.turn_off());
@@ -175,7 +179,7 @@ fn print(text: &str) {
         .and_then(|()| stdout.flush());
 }
 
-fn attend(stream: UnixStream, launch: Option<Launch>) -> Result<End> {
+fn relay(stream: UnixStream, launch: Option<Launch>) -> Result<End> {
     let mut signals = Signals::new([SIGWINCH, SIGHUP, SIGTERM, SIGINT, SIGQUIT])?;
     let uplink = Uplink(Arc::new(Mutex::new(stream.try_clone()?)));
     tty::lend(&stream, io::stdin().as_fd())?;
@@ -185,6 +189,7 @@ fn attend(stream: UnixStream, launch: Option<Launch>) -> Result<End> {
         .collect();
     uplink.send(&Hello::Client(Box::new(Attach {
         version: VERSION.into(),
+        protocol: PROTOCOL,
         launch,
         environment,
         redirected: std::env::var_os(REDIRECTED).is_some(),
@@ -202,32 +207,36 @@ fn attend(stream: UnixStream, launch: Option<Launch>) -> Result<End> {
         }
     });
 
-    let mut takeover = None;
+    let mut terminal = None;
     for record in BufReader::new(stream).split(b'\n').map_while(Result::ok) {
         match serde_json::from_slice(&record) {
             Ok(ToClient::Welcome) => {
-                takeover = Some(Takeover::new()?);
+                terminal = Some(RawTerminal::new()?);
                 let uplink = uplink.clone();
                 thread::spawn(move || relay_input(&uplink));
             }
             Ok(ToClient::Write(text)) => {
                 print(&text);
-                takeover
+                terminal
                     .iter_mut()
-                    .for_each(|takeover| takeover.0.observe(&text));
+                    .for_each(|terminal| terminal.0.observe(&text));
             }
             Ok(ToClient::Frame(text)) => {
                 print(&text);
                 uplink.send(&FromClient::Painted);
             }
             Ok(ToClient::Suspend) => {
-                drop(takeover.take());
+                drop(terminal.take());
                 os::suspend_self();
-                takeover = Some(Takeover::new()?);
+                terminal = Some(RawTerminal::new()?);
                 uplink.send(&FromClient::Resumed(size()));
             }
+            Ok(ToClient::Exit { text, .. }) if terminal.is_none() => {
+                let reason = text.trim_start_matches(&format!("{NAME}: ")).trim_end();
+                return Ok(End::Refused(reason.into()));
+            }
             Ok(ToClient::Exit { code, text }) => {
-                drop(takeover);
+                drop(terminal);
                 print(&text);
                 return Ok(End::Exit(code));
             }

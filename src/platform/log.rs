@@ -3,13 +3,16 @@
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
 
 use super::dirs;
 
 /// At this size the file becomes the one older log that is kept.
-const LARGEST: u64 = 1 << 20;
+const MAX_BYTES: u64 = 1 << 20;
+/// Nobody reads a server's stderr while it runs, so printing every caught panic would fill the pipe and block.
+const MAX_PANICS_PRINTED: usize = 3;
 
 pub fn path() -> PathBuf {
     dirs::state().join("server.log")
@@ -50,11 +53,13 @@ impl Log {
             .with_target(false)
             .with_writer(move || sink.clone())
             .try_init();
-        let usual = std::panic::take_hook();
-        // A panic's message can quote the text that caused it.
+        let (usual, panics) = (std::panic::take_hook(), AtomicUsize::new(0));
+        // The log gets only the location, because a panic's message can quote the text that caused it.
         std::panic::set_hook(Box::new(move |panic| {
             tracing::error!(at = panic.location().map(tracing::field::display), "panic");
-            usual(panic);
+            if panics.fetch_add(1, Ordering::Relaxed) < MAX_PANICS_PRINTED {
+                usual(panic);
+            }
         }));
         Self(lines, Some(writer))
     }
@@ -70,7 +75,7 @@ impl Drop for Log {
 /// Opens the file for each line, since another server may have moved it aside.
 fn append(file: &Path, line: &[u8]) -> io::Result<()> {
     match fs::metadata(file) {
-        Ok(found) if found.len() + line.len() as u64 > LARGEST => {
+        Ok(found) if found.len() + line.len() as u64 > MAX_BYTES => {
             fs::rename(file, file.with_extension("old.log"))?
         }
         Ok(_) => {}

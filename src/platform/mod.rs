@@ -2,6 +2,7 @@
 
 pub mod dirs;
 pub mod log;
+pub mod panics;
 pub mod process;
 pub mod sweeper;
 pub mod tty;

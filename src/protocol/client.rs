@@ -30,6 +30,8 @@ pub struct Launch {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Attach {
     pub version: String,
+    #[serde(default)]
+    pub protocol: u32,
     /// `None` for a server that is running already.
     pub launch: Option<Launch>,
     /// The variables that tell of the terminal and the login, set or not.

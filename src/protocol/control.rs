@@ -10,6 +10,13 @@ use serde_json::Value;
 pub enum Request {
     Status,
     Kill,
+    #[serde(untagged)]
+    Agents(AgentsRequest),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum AgentsRequest {
     List,
     /// The arguments of the `Agent` tool.
     Start(Value),
@@ -24,6 +31,14 @@ pub enum Request {
 }
 
 pub type Answer = Result<Value, String>;
+
+/// The line for an [`Answer`] whose value is JSON text already.
+pub fn reply_line(reply: Result<String, String>) -> String {
+    match reply {
+        Ok(json) => format!("{{\"Ok\":{json}}}\n"),
+        Err(error) => super::line(&Answer::Err(error)),
+    }
+}
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

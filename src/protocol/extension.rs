@@ -4,71 +4,106 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::{line, parse};
 use crate::agents::result::AgentResult;
 use crate::agents::{Model, Thinking, Usage};
 use crate::catalog::names::Available;
 
+pub enum FromExtension {
+    /// A record with an `id`. If its body cannot be read, the error is its reply.
+    Request(u64, Result<Request, String>),
+    Session(SessionEvent),
+    Screen(ScreenEvent),
+}
+
+impl FromExtension {
+    /// `None` for a record that has no `id` and is no known event.
+    pub fn parse(record: &[u8]) -> Option<Self> {
+        #[derive(Deserialize)]
+        struct Header {
+            id: Option<u64>,
+        }
+        match parse::<Header>(record).ok()?.id {
+            Some(id) => {
+                let request =
+                    parse(record).map_err(|error| format!("The request cannot be read: {error}."));
+                Some(Self::Request(id, request))
+            }
+            None => parse(record)
+                .map(Self::Screen)
+                .or_else(|_| parse(record).map(Self::Session))
+                .ok(),
+        }
+    }
+}
+
 #[derive(Debug, Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
-pub enum FromExtension {
+pub enum Request {
     /// A conversation starts, or the extension has been reloaded in it. Answered with a [`ResultBatch`].
     Open {
-        id: u64,
-        session: Session,
+        session: PiSession,
         host: Box<Host>,
         delivered: Vec<String>,
     },
     /// Answered once the conversation's agents are stopped and recorded.
-    Close {
-        id: u64,
-        quitting: bool,
-    },
+    Close { quitting: bool },
     /// Answered with whether another launch has this conversation open.
-    Taken {
-        id: u64,
-        file: PathBuf,
-    },
+    Taken { file: PathBuf },
     /// Answered with the number of active runs.
-    Count {
-        id: u64,
-    },
+    Count,
     /// Answered once there is a result worth waking for, or no run is active.
-    WaitForAgents {
-        id: u64,
-    },
+    WaitForAgents,
     /// Answered with an [`Answer`].
     Call {
-        id: u64,
         tool: String,
         args: Value,
         context: Box<CallContext>,
     },
-    Abort {
-        call: u64,
-    },
     /// Sent only while no tool call is open. Answered with a [`ResultBatch`].
-    Collect {
-        id: u64,
-        delivered: Vec<String>,
+    Collect { delivered: Vec<String> },
+    /// `/agents`, with what follows it.
+    Command { args: String, available: Available },
+    /// Answered with the saved agents as the model is to see them.
+    Catalog {
+        trust: Option<bool>,
+        tools: Vec<String>,
     },
-    DisplaySettings(DisplaySettings),
+    /// The user's answer to our question about the project's agent files. Answered like `Catalog`.
+    Trust { trusted: bool },
+    /// Answered with a saved agent as a mode for `/agent`.
+    Mode {
+        name: String,
+        context: Option<Box<CallContext>>,
+    },
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(tag = "type", rename_all = "camelCase")]
+pub enum SessionEvent {
+    /// The tool call with this request id has been cancelled.
+    Abort { call: u64 },
     /// The main model has begun or ended its turn.
-    Working {
-        working: bool,
-    },
+    Working { working: bool },
     /// The main model has begun a turn in which it may start agents.
     SpareHint(SpareHint),
-    /// It is writing this many `Agent` calls.
-    Expect {
-        calls: usize,
-    },
-    /// Answers to `Describe` and `Draw`.
+    /// The main model is writing this many `Agent` calls.
+    Expect { calls: usize },
+    /// Answers `Describe`, with a context or an error.
     Described {
-        args: Value,
-        context: Box<CallContext>,
+        request: u64,
+        context: Option<Box<CallContext>>,
+        error: Option<String>,
     },
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(tag = "type", rename_all = "camelCase")]
+pub enum ScreenEvent {
+    DisplaySettings(DisplaySettings),
+    /// Answers `Draw`.
     Drawn {
         key: String,
         lines: Option<Vec<String>>,
@@ -76,47 +111,24 @@ pub enum FromExtension {
     Prompt {
         state: PromptState,
     },
-    /// Pi has had the key for "down", and either used it or left it to us.
+    /// Pi has received the key for "down", and either used it or left it to us.
     Down {
         ours: bool,
     },
-    /// `/agents`, with what follows it.
-    Command {
-        id: u64,
-        args: String,
-        available: Available,
-    },
-    /// Answered with the saved agents as the model is to see them.
-    Catalog {
-        id: u64,
-        trust: Option<bool>,
-        tools: Vec<String>,
-    },
-    /// The user's answer to our question about the project's agent files. Answered like `Catalog`.
-    Trust {
-        id: u64,
-        trusted: bool,
-    },
-    /// Answered with a saved agent as a mode for `/agent`.
-    Mode {
-        id: u64,
-        name: String,
-        context: Option<Box<CallContext>>,
-    },
     Suspend,
+}
+
+/// The line that replies to request `id`. The reply's value is JSON text already.
+pub fn reply_line(id: u64, reply: Result<String, String>) -> String {
+    match reply {
+        Ok(json) => format!("{{\"type\":\"reply\",\"id\":{id},\"value\":{json}}}\n"),
+        Err(message) => line(&json!({ "type": "error", "id": id, "message": message })),
+    }
 }
 
 #[derive(Debug, Serialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
 pub enum ToExtension {
-    Reply {
-        id: u64,
-        value: Value,
-    },
-    Error {
-        id: u64,
-        message: String,
-    },
     Progress {
         id: u64,
         progress: Progress,
@@ -131,6 +143,7 @@ pub enum ToExtension {
     },
     /// Asks for the context that an `Agent` call with these arguments would have.
     Describe {
+        request: u64,
         args: Value,
     },
     /// Asks for a tool call as Pi's renderer draws it.
@@ -147,7 +160,7 @@ pub enum ToExtension {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-pub struct Session {
+pub struct PiSession {
     pub id: String,
     /// `None` under `--no-session`. The file may not exist yet.
     pub file: Option<PathBuf>,

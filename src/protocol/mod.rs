@@ -3,6 +3,7 @@
 pub mod client;
 pub mod control;
 pub mod extension;
+pub mod versions;
 
 use std::io;
 
@@ -11,6 +12,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc::UnboundedReceiver;
+use tokio_util::bytes::Bytes;
 use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead};
 
 pub const MAX_RECORD_BYTES: usize = 64 << 20;
@@ -18,13 +20,21 @@ pub const MAX_RECORD_BYTES: usize = 64 << 20;
 /// Tells the companion extension where the server listens.
 pub const SOCKET_VARIABLE: &str = "PI_AGENTS_SOCKET";
 
-/// The first record of a connection. Its `type` and `version` must mean the same in every release.
+/// The oldest protocol that a client or shell command needs its server to speak.
+///
+/// A new message or an optional field does not raise this, because a server skips the input that it does
+/// not know and refuses such a request by itself. So a newer program can attach to an older server.
+pub const PROTOCOL: u32 = 1;
+
+/// The first record of a connection. Its `type`, `version` and `protocol` mean the same in every release.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
 pub enum Hello {
     Client(Box<client::Attach>),
     Control {
         version: String,
+        #[serde(default)]
+        protocol: u32,
         request: control::Request,
     },
     Extension,
@@ -73,15 +83,25 @@ impl<R: AsyncRead + Unpin> Reader<R> {
         ))
     }
 
+    /// The next line that is not blank. Safe to cancel.
+    pub async fn next_record(&mut self) -> io::Result<Option<Bytes>> {
+        loop {
+            match self.0.next().await.transpose() {
+                Ok(Some(record)) if record.trim_ascii().is_empty() => {}
+                Ok(record) => return Ok(record),
+                Err(AnyDelimiterCodecError::Io(error)) => return Err(error),
+                Err(AnyDelimiterCodecError::MaxChunkLengthExceeded) => {
+                    return Err(io::Error::other(
+                        "a record is larger than the limit of 64 MiB",
+                    ));
+                }
+            }
+        }
+    }
+
     /// The next record that is a `T`. Other lines are skipped. Safe to cancel.
     pub async fn next<T: DeserializeOwned>(&mut self) -> io::Result<Option<T>> {
-        while let Some(record) = self.0.next().await {
-            let record = record.map_err(|error| match error {
-                AnyDelimiterCodecError::Io(error) => error,
-                AnyDelimiterCodecError::MaxChunkLengthExceeded => {
-                    io::Error::other("a record is larger than the limit of 64 MiB")
-                }
-            })?;
+        while let Some(record) = self.next_record().await? {
             // Something that shares the pipe may have printed, without a newline, just before the record.
             let start = || {
                 record

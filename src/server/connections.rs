@@ -1,113 +1,147 @@
-//! Accepts connections, and turns what they say into messages for the loop.
+//! Accepts connections, and turns what they send into messages for the loop.
 
 use std::io;
+use std::time::Duration;
 
-use serde_json::Value;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 use tokio::io::Interest;
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::mpsc::{self, UnboundedSender};
 use tokio::task::JoinHandle;
 
-use super::shell::Shell;
-use super::{Mailbox, Message};
+use super::message::{Mailbox, Message};
 use crate::platform::tty::{self, BorrowedTerminal};
-use crate::protocol::client::{Attach, FromClient, ToClient};
-use crate::protocol::{self, Hello, Reader};
+use crate::protocol::client::{Attach, ToClient};
+use crate::protocol::extension::FromExtension;
+use crate::protocol::{self, Hello, PROTOCOL, Reader, control, versions};
 use crate::{NAME, VERSION};
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ConnectionId(pub u64);
+
+/// The writing side of a connection.
+#[derive(Clone)]
+pub struct Link {
+    pub id: ConnectionId,
+    lines: UnboundedSender<String>,
+}
+
+impl Link {
+    pub fn new(id: ConnectionId) -> (Self, mpsc::UnboundedReceiver<String>) {
+        let (lines, receiver) = mpsc::unbounded_channel();
+        (Self { id, lines }, receiver)
+    }
+
+    /// A connection that has ended is noticed by its reader.
+    pub fn send(&self, line: String) {
+        let _ = self.lines.send(line);
+    }
+}
+
+/// A terminal that has connected.
 pub struct Client {
-    pub number: u64,
+    pub link: Link,
     pub attach: Box<Attach>,
-    pub loan: Option<BorrowedTerminal>,
-    pub link: UnboundedSender<String>,
-    /// Finishes once `link` is dropped and all of it has been written.
+    pub terminal: Option<BorrowedTerminal>,
+    /// Finishes once `link` is dropped and all of its lines are written.
     pub writer: JoinHandle<()>,
 }
 
 impl Client {
     pub fn send(&self, message: &ToClient) {
-        let _ = self.link.send(protocol::line(message));
+        self.link.send(protocol::line(message));
+    }
+
+    pub fn refuse(self, reason: &str) {
+        self.link.send(refusal(reason));
     }
 }
 
-/// What a client says, under its number. `None` when its connection has ended.
-pub type ClientInput = (u64, Option<FromClient>);
+fn refusal(reason: &str) -> String {
+    protocol::line(&ToClient::Exit {
+        code: 1,
+        text: format!("{NAME}: {reason}\n"),
+    })
+}
 
-pub async fn accept(
-    listener: UnixListener,
-    mailbox: Mailbox,
-    client_input: UnboundedSender<ClientInput>,
-) {
-    for number in 0.. {
+pub async fn accept(listener: UnixListener, mailbox: Mailbox) {
+    for id in (0..).map(ConnectionId) {
         match listener.accept().await {
-            Ok((stream, _)) => drop(tokio::spawn(converse(
-                number,
-                stream,
-                mailbox.clone(),
-                client_input.clone(),
-            ))),
-            // Out of file descriptors, most likely, which passes.
-            Err(_) => tokio::time::sleep(std::time::Duration::from_millis(100)).await,
+            Ok((stream, _)) => drop(tokio::spawn(serve(id, stream, mailbox.clone()))),
+            // The usual cause is a lack of file descriptors, which passes.
+            Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
         }
     }
 }
 
-async fn converse(
-    number: u64,
-    stream: UnixStream,
-    mailbox: Mailbox,
-    client_input: UnboundedSender<ClientInput>,
-) -> io::Result<()> {
-    let loan = stream
+async fn serve(id: ConnectionId, stream: UnixStream, mailbox: Mailbox) -> io::Result<()> {
+    let terminal = stream
         .async_io(Interest::READABLE, || tty::borrow(&stream))
         .await?;
     let (source, sink) = stream.into_split();
     let mut reader = Reader::new(source);
-    let (link, lines) = mpsc::unbounded_channel();
+    let (link, lines) = Link::new(id);
     let writer = tokio::spawn(protocol::write_lines(lines, sink));
-    let hello: Value = reader.next().await?.unwrap_or_default();
-    if let Some(theirs) = hello["version"]
-        .as_str()
-        .filter(|theirs| *theirs != VERSION)
-    {
-        let (pid, is_client) = (std::process::id(), hello["type"] == "client");
-        let text = format!(
-            "that server is version {VERSION}, and this program is {theirs}. Use {VERSION} with it, or end it with `kill {pid}` and resume with -c"
-        );
-        let exit = ToClient::Exit {
-            code: 1,
-            text: format!("{NAME}: {text}\n"),
-        };
-        let _ = link.send(if is_client {
-            protocol::line(&exit)
-        } else {
-            protocol::line(&Err::<(), _>(text))
-        });
+    let Some(record) = reader.next_record().await? else {
         return Ok(());
-    }
-    match serde_json::from_value(hello)? {
-        Hello::Client(attach) => {
-            let _ = mailbox.0.send(Message::Client(Box::new(Client {
-                number,
-                attach,
-                loan,
+    };
+    match read_hello(&record) {
+        Err(refusal) => link.send(refusal),
+        Ok(Hello::Client(attach)) => {
+            mailbox.send(Message::Attach(Box::new(Client {
                 link,
+                attach,
+                terminal,
                 writer,
             })));
             while let Ok(Some(message)) = reader.next().await {
-                let _ = client_input.send((number, Some(message)));
+                let _ = mailbox.client.send((id, Some(message)));
             }
-            let _ = client_input.send((number, None));
+            let _ = mailbox.client.send((id, None));
         }
-        Hello::Control { request, .. } => {
-            mailbox.then(|server| server.hear_shell(request, Shell(link)))
+        Ok(Hello::Control { request, .. }) => {
+            mailbox.send(Message::Control(link, request));
+            while let Ok(Some(IgnoredAny)) = reader.next().await {}
+            mailbox.send(Message::Disconnected(id));
         }
-        Hello::Extension => {
-            let _ = mailbox.0.send(Message::Extension(link));
-            while let Some(message) = reader.next().await? {
-                let _ = mailbox.0.send(Message::FromExtension(message));
+        Ok(Hello::Extension) => {
+            mailbox.send(Message::ExtensionConnected(link.clone()));
+            while let Ok(Some(record)) = reader.next_record().await {
+                if let Some(message) = FromExtension::parse(&record) {
+                    mailbox.send(Message::Extension(link.clone(), message));
+                }
             }
+            mailbox.send(Message::Disconnected(id));
         }
     }
     Ok(())
+}
+
+/// The fields of a [`Hello`] that mean the same in every release.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct HelloHeader {
+    r#type: String,
+    version: Option<String>,
+    protocol: u32,
+}
+
+/// The error is the line to send back.
+fn read_hello(record: &[u8]) -> Result<Hello, String> {
+    let header: HelloHeader = protocol::parse(record).unwrap_or_default();
+    let other_version = header.version.filter(|version| version != VERSION);
+    let reason = match (protocol::parse(record), other_version) {
+        (Ok(hello), _) if header.protocol <= PROTOCOL => return Ok(hello),
+        (Err(error), None) => format!("the server cannot read the request: {error}"),
+        (_, theirs) => versions::mismatch(
+            VERSION,
+            theirs.as_deref().unwrap_or(VERSION),
+            std::process::id(),
+        ),
+    };
+    Err(match header.r#type.as_str() {
+        "client" => refusal(&reason),
+        _ => control::reply_line(Err(reason)),
+    })
 }

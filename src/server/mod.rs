@@ -1,282 +1,450 @@
-//! The server: one loop that feeds the pure parts and carries out what they ask for.
+//! The server: one loop that passes each message to the part that owns its subject.
 //!
-//! Nothing on the loop may block. Disk and git work goes to threads and comes back as a [`Message`].
+//! Nothing on the loop may block. Disk and git work runs as a job, and comes back as a [`Message`].
 
-mod actions;
-mod answers;
-mod attention;
-mod children;
+mod clock;
 mod connections;
-mod conversation;
+mod context;
 mod entry;
-mod git_queues;
-mod keeping;
-mod library;
-mod nested;
-mod parent;
-mod prepare;
-mod presence;
-mod review;
+mod jobs;
+mod message;
+mod pending;
 mod screen;
+mod session;
 mod settings;
-mod shell;
-mod spares;
-mod tools;
-mod transcripts;
-mod worker;
-mod worktrees;
+mod shutdown;
+#[cfg(test)]
+mod tests;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::ExitStatus;
-use std::time::{Duration, SystemTime};
 
-use tokio::sync::mpsc;
-use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep_until};
+use anyhow::{Context as _, Result, bail};
 
 pub use self::entry::{listen, serve_terminal, serve_without_terminal};
 
-use self::children::Life;
-use self::conversation::Conversation;
-use self::library::Library;
-use self::parent::Parent;
-use self::presence::Orphan;
-use self::screen::Screen;
+use self::connections::{Client, Link};
+use self::context::{Context, Notice};
+use self::message::{Inbox, Mailbox, Message};
+use self::pending::{ReplyTo, WaitsFor};
+use self::screen::{ClientEvent, Screen};
+use self::session::Session;
 use self::settings::Settings;
-use self::worker::Worker;
-use self::worktrees::Worktrees;
-use crate::agents::{Event, Millis};
-use crate::backend::Output;
-use crate::platform::process::{self as os, Signal};
+use self::shutdown::{Due, Shutdown};
+use crate::NAME;
+use crate::agents::{AgentId, Millis};
+use crate::config::{Config, Hangup};
+use crate::platform::process::Signal;
 use crate::platform::sweeper::Sweeper;
 use crate::protocol::client::Launch;
-use crate::protocol::extension::FromExtension;
+use crate::protocol::control;
+use crate::protocol::extension::{FromExtension, Request};
+use crate::store::registry;
 use crate::terminal::PtyEvent;
-use crate::ui::AppState;
-
-/// How long Pi gets to shut down after being told to.
-const TIME_TO_QUIT: Millis = 5_000;
-
-enum Message {
-    Client(Box<connections::Client>),
-    Extension(mpsc::UnboundedSender<String>),
-    FromExtension(FromExtension),
-    /// The rest of something that a thread has worked on.
-    Then(Box<dyn FnOnce(&mut Server) + Send>),
-}
-
-/// Sends work back to the loop.
-#[derive(Clone)]
-struct Mailbox(mpsc::UnboundedSender<Message>);
-
-impl Mailbox {
-    fn then(&self, rest: impl FnOnce(&mut Server) + Send + 'static) {
-        let _ = self.0.send(Message::Then(Box::new(rest)));
-    }
-}
-
-/// In the order that the loop prefers them.
-struct Inbox {
-    client: mpsc::UnboundedReceiver<connections::ClientInput>,
-    pi: mpsc::Receiver<PtyEvent>,
-    messages: mpsc::UnboundedReceiver<Message>,
-    children: mpsc::Receiver<(Life, Output)>,
-}
-
-/// Wall-clock time that cannot jump.
-#[derive(Clone, Copy)]
-struct Clock {
-    origin: Instant,
-    at_origin: Millis,
-}
-
-impl Clock {
-    fn new() -> Self {
-        Self {
-            origin: Instant::now(),
-            at_origin: SystemTime::UNIX_EPOCH
-                .elapsed()
-                .unwrap_or_default()
-                .as_millis() as Millis,
-        }
-    }
-
-    fn now(&self) -> Millis {
-        self.at_origin + self.origin.elapsed().as_millis() as Millis
-    }
-
-    async fn until(self, deadline: Option<Millis>) {
-        match deadline.and_then(|deadline| {
-            self.origin.checked_add(Duration::from_millis(
-                deadline.saturating_sub(self.at_origin),
-            ))
-        }) {
-            Some(instant) => sleep_until(instant).await,
-            None => std::future::pending().await,
-        }
-    }
-}
+use crate::ui::Action;
 
 struct Server {
-    launch: Launch,
-    socket: PathBuf,
-    clock: Clock,
-    mailbox: Mailbox,
+    cx: Context,
     settings: Settings,
-    library: Library,
+    session: Session,
     /// `None` when Pi has the user's stdio to itself.
     screen: Option<Screen>,
-    parent: Parent,
-    unwritten: keeping::Unwritten,
-    conversation: Conversation,
-    child_output: mpsc::Sender<(Life, Output)>,
-    /// Takes calls in order, so that agents queue in the order that they were asked for.
-    preparer: Worker,
-    worktrees: Worktrees,
-    reviews: review::Reviews,
-    /// Closed conversations whose processes are still on their way out.
-    closing: JoinSet<()>,
-    /// When Pi is killed if it has not quit.
-    kill_pi_at: Option<Millis>,
-    /// The server that has the conversation open, when that is why this one ends. Empty if it is not known.
-    rival: Option<String>,
-    /// How Pi last ended, and whether the server ends too.
-    status: Option<ExitStatus>,
-    over: bool,
-    pi_events: mpsc::Sender<PtyEvent>,
-    highlighter: Worker,
-    /// What a client that attached later has in its environment, for every process that starts from now on.
-    environment: BTreeMap<String, Option<String>>,
-    orphan: Option<Orphan>,
-    /// Shell commands that wait for the server to end.
-    mourners: Vec<shell::Shell>,
-    sweeper: Option<Sweeper>,
+    shutdown: Shutdown,
 }
 
 impl Server {
-    async fn run(&mut self, inbox: &mut Inbox) {
-        while !self.over {
-            tokio::select! {
-                biased;
-                Some((client, message)) = inbox.client.recv() => self.hear_client(client, message),
-                Some(event) = inbox.pi.recv() => match event {
-                    PtyEvent::Output(bytes) => self.pi_wrote(&bytes),
-                    PtyEvent::Exited(status) => self.pi_exited(status),
-                },
-                Some(message) = inbox.messages.recv() => self.receive(message),
-                () = self.clock.until(self.deadline()) => self.tick(),
-                Some((life, output)) = inbox.children.recv() => self.hear_child(life, output),
-            }
-            self.watch_orphan();
+    fn new(launch: Launch, socket: PathBuf, has_screen: bool, mailbox: Mailbox) -> Self {
+        let id = socket
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
+        tracing::info!(id, version = crate::VERSION, "a server starts");
+        let (config, read) = Settings::read(&Config::default(), &launch, &mailbox);
+        let mut cx = Context::new(id, launch, has_screen, config, mailbox);
+        let mut settings = Settings::default();
+        settings.update(read, &mut cx);
+        for notice in cx.launch.notices.clone() {
+            cx.warn(notice);
+        }
+        Self {
+            session: Session::new(socket, &cx),
+            cx,
+            settings,
+            screen: None,
+            shutdown: Shutdown::default(),
+        }
+    }
+
+    /// Starts Pi and serves until the end. Returns the exit code.
+    async fn serve(mut self, client: Option<Client>, mut inbox: Inbox) -> Result<u8> {
+        let sweeper = Sweeper::start(&self.cx.launch.marker).context("cannot start /bin/sh")?;
+        self.start_pi(client).context("cannot start Pi")?;
+        while !(self.shutdown.is_finishing() && self.cx.jobs.is_idle()) {
+            let (message, _ticket) = inbox.next(self.cx.clock, self.deadline()).await;
+            self.handle(message);
             if self.paint() {
-                self.fetch_extras();
-                self.load_open_transcripts();
                 // Lets the frame go out before more work is taken on.
                 tokio::task::yield_now().await;
             }
         }
+        sweeper.dismiss();
+        self.exit().await
     }
 
-    fn receive(&mut self, message: Message) {
-        match message {
-            Message::Client(client) => self.attach(*client),
-            Message::Extension(link) => self.parent.connect(link),
-            Message::FromExtension(message) => self.hear_extension(message),
-            Message::Then(rest) => rest(self),
-        }
-        self.redraw();
-    }
-
-    fn deadline(&self) -> Option<Millis> {
-        let screen = self.screen.as_ref().and_then(Screen::deadline);
-        let orphan = if let Some(Orphan::IdleUntil(due)) = self.orphan {
-            Some(due)
-        } else {
-            None
+    fn start_pi(&mut self, client: Option<Client>) -> Result<()> {
+        self.session.register(&self.cx);
+        let Some(client) = client else {
+            return self.session.start_pi_on_stdio(&self.cx);
         };
-        [
-            orphan,
-            self.reviews.due,
-            self.conversation.agents.deadline(),
-            self.conversation.progress_due,
-            self.conversation.spares.deadline(),
-            screen,
-            self.kill_pi_at,
-        ]
-        .into_iter()
-        .flatten()
-        .min()
+        let pty = self.session.start_pi(client.attach.size, &self.cx)?;
+        let screen = self.screen.insert(Screen::new(pty, client));
+        screen.set_palette(self.settings.palette(), &self.cx.config);
+        Ok(())
     }
 
-    fn tick(&mut self) {
-        let now = self.clock.now();
-        if self
-            .conversation
-            .agents
-            .deadline()
-            .is_some_and(|deadline| deadline <= now)
-        {
-            self.feed(Event::Tick);
+    fn handle(&mut self, message: Message) {
+        let Self {
+            cx,
+            session,
+            screen,
+            ..
+        } = self;
+        match (screen, &message) {
+            (None, _) | (_, Message::Client(..) | Message::Pty(_) | Message::Tick) => {}
+            (Some(screen), Message::Child(..)) => screen.redraw_soon(cx.now()),
+            (Some(screen), _) => screen.redraw(),
         }
-        if self.conversation.progress_due.is_some_and(|due| due <= now) {
-            self.send_progress();
+        match (message, &mut self.screen) {
+            (Message::Attach(client), _) => self.attach(*client),
+            (Message::Client(..), _) if self.shutdown.is_finishing() => {}
+            (Message::Client(id, input), Some(screen)) => {
+                match screen.client_sent(id, input, cx.now()) {
+                    Some(ClientEvent::Resumed) => session.signal_pi(Signal::SIGCONT),
+                    Some(ClientEvent::HungUp) => self.hang_up(),
+                    None => {}
+                }
+            }
+            (Message::Control(link, request), _) => self.control_request(link, request),
+            (Message::ExtensionConnected(link), _) => session.extension_connected(link),
+            (Message::Extension(link, message), _) => self.extension_sent(link, message),
+            (Message::Disconnected(connection), _) => session.disconnected(connection, cx),
+            (Message::Pty(PtyEvent::Output(bytes)), Some(screen)) => screen.pi_wrote(&bytes, cx),
+            (Message::Pty(PtyEvent::Exited(status)), _) => self.pi_exited(status),
+            (Message::Child(process, output), _) => session.child_sent(process, output, cx),
+            (Message::Signal(signal), _) => self.quit(signal),
+            (Message::SettingsChanged, _) => Settings::reload(cx),
+            (Message::SettingsLoaded(loaded), _) => self.apply_settings(loaded.0, loaded.1),
+            (Message::Session(message), _) => session.handle(message, cx),
+            (Message::Screen(message), Some(screen)) => screen.handle(message, cx),
+            (Message::Reply(request, reply), _) => cx.pending.finish(request, reply),
+            (Message::Warning(warning), _) => cx.warn(warning),
+            (Message::Tick, _) => self.tick(),
+            (Message::JobFinished, _)
+            | (Message::Client(..) | Message::Pty(_) | Message::Screen(_), None) => {}
         }
-        if self.kill_pi_at.is_some_and(|deadline| deadline <= now) {
-            self.kill_pi_at = Some(now + TIME_TO_QUIT);
-            self.signal_pi(Signal::SIGKILL);
+        self.settle();
+    }
+
+    /// Passes on what the parts have produced, until nothing is left. Input comes last and one key
+    /// at a time, because a key may act on what the key before it did.
+    fn settle(&mut self) {
+        loop {
+            self.session.settle(&mut self.cx);
+            if let Some((to, reply)) = self.cx.pending.next_reply() {
+                match (to, &mut self.screen) {
+                    (ReplyTo::Composer, Some(screen)) => {
+                        screen.agent_started(reply, &self.session.app_state(&self.cx))
+                    }
+                    (to, _) => self.session.send_reply(to, reply),
+                }
+            } else if let Some(notice) = self.cx.next_notice() {
+                self.pass_on(notice);
+            } else if let Some(screen) = &mut self.screen
+                && let Some(action) = screen.next_action(&self.session.app_state(&self.cx))
+            {
+                if let (Err(reason), Some(screen)) = (self.act(action), &mut self.screen) {
+                    screen.toast(reason, self.cx.now());
+                }
+            } else {
+                break;
+            }
         }
-        if self.reviews.due.is_some_and(|due| due <= now) {
-            self.count_running();
+        let Self {
+            cx,
+            session,
+            screen,
+            shutdown,
+            ..
+        } = self;
+        shutdown.watch_work(|| has_work(session, screen.as_ref(), cx), cx.now());
+    }
+
+    fn pass_on(&mut self, notice: Notice) {
+        match notice {
+            Notice::ToPi(message) => self.session.tell_pi(&message),
+            Notice::Warning(warning) => self.session.warn(warning),
+            Notice::RunEnded => self.session.unload_transcripts(&self.agents_in_view()),
+            Notice::OpenInOtherServer(id) => {
+                self.shutdown.set_other_server(id);
+                self.quit(Signal::SIGTERM);
+            }
+            notice => {
+                if let Some(screen) = &mut self.screen {
+                    screen.notice(notice, &self.session.app_state(&self.cx));
+                }
+            }
         }
-        self.tick_spares(now);
-        self.tick_screen();
+    }
+
+    fn control_request(&mut self, link: Link, request: control::Request) {
+        let id = self.cx.pending.open(ReplyTo::Shell(link));
+        match request {
+            control::Request::Status => {
+                let attached = self.screen.as_ref().is_none_or(Screen::is_attached);
+                self.cx.reply(id, self.session.status(attached, &self.cx));
+            }
+            control::Request::Kill => {
+                self.cx.pending.wait_for(id, WaitsFor::Exit);
+                self.quit(Signal::SIGTERM);
+            }
+            control::Request::Agents(request) => {
+                self.session.agents_request(id, request, &mut self.cx)
+            }
+        }
+    }
+
+    fn extension_sent(&mut self, link: Link, message: FromExtension) {
+        let outlives_pi = self.outlives_pi();
+        let Self {
+            cx,
+            session,
+            screen,
+            ..
+        } = self;
+        let (id, request) = match (message, &mut *screen) {
+            (FromExtension::Request(number, request), _) => {
+                (cx.pending.open(ReplyTo::Pi(link, number)), request)
+            }
+            (FromExtension::Session(event), _) => return session.extension_event(event, cx),
+            (FromExtension::Screen(event), Some(screen)) => {
+                return screen.extension_event(event, &session.app_state(cx));
+            }
+            (FromExtension::Screen(_), None) => return,
+        };
+        match (request, screen) {
+            (Err(error), _) => cx.refuse(id, error),
+            // Pi cannot be kept from quitting, so the user is asked about the agents once it has.
+            (Ok(Request::Close { quitting: true }), _) if outlives_pi => {
+                session.pi_is_quitting();
+                cx.reply(id, ());
+            }
+            (Ok(Request::Command { args, .. }), Some(screen))
+                if matches!(args.trim(), "" | "dashboard") =>
+            {
+                screen.open_list(args.trim() == "dashboard", &session.app_state(cx));
+                cx.reply(id, ());
+            }
+            (Ok(request), _) => session.extension_request(id, request, cx),
+        }
+    }
+
+    /// Does what the user has asked for on screen. The error is shown to them.
+    fn act(&mut self, action: Action) -> Result<(), String> {
+        let Self {
+            cx,
+            session,
+            screen: Some(screen),
+            ..
+        } = self
+        else {
+            return Ok(());
+        };
+        match action {
+            Action::ToPi(bytes) => screen.send_to_pi(bytes),
+            Action::Copy(text) => screen.copy(text, cx),
+            Action::Agents(action) => session.act(action, cx)?,
+            Action::RestartPi => screen.pi_started(session.restart_pi(screen.pi_size(), cx)?),
+            Action::Detach if cx.launch.resume_with.is_none() => {
+                return Err(
+                    "The demo cannot detach, since its model runs in this terminal.".into(),
+                );
+            }
+            Action::Detach => {
+                // Results need a running Pi to be delivered to.
+                if !session.is_pi_running() {
+                    screen.pi_started(session.restart_pi(screen.pi_size(), cx)?);
+                }
+                screen.detach(&cx.server_id);
+            }
+            Action::Quit => self.quit(Signal::SIGTERM),
+        }
+        Ok(())
+    }
+
+    fn apply_settings(&mut self, config: Config, settings: Settings) {
+        let previous = std::mem::replace(&mut self.cx.config, config);
+        self.settings.update(settings, &mut self.cx);
+        self.session.config_changed(&previous, &mut self.cx);
+        if let Some(screen) = &mut self.screen {
+            screen.set_palette(self.settings.palette(), &self.cx.config);
+        }
+    }
+
+    fn attach(&mut self, client: Client) {
+        tracing::info!("a client attaches");
+        match &mut self.screen {
+            None => client.refuse("that conversation is open in a launch without a UI, so there is nothing to attach to"),
+            Some(_) if self.shutdown.is_finishing() => client.refuse("that server is ending"),
+            Some(screen) => {
+                self.session.terminal_attached(&client.attach, &mut self.cx);
+                self.shutdown.terminal_attached();
+                screen.attach(client);
+            }
+        }
+    }
+
+    /// The terminal has closed, or its client has been killed.
+    fn hang_up(&mut self) {
+        let work = has_work(&self.session, self.screen.as_ref(), &self.cx);
+        tracing::info!(work, "the terminal has gone");
+        match &mut self.screen {
+            Some(screen)
+                if work
+                    && self.cx.config.on_hangup == Hangup::Auto
+                    && !self.shutdown.has_begun() =>
+            {
+                self.shutdown.terminal_closed();
+                screen.detach(&self.cx.server_id);
+            }
+            _ => self.quit(Signal::SIGHUP),
+        }
+    }
+
+    /// Whether Pi's exit would leave agents at work, about which the user has to decide.
+    fn outlives_pi(&self) -> bool {
+        self.screen.is_some() && !self.shutdown.has_begun() && self.session.has_active_agents()
+    }
+
+    fn pi_exited(&mut self, status: Option<ExitStatus>) {
+        tracing::info!(status = status.map(tracing::field::display), "Pi has ended");
+        let crashed = !self.shutdown.has_begun() && status.is_none_or(|status| !status.success());
+        let keeps_running = self.outlives_pi()
+            || (crashed && self.screen.as_ref().is_some_and(Screen::has_own_draft));
+        let reason = self.session.pi_exited(status, &mut self.cx);
+        self.shutdown.set_pi_status(status);
+        match &mut self.screen {
+            Some(screen) if keeps_running => return screen.show_pi_exit(reason),
+            // A shell would have reported the signal that ended bare Pi.
+            Some(screen) if crashed && status.is_some_and(|status| status.code().is_none()) => {
+                screen.add_exit_message(&format!(
+                    "{reason} Run again with -c to continue the conversation."
+                ));
+            }
+            _ => {}
+        }
+        self.finish();
     }
 
     /// Has Pi shut down as it would on this signal. The server ends when Pi has.
     fn quit(&mut self, signal: Signal) {
         tracing::info!(%signal, "quitting");
-        self.over |= self.parent.pid.is_none();
-        if self.kill_pi_at.is_none() {
-            self.kill_pi_at = Some(self.clock.now() + TIME_TO_QUIT);
-            self.signal_pi(signal);
+        if self.shutdown.has_begun() {
+            return;
+        }
+        if self.session.is_pi_running() {
+            self.shutdown.stop_pi(self.cx.now());
+            self.session.signal_pi(signal);
+        } else {
+            self.finish();
         }
     }
 
-    fn signal_pi(&self, signal: Signal) {
-        match (&self.screen, self.parent.pid) {
-            (Some(_), Some(pid)) => os::signal_group(pid, signal),
-            // It shares the launcher's process group.
-            (None, Some(pid)) => os::signal(pid, signal),
-            (_, None) => {}
+    /// Stops the agents. The loop goes on until their processes and all jobs have ended.
+    fn finish(&mut self) {
+        self.shutdown.finish(self.cx.now());
+        self.screen.iter_mut().for_each(Screen::freeze);
+        self.session.close_conversation(None, &mut self.cx);
+    }
+
+    /// Runs after the loop, so it may block.
+    async fn exit(mut self) -> Result<u8> {
+        let warnings = self.session.finish();
+        // A user who has not seen the server end needs its record, to be told how to resume.
+        if self.screen.as_ref().is_none_or(Screen::is_attached) {
+            registry::forget(&self.cx.server_id);
+        }
+        let _ = registry::file(&self.cx.server_id, "sock").map(std::fs::remove_file);
+        self.cx.pending.server_ended();
+        self.settle();
+        tokio::task::yield_now().await;
+        let (code, other_server) = (self.shutdown.exit_code(), self.shutdown.other_server());
+        match (self.screen, other_server) {
+            (None, Some(_)) | (_, Some("")) => bail!(
+                "that conversation is open in another {NAME}. Attach to it, quit it first, or copy it with --fork"
+            ),
+            (Some(screen), Some(other)) => screen.redirect(other).await,
+            (Some(screen), None) => screen.exit(code, &warnings, &self.cx.launch).await,
+            (None, None) => {}
+        }
+        Ok(code)
+    }
+
+    fn deadline(&self) -> Option<Millis> {
+        clock::earliest([
+            self.session.deadline(&self.cx),
+            self.screen.as_ref().and_then(Screen::deadline),
+            self.cx.pending.deadline(),
+            self.shutdown.deadline(),
+        ])
+    }
+
+    fn tick(&mut self) {
+        let now = self.cx.now();
+        self.cx.pending.tick(now);
+        self.session.tick(&mut self.cx);
+        if let Some(screen) = &mut self.screen {
+            screen.tick(&self.session.app_state(&self.cx));
+        }
+        match (self.shutdown.tick(now), &mut self.screen) {
+            (Some(Due::Quit), _) => self.quit(Signal::SIGHUP),
+            (Some(Due::KillPi), _) => self.session.signal_pi(Signal::SIGKILL),
+            (Some(Due::CancelLandings), _) => self.session.cancel_landings(),
+            (Some(Due::ExplainWait), Some(screen)) if self.cx.jobs.is_git_busy() => {
+                let seconds = shutdown::MAX_WAIT_FOR_GIT / 1_000;
+                screen.show_only(&format!("Waiting up to {seconds} s for git to finish…"));
+            }
+            _ => {}
         }
     }
 
-    /// The directory of Pi's session.
-    fn cwd(&self) -> PathBuf {
-        self.parent
-            .host
-            .as_ref()
-            .map_or(&self.launch.cwd, |host| &host.cwd)
-            .clone()
+    /// Sends a frame if one is due, and returns whether it did.
+    fn paint(&mut self) -> bool {
+        let Some(screen) = &mut self.screen else {
+            return false;
+        };
+        if !screen.paint(&self.session.app_state(&self.cx)) {
+            return false;
+        }
+        screen.request_missing(&mut self.cx);
+        if self.session.has_unloaded_transcripts() {
+            self.session
+                .load_transcripts(&self.agents_in_view(), &self.cx);
+        }
+        self.settle();
+        true
     }
 
-    /// The screen, with everything that it shows.
-    fn view(&mut self) -> Option<(&mut Screen, AppState<'_>)> {
-        let Conversation {
-            agents,
-            transcripts,
-            ..
-        } = &self.conversation;
-        Some((
-            self.screen.as_mut()?,
-            AppState {
-                agents,
-                transcripts,
-                config: &self.settings.config,
-                catalog: &self.library.catalog,
-                now: self.clock.now(),
-            },
-        ))
+    fn agents_in_view(&self) -> Vec<AgentId> {
+        let app = self.session.app_state(&self.cx);
+        self.screen
+            .iter()
+            .flat_map(|screen| screen.agents_in_view(&app))
+            .collect()
     }
+}
+
+/// Whether ending the server now would lose something.
+fn has_work(session: &Session, screen: Option<&Screen>, cx: &Context) -> bool {
+    session.is_working() || cx.jobs.is_git_busy() || screen.is_some_and(Screen::has_draft)
 }

@@ -3,6 +3,7 @@
 mod notation;
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 
@@ -131,7 +132,8 @@ pub enum Change {
 
 #[derive(Debug, Default)]
 pub struct Transcript {
-    blocks: Vec<Block>,
+    /// Shared, so that a job can take a copy of the list without copying the text.
+    blocks: Vec<Arc<Block>>,
     /// For each block, the revision that last changed it other than by adding to its Markdown, so that
     /// views can keep their layout.
     stamps: Vec<u64>,
@@ -142,17 +144,16 @@ pub struct Transcript {
     parts: Vec<(usize, usize)>,
 }
 
-impl Transcript {
-    pub fn blocks(&self) -> &[Block] {
-        &self.blocks
-    }
+pub fn to_json(blocks: &[Arc<Block>]) -> Value {
+    let described = blocks.iter().map(|block| block.describe());
+    described
+        .map(|(kind, text)| json!({ "type": kind, "text": text }))
+        .collect()
+}
 
-    pub fn to_json(&self) -> Value {
-        self.blocks
-            .iter()
-            .map(Block::describe)
-            .map(|(kind, text)| json!({ "type": kind, "text": text }))
-            .collect()
+impl Transcript {
+    pub fn blocks(&self) -> &[Arc<Block>] {
+        &self.blocks
     }
 
     pub fn stamp(&self, block: usize) -> u64 {
@@ -173,7 +174,9 @@ impl Transcript {
                 let Some(&(_, at)) = self.parts.iter().find(|(number, _)| *number == part) else {
                     return;
                 };
-                if let Block::Text(text) | Block::Thinking(text) = &mut self.blocks[at] {
+                if let Block::Text(text) | Block::Thinking(text) =
+                    Arc::make_mut(&mut self.blocks[at])
+                {
                     text.push_str(&more);
                 } else if let Block::Tool(tool) = self.touch(at) {
                     tool.draft.push_str(&more);
@@ -225,7 +228,7 @@ impl Transcript {
             Change::Close => {
                 self.parts.clear();
                 for at in 0..self.blocks.len() {
-                    if matches!(&self.blocks[at], Block::Tool(tool) if tool.is_open())
+                    if matches!(&*self.blocks[at], Block::Tool(tool) if tool.is_open())
                         && let Block::Tool(tool) = self.touch(at)
                     {
                         tool.close();
@@ -253,7 +256,7 @@ impl Transcript {
 
     /// Tool calls, newest first, with a script's calls in place of the script.
     pub fn tools(&self) -> impl Iterator<Item = &Tool> {
-        self.blocks.iter().rev().flat_map(|block| match block {
+        self.blocks.iter().rev().flat_map(|block| match &**block {
             Block::Tool(tool) if tool.nested.is_empty() => {
                 std::slice::from_ref(&**tool).iter().rev()
             }
@@ -267,7 +270,11 @@ impl Transcript {
         if let Some(tool) = self.tools().take(32).find(|tool| tool.is_open()) {
             return Notation::of(tool).to_string();
         }
-        match self.parts.last().and_then(|&(_, at)| self.blocks.get(at)) {
+        match self
+            .parts
+            .last()
+            .and_then(|&(_, at)| self.blocks.get(at).map(|block| &**block))
+        {
             Some(Block::Thinking(_)) => "thinking…".into(),
             Some(_) => "writing…".into(),
             None => "working…".into(),
@@ -278,13 +285,13 @@ impl Transcript {
         if let Block::Tool(tool) = &mut block {
             tool.started_at = self.now;
         }
-        self.blocks.push(block);
+        self.blocks.push(Arc::new(block));
         self.stamps.push(self.revision);
     }
 
     fn touch(&mut self, at: usize) -> &mut Block {
         self.stamps[at] = self.revision;
-        &mut self.blocks[at]
+        Arc::make_mut(&mut self.blocks[at])
     }
 
     /// The newest call with this id: some providers use the same ids in every message.
@@ -293,7 +300,7 @@ impl Transcript {
         let at = self
             .blocks
             .iter()
-            .rposition(|block| matches!(block, Block::Tool(tool) if holds(tool)))?;
+            .rposition(|block| matches!(&**block, Block::Tool(tool) if holds(tool)))?;
         let Block::Tool(tool) = self.touch(at) else {
             return None;
         };

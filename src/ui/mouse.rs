@@ -7,9 +7,9 @@ use crate::ui::compositor::glyphs;
 use crate::ui::layout::Border;
 use crate::ui::tiles::scrollback;
 use crate::ui::widgets::selection::{Point, Selection};
-use crate::ui::{Action, AppState, Focus, Ui};
+use crate::ui::{Action, AppState, Ui};
 
-const WHEEL_ROWS: isize = 3;
+pub const WHEEL_ROWS: isize = 3;
 
 #[derive(Clone, Copy)]
 pub enum Drag {
@@ -35,7 +35,7 @@ impl Ui {
         match mouse.gesture() {
             Gesture::Drag => self.extend_drag(mouse.at, pi),
             Gesture::Up => {
-                let copied = self.end_drag(pi, app);
+                let copied = self.end_drag(pi);
                 return if let Some(Drag::ForPi) = self.drag.take() {
                     for_pi
                 } else {
@@ -48,7 +48,7 @@ impl Ui {
                 self.over_pi(gesture, mouse.at, pi, app);
                 return for_pi.into_iter().collect();
             }
-            gesture => self.over_ours(gesture, mouse.at, app),
+            gesture => return self.over_own_views(gesture, mouse.at, app),
         }
         for_pi
             .filter(|_| mouse.gesture() == Gesture::Drag && matches!(self.drag, Some(Drag::ForPi)))
@@ -58,16 +58,16 @@ impl Ui {
 
     fn point_in_pi(&self, at: Position, pi: &Emulator) -> Point {
         let at = nearest(at, self.layout.pi);
-        (self.scrollback.top(pi) + usize::from(at.y), at.x)
+        (self.pi.scrollback.top(pi) + usize::from(at.y), at.x)
     }
 
     fn over_pi(&mut self, gesture: Gesture, at: Position, pi: &Emulator, app: &AppState) {
-        let pis_own = pi.modes().tracking != Tracking::Off;
+        let pi_wants_mouse = pi.modes().tracking != Tracking::Off;
         match gesture {
             Gesture::Down(_) => {
                 self.focus_pi(app.now);
                 let point = self.point_in_pi(at, pi);
-                self.drag = Some(if pis_own {
+                self.drag = Some(if pi_wants_mouse {
                     Drag::ForPi
                 } else {
                     Drag::OverPi(Selection {
@@ -76,48 +76,26 @@ impl Ui {
                     })
                 });
             }
-            Gesture::Wheel(notches) if !pis_own => self.scrollback.scroll(notches * WHEEL_ROWS, pi),
+            Gesture::Wheel(notches) if !pi_wants_mouse => {
+                self.pi.scrollback.scroll(notches * WHEEL_ROWS, pi)
+            }
             _ => {}
         }
     }
 
-    fn over_ours(&mut self, gesture: Gesture, at: Position, app: &AppState) {
-        if let (Gesture::Down(Button::Left), Some(border)) = (gesture, self.layout.border_at(at)) {
-            self.drag = Some(Drag::Border(border));
-            return self
-                .layout
-                .pane_at(at)
-                .cloned()
-                .into_iter()
-                .for_each(|(agent, _)| self.focus_pane(agent, app));
-        }
-        match (gesture, self.layout.pane_at(at).cloned(), &mut self.focus) {
-            (Gesture::Wheel(notches), _, Focus::Dashboard(dashboard)) => {
-                dashboard.wheel(at, notches, app)
+    fn over_own_views(&mut self, gesture: Gesture, at: Position, app: &AppState) -> Vec<Action> {
+        match (
+            gesture,
+            self.layout.border_at(at),
+            self.layout.pane_at(at).cloned(),
+        ) {
+            (Gesture::Down(Button::Left), Some(border), pane) => {
+                self.drag = Some(Drag::Border(border));
+                pane.into_iter()
+                    .for_each(|(agent, _)| self.focus_pane(agent, app));
             }
-            (Gesture::Wheel(notches), _, Focus::Review(id, _)) => self
-                .reviews
-                .entry(id.clone())
-                .or_default()
-                .scroll(notches * WHEEL_ROWS),
-            (Gesture::Wheel(notches), _, Focus::Help(scrolled)) => {
-                *scrolled = scrolled.saturating_add_signed(notches * WHEEL_ROWS)
-            }
-            (Gesture::Down(Button::Left), _, Focus::Dashboard(dashboard)) => {
-                if let Some(agent) = dashboard.click(at) {
-                    self.focus_pane(agent, app);
-                }
-            }
-            (Gesture::Wheel(notches), Some((agent, _)), _) => self
-                .panes
-                .entry(agent)
-                .or_default()
-                .scroll(notches * WHEEL_ROWS),
-            (Gesture::Wheel(notches), None, Focus::Drawer(drawer)) => {
-                drawer.step(notches, app);
-            }
-            (Gesture::Down(Button::Left), Some((agent, area)), _) => {
-                self.letter = None;
+            (Gesture::Down(Button::Left), None, Some((agent, area))) => {
+                self.keyboard.drop_pending_answer();
                 let point = (at.y.into(), at.x);
                 self.drag = Some(Drag::OverPane(
                     area,
@@ -128,16 +106,25 @@ impl Ui {
                 ));
                 self.focus_pane(agent, app);
             }
-            (Gesture::Down(Button::Left), None, Focus::Drawer(drawer)) => {
-                if let Some(agent) = drawer.agent_at(at) {
-                    self.focus_pane(agent, app);
+            (Gesture::Down(Button::Left), ..)
+                if self.layout.status.contains(at) && !self.is_list_open() =>
+            {
+                self.open_drawer(false, app)
+            }
+            (Gesture::Down(Button::Left), ..) => {
+                if let Some(response) = self.with_layer(app, |layer, _| layer.click(at)) {
+                    return self.apply(response, app);
                 }
             }
-            (Gesture::Down(Button::Left), None, _) if self.layout.status.contains(at) => {
-                self.open_drawer(false, app)
+            (Gesture::Wheel(notches), _, Some((agent, _))) => {
+                self.drafts.pane(&agent).scroll(notches * WHEEL_ROWS)
+            }
+            (Gesture::Wheel(notches), ..) => {
+                _ = self.with_layer(app, |layer, cx| layer.wheel(at, notches, cx))
             }
             _ => {}
         }
+        Vec::new()
     }
 
     fn extend_drag(&mut self, at: Position, pi: &Emulator) {
@@ -150,14 +137,14 @@ impl Ui {
                         at.x as i16 - place.x as i16
                     }
                 };
-                self.shifts.extend(self.layout.shifted(border, by));
+                self.tab.shift_border(self.layout.shifted(border, by));
             }
             Some(Drag::OverPi(selection)) => {
                 // At an edge, the selection goes on into what is out of sight.
                 let push =
                     isize::from(at.y + 1 >= self.layout.pi.bottom()) - isize::from(at.y == 0);
                 if selection.head.0 != selection.anchor.0 {
-                    self.scrollback.scroll(push, pi);
+                    self.pi.scrollback.scroll(push, pi);
                 }
                 self.drag = Some(Drag::OverPi(Selection {
                     head: self.point_in_pi(at, pi),
@@ -178,7 +165,7 @@ impl Ui {
         }
     }
 
-    fn end_drag(&mut self, pi: &mut Emulator, app: &AppState) -> Option<Action> {
+    fn end_drag(&mut self, pi: &mut Emulator) -> Option<Action> {
         let mut text = String::new();
         match self.drag? {
             Drag::OverPi(selection) if selection.anchor != selection.head => {
@@ -188,7 +175,11 @@ impl Ui {
                 for y in selection.lines() {
                     selection.copy(
                         (y, area.x),
-                        glyphs(&self.canvas.buffer, area.x..area.right(), y as u16),
+                        glyphs(
+                            &self.compositor.drawing().buffer,
+                            area.x..area.right(),
+                            y as u16,
+                        ),
                         false,
                         &mut text,
                     );
@@ -196,6 +187,6 @@ impl Ui {
             }
             _ => return None,
         }
-        Some(self.copy(text, app))
+        Some(Action::Copy(text))
     }
 }

@@ -2,12 +2,16 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
 use serde_json::json;
 
+use super::layers::review::Job;
+use super::layers::{LayerContext, Response};
 use super::*;
-use crate::agents::{Caller, Dialog, Form, Model, Report, Spec, Task, Usage};
+use crate::agents::{Caller, Dialog, Event, Form, Model, Report, Spec, Task, Usage};
 use crate::git::changes::{Diff, File, Kind, Line};
-use crate::terminal::{ENTER, Framer, Painter};
+use crate::terminal::{ENTER, Framer, Painter, Press};
 use crate::transcript::{Block, Change, ToolState};
 
 const PREFIX: &str = "\x1c";
@@ -181,7 +185,7 @@ fn show(keys: &str, columns: u16, rows: u16) -> String {
         ("tui.altScreen.search", "ctrl+f"),
     ];
     let mut ui = Ui::default();
-    ui.follow(DisplaySettings {
+    ui.set_display_settings(DisplaySettings {
         keys: bindings
             .map(|(action, key)| (action.into(), vec![key.into()]))
             .into(),
@@ -206,7 +210,7 @@ fn show(keys: &str, columns: u16, rows: u16) -> String {
             .map(|input| ui.input(input, &mut pi, &app))
             .unwrap_or_default()
         {
-            if let Action::Review(agent, Job::Load(asked)) = action {
+            if let Action::Agents(AgentsAction::Review(agent, Job::Load(asked))) = action {
                 ui.review_news(
                     &agent,
                     News::Loaded {
@@ -265,6 +269,63 @@ fn each_view_looks_as_it_should_small_and_large() {
                 show(&keys, columns, rows)
             );
         }
+    }
+}
+
+struct Buggy;
+
+impl Layer for Buggy {
+    fn draw(&mut self, _: Rect, _: &mut Buffer, _: &mut LayerContext) -> Option<Position> {
+        panic!("in drawing")
+    }
+
+    fn key(&mut self, _: Press, _: &[u8], _: &mut LayerContext) -> Response {
+        panic!("in a key")
+    }
+}
+
+#[test]
+fn a_view_that_panics_is_closed_and_the_drafts_and_pi_remain() {
+    let Scene {
+        agents,
+        transcripts,
+        config,
+        catalog,
+    } = &scene();
+    let app = AppState {
+        agents,
+        transcripts,
+        config,
+        catalog,
+        now: 40_000,
+    };
+    for in_drawing in [false, true] {
+        let mut ui = Ui::default();
+        ui.resize(Size {
+            columns: 80,
+            rows: 24,
+        });
+        let mut pi = Emulator::new(ui.arrange(&app));
+        let mut type_keys = |ui: &mut Ui, keys: &str| -> Vec<Action> {
+            let inputs = Framer::default().feed(keys.as_bytes());
+            inputs
+                .into_iter()
+                .flat_map(|input| ui.input(input, &mut pi, &app))
+                .collect()
+        };
+        type_keys(&mut ui, &format!("{PREFIX}a\x1b[A\ra draft"));
+        ui.open_layer(Box::new(Buggy));
+        if in_drawing {
+            let mut pi = Emulator::new(ui.arrange(&app));
+            let bug = panics::catch(|| drop(ui.frame(false, &mut pi, &app))).unwrap_err();
+            assert!(ui.recover(&bug, app.now));
+            ui.arrange(&app);
+            ui.frame(false, &mut pi, &app);
+        } else {
+            assert!(type_keys(&mut ui, "x").is_empty());
+        }
+        assert!(ui.has_draft() && ui.toast.as_ref().unwrap().0.contains("drafts are kept"));
+        assert!(matches!(&type_keys(&mut ui, "x")[..], [Action::ToPi(bytes)] if bytes == b"x"));
     }
 }
 

@@ -43,8 +43,11 @@ export default function (pi: ExtensionAPI): void {
       case "describe":
         return server.tell({
           type: "described",
-          args: push.args,
-          context: await callContext(pi, ctx, push.args, true),
+          request: push.request,
+          ...(await callContext(pi, ctx, push.args, true).then(
+            (context) => ({ context }),
+            (error: Error) => ({ error: `Pi could not describe the session: ${error.message}` }),
+          )),
         });
       case "edit":
         screen?.leave();

@@ -134,7 +134,7 @@ export type Notice =
   | { type: "working"; working: boolean }
   | { type: "spareHint"; trust: boolean | undefined; api: string; oneShot: boolean; resources: string[] }
   | { type: "expect"; calls: number }
-  | { type: "described"; args: unknown; context: CallContext }
+  | ({ type: "described"; request: number } & ({ context: CallContext } | { error: string }))
   | { type: "drawn"; key: string; lines: readonly string[] | null }
   | { type: "suspend" };
 
@@ -154,7 +154,7 @@ export type Push =
   | { type: "warn"; message: string }
   | { type: "copy"; text: string }
   | { type: "edit"; text: string }
-  | { type: "describe"; args: unknown }
+  | { type: "describe"; request: number; args: unknown }
   | { type: "draw"; key: string; call: Call }
   | { type: "reattach"; environment: Record<string, string | null> };
 

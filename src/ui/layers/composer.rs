@@ -1,65 +1,77 @@
-//! Where the user writes the task for an agent that they start by hand.
+//! The composer, where the user writes the task for an agent that they start themselves.
 
 use crossterm::event::KeyCode;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
+use super::{Layer, LayerContext, Placement, Response};
 use crate::terminal::Press;
+use crate::ui::AgentsAction;
 use crate::ui::widgets::editor::Editor;
 use crate::ui::widgets::text::{self, Row};
-use crate::ui::widgets::theme::Theme;
-use crate::ui::{Action, AppState};
 
+/// The composer's draft. It is kept until its agent has started.
 #[derive(Default)]
-pub struct Composer {
-    pub editor: Editor,
+pub struct NewTask {
+    editor: Editor,
     /// The saved agent to start from.
     saved: Option<String>,
 }
 
-impl Composer {
-    /// Gives what to do once it is finished with.
-    pub fn key(&mut self, press: Press, app: &AppState, theme: &Theme) -> Option<Vec<Action>> {
-        let submit = theme.binds("tui.input.submit", press.key);
+impl NewTask {
+    pub fn is_empty(&self) -> bool {
+        self.editor.is_empty()
+    }
+}
+
+pub struct Composer;
+
+impl Layer for Composer {
+    fn placement(&mut self, columns: u16, cx: &LayerContext) -> Option<Placement> {
+        Some(Placement::Below {
+            rows: cx.drafts.new_task.editor.height(columns).max(2) + 2,
+        })
+    }
+
+    fn key(&mut self, press: Press, _raw: &[u8], cx: &mut LayerContext) -> Response {
+        let NewTask { editor, saved } = &mut cx.drafts.new_task;
+        let submit = cx.theme.binds("tui.input.submit", press.key);
         match press.key.bare() {
-            Some(KeyCode::Esc) => return Some(Vec::new()),
+            Some(KeyCode::Esc) => return Response::CLOSE,
             Some(KeyCode::Tab) => {
-                let mut names = app.catalog.agents.iter().map(|agent| &agent.name);
-                self.saved
-                    .as_ref()
-                    .map(|current| names.find(|name| *name == current));
-                self.saved = names.next().cloned();
+                let mut names = cx.app.catalog.agents.iter().map(|agent| &agent.name);
+                if let Some(current) = saved {
+                    names.find(|name| *name == current);
+                }
+                *saved = names.next().cloned();
             }
-            _ if submit
-                && (self.editor.continue_line() || self.editor.text().trim().is_empty()) => {}
+            _ if submit && (editor.continue_line() || editor.text().trim().is_empty()) => {}
             _ if submit => {
-                return Some(vec![Action::Start {
-                    agent: self.saved.clone(),
-                    prompt: self.editor.text(),
-                }]);
+                return Response::Close(vec![
+                    AgentsAction::Start {
+                        agent: saved.clone(),
+                        prompt: editor.text(),
+                    }
+                    .into(),
+                ]);
             }
-            _ => self.editor.key(press.typed, theme),
+            _ => editor.key(press.typed, cx.theme),
         }
-        None
+        Response::HANDLED
     }
 
-    pub fn height(&self, columns: u16) -> u16 {
-        self.editor.height(columns).max(2) + 2
+    fn paste(&mut self, text: &str, _raw: &[u8], cx: &mut LayerContext) -> Response {
+        cx.drafts.new_task.editor.insert(text);
+        Response::HANDLED
     }
 
-    pub fn draw(
-        &mut self,
-        area: Rect,
-        buffer: &mut Buffer,
-        app: &AppState,
-        theme: &Theme,
-    ) -> Option<Position> {
-        let title = self
-            .saved
+    fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &mut LayerContext) -> Option<Position> {
+        let (NewTask { editor, saved }, theme) = (&mut cx.drafts.new_task, cx.theme);
+        let title = saved
             .as_ref()
             .map_or("New agent".into(), |saved| format!("New agent: {saved}"));
         text::draw([&theme.rule("border", &title, area.width)], area, buffer);
-        let choose = if app.catalog.agents.is_empty() {
+        let choose = if cx.app.catalog.agents.is_empty() {
             ""
         } else {
             "tab"
@@ -68,23 +80,21 @@ impl Composer {
             &[("enter", "start"), (choose, "saved agent"), ("esc", "back")],
             area.width,
         );
-        text::draw(
-            [&Row::from(hints)],
-            Rect {
-                y: area.bottom().saturating_sub(1),
-                height: 1,
-                ..area
-            },
-            buffer,
-        );
-        self.editor.draw(
+        let last_row = Rect {
+            y: area.bottom().saturating_sub(1),
+            height: 1,
+            ..area
+        };
+        text::draw([&Row::from(hints)], last_row, buffer);
+        let between = Rect {
+            y: area.y + 1,
+            height: area.height.saturating_sub(2),
+            ..area
+        };
+        editor.draw(
             "Its task. It knows nothing of the conversation",
             true,
-            Rect {
-                y: area.y + 1,
-                height: area.height.saturating_sub(2),
-                ..area
-            },
+            between,
             buffer,
             theme,
         )

@@ -1,17 +1,21 @@
 //! The help page, made from the keys as they are bound now.
 
+use crossterm::event::KeyCode;
 use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
+use ratatui::layout::{Position, Rect};
 use ratatui::style::Stylize;
 
+use super::{Layer, LayerContext, Response};
 use crate::config::Key;
+use crate::terminal::Press;
 use crate::ui::AppState;
+use crate::ui::mouse::WHEEL_ROWS;
 use crate::ui::widgets::text::{self, Row};
 use crate::ui::widgets::theme::Theme;
 
 const COLUMN: u16 = 38;
 
-const PIS_KEYS: [(&str, &str); 8] = [
+const KEYS_FROM_PI: [(&str, &str); 8] = [
     ("tui.input.submit", "steer or follow up"),
     ("app.message.followUp", "queue for later"),
     ("app.message.dequeue", "recall"),
@@ -22,8 +26,37 @@ const PIS_KEYS: [(&str, &str); 8] = [
     ("app.thinking.toggle", "hide thinking"),
 ];
 
-/// `scrolled` is in rows, and is kept within the page.
-pub fn draw(scrolled: &mut usize, area: Rect, buffer: &mut Buffer, app: &AppState, theme: &Theme) {
+#[derive(Default)]
+pub struct Help {
+    rows_scrolled: usize,
+}
+
+impl Layer for Help {
+    fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &mut LayerContext) -> Option<Position> {
+        draw_page(&mut self.rows_scrolled, area, buffer, cx.app, cx.theme);
+        None
+    }
+
+    fn key(&mut self, press: Press, _raw: &[u8], _cx: &mut LayerContext) -> Response {
+        match press.key.code {
+            KeyCode::Up | KeyCode::PageUp => {
+                self.rows_scrolled = self.rows_scrolled.saturating_sub(5)
+            }
+            KeyCode::Down | KeyCode::PageDown => self.rows_scrolled += 5,
+            _ => return Response::CLOSE,
+        }
+        Response::HANDLED
+    }
+
+    fn wheel(&mut self, _at: Position, notches: isize, _cx: &mut LayerContext) {
+        self.rows_scrolled = self
+            .rows_scrolled
+            .saturating_add_signed(notches * WHEEL_ROWS);
+    }
+}
+
+/// `scrolled` is kept within the page.
+fn draw_page(scrolled: &mut usize, area: Rect, buffer: &mut Buffer, app: &AppState, theme: &Theme) {
     let entry = |keys: String, meaning: &str| {
         Row::from(
             [
@@ -56,7 +89,7 @@ pub fn draw(scrolled: &mut usize, area: Rect, buffer: &mut Buffer, app: &AppStat
             rows.push(entry(keys.join(" "), binding.meaning));
         }
         rows.extend(
-            PIS_KEYS
+            KEYS_FROM_PI
                 .iter()
                 .filter(|_| place == "pane")
                 .map(|(action, meaning)| entry(theme.key_for(action), meaning)),

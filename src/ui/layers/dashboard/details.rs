@@ -132,7 +132,7 @@ pub fn events(agent: &Agent, query: &str, count: usize, app: &AppState, theme: &
             .get(&agent.id)
             .into_iter()
             .flat_map(|transcript| transcript.blocks().iter().rev())
-            .map(move |block| (agent, block))
+            .map(move |block| (agent, &**block))
     });
     let row = |(agent, block): (&Agent, &crate::transcript::Block)| {
         let (kind, text) = block.describe();

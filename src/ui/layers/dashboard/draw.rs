@@ -33,7 +33,7 @@ fn totals(runs: &[(&Agent, &Run)], app: &AppState) -> String {
 }
 
 impl Dashboard {
-    pub fn draw(
+    pub(super) fn draw_page(
         &mut self,
         area: Rect,
         buffer: &mut Buffer,
@@ -232,12 +232,8 @@ impl Dashboard {
                 .query
                 .draw("Search the events of all agents", true, area, buffer, theme);
         }
-        let spans = match &self.asking {
-            Some((question, _)) => [
-                vec![theme.span("warning", format!("{question} "))],
-                theme.hints(&[("enter", "confirm"), ("esc", "cancel")], area.width),
-            ]
-            .concat(),
+        let spans = match &self.confirm {
+            Some(confirm) => confirm.spans(area.width, theme),
             None => {
                 let bindings = app
                     .config

@@ -5,14 +5,17 @@ mod draw;
 mod timeline;
 
 use crossterm::event::KeyCode;
-use ratatui::layout::Position;
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
 
+use super::confirm::Confirm;
+use super::review::{self, Origin};
+use super::{Destination, Layer, LayerContext, Response};
 use crate::agents::{Agent, AgentId, Caller, Event, Outcome, Run, RunId};
 use crate::config::keymap::{Command, Way};
 use crate::terminal::Press;
 use crate::ui::widgets::editor::Editor;
-use crate::ui::widgets::theme::Theme;
-use crate::ui::{Action, AppState};
+use crate::ui::{Action, AgentsAction, AppState};
 
 #[derive(Default)]
 pub struct Dashboard {
@@ -23,17 +26,9 @@ pub struct Dashboard {
     searching: bool,
     /// Rows of events that are scrolled past, from the newest.
     scrolled: usize,
-    asking: Option<(String, Action)>,
+    confirm: Option<Confirm>,
     /// The run on each row of the list, as last drawn.
     drawn: Vec<(u16, RunId)>,
-}
-
-pub enum Wish {
-    Stay(Vec<Action>),
-    Close(Vec<Action>),
-    Open(AgentId),
-    Review(AgentId),
-    Copy(String),
 }
 
 /// Each agent's latest run and then its earlier ones. Agents that need attention come first.
@@ -68,16 +63,6 @@ fn result_of(run: &Run) -> String {
 }
 
 impl Dashboard {
-    /// The agents whose transcripts it draws from.
-    pub fn in_view<'a>(&'a self, app: &AppState<'a>) -> Vec<&'a AgentId> {
-        let all = app.agents.all().iter().map(|agent| &agent.id);
-        if self.query.is_empty() {
-            self.drawn.iter().map(|(_, run)| &run.agent).collect()
-        } else {
-            all.collect()
-        }
-    }
-
     fn position(&self, listed: &[(&Agent, &Run)]) -> usize {
         listed
             .iter()
@@ -85,7 +70,7 @@ impl Dashboard {
             .unwrap_or(0)
     }
 
-    pub fn step(&mut self, by: isize, app: &AppState) {
+    fn step(&mut self, by: isize, app: &AppState) {
         let listed = listed(app);
         let next = self
             .position(&listed)
@@ -94,35 +79,27 @@ impl Dashboard {
         (self.selected, self.scrolled) = (listed.get(next).map(|(_, run)| run.id.clone()), 0);
     }
 
-    pub fn wheel(&mut self, at: Position, notches: isize, app: &AppState) {
-        if self.drawn.last().is_some_and(|(y, _)| at.y <= *y) {
-            self.step(notches, app);
-        } else {
-            self.scrolled = self.scrolled.saturating_add_signed(-3 * notches);
-        }
+    fn ask(&mut self, question: String, action: Action) {
+        self.confirm = Some(Confirm {
+            question,
+            actions: vec![action],
+        });
+    }
+}
+
+impl Layer for Dashboard {
+    fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &mut LayerContext) -> Option<Position> {
+        self.draw_page(area, buffer, cx.app, cx.theme)
     }
 
-    /// A click selects, and a second one opens.
-    pub fn click(&mut self, at: Position) -> Option<AgentId> {
-        let (_, run) = self.drawn.iter().find(|(y, _)| *y == at.y)?;
-        (self.selected.replace(run.clone()).as_ref() == Some(run)).then(|| run.agent.clone())
-    }
-
-    pub fn paste(&mut self, text: &str) {
-        if self.searching {
-            self.query.insert(text.lines().next().unwrap_or_default());
-        }
-    }
-
-    pub fn key(&mut self, press: Press, app: &AppState, theme: &Theme) -> Wish {
-        let code = press.key.bare();
-        if let Some((_, action)) = self.asking.take() {
-            return Wish::Stay(
-                (code == Some(KeyCode::Enter))
-                    .then_some(action)
-                    .into_iter()
-                    .collect(),
-            );
+    fn key(&mut self, press: Press, _raw: &[u8], cx: &mut LayerContext) -> Response {
+        let (app, code) = (cx.app, press.key.bare());
+        if let Some(confirm) = self.confirm.take() {
+            return if code == Some(KeyCode::Enter) {
+                Response::Handled(confirm.actions)
+            } else {
+                Response::HANDLED
+            };
         }
         let listed = listed(app);
         let selected = listed.get(self.position(&listed)).copied();
@@ -133,24 +110,28 @@ impl Dashboard {
                 (self.query, self.searching) = Default::default()
             }
             (Some(KeyCode::Enter), ..) if self.searching => self.searching = false,
-            _ if self.searching => self.query.key(press.typed, theme),
-            (_, Some(Command::Close), _) => return Wish::Close(Vec::new()),
+            _ if self.searching => self.query.key(press.typed, cx.theme),
+            (_, Some(Command::Close), _) => return Response::CLOSE,
             (_, Some(Command::Search), _) => (self.searching, self.scrolled) = (true, 0),
             (_, Some(Command::Move(way)), _) => self.step(if way == Way::Up { -1 } else { 1 }, app),
-            (_, Some(Command::Open), Some((agent, _))) => return Wish::Open(agent.id.clone()),
-            (_, Some(Command::Review), Some((agent, _))) => return Wish::Review(agent.id.clone()),
-            (_, Some(Command::Copy), Some((_, run))) => return Wish::Copy(result_of(run)),
+            (_, Some(Command::Open), Some((agent, _))) => {
+                return Response::Show(Destination::Pane(agent.id.clone()));
+            }
+            (_, Some(Command::Review), Some((agent, _))) => {
+                return review::open(agent.id.clone(), Origin::Dashboard);
+            }
+            (_, Some(Command::Copy), Some((_, run))) => {
+                return Response::Handled(vec![Action::Copy(result_of(run))]);
+            }
             (_, Some(Command::Edit), Some((_, run))) => {
-                return Wish::Close(vec![Action::Edit(result_of(run))]);
+                return Response::Close(vec![AgentsAction::Edit(result_of(run)).into()]);
             }
             (_, Some(Command::Stop), Some((agent, _))) if agent.run.is_active() => {
-                self.asking = Some((
-                    format!("Stop {}?", agent.name),
-                    Action::Agents(Event::Stop {
-                        agent: agent.id.clone(),
-                        caller: Caller::User,
-                    }),
-                ));
+                let stop = Event::Stop {
+                    agent: agent.id.clone(),
+                    caller: Caller::User,
+                };
+                self.ask(format!("Stop {}?", agent.name), stop.into());
             }
             (_, Some(Command::Retry), Some((agent, _)))
                 if agent
@@ -158,13 +139,59 @@ impl Dashboard {
                     .outcome()
                     .is_some_and(|outcome| *outcome != Outcome::Done) =>
             {
-                self.asking = Some((
+                self.ask(
                     format!("Retry {} afresh?", agent.name),
-                    Action::Retry(agent.id.clone()),
-                ));
+                    AgentsAction::Retry(agent.id.clone()).into(),
+                );
             }
             _ => {}
         }
-        Wish::Stay(Vec::new())
+        Response::HANDLED
+    }
+
+    fn paste(&mut self, text: &str, _raw: &[u8], _cx: &mut LayerContext) -> Response {
+        if self.searching {
+            self.query.insert(text.lines().next().unwrap_or_default());
+        }
+        Response::HANDLED
+    }
+
+    fn wheel(&mut self, at: Position, notches: isize, cx: &mut LayerContext) {
+        if self.drawn.last().is_some_and(|(y, _)| at.y <= *y) {
+            self.step(notches, cx.app);
+        } else {
+            self.scrolled = self.scrolled.saturating_add_signed(-3 * notches);
+        }
+    }
+
+    /// A click selects, and a second one opens.
+    fn click(&mut self, at: Position) -> Response {
+        match self.drawn.iter().find(|(y, _)| *y == at.y) {
+            Some((_, run)) if self.selected.as_ref() == Some(run) => {
+                return Response::Show(Destination::Pane(run.agent.clone()));
+            }
+            Some((_, run)) => self.selected = Some(run.clone()),
+            None => {}
+        }
+        Response::HANDLED
+    }
+
+    fn agents_in_view(&self, app: &AppState) -> Vec<AgentId> {
+        if self.query.is_empty() {
+            self.drawn
+                .iter()
+                .map(|(_, run)| run.agent.clone())
+                .collect()
+        } else {
+            app.agents
+                .all()
+                .iter()
+                .map(|agent| agent.id.clone())
+                .collect()
+        }
+    }
+
+    fn lists_agents(&self) -> bool {
+        true
     }
 }

@@ -45,7 +45,7 @@ pub fn lane(
         .into_iter()
         .flat_map(|transcript| transcript.blocks())
         .filter_map(|block| {
-            if let Block::Tool(tool) = block {
+            if let Block::Tool(tool) = &**block {
                 Some(tool)
             } else {
                 None

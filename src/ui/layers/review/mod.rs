@@ -1,9 +1,12 @@
 //! The review pane: an agent's changes, notes on their lines, and landing or removing its worktree.
 
 mod draw;
+mod layer;
 mod question;
 
 use crossterm::event::KeyCode;
+
+pub use self::layer::{Origin, open};
 
 use self::question::Question;
 use crate::agents::{Agent, Caller, Event, When};
@@ -15,7 +18,7 @@ use crate::terminal::Press;
 use crate::ui::widgets::editor::Editor;
 use crate::ui::widgets::extras::Runs;
 use crate::ui::widgets::theme::Theme;
-use crate::ui::{Action, AppState};
+use crate::ui::{Action, AgentsAction, AppState};
 
 /// Git work for the server.
 #[derive(Debug)]
@@ -40,7 +43,7 @@ pub enum News {
     Failed(String),
 }
 
-/// It quotes its line, so it keeps its sense when the file changes under it.
+/// A note quotes its line, so it still makes sense when the file changes.
 struct Note {
     path: String,
     line: Line,
@@ -53,7 +56,7 @@ pub struct Review {
     diff: Option<Result<Diff, String>>,
     /// The highlighting of each line.
     colors: Vec<Runs>,
-    /// The file that the user wants to see. One load runs at a time, and the next asks for the latest wish.
+    /// The file that the user wants to see. One load runs at a time, and the next one asks for this.
     path: String,
     loading: bool,
     stale: bool,
@@ -75,7 +78,7 @@ impl Review {
         (!std::mem::replace(&mut self.loading, true)).then(|| Job::Load(self.path.clone()))
     }
 
-    pub fn hear(&mut self, news: News) -> Option<Job> {
+    pub fn update(&mut self, news: News) -> Option<Job> {
         let question = match news {
             News::Loaded {
                 asked,
@@ -224,7 +227,7 @@ impl Review {
         theme: &Theme,
     ) -> Option<Vec<Action>> {
         let send = |text| {
-            Action::Agents(Event::Send {
+            Action::from(Event::Send {
                 to: agent.id.clone(),
                 text,
                 when: When::NextStep,
@@ -294,7 +297,7 @@ impl Review {
             }
         };
         Some(
-            job.map(|job| Action::Review(agent.id.clone(), job))
+            job.map(|job| AgentsAction::Review(agent.id.clone(), job).into())
                 .into_iter()
                 .collect(),
         )

@@ -19,21 +19,21 @@ use crate::ui::widgets::theme::Theme;
 pub struct Pane {
     draft: Editor,
     viewport: Viewport,
-    /// Set only by the user's own doing, so that a question never takes keys meant for the draft.
+    /// Only the user opens a question, so that a question never takes keys meant for the draft.
     answering: Option<Answering>,
     search: Option<Search>,
     expanded: bool,
-    /// The opposite of the user's setting.
+    /// Thinking is shown or hidden contrary to the user's setting in Pi.
     thinking_toggled: bool,
     page: u16,
 }
 
-pub enum Wish {
-    Stay,
-    Tell(Event),
+pub enum PaneResponse {
+    Handled,
+    Event(Event),
     /// A question has been answered, or left for later.
     Answered(Option<Event>),
-    ToPi,
+    FocusPi,
     Close,
 }
 
@@ -104,32 +104,38 @@ impl Pane {
         }
     }
 
-    pub fn key(&mut self, press: Press, agent: &Agent, keys: &Keymap, theme: &Theme) -> Wish {
+    pub fn key(
+        &mut self,
+        press: Press,
+        agent: &Agent,
+        keys: &Keymap,
+        theme: &Theme,
+    ) -> PaneResponse {
         self.settle(agent);
         let (key, id) = (press.key, agent.id.clone());
         let command = keys.find("pane", key);
         if command == Some(Command::ToPi) {
-            return Wish::ToPi;
+            return PaneResponse::FocusPi;
         }
         if self.search.is_some() && self.answering.is_none() {
             self.search
                 .take_if(|search| !search.key(press.typed, theme));
-            return Wish::Stay;
+            return PaneResponse::Handled;
         }
         if let Some(mut answering) = self.answering.take() {
             match answering.key(press, theme) {
                 Reply::Pending => {
                     self.answering = Some(answering);
-                    return Wish::Stay;
+                    return PaneResponse::Handled;
                 }
                 Reply::Chosen(choice) => {
-                    return Wish::Answered(Some(Event::Choose {
+                    return PaneResponse::Answered(Some(Event::Choose {
                         agent: id,
                         dialog: answering.dialog.id,
                         choice,
                     }));
                 }
-                Reply::Left => return Wish::Answered(None),
+                Reply::Left => return PaneResponse::Answered(None),
                 Reply::Typing => {}
             }
         }
@@ -143,14 +149,14 @@ impl Pane {
         });
         match scroll {
             Some((_, rows)) => self.viewport.scroll(rows),
-            _ if command == Some(Command::Close) => return Wish::Close,
+            _ if command == Some(Command::Close) => return PaneResponse::Close,
             _ if bound("tui.altScreen.search") => self.search = Some(Search::default()),
             _ if bound("app.message.followUp") => return self.send(agent, When::AfterRun),
             _ if bound("tui.input.submit") && self.draft.continue_line() => {}
             _ if bound("tui.input.submit") => return self.send(agent, When::NextStep),
-            _ if bound("app.message.dequeue") => return Wish::Tell(Event::Recall(id)),
+            _ if bound("app.message.dequeue") => return PaneResponse::Event(Event::Recall(id)),
             _ if command == Some(Command::Interrupt) && self.draft.is_empty() => {
-                return Wish::Tell(Event::Interrupt(id));
+                return PaneResponse::Event(Event::Interrupt(id));
             }
             _ if command == Some(Command::Interrupt) => self.draft = Editor::default(),
             _ if bound("app.tools.expand") => self.expanded ^= true,
@@ -166,16 +172,16 @@ impl Pane {
                 theme,
             ),
         }
-        Wish::Stay
+        PaneResponse::Handled
     }
 
-    fn send(&mut self, agent: &Agent, when: When) -> Wish {
+    fn send(&mut self, agent: &Agent, when: When) -> PaneResponse {
         let text = self.draft.take().trim().to_owned();
         self.viewport.show(None);
         if text.is_empty() {
-            Wish::Stay
+            PaneResponse::Handled
         } else {
-            Wish::Tell(Event::Send {
+            PaneResponse::Event(Event::Send {
                 to: agent.id.clone(),
                 text,
                 when,

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::transcript::{Block, Transcript};
+use crate::transcript::Transcript;
 use crate::ui::widgets::blocks::{self, Cuts, Format};
 use crate::ui::widgets::text::Row;
 use crate::ui::widgets::theme::Theme;
@@ -250,7 +250,7 @@ impl Viewport {
             transcript
                 .blocks()
                 .get(block)
-                .and_then(Block::markdown)
+                .and_then(|block| block.markdown())
                 .unwrap_or_default(),
         );
         cuts

@@ -1,0 +1,96 @@
+//! What the server lends to each of its parts. A part never receives the server or another part.
+
+use std::collections::VecDeque;
+
+use serde::Serialize;
+
+use super::clock::Clock;
+use super::jobs::Jobs;
+use super::message::Mailbox;
+use super::pending::{self, Pending};
+use crate::agents::{AgentId, Millis, RequestId};
+use crate::config::Config;
+use crate::protocol::client::Launch;
+use crate::protocol::extension::ToExtension;
+
+/// Something that one part has done and another must act on. The server passes it on.
+pub enum Notice {
+    ToPi(ToExtension),
+    /// Shown in Pi's conversation.
+    Warning(String),
+    AgentsChanged,
+    RunEnded,
+    /// Messages that go back into the draft in the agent's pane.
+    Recalled(AgentId, Vec<String>),
+    Retried {
+        old: AgentId,
+        new: AgentId,
+    },
+    ChangesCounted(AgentId),
+    ConversationClosed,
+    /// Another server has the conversation open. Its id is empty if it is not known.
+    OpenInOtherServer(String),
+}
+
+pub struct Context {
+    pub server_id: String,
+    pub launch: Launch,
+    /// False when Pi has the user's stdio to itself.
+    pub has_screen: bool,
+    pub config: Config,
+    pub clock: Clock,
+    pub pending: Pending,
+    pub jobs: Jobs,
+    pub mailbox: Mailbox,
+    notices: VecDeque<Notice>,
+}
+
+impl Context {
+    pub fn new(
+        server_id: String,
+        launch: Launch,
+        has_screen: bool,
+        config: Config,
+        mailbox: Mailbox,
+    ) -> Self {
+        Self {
+            server_id,
+            launch,
+            has_screen,
+            config,
+            clock: Clock::new(),
+            pending: Pending::default(),
+            jobs: Jobs::new(mailbox.clone()),
+            mailbox,
+            notices: VecDeque::new(),
+        }
+    }
+
+    pub fn now(&self) -> Millis {
+        self.clock.now()
+    }
+
+    pub fn reply(&mut self, request: RequestId, value: impl Serialize) {
+        self.pending.finish(request, pending::to_reply(value));
+    }
+
+    pub fn refuse(&mut self, request: RequestId, reason: impl Into<String>) {
+        self.pending.finish(request, Err(reason.into()));
+    }
+
+    pub fn notify(&mut self, notice: Notice) {
+        self.notices.push_back(notice);
+    }
+
+    pub fn tell_pi(&mut self, message: ToExtension) {
+        self.notify(Notice::ToPi(message));
+    }
+
+    pub fn warn(&mut self, warning: impl Into<String>) {
+        self.notify(Notice::Warning(warning.into()));
+    }
+
+    pub fn next_notice(&mut self) -> Option<Notice> {
+        self.notices.pop_front()
+    }
+}

@@ -1,0 +1,118 @@
+//! The messages that the server's loop handles, and the channels that carry them.
+
+use tokio::sync::mpsc;
+
+use super::clock::Clock;
+use super::connections::{Client, ConnectionId, Link};
+use super::jobs::Ticket;
+use super::pending::Reply;
+use super::screen::ScreenMessage;
+use super::session::{ProcessId, SessionMessage};
+use super::settings::Settings;
+use crate::agents::{Millis, RequestId};
+use crate::backend::Output;
+use crate::config::Config;
+use crate::platform::process::Signal;
+use crate::protocol::client::FromClient;
+use crate::protocol::control;
+use crate::protocol::extension::FromExtension;
+use crate::terminal::PtyEvent;
+
+pub enum Message {
+    /// A terminal wants to attach.
+    Attach(Box<Client>),
+    /// Input from an attached terminal, or `None` when its connection has ended.
+    Client(ConnectionId, Option<FromClient>),
+    /// A shell command's request.
+    Control(Link, control::Request),
+    ExtensionConnected(Link),
+    Extension(Link, FromExtension),
+    /// The connection of a shell command or of the extension has ended.
+    Disconnected(ConnectionId),
+    Pty(PtyEvent),
+    Child(ProcessId, Output),
+    Signal(Signal),
+    SettingsChanged,
+    SettingsLoaded(Box<(Config, Settings)>),
+    Session(SessionMessage),
+    Screen(ScreenMessage),
+    /// A job has produced the reply to a request.
+    Reply(RequestId, Reply),
+    Warning(String),
+    /// A job with no result has finished.
+    JobFinished,
+    /// A deadline has passed.
+    Tick,
+}
+
+/// A job's result travels with the job's ticket, so the job counts as unfinished until the result is handled.
+pub type Envelope = (Message, Option<Ticket>);
+
+/// The sending side of the loop's channels.
+#[derive(Clone)]
+pub struct Mailbox {
+    pub client: mpsc::UnboundedSender<(ConnectionId, Option<FromClient>)>,
+    pub pty: mpsc::Sender<PtyEvent>,
+    pub children: mpsc::Sender<(ProcessId, Output)>,
+    messages: mpsc::UnboundedSender<Envelope>,
+}
+
+impl Mailbox {
+    pub fn send(&self, message: Message) {
+        self.send_with_ticket(message, None);
+    }
+
+    pub fn send_with_ticket(&self, message: Message, ticket: Option<Ticket>) {
+        // The receiver is gone only when the server has ended.
+        let _ = self.messages.send((message, ticket));
+    }
+}
+
+pub struct Inbox {
+    client: mpsc::UnboundedReceiver<(ConnectionId, Option<FromClient>)>,
+    pty: mpsc::Receiver<PtyEvent>,
+    children: mpsc::Receiver<(ProcessId, Output)>,
+    messages: mpsc::UnboundedReceiver<Envelope>,
+}
+
+impl Inbox {
+    /// The user's keys come first and agents' output last, so busy agents cannot delay typing.
+    pub async fn next(&mut self, clock: Clock, deadline: Option<Millis>) -> Envelope {
+        tokio::select! {
+            biased;
+            Some((client, input)) = self.client.recv() => (Message::Client(client, input), None),
+            Some(event) = self.pty.recv() => (Message::Pty(event), None),
+            Some(envelope) = self.messages.recv() => envelope,
+            () = clock.sleep_until(deadline) => (Message::Tick, None),
+            Some((process, output)) = self.children.recv() => (Message::Child(process, output), None),
+        }
+    }
+
+    /// Waits for the client that has started this server.
+    pub async fn first_client(&mut self) -> Option<Box<Client>> {
+        match self.messages.recv().await? {
+            (Message::Attach(client), _) => Some(client),
+            _ => None,
+        }
+    }
+}
+
+pub fn channels() -> (Mailbox, Inbox) {
+    let (client, messages) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+    // These two are bounded, so that a flood of output waits in its pipe and not in our memory.
+    let (pty, children) = (mpsc::channel(16), mpsc::channel(256));
+    (
+        Mailbox {
+            client: client.0,
+            pty: pty.0,
+            children: children.0,
+            messages: messages.0,
+        },
+        Inbox {
+            client: client.1,
+            pty: pty.1,
+            children: children.1,
+            messages: messages.1,
+        },
+    )
+}

@@ -1,0 +1,167 @@
+//! The requests that have no reply yet. Every request gets exactly one.
+//!
+//! A reply closes its request, so a second reply is dropped. Each request records what it waits for,
+//! and fails when that goes away or takes too long.
+
+use std::collections::{HashMap, VecDeque};
+
+use serde::Serialize;
+
+use super::connections::{ConnectionId, Link};
+use super::session::ProcessId;
+use crate::agents::{Millis, RequestId};
+
+/// JSON text, or an error for the caller. It is text so that a job can build a large reply off the loop.
+pub type Reply = Result<String, String>;
+
+pub fn to_reply(value: impl Serialize) -> Reply {
+    serde_json::to_string(&value).map_err(|error| error.to_string())
+}
+
+/// Who has made a request.
+pub enum ReplyTo {
+    /// The main Pi's extension, with its own number for the request.
+    Pi(Link, u64),
+    /// An agent that calls one of our tools. It names the call by `token` when it cancels it.
+    Child {
+        process: ProcessId,
+        dialog: String,
+        token: String,
+    },
+    Shell(Link),
+    /// The user, who starts an agent on screen.
+    Composer,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum WaitsFor {
+    /// A job always reports back, even after a panic.
+    Job,
+    /// The open conversation, or one of its agents.
+    Conversation,
+    /// An answer from the main Pi.
+    Pi { deadline: Millis },
+    /// The end of the server.
+    Exit,
+}
+
+#[derive(Default)]
+pub struct Pending {
+    last_id: u64,
+    open: HashMap<RequestId, (ReplyTo, WaitsFor)>,
+    unsent: VecDeque<(ReplyTo, Reply)>,
+}
+
+impl Pending {
+    pub fn open(&mut self, to: ReplyTo) -> RequestId {
+        self.last_id += 1;
+        self.open
+            .insert(RequestId(self.last_id), (to, WaitsFor::Job));
+        RequestId(self.last_id)
+    }
+
+    pub fn wait_for(&mut self, request: RequestId, what: WaitsFor) {
+        if let Some((_, waits_for)) = self.open.get_mut(&request) {
+            *waits_for = what;
+        }
+    }
+
+    pub fn finish(&mut self, request: RequestId, reply: Reply) {
+        self.unsent
+            .extend(self.open.remove(&request).map(|(to, _)| (to, reply)));
+    }
+
+    pub fn next_reply(&mut self) -> Option<(ReplyTo, Reply)> {
+        self.unsent.pop_front()
+    }
+
+    /// Removes the unsent replies to Pi and to shell commands.
+    pub fn take_socket_replies(&mut self) -> VecDeque<(ReplyTo, Reply)> {
+        let (taken, kept) = self
+            .unsent
+            .drain(..)
+            .partition(|(to, _)| to.link().is_some());
+        self.unsent = kept;
+        taken
+    }
+
+    pub fn is_open(&self, request: RequestId) -> bool {
+        self.open.contains_key(&request)
+    }
+
+    pub fn caller(&self, request: RequestId) -> Option<&ReplyTo> {
+        self.open.get(&request).map(|(to, _)| to)
+    }
+
+    pub fn find(&self, is_caller: impl Fn(&ReplyTo) -> bool) -> Option<RequestId> {
+        self.open
+            .iter()
+            .find(|(_, (to, _))| is_caller(to))
+            .map(|(request, _)| *request)
+    }
+
+    /// Closes the requests that came over this connection, and returns them. Nobody is left to reply to.
+    pub fn disconnected(&mut self, connection: ConnectionId) -> Vec<RequestId> {
+        let is_gone = |to: &ReplyTo| to.link().is_some_and(|link| link.id == connection);
+        let closed = self.open.extract_if(|_, (to, _)| is_gone(to));
+        closed.map(|(request, _)| request).collect()
+    }
+
+    pub fn pi_ended(&mut self) {
+        self.fail(
+            "Pi ended before it could answer. Nothing was started.",
+            |what| matches!(what, WaitsFor::Pi { .. }),
+        );
+    }
+
+    pub fn conversation_closed(&mut self) {
+        self.fail("The conversation was closed.", |what| {
+            matches!(what, WaitsFor::Conversation | WaitsFor::Pi { .. })
+        });
+    }
+
+    pub fn server_ended(&mut self) {
+        self.fail("The server has ended.", |what| what != WaitsFor::Exit);
+        let waiting = std::mem::take(&mut self.open).into_values();
+        self.unsent
+            .extend(waiting.map(|(to, _)| (to, to_reply(()))));
+    }
+
+    pub fn deadline(&self) -> Option<Millis> {
+        self.open
+            .values()
+            .filter_map(|(_, what)| what.deadline())
+            .min()
+    }
+
+    pub fn tick(&mut self, now: Millis) {
+        self.fail(
+            "Pi did not answer in time. It may be suspended or busy. Nothing was started.",
+            |what| what.deadline().is_some_and(|due| due <= now),
+        );
+    }
+
+    fn fail(&mut self, reason: &str, is_affected: impl Fn(WaitsFor) -> bool) {
+        let failed = self.open.extract_if(|_, (_, what)| is_affected(*what));
+        self.unsent
+            .extend(failed.map(|(_, (to, _))| (to, Err(reason.into()))));
+    }
+}
+
+impl ReplyTo {
+    fn link(&self) -> Option<&Link> {
+        match self {
+            Self::Pi(link, _) | Self::Shell(link) => Some(link),
+            Self::Child { .. } | Self::Composer => None,
+        }
+    }
+}
+
+impl WaitsFor {
+    fn deadline(self) -> Option<Millis> {
+        match self {
+            Self::Pi { deadline } => Some(deadline),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,331 @@
+//! Composes an agent from a call, the config and the parent. This reads the disk, so it runs off the loop.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::Context;
+
+use crate::agents::{Agent, AgentId, Backend, Budget, Model, Spec, Task, Thinking};
+use crate::backend::answer::Schema;
+use crate::backend::claude;
+use crate::backend::pi::{fork, project};
+use crate::catalog::arguments::{Origin, Start};
+use crate::catalog::saved::{self, Saved};
+use crate::catalog::{Catalog, selectors};
+use crate::config::Config;
+use crate::git::{self, worktree};
+use crate::platform::{dirs, process};
+use crate::protocol::extension::{CallContext, Host};
+
+pub struct TaskBuilder {
+    pub start: Start,
+    /// The saved agent that the call names, or a blank one.
+    pub saved: Saved,
+    pub catalog: Arc<Catalog>,
+    pub context: CallContext,
+    pub config: Config,
+    pub host: Arc<Host>,
+    /// The agent that is calling, if it is not the main model.
+    pub parent: Option<Agent>,
+    pub sessions: PathBuf,
+    pub asked_at: Instant,
+    pub cancel: git::Cancel,
+}
+
+pub fn new_id() -> AgentId {
+    AgentId::new(&process::new_marker()[..8])
+}
+
+impl TaskBuilder {
+    /// An error means that the arguments are invalid. If they are valid and the setup fails, the spec says why.
+    /// A worktree that was made for the task comes with it, to be taken back if the task is not started.
+    pub fn into_task(mut self) -> Result<(Task, Option<worktree::Created>), String> {
+        self.saved
+            .move_to(self.start.backend.unwrap_or(self.saved.backend));
+        let (id, mut spec, worktree) = (new_id(), self.spec()?, self.worktree()?);
+        let created = self
+            .set_up(&id, &mut spec, worktree)
+            .unwrap_or_else(|error| {
+                spec.failure = Some(format!("{error:#}."));
+                None
+            });
+        spec.trust = self
+            .context
+            .trust
+            .filter(|_| git::in_project(&spec.cwd, self.project()));
+        spec.extensions = self.extensions(spec.trust == Some(true));
+        spec.has_own_project = project::has_its_own(&self.host, &spec);
+        Ok((
+            Task {
+                id,
+                name: self.start.name.map(|name| name.trim().to_owned()),
+                spec,
+                prompt: self.start.prompt,
+            },
+            created,
+        ))
+    }
+
+    /// The repository in whose queue the task has to be prepared, if it makes a worktree.
+    pub fn repository(&self) -> Option<PathBuf> {
+        worktree::repository_of(&self.worktree().ok()??.repo).ok()
+    }
+
+    /// The caller's directory.
+    fn project(&self) -> &Path {
+        self.parent
+            .as_ref()
+            .map_or(&self.host.cwd, |parent| &parent.spec.cwd)
+    }
+
+    /// Adds to `notes` if the saved agent's model is replaced.
+    fn model(&self, notes: &mut Vec<String>) -> Result<(Model, Thinking), String> {
+        let Self {
+            start,
+            saved,
+            catalog,
+            context,
+            ..
+        } = self;
+        let (model, level) = match &start.model {
+            Some(wanted) => catalog
+                .names
+                .resolve(wanted, &context.available)
+                .map(|(model, suffix)| (model, suffix.or(saved.thinking)))?,
+            None => {
+                let choice = catalog.model_of(saved, &context.available)?;
+                notes.extend(choice.note);
+                let model = choice.model.or(context.model.clone());
+                (
+                    model.ok_or(
+                        "This session has no model for the agent to inherit. Name one in `model`.",
+                    )?,
+                    saved.thinking.or(choice.thinking),
+                )
+            }
+        };
+        Ok((model, start.thinking.or(level).unwrap_or(context.thinking)))
+    }
+
+    /// The extensions that the saved agent selects. Pi asks for no trust before it loads one with `-e`,
+    /// so those of an untrusted project are left out.
+    fn extensions(&self, trusted: bool) -> Option<Vec<String>> {
+        let rules = selectors::rules(Some(self.saved.extensions.as_ref()?));
+        let offered = self
+            .context
+            .extensions
+            .iter()
+            .filter(|found| trusted || !found.from_project);
+        let installed: Vec<_> = self
+            .host
+            .project
+            .as_ref()
+            .map_or(offered.collect(), |project| {
+                project.extensions.iter().collect()
+            });
+        let installed = installed.into_iter().filter(|found| self.host.loads(found));
+        let all = self
+            .host
+            .extensions
+            .iter()
+            .map(|source| (source, source))
+            .chain(installed.map(|found| (&found.path, &found.source)));
+        let selected = all.filter(|(path, source)| {
+            let file = Path::new(path.as_str());
+            let named = if file.file_stem().is_some_and(|stem| stem == "index") {
+                file.parent().unwrap_or(file)
+            } else {
+                file
+            };
+            let package = source.split_once(':').map_or("", |(_, package)| package);
+            let bare = package
+                .rsplit('/')
+                .next()
+                .and_then(|name| name.split('@').next())
+                .unwrap_or_default();
+            path.starts_with("builtin:")
+                || selectors::allows(
+                    &rules,
+                    &[path, source, package, bare, &saved::file_name(named)],
+                )
+        });
+        Some(selected.map(|(path, _)| path.clone()).collect())
+    }
+
+    fn spec(&self) -> Result<Spec, String> {
+        let Self {
+            start,
+            saved,
+            context,
+            config,
+            ..
+        } = self;
+        let mut notes = Vec::new();
+        let on_claude = saved.backend == Backend::Claude;
+        let (model, thinking) = if on_claude {
+            claude::support::check(start, saved, context.thinking)?
+        } else {
+            self.model(&mut notes)?
+        };
+        let appended = Some(&saved.body).filter(|body| !saved.replaces_prompt && !body.is_empty());
+        if start
+            .autocompact
+            .is_some_and(|percent| !(0.0..=100.0).contains(&percent))
+        {
+            return Err(
+                "autocompact is a percentage of the model's context window, from 1 to 100.".into(),
+            );
+        }
+        if start.max_cost.is_some_and(|dollars| dollars < 0.0) {
+            return Err("max_cost is in US dollars, and cannot be negative.".into());
+        }
+        start.output_schema.as_ref().map(Schema::new).transpose()?;
+        if let (Some(own), Some(given)) = (&saved.tools, &start.tools) {
+            let lifted = selectors::lifted(own, given).join(", ");
+            notes.extend((!lifted.is_empty()).then(|| {
+                format!(
+                    "The call's `tools` allows {lifted}, which the saved agent {} disallows.",
+                    saved.name
+                )
+            }));
+        }
+        if model.context_window == 0
+            && !on_claude
+            && start.autocompact.or(saved.autocompact).is_some()
+        {
+            notes.push(format!(
+                "autocompact does not apply, because {model} has no context window of its own."
+            ));
+        }
+        Ok(Spec {
+            notes,
+            description: start.description.clone(),
+            saved: start.agent.as_ref().map(|_| saved.name.clone()),
+            backend: saved.backend,
+            permission_mode: saved.permission_mode.clone().filter(|_| on_claude),
+            instructions: appended
+                .into_iter()
+                .chain(&start.instructions)
+                .cloned()
+                .collect::<Vec<_>>()
+                .join("\n\n"),
+            custom_prompt: saved.replaces_prompt.then(|| saved.body.clone()),
+            subagents: saved.subagents.clone(),
+            parent: self.parent.as_ref().map(|parent| parent.id.clone()),
+            ancestors: self
+                .parent
+                .as_ref()
+                .map_or(0, |parent| parent.spec.ancestors + 1),
+            model,
+            thinking,
+            tools: start.tools.clone().or_else(|| saved.tools.clone()),
+            skills: start.skills.clone().or_else(|| saved.skills.clone()),
+            context_files: start.scopes_or(&saved.context_files),
+            codemode: context.codemode,
+            cwd: self.directory("cwd", start.cwd.as_deref())?,
+            autocompact: start
+                .autocompact
+                .or(saved.autocompact)
+                .or(config.autocompact)
+                .filter(|_| !on_claude),
+            output_schema: start.output_schema.clone(),
+            budget: Budget {
+                max_turns: Some(
+                    start
+                        .max_turns
+                        .or(saved.max_turns)
+                        .unwrap_or(config.max_turns),
+                ),
+                grace_turns: saved.grace_turns.unwrap_or(0),
+                max_cost: start.max_cost.or(saved.max_cost).or(config.max_cost),
+                timeout_ms: start.timeout_ms.or(saved.timeout_ms),
+                retries: start.retries.or(saved.retries).unwrap_or(0),
+            },
+            ..Spec::default()
+        })
+    }
+
+    fn directory(&self, parameter: &str, typed: Option<&str>) -> Result<PathBuf, String> {
+        let path = dirs::resolve(typed.unwrap_or_default(), self.project());
+        match path.canonicalize() {
+            Ok(real) if real.is_dir() => Ok(real),
+            Ok(_) => Err(format!(
+                "{parameter} {} is not a directory.",
+                path.display()
+            )),
+            Err(error) => Err(format!(
+                "{parameter} {} cannot be used: {error}.",
+                path.display()
+            )),
+        }
+    }
+
+    fn worktree(&self) -> Result<Option<worktree::Wanted>, String> {
+        let Some(wanted) = &self.start.worktree else {
+            return Ok(None);
+        };
+        let repo = self.directory("worktree.repo", wanted.repo.as_deref())?;
+        let branch = match &wanted.branch {
+            Some(branch) => branch,
+            // Models often send `worktree` with only default values. Treat that as no worktree.
+            None if Ok(&repo) == self.directory("cwd", None).as_ref() => return Ok(None),
+            None => return Err("worktree needs a branch.".into()),
+        };
+        if self.start.cwd.is_some() {
+            return Err(
+                "cwd and worktree cannot be used together. Name the repository in worktree.repo."
+                    .into(),
+            );
+        }
+        let (branch, base) = (
+            branch.trim().to_owned(),
+            wanted
+                .base
+                .as_ref()
+                .or(self.config.worktree_base.as_ref())
+                .map(|base| base.trim().to_owned()),
+        );
+        if let Some(name) = [&branch]
+            .into_iter()
+            .chain(base.iter().filter(|base| *base != "HEAD"))
+            .find(|name| !worktree::is_branch_name(name))
+        {
+            return Err(format!("{name:?} is not a valid branch name."));
+        }
+        Ok(Some(worktree::Wanted {
+            repo,
+            session: self.directory("cwd", None)?,
+            branch,
+            base,
+            cleanup: wanted.cleanup,
+            folder: self.config.worktree_dir.clone(),
+            asked_at: self.asked_at,
+            cancel: self.cancel.clone(),
+        }))
+    }
+
+    /// The fork comes first, so that one that is refused leaves no worktree behind.
+    fn set_up(
+        &mut self,
+        id: &AgentId,
+        spec: &mut Spec,
+        worktree: Option<worktree::Wanted>,
+    ) -> anyhow::Result<Option<worktree::Created>> {
+        if self.start.context.or(self.saved.context) == Some(Origin::Fork) {
+            let branch = self.context.branch.take().unwrap_or_default();
+            let entries = fork::copy(branch, self.context.model.as_ref(), &spec.model)
+                .context("Cannot fork")?;
+            let name = PathBuf::from(format!("{id}.fork"));
+            fork::save(&entries, &self.sessions.join(&name))?;
+            spec.fork = Some(name);
+        }
+        let Some(wanted) = worktree else {
+            return Ok(None);
+        };
+        let created = worktree::create(&wanted).context("Cannot create the worktree")?;
+        spec.cwd.clone_from(&created.worktree.path);
+        spec.worktree = Some(created.worktree.clone());
+        Ok(Some(created))
+    }
+}

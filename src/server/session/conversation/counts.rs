@@ -1,0 +1,119 @@
+//! Keeps the counts of agents' changed files and lines current.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use super::{ConversationId, ConversationMessage};
+use crate::agents::{Agent, AgentId, Agents, Changes, Event, Millis, RunId};
+use crate::git::changes::{self, Subject};
+use crate::server::clock::take_due;
+use crate::server::jobs::Queue;
+use crate::server::session::context::SessionContext;
+
+const MIN_INTERVAL: Millis = 1_000;
+
+/// Where to look for an agent's changes. `cwd` is the directory of Pi's session.
+pub fn subject(agent: &Agent, cwd: &Path) -> Subject {
+    match &agent.spec.worktree {
+        Some(worktree) => Subject::Worktree(Box::new(worktree.clone()), cwd.into()),
+        None => Subject::Touched(agent.touched()),
+    }
+}
+
+pub struct Counted {
+    pub agent: AgentId,
+    number: u64,
+    ended_run: Option<RunId>,
+    changes: Option<Changes>,
+    took: Duration,
+}
+
+#[derive(Default)]
+pub struct Counts {
+    /// The agents whose changes are being counted, each with the number of its latest count.
+    counting: HashMap<AgentId, u64>,
+    last_number: u64,
+    last_took: Duration,
+    due: Option<Millis>,
+}
+
+impl Counts {
+    /// Counting takes at most a tenth of the time, however large the repository.
+    pub fn agents_changed(&mut self, agents: &Agents, now: Millis) {
+        let interval =
+            self.last_took.as_millis() as Millis * 10 * agents.limits().max_concurrent as Millis;
+        let is_wanted = agents.active().any(Agent::may_have_changes);
+        self.due = is_wanted.then(|| self.due.unwrap_or(now + interval.max(MIN_INTERVAL)));
+    }
+
+    pub fn deadline(&self) -> Option<Millis> {
+        self.due
+    }
+
+    pub fn tick(&mut self, agents: &Agents, conversation: ConversationId, cx: &SessionContext) {
+        if !take_due(&mut self.due, cx.now()) {
+            return;
+        }
+        for agent in agents
+            .active()
+            .filter(|agent| agent.run.attempt().is_some() && agent.may_have_changes())
+        {
+            if !self.counting.contains_key(&agent.id) {
+                self.count(agent, None, conversation, cx);
+            }
+        }
+        self.agents_changed(agents, cx.now());
+    }
+
+    /// `ended_run` is the run whose result waits for this count. Each count has a thread of its
+    /// own, so that a large repository holds up no other agent's result.
+    pub fn count(
+        &mut self,
+        agent: &Agent,
+        ended_run: Option<RunId>,
+        conversation: ConversationId,
+        cx: &SessionContext,
+    ) {
+        self.last_number += 1;
+        self.counting.insert(agent.id.clone(), self.last_number);
+        let (subject, agent, number, started) = (
+            subject(agent, cx.cwd()),
+            agent.id.clone(),
+            self.last_number,
+            Instant::now(),
+        );
+        cx.jobs.run(
+            Queue::Parallel,
+            move || {
+                Ok(changes::read(&subject, None)
+                    .ok()
+                    .map(|diff| diff.changes()))
+            },
+            move |changes| {
+                let counted = Counted {
+                    agent,
+                    number,
+                    ended_run,
+                    changes: changes.ok().flatten(),
+                    took: started.elapsed(),
+                };
+                conversation.message(ConversationMessage::Counted(Box::new(counted)))
+            },
+        );
+    }
+
+    /// Returns the event for the core. A count that a later one has overtaken has no figures in it.
+    pub fn finish(&mut self, counted: Counted) -> Event {
+        self.last_took = counted.took;
+        let is_latest = self.counting.get(&counted.agent) == Some(&counted.number);
+        if is_latest {
+            self.counting.remove(&counted.agent);
+        }
+        Event::ChangesCounted {
+            agent: counted.agent,
+            changes: counted.changes.filter(|_| is_latest),
+            last: counted.ended_run,
+        }
+    }
+}

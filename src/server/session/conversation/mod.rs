@@ -1,0 +1,409 @@
+//! One conversation: its core, and the parts that carry out the core's effects.
+
+mod children;
+mod compose;
+mod counts;
+pub mod folder;
+mod processes;
+mod progress;
+mod results;
+mod review;
+mod spares;
+mod starting;
+mod starts;
+mod tools;
+mod transcripts;
+mod user;
+mod waiters;
+mod worktree_jobs;
+
+use std::path::Path;
+
+pub use self::children::ProcessId;
+pub use self::folder::Opened;
+
+use self::children::Children;
+use self::counts::{Counted, Counts};
+use self::folder::{Folder, LockedFolder};
+use self::progress::ProgressUpdates;
+use self::results::{Results, Runs};
+use self::spares::{Spares, Surroundings};
+use self::starts::{Preparation, Starts};
+use self::transcripts::Transcripts;
+use self::waiters::{Until, Waiters};
+use super::SessionMessage;
+use super::context::SessionContext;
+use crate::agents::{
+    AgentId, Agents, Caller, Effect, Event, Limits, Millis, RequestId, RunId, Worktree,
+};
+use crate::config::Config;
+use crate::git::Cancel;
+use crate::protocol::extension::{SpareHint, ToExtension};
+use crate::server::clock::earliest;
+use crate::server::context::{Context, Notice};
+use crate::server::message::Message;
+use crate::server::pending::to_reply;
+use crate::transcript::{Change, Tone, Transcript};
+
+/// Numbers the conversations of one server.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct ConversationId(u64);
+
+impl ConversationId {
+    pub fn next(self) -> Self {
+        Self(self.0 + 1)
+    }
+
+    fn message(self, message: ConversationMessage) -> Message {
+        SessionMessage::Conversation(self, message).into()
+    }
+}
+
+/// The results of a conversation's jobs.
+pub enum ConversationMessage {
+    Core(Box<Event>),
+    Preparing(RequestId, Result<Preparation, String>),
+    WorktreeMissing(RunId),
+    Counted(Box<Counted>),
+    SpareSourcesChecked(String),
+    TranscriptPart(AgentId, Box<Transcript>),
+    TranscriptLoaded(AgentId, Result<(), String>),
+    TranscriptError(AgentId, String),
+}
+
+pub struct Conversation {
+    id: ConversationId,
+    /// Pi's id for the conversation. `None` until it has opened.
+    session_id: Option<String>,
+    /// Ends the checkouts for this conversation's agents when it closes.
+    closed: Cancel,
+    agents: Agents,
+    folder: Folder,
+    starts: Starts,
+    children: Children,
+    spares: Spares,
+    transcripts: Transcripts,
+    results: Results,
+    progress: ProgressUpdates,
+    waiters: Waiters,
+    counts: Counts,
+}
+
+impl Conversation {
+    pub fn new(id: ConversationId, limits: Limits) -> Self {
+        Self {
+            id,
+            session_id: None,
+            closed: Cancel::default(),
+            agents: Agents::new(limits),
+            folder: Folder::default(),
+            starts: Starts::default(),
+            children: Children::default(),
+            spares: Spares::default(),
+            transcripts: Transcripts::default(),
+            results: Results::default(),
+            progress: ProgressUpdates::default(),
+            waiters: Waiters::default(),
+            counts: Counts::default(),
+        }
+    }
+
+    pub fn id(&self) -> ConversationId {
+        self.id
+    }
+
+    pub fn session_id(&self) -> Option<&String> {
+        self.session_id.as_ref()
+    }
+
+    pub fn agents(&self) -> &Agents {
+        &self.agents
+    }
+
+    pub fn transcripts(&self) -> &Transcripts {
+        &self.transcripts
+    }
+
+    pub fn folder_path(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn after_journal(&self, action: impl FnOnce() + Send + 'static) {
+        self.folder.after_writes(action);
+    }
+
+    /// Whether an agent is being prepared, is queued or is running.
+    pub fn is_busy(&self) -> bool {
+        self.agents.is_busy() || self.starts.is_preparing()
+    }
+
+    fn runs(&self, now: Millis) -> Runs<'_> {
+        Runs {
+            agents: &self.agents,
+            folder: self.folder.path(),
+            now,
+        }
+    }
+
+    /// Restores the agents from the folder's journal. Without a folder, no agent can start.
+    pub fn open(
+        &mut self,
+        session_id: String,
+        folder: Option<LockedFolder>,
+        cx: &mut SessionContext,
+    ) {
+        self.session_id = Some(session_id);
+        if let Some(locked) = folder {
+            let (folder, entries) = Folder::new(locked, cx);
+            let (agents, effects) = Agents::restore(cx.config.limits.clone(), entries, cx.now());
+            (self.transcripts, self.folder, self.agents) =
+                (Transcripts::on_disk(&agents), folder, agents);
+            let _ = self.carry_out(effects, cx);
+        }
+    }
+
+    /// Pi has opened the conversation, for the first time or after a reload or restart.
+    pub fn pi_opened(
+        &mut self,
+        request: RequestId,
+        delivered: Vec<String>,
+        cx: &mut SessionContext,
+    ) {
+        // The spares lack whatever Pi was reloaded for.
+        self.spares.end_all(&mut self.children);
+        for run in self
+            .agents
+            .all()
+            .iter()
+            .flat_map(|agent| agent.runs())
+            .filter(|run| !run.is_active())
+        {
+            self.results.report_usage_of(run.id.clone());
+        }
+        self.collect(request, delivered, cx);
+    }
+
+    /// Replies with the results that Pi has not received. `delivered` are those that have reached its session.
+    pub fn collect(&mut self, request: RequestId, delivered: Vec<String>, cx: &mut SessionContext) {
+        self.feed(Event::Collected(delivered), cx);
+        let batch = self.results.collect(Runs {
+            agents: &self.agents,
+            folder: self.folder.path(),
+            now: cx.now(),
+        });
+        cx.reply(request, batch);
+    }
+
+    pub fn wait_for_agents(&mut self, request: RequestId, cx: &mut SessionContext) {
+        let runs = Runs {
+            agents: &self.agents,
+            folder: self.folder.path(),
+            now: cx.now(),
+        };
+        self.waiters.add(request, Until::ResultOrIdle, runs, cx);
+    }
+
+    pub fn expect_calls(&mut self, hint: Option<SpareHint>, calls: usize, cx: &SessionContext) {
+        if self.spares.expect_calls(hint, calls) {
+            self.spares.begin_refill(self.id, cx);
+        }
+    }
+
+    pub fn config_changed(&mut self, previous: &Config, cx: &mut SessionContext) {
+        // A process keeps the tools that it was started with.
+        if previous.exclude_tools != cx.config.exclude_tools {
+            self.feed(Event::EndProcessesIn("/".into()), cx);
+        }
+        self.feed(Event::Configure(cx.config.limits.clone()), cx);
+        self.spares.begin_refill(self.id, cx);
+    }
+
+    pub fn load_transcript(&mut self, id: &AgentId, cx: &Context) {
+        if let Some(agent) = self.agents.get(id) {
+            self.transcripts.load(agent, self.id, &self.folder, cx);
+        }
+    }
+
+    pub fn unload_transcripts(&mut self, in_view: &[AgentId]) {
+        self.transcripts.unload_old(&self.agents, |agent| {
+            self.children.has_process(agent) || in_view.contains(agent)
+        });
+    }
+
+    /// Stops and records every agent.
+    pub fn stop(&mut self, cx: &mut SessionContext) {
+        self.closed.cancel();
+        self.starts.cancel_all();
+        self.feed(Event::Close, cx);
+        self.spares.end_all(&mut self.children);
+    }
+
+    /// Replies to `request` once the processes are gone and the folder is free.
+    pub fn close(self, request: Option<RequestId>, cx: &Context) {
+        let Self {
+            children, folder, ..
+        } = self;
+        cx.jobs.spawn(async move {
+            children.wait_for_exits().await;
+            folder.close().await;
+            request.map_or(Message::JobFinished, |request| {
+                Message::Reply(request, to_reply(()))
+            })
+        });
+    }
+
+    pub fn handle(
+        &mut self,
+        from: ConversationId,
+        message: ConversationMessage,
+        cx: &mut SessionContext,
+    ) {
+        match message {
+            // A closed conversation's start may have made a worktree, which must be taken back.
+            ConversationMessage::Preparing(request, step) => {
+                self.preparation_advanced(request, step, cx)
+            }
+            _ if from != self.id => {}
+            ConversationMessage::Core(event) => self.feed(*event, cx),
+            ConversationMessage::WorktreeMissing(run) => {
+                if let Some(worktree) = self.worktree_of(&run.agent) {
+                    worktree_jobs::remake(run, worktree, self.closed.clone(), self.id, cx);
+                }
+            }
+            ConversationMessage::Counted(counted) => {
+                cx.notify(Notice::ChangesCounted(counted.agent.clone()));
+                let event = self.counts.finish(*counted);
+                self.feed(event, cx);
+            }
+            ConversationMessage::SpareSourcesChecked(stamp) => {
+                let around = Surroundings {
+                    agents: &self.agents,
+                    children: &mut self.children,
+                    folder: &self.folder,
+                };
+                self.spares.refill(&stamp, around, cx);
+            }
+            ConversationMessage::TranscriptPart(agent, earlier) => {
+                self.transcripts.prepend(agent, *earlier)
+            }
+            ConversationMessage::TranscriptLoaded(agent, read) => {
+                self.transcripts.finish_loading(agent, read)
+            }
+            ConversationMessage::TranscriptError(agent, text) => {
+                self.transcripts.add_notice(&agent, Tone::Error, text)
+            }
+        }
+    }
+
+    pub fn deadline(&self, config: &Config) -> Option<Millis> {
+        earliest([
+            self.agents.deadline(),
+            self.progress.deadline(),
+            self.counts.deadline(),
+            self.spares.deadline(config),
+        ])
+    }
+
+    pub fn tick(&mut self, cx: &mut SessionContext) {
+        if self.agents.deadline().is_some_and(|due| due <= cx.now()) {
+            self.feed(Event::Tick, cx);
+        }
+        self.progress.tick(&self.agents, &self.transcripts, cx);
+        self.counts.tick(&self.agents, self.id, cx);
+        self.spares.tick(self.id, &mut self.children, cx);
+    }
+
+    fn feed(&mut self, event: Event, cx: &mut SessionContext) {
+        if let Err(reason) = self.try_feed(event, cx) {
+            cx.warn(reason);
+        }
+    }
+
+    /// Gives the core an event. The error is its reason for refusing a caller that has no tool call to answer.
+    fn try_feed(&mut self, event: Event, cx: &mut SessionContext) -> Result<(), String> {
+        let now = cx.now();
+        let effects = self.agents.handle(event, now);
+        let outcome = self.carry_out(effects, cx);
+        if self.results.has_news(&self.agents) {
+            cx.tell_pi(ToExtension::Poke);
+        }
+        self.waiters.agents_changed(
+            Runs {
+                agents: &self.agents,
+                folder: self.folder.path(),
+                now,
+            },
+            cx,
+        );
+        self.progress.agents_changed(&self.agents, now);
+        self.counts.agents_changed(&self.agents, now);
+        cx.notify(Notice::AgentsChanged);
+        outcome
+    }
+
+    fn carry_out(&mut self, effects: Vec<Effect>, cx: &mut SessionContext) -> Result<(), String> {
+        let mut outcome = Ok(());
+        for effect in effects {
+            match effect {
+                Effect::Record(entry) => self.folder.record(*entry),
+                Effect::Spawn(agent) => _ = self.spawn(&agent, cx),
+                Effect::Command(agent, command) => self.children.command(&agent, command),
+                Effect::Kill(agent) => self.end_process(&agent),
+                Effect::Answer { call, act, runs } => {
+                    let from = Runs {
+                        agents: &self.agents,
+                        folder: self.folder.path(),
+                        now: cx.now(),
+                    };
+                    let answer = self.results.answer(call, act, &runs, from, &cx.pending);
+                    cx.reply(call, answer);
+                }
+                Effect::Refuse { caller, reason } => match caller {
+                    Caller::Model { call, .. } | Caller::Parent(call) => cx.refuse(call, reason),
+                    Caller::AbsentModel => cx.warn(format!("An agent could not start: {reason}")),
+                    Caller::User => outcome = Err(reason),
+                },
+                Effect::Notice(agent, text) => {
+                    self.transcripts.add_notice(&agent, Tone::Warning, text)
+                }
+                Effect::Recalled(agent, texts) => cx.notify(Notice::Recalled(agent, texts)),
+                Effect::Ended(run) => self.run_ended(run, cx),
+                Effect::SetUp(run) => {
+                    if let Some(worktree) = self.worktree_of(&run.agent) {
+                        worktree_jobs::check(run, worktree, self.id, cx);
+                    }
+                }
+                Effect::RemoveWorktree(agent) => {
+                    if let Some(worktree) = self.worktree_of(&agent) {
+                        worktree_jobs::remove_if_clean(
+                            agent,
+                            worktree,
+                            &mut self.children,
+                            self.id,
+                            cx,
+                        );
+                    }
+                }
+                Effect::CountChanges(run) => {
+                    if let Some(agent) = self.agents.get(&run.agent) {
+                        self.counts.count(agent, Some(run), self.id, cx);
+                    }
+                }
+            }
+            self.update_transcripts(cx);
+        }
+        outcome
+    }
+
+    fn run_ended(&mut self, run: RunId, cx: &mut SessionContext) {
+        let status = self.agents.run(&run).map(|(_, run)| run.word());
+        tracing::info!(%run, status, "a run has ended");
+        self.transcripts.apply(&run.agent, Change::Close);
+        self.results.report_usage_of(run);
+        cx.notify(Notice::RunEnded);
+    }
+
+    fn worktree_of(&self, agent: &AgentId) -> Option<Worktree> {
+        self.agents.get(agent)?.spec.worktree.clone()
+    }
+}

@@ -1,0 +1,179 @@
+//! Starts the process of an agent, and passes what it says to the core and the transcript.
+
+use anyhow::{Context as _, ensure};
+use serde_json::json;
+
+use super::children::{ChildEvent, ProcessId, TranscriptUpdate};
+use super::{Conversation, ConversationMessage};
+use crate::agents::{AgentId, Backend, Choice, Command, Event, Report};
+use crate::backend::pi::{launch, session};
+use crate::backend::{Launcher, Output, open_session};
+use crate::platform::dirs;
+use crate::server::pending::{Reply, ReplyTo};
+use crate::server::session::context::SessionContext;
+use crate::transcript::{Change, Tone};
+
+impl Conversation {
+    pub(super) fn spawn(&mut self, id: &AgentId, cx: &SessionContext) -> Option<()> {
+        self.load_transcript(id, cx);
+        let agent = self.agents.get(id)?;
+        let launcher = cx.launcher(&agent.spec, self.folder.path())?;
+        let (mut command, driver) = launcher.launch(agent);
+        let session_file = launcher.session_file(agent);
+        if agent.spec.fork.is_some() && !agent.was_prompted() {
+            self.transcripts
+                .add_notice(id, Tone::Info, session::FORKED.into());
+        }
+        let (host, spec) = (cx.extension.host()?.clone(), agent.spec.clone());
+        let (folder, file) = (self.folder.path().to_owned(), session_file.clone());
+        let (wait_for_writes, session_files) =
+            (self.folder.wait_for_writes(), cx.session_files.clone());
+        let prepare = move || {
+            ensure!(
+                spec.cwd.is_dir(),
+                "Its directory {} no longer exists.",
+                spec.cwd.display()
+            );
+            dirs::create_private(&folder)
+                .with_context(|| format!("cannot create {}", folder.display()))?;
+            // We write a Claude agent's session file, and its next process goes on from there.
+            if spec.backend == Backend::Claude {
+                wait_for_writes();
+                session_files.flush();
+            }
+            open_session(&host, &spec, &mut command, &file)?;
+            Ok(command)
+        };
+        let started = self
+            .spares
+            .take(id)
+            .unwrap_or_else(|| self.children.start_process(id.clone(), prepare, cx));
+        self.children.add(started, driver, session_file, cx.now());
+        Some(())
+    }
+
+    pub fn child_sent(&mut self, process: ProcessId, output: Output, cx: &mut SessionContext) {
+        if !self.children.is_current(&process) {
+            return self.spares.output(&process, output, &mut self.children);
+        }
+        if let Output::Exited {
+            error,
+            ready: false,
+        } = &output
+            && self
+                .restart_without_unknown_flags(&process.agent, error, cx)
+                .is_some()
+        {
+            return;
+        }
+        self.children.output(&process.agent, output, cx.now());
+    }
+
+    /// An agent inherits the flags of the main Pi's extensions, and may not load all those extensions.
+    /// Only Pi can tell which flags are then left over, by refusing to start.
+    fn restart_without_unknown_flags(
+        &mut self,
+        id: &AgentId,
+        error: &str,
+        cx: &SessionContext,
+    ) -> Option<()> {
+        let agent = self
+            .agents
+            .get(id)
+            .filter(|agent| agent.spec.backend == Backend::Pi)?;
+        let unknown = launch::unknown_flags(error, cx.extension.host()?);
+        if unknown.is_empty() || !self.children.can_restart(id) {
+            return None;
+        }
+        let launcher = Launcher {
+            unknown_flags: &unknown,
+            ..cx.launcher(&agent.spec, self.folder.path())?
+        };
+        let note = format!(
+            "It runs without {}, because it loads no extension that takes that.",
+            unknown.join(", ")
+        );
+        self.children
+            .restart(id, launcher.launch(agent).0, note, cx);
+        Some(())
+    }
+
+    pub(super) fn end_process(&mut self, agent: &AgentId) {
+        self.children.end(agent);
+        self.transcripts.apply(agent, Change::Close);
+    }
+
+    pub fn handle_child_events(&mut self, cx: &mut SessionContext) {
+        self.update_transcripts(cx);
+        while let Some((process, event)) = self.children.next_event() {
+            match event {
+                ChildEvent::Report(report) => self.report(process.agent, report, cx),
+                ChildEvent::Call { dialog, call } => self.nested_call(process, dialog, call, cx),
+                ChildEvent::CancelCall { token: cancelled } => {
+                    let is_it = |to: &ReplyTo| matches!(to, ReplyTo::Child { process: caller, token, .. } if *caller == process && *token == cancelled);
+                    if let Some(request) = cx.pending.find(is_it) {
+                        self.cancel_call(request, cx);
+                    }
+                }
+            }
+        }
+    }
+
+    fn report(&mut self, agent: AgentId, report: Report, cx: &mut SessionContext) {
+        if let Report::Exited { .. } = report {
+            self.end_process(&agent);
+        }
+        let unanswerable = match &report {
+            Report::Asked(dialog) if !cx.has_screen => Some(dialog.id.clone()),
+            _ => None,
+        };
+        self.feed(Event::Report(agent.clone(), report), cx);
+        if let Some(dialog) = unanswerable {
+            self.feed(
+                Event::Choose {
+                    agent,
+                    dialog,
+                    choice: Choice::Declined,
+                },
+                cx,
+            );
+        }
+    }
+
+    /// Session files are written on the journal's thread, so a result is delivered only after its transcript.
+    pub(super) fn update_transcripts(&mut self, cx: &SessionContext) {
+        for (agent, update) in self.children.take_updates() {
+            match update {
+                TranscriptUpdate::Change(change) => {
+                    self.transcripts.apply(&agent, Change::Clock(cx.now()));
+                    self.transcripts.apply(&agent, change);
+                }
+                TranscriptUpdate::Append(file, entry) => {
+                    let (id, files, mailbox) =
+                        (self.id, cx.session_files.clone(), cx.mailbox.clone());
+                    self.folder.after_writes(move || {
+                        if let Err(error) = files.append(&file, session::line(entry).into_bytes()) {
+                            let text = format!(
+                                "Cannot write {}: {error}. The agent goes on.",
+                                file.display()
+                            );
+                            mailbox.send(
+                                id.message(ConversationMessage::TranscriptError(agent, text)),
+                            );
+                        }
+                    });
+                }
+            }
+        }
+    }
+
+    /// A child's tool call is a dialog that the user never sees, and the reply is its answer.
+    pub fn reply_to_child(&mut self, process: &ProcessId, dialog: String, reply: Reply) {
+        if self.children.is_current(process) {
+            let choice =
+                Choice::Value(reply.unwrap_or_else(|error| json!({ "error": error }).to_string()));
+            self.children
+                .command(&process.agent, Command::Choose { dialog, choice });
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! Builds what Pi is told about runs: the answers to its tool calls, and the results that it collects.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::agents::result::{self, AgentResult, BATCH_CAP, Page};
+use crate::agents::{
+    Act, Agent, Agents, Delivery, Millis, OutboxItem, RequestId, Run, RunId, figures,
+};
+use crate::protocol::extension::{Answer, ResultBatch, ResultMessage, ResultRow, RunUsage};
+use crate::server::pending::Pending;
+
+/// Room for the line that names the results which did not fit.
+const LEFT_OUT_NOTE_CHARS: usize = 300;
+
+/// What a result is built from.
+#[derive(Clone, Copy)]
+pub struct Runs<'a> {
+    pub agents: &'a Agents,
+    pub folder: &'a Path,
+    pub now: Millis,
+}
+
+impl Runs<'_> {
+    /// For the user, so nothing is capped.
+    pub fn whole_result(self, run: &RunId) -> Value {
+        let whole = Page {
+            offset: 0,
+            length: usize::MAX,
+        };
+        json!(self.agents.run(run).map(|(agent, run)| AgentResult::new(
+            agent,
+            run,
+            whole,
+            self.folder,
+            self.now
+        )))
+    }
+
+    fn results(self, runs: &[(&Agent, &Run)], offset: usize, cap: usize) -> Vec<AgentResult> {
+        result::within(cap, runs, offset, self.folder, self.now)
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct CallOptions {
+    /// A script or an agent is calling, so the answer does not go into the main model's context.
+    pub is_uncapped: bool,
+    /// For `TaskOutput`, which answers with a list: where in each result to start.
+    pub offset: Option<usize>,
+}
+
+#[derive(Default)]
+pub struct Results {
+    calls: HashMap<RequestId, CallOptions>,
+    /// Characters of results that calls have given the model in its current turn.
+    result_chars_sent: usize,
+    /// Ended runs whose cost Pi has not been told.
+    unreported_usage: Vec<RunId>,
+    /// The ids in the outbox when Pi was last told to collect.
+    announced: Vec<String>,
+}
+
+impl Results {
+    pub fn expect_answer(&mut self, request: RequestId, options: CallOptions) {
+        self.calls.insert(request, options);
+    }
+
+    /// What is left of the cap on all that reaches the model in one turn.
+    fn room(&self) -> usize {
+        BATCH_CAP.saturating_sub(self.result_chars_sent)
+    }
+
+    /// The calls that are still open share the room that is left.
+    pub fn answer(
+        &mut self,
+        request: RequestId,
+        act: Act,
+        ids: &[RunId],
+        from: Runs,
+        pending: &Pending,
+    ) -> Answer {
+        let options = self.calls.remove(&request).unwrap_or_default();
+        self.calls.retain(|request, _| pending.is_open(*request));
+        let sharing = 1 + self.calls.values().filter(|call| !call.is_uncapped).count();
+        let cap = match options.is_uncapped {
+            true => usize::MAX,
+            false => (self.room() / sharing).saturating_sub(LEFT_OUT_NOTE_CHARS),
+        };
+        let offset = options.offset.unwrap_or(0);
+        let mut runs: Vec<_> = ids.iter().filter_map(|id| from.agents.run(id)).collect();
+        let mut results = from.results(&runs, offset, cap);
+        if results.len() < runs.len() {
+            // What the model has not seen yet matters most, and then what is newest.
+            runs.reverse();
+            runs.sort_by_key(|(_, run)| run.delivery == Delivery::Delivered);
+            results = from.results(&runs, offset, cap);
+        }
+        let left_out: Vec<String> = runs
+            .drain(results.len()..)
+            .map(|(agent, _)| agent.name.clone())
+            .collect();
+        let mut texts: Vec<String> = results.iter().map(|result| result.answer(act)).collect();
+        if !left_out.is_empty() {
+            texts.push(format!(
+                "[There is no room for {}. TaskOutput with `ids` gives them.]",
+                figures::some_of(&left_out)
+            ));
+        } else if texts.is_empty() {
+            texts.push("There are no agents in this conversation.".into());
+        }
+        let text = texts.join("\n\n");
+        if !options.is_uncapped {
+            self.result_chars_sent += text.chars().count();
+        }
+        let returned = runs
+            .iter()
+            .filter(|(_, run)| run.delivery == Delivery::Returned);
+        Answer {
+            text,
+            structured: options
+                .offset
+                .map_or_else(|| json!(results.first()), |_| json!(results)),
+            reports: results.iter().map(ResultRow::from).collect(),
+            delivers: returned.map(|(_, run)| run.id.to_string()).collect(),
+        }
+    }
+
+    pub fn report_usage_of(&mut self, run: RunId) {
+        self.unreported_usage.push(run);
+    }
+
+    /// Returns whether the outbox has something that Pi has not been told to collect.
+    pub fn has_news(&mut self, agents: &Agents) -> bool {
+        let ids: Vec<String> = agents.outbox().items.iter().map(OutboxItem::id).collect();
+        let has_news = ids.iter().any(|id| !self.announced.contains(id));
+        self.announced = ids;
+        has_news
+    }
+
+    /// Pi collects between turns, so the cap starts again afterwards.
+    pub fn collect(&mut self, from: Runs) -> ResultBatch {
+        let outbox = from.agents.outbox();
+        let runs: Vec<_> = outbox.items.iter().map(OutboxItem::run).collect();
+        let results = from.results(&runs, 0, self.room());
+        self.result_chars_sent = 0;
+        let ended = self
+            .unreported_usage
+            .drain(..)
+            .filter_map(|run| from.agents.run(&run));
+        let usage = |(agent, run): (&Agent, &Run)| RunUsage {
+            id: run.id.to_string(),
+            model: agent.spec.model.clone(),
+            usage: run.tally.usage,
+        };
+        ResultBatch {
+            messages: outbox
+                .items
+                .iter()
+                .zip(results)
+                .map(|(item, result)| message(item, &result, from.now))
+                .collect(),
+            wake: outbox.wake,
+            usages: ended
+                .map(usage)
+                .filter(|run| run.usage.tokens() > 0 || run.usage.cost > 0.0)
+                .collect(),
+        }
+    }
+}
+
+fn message(item: &OutboxItem, result: &AgentResult, now: Millis) -> ResultMessage {
+    let (mut text, mut report) = (result.framed(), ResultRow::from(result));
+    if let OutboxItem::Stalled(agent) = item {
+        let silence = figures::duration(agent.silence(now).unwrap_or_default());
+        report.text = format!("Stalled: no sign of life for {silence}.");
+        text = format!(
+            "{} It is still running; steer it, stop it, or leave it.\n{text}",
+            report.text
+        );
+    }
+    ResultMessage {
+        id: item.id(),
+        text,
+        report,
+    }
+}

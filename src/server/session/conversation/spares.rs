@@ -1,0 +1,256 @@
+//! Pi processes that are started before there is a task for them, so that an agent need not wait for one.
+//!
+//! A spare has the id, and so the session file, of an agent that does not exist yet. A task takes one only
+//! if its own process would have had the same [`Program`], and none of the files that Pi read has changed.
+
+use std::path::PathBuf;
+
+use super::children::{Children, ProcessId, Started};
+use super::compose::new_id;
+use super::folder::Folder;
+use super::{ConversationId, ConversationMessage};
+use crate::agents::{AgentId, Agents, Backend, Millis, Spec, Task};
+use crate::backend::pi::ahead;
+use crate::backend::{Output, Program, Stage};
+use crate::config::Config;
+use crate::protocol::extension::SpareHint;
+use crate::server::clock::{earliest, take_due};
+use crate::server::jobs::Queue;
+use crate::server::message::Message;
+use crate::server::session::context::SessionContext;
+
+/// A replacement starts this much later, so that it takes no time from the agents that have just started.
+const REFILL_DELAY: Millis = 2_000;
+const MAX_RECORDS_KEPT: usize = 100;
+
+struct Spare {
+    started: Started,
+    program: Program,
+    /// The state of the files that Pi read.
+    stamp: String,
+    started_at: Millis,
+}
+
+/// What the spares use of their conversation.
+pub struct Surroundings<'a> {
+    pub agents: &'a Agents,
+    pub children: &'a mut Children,
+    pub folder: &'a Folder,
+}
+
+#[derive(Default)]
+pub struct Spares {
+    /// `None` until the user's first prompt.
+    hint: Option<SpareHint>,
+    /// Oldest first, because the oldest is the most likely to be ready.
+    waiting: Vec<Spare>,
+    /// The `Agent` calls that the model is writing.
+    expected_calls: usize,
+    refill_at: Option<Millis>,
+}
+
+impl Spares {
+    /// Returns whether the spares should be refilled now.
+    pub fn expect_calls(&mut self, hint: Option<SpareHint>, calls: usize) -> bool {
+        self.hint = hint.or(self.hint.take());
+        self.expected_calls = calls;
+        calls > 0 || self.refill_at.is_none()
+    }
+
+    /// Spares expire by age, since the stamp cannot cover every file that an extension has read.
+    pub fn deadline(&self, config: &Config) -> Option<Millis> {
+        let expiry = self.waiting.first().map(|oldest| oldest.expires_at(config));
+        earliest([self.refill_at, expiry])
+    }
+
+    pub fn tick(
+        &mut self,
+        conversation: ConversationId,
+        children: &mut Children,
+        cx: &SessionContext,
+    ) {
+        self.end(children, |spare| spare.expires_at(&cx.config) <= cx.now());
+        if take_due(&mut self.refill_at, cx.now()) {
+            self.expected_calls = 0;
+            self.begin_refill(conversation, cx);
+        }
+    }
+
+    pub fn take(&mut self, agent: &AgentId) -> Option<Started> {
+        let at = self
+            .waiting
+            .iter()
+            .position(|spare| spare.started.id.agent == *agent)?;
+        Some(self.waiting.remove(at).started)
+    }
+
+    pub fn end_all(&mut self, children: &mut Children) {
+        self.end(children, |_| true);
+    }
+
+    fn end(&mut self, children: &mut Children, is_unwanted: impl Fn(&Spare) -> bool) {
+        for Spare { started, .. } in self.waiting.extract_if(.., |spare| is_unwanted(spare)) {
+            children.terminate(started.id.agent, started.process);
+        }
+    }
+
+    /// A spare that dies is not replaced at once, or a broken Pi would be started without end.
+    pub fn output(&mut self, process: &ProcessId, output: Output, children: &mut Children) {
+        let spare = self
+            .waiting
+            .iter_mut()
+            .find(|spare| spare.started.id == *process);
+        match (spare, output) {
+            (Some(Spare { started, .. }), Output::Record(record))
+                if started.records.len() < MAX_RECORDS_KEPT =>
+            {
+                started.records.push(record)
+            }
+            (Some(_), Output::Exited { .. }) => {
+                self.end(children, |spare| spare.started.id == *process)
+            }
+            _ => {}
+        }
+    }
+
+    /// The files whose state a task has to compare with that of the spares, if there are any spares.
+    pub fn sources_to_check(&self, cx: &SessionContext) -> Option<Vec<PathBuf>> {
+        self.sources(cx).filter(|_| !self.waiting.is_empty())
+    }
+
+    fn sources(&self, cx: &SessionContext) -> Option<Vec<PathBuf>> {
+        Some(ahead::sources(
+            cx.extension.host()?,
+            &cx.launch.agent_dir,
+            &self.hint.as_ref()?.resources,
+        ))
+    }
+
+    /// Gives the task the id of a spare that fits it. `stamp` is the state of the sources now.
+    pub fn assign(
+        &mut self,
+        task: &mut Task,
+        stamp: &str,
+        around: Surroundings,
+        cx: &SessionContext,
+    ) {
+        self.end(around.children, |spare| spare.stamp != stamp);
+        self.refill_at = Some(cx.now() + REFILL_DELAY);
+        // A fork's session has to be there when its process starts, and a spare would go stale in the queue.
+        let spec = &task.spec;
+        if spec.backend != Backend::Pi
+            || spec.fork.is_some()
+            || spec.failure.is_some()
+            || free_slots(around.agents) == 0
+        {
+            return;
+        }
+        let fits = |spare: &&Spare| {
+            around.agents.get(&spare.started.id.agent).is_none()
+                && spare.fits(spec, around.folder, cx)
+        };
+        if let Some(spare) = self.waiting.iter().find(fits) {
+            task.id = spare.started.id.agent.clone();
+        }
+    }
+
+    /// Checks the sources in a job, whose result goes to [`Self::refill`].
+    pub fn begin_refill(&self, conversation: ConversationId, cx: &SessionContext) {
+        let Some(sources) = self.sources(cx) else {
+            return;
+        };
+        let cwd = cx.cwd().to_owned();
+        cx.jobs.run(
+            Queue::Files,
+            move || Ok(cwd.is_dir().then(|| ahead::stamp(&sources))),
+            move |stamp| match stamp {
+                Ok(Some(stamp)) => {
+                    conversation.message(ConversationMessage::SpareSourcesChecked(stamp))
+                }
+                _ => Message::JobFinished,
+            },
+        );
+    }
+
+    /// Brings the spares to the number that is wanted now.
+    pub fn refill(&mut self, stamp: &str, around: Surroundings, cx: &SessionContext) {
+        let Some(hint) = &self.hint else {
+            return;
+        };
+        let spec = Spec {
+            cwd: cx.cwd().into(),
+            trust: hint.trust,
+            ..Spec::default()
+        };
+        let warm_up = ahead::warm_up_request(&hint.api);
+        let always = if hint.one_shot {
+            0
+        } else {
+            cx.config.warm_agents
+        };
+        let wanted = match cx.config.warm_agents > 0 && around.folder.exists() {
+            true => self
+                .expected_calls
+                .saturating_add(always)
+                .min(free_slots(around.agents))
+                .max(always),
+            false => 0,
+        };
+        let usable = self
+            .waiting
+            .iter()
+            .filter(|spare| spare.stamp == stamp && spare.fits(&spec, around.folder, cx));
+        let kept: Vec<ProcessId> = usable
+            .take(wanted)
+            .map(|spare| spare.started.id.clone())
+            .collect();
+        self.end(around.children, |spare| !kept.contains(&spare.started.id));
+        for _ in kept.len()..wanted {
+            let id = new_id();
+            let Some(command) = command_for(&id, &spec, around.folder, cx) else {
+                return;
+            };
+            let program = Program::of(&command);
+            let started = around.children.start_process(id, move || Ok(command), cx);
+            started.process.set_stage(Stage::Spare);
+            started.process.write(&warm_up);
+            self.waiting.push(Spare {
+                started,
+                program,
+                stamp: stamp.into(),
+                started_at: cx.now(),
+            });
+        }
+    }
+}
+
+impl Spare {
+    fn expires_at(&self, config: &Config) -> Millis {
+        self.started_at.saturating_add(config.limits.idle_ttl)
+    }
+
+    fn fits(&self, spec: &Spec, folder: &Folder, cx: &SessionContext) -> bool {
+        command_for(&self.started.id.agent, spec, folder, cx)
+            .is_some_and(|command| Program::of(&command) == self.program)
+    }
+}
+
+fn command_for(
+    id: &AgentId,
+    spec: &Spec,
+    folder: &Folder,
+    cx: &SessionContext,
+) -> Option<std::process::Command> {
+    let session_file = folder.path().join(id.session_name(1));
+    Some(
+        cx.launcher(spec, folder.path())?
+            .pi_command(id, spec, &session_file),
+    )
+}
+
+fn free_slots(agents: &Agents) -> usize {
+    agents
+        .limits()
+        .max_concurrent
+        .saturating_sub(agents.active().count())
+}

@@ -1,0 +1,187 @@
+//! Takes a request for an agent through its preparation to the core.
+
+use serde_json::Value;
+
+use super::compose::new_id;
+use super::spares::Surroundings;
+use super::starts::{Order, Preparation, Prepared};
+use super::{Conversation, worktree_jobs};
+use crate::agents::{Agent, AgentId, Caller, Event, Outcome, RequestId, Task};
+use crate::catalog::arguments::{Call, Start};
+use crate::protocol::extension::CallContext;
+use crate::server::context::Notice;
+use crate::server::session::context::SessionContext;
+
+impl Conversation {
+    /// An agent inherits from Pi as Pi is now, so Pi is asked first. `args` are those of the `Agent` tool.
+    pub(super) fn start_for_user(
+        &mut self,
+        request: RequestId,
+        args: Value,
+        cx: &mut SessionContext,
+    ) {
+        if cx.extension.link().is_some() && self.session_id.is_some() {
+            self.starts.ask_pi(request, args, cx);
+        } else {
+            cx.refuse(
+                request,
+                "Pi is not running, so there is nothing for an agent to inherit from.",
+            );
+        }
+    }
+
+    pub fn described(
+        &mut self,
+        request: RequestId,
+        context: Result<CallContext, String>,
+        cx: &mut SessionContext,
+    ) {
+        let Some(args) = self.starts.pi_answered(request, cx) else {
+            return;
+        };
+        let started = context.and_then(|context| match Call::parse("Agent", args)? {
+            Call::Agent(start) => self.start(request, *start, context, Caller::User, None, cx),
+            _ => Err("The request is not for an agent.".into()),
+        });
+        if let Err(reason) = started {
+            cx.refuse(request, reason);
+        }
+    }
+
+    /// `parent` is the agent that is calling, if it is not the main model.
+    pub(super) fn start(
+        &mut self,
+        request: RequestId,
+        start: Start,
+        context: CallContext,
+        caller: Caller,
+        parent: Option<Agent>,
+        cx: &SessionContext,
+    ) -> Result<(), String> {
+        if let Some(reason) = self.agents.reason_to_refuse(&start.prompt) {
+            return Err(reason);
+        }
+        let order = Order {
+            start,
+            context,
+            caller,
+            parent,
+            spare_sources: self.spares.sources_to_check(cx),
+        };
+        self.starts
+            .prepare(request, order, &self.folder, self.id, cx)
+    }
+
+    pub(super) fn preparation_advanced(
+        &mut self,
+        request: RequestId,
+        step: Result<Preparation, String>,
+        cx: &mut SessionContext,
+    ) {
+        let Prepared {
+            task,
+            created,
+            spare_stamp,
+        } = match step {
+            Ok(Preparation::Done(prepared)) => *prepared,
+            Ok(Preparation::NeedsRepository(repo, job)) => {
+                return self
+                    .starts
+                    .prepare_in_repository(request, repo, *job, self.id, cx);
+            }
+            Err(reason) => return self.start_failed(request, reason, cx),
+        };
+        if let Some(caller) = self.starts.finish(request)
+            && let Err(reason) = self.start_prepared(request, task, spare_stamp, caller, cx)
+        {
+            cx.refuse(request, reason);
+        }
+        if let Some(created) = created {
+            worktree_jobs::take_back_if_unused(created, &self.agents, cx);
+        }
+    }
+
+    fn start_failed(&mut self, request: RequestId, reason: String, cx: &mut SessionContext) {
+        match self.starts.finish(request) {
+            Some(Caller::AbsentModel) => cx.warn(format!("An agent could not start: {reason}")),
+            _ => cx.refuse(request, reason),
+        }
+    }
+
+    fn start_prepared(
+        &mut self,
+        request: RequestId,
+        mut task: Task,
+        spare_stamp: Option<String>,
+        caller: Caller,
+        cx: &mut SessionContext,
+    ) -> Result<(), String> {
+        if let Some(stamp) = spare_stamp {
+            let around = Surroundings {
+                agents: &self.agents,
+                children: &mut self.children,
+                folder: &self.folder,
+            };
+            self.spares.assign(&mut task, &stamp, around, cx);
+        }
+        let id = task.id.clone();
+        self.try_feed(
+            Event::Start {
+                task: Box::new(task),
+                caller,
+            },
+            cx,
+        )?;
+        // The core answers the tool calls.
+        if caller == Caller::User {
+            let result = self.latest_result(&id, cx.now());
+            cx.reply(request, result);
+        }
+        Ok(())
+    }
+
+    /// Starts a fresh agent on the same task. A pane that shows the old agent then shows the new one.
+    pub(super) fn retry(
+        &mut self,
+        old: &AgentId,
+        caller: Caller,
+        cx: &mut SessionContext,
+    ) -> Result<(), String> {
+        let agent = self.agents.find(old.as_str())?;
+        if agent
+            .run
+            .outcome()
+            .is_none_or(|outcome| *outcome == Outcome::Done)
+        {
+            return Err(format!(
+                "{} is {}. Only a failed or stopped run can be retried; SendMessage reaches any agent.",
+                agent.name,
+                agent.run.word()
+            ));
+        }
+        if let Some(reason) = agent.never_started() {
+            return Err(reason);
+        }
+        let new = new_id();
+        let task = Task {
+            id: new.clone(),
+            name: Some(agent.name.clone()),
+            spec: agent.spec.clone(),
+            prompt: agent.whole_task(),
+        };
+        self.try_feed(
+            Event::Start {
+                task: Box::new(task),
+                caller,
+            },
+            cx,
+        )?;
+        if self.agents.get(&new).is_some() {
+            cx.notify(Notice::Retried {
+                old: old.clone(),
+                new,
+            });
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,144 @@
+//! The transcripts in memory. One is read from disk when it is needed, and old ones are dropped.
+
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
+use std::io::ErrorKind;
+
+use super::folder::Folder;
+use super::{ConversationId, ConversationMessage};
+use crate::agents::{Agent, AgentId, Agents, RequestId};
+use crate::backend::pi::session;
+use crate::server::context::Context;
+use crate::server::jobs::Queue;
+use crate::transcript::{self, Block, Change, Tone, Transcript};
+
+/// Transcripts kept of agents that have no process and are not on screen.
+const MAX_KEPT: usize = 24;
+
+#[derive(Default)]
+pub struct Transcripts {
+    loaded: HashMap<AgentId, Transcript>,
+    /// Agents whose transcripts are only on disk, with the names of their session files.
+    unloaded: HashMap<AgentId, String>,
+    loading: HashSet<AgentId>,
+}
+
+impl Transcripts {
+    pub fn on_disk(agents: &Agents) -> Self {
+        let files = agents
+            .all()
+            .iter()
+            .map(|agent| (agent.id.clone(), agent.session_name()));
+        Self {
+            unloaded: files.collect(),
+            ..Self::default()
+        }
+    }
+
+    pub fn loaded(&self) -> &HashMap<AgentId, Transcript> {
+        &self.loaded
+    }
+
+    pub fn has_unloaded(&self) -> bool {
+        !self.unloaded.is_empty()
+    }
+
+    pub fn apply(&mut self, agent: &AgentId, change: Change) {
+        self.loaded.entry(agent.clone()).or_default().apply(change);
+    }
+
+    pub fn add_notice(&mut self, agent: &AgentId, tone: Tone, text: String) {
+        self.apply(agent, Change::Add(Block::Notice(tone, text)));
+    }
+
+    /// Reads the session file from its end, so that the newest part shows first.
+    pub fn load(
+        &mut self,
+        agent: &Agent,
+        conversation: ConversationId,
+        folder: &Folder,
+        cx: &Context,
+    ) {
+        let Some(name) = self.unloaded.remove(&agent.id) else {
+            return;
+        };
+        self.loading.insert(agent.id.clone());
+        let (file, must_exist) = (folder.path().join(name), agent.was_prompted());
+        let (id, mailbox, wait_for_writes) = (
+            agent.id.clone(),
+            cx.mailbox.clone(),
+            folder.wait_for_writes(),
+        );
+        let read = move || {
+            wait_for_writes();
+            let send = |part| {
+                mailbox.send(conversation.message(ConversationMessage::TranscriptPart(
+                    id.clone(),
+                    Box::new(part),
+                )))
+            };
+            match session::read_from_end(&file, send) {
+                Err(error) if must_exist || error.kind() != ErrorKind::NotFound => {
+                    Err(format!("Cannot read {}: {error}", file.display()))
+                }
+                _ => Ok(()),
+            }
+        };
+        let id = agent.id.clone();
+        cx.jobs.run(Queue::Parallel, read, move |read| {
+            conversation.message(ConversationMessage::TranscriptLoaded(id, read))
+        });
+    }
+
+    pub fn prepend(&mut self, agent: AgentId, earlier: Transcript) {
+        self.loaded.entry(agent).or_default().prepend(earlier);
+    }
+
+    pub fn finish_loading(&mut self, agent: AgentId, read: Result<(), String>) {
+        self.loading.remove(&agent);
+        if let Err(error) = read {
+            let mut notice = Transcript::default();
+            notice.apply(Change::Add(Block::Notice(Tone::Error, error)));
+            self.prepend(agent, notice);
+        }
+    }
+
+    /// Only our own notices are lost, since the session files have the rest.
+    pub fn unload_old(&mut self, agents: &Agents, is_in_use: impl Fn(&AgentId) -> bool) {
+        if self.loaded.len() <= MAX_KEPT {
+            return;
+        }
+        let unused = self
+            .loaded
+            .keys()
+            .filter(|id| !is_in_use(id) && !self.loading.contains(id));
+        let mut ended: Vec<&Agent> = unused
+            .filter_map(|id| agents.get(id))
+            .filter(|agent| !agent.run.is_active())
+            .collect();
+        ended.sort_by_key(|agent| agent.run.ending().map(|ending| Reverse(ending.at)));
+        for agent in ended.into_iter().skip(MAX_KEPT) {
+            self.loaded.remove(&agent.id);
+            self.unloaded.insert(agent.id.clone(), agent.session_name());
+        }
+    }
+
+    /// Replies with the whole transcript as JSON, which a job builds.
+    pub fn send_log(&self, request: RequestId, agent: &Agent, folder: &Folder, cx: &Context) {
+        if self.unloaded.contains_key(&agent.id) || self.loading.contains(&agent.id) {
+            let file = folder.path().join(agent.session_name());
+            return cx.jobs.answer(Queue::Parallel, request, move || {
+                let read = session::read(&file)
+                    .map_err(|error| format!("cannot read {}: {error}", file.display()))?;
+                Ok(transcript::to_json(read.blocks()))
+            });
+        }
+        let blocks = self
+            .loaded
+            .get(&agent.id)
+            .map_or(Vec::new(), |loaded| loaded.blocks().to_vec());
+        cx.jobs.answer(Queue::Parallel, request, move || {
+            Ok(transcript::to_json(&blocks))
+        });
+    }
+}

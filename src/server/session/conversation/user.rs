@@ -1,0 +1,146 @@
+//! Does what the user asks of the agents, on screen or with a shell command.
+
+use serde_json::{Value, json};
+
+use super::results::Runs;
+use super::waiters::Until;
+use super::{Conversation, review};
+use crate::agents::{AgentId, Caller, Event, Millis, RequestId, When, figures};
+use crate::protocol::control::AgentsRequest;
+use crate::protocol::extension::ToExtension;
+use crate::server::context::Notice;
+use crate::server::pending::ReplyTo;
+use crate::server::session::context::SessionContext;
+use crate::ui::AgentsAction;
+use crate::ui::layers::review::Job;
+
+impl Conversation {
+    /// The error is shown on screen.
+    pub fn act(&mut self, action: AgentsAction, cx: &mut SessionContext) -> Result<(), String> {
+        match action {
+            AgentsAction::Event(event) => {
+                // Only a message that was typed on screen has a draft to go back to.
+                let draft = if let Event::Send { to, text, .. } = &event {
+                    Some(Notice::Recalled(to.clone(), vec![text.clone()]))
+                } else {
+                    None
+                };
+                self.try_feed(event, cx)
+                    .inspect_err(|_| draft.into_iter().for_each(|draft| cx.notify(draft)))?;
+            }
+            AgentsAction::Retry(agent) => self.retry(&agent, Caller::User, cx)?,
+            AgentsAction::Start { agent, prompt } => {
+                let description = figures::excerpt(&figures::one_line(&prompt), 60);
+                let request = cx.pending.open(ReplyTo::Composer);
+                self.start_for_user(
+                    request,
+                    json!({ "agent": agent, "description": description, "prompt": prompt }),
+                    cx,
+                );
+            }
+            AgentsAction::Edit(_) if cx.extension.link().is_none() => {
+                return Err("The editor runs in Pi's place, and Pi is not running.".into());
+            }
+            AgentsAction::Edit(text) => cx.tell_pi(ToExtension::Edit { text }),
+            AgentsAction::Review(id, job) => {
+                if let (Job::Remove, Ok(worktree)) = (
+                    &job,
+                    review::idle_worktree(self.agents.find(id.as_str())?, &self.agents),
+                ) {
+                    self.feed(Event::EndProcessesIn(worktree.path.clone()), cx);
+                }
+                review::run(job, self.agents.find(id.as_str())?, &self.agents, cx);
+            }
+        }
+        Ok(())
+    }
+
+    /// The caller replies with the error.
+    pub fn shell_request(
+        &mut self,
+        id: RequestId,
+        request: AgentsRequest,
+        cx: &mut SessionContext,
+    ) -> Result<(), String> {
+        let now = cx.now();
+        match request {
+            AgentsRequest::List => {
+                let results = self
+                    .agents
+                    .all()
+                    .iter()
+                    .map(|agent| self.runs(now).whole_result(&agent.run.id));
+                cx.reply(id, Value::from_iter(results));
+            }
+            AgentsRequest::Start(args) => self.start_for_user(id, args, cx),
+            AgentsRequest::Send { to, message } => {
+                let to = self.agents.find(&to)?.id.clone();
+                self.try_feed(
+                    Event::Send {
+                        to: to.clone(),
+                        text: message,
+                        when: When::NextStep,
+                        caller: Caller::User,
+                    },
+                    cx,
+                )?;
+                cx.reply(id, self.latest_result(&to, now));
+            }
+            AgentsRequest::Stop(names) => {
+                let agents = self.find_all(&names)?;
+                for agent in agents.iter().cloned() {
+                    self.feed(
+                        Event::Stop {
+                            agent,
+                            caller: Caller::User,
+                        },
+                        cx,
+                    );
+                }
+                cx.reply(
+                    id,
+                    Value::from_iter(agents.iter().map(|agent| self.latest_result(agent, now))),
+                );
+            }
+            AgentsRequest::Wait(names) => {
+                let agents = match names.is_empty() {
+                    true => self.agents.active().collect(),
+                    false => names
+                        .iter()
+                        .map(|name| self.agents.find(name))
+                        .collect::<Result<Vec<_>, _>>()?,
+                };
+                let until = Until::Ended(agents.iter().map(|agent| agent.run.id.clone()).collect());
+                self.waiters.add(
+                    id,
+                    until,
+                    Runs {
+                        agents: &self.agents,
+                        folder: self.folder.path(),
+                        now,
+                    },
+                    cx,
+                );
+            }
+            AgentsRequest::Log(name) => {
+                self.transcripts
+                    .send_log(id, self.agents.find(&name)?, &self.folder, cx)
+            }
+        }
+        Ok(())
+    }
+
+    fn find_all(&self, names: &[String]) -> Result<Vec<AgentId>, String> {
+        names
+            .iter()
+            .map(|name| Ok(self.agents.find(name)?.id.clone()))
+            .collect()
+    }
+
+    pub(super) fn latest_result(&self, id: &AgentId, now: Millis) -> Value {
+        self.agents
+            .get(id)
+            .map(|agent| self.runs(now).whole_result(&agent.run.id))
+            .unwrap_or_default()
+    }
+}

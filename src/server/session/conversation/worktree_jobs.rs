@@ -1,0 +1,116 @@
+//! The jobs that check an agent's worktree before a run, and remove it afterwards.
+
+use tokio::sync::oneshot;
+
+use super::children::Children;
+use super::{ConversationId, ConversationMessage};
+use crate::agents::{AgentId, Agents, Event, RunId, Worktree};
+use crate::git::{Cancel, removal, worktree};
+use crate::server::jobs::Queue;
+use crate::server::message::Message;
+use crate::server::session::context::SessionContext;
+
+fn set_up(
+    conversation: ConversationId,
+    run: RunId,
+    outcome: Result<Vec<String>, String>,
+) -> Message {
+    let outcome = outcome.map_err(|error| format!("The agent's worktree cannot be used: {error}."));
+    conversation.message(ConversationMessage::Core(Box::new(Event::SetUp {
+        run,
+        outcome,
+    })))
+}
+
+/// The check does not wait in the repository's queue, where another agent's fetch may be stalled.
+pub fn check(run: RunId, worktree: Worktree, conversation: ConversationId, cx: &SessionContext) {
+    let wait_for_changes = cx.worktrees.begin_run(&worktree.path);
+    let is_present = move || {
+        wait_for_changes();
+        worktree::is_present(&worktree).map_err(|error| format!("{error:#}"))
+    };
+    cx.jobs.run(
+        Queue::Parallel,
+        is_present,
+        move |is_present| match is_present {
+            Ok(false) => conversation.message(ConversationMessage::WorktreeMissing(run)),
+            checked => set_up(conversation, run, checked.map(|_| Vec::new())),
+        },
+    );
+}
+
+pub fn remake(
+    run: RunId,
+    worktree: Worktree,
+    cancel: Cancel,
+    conversation: ConversationId,
+    cx: &SessionContext,
+) {
+    let cwd = cx.cwd().to_owned();
+    cx.jobs.run(
+        Queue::Repository(worktree.repo.clone()),
+        move || worktree::remake(&worktree, &cwd, &cancel).map_err(|error| format!("{error:#}")),
+        move |outcome| set_up(conversation, run, outcome),
+    );
+}
+
+/// Removes a new worktree whose agent did not start, unless another agent has taken it.
+pub fn take_back_if_unused(created: worktree::Created, agents: &Agents, cx: &SessionContext) {
+    let Worktree { repo, path, .. } = &created.worktree;
+    if !agents
+        .all()
+        .iter()
+        .any(|agent| agent.spec.cwd.starts_with(path))
+    {
+        let reservation = cx.worktrees.reserve(path);
+        cx.jobs.run(
+            Queue::Repository(repo.clone()),
+            move || Ok(reservation.run(|| created.take_back())),
+            |_| Message::JobFinished,
+        );
+    }
+}
+
+/// Removes the worktree after the agent's process has exited, if nothing would be lost.
+pub fn remove_if_clean(
+    agent: AgentId,
+    worktree: Worktree,
+    children: &mut Children,
+    conversation: ConversationId,
+    cx: &SessionContext,
+) {
+    let (reservation, jobs) = (cx.worktrees.reserve(&worktree.path), cx.jobs.clone());
+    let (queue, (running, finished)) = (
+        Queue::Repository(worktree.repo.clone()),
+        oneshot::channel::<()>(),
+    );
+    let remove = move || {
+        let _running = running;
+        reservation
+            .run(|| removal::remove_if_clean(&worktree))
+            .transpose()
+            .map_err(|error| format!("{error:#}"))
+    };
+    let id = agent.clone();
+    let report = move |removed: Result<Option<String>, String>| {
+        let again = removed.is_err();
+        match removed.unwrap_or_else(|error| {
+            Some(format!(
+                "The worktree could not be removed, which will be tried again: {error}"
+            ))
+        }) {
+            Some(note) => {
+                conversation.message(ConversationMessage::Core(Box::new(Event::RemovalTried {
+                    agent,
+                    note,
+                    again,
+                })))
+            }
+            None => Message::JobFinished,
+        }
+    };
+    children.after_exit(id, async move {
+        jobs.run(queue, remove, report);
+        let _ = finished.await;
+    });
+}

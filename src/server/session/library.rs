@@ -1,0 +1,181 @@
+//! Keeps the catalog of saved agents current, and answers what Pi asks about it.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::SessionMessage;
+use crate::agents::{Backend, RequestId};
+use crate::catalog::listing::Inventory;
+use crate::catalog::names::Available;
+use crate::catalog::{Catalog, ModelChoice, Sources, search, selectors, trust};
+use crate::config::Watch;
+use crate::health;
+use crate::protocol::extension::CallContext;
+use crate::server::context::Context;
+use crate::server::jobs::Queue;
+use crate::server::message::Message;
+use crate::server::settings::watch;
+
+/// A request that is answered once the files have been read again.
+pub enum Query {
+    /// What the model may choose from, and any project that awaits a trust decision.
+    Catalog(RequestId),
+    /// The text of `/agents types`.
+    Types(RequestId, Available),
+}
+
+pub struct Loaded {
+    catalog: Result<(Catalog, Option<Watch>), String>,
+    query: Option<Query>,
+}
+
+#[derive(Default)]
+pub struct Library {
+    catalog: Arc<Catalog>,
+    /// The user's explicit decision, given to Pi, about the project.
+    trust: Option<bool>,
+    /// The main Pi's tools.
+    tools: Vec<String>,
+    _watch: Option<Watch>,
+}
+
+impl Library {
+    pub fn catalog(&self) -> &Arc<Catalog> {
+        &self.catalog
+    }
+
+    pub fn describe_pi(&mut self, trust: Option<bool>, tools: Vec<String>) {
+        (self.trust, self.tools) = (trust, tools);
+    }
+
+    fn sources(&self, cwd: &Path, cx: &Context) -> Sources {
+        Sources {
+            agent_dir: cx.launch.agent_dir.clone(),
+            cwd: cwd.into(),
+            config: cx.config.clone(),
+            trust: self.trust,
+        }
+    }
+
+    pub fn reload(&self, query: Option<Query>, cwd: &Path, cx: &Context) {
+        let (sources, mailbox) = (self.sources(cwd, cx), cx.mailbox.clone());
+        let load = move || {
+            // Each prompt reads the files too, so a folder that cannot be watched only delays its errors.
+            let watch = watch(&sources.watched(), &mailbox, || {
+                SessionMessage::CatalogChanged.into()
+            });
+            Ok((Catalog::load(&sources), watch.ok()))
+        };
+        cx.jobs.run(Queue::Files, load, |catalog| {
+            Message::from(SessionMessage::CatalogLoaded(Box::new(Loaded {
+                catalog,
+                query,
+            })))
+        });
+    }
+
+    /// A catalog that could not be read leaves the last one in place.
+    pub fn loaded(&mut self, loaded: Loaded, cx: &mut Context) {
+        match loaded.catalog {
+            Ok((catalog, watch)) => {
+                for problem in catalog
+                    .problems
+                    .iter()
+                    .filter(|problem| !self.catalog.problems.contains(problem))
+                {
+                    cx.warn(problem.to_string());
+                }
+                (self.catalog, self._watch) = (Arc::new(catalog), watch);
+            }
+            Err(error) => cx.warn(format!("The saved agents cannot be read. {error}")),
+        }
+        match loaded.query {
+            Some(Query::Catalog(request)) => cx.reply(request, self.summary()),
+            Some(Query::Types(request, available)) => {
+                let mut text = self.catalog.to_text(&Inventory {
+                    tools: self.tools.clone(),
+                    available,
+                    is_guess: false,
+                });
+                text.extend(
+                    cx.config
+                        .limits
+                        .refusal
+                        .iter()
+                        .map(|refusal| format!("\nerror: {refusal}")),
+                );
+                cx.reply(request, text);
+            }
+            None => {}
+        }
+    }
+
+    fn summary(&self) -> Value {
+        let Catalog {
+            agents,
+            names,
+            withheld,
+            ..
+        } = &*self.catalog;
+        let briefs = agents
+            .iter()
+            .map(|agent| json!({ "name": agent.name, "description": search::brief(agent) }));
+        let undecided = withheld.as_ref().filter(|(_, undecided)| *undecided);
+        json!({
+            "agents": Vec::from_iter(briefs),
+            "list": search::list(&Vec::from_iter(agents)),
+            "modelNames": self.catalog.model_names(),
+            "models": Vec::from_iter(names.aliases.keys().chain(names.profiles.keys())),
+            "undecided": undecided.map(|(project, _)| project),
+        })
+    }
+
+    /// Saves the user's decision about the project whose agent files are not loaded.
+    pub fn save_trust(&self, trusted: bool, cx: &Context) {
+        if let Some((project, _)) = self.catalog.withheld.clone() {
+            let agent_dir = cx.launch.agent_dir.clone();
+            cx.jobs.run_or_warn(Queue::Files, move || {
+                trust::remember(&agent_dir, &project, trusted).map_err(|error| format!("{error:#}"))
+            });
+        }
+    }
+
+    /// A saved agent as a mode of the main conversation. Without a context, the model is left as it is.
+    pub fn mode(&self, name: &str, context: Option<&CallContext>) -> Result<Value, String> {
+        let agent = self.catalog.find(name)?;
+        if agent.backend != Backend::Pi {
+            return Err(format!(
+                "{} runs on Claude, so it cannot be a mode of this conversation.",
+                agent.name
+            ));
+        }
+        let choice = context.map(|context| self.catalog.model_of(agent, &context.available));
+        let ModelChoice {
+            model,
+            thinking,
+            note,
+        } = choice.transpose()?.unwrap_or_default();
+        Ok(json!({
+            "name": agent.name,
+            "emoji": agent.emoji,
+            "path": agent.path,
+            "confirm": agent.from_project && !agent.confirmed,
+            "prompt": agent.body,
+            "replacesPrompt": agent.replaces_prompt,
+            "model": model,
+            "thinking": agent.thinking.or(thinking),
+            "note": note,
+            "tools": selectors::rules(agent.tools.as_deref()),
+            "skills": selectors::rules(agent.skills.as_deref()),
+        }))
+    }
+
+    pub fn run_doctor(&self, request: RequestId, cwd: &Path, cx: &Context) {
+        let (sources, config_file) = (self.sources(cwd, cx), cx.launch.config.clone());
+        cx.jobs.answer(Queue::Parallel, request, move || {
+            Ok(health::report(&health::examine(&sources, &config_file)))
+        });
+    }
+}

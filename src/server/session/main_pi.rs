@@ -1,0 +1,151 @@
+//! The main Pi's process: how it is started, started again and signalled.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::{Command, ExitStatus};
+
+use anyhow::Result;
+
+use crate::platform::process::{self as os, Signal};
+use crate::protocol::SOCKET_VARIABLE;
+use crate::protocol::extension::{Host, PiSession};
+use crate::server::context::Context;
+use crate::server::jobs::Queue;
+use crate::store::registry;
+use crate::terminal::{Pty, PtyEvent, Size};
+
+/// Variables to set, or with `None` to remove.
+pub type Environment = BTreeMap<String, Option<String>>;
+
+#[derive(Clone, Copy)]
+enum Running {
+    /// It leads a process group of its own.
+    InPty(u32),
+    /// It shares the launcher's process group.
+    OnStdio(u32),
+}
+
+pub struct MainPi {
+    socket: PathBuf,
+    args: Vec<String>,
+    running: Option<Running>,
+    /// In the environment of this Pi and of all that it starts.
+    marker: String,
+    /// What the latest terminal to attach has in its environment. Every new process gets it.
+    environment: Environment,
+    /// Pi has said that it is quitting, so its exit is no crash.
+    is_quitting: bool,
+}
+
+impl MainPi {
+    pub fn new(socket: PathBuf, args: Vec<String>) -> Self {
+        Self {
+            socket,
+            args,
+            running: None,
+            marker: String::new(),
+            environment: Environment::new(),
+            is_quitting: false,
+        }
+    }
+
+    pub fn start(&mut self, size: Size, cx: &Context) -> Result<Pty> {
+        let pty = Pty::spawn(&self.command(cx), size, cx.mailbox.pty.clone())?;
+        self.running = Some(Running::InPty(pty.pid));
+        Ok(pty)
+    }
+
+    pub fn start_on_stdio(&mut self, cx: &Context) -> Result<()> {
+        let mut child = tokio::process::Command::from(self.command(cx)).spawn()?;
+        self.running = child.id().map(Running::OnStdio);
+        let events = cx.mailbox.pty.clone();
+        tokio::spawn(async move { events.send(PtyEvent::Exited(child.wait().await.ok())).await });
+        Ok(())
+    }
+
+    /// Starts Pi on the same conversation, without the launch's prompt and session flags.
+    pub fn restart(
+        &mut self,
+        host: &Host,
+        session: &PiSession,
+        size: Size,
+        cx: &Context,
+    ) -> Result<Pty> {
+        let conversation = match &session.file {
+            Some(file) if file.exists() => vec!["--session".into(), file.display().to_string()],
+            Some(_) => vec!["--session-id".into(), session.id.clone()],
+            None => vec![
+                "--no-session".into(),
+                "--session-id".into(),
+                session.id.clone(),
+            ],
+        };
+        self.args = [host.restart.clone(), conversation].concat();
+        self.start(size, cx)
+    }
+
+    fn command(&mut self, cx: &Context) -> Command {
+        self.marker = os::marker_under(&cx.launch.marker);
+        let mut command = crate::runtime::command(&cx.launch.pi);
+        // Our extension loads first, so its tools win over another extension's of the same name.
+        command
+            .arg("-e")
+            .arg(cx.launch.extensions.join("parent/pi-agents-tui.ts"))
+            .args(&self.args);
+        command
+            .env(SOCKET_VARIABLE, &self.socket)
+            .env(os::MARKER, &self.marker);
+        // With the token, Pi would tell the terminal to bring the conversation back in bare Pi.
+        command.env_remove("OSC7577_TOKEN");
+        os::apply_environment(&mut command, &self.environment);
+        command
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.running.is_some()
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        match self.running {
+            Some(Running::InPty(pid)) => os::signal_group(pid, signal),
+            Some(Running::OnStdio(pid)) => os::signal(pid, signal),
+            None => {}
+        }
+    }
+
+    pub fn expect_exit(&mut self) {
+        self.is_quitting = true;
+    }
+
+    /// Returns a sentence that tells the user how Pi ended.
+    pub fn exited(&mut self, status: Option<ExitStatus>, cx: &Context) -> String {
+        self.running = None;
+        // A Pi that exits by itself has ended its commands, and spared what it meant to leave running.
+        if status.is_none_or(|status| status.code().is_none()) {
+            let marker = self.marker.clone();
+            cx.jobs.run_or_warn(Queue::Files, move || {
+                os::kill_marked(&marker);
+                Ok(())
+            });
+        }
+        match status {
+            _ if std::mem::take(&mut self.is_quitting) => "Pi has quit.".into(),
+            Some(status) => format!("Pi ended unexpectedly ({status})."),
+            None => "Pi ended for an unknown reason.".into(),
+        }
+    }
+
+    pub fn environment(&self) -> &Environment {
+        &self.environment
+    }
+
+    /// The SSH agent is reached through a link, so that processes which are running already follow the change.
+    pub fn set_environment(&mut self, environment: Environment, server_id: &str) {
+        self.environment = environment;
+        if let Some(Some(agent)) = self.environment.get_mut("SSH_AUTH_SOCK")
+            && let Ok(link) = registry::link_ssh_agent(server_id, agent)
+        {
+            *agent = link.display().to_string();
+        }
+    }
+}

@@ -1,0 +1,323 @@
+//! The session: the main Pi, and its open conversation. It outlasts restarts of Pi.
+
+mod context;
+mod conversation;
+mod extension;
+mod library;
+mod main_pi;
+mod requests;
+mod session_files;
+mod worktrees;
+
+use std::path::PathBuf;
+use std::process::ExitStatus;
+
+use anyhow::Result;
+
+pub use self::conversation::ProcessId;
+
+use self::context::SessionContext;
+use self::conversation::{Conversation, ConversationId, ConversationMessage};
+use self::extension::Extension;
+use self::library::Library;
+use self::main_pi::MainPi;
+use self::session_files::SessionFiles;
+use self::worktrees::Worktrees;
+use super::connections::{ConnectionId, Link};
+use super::context::Context;
+use super::jobs::Queue;
+use super::message::Message;
+use super::pending::{Reply, ReplyTo};
+use crate::agents::{AgentId, Millis, RequestId};
+use crate::backend::Output;
+use crate::config::Config;
+use crate::platform::process::Signal;
+use crate::protocol::client::Attach;
+use crate::protocol::control::{self, AgentsRequest, Status};
+use crate::protocol::extension::{self as pi_protocol, ToExtension};
+use crate::protocol::line;
+use crate::store::registry::Record;
+use crate::terminal::{Pty, Size};
+use crate::ui::{AgentsAction, AppState};
+
+pub enum SessionMessage {
+    CatalogChanged,
+    CatalogLoaded(Box<library::Loaded>),
+    FolderRead(Box<requests::FolderRead>),
+    /// A job's result names its conversation, so that a late one is recognised.
+    Conversation(ConversationId, ConversationMessage),
+}
+
+impl From<SessionMessage> for Message {
+    fn from(message: SessionMessage) -> Self {
+        Self::Session(message)
+    }
+}
+
+pub struct Session {
+    pi: MainPi,
+    extension: Extension,
+    library: Library,
+    /// Empty between two of Pi's conversations.
+    conversation: Conversation,
+    worktrees: Worktrees,
+    session_files: SessionFiles,
+}
+
+impl Session {
+    pub fn new(socket: PathBuf, cx: &Context) -> Self {
+        Self {
+            pi: MainPi::new(socket, cx.launch.args.clone()),
+            extension: Extension::default(),
+            library: Library::default(),
+            conversation: Conversation::new(ConversationId::default(), cx.config.limits.clone()),
+            worktrees: Worktrees::default(),
+            session_files: SessionFiles::default(),
+        }
+    }
+
+    /// Calls the conversation with what it may use of the session.
+    fn with<T>(
+        &mut self,
+        server: &mut Context,
+        call: impl FnOnce(&mut Conversation, &mut SessionContext) -> T,
+    ) -> T {
+        let mut cx = SessionContext {
+            server,
+            extension: &self.extension,
+            environment: self.pi.environment(),
+            catalog: self.library.catalog(),
+            worktrees: &self.worktrees,
+            session_files: &self.session_files,
+        };
+        call(&mut self.conversation, &mut cx)
+    }
+
+    pub fn app_state<'a>(&'a self, cx: &'a Context) -> AppState<'a> {
+        AppState {
+            agents: self.conversation.agents(),
+            transcripts: self.conversation.transcripts().loaded(),
+            config: &cx.config,
+            catalog: self.library.catalog(),
+            now: cx.now(),
+        }
+    }
+
+    pub fn handle(&mut self, message: SessionMessage, cx: &mut Context) {
+        match message {
+            SessionMessage::CatalogChanged => {
+                self.library
+                    .reload(None, self.extension.cwd(&cx.launch), cx)
+            }
+            SessionMessage::CatalogLoaded(loaded) => self.library.loaded(*loaded, cx),
+            SessionMessage::FolderRead(read) => self.folder_read(*read, cx),
+            SessionMessage::Conversation(id, message) => {
+                self.with(cx, |conversation, cx| conversation.handle(id, message, cx))
+            }
+        }
+    }
+
+    pub fn child_sent(&mut self, process: ProcessId, output: Output, cx: &mut Context) {
+        self.with(cx, |conversation, cx| {
+            conversation.child_sent(process, output, cx)
+        });
+    }
+
+    pub fn agents_request(&mut self, id: RequestId, request: AgentsRequest, cx: &mut Context) {
+        if let Err(reason) = self.with(cx, |conversation, cx| {
+            conversation.shell_request(id, request, cx)
+        }) {
+            cx.refuse(id, reason);
+        }
+    }
+
+    pub fn act(&mut self, action: AgentsAction, cx: &mut Context) -> Result<(), String> {
+        self.with(cx, |conversation, cx| conversation.act(action, cx))
+    }
+
+    /// Handles what the agents' drivers have queued.
+    pub fn settle(&mut self, cx: &mut Context) {
+        self.with(cx, Conversation::handle_child_events);
+    }
+
+    pub fn config_changed(&mut self, previous: &Config, cx: &mut Context) {
+        self.library
+            .reload(None, self.extension.cwd(&cx.launch), cx);
+        self.with(cx, |conversation, cx| {
+            conversation.config_changed(previous, cx)
+        });
+    }
+
+    pub fn deadline(&self, cx: &Context) -> Option<Millis> {
+        self.conversation.deadline(&cx.config)
+    }
+
+    pub fn tick(&mut self, cx: &mut Context) {
+        self.with(cx, Conversation::tick);
+    }
+
+    pub fn start_pi(&mut self, size: Size, cx: &Context) -> Result<Pty> {
+        self.pi.start(size, cx)
+    }
+
+    pub fn start_pi_on_stdio(&mut self, cx: &Context) -> Result<()> {
+        self.pi.start_on_stdio(cx)
+    }
+
+    pub fn restart_pi(&mut self, size: Size, cx: &Context) -> Result<Pty, String> {
+        let (host, session) = self
+            .extension
+            .host()
+            .zip(self.extension.pi_session())
+            .ok_or("Pi cannot be started: its conversation is not known")?;
+        self.pi
+            .restart(host, session, size, cx)
+            .map_err(|error| format!("Pi cannot be started: {error:#}"))
+    }
+
+    pub fn is_pi_running(&self) -> bool {
+        self.pi.is_running()
+    }
+
+    pub fn signal_pi(&self, signal: Signal) {
+        self.pi.signal(signal);
+    }
+
+    pub fn pi_is_quitting(&mut self) {
+        self.pi.expect_exit();
+    }
+
+    /// Returns a sentence that tells the user how Pi ended.
+    pub fn pi_exited(&mut self, status: Option<ExitStatus>, cx: &mut Context) -> String {
+        // Something that Pi started may still hold the connection open.
+        if let Some(connection) = self.extension.link().map(|link| link.id) {
+            self.disconnected(connection, cx);
+        }
+        self.pi.exited(status, cx)
+    }
+
+    pub fn extension_connected(&mut self, link: Link) {
+        self.extension.connected(link);
+    }
+
+    pub fn disconnected(&mut self, connection: ConnectionId, cx: &mut Context) {
+        if self.extension.disconnected(connection) {
+            cx.pending.pi_ended();
+        }
+        for request in cx.pending.disconnected(connection) {
+            self.with(cx, |conversation, cx| conversation.caller_gone(request, cx));
+        }
+    }
+
+    pub fn terminal_attached(&mut self, attach: &Attach, cx: &mut Context) {
+        self.pi
+            .set_environment(attach.environment.clone(), &cx.server_id);
+        if attach.redirected {
+            cx.warn("This conversation was open already, so you are attached to it. Any prompt or flags of this launch were not used.");
+        }
+        cx.tell_pi(ToExtension::Reattach {
+            environment: self.pi.environment().clone(),
+        });
+    }
+
+    pub fn send_reply(&mut self, to: ReplyTo, reply: Reply) {
+        match to {
+            ReplyTo::Pi(link, number) => {
+                self.send(link, pi_protocol::reply_line(number, reply));
+                self.show_warnings();
+            }
+            ReplyTo::Shell(link) => self.send(link, control::reply_line(reply)),
+            ReplyTo::Child {
+                process, dialog, ..
+            } => self.conversation.reply_to_child(&process, dialog, reply),
+            ReplyTo::Composer => {}
+        }
+    }
+
+    pub fn tell_pi(&self, message: &ToExtension) {
+        if let Some(link) = self.extension.link() {
+            self.send(link.clone(), line(message));
+        }
+    }
+
+    /// Lines wait for the journal, so that nobody hears of something that is not recorded.
+    fn send(&self, link: Link, line: String) {
+        self.conversation.after_journal(move || link.send(line));
+    }
+
+    pub fn warn(&mut self, warning: String) {
+        self.extension.add_warning(warning);
+        self.show_warnings();
+    }
+
+    fn show_warnings(&mut self) {
+        if self.conversation.session_id().is_some() && self.extension.link().is_some() {
+            for message in self.extension.take_warnings() {
+                self.tell_pi(&ToExtension::Warn { message });
+            }
+        }
+    }
+
+    /// Makes this server findable, with the command that resumes its conversation.
+    pub fn register(&self, cx: &Context) {
+        let record = Record {
+            id: cx.server_id.clone(),
+            cwd: self.extension.cwd(&cx.launch).into(),
+            resume: self.extension.resume_command(&cx.launch),
+        };
+        cx.jobs.run(
+            Queue::Files,
+            move || Ok(record.save()),
+            |_| Message::JobFinished,
+        );
+    }
+
+    pub fn status(&self, attached: bool, cx: &Context) -> Status {
+        let agents = self.conversation.agents();
+        Status {
+            id: cx.server_id.clone(),
+            cwd: cx.launch.cwd.clone(),
+            attached,
+            active: agents.active().count(),
+            needs_you: agents.active().filter(|agent| agent.needs_you()).count(),
+            agents: agents.all().len(),
+            session_file: self
+                .extension
+                .pi_session()
+                .and_then(|session| session.file.clone()),
+        }
+    }
+
+    pub fn has_active_agents(&self) -> bool {
+        self.conversation.is_busy()
+    }
+
+    /// Whether an agent or the main model is at work.
+    pub fn is_working(&self) -> bool {
+        self.has_active_agents() || self.extension.is_working()
+    }
+
+    pub fn has_unloaded_transcripts(&self) -> bool {
+        self.conversation.transcripts().has_unloaded()
+    }
+
+    pub fn load_transcripts(&mut self, in_view: &[AgentId], cx: &Context) {
+        in_view
+            .iter()
+            .for_each(|agent| self.conversation.load_transcript(agent, cx));
+    }
+
+    pub fn unload_transcripts(&mut self, in_view: &[AgentId]) {
+        self.conversation.unload_transcripts(in_view);
+    }
+
+    pub fn cancel_landings(&self) {
+        self.worktrees.landings.cancel();
+    }
+
+    /// Makes a last try at unwritten session files, and returns the warnings that Pi never showed. This blocks.
+    pub fn finish(&mut self) -> Vec<String> {
+        self.session_files.flush();
+        self.extension.take_warnings()
+    }
+}

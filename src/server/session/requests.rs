@@ -1,0 +1,189 @@
+//! Handles what the companion extension asks of the session, and tells it.
+
+use super::conversation::{Conversation, Opened, folder};
+use super::library::Query;
+use super::{Session, SessionMessage};
+use crate::agents::RequestId;
+use crate::catalog::names::Available;
+use crate::protocol::extension::{PiSession, Request, SessionEvent};
+use crate::server::context::{Context, Notice};
+use crate::server::jobs::Queue;
+use crate::server::pending::{ReplyTo, WaitsFor};
+use crate::store::{self, ConversationLock};
+
+/// The outcome of reading a conversation's folder, with the request that waits for it.
+pub struct FolderRead {
+    request: RequestId,
+    session_id: String,
+    delivered: Vec<String>,
+    opened: Result<Opened, String>,
+}
+
+impl Session {
+    pub fn extension_request(&mut self, id: RequestId, request: Request, cx: &mut Context) {
+        let cwd = self.extension.cwd(&cx.launch).to_owned();
+        match request {
+            Request::Open {
+                session,
+                host,
+                delivered,
+            } => {
+                self.extension.describe(*host, session.clone(), &cx.launch);
+                self.register(cx);
+                self.open_conversation(id, session, delivered, cx);
+            }
+            Request::Close { .. } => self.close_conversation(Some(id), cx),
+            Request::Taken { file } => {
+                let is_ours = store::folder_for(&file) == self.conversation.folder_path();
+                let is_taken =
+                    move || Ok(!is_ours && matches!(ConversationLock::take(&file, ""), Ok(Err(_))));
+                cx.jobs.answer(Queue::Files, id, is_taken);
+            }
+            Request::Catalog { trust, tools } => {
+                self.library.describe_pi(trust, tools);
+                self.library.reload(Some(Query::Catalog(id)), &cwd, cx);
+            }
+            Request::Trust { trusted } => {
+                self.library.save_trust(trusted, cx);
+                self.library.reload(Some(Query::Catalog(id)), &cwd, cx);
+            }
+            Request::Mode { name, context } => match self.library.mode(&name, context.as_deref()) {
+                Ok(mode) => cx.reply(id, mode),
+                Err(reason) => cx.refuse(id, reason),
+            },
+            Request::Command { args, available } => {
+                self.slash_agents(id, args.trim(), available, cx)
+            }
+            Request::Count => cx.reply(id, self.conversation.agents().active().count()),
+            Request::WaitForAgents => {
+                self.with(cx, |conversation, cx| conversation.wait_for_agents(id, cx))
+            }
+            Request::Collect { delivered } => self.with(cx, |conversation, cx| {
+                conversation.collect(id, delivered, cx)
+            }),
+            Request::Call {
+                tool,
+                args,
+                context,
+            } => self.with(cx, |conversation, cx| {
+                conversation.tool_call(id, &tool, args, *context, cx)
+            }),
+        }
+    }
+
+    pub fn extension_event(&mut self, event: SessionEvent, cx: &mut Context) {
+        match event {
+            SessionEvent::Working { working } => self.extension.set_working(working),
+            SessionEvent::Abort { call } => {
+                if let Some(request) = cx
+                    .pending
+                    .find(|to| matches!(to, ReplyTo::Pi(_, number) if *number == call))
+                {
+                    self.with(cx, |conversation, cx| conversation.cancel_call(request, cx));
+                }
+            }
+            SessionEvent::SpareHint(hint) => self.with(cx, |conversation, cx| {
+                conversation.expect_calls(Some(hint), 0, cx)
+            }),
+            SessionEvent::Expect { calls } => self.with(cx, |conversation, cx| {
+                conversation.expect_calls(None, calls, cx)
+            }),
+            SessionEvent::Described {
+                request,
+                context,
+                error,
+            } => {
+                let context = context
+                    .map(|context| *context)
+                    .ok_or(error.unwrap_or_default());
+                self.with(cx, |conversation, cx| {
+                    conversation.described(RequestId(request), context, cx)
+                });
+            }
+        }
+    }
+
+    fn slash_agents(
+        &mut self,
+        id: RequestId,
+        subcommand: &str,
+        available: Available,
+        cx: &mut Context,
+    ) {
+        let cwd = self.extension.cwd(&cx.launch);
+        match subcommand {
+            "types" => self
+                .library
+                .reload(Some(Query::Types(id, available)), cwd, cx),
+            "doctor" => self.library.run_doctor(id, cwd, cx),
+            "" | "dashboard" => cx.refuse(id, "The list of agents needs a terminal."),
+            other => cx.refuse(
+                id,
+                format!("/agents has no {other:?}. It has types, dashboard and doctor."),
+            ),
+        }
+    }
+
+    fn open_conversation(
+        &mut self,
+        request: RequestId,
+        session: PiSession,
+        delivered: Vec<String>,
+        cx: &mut Context,
+    ) {
+        if self.conversation.session_id() == Some(&session.id) {
+            return self.with(cx, |conversation, cx| {
+                conversation.pi_opened(request, delivered, cx)
+            });
+        }
+        self.close_conversation(None, cx);
+        cx.pending.wait_for(request, WaitsFor::Conversation);
+        let (session_id, server_id) = (session.id.clone(), cx.server_id.clone());
+        cx.jobs.run(
+            Queue::Files,
+            move || folder::open(&session, &server_id).map_err(|error| format!("{error:#}")),
+            move |opened| {
+                SessionMessage::FolderRead(Box::new(FolderRead {
+                    request,
+                    session_id,
+                    delivered,
+                    opened,
+                }))
+                .into()
+            },
+        );
+    }
+
+    pub(super) fn folder_read(&mut self, read: FolderRead, cx: &mut Context) {
+        // Pi has ended, or has gone on to another conversation.
+        if !cx.pending.is_open(read.request) {
+            return;
+        }
+        let folder = match read.opened {
+            Ok(Opened::Locked(folder)) => Some(folder),
+            // Pi gets no reply before it is ended, so that it cannot take a turn.
+            Ok(Opened::InOtherServer(id)) => return cx.notify(Notice::OpenInOtherServer(id)),
+            Err(error) => {
+                cx.warn(format!("Agents are off in this conversation: {error}."));
+                None
+            }
+        };
+        self.with(cx, |conversation, cx| {
+            conversation.open(read.session_id, folder, cx);
+            conversation.pi_opened(read.request, read.delivered, cx);
+        });
+    }
+
+    /// Stops and records every agent, and replies to `request` once their processes are gone.
+    pub fn close_conversation(&mut self, request: Option<RequestId>, cx: &mut Context) {
+        self.with(cx, Conversation::stop);
+        cx.pending.conversation_closed();
+        // These replies must wait for this conversation's journal.
+        for (to, reply) in cx.pending.take_socket_replies() {
+            self.send_reply(to, reply);
+        }
+        let next = Conversation::new(self.conversation.id().next(), cx.config.limits.clone());
+        std::mem::replace(&mut self.conversation, next).close(request, cx);
+        cx.notify(Notice::ConversationClosed);
+    }
+}

@@ -1,0 +1,40 @@
+//! What the user can ask the server to do.
+
+use super::layers::review::Job;
+use crate::agents::{AgentId, Event};
+
+#[derive(Debug)]
+pub enum Action {
+    ToPi(Vec<u8>),
+    Copy(String),
+    Agents(AgentsAction),
+    Detach,
+    RestartPi,
+    Quit,
+}
+
+#[derive(Debug)]
+pub enum AgentsAction {
+    Event(Event),
+    Retry(AgentId),
+    /// `agent` is the saved agent to start from.
+    Start {
+        agent: Option<String>,
+        prompt: String,
+    },
+    /// Opens the text in the user's editor.
+    Edit(String),
+    Review(AgentId, Job),
+}
+
+impl From<AgentsAction> for Action {
+    fn from(action: AgentsAction) -> Self {
+        Self::Agents(action)
+    }
+}
+
+impl From<Event> for Action {
+    fn from(event: Event) -> Self {
+        AgentsAction::Event(event).into()
+    }
+}

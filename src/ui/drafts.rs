@@ -1,0 +1,37 @@
+//! The state that holds the user's unsent text. It lives outside the views, so closing one loses nothing.
+
+use std::collections::HashMap;
+
+use super::layers::composer::NewTask;
+use super::layers::review::Review;
+use super::tiles::agent::Pane;
+use crate::agents::AgentId;
+
+#[derive(Default)]
+pub struct Drafts {
+    pub new_task: NewTask,
+    panes: HashMap<AgentId, Pane>,
+    reviews: HashMap<AgentId, Review>,
+}
+
+impl Drafts {
+    pub fn pane(&mut self, agent: &AgentId) -> &mut Pane {
+        self.panes.entry(agent.clone()).or_default()
+    }
+
+    pub fn move_pane(&mut self, from: &AgentId, to: AgentId) {
+        let mut pane = self.panes.remove(from).unwrap_or_default();
+        pane.closed();
+        self.panes.insert(to, pane);
+    }
+
+    pub fn review(&mut self, agent: &AgentId) -> &mut Review {
+        self.reviews.entry(agent.clone()).or_default()
+    }
+
+    pub fn has_text(&self) -> bool {
+        !self.new_task.is_empty()
+            || self.panes.values().any(Pane::has_draft)
+            || self.reviews.values().any(Review::has_notes)
+    }
+}

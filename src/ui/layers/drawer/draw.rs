@@ -1,0 +1,233 @@
+//! Draws the drawer's rows and its hints.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Stylize;
+use ratatui::text::Span;
+
+use super::{CHROME, Drawer, is_unfinished, listed};
+use crate::agents::{Agent, AgentId, Form, Outcome, Status};
+use crate::config::keymap::{Binding, Command, Way};
+use crate::ui::AppState;
+use crate::ui::widgets::badge;
+use crate::ui::widgets::text::{self, Row};
+use crate::ui::widgets::theme::Theme;
+
+impl Drawer {
+    pub(super) fn draw_rows(
+        &mut self,
+        area: Rect,
+        buffer: &mut Buffer,
+        app: &AppState,
+        theme: &Theme,
+    ) {
+        let listed = listed(self.everything, app);
+        let columns = usize::from(area.width);
+        let room = usize::from(area.height.saturating_sub(CHROME));
+        let selected = listed
+            .iter()
+            .position(|agent| agent.id == self.selected)
+            .unwrap_or(0);
+        let rows_of =
+            |agents: &[&Agent]| agents.iter().map(|agent| height_of(agent)).sum::<usize>();
+        self.top = self.top.clamp(selected.saturating_sub(room), selected);
+        while self.top < selected && rows_of(&listed[self.top..=selected]) > room {
+            self.top += 1;
+        }
+        let visible = || listed.iter().skip(self.top).take(room);
+        let widest = |of: fn(&Agent) -> &str| {
+            visible()
+                .map(|agent| text::width(&[Span::raw(of(agent))]))
+                .max()
+                .unwrap_or(0)
+        };
+        let branch = |agent: &Agent| match agent.spec.ancestors {
+            0 => String::new(),
+            above => format!("{}└ ", "  ".repeat(above as usize - 1)),
+        };
+        let names = (widest(|agent| &agent.name)
+            + visible()
+                .map(|agent| 2 * agent.spec.ancestors as usize)
+                .max()
+                .unwrap_or(0))
+        .min(columns / 3);
+        let rest = columns.saturating_sub(names + 7);
+        let facts: Vec<_> = visible()
+            .map(|agent| {
+                badge::facts(
+                    agent,
+                    rest.saturating_sub(if rest > 60 { 16 } else { 0 }),
+                    app,
+                    theme,
+                )
+            })
+            .collect();
+        let tasks = widest(|agent| &agent.spec.description)
+            .min(rest.saturating_sub(facts.iter().map(|f| text::width(f) + 2).max().unwrap_or(0)));
+
+        let mut body: Vec<(Row, AgentId)> = Vec::new();
+        for (agent, facts) in visible().zip(facts) {
+            let chosen = agent.id == self.selected;
+            let name = if chosen {
+                theme.span("accent", &agent.name).bold()
+            } else {
+                theme.span("text", &agent.name)
+            };
+            let mut spans = vec![
+                theme.span("accent", if chosen { "→ " } else { "  " }),
+                badge::mark(agent, &agent.run, app.now, theme),
+                " ".into(),
+            ];
+            spans.extend(
+                text::pad(&[theme.span("dim", branch(agent)), name], names)
+                    .into_iter()
+                    .chain(["  ".into()]),
+            );
+            if tasks >= 6 {
+                spans.extend(
+                    text::pad(&[theme.span("text", &agent.spec.description)], tasks)
+                        .into_iter()
+                        .chain(["  ".into()]),
+                );
+            }
+            let overlap = agent
+                .overlap()
+                .map(|overlap| theme.span("warning", format!("overlap: {overlap}")));
+            let under = detail(agent, app, theme)
+                .into_iter()
+                .chain(base_warning(agent).map(|warning| theme.span("muted", warning)))
+                .chain(overlap)
+                .map(|line| Row::from(vec![" ".repeat(names + 6).into(), line]));
+            body.extend(
+                [Row::from([spans, facts].concat())]
+                    .into_iter()
+                    .chain(under)
+                    .map(|row| (row, agent.id.clone())),
+            );
+        }
+        body.truncate(room);
+        self.drawn = (area.y + 1..)
+            .zip(&body)
+            .map(|(y, (_, agent))| (y, agent.clone()))
+            .collect();
+
+        let place = if rows_of(&listed) > room {
+            format!("{}/{}", selected + 1, listed.len())
+        } else {
+            String::new()
+        };
+        let rule = theme.rule("border", &place, area.width);
+        text::draw(
+            [&rule].into_iter().chain(body.iter().map(|(row, _)| row)),
+            area,
+            buffer,
+        );
+        let hints = self.hints(
+            listed.get(selected).copied(),
+            area.width.saturating_sub(2),
+            app,
+            theme,
+        );
+        text::draw(
+            [&Row::from([vec!["  ".into()], hints].concat())],
+            Rect {
+                y: area.bottom().saturating_sub(1),
+                height: 1,
+                ..area
+            },
+            buffer,
+        );
+    }
+
+    fn hints(
+        &self,
+        agent: Option<&Agent>,
+        columns: u16,
+        app: &AppState,
+        theme: &Theme,
+    ) -> Vec<Span<'static>> {
+        if let Some((confirm, _)) = &self.confirm {
+            return confirm.spans(columns, theme);
+        }
+        let Some(agent) = agent else {
+            return Vec::new();
+        };
+        let key = |command| app.config.keys.key("drawer", command);
+        let offered = app
+            .config
+            .keys
+            .of("drawer")
+            .filter(|binding| match binding.command {
+                Command::Move(_) => false,
+                Command::Review => agent.may_have_changes(),
+                Command::Continue | Command::Retry => is_unfinished(agent),
+                Command::Background => app.agents.waiting_for(agent).next().is_some(),
+                Command::WatchAll | Command::StopAll => app.agents.is_busy(),
+                _ => true,
+            });
+        let hint = |binding: &Binding| match binding.command {
+            Command::Stop => (
+                key(Command::Stop),
+                if agent.run.is_active() {
+                    "stop"
+                } else {
+                    "dismiss"
+                },
+            ),
+            command => (key(command), binding.meaning),
+        };
+        let select = (
+            key(Command::Move(Way::Up)) + &key(Command::Move(Way::Down)),
+            "select",
+        );
+        theme.hints(
+            &[select]
+                .into_iter()
+                .chain(offered.map(hint))
+                .collect::<Vec<_>>(),
+            columns,
+        )
+    }
+}
+
+pub(super) fn height_of(agent: &Agent) -> usize {
+    1 + usize::from(matches!(agent.run.word(), "running" | "failed"))
+        + usize::from(agent.overlap().is_some())
+        + usize::from(base_warning(agent).is_some())
+}
+
+fn base_warning(agent: &Agent) -> Option<String> {
+    Some(format!(
+        "from {} of yours",
+        agent.spec.worktree.as_ref()?.lacks.as_ref()?
+    ))
+}
+
+/// What a running agent is doing or asking, or why it failed.
+fn detail(agent: &Agent, app: &AppState, theme: &Theme) -> Option<Span<'static>> {
+    if let Some(Outcome::Failed { error }) = agent.run.outcome() {
+        return Some(theme.span("error", error.lines().next().unwrap_or_default()));
+    }
+    Some(match agent.dialog() {
+        None if matches!(agent.run.status, Status::SettingUp { .. }) => {
+            theme.span("dim", "setting up")
+        }
+        Some(dialog) => theme.span(
+            "warning",
+            match &dialog.form {
+                Form::Confirm { message } => {
+                    format!("waiting for your approval: {} {message}", dialog.title)
+                }
+                _ => format!("waiting for your answer: {}", dialog.title),
+            },
+        ),
+        None => theme.span(
+            "dim",
+            agent
+                .run
+                .attempt()
+                .and(app.transcripts.get(&agent.id))?
+                .activity(),
+        ),
+    })
+}

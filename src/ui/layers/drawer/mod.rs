@@ -1,0 +1,214 @@
+//! The drawer: a row for each agent, below Pi's prompt, there only while it has the keyboard.
+
+mod draw;
+
+use crossterm::event::KeyCode;
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+
+use super::confirm::Confirm;
+use super::review::{self, Origin};
+use super::{Destination, Layer, LayerContext, Placement, Response};
+use crate::agents::{Agent, AgentId, Caller, Event, Outcome, When};
+use crate::config::Key;
+use crate::config::keymap::{Command, Way};
+use crate::terminal::Press;
+use crate::ui::{Action, AgentsAction, AppState};
+
+/// The rule above the rows and the hints below them.
+const CHROME: u16 = 2;
+
+pub struct Drawer {
+    selected: AgentId,
+    /// `/agents` also lists dismissed agents.
+    everything: bool,
+    /// With the bytes of the key that asked. If that key turns out to begin a word, it goes to Pi.
+    confirm: Option<(Confirm, Vec<u8>)>,
+    /// It never shrinks while open, since each change of height makes Pi draw again.
+    tallest: u16,
+    top: usize,
+    /// The agent on each row as last drawn.
+    drawn: Vec<(u16, AgentId)>,
+}
+
+impl Drawer {
+    /// `None` when there is nothing to list. It starts on `at`, or on the agent that most needs attention.
+    pub fn open(everything: bool, at: Option<&AgentId>, app: &AppState) -> Option<Self> {
+        let listed = listed(everything, app);
+        let urgency = |agent: &&&Agent| {
+            (
+                Some(&agent.id) != at,
+                !agent.needs_you(),
+                !agent.run.is_active(),
+                u64::MAX - agent.run.batch,
+            )
+        };
+        let selected = listed.iter().min_by_key(urgency)?.id.clone();
+        Some(Self {
+            selected,
+            everything,
+            confirm: None,
+            tallest: 0,
+            top: 0,
+            drawn: Vec::new(),
+        })
+    }
+
+    /// Whether the selection could move.
+    fn step(&mut self, by: isize, app: &AppState) -> bool {
+        let listed = listed(self.everything, app);
+        let at = listed
+            .iter()
+            .position(|agent| agent.id == self.selected)
+            .unwrap_or(0);
+        let next = listed.get(
+            at.saturating_add_signed(by)
+                .min(listed.len().saturating_sub(1)),
+        );
+        next.is_some_and(|next| std::mem::replace(&mut self.selected, next.id.clone()) != next.id)
+    }
+
+    /// `key` is `None` for a paste.
+    fn input(&mut self, key: Option<Key>, raw: &[u8], app: &AppState) -> Response {
+        let code = key.and_then(|key| key.bare());
+        if let Some((confirm, asking_key)) = self.confirm.take() {
+            return match code {
+                Some(KeyCode::Enter) => Response::Handled(confirm.actions),
+                Some(KeyCode::Esc | KeyCode::Backspace | KeyCode::Up | KeyCode::Down) => {
+                    Response::HANDLED
+                }
+                _ => pass_to_pi([&asking_key, raw].concat()),
+            };
+        }
+        let Some(agent) = app.agents.get(&self.selected) else {
+            return pass_to_pi(raw.to_vec());
+        };
+        let (id, name) = (agent.id.clone(), &agent.name);
+        let stop = |agent: &Agent| {
+            Action::from(Event::Stop {
+                agent: agent.id.clone(),
+                caller: Caller::User,
+            })
+        };
+        let mut ask = |question: String, actions: Vec<Action>| {
+            self.confirm = Some((Confirm { question, actions }, raw.to_vec()));
+            Response::HANDLED
+        };
+        match (
+            key.and_then(|key| app.config.keys.find("drawer", key)),
+            code,
+        ) {
+            (Some(Command::Close), _) => Response::CLOSE,
+            (Some(Command::Open), _) => Response::Show(Destination::Pane(id)),
+            (Some(Command::Review), _) => review::open(id, Origin::Drawer),
+            (Some(Command::Watch), _) => Response::Show(Destination::PaneBesidePi(id)),
+            (Some(Command::WatchAll), _) if app.agents.is_busy() => {
+                Response::Show(Destination::AllPanes)
+            }
+            (Some(Command::Stop), _) if agent.run.is_active() => {
+                ask(format!("Stop {name}?"), vec![stop(agent)])
+            }
+            (Some(Command::Stop), _) => self.dismiss(id, app),
+            // The queue goes first, or each stop would start the next agent.
+            (Some(Command::StopAll), _) if app.agents.is_busy() => {
+                let stops: Vec<Action> = app.agents.active().map(stop).collect();
+                ask(
+                    format!("Stop all {} agents?", stops.len()),
+                    stops.into_iter().rev().collect(),
+                )
+            }
+            (Some(Command::Continue), _) if is_unfinished(agent) => {
+                let text = "Continue with your task from where you stopped.".into();
+                let send = Event::Send {
+                    to: id,
+                    text,
+                    when: When::NextStep,
+                    caller: Caller::User,
+                };
+                ask(format!("Continue {name}?"), vec![Action::from(send)])
+            }
+            (Some(Command::Retry), _) if is_unfinished(agent) => ask(
+                format!("Retry {name} afresh?"),
+                vec![AgentsAction::Retry(id).into()],
+            ),
+            (Some(Command::Background), _) if app.agents.waiting_for(agent).next().is_some() => {
+                Response::Handled(vec![Action::from(Event::Background(id))])
+            }
+            (Some(Command::Move(way)), _) => {
+                match self.step(if way == Way::Up { -1 } else { 1 }, app) {
+                    false if way == Way::Up => Response::CLOSE,
+                    _ => Response::HANDLED,
+                }
+            }
+            (_, Some(page @ (KeyCode::PageUp | KeyCode::PageDown))) => {
+                self.step(if page == KeyCode::PageUp { -10 } else { 10 }, app);
+                Response::HANDLED
+            }
+            _ => pass_to_pi(raw.to_vec()),
+        }
+    }
+
+    fn dismiss(&mut self, agent: AgentId, app: &AppState) -> Response {
+        let _ = self.everything || self.step(1, app) || self.step(-1, app);
+        Response::Handled(vec![Action::from(Event::Dismiss(agent))])
+    }
+}
+
+impl Layer for Drawer {
+    fn placement(&mut self, _columns: u16, cx: &LayerContext) -> Option<Placement> {
+        let rows: usize = listed(self.everything, cx.app)
+            .into_iter()
+            .map(draw::height_of)
+            .sum();
+        self.tallest = self.tallest.max(rows.min(100) as u16 + CHROME);
+        (rows > 0).then_some(Placement::Below { rows: self.tallest })
+    }
+
+    fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &mut LayerContext) -> Option<Position> {
+        self.draw_rows(area, buffer, cx.app, cx.theme);
+        None
+    }
+
+    fn key(&mut self, press: Press, raw: &[u8], cx: &mut LayerContext) -> Response {
+        self.input(Some(press.key), raw, cx.app)
+    }
+
+    fn paste(&mut self, _text: &str, raw: &[u8], cx: &mut LayerContext) -> Response {
+        self.input(None, raw, cx.app)
+    }
+
+    fn wheel(&mut self, _at: Position, notches: isize, cx: &mut LayerContext) {
+        self.step(notches, cx.app);
+    }
+
+    fn click(&mut self, at: Position) -> Response {
+        let clicked = self.drawn.iter().find(|(y, _)| *y == at.y);
+        clicked.map_or(Response::HANDLED, |(_, agent)| {
+            Response::Show(Destination::Pane(agent.clone()))
+        })
+    }
+
+    fn lists_agents(&self) -> bool {
+        true
+    }
+}
+
+/// Input that the drawer has no use for closes it, and goes on to Pi.
+fn pass_to_pi(bytes: Vec<u8>) -> Response {
+    Response::Close(vec![Action::ToPi(bytes)])
+}
+
+fn listed<'a>(everything: bool, app: &AppState<'a>) -> Vec<&'a Agent> {
+    app.agents
+        .tree()
+        .into_iter()
+        .filter(|agent| everything || !agent.dismissed)
+        .collect()
+}
+
+fn is_unfinished(agent: &Agent) -> bool {
+    agent
+        .run
+        .outcome()
+        .is_some_and(|outcome| *outcome != Outcome::Done)
+}
