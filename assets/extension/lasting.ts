@@ -2,7 +2,7 @@
 
 const STORE = Symbol.for("pi-agents-tui");
 
-/** The value that `make` gave the first time that this process asked for `key`. */
+/** Calls `make` the first time that this process asks for `key`, and returns the same value from then on. */
 export function once<T>(key: string, make: () => T): T {
   const holder = globalThis as { [STORE]?: Map<string, unknown> };
   holder[STORE] ??= new Map();

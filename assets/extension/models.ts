@@ -1,4 +1,4 @@
-/** Which models this Pi has credentials for, and what its `--model` makes of a short name. */
+/** Lists the models that this Pi has credentials for, and resolves short model names as Pi's `--model` does. */
 
 import { type ExtensionContext, resolveCliModel } from "@earendil-works/pi-coding-agent";
 
@@ -31,8 +31,8 @@ function resolve(registry: Registry, cliModel: string): Model | undefined {
 }
 
 /**
- * Waits until Pi has checked the credentials of these providers, if an extension has just registered them.
- * Pi checks in the background, and an older check that ends later drops the provider from its list for a moment.
+ * Waits until Pi has checked the credentials of these providers, if an extension has just registered them. Pi checks in
+ * the background. If an older check finishes after a newer one, the provider is briefly missing from Pi's list.
  */
 export async function awaitProviders(registry: Registry, providers: string[]): Promise<void> {
   const isMissing = (provider: string): boolean =>

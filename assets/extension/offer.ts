@@ -1,4 +1,4 @@
-/** What this Pi can offer an agent that it starts: its models, its extensions and its conversation. */
+/** Collects what this Pi can pass to an agent that it starts: its models, its extensions and its conversation. */
 
 import {
   DefaultPackageManager,
@@ -30,7 +30,7 @@ export function settingsOf(ctx: ExtensionContext): SettingsManager {
   return SettingsManager.create(ctx.cwd, getAgentDir(), { projectTrusted: ctx.isProjectTrusted() });
 }
 
-/** What the settings have Pi load. */
+/** Returns the resources, such as extensions and skills, that Pi's settings load. */
 export function resources(ctx: ExtensionContext): Promise<ResolvedPaths> {
   const options = { cwd: ctx.cwd, agentDir: getAgentDir(), builtinExtensions: BUILTIN_EXTENSIONS };
   return new DefaultPackageManager({ ...options, settingsManager: settingsOf(ctx) }).resolve(async () => "skip");
@@ -42,7 +42,10 @@ export function enabledExtensions({ extensions }: ResolvedPaths): Offer["extensi
     .map(({ path, metadata }) => ({ path, source: metadata.source, fromProject: metadata.scope === "project" }));
 }
 
-/** `modelNames` are those that the agent may turn out to use. Only a saved agent can select extensions. */
+/**
+ * `modelNames` are the names that the agent might use. `withExtensions` is for saved agents, because only they can
+ * select extensions.
+ */
 export async function offer(
   pi: ExtensionAPI,
   ctx: ExtensionContext,
@@ -64,7 +67,7 @@ export interface Branch {
   file: string | undefined;
 }
 
-/** Leaves out what has been summarized, which can be most of a long conversation. */
+/** Returns the current branch without the entries that were compacted, which can be most of a long conversation. */
 export function branchOf(ctx: ExtensionContext): Branch {
   const branch = ctx.sessionManager.getBranch();
   const anchor = getLatestCompactionEntry(branch)?.firstKeptEntryId;

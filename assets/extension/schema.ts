@@ -1,4 +1,4 @@
-/** The agent tools as `tools.json` defines them, and the same as a signature for scripts. */
+/** Loads the agent tools from `tools.json`, and formats them as function signatures for scripts. */
 
 import definitions from "./tools.json" with { type: "json" };
 
@@ -25,7 +25,10 @@ export function outputSchema(tool: Definition): Schema {
   return tool.returns === "result" ? RESULT : { type: "array", items: RESULT };
 }
 
-/** Pi checks arguments before the server sees them, and would reject a null that means "not given". */
+/**
+ * Removes empty arguments. Pi validates arguments before the server sees them, and would reject a null that means "not
+ * given".
+ */
 export function withoutBlanks(args: unknown, schema: Schema): unknown {
   if (typeof args !== "object" || args === null || !schema.properties) return args;
   const isBlank = (key: string, value: unknown): boolean =>

@@ -1,4 +1,4 @@
-/** Applies the server's rules to the names that only this process knows. */
+/** Applies the server's selector rules to tool and skill names, which only this process knows. */
 
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 
@@ -16,13 +16,13 @@ export function allows(rules: Rule[], name: string): boolean {
   return rules.findLast((rule) => matches(rule, name))?.allow ?? true;
 }
 
-/** The globs that ask for something by name and find nothing. */
+/** Returns the globs of the allow rules, other than `*`, that match none of the names. */
 export function unmatched(rules: Rule[], names: string[]): string[] {
   const wanted = rules.filter((rule) => rule.allow && rule.glob !== "*");
   return wanted.filter((rule) => !names.some((name) => matches(rule, name))).map((rule) => rule.glob);
 }
 
-/** Activates the usual tools that are allowed, and those that are off by default but asked for by name. */
+/** Activates the default tools that the rules allow, and any other tool that a rule allows by name. */
 export function selectTools(pi: ExtensionAPI, rules: Rule[], usual: string[]): void {
   const named = (name: string): boolean => rules.some((rule) => rule.allow && rule.glob !== "*" && matches(rule, name));
   const dormant = pi.getAllTools().flatMap(({ name }) => (named(name) ? [name] : []));

@@ -1,4 +1,7 @@
-/** Every use of a hook that Pi does not promise. Each is detected first, and says what happens without it. */
+/**
+ * Holds every use of Pi's undocumented internals. Each function checks that its hook exists, and documents the
+ * fallback.
+ */
 
 import { rmSync, statSync, truncateSync } from "node:fs";
 import { type ExtensionContext, type SessionEntry, SettingsManager } from "@earendil-works/pi-coding-agent";
@@ -9,19 +12,24 @@ interface Registry {
   runtime?: { setRuntimeApiKey?: (provider: string, key: string) => Promise<void> };
 }
 
-/** What `--api-key` does. The fallback, a provider override, loses to a stored login. */
+/**
+ * Sets the key as `--api-key` does. The fallback is a provider override, which has lower priority than a stored login.
+ */
 export async function preferApiKey(ctx: ExtensionContext, provider: string, key: string): Promise<void> {
   await (ctx.modelRegistry as unknown as Registry).runtime?.setRuntimeApiKey?.(provider, key);
 }
 
-/** Without it `↓` always stays Pi's, and `/agents` and the prefix open the drawer. */
+/** Without this hook, `↓` always goes to Pi. `/agents` and the prefix key still open the drawer. */
 export function focusedComponent(tui: TUI): Component | null | undefined {
   return (tui as TUI & { getFocusedComponent?: () => Component | null }).getFocusedComponent?.();
 }
 
 type Compaction = ReturnType<SettingsManager["getCompactionSettings"]>;
 
-/** Changes the compaction settings for this process alone. Without it Pi compacts near the end of the window. */
+/**
+ * Changes the compaction settings for this process only. Without this hook, Pi compacts when the context is nearly
+ * full.
+ */
 export function adjustCompaction(adjust: (usual: Compaction) => Compaction): boolean {
   const usual = SettingsManager?.prototype.getCompactionSettings;
   if (typeof usual !== "function") return false;
@@ -34,13 +42,13 @@ export function adjustCompaction(adjust: (usual: Compaction) => Compaction): boo
 type Settings = ReturnType<SettingsManager["getSettings"]>;
 
 /**
- * Lays these settings over those that this process has read. Pi has no flag for a project's settings file.
- * Gives a check of whether Pi has asked for a setting since. Without that, the agent does not start.
+ * Overrides the settings that this process has read, because Pi has no flag for a project's settings file. Returns a
+ * function that reports whether the overrides have been applied. If they have not, the agent does not start.
  */
 export function overrideSettings(overrides: Partial<Settings>): () => boolean {
   type Manager = SettingsManager & Record<string, unknown>;
   const prototype = (SettingsManager?.prototype ?? {}) as Manager;
-  /** Pi builds its merged settings anew on each reload, so each such object gets the overrides once. */
+  /** Pi builds a new object of merged settings on each reload, so the overrides are applied once to each object. */
   const done = new WeakSet<object>();
   let applied = false;
   for (const name of Object.getOwnPropertyNames(prototype).filter((name) => name.startsWith("get"))) {
@@ -66,8 +74,8 @@ interface Persister {
 }
 
 /**
- * Keeps entries that the session file does not take, and writes them once it does.
- * Without it a full disk fails the run.
+ * Queues entries that cannot be written to the session file, and retries them. Without this hook, a full disk fails the
+ * run.
  */
 export function deferFailedWrites(ctx: ExtensionContext, complain: (problem: string) => void): void {
   const manager = ctx.sessionManager as Persister;
@@ -82,7 +90,7 @@ export function deferFailedWrites(ctx: ExtensionContext, complain: (problem: str
       while (backlog[0]) {
         size = statSync(file, { throwIfNoEntry: false })?.size ?? 0;
         persist.call(manager, backlog[0]);
-        // Pi's first write has all the entries so far.
+        // Pi's first write to the file includes all entries so far.
         backlog.splice(0, size === 0 ? backlog.length : 1);
       }
     } catch (error) {
@@ -100,12 +108,12 @@ export function deferFailedWrites(ctx: ExtensionContext, complain: (problem: str
   };
 }
 
-/** Half an entry would swallow the next one. */
+/** Removes a partly written entry, which would corrupt the next entry too. */
 function takeBack(file: string, size: number | undefined): void {
   try {
     if (size === 0) rmSync(file, { force: true });
     else if (size) truncateSync(file, size);
   } catch {
-    // Then nothing could be written either.
+    // If the file cannot be changed, the failed write did not change it either.
   }
 }

@@ -9,18 +9,19 @@ pub struct Agent {
     pub id: AgentId,
     pub name: String,
     pub spec: Spec,
-    /// The latest run. Only this one can be active.
+    /// The latest run. Earlier runs are never active.
     pub run: Run,
     pub earlier: Vec<Run>,
     /// Hidden from the drawer until its next run.
     pub dismissed: bool,
-    /// Its worktree is due to be removed, and has not been yet.
+    /// The agent's worktree should be removed, and has not been removed yet.
     pub worktree_removal_due: bool,
     pub changes: Option<Changes>,
-    /// The files that other agents of its batch have changed too, under their names.
+    /// The files that other agents in the same batch have also changed, by the other agent's name.
     pub(super) overlaps: BTreeMap<String, Vec<String>>,
     pub(super) has_process: bool,
-    /// Its process was started with settings that have changed since, so it is not kept after the run.
+    /// The settings have changed since the agent's process started, so the process is ended after
+    /// the run.
     pub(super) process_outdated: bool,
 }
 
@@ -64,7 +65,8 @@ impl Agent {
         self.dialog().is_some()
     }
 
-    /// How long a running agent has sent nothing. Waiting for the user or for its own agents is no silence.
+    /// How long a running agent has sent nothing. `None` while it waits for the user or for its
+    /// subagents.
     pub fn silence(&self, now: Millis) -> Option<Millis> {
         self.run
             .attempt()
@@ -76,7 +78,8 @@ impl Agent {
         self.runs().map(|run| run.tally.usage.cost).sum()
     }
 
-    /// Why it cannot run, if its setup failed: it would lack the worktree or the fork that it was meant to have.
+    /// The error message for an agent whose setup failed. It cannot run, because it lacks the
+    /// worktree or the fork that was requested.
     pub fn never_started(&self) -> Option<String> {
         self.spec.failure.as_ref().map(|failure| {
             format!(
@@ -86,18 +89,19 @@ impl Agent {
         })
     }
 
-    /// The name of its session file. Each attempt at the first run starts another conversation.
+    /// The name of the agent's session file. Each attempt at the first run starts a new
+    /// conversation.
     pub fn session_name(&self) -> String {
         self.id
             .session_name(self.earlier.first().unwrap_or(&self.run).tally.attempts)
     }
 
-    /// Whether any prompt has reached its conversation.
+    /// Whether any prompt has reached the agent's conversation.
     pub fn was_prompted(&self) -> bool {
         self.runs().any(|run| run.tally.prompted)
     }
 
-    /// The latest prompt, after those of runs that ended before the agent had read them.
+    /// The latest prompt, preceded by the prompts of runs that ended before the agent read them.
     pub(super) fn unread_prompts(&self) -> String {
         let unread = self
             .earlier
@@ -108,7 +112,7 @@ impl Agent {
         join_prompts(self.runs().skip(self.earlier.len() - unread))
     }
 
-    /// All that it was asked to do, for a fresh agent to start over.
+    /// All of the agent's prompts and steering messages, so that a new agent can redo the task.
     pub fn whole_task(&self) -> String {
         join_prompts(self.runs())
     }

@@ -1,9 +1,10 @@
-//! Which of an agent's messages make up its report.
+//! Decides which of an agent's messages make up its report.
 //!
-//! The report is normally the last message. But an agent may write its findings, call one more tool, and end with
-//! "Done, see above". The findings then belong to the report, and remarks such as "Let me look" do not.
+//! The report is normally the last message. But an agent may write its findings, call one more
+//! tool, and end with "Done, see above". The findings then belong to the report, and remarks such
+//! as "Let me look" do not.
 
-/// A shorter message is taken for a remark, unless the last message points back.
+/// A shorter message is treated as a remark, unless the last message refers to an earlier one.
 const SHORTEST_FINDINGS: usize = 300;
 const POINTING_BACK: [&str; 3] = ["above", "previous message", "last message"];
 

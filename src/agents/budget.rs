@@ -1,4 +1,4 @@
-//! Turn and cost budgets: a warning, then refusals, then failure.
+//! Enforces turn and cost budgets: first a warning, then refused tool calls, and then failure.
 
 use serde::Serialize;
 
@@ -6,7 +6,7 @@ use super::Budget;
 
 const WARN_AT: f64 = 0.8;
 
-/// What an agent is told between two turns.
+/// The result of the budget check between two turns.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Verdict {
     /// A message for the model.
@@ -19,7 +19,7 @@ pub struct Verdict {
 pub(super) struct Meter {
     turns: u32,
     warned: bool,
-    /// The budget that ran out, and the turns that have called tools since.
+    /// The name of the budget that ran out, and the number of turns that have called tools since.
     exhausted: Option<(&'static str, u32)>,
 }
 
@@ -34,7 +34,8 @@ impl Meter {
         self.turns += 1;
         if let Some((which, refused)) = &mut self.exhausted {
             *refused += 1;
-            // One refused turn is forgiven: a model often learns of the limit only from the refusal.
+            // One refused turn is allowed, because a model often notices the limit only from the
+            // refusal.
             return if *refused > 1 {
                 Err(format!("{which} exhausted"))
             } else {

@@ -1,4 +1,5 @@
-//! What agents have changed in files, and where two of a batch have changed the same one.
+//! Tracks the files that agents have changed, and finds files that two agents of a batch both
+//! changed.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -8,7 +9,7 @@ use serde::Serialize;
 
 use super::*;
 
-/// How long a result waits for its count of changes.
+/// How long a result waits for its changes to be counted.
 pub(super) const COUNT_PATIENCE: Millis = 2_000;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -16,7 +17,8 @@ pub struct Changes {
     pub added: usize,
     pub removed: usize,
     pub files: usize,
-    /// Each as its repository and the path within it, which are the same from any worktree.
+    /// Each changed file as its repository and its relative path, which are the same in every
+    /// worktree.
     #[serde(skip)]
     pub paths: BTreeSet<(PathBuf, String)>,
 }
@@ -37,7 +39,7 @@ impl fmt::Display for Changes {
 }
 
 impl Agent {
-    /// The files that its edit and write calls have touched.
+    /// The files that the agent's edit and write calls have changed.
     pub fn touched(&self) -> Vec<PathBuf> {
         let paths: BTreeSet<PathBuf> = self
             .runs()
@@ -51,7 +53,7 @@ impl Agent {
         self.spec.worktree.is_some() || self.runs().any(|run| !run.tally.touched.is_empty())
     }
 
-    /// `reviewer also changed a.txt, b.txt`
+    /// Describes overlapping changes, such as `reviewer also changed a.txt, b.txt`.
     pub fn overlap(&self) -> Option<String> {
         let each: Vec<String> = self
             .overlaps
@@ -63,7 +65,7 @@ impl Agent {
 }
 
 impl Agents {
-    /// Whether a run is active, or has ended and is not ready to be reported.
+    /// Whether any run is active, or has ended and still waits for its changes to be counted.
     pub fn is_unsettled(&self) -> bool {
         self.is_busy() || !self.awaited_counts.is_empty()
     }
@@ -89,7 +91,8 @@ impl Agents {
         }
     }
 
-    /// `None` if they could not be read. With `last`, it is the reading that the end of that run asked for.
+    /// `changes` is `None` if they could not be read. `last` is the run whose end requested this
+    /// count, if any.
     pub(super) fn changes_counted(
         &mut self,
         at: usize,

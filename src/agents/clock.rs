@@ -1,4 +1,4 @@
-//! Everything that happens because time has passed.
+//! Handles deadlines: timeouts, stalled runs, expired dialogs and idle processes.
 
 use super::run::Stall;
 use super::*;

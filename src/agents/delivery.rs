@@ -1,4 +1,5 @@
-//! The outbox: what the parent is still owed, and whether it is worth waking the model for.
+//! The outbox: the results that the parent has not received, and whether to wake its model for
+//! them.
 
 use super::run::Stall;
 use super::*;
@@ -16,7 +17,7 @@ impl<'a> OutboxItem<'a> {
         }
     }
 
-    /// What the parent's session has to hold for this to count as delivered.
+    /// The item counts as delivered once this id is in the parent's session.
     pub fn id(&self) -> String {
         match self {
             Self::Result(_, run) => run.id.to_string(),
@@ -64,7 +65,8 @@ impl Agents {
     fn wakes(&self, item: &OutboxItem) -> bool {
         let (_, run) = item.run();
         let stopped = matches!(run.outcome(), Some(Outcome::Stopped { .. }));
-        // Whoever stopped a run knows about it, and the model did not ask for one that the user began.
+        // The model is not woken for a run that the user started, because it did not ask for that
+        // run. It is not woken for a stopped run, because whoever stopped the run already knows.
         if run.by == Actor::User || stopped {
             return false;
         }
@@ -86,7 +88,8 @@ impl Agents {
         }
     }
 
-    /// A result that a call took and that is not in the session was lost on the way, so it is owed again.
+    /// Records which results are in the parent's session. A result that was returned to a call but
+    /// is not in the session was lost, so it is sent again.
     pub(super) fn collected(&mut self, delivered: &[String]) {
         for id in std::mem::take(&mut self.undelivered) {
             let arrived = delivered.contains(&id.to_string());

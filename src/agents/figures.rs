@@ -1,4 +1,4 @@
-//! Numbers and excerpts, spelled the same for the model and on screen.
+//! Formats numbers and excerpts, in the same way for the model and for the screen.
 
 use super::Millis;
 
@@ -48,7 +48,7 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// At most `length` characters, with an ellipsis where there were more.
+/// Cuts text to `length` characters, and adds an ellipsis if anything was cut.
 pub fn excerpt(text: &str, length: usize) -> String {
     match text.char_indices().nth(length) {
         Some((end, _)) => format!("{}…", &text[..end]),
@@ -71,7 +71,8 @@ pub fn some_of(items: &[String]) -> String {
     }
 }
 
-/// Whether a character would act on the terminal or reorder the text around it, instead of being shown.
+/// Whether a character would act on the terminal or reorder the text around it, instead of being
+/// shown.
 pub fn is_control(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }

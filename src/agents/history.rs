@@ -1,4 +1,5 @@
-//! The journal's entries, and how they rebuild the core. `docs/journal.md` describes the format.
+//! Defines the journal's entries, and rebuilds the agents from them. `docs/journal.md` describes
+//! the format.
 
 use std::collections::BTreeMap;
 
@@ -51,15 +52,16 @@ pub enum Entry {
     },
 }
 
-/// Agents whose first run has yet to be read.
+/// Agents whose `agent` entry has been read, but whose first run has not.
 type Announced = BTreeMap<AgentId, (String, Spec)>;
 
 const LOST_PROMPT: &str = "(This task's line in the journal is damaged.)";
-/// A run number further ahead than this is itself damaged.
+/// A run number that skips more runs than this is treated as damaged.
 const MOST_LOST_RUNS: usize = 100;
 
 impl Agents {
-    /// Replays a journal. Runs that it leaves open were lost in a crash, and end as stopped.
+    /// Replays a journal. Runs that never ended in the journal were lost in a crash, and end as
+    /// stopped.
     pub fn restore(limits: Limits, entries: Vec<Entry>, now: Millis) -> (Self, Vec<Effect>) {
         let mut core = Self::new(limits);
         let mut announced = Announced::new();
@@ -97,7 +99,8 @@ impl Agents {
         (core, effects)
     }
 
-    /// Adds this run and any before it that are missing, so that a damaged line costs only what it held.
+    /// Adds this run and any missing runs before it, so that a damaged line loses only its own
+    /// data.
     fn ensure_run(&mut self, id: &RunId, announced: &mut Announced) -> Option<()> {
         let known = self.get(&id.agent).map_or(0, |agent| agent.run.id.number);
         if id.number > known + MOST_LOST_RUNS {
@@ -125,7 +128,8 @@ impl Agents {
             match self.at(&id.agent) {
                 Some(at) => self.replace_run(at, run),
                 None => {
-                    // Without its spec, the agent's restrictions are unknown. It can be read, and cannot run.
+                    // Without its spec, the agent's restrictions are unknown. Its transcript can be
+                    // read, but it cannot run.
                     let failure = Some("Its line in the journal is damaged.".into());
                     let lost = || {
                         (
@@ -144,7 +148,7 @@ impl Agents {
         Some(())
     }
 
-    /// The run before is still active only if its `ended` line is damaged.
+    /// Begins the next run. The previous run is still active only if its `ended` line is damaged.
     fn replace_run(&mut self, at: usize, next: Run) {
         let run = &mut self.agents[at].run;
         if run.is_active() {
@@ -161,7 +165,7 @@ impl Agents {
         self.agents[at].begin(next);
     }
 
-    /// `None` when the entry names nothing that can be restored.
+    /// Returns `None` if the entry refers to an agent or run that cannot be restored.
     fn replay(&mut self, entry: Entry, announced: &mut Announced) -> Option<()> {
         if let Entry::Run { run, .. }
         | Entry::Amended { run, .. }

@@ -1,4 +1,4 @@
-//! The names by which agents, runs and tool calls are told apart.
+//! Identifiers and names for agents, runs and tool calls.
 
 use std::collections::HashSet;
 use std::fmt;
@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-/// Unique across conversations, because a forked conversation carries its origin's delivery ids.
+/// Unique across conversations, because a forked conversation contains the original's delivery ids.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct AgentId(String);
 
@@ -97,7 +97,7 @@ pub fn slug(text: &str) -> String {
     }
 }
 
-/// `wanted`, or the first of `wanted-2`, `wanted-3`… that is free in any letter case.
+/// Returns the first of `wanted`, `wanted-2`, `wanted-3`… that is not taken, ignoring case.
 pub fn unique_name<'a>(wanted: &str, taken: impl Iterator<Item = &'a str>) -> String {
     let taken: HashSet<String> = taken.map(str::to_ascii_lowercase).collect();
     let mut name = cut(wanted, LONGEST_NAME);

@@ -20,7 +20,8 @@ impl Agents {
         }
     }
 
-    /// Ends an attempt. Only a first run is tried again: a follow-up makes no sense in a fresh conversation.
+    /// Ends a failed attempt. Only a first run is retried, because a retry starts a new
+    /// conversation, where a follow-up would make no sense.
     pub(super) fn fail(&mut self, at: usize, error: String) {
         let over_total = self.over_total();
         let agent = &mut self.agents[at];
@@ -48,7 +49,7 @@ impl Agents {
         self.kill(at);
         self.stop_subagents(at);
         self.add_notice(at, remark);
-        // Its slot may have gone to another run, and it cannot take that back.
+        // The slot that this run lent may now be used by another run, and cannot be taken back.
         if slot_lent && self.slots_taken() >= self.limits.max_concurrent {
             return self.end(at, Outcome::Failed { error });
         }
@@ -105,7 +106,7 @@ impl Agents {
             .as_ref()
             .is_some_and(|worktree| worktree.cleanup)
         {
-            // A process cannot outlive its working directory.
+            // The process must end before its working directory is removed.
             self.kill(at);
             self.agents[at].worktree_removal_due = true;
         }
@@ -118,7 +119,8 @@ impl Agents {
         self.request_removals();
     }
 
-    /// Asks for every worktree that is due for removal, those of earlier failed tries included.
+    /// Requests the removal of every worktree that is due, including those whose removal failed
+    /// before.
     pub(super) fn request_removals(&mut self) {
         let in_use =
             |path: &std::path::Path| self.active().any(|agent| agent.spec.cwd.starts_with(path));
@@ -155,7 +157,7 @@ impl Agents {
         }
     }
 
-    /// Only the most recent idle agents keep a process, and only for a while.
+    /// Only the most recently active idle agents keep their process, and only for a limited time.
     pub(super) fn end_idle_processes(&mut self) {
         while let Some(&at) = self.idle.front()
             && (self.idle.len() > self.limits.max_concurrent
@@ -177,7 +179,7 @@ impl Agents {
         self.request_removals();
     }
 
-    /// Ends the idle processes in `dir` now, and the working ones when their runs end.
+    /// Ends the idle processes in `dir` now. Busy processes there are ended when their runs end.
     pub(super) fn end_processes_in(&mut self, dir: &std::path::Path) {
         for at in 0..self.agents.len() {
             let agent = &mut self.agents[at];
@@ -192,7 +194,7 @@ impl Agents {
 
     pub(super) fn record_progress(&mut self, at: usize) {
         let run = &self.agents[at].run;
-        // This is written often, and steers can be long.
+        // Steering messages are left out, because they can be long and this entry is written often.
         let tally = Tally {
             steers: Vec::new(),
             ..run.tally.clone()

@@ -1,9 +1,10 @@
-//! Agents that start agents. One that waits for its own lends them its slot, and they end with it.
+//! Handles agents that start subagents. A parent lends its slot to its subagents while it waits for
+//! them. The subagents are stopped when the parent's run ends.
 
 use super::*;
 
 impl Agents {
-    /// Runs that count against the limit.
+    /// The number of runs that count against the concurrency limit.
     pub(super) fn slots_taken(&self) -> usize {
         self.running
             .iter()
@@ -16,7 +17,7 @@ impl Agents {
             .count()
     }
 
-    /// The agent that started this one, if it is there to hear the result.
+    /// The index of the agent's parent, if the parent is running and so can receive the result.
     pub(super) fn running_parent(&self, spec: &Spec) -> Option<usize> {
         self.at(spec.parent.as_ref()?)
             .filter(|&at| self.agents[at].run.attempt().is_some())
@@ -28,7 +29,8 @@ impl Agents {
         }
     }
 
-    /// Gives free slots to agents whose own have all ended, ahead of the queue.
+    /// Gives free slots back to parents whose subagents have all ended, before any queued run gets
+    /// one.
     pub(super) fn return_lent_slots(&mut self) {
         for at in self.running.clone() {
             let slot_lent = self.agents[at]
@@ -60,7 +62,7 @@ impl Agents {
         }
     }
 
-    /// Every agent, each followed by those that it started.
+    /// All agents in tree order: each agent is followed by its subagents.
     pub fn tree(&self) -> Vec<&Agent> {
         let mut ordered: Vec<(Vec<usize>, &Agent)> = Vec::with_capacity(self.agents.len());
         for (at, agent) in self.agents.iter().enumerate() {

@@ -1,4 +1,4 @@
-//! What the core makes of a backend's reports.
+//! Updates an agent's state from the reports of its backend.
 
 use super::calls::user_note;
 use super::*;
@@ -99,7 +99,8 @@ impl Agents {
         }
     }
 
-    /// An idle process can still act, through its own extensions. It must not be left waiting, or go on spending.
+    /// An idle process can still act through its extensions. Its dialogs are declined so that it
+    /// does not hang, and unprompted work is stopped so that it spends no more money.
     fn report_while_idle(&mut self, at: usize, report: Report) {
         match report {
             Report::Asked(dialog) => self.command(

@@ -8,13 +8,14 @@ use serde_json::Value;
 
 use super::{Act, Agent, AgentId, Cause, Changes, Count, Millis, Outcome, Run, figures};
 
-/// Characters of an agent's text in one result, and of all that reaches the model in one turn.
+/// The maximum characters of an agent's text in one result, and of all results in one turn.
 pub const RESULT_CAP: usize = 40_000;
 pub const BATCH_CAP: usize = 80_000;
 
-/// A result is left for later rather than cut shorter than this.
+/// A result is delivered later if fewer characters than this would fit now.
 const SHORTEST_PAGE: usize = 200;
-/// What a frame gains around a text: a label, a longer offset, and blank lines.
+/// The extra characters that a frame needs once it has text: a label, a longer offset, and blank
+/// lines.
 const FRAME_GROWTH: usize = 64;
 
 const TAG: &str = "agent-result";
@@ -43,7 +44,7 @@ pub struct AgentResult {
     pub worktree_path: Option<PathBuf>,
     pub branch: Option<String>,
     pub changes: Option<Changes>,
-    /// Where the rest of a capped `result` starts.
+    /// The offset of the remaining text, if `result` was cut.
     pub next_offset: Option<usize>,
 }
 
@@ -54,7 +55,7 @@ pub struct Page {
     pub length: usize,
 }
 
-/// The text that a result pages through: the answer to the schema where there is one.
+/// The full text of a result: the structured answer if there is one, or else the agent's report.
 fn body(run: &Run) -> String {
     run.tally
         .value
@@ -62,7 +63,7 @@ fn body(run: &Run) -> String {
         .map_or_else(|| run.tally.text.clone(), Value::to_string)
 }
 
-/// Divides the batch's cap so that short results stay whole and long ones share what is left.
+/// Divides `cap` characters among results. Short results stay whole, and long ones share the rest.
 pub fn pages(runs: &[&Run], offset: usize, cap: usize) -> Vec<Page> {
     let mut wanted: Vec<_> = runs
         .iter()
@@ -85,7 +86,8 @@ pub fn pages(runs: &[&Run], offset: usize, cap: usize) -> Vec<Page> {
     pages
 }
 
-/// The first of these results that fit into `cap` characters, with their frames and notes counted. At least one is given.
+/// Returns as many of the first results as fit into `cap` characters, including frames and notes.
+/// Always returns at least one.
 pub fn within(
     cap: usize,
     runs: &[(&Agent, &Run)],
@@ -210,7 +212,8 @@ impl AgentResult {
         parts.join(" · ")
     }
 
-    /// The result inside a frame that nothing in it can close.
+    /// The result inside an `<agent-result>` tag. The content is escaped, so it cannot close the
+    /// tag.
     pub fn framed(&self) -> String {
         let mut inside = format!("{}\n", self.summary());
         if let (Some(path), Some(branch)) = (&self.worktree_path, &self.branch) {
@@ -260,7 +263,7 @@ impl AgentResult {
         )
     }
 
-    /// What a call that did `act` tells the model.
+    /// The text that the model gets from a tool call that performed `act`.
     pub fn answer(&self, act: Act) -> String {
         let who = format!("agent {} (id {})", self.name, self.id);
         let place = if self.status == "queued" {

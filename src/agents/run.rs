@@ -42,7 +42,7 @@ impl Run {
         self.ending().is_none()
     }
 
-    /// Whether the main conversation has yet to get its result.
+    /// Whether the main conversation still needs this run's result.
     pub(super) fn is_undelivered(&self) -> bool {
         self.by != Actor::Agent && self.delivery != Delivery::Delivered
     }
@@ -76,7 +76,7 @@ impl Run {
         self.ending().map(|ending| &ending.outcome)
     }
 
-    /// Time since it left the queue.
+    /// The time since the run left the queue.
     pub fn duration(&self, now: Millis) -> Millis {
         let end = self.ending().map_or(now, |ending| ending.at);
         self.tally
@@ -84,7 +84,7 @@ impl Run {
             .map_or(0, |start| end.saturating_sub(start))
     }
 
-    /// The status as tools and the screen spell it.
+    /// The status as it appears in tool results and on screen.
     pub fn word(&self) -> &'static str {
         match (&self.status, self.outcome()) {
             (Status::Queued, _) => "queued",
@@ -101,14 +101,15 @@ impl Run {
 pub enum Actor {
     Model,
     User,
-    /// Another agent, which takes the result itself.
+    /// A parent agent. It receives the result instead of the main conversation.
     Agent,
 }
 
 #[derive(Clone, Debug)]
 pub enum Status {
     Queued,
-    /// It has a slot, and its worktree is being checked. `last_error` is why the attempt before this one failed.
+    /// The run has a slot, and its worktree is being checked. `last_error` is why the previous
+    /// attempt failed.
     SettingUp {
         last_error: Option<String>,
     },
@@ -116,13 +117,13 @@ pub enum Status {
     Ended(Ending),
 }
 
-/// The count of changes that is taken when a run ends.
+/// The state of the count of changed lines and files, which starts when a run ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Count {
     Current,
-    /// The result waits for it.
+    /// The result is held until the count finishes.
     Awaited,
-    /// It takes too long, so the result goes without it.
+    /// The count took too long, so the result is delivered without it.
     Late,
 }
 
@@ -130,7 +131,7 @@ pub enum Count {
 #[derive(Clone, Debug, Default)]
 pub struct Attempt {
     pub heard_at: Millis,
-    /// Time on the timeout's clock, which stands still while the agent waits for the user.
+    /// Time that counts towards the timeout. Time spent waiting for the user does not count.
     pub(super) spent: Millis,
     pub(super) ticking_since: Option<Millis>,
     pub(super) meter: Meter,
@@ -138,14 +139,14 @@ pub struct Attempt {
     pub(super) reminded: bool,
     pub(super) repaired: bool,
     pub(super) stall: Stall,
-    /// It waits for agents of its own, and has given up its slot meanwhile.
+    /// The agent is waiting for its subagents, and has given up its slot until they end.
     pub slot_lent: bool,
-    /// Messages that it has not read yet.
+    /// Messages that the agent has not read yet.
     pub pending: Vec<String>,
     pub dialogs: Vec<Dialog>,
 }
 
-/// The parent is told once that a run has stalled.
+/// Whether a run has stalled. The parent is notified only once.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Stall {
     #[default]
@@ -175,7 +176,7 @@ pub enum Outcome {
 pub enum Cause {
     User,
     Model,
-    /// The call that waited for it ended: Esc, or a script that finished early.
+    /// The call that waited for the run has ended, because of Esc or a script that finished early.
     Call,
     /// The conversation was closed.
     Closed,
@@ -190,7 +191,7 @@ pub struct Tally {
     pub attempts: u32,
     /// Whether the prompt has reached the agent's conversation.
     pub prompted: bool,
-    /// The latest thing that the agent wrote, which is its answer once it is done.
+    /// The latest text that the agent wrote. When the run is done, this is its answer.
     pub text: String,
     pub value: Option<Value>,
     pub tool_uses: u32,
@@ -198,9 +199,9 @@ pub struct Tally {
     pub context_tokens: u64,
     pub usage: Usage,
     pub budget_exhausted: bool,
-    /// Messages sent to it while it ran, which a fresh attempt needs too.
+    /// Messages sent to the agent during the run. A retry needs them too.
     pub steers: Vec<String>,
-    /// What the result has to mention besides the answer.
+    /// Notes to include in the result besides the answer.
     pub notes: Vec<String>,
 }
 
@@ -234,7 +235,7 @@ impl AddAssign for Usage {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Delivery {
     Undelivered,
-    /// Returned to a call whose own result is not yet known to be in the parent's session.
+    /// The result was returned to a tool call, but is not yet known to be in the parent's session.
     Returned,
     Delivered,
 }

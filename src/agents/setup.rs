@@ -1,9 +1,10 @@
-//! How an attempt begins. An agent's worktree is checked first, since anything may have happened to it.
+//! Begins an attempt. An agent's worktree is checked first, because it may have been changed or
+//! deleted.
 
 use super::*;
 
 impl Agents {
-    /// `last_error` is why the attempt before this one failed.
+    /// `last_error` is why the previous attempt failed.
     pub(super) fn begin_attempt(&mut self, at: usize, last_error: Option<String>) {
         let agent = &mut self.agents[at];
         if agent.spec.worktree.is_none() {
@@ -21,7 +22,8 @@ impl Agents {
         };
         let dir = spec.cwd.clone();
         run.tally.notes.extend(outcome.iter().flatten().cloned());
-        // An idle process is still in the folder that was deleted.
+        // The worktree was recreated or is unusable, so an idle process is still in the deleted
+        // folder.
         if !outcome.as_ref().is_ok_and(Vec::is_empty) {
             self.kill(at);
             self.end_processes_in(&dir);

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::agents::figures::excerpt;
 
-/// The tool through which an agent hands in its answer.
+/// The tool that an agent calls to submit its answer.
 pub const TOOL: &str = "submit_result";
 
 pub struct Schema(Validator);
@@ -17,7 +17,8 @@ impl Schema {
             .map_err(|error| format!("output_schema is not a usable JSON Schema: {error}."))
     }
 
-    /// The answer, or what is wrong with it. Models often hand in JSON as a string.
+    /// Returns the valid answer, or the validation errors. A string is also tried as JSON, because
+    /// models often submit JSON that way.
     pub fn check(&self, answer: Value) -> Result<Value, String> {
         let describe = |error: jsonschema::ValidationError| {
             format!(

@@ -1,4 +1,4 @@
-//! One child process, from its start to the end of everything that it started.
+//! Supervises one child process, from its start until it and all its descendants have exited.
 
 use std::collections::VecDeque;
 use std::process::{Command, Stdio};
@@ -16,7 +16,7 @@ use tracing::Instrument;
 use crate::platform::process::{self as os, Signal};
 use crate::protocol::{self, Reader};
 
-/// For leaving after its input closes, and again after SIGTERM.
+/// How long a process gets to exit after its input closes, and again after SIGTERM.
 const TIME_TO_EXIT: Duration = Duration::from_millis(1500);
 const STDERR_KEPT: usize = 2_000;
 
@@ -26,12 +26,12 @@ pub enum Output {
     Exited { error: String, ready: bool },
 }
 
-/// Finishes when a process and all that it started are gone.
+/// A task that finishes when a process and all its descendants have exited.
 pub type Reaper = JoinHandle<()>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Stage {
-    /// It has no task yet, and so no time by which to be ready.
+    /// The process has no task yet, so the startup timeout does not apply.
     Spare,
     Starting,
     Ready,
@@ -45,7 +45,8 @@ pub struct Process {
 }
 
 impl Process {
-    /// Starts once `previous` is gone, since both would write one session file. `prepare` may block.
+    /// Starts the process after `previous` has exited, because both would write the same session
+    /// file. `prepare` may block.
     pub fn spawn<T: Clone + Send + Sync + 'static>(
         prepare: impl FnOnce() -> Result<Command> + Send + 'static,
         marker: String,
@@ -100,7 +101,7 @@ impl<T: Clone> Sink<T> {
     }
 }
 
-/// Gives the reason why the process ended.
+/// Returns the reason why the process ended.
 async fn supervise<T: Clone>(
     prepare: impl FnOnce() -> Result<Command> + Send + 'static,
     marker: String,
@@ -143,7 +144,7 @@ async fn supervise<T: Clone>(
             std::future::pending().await
         }
     };
-    // Something that it started may hold its pipes, so its exit does not always close them.
+    // A descendant may keep the pipes open, so the process's exit does not always close them.
     let exited = async {
         let _ = child.wait().await;
         sleep(Duration::from_millis(300)).await;
@@ -165,7 +166,7 @@ async fn supervise<T: Clone>(
         )),
     };
 
-    // It cannot finish while its output is stuck in the pipe.
+    // Keep reading, because the process cannot exit while it is blocked on a full pipe.
     let drain = async {
         while let Ok(Some(serde::de::IgnoredAny)) = records.next().await {}
         std::future::pending().await
@@ -180,7 +181,7 @@ async fn supervise<T: Clone>(
         unfit = complaint.is_some(),
         "its process has ended"
     );
-    // What has dropped the marker from its environment may still be in the group.
+    // A descendant that removed the marker from its environment may still be in the process group.
     os::signal_group(pid, Signal::SIGKILL);
     spawn_blocking(move || os::kill_marked(&marker)).await?;
     let stderr = timeout(TIME_TO_EXIT, stderr)

@@ -1,4 +1,5 @@
-//! The arguments of the agent tools. `assets/extension/tools.json` defines them, for both languages.
+//! Parses the arguments of the agent tools. `assets/extension/tools.json` defines them for both
+//! Rust and TypeScript.
 
 use std::sync::LazyLock;
 
@@ -88,7 +89,8 @@ pub enum ContextFiles {
 }
 
 impl Start {
-    /// Where instruction files are taken from, by the call or else by `saved`. `None` means everywhere.
+    /// The scopes to load instruction files from. The call overrides `saved`. `None` means all
+    /// scopes.
     pub fn scopes_or(&self, saved: &Option<Vec<Scope>>) -> Option<Vec<Scope>> {
         match &self.context_files {
             None => saved.clone(),
@@ -121,7 +123,8 @@ impl Call {
     }
 }
 
-/// Models often fill in every optional parameter, with a value that means nothing.
+/// Whether an argument has a real value. Models often fill every optional parameter with an empty
+/// or default value.
 fn is_given(key: &str, value: &Value) -> bool {
     match value {
         Value::Null => false,

@@ -1,4 +1,4 @@
-//! The catalog as it is shown: to people, to scripts, and to the model.
+//! Formats the catalog for people, for scripts and for the model.
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -9,18 +9,19 @@ use super::{Catalog, Problem};
 use crate::agents::Backend;
 use crate::agents::figures::{excerpt, one_line};
 
-/// What a Pi has for agents to use. Each list is empty where it is not known.
+/// The tools and models that a Pi has. A list is empty if it is not known.
 #[derive(Debug, Default, Deserialize)]
 pub struct Inventory {
     pub tools: Vec<String>,
     pub available: Available,
-    /// Pi could not be asked, so `tools` lists only its built-in ones.
+    /// Pi could not be queried, so `tools` lists only the built-in tools.
     #[serde(skip)]
     pub is_guess: bool,
 }
 
 impl Catalog {
-    /// The warnings about an agent's file, and about the tools and the model that it names and Pi lacks.
+    /// Returns the warnings about an agent's file, including tools and models that it names but Pi
+    /// lacks.
     pub fn warnings(
         &self,
         agent: &Saved,
@@ -62,7 +63,8 @@ impl Catalog {
         warnings
     }
 
-    /// The broken files, and the project that is left out.
+    /// Returns an error for each broken file, and for a project that is not loaded because it is
+    /// untrusted.
     pub fn errors(&self) -> Vec<Problem> {
         let message = "its agent files and aliases are not loaded, because the project is not trusted. Use /trust in Pi, or start with -a";
         let withheld = self.withheld.iter().map(|(project, _)| Problem {

@@ -1,4 +1,5 @@
-//! What an agent can be made of: saved agents, models, selectors, and the arguments of the agent tools.
+//! Loads the catalog of saved agents and model names. Its submodules also handle selectors and the
+//! agent tools' arguments.
 
 pub mod arguments;
 pub mod listing;
@@ -21,7 +22,8 @@ use self::saved::{Broken, Saved};
 use crate::agents::{Model, Thinking};
 use crate::config::{self, Config};
 
-/// Below `.pi/` in a project, and below the agent directory. An earlier one wins.
+/// The folders of agent files, below a project's `.pi/` and below the agent directory. An earlier
+/// folder has priority.
 const FOLDERS: [&str; 3] = ["agents", "subagents", "pi-extensible-workflows/roles"];
 const WORKFLOW_SETTINGS: &str = "pi-extensible-workflows/settings.json";
 const PROFILES: &str = "profiles.yaml";
@@ -32,7 +34,7 @@ pub struct Sources {
     pub agent_dir: PathBuf,
     pub cwd: PathBuf,
     pub config: Config,
-    /// The user's explicit decision, given to Pi, about the project.
+    /// The trust decision that the user explicitly gave Pi for the project.
     pub trust: Option<bool>,
 }
 
@@ -55,7 +57,7 @@ impl fmt::Display for Problem {
     }
 }
 
-/// Without a model, the agent runs on the session's.
+/// If `model` is `None`, the agent uses the session's model.
 #[derive(Debug, Default)]
 pub struct ModelChoice {
     pub model: Option<Model>,
@@ -65,13 +67,14 @@ pub struct ModelChoice {
 
 #[derive(Debug, Default)]
 pub struct Catalog {
-    /// The usable agents, by name.
+    /// The usable agents, sorted by name.
     pub agents: Vec<Saved>,
     pub problems: Vec<Problem>,
     pub names: Names,
-    /// Names that are taken by a file that is broken or disabled, and the reason.
+    /// The name of each broken or disabled agent, and the reason why it cannot be used.
     unusable: Vec<(String, String)>,
-    /// A project whose agent files are not loaded, and whether the user has yet to be asked.
+    /// A project whose agent files are not loaded, and whether the user still has to be asked about
+    /// it.
     pub withheld: Option<(PathBuf, bool)>,
 }
 
@@ -89,7 +92,7 @@ impl Sources {
             .find(|dir| dir.join(".pi") != self.agent_dir && has_any(&dir.join(".pi")))
     }
 
-    /// Everything that can change the catalog.
+    /// The paths to watch, because a change to any of them can change the catalog.
     pub fn watched(&self) -> Vec<PathBuf> {
         let roots = [
             self.project().unwrap_or(&self.cwd).join(".pi"),
@@ -151,7 +154,7 @@ impl Catalog {
             .agents
             .sort_by_key(|agent| agent.name.to_lowercase());
 
-        // A later source wins.
+        // Aliases from a later source override those from an earlier one.
         let Self {
             names, problems, ..
         } = &mut catalog;
@@ -231,7 +234,8 @@ impl Catalog {
                 .as_ref()
                 .map(|profile| self.names.profile(profile, available))
         });
-        // Shared agent files say `sonnet` to mean a good model. A provider or an alias is the user's own choice.
+        // Shared agent files often use a name such as `sonnet` to mean any good model, so that name
+        // is only a suggestion. A name with a provider, or an alias, is the user's own choice.
         let is_suggestion = |(name, _): &(&str, Option<Thinking>)| {
             let matches_some = available
                 .models
@@ -267,7 +271,7 @@ impl Catalog {
         }
     }
 
-    /// The model names in use, for Pi to say what its `--model` would make of each.
+    /// The model names in use. Pi resolves each one as its `--model` flag would.
     pub fn model_names(&self) -> Vec<String> {
         let named = self
             .agents
@@ -306,7 +310,8 @@ impl Catalog {
     }
 }
 
-/// The agent files in a folder and below it. Hidden files are editors' and Finder's leftovers.
+/// The agent files in a folder and its subfolders. Hidden files are skipped, because editors and
+/// Finder create them.
 fn files(folder: &Path) -> impl Iterator<Item = Result<PathBuf, Problem>> {
     let visible = |entry: &walkdir::DirEntry| {
         entry.depth() == 0

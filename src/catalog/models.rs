@@ -4,9 +4,11 @@ use crate::agents::{Model, Thinking};
 
 const MOST_CHOICES: usize = 12;
 
-/// `provider/id`, or a bare id with one match, each with an optional `:thinking`.
+/// Accepts `provider/id`, or a bare id that matches one model. Either may end in
+/// `:<thinking level>`.
 pub fn resolve(wanted: &str, available: &[Model]) -> Result<(Model, Option<Thinking>), String> {
-    // An id can end in what looks like a level, so the whole name is tried first.
+    // A model id can end in something that looks like a thinking level, so the whole name is tried
+    // first.
     for (name, thinking) in [(wanted, None), split_thinking(wanted)] {
         let full = available
             .iter()

@@ -1,4 +1,5 @@
-//! Other names for models: aliases, profiles, and the short names that Pi's `--model` takes.
+//! Resolves other names for models: aliases, profiles, and the short names that Pi's `--model`
+//! accepts.
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
@@ -46,7 +47,8 @@ impl Candidate {
     }
 }
 
-/// The models that have credentials, and what Pi's own `--model` makes of each short name that is in use.
+/// The models that have credentials, and the model that Pi's `--model` selects for each short name
+/// in use.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Available {
@@ -111,7 +113,7 @@ impl Names {
         Ok(())
     }
 
-    /// Every name that an alias or a profile leads to.
+    /// Every model name that an alias or a profile refers to.
     pub fn targets(&self) -> impl Iterator<Item = &String> {
         let candidates = self
             .profiles
@@ -122,7 +124,8 @@ impl Names {
             .chain(candidates.map(|candidate| &candidate.model))
     }
 
-    /// Follows aliases to their end. The first thinking suffix on the way wins.
+    /// Follows a chain of aliases to the final name. The first thinking suffix in the chain is
+    /// used.
     pub fn expand<'a>(&'a self, wanted: &'a str) -> Result<(&'a str, Option<Thinking>), String> {
         let (mut name, mut thinking, mut trail) = (wanted.trim(), None, Vec::new());
         loop {
@@ -141,7 +144,7 @@ impl Names {
         }
     }
 
-    /// An alias, a profile, a model or a short name, in that order.
+    /// Tries the name as an alias, a profile, a model and a short name, in that order.
     pub fn resolve(
         &self,
         wanted: &str,

@@ -1,11 +1,12 @@
-//! The saved agents as a model sees them: a list of bounded size, and a search for those that it leaves out.
+//! Lists the saved agents for the model within a size limit, and searches for those that the list
+//! leaves out.
 
 use std::cmp::Reverse;
 
 use super::saved::Saved;
 use crate::agents::figures::{excerpt, one_line};
 
-/// Every request of the model pays for the list.
+/// The list is limited, because it adds tokens to every model request.
 const LONGEST_LIST: usize = 7_600;
 const DESCRIPTION_LENGTHS: [usize; 5] = [600, 300, 160, 100, 60];
 const MOST_MATCHES: usize = 20;
@@ -26,7 +27,8 @@ fn described(agents: &[&Saved], length: usize) -> String {
     agents.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
-/// Descriptions get shorter as agents get more. Then there are only names, and then only as many as fit.
+/// The more agents there are, the shorter their descriptions. If the shortest do not fit, the list
+/// has only names, and only as many as fit.
 pub fn list(agents: &[&Saved]) -> String {
     let mut lists = DESCRIPTION_LENGTHS
         .into_iter()
@@ -54,7 +56,8 @@ pub fn list(agents: &[&Saved]) -> String {
         })
 }
 
-/// What to offer when `wanted` is no agent's name: all of them if they are few, and else the best matches.
+/// Suggests agents when no agent is named `wanted`: all agents if there are few, or else the best
+/// matches.
 pub fn choices(agents: &[&Saved], wanted: &str) -> String {
     if agents.len() <= MOST_MATCHES {
         let names: Vec<&str> = agents.iter().map(|agent| agent.name.as_str()).collect();

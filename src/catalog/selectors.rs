@@ -1,13 +1,13 @@
-//! Selectors: ordered globs over tool or skill names, of which the last match wins.
+//! Selectors are ordered globs over tool or skill names. The last glob that matches decides.
 
 use serde::Serialize;
 use wildmatch::WildMatch;
 
-/// Given only to an agent with `included_subagents`.
+/// Tools that only an agent with `included_subagents` gets.
 pub const NESTING: [&str; 2] = ["Agent", "SendMessage"];
 
-/// Never given to an agent: our other tools, other extensions' ways of starting agents, and tools that
-/// assume a person at the keyboard or a goal of the main session.
+/// Tools that an agent never gets: our other agent tools, other extensions' tools for starting
+/// agents, and tools that need a person at the keyboard or the main session's goal.
 pub const ALWAYS_EXCLUDED: [&str; 21] = [
     "TaskStop",
     "TaskOutput",
@@ -32,7 +32,8 @@ pub const ALWAYS_EXCLUDED: [&str; 21] = [
     "*_goal",
 ];
 
-/// Matched where the names are known, which for MCP tools is only when they are called.
+/// Rules are matched in the process that knows the names. The names of MCP tools may be known only
+/// when they are called.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Rule {
     pub glob: String,
@@ -70,7 +71,7 @@ pub fn lifted<'a>(saved: &'a [String], replacement: &[String]) -> Vec<&'a str> {
         .collect()
 }
 
-/// Rules that start from "everything is allowed".
+/// Converts selectors to rules. A name that matches no rule is allowed.
 pub fn rules(selectors: Option<&[String]>) -> Vec<Rule> {
     let Some(selectors) = selectors else {
         return Vec::new();
@@ -86,14 +87,14 @@ pub fn rules(selectors: Option<&[String]>) -> Vec<Rule> {
         },
     };
     let mut rules: Vec<Rule> = selectors.iter().map(|selector| rule(selector)).collect();
-    // A list that opens with a name is an allowlist.
+    // A list that starts with an allowed name is an allowlist, so everything else is denied.
     if rules.first().is_none_or(|first| first.allow) {
         rules.insert(0, rule("!*"));
     }
     rules
 }
 
-/// Whether the rules allow something that goes by all of these names.
+/// Whether the rules allow an item. `names` are the item's alternative names.
 pub fn allows(rules: &[Rule], names: &[&str]) -> bool {
     let matches = |rule: &&Rule| names.iter().any(|name| rule.matches(name));
     rules.iter().rfind(matches).is_none_or(|rule| rule.allow)

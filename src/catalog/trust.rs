@@ -1,4 +1,5 @@
-//! Whether a project's agent files may load. Our own question covers those and nothing else.
+//! Decides whether a project's agent files may load. Our own trust prompt applies only to those
+//! files.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -19,8 +20,9 @@ fn decisions(file: &Path) -> BTreeMap<PathBuf, Option<bool>> {
         .unwrap_or_default()
 }
 
-/// The user's decision about a project, which may lie above the directory that they decided on in Pi.
-/// That covers it only within one repository: trusting a clone says nothing of the folder that it is in.
+/// Returns the user's trust decision for a project. The project may be a parent of the directory
+/// that the user trusted in Pi. That trust extends to the project only within one repository,
+/// because trusting a clone does not mean trusting the folder that contains it.
 pub fn decision(
     Sources {
         agent_dir,
@@ -49,7 +51,7 @@ pub fn decision(
     in_pi.or_else(|| answer(agent_dir, project))
 }
 
-/// What the user has answered to our question.
+/// The user's saved answer to our own trust prompt.
 fn answer(agent_dir: &Path, project: &Path) -> Option<bool> {
     *decisions(&agent_dir.join(OURS)).get(&project.canonicalize().ok()?)?
 }
@@ -67,7 +69,8 @@ pub fn remember(agent_dir: &Path, project: &Path, trusted: bool) -> Result<()> {
     write().with_context(|| format!("cannot write {}", file.display()))
 }
 
-/// What the user has told Pi for good. It is for commands that run without a Pi to ask.
+/// The trust decision that the user has saved in Pi. Commands use this when there is no running Pi
+/// to ask.
 pub fn saved_with_pi(agent_dir: &Path, cwd: &Path) -> Option<bool> {
     let all = decisions(&agent_dir.join("trust.json"));
     let saved = cwd

@@ -1,4 +1,5 @@
-//! Reads just enough of Pi's arguments to know how Pi will run, and takes ours out.
+//! Parses enough of Pi's arguments to know which mode Pi will run in, and removes our own
+//! arguments.
 
 use anyhow::{Context, Result};
 
@@ -42,14 +43,14 @@ const TAKES_VALUE: [&str; 22] = [
 const LIMIT_FLAGS: [&str; 2] = ["--max-agents", "--pi-subagents-max-concurrent"];
 const LIMIT_VARIABLE: &str = "PI_SUBAGENTS_MAX_CONCURRENT";
 
-/// A later mode outranks an earlier one.
+/// If the arguments select several modes, the variant that is listed last here applies.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mode {
     #[default]
     Interactive,
     Headless,
     Help,
-    /// Pi starts no conversation, so it needs nothing from us.
+    /// Pi starts no conversation, so it runs without our server or extension.
     Bare,
 }
 
@@ -93,7 +94,7 @@ impl Arguments {
                 ("--print" | "-p", _) | ("--mode", Some("json" | "rpc")) => Mode::Headless,
                 _ => Mode::Interactive,
             });
-            // Pi takes this flag out before it looks for a subcommand.
+            // Pi removes this flag before it looks for a subcommand.
             if arg == "--agent-dir" {
                 parsed.agent_dir.clone_from(&value);
             } else {

@@ -1,4 +1,4 @@
-//! The command line: what is ours, what is Pi's, and which way to run it.
+//! The command line: runs our own subcommands, or starts Pi in the mode that its arguments select.
 
 mod arguments;
 mod saved;
@@ -95,7 +95,7 @@ impl Places {
     }
 }
 
-/// Text from files or agents, without the characters that would act on the terminal.
+/// Replaces control characters, so that text from files or agents cannot control the terminal.
 fn harmless(text: &str) -> String {
     text.replace(
         |c: char| is_control(c) && c != '\n' && c != '\t',
@@ -103,7 +103,7 @@ fn harmless(text: &str) -> String {
     )
 }
 
-/// A reader that has gone is no error.
+/// Prints a line. Write errors are ignored, because the reader may have closed the pipe.
 fn say(text: &str) {
     let _ = writeln!(io::stdout(), "{}", harmless(text));
 }
@@ -112,7 +112,7 @@ fn say_on_stderr(text: &str) {
     let _ = writeln!(io::stderr(), "{NAME}: {}", harmless(text));
 }
 
-/// Gives the exit code for success.
+/// Prints JSON, and returns the exit code for success.
 fn say_json(value: &serde_json::Value) -> u8 {
     let _ = writeln!(io::stdout(), "{value:#}");
     0
@@ -219,7 +219,7 @@ fn launch(arguments: Arguments) -> Result<u8> {
             arguments.max_agents,
             runtime::unpack_extensions()?,
         );
-        // Node would turn it into the name of another folder.
+        // Node would decode a path that is not UTF-8 as the name of a different folder.
         if let Some(path) = [&cwd, &agent_dir, &config, &extensions]
             .iter()
             .find(|path| path.to_str().is_none())
@@ -252,7 +252,7 @@ fn launch(arguments: Arguments) -> Result<u8> {
         })
     };
     match arguments.mode {
-        // The Pi that another launch is starting has turned out to be a wrapper around us.
+        // Another launch started this process as Pi, through a wrapper that runs this program.
         _ if runtime::is_looping() => Err(os::replace_with(&mut bare)).context("cannot start Pi"),
         Mode::Bare => Err(os::replace_with(&mut bare)).context("cannot start Pi"),
         Mode::Help => {
@@ -265,7 +265,7 @@ fn launch(arguments: Arguments) -> Result<u8> {
     }
 }
 
-/// Offers the pinned Pi where the user has none that will do.
+/// Finds Pi. If the user has no usable Pi, offers to install the pinned version.
 fn find_pi(config: &Path, mode: Mode) -> Result<Vec<String>> {
     let configured = Config::default().reload(config).0.pi_command;
     let problem = match runtime::locate(

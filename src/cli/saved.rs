@@ -48,7 +48,7 @@ pub fn init(places: &Places) -> Result<u8> {
     });
     for starter in STARTERS.files() {
         let path = folder.join(starter.path());
-        // A starter in this folder would shadow the user's own agent of that name in another.
+        // A starter here would shadow the user's agent of the same name in another folder.
         if let Ok(existing) = catalog.find(&crate::catalog::saved::file_name(&path)) {
             say(&format!("kept    {}", existing.path.display()));
             continue;

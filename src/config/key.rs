@@ -1,10 +1,11 @@
-//! A key, as it is written in our settings and in Pi's: `ctrl+shift+f`.
+//! Parses and formats keys in the notation of our settings and Pi's, such as `ctrl+shift+f`.
 
 use std::fmt;
 
 use crossterm::event::{KeyCode, KeyModifiers};
 
-/// With Ctrl or Alt a letter is lower case and Shift is a modifier. Without them it is the text typed.
+/// With Ctrl or Alt, a letter is stored in lower case and Shift is a modifier. Otherwise the code
+/// is the typed character.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Key {
     pub code: KeyCode,
@@ -76,7 +77,7 @@ impl Key {
             rest = after.trim();
         }
         let code = match rest.parse::<char>() {
-            // People write "Ctrl+B" and mean no Shift.
+            // People who write "Ctrl+B" do not mean Shift.
             Ok(c) if !modifiers.is_empty() => KeyCode::Char(c.to_ascii_lowercase()),
             Ok(c) => KeyCode::Char(c),
             Err(_) => match NAMES

@@ -49,7 +49,8 @@ pub enum Command {
     Remove,
 }
 
-/// The name, whose first part says where it applies; the default keys; what it does.
+/// Each row has a name, a command, the default keys and a description. The first part of the name
+/// says where the binding applies.
 const TABLE: &[(&str, Command, &str, &str)] = {
     use Command::*;
     &[
@@ -157,7 +158,8 @@ fn place_of(name: &str) -> &str {
 }
 
 impl Keymap {
-    /// A key that the user binds is taken from the command that had it. The error says what is expected.
+    /// Applies the user's bindings. A key that the user binds is removed from the command that had
+    /// it. The error describes the expected value.
     pub(super) fn read(value: &Value) -> Result<Self, String> {
         let mut keymap = Self::default();
         for (name, written) in value
@@ -204,7 +206,7 @@ impl Keymap {
             .map(|binding| binding.command)
     }
 
-    /// Empty if the user has unbound it.
+    /// Returns the command's first key, or an empty string if the user has unbound the command.
     pub fn key(&self, place: &str, command: Command) -> String {
         self.of(place)
             .find(|binding| binding.command == command)

@@ -24,7 +24,8 @@ pub use watch::Watch;
 use crate::agents::{Limits, Millis, Wake};
 use crate::platform::dirs;
 
-/// Settings that limit agents, or that may name a wrapper which does. A default in their place would give agents more.
+/// Settings that restrict agents, or that may name a wrapper that restricts them. Falling back to
+/// the default would give agents more access than the user intended.
 const RESTRICTIONS: [&str; 6] = [
     "excludeTools",
     "maxTurns",
@@ -51,7 +52,7 @@ pub struct Config {
     pub model_aliases: BTreeMap<String, String>,
     pub prefix: Key,
     pub keys: Keymap,
-    /// `None` follows Pi's.
+    /// `None` means Pi's theme.
     pub theme: Option<String>,
     pub on_hangup: Hangup,
     pub notifications: bool,
@@ -101,7 +102,8 @@ impl Default for Config {
     }
 }
 
-/// Sets one key, from the file's value, or else from another config. The error says what is expected.
+/// Sets one key from the file's value (`Ok`), or copies it from another config (`Err`). The error
+/// describes the expected value.
 type Setter = fn(&mut Config, Result<&Value, &Config>) -> Result<(), String>;
 
 macro_rules! keys {
@@ -143,8 +145,9 @@ const KEYS: &[(&str, Setter)] = keys! {
 };
 
 impl Config {
-    /// Reads the file. Whatever is wrong in it is named, and keeps the value that it has in `self`.
-    /// If a restriction has no earlier value to keep, agents are refused.
+    /// Reads the file, and returns the new config and its errors. An invalid setting keeps the
+    /// value that it has in `self`. If an invalid restriction has no earlier value, no agent may
+    /// start.
     pub fn reload(&self, path: &Path) -> (Self, Vec<String>) {
         let parsed = match read_text(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -228,14 +231,15 @@ impl Config {
 
 struct Problem {
     cause: String,
-    /// Whether agents are refused because of it. Otherwise `kept` says what applies instead.
+    /// Whether this problem prevents agents from starting. If not, `kept` says which value applies
+    /// instead.
     blocks: bool,
     kept: &'static str,
 }
 
-/// A misspelt restriction is one that cannot be read.
+/// A misspelt restriction blocks agents, as an invalid one does.
 fn unknown_key(key: &str, values: &Map<String, Value>) -> Problem {
-    // Agent files have their own name for this restriction.
+    // Agent files call `excludeTools` `disallowedTools`, so users may write that name here.
     let meant = key.to_lowercase().replace("disallowed", "exclude");
     let distance = |known: &&str| strsim::levenshtein(&known.to_lowercase(), &meant);
     let near = KEYS

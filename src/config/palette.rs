@@ -1,4 +1,5 @@
-//! A theme of our own, in Pi's theme format, for those who do not want Pi's colours on our parts.
+//! Loads a theme in Pi's theme format, for users who want our UI to have different colours from
+//! Pi's.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -25,7 +26,8 @@ struct File {
     colors: HashMap<String, Value>,
 }
 
-/// A path, or a theme in Pi's own themes folder. One of those with a bundled theme's name takes its place.
+/// The file for a theme name or path. A file in Pi's themes folder overrides a bundled theme of the
+/// same name.
 pub fn file(name: &str, agent_dir: &Path) -> PathBuf {
     if name.ends_with(".json") {
         dirs::resolve(name, agent_dir)
@@ -70,7 +72,8 @@ impl Palette {
     }
 }
 
-/// An index, `""` for the terminal's own, `#rrggbb`, `okhsl(…)` or `oklch(…)`.
+/// Parses a colour: a palette index, `""` for the terminal's default, `#rrggbb`, `okhsl(…)` or
+/// `oklch(…)`.
 fn color(value: &Value) -> Option<Color> {
     let Some(text) = value.as_str() else {
         return u8::try_from(value.as_u64()?).ok().map(Color::Indexed);

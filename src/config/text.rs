@@ -1,4 +1,4 @@
-//! Reads the files that people write.
+//! Reads text and JSON files that people edit by hand.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 
 const LARGEST_FILE: u64 = 1 << 20;
 
-/// A file of at most 1 MiB.
+/// Reads a file of at most 1 MiB.
 pub fn read_text(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
     File::open(path)?
@@ -23,7 +23,7 @@ pub fn read_text(path: &Path) -> io::Result<String> {
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
-/// JSON with comments and trailing commas. `None` if the text has no value at all.
+/// Parses JSON that may have comments and trailing commas. Returns `None` if the text has no value.
 pub fn parse_json<T: DeserializeOwned>(text: &str) -> Result<Option<T>, String> {
     let options = ParseOptions {
         allow_missing_commas: false,

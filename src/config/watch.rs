@@ -1,18 +1,19 @@
-//! Noticing that files have changed, however an editor saves them and whether or not they exist yet.
+//! Detects changes to files, however an editor saves them, and even if they do not exist yet.
 
 use std::path::{Path, PathBuf};
 
 use notify::{EventKind, RecommendedWatcher, RecursiveMode, Watcher};
 
-/// Watches for as long as it lives. A folder that is created later needs a new watch, so the owner
-/// makes one after each change, before it reads the files again.
+/// Watches files until it is dropped. A folder that is created later needs a new `Watch`. So the
+/// owner creates one after each change, before it reads the files again.
 pub struct Watch {
     _watcher: RecommendedWatcher,
 }
 
 impl Watch {
     pub fn new(targets: &[PathBuf], changed: impl Fn() + Send + 'static) -> notify::Result<Self> {
-        // Dotfile managers link these files to somewhere else, and the edits happen there.
+        // Dotfile managers replace these files with symlinks, and the edits happen at the link's
+        // target.
         let linked = targets
             .iter()
             .filter_map(|target| target.canonicalize().ok());
@@ -45,7 +46,7 @@ impl Watch {
 fn watch_nearest_folder(watcher: &mut RecommendedWatcher, target: &Path) -> notify::Result<()> {
     let nearest = || target.ancestors().find(|folder| folder.is_dir());
     let mut watched = None;
-    // `mkdir -p` can make the next folder down before the watch on this one is in place.
+    // `mkdir -p` can create the next subfolder before the watch on its parent is active.
     while let Some(folder) = nearest().filter(|folder| watched != Some(*folder)) {
         watcher.watch(folder, RecursiveMode::NonRecursive)?;
         watched = Some(folder);

@@ -18,7 +18,7 @@ use crate::runtime::{self, PINNED_PI};
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/assets/demo");
 
-/// Set for the launch that the demo starts.
+/// An environment variable that is set for the launch that the demo starts.
 pub const RUNNING: &str = "PI_AGENTS_DEMO";
 
 pub fn run(pi_args: &[String]) -> Result<u8> {
@@ -70,7 +70,7 @@ pub fn run(pi_args: &[String]) -> Result<u8> {
     command
         .env_remove("PI_AGENTS_CONFIG")
         .env_remove("PI_CODING_AGENT_SESSION_DIR");
-    // Staying alive until the launch has ended is what gets the scratch folder removed.
+    // Signals are ignored, so that this process outlives the launch and removes the scratch folder.
     for signal in [SIGHUP, SIGINT, SIGTERM] {
         signal_hook::flag::register(signal, Arc::default())?;
     }

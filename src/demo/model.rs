@@ -40,7 +40,7 @@ impl Request {
         self.texts(&["system", "developer"]).join("\n")
     }
 
-    /// Whether an agent is asking, rather than the main Pi.
+    /// Whether the request comes from an agent, rather than from the main Pi.
     pub fn is_agent(&self) -> bool {
         self.system().contains("<subagent>")
     }
@@ -50,7 +50,7 @@ impl Request {
         self.texts(&["assistant"]).len()
     }
 
-    /// What the user and the tools have said since the model last did.
+    /// The text of the user and tool messages since the model's last message.
     pub fn news(&self) -> String {
         let fresh = self
             .messages()
@@ -70,15 +70,16 @@ pub struct Reply {
     pub thinking: String,
     pub text: String,
     pub calls: Vec<(String, Value)>,
-    /// The pause before each word. Without one, each part comes whole.
+    /// The pause before each word. With `None`, each part is sent in one chunk.
     pub pace: Option<Duration>,
-    /// In place of the real `finish_reason`, the estimated prompt tokens, and an answer.
+    /// These three override the `finish_reason`, the estimated prompt tokens, and the whole
+    /// response.
     pub finish: Option<&'static str>,
     pub prompt_tokens: Option<usize>,
     pub http_error: Option<u16>,
     /// The connection closes before the answer is complete.
     pub cut: bool,
-    /// Is told when the last of it has been written.
+    /// Receives the time at which the last chunk was written.
     pub sent: Option<mpsc::Sender<Instant>>,
 }
 
@@ -96,7 +97,7 @@ impl Reply {
     }
 }
 
-/// Serves until the process ends, and gives the base URL. The script may block.
+/// Serves in the background until the process ends, and returns the base URL. The script may block.
 pub fn serve(script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> io::Result<String> {
     let listener = TcpListener::bind("127.0.0.1:0")?;
     let url = format!("http://{}/v1", listener.local_addr()?);

@@ -1,4 +1,5 @@
-//! What the demo's model says. Only the words are scripted: the tools that it calls really run.
+//! The replies of the demo's model. Only the replies are scripted: the tools that they call really
+//! run.
 
 use std::time::Duration;
 
@@ -165,7 +166,7 @@ fn cleaner(request: &Request) -> Reply {
     }
 }
 
-/// Searches the repository for the words of the steer.
+/// Searches the repository for the words of the steering message.
 fn steered(request: &Request, steer: &str) -> Reply {
     if request
         .messages()

@@ -14,13 +14,13 @@ use super::{Cancel, Checkout};
 pub struct Base {
     pub commit: String,
     pub name: String,
-    /// The full names of the branches that it stands for, on the remote and here.
+    /// The full ref names of the base branch, both remote-tracking and local.
     pub refs: Vec<String>,
-    /// Says so when it is not a freshly fetched remote branch.
+    /// A note for the result, if the base is not a freshly fetched remote branch.
     pub note: Option<String>,
 }
 
-/// The repository's remote: `origin`, or else its first.
+/// The repository's remote: `origin`, or the first remote if there is no `origin`.
 pub struct Remote<'a> {
     pub name: String,
     checkout: &'a Checkout,
@@ -30,7 +30,8 @@ pub struct Remote<'a> {
 }
 
 impl<'a> Remote<'a> {
-    /// `asked_at` is when the call came. Agents that start together wait for the network once, not once each.
+    /// Lists the remote's branches. A listing made after `asked_at`, the time of the call, is
+    /// reused. So agents that start together share one network request.
     pub fn ask(checkout: &'a Checkout, asked_at: Instant, cancel: &Cancel) -> Result<Option<Self>> {
         type Listings = HashMap<PathBuf, (Instant, Result<String, String>)>;
         static LATEST: LazyLock<Mutex<Listings>> = LazyLock::new(Mutex::default);
@@ -97,7 +98,7 @@ impl<'a> Remote<'a> {
         recorded().or_else(advertised).or_else(usual)
     }
 
-    /// Brings our copy of the remote's branch up to date. Gives whether the remote has that branch.
+    /// Updates the remote-tracking branch. Returns whether the remote has that branch.
     fn fetch(&self, branch: &str) -> Result<bool, String> {
         let (theirs, ours) = (format!("refs/heads/{branch}"), self.tracking_ref(branch));
         let mut listed = self
@@ -119,7 +120,8 @@ impl<'a> Remote<'a> {
         Ok(true)
     }
 
-    /// The remote's branch: freshly fetched, or as it was last known. The error is git's reason for knowing neither.
+    /// Returns the remote's branch after a fetch, or its last known commit if the fetch fails. If
+    /// there is no known commit either, the error is the reason why the fetch failed.
     pub fn branch(&self, branch: &str) -> Result<Option<Base>, String> {
         let fetched = self.fetch(branch);
         let (name, tracking) = (format!("{}/{branch}", self.name), self.tracking_ref(branch));
@@ -161,7 +163,7 @@ pub fn last_known(checkout: &Checkout, branch: &str) -> Result<Option<Base>> {
     }))
 }
 
-/// The first line of what git said. The rest is general advice.
+/// Returns the first line of git's error. The other lines are general advice.
 fn reason(error: anyhow::Error) -> String {
     let whole = error
         .downcast_ref::<Failure>()
@@ -217,7 +219,8 @@ pub fn find(checkout: &Checkout, remote: Option<&Remote>, wanted: Option<&str>) 
     match remote.branch(&branch) {
         Ok(Some(base)) => Ok(base),
         Ok(None) => {
-            // A copy of a branch that the remote has since deleted is still found under its full name.
+            // The remote may have deleted the branch. Its remote-tracking copy is then still found
+            // as `<remote>/<branch>`.
             let name = wanted
                 .filter(|_| matches!(checkout.commit(&branch), Ok(None)))
                 .unwrap_or(&branch);

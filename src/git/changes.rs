@@ -1,6 +1,7 @@
 //! Reads what an agent has changed: committed and uncommitted work together.
 //!
-//! New files are marked in a scratch copy of the index, so `git diff` shows what `git add --all` would commit.
+//! New files are marked in a scratch copy of the index, so `git diff` shows what `git add --all`
+//! would commit.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -25,7 +26,7 @@ const DIFF: &str = "diff --find-renames --no-color --no-ext-diff --no-textconv -
 
 #[derive(Clone, Debug)]
 pub enum Subject {
-    /// With the directory of the session, whose checkout the work would land in.
+    /// A worktree and the session's directory. The work would land in that directory's checkout.
     Worktree(Box<Worktree>, PathBuf),
     /// The files that an agent without a worktree has edited or written.
     Touched(Vec<PathBuf>),
@@ -33,7 +34,8 @@ pub enum Subject {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct File {
-    /// The repository that all its worktrees share, and the path within it.
+    /// The git directory that all worktrees of the repository share. `path` is relative to the
+    /// checkout.
     pub repo: PathBuf,
     pub path: String,
     pub kind: Kind,
@@ -52,12 +54,12 @@ pub enum Kind {
 #[derive(Clone, Debug, Default)]
 pub struct Diff {
     pub files: Vec<File>,
-    /// One of the files, and its lines.
+    /// The index of the file whose diff is in `lines`.
     pub shown: usize,
     pub lines: Vec<Line>,
-    /// The commits that the work is compared with. There are none without a worktree.
+    /// The commits that the work is compared with. Empty for an agent without a worktree.
     pub since: Vec<String>,
-    /// The worktree is gone, so this is what its branch has.
+    /// The worktree no longer exists, so the diff shows only what its branch has.
     pub branch_only: bool,
 }
 
@@ -93,7 +95,8 @@ impl Diff {
         }
     }
 
-    /// Adds files. If `wanted` or the very first file is among them, `lines_of` is asked for its lines.
+    /// Adds files to the diff. Calls `lines_of` for the `wanted` file if it is among them, or else
+    /// for the diff's first file.
     fn add(
         &mut self,
         files: Vec<File>,
@@ -116,13 +119,14 @@ impl Diff {
     }
 }
 
-/// With `wanted`, it has the lines of that file, or of the first if that one is not among them.
+/// Reads the diff. With `wanted`, the diff includes the lines of that file, or of the first file if
+/// `wanted` has not changed.
 pub fn read(subject: &Subject, wanted: Option<&str>) -> Result<Diff> {
     let once = || match subject {
         Subject::Worktree(worktree, session) => read_worktree(worktree, session, wanted),
         Subject::Touched(paths) => read_touched(paths, wanted),
     };
-    // Git gives up if the agent deletes a file while git reads it.
+    // Try twice, because git fails if the agent deletes a file while git reads it.
     once().or_else(|_| once())
 }
 
@@ -158,7 +162,7 @@ fn read_worktree(worktree: &Worktree, session: &Path, wanted: Option<&str>) -> R
     if branch_only {
         range.extend(tips);
     } else {
-        // Exit code 1 is for a nested repository without a commit. A landing names that.
+        // Exit code 1 means a nested repository without a commit. Landing reports that problem.
         git.output(
             "add --all --sparse --intent-to-add --ignore-errors",
             &[],
@@ -224,7 +228,7 @@ fn read_touched(paths: &[PathBuf], wanted: Option<&str>) -> Result<Diff> {
     Ok(diff)
 }
 
-/// Resolves links in the part of the path that still exists.
+/// Resolves symlinks in the part of the path that still exists.
 fn real_path(path: &Path) -> PathBuf {
     let resolve = |above: &Path| {
         Some(
@@ -297,7 +301,8 @@ fn compare(
     })
 }
 
-/// Gives each file with its exact paths, of which a renamed file has two. The raw records come before the counts.
+/// Returns each file with its exact paths. A renamed file has two paths. Git prints the raw records
+/// before the line counts.
 fn parse_listing(listing: &[u8], repo: &Path) -> Option<Vec<(File, Vec<PathBuf>)>> {
     let mut fields = command::fields(listing);
     let (mut files, mut counts) = (Vec::new(), BTreeMap::new());
@@ -335,7 +340,7 @@ fn parse_listing(listing: &[u8], repo: &Path) -> Option<Vec<(File, Vec<PathBuf>)
             counts.insert(command::path(path), added.zip(removed));
         }
     }
-    // Git has no count for a file whose time has changed and whose content has not.
+    // Git prints no line count for a file whose timestamp changed but whose content did not.
     files.retain_mut(|(file, paths)| {
         paths
             .last()

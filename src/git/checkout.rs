@@ -1,4 +1,4 @@
-//! A checkout or a bare repository, and the simple questions that git answers about it.
+//! Runs simple git queries on a checkout or a bare repository.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -62,7 +62,7 @@ impl Checkout {
         self.root == self.git_dir
     }
 
-    /// Where `dir` lies within this checkout.
+    /// The path of `dir` relative to the root of this checkout.
     pub fn subfolder<'a>(&self, dir: &'a Path) -> &'a Path {
         dir.strip_prefix(&self.root).unwrap_or(Path::new(""))
     }
@@ -75,7 +75,7 @@ impl Checkout {
         let listing = self.git().bytes("worktree list --porcelain -z", &[])?;
         let first = command::fields(&listing).find_map(|field| field.strip_prefix(b"worktree "));
         let listed = command::path(first.context("git lists no worktree")?);
-        // For a submodule, git lists the git directory. That knows where its working tree is.
+        // For a submodule, git lists the git directory, so ask git there for the working tree.
         let top = Git::at(&listed).bytes("rev-parse --show-toplevel", &[]);
         Ok(top
             .map_or(listed, |top| command::path(top.trim_ascii_end()))
@@ -97,7 +97,7 @@ impl Checkout {
         Ok(self.commits(&[name])?.pop())
     }
 
-    /// The commits that these names stand for. Names that stand for none are left out.
+    /// Resolves names to commit ids. Names that do not resolve are left out.
     pub fn commits(&self, names: &[impl AsRef<str>]) -> Result<Vec<String>> {
         let input: String = names
             .iter()
@@ -140,7 +140,8 @@ impl Checkout {
             .collect())
     }
 
-    /// The short id and subject of each commit that `wanted` have and `known` lack, newest first.
+    /// The short id and subject of each commit that is reachable from `wanted` but not from
+    /// `known`, newest first.
     pub fn log(&self, wanted: &[String], known: &[String]) -> Result<Vec<String>> {
         let words = "rev-list --max-count=1000 --no-commit-header --format=%h%x20%s";
         let range = [&each(wanted)[..], &[&"--not"], &each(known), &[&"--"]].concat();

@@ -12,15 +12,17 @@ use crate::platform::process as os;
 
 const CHANGED: &str = "the work or your checkout has changed since you were asked. Look again";
 
-/// How a landing can be ended from outside.
+/// The ways to stop a landing while it runs.
 #[derive(Clone, Default)]
 pub struct Control {
     pub cancel: Cancel,
-    /// The server's owner marker. If the server is killed, its sweeper ends git and undoes the landing.
+    /// The server's process marker. If the server is killed, its sweeper uses the marker to end git
+    /// and undo the landing.
     pub marker: Option<String>,
 }
 
-/// Does what was confirmed, unless anything has changed since. A failure leaves the user's checkout as it was.
+/// Carries out the confirmed plan, unless anything has changed since. A failure leaves the user's
+/// checkout unchanged.
 pub fn land(
     worktree: &Worktree,
     confirmed: &Plan,
@@ -49,7 +51,7 @@ pub fn land(
     if !confirmed.uncommitted.is_empty() {
         let git = with_control(Git::at(&worktree.path));
         git.run("add --all --sparse", &[])?;
-        // A change that was staged and then taken back in the file leaves nothing to commit.
+        // A change that was staged and then reverted in the file leaves nothing to commit.
         if !git.test("diff --cached --quiet --ignore-submodules=none", &[])? {
             git.run("commit --message", &[message]).map_err(|error| {
                 anyhow::anyhow!("in the agent's worktree, {error:#}\nYour checkout is as it was")
@@ -57,7 +59,8 @@ pub fn land(
         }
     }
 
-    // The commit's hooks take time, and may change the work. This plan's objects go into the repository.
+    // Plan again, because commit hooks take time and may change the work. This time the objects are
+    // written to the real repository.
     let target = Checkout::find(checkout)?;
     let work = Work::read(worktree, &presence::repository(worktree)?)?;
     let plan = plan::plan_with(
@@ -152,9 +155,11 @@ fn apply(git: &Git, plan: &Plan, method: Method, tree: &str, message: &str) -> R
 }
 
 impl Git {
-    /// Changes the index and the files from one tree to another, and keeps uncommitted changes to other files.
+    /// Changes the index and the files from one tree to another, and keeps uncommitted changes to
+    /// other files.
     pub(super) fn switch_tree(&self, from: &str, to: &str) -> Result<()> {
-        // Without this, a file whose time has changed counts as edited. The exit code says whether any really is.
+        // Without a refresh, a file with a new timestamp counts as edited. Exit code 1 only means
+        // that some file really is edited.
         self.output("update-index -q --refresh", &[], &[])?
             .expect(&[0, 1])?;
         self.run("read-tree -m -u --no-recurse-submodules", &[&from, &to])

@@ -1,5 +1,6 @@
-//! Repositories and worktrees. The user's `git` program is the only authority on them, because only it follows
-//! all of their configuration. git2 parses patches and compares buffers, which needs no repository.
+//! Works with repositories and worktrees. Every repository operation runs the user's `git` program,
+//! because only that program follows all of the user's configuration. git2 only parses patches and
+//! compares buffers, which needs no repository.
 
 mod base;
 pub mod changes;
@@ -54,7 +55,8 @@ pub fn mirrors(dir: &Path, project: &Path) -> bool {
     dir != project && in_project(dir, project) && in_project(project, dir)
 }
 
-/// Makes a repository of the files in `dir`, with one commit on `main`. The user's hooks and signing do not apply.
+/// Creates a repository from the files in `dir`, with one commit on `main`. The user's hooks and
+/// signing do not apply.
 pub fn init_with_commit(dir: &Path, message: &str) -> Result<()> {
     let git = Git::at(dir).anonymous().config("core.hooksPath=/dev/null");
     git.run("init --quiet --initial-branch=main --template=", &[])?;

@@ -1,6 +1,8 @@
-//! Tells an agent's own work from the commits that it took from others, and from work that has landed.
+//! Separates an agent's own work from commits that it took from others, and from work that has
+//! already landed.
 //!
-//! A squash leaves no trace in git's history, so each one is recorded in a file in the git directory.
+//! Git's history does not show that a commit was squashed, so each squash is recorded in a file in
+//! the git directory.
 
 use std::fs;
 use std::io::{self, Write};
@@ -11,17 +13,18 @@ use super::Checkout;
 use super::command::{Git, each};
 use crate::agents::Worktree;
 
-/// Each line has a branch, its commit that was squashed, the commit that this became, and `whole` or `partial`.
+/// Each line has four fields: a branch, the commit that was squashed, the resulting commit, and
+/// `whole` or `partial`.
 const SQUASHES: &str = "pi-agents-squashes";
-/// Only a branch's latest squashes are checked. Each includes those before it.
+/// Only a branch's latest squashes are checked, because each squash includes the earlier ones.
 const SQUASHES_CHECKED: usize = 5;
 
 /// The branch's latest squash into the user's branch.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Squash {
-    /// The commit of the agent's branch.
+    /// The commit on the agent's branch that was squashed.
     pub commit: String,
-    /// Commits under the agent's work were left out, by this squash or an earlier one.
+    /// This squash or an earlier one left out commits that the agent's work is based on.
     pub partial: bool,
 }
 
@@ -29,13 +32,16 @@ pub struct Base {
     /// The newest commits of the branch that are not the agent's own, or that have landed.
     pub parents: Vec<String>,
     pub squash: Option<Squash>,
-    /// What the agent's own work is compared with. For several parents, it is a helper commit that merges them.
+    /// The commit to compare the agent's own work with. With several parents, it is a helper commit
+    /// that merges them.
     pub commit: String,
 }
 
-/// `tips` are the agent's HEAD and any commit that it is merging. `git` takes the helper commits.
+/// `tips` are the agent's HEAD and any commit that it is merging. Helper commits are written
+/// through `git`.
 pub fn base(worktree: &Worktree, tips: &[String], target: &Checkout, git: &Git) -> Result<Base> {
-    // A checkout that is detached, or on the agent's branch, may be there to try the agent's work.
+    // Ignore a checkout that is detached or on the agent's branch. The user may be trying out the
+    // agent's work there.
     let users_branch = target.branch()?.filter(|branch| *branch != worktree.branch);
     let users_tip = users_branch
         .map(|branch| target.branch_tip(&branch))
@@ -73,7 +79,8 @@ pub fn base(worktree: &Worktree, tips: &[String], target: &Checkout, git: &Git) 
     })
 }
 
-/// The latest squash that the user's branch still has, and that the agent's branch has not merged back.
+/// The latest squash that the user's branch still has, and that the agent's branch has not merged
+/// back.
 fn last_squash(
     branch: &str,
     tip: &str,
@@ -93,14 +100,15 @@ fn last_squash(
         let [squashed, landed] = &target.commits(&[squashed, landed])?[..] else {
             continue;
         };
-        // The user may have reworded or rebased the landing, or may have taken it back.
+        // The user may have reworded, rebased or undone the landed commit.
         let is_in = |history: &str| -> Result<bool> {
             Ok(target.is_ancestor(landed, history)?
                 || git
                     .run("cherry", &[&history, landed, &format!("{landed}^")])?
                     .starts_with('-'))
         };
-        // The agent may have amended its commit since. A new branch of the same name has a new reflog.
+        // The agent may have amended the squashed commit, so check the reflog too. A new branch
+        // with the same name has a new reflog, and does not match.
         let reflog = || {
             git.run(
                 "rev-list --walk-reflogs",

@@ -1,4 +1,4 @@
-//! The lines of one file's diff, from a patch that git printed or from two buffers.
+//! Produces the lines of one file's diff, from a patch that git printed or from two buffers.
 
 use anyhow::Result;
 use git2::Patch;
@@ -8,21 +8,22 @@ const LONGEST_LINE: usize = 2_000;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Line {
-    /// `+`, `-`, a space, or `@` for the head of a hunk.
+    /// `+`, `-`, a space, or `@` for a hunk header.
     pub sign: char,
-    /// In the old file for a removed line, and else in the new one.
+    /// The line number in the old file for a removed line, and in the new file for any other line.
     pub number: u32,
     pub text: String,
 }
 
-/// Git prints two patches for a file that has become a link. Their lines are joined.
+/// Git prints two patches for a file that has become a symlink. Their lines are joined.
 pub fn parse(printed: &[u8]) -> Result<Vec<Line>> {
     let mut lines = Vec::new();
     for section in String::from_utf8_lossy(printed).split("\ndiff --git ") {
         let Some((_, hunks)) = section.split_once("\n@@ ") else {
             continue;
         };
-        // libgit2 rejects some headers that git writes, such as those with SHA-256 ids. Only the hunks are needed.
+        // libgit2 rejects some headers that git writes, such as those with SHA-256 ids. Only the
+        // hunks are needed.
         let patch = format!(
             "diff --git a/f b/f\n--- a/f\n+++ b/f\n@@ {}\n",
             hunks.strip_suffix('\n').unwrap_or(hunks)
@@ -34,7 +35,7 @@ pub fn parse(printed: &[u8]) -> Result<Vec<Line>> {
     Ok(lines)
 }
 
-/// The diff of a file that is all new, and how many lines it has. `None` if the file is binary.
+/// Returns the diff of a new file and its number of lines, or `None` if the file is binary.
 pub fn of_new_file(content: &[u8]) -> Result<Option<(Vec<Line>, usize)>> {
     let (patch, mut lines) = (
         Patch::from_buffers(&[], None, content, None, None)?,

@@ -18,7 +18,8 @@ use crate::agents::figures::some_of;
 pub enum Method {
     Merge,
     Squash,
-    /// One commit of the agent's own changes, without the commits that its base has and the user lacks.
+    /// One commit with only the agent's own changes. It leaves out the commits in the agent's base
+    /// that the user's branch lacks.
     Alone,
 }
 
@@ -30,18 +31,19 @@ pub struct Plan {
     pub into: String,
     pub message: String,
     pub uncommitted: Vec<String>,
-    /// Commits under the agent's work that the user's branch lacks.
+    /// Commits that the agent's work is based on, and that the user's branch lacks.
     pub foreign: Vec<String>,
     /// Work in submodules that exists only in the worktree. A landing does not copy it.
     pub submodules: Vec<String>,
     pub conflicts: Vec<String>,
-    /// What each method that will work gives. With none, `conflicts` says why.
+    /// The outcome of each method that can succeed. If there is none, `conflicts` says why.
     pub(super) outcomes: BTreeMap<Method, Outcome>,
-    /// The user's commit and the agent's.
+    /// `head` is the user's commit, and `tip` is the agent's.
     pub(super) head: String,
     pub(super) tip: String,
     pub(super) earlier_squash: Option<own_work::Squash>,
-    /// The user has edits that git is told to overlook. A `git merge` that fails would reset them.
+    /// The user has edited files marked `assume-unchanged` or `skip-worktree`. A failed `git merge`
+    /// would reset them.
     pub(super) has_hidden_edits: bool,
 }
 
@@ -58,7 +60,7 @@ impl Plan {
     }
 }
 
-/// The agent's work as it stands.
+/// The current state of the agent's work.
 pub(super) struct Work {
     pub checkout: Option<Checkout>,
     pub tip: String,
@@ -137,7 +139,8 @@ pub fn plan(worktree: &Worktree, session: &Path, message: String) -> Result<Plan
     )
 }
 
-/// `tree` is all of the agent's work. `git` runs in the user's checkout, and takes the objects that merging makes.
+/// `tree` is all of the agent's work. `git` runs in the user's checkout, and stores the objects
+/// that merging creates.
 pub(super) fn plan_with(
     worktree: &Worktree,
     target: &Checkout,
@@ -159,13 +162,15 @@ pub(super) fn plan_with(
         target.log(&base.parents, &known)?
     };
 
-    // Each merge's methods, and the parents of its two sides. The parents decide what the merge leaves out.
+    // Each trial merge has its methods, and the parents of its two sides. The parents decide which
+    // changes the merge leaves out.
     let mut merges = Vec::new();
     if !target
         .merge_bases(&head, std::slice::from_ref(&work.tip))?
         .is_empty()
     {
-        // A merge commit would mark commits as merged whose changes an earlier squash left out.
+        // After a partial squash, a merge commit would mark commits as merged although their
+        // changes were left out.
         let complete = base.squash.as_ref().is_none_or(|squash| !squash.partial);
         let methods = if complete {
             vec![Method::Merge, Method::Squash]
@@ -231,7 +236,7 @@ pub(super) fn plan_with(
         );
         bail!("{into} already has all of this work");
     }
-    // Git names no file when it cannot tell where a renamed folder has gone.
+    // Git lists no conflicting file when it cannot decide where a renamed folder was moved to.
     let conflicts = conflicts.map(|paths| {
         if paths.is_empty() {
             vec!["a renamed folder".into()]
@@ -292,7 +297,8 @@ pub(super) fn changed_paths(git: &Git, from: &str, to: &str) -> Result<BTreeMap<
         .collect())
 }
 
-/// The user's files that a landing would commit or overwrite. Git itself overwrites ignored files without asking.
+/// The user's files that a landing would commit or overwrite. Git itself overwrites ignored files
+/// without asking.
 fn users_work_at(
     changed: &BTreeMap<PathBuf, bool>,
     root: &Path,
@@ -310,7 +316,8 @@ fn users_work_at(
             .symlink_metadata()
             .is_ok_and(|found| !found.is_dir())
     };
-    // A new file replaces whatever is at its path, below it, or in the place of a folder above it.
+    // A new file replaces a file at its path, files below its path, or a file where one of its
+    // parent folders must be.
     let untracked = changed
         .iter()
         .filter(|(_, new)| **new)

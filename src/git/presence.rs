@@ -1,4 +1,5 @@
-//! Checks that a worktree's folder still holds that worktree. Anything may have happened to it since its last use.
+//! Checks that a worktree's folder still holds that worktree. It may have been changed or deleted
+//! since its last use.
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -13,12 +14,13 @@ pub enum Presence {
     Replaced(String),
 }
 
-/// The worktree is this repository's, and has left its branch.
+/// The error for a worktree that belongs to this repository but is no longer on its branch.
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct OffBranch {
     message: String,
-    /// The worktree, if its HEAD has all of the branch's commits. The agent has then most likely switched by itself.
+    /// The worktree's checkout, if its HEAD has all of the branch's commits. In that case the agent
+    /// most likely switched branches itself.
     pub continued: Option<Checkout>,
 }
 
@@ -32,7 +34,8 @@ pub fn repository(worktree: &Worktree) -> Result<Checkout> {
     Ok(found)
 }
 
-/// A worktree that has left its branch is an error: it may hold the agent's work, or somebody else's.
+/// Fails if the worktree is no longer on its branch, because the work in it could be the agent's or
+/// somebody else's.
 pub fn check(worktree: &Worktree, repository: &Checkout) -> Result<Presence> {
     let (path, branch) = (worktree.path.display(), &worktree.branch);
     if worktree.path.symlink_metadata().is_err()
@@ -84,7 +87,7 @@ pub fn check(worktree: &Worktree, repository: &Checkout) -> Result<Presence> {
     }
 }
 
-/// The worktree's branch, which outlasts its folder.
+/// The latest commit of the worktree's branch. The branch still exists after the folder is removed.
 pub(super) fn tip(worktree: &Worktree, repository: &Checkout) -> Result<String> {
     repository.branch_tip(&worktree.branch)?.with_context(|| {
         format!(
@@ -95,7 +98,8 @@ pub(super) fn tip(worktree: &Worktree, repository: &Checkout) -> Result<String> 
     })
 }
 
-/// Where the agent's work lands: the session's checkout if it is of this repository, and else the main one.
+/// The checkout where the agent's work lands. This is the session's checkout if it belongs to the
+/// same repository. Otherwise it is that repository's main checkout.
 pub(super) fn target(repository: &Checkout, session: &std::path::Path) -> Checkout {
     let own = Checkout::find(session)
         .ok()

@@ -1,4 +1,5 @@
-//! Removes worktrees without losing work. The branch is kept, and ignored files are deleted with the folder.
+//! Removes worktrees without losing work. The branch is kept, and ignored files are deleted with
+//! the folder.
 
 use std::path::Path;
 
@@ -12,7 +13,7 @@ use super::{Checkout, own_work, submodules};
 use crate::agents::Worktree;
 use crate::agents::figures::{count, some_of};
 
-/// What removing a worktree would take out of sight.
+/// The work in a worktree that would remain only in its branch or in a stash after removal.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct AtRisk {
     pub uncommitted: Vec<String>,
@@ -48,7 +49,8 @@ fn removable(worktree: &Worktree, checkout: Checkout) -> Result<Result<Removable
 }
 
 fn delete(worktree: &Worktree, repository: &Checkout, removable: &Removable) -> Result<()> {
-    // Git's own check is skipped by `--force`, and misses new files under `status.showUntrackedFiles=no`.
+    // Git's own check is not enough: `--force` skips it, and it misses new files under
+    // `status.showUntrackedFiles=no`.
     let left = names(removable.checkout.status()?.iter().map(|entry| &entry.path));
     ensure!(
         left.is_empty(),
@@ -63,7 +65,7 @@ fn delete(worktree: &Worktree, repository: &Checkout, removable: &Removable) -> 
     repository.git().run(words, &[&worktree.path]).map(drop)
 }
 
-/// Checks that the user may remove the worktree, and gives what is uncommitted in it.
+/// Checks that the user may remove the worktree, and returns its uncommitted work.
 fn inspect(
     worktree: &Worktree,
     repository: &Checkout,
@@ -140,7 +142,8 @@ pub fn remove(worktree: &Worktree, session: &Path) -> Result<String> {
     ))
 }
 
-/// Removes the worktree after a run unless something would be lost, and says which. An error is worth another try.
+/// Removes the worktree after a run, unless work would be lost. Returns a note that says what
+/// happened. After an error, the removal can be retried.
 pub fn remove_if_clean(worktree: &Worktree) -> Result<String> {
     let removed = format!(
         "The worktree was removed. Its branch {} is kept.",

@@ -1,5 +1,5 @@
-//! A temporary index and object store on top of a repository. Git can stage, commit and merge there, and the
-//! repository stays as it was.
+//! A temporary index and object store on top of a repository. Git can stage, commit and merge
+//! there, and the repository stays as it was.
 
 use std::fs::{self, File};
 use std::io;
@@ -18,7 +18,7 @@ pub struct Scratch {
 
 /// The outcome of merging two commits.
 pub struct Merged {
-    /// With conflicts, its files have conflict markers.
+    /// The merged tree. If there are conflicts, its files contain conflict markers.
     pub tree: String,
     pub conflicts: Option<Vec<PathBuf>>,
 }
@@ -47,7 +47,8 @@ impl Scratch {
         })
     }
 
-    /// Replaces the index with a copy of another checkout's. A split index can be read only in its own checkout.
+    /// Replaces the index with a copy of another checkout's. A split index can be read only in its
+    /// own checkout.
     pub fn move_to(&self, checkout: &Checkout) -> Result<()> {
         let index = self.folder.path().join("index");
         let _ = fs::remove_file(&index);
@@ -55,7 +56,8 @@ impl Scratch {
             .context("cannot create a temporary index for git")
     }
 
-    /// Git in the checkout whose index was copied, writing only to this scratch space.
+    /// Returns a git command that writes only to this scratch space. `checkout` must be the one
+    /// whose index was copied.
     pub fn git(&self, checkout: &Checkout) -> Git {
         checkout
             .git()
@@ -70,7 +72,8 @@ impl Scratch {
     }
 }
 
-/// Git rereads each file that is as new as the index, so the copy must keep the index's time.
+/// Git rereads each file that is as new as the index, so the copy must keep the index's
+/// modification time.
 fn copy_index(from: &Path, to: &Path) -> io::Result<()> {
     let mut index = match File::open(from) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
@@ -82,7 +85,7 @@ fn copy_index(from: &Path, to: &Path) -> io::Result<()> {
 }
 
 impl Git {
-    /// A commit that no branch has. Its parents decide the base of a merge.
+    /// Creates a commit that is on no branch. Its parents decide the base of a later merge.
     pub fn helper_commit(&self, tree: &str, parents: &[&String]) -> Result<String> {
         let mut values = vec![format!("{tree}^{{tree}}")];
         values.extend(

@@ -1,4 +1,4 @@
-//! The uncommitted changes of a checkout, as `git status` has them.
+//! Reads the uncommitted changes of a checkout from `git status`.
 
 use std::path::PathBuf;
 
@@ -11,7 +11,8 @@ use super::scratch::Scratch;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Entry {
     pub path: PathBuf,
-    /// The index differs from HEAD. That includes a conflict, and a file added with `--intent-to-add`.
+    /// The index differs from HEAD. That includes a conflict, and a file added with
+    /// `--intent-to-add`.
     pub staged: bool,
     /// The working tree differs from the index.
     pub unstaged: bool,
@@ -22,7 +23,8 @@ pub struct Entry {
 }
 
 impl Checkout {
-    /// Changes to files inside a submodule are left out, since no commit here can hold them.
+    /// Changes to files inside a submodule are left out, because a commit in this repository cannot
+    /// hold them.
     pub(super) fn status(&self) -> Result<Vec<Entry>> {
         let words =
             "status --porcelain=v2 -z --untracked-files=all --no-renames --ignore-submodules=dirty";
@@ -33,7 +35,8 @@ impl Checkout {
             .collect()
     }
 
-    /// Edited files that are marked `assume-unchanged` or `skip-worktree`. `git status` does not list them.
+    /// Edited files that are marked `assume-unchanged` or `skip-worktree`. `git status` does not
+    /// list them.
     pub(super) fn hidden_edits(&self) -> Result<Vec<PathBuf>> {
         let index = self.git().bytes("ls-files -v -z", &[])?;
         let marked = command::fields(&index)

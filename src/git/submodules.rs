@@ -1,4 +1,5 @@
-//! Finds work in a worktree's submodules. Each worktree has its own copy of them, which is deleted with it.
+//! Finds unsaved work in a worktree's submodules. Each worktree has its own copy of the submodules,
+//! which is deleted with the worktree.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -14,13 +15,15 @@ const GITLINK: &[u8] = b"160000 ";
 
 #[derive(Default)]
 pub struct Submodules {
-    /// Git removes a worktree with submodules only when forced.
+    /// Whether the worktree has submodules. Git then removes it only with `--force`.
     pub any: bool,
-    /// A sentence for each submodule that has uncommitted files, or commits that exist nowhere else.
+    /// A sentence for each submodule that has uncommitted files, or commits that exist nowhere
+    /// else.
     pub unsaved: Vec<String>,
 }
 
-/// `start` is the commit that the worktree began at. The submodule commits that it names came from elsewhere.
+/// `start` is the commit that the worktree began at. The submodule commits that `start` refers to
+/// exist elsewhere, so they are not unsaved work.
 pub fn inspect(worktree: &Checkout, start: &str) -> Result<Submodules> {
     let mut found = Submodules::default();
     let (mut repositories, mut published) = (BTreeMap::new(), String::new());
@@ -64,7 +67,7 @@ pub fn inspect(worktree: &Checkout, start: &str) -> Result<Submodules> {
     }
     found.any = modules.exists() || !repositories.is_empty();
     for (git_dir, name) in repositories {
-        // Its own working tree may be gone, and this command reads none.
+        // The submodule's working tree may no longer exist, and this command does not need one.
         let git = Git::at(&git_dir)
             .env("GIT_DIR", ".")
             .env("GIT_WORK_TREE", ".");
@@ -91,7 +94,7 @@ fn gitlinks(index: &[u8]) -> impl Iterator<Item = PathBuf> {
 
 fn repositories_in(modules: &Path) -> Vec<PathBuf> {
     let is_repository = |dir: &Path| dir.join("HEAD").is_file() && dir.join("objects").is_dir();
-    // Within a repository, only `modules` can hold further ones.
+    // Inside a git directory, only `modules` can contain more repositories.
     let worth_entering = |entry: &walkdir::DirEntry| {
         entry.file_name() == "modules" || !entry.path().parent().is_some_and(is_repository)
     };

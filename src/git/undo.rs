@@ -1,4 +1,4 @@
-//! Takes back a landing that failed halfway. Hooks may have staged or edited anything by then.
+//! Undoes a landing that failed halfway. By then, hooks may have staged or edited any file.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -15,7 +15,8 @@ use crate::platform::dirs;
 
 const FILE_ENDING: &str = ".landing";
 
-/// The user's checkout before a landing. Paths are `OsString`s, which can be saved even if they are not UTF-8.
+/// The user's checkout before a landing. Paths are `OsString`s, which can be saved even if they are
+/// not UTF-8.
 #[derive(Serialize, Deserialize)]
 struct Before {
     checkout: OsString,
@@ -24,13 +25,15 @@ struct Before {
     tree: String,
     /// The paths that the user had changed.
     own: BTreeSet<OsString>,
-    /// A stash commit with their edits to tracked files. Some hooks set those aside while they run.
+    /// A stash commit with the user's edits to tracked files. Some hooks remove those edits
+    /// temporarily while they run.
     edits: Option<String>,
 }
 
 pub(super) struct Undo {
     before: Before,
-    /// A copy for the sweeper, in case the server is killed. It is deleted when the landing has ended.
+    /// A copy for the sweeper, in case the server is killed. It is deleted when the landing has
+    /// ended.
     _saved: Option<NamedTempFile>,
 }
 
@@ -71,13 +74,14 @@ impl Undo {
         })
     }
 
-    /// Gives what the user should know, or `None` if the commit was made after all.
+    /// Returns a message for the user, or `None` if the commit was made despite the failure.
     pub fn run(&self) -> Result<Option<&'static str>> {
         restore(&self.before)
     }
 }
 
-/// Undoes the landings that a killed server left unfinished. Its git commands must have ended.
+/// Undoes the landings that a killed server left unfinished. The server's git commands must have
+/// exited first.
 pub fn after_crash(marker: &str) -> Result<()> {
     for entry in dirs::runtime()?.read_dir()?.flatten() {
         if entry
@@ -93,7 +97,7 @@ pub fn after_crash(marker: &str) -> Result<()> {
     Ok(())
 }
 
-/// A commit with the uncommitted changes, which changes neither the files nor the stash list.
+/// Creates a commit with the uncommitted changes. Neither the files nor the stash list are changed.
 fn stash_copy(target: &Checkout) -> Result<Option<String>> {
     Ok(
         Some(target.git().anonymous().run("stash create", &[])?)
@@ -129,7 +133,8 @@ fn restore(before: &Before) -> Result<Option<&'static str>> {
     }))
 }
 
-/// Gives whether edits on top of the landing went into a stash.
+/// Reverts the files that the landing changed. Returns whether further edits to them were saved in
+/// a stash.
 fn take_back_files(
     target: &Checkout,
     before: &Before,
@@ -143,12 +148,13 @@ fn take_back_files(
         .partition(|entry| {
             before.own.contains(entry.path.as_os_str()) || !planned.contains_key(&entry.path)
         });
-    // What a hook or the user has staged besides the landing stays in its files.
+    // Changes that a hook or the user staged besides the landing are unstaged, and stay in the
+    // files.
     git.on_paths("reset --quiet", own.iter().map(|entry| &entry.path))?;
     if landed.is_empty() {
         return Ok(false);
     }
-    // A submodule stays on its old commit when its pointer lands, and that is no edit.
+    // A submodule stays on its old commit when a new pointer lands. That difference is not an edit.
     let edited = landed
         .iter()
         .filter(|entry| entry.unstaged && !target.root.join(&entry.path).join(".git").exists());
@@ -156,7 +162,7 @@ fn take_back_files(
         "add --all --sparse --force",
         edited.map(|entry| &entry.path),
     )?;
-    // An edit on top of the landing is a hook's or the user's, and there is no telling which.
+    // An edit on top of the landing could be a hook's or the user's, so it is saved in a stash.
     let now = git.run("write-tree", &[])?;
     let unplanned = changed_paths(&git, &before.tree, &now)?;
     let copy = if landed

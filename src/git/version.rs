@@ -6,10 +6,11 @@ use anyhow::{Context, Result, ensure};
 
 use super::command::Git;
 
-/// The first with `git merge-tree --write-tree`, which finds conflicts without touching a checkout.
+/// The first version with `git merge-tree --write-tree`, which finds conflicts without changing a
+/// checkout.
 const OLDEST: [u32; 2] = [2, 38];
 
-/// Gives git's version, or says why agents cannot have worktrees.
+/// Returns git's version. The error says why agents cannot have worktrees.
 pub fn check() -> Result<String> {
     let said = Git::at(Path::new("/")).run("--version", &[]).ok();
     judge(&said.context("git is not on PATH, so agents cannot have worktrees. Install git")?)

@@ -17,7 +17,8 @@ const BUILT_IN_TOOLS: [&str; 8] = [
     "read", "bash", "edit", "write", "grep", "find", "ls", "codemode",
 ];
 
-/// If Pi cannot say, as without any credentials, only its built-in tools are known.
+/// If Pi cannot be queried, for example because it has no credentials, only its built-in tools are
+/// listed.
 pub fn take(sources: &Sources, catalog: &Catalog) -> Inventory {
     let needed = catalog
         .agents

@@ -1,4 +1,4 @@
-//! The doctor: checks what the product depends on, and says how to mend what is wrong.
+//! The `doctor` command: checks what the product depends on, and says how to fix each problem.
 
 pub mod inventory;
 mod other_extensions;
@@ -24,7 +24,7 @@ const OLDEST_NODE: Version = Version::new(22, 19, 0);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Level {
     Fine,
-    /// Worth knowing, and nothing is broken.
+    /// Information for the user. Nothing is broken.
     Note,
     Problem,
 }
@@ -57,7 +57,7 @@ pub fn report(findings: &[Finding]) -> String {
     findings.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
-/// Runs programs and reads files, so it takes a moment.
+/// Runs all checks. This blocks, because it runs programs and reads files.
 pub fn examine(sources: &Sources, config_file: &Path) -> Vec<Finding> {
     let (mut findings, catalog) = (programs(&sources.config), Catalog::load(sources));
     findings.push(claude(&sources.config, &catalog));
@@ -167,7 +167,7 @@ fn programs(config: &Config) -> Vec<Finding> {
     ]
 }
 
-/// Without Claude something is broken only if the config or a saved agent counts on it.
+/// An unusable Claude Code is a problem only if the config or a saved agent needs it.
 fn claude(config: &Config, catalog: &Catalog) -> Finding {
     let wanted = config.claude_command.is_some()
         || catalog
@@ -203,7 +203,8 @@ fn claude(config: &Config, catalog: &Catalog) -> Finding {
     }
 }
 
-/// `status` is what `claude auth status` printed. In the mode that agents use, a key wins over a sign-in.
+/// `status` is what `claude auth status` printed. In the mode that agents use, an API key has
+/// priority over a sign-in.
 fn billing(status: &str) -> String {
     let status: serde_json::Value = serde_json::from_str(status).unwrap_or_default();
     match (
@@ -279,7 +280,7 @@ fn agents(catalog: &Catalog, inventory: &Inventory) -> Vec<Finding> {
             .find_map(|alias| catalog.names.expand(alias).err())
             .map(|cycle| finding(Level::Problem, cycle)),
     );
-    // A collection of hundreds of files has the same few warnings over and over.
+    // Warnings are grouped, because hundreds of files often share the same few warnings.
     let mut warned: BTreeMap<String, Vec<String>> = BTreeMap::new();
     for agent in &catalog.agents {
         let say = |text: &str| format!("{}: {text}", agent.path.display());

@@ -1,4 +1,4 @@
-//! Other subagent extensions that are installed, and those of their settings that we do not read.
+//! Finds other installed subagent extensions, and those of their settings that we do not read.
 
 use std::path::Path;
 
@@ -15,7 +15,7 @@ const NAMES: [&str; 5] = [
     "pi-extensible-workflows",
 ];
 
-/// Files of theirs, and the keys in each that we do read.
+/// The other extensions' settings files, and the keys that we do read in each.
 const SETTINGS: [(&str, &[&str]); 3] = [
     ("pi-extensible-workflows/settings.json", &["modelAliases"]),
     ("subagents.json", &[]),

@@ -1,4 +1,4 @@
-//! Where our files live, and how they are kept private.
+//! Locates our folders, and creates files and folders that only the user can access.
 
 use std::fs::{self, DirBuilder, OpenOptions};
 use std::io;
@@ -10,7 +10,8 @@ use sha2::{Digest, Sha256};
 
 use crate::NAME;
 
-/// A socket's path may have 104 bytes on macOS, and ours add up to 40 to the folder's.
+/// On macOS a socket's path is limited to 104 bytes. We add up to 40 bytes to the base folder's
+/// path.
 const LONGEST_RUNTIME_BASE: usize = 60;
 
 pub fn home() -> PathBuf {
@@ -41,8 +42,8 @@ pub fn cache() -> PathBuf {
         .join(NAME)
 }
 
-/// The folder for sockets and locks, which only this user can enter. It is not the one that systemd
-/// provides, which goes at logout while a detached server stays.
+/// The folder for sockets and locks, which only this user can enter. Systemd's runtime folder is
+/// avoided, because it is deleted at logout while a detached server keeps running.
 pub fn runtime() -> Result<PathBuf> {
     let uid = nix::unistd::geteuid().as_raw();
     let base = from_env("XDG_RUNTIME_DIR").filter(|base| {
@@ -74,7 +75,7 @@ pub fn private_file() -> OpenOptions {
     options
 }
 
-/// A path as a person typed it: `~` is their home, and a relative one starts at `base`.
+/// Resolves a path that a person typed. `~` is their home, and a relative path starts at `base`.
 pub fn resolve(typed: &str, base: &Path) -> PathBuf {
     let path = Path::new(typed);
     path.strip_prefix("~")
@@ -83,7 +84,7 @@ pub fn resolve(typed: &str, base: &Path) -> PathBuf {
         .collect()
 }
 
-/// A short file name that stands for some content.
+/// A short hash of the content, for use in file names.
 pub fn fingerprint(content: impl AsRef<[u8]>) -> String {
     hex::encode(&Sha256::digest(content)[..8])
 }

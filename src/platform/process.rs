@@ -1,4 +1,4 @@
-//! Starting processes apart from ours, and ending all that they leave behind.
+//! Starts processes in their own sessions, and finds and ends all their descendants.
 
 use std::collections::BTreeMap;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -9,20 +9,21 @@ use nix::sys::signal::{kill, killpg};
 use nix::unistd::Pid;
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
-/// Inherited by every descendant of a process of ours. Pi gives each command a session of its own,
-/// so once Pi is dead nothing else says whose command it was.
+/// The environment variable that every descendant of our processes inherits. Pi runs each command
+/// in a new session, so after Pi exits only this variable shows who started the command.
 pub const MARKER: &str = "PI_SUBAGENT_OWNER";
 
 pub fn new_marker() -> String {
     uuid::Uuid::new_v4().simple().to_string()
 }
 
-/// Part of a marker would find the processes of others.
+/// Whether the text is a complete marker. A partial marker would also match other servers'
+/// processes.
 pub fn is_marker(text: &str) -> bool {
     uuid::Uuid::try_parse(text).is_ok()
 }
 
-/// A new marker that is found by a search for `parent` too.
+/// Returns a new marker that starts with `parent`, so a search for `parent` finds it too.
 pub fn marker_under(parent: &str) -> String {
     format!("{parent}-{}", new_marker())
 }
@@ -33,7 +34,7 @@ pub fn own_session(command: &mut Command) -> &mut Command {
     unsafe { command.pre_exec(|| nix::unistd::setsid().map(drop).map_err(Into::into)) }
 }
 
-/// A process that is already gone needs no signal, so failure is no error.
+/// Errors are ignored, because a process that has already exited needs no signal.
 pub fn signal(pid: u32, signal: Signal) {
     let _ = kill(Pid::from_raw(pid as i32), signal);
 }
@@ -51,7 +52,8 @@ pub fn suspend_self() {
     signal(0, Signal::SIGTSTP);
 }
 
-/// Counts the processes whose marker starts with this one, and signals them. Blocks while it reads the process table.
+/// Counts the processes whose marker starts with this one, and signals them. Blocks while it reads
+/// the process table.
 pub fn signal_marked(marker: &str, signal: Option<Signal>) -> usize {
     let wanted = format!("{MARKER}={marker}");
     let environment = ProcessRefreshKind::nothing()
@@ -73,7 +75,7 @@ pub fn signal_marked(marker: &str, signal: Option<Signal>) -> usize {
 }
 
 pub fn kill_marked(marker: &str) {
-    // A process can fork between being listed and being killed.
+    // Repeat, because a process can fork between being listed and being killed.
     (0..10).find(|_| signal_marked(marker, Some(Signal::SIGKILL)) == 0);
 }
 

@@ -1,4 +1,5 @@
-//! Ends what a server has started if the server is killed, whether or not a client is there to see it.
+//! The sweeper ends a server's child processes if the server is killed, even when no client is
+//! attached.
 
 use std::io::{self, Write};
 use std::process::{Child, Command, Stdio};
@@ -7,17 +8,21 @@ use std::time::{Duration, Instant};
 
 use super::process::{self as os, Signal};
 
-/// The argument that makes this binary sweep. A server that is running may find a later release in its place.
+/// The argument that runs this binary as the sweeper. It must not change, because the binary may be
+/// upgraded while a server runs.
 pub const SWEEP: &str = "--internal-sweep";
 
-/// Pi ends its own commands and saves its session on SIGTERM.
+/// How long processes get after SIGTERM. Pi uses this time to end its commands and save its
+/// session.
 const TIME_TO_EXIT: Duration = Duration::from_secs(2);
 
-/// A shell that waits on a pipe from us, which costs far less memory than a copy of this program.
+/// A shell that waits on a pipe from the server. A shell uses far less memory than a second copy of
+/// this program.
 pub struct Sweeper(Child);
 
 impl Sweeper {
-    /// It shares our stderr, so whoever reads that to its end has waited for the sweep.
+    /// The sweeper shares the server's stderr, so a reader of that stream reaches its end only
+    /// after the sweep.
     pub fn start(marker: &str) -> io::Result<Self> {
         let mut command = Command::new("/bin/sh");
         command.args([
@@ -27,7 +32,8 @@ impl Sweeper {
         command
             .env("SWEEP_WITH", std::env::current_exe()?)
             .env("SWEEP_MARKER", marker);
-        // If we run inside an agent, it has to outlast the sweep that ends us.
+        // This server may run inside an agent. The sweeper must survive the sweep that ends that
+        // agent's processes.
         command
             .env_remove(os::MARKER)
             .stdin(Stdio::piped())
@@ -35,7 +41,8 @@ impl Sweeper {
         os::own_session(&mut command).spawn().map(Self)
     }
 
-    /// For a server that has ended everything itself.
+    /// Ends the sweeper without a sweep. Call this after the server has ended all its processes
+    /// itself.
     pub fn dismiss(mut self) {
         let _ = self.0.stdin.take().map(|mut pipe| pipe.write_all(b"\n"));
         let _ = self.0.wait();

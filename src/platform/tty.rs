@@ -1,4 +1,5 @@
-//! Terminals as file descriptors: Pi's, and the user's, which is lent to the server for a reset if the client is killed.
+//! Handles the file descriptors of Pi's terminal and the user's. The client passes the user's
+//! terminal to the server, so that the server can reset it if the client is killed.
 
 use std::fs::File;
 use std::io::{self, IoSlice, IoSliceMut, IsTerminal, Write};
@@ -14,7 +15,7 @@ pub fn has_terminal() -> bool {
     io::stdin().is_terminal() && io::stdout().is_terminal()
 }
 
-/// A terminal, with the settings that it had when it was lent.
+/// The user's terminal, with the settings that it had when the client passed it to the server.
 pub struct BorrowedTerminal {
     tty: File,
     settings: Termios,
@@ -27,7 +28,7 @@ impl BorrowedTerminal {
     }
 }
 
-/// Sends the newline that opens every connection, with the terminal attached.
+/// Sends the newline that opens every connection, with the terminal's file descriptor attached.
 pub fn lend(socket: &impl AsRawFd, tty: BorrowedFd) -> io::Result<()> {
     let rights = [ControlMessage::ScmRights(&[tty.as_raw_fd()])];
     sendmsg::<()>(
@@ -66,10 +67,10 @@ pub fn borrow(socket: &impl AsRawFd) -> io::Result<Option<BorrowedTerminal>> {
     }))
 }
 
-/// The two directions of a pseudo-terminal, for use without blocking.
+/// Returns a non-blocking reader and writer for a pseudo-terminal.
 pub fn streams(master: &dyn MasterPty) -> io::Result<(Receiver, Sender)> {
     let raw = master.as_raw_fd().ok_or(io::ErrorKind::Unsupported)?;
-    // SAFETY: `master` keeps it open until we return.
+    // SAFETY: `master` keeps the descriptor open until this function returns.
     let fd = unsafe { BorrowedFd::borrow_raw(raw) };
     fcntl(fd, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
     let receiver = Receiver::from_owned_fd_unchecked(fd.try_clone_to_owned()?)?;

@@ -1,4 +1,4 @@
-//! The extensions that are embedded in the binary, as files that Pi can load.
+//! Unpacks the extensions that are embedded in the binary into files that Pi can load.
 
 use std::fs;
 use std::path::PathBuf;
@@ -17,7 +17,7 @@ fn contents(dir: &Dir<'static>) -> Vec<&'static [u8]> {
         .collect()
 }
 
-/// The folder is named after its content, so builds that run side by side never disturb each other.
+/// The folder's name is a hash of its content, so different builds can run at the same time.
 pub fn unpack_extensions() -> Result<PathBuf> {
     let cache = dirs::cache();
     let target = cache.join(format!(
@@ -28,7 +28,7 @@ pub fn unpack_extensions() -> Result<PathBuf> {
         dirs::create_private(&cache)?;
         let staging = tempfile::tempdir_in(&cache)?;
         SOURCE.extract(staging.path())?;
-        // Another launch may have got there first.
+        // Another launch may have created the folder first.
         fs::rename(staging.path(), &target).or_else(|error| {
             if target.is_dir() {
                 Ok(())

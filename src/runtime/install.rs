@@ -1,4 +1,4 @@
-//! Installs the pinned Pi and Node through npm, into a folder of ours.
+//! Installs the pinned Pi and Node through npm, into our data folder.
 
 use std::fs::{self, File};
 use std::io::{self, IsTerminal};
@@ -34,7 +34,8 @@ pub fn installed(dir: &Path) -> Option<Vec<String>> {
         .collect()
 }
 
-/// Installs unless that has been done, with progress on stderr, and gives the command that runs Pi.
+/// Installs Pi unless it is already installed, and returns the command that runs it. Progress goes
+/// to stderr.
 pub fn install(dir: &Path) -> Result<Vec<String>> {
     dirs::create_private(dir).with_context(|| format!("cannot create {}", dir.display()))?;
     let lock = File::create(dir.join("install.lock"))?;
@@ -47,13 +48,14 @@ pub fn install(dir: &Path) -> Result<Vec<String>> {
         dir.display()
     );
     let started = Instant::now();
-    // Staged under a fixed name, so that the next try clears what an interrupted one left.
+    // The staging folder has a fixed name, so that the next attempt cleans up after an interrupted
+    // one.
     let staging = dir.join("staging");
     fs::create_dir_all(&staging)?;
     fs::write(staging.join("package.json"), MANIFEST)?;
     fs::write(staging.join("package-lock.json"), LOCKFILE)?;
-    // Node comes as a package for each platform, so no install script has to run. The level hides
-    // npm's warnings that its own Node is too old for Pi.
+    // Node comes as a package for each platform, so no install script has to run. The log level
+    // hides npm's warnings that the system's Node is too old for Pi.
     let status = Command::new("npm")
         .args([
             "ci",

@@ -16,10 +16,11 @@ const INSTALL: &str = "npm install -g @earendil-works/pi-coding-agent";
 pub const OFFER: &str =
     "Or run `pi-agents-tui` in a terminal, and it offers to install a Pi of its own.";
 
-/// Set while we ask a `pi` for its version, in case that `pi` is a wrapper around us.
+/// Set while we ask a `pi` for its version, to detect a `pi` that is a wrapper around this program.
 const PROBE: &str = "PI_AGENTS_PROBE";
 
-/// Lists the commands that were run to reach this process's Pi. Our extension removes it once Pi has started.
+/// Lists the commands that were run to reach this process's Pi. Our extension removes it once Pi
+/// has started.
 const REACHED_THROUGH: &str = "PI_AGENTS_REACHED_THROUGH";
 
 fn reached_through() -> Vec<Vec<String>> {
@@ -29,12 +30,13 @@ fn reached_through() -> Vec<Vec<String>> {
         .unwrap_or_default()
 }
 
-/// Whether this process was started as Pi by another launch of ours, through a wrapper.
+/// Whether another launch of this program started this process as Pi, through a wrapper.
 pub fn is_looping() -> bool {
     !reached_through().is_empty()
 }
 
-/// Runs Pi with these words. If they lead back to us, that launch skips them and becomes the next Pi that it finds.
+/// Builds the command that runs Pi. If the command turns out to run this program, the new process
+/// skips that command and replaces itself with the next Pi that it finds.
 pub fn command(words: &[String]) -> Command {
     let mut command = Command::new(words.first().map_or("pi", String::as_str));
     let through = [reached_through(), vec![words.to_vec()]].concat();
@@ -44,9 +46,10 @@ pub fn command(words: &[String]) -> Command {
     command
 }
 
-/// How agents are started: as the main Pi was, if that was through a wrapper. `direct` is its Node and script.
-/// Without a wrapper these are used as they are, since another directory may select another Node.
-/// For the same reason, a version manager's shim does not count as a wrapper.
+/// Returns the command that starts agents. If the main Pi was started through a wrapper, agents use
+/// that wrapper too. Otherwise they use `direct`, the main Pi's Node and script, because another
+/// directory may select another Node. For the same reason, a version manager's shim does not count
+/// as a wrapper.
 pub fn command_for_agents(launched: &[String], direct: Vec<String>) -> Vec<String> {
     let real = |words: &[String]| words.last().and_then(|word| fs::canonicalize(word).ok());
     let is_shim = |program: &String| {
@@ -79,8 +82,8 @@ pub enum Unusable {
     Ourselves,
 }
 
-/// `configured`, else the first `pi` on PATH that is not us, else the one that we installed.
-/// With `any_version` an old Pi will do, so that it can be told to update itself.
+/// Returns `configured`, or else the first `pi` on PATH that is not this program, or else the Pi
+/// that we installed. `any_version` accepts an old Pi, so that the user can run its update command.
 pub fn locate(configured: Option<&[String]>, any_version: bool) -> Result<Vec<String>, Unusable> {
     if std::env::var_os(PROBE).is_some() {
         return Err(Unusable::Ourselves);
@@ -144,7 +147,8 @@ fn check(command: &[String]) -> Result<(), Unusable> {
     }
 }
 
-/// Asking takes as long as starting Pi, so a good answer is kept until the command's files change.
+/// The file that marks a command as checked. A check takes as long as starting Pi, so a success is
+/// cached until the command's files change.
 fn stamp(command: &[String]) -> PathBuf {
     let state = |word: &String| {
         let path = which::which(word).unwrap_or_else(|_| word.into());

@@ -1,4 +1,4 @@
-//! Finding the Pi to run, installing the pinned one, and unpacking our extensions for it.
+//! Finds the Pi to run, installs the pinned version, and unpacks our extensions for it.
 
 mod extension;
 mod install;

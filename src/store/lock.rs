@@ -1,4 +1,5 @@
-//! One launch at a time for each conversation: two Pis on one session file lose each other's turns.
+//! Allows only one launch at a time to open a conversation. Two Pi processes that share a session
+//! file lose each other's turns.
 
 use std::fs::{self, File, TryLockError};
 use std::io::Write;
@@ -10,17 +11,19 @@ use anyhow::Result;
 use super::{FILE_NAME, folder_for};
 use crate::platform::dirs;
 
-/// Held for as long as it lives, and never longer than its process.
+/// The lock is released when this value is dropped or the process exits.
 pub struct ConversationLock {
     path: PathBuf,
     _lock: File,
 }
 
 impl ConversationLock {
-    /// If another launch has the conversation open, gives its server's id instead, where that is known.
+    /// If another launch has the conversation open, the inner error is its server's id, or is empty
+    /// if the id is unknown.
     ///
-    /// The lock is in the runtime folder, so that a conversation without agents leaves nothing beside
-    /// its session file. The journal has a lock too, for launches that do not share that folder.
+    /// The lock is in the runtime folder, so that a conversation without agents leaves nothing
+    /// beside its session file. The journal has a lock too, for launches that do not share that
+    /// folder.
     pub fn take(session: &Path, server: &str) -> Result<Result<Self, String>> {
         let real = session.canonicalize().or_else(|_| {
             session
@@ -43,7 +46,8 @@ impl ConversationLock {
                 Err(TryLockError::WouldBlock) => return Ok(Err(std::io::read_to_string(lock)?)),
                 locked => locked?,
             }
-            // Its last holder may have removed it between our opening and locking it.
+            // The previous holder may have removed the file after it was opened here and before it
+            // was locked.
             if fs::metadata(&path).map(|named| named.ino()).ok() == Some(lock.metadata()?.ino()) {
                 lock.set_len(0)?;
                 lock.write_all(server.as_bytes())?;

@@ -27,7 +27,8 @@ pub const RETRY_AFTER: Duration = Duration::from_secs(1);
 
 /// The folder for the journal and the session files of a conversation's agents.
 pub fn folder_for(parent_session: &Path) -> PathBuf {
-    // Without an extension to drop, the folder would have the file's own name.
+    // If the session file has no extension to remove, the folder would have the same name as the
+    // file.
     parent_session
         .with_extension(if parent_session.extension().is_some() {
             ""
@@ -88,11 +89,12 @@ enum Job {
     Unlock,
 }
 
-/// Writes on a thread of its own. Nothing is created before the first entry.
+/// Writes entries on a separate thread. No file is created before the first entry.
 pub struct Journal(mpsc::Sender<Job>);
 
 impl Journal {
-    /// `complain` is called when writing starts to fail. Entries are kept, and tried again until it is closed.
+    /// `on_error` is called when writing starts to fail. Unwritten entries are kept, and are
+    /// retried until the journal is closed.
     pub fn new(folder: PathBuf, complain: impl Fn(String) + Send + 'static) -> Self {
         let (jobs, queue) = mpsc::channel();
         thread::spawn(move || {
@@ -148,7 +150,7 @@ impl Journal {
         let _ = self.0.send(Job::Append(Box::new(entry)));
     }
 
-    /// Waits until all is written, and the file is free for another launch.
+    /// Waits until all entries are written and the file is unlocked for another launch.
     pub async fn close(self) {
         let (closing, closed) = tokio::sync::oneshot::channel::<()>();
         let _ = self.0.send(Job::Unlock);
@@ -189,7 +191,7 @@ impl Writer {
             }
         };
         drain(&mut self.backlog, file)?;
-        // A result is delivered next, and must not be gone after a power cut.
+        // The result is about to be delivered, so it must survive a power failure.
         if self.unsynced {
             file.sync_data()?;
             self.unsynced = false;
@@ -198,7 +200,8 @@ impl Writer {
     }
 }
 
-/// Leaves in `backlog` what is not written, so that a write which a full disk cut short goes on from that very byte.
+/// Writes `backlog`, and leaves any unwritten bytes in it. A write that a full disk interrupted can
+/// then continue at the exact byte.
 pub fn drain(backlog: &mut Vec<u8>, file: &mut File) -> io::Result<()> {
     while !backlog.is_empty() {
         let written = file.write(backlog)?;
@@ -207,7 +210,7 @@ pub fn drain(backlog: &mut Vec<u8>, file: &mut File) -> io::Result<()> {
     Ok(())
 }
 
-/// Gives the locked file, and what has to precede the next entry.
+/// Returns the locked file, and the text that must be written before the next entry.
 fn open(folder: &Path) -> io::Result<(File, String)> {
     dirs::create_private(folder)?;
     let file = dirs::private_file()
@@ -223,6 +226,6 @@ fn open(folder: &Path) -> io::Result<(File, String)> {
     };
     let mut last = [0];
     file.read_exact_at(&mut last, end)?;
-    // A torn last line must not swallow the next one.
+    // End an incomplete last line, so that it does not corrupt the next one.
     Ok((file, if last == *b"\n" { "" } else { "\n" }.into()))
 }

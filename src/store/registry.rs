@@ -1,4 +1,5 @@
-//! The servers of this user. A record outlives a server that ends unattended, to say how to resume.
+//! Keeps a record of each of this user's servers. If a server exits with no client attached, its
+//! record is kept to tell the user how to resume.
 
 use std::fs;
 use std::os::unix::net::UnixStream;
@@ -16,11 +17,12 @@ const KEPT_FOR: Duration = Duration::from_secs(14 * 24 * 3600);
 pub struct Record {
     pub id: String,
     pub cwd: PathBuf,
-    /// The command that opens its conversation again.
+    /// The command that reopens the server's conversation.
     pub resume: Option<String>,
 }
 
-/// One of a server's files: its `sock`, its `json` record, or the `ssh` link to the user's agent.
+/// One of a server's files: its `sock`, its `json` record, or the `ssh` link to the user's SSH
+/// agent.
 pub fn file(id: &str, ending: &str) -> Result<PathBuf> {
     Ok(dirs::runtime()?.join(format!("{id}.{ending}")))
 }
@@ -46,7 +48,7 @@ pub fn forget(id: &str) {
     }
 }
 
-/// Newest first.
+/// Returns all records, newest first.
 pub fn all() -> Result<Vec<Record>> {
     let mut records = Vec::new();
     for entry in dirs::runtime()?.read_dir()?.flatten().filter(|entry| {
@@ -77,10 +79,12 @@ pub fn all() -> Result<Vec<Record>> {
     Ok(records.into_iter().map(|(_, record)| record).collect())
 }
 
-/// Points the server's link at this SSH agent, and gives the link. Processes that run already follow.
+/// Points the server's symlink at this SSH agent, and returns the symlink. Running processes then
+/// use the new SSH agent too.
 pub fn link_ssh_agent(id: &str, agent: &str) -> Result<PathBuf> {
     let link = file(id, "ssh")?;
-    // A client that runs inside its own server has the link for its agent.
+    // A client that runs inside its own server reports this symlink as its SSH agent. Do not link
+    // it to itself.
     if link.as_os_str() != agent {
         let _ = fs::remove_file(&link);
         std::os::unix::fs::symlink(agent, &link)?;

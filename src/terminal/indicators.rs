@@ -1,4 +1,5 @@
-//! The progress bar and program status that Pi has turned on in the user's terminal, which outlast the screen.
+//! Tracks the progress bar and program status that Pi has turned on in the user's terminal. They
+//! stay on after the alternate screen is closed.
 
 const PROGRESS: &str = "\x1b]9;4;";
 const STATUS: &str = "\x1b]7501;state=";
@@ -10,7 +11,7 @@ pub struct Indicators {
 }
 
 impl Indicators {
-    /// `text` is on its way to the terminal.
+    /// Updates the state from `text`, which is being sent to the terminal.
     pub fn observe(&mut self, text: &str) {
         let is_on = |start: &str, off: &str| {
             text.rsplit_once(start)

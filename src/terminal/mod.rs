@@ -1,4 +1,4 @@
-//! Both terminals: the one that we emulate for Pi, and the user's, which we read and paint.
+//! Handles two terminals: the one that we emulate for Pi, and the user's, which we read and paint.
 
 mod emulator;
 mod indicators;

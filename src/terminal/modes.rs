@@ -2,11 +2,12 @@
 
 use std::fmt::Write;
 
-/// Takes over the user's terminal: alternate screen, no wrapping, bracketed paste, SGR mouse reports.
+/// Takes over the user's terminal: alternate screen, no wrapping, bracketed paste, SGR mouse
+/// reports.
 pub const ENTER: &str = "\x1b[?1049h\x1b[?7l\x1b[?2004h\x1b[?1006h\x1b[H\x1b[2J";
 
-/// Undoes [`ENTER`] and any [`Modes`], even in the middle of a frame. The keyboard flags come first,
-/// because the alternate screen has a stack of its own.
+/// Undoes [`ENTER`] and any [`Modes`], even in the middle of a frame. The keyboard flags are reset
+/// first, because the alternate screen has its own stack of them.
 pub const LEAVE: &str = concat!(
     "\x18\x1b[?2026l\x1b[<u\x1b[>4;0m\x1b[?1003l\x1b[?1002l\x1b[?1000l\x1b[?1006l\x1b[?1004l\x1b[?2031l\x1b[?2004l",
     "\x1b[?1l\x1b>\x1b]8;;\x1b\\\x1b[0m\x1b[?7h\x1b[?1049l\x1b[?25h"
@@ -23,7 +24,7 @@ pub struct Modes {
     pub application_cursor: bool,
     pub application_keypad: bool,
     pub cursor_shape: u16,
-    // The user's terminal always has these two on, so they only decide what Pi is sent.
+    // These two modes are always on in the user's terminal, so they only decide what is sent to Pi.
     pub sgr_mouse: bool,
     pub bracketed_paste: bool,
 }
@@ -39,7 +40,7 @@ pub enum Tracking {
 }
 
 impl Modes {
-    /// Writes what takes a terminal from `self` to `next`.
+    /// Writes the sequences that change a terminal's modes from `self` to `next`.
     pub fn write_change(&self, next: &Self, out: &mut String) {
         if self.keyboard != next.keyboard {
             if self.keyboard != 0 {

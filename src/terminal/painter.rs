@@ -14,20 +14,22 @@ pub struct Glyph<'a> {
     pub pen: Cow<'a, Pen>,
 }
 
-/// A stretch of one row, ready to be sent.
+/// A part of one row, encoded and ready to be sent.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Strip {
     bytes: Rc<str>,
-    /// The terminal may draw it wider than we measured, over the start of the next strip.
+    /// The terminal may draw this strip wider than measured, and so overwrite the start of the next
+    /// strip.
     may_spill: bool,
 }
 
-/// Terminals disagree on how wide some clusters are.
+/// How to position the text after a grapheme cluster. Terminals disagree on the width of some
+/// clusters.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Fit {
-    /// What follows a cluster goes where the terminal puts it, as in bare Pi.
+    /// The terminal decides the position, as it does when Pi runs alone.
     Flowing,
-    /// What follows a cluster stays in its column, so that borders do.
+    /// The text is moved to its measured column, so that borders stay aligned.
     Anchored,
 }
 
@@ -38,7 +40,8 @@ impl Strip {
         let (mut column, mut blanks, mut may_spill) = (x, 0, false);
         for glyph in glyphs {
             column += glyph.width;
-            // Erased cells stay erased, so that the terminal's own selection copies no trailing spaces.
+            // Erased cells stay erased, so that the terminal's own selection copies no trailing
+            // spaces.
             if glyph.text.is_empty() && *glyph.pen == Pen::default() {
                 blanks += glyph.width;
                 continue;
@@ -103,7 +106,8 @@ pub struct Painter {
 const CLEAR_IMAGES: &str = "\x1b_Ga=d,d=a,q=2\x1b\\";
 
 impl Painter {
-    /// Makes the next frame complete, for a terminal whose content is no longer known.
+    /// Makes the next paint redraw everything. Call this when the terminal's content is no longer
+    /// known.
     pub fn invalidate(&mut self) {
         self.shown.strips.clear();
     }
@@ -112,7 +116,8 @@ impl Painter {
         std::mem::replace(&mut self.modes, modes).write_change(&modes, out);
     }
 
-    /// Takes back what outlasts the alternate screen: images, and the cursor's shape.
+    /// Resets the state that remains after the alternate screen is closed: images and the cursor's
+    /// shape.
     pub fn release(&mut self, out: &mut String) {
         if !self.shown.images.is_empty() {
             out.push_str(CLEAR_IMAGES);

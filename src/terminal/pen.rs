@@ -17,7 +17,8 @@ pub struct Pen {
     pub link: Option<Arc<str>>,
 }
 
-/// The sixteen colours that have codes of their own, which some terminals treat unlike `38;5;n`.
+/// The sixteen colours that have their own SGR codes. Some terminals show them differently from
+/// `38;5;n`.
 const BASIC: [Color; 16] = {
     use Color::*;
     [
@@ -62,7 +63,7 @@ fn number(digits: &str) -> u16 {
 }
 
 impl Pen {
-    /// The pen that a run of SGR sequences leaves behind.
+    /// Returns the pen that results from applying these SGR sequences.
     pub fn from_sequences(sequences: &str) -> Self {
         let mut pen = Self::default();
         sequences
@@ -72,7 +73,7 @@ impl Pen {
         pen
     }
 
-    /// Applies what stands between `CSI` and `m`.
+    /// Applies the parameters between `CSI` and `m`.
     pub fn apply(&mut self, parameters: &str) {
         let mut rest = parameters.split(';');
         while let Some(parameter) = rest.next() {
@@ -124,7 +125,7 @@ impl Pen {
         }
     }
 
-    /// Writes what turns a terminal's pen from `self` into `next`.
+    /// Writes the sequences that change a terminal's pen from `self` to `next`.
     pub fn write_change(&self, next: &Self, out: &mut String) {
         if self.link != next.link {
             let _ = write!(out, "\x1b]8;{}\x1b\\", next.link.as_deref().unwrap_or(";"));

@@ -13,7 +13,8 @@ use tokio::time::timeout;
 use super::Size;
 use crate::platform::tty;
 
-/// How long after Pi's exit its output may keep coming, if something that it started holds the terminal.
+/// How long to keep reading after Pi exits, in case one of its child processes keeps the terminal
+/// open.
 const LAST_OUTPUT: Duration = Duration::from_millis(300);
 
 #[derive(Debug)]
@@ -52,14 +53,16 @@ impl Pty {
             }
         }
         let child: Box<dyn portable_pty::Child> = pair.slave.spawn_command(builder)?;
-        // The crate's own exit status has the signal only as a description.
+        // The standard `Child` is needed, because portable_pty's exit status has the signal only as
+        // text.
         let mut child = child
             .downcast::<Child>()
             .ok()
             .context("the pseudo-terminal's child is not a process")?;
         let pid = child.id();
 
-        // Both directions run on the server's own thread: waking another one would delay each key.
+        // Reading and writing run on the server's own thread, because waking another thread would
+        // delay each key.
         let (mut reader, mut writer) = tty::streams(&*pair.master)?;
         let output = events.clone();
         let mut reading = tokio::spawn(async move {
@@ -71,7 +74,7 @@ impl Pty {
                     .is_ok()
             {}
         });
-        // A writer of its own, because a large paste has to wait until Pi has read it.
+        // Writing has its own task, because a large paste has to wait until Pi has read it.
         let (input, mut pending) = mpsc::unbounded_channel::<Vec<u8>>();
         let writing = tokio::spawn(async move {
             while let Some(bytes) = pending.recv().await
@@ -83,7 +86,8 @@ impl Pty {
                 .await
                 .ok()
                 .flatten();
-            // A full terminal that has hung up is always ready and never takes a byte.
+            // After a hangup, a full terminal always reports that it is writable but accepts
+            // nothing, so the writer would loop forever.
             writing.abort();
             let _ = timeout(LAST_OUTPUT, &mut reading).await;
             reading.abort();

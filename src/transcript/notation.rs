@@ -48,7 +48,7 @@ impl Notation {
     }
 }
 
-/// One line, however many the arguments have.
+/// Formats the call as one line, even if its arguments have several lines.
 impl fmt::Display for Notation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let whole = format!("{} {}{}", self.verb, self.subject, self.detail);
@@ -67,7 +67,8 @@ impl Tool {
         if !self.args.is_null() {
             return Cow::Borrowed(&self.args);
         }
-        // Arguments are nearly always cut inside a top-level string.
+        // Incomplete arguments nearly always end inside a top-level string, so try closing that
+        // string first.
         let draft = self.draft.trim_end_matches('\\');
         let closed = ["\"}", "}", ""]
             .iter()

@@ -19,7 +19,7 @@ const NARROWEST_PANE: u16 = 36;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Arrangement {
-    /// Pi has half, and the agents share the other.
+    /// Pi gets half of the space, and the agents share the other half.
     #[default]
     Stack,
     Grid,
@@ -50,12 +50,12 @@ type Tile = Option<AgentId>;
 pub struct Layout {
     /// The size of Pi's terminal. It is always at the top left.
     pub pi_size: Size,
-    /// The part of it that shows, which is empty while something covers it.
+    /// The visible part of Pi's terminal. It is empty while something covers Pi.
     pub pi: Rect,
     pub panes: Vec<(AgentId, Rect)>,
-    /// Each border, where it is, and how far that is from its usual place.
+    /// Each border, its area, and its offset from its default position.
     pub borders: Vec<(Border, Rect, i16)>,
-    /// All that is above the drawer.
+    /// The whole area above the drawer.
     pub main: Rect,
     pub drawer: Rect,
     pub status: Rect,
@@ -67,7 +67,7 @@ pub struct Wanted<'a> {
     pub arrangement: Arrangement,
     pub zoomed: bool,
     pub shifts: &'a HashMap<Border, i16>,
-    /// A page of ours takes the place of Pi and the panes.
+    /// A full-screen page, such as the dashboard, replaces Pi and the panes.
     pub covered: bool,
     pub drawer: u16,
     pub status: bool,
@@ -78,7 +78,8 @@ pub fn can_split(size: Size) -> bool {
     size.columns >= BESIDE_FROM_COLUMNS || size.rows > BELOW_FROM_ROWS
 }
 
-/// Where each part ends, and how far that is from its usual place. The first part has `lead` shares.
+/// Divides `length` into parts. Returns where each part ends, and that end's offset from its
+/// default position. The first part gets `lead` shares, and every other part gets one.
 fn divide(
     length: u16,
     parts: usize,
@@ -274,7 +275,7 @@ impl Layout {
             .map_or(self.pi, |(_, area)| *area)
     }
 
-    /// The tile next to this one, if there is one that way.
+    /// The neighbour of `tile` in the given direction, if there is one.
     pub fn beside(&self, tile: Option<&AgentId>, way: Way) -> Option<Tile> {
         let from = self.area_of(tile);
         let at = match way {
@@ -295,7 +296,8 @@ impl Layout {
             .map(|(border, ..)| *border)
     }
 
-    /// The shift that puts a border as near as it can be to a place that is `by` cells from where it is.
+    /// Returns the offset that moves a border by `by` cells from its current position. The layout
+    /// limits it later.
     pub fn shifted(&self, border: Border, by: impl Fn(Rect) -> i16) -> Option<(Border, i16)> {
         self.borders
             .iter()

@@ -1,4 +1,4 @@
-/** The tool through which an agent with an output schema hands in its answer. The server checks it. */
+/** The tool that an agent with an output schema calls to submit its answer. The server validates the answer. */
 
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { ask } from "./protocol.ts";
@@ -6,7 +6,7 @@ import { ask } from "./protocol.ts";
 export const ANSWER_TOOL = "submit_result";
 
 export function registerAnswerTool(pi: ExtensionAPI, schema: Record<string, unknown>): void {
-  // The whole schema would not survive being nested, where its `$ref`s point elsewhere.
+  // The schema is not nested in the parameters, because its `$ref`s would then resolve to the wrong place.
   const value = schema.type === "object" ? { type: "object", additionalProperties: true } : {};
   pi.registerTool({
     name: ANSWER_TOOL,

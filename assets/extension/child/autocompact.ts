@@ -1,4 +1,4 @@
-/** Has Pi compact early, at the agent's own threshold, without compacting every turn. */
+/** Makes Pi compact early, at the agent's own threshold, without compacting on every turn. */
 
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { once } from "../lasting.ts";
@@ -10,7 +10,9 @@ interface State {
   floor: number;
 }
 
-/** Gives the function that turns it on, which says whether this Pi allows it. */
+/**
+ * Returns a function that turns autocompact on. That function returns false if this version of Pi does not allow it.
+ */
 export function prepareAutocompact(pi: ExtensionAPI): (threshold: number, window: number) => boolean {
   const state = once<State>("autocompact", () => ({ floor: 0 }));
   pi.on("session_compact", () => {
@@ -20,7 +22,7 @@ export function prepareAutocompact(pi: ExtensionAPI): (threshold: number, window
     if (message.role === "assistant" && !Number.isFinite(state.floor))
       state.floor = message.usage.totalTokens || state.floor;
   });
-  // Trying again each turn would fail each turn, so Pi's own threshold takes over.
+  // A retry would fail again on every turn, so fall back to Pi's own threshold.
   pi.on("session_compact_failed", ({ aborted }) => {
     if (!aborted) state.limits = undefined;
   });

@@ -1,15 +1,15 @@
-/** What the server passes in the environment, because Pi needs it before it can ask for its setup. */
+/** Reads the values that the server passes in environment variables. Pi needs them before it can request its setup. */
 
 import { once } from "../lasting.ts";
 import { overrideSettings } from "../unofficial.ts";
 
 interface Environment {
   apiKey: { provider: string; key: string } | undefined;
-  /** Whether the settings of the main Pi's project are in force here. */
+  /** Whether the settings of the main Pi's project have been applied in this process. */
   hasProjectSettings: () => boolean;
 }
 
-/** The variables are read once and removed, so that no command of the agent's inherits them. */
+/** The variables are read once and then removed, so that the agent's commands do not inherit them. */
 export function environment(): Environment {
   return once("environment", () => {
     const { PI_AGENTS_API_KEY: apiKey, PI_AGENTS_PROJECT_SETTINGS: settings } = process.env;

@@ -1,4 +1,4 @@
-/** Runs inside each agent: asks the server what the agent is, and holds it to that. */
+/** Runs inside each agent. Requests the agent's setup from the server, applies it, and enforces its restrictions. */
 
 import { realpathSync } from "node:fs";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
@@ -29,7 +29,7 @@ function activateTools(pi: ExtensionAPI, setup: Setup): void {
   selectTools(pi, setup.tools, [...pi.getActiveTools(), ...(setup.codemode ? ["codemode"] : [])]);
 }
 
-/** An MCP server may still be connecting, so its tools are missed only if the agent has no others. */
+/** An MCP server may still be connecting, so missing MCP tools are reported only if the agent has no other tools. */
 function toolNotes(pi: ExtensionAPI, setup: Setup): string[] {
   const known = pi.getAllTools().map((tool) => tool.name);
   const hasNone = pi.getActiveTools().every((name) => name === ANSWER_TOOL);
@@ -44,7 +44,7 @@ function toolNotes(pi: ExtensionAPI, setup: Setup): string[] {
 export default function (pi: ExtensionAPI): void {
   const state = once<State>("agent", () => ({}));
   const { apiKey, hasProjectSettings } = environment();
-  // In this field `$` starts a variable and a leading `!` a command.
+  // Escape the key: in this field, Pi reads `$` as the start of a variable and a leading `!` as a command.
   if (apiKey) pi.registerProvider(apiKey.provider, { apiKey: apiKey.key.replace(/[$!]/g, "$$$&") });
 
   const autocompact = prepareAutocompact(pi);
@@ -80,7 +80,7 @@ export default function (pi: ExtensionAPI): void {
     return notes;
   };
 
-  // Pi reads no input until its extensions have started, so the server has to call first.
+  // Pi reads no input until its extensions have started, so the server begins the setup by sending this command.
   pi.registerCommand("pi-agents-setup", {
     async handler(_args, ctx) {
       const setup = await ask(ctx, "setup", {});
@@ -92,12 +92,12 @@ export default function (pi: ExtensionAPI): void {
     },
   });
 
-  // An unused spare exits before the other extensions hear of it. Some commit the user's work on shutdown.
+  // An unused spare exits before other extensions get this event, because some commit the user's work on shutdown.
   pi.on("session_shutdown", ({ reason }) => {
     if (reason === "quit" && !state.setup) process.exit(0);
   });
 
-  // A reload keeps the setup and forgets the tools.
+  // After a reload the setup is still stored, but the tools must be registered again.
   pi.on("session_start", () => {
     if (state.setup) registerTools(pi, state.setup);
   });
@@ -126,10 +126,10 @@ export default function (pi: ExtensionAPI): void {
     return { entries: [...entries, note] };
   });
 
-  // Pi would keep the prompt cache warm for half an hour after the run.
+  // By default, Pi would keep the prompt cache warm for half an hour after the run.
   pi.on("cache_warming_decision", (_event, ctx) => (ctx.isIdle() ? { action: "stop" } : undefined));
 
-  // The active set is only what the model is shown. Scripts and MCP reach the rest.
+  // The active tools only decide what the model is shown. Scripts and MCP can call the others, so check every call.
   pi.on("tool_call", ({ toolName }) => {
     if (state.refusal && toolName !== ANSWER_TOOL) return { block: true, reason: state.refusal };
     if (!allows(state.setup?.tools ?? [], toolName)) {

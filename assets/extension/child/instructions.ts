@@ -1,4 +1,4 @@
-/** Instruction files follow the agent: its own, its parent's, and those of each directory that it touches. */
+/** Gives an agent the instruction files of its own directory, its parent's, and each directory that it touches. */
 
 import { statSync } from "node:fs";
 import { homedir } from "node:os";
@@ -32,7 +32,7 @@ function directoryOf(path: string, cwd: string): string {
   }
 }
 
-/** Where `cd`, `pushd` and `git -C` lead, and the directory of every absolute path. */
+/** Returns the targets of `cd`, `pushd` and `git -C`, and the directory of every absolute path in the command. */
 function directoriesIn(command: string, start: string): string[] {
   const words = [...command.matchAll(/"([^"]*)"|'([^']*)'|((?:\\.|[^\s;&|<>()"'=])+)/g)]
     .map((match) => match[1] ?? match[2] ?? (match[3] ?? "").replace(/\\(.)/g, "$1"))
@@ -55,7 +55,10 @@ function touchedBy({ toolName, input }: ToolResultEvent, cwd: string): string[] 
   return FILE_TOOLS.includes(toolName) && typeof input.path === "string" ? [directoryOf(input.path, cwd)] : [];
 }
 
-/** A file of the main checkout is presented as the worktree's own, or its path would send the agent there. */
+/**
+ * Maps a path in the main checkout to the same path in the worktree. The original path would lead the agent to work in
+ * the main checkout.
+ */
 function rehomed(file: File, worktree: Setup["worktree"]): File {
   const inside = worktree ? relative(worktree.repo, file.path) : "..";
   const isInside = worktree && !inside.startsWith("..") && !isAbsolute(inside) && !file.path.startsWith(worktree.path);
@@ -64,7 +67,7 @@ function rehomed(file: File, worktree: Setup["worktree"]): File {
 
 export function followInstructions(pi: ExtensionAPI, setup: () => Setup | undefined): void {
   const inPrompt = new Set<string>();
-  /** Given in tool results, which a compaction may summarize away. */
+  /** Files that were sent in tool results. A compaction may remove them from the context. */
   const inContext = new Set<string>();
   const forScript: File[] = [];
 
@@ -84,7 +87,7 @@ export function followInstructions(pi: ExtensionAPI, setup: () => Setup | undefi
     const ordered = [...shared, ...inherited.filter((file) => !isOwn(file)), ...own, ...touched];
     const unique = ordered.filter((file, at) => ordered.findIndex((other) => other.path === file.path) === at);
     options.contextFiles = unique.filter((file) => scopes.includes(scopeOf(file)));
-    // One that was left out on purpose must not come back with a tool result either.
+    // Excluded files are recorded too, so that they are not added to a tool result later.
     for (const file of unique) inPrompt.add(file.path);
   });
 
@@ -98,7 +101,7 @@ export function followInstructions(pi: ExtensionAPI, setup: () => Setup | undefi
       if (unseen.length > 0) pi.appendEntry(TOUCHED, directory);
       forScript.push(...unseen);
     }
-    // What a script's own call returns never reaches the model.
+    // The model never sees the result of a call made by a script, so the files wait for the script's own result.
     if (event.parentToolCallId || forScript.length === 0) return undefined;
     const added = forScript.splice(0).map(({ path, content }) => ({
       type: "text" as const,

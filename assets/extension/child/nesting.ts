@@ -1,4 +1,6 @@
-/** The agent tools of an agent whose file has `included_subagents`. Its calls always wait. */
+/**
+ * Registers the agent tools for an agent whose file has `included_subagents`. These calls always wait for the result.
+ */
 
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { branchOf, offer } from "../offer.ts";

@@ -1,4 +1,4 @@
-/** The private channel to the server: input dialogs with a reserved title, which are never shown. */
+/** The private channel to the server. Each request is an input dialog with a reserved title, and is never shown. */
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Offer } from "../offer.ts";
@@ -19,7 +19,7 @@ export interface Setup {
   worktree: { repo: string; path: string } | null;
   compactsAt: number | null;
   outputSchema: Record<string, unknown> | null;
-  /** The saved agents that it may start, as a list for its model. Empty if there are none. */
+  /** The saved agents that this agent may start, formatted as a list for its model. Empty if there are none. */
   subagents: string;
   modelNames: string[];
   cwd: string;
@@ -33,21 +33,24 @@ export interface Verdict {
   refusal: string | null;
 }
 
-/** Each request's fields, and its answer. */
+/** For each request type: the request's fields, and the type of the response. */
 interface Requests {
   setup: [Record<string, never>, Setup];
   ready: [{ notes: string[] }, null];
   setupFailed: [{ error: string }, null];
-  /** The verdict that still stands as a prompt starts, and the next one after a turn with tool calls. */
+  /**
+   * `standing` returns the current budget verdict when a prompt starts. `turn` returns a new one after a turn with tool
+   * calls.
+   */
   standing: [Record<string, never>, Verdict];
   turn: [Record<string, never>, Verdict];
   call: [{ token: string; tool: string; args: unknown; context: Offer }, Answer | { error: string }];
   abandon: [{ token: string }, null];
-  /** Answered with what is wrong with it. */
+  /** The response lists the validation errors, or is null if the answer is valid. */
   answer: [{ value: unknown }, string | null];
 }
 
-/** Null when the server has declined, as it does on the way out. */
+/** Returns null if the server declines the request, which it does while it ends the process. */
 export async function ask<K extends keyof Requests>(
   ctx: ExtensionContext,
   type: K,

@@ -1,9 +1,13 @@
-/** Has a spare run the code of a model request once, without making one, so that its real first one is quick. */
+/**
+ * Makes a spare process run the code for a model request without sending one, so that its first real request is fast.
+ */
 
 import * as ai from "@earendil-works/pi-ai/compat";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 
-/** Pi's own implementations, which are known to stop where `onPayload` throws. An extension's might not. */
+/**
+ * Only Pi's built-in APIs are used, because they are known to stop when `onPayload` throws. An extension's might not.
+ */
 const APIS = new Map([
   ["anthropic-messages", ai.anthropicMessagesApi],
   ["google-generative-ai", ai.googleGenerativeAIApi],

@@ -5,9 +5,12 @@ import { resources } from "../offer.ts";
 import { trust } from "./host.ts";
 import type { Link } from "./link.ts";
 
-/** Calls that are complete sooner gain nothing from a process, and would have to share the machine with its start. */
+/**
+ * Milliseconds between checks for agent calls. A call that finishes streaming sooner gains nothing from a spare
+ * process, and starting one would only compete with it for the CPU.
+ */
 const LOOK_EVERY = 50;
-/** A script that loops can make any number of calls. The server starts no more than can run. */
+/** A script with a loop can make any number of calls. The server never starts more processes than can run at once. */
 const ANY_NUMBER = 1000;
 
 function callsInScript(code: string): number {
@@ -45,7 +48,7 @@ export function lookAhead(pi: ExtensionAPI, server: Link, mayDelegate: () => boo
     });
   };
 
-  // Without this, agents only start more slowly.
+  // Errors are ignored, because without the hint agents only start more slowly.
   pi.on("agent_start", (_event, ctx) => {
     if (mayDelegate()) announce(ctx).catch(() => {});
   });

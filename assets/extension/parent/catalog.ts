@@ -1,4 +1,7 @@
-/** Shows the model the saved agents, after asking the user about a project's own where that is open. */
+/**
+ * Lists the saved agents for the model. First asks whether to load a project's agent files, if the user has not
+ * decided.
+ */
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { once } from "../lasting.ts";
@@ -9,7 +12,7 @@ import { plain } from "./rows.ts";
 
 const ANSWERS = { "Not now": undefined, "Yes, for this project": true, "No, and do not ask again": false };
 
-/** With `mayAsk`, the user is asked about each undecided project once in a launch. */
+/** With `mayAsk`, the user is asked about each undecided project once per launch. */
 export async function readCatalog(
   pi: ExtensionAPI,
   server: Link,

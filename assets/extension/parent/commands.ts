@@ -1,4 +1,6 @@
-/** `/agents` and `/agent`, and the questions before leaving a conversation. */
+/**
+ * Registers `/agents` and `/agent`, and asks for confirmation before the user leaves a conversation with active agents.
+ */
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { AutocompleteItem } from "@earendil-works/pi-tui";
@@ -44,7 +46,8 @@ export function registerCommands(pi: ExtensionAPI, server: Link, mode: AgentMode
     handler: agent,
   });
 
-  // When two extensions register a command, Pi numbers both and would send the bare one to the model.
+  // When two extensions register the same command, Pi adds a number to both names. Pi would then send the name without
+  // a number to the model as text.
   pi.on("input", async (event, ctx) => {
     const typed = event.source === "interactive" ? /^\/agent(s?)(?:\s+(.*))?$/s.exec(event.text.trim()) : null;
     if (!typed) return undefined;

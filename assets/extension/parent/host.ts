@@ -1,4 +1,4 @@
-/** Describes this Pi to the server: how it was started, what guards it, and what it is at a call. */
+/** Describes this Pi to the server: its command line, its restrictions, and its state at the time of a tool call. */
 
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
@@ -20,12 +20,12 @@ const args = (): ReturnType<typeof parseArgs> => once("args", () => parseArgs(pr
 /** The model names that saved agents, aliases and profiles use, as the server last listed them. */
 export const catalogModels = once("catalog models", () => ({ names: [] as string[] }));
 
-/** An agent may start in another directory. Sources such as `npm:…` and `~/…` need no help. */
+/** Makes a path absolute, because an agent may start in another directory. `npm:…` and `~/…` work from anywhere. */
 function anchored(source: string): string {
   return /^(~|[a-z]+:)/.test(source) ? source : resolve(source);
 }
 
-/** A flag for each value, and each switch that is on. */
+/** Builds command-line arguments: a flag for each value, and the bare flag for each boolean that is true. */
 function spell(flags: Record<string, string[] | string | boolean | undefined>): string[] {
   return Object.entries(flags).flatMap(([flag, given]) =>
     given === true ? [flag] : [given || []].flat().flatMap((value) => [flag, value]),
@@ -86,7 +86,7 @@ export async function host(pi: ExtensionAPI, ctx: ExtensionContext): Promise<Hos
   // In a standalone build the script's path is inside the executable.
   const script = process.argv.slice(1, 2).filter((path) => !path.includes("$bunfs") && existsSync(path));
   const key = args().apiKey;
-  // Pi gives the key to the provider that it starts with.
+  // Pi applies `--api-key` to the provider of the model that it starts with.
   const provider = once("key provider", () => ctx.model?.provider);
   hadToAsk(ctx.cwd);
   return {
@@ -102,23 +102,32 @@ export async function host(pi: ExtensionAPI, ctx: ExtensionContext): Promise<Hos
   };
 }
 
-/** Fixed when the directory is first opened: files that a checkout brings later were never approved. */
+/**
+ * Whether Pi needed a trust decision for `cwd`. The first answer is cached, because files that a later checkout adds
+ * were never approved.
+ */
 function hadToAsk(cwd: string): boolean {
   return once(`asked about ${cwd}`, () => hasTrustRequiringProjectResources(cwd));
 }
 
-/** The user's explicit decision. `isProjectTrusted()` is also true when there was nothing to decide. */
+/**
+ * Returns the user's explicit trust decision. `isProjectTrusted()` is not enough: it is also true if Pi never had to
+ * ask.
+ */
 export function trust(pi: ExtensionAPI, ctx: ExtensionContext): boolean | undefined {
   const flag = args().projectTrustOverride;
   if (flag !== undefined) return flag;
   if (hadToAsk(ctx.cwd)) return ctx.isProjectTrusted();
   const saved = new ProjectTrustStore(getAgentDir()).get(ctx.cwd);
-  // With project settings present, "always" could be the project's own word.
+  // If the project has settings, "always" could come from the project itself, so it is not accepted.
   const always = pi.getSettings().defaultProjectTrust === "always" && !hasTrustRequiringProjectResources(ctx.cwd);
   return saved ?? (always || undefined);
 }
 
-/** A saved agent may fork or select extensions, and only the server knows whether this one does. */
+/**
+ * Any call that names a saved agent includes the conversation and the extensions. A saved agent may need them, and only
+ * the server knows whether it does.
+ */
 export async function callContext(
   pi: ExtensionAPI,
   ctx: ExtensionContext,

@@ -1,4 +1,4 @@
-/** `/agent`: a saved agent as a mode of the main conversation, until it is cleared. */
+/** Implements `/agent`, which applies a saved agent to the main conversation as a mode until the user clears it. */
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { offer } from "../offer.ts";
@@ -9,7 +9,7 @@ import type { Link } from "./link.ts";
 import type { Catalog, Mode } from "./protocol.ts";
 import { plain } from "./rows.ts";
 
-/** The entry that we write, and the older one that is still read. */
+/** The type of the session entry that stores the mode. The legacy type is read but never written. */
 const STATE = "pi-agent-mode/state";
 const LEGACY_STATE = "active-agent-state";
 
@@ -20,7 +20,7 @@ interface Baseline {
   tools: string[];
 }
 
-/** The newest entry on the branch decides. Other writers differ in where they keep the name. */
+/** Reads the mode from the newest entry on the branch. Other extensions store the name under different keys. */
 function stored(ctx: ExtensionContext): { name?: string; baseline?: Partial<Baseline>; tools?: Rule[] } {
   const entry = ctx.sessionManager
     .getBranch()
@@ -68,7 +68,10 @@ export class AgentMode {
     return [...agents, { name: "none", description: "Go back to the session's own model and tools" }];
   }
 
-  /** The session has kept its model and thinking level, which the user may have changed since. */
+  /**
+   * Restores the mode, except its model and thinking level. The session stores those, and the user may have changed
+   * them.
+   */
   async restore(ctx: ExtensionContext): Promise<void> {
     this.ctx = ctx;
     const { name, baseline, tools = [] } = stored(ctx);
@@ -78,7 +81,7 @@ export class AgentMode {
       if (name) this.enter(ctx, await this.server.ask("mode", { name, context: undefined }), full);
       else if (this.active) this.leave(ctx, now);
     } catch (error) {
-      // A file that breaks must not turn a read-only conversation into one with every tool.
+      // Keep the stored tool rules, so that a broken file does not give a read-only conversation every tool.
       ctx.ui.notify(plain((error as Error).message), "warning");
       const blank = {
         path: "",
@@ -94,7 +97,7 @@ export class AgentMode {
     }
   }
 
-  /** Applies edits to the mode's file, other than its model. One that cannot be read changes nothing. */
+  /** Applies edits to the mode's file, except to its model. If the file cannot be read, the mode stays as it is. */
   private async refresh(ctx: ExtensionContext): Promise<void> {
     if (!this.active) return;
     const { mode, baseline } = this.active;
@@ -122,7 +125,7 @@ export class AgentMode {
     return chosen && choices[labels.indexOf(chosen)]?.name;
   }
 
-  /** Everything that can fail comes before the first change. */
+  /** All checks run before the first change, so that a failure leaves the session unchanged. */
   private async activate(name: string, ctx: ExtensionContext): Promise<void> {
     const mode = await this.server.ask("mode", {
       name,

@@ -1,8 +1,8 @@
 /**
  * Puts background results into the conversation, exactly once.
  *
- * The server keeps a result until its id is in this session, so whatever drops a message on the way
- * (Esc, a compaction, a crash) only delays it. Pi's own queue is never used: Esc empties it.
+ * The server keeps a result until its id is in this session. So a message that is dropped by Esc, a compaction or a
+ * crash is only delayed. Pi's own queue is never used, because Esc empties it.
  */
 
 import { existsSync } from "node:fs";
@@ -41,19 +41,21 @@ export class Outbox {
   private readonly pi: ExtensionAPI;
   private readonly server: Link;
   private ctx: ExtensionContext | undefined;
-  /** Whether the server may hold something, or need to hear of something that has arrived. */
+  /** Whether to contact the server: it may have results, or may need to be told which results have arrived. */
   private due = false;
   /** After Esc or a resume, results do not wake the model until the user's next prompt. */
   private muted = true;
   private mutedAt = 0;
   private retry: NodeJS.Timeout | undefined;
-  /** The result that is to start a run. Pi holds it back while any extension is busy with `agent_settled`. */
+  /** The id of the result that was sent to start a run. Pi delays it while any extension handles `agent_settled`. */
   private waking: string | undefined;
   private scanned = 0;
   private readonly arrived = new Set<string>();
   private unreported: string[] = [];
   private readonly billed = new Set<string | undefined>();
-  /** The scripts' calls: the parent of each, and the results that each outermost call has taken. */
+  /**
+   * For calls made by scripts: the parent of each call, and the ids of the results that each outermost call received.
+   */
   private readonly parents = new Map<string, string>();
   private readonly taken = new Map<string, string[]>();
 
@@ -85,7 +87,7 @@ export class Outbox {
       this.soon();
     });
     pi.on("session_compact", () => this.soon());
-    // `/compact` aborts the turn as Esc does, but it does not mean "stop".
+    // `/compact` aborts the turn as Esc does, but the user does not mean to stop, so results are unmuted.
     pi.on("session_before_compact", ({ reason }) => {
       if (reason === "manual" && Date.now() - this.mutedAt < ABORT_TO_COMPACTION) this.muted = false;
     });
@@ -101,7 +103,7 @@ export class Outbox {
     if (batch.messages.length > 0) this.poke();
   }
 
-  /** Gives whether results are muted, for the instance that a reload puts in this one's place. */
+  /** Returns whether results are muted, so that the instance created by a reload can keep that state. */
   close(): boolean {
     this.ctx = undefined;
     return this.muted;
@@ -116,7 +118,10 @@ export class Outbox {
     return this.parents.has(call);
   }
 
-  /** What a call's own details must hold. A script's results count only if the whole script succeeds. */
+  /**
+   * Returns the receipt to store in a call's details. A script's results count as delivered only if the script
+   * succeeds.
+   */
   receipt(call: string, ids: string[]): Receipt {
     this.due = true;
     if (ids.length === 0) return {};
@@ -127,12 +132,15 @@ export class Outbox {
     return {};
   }
 
-  /** Pi exits when it settles, and prints only the last message, so every result needs an answer first. */
+  /**
+   * In these modes Pi exits when it settles and prints only the last message, so the model must answer every result
+   * first.
+   */
   private isOneShot(): boolean {
     return this.ctx?.mode === "print" || this.ctx?.mode === "json";
   }
 
-  /** The events that call this fire while Pi still counts as busy. */
+  /** The delivery is deferred, because the events that call this fire while Pi still reports that it is busy. */
   private soon(): void {
     if (this.due) setTimeout(() => void this.whenIdle(), 0);
   }
@@ -141,7 +149,8 @@ export class Outbox {
     clearTimeout(this.retry);
     if (!this.due || !this.ctx) return;
     if (!this.ctx.isIdle()) {
-      // Not `session_compact_failed`: with any listener for it, a second `/compact` breaks Pi's Esc.
+      // Poll instead of listening for `session_compact_failed`. With any listener for that event, a second `/compact`
+      // breaks Pi's Esc.
       this.retry = setTimeout(() => this.soon(), RETRY_WHILE_BUSY).unref();
       return;
     }
@@ -181,7 +190,10 @@ export class Outbox {
     return batch;
   }
 
-  /** Nothing may be awaited between this and the sending: two answers can bring the same result. */
+  /**
+   * Returns the results that are not in the session. Do not await between this call and sending them, because two
+   * responses can contain the same result.
+   */
   private missing({ messages }: ResultBatch): ResultMessage[] {
     if (!this.ctx) return [];
     this.scan(this.ctx);
@@ -200,7 +212,7 @@ export class Outbox {
     this.scanned = entries.length;
   }
 
-  /** Pi writes nothing before the first message of the user or the model. */
+  /** Whether the session is saved. Pi writes no file before the first message of the user or the model. */
   private isStored(): boolean {
     const file = this.ctx?.sessionManager.getSessionFile();
     return file === undefined || existsSync(file);
@@ -220,7 +232,7 @@ export class Outbox {
       const totalTokens = usage.input + usage.output + usage.cacheRead + usage.cacheWrite;
       const cost = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, total: usage.cost };
       const { provider } = model;
-      // Pi has it from 1.8 on.
+      // `appendUsage` exists only in Pi 1.8 and later.
       this.pi.appendUsage?.({
         kind: "subagent",
         provider,

@@ -1,4 +1,4 @@
-/** What this Pi has loaded from its trusted project, for agents that start in another directory. */
+/** Collects what this Pi has loaded from its trusted project, for agents that start in another directory. */
 
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
@@ -6,7 +6,9 @@ import { type ExtensionContext, hasTrustRequiringProjectResources } from "@earen
 import { enabledExtensions, resources, settingsOf } from "../offer.ts";
 import type { Project } from "./protocol.ts";
 
-/** These hold paths that are relative to the project. What they load is passed on by its full path. */
+/**
+ * These settings hold paths relative to the project. They are left out, and their resources are passed by full path.
+ */
 const PATH_SETTINGS = ["packages", "extensions", "skills", "prompts", "themes", "sessionDir"];
 
 interface McpServer {

@@ -1,4 +1,4 @@
-/** How agent calls and reports look in Pi's own transcript. */
+/** Renders agent calls and reports in Pi's own transcript. */
 
 import {
   type AgentToolResult,
@@ -28,7 +28,10 @@ const MARKS = {
   stopped: ["warning", "■"],
 } as const;
 
-/** An agent's words must not reach the terminal as commands, or reorder a row, so control characters become pictures. */
+/**
+ * Replaces control characters with visible symbols, so that an agent's text cannot control the terminal or reorder a
+ * row.
+ */
 export function plain(text: unknown): string {
   return String(text ?? "")
     .replace(/\r\n/g, "\n")
@@ -49,7 +52,10 @@ function more(what: string, theme: Theme, hints: KeybindingHints): string {
   return `${theme.fg("muted", `... (${what},`)} ${hints.keyHint("app.tools.expand", "to expand")}${theme.fg("muted", ")")}`;
 }
 
-/** Collapsed, it ends at a blank line, so that no paragraph or table is cut, unless the first is too long. */
+/**
+ * A collapsed report ends at a blank line, so that no paragraph or table is cut. Only a first block that is too long is
+ * cut.
+ */
 function report(text: string, expanded: boolean, theme: Theme, hints: KeybindingHints): Component {
   const markdown = new Markdown(plain(text), 0, 0, getMarkdownTheme());
   return {
@@ -79,7 +85,7 @@ function addBody(to: Container | Box, shown: ResultRow, expanded: boolean, theme
 function heading(shown: ResultRow, theme: Theme): string {
   const [color, mark] = MARKS[shown.status];
   const active = shown.status === "queued" || shown.status === "running";
-  // The row outlives the state, so it says only what stays true.
+  // The row is not updated when the agent's state changes, so it shows only facts that stay true.
   const facts = active ? ["in the background"] : [...(shown.status === "done" ? [] : [shown.status]), shown.summary];
   return `${theme.fg(color, mark)} ${theme.fg("accent", line(shown.name))}${theme.fg("muted", ` · ${facts.join(" · ")}`)}`;
 }

@@ -1,4 +1,4 @@
-/** Tells the server what it needs to draw beside Pi: the theme, the keys, and whose `↓` it is. */
+/** Tells the server what it needs to draw beside Pi: the theme, the key bindings, and whether Pi needs the `↓` key. */
 
 import type { ExtensionAPI, ExtensionContext, Theme } from "@earendil-works/pi-coding-agent";
 import { getCapabilities, getKeybindings, isKeyRelease, setCapabilities, type TUI } from "@earendil-works/pi-tui";
@@ -20,7 +20,10 @@ function promptState(tui: TUI): PromptState {
   return focused.getText() === "" && !focused.isShowingAutocomplete?.() ? "empty" : "draft";
 }
 
-/** `theme.colors` only guesses at the terminal's default colours; the sequences are exact. */
+/**
+ * Returns a token's escape sequence. `theme.colors` is not used, because it only guesses the terminal's default
+ * colours.
+ */
 function sequence(theme: Theme, token: string): string {
   return token.endsWith("Bg")
     ? theme.getBgAnsi(token as Parameters<Theme["getBgAnsi"]>[0])
@@ -40,7 +43,7 @@ function look(pi: ExtensionAPI, theme: Theme): DisplaySettings {
   };
 }
 
-/** The server can place kitty images on a screen that does not scroll. Anywhere else Pi must use its text form. */
+/** The server can show only kitty images, and only in fullscreen mode. In other cases Pi must show images as text. */
 function limitImages(tui: TUI): void {
   const capabilities = getCapabilities();
   if (!capabilities.images || (capabilities.images === "kitty" && tui.mode === "fullscreen")) return;
@@ -52,7 +55,7 @@ function limitImages(tui: TUI): void {
 }
 
 export interface Screen {
-  /** Undefined while an editor has the terminal. */
+  /** Undefined while an external editor is using the terminal. */
   tui(): TUI | undefined;
   leave(): void;
 }
@@ -61,7 +64,7 @@ export function watchScreen(pi: ExtensionAPI, server: Link, ctx: ExtensionContex
   let tui: TUI | undefined;
   let state: PromptState | undefined;
   let stale = true;
-  // As the leader of its terminal's session Pi never really stops, so the client stops in its place.
+  // Pi is the session leader of its terminal, so SIGTSTP does not stop it. The client is suspended instead.
   once("suspend", () => process.on("SIGTSTP", () => server.tell({ type: "suspend" })));
 
   const report = (now: PromptState): void => {
@@ -69,7 +72,7 @@ export function watchScreen(pi: ExtensionAPI, server: Link, ctx: ExtensionContex
     state = now;
   };
 
-  // A widget without lines is the way to get at the TUI, and to hear of each frame and theme change.
+  // An empty widget gives access to the TUI, and is called on each frame and each theme change.
   ctx.ui.setWidget(
     "pi-agents-tui",
     (given, theme) => {
@@ -94,7 +97,7 @@ export function watchScreen(pi: ExtensionAPI, server: Link, ctx: ExtensionContex
     if (!tui || isKeyRelease(data)) return undefined;
     const keys = getKeybindings();
     if (keys.matches(data, "app.editor.external")) report("away");
-    // At an empty prompt the key does nothing in Pi, so there is no need to keep it from Pi.
+    // At an empty prompt this key does nothing in Pi, so the key does not need to be consumed here.
     if (keys.matches(data, "tui.editor.cursorDown")) server.tell({ type: "down", ours: promptState(tui) === "empty" });
     return undefined;
   });

@@ -1,4 +1,4 @@
-/** What the server has Pi do for it: things that need Pi's terminal, renderers or clipboard. */
+/** Handles the server's requests that need Pi's terminal, renderers or clipboard. */
 
 import { spawn } from "node:child_process";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
@@ -14,14 +14,17 @@ function restart(tui: TUI): void {
   tui.requestRender(true);
 }
 
-/** Another terminal has attached. Pi asks it about its keyboard as it starts, and its colours on a change of scheme. */
+/**
+ * Adapts Pi to a newly attached terminal. Pi queries the keyboard protocol when its TUI starts, and the colours when
+ * the colour scheme changes.
+ */
 export function reattach(environment: Record<string, string | null>, tui: TUI | undefined): void {
   for (const [name, value] of Object.entries(environment)) {
     if (value === null) delete process.env[name];
     else process.env[name] = value;
   }
   const before = getCapabilities().images;
-  // Pi then detects them anew, with the user's `terminal` settings on top.
+  // Pi then detects the capabilities again, and applies the user's `terminal` settings to them.
   resetCapabilitiesCache();
   const { images, ...rest } = getCapabilities();
   setCapabilities({ ...rest, images: images === before ? images : null });
@@ -44,7 +47,10 @@ export function edit(pi: ExtensionAPI, text: string, tui: TUI): void {
   });
 }
 
-/** Gives the function that draws an agent's tool call as this Pi would, once this Pi has drawn that tool. */
+/**
+ * Returns a function that renders an agent's tool call as this Pi would. It works only for tools that this Pi has
+ * already rendered.
+ */
 export function borrowRenderers(pi: ExtensionAPI): (call: Call, tui: TUI) => readonly string[] | null {
   const known = new Map<string, () => ToolRenderers | undefined>();
   pi.registerToolRenderer((name, next) => {
@@ -66,7 +72,7 @@ export function borrowRenderers(pi: ExtensionAPI): (call: Call, tui: TUI) => rea
       row.updateResult({ content: [{ type: "text", text: output }], details, isError: failed }, false);
       return row.render(width);
     } catch {
-      // The server has its own way of drawing any tool.
+      // The server falls back to its own rendering, which works for any tool.
       return null;
     }
   };

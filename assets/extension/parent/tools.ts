@@ -17,7 +17,7 @@ type Tool = ToolDefinition<ToolDefinition["parameters"], Details>;
 const NAMES = Object.keys(TOOLS);
 
 export function registerTools(pi: ExtensionAPI, server: Link, outbox: Outbox, mode: AgentMode): void {
-  /** Calls reach the server in the order that they were made, however long each takes to describe. */
+  /** Keeps calls in the order in which they were made, however long it takes to collect each call's context. */
   let previous: Promise<unknown> = Promise.resolve();
   let exposure: "codemode" | "direct" | undefined;
 
@@ -66,7 +66,8 @@ export function registerTools(pi: ExtensionAPI, server: Link, outbox: Outbox, mo
   mode.onTools = () => expose(true);
   lookAhead(pi, server, () => allowed().includes("Agent"));
 
-  // In the factory, a clash with another extension's tool would make Pi exit. Here the first loaded wins.
+  // Registering in the extension's factory would make Pi exit if another extension has a tool of the same name. During
+  // `session_start`, the extension that was loaded first wins.
   pi.on("session_start", (_event, ctx) => {
     const taken = available();
     expose(true);

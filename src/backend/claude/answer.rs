@@ -1,4 +1,5 @@
-//! Puts an answer together from Claude's pieces. Its `result` record has only the last piece.
+//! Assembles an answer from Claude's text blocks. Claude's `result` record contains only the last
+//! block.
 
 use serde_json::Value;
 
@@ -7,14 +8,15 @@ use super::messages::items;
 #[derive(Default)]
 pub struct Answer {
     text: String,
-    /// The id of the message that the text ends with. Claude sends a record for each block of a message.
+    /// The id of the message that the text ends with. Claude sends a record for each block of a
+    /// message.
     message: Value,
-    /// That message hit the output limit, so Claude has the next one go on from its last word.
+    /// That message hit the output limit, so Claude continues the text in the next message.
     cut_off: bool,
 }
 
 impl Answer {
-    /// Takes an `assistant` record, and gives the whole text if the record has added to it.
+    /// Reads an `assistant` record. Returns the whole text if the record added to it.
     pub fn add(&mut self, record: &Value) -> Option<&str> {
         let message = &record["message"];
         let mut texts = items(&message["content"])
@@ -33,18 +35,18 @@ impl Answer {
         Some(&self.text)
     }
 
-    /// Gives whether the text is complete.
+    /// Records why a message stopped. Returns whether the text is complete.
     pub fn stopped(&mut self, message: &Value, reason: &Value) -> bool {
         self.cut_off = *reason == "max_tokens" && (self.cut_off || self.message == *message);
         !self.cut_off
     }
 
-    /// Whether text that streams in this message adds to what there is.
+    /// Whether text that streams in this message continues the current answer.
     pub fn goes_on_in(&self, message: &Value) -> bool {
         self.cut_off || self.message == *message
     }
 
-    /// The whole text, or what the `result` record says if no message had any.
+    /// Returns the whole text, or the text of the `result` record if no message had any.
     pub fn or(self, result: &str) -> String {
         if self.text.is_empty() {
             result.into()

@@ -1,4 +1,5 @@
-//! Drives one `claude` process. Messages wait with us until a turn ends, so they can still be taken back.
+//! Drives one `claude` process. The driver holds steering messages until a turn ends, so that the
+//! user can still recall them.
 
 use std::collections::{HashMap, HashSet};
 
@@ -26,23 +27,23 @@ pub struct Claude {
     phase: Phase,
     prompt: Option<String>,
     held: Vec<(String, When)>,
-    /// The ids of messages that are written, and that Claude has yet to take up.
+    /// The ids of messages that were sent to Claude, but that Claude has not read yet.
     unread: HashSet<String>,
-    /// Claude's id for the conversation, once that is in the session file.
+    /// Claude's id for the conversation, set when the id is written to the session file.
     session: Value,
     /// Whether there is a conversation that a later process would resume.
     stored: bool,
-    /// The hook that waits for a verdict on the turn.
+    /// The id of the hook request that waits for the turn's budget verdict.
     turn: Option<String>,
-    /// Of the message that is streaming.
+    /// The usage of the message that is streaming.
     usage: Usage,
     message: Value,
     writing: bool,
     answer: Answer,
-    /// Claude's running total in dollars, as far as it has been reported.
+    /// The total cost in dollars that has been reported so far.
     cost: f64,
     signed_out: bool,
-    /// The file of each open edit or write call.
+    /// The file path of each unfinished edit or write call, by call id.
     editing: HashMap<String, String>,
     pub(super) tools: Selection,
     pub(super) schema: Option<Value>,
@@ -52,7 +53,8 @@ pub struct Claude {
     pub(super) steps: Vec<Step>,
 }
 
-/// `purpose` comes back in the response's id.
+/// Builds a control request. `purpose` is put in the request id, so that the response can be
+/// recognized.
 fn control(purpose: &str, request: Value) -> Value {
     json!({ "type": "control_request", "request_id": format!("{purpose}:{}", uuid::Uuid::new_v4()), "request": request })
 }
@@ -81,7 +83,7 @@ impl Driver for Claude {
                 )));
             }
             Command::Interrupt => {}
-            // The interrupt has happened for the sake of these messages.
+            // Claude was interrupted in order to read these messages, so they cannot be recalled.
             Command::Recall if self.phase == Phase::Interrupted => {}
             Command::Recall => {
                 let texts = self.take_held(|_| true);
@@ -135,7 +137,8 @@ impl Driver for Claude {
                     .filter(|_| !self.stored);
                 self.report(note.map_or(Report::Heard, Report::Note));
             }
-            // The echo waits for the model, but in a stored conversation the message counts from here.
+            // Claude echoes a message only when the model responds. In a stored conversation, the
+            // message is already saved at this point.
             "system" if record["status"] == "requesting" && self.stored => {
                 self.report(Report::Prompted)
             }
@@ -212,8 +215,8 @@ impl Claude {
     fn send(&mut self, text: &str) {
         self.phase = Phase::Working;
         let id = uuid::Uuid::new_v4().to_string();
-        // Claude takes a message that starts with `/` for a command, and without `client_composed` it
-        // attaches each file named after an `@`, whatever tools the agent has.
+        // Claude treats a message that starts with `/` as a command. Without `client_composed`,
+        // Claude attaches each file named after an `@`, whatever tools the agent has.
         let content = if text.trim_start().starts_with('/') {
             format!("Message: {text}")
         } else {
@@ -226,7 +229,8 @@ impl Claude {
         self.show(json!({ "role": "user", "content": text }));
     }
 
-    /// The budget needs the cost so far, which Claude tells only on request before a run's end.
+    /// The budget check needs the cost so far. During a run, Claude reports the cost only on
+    /// request.
     pub(super) fn end_turn(&mut self, hook: String) {
         self.turn = Some(hook);
         self.ask_cost("turn");
@@ -284,7 +288,7 @@ impl Claude {
                     string(&response["error"])
                 )));
             }
-            // A resumed conversation may start with a cost.
+            // A resumed conversation may already have a cost, which must not be counted again.
             "setup" => self.ask_cost("baseline"),
             "baseline" => {
                 (self.phase, self.cost) = (Phase::Idle, total.unwrap_or_default());
@@ -329,7 +333,8 @@ impl Claude {
                     });
                 }
             }
-            // The run may be stopped before the turn ends.
+            // The cost is requested after each message, because the run may be stopped before the
+            // turn ends.
             "message_stop" => self.ask_cost("message"),
             "message_delta" => {
                 if self

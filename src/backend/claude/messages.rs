@@ -1,4 +1,5 @@
-//! Claude's messages and tool calls in the shape of Pi's, so that they are drawn and stored like them.
+//! Converts Claude's messages and tool calls to Pi's format, so that the same code draws and stores
+//! both.
 
 use serde_json::{Value, json};
 
@@ -54,7 +55,7 @@ pub fn assistant(record: &Value) -> Value {
     json!({ "role": "assistant", "content": parts.collect::<Value>() })
 }
 
-/// `outcome` is the tool's own account of the call.
+/// `outcome` is Claude's structured `tool_use_result` for the call.
 pub fn tool_result(part: &Value, outcome: &Value) -> Value {
     let mut content = part["content"].clone();
     for image in content
@@ -69,7 +70,7 @@ pub fn tool_result(part: &Value, outcome: &Value) -> Value {
     json!({ "role": "toolResult", "toolCallId": part["tool_use_id"], "content": text(&content), "isError": part["is_error"], "details": details })
 }
 
-/// Each line has its sign, then its number.
+/// Formats hunks as Pi does: each line starts with its sign and its line number.
 fn diff(hunks: &Value) -> Option<String> {
     let hunk = |hunk: &Value| {
         let [mut old, mut new] =
@@ -116,7 +117,8 @@ pub fn grown(delta: &Value) -> Option<Change> {
     Some(Change::Grow(0, more))
 }
 
-/// The counts come with a message's start, and are corrected at its end.
+/// Updates the token counts. Claude sends them when a message starts, and corrects them when it
+/// ends.
 pub fn count(usage: &mut Usage, counts: &Value) {
     let fields = [
         (&mut usage.input, "input_tokens"),
@@ -129,7 +131,7 @@ pub fn count(usage: &mut Usage, counts: &Value) {
     }
 }
 
-/// The answer in a `result` record, or why there is none.
+/// Returns the answer in a `result` record, or the reason why there is none.
 pub fn outcome(result: &Value) -> Result<String, String> {
     let said: Vec<&str> = result["result"]
         .as_str()

@@ -1,4 +1,4 @@
-//! Answers what Claude asks of us: hooks around tool calls, permissions, and the answer tool.
+//! Answers Claude's control requests: hooks around tool calls, permissions, and the answer tool.
 
 use serde_json::{Value, json};
 
@@ -11,7 +11,8 @@ use crate::transcript::{Change, Notation, Tool};
 
 const ONCE: &str = "Allow once";
 
-/// `None` where Claude wants each such call to be approved by itself.
+/// The label of the option that allows the tool from now on. `None` if Claude requires approval for
+/// each call.
 fn always(request: &Value) -> Option<String> {
     (request["suppress_always_allow_rule"] != true)
         .then(|| format!("Allow {} for this agent", string(&request["tool_name"])))
@@ -31,7 +32,8 @@ impl Claude {
                 let response = self.before_tool(&request["input"]);
                 self.reply(&id, response);
             }
-            // Only the agent's own turns count: a skill may run in a context of its own.
+            // Only the agent's own turns are counted. A skill may run in a separate context with
+            // its own turns.
             "hook_callback" if request["input"]["agent_id"].is_null() => self.end_turn(id),
             "hook_callback" => self.reply(&id, json!({})),
             "can_use_tool" if request["tool_name"] == tools::ANSWER => {
@@ -78,7 +80,7 @@ impl Claude {
         json!({ "hookSpecificOutput": { "hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason } })
     }
 
-    /// The question holds the whole command, since that is what gets approved.
+    /// The question shows the whole command, because the user approves all of it.
     fn ask(&mut self, id: String, request: &Value) {
         let call = messages::call(
             &request["tool_use_id"],
@@ -126,7 +128,8 @@ impl Claude {
         match choice {
             Choice::Value(chosen) if chosen == ONCE => {}
             Choice::Value(chosen) if Some(chosen) == always(&request).as_ref() => {
-                // Claude's own suggestions would write to the project's settings.
+                // Claude's suggested rules are not used, because they would be written to the
+                // project's settings.
                 let rules = json!([{ "toolName": request["tool_name"] }]);
                 response["updatedPermissions"] = json!([{ "type": "addRules", "rules": rules, "behavior": "allow", "destination": "session" }]);
                 self.steps.push(Step::AppendToSession(
@@ -148,7 +151,8 @@ impl Claude {
                 "capabilities": { "tools": {} },
                 "serverInfo": { "name": tools::SERVER, "version": "1" },
             }),
-            // The schema is in the description, where its own references still resolve.
+            // The schema goes in the description, because its `$ref`s would break if it were
+            // nested.
             "tools/list" => json!({ "tools": [{
                 "name": answer::TOOL,
                 "description": format!("Hands in your answer. `value` must match this JSON Schema: {schema}"),

@@ -1,4 +1,4 @@
-//! What a call and a saved agent may ask of Claude.
+//! Checks that the Claude backend supports the options of a call and a saved agent.
 
 use super::launch::DEFAULT;
 use crate::agents::{Model, Thinking};
@@ -6,7 +6,8 @@ use crate::catalog::arguments::{Origin, Start};
 use crate::catalog::models::split_thinking;
 use crate::catalog::saved::Saved;
 
-/// The model and effort to run with, or all that Claude cannot do, by name.
+/// Returns the model and effort to run with. The error names every option that Claude does not
+/// support.
 pub fn check(
     start: &Start,
     saved: &Saved,
@@ -72,7 +73,7 @@ pub fn check(
     ))
 }
 
-/// Claude decides what each name means, so the context window is not known.
+/// Claude resolves each name to a model itself, so the context window is not known here.
 fn model(wanted: Option<&str>) -> Result<Model, String> {
     let id = wanted.unwrap_or(DEFAULT).trim().to_lowercase();
     if ![DEFAULT, "fable", "opus", "sonnet", "haiku"].contains(&id.as_str()) {

@@ -1,4 +1,4 @@
-//! The driver on its own, with records as Claude sends them.
+//! Tests the driver without a process, using records in the format that Claude sends.
 
 use serde_json::{Value, json};
 
@@ -41,7 +41,7 @@ fn respond(driver: &mut Claude, request: &Value, cost: &str) -> Vec<Step> {
     )
 }
 
-/// A driver whose conversation has cost a dollar before, and which has read its prompt.
+/// A driver that has read its prompt, in a conversation that has already cost one dollar.
 fn working(excluded: &[String]) -> Claude {
     let mut driver = Claude::new(
         json!({}),

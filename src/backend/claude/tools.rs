@@ -1,4 +1,4 @@
-//! Which of Claude's tools an agent has.
+//! Decides which of Claude's tools an agent may use.
 
 use crate::agents::Spec;
 use crate::catalog::selectors::{self, Rule};
@@ -7,7 +7,8 @@ use crate::catalog::selectors::{self, Rule};
 pub const ANSWER: &str = "mcp__agents__submit_result";
 pub const SERVER: &str = "agents";
 
-/// They start agents, wake the agent after its run, move it, or assume a person at the keyboard.
+/// Tools that an agent never gets. They start agents, wake the agent after its run, change its
+/// directory, or need a person at the keyboard.
 const NEVER: [&str; 16] = [
     "Agent",
     "Task",
@@ -27,7 +28,7 @@ const NEVER: [&str; 16] = [
     "AskUserQuestion",
 ];
 
-/// The tools that globs and other spellings can select. Any other is selected by its exact name.
+/// The tools that globs and alternative spellings can select. Other tools need their exact name.
 const KNOWN: [&str; 10] = [
     "Bash",
     "Read",
@@ -41,7 +42,8 @@ const KNOWN: [&str; 10] = [
     "Skill",
 ];
 
-/// Claude minds the case of a name, and we also take Pi's.
+/// Converts a tool name to Claude's spelling. Claude's names are case-sensitive, and Pi's names are
+/// accepted too.
 fn respell(Rule { glob, allow }: Rule) -> Rule {
     let (tool, part) = glob.split_at(glob.find('(').unwrap_or(glob.len()));
     let tool = if tool == "find" {
@@ -62,7 +64,7 @@ pub struct Selection(Vec<Rule>);
 
 impl Selection {
     pub fn new(spec: &Spec, excluded: &[String]) -> Self {
-        // Whoever takes away Pi's `edit` means every way of editing.
+        // A user who excludes Pi's `edit` means to exclude every tool that edits.
         let notebooks = excluded
             .iter()
             .any(|tool| tool.eq_ignore_ascii_case("edit"))
@@ -89,7 +91,7 @@ impl Selection {
         tool == ANSWER || selectors::allows(&self.0, &[tool])
     }
 
-    /// A note about the names that were asked for and match none of the tools that Claude has started with.
+    /// Returns a note that lists the requested names that match none of Claude's tools.
     pub fn unmatched(&self, available: &[String]) -> Option<String> {
         let asked = self
             .0
@@ -112,7 +114,8 @@ impl Selection {
         })
     }
 
-    /// These hide from the model what they can. Each call is checked too, which covers MCP tools.
+    /// Flags that hide as many denied tools as possible from the model. Each call is also checked,
+    /// which covers MCP tools.
     pub fn flags(&self) -> Vec<String> {
         let exact = self
             .0

@@ -3,10 +3,10 @@
 use anyhow::{Result, bail};
 use semver::Version;
 
-/// The oldest that the conformance tests have been run on.
+/// The oldest version that the conformance tests have been run on.
 const OLDEST: Version = Version::new(2, 1, 274);
 
-/// `said` is what `claude --version` printed. A wrapper that prints no version is let through.
+/// `output` is what `claude --version` printed. A wrapper that prints no version is accepted.
 pub fn check(said: &str) -> Result<()> {
     match said
         .split_whitespace()

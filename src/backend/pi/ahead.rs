@@ -1,4 +1,5 @@
-//! What a Pi that is started ahead of its task has read, and what it does while it waits.
+//! Supports spare Pi processes, which start before they have a task. Detects when their
+//! configuration is out of date, and warms them up.
 
 use std::path::{Path, PathBuf};
 
@@ -15,7 +16,7 @@ const INSTRUCTIONS: [&str; 5] = [
     "CLAUDE.md",
     "CLAUDE.MD",
 ];
-/// In the agent directory, and in a project's `.pi`.
+/// Files and folders that Pi reads in the agent directory and in a project's `.pi`.
 const SETTINGS: [&str; 10] = [
     "settings.json",
     "models.json",
@@ -28,11 +29,12 @@ const SETTINGS: [&str; 10] = [
     "skills",
     "npm/package-lock.json",
 ];
-/// The stamp is taken between a call and its agent's start, so a large folder must not be walked to its end.
+/// The walk is limited, because [`stamp`] runs between a call and the start of its agent.
 const DEEPEST: usize = 3;
 const MOST_IN_A_FOLDER: usize = 2_000;
 
-/// The files and folders that Pi reads once, as it starts. `resources` are those that its settings add.
+/// The files and folders that Pi reads only at startup. `resources` are those that its settings
+/// add.
 pub fn sources(host: &Host, agent_dir: &Path, resources: &[PathBuf]) -> Vec<PathBuf> {
     let settings =
         [agent_dir.into(), host.cwd.join(".pi")].map(|dir| SETTINGS.map(|name| dir.join(name)));
@@ -64,7 +66,7 @@ pub fn sources(host: &Host, agent_dir: &Path, resources: &[PathBuf]) -> Vec<Path
         .collect()
 }
 
-/// Differs once any of the sources has been written, added or removed. This blocks.
+/// Returns a fingerprint that changes when any source is written, added or removed. This blocks.
 pub fn stamp(sources: &[PathBuf]) -> String {
     let entries = sources.iter().flat_map(|source| {
         let walk = WalkDir::new(source)
@@ -83,7 +85,8 @@ pub fn stamp(sources: &[PathBuf]) -> String {
     dirs::fingerprint(format!("{:?}", states.collect::<Vec<_>>()))
 }
 
-/// Has Pi load the code for this kind of provider, which it would otherwise do during its first request.
+/// Makes Pi load the code for this provider API, which it would otherwise load during its first
+/// request.
 pub fn warm_up_request(api: &str) -> Value {
     json!({ "type": "prompt", "id": "rehearsal", "message": format!("/pi-agents-rehearse {api}") })
 }

@@ -1,11 +1,11 @@
-//! A child extension's dialogs, and their answers, in Pi's RPC terms.
+//! Converts the dialogs of an agent's extensions, and their answers, from and to Pi's RPC format.
 
 use serde_json::{Value, json};
 
 use super::messages::{string, strings};
 use crate::agents::{Choice, Dialog, Form, Millis};
 
-/// `None` for a request that wants no answer.
+/// Returns `None` for a request that needs no answer.
 pub fn read(request: &Value, now: Millis) -> Option<Dialog> {
     let form = match request["method"].as_str()? {
         "select" => Form::Select {

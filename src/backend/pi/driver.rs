@@ -1,4 +1,5 @@
-//! Drives one `pi --mode rpc` process: its setup, its runs, and the messages that race their ends.
+//! Drives one `pi --mode rpc` process: its setup, its runs, and messages that arrive while a run is
+//! ending.
 
 use std::collections::{HashMap, VecDeque};
 
@@ -11,7 +12,7 @@ use crate::backend::answer::{self, Schema};
 use crate::backend::{Driver, Step};
 use crate::platform::dirs;
 
-/// The title of the input dialogs through which our child extension talks to us.
+/// The title of the input dialogs that the child extension uses to send requests to the server.
 pub(super) const CHANNEL: &str = "pi-agents-tui:channel";
 const SETUP_COMMAND: &str = "/pi-agents-setup";
 
@@ -21,9 +22,9 @@ enum Phase {
     Starting,
     Idle,
     Working,
-    /// Aborted so that it reads the held messages at once.
+    /// The turn was aborted so that the agent reads the held messages at once.
     Interrupted,
-    /// Pi has settled. Whether the run is over depends on what is left in its queue.
+    /// Pi has settled. The run is over unless messages are left in Pi's queue.
     Settling,
 }
 
@@ -40,7 +41,8 @@ pub struct Pi {
     setup: Value,
     phase: Phase,
     prompt: Option<String>,
-    /// Unread messages: in Pi's queue, on their way there, and still with us.
+    /// Unread messages are in one of three places: in Pi's queue, sent but not yet acknowledged, or
+    /// held by the driver.
     queued: Vec<String>,
     sent: Vec<(u64, String)>,
     held: Vec<(String, When)>,
@@ -49,21 +51,22 @@ pub struct Pi {
     clearing: bool,
     /// Whether the latest assistant message is an answer.
     outcome: Option<Result<(), String>>,
-    /// The message that is streaming has text, which replaces the previous one's.
+    /// The streaming message has begun its text, which replaces the previous message's text.
     writing: bool,
     open_tools: usize,
-    /// The file of each open edit or write call.
+    /// The file path of each unfinished edit or write call, by call id.
     editing: HashMap<String, String>,
-    /// Dialogs that wait for the user, and whether a tool call was open when each came.
+    /// Dialogs that wait for the user, and whether a tool call was running when each one opened.
     dialogs: Vec<(String, bool)>,
-    /// The channel request that waits for a verdict on the turn.
+    /// The id of the channel request that waits for the turn's budget verdict.
     turn: Option<String>,
-    /// The channel request of a prompt that an extension has sent outside a run. Unanswered, it costs nothing.
+    /// The id of the channel request for a prompt that an extension sent outside a run. While the
+    /// request is unanswered, the prompt does not reach the model and costs nothing.
     unprompted: Option<String>,
-    /// The refusal in force, which outlasts the prompts that steers turn into.
+    /// Why tool calls are refused. It is kept when a steering message is resent as a prompt.
     refusal: Option<String>,
     schema: Option<Schema>,
-    /// What was wrong with the answer being handed in.
+    /// The validation errors of the answer that is being submitted.
     problems: Option<String>,
     steps: Vec<Step>,
 }
@@ -160,7 +163,7 @@ impl Driver for Pi {
         self.finish()
     }
 
-    /// The queue goes first, or the abort would start on it.
+    /// The queue is cleared first, because Pi would start on the queued messages after the abort.
     fn shutdown_records(&self) -> Vec<Value> {
         let declines = self
             .dialogs
@@ -199,7 +202,8 @@ impl Pi {
         self.write(dialogs::answer(request, Choice::Value(value.to_string())));
     }
 
-    /// Pi handles commands side by side, so a clear waits until each steer has reached the queue.
+    /// Returns the pending steps. Pi handles commands concurrently, so `clear_queue` is sent only
+    /// after every steering message has reached the queue.
     fn finish(&mut self) -> Vec<Step> {
         if !self.purposes.is_empty()
             && self.sent.is_empty()
@@ -212,7 +216,7 @@ impl Pi {
 
     fn begin(&mut self, prompt: &str) {
         (self.phase, self.outcome) = (Phase::Working, None);
-        // One of its own extensions may have set it working.
+        // One of the agent's extensions may already have sent a prompt, which waits for this reply.
         if let Some(request) = self.unprompted.take() {
             self.reply(&request, &self.standing());
         }
@@ -300,7 +304,8 @@ impl Pi {
                     .position(|(number, _)| number.to_string() == id)
                 {
                     let (_, text) = self.sent.remove(at);
-                    // Refused, so it becomes a prompt once the agent has settled.
+                    // A message that Pi refuses is held, and is sent as a prompt once the agent has
+                    // settled.
                     self.held.extend(error.map(|_| (text, When::NextStep)));
                     self.report_pending();
                 }
@@ -315,7 +320,7 @@ impl Pi {
             held.drain(..).map(|(text, _)| text).collect::<Vec<_>>()
         };
         match purpose {
-            // The interrupt has happened for the sake of these messages, and must have something to go on with.
+            // Pi was interrupted in order to read these messages, and needs them to continue.
             Purpose::Recall if self.phase == Phase::Interrupted => {}
             Purpose::Recall => {
                 let texts = unread(&mut self.held);
@@ -390,7 +395,8 @@ impl Pi {
         })
     }
 
-    /// Pi also bills what tools report, and entries such as a cache refresh or an extension's own model call.
+    /// Reports usage outside assistant messages. Pi also counts usage from tools, cache refreshes
+    /// and extensions' own model calls.
     fn billed(&mut self, usage: &Value) {
         self.report(if usage.is_object() {
             Report::Spent {
@@ -413,7 +419,8 @@ impl Pi {
                 "".as_ref(),
             )));
         }
-        // Pi turns away an answer of the wrong type before we see it, and that is a try too.
+        // Pi rejects an answer of the wrong type before the server sees it. That counts as a failed
+        // submission too.
         if event["toolName"] == answer::TOOL
             && event["isError"] == true
             && self.phase == Phase::Working
@@ -424,7 +431,8 @@ impl Pi {
                 .unwrap_or_else(|| messages::text(&event["result"]["content"]));
             self.report(Report::Submitted(Err(problems)));
         }
-        // RPC does not say when a dialog is given up, but it cannot outlast the tool calls that it came with.
+        // RPC does not report when a dialog is abandoned. But a dialog that opened during tool
+        // calls cannot outlast them.
         self.open_tools = self.open_tools.saturating_sub(1);
         if self.open_tools == 0 {
             self.withdraw(|with_tools| with_tools);
@@ -491,7 +499,7 @@ impl Pi {
     }
 }
 
-/// Pi takes a message that starts with `/` for a command.
+/// Pi treats a message that starts with `/` as a command, so such a message gets a leading space.
 fn as_text(message: &str) -> String {
     if message.starts_with('/') {
         format!(" {message}")

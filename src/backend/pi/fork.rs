@@ -26,7 +26,7 @@ const COPIED: [&str; 5] = [
 const OPEN_CALL: &str = "The parent conversation carries on with this call, and its result will not come here. \
 You are an agent forked from that conversation: your task is the next message.";
 
-/// The entries of the copy, or why this conversation cannot be given to this model.
+/// Returns the entries of the copy, or the reason why this model cannot take this conversation.
 pub fn copy(branch: Branch, parent: Option<&Model>, model: &Model) -> Result<Vec<Value>> {
     let mut entries = branch.entries;
     let latest = entries
@@ -43,7 +43,7 @@ pub fn copy(branch: Branch, parent: Option<&Model>, model: &Model) -> Result<Vec
             .position(|entry| entry["id"] == entries[at]["firstKeptEntryId"]);
         entries.drain(..kept.unwrap_or(at));
     }
-    // The parent's prompt and tools stay behind. Left in, they would be the agent's too.
+    // The parent's system prompt and tools are left out, or the agent would inherit them.
     entries.retain(|entry| {
         COPIED.iter().any(|kind| entry["type"] == *kind) && entry["message"]["role"] != "system"
     });
@@ -58,7 +58,7 @@ pub fn copy(branch: Branch, parent: Option<&Model>, model: &Model) -> Result<Vec
             .sum()
     });
     ensure!(
-        // A virtual model has no window of its own.
+        // A virtual model has no context window of its own.
         model.context_window == 0 || tokens * 10 <= model.context_window * 9,
         "the conversation has {} tokens, more than 90% of the {} that {model} can take. Choose a larger model, or start a fresh agent",
         figures::tokens(tokens),
@@ -85,7 +85,8 @@ pub fn copy(branch: Branch, parent: Option<&Model>, model: &Model) -> Result<Vec
             .as_object_mut()
             .filter(|entry| entry["type"] == "compaction")
         {
-            // The old anchor may be an entry that stayed behind, and Pi then drops the kept messages.
+            // The original first kept entry may not have been copied. Pi would then drop the kept
+            // messages.
             compaction.insert("firstKeptEntryId".into(), first.clone());
             compaction.remove("systemMessage");
         }
@@ -93,7 +94,8 @@ pub fn copy(branch: Branch, parent: Option<&Model>, model: &Model) -> Result<Vec
     Ok(entries)
 }
 
-/// The last assistant message's calls that have no result: the one that forks, and its siblings.
+/// The calls in the last assistant message that have no result: the forking call, and any made with
+/// it.
 fn open_calls(entries: &[Value]) -> Vec<Value> {
     let Some(at) = entries
         .iter()

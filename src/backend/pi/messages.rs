@@ -1,4 +1,4 @@
-//! Pi's messages and events as transcript changes. Session files hold the same messages.
+//! Converts Pi's messages and events to transcript changes. Session files hold the same messages.
 
 use serde_json::Value;
 
@@ -43,7 +43,7 @@ pub fn usage(usage: &Value) -> Usage {
     }
 }
 
-/// Whether an assistant message would do as the run's answer, and why not.
+/// Checks whether an assistant message can be the run's answer. The error says why not.
 pub fn outcome(message: &Value) -> Result<(), String> {
     match message["stopReason"].as_str().unwrap_or_default() {
         "error" => Err(format!(
@@ -57,7 +57,7 @@ pub fn outcome(message: &Value) -> Result<(), String> {
     }
 }
 
-/// A message that is complete.
+/// Converts a complete message to a transcript change.
 pub fn finished(message: &Value) -> Option<Change> {
     Some(match message["role"].as_str()? {
         "user" => Change::Add(Block::User(text(&message["content"]))),
@@ -159,7 +159,7 @@ pub fn compaction(result: &Value) -> Option<Change> {
     }))
 }
 
-/// An event of the RPC stream.
+/// Converts an event of the RPC stream to a transcript change.
 pub fn change(event: &Value) -> Option<Change> {
     let notice = |tone, text| Some(Change::Add(Block::Notice(tone, text)));
     match event["type"].as_str()? {

@@ -10,17 +10,19 @@ use crate::agents::Spec;
 use crate::git;
 use crate::protocol::extension::{Host, Project};
 
-/// `child/environment.ts` reads it.
+/// `child/environment.ts` reads this variable.
 const SETTINGS_VARIABLE: &str = "PI_AGENTS_PROJECT_SETTINGS";
 
-/// `None` if there is no such project, or the agent starts in it and so loads it by itself.
+/// Returns `None` if there is no trusted project, or if the agent starts in the project and so
+/// loads it itself.
 pub fn to_pass_on<'a>(host: &'a Host, spec: &Spec) -> Option<&'a Project> {
     host.project.as_ref().filter(|_| spec.cwd != host.cwd)
 }
 
-/// Whether the agent's directory is a Pi project of its own. This reads the disk.
+/// Whether the agent's directory is a separate Pi project. This reads the disk.
 ///
-/// A worktree or another clone is not: its copies would load beside the originals, and the agent can edit them.
+/// A worktree or clone of the main project does not count. Its copies of the extensions would load
+/// in addition to the originals, and the agent can edit those copies.
 pub fn has_its_own(host: &Host, spec: &Spec) -> bool {
     let Some(project) = to_pass_on(host, spec) else {
         return false;
@@ -43,7 +45,8 @@ pub fn has_its_own(host: &Host, spec: &Spec) -> bool {
         && !is_copy()
 }
 
-/// Refuses to start an agent without an extension that the main Pi still has. This reads the disk.
+/// Fails if an extension that the main Pi has loaded no longer exists, so that no agent starts
+/// without it. This reads the disk.
 pub fn check_extensions(host: &Host, spec: &Spec) -> Result<()> {
     for path in extensions(host, spec).0.into_iter().map(Path::new) {
         ensure!(
@@ -55,7 +58,7 @@ pub fn check_extensions(host: &Host, spec: &Spec) -> Result<()> {
     Ok(())
 }
 
-/// The extensions to name with `-e`, and whether Pi must then look for no others.
+/// Returns the extensions to pass with `-e`, and whether Pi must load only those.
 pub fn extensions<'a>(host: &'a Host, spec: &'a Spec) -> (Vec<&'a String>, bool) {
     if let Some(selected) = &spec.extensions {
         return (selected.iter().collect(), true);
@@ -63,7 +66,8 @@ pub fn extensions<'a>(host: &'a Host, spec: &'a Spec) -> (Vec<&'a String>, bool)
     let Some(project) = to_pass_on(host, spec) else {
         return (host.extensions.iter().collect(), false);
     };
-    // The main Pi's whole list also carries over what its project has switched off.
+    // Passing the main Pi's complete list also keeps off the extensions that its project has
+    // disabled.
     let only_these = !spec.has_own_project;
     let loaded = project
         .extensions

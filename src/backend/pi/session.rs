@@ -1,4 +1,4 @@
-//! An agent's session file, from which its transcript is read back.
+//! Formats the entries of an agent's session file, and reads the transcript back from that file.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
@@ -12,10 +12,11 @@ use crate::protocol;
 use crate::transcript::{Block, Change, Tone, Transcript};
 
 pub const FORKED: &str = "Forked from the main conversation.";
-/// Enough to fill a pane.
+/// The number of bytes to read first, which is enough to fill a pane.
 const TAIL: u64 = 128 << 10;
 
-/// The newline comes first, so that a line torn by a crash costs only itself.
+/// The newline comes first, so that a line that a crash left incomplete does not corrupt the next
+/// one.
 pub fn line(mut entry: Value) -> String {
     entry["timestamp"] = jiff::Timestamp::now().to_string().into();
     format!("\n{entry}")
@@ -27,8 +28,8 @@ pub fn read(file: &Path) -> io::Result<Transcript> {
     Ok(whole)
 }
 
-/// Gives what is in the file now: first its end, which is what a pane opens on, and then all before that.
-/// What a process adds meanwhile reaches the transcript as events.
+/// Reads the file's current content in two parts: first the end, which a pane shows when it opens,
+/// and then the rest. Anything that a process appends meanwhile reaches the transcript as events.
 pub fn read_from_end(file: &Path, mut give: impl FnMut(Transcript)) -> io::Result<()> {
     let file = File::open(file)?;
     let length = file.metadata()?.len();
@@ -49,7 +50,8 @@ fn lines(
     Ok(BufReader::new(file.take(part.end - part.start)).split(b'\n'))
 }
 
-/// A message of the model's near the end. Tools' results follow their calls, so none is cut off from its own.
+/// Finds the offset of an assistant message near the end. Splitting there never separates a tool
+/// result from its call.
 fn start_of_tail(file: &File, length: u64) -> io::Result<u64> {
     for mut at in (0..16).map_while(|doublings| length.checked_sub(TAIL << doublings)) {
         for line in lines(file, at..length)? {
@@ -65,7 +67,7 @@ fn start_of_tail(file: &File, length: u64) -> io::Result<u64> {
     Ok(0)
 }
 
-/// Also says whether a fork starts in this part, before which there is nothing to show.
+/// Also returns whether a fork starts in this part. Nothing before a fork is shown.
 fn read_part(file: &File, part: Range<u64>) -> io::Result<(Transcript, bool)> {
     let (mut transcript, mut forked) = (Transcript::default(), false);
     for record in lines(file, part)? {

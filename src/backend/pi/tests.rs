@@ -1,4 +1,4 @@
-//! The driver's races, which real Pi cannot be made to show on cue.
+//! Tests the driver's race conditions, which cannot be triggered reliably with a real Pi.
 
 use serde_json::{Value, json};
 

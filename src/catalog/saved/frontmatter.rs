@@ -1,14 +1,15 @@
-//! Splits an agent file into settings and body, the way its author meant it.
+//! Splits an agent file into settings and body, and tolerates common mistakes.
 //!
-//! People write frontmatter that is not YAML, or that YAML silently cuts: a colon or `#` in a
-//! description, an example at the margin, a bare `*` or `!bash`. So the settings are told apart line
-//! by line, and each value goes to the YAML parser on its own, in the form that its setting has.
+//! People write frontmatter that is not valid YAML, or that YAML silently truncates: a colon or `#`
+//! in a description, an unindented example, a bare `*` or `!bash`. So this module finds the
+//! settings line by line. Each value is then parsed separately, as the type that its setting
+//! expects.
 
 use serde_json::Value;
 
 use super::keys::{self, Key};
 
-/// A line number, and what is wrong there.
+/// A line number and an error message.
 pub type Fault = (usize, String);
 
 pub struct Setting<'a> {
@@ -23,7 +24,8 @@ pub struct Setting<'a> {
 pub struct Document<'a> {
     pub settings: Vec<Setting<'a>>,
     pub body: &'a str,
-    /// All of the frontmatter, for a value that refers to another's anchor.
+    /// The complete frontmatter, which is needed for a value that refers to another setting's YAML
+    /// anchor.
     pub whole: String,
 }
 
@@ -181,7 +183,8 @@ fn settings<'a>(lines: &[&'a str], first_line: usize) -> Result<Vec<Setting<'a>>
     Ok(settings)
 }
 
-/// A restriction without its colon must not pass for a line of the description.
+/// Whether a line looks like a restriction with a missing colon. Such a line must not become part
+/// of the description.
 fn is_botched(line: &str) -> bool {
     let (word, rest) = line
         .trim_start()
@@ -215,7 +218,7 @@ impl Setting<'_> {
                 .is_some_and(|header| header.trim().len() <= 3)
     }
 
-    /// Whether a line that looks like `word: value` is really more of this setting.
+    /// Whether a line that looks like `word: value` is really a continuation of this setting.
     fn continues_with(&self, word: &str, value: &str, depth: usize, quoted: bool) -> bool {
         let nested = depth > 0;
         let key = keys::find(word)
@@ -232,7 +235,8 @@ impl Setting<'_> {
         .iter()
         .any(|said| word.eq_ignore_ascii_case(said));
         match key {
-            // A key that is indented less than the text above it has only slipped.
+            // A key that is indented less than the text above it is a new setting, indented by
+            // mistake.
             Some(_)
                 if self.is_prose()
                     && self
@@ -258,7 +262,7 @@ impl Setting<'_> {
             .map(|mut document| document["value"].take())
     }
 
-    /// Free text. Only quotes and block markers have their YAML meaning.
+    /// Reads the value as free text. Only quotes and block markers have their YAML meaning.
     pub fn text(&self) -> String {
         let first = [self.inline]
             .into_iter()
@@ -287,7 +291,7 @@ impl Setting<'_> {
         text.trim().to_owned()
     }
 
-    /// A word, a number or a switch. `None` if it is empty.
+    /// Reads the value as one word, number or boolean. Returns `None` if it is empty.
     pub fn word(&self, whole: &str) -> Result<Option<String>, String> {
         Ok(match self.value(whole)? {
             Value::Null => None,
@@ -314,7 +318,7 @@ impl Setting<'_> {
     }
 }
 
-/// YAML takes `*` for an alias and `!bash` for a tag, which it then drops without a word.
+/// Quotes globs. YAML reads `*` as an alias, and reads `!bash` as a tag that it silently drops.
 fn quote_globs(line: &str) -> String {
     let (code, comment) = line.find(" #").map_or((line, ""), |at| line.split_at(at));
     let quote = |item: &str| {

@@ -1,4 +1,4 @@
-//! The settings of an agent file, under every name that the other tools give them.
+//! The keys of an agent file, with every spelling that other agent tools use for them.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Key {
@@ -70,7 +70,7 @@ const SPELLINGS: &[(&str, Key)] = &[
 ];
 
 impl Key {
-    /// Losing one of these would give the agent more than its author meant.
+    /// Whether ignoring this key would give the agent more access than its author intended.
     pub fn restricts(self) -> bool {
         matches!(
             self,
@@ -93,7 +93,7 @@ pub fn find(written: &str) -> Option<Key> {
         .map(|&(_, key)| key)
 }
 
-/// The setting that an unknown key is probably a slip for.
+/// Returns the key that an unknown key is probably a misspelling of.
 pub fn near(written: &str) -> Option<(&'static str, Key)> {
     let written = normal(written);
     let slip = SPELLINGS.iter().copied().find(|(spelling, _)| {

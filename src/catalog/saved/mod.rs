@@ -1,4 +1,5 @@
-//! A saved agent: Markdown with YAML frontmatter, from any of the tools whose files we read.
+//! Parses a saved agent: a Markdown file with YAML frontmatter, in the format of any supported
+//! agent tool.
 
 mod frontmatter;
 mod keys;
@@ -18,7 +19,7 @@ use super::arguments::Origin;
 use super::models::split_thinking;
 use crate::agents::{Backend, Millis, Scope, Thinking};
 
-/// Claude's tool names, and Pi's for the same tools where it has them.
+/// Claude's tool names, each with the name of Pi's equivalent tool if there is one.
 const CLAUDE_TOOLS: [(&str, Option<&str>); 17] = [
     ("Read", Some("read")),
     ("Write", Some("write")),
@@ -39,7 +40,7 @@ const CLAUDE_TOOLS: [(&str, Option<&str>); 17] = [
     ("Skill", None),
 ];
 
-/// Claude wants exactly these spellings. It judges any other mode itself.
+/// Claude requires exactly these spellings. Any other mode is passed on for Claude to validate.
 const PERMISSION_MODES: [&str; 7] = [
     "default",
     "manual",
@@ -58,7 +59,7 @@ pub struct Saved {
     pub from_project: bool,
     pub body: String,
     pub replaces_prompt: bool,
-    /// Selectors, with the disallowed tools at their end.
+    /// Tool selectors. The disallowed tools come last.
     pub tools: Option<Vec<String>>,
     pub skills: Option<Vec<String>>,
     pub extensions: Option<Vec<String>>,
@@ -84,7 +85,8 @@ pub struct Saved {
     pub warnings: Vec<String>,
 }
 
-/// A file that cannot be used. It still has a name, so that it hides the agents that it would have hidden.
+/// A file that cannot be used. It keeps its name, so that it still shadows lower-priority agents of
+/// that name.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Broken {
     pub name: String,
@@ -165,7 +167,7 @@ impl Saved {
                 return Err(fault("set either model or profile, not both".into()));
             }
         }
-        // What was written as a suffix yields to what has a key of its own.
+        // The `thinking` key overrides a thinking level that is written as a suffix of the model.
         if let Some((model, Some(level))) = self.model.as_deref().map(split_thinking) {
             (self.model, self.thinking) = (Some(model.to_owned()), self.thinking.or(Some(level)));
         }
@@ -186,7 +188,7 @@ impl Saved {
         Ok(())
     }
 
-    /// For a call that names a backend of its own.
+    /// Changes the backend, for a call that overrides the file's backend.
     pub fn move_to(&mut self, backend: Backend) {
         if std::mem::replace(&mut self.backend, backend) == Backend::Claude
             && backend == Backend::Pi
@@ -272,7 +274,8 @@ impl Saved {
         Ok(())
     }
 
-    /// Pi cannot allow part of a tool, as in `Bash(git:*)`, so such a tool is denied whole.
+    /// Converts Claude's tool names to Pi's. Pi cannot allow part of a tool, as in `Bash(git:*)`,
+    /// so such a tool is denied completely.
     fn translate_tools(&mut self) {
         for selector in self.tools.iter_mut().flatten() {
             let (sign, name) = selector.split_at(usize::from(selector.starts_with('!')));
@@ -339,7 +342,8 @@ fn amount(word: Option<String>, most: f64, expected: &str) -> Result<Option<f64>
     }
 }
 
-/// A list or a comma string. `None` when nothing is written, and an empty list for "none".
+/// Reads a list or a comma-separated string. Returns `None` for an empty value, and an empty list
+/// for "none".
 fn selectors(setting: &Setting, whole: &str) -> Result<Option<Vec<String>>, String> {
     let items = match setting
         .value(whole)

@@ -163,7 +163,7 @@ fn a_failing_post_checkout_hook_is_a_note_and_a_failing_checkout_leaves_nothing(
 fn a_process_that_a_hook_leaves_running_is_not_waited_for() {
     let scene = Scene::new("mkfifo ../gate; hook post-checkout 'cat ../../gate &'");
     create(&scene, "project", None).unwrap();
-    // This would block if the hook's process had gone.
+    // This would block if the hook's process had exited.
     scene.sh("", "echo > gate");
 }
 

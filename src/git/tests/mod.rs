@@ -1,4 +1,5 @@
-//! The git layer on real repositories, with all that users and agents do to them between our steps.
+//! Tests the git module on real repositories, including changes that users and agents make between
+//! its steps.
 
 mod changes;
 mod creating;

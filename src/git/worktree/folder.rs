@@ -9,18 +9,20 @@ use anyhow::{Context, Result, bail};
 use crate::git::Checkout;
 use crate::git::command::{self, Git};
 
-/// For a `worktrees` folder that lies inside some checkout, which must not list it as untracked.
+/// The `.gitignore` for a `worktrees` folder inside a checkout, so that git does not list the
+/// folder as untracked.
 const IGNORE_ALL: &str = "/*\n";
 const MOST_CANDIDATES: usize = 100;
 
 pub enum Folder {
-    /// An empty folder that has just been made, so that no other repository takes it meanwhile.
+    /// A new, empty folder. It is created at once, so that no other repository takes the name.
     Free(PathBuf),
-    /// It already holds this branch's worktree.
+    /// A folder that already holds this branch's worktree.
     Existing(PathBuf),
 }
 
-/// `<branch>`, or `<repository>-<branch>` if another worktree has that name. `repo` is the main checkout.
+/// The folder is named `<branch>`, or `<repository>-<branch>` if another worktree has that name.
+/// `repo` is the main checkout.
 pub fn choose(
     checkout: &Checkout,
     repo: &Path,
@@ -65,7 +67,7 @@ pub fn choose(
             Err(error) if error.kind() != ErrorKind::AlreadyExists => {
                 return Err(error).with_context(|| format!("cannot create {}", path.display()));
             }
-            // An empty folder is one that another repository's agent is about to use.
+            // An empty folder has been reserved by an agent in another repository.
             Err(_)
                 if path
                     .read_dir()
@@ -83,14 +85,14 @@ pub fn choose(
     )
 }
 
-/// Gives up a folder that was chosen and not used, and its parent if that is then empty.
+/// Removes a folder that was chosen but not used, and its parent if the parent is then empty.
 pub fn release(path: &Path) {
     for folder in path.ancestors().take(2) {
         let _ = fs::remove_dir(folder);
     }
 }
 
-/// For a submodule, the checkout that contains it and all those in between.
+/// Returns the outermost superproject if `repo` is a submodule, or else `repo` itself.
 fn outermost(repo: &Path) -> PathBuf {
     match Git::at(repo).bytes("rev-parse --show-superproject-working-tree", &[]) {
         Ok(outer) if !outer.is_empty() => outermost(&command::path(outer.trim_ascii_end())),

@@ -1,4 +1,5 @@
-//! Makes agents' worktrees. Callers run one of these at a time for each repository: git's locks do not wait.
+//! Creates agents' worktrees. Callers must run only one operation at a time in each repository,
+//! because git fails instead of waiting for a lock.
 
 mod folder;
 
@@ -16,9 +17,9 @@ use crate::agents::Worktree;
 use crate::agents::figures::{count, excerpt};
 
 pub struct Wanted {
-    /// Anywhere inside the repository, or inside one of its worktrees.
+    /// Any path inside the repository or inside one of its worktrees.
     pub repo: PathBuf,
-    /// The directory of whoever asks, to which the paths in the task are relative.
+    /// The caller's working directory. Paths in the task are relative to it.
     pub session: PathBuf,
     pub branch: String,
     pub base: Option<String>,
@@ -28,7 +29,7 @@ pub struct Wanted {
     pub cancel: Cancel,
 }
 
-/// A worktree that no agent has used yet, and which parts of it are new.
+/// A worktree that no agent has used yet, and whether its folder and branch were newly created.
 #[derive(Debug)]
 pub struct Created {
     pub worktree: Worktree,
@@ -37,7 +38,8 @@ pub struct Created {
 }
 
 impl Created {
-    /// Removes what was made for an agent that will not start. Nothing in it is anybody's work.
+    /// Removes the new folder and branch of an agent that will not start. They cannot contain any
+    /// work yet.
     pub fn take_back(self) {
         let Worktree {
             repo,
@@ -61,7 +63,7 @@ impl Created {
     }
 }
 
-/// Also keeps a name from being read as an option.
+/// Also rejects a name that git would read as an option.
 pub fn is_branch_name(name: &str) -> bool {
     !name.starts_with('-') && git2::Branch::name_is_valid(name).unwrap_or(false)
 }
@@ -104,7 +106,8 @@ pub fn create(wanted: &Wanted) -> Result<Created> {
             what_it_lacks(&checkout, &start.commit, &start.name)
         },
         subfolder: subfolder.filter(|subfolder| !subfolder.as_os_str().is_empty()),
-        // A worktree that existed may be the user's own, with ignored files that they need.
+        // An existing worktree is never cleaned up. It may be the user's own, with ignored files
+        // that they need.
         cleanup: wanted.cleanup && new_folder,
         branch: branch.clone(),
         start: start.commit,
@@ -144,7 +147,8 @@ pub fn create(wanted: &Wanted) -> Result<Created> {
     Ok(created)
 }
 
-/// The branch as it is here, else as the remote has it, else a new one from the base.
+/// Uses the local branch if it exists, or else the remote's branch of that name, or else starts a
+/// new branch from the base.
 fn starting_point(
     wanted: &Wanted,
     checkout: &Checkout,
@@ -157,7 +161,7 @@ fn starting_point(
         cancel,
         ..
     } = wanted;
-    // Starting from HEAD is the way to start without waiting for the network.
+    // A base of HEAD lets the user start an agent without waiting for the network.
     let remote = if base.as_deref() == Some("HEAD") {
         None
     } else {
@@ -176,7 +180,8 @@ fn starting_point(
                     Err(reason) if remote.has_answered() => {
                         bail!("git fetch of {}/{branch} failed: {reason}", remote.name)
                     }
-                    // The base's note says that the remote cannot be reached.
+                    // No error is needed here, because the base's note says that the remote cannot
+                    // be reached.
                     found => found.unwrap_or_default(),
                 },
                 None => base::last_known(checkout, branch)?,
@@ -205,7 +210,8 @@ fn starting_point(
     let (behind, refs) = match base {
         Ok(base) => {
             let behind = checkout.commits_between(&commit, &base.commit)?;
-            // The agent may push to its own branch, and those commits are still its work.
+            // The agent's own remote branch is not an upstream, because commits that it pushes
+            // there are still its work.
             let refs = if base.name == name {
                 Vec::new()
             } else {
@@ -233,7 +239,8 @@ fn starting_point(
     ))
 }
 
-/// `origin/main, which lacks 2 commits and 1 uncommitted file`, for work that only the user's checkout has.
+/// Describes work that only the user's checkout has, such as
+/// `origin/main, which lacks 2 commits and 1 uncommitted file`.
 fn what_it_lacks(checkout: &Checkout, start: &str, name: &str) -> Option<String> {
     if checkout.is_bare() {
         return None;
@@ -249,7 +256,7 @@ fn what_it_lacks(checkout: &Checkout, start: &str, name: &str) -> Option<String>
     (!parts.is_empty()).then(|| format!("{name}, which lacks {}", parts.join(" and ")))
 }
 
-/// It runs in the session's checkout, so that the worktree gets the same sparse-checkout patterns.
+/// Git runs in the session's checkout, so that the worktree gets the same sparse-checkout patterns.
 fn check_out_new(
     created: &Created,
     checkout: &Checkout,
@@ -258,12 +265,12 @@ fn check_out_new(
 ) -> Result<Option<String>> {
     let Worktree { branch, start, .. } = &created.worktree;
     if created.new_branch {
-        // Tracking the base would aim a push at it.
+        // If the branch tracked the base, `git push` could push to the base.
         checkout
             .git()
             .run("branch --no-track --", &[branch, start])?;
         if base.split_once('/').is_some_and(|(_, name)| name == branch) {
-            // A single-branch clone cannot track other branches.
+            // Errors are ignored, because a single-branch clone cannot track other branches.
             let _ = checkout.git().run(
                 "branch",
                 &[&format!("--set-upstream-to={base}"), &"--", branch],
@@ -273,10 +280,13 @@ fn check_out_new(
     check_out(&created.worktree, checkout, cancel)
 }
 
-/// Gives a note if the post-checkout hook failed. Git keeps the worktree then, and so do we.
+/// Returns a note if the post-checkout hook failed. Git keeps the worktree in that case, so it is
+/// still used.
 fn check_out(worktree: &Worktree, checkout: &Checkout, cancel: &Cancel) -> Result<Option<String>> {
     let Worktree { path, branch, .. } = worktree;
-    // A worktree whose folder was deleted by hand is still registered. `--force` would also share its branch.
+    // A worktree whose folder was deleted by hand is still registered, so unregister it.
+    // `worktree add --force` is avoided, because it would also allow a branch that is checked out
+    // elsewhere.
     let listing = checkout.git().bytes("worktree list --porcelain -z", &[])?;
     if super::command::fields(&listing).any(|field| {
         field
@@ -309,7 +319,8 @@ fn check_out(worktree: &Worktree, checkout: &Checkout, cancel: &Cancel) -> Resul
     }
 }
 
-/// Whether the worktree is there to be used. If it is gone, it can be made again. The error says why neither holds.
+/// Returns true if the worktree is usable, and false if it is gone and can be recreated. In any
+/// other state, the error says what is wrong.
 pub fn is_present(worktree: &Worktree) -> Result<bool> {
     match presence::check(worktree, &presence::repository(worktree)?)? {
         Presence::Present(_) => Ok(true),
@@ -320,7 +331,7 @@ pub fn is_present(worktree: &Worktree) -> Result<bool> {
     }
 }
 
-/// Makes the worktree again from its branch, if it is gone. Gives notes for the result.
+/// Recreates the worktree from its branch, if it is gone. Returns notes for the result.
 pub fn remake(worktree: &Worktree, session: &Path, cancel: &Cancel) -> Result<Vec<String>> {
     if is_present(worktree)? {
         return Ok(Vec::new());

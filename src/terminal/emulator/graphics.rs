@@ -1,4 +1,5 @@
-//! Kitty graphics. Pixels go straight to the user's terminal; where they are shown is ours to say.
+//! Handles kitty graphics. Image data goes straight to the user's terminal, and this program
+//! decides where images are placed.
 
 const MOST_PLACEMENTS: usize = 256;
 /// The keys that say how an image is shown, rather than how it is sent.
@@ -12,22 +13,24 @@ pub struct Placement {
     pub rows: u16,
     pub controls: String,
     image: String,
-    /// Tells a placement from an earlier one in the same place, which sending the pixels again removes.
+    /// Distinguishes this placement from an earlier one at the same position. Resending the image
+    /// data removes the earlier one.
     serial: u64,
 }
 
 #[derive(Default)]
 pub struct Graphics {
     pub placements: Vec<Placement>,
-    /// Shown once the last chunk of its pixels has gone out.
+    /// A placement that is shown once the last chunk of its image data has been forwarded.
     arriving: Option<Placement>,
     serial: u64,
-    /// The terminal holds pixels that we sent, and must be told to free them when we leave.
+    /// The terminal holds image data that we sent, and must be told to free it when we leave.
     pub used: bool,
 }
 
 impl Graphics {
-    /// Takes what follows `APC G`, at this cursor position, and gives what to send on in its place.
+    /// Handles the text after `APC G` at this cursor position. Returns the command to forward to
+    /// the terminal instead.
     pub fn command(&mut self, command: &str, x: u16, y: u16) -> Option<String> {
         let (controls, payload) = command.split_once(';').unwrap_or((command, ""));
         let mut pairs: Vec<(&str, &str)> = controls
@@ -43,7 +46,7 @@ impl Graphics {
         let action = value(&pairs, "a").unwrap_or_default();
         self.serial += 1;
         self.used = true;
-        // An image without an id could not be placed apart from its pixels.
+        // An image needs an id, so that it can be placed separately from sending its data.
         let made_up = (0x7000_0000 + self.serial % 0x1000).to_string();
         if action == "T" && value(&pairs, "i").is_none() {
             pairs.push(("i", &made_up));
@@ -89,7 +92,8 @@ impl Graphics {
                 let target = value(&pairs, "d").unwrap_or_default();
                 self.placements
                     .retain(|placed| target.eq_ignore_ascii_case("i") && placed.image != image);
-                // Lower case keeps the pixels, and the painter takes the placements down itself.
+                // A lower-case target keeps the image data. It is not forwarded, because the
+                // painter removes placements itself.
                 target
                     .starts_with(char::is_uppercase)
                     .then(|| command.to_owned())

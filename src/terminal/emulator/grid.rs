@@ -1,4 +1,4 @@
-//! One screen of cells. This is the only file that names vt100.
+//! One screen of cells. This is the only file that uses the vt100 crate.
 
 use std::borrow::Cow;
 use std::io::Write;
@@ -23,7 +23,7 @@ pub fn cluster_width(cluster: &str) -> u16 {
     }
 }
 
-/// What a sequence can change besides the cursor.
+/// Which cells an escape sequence can change.
 #[derive(Clone, Copy)]
 pub enum Reach {
     Nothing,
@@ -33,9 +33,9 @@ pub enum Reach {
 
 pub struct Grid {
     parser: vt100::Parser,
-    /// Bytes that vt100 has yet to see. It gets them in runs, for speed.
+    /// Bytes that vt100 has not processed yet. They are sent in batches, for speed.
     unsent: Vec<u8>,
-    /// The look that vt100 writes with, where known.
+    /// The number of the look that vt100 currently writes with, if known.
     look: Option<u32>,
     /// The cursor's column, known while only text has been written since it was read.
     column: Option<u16>,
@@ -46,7 +46,7 @@ pub struct Grid {
 }
 
 fn dimensions(size: Size) -> (NonZeroU16, NonZeroU16) {
-    // With fewer than two of either, vt100 has no room for a wide character or for wrapping.
+    // With fewer than two rows or columns, vt100 has no room for wrapping or for a wide character.
     let at_least_two = |length: u16| NonZeroU16::MIN.saturating_add(length.max(2) - 1);
     (at_least_two(size.rows), at_least_two(size.columns))
 }
@@ -75,7 +75,8 @@ impl Grid {
     pub fn resize(&mut self, size: Size) {
         let (rows, columns) = dimensions(size);
         self.flush();
-        // vt100 would keep the left half of a wide character that the new edge cuts, and later panic on it.
+        // vt100 would keep the left half of a wide character that the new edge cuts, and later
+        // panic on it.
         if columns.get() < self.size().columns {
             let (row, column) = self.cursor();
             self.send(format_args!("\x1b[?6l\x1b[m"));
@@ -92,7 +93,7 @@ impl Grid {
     }
 
     pub fn take_changes(&mut self) -> Vec<bool> {
-        // Text notes its row only when the column has to be read.
+        // `print` marks its row as changed only when the column is unknown, so forget the column.
         self.column = None;
         let none = vec![false; self.changed.len()];
         std::mem::replace(&mut self.changed, none)
@@ -120,7 +121,8 @@ impl Grid {
         self.parser.screen().cursor_position()
     }
 
-    /// Passes on a sequence that moves the cursor or erases. Erased cells take the look numbered `blank`.
+    /// Passes on a sequence that moves the cursor or erases. Erased cells take the look numbered
+    /// `blank`.
     pub fn send_with(&mut self, blank: u32, sequence: std::fmt::Arguments) {
         self.use_look(blank);
         self.send(sequence);
@@ -131,7 +133,7 @@ impl Grid {
         self.forget_place();
     }
 
-    /// For when vt100's pen has changed by other means than ours.
+    /// Call this when vt100's pen may have changed without a call to `use_look`.
     pub fn forget_look(&mut self) {
         self.look = None;
     }
@@ -152,8 +154,9 @@ impl Grid {
         }
     }
 
-    /// Writes one character with the look numbered `plain`. One that continues a cluster rewrites that
-    /// cluster's cell, so the result cannot depend on where a read ended.
+    /// Writes one character with the look numbered `plain`. A character that continues a cluster
+    /// rewrites that cluster's cell, so the result does not depend on how the input was split into
+    /// reads.
     pub fn print(&mut self, c: char, plain: u32, wrap: bool, looks: &mut Looks) {
         let mut column = match self.column {
             Some(column) => column,
@@ -211,8 +214,9 @@ impl Grid {
             .extend_from_slice(shown.encode_utf8(&mut [0; 4]).as_bytes());
     }
 
-    /// Straight after an ASCII character, writes those that follow it as far as the row goes, and gives the rest.
-    /// Pi pads every line with spaces, so this is most of what it sends.
+    /// A fast path to call directly after an ASCII character. Writes the ASCII text that follows,
+    /// up to the end of the row, and returns the remaining bytes. Pi pads every line with spaces,
+    /// so this handles most of its output.
     pub fn continue_ascii<'a>(&mut self, bytes: &'a [u8]) -> &'a [u8] {
         let Some(column) = self.column else {
             return bytes;
@@ -238,7 +242,7 @@ impl Grid {
         self.parser.screen().scrollback_len()
     }
 
-    /// Scrolls vt100's view until it shows this line, counted from the oldest, and gives its row.
+    /// Scrolls vt100's view until it shows this line, counted from the oldest, and returns its row.
     fn reveal(&mut self, line: usize) -> u16 {
         let history = self.history();
         self.parser
@@ -247,13 +251,13 @@ impl Grid {
         line.saturating_sub(history).min(u16::MAX.into()) as u16
     }
 
-    /// Whether the text goes on in the next line because it did not fit.
+    /// Whether the text continues on the next line because it did not fit.
     pub fn wraps(&mut self, line: usize) -> bool {
         let row = self.reveal(line);
         self.parser.screen().row_wrapped(row)
     }
 
-    /// Exactly `width` columns of a line.
+    /// Returns the glyphs for exactly `width` columns of a line.
     pub fn glyphs<'a>(
         &'a mut self,
         line: usize,
@@ -297,7 +301,7 @@ impl Grid {
         let Size { rows, columns } = self.size();
         for line in 0..self.history() + usize::from(rows) {
             let row = self.reveal(line);
-            // A line in the history can be longer than the screen is wide now, and shorter.
+            // A line in the history can be longer or shorter than the screen's current width.
             let cells = (0..=u16::MAX).map(|x| (x, self.parser.screen().cell(row, x)));
             for (_, cell) in cells
                 .take_while(|(x, cell)| *x < columns || cell.is_some_and(vt100::Cell::has_contents))

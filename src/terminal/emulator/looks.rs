@@ -1,7 +1,8 @@
-//! The table of everything about a cell that vt100 cannot hold.
+//! A table of looks. A look holds a cell's attributes and any text that vt100 cannot store.
 //!
-//! vt100 loses strikethrough and links and misjudges clusters. So it is given a stand-in character of
-//! the right width, and a foreground colour whose 24 bits number an entry here.
+//! vt100 drops strikethrough and links, and measures some grapheme clusters wrongly. So vt100 gets
+//! a placeholder character of the right width, and a foreground colour whose 24 bits are an index
+//! into this table.
 
 use std::collections::HashMap;
 
@@ -13,7 +14,7 @@ const CAPACITY: usize = 1 << 24;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Look {
     pub pen: Pen,
-    /// The cell's text, where it holds a stand-in.
+    /// The cell's real text, if vt100 holds a placeholder character.
     pub cluster: Option<Box<str>>,
 }
 

@@ -1,7 +1,8 @@
-//! The terminal that Pi writes to. Text becomes cells; what concerns the real terminal is passed on.
+//! The terminal emulator that Pi writes to. Text becomes cells, and sequences meant for the real
+//! terminal are forwarded.
 //!
-//! Queries about the terminal's abilities and colours are passed on too, and its replies reach Pi as
-//! input. So Pi is told exactly what bare Pi would be told, in the same order.
+//! Queries about the terminal's capabilities and colours are forwarded too, and the replies reach
+//! Pi as input. So Pi gets the same replies, in the same order, as it would without this program.
 
 mod graphics;
 mod grid;
@@ -25,7 +26,7 @@ use super::{Cursor, Glyph, Modes, Pen, Size};
 /// Lines kept above the normal screen, for scrolling back and for printing when Pi quits.
 const HISTORY: usize = 50_000;
 
-/// What some of Pi's output asks of others.
+/// The text to send to the real terminal, and back to Pi, as a result of Pi's output.
 #[derive(Debug, Default, PartialEq)]
 pub struct Requests {
     pub to_terminal: String,
@@ -39,7 +40,7 @@ pub struct Emulator {
     looks: Looks,
     pen: Pen,
     saved_pen: Pen,
-    /// The number of the pen's look, until the pen changes.
+    /// The cached number of the pen's look. It is cleared when the pen changes.
     look: Option<u32>,
     modes: Modes,
     keyboard_stack: Vec<u16>,
@@ -111,7 +112,7 @@ impl Emulator {
         self.alternate.is_some()
     }
 
-    /// Pi has begun a frame and not ended it, so the screen is not fit to show.
+    /// Whether Pi is in the middle of a frame, so the screen is not ready to be shown.
     pub fn in_frame(&self) -> bool {
         self.in_frame || self.graphics.is_arriving()
     }
@@ -150,7 +151,7 @@ impl Emulator {
         &self.graphics.placements
     }
 
-    /// What makes the user's terminal free the images that Pi sent.
+    /// The sequence that makes the user's terminal free the images that Pi sent.
     pub fn image_release(&self) -> &'static str {
         if self.graphics.used {
             "\x1b_Ga=d,d=A,q=2\x1b\\"
@@ -214,7 +215,7 @@ impl Emulator {
         );
     }
 
-    /// Leaves a sequence to the grid.
+    /// Passes a sequence to the grid.
     fn delegate(&mut self, reach: Reach, sequence: std::fmt::Arguments) {
         self.grid().note_change(reach);
         let blank = self.looks.number(Look {

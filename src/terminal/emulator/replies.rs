@@ -1,23 +1,25 @@
 //! Keeps the replies to a program's queries in the order of the queries.
 //!
-//! We answer some queries ourselves, such as the cursor's position, and the real terminal answers the others later.
-//! Our reply then waits for a device attributes query (DA1), which every terminal answers in turn.
+//! The emulator answers some queries itself, such as the cursor position. The real terminal answers
+//! the others later. To keep the order, the emulator sends a device attributes query (DA1), which
+//! every terminal answers in order. The emulator holds its own reply until that answer arrives.
 
 use std::collections::VecDeque;
 
 use super::Requests;
 
 const DA1: &str = "\x1b[c";
-/// What we say in the terminal's place when there is none.
+/// The reply to DA1 when no terminal is attached.
 const DA1_REPLY: &str = "\x1b[?62;22c";
-/// A terminal that answers no DA1 must not make the queue grow.
+/// Limits the queue, in case the terminal never answers DA1.
 const MOST_AWAITED: usize = 64;
 
 #[derive(Default)]
 pub struct Replies {
     /// A query has gone to the terminal since the last DA1.
     outstanding: bool,
-    /// An entry for each DA1 that the terminal has yet to answer: our waiting reply, or `None` for the program's own.
+    /// One entry for each DA1 that the terminal has not answered: the reply that is being held, or
+    /// `None` if the program sent that DA1 itself.
     awaited: VecDeque<Option<String>>,
 }
 
@@ -47,7 +49,7 @@ impl Replies {
         requests.to_terminal += DA1;
     }
 
-    /// What the program gets for this reply of the terminal's.
+    /// Returns the bytes to send to the program for this reply from the terminal.
     pub fn received(&mut self, reply: Vec<u8>) -> Vec<u8> {
         let is_da1 = reply.starts_with(b"\x1b[?") && reply.ends_with(b"c");
         is_da1
@@ -61,7 +63,8 @@ impl Replies {
         self.awaited.iter().flatten().any(|reply| !reply.is_empty())
     }
 
-    /// Gives our waiting replies, because the terminal is too slow. Its answers to our DA1s will be dropped.
+    /// Returns the held replies, for when the terminal is too slow. Its later answers to the
+    /// emulator's DA1 queries are dropped.
     pub fn release(&mut self) -> String {
         self.awaited
             .iter_mut()
@@ -70,7 +73,7 @@ impl Replies {
             .collect()
     }
 
-    /// Gives all that the program waits for, because there is no terminal to answer.
+    /// Returns every reply that the program waits for, for when no terminal is attached.
     pub fn answer_all(&mut self) -> String {
         std::mem::take(self)
             .awaited

@@ -1,6 +1,6 @@
-//! Cuts Pi's output into characters and whole escape sequences, wherever the reads were split.
+//! Splits Pi's output into characters and whole escape sequences, however it was split into reads.
 //!
-//! vt100's own parser splits strings at `;` and drops kitty graphics, so it cannot do this for us.
+//! vt100's own parser cannot be used, because it splits strings at `;` and drops kitty graphics.
 
 const ESC: u8 = 0x1b;
 const LONGEST_CSI: usize = 256;

@@ -1,4 +1,5 @@
-//! What each escape sequence does: change our state, go to the grid, or go to the real terminal.
+//! Handles each escape sequence: it changes the emulator's state, goes to the grid, or goes to the
+//! real terminal.
 
 use std::fmt::Write;
 
@@ -7,8 +8,9 @@ use super::grid::{Grid, Reach};
 use super::scanner::Token;
 use crate::terminal::Tracking;
 
-/// Titles, colours, directory, notifications, progress, pointer shape, clipboard and program status.
-/// Anything else could draw on the real screen, or, like program resume, speak of the wrong program.
+/// The OSC codes for titles, colours, directory, notifications, progress, pointer shape, clipboard
+/// and program status. Other codes are dropped. They could draw on the real screen, or describe the
+/// wrong program, as the code for resuming a program would.
 const FORWARDED_OSC: [&str; 18] = [
     "0", "1", "2", "4", "7", "9", "10", "11", "12", "22", "52", "99", "104", "110", "111", "112",
     "777", "7501",
@@ -183,7 +185,8 @@ impl Emulator {
             }
             b']' if FORWARDED_OSC.contains(&code) => Some(body.to_owned()),
             b'P' if code == "tmux" => Some(body.to_owned()),
-            // Pi is told to use its text form there, but it prints its last transcript before it hears that.
+            // Pi is told to show images as text on the normal screen, but it prints its final
+            // transcript before that setting applies.
             b']' | b'_'
                 if !self.is_fullscreen()
                     && (body.starts_with("1337;File=") || body.starts_with("Ga=T")) =>

@@ -7,11 +7,13 @@ use crate::config::Key;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Press {
     pub typed: Key,
-    /// The key in the same place on a US keyboard, where the layout is not Latin. Our commands use this.
+    /// The key in the same place on a US keyboard, where the layout is not Latin. Our commands use
+    /// this.
     pub key: Key,
 }
 
-/// Terminals name the base-layout key only for chords, so plain letters are placed by these rows.
+/// Terminals report the base-layout key only for keys with modifiers. Plain letters are mapped to
+/// US keys by their position in these rows.
 const US_ROWS: &str = "qwertyuiop[]asdfghjkl;'zxcvbnm,.";
 const LAYOUTS: [&str; 4] = [
     "йцукенгшщзхъфывапролджэячсмитьбю",
@@ -28,7 +30,7 @@ fn us_position(c: char) -> Option<char> {
     US_ROWS.chars().nth(place)
 }
 
-/// `None` for a release, and for anything that is no key.
+/// Returns `None` for a key release, and for a sequence that is not a key.
 pub fn decode(sequence: &str) -> Option<Press> {
     let (typed, base) = match sequence
         .strip_prefix("\x1b[")

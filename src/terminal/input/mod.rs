@@ -1,4 +1,5 @@
-//! Cuts the user's input into keys, pastes, mouse events and the terminal's replies, keeping the raw bytes.
+//! Splits the user's input into keys, pastes, mouse events and terminal replies, and keeps the raw
+//! bytes.
 
 mod keys;
 mod mouse;
@@ -34,7 +35,7 @@ pub enum Kind {
 }
 
 impl Input {
-    /// What is between a paste's brackets.
+    /// The pasted text, without the bracketed-paste markers.
     pub fn pasted(&self) -> &[u8] {
         let rest = self.raw.strip_prefix(PASTE_START).unwrap_or(&self.raw);
         rest.strip_suffix(PASTE_END).unwrap_or(rest)
@@ -75,7 +76,7 @@ impl Framer {
         }
     }
 
-    /// Takes an unfinished sequence for what it is so far.
+    /// Stops waiting, and interprets an unfinished sequence as it is.
     pub fn flush(&mut self) -> Vec<Input> {
         self.searched = 0;
         match std::mem::take(&mut self.pending).as_slice() {
@@ -115,7 +116,8 @@ fn measure(bytes: &[u8], searched: usize) -> Option<usize> {
             through(b"\x07").into_iter().chain(through(b"\x1b\\")).min()
         }
         [ESC, b'_', b'G', ..] | [ESC, b'P', b'0' | b'1' | b'>' | b'!', ..] => through(b"\x1b\\"),
-        // Some terminals put an ESC before an arrow key for Alt. Before anything else, it is the Esc key.
+        // Some terminals send Alt+arrow as ESC followed by the arrow key. Before any other
+        // sequence, the first ESC is the Esc key.
         [ESC, ESC, b'[' | b'O', rest @ ..] => rest
             .first()
             .map(|last| if matches!(last, b'A'..=b'D') { 4 } else { 1 }),

@@ -1,4 +1,4 @@
-//! Mouse reports: read from the user's terminal, and written again for Pi's.
+//! Decodes mouse reports from the user's terminal, and encodes them again for Pi's terminal.
 
 use ratatui::layout::Position;
 
@@ -18,7 +18,7 @@ pub enum Gesture {
     Drag,
     Up,
     Move,
-    /// Notches; up is negative.
+    /// The number of wheel steps. Up is negative.
     Wheel(isize),
 }
 

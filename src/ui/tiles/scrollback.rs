@@ -1,4 +1,5 @@
-//! Looking back through Pi's regular mode. Bare Pi leaves that to the terminal, which we now cover.
+//! Scrolls through Pi's history in its regular (not fullscreen) mode. Pi relies on the terminal's
+//! scrollback for that, which is not available on our alternate screen.
 
 use crossterm::event::KeyCode;
 
@@ -16,9 +17,11 @@ pub const HINTS: [(&str, &str); 5] = [
 
 #[derive(Default)]
 pub struct Scrollback {
-    /// The top line while scrolled back. Pi replays its history on each resize, and this outlasts that.
+    /// The top line while scrolled back. The position is kept when Pi redraws its history after a
+    /// resize.
     top: Option<usize>,
-    /// While the keyboard is ours: its line, and the line where a selection began.
+    /// While the keyboard controls scrolling: the cursor's line, and the line where a selection
+    /// began.
     marker: Option<(usize, Option<usize>)>,
 }
 
@@ -63,7 +66,7 @@ impl Scrollback {
         self.marker = Some((self.top(pi) + usize::from(row), None));
     }
 
-    /// Gives the text to copy, if the key asked for that.
+    /// Handles a key. Returns the text to copy, if the key was a copy command.
     pub fn key(&mut self, key: Key, columns: u16, rows: u16, pi: &mut Emulator) -> Option<String> {
         let (line, anchor) = self.marker.as_mut()?;
         let page = rows.max(2) as isize - 1;

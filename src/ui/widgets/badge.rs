@@ -1,4 +1,4 @@
-//! An agent's state in a mark and a few words. State is never shown by colour alone.
+//! Shows an agent's state as a symbol and a few words. State is never shown by colour alone.
 
 use ratatui::text::Span;
 
@@ -24,7 +24,7 @@ pub fn mark(agent: &Agent, run: &Run, now: Millis, theme: &Theme) -> Span<'stati
     }
 }
 
-/// The state in a word, where the mark does not say it all.
+/// The state as a word, or `None` if the symbol is enough.
 pub fn state(agent: &Agent, app: &AppState, theme: &Theme) -> Option<Span<'static>> {
     let limits = app.agents.limits();
     Some(match (agent.run.word(), agent.silence(app.now)) {
@@ -37,7 +37,8 @@ pub fn state(agent: &Agent, app: &AppState, theme: &Theme) -> Option<Span<'stati
     })
 }
 
-/// `needs you · model · 41k/1M · $0.12 · 2m10s`, leaving out the least important until it fits.
+/// Returns facts such as `needs you · model · 41k/1M · $0.12 · 2m10s`. The least important are
+/// dropped until the rest fit.
 pub fn facts(agent: &Agent, columns: usize, app: &AppState, theme: &Theme) -> Vec<Span<'static>> {
     let used = agent
         .runs()

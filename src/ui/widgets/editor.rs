@@ -13,12 +13,13 @@ use super::theme::Theme;
 use crate::config::Key;
 
 const TALLEST: usize = 6;
-/// The text area lays out all of its text on each key, so a large paste is kept aside, as Pi does.
+/// A paste above this size is replaced by a marker, as in Pi. The text area lays out all of its
+/// text on each key, which would be slow.
 const LARGE_PASTE: usize = 4_000;
 
 pub struct Editor {
     area: TextArea<'static>,
-    /// Each large paste, after the marker that stands for it.
+    /// The marker and the text of each large paste.
     pastes: Vec<(String, String)>,
 }
 
@@ -91,7 +92,8 @@ impl Editor {
             () if bound("undo") => drop(area.undo()),
             () if bound("cursorWordLeft") => area.move_cursor(CursorMove::WordBack),
             () if bound("cursorWordRight") => area.move_cursor(CursorMove::WordForward),
-            // Shift would start a selection, which Pi's prompt does not have.
+            // These keys are ignored. Below, Shift is removed because it would start a selection,
+            // which Pi's prompt does not have.
             () if key.code == KeyCode::Tab || key.modifiers.contains(KeyModifiers::SUPER) => {}
             () => drop(area.input(KeyEvent::new(key.code, key.modifiers - KeyModifiers::SHIFT))),
         }
@@ -110,7 +112,7 @@ impl Editor {
             .min(TALLEST) as u16
     }
 
-    /// Gives the cursor's position.
+    /// Returns the cursor's position.
     pub fn draw(
         &mut self,
         placeholder: &str,

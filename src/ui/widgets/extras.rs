@@ -1,6 +1,8 @@
-//! What is too slow to make while drawing: highlighted code, and tool calls as Pi's renderers draw them.
+//! Caches content that is too slow to produce while drawing: highlighted code, and tool calls
+//! rendered by Pi.
 //!
-//! Drawing asks for one and does without. The server fetches it, and the block is laid out again.
+//! On a cache miss, the content is requested and the block is drawn without it. When the server has
+//! fetched the content, the block is laid out again.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -39,7 +41,7 @@ const TOKENS: [(&str, &str); 14] = [
     ("markup.heading", "mdHeading"),
 ];
 
-/// The length and theme token of each piece of some code.
+/// The length and theme token of each span of highlighted code.
 pub type Runs = Vec<(usize, &'static str)>;
 
 pub enum Wanted {
@@ -54,7 +56,7 @@ pub enum Wanted {
     },
 }
 
-/// An entry of `None` has been asked for, or cannot be had.
+/// A cache entry of `None` means that the content has been requested, or is not available.
 #[derive(Default)]
 pub struct Extras {
     highlights: RefCell<HashMap<u64, Option<Runs>>>,
@@ -94,7 +96,8 @@ impl Extras {
         self.highlights.get_mut().insert(key, runs);
     }
 
-    /// Pi's lines go through an emulator, so that only their text and attributes are left.
+    /// Stores the lines that Pi rendered. They go through an emulator, which keeps only their text
+    /// and attributes.
     pub fn drawn(&mut self, key: u64, lines: Option<Vec<String>>, width: u16) {
         let row = |line: &String| {
             let mut emulator = Emulator::new(Size {
@@ -138,7 +141,8 @@ impl Extras {
     }
 }
 
-/// The code in the colours of its language, or in those of `plain` until they are known.
+/// Returns the code with syntax highlighting, or in the style `plain` until the highlighting is
+/// ready.
 pub fn code(language: &str, code: &str, plain: &str, theme: &Theme) -> Vec<Span<'static>> {
     let (key, extras) = (key((language, code)), &theme.extras);
     let want = || Wanted::Highlight {
@@ -164,7 +168,8 @@ pub fn paint(mut code: &str, runs: &[(usize, &str)], theme: &Theme) -> Vec<Span<
     runs.iter().chain([&(usize::MAX, "")]).map(take).collect()
 }
 
-/// Slow, and slower the first time. `language` is a name or a file extension.
+/// Highlights code. This is slow, especially the first time. `language` is a name or a file
+/// extension.
 pub fn highlight(language: &str, code: &str) -> Option<Runs> {
     static SYNTAXES: LazyLock<SyntaxSet> = LazyLock::new(two_face::syntax::extra_newlines);
     let (mut state, mut stack) = (

@@ -4,7 +4,8 @@ use ratatui::style::Modifier;
 
 use crate::terminal::Glyph;
 
-/// A line and a column. In Pi the line counts from the oldest in its history; elsewhere it is a screen row.
+/// A line and a column. In Pi's tile, lines count from the oldest line of its history. Elsewhere, a
+/// line is a screen row.
 pub type Point = (usize, u16);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,7 +56,7 @@ impl Selection {
         })
     }
 
-    /// Adds the selected part of a line to `text`. A line that `wraps` goes on in the next.
+    /// Adds the selected part of a line to `text`. If the line `wraps`, no newline is added.
     pub fn copy<'a>(
         self,
         start: Point,

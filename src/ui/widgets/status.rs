@@ -10,7 +10,7 @@ use crate::ui::AppState;
 
 const LINGER: Millis = 60_000;
 
-/// Until when the line stays, now that its batch is over.
+/// The time until which the status line stays visible after its batch has ended.
 pub fn lingers_until(agents: &Agents) -> Option<Millis> {
     agents
         .batch()

@@ -1,4 +1,5 @@
-//! Fitting text to the screen. All text from agents passes through here, and comes out as text.
+//! Fits text to the screen. All text from agents passes through this module, which makes control
+//! characters harmless.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -11,7 +12,8 @@ use crate::terminal::cluster_width;
 
 pub type Row = Line<'static>;
 
-/// A grapheme cluster as it is shown: control characters become their pictures.
+/// Returns a grapheme cluster as it is shown, and its width. Control characters become visible
+/// symbols.
 fn shown(cluster: &str) -> (std::borrow::Cow<'_, str>, usize) {
     match cluster.chars().next() {
         Some('\t') => ("   ".into(), 3),
@@ -55,7 +57,7 @@ fn row(cells: &[(&str, Style)]) -> Row {
     Line::from_iter(cells.chunk_by(|a, b| a.1 == b.1).map(span))
 }
 
-/// Breaks at spaces where it can, and at each newline. Gives at least one row.
+/// Wraps at spaces where possible, and at each newline. Returns at least one row.
 pub fn wrap(spans: &[Span], columns: usize) -> Vec<Row> {
     let mut rows = Vec::new();
     let mut cells: Vec<(&str, Style)> = Vec::new();
@@ -86,7 +88,7 @@ pub fn wrap(spans: &[Span], columns: usize) -> Vec<Row> {
     rows
 }
 
-/// One row of at most `columns`, with an ellipsis where there was more.
+/// Cuts the spans to one row of at most `columns`, and adds an ellipsis if anything was cut.
 pub fn clip(spans: &[Span], columns: usize) -> Row {
     let mut cells = Vec::new();
     let mut used = 0;
@@ -106,7 +108,7 @@ pub fn clip(spans: &[Span], columns: usize) -> Row {
     row(&cells)
 }
 
-/// Exactly `columns` wide.
+/// Cuts or pads the spans to exactly `columns`.
 pub fn pad(spans: &[Span], columns: usize) -> Vec<Span<'static>> {
     let mut fitted = clip(spans, columns).spans;
     fitted.push(Span::raw(
@@ -135,7 +137,8 @@ pub fn draw<'a>(rows: impl IntoIterator<Item = &'a Row>, area: Rect, buffer: &mu
     }
 }
 
-/// Commands often colour their output. Those sequences are noise, unlike the others, which are shown.
+/// Removes the colour sequences that commands often print, because they are noise. Other sequences
+/// are kept, so that the user sees them.
 pub fn without_colors(output: &str) -> String {
     let mut pieces = output.split("\x1b[");
     let mut plain = pieces.next().unwrap_or_default().to_owned();

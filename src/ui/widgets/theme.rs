@@ -13,7 +13,7 @@ use crate::terminal::Pen;
 
 #[derive(Default)]
 pub struct Theme {
-    /// Pi's live theme, unless the user has chosen one of ours, or no colour at all.
+    /// Pi's current theme. It applies unless the user has chosen one of our themes, or no colour.
     pi: HashMap<String, Style>,
     palette: Option<Palette>,
     colorless: bool,
@@ -23,7 +23,7 @@ pub struct Theme {
     pub padding: u16,
     pub code_indent: String,
     pub extras: Extras,
-    /// Changes with anything above, so that cached layouts can tell.
+    /// Increases whenever the theme changes, so that cached layouts can be invalidated.
     pub generation: u64,
 }
 
@@ -37,7 +37,7 @@ pub fn style_of(pen: &Pen) -> Style {
     }
 }
 
-/// The nearest of the 256 colours: a grey, or one of the cube.
+/// The nearest colour in the 256-colour palette, from its grey ramp or its colour cube.
 fn indexed(color: Color) -> Color {
     let Color::Rgb(r, g, b) = color else {
         return color;
@@ -88,7 +88,7 @@ impl Theme {
         self.generation += 1;
     }
 
-    /// Whether what Pi draws for us will match what we draw ourselves.
+    /// Whether Pi's theme is in use, so that rows rendered by Pi match ours.
     pub fn is_pis(&self) -> bool {
         self.palette.is_none() && !self.colorless
     }
@@ -133,7 +133,7 @@ impl Theme {
             .unwrap_or_default()
     }
 
-    /// `enter open · x stop`, as Pi writes its hints, with as many as fit.
+    /// Formats as many hints as fit, in Pi's style: `enter open · x stop`.
     pub fn hints(&self, hints: &[(impl AsRef<str>, &str)], width: u16) -> Vec<Span<'static>> {
         let mut spans = Vec::new();
         for (key, meaning) in hints.iter().filter(|(key, _)| !key.as_ref().is_empty()) {
@@ -151,7 +151,7 @@ impl Theme {
         spans
     }
 
-    /// A line across, with a title near its start if there is one.
+    /// A horizontal line, with an optional title near its start.
     pub fn rule(&self, token: &str, title: &str, width: u16) -> super::text::Row {
         let mut spans = vec![
             self.span(token, "──"),

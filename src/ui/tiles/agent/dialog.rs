@@ -1,4 +1,5 @@
-//! An agent's question, being answered. Nothing is preselected, and a paste never answers.
+//! Shows an agent's question and reads the user's answer. Nothing is preselected, and a paste never
+//! submits an answer.
 
 use crossterm::event::KeyCode;
 use ratatui::buffer::Buffer;
@@ -23,7 +24,7 @@ pub struct Answering {
 pub enum Reply {
     Pending,
     Chosen(Choice),
-    /// Leaves the question waiting.
+    /// The user left the question without answering it.
     Left,
     /// The user is writing a message, and has not noticed the question.
     Typing,
@@ -93,7 +94,8 @@ impl Answering {
                     None => Reply::Pending,
                 };
             }
-            // Only the letters themselves: the Russian word for "no" starts on the key of `y`.
+            // Match the typed letter, not its position on a US keyboard. The Russian word for "no"
+            // starts on the `y` key.
             Some(_) if confirm && matches!(press.typed.text(), Some('y' | 'n')) => {
                 return Reply::Chosen(Choice::Confirmed(press.typed.text() == Some('y')));
             }
@@ -103,7 +105,7 @@ impl Answering {
         Reply::Pending
     }
 
-    /// Draws at the bottom of `area`, and gives the height used and the cursor.
+    /// Draws at the bottom of `area`. Returns the height used and the cursor's position.
     pub fn draw(
         &mut self,
         name: &str,
@@ -148,7 +150,8 @@ impl Answering {
         };
         answers.resize(answers.len() + usize::from(field), Row::default());
 
-        // What is approved has to be readable in full, so a question that does not fit scrolls.
+        // The user must be able to read everything that they approve, so a question that does not
+        // fit scrolls.
         let room = height.saturating_sub(answers.len() + 2).max(1);
         self.scrolled = self.scrolled.min(question.len().saturating_sub(room));
         let hints = [

@@ -1,4 +1,4 @@
-//! Draws a pane: title, transcript, what the agent has yet to read, and the draft or a question.
+//! Draws an agent's pane: the title, the transcript, unread messages, and the draft or a question.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
@@ -29,7 +29,7 @@ fn take_bottom(area: &mut Rect, rows: u16) -> Rect {
 }
 
 impl Pane {
-    /// Gives the cursor's position, if the pane has one.
+    /// Returns the cursor's position, if the pane has a cursor.
     pub fn draw(
         &mut self,
         agent: &Agent,
@@ -241,7 +241,7 @@ impl Pane {
     }
 }
 
-/// The focused pane has a heavy rule, so that focus does not show by colour alone.
+/// The focused pane has a thick line, so that focus is not shown by colour alone.
 fn title(
     agent: &Agent,
     focused: bool,

@@ -1,4 +1,4 @@
-//! Searching a pane's transcript.
+//! Searches a pane's transcript.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -14,16 +14,17 @@ pub struct Search {
     pub query: Editor,
     /// The row of the current match.
     pub found: Option<Place>,
-    /// A step to take when next drawn, which is when the layout is known. True is towards the start.
+    /// A move to the next match. It is made during the next draw, when the layout is known. True
+    /// searches towards the start.
     pub step: Option<bool>,
 }
 
 impl Search {
-    /// Whether the search goes on.
+    /// Handles a key. Returns whether the search stays open.
     pub fn key(&mut self, key: Key, theme: &Theme) -> bool {
         let bound = |action: &str| theme.binds(&format!("tui.altScreen.search{action}"), key);
         if bound("Next") || bound("Previous") {
-            // It starts at the end, so the next match is the one before.
+            // The search starts at the end of the transcript, so "next" moves towards the start.
             self.step = Some(bound("Next"));
         } else {
             self.query.key(key, theme);

@@ -1,4 +1,4 @@
-//! Markdown, laid out as Pi lays it out.
+//! Lays out Markdown as Pi does.
 
 use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 use ratatui::style::Style;
@@ -25,7 +25,8 @@ pub fn render(source: &str, base: Style, columns: usize, theme: &Theme) -> Vec<R
     )
     .into_offset_iter()
     {
-        // A block that is still streaming would be highlighted again at every step.
+        // A code block that is still streaming is not highlighted, because each update would
+        // highlight it again.
         if event == Event::End(TagEnd::CodeBlock) && !source[range].trim_end().ends_with(['`', '~'])
         {
             page.language.clear();

@@ -1,4 +1,4 @@
-//! A transcript's blocks as rows, in the look of Pi's own transcript.
+//! Renders a transcript's blocks as rows, in the style of Pi's own transcript.
 
 mod markdown;
 mod pieces;
@@ -25,8 +25,8 @@ pub struct Format {
     pub theme: u64,
 }
 
-/// The rows of a block, with the empty row above it. None if it has nothing to show. Of Markdown, only
-/// those of `piece`.
+/// Returns the rows of a block, with an empty row above them, or no rows if there is nothing to
+/// show. For Markdown, only `piece` is rendered.
 pub fn render(block: &Block, piece: &Piece, format: Format, theme: &Theme) -> Vec<Row> {
     if let Block::Tool(call) = block
         && theme.is_pis()

@@ -1,15 +1,19 @@
-//! Cuts long Markdown into pieces that are laid out apart, so that no frame pays for a whole message.
+//! Splits long Markdown into pieces that are laid out separately, so that no frame has to lay out a
+//! whole message.
 //!
-//! Where a cut falls depends only on the text before it, so a message that grows keeps its earlier pieces.
+//! The position of a cut depends only on the text before it, so a message that grows keeps its
+//! earlier pieces.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
-/// A piece of this size ends with its paragraph, and one of the next wherever a line does.
+/// A piece that has reached `PREFERRED_PIECE_BYTES` ends after its paragraph. A piece that has
+/// reached `MAX_PIECE_BYTES` ends after its line.
 const USUAL: usize = 4 << 10;
 const LONGEST: usize = 16 << 10;
 
-/// What is open at some point of the text, with the lines that opened it.
+/// The kind of Markdown block that is open at a point in the text, with the range of the lines that
+/// opened it.
 #[derive(Clone, Debug, Default, PartialEq)]
 enum Open {
     #[default]
@@ -28,16 +32,17 @@ pub struct Cuts {
     open: Open,
 }
 
-/// Markdown that stands on its own.
+/// A part of a message that is valid Markdown by itself.
 pub struct Piece<'a> {
     pub source: Cow<'a, str>,
-    /// Where it ends in the whole text.
+    /// The offset in the whole text at which the piece ends.
     pub end: usize,
     pub first: bool,
     pub last: bool,
-    /// It starts a paragraph or other block, rather than going on with one.
+    /// The piece starts a new paragraph or other block, instead of continuing one.
     pub fresh: bool,
-    /// The fence at its start, and at its end, is not in the text and must not be shown.
+    /// Whether a code fence was added at the piece's start, and at its end. Added fences must not
+    /// be shown.
     pub false_fences: (bool, bool),
 }
 
@@ -48,7 +53,7 @@ fn fence(line: &str) -> Option<&str> {
     Some(&line[..line.len() - rest.len()]).filter(|run| run.len() >= 3 && !rest.contains('`'))
 }
 
-/// The next whole line, or as much of an endless one as makes a piece.
+/// Returns the next complete line. A line that is longer than a piece is returned in parts.
 fn next_line(rest: &str) -> Option<&str> {
     let window = &rest[..rest.ceil_char_boundary(LONGEST)];
     let endless =
@@ -100,7 +105,7 @@ impl Cuts {
         self.cuts.len() + 1
     }
 
-    /// A piece that starts inside a table has the heading again.
+    /// A piece that starts inside a table repeats the table's heading.
     pub fn piece<'a>(&self, text: &'a str, number: usize) -> Piece<'a> {
         let (start, before) = number
             .checked_sub(1)

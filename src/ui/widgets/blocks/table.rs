@@ -1,4 +1,4 @@
-//! A Markdown table in a box, with its cells wrapped to fit.
+//! Renders a Markdown table in a box, with its cells wrapped to fit.
 
 use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};

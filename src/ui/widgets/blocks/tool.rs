@@ -1,4 +1,4 @@
-//! The inside of a tool call's box.
+//! Renders the content of a tool call's box.
 
 use ratatui::style::Stylize;
 use ratatui::text::Span;
@@ -9,7 +9,8 @@ use crate::ui::widgets::extras;
 use crate::ui::widgets::text::{self, Row};
 use crate::ui::widgets::theme::Theme;
 
-/// These are drawn here. Any other is drawn by Pi where Pi knows how, which takes time on its thread.
+/// The tools that this module renders. Pi renders any other tool that it has a renderer for, which
+/// takes time on Pi's thread.
 pub const BUILT_IN: [&str; 8] = [
     "bash", "read", "write", "edit", "grep", "find", "ls", "codemode",
 ];
@@ -45,7 +46,7 @@ fn title(tool: &Tool, theme: &Theme) -> Vec<Span<'static>> {
         },
         detail,
     );
-    // The box's tint says this too, but only in colour.
+    // The box's background also shows failure, but state must not be shown by colour alone.
     let failed = theme.span(
         "error",
         if tool.state == ToolState::Failed {
@@ -92,7 +93,8 @@ pub fn render(tool: &Tool, expanded: bool, columns: usize, theme: &Theme) -> Vec
             )
         };
         let shown = kept.iter().map(tidy).collect::<Vec<_>>().join("\n");
-        // What is still streaming would be highlighted again at every step.
+        // Text that is still streaming is not highlighted, because each update would highlight it
+        // again.
         let language = if tool.state == ToolState::Pending {
             ""
         } else {
