@@ -16,7 +16,7 @@ export interface Available {
 type Registry = ExtensionContext["modelRegistry"];
 
 const THINKING_SUFFIX = /:(off|minimal|low|medium|high|xhigh|max)$/;
-const MOST_REFRESHES = 3;
+const MAX_REFRESHES = 3;
 
 export function brief({ provider, id, contextWindow }: Model): Model {
   return { provider, id, contextWindow: Math.floor(contextWindow || 0) };
@@ -38,7 +38,7 @@ export async function awaitProviders(registry: Registry, providers: string[]): P
   const isMissing = (provider: string): boolean =>
     registry.getRegisteredProviderIds().includes(provider) &&
     !registry.getAvailable().some((model) => model.provider === provider);
-  for (let tries = 0; tries < MOST_REFRESHES && providers.some(isMissing); tries++) {
+  for (let tries = 0; tries < MAX_REFRESHES && providers.some(isMissing); tries++) {
     await registry.refresh({ allowNetwork: false });
   }
 }

@@ -23,9 +23,9 @@ export function unmatched(rules: Rule[], names: string[]): string[] {
 }
 
 /** Activates the default tools that the rules allow, and any other tool that a rule allows by name. */
-export function selectTools(pi: ExtensionAPI, rules: Rule[], usual: string[]): void {
+export function selectTools(pi: ExtensionAPI, rules: Rule[], defaults: string[]): void {
   const named = (name: string): boolean => rules.some((rule) => rule.allow && rule.glob !== "*" && matches(rule, name));
-  const dormant = pi.getAllTools().flatMap(({ name }) => (named(name) ? [name] : []));
-  const wanted = [...new Set([...usual, ...dormant])].filter((name) => allows(rules, name));
+  const requested = pi.getAllTools().flatMap(({ name }) => (named(name) ? [name] : []));
+  const wanted = [...new Set([...defaults, ...requested])].filter((name) => allows(rules, name));
   if (wanted.join() !== pi.getActiveTools().join()) pi.setActiveTools(wanted);
 }

@@ -77,7 +77,7 @@ interface Persister {
  * Queues entries that cannot be written to the session file, and retries them. Without this hook, a full disk fails the
  * run.
  */
-export function deferFailedWrites(ctx: ExtensionContext, complain: (problem: string) => void): void {
+export function deferFailedWrites(ctx: ExtensionContext, onError: (problem: string) => void): void {
   const manager = ctx.sessionManager as Persister;
   const [persist, file] = [manager._persist, ctx.sessionManager.getSessionFile()];
   if (typeof persist !== "function" || !file) return;
@@ -94,7 +94,7 @@ export function deferFailedWrites(ctx: ExtensionContext, complain: (problem: str
         backlog.splice(0, size === 0 ? backlog.length : 1);
       }
     } catch (error) {
-      takeBack(file, size);
+      removePartialWrite(file, size);
       retry = setTimeout(flush, RETRY_AFTER_MS).unref();
       return error as Error;
     }
@@ -104,12 +104,12 @@ export function deferFailedWrites(ctx: ExtensionContext, complain: (problem: str
   manager._persist = (latest): void => {
     const failing = backlog.push(latest) > 1;
     const error = flush();
-    if (error && !failing) complain(`Cannot write ${file}: ${error.message}`);
+    if (error && !failing) onError(`Cannot write ${file}: ${error.message}`);
   };
 }
 
 /** Removes a partly written entry, which would corrupt the next entry too. */
-function takeBack(file: string, size: number | undefined): void {
+function removePartialWrite(file: string, size: number | undefined): void {
   try {
     if (size === 0) rmSync(file, { force: true });
     else if (size) truncateSync(file, size);

@@ -5,8 +5,8 @@
 //! as "Let me look" do not.
 
 /// A shorter message is treated as a remark, unless the last message refers to an earlier one.
-const SHORTEST_FINDINGS: usize = 300;
-const POINTING_BACK: [&str; 3] = ["above", "previous message", "last message"];
+const MIN_FINDINGS_LENGTH: usize = 300;
+const BACK_REFERENCES: [&str; 3] = ["above", "previous message", "last message"];
 
 /// The complete messages of one attempt that may belong to its report, oldest first.
 #[derive(Clone, Debug, Default)]
@@ -26,14 +26,14 @@ impl Messages {
             .map(String::as_str)
             .filter(|text| *text != last);
         let lower = last.to_lowercase();
-        let points_back = last.len() < SHORTEST_FINDINGS
-            && POINTING_BACK.iter().any(|words| lower.contains(words));
+        let refers_back = last.len() < MIN_FINDINGS_LENGTH
+            && BACK_REFERENCES.iter().any(|words| lower.contains(words));
         let longest = earlier
             .clone()
             .max_by_key(|text| text.len())
-            .filter(|_| points_back);
+            .filter(|_| refers_back);
         let findings = earlier.filter(|text| {
-            text.len() >= SHORTEST_FINDINGS.max(last.len()) || Some(*text) == longest
+            text.len() >= MIN_FINDINGS_LENGTH.max(last.len()) || Some(*text) == longest
         });
         findings.chain([last]).collect::<Vec<_>>().join("\n\n")
     }
@@ -58,9 +58,9 @@ fn findings_before_a_short_last_message_are_part_of_the_report_and_remarks_are_n
         ),
         (vec![&long, &longer], longer.clone()),
     ];
-    for (said, report) in cases {
+    for (texts, report) in cases {
         let mut messages = Messages::default();
-        said.iter().for_each(|text| messages.add(text));
-        assert_eq!(messages.report(said[said.len() - 1]), report);
+        texts.iter().for_each(|text| messages.add(text));
+        assert_eq!(messages.report(texts[texts.len() - 1]), report);
     }
 }

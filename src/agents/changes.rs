@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::*;
 
 /// How long a result waits for its changes to be counted.
-pub(super) const COUNT_PATIENCE: Millis = 2_000;
+pub(super) const COUNT_TIMEOUT: Millis = 2_000;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Changes {
@@ -74,7 +74,7 @@ impl Agents {
         let run = &mut self.agents[at].run;
         run.count = Count::Awaited;
         self.awaited_counts
-            .push((run.id.clone(), self.now + COUNT_PATIENCE));
+            .push((run.id.clone(), self.now + COUNT_TIMEOUT));
         self.effects.push(Effect::CountChanges(run.id.clone()));
     }
 

@@ -50,7 +50,7 @@ impl Agents {
             } else if due(self.stall_deadline(at))
                 && let Some(attempt) = self.agents[at].run.attempt_mut()
             {
-                attempt.stall = Stall::Untold;
+                attempt.stall = Stall::Unreported;
             }
         }
     }

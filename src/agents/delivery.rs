@@ -45,7 +45,7 @@ impl Agents {
             agent
                 .run
                 .attempt()
-                .is_some_and(|attempt| attempt.stall == Stall::Untold)
+                .is_some_and(|attempt| attempt.stall == Stall::Unreported)
         });
         let items: Vec<_> = results
             .map(|(agent, run)| OutboxItem::Result(agent, run))
@@ -110,7 +110,7 @@ impl Agents {
             if delivered.contains(&stall_id(&self.agents[at]))
                 && let Some(attempt) = self.agents[at].run.attempt_mut()
             {
-                attempt.stall = Stall::Told;
+                attempt.stall = Stall::Reported;
             }
         }
     }

@@ -57,7 +57,7 @@ type Announced = BTreeMap<AgentId, (String, Spec)>;
 
 const LOST_PROMPT: &str = "(This task's line in the journal is damaged.)";
 /// A run number that skips more runs than this is treated as damaged.
-const MOST_LOST_RUNS: usize = 100;
+const MAX_LOST_RUNS: usize = 100;
 
 impl Agents {
     /// Replays a journal. Runs that never ended in the journal were lost in a crash, and end as
@@ -91,7 +91,7 @@ impl Agents {
         core.now = now;
         core.awaited_counts
             .iter_mut()
-            .for_each(|(_, until)| *until = now + changes::COUNT_PATIENCE);
+            .for_each(|(_, until)| *until = now + changes::COUNT_TIMEOUT);
         core.effects
             .retain(|effect| !matches!(effect, Effect::RemoveWorktree(_)));
         core.request_removals();
@@ -103,7 +103,7 @@ impl Agents {
     /// data.
     fn ensure_run(&mut self, id: &RunId, announced: &mut Announced) -> Option<()> {
         let known = self.get(&id.agent).map_or(0, |agent| agent.run.id.number);
-        if id.number > known + MOST_LOST_RUNS {
+        if id.number > known + MAX_LOST_RUNS {
             return None;
         }
         for number in known + 1..=id.number {
@@ -191,14 +191,14 @@ impl Agents {
             } => {
                 let run = self.run_mut(&id)?;
                 (run.status, run.tally) = (Status::Ended(ending), tally);
-                let owed = run.is_undelivered();
+                let undelivered = run.is_undelivered();
                 let at = self.at(&id.agent)?;
                 self.agents[at].worktree_removal_due = self.agents[at]
                     .spec
                     .worktree
                     .as_ref()
                     .is_some_and(|worktree| worktree.cleanup);
-                self.undelivered.extend(owed.then_some(id));
+                self.undelivered.extend(undelivered.then_some(id));
             }
             Entry::Delivered { run } => {
                 self.run_mut(&run)?.delivery = Delivery::Delivered;

@@ -82,7 +82,7 @@ impl TryFrom<String> for RunId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct RequestId(pub u64);
 
-const LONGEST_NAME: usize = 32;
+const MAX_NAME_LENGTH: usize = 32;
 
 /// A short lower-case name made from free text.
 pub fn slug(text: &str) -> String {
@@ -91,7 +91,7 @@ pub fn slug(text: &str) -> String {
         .split(|c: char| !c.is_alphanumeric())
         .filter(|word| !word.is_empty())
         .collect();
-    match cut(&words.join("-"), LONGEST_NAME) {
+    match cut(&words.join("-"), MAX_NAME_LENGTH) {
         name if name.is_empty() => "agent".into(),
         name => name,
     }
@@ -100,12 +100,12 @@ pub fn slug(text: &str) -> String {
 /// Returns the first of `wanted`, `wanted-2`, `wanted-3`… that is not taken, ignoring case.
 pub fn unique_name<'a>(wanted: &str, taken: impl Iterator<Item = &'a str>) -> String {
     let taken: HashSet<String> = taken.map(str::to_ascii_lowercase).collect();
-    let mut name = cut(wanted, LONGEST_NAME);
+    let mut name = cut(wanted, MAX_NAME_LENGTH);
     let mut number = 1;
     while taken.contains(&name.to_ascii_lowercase()) {
         number += 1;
         let suffix = format!("-{number}");
-        name = cut(wanted, LONGEST_NAME - suffix.len()) + &suffix;
+        name = cut(wanted, MAX_NAME_LENGTH - suffix.len()) + &suffix;
     }
     name
 }

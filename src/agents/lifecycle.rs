@@ -27,8 +27,8 @@ impl Agents {
         let agent = &mut self.agents[at];
         let tally = &mut agent.run.tally;
         let budget = &agent.spec.budget;
-        let broke = over_total || budget.max_cost.is_some_and(|max| tally.usage.cost >= max);
-        if !agent.earlier.is_empty() || tally.attempts > budget.retries || broke {
+        let over_budget = over_total || budget.max_cost.is_some_and(|max| tally.usage.cost >= max);
+        if !agent.earlier.is_empty() || tally.attempts > budget.retries || over_budget {
             return self.end(at, Outcome::Failed { error });
         }
         let excerpt = figures::excerpt(&error, 2_000);
@@ -41,14 +41,14 @@ impl Agents {
             tally.prompted,
             tally.budget_exhausted,
         ) = (String::new(), None, false, false);
-        let remark = format!(
+        let notice = format!(
             "Attempt {} failed: {excerpt}. Starting afresh.",
             tally.attempts
         );
         let slot_lent = agent.run.attempt().is_some_and(|attempt| attempt.slot_lent);
         self.kill(at);
         self.stop_subagents(at);
-        self.add_notice(at, remark);
+        self.add_notice(at, notice);
         // The slot that this run lent may now be used by another run, and cannot be taken back.
         if slot_lent && self.slots_taken() >= self.limits.max_concurrent {
             return self.end(at, Outcome::Failed { error });

@@ -49,12 +49,12 @@ impl Agents {
 
     pub(super) fn stop_subagents(&mut self, at: usize) {
         let id = self.agents[at].id.clone();
-        let begun_by_it = |agent: &&Agent| {
+        let is_subagent = |agent: &&Agent| {
             agent.run.by == Actor::Agent && agent.spec.parent.as_ref() == Some(&id)
         };
         for child in self
             .active()
-            .filter(begun_by_it)
+            .filter(is_subagent)
             .filter_map(|agent| self.at(&agent.id))
             .collect::<Vec<_>>()
         {

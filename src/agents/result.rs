@@ -13,10 +13,10 @@ pub const RESULT_CAP: usize = 40_000;
 pub const BATCH_CAP: usize = 80_000;
 
 /// A result is delivered later if fewer characters than this would fit now.
-const SHORTEST_PAGE: usize = 200;
+const MIN_PAGE_LENGTH: usize = 200;
 /// The extra characters that a frame needs once it has text: a label, a longer offset, and blank
 /// lines.
-const FRAME_GROWTH: usize = 64;
+const FRAME_OVERHEAD: usize = 64;
 
 const TAG: &str = "agent-result";
 
@@ -103,14 +103,14 @@ pub fn within(
             .framed()
             .chars()
             .count()
-            + FRAME_GROWTH;
+            + FRAME_OVERHEAD;
         wanted = wanted.saturating_add(
             frame
                 + body(run.1)
                     .chars()
                     .count()
                     .saturating_sub(offset)
-                    .min(SHORTEST_PAGE),
+                    .min(MIN_PAGE_LENGTH),
         );
         if shown > 0 && wanted > cap {
             break;
@@ -259,7 +259,7 @@ impl AgentResult {
             "<{TAG} id=\"{}\" name=\"{name}\" status=\"{}\">\n{}</{TAG}>",
             self.id,
             self.status,
-            defuse(&inside)
+            escape_frame_tags(&inside)
         )
     }
 
@@ -271,7 +271,7 @@ impl AgentResult {
         } else {
             "It is running in the background."
         };
-        let said = match act {
+        let summary = match act {
             Act::Looked => return self.framed(),
             Act::Started if !self.is_active() => return self.framed(),
             Act::Started => format!("Started {who}. {place}"),
@@ -282,10 +282,10 @@ impl AgentResult {
             Act::Backgrounded => format!("The user moved {who} to the background."),
         };
         if !self.is_active() {
-            return format!("{said}\n{}", self.framed());
+            return format!("{summary}\n{}", self.framed());
         }
         let mut lines = vec![format!(
-            "{said} Its result will arrive as a message; do not poll for it."
+            "{summary} Its result will arrive as a message; do not poll for it."
         )];
         if act == Act::Started {
             lines.extend(
@@ -312,7 +312,7 @@ fn stop_note(cause: Cause) -> &'static str {
 }
 
 /// Escapes each `<` that could be read as the start of the frame's tag.
-fn defuse(text: &str) -> String {
+fn escape_frame_tags(text: &str) -> String {
     let mut pieces = text.split('<');
     let mut safe = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {

@@ -151,8 +151,8 @@ pub struct Attempt {
 pub(super) enum Stall {
     #[default]
     No,
-    Untold,
-    Told,
+    Unreported,
+    Reported,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

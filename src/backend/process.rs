@@ -18,7 +18,7 @@ use crate::protocol::{self, Reader};
 
 /// How long a process gets to exit after its input closes, and again after SIGTERM.
 const TIME_TO_EXIT: Duration = Duration::from_millis(1500);
-const STDERR_KEPT: usize = 2_000;
+const MAX_STDERR_BYTES: usize = 2_000;
 
 #[derive(Debug)]
 pub enum Output {
@@ -57,7 +57,7 @@ impl Process {
     ) -> Self {
         let (input, lines) = mpsc::unbounded_channel();
         let (stage, state) = watch::channel(Stage::Starting);
-        let life = async move {
+        let task = async move {
             if let Some(previous) = previous {
                 let _ = previous.await;
             }
@@ -73,7 +73,7 @@ impl Process {
         Self {
             input,
             stage,
-            reaper: tokio::spawn(life.in_current_span()),
+            reaper: tokio::spawn(task.in_current_span()),
         }
     }
 
@@ -155,7 +155,7 @@ async fn supervise<T: Clone>(
         }
         std::io::Result::Ok(())
     };
-    let complaint = tokio::select! {
+    let error = tokio::select! {
         biased;
         () = async { while state.changed().await.is_ok() {} } => None,
         relayed = relay => relayed.err().map(|error| format!("The agent's output cannot be read: {error}.")),
@@ -172,13 +172,13 @@ async fn supervise<T: Clone>(
         std::future::pending().await
     };
     let status = tokio::select! {
-        status = reap(&mut child, complaint.is_some()) => status,
+        status = reap(&mut child, error.is_some()) => status,
         status = drain => status,
     };
     tracing::info!(
         pid,
         status,
-        unfit = complaint.is_some(),
+        unfit = error.is_some(),
         "its process has ended"
     );
     // A descendant that removed the marker from its environment may still be in the process group.
@@ -189,20 +189,24 @@ async fn supervise<T: Clone>(
         .ok()
         .and_then(Result::ok)
         .unwrap_or_default();
-    let complaint =
-        complaint.unwrap_or_else(|| format!("The agent's process ended unexpectedly ({status})."));
+    let error =
+        error.unwrap_or_else(|| format!("The agent's process ended unexpectedly ({status})."));
     Ok(if stderr.is_empty() {
-        complaint
+        error
     } else {
-        format!("{complaint} The end of its stderr:\n{stderr}")
+        format!("{error} The end of its stderr:\n{stderr}")
     })
 }
 
-async fn reap(child: &mut Child, hurry: bool) -> String {
+async fn reap(child: &mut Child, skip_grace_period: bool) -> String {
     for (signal, grace) in [
         (
             Signal::SIGTERM,
-            if hurry { Duration::ZERO } else { TIME_TO_EXIT },
+            if skip_grace_period {
+                Duration::ZERO
+            } else {
+                TIME_TO_EXIT
+            },
         ),
         (Signal::SIGKILL, TIME_TO_EXIT),
     ] {
@@ -223,7 +227,7 @@ async fn tail(mut stderr: ChildStderr) -> String {
     let mut buffer = [0; 2048];
     while let Ok(read @ 1..) = stderr.read(&mut buffer).await {
         kept.extend(&buffer[..read]);
-        kept.drain(..kept.len().saturating_sub(STDERR_KEPT));
+        kept.drain(..kept.len().saturating_sub(MAX_STDERR_BYTES));
     }
     String::from_utf8_lossy(kept.make_contiguous())
         .trim()

@@ -2,7 +2,7 @@
 
 use crate::agents::{Model, Thinking};
 
-const MOST_CHOICES: usize = 12;
+const MAX_CHOICES: usize = 12;
 
 /// Accepts `provider/id`, or a bare id that matches one model. Either may end in
 /// `:<thinking level>`.
@@ -28,21 +28,21 @@ pub fn resolve(wanted: &str, available: &[Model]) -> Result<(Model, Option<Think
             }
         }
     }
-    let likeness = |model: &Model| {
+    let similarity = |model: &Model| {
         let (name, wanted) = (model.to_string().to_lowercase(), wanted.to_lowercase());
         f64::from(name.contains(&wanted)) + strsim::sorensen_dice(&name, &wanted)
     };
     let mut near: Vec<&Model> = available.iter().collect();
-    near.sort_by(|a, b| likeness(b).total_cmp(&likeness(a)));
+    near.sort_by(|a, b| similarity(b).total_cmp(&similarity(a)));
     Err(match near.len() {
         0 => format!("The model {wanted:?} is not available: no model has credentials."),
-        1..=MOST_CHOICES => format!(
+        1..=MAX_CHOICES => format!(
             "The model {wanted:?} is not available. Available: {}.",
             list(&near)
         ),
         all => format!(
             "The model {wanted:?} is not available. The nearest of {all}: {}.",
-            list(&near[..MOST_CHOICES])
+            list(&near[..MAX_CHOICES])
         ),
     })
 }

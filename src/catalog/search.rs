@@ -7,9 +7,9 @@ use super::saved::Saved;
 use crate::agents::figures::{excerpt, one_line};
 
 /// The list is limited, because it adds tokens to every model request.
-const LONGEST_LIST: usize = 7_600;
+const MAX_LIST_LENGTH: usize = 7_600;
 const DESCRIPTION_LENGTHS: [usize; 5] = [600, 300, 160, 100, 60];
-const MOST_MATCHES: usize = 20;
+const MAX_MATCHES: usize = 20;
 const HOW_TO_SEARCH: &str = "To search all of them, call Agent with keywords as `agent`: the error lists the matches with descriptions.";
 
 pub fn brief(agent: &Saved) -> String {
@@ -34,11 +34,11 @@ pub fn list(agents: &[&Saved]) -> String {
         .into_iter()
         .map(|length| described(agents, length));
     lists
-        .find(|list| list.chars().count() <= LONGEST_LIST)
+        .find(|list| list.chars().count() <= MAX_LIST_LENGTH)
         .unwrap_or_else(|| {
             let mut agents = agents.to_vec();
             agents.sort_by_key(|agent| !agent.from_project);
-            let mut room = LONGEST_LIST.checked_sub(HOW_TO_SEARCH.len());
+            let mut room = MAX_LIST_LENGTH.checked_sub(HOW_TO_SEARCH.len());
             let names = agents
                 .iter()
                 .map(|agent| agent.name.as_str())
@@ -59,7 +59,7 @@ pub fn list(agents: &[&Saved]) -> String {
 /// Suggests agents when no agent is named `wanted`: all agents if there are few, or else the best
 /// matches.
 pub fn choices(agents: &[&Saved], wanted: &str) -> String {
-    if agents.len() <= MOST_MATCHES {
+    if agents.len() <= MAX_MATCHES {
         let names: Vec<&str> = agents.iter().map(|agent| agent.name.as_str()).collect();
         return if names.is_empty() {
             "There are none.".into()
@@ -85,6 +85,6 @@ pub fn choices(agents: &[&Saved], wanted: &str) -> String {
     format!(
         "The best matches of {}:\n{}\n",
         agents.len(),
-        described(&ranked[..MOST_MATCHES], 300)
+        described(&ranked[..MAX_MATCHES], 300)
     )
 }

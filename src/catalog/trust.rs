@@ -11,7 +11,7 @@ use super::Sources;
 use crate::config::read_text;
 use crate::platform::dirs;
 
-const OURS: &str = "pi-agents/trusted-agents.json";
+const DECISIONS_FILE: &str = "pi-agents/trusted-agents.json";
 
 fn decisions(file: &Path) -> BTreeMap<PathBuf, Option<bool>> {
     read_text(file)
@@ -53,11 +53,11 @@ pub fn decision(
 
 /// The user's saved answer to our own trust prompt.
 fn answer(agent_dir: &Path, project: &Path) -> Option<bool> {
-    *decisions(&agent_dir.join(OURS)).get(&project.canonicalize().ok()?)?
+    *decisions(&agent_dir.join(DECISIONS_FILE)).get(&project.canonicalize().ok()?)?
 }
 
 pub fn remember(agent_dir: &Path, project: &Path, trusted: bool) -> Result<()> {
-    let file = agent_dir.join(OURS);
+    let file = agent_dir.join(DECISIONS_FILE);
     let write = || -> Result<()> {
         let mut all = decisions(&file);
         all.insert(project.canonicalize()?, Some(trusted));

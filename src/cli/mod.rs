@@ -24,7 +24,7 @@ use crate::{NAME, VERSION, client, demo, server};
 /// Our own subcommands. Any other first argument is Pi's business.
 #[derive(Parser)]
 #[command(name = NAME, version)]
-struct Ours {
+struct Cli {
     /// Pi's configuration folder
     #[arg(long, global = true, value_name = "DIR")]
     agent_dir: Option<String>,
@@ -163,7 +163,7 @@ fn dispatch(args: Vec<String>) -> Result<u8> {
             Ok(0)
         }
         Some(first) if <Subcommand as clap::Subcommand>::has_subcommand(first) => {
-            let Ours { agent_dir, command } = Ours::parse();
+            let Cli { agent_dir, command } = Cli::parse();
             let places = Places::find(agent_dir)?;
             match command {
                 Subcommand::Demo { pi } => demo::run(&pi),
@@ -191,7 +191,7 @@ fn dispatch(args: Vec<String>) -> Result<u8> {
                     let mut script = Vec::new();
                     clap_complete::generate(
                         shell,
-                        &mut <Ours as clap::CommandFactory>::command(),
+                        &mut <Cli as clap::CommandFactory>::command(),
                         NAME,
                         &mut script,
                     );

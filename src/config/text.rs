@@ -7,15 +7,15 @@ use std::path::Path;
 use jsonc_parser::ParseOptions;
 use serde::de::DeserializeOwned;
 
-const LARGEST_FILE: u64 = 1 << 20;
+const MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// Reads a file of at most 1 MiB.
 pub fn read_text(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
     File::open(path)?
-        .take(LARGEST_FILE + 1)
+        .take(MAX_FILE_BYTES + 1)
         .read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > LARGEST_FILE {
+    if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err(io::Error::other(
             "the file is larger than the limit of 1 MiB",
         ));

@@ -152,7 +152,7 @@ fn respond(stream: &mut TcpStream, request: &Request, reply: &Reply) -> io::Resu
     )?;
     let mut send = |chunk: Value| stream.write_all(format!("data: {chunk}\n\n").as_bytes());
     let (mut written, mut due) = (0, Instant::now());
-    let mut pour = |text: &str, delta: &dyn Fn(&str) -> Value| {
+    let mut stream_text = |text: &str, delta: &dyn Fn(&str) -> Value| {
         written += text.len();
         text.split_inclusive(|c| c == ' ' && reply.pace.is_some())
             .try_for_each(|piece| {
@@ -161,15 +161,15 @@ fn respond(stream: &mut TcpStream, request: &Request, reply: &Reply) -> io::Resu
                 send(json!({ "choices": [{ "index": 0, "delta": delta(piece) }] }))
             })
     };
-    pour(
+    stream_text(
         &reply.thinking,
         &|piece| json!({ "reasoning_content": piece }),
     )?;
-    pour(&reply.text, &|piece| json!({ "content": piece }))?;
+    stream_text(&reply.text, &|piece| json!({ "content": piece }))?;
     for (index, (name, arguments)) in reply.calls.iter().enumerate() {
         let id = format!("call_{}", CALLS.fetch_add(1, Ordering::Relaxed));
         let call = |piece: &str| json!({ "index": index, "id": id, "type": "function", "function": { "name": name, "arguments": piece } });
-        pour(
+        stream_text(
             &arguments.to_string(),
             &|piece| json!({ "tool_calls": [call(piece)] }),
         )?;

@@ -46,11 +46,14 @@ const SOURCES: [&str; 4] = [
 const REVIEW_STEPS: usize = 24;
 
 pub fn answer(request: &Request) -> Reply {
-    let said = request.texts(&["user"]);
+    let user_texts = request.texts(&["user"]);
     let task = TASKS.iter().find(|(.., prompt)| {
-        request.is_agent() && said.first().is_some_and(|first| first.contains(prompt))
+        request.is_agent()
+            && user_texts
+                .first()
+                .is_some_and(|first| first.contains(prompt))
     });
-    let steer = said.iter().skip(1).next_back();
+    let steer = user_texts.iter().skip(1).next_back();
     let reply = match (task.map(|(name, ..)| *name), steer) {
         (None, _) => lead(request),
         (Some(_), Some(steer)) => steered(request, steer),

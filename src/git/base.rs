@@ -44,15 +44,18 @@ impl<'a> Remote<'a> {
         let known = latest()
             .get(&checkout.common_dir)
             .filter(|(at, _)| *at >= asked_at)
-            .map(|(_, said)| said.clone());
+            .map(|(_, output)| output.clone());
         let listing = known.unwrap_or_else(|| {
-            let said = git
+            let output = git
                 .run("ls-remote --symref --", &[&name, &"HEAD", &"refs/heads/*"])
                 .map_err(reason);
             if !cancel.is_cancelled() {
-                latest().insert(checkout.common_dir.clone(), (Instant::now(), said.clone()));
+                latest().insert(
+                    checkout.common_dir.clone(),
+                    (Instant::now(), output.clone()),
+                );
             }
-            said
+            output
         });
         Ok(Some(Self {
             name,

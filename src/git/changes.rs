@@ -18,8 +18,8 @@ use super::{Checkout, own_work, patch};
 use crate::agents::{Changes, Worktree};
 
 /// A larger file is listed, and its lines are neither counted nor shown.
-const LARGEST_FILE: u64 = 2 << 20;
-const LARGEST_FILE_FOR_GIT: &str = "core.bigFileThreshold=2m";
+const MAX_FILE_BYTES: u64 = 2 << 20;
+const MAX_FILE_SIZE_CONFIG: &str = "core.bigFileThreshold=2m";
 /// These flags keep the user's display settings from changing what we parse.
 const DIFF: &str = "diff --find-renames --no-color --no-ext-diff --no-textconv --no-relative --submodule=short \
                     --ignore-submodules=dirty";
@@ -249,7 +249,7 @@ fn add_whole(path: &Path, wanted: Option<&str>, diff: &mut Diff) -> Result<()> {
         .filter(fs::Metadata::is_file)
         .map(|file| file.len());
     let content = match size {
-        Some(..=LARGEST_FILE) => fs::read(path).ok(),
+        Some(..=MAX_FILE_BYTES) => fs::read(path).ok(),
         Some(_) => None,
         None => Some(Vec::new()),
     };
@@ -282,7 +282,7 @@ fn compare(
     diff: &mut Diff,
 ) -> Result<()> {
     let git = git
-        .config(LARGEST_FILE_FOR_GIT)
+        .config(MAX_FILE_SIZE_CONFIG)
         .config("diff.autoRefreshIndex=true")
         .config("diff.suppressBlankEmpty=false");
     let run = |format: &str, paths: &[PathBuf]| {

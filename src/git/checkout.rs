@@ -20,8 +20,8 @@ impl Checkout {
     /// The checkout that contains `dir`.
     pub fn find(dir: &Path) -> Result<Self> {
         let words = "rev-parse --path-format=absolute --git-dir --git-common-dir --is-inside-work-tree --show-cdup";
-        let said = match Git::at(dir).bytes(words, &[]) {
-            Ok(said) => said,
+        let output = match Git::at(dir).bytes(words, &[]) {
+            Ok(output) => output,
             Err(error) => match error.downcast::<Failure>()? {
                 _ if !dir.ancestors().any(|dir| dir.join(".git").exists())
                     && !dir.join("HEAD").exists() =>
@@ -34,7 +34,7 @@ impl Checkout {
                 ),
             },
         };
-        let lines: Vec<&[u8]> = said.split(|&byte| byte == b'\n').collect();
+        let lines: Vec<&[u8]> = output.split(|&byte| byte == b'\n').collect();
         let [git_dir, common_dir, inside, up, ..] = lines[..] else {
             bail!("git rev-parse gave no answer")
         };
@@ -103,7 +103,7 @@ impl Checkout {
             .iter()
             .map(|name| format!("{}^{{commit}}\n", name.as_ref()))
             .collect();
-        let said = self
+        let output = self
             .git()
             .output(
                 "cat-file --batch-check=%(objectname)",
@@ -111,7 +111,7 @@ impl Checkout {
                 input.as_bytes(),
             )?
             .expect(&[0])?;
-        Ok(command::text(&said)
+        Ok(command::text(&output)
             .lines()
             .filter(|line| !line.contains(' '))
             .map(String::from)
@@ -129,12 +129,12 @@ impl Checkout {
 
     /// The newest commits that `commit` shares with any of `others`.
     pub fn merge_bases(&self, commit: &str, others: &[String]) -> Result<Vec<String>> {
-        let said = self.git().output(
+        let output = self.git().output(
             "merge-base --all",
             &[&[&commit as _], &each(others)[..]].concat(),
             &[],
         )?;
-        Ok(command::text(&said.expect(&[0, 1])?)
+        Ok(command::text(&output.expect(&[0, 1])?)
             .lines()
             .map(String::from)
             .collect())

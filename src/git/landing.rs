@@ -87,7 +87,7 @@ pub fn land(
         message.clone()
     };
     let undo = Undo::begin(&target, &plan.head, outcome, control.marker.as_deref())?;
-    let mut said = format!("Landed {from} in {into}. Nothing was pushed.");
+    let mut summary = format!("Landed {from} in {into}. Nothing was pushed.");
     if let Err(error) = apply(
         &with_control(target.git()),
         &plan,
@@ -100,13 +100,13 @@ pub fn land(
             .with_context(|| format!("{error:#}, and then it could not be undone"))?
         {
             Some(state) => bail!("{error:#}\n{state}"),
-            None => said += &format!(" After the commit, {error:#}"),
+            None => summary += &format!(" After the commit, {error:#}"),
         }
     }
     let mut extra = plan::changed_paths(&target.git(), &plan.head, "HEAD")?;
     extra.retain(|path, _| !outcome.changed.contains_key(path));
     if !extra.is_empty() {
-        said += &format!(
+        summary += &format!(
             " The commit also has {}, which you or a hook staged meanwhile.",
             some_of(&names(extra.keys()))
         );
@@ -124,11 +124,11 @@ pub fn land(
     if method != Method::Merge
         && let Err(error) = own_work::record_squash(&target, from, &squash, &landed)
     {
-        said += &format!(
+        summary += &format!(
             " The squash could not be recorded, so landing this branch again may conflict: {error}."
         );
     }
-    Ok(said)
+    Ok(summary)
 }
 
 fn apply(git: &Git, plan: &Plan, method: Method, tree: &str, message: &str) -> Result<()> {

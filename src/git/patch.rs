@@ -3,8 +3,8 @@
 use anyhow::Result;
 use git2::Patch;
 
-const MOST_LINES: usize = 20_000;
-const LONGEST_LINE: usize = 2_000;
+const MAX_LINES: usize = 20_000;
+const MAX_LINE_BYTES: usize = 2_000;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Line {
@@ -47,7 +47,7 @@ pub fn of_new_file(content: &[u8]) -> Result<Option<(Vec<Line>, usize)>> {
 
 fn append(patch: &Patch, lines: &mut Vec<Line>) -> Result<()> {
     let text = |bytes: &[u8]| {
-        String::from_utf8_lossy(&bytes[..bytes.len().min(LONGEST_LINE)])
+        String::from_utf8_lossy(&bytes[..bytes.len().min(MAX_LINE_BYTES)])
             .trim_end_matches(['\r', '\n'])
             .to_owned()
     };
@@ -60,7 +60,7 @@ fn append(patch: &Patch, lines: &mut Vec<Line>) -> Result<()> {
         });
         let all = (0..count).filter_map(|line| patch.line_in_hunk(at, line).ok());
         for line in all.filter(|line| "+- ".contains(line.origin())) {
-            if lines.len() >= MOST_LINES {
+            if lines.len() >= MAX_LINES {
                 let text = "The rest is not shown: the limit is 20,000 lines a file.".into();
                 lines.push(Line {
                     sign: '@',

@@ -105,8 +105,8 @@ impl Git {
             "merge-tree --write-tree -z --name-only --no-messages --allow-unrelated-histories";
         let output = self.output(words, &[&ours, &theirs], &[])?;
         let conflicted = output.code == Some(1) && !output.stdout.is_empty();
-        let said = output.expect(&[conflicted.into()])?;
-        let mut fields = command::fields(&said);
+        let stdout = output.expect(&[conflicted.into()])?;
+        let mut fields = command::fields(&stdout);
         let tree = command::text(fields.next().context("git merge-tree gave no tree")?);
         Ok(Merged {
             tree,

@@ -28,8 +28,8 @@ impl Checkout {
     pub(super) fn status(&self) -> Result<Vec<Entry>> {
         let words =
             "status --porcelain=v2 -z --untracked-files=all --no-renames --ignore-submodules=dirty";
-        let said = self.git().bytes(words, &[])?;
-        let records = command::fields(&said).filter(|record| !record.starts_with(b"#"));
+        let output = self.git().bytes(words, &[])?;
+        let records = command::fields(&output).filter(|record| !record.starts_with(b"#"));
         records
             .map(|record| parse(record).context("git status printed a line that cannot be read"))
             .collect()

@@ -115,7 +115,7 @@ fn restore(before: &Before) -> Result<Option<&'static str>> {
         return Ok(None);
     }
 
-    let stashed = take_back_files(&target, before, &planned);
+    let stashed = revert_files(&target, before, &planned);
     git.run("merge --quit", &[])?;
     let stashed = stashed?;
     if let Some(edits) = &before.edits {
@@ -135,7 +135,7 @@ fn restore(before: &Before) -> Result<Option<&'static str>> {
 
 /// Reverts the files that the landing changed. Returns whether further edits to them were saved in
 /// a stash.
-fn take_back_files(
+fn revert_files(
     target: &Checkout,
     before: &Before,
     planned: &BTreeMap<PathBuf, bool>,

@@ -8,23 +8,25 @@ use super::command::Git;
 
 /// The first version with `git merge-tree --write-tree`, which finds conflicts without changing a
 /// checkout.
-const OLDEST: [u32; 2] = [2, 38];
+const MIN_VERSION: [u32; 2] = [2, 38];
 
 /// Returns git's version. The error says why agents cannot have worktrees.
 pub fn check() -> Result<String> {
-    let said = Git::at(Path::new("/")).run("--version", &[]).ok();
-    judge(&said.context("git is not on PATH, so agents cannot have worktrees. Install git")?)
+    let output = Git::at(Path::new("/")).run("--version", &[]).ok();
+    check_output(
+        &output.context("git is not on PATH, so agents cannot have worktrees. Install git")?,
+    )
 }
 
-fn judge(said: &str) -> Result<String> {
-    let version = said.trim_start_matches("git version ");
+fn check_output(output: &str) -> Result<String> {
+    let version = output.trim_start_matches("git version ");
     let numbers: Vec<u32> = version
         .split(['.', ' '])
         .map_while(|number| number.parse().ok())
         .collect();
-    let [major, minor] = OLDEST;
+    let [major, minor] = MIN_VERSION;
     ensure!(
-        numbers[..] >= OLDEST[..],
+        numbers[..] >= MIN_VERSION[..],
         "git is {version}, and worktrees need {major}.{minor} or later. Update git"
     );
     Ok(version.to_owned())
@@ -39,11 +41,14 @@ fn versions_are_read_as_vendors_print_them() {
         "2.50.0-rc1",
         "3.0.0",
     ] {
-        assert_eq!(judge(&format!("git version {version}")).unwrap(), version);
+        assert_eq!(
+            check_output(&format!("git version {version}")).unwrap(),
+            version
+        );
     }
     for version in ["2.37.7", "2.9.5", "1.99.0"] {
         assert!(
-            judge(&format!("git version {version}"))
+            check_output(&format!("git version {version}"))
                 .unwrap_err()
                 .to_string()
                 .contains("need 2.38 or later")

@@ -12,7 +12,7 @@ use crate::catalog::{Catalog, Sources};
 use crate::platform::process::{self as os, Signal};
 use crate::runtime;
 
-const LONGEST_WAIT: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 const BUILT_IN_TOOLS: [&str; 8] = [
     "read", "bash", "edit", "write", "grep", "find", "ls", "codemode",
 ];
@@ -59,7 +59,7 @@ fn ask_pi(sources: &Sources, catalog: &Catalog) -> Result<Inventory> {
         .stdout(Stdio::null())
         .stderr(Stdio::null());
     let (mut pi, started) = (os::own_session(&mut command).spawn()?, Instant::now());
-    while pi.try_wait()?.is_none() && started.elapsed() < LONGEST_WAIT {
+    while pi.try_wait()?.is_none() && started.elapsed() < TIMEOUT {
         std::thread::sleep(Duration::from_millis(20));
     }
     os::signal_group(pi.id(), Signal::SIGKILL);

@@ -19,7 +19,7 @@ use crate::config::Config;
 use crate::platform::{dirs, log};
 use crate::runtime;
 
-const OLDEST_NODE: Version = Version::new(22, 19, 0);
+const MIN_NODE_VERSION: Version = Version::new(22, 19, 0);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Level {
@@ -144,18 +144,18 @@ fn programs(config: &Config) -> Vec<Finding> {
                 Finding::new(Level::Problem, "Pi", problem.to_string().replace('\n', " "))
             }
         },
-        match node_version.filter(|version| *version >= OLDEST_NODE) {
+        match node_version.filter(|version| *version >= MIN_NODE_VERSION) {
             Some(version) => Finding::new(Level::Fine, "Node", version.to_string()),
             None if pi.is_ok() => Finding::new(
                 Level::Note,
                 "Node",
-                format!("none of {OLDEST_NODE} or later on PATH. Pi runs on its own"),
+                format!("none of {MIN_NODE_VERSION} or later on PATH. Pi runs on its own"),
             ),
             None => Finding::new(
                 Level::Problem,
                 "Node",
                 format!(
-                    "none of {OLDEST_NODE} or later on PATH. Install one, or run `{}` to have it installed",
+                    "none of {MIN_NODE_VERSION} or later on PATH. Install one, or run `{}` to have it installed",
                     crate::NAME
                 ),
             ),
@@ -191,13 +191,13 @@ fn claude(config: &Config, catalog: &Catalog) -> Finding {
                 words.join(" ")
             ),
         ),
-        Some(said) => match (version::check(&said), ask(&["auth", "status"])) {
+        Some(version_output) => match (version::check(&version_output), ask(&["auth", "status"])) {
             (Err(problem), _) => Finding::new(level, "claude", problem.to_string()),
             (_, None) => Finding::new(level, "claude", format!("signed out. {SIGN_IN}")),
             (_, Some(status)) => Finding::new(
                 Level::Fine,
                 "claude",
-                format!("{said}, {}", billing(&status)),
+                format!("{version_output}, {}", billing(&status)),
             ),
         },
     }
@@ -283,7 +283,7 @@ fn agents(catalog: &Catalog, inventory: &Inventory) -> Vec<Finding> {
     // Warnings are grouped, because hundreds of files often share the same few warnings.
     let mut warned: BTreeMap<String, Vec<String>> = BTreeMap::new();
     for agent in &catalog.agents {
-        let say = |text: &str| format!("{}: {text}", agent.path.display());
+        let with_path = |text: &str| format!("{}: {text}", agent.path.display());
         for warning in catalog.warnings(agent, inventory) {
             warned
                 .entry(warning)
@@ -297,7 +297,7 @@ fn agents(catalog: &Catalog, inventory: &Inventory) -> Vec<Finding> {
         findings.extend(unknown.map(|profile| {
             finding(
                 Level::Problem,
-                say(&format!("profiles.yaml has no profile {profile}")),
+                with_path(&format!("profiles.yaml has no profile {profile}")),
             )
         }));
         let missing = agent
@@ -305,7 +305,7 @@ fn agents(catalog: &Catalog, inventory: &Inventory) -> Vec<Finding> {
             .iter()
             .filter(|name| !name.contains(['!', '*', '?']))
             .filter_map(|name| catalog.find(name).err());
-        findings.extend(missing.map(|error| finding(Level::Note, say(&error))));
+        findings.extend(missing.map(|error| finding(Level::Note, with_path(&error))));
     }
     findings.extend(
         warned

@@ -29,7 +29,7 @@ fn json(path: &Path) -> Value {
         .unwrap_or_default()
 }
 
-fn is_rival(source: &str) -> bool {
+fn is_subagent_extension(source: &str) -> bool {
     let words = source.split(['/', ':', '@', '.']);
     words
         .flat_map(|word| [word, word.trim_start_matches("pi-")])
@@ -45,7 +45,7 @@ pub fn find(agent_dir: &Path, cwd: &Path) -> Vec<Finding> {
             .flat_map(|key| settings[key].as_array().into_iter().flatten());
         for source in listed
             .filter_map(|entry| entry.as_str().or(entry["source"].as_str()))
-            .filter(|source| is_rival(source))
+            .filter(|source| is_subagent_extension(source))
         {
             notes.push(format!(
                 "{source} also provides agents. Ours win where names clash; `pi remove {source}` ends the overlap"
@@ -57,7 +57,9 @@ pub fn find(agent_dir: &Path, cwd: &Path) -> Vec<Finding> {
             .into_iter()
             .flatten()
             .flatten();
-        for entry in loose.filter(|entry| is_rival(&entry.file_name().to_string_lossy())) {
+        for entry in
+            loose.filter(|entry| is_subagent_extension(&entry.file_name().to_string_lossy()))
+        {
             notes.push(format!(
                 "{} also provides agents. Ours win where names clash; move it away to end the overlap",
                 entry.path().display()

@@ -12,7 +12,7 @@ use crate::NAME;
 
 /// On macOS a socket's path is limited to 104 bytes. We add up to 40 bytes to the base folder's
 /// path.
-const LONGEST_RUNTIME_BASE: usize = 60;
+const MAX_RUNTIME_BASE_BYTES: usize = 60;
 
 pub fn home() -> PathBuf {
     std::env::home_dir().unwrap_or_else(|| "/".into())
@@ -49,7 +49,7 @@ pub fn runtime() -> Result<PathBuf> {
     let base = from_env("XDG_RUNTIME_DIR").filter(|base| {
         !base.starts_with("/run/user")
             && base.is_dir()
-            && base.as_os_str().len() <= LONGEST_RUNTIME_BASE
+            && base.as_os_str().len() <= MAX_RUNTIME_BASE_BYTES
     });
     let dir = base
         .unwrap_or_else(|| "/tmp".into())

@@ -11,7 +11,7 @@ use crate::NAME;
 use crate::agents::figures::excerpt;
 use crate::platform::dirs;
 
-const OLDEST: Version = Version::new(1, 5, 2);
+const MIN_VERSION: Version = Version::new(1, 5, 2);
 const INSTALL: &str = "npm install -g @earendil-works/pi-coding-agent";
 pub const OFFER: &str =
     "Or run `pi-agents-tui` in a terminal, and it offers to install a Pi of its own.";
@@ -71,7 +71,7 @@ pub enum Unusable {
     )]
     Missing,
     #[error(
-        "{command} is Pi {found}, and {NAME} needs {OLDEST} or later. Update it with `{INSTALL}`"
+        "{command} is Pi {found}, and {NAME} needs {MIN_VERSION} or later. Update it with `{INSTALL}`"
     )]
     TooOld { command: String, found: Version },
     #[error(
@@ -129,14 +129,14 @@ fn check(command: &[String]) -> Result<(), Unusable> {
         .stdin(Stdio::null())
         .output();
     let output = output.map_err(|error| broken(&error.to_string()))?;
-    let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    let version = said
+    let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    let version = printed
         .split_whitespace()
         .find_map(|word| Version::parse(word.trim_start_matches('v')).ok());
     match version.filter(|_| output.status.success()) {
-        _ if said.contains(&Unusable::Ourselves.to_string()) => Err(Unusable::Ourselves),
-        None => Err(broken(&said)),
-        Some(found) if found < OLDEST => Err(Unusable::TooOld {
+        _ if printed.contains(&Unusable::Ourselves.to_string()) => Err(Unusable::Ourselves),
+        None => Err(broken(&printed)),
+        Some(found) if found < MIN_VERSION => Err(Unusable::TooOld {
             command: shown,
             found,
         }),
@@ -162,7 +162,7 @@ fn stamp(command: &[String]) -> PathBuf {
     let files: Vec<_> = command.iter().map(state).collect();
     dirs::cache().join(format!(
         "checked-{}",
-        dirs::fingerprint(format!("{OLDEST}{command:?}{files:?}"))
+        dirs::fingerprint(format!("{MIN_VERSION}{command:?}{files:?}"))
     ))
 }
 

@@ -95,7 +95,7 @@ pub struct Journal(mpsc::Sender<Job>);
 impl Journal {
     /// `on_error` is called when writing starts to fail. Unwritten entries are kept, and are
     /// retried until the journal is closed.
-    pub fn new(folder: PathBuf, complain: impl Fn(String) + Send + 'static) -> Self {
+    pub fn new(folder: PathBuf, on_error: impl Fn(String) + Send + 'static) -> Self {
         let (jobs, queue) = mpsc::channel();
         thread::spawn(move || {
             let mut writer = Writer {
@@ -122,7 +122,7 @@ impl Journal {
                     .err();
                 if let Some(error) = error.as_ref().filter(|_| !failing) {
                     tracing::warn!(kind = %error.kind(), "the journal cannot be written");
-                    complain(format!(
+                    on_error(format!(
                         "Cannot write {}: {error}. Agents go on, and are recorded once that is mended.",
                         path.display()
                     ));
@@ -133,7 +133,7 @@ impl Journal {
                     Job::Then(action) => action(),
                     Job::Unlock => {
                         if !writer.backlog.is_empty() {
-                            complain(format!(
+                            on_error(format!(
                                 "{} still cannot be written. Its latest records are lost.",
                                 path.display()
                             ));

@@ -136,20 +136,20 @@ impl Painter {
         if frame == self.shown {
             return;
         }
-        let afresh = frame.strips.len() != self.shown.strips.len();
+        let full_redraw = frame.strips.len() != self.shown.strips.len();
         out.push_str("\x1b[?2026h");
-        if afresh || self.shown.cursor.visible {
+        if full_redraw || self.shown.cursor.visible {
             out.push_str("\x1b[?25l");
         }
         let mut spilled = false;
         for (at, strip) in frame.strips.iter().enumerate() {
-            let changed = afresh || self.shown.strips[at] != *strip;
+            let changed = full_redraw || self.shown.strips[at] != *strip;
             if changed || spilled {
                 out.push_str(&strip.bytes);
             }
             spilled = (changed || spilled) && strip.may_spill;
         }
-        if afresh || frame.images != self.shown.images {
+        if full_redraw || frame.images != self.shown.images {
             if !self.shown.images.is_empty() {
                 out.push_str(CLEAR_IMAGES);
             }

@@ -15,7 +15,7 @@ use crate::platform::tty;
 
 /// How long to keep reading after Pi exits, in case one of its child processes keeps the terminal
 /// open.
-const LAST_OUTPUT: Duration = Duration::from_millis(300);
+const FINAL_OUTPUT_TIMEOUT: Duration = Duration::from_millis(300);
 
 #[derive(Debug)]
 pub enum PtyEvent {
@@ -89,7 +89,7 @@ impl Pty {
             // After a hangup, a full terminal always reports that it is writable but accepts
             // nothing, so the writer would loop forever.
             writing.abort();
-            let _ = timeout(LAST_OUTPUT, &mut reading).await;
+            let _ = timeout(FINAL_OUTPUT_TIMEOUT, &mut reading).await;
             reading.abort();
             let _ = events.send(PtyEvent::Exited(status)).await;
         });

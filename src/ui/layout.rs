@@ -12,10 +12,10 @@ pub const SMALLEST: Size = Size {
     columns: 20,
     rows: 4,
 };
-const BESIDE_FROM_COLUMNS: u16 = 120;
-const BELOW_FROM_ROWS: u16 = 22;
-const LOWEST_PANE: u16 = 5;
-const NARROWEST_PANE: u16 = 36;
+const MIN_COLUMNS_TO_SPLIT: u16 = 120;
+const MIN_ROWS_TO_SPLIT: u16 = 22;
+const MIN_PANE_HEIGHT: u16 = 5;
+const MIN_PANE_WIDTH: u16 = 36;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Arrangement {
@@ -75,7 +75,7 @@ pub struct Wanted<'a> {
 
 /// Whether there is room for a pane as well as Pi and the status line.
 pub fn can_split(size: Size) -> bool {
-    size.columns >= BESIDE_FROM_COLUMNS || size.rows > BELOW_FROM_ROWS
+    size.columns >= MIN_COLUMNS_TO_SPLIT || size.rows > MIN_ROWS_TO_SPLIT
 }
 
 /// Divides `length` into parts. Returns where each part ends, and that end's offset from its
@@ -84,20 +84,20 @@ fn divide(
     length: u16,
     parts: usize,
     lead: usize,
-    least: u16,
+    min_length: u16,
     shift: impl Fn(usize) -> i16,
 ) -> Vec<(u16, i16)> {
-    let least = least.min(length / parts as u16);
+    let min_length = min_length.min(length / parts as u16);
     let mut last = 0;
     let mut end = |at: usize| {
         let usual = (usize::from(length) * (lead + at)).div_ceil(lead + parts - 1) as u16;
-        let latest = length - least * (parts - 1 - at) as u16;
+        let latest = length - min_length * (parts - 1 - at) as u16;
         last = if at + 1 == parts {
             length
         } else {
             usual
                 .saturating_add_signed(shift(at))
-                .max(last + least)
+                .max(last + min_length)
                 .min(latest)
         };
         (last, last as i16 - usual as i16)
@@ -127,7 +127,7 @@ impl Layout {
             status,
             ..Self::default()
         };
-        let fits = main.width >= BESIDE_FROM_COLUMNS || main.height >= BELOW_FROM_ROWS;
+        let fits = main.width >= MIN_COLUMNS_TO_SPLIT || main.height >= MIN_ROWS_TO_SPLIT;
         if fits && !(wanted.zoomed && wanted.focused.is_none()) {
             layout.tile(wanted);
         }
@@ -153,10 +153,10 @@ impl Layout {
     fn columns(&self, wanted: &Wanted) -> Vec<Vec<Tile>> {
         let Rect { width, height, .. } = self.main;
         let (rows, wide) = (
-            usize::from(height / LOWEST_PANE).max(1),
-            width >= BESIDE_FROM_COLUMNS,
+            usize::from(height / MIN_PANE_HEIGHT).max(1),
+            width >= MIN_COLUMNS_TO_SPLIT,
         );
-        let across = |width: u16| usize::from((width + 1) / (NARROWEST_PANE + 1)).max(1);
+        let across = |width: u16| usize::from((width + 1) / (MIN_PANE_WIDTH + 1)).max(1);
         let tiles = |room: usize| {
             let count = wanted.panes.len().min(room.max(1));
             let first = (wanted.panes.len() - count).min(
@@ -237,9 +237,13 @@ impl Layout {
                 ));
             }
             let lead = if column == 0 { lead(tiles.len()) } else { 1 };
-            let bottoms = divide(self.main.height, tiles.len(), lead, LOWEST_PANE, |row| {
-                shift(column, Some(row))
-            });
+            let bottoms = divide(
+                self.main.height,
+                tiles.len(),
+                lead,
+                MIN_PANE_HEIGHT,
+                |row| shift(column, Some(row)),
+            );
             let mut y = 0;
             for (row, (tile, (bottom, moved))) in tiles.into_iter().zip(bottoms).enumerate() {
                 let area = Rect::new(x, y, width, bottom - y);

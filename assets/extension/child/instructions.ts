@@ -16,9 +16,9 @@ type File = ReturnType<typeof loadProjectContextFiles>[number];
 /** Records a touched directory in the session, for when the agent is resumed in a new process. */
 const TOUCHED = "pi-agents/touched";
 const FILE_TOOLS = ["read", "write", "edit", "grep", "find", "ls"];
-const MOST_PATHS = 50;
+const MAX_PATHS = 50;
 
-const chain = (cwd: string): File[] => loadProjectContextFiles({ cwd, agentDir: getAgentDir() });
+const instructionFiles = (cwd: string): File[] => loadProjectContextFiles({ cwd, agentDir: getAgentDir() });
 
 function directoryOf(path: string, cwd: string): string {
   const full = resolve(
@@ -42,7 +42,7 @@ function directoriesIn(command: string, start: string): string[] {
   for (const [at, word] of words.entries()) {
     const enters = ["cd", "pushd"].includes(words[at - 1] ?? "");
     const named = enters || (words[at - 1] === "-C" && words[at - 2] === "git") || /^(\/|~\/|\$HOME\/)/.test(word);
-    if (!named || found.length >= MOST_PATHS) continue;
+    if (!named || found.length >= MAX_PATHS) continue;
     const directory = directoryOf(word, cwd);
     found.push(directory);
     if (enters) cwd = directory;
@@ -59,7 +59,7 @@ function touchedBy({ toolName, input }: ToolResultEvent, cwd: string): string[] 
  * Maps a path in the main checkout to the same path in the worktree. The original path would lead the agent to work in
  * the main checkout.
  */
-function rehomed(file: File, worktree: Setup["worktree"]): File {
+function mapToWorktree(file: File, worktree: Setup["worktree"]): File {
   const inside = worktree ? relative(worktree.repo, file.path) : "..";
   const isInside = worktree && !inside.startsWith("..") && !isAbsolute(inside) && !file.path.startsWith(worktree.path);
   return isInside ? { ...file, path: join(worktree.path, inside) } : file;
@@ -75,12 +75,14 @@ export function followInstructions(pi: ExtensionAPI, setup: () => Setup | undefi
     const { contextFiles: scopes, parentCwd, worktree } = setup() ?? {};
     if (!scopes || !parentCwd) return;
     const own = options.contextFiles;
-    const parents = scopes.length > 0 ? chain(parentCwd) : [];
+    const parents = scopes.length > 0 ? instructionFiles(parentCwd) : [];
     const shared = own.filter((file) => parents.some((other) => other.path === file.path));
-    const inherited = parents.map((file) => rehomed(file, worktree ?? null));
+    const inherited = parents.map((file) => mapToWorktree(file, worktree ?? null));
     const touched = ctx.sessionManager
       .getBranch()
-      .flatMap((entry) => (entry.type === "custom" && entry.customType === TOUCHED ? chain(String(entry.data)) : []));
+      .flatMap((entry) =>
+        entry.type === "custom" && entry.customType === TOUCHED ? instructionFiles(String(entry.data)) : [],
+      );
     const isOwn = (file: File): boolean => own.some((other) => other.path === file.path);
     const scopeOf = ({ path }: File): string =>
       dirname(path) === resolve(getAgentDir()) ? "global" : dirname(path) === ctx.cwd ? "cwd" : "project";
@@ -96,7 +98,7 @@ export function followInstructions(pi: ExtensionAPI, setup: () => Setup | undefi
   pi.on("tool_result", (event, ctx) => {
     if (!setup()?.contextFiles.includes("project")) return undefined;
     for (const directory of touchedBy(event, ctx.cwd)) {
-      const unseen = chain(directory).filter(({ path }) => !inPrompt.has(path) && !inContext.has(path));
+      const unseen = instructionFiles(directory).filter(({ path }) => !inPrompt.has(path) && !inContext.has(path));
       for (const file of unseen) inContext.add(file.path);
       if (unseen.length > 0) pi.appendEntry(TOUCHED, directory);
       forScript.push(...unseen);

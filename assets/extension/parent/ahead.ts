@@ -9,7 +9,7 @@ import type { Link } from "./link.ts";
  * Milliseconds between checks for agent calls. A call that finishes streaming sooner gains nothing from a spare
  * process, and starting one would only compete with it for the CPU.
  */
-const LOOK_EVERY = 50;
+const CHECK_INTERVAL_MS = 50;
 /** A script with a loop can make any number of calls. The server never starts more processes than can run at once. */
 const ANY_NUMBER = 1000;
 
@@ -37,7 +37,7 @@ export function lookAhead(pi: ExtensionAPI, server: Link, mayDelegate: () => boo
     expected = calls;
   };
 
-  const announce = async (ctx: ExtensionContext): Promise<void> => {
+  const sendSpareHint = async (ctx: ExtensionContext): Promise<void> => {
     const { extensions, skills } = await resources(ctx);
     server.tell({
       type: "spareHint",
@@ -50,7 +50,7 @@ export function lookAhead(pi: ExtensionAPI, server: Link, mayDelegate: () => boo
 
   // Errors are ignored, because without the hint agents only start more slowly.
   pi.on("agent_start", (_event, ctx) => {
-    if (mayDelegate()) announce(ctx).catch(() => {});
+    if (mayDelegate()) sendSpareHint(ctx).catch(() => {});
   });
 
   let latest: MessageUpdateEvent["message"];
@@ -60,7 +60,7 @@ export function lookAhead(pi: ExtensionAPI, server: Link, mayDelegate: () => boo
     timer ??= setTimeout(() => {
       timer = undefined;
       expect(callsIn(latest));
-    }, LOOK_EVERY);
+    }, CHECK_INTERVAL_MS);
   });
 
   pi.on("message_end", () => {

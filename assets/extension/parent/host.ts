@@ -21,12 +21,12 @@ const args = (): ReturnType<typeof parseArgs> => once("args", () => parseArgs(pr
 export const catalogModels = once("catalog models", () => ({ names: [] as string[] }));
 
 /** Makes a path absolute, because an agent may start in another directory. `npm:…` and `~/…` work from anywhere. */
-function anchored(source: string): string {
+function absoluteSource(source: string): string {
   return /^(~|[a-z]+:)/.test(source) ? source : resolve(source);
 }
 
 /** Builds command-line arguments: a flag for each value, and the bare flag for each boolean that is true. */
-function spell(flags: Record<string, string[] | string | boolean | undefined>): string[] {
+function toArguments(flags: Record<string, string[] | string | boolean | undefined>): string[] {
   return Object.entries(flags).flatMap(([flag, given]) =>
     given === true ? [flag] : [given || []].flat().flatMap((value) => [flag, value]),
   );
@@ -35,8 +35,8 @@ function spell(flags: Record<string, string[] | string | boolean | undefined>): 
 function inheritedFlags(): string[] {
   const { skills, unknownFlags, ...given } = args();
   return [
-    ...spell({
-      "--skill": skills?.map(anchored),
+    ...toArguments({
+      "--skill": skills?.map(absoluteSource),
       "--no-extensions": given.noExtensions,
       "--no-mcp": given.noMcp,
       "--no-skills": given.noSkills,
@@ -50,14 +50,14 @@ function inheritedFlags(): string[] {
 }
 
 function extensions(): string[] {
-  return (args().extensions ?? []).filter((source) => !source.endsWith("/parent/pi-agents-tui.ts")).map(anchored);
+  return (args().extensions ?? []).filter((source) => !source.endsWith("/parent/pi-agents-tui.ts")).map(absoluteSource);
 }
 
 function restartFlags(ctx: ExtensionContext): string[] {
   const given = args();
   return [
     ...inheritedFlags(),
-    ...spell({
+    ...toArguments({
       "--extension": extensions(),
       "--tools": given.tools && [given.tools.join(",")],
       "--exclude-tools": given.excludeTools?.join(","),
@@ -88,7 +88,7 @@ export async function host(pi: ExtensionAPI, ctx: ExtensionContext): Promise<Hos
   const key = args().apiKey;
   // Pi applies `--api-key` to the provider of the model that it starts with.
   const provider = once("key provider", () => ctx.model?.provider);
-  hadToAsk(ctx.cwd);
+  neededTrustDecision(ctx.cwd);
   return {
     command: [process.execPath, ...script],
     inheritedFlags: once("inherited flags", inheritedFlags),
@@ -106,7 +106,7 @@ export async function host(pi: ExtensionAPI, ctx: ExtensionContext): Promise<Hos
  * Whether Pi needed a trust decision for `cwd`. The first answer is cached, because files that a later checkout adds
  * were never approved.
  */
-function hadToAsk(cwd: string): boolean {
+function neededTrustDecision(cwd: string): boolean {
   return once(`asked about ${cwd}`, () => hasTrustRequiringProjectResources(cwd));
 }
 
@@ -117,7 +117,7 @@ function hadToAsk(cwd: string): boolean {
 export function trust(pi: ExtensionAPI, ctx: ExtensionContext): boolean | undefined {
   const flag = args().projectTrustOverride;
   if (flag !== undefined) return flag;
-  if (hadToAsk(ctx.cwd)) return ctx.isProjectTrusted();
+  if (neededTrustDecision(ctx.cwd)) return ctx.isProjectTrusted();
   const saved = new ProjectTrustStore(getAgentDir()).get(ctx.cwd);
   // If the project has settings, "always" could come from the project itself, so it is not accepted.
   const always = pi.getSettings().defaultProjectTrust === "always" && !hasTrustRequiringProjectResources(ctx.cwd);

@@ -103,8 +103,8 @@ export class AgentMode {
     const { mode, baseline } = this.active;
     await readCatalog(this.pi, this.server, ctx, false);
     const fresh = await this.server.ask("mode", { name: mode.name, context: undefined }).catch(() => mode);
-    const gist = (of: Mode): string => JSON.stringify({ ...of, model: null, thinking: null, note: null });
-    if (gist(fresh) !== gist(mode)) this.enter(ctx, fresh, baseline);
+    const comparable = (of: Mode): string => JSON.stringify({ ...of, model: null, thinking: null, note: null });
+    if (comparable(fresh) !== comparable(mode)) this.enter(ctx, fresh, baseline);
   }
 
   async command(typed: string, ctx: ExtensionContext): Promise<void> {

@@ -17,8 +17,8 @@ import type {
 import type { Link } from "./link.ts";
 import type { ResultBatch, ResultMessage, RunUsage } from "./protocol.ts";
 
-const ABORT_TO_COMPACTION = 250;
-const RETRY_WHILE_BUSY = 250;
+const MAX_ABORT_TO_COMPACTION_MS = 250;
+const BUSY_RETRY_MS = 250;
 
 export const REPORT = "pi-agents/report";
 
@@ -48,11 +48,11 @@ export class Outbox {
   private mutedAt = 0;
   private retry: NodeJS.Timeout | undefined;
   /** The id of the result that was sent to start a run. Pi delays it while any extension handles `agent_settled`. */
-  private waking: string | undefined;
+  private wakingResultId: string | undefined;
   private scanned = 0;
   private readonly arrived = new Set<string>();
   private unreported: string[] = [];
-  private readonly billed = new Set<string | undefined>();
+  private readonly recordedUsage = new Set<string | undefined>();
   /**
    * For calls made by scripts: the parent of each call, and the ids of the results that each outermost call received.
    */
@@ -64,7 +64,7 @@ export class Outbox {
     this.server = server;
     pi.on("before_agent_start", (event) => {
       if (event.messageType === "user") this.muted = false;
-      else if (event.message.customType === REPORT) this.waking = undefined;
+      else if (event.message.customType === REPORT) this.wakingResultId = undefined;
     });
     pi.on("tool_execution_start", ({ toolCallId, parentToolCallId }) => {
       if (parentToolCallId) this.parents.set(toolCallId, parentToolCallId);
@@ -84,14 +84,14 @@ export class Outbox {
     });
     pi.on("agent_settled", (event) => {
       if (event.aborted && !this.muted) [this.muted, this.mutedAt] = [true, Date.now()];
-      this.soon();
+      this.scheduleDelivery();
     });
-    pi.on("session_compact", () => this.soon());
+    pi.on("session_compact", () => this.scheduleDelivery());
     // `/compact` aborts the turn as Esc does, but the user does not mean to stop, so results are unmuted.
     pi.on("session_before_compact", ({ reason }) => {
-      if (reason === "manual" && Date.now() - this.mutedAt < ABORT_TO_COMPACTION) this.muted = false;
+      if (reason === "manual" && Date.now() - this.mutedAt < MAX_ABORT_TO_COMPACTION_MS) this.muted = false;
     });
-    pi.on("session_tree", () => this.soon());
+    pi.on("session_tree", () => this.scheduleDelivery());
   }
 
   /** `ask` opens the conversation on the server, telling it which results the session already has. */
@@ -99,7 +99,7 @@ export class Outbox {
     this.ctx = ctx;
     this.muted = muted;
     const batch = await ask(this.newlyArrived(ctx));
-    this.charge(batch.usages);
+    this.recordUsage(batch.usages);
     if (batch.messages.length > 0) this.poke();
   }
 
@@ -111,7 +111,7 @@ export class Outbox {
 
   poke(): void {
     this.due = true;
-    this.soon();
+    this.scheduleDelivery();
   }
 
   isScripted(call: string): boolean {
@@ -141,32 +141,32 @@ export class Outbox {
   }
 
   /** The delivery is deferred, because the events that call this fire while Pi still reports that it is busy. */
-  private soon(): void {
-    if (this.due) setTimeout(() => void this.whenIdle(), 0);
+  private scheduleDelivery(): void {
+    if (this.due) setTimeout(() => void this.deliverWhenIdle(), 0);
   }
 
-  private async whenIdle(): Promise<void> {
+  private async deliverWhenIdle(): Promise<void> {
     clearTimeout(this.retry);
     if (!this.due || !this.ctx) return;
     if (!this.ctx.isIdle()) {
       // Poll instead of listening for `session_compact_failed`. With any listener for that event, a second `/compact`
       // breaks Pi's Esc.
-      this.retry = setTimeout(() => this.soon(), RETRY_WHILE_BUSY).unref();
+      this.retry = setTimeout(() => this.scheduleDelivery(), BUSY_RETRY_MS).unref();
       return;
     }
     const batch = await this.collect();
     const messages = this.missing(batch);
     if (messages.length === 0) return;
-    if (!this.ctx?.isIdle()) return this.soon();
-    const triggerTurn = batch.wake && !this.muted && !this.isOneShot() && !this.waking;
-    if (triggerTurn) this.waking = messages.at(-1)?.id;
+    if (!this.ctx?.isIdle()) return this.scheduleDelivery();
+    const triggerTurn = batch.wake && !this.muted && !this.isOneShot() && !this.wakingResultId;
+    if (triggerTurn) this.wakingResultId = messages.at(-1)?.id;
     for (const result of messages) {
       this.pi.sendMessage(message(result), { triggerTurn: triggerTurn && result === messages.at(-1) });
     }
-    if (!triggerTurn && this.isStored()) this.soon();
+    if (!triggerTurn && this.isStored()) this.scheduleDelivery();
   }
 
-  private async atBoundary(event: BoundaryState, goesOn: boolean): Promise<BoundaryResult | undefined> {
+  private async atBoundary(event: BoundaryState, runContinues: boolean): Promise<BoundaryResult | undefined> {
     if (!this.due || event.outcome !== "completed") return undefined;
     const batch = await this.collect();
     const messages = this.missing(batch);
@@ -174,7 +174,7 @@ export class Outbox {
     const drafts = messages.map((result) => ({ type: "custom_message" as const, ...message(result) }));
     return {
       entries: [...event.entries, ...drafts],
-      continue: event.continue || ((batch.wake || this.isOneShot()) && !goesOn),
+      continue: event.continue || ((batch.wake || this.isOneShot()) && !runContinues),
     };
   }
 
@@ -186,7 +186,7 @@ export class Outbox {
     if (!this.ctx) return nothing;
     this.due ||= batch.messages.length > 0;
     this.scan(this.ctx);
-    this.charge(batch.usages);
+    this.recordUsage(batch.usages);
     return batch;
   }
 
@@ -197,13 +197,13 @@ export class Outbox {
   private missing({ messages }: ResultBatch): ResultMessage[] {
     if (!this.ctx) return [];
     this.scan(this.ctx);
-    return messages.filter(({ id }) => !this.arrived.has(id) && id !== this.waking);
+    return messages.filter(({ id }) => !this.arrived.has(id) && id !== this.wakingResultId);
   }
 
   private scan(ctx: ExtensionContext): void {
     const entries = ctx.sessionManager.getEntries();
     for (const entry of entries.slice(this.scanned)) {
-      if (entry.type === "usage") this.billed.add(entry.note);
+      if (entry.type === "usage") this.recordedUsage.add(entry.note);
       for (const id of receiptsIn(entry)) {
         this.arrived.add(id);
         this.unreported.push(id);
@@ -224,11 +224,11 @@ export class Outbox {
   }
 
   /** `appendUsage` does not deduplicate, so the note names the run. */
-  private charge(usages: RunUsage[]): void {
+  private recordUsage(usages: RunUsage[]): void {
     for (const { id, model, usage } of usages) {
       const note = `agent run ${id}`;
-      if (this.billed.has(note)) continue;
-      this.billed.add(note);
+      if (this.recordedUsage.has(note)) continue;
+      this.recordedUsage.add(note);
       const totalTokens = usage.input + usage.output + usage.cacheRead + usage.cacheWrite;
       const cost = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, total: usage.cost };
       const { provider } = model;

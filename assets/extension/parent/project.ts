@@ -19,13 +19,13 @@ interface McpServer {
 
 /** Patterns for the tools that an `mcp.json` disables or hides. Pi ignores a file that it cannot read. */
 function hiddenTools(file: string): string[] {
-  const spelled = (name: string): string => name.replace(/[^\w*]/g, "_");
+  const sanitize = (name: string): string => name.replace(/[^\w*]/g, "_");
   try {
     const servers: Record<string, McpServer> = JSON.parse(readFileSync(file, "utf8")).mcpServers;
     return Object.entries(servers).flatMap(([name, { enabled, exposure, toolExposure = {} }]) => {
       const listed = Object.keys(toolExposure).filter((tool) => toolExposure[tool] === "hidden");
       const hidden = enabled === false || exposure === "hidden" ? ["*"] : listed;
-      return hidden.map((tool) => `mcp__${spelled(name)}__${spelled(tool)}`);
+      return hidden.map((tool) => `mcp__${sanitize(name)}__${sanitize(tool)}`);
     });
   } catch {
     return [];

@@ -44,11 +44,11 @@ function line(text: unknown): string {
   return plain(text).replace(/\s+/g, " ").trim();
 }
 
-function drawn(render: (width: number) => string[]): Component {
+function toComponent(render: (width: number) => string[]): Component {
   return { render, invalidate: () => {} };
 }
 
-function more(what: string, theme: Theme, hints: KeybindingHints): string {
+function expandHint(what: string, theme: Theme, hints: KeybindingHints): string {
   return `${theme.fg("muted", `... (${what},`)} ${hints.keyHint("app.tools.expand", "to expand")}${theme.fg("muted", ")")}`;
 }
 
@@ -68,7 +68,7 @@ function report(text: string, expanded: boolean, theme: Theme, hints: Keybinding
       return [
         ...lines.slice(0, kept),
         "",
-        truncateToWidth(more(`${lines.length - kept} more lines`, theme, hints), width),
+        truncateToWidth(expandHint(`${lines.length - kept} more lines`, theme, hints), width),
       ];
     },
   };
@@ -110,12 +110,12 @@ export function renderResult(
     const calls = expanded ? progress.calls : progress.calls.slice(-PREVIEW_CALLS);
     const earlier = progress.total - calls.length;
     const lines = [
-      ...(earlier > 0 ? [more(`${earlier} earlier tool calls`, theme, hints)] : []),
+      ...(earlier > 0 ? [expandHint(`${earlier} earlier tool calls`, theme, hints)] : []),
       ...calls.map((call) => theme.fg("toolOutput", line(call))),
       "",
       theme.fg("muted", line(progress.footer)),
     ];
-    return drawn((width) => lines.map((row) => truncateToWidth(row, width)));
+    return toComponent((width) => lines.map((row) => truncateToWidth(row, width)));
   }
   if (!reports?.length) {
     const text = result.content.map((part) => (part.type === "text" ? part.text : "")).join("\n");

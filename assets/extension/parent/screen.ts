@@ -30,7 +30,7 @@ function sequence(theme: Theme, token: string): string {
     : theme.getFgAnsi(token as Parameters<Theme["getFgAnsi"]>[0]);
 }
 
-function look(pi: ExtensionAPI, theme: Theme): DisplaySettings {
+function displaySettings(pi: ExtensionAPI, theme: Theme): DisplaySettings {
   const settings = pi.getSettings();
   const bindings = Object.entries(getKeybindings().getResolvedBindings());
   return {
@@ -82,7 +82,7 @@ export function watchScreen(pi: ExtensionAPI, server: Link, ctx: ExtensionContex
           stale = true;
         },
         render(): string[] {
-          if (stale) server.tell({ type: "displaySettings", ...look(pi, theme) });
+          if (stale) server.tell({ type: "displaySettings", ...displaySettings(pi, theme) });
           stale = false;
           report(promptState(given));
           limitImages(given);

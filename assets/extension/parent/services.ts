@@ -57,13 +57,13 @@ export function borrowRenderers(pi: ExtensionAPI): (call: Call, tui: TUI) => rea
     known.set(name, next);
     return next();
   });
-  const harmless = <T>(value: T): T =>
+  const sanitize = <T>(value: T): T =>
     JSON.parse(JSON.stringify(value, (_key, part) => (typeof part === "string" ? plain(part) : part)));
 
   return (given, tui) => {
     const renderers = known.get(given.name)?.();
     if (!renderers?.renderCall && !renderers?.renderResult) return null;
-    const { name, args, output, details, failed, expanded, width } = harmless(given);
+    const { name, args, output, details, failed, expanded, width } = sanitize(given);
     try {
       const options = { showImages: false, outputPad: pi.getSettings().outputPad };
       const row = new ToolExecutionComponent(name, `agent/${name}`, args, options, renderers, tui, process.cwd());

@@ -42,7 +42,7 @@ impl Answer {
     }
 
     /// Whether text that streams in this message continues the current answer.
-    pub fn goes_on_in(&self, message: &Value) -> bool {
+    pub fn continues_in(&self, message: &Value) -> bool {
         self.cut_off || self.message == *message
     }
 

@@ -326,7 +326,7 @@ impl Claude {
                     .extend(messages::grown(&event["delta"]).map(Step::Change));
                 if let Some(text) = event["delta"]["text"].as_str() {
                     let replace = !std::mem::replace(&mut self.writing, true)
-                        && !self.answer.goes_on_in(&self.message);
+                        && !self.answer.continues_in(&self.message);
                     return self.report(Report::Text {
                         text: text.into(),
                         replace,
@@ -420,11 +420,11 @@ impl Claude {
         }));
         self.unread
             .retain(|id| !items(&result["user_message_uuids"]).any(|read| read == id));
-        let goes_on = outcome.is_ok() || self.phase == Phase::Interrupted;
-        if goes_on && !self.held.is_empty() {
+        let can_continue = outcome.is_ok() || self.phase == Phase::Interrupted;
+        if can_continue && !self.held.is_empty() {
             let prompt = self.take_held(|_| true).join("\n\n");
             self.send(&prompt);
-        } else if !goes_on || self.unread.is_empty() {
+        } else if !can_continue || self.unread.is_empty() {
             self.held.clear();
             self.unread.clear();
             self.phase = Phase::Idle;

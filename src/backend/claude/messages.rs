@@ -133,17 +133,17 @@ pub fn count(usage: &mut Usage, counts: &Value) {
 
 /// Returns the answer in a `result` record, or the reason why there is none.
 pub fn outcome(result: &Value) -> Result<String, String> {
-    let said: Vec<&str> = result["result"]
+    let text: Vec<&str> = result["result"]
         .as_str()
         .into_iter()
         .chain(items(&result["errors"]).filter_map(Value::as_str))
         .collect();
-    match said.join(" ") {
-        said if result["is_error"] == true => Err(format!("Claude failed: {said}")),
+    match text.join(" ") {
+        text if result["is_error"] == true => Err(format!("Claude failed: {text}")),
         _ if result["stop_reason"] == "max_tokens" => {
             Err("The answer was cut off at the model's output limit.".into())
         }
-        said if said.trim().is_empty() => Err("The agent ended its turn without an answer.".into()),
-        said => Ok(said),
+        text if text.trim().is_empty() => Err("The agent ended its turn without an answer.".into()),
+        text => Ok(text),
     }
 }

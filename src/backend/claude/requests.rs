@@ -9,11 +9,11 @@ use crate::backend::answer::{self, Schema};
 use crate::backend::pi::messages::string;
 use crate::transcript::{Change, Notation, Tool};
 
-const ONCE: &str = "Allow once";
+const ALLOW_ONCE: &str = "Allow once";
 
 /// The label of the option that allows the tool from now on. `None` if Claude requires approval for
 /// each call.
-fn always(request: &Value) -> Option<String> {
+fn allow_always_label(request: &Value) -> Option<String> {
     (request["suppress_always_allow_rule"] != true)
         .then(|| format!("Allow {} for this agent", string(&request["tool_name"])))
 }
@@ -106,10 +106,14 @@ impl Claude {
             .collect::<Vec<String>>()
             .join("\n");
         let form = Form::Select {
-            options: [Some(ONCE.into()), always(request), Some("Deny".into())]
-                .into_iter()
-                .flatten()
-                .collect(),
+            options: [
+                Some(ALLOW_ONCE.into()),
+                allow_always_label(request),
+                Some("Deny".into()),
+            ]
+            .into_iter()
+            .flatten()
+            .collect(),
         };
         self.asked.insert(id.clone(), request.clone());
         self.report(Report::Asked(Dialog {
@@ -126,8 +130,8 @@ impl Claude {
         };
         let mut response = json!({ "behavior": "allow", "updatedInput": request["input"] });
         match choice {
-            Choice::Value(chosen) if chosen == ONCE => {}
-            Choice::Value(chosen) if Some(chosen) == always(&request).as_ref() => {
+            Choice::Value(chosen) if chosen == ALLOW_ONCE => {}
+            Choice::Value(chosen) if Some(chosen) == allow_always_label(&request).as_ref() => {
                 // Claude's suggested rules are not used, because they would be written to the
                 // project's settings.
                 let rules = json!([{ "toolName": request["tool_name"] }]);

@@ -9,7 +9,7 @@ pub const SERVER: &str = "agents";
 
 /// Tools that an agent never gets. They start agents, wake the agent after its run, change its
 /// directory, or need a person at the keyboard.
-const NEVER: [&str; 16] = [
+const ALWAYS_DENIED: [&str; 16] = [
     "Agent",
     "Task",
     "Workflow",
@@ -44,7 +44,7 @@ const KNOWN: [&str; 10] = [
 
 /// Converts a tool name to Claude's spelling. Claude's names are case-sensitive, and Pi's names are
 /// accepted too.
-fn respell(Rule { glob, allow }: Rule) -> Rule {
+fn to_claude_spelling(Rule { glob, allow }: Rule) -> Rule {
     let (tool, part) = glob.split_at(glob.find('(').unwrap_or(glob.len()));
     let tool = if tool == "find" {
         "Glob"
@@ -73,7 +73,7 @@ impl Selection {
             .iter()
             .map(String::as_str)
             .chain(notebooks)
-            .chain(NEVER)
+            .chain(ALWAYS_DENIED)
             .map(|tool| Rule {
                 glob: tool.into(),
                 allow: false,
@@ -82,7 +82,7 @@ impl Selection {
             selectors::rules(spec.tools.as_deref())
                 .into_iter()
                 .chain(denied)
-                .map(respell)
+                .map(to_claude_spelling)
                 .collect(),
         )
     }

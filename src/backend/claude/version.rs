@@ -4,16 +4,18 @@ use anyhow::{Result, bail};
 use semver::Version;
 
 /// The oldest version that the conformance tests have been run on.
-const OLDEST: Version = Version::new(2, 1, 274);
+const MIN_VERSION: Version = Version::new(2, 1, 274);
 
 /// `output` is what `claude --version` printed. A wrapper that prints no version is accepted.
-pub fn check(said: &str) -> Result<()> {
-    match said
+pub fn check(output: &str) -> Result<()> {
+    match output
         .split_whitespace()
         .find_map(|word| Version::parse(word).ok())
     {
-        Some(found) if found < OLDEST => {
-            bail!("Claude Code is {found}, and agents need {OLDEST} or later. Run `claude update`.")
+        Some(found) if found < MIN_VERSION => {
+            bail!(
+                "Claude Code is {found}, and agents need {MIN_VERSION} or later. Run `claude update`."
+            )
         }
         _ => Ok(()),
     }

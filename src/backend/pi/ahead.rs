@@ -30,8 +30,8 @@ const SETTINGS: [&str; 10] = [
     "npm/package-lock.json",
 ];
 /// The walk is limited, because [`stamp`] runs between a call and the start of its agent.
-const DEEPEST: usize = 3;
-const MOST_IN_A_FOLDER: usize = 2_000;
+const MAX_DEPTH: usize = 3;
+const MAX_ENTRIES_PER_SOURCE: usize = 2_000;
 
 /// The files and folders that Pi reads only at startup. `resources` are those that its settings
 /// add.
@@ -71,12 +71,12 @@ pub fn stamp(sources: &[PathBuf]) -> String {
     let entries = sources.iter().flat_map(|source| {
         let walk = WalkDir::new(source)
             .follow_links(true)
-            .max_depth(DEEPEST)
+            .max_depth(MAX_DEPTH)
             .into_iter();
         walk.filter_entry(|entry| {
             entry.file_name() != "node_modules" && entry.file_name() != ".git"
         })
-        .take(MOST_IN_A_FOLDER)
+        .take(MAX_ENTRIES_PER_SOURCE)
     });
     let states = entries.flatten().filter_map(|entry| {
         let file = entry.metadata().ok().filter(|file| file.is_file())?;

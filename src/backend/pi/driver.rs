@@ -30,7 +30,7 @@ enum Phase {
 
 /// Why Pi's queue is being emptied.
 #[derive(Debug)]
-enum Purpose {
+enum ClearReason {
     Settle,
     Recall,
     Interrupt,
@@ -47,7 +47,7 @@ pub struct Pi {
     sent: Vec<(u64, String)>,
     held: Vec<(String, When)>,
     steers: u64,
-    purposes: VecDeque<Purpose>,
+    clear_reasons: VecDeque<ClearReason>,
     clearing: bool,
     /// Whether the latest assistant message is an answer.
     outcome: Option<Result<(), String>>,
@@ -88,13 +88,13 @@ impl Driver for Pi {
             Command::Steer(text, when) if self.phase == Phase::Working => self.steer(text, when),
             Command::Steer(text, when) => self.held.push((text, when)),
             Command::Interrupt if self.phase == Phase::Working => {
-                self.purposes.push_back(Purpose::Interrupt)
+                self.clear_reasons.push_back(ClearReason::Interrupt)
             }
             Command::Interrupt => {}
             Command::Recall if self.phase == Phase::Starting => {
-                self.cleared(Purpose::Recall, Vec::new())
+                self.cleared(ClearReason::Recall, Vec::new())
             }
-            Command::Recall => self.purposes.push_back(Purpose::Recall),
+            Command::Recall => self.clear_reasons.push_back(ClearReason::Recall),
             Command::Choose { dialog, choice } => {
                 self.dialogs.retain(|(id, _)| *id != dialog);
                 self.write(dialogs::answer(&dialog, choice));
@@ -147,7 +147,7 @@ impl Driver for Pi {
                     context_tokens,
                 });
             }
-            "entry_appended" => self.billed(&record["entry"]["usage"]),
+            "entry_appended" => self.report_usage(&record["entry"]["usage"]),
             "queue_update" => {
                 self.queued = [strings(&record["steering"]), strings(&record["followUp"])].concat();
                 self.report_pending();
@@ -205,7 +205,7 @@ impl Pi {
     /// Returns the pending steps. Pi handles commands concurrently, so `clear_queue` is sent only
     /// after every steering message has reached the queue.
     fn finish(&mut self) -> Vec<Step> {
-        if !self.purposes.is_empty()
+        if !self.clear_reasons.is_empty()
             && self.sent.is_empty()
             && !std::mem::replace(&mut self.clearing, true)
         {
@@ -218,10 +218,10 @@ impl Pi {
         (self.phase, self.outcome) = (Phase::Working, None);
         // One of the agent's extensions may already have sent a prompt, which waits for this reply.
         if let Some(request) = self.unprompted.take() {
-            self.reply(&request, &self.standing());
+            self.reply(&request, &self.current_verdict());
         }
         self.write(
-            json!({ "type": "prompt", "id": "prompt", "message": as_text(prompt), "streamingBehavior": "steer" }),
+            json!({ "type": "prompt", "id": "prompt", "message": escape_command(prompt), "streamingBehavior": "steer" }),
         );
         for (text, when) in std::mem::take(&mut self.held) {
             self.steer(text, when);
@@ -236,14 +236,14 @@ impl Pi {
             "follow_up"
         };
         self.write(
-            json!({ "type": kind, "id": self.steers.to_string(), "message": as_text(&text) }),
+            json!({ "type": kind, "id": self.steers.to_string(), "message": escape_command(&text) }),
         );
         self.sent.push((self.steers, text));
     }
 
     fn settle(&mut self) {
         self.phase = Phase::Settling;
-        self.purposes.push_back(Purpose::Settle);
+        self.clear_reasons.push_back(ClearReason::Settle);
     }
 
     fn report_pending(&mut self) {
@@ -286,9 +286,9 @@ impl Pi {
             "clear" => {
                 self.clearing = false;
                 self.queued.clear();
-                if let Some(purpose) = self.purposes.pop_front() {
+                if let Some(reason) = self.clear_reasons.pop_front() {
                     self.cleared(
-                        purpose,
+                        reason,
                         [
                             strings(&response["data"]["steering"]),
                             strings(&response["data"]["followUp"]),
@@ -313,26 +313,26 @@ impl Pi {
         }
     }
 
-    fn cleared(&mut self, purpose: Purpose, taken: Vec<String>) {
+    fn cleared(&mut self, reason: ClearReason, taken: Vec<String>) {
         self.held
             .splice(0..0, taken.into_iter().map(|text| (text, When::NextStep)));
         let unread = |held: &mut Vec<(String, When)>| {
             held.drain(..).map(|(text, _)| text).collect::<Vec<_>>()
         };
-        match purpose {
+        match reason {
             // Pi was interrupted in order to read these messages, and needs them to continue.
-            Purpose::Recall if self.phase == Phase::Interrupted => {}
-            Purpose::Recall => {
+            ClearReason::Recall if self.phase == Phase::Interrupted => {}
+            ClearReason::Recall => {
                 let texts = unread(&mut self.held);
                 self.report(Report::Recalled(texts));
             }
-            Purpose::Interrupt if self.phase == Phase::Working && !self.held.is_empty() => {
+            ClearReason::Interrupt if self.phase == Phase::Working && !self.held.is_empty() => {
                 self.phase = Phase::Interrupted;
                 self.write(json!({ "type": "abort" }));
                 self.withdraw(|_| true);
             }
-            Purpose::Interrupt => {}
-            Purpose::Settle => {
+            ClearReason::Interrupt => {}
+            ClearReason::Settle => {
                 match self
                     .outcome
                     .take()
@@ -363,7 +363,7 @@ impl Pi {
     fn message(&mut self, message: &Value) {
         match message["role"].as_str() {
             Some("user") => self.report(Report::Prompted),
-            Some("toolResult") => self.billed(&message["usage"]),
+            Some("toolResult") => self.report_usage(&message["usage"]),
             Some("assistant") => {
                 self.writing = false;
                 self.outcome = Some(messages::outcome(message));
@@ -388,7 +388,7 @@ impl Pi {
         }
     }
 
-    fn standing(&self) -> Value {
+    fn current_verdict(&self) -> Value {
         json!(Verdict {
             note: None,
             refusal: self.refusal.clone()
@@ -397,7 +397,7 @@ impl Pi {
 
     /// Reports usage outside assistant messages. Pi also counts usage from tools, cache refreshes
     /// and extensions' own model calls.
-    fn billed(&mut self, usage: &Value) {
+    fn report_usage(&mut self, usage: &Value) {
         self.report(if usage.is_object() {
             Report::Spent {
                 usage: messages::usage(usage),
@@ -471,7 +471,7 @@ impl Pi {
                 self.unprompted = Some(id);
                 return self.report(Report::Unprompted);
             }
-            "standing" => reply = self.standing(),
+            "standing" => reply = self.current_verdict(),
             "answer" => match self
                 .schema
                 .as_ref()
@@ -500,7 +500,7 @@ impl Pi {
 }
 
 /// Pi treats a message that starts with `/` as a command, so such a message gets a leading space.
-fn as_text(message: &str) -> String {
+fn escape_command(message: &str) -> String {
     if message.starts_with('/') {
         format!(" {message}")
     } else {

@@ -30,14 +30,14 @@ pub fn read(file: &Path) -> io::Result<Transcript> {
 
 /// Reads the file's current content in two parts: first the end, which a pane shows when it opens,
 /// and then the rest. Anything that a process appends meanwhile reaches the transcript as events.
-pub fn read_from_end(file: &Path, mut give: impl FnMut(Transcript)) -> io::Result<()> {
+pub fn read_from_end(file: &Path, mut on_part: impl FnMut(Transcript)) -> io::Result<()> {
     let file = File::open(file)?;
     let length = file.metadata()?.len();
     let split = start_of_tail(&file, length)?;
     let (tail, forked) = read_part(&file, split..length)?;
-    give(tail);
+    on_part(tail);
     if split > 0 && !forked {
-        give(read_part(&file, 0..split)?.0);
+        on_part(read_part(&file, 0..split)?.0);
     }
     Ok(())
 }

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::keys::{self, Key};
 
 /// A line number and an error message.
-pub type Fault = (usize, String);
+pub type LineError = (usize, String);
 
 pub struct Setting<'a> {
     pub written: &'a str,
@@ -31,7 +31,7 @@ pub struct Document<'a> {
 
 const QUOTES: [char; 6] = ['"', '\'', '“', '”', '‘', '’'];
 
-pub fn split(text: &str) -> Result<Document<'_>, Fault> {
+pub fn split(text: &str) -> Result<Document<'_>, LineError> {
     let is_fence =
         |line: &str| line.trim_end().len() >= 3 && line.trim_end().chars().all(|c| c == '-');
     let lines: Vec<&str> = text.split_inclusive('\n').collect();
@@ -113,7 +113,7 @@ fn key_of(line: &str) -> Option<(&str, &str)> {
     .then(|| (word, rest.trim()))
 }
 
-fn settings<'a>(lines: &[&'a str], first_line: usize) -> Result<Vec<Setting<'a>>, Fault> {
+fn settings<'a>(lines: &[&'a str], first_line: usize) -> Result<Vec<Setting<'a>>, LineError> {
     let is_blank = |line: &str| line.trim().is_empty() || line.trim_start().starts_with('#');
     let margin = lines
         .iter()
@@ -148,7 +148,7 @@ fn settings<'a>(lines: &[&'a str], first_line: usize) -> Result<Vec<Setting<'a>>
             }
             (None, _) if is_blank(line) => {}
             (None, Some(last))
-                if !is_botched(line)
+                if !is_malformed_restriction(line)
                     && (nested
                         || last.is_prose()
                         || line.trim_start().starts_with(['-', ']', '}'])) =>
@@ -185,7 +185,7 @@ fn settings<'a>(lines: &[&'a str], first_line: usize) -> Result<Vec<Setting<'a>>
 
 /// Whether a line looks like a restriction with a missing colon. Such a line must not become part
 /// of the description.
-fn is_botched(line: &str) -> bool {
+fn is_malformed_restriction(line: &str) -> bool {
     let (word, rest) = line
         .trim_start()
         .split_at(line.trim_start().find([' ', '=', '：', ';']).unwrap_or(0));
@@ -200,7 +200,7 @@ impl Setting<'_> {
     }
 
     /// Keys in the description's text that may have been meant as settings.
-    pub fn swallowed(&self) -> impl Iterator<Item = &str> {
+    pub fn keys_in_description(&self) -> impl Iterator<Item = &str> {
         let words = self
             .below
             .iter()
@@ -233,7 +233,7 @@ impl Setting<'_> {
             "note",
         ]
         .iter()
-        .any(|said| word.eq_ignore_ascii_case(said));
+        .any(|label| word.eq_ignore_ascii_case(label));
         match key {
             // A key that is indented less than the text above it is a new setting, indented by
             // mistake.

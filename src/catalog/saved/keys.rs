@@ -79,14 +79,14 @@ impl Key {
     }
 }
 
-fn normal(written: &str) -> String {
+fn normalize(written: &str) -> String {
     written.to_lowercase().replace(['_', '-', ' '], "")
 }
 
 pub fn find(written: &str) -> Option<Key> {
     let written = Some(written)
         .filter(|written| written.len() < 40)
-        .map(normal)?;
+        .map(normalize)?;
     SPELLINGS
         .iter()
         .find(|(spelling, _)| *spelling == written)
@@ -95,11 +95,11 @@ pub fn find(written: &str) -> Option<Key> {
 
 /// Returns the key that an unknown key is probably a misspelling of.
 pub fn near(written: &str) -> Option<(&'static str, Key)> {
-    let written = normal(written);
-    let slip = SPELLINGS.iter().copied().find(|(spelling, _)| {
+    let written = normalize(written);
+    let misspelled = SPELLINGS.iter().copied().find(|(spelling, _)| {
         strsim::damerau_levenshtein(spelling, &written) <= 1 + spelling.len() / 10
     });
-    slip.or(written
+    misspelled.or(written
         .ends_with("tools")
         .then_some(("tools or disallowedTools", Key::Tools)))
 }

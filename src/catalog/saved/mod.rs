@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use self::frontmatter::parse_yaml;
-use self::frontmatter::{Fault, Setting};
+use self::frontmatter::{LineError, Setting};
 use self::keys::Key;
 use super::arguments::Origin;
 use super::models::split_thinking;
@@ -130,7 +130,7 @@ impl Saved {
         Ok(saved)
     }
 
-    fn read(&mut self, text: &str) -> Result<(), Fault> {
+    fn read(&mut self, text: &str) -> Result<(), LineError> {
         let document = frontmatter::split(text)?;
         self.body = document.body.trim().to_owned();
         if self.body.is_empty() && document.settings.is_empty() {
@@ -138,17 +138,20 @@ impl Saved {
         }
         let (mut disallowed, mut seen) = (Vec::new(), Vec::new());
         for setting in &document.settings {
-            let fault = |problem: String| (setting.line, format!("{}: {problem}", setting.written));
+            let line_error =
+                |problem: String| (setting.line, format!("{}: {problem}", setting.written));
             match (setting.key, keys::near(setting.written)) {
                 (Some(key), _) if seen.contains(&key) => {
-                    return Err(fault("it is set twice".into()));
+                    return Err(line_error("it is set twice".into()));
                 }
                 (Some(Key::DisallowedTools), _) => {
-                    disallowed = exclusions(setting, &document.whole).map_err(fault)?
+                    disallowed = exclusions(setting, &document.whole).map_err(line_error)?
                 }
-                (Some(key), _) => self.set(key, setting, &document.whole).map_err(fault)?,
+                (Some(key), _) => self
+                    .set(key, setting, &document.whole)
+                    .map_err(line_error)?,
                 (None, Some((meant, key))) if key.restricts() => {
-                    return Err(fault(format!(
+                    return Err(line_error(format!(
                         "there is no such key. Did you mean {meant}?"
                     )));
                 }
@@ -158,13 +161,13 @@ impl Saved {
                 )),
             }
             seen.extend(setting.key);
-            self.warnings.extend(setting.swallowed().map(|key| {
+            self.warnings.extend(setting.keys_in_description().map(|key| {
                 format!(
                     "`{key}:` is part of the description, and sets nothing. Put it at the margin to make it a setting"
                 )
             }));
             if self.model.is_some() && self.profile.is_some() {
-                return Err(fault("set either model or profile, not both".into()));
+                return Err(line_error("set either model or profile, not both".into()));
             }
         }
         // The `thinking` key overrides a thinking level that is written as a suffix of the model.
@@ -333,9 +336,9 @@ fn number<T: FromStr>(word: Option<String>, expected: &str) -> Result<Option<T>,
     word.map(parse).transpose()
 }
 
-fn amount(word: Option<String>, most: f64, expected: &str) -> Result<Option<f64>, String> {
+fn amount(word: Option<String>, max: f64, expected: &str) -> Result<Option<f64>, String> {
     match number::<f64>(word.filter(|word| word != "false"), expected)? {
-        Some(amount) if !(0.0..=most).contains(&amount) => {
+        Some(amount) if !(0.0..=max).contains(&amount) => {
             Err(format!("expected {expected}, not {amount}"))
         }
         amount => Ok(amount.filter(|&amount| amount > 0.0)),

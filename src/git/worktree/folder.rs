@@ -12,7 +12,7 @@ use crate::git::command::{self, Git};
 /// The `.gitignore` for a `worktrees` folder inside a checkout, so that git does not list the
 /// folder as untracked.
 const IGNORE_ALL: &str = "/*\n";
-const MOST_CANDIDATES: usize = 100;
+const MAX_CANDIDATES: usize = 100;
 
 pub enum Folder {
     /// A new, empty folder. It is created at once, so that no other repository takes the name.
@@ -41,7 +41,7 @@ pub fn choose(
         "{}-{name}",
         repository.trim_end_matches(".git").trim_start_matches('.')
     );
-    let numbered = (2..MOST_CANDIDATES).map(|number| format!("{qualified}-{number}"));
+    let numbered = (2..MAX_CANDIDATES).map(|number| format!("{qualified}-{number}"));
     let names = [name.clone(), qualified.clone()]
         .into_iter()
         .chain(numbered);

@@ -103,7 +103,7 @@ pub fn create(wanted: &Wanted) -> Result<Created> {
         lacks: if path == checkout.root {
             None
         } else {
-            what_it_lacks(&checkout, &start.commit, &start.name)
+            describe_missing_work(&checkout, &start.commit, &start.name)
         },
         subfolder: subfolder.filter(|subfolder| !subfolder.as_os_str().is_empty()),
         // An existing worktree is never cleaned up. It may be the user's own, with ignored files
@@ -241,7 +241,7 @@ fn starting_point(
 
 /// Describes work that only the user's checkout has, such as
 /// `origin/main, which lacks 2 commits and 1 uncommitted file`.
-fn what_it_lacks(checkout: &Checkout, start: &str, name: &str) -> Option<String> {
+fn describe_missing_work(checkout: &Checkout, start: &str, name: &str) -> Option<String> {
     if checkout.is_bare() {
         return None;
     }

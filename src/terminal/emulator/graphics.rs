@@ -1,9 +1,9 @@
 //! Handles kitty graphics. Image data goes straight to the user's terminal, and this program
 //! decides where images are placed.
 
-const MOST_PLACEMENTS: usize = 256;
+const MAX_PLACEMENTS: usize = 256;
 /// The keys that say how an image is shown, rather than how it is sent.
-const PLACING: [&str; 11] = ["i", "p", "x", "y", "w", "h", "X", "Y", "c", "r", "z"];
+const PLACEMENT_KEYS: [&str; 11] = ["i", "p", "x", "y", "w", "h", "X", "Y", "c", "r", "z"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Placement {
@@ -47,9 +47,9 @@ impl Graphics {
         self.serial += 1;
         self.used = true;
         // An image needs an id, so that it can be placed separately from sending its data.
-        let made_up = (0x7000_0000 + self.serial % 0x1000).to_string();
+        let generated_id = (0x7000_0000 + self.serial % 0x1000).to_string();
         if action == "T" && value(&pairs, "i").is_none() {
-            pairs.push(("i", &made_up));
+            pairs.push(("i", &generated_id));
         }
         let image = value(&pairs, "i").unwrap_or_default();
         let join = |keep: &dyn Fn(&str) -> bool| {
@@ -65,7 +65,7 @@ impl Graphics {
                 .and_then(|count| count.parse().ok())
                 .unwrap_or(1)
         };
-        let controls = join(&|key| PLACING.contains(&key));
+        let controls = join(&|key| PLACEMENT_KEYS.contains(&key));
         let placement = Placement {
             x,
             y,
@@ -81,7 +81,8 @@ impl Graphics {
                 self.arriving = Some(placement);
                 Some(format!(
                     "a=t,{};{payload}",
-                    join(&|key| key == "i" || !(PLACING.contains(&key) || key == "a" || key == "C"))
+                    join(&|key| key == "i"
+                        || !(PLACEMENT_KEYS.contains(&key) || key == "a" || key == "C"))
                 ))
             }
             "p" => {
@@ -100,7 +101,7 @@ impl Graphics {
             }
             _ => Some(command.to_owned()),
         };
-        if value(&pairs, "m").as_deref() != Some("1") && self.placements.len() < MOST_PLACEMENTS {
+        if value(&pairs, "m").as_deref() != Some("1") && self.placements.len() < MAX_PLACEMENTS {
             self.placements.extend(self.arriving.take());
         }
         forward

@@ -10,9 +10,9 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 use super::looks::{Look, Looks};
 use crate::terminal::{Glyph, Pen, Size};
 
-const NARROW_STAND_IN: char = '#';
-const WIDE_STAND_IN: char = '＃';
-const LONGEST_CLUSTER: usize = 128;
+const NARROW_PLACEHOLDER: char = '#';
+const WIDE_PLACEHOLDER: char = '＃';
+const MAX_CLUSTER_BYTES: usize = 128;
 
 /// The columns that a grapheme cluster takes, as Pi counts them.
 pub fn cluster_width(cluster: &str) -> u16 {
@@ -87,7 +87,7 @@ impl Grid {
             self.flush();
         }
         self.parser.set_size(rows, columns);
-        self.forget_place();
+        self.forget_position();
         self.look = None;
         self.changed = vec![true; rows.get().into()];
     }
@@ -130,7 +130,7 @@ impl Grid {
 
     fn send(&mut self, sequence: std::fmt::Arguments) {
         let _ = self.unsent.write_fmt(sequence);
-        self.forget_place();
+        self.forget_position();
     }
 
     /// Call this when vt100's pen may have changed without a call to `use_look`.
@@ -138,7 +138,7 @@ impl Grid {
         self.look = None;
     }
 
-    fn forget_place(&mut self) {
+    fn forget_position(&mut self) {
         self.column = None;
         self.last.clear();
     }
@@ -172,7 +172,7 @@ impl Grid {
             (own_width == 0 || joined.graphemes(true).nth(1).is_none())
                 && (1..=2).contains(&cluster_width(&joined))
         };
-        if joins && self.last.len() < LONGEST_CLUSTER {
+        if joins && self.last.len() < MAX_CLUSTER_BYTES {
             column = column.saturating_sub(cluster_width(&self.last).min(2));
             let _ = write!(self.unsent, "\x1b[{}G", column + 1);
         } else if joins || own_width == 0 {
@@ -191,9 +191,9 @@ impl Grid {
         }
         self.column = Some(column + width);
 
-        let holds_it =
+        let vt100_can_store =
             !joins && c != char::REPLACEMENT_CHARACTER && c.width() == Some(width.into());
-        let (shown, look) = if holds_it {
+        let (shown, look) = if vt100_can_store {
             (c, plain)
         } else {
             let look = Look {
@@ -202,9 +202,9 @@ impl Grid {
             };
             (
                 if width == 2 {
-                    WIDE_STAND_IN
+                    WIDE_PLACEHOLDER
                 } else {
-                    NARROW_STAND_IN
+                    NARROW_PLACEHOLDER
                 },
                 looks.number(look),
             )
@@ -243,7 +243,7 @@ impl Grid {
     }
 
     /// Scrolls vt100's view until it shows this line, counted from the oldest, and returns its row.
-    fn reveal(&mut self, line: usize) -> u16 {
+    fn scroll_to(&mut self, line: usize) -> u16 {
         let history = self.history();
         self.parser
             .screen_mut()
@@ -253,7 +253,7 @@ impl Grid {
 
     /// Whether the text continues on the next line because it did not fit.
     pub fn wraps(&mut self, line: usize) -> bool {
-        let row = self.reveal(line);
+        let row = self.scroll_to(line);
         self.parser.screen().row_wrapped(row)
     }
 
@@ -264,7 +264,7 @@ impl Grid {
         width: u16,
         looks: &'a Looks,
     ) -> impl Iterator<Item = Glyph<'a>> {
-        let row = self.reveal(line);
+        let row = self.scroll_to(line);
         let screen = self.parser.screen();
         let mut x = 0;
         std::iter::from_fn(move || {
@@ -300,7 +300,7 @@ impl Grid {
         self.look = None;
         let Size { rows, columns } = self.size();
         for line in 0..self.history() + usize::from(rows) {
-            let row = self.reveal(line);
+            let row = self.scroll_to(line);
             // A line in the history can be longer or shorter than the screen's current width.
             let cells = (0..=u16::MAX).map(|x| (x, self.parser.screen().cell(row, x)));
             for (_, cell) in cells

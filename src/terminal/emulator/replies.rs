@@ -12,7 +12,7 @@ const DA1: &str = "\x1b[c";
 /// The reply to DA1 when no terminal is attached.
 const DA1_REPLY: &str = "\x1b[?62;22c";
 /// Limits the queue, in case the terminal never answers DA1.
-const MOST_AWAITED: usize = 64;
+const MAX_AWAITED: usize = 64;
 
 #[derive(Default)]
 pub struct Replies {
@@ -41,7 +41,7 @@ impl Replies {
     }
 
     fn send_da1(&mut self, waiting: Option<String>, requests: &mut Requests) {
-        if self.awaited.len() >= MOST_AWAITED {
+        if self.awaited.len() >= MAX_AWAITED {
             requests.to_pi.extend(self.awaited.pop_front().flatten());
         }
         self.outstanding = false;

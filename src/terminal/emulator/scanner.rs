@@ -3,9 +3,9 @@
 //! vt100's own parser cannot be used, because it splits strings at `;` and drops kitty graphics.
 
 const ESC: u8 = 0x1b;
-const LONGEST_CSI: usize = 256;
+const MAX_CSI_BYTES: usize = 256;
 /// A clipboard write is the longest string that Pi sends.
-const LONGEST_STRING: usize = 16 << 20;
+const MAX_STRING_BYTES: usize = 16 << 20;
 
 #[derive(Debug, PartialEq)]
 pub enum Token<'a> {
@@ -52,7 +52,7 @@ impl Scanner {
             (State::StringEnd(kind), b'\\') => self.end_string(kind, false, emit),
             // tmux's pass-through doubles each ESC of the sequence that it wraps.
             (State::StringEnd(b'P'), ESC) => {
-                self.hold(&[ESC, ESC], LONGEST_STRING);
+                self.hold(&[ESC, ESC], MAX_STRING_BYTES);
                 self.state = State::String(b'P');
             }
             (State::StringEnd(_), _) => {
@@ -62,7 +62,7 @@ impl Scanner {
             (State::String(kind), ESC) => self.state = State::StringEnd(kind),
             (State::String(kind @ (b']' | b'_')), 0x07) => self.end_string(kind, true, emit),
             (_, 0x18 | 0x1a) => self.enter(State::Ground),
-            (State::String(_), _) => self.hold(&[byte], LONGEST_STRING),
+            (State::String(_), _) => self.hold(&[byte], MAX_STRING_BYTES),
             (_, ESC) => self.enter(State::Escape),
             (_, ..0x20) => emit(Token::Control(byte)),
             (_, 0x7f) => {}
@@ -75,11 +75,11 @@ impl Scanner {
             (State::Escape, b']' | b'P' | b'_' | b'^' | b'X') if self.held.is_empty() => {
                 self.state = State::String(byte)
             }
-            (State::Escape, ..0x30) | (State::Csi, ..0x40) => self.hold(&[byte], LONGEST_CSI),
+            (State::Escape, ..0x30) | (State::Csi, ..0x40) => self.hold(&[byte], MAX_CSI_BYTES),
             (state, _) => {
                 self.held.push(byte);
                 if let Ok(body) = str::from_utf8(&self.held)
-                    && body.len() <= LONGEST_CSI
+                    && body.len() <= MAX_CSI_BYTES
                 {
                     emit(if state == State::Csi {
                         Token::Csi(body)
@@ -104,7 +104,7 @@ impl Scanner {
     }
 
     fn end_string(&mut self, kind: u8, bell: bool, emit: &mut impl FnMut(Token)) {
-        if self.held.len() < LONGEST_STRING {
+        if self.held.len() < MAX_STRING_BYTES {
             emit(Token::String {
                 kind,
                 body: &self.held,

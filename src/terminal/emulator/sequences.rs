@@ -16,8 +16,8 @@ const FORWARDED_OSC: [&str; 18] = [
     "777", "7501",
 ];
 
-const DEEPEST_KEYBOARD_STACK: usize = 16;
-const LONGEST_LINK: usize = 8 << 10;
+const MAX_KEYBOARD_STACK_DEPTH: usize = 16;
+const MAX_LINK_BYTES: usize = 8 << 10;
 
 impl Emulator {
     pub(super) fn perform(&mut self, token: Token) {
@@ -161,7 +161,7 @@ impl Emulator {
         let (flags, stack) = (&mut self.modes.keyboard, &mut self.keyboard_stack);
         match (operation, how) {
             (">", _) => {
-                stack.truncate(DEEPEST_KEYBOARD_STACK);
+                stack.truncate(MAX_KEYBOARD_STACK_DEPTH);
                 stack.push(std::mem::replace(flags, number));
             }
             ("<", _) => (0..number.max(1)).for_each(|_| *flags = stack.pop().unwrap_or(0)),
@@ -175,8 +175,9 @@ impl Emulator {
         let (code, rest) = body.split_once(';').unwrap_or((body, ""));
         let forward = match kind {
             b']' if code == "8" => {
-                let usable =
-                    |(_, address): (&str, &str)| !address.is_empty() && rest.len() <= LONGEST_LINK;
+                let usable = |(_, address): (&str, &str)| {
+                    !address.is_empty() && rest.len() <= MAX_LINK_BYTES
+                };
                 self.pen.link = (rest.split_once(';').is_some_and(usable)
                     && !rest.contains(char::is_control))
                 .then(|| rest.into());

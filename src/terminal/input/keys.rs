@@ -63,7 +63,7 @@ fn legacy(sequence: &str) -> Option<Key> {
         .strip_prefix("\x1bO")
         .and_then(|rest| rest.parse().ok())
     {
-        return lettered(last)
+        return key_from_letter(last)
             .or((last == 'M').then_some(KeyCode::Enter))
             .map(Key::plain);
     }
@@ -77,10 +77,10 @@ fn legacy(sequence: &str) -> Option<Key> {
     let control = |c: u8| Key::new(KeyCode::Char(c.into()), KeyModifiers::CONTROL);
     Some(match sequence.parse::<char>().ok()? {
         '\0' => control(b' '),
-        c @ ('\t' | '\r' | '\x08' | '\x1b' | '\x7f') => Key::plain(coded(c.into())?),
+        c @ ('\t' | '\r' | '\x08' | '\x1b' | '\x7f') => Key::plain(key_from_code(c.into())?),
         c @ '\x01'..='\x1a' => control(c as u8 + 0x60),
         c @ '\x1c'..='\x1f' => control(c as u8 + 0x40),
-        c => Key::plain(coded(c.into())?),
+        c => Key::plain(key_from_code(c.into())?),
     })
 }
 
@@ -106,23 +106,23 @@ fn csi(body: &str) -> Option<(Key, Option<char>)> {
         .map(|(_, flag)| flag)
         .collect();
     let code = match (last, at(0, 0)) {
-        ('u', Some(code)) => coded(
+        ('u', Some(code)) => key_from_code(
             at(0, 1)
                 .filter(|_| modifiers == KeyModifiers::SHIFT)
                 .unwrap_or(code),
         )?,
-        ('~', Some(27)) => coded(at(2, 0)?)?,
-        ('~', Some(number)) => numbered(number)?,
+        ('~', Some(27)) => key_from_code(at(2, 0)?)?,
+        ('~', Some(number)) => key_from_number(number)?,
         ('Z', _) => {
             modifiers |= KeyModifiers::SHIFT;
             KeyCode::Tab
         }
-        (last, _) => lettered(last)?,
+        (last, _) => key_from_letter(last)?,
     };
     Some((Key::new(code, modifiers), at(0, 2).and_then(char::from_u32)))
 }
 
-fn coded(code: u32) -> Option<KeyCode> {
+fn key_from_code(code: u32) -> Option<KeyCode> {
     use KeyCode::*;
     const KEYPAD_MOVES: [KeyCode; 10] = [
         Left, Right, Up, Down, PageUp, PageDown, Home, End, Insert, Delete,
@@ -140,7 +140,7 @@ fn coded(code: u32) -> Option<KeyCode> {
     })
 }
 
-fn lettered(letter: char) -> Option<KeyCode> {
+fn key_from_letter(letter: char) -> Option<KeyCode> {
     Some(match letter {
         'A' => KeyCode::Up,
         'B' => KeyCode::Down,
@@ -153,7 +153,7 @@ fn lettered(letter: char) -> Option<KeyCode> {
     })
 }
 
-fn numbered(number: u32) -> Option<KeyCode> {
+fn key_from_number(number: u32) -> Option<KeyCode> {
     const FUNCTION_KEYS: [u32; 12] = [11, 12, 13, 14, 15, 17, 18, 19, 20, 21, 23, 24];
     Some(match number {
         1 | 7 => KeyCode::Home,

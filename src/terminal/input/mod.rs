@@ -14,7 +14,7 @@ pub use mouse::{Button, Gesture, Mouse};
 const ESC: u8 = 0x1b;
 const PASTE_START: &[u8] = b"\x1b[200~";
 const PASTE_END: &[u8] = b"\x1b[201~";
-const LONGEST_CSI: usize = 256;
+const MAX_CSI_BYTES: usize = 256;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Input {
@@ -105,11 +105,11 @@ fn measure(bytes: &[u8], searched: usize) -> Option<usize> {
         [ESC, b'[', b'M', ..] => bytes.get(5).map(|_| 6),
         [ESC, b'[', rest @ ..] => match rest
             .iter()
-            .take(LONGEST_CSI)
+            .take(MAX_CSI_BYTES)
             .position(|byte| !(0x20..0x40).contains(byte))
         {
             Some(at) => Some(2 + at + usize::from((0x40..0x7f).contains(&rest[at]))),
-            None => (rest.len() >= LONGEST_CSI).then_some(2 + LONGEST_CSI),
+            None => (rest.len() >= MAX_CSI_BYTES).then_some(2 + MAX_CSI_BYTES),
         },
         [ESC, b'O', 0x40..0x7f, ..] => Some(3),
         [ESC, b']', b'0'..=b'9', ..] => {

@@ -66,14 +66,14 @@ pub fn facts(agent: &Agent, columns: usize, app: &AppState, theme: &Theme) -> Ve
             theme.span("mdLink", format!("{}{changes}", worktree.branch))
         }),
     ];
-    let mut expendable = [1, 3, 2, 4, 5].into_iter();
+    let mut drop_order = [1, 3, 2, 4, 5].into_iter();
     loop {
         let joined = facts
             .iter()
             .flatten()
             .flat_map(|fact| [theme.span("muted", " · "), fact.clone()]);
         let spans: Vec<Span> = joined.skip(1).collect();
-        match expendable
+        match drop_order
             .next()
             .filter(|_| super::text::width(&spans) > columns)
         {

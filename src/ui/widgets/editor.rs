@@ -12,7 +12,7 @@ use super::text;
 use super::theme::Theme;
 use crate::config::Key;
 
-const TALLEST: usize = 6;
+const MAX_HEIGHT: usize = 6;
 /// A paste above this size is replaced by a marker, as in Pi. The text area lays out all of its
 /// text on each key, which would be slow.
 const LARGE_PASTE: usize = 4_000;
@@ -106,10 +106,10 @@ impl Editor {
         self.area
             .lines()
             .iter()
-            .take(TALLEST)
+            .take(MAX_HEIGHT)
             .map(rows)
             .sum::<usize>()
-            .min(TALLEST) as u16
+            .min(MAX_HEIGHT) as u16
     }
 
     /// Returns the cursor's position.

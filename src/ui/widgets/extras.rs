@@ -19,9 +19,9 @@ use super::theme::{Theme, style_of};
 use crate::terminal::{Emulator, Size};
 use crate::transcript::{Tool, ToolState};
 
-const MOST_KEPT: usize = 2_000;
-const LONGEST_INPUT: usize = 64 << 10;
-const LONGEST_DRAWING: usize = 2_000;
+const MAX_CACHE_ENTRIES: usize = 2_000;
+const MAX_INPUT_BYTES: usize = 64 << 10;
+const MAX_DRAWING_LINES: usize = 2_000;
 
 /// The first scope that matches, from the innermost out, gives the theme token.
 const TOKENS: [(&str, &str); 14] = [
@@ -78,7 +78,7 @@ impl Extras {
         want: impl FnOnce() -> Wanted,
     ) -> Option<T> {
         let mut cache = cache.borrow_mut();
-        if cache.len() > MOST_KEPT {
+        if cache.len() > MAX_CACHE_ENTRIES {
             cache.clear();
         }
         let ask = || {
@@ -119,7 +119,7 @@ impl Extras {
         };
         self.drawings.get_mut().insert(
             key,
-            lines.map(|lines| lines.iter().take(LONGEST_DRAWING).map(row).collect()),
+            lines.map(|lines| lines.iter().take(MAX_DRAWING_LINES).map(row).collect()),
         );
     }
 
@@ -132,7 +132,7 @@ impl Extras {
         let key = key((&tool.id, &tool.name, tool.started_at, expanded, width));
         let failed = tool.state == ToolState::Failed;
         let call = || json!({ "name": tool.name, "args": tool.args, "output": tool.output, "details": tool.details, "failed": failed, "expanded": expanded, "width": width });
-        (!tool.is_open() && tool.output.len() < LONGEST_INPUT).then(|| {
+        (!tool.is_open() && tool.output.len() < MAX_INPUT_BYTES).then(|| {
             self.get(&self.drawings, key, || Wanted::Drawing {
                 key,
                 call: call(),
@@ -150,7 +150,7 @@ pub fn code(language: &str, code: &str, plain: &str, theme: &Theme) -> Vec<Span<
         language: language.into(),
         code: code.into(),
     };
-    let runs = (!language.is_empty() && code.len() < LONGEST_INPUT)
+    let runs = (!language.is_empty() && code.len() < MAX_INPUT_BYTES)
         .then(|| extras.get(&extras.highlights, key, want))
         .flatten();
     runs.map_or_else(

@@ -31,7 +31,7 @@ impl Selection {
     }
 
     /// Each glyph of a line that starts at column `x`, and whether it is selected.
-    fn sift<'a>(
+    fn mark_selected<'a>(
         self,
         (line, mut x): Point,
         glyphs: impl Iterator<Item = Glyph<'a>>,
@@ -48,12 +48,13 @@ impl Selection {
         start: Point,
         glyphs: impl Iterator<Item = Glyph<'a>>,
     ) -> impl Iterator<Item = Glyph<'a>> {
-        self.sift(start, glyphs).map(|(mut glyph, selected)| {
-            if selected {
-                glyph.pen.to_mut().modifier.toggle(Modifier::REVERSED);
-            }
-            glyph
-        })
+        self.mark_selected(start, glyphs)
+            .map(|(mut glyph, selected)| {
+                if selected {
+                    glyph.pen.to_mut().modifier.toggle(Modifier::REVERSED);
+                }
+                glyph
+            })
     }
 
     /// Adds the selected part of a line to `text`. If the line `wraps`, no newline is added.
@@ -64,7 +65,9 @@ impl Selection {
         wraps: bool,
         text: &mut String,
     ) {
-        let selected = self.sift(start, glyphs).filter(|(_, selected)| *selected);
+        let selected = self
+            .mark_selected(start, glyphs)
+            .filter(|(_, selected)| *selected);
         text.extend(selected.map(|(glyph, _)| {
             if glyph.text.is_empty() {
                 " "

@@ -8,14 +8,14 @@ use super::theme::Theme;
 use crate::agents::{Agent, Agents, Millis, figures};
 use crate::ui::AppState;
 
-const LINGER: Millis = 60_000;
+const VISIBLE_AFTER_END: Millis = 60_000;
 
 /// The time until which the status line stays visible after its batch has ended.
 pub fn lingers_until(agents: &Agents) -> Option<Millis> {
     agents
         .batch()
         .filter(|agent| !agent.dismissed)
-        .filter_map(|agent| Some(agent.run.ending()?.at + LINGER))
+        .filter_map(|agent| Some(agent.run.ending()?.at + VISIBLE_AFTER_END))
         .max()
 }
 
@@ -80,7 +80,7 @@ pub fn line(
         ),
         hint.map(|(key, meaning)| theme.hints(&[(&key, meaning)], u16::MAX)),
     ];
-    let mut expendable = [6, 5, 4, 0, 7, 3, 8, 1].into_iter();
+    let mut drop_order = [6, 5, 4, 0, 7, 3, 8, 1].into_iter();
     loop {
         let shown: Vec<Vec<Span>> = parts.iter().flatten().cloned().collect();
         let spans = [
@@ -88,7 +88,7 @@ pub fn line(
             shown.join(&theme.span("dim", " | ")),
         ]
         .concat();
-        match expendable
+        match drop_order
             .next()
             .filter(|_| text::width(&spans) > columns.into())
         {

@@ -133,18 +133,18 @@ impl Answering {
             true => Row::from(theme.span("accent", format!("→ {option}"))),
             false => Row::from(theme.span("text", format!("  {option}"))),
         };
-        let most = (height.saturating_sub(2) / 2).max(2);
-        let first = (self.selected.unwrap_or(0) + 1).saturating_sub(most);
+        let max_rows = (height.saturating_sub(2) / 2).max(2);
+        let first = (self.selected.unwrap_or(0) + 1).saturating_sub(max_rows);
         let mut answers: Vec<Row> = self
             .options()
             .into_iter()
             .enumerate()
             .skip(first)
-            .take(most)
+            .take(max_rows)
             .map(option)
             .collect();
         let field = if self.takes_text() {
-            self.editor.height(inner.width).min(most as u16)
+            self.editor.height(inner.width).min(max_rows as u16)
         } else {
             0
         };

@@ -10,7 +10,7 @@ use crate::ui::widgets::text::{self, Row};
 use crate::ui::widgets::theme::Theme;
 
 /// Containers nested deeper than this add no more indentation.
-const DEEPEST: usize = 12;
+const MAX_INDENT_DEPTH: usize = 12;
 
 pub fn render(source: &str, base: Style, columns: usize, theme: &Theme) -> Vec<Row> {
     let mut page = Page {
@@ -96,7 +96,7 @@ impl<'a> Page<'a> {
             .saturating_sub(
                 self.margins
                     .iter()
-                    .take(DEEPEST)
+                    .take(MAX_INDENT_DEPTH)
                     .map(|margin| margin.rest.width())
                     .sum(),
             )
@@ -108,7 +108,7 @@ impl<'a> Page<'a> {
             let margins = self
                 .margins
                 .iter_mut()
-                .take(DEEPEST)
+                .take(MAX_INDENT_DEPTH)
                 .map(|margin| margin.first.take().unwrap_or_else(|| margin.rest.clone()));
             self.rows.push(Line::from_iter(margins.chain(row.spans)));
         }

@@ -40,8 +40,8 @@ pub fn render(block: &Block, piece: &Piece, format: Format, theme: &Theme) -> Ve
     let thinking = theme.style("thinkingText").italic();
     let message = |style: Style| {
         let mut rows = prose(&piece.source, style);
-        rows.truncate(rows.len().saturating_sub(piece.false_fences.1.into()));
-        rows.into_iter().skip(piece.false_fences.0.into()).collect()
+        rows.truncate(rows.len().saturating_sub(piece.added_fences.1.into()));
+        rows.into_iter().skip(piece.added_fences.0.into()).collect()
     };
     let (mut rows, background): (Vec<Row>, _) = match block {
         Block::Text(_) => (message(Style::new()), None),

@@ -9,8 +9,8 @@ use std::ops::Range;
 
 /// A piece that has reached `PREFERRED_PIECE_BYTES` ends after its paragraph. A piece that has
 /// reached `MAX_PIECE_BYTES` ends after its line.
-const USUAL: usize = 4 << 10;
-const LONGEST: usize = 16 << 10;
+const PREFERRED_PIECE_BYTES: usize = 4 << 10;
+const MAX_PIECE_BYTES: usize = 16 << 10;
 
 /// The kind of Markdown block that is open at a point in the text, with the range of the lines that
 /// opened it.
@@ -43,7 +43,7 @@ pub struct Piece<'a> {
     pub fresh: bool,
     /// Whether a code fence was added at the piece's start, and at its end. Added fences must not
     /// be shown.
-    pub false_fences: (bool, bool),
+    pub added_fences: (bool, bool),
 }
 
 /// The run of backticks or tildes that opens or closes a code block.
@@ -55,10 +55,10 @@ fn fence(line: &str) -> Option<&str> {
 
 /// Returns the next complete line. A line that is longer than a piece is returned in parts.
 fn next_line(rest: &str) -> Option<&str> {
-    let window = &rest[..rest.ceil_char_boundary(LONGEST)];
-    let endless =
+    let window = &rest[..rest.ceil_char_boundary(MAX_PIECE_BYTES)];
+    let overlong =
         || (window.len() < rest.len()).then(|| window.rfind(' ').map_or(window.len(), |at| at + 1));
-    Some(&window[..window.find('\n').map(|at| at + 1).or_else(endless)?])
+    Some(&window[..window.find('\n').map(|at| at + 1).or_else(overlong)?])
 }
 
 impl Cuts {
@@ -70,9 +70,9 @@ impl Cuts {
             let clean = self.open == Open::Nothing && !line.starts_with(char::is_whitespace);
             if size
                 >= if clean || !line.ends_with('\n') {
-                    USUAL
+                    PREFERRED_PIECE_BYTES
                 } else {
-                    LONGEST
+                    MAX_PIECE_BYTES
                 }
             {
                 self.cuts.push((start, self.open.clone()));
@@ -133,7 +133,7 @@ impl Cuts {
             first: number == 0,
             last: number + 1 >= self.count(),
             fresh: before == Open::Nothing,
-            false_fences: (
+            added_fences: (
                 matches!(before, Open::Code(_)),
                 matches!(after, Open::Code(_)),
             ),
@@ -206,7 +206,8 @@ mod tests {
             .for_each(|end| grown.follow(&text[..text.floor_char_boundary(end)]));
         assert_eq!(grown.cuts, cut(&text).cuts);
         assert!(
-            (0..grown.count()).all(|at| grown.piece(&text, at).source.len() <= 2 * LONGEST + 2)
+            (0..grown.count())
+                .all(|at| grown.piece(&text, at).source.len() <= 2 * MAX_PIECE_BYTES + 2)
         );
     }
 }
