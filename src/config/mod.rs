@@ -6,6 +6,7 @@ pub mod palette;
 #[cfg(test)]
 mod tests;
 mod text;
+mod values;
 mod watch;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,7 +14,6 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crossterm::event::{KeyCode, KeyModifiers};
-use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 pub use key::Key;
@@ -21,6 +21,9 @@ pub use keymap::Keymap;
 pub use text::{parse_json, read_text};
 pub use watch::Watch;
 
+use self::values::{
+    command, dollars, folder, folders, percentage, prefix, seconds, spares, typed, whole,
+};
 use crate::agents::{Limits, Millis, Wake};
 use crate::platform::dirs;
 
@@ -265,86 +268,4 @@ pub fn path(agent_dir: &Path, cwd: &Path) -> PathBuf {
         Ok(typed) if !typed.is_empty() => dirs::resolve(&typed, cwd),
         _ => agent_dir.join("pi-agents/config.json"),
     }
-}
-
-fn typed<T: DeserializeOwned>(value: &Value, expected: &'static str) -> Result<T, &'static str> {
-    T::deserialize(value).map_err(|_| expected)
-}
-
-fn number(
-    value: &Value,
-    valid: impl Fn(f64) -> bool,
-    expected: &'static str,
-) -> Result<f64, &'static str> {
-    value
-        .as_f64()
-        .filter(|&number| valid(number))
-        .ok_or(expected)
-}
-
-fn whole(value: &Value) -> Result<u32, &'static str> {
-    number(
-        value,
-        |n| n >= 1.0 && n.fract() == 0.0,
-        "a whole number of at least 1",
-    )
-    .map(|n| n as u32)
-}
-
-fn spares(value: &Value) -> Result<usize, &'static str> {
-    number(
-        value,
-        |n| (0.0..=32.0).contains(&n) && n.fract() == 0.0,
-        "a whole number from 0 to 32",
-    )
-    .map(|n| n as usize)
-}
-
-fn seconds(value: &Value) -> Result<Millis, &'static str> {
-    number(value, |n| n >= 0.0, "a number of seconds").map(|n| (n * 1000.0) as Millis)
-}
-
-fn percentage(value: &Value) -> Result<Option<f64>, &'static str> {
-    number(
-        value,
-        |n| n > 0.0 && n <= 100.0,
-        "a percentage above 0 and up to 100",
-    )
-    .map(Some)
-}
-
-fn dollars(value: &Value) -> Result<Option<f64>, &'static str> {
-    number(value, |n| n > 0.0, "a number of US dollars above 0").map(Some)
-}
-
-fn folder(value: &Value) -> Result<Option<PathBuf>, &'static str> {
-    let path = value
-        .as_str()
-        .map(|typed| dirs::resolve(typed, Path::new("")));
-    path.filter(|path| path.is_absolute())
-        .map(Some)
-        .ok_or("an absolute path, or one that starts with ~/")
-}
-
-fn folders(value: &Value) -> Result<Vec<PathBuf>, &'static str> {
-    let paths = value
-        .as_array()
-        .and_then(|paths| paths.iter().map(|path| folder(path).ok()?).collect());
-    paths.ok_or("a list of paths that are absolute or start with ~/")
-}
-
-fn command(value: &Value) -> Result<Option<Vec<String>>, &'static str> {
-    let words = value
-        .as_str()
-        .map_or_else(|| typed(value, "").ok(), shlex::split);
-    words
-        .filter(|words| !words.is_empty())
-        .map(Some)
-        .ok_or(r#"a command, such as ["pi"]"#)
-}
-
-fn prefix(value: &Value) -> Result<Key, &'static str> {
-    let key = value.as_str().and_then(Key::parse);
-    key.filter(|key| key.text().is_none())
-        .ok_or(r#"a key that types no text, such as "ctrl+b""#)
 }

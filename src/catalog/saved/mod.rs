@@ -5,40 +5,18 @@ mod frontmatter;
 mod keys;
 #[cfg(test)]
 mod tests;
+mod tools;
+mod values;
 
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
-
-use serde::de::DeserializeOwned;
-use serde_json::Value;
 
 pub use self::frontmatter::parse_yaml;
 use self::frontmatter::{LineError, Setting};
 use self::keys::Key;
+use self::values::{amount, choice, exclusions, number, selectors, switch};
 use super::arguments::Origin;
 use super::models::split_thinking;
 use crate::agents::{Backend, Millis, Scope, Thinking};
-
-/// Claude's tool names, each with the name of Pi's equivalent tool if there is one.
-const CLAUDE_TOOLS: [(&str, Option<&str>); 17] = [
-    ("Read", Some("read")),
-    ("Write", Some("write")),
-    ("Edit", Some("edit")),
-    ("MultiEdit", Some("edit")),
-    ("Bash", Some("bash")),
-    ("Grep", Some("grep")),
-    ("Glob", Some("find")),
-    ("LS", Some("ls")),
-    ("WebFetch", None),
-    ("WebSearch", None),
-    ("TodoWrite", None),
-    ("NotebookRead", None),
-    ("NotebookEdit", None),
-    ("BashOutput", None),
-    ("KillShell", None),
-    ("Task", None),
-    ("Skill", None),
-];
 
 /// Claude requires exactly these spellings. Any other mode is passed on for Claude to validate.
 const PERMISSION_MODES: [&str; 7] = [
@@ -276,131 +254,4 @@ impl Saved {
         }
         Ok(())
     }
-
-    /// Converts Claude's tool names to Pi's. Pi cannot allow part of a tool, as in `Bash(git:*)`,
-    /// so such a tool is denied completely.
-    fn translate_tools(&mut self) {
-        for selector in self.tools.iter_mut().flatten() {
-            let (sign, name) = selector.split_at(usize::from(selector.starts_with('!')));
-            let (tool, scoped) = name
-                .split_once('(')
-                .map_or((name, false), |(tool, _)| (tool, true));
-            match CLAUDE_TOOLS
-                .iter()
-                .find(|(claude, _)| claude.eq_ignore_ascii_case(tool))
-            {
-                Some((_, Some(pi))) if !scoped || sign == "!" => {
-                    self.warnings.extend(
-                        scoped.then(|| {
-                            format!("Pi cannot deny only {name}, so all of {pi} is denied")
-                        }),
-                    );
-                    *selector = format!("{sign}{pi}");
-                }
-                Some(_) if scoped && sign.is_empty() => self
-                    .warnings
-                    .push(format!("Pi cannot allow only {name}, so it is left out")),
-                Some((claude, None)) if sign.is_empty() && *claude == tool => {
-                    self.warnings.push(format!("Pi has no tool {name}"))
-                }
-                _ => {}
-            }
-        }
-    }
-}
-
-fn switch(word: &str) -> Option<bool> {
-    match word.to_lowercase().as_str() {
-        "true" | "yes" | "on" => Some(true),
-        "false" | "no" | "off" => Some(false),
-        _ => None,
-    }
-}
-
-fn choice<T: DeserializeOwned>(word: &str) -> Result<T, String> {
-    T::deserialize(Value::from(word.to_lowercase())).map_err(|error| {
-        error
-            .to_string()
-            .replace("unknown variant", "unknown value")
-    })
-}
-
-fn number<T: FromStr>(word: Option<String>, expected: &str) -> Result<Option<T>, String> {
-    let parse = |word: String| {
-        word.trim_matches(['$', '%', ' '])
-            .trim_end_matches(".0")
-            .replace('_', "")
-            .parse()
-            .map_err(|_| format!("expected {expected}, not {word:?}"))
-    };
-    word.map(parse).transpose()
-}
-
-fn amount(word: Option<String>, max: f64, expected: &str) -> Result<Option<f64>, String> {
-    match number::<f64>(word.filter(|word| word != "false"), expected)? {
-        Some(amount) if !(0.0..=max).contains(&amount) => {
-            Err(format!("expected {expected}, not {amount}"))
-        }
-        amount => Ok(amount.filter(|&amount| amount > 0.0)),
-    }
-}
-
-/// Reads a list or a comma-separated string. Returns `None` for an empty value, and an empty list
-/// for "none".
-fn selectors(setting: &Setting, whole: &str) -> Result<Option<Vec<String>>, String> {
-    let items = match setting
-        .value(whole)
-        .map_err(|error| format!("this is not a readable list: {error}"))?
-    {
-        Value::Null => return Ok(None),
-        Value::Bool(all) => return Ok(Some(all.then(|| "*".into()).into_iter().collect())),
-        Value::Array(items) if items.is_empty() => return Ok(Some(Vec::new())),
-        Value::Array(items) => items,
-        other => vec![other],
-    };
-    let mut names = Vec::new();
-    for item in &items {
-        let mut depth = 0;
-        let separates = |c: char| {
-            depth += i32::from(c == '(') - i32::from(c == ')');
-            depth <= 0 && (c.is_whitespace() || ",;".contains(c))
-        };
-        let text = item.as_str().ok_or(format!("expected names, not {item}"))?;
-        names.extend(
-            text.split(separates)
-                .map(|name| name.trim_matches(['"', '\'', '“', '”', '‘', '’']))
-                .filter(|name| !matches!(*name, "" | "-")),
-        );
-    }
-    match names[..] {
-        _ if names
-            .iter()
-            .any(|name| name.contains(['[', ']', '{', '}']) || *name == "!") =>
-        {
-            Err("this is not a readable list".into())
-        }
-        [] => Ok(None),
-        [only] if only.eq_ignore_ascii_case("none") => Ok(Some(Vec::new())),
-        _ => Ok(Some(
-            names
-                .into_iter()
-                .map(|name| {
-                    if name.eq_ignore_ascii_case("all") {
-                        "*"
-                    } else {
-                        name
-                    }
-                    .into()
-                })
-                .collect(),
-        )),
-    }
-}
-
-fn exclusions(setting: &Setting, whole: &str) -> Result<Vec<String>, String> {
-    Ok(selectors(setting, whole)?
-        .unwrap_or_default()
-        .iter()
-        .map(|name| format!("!{}", name.trim_start_matches('!')))
-        .collect())
 }

@@ -1,16 +1,19 @@
 //! Drives one `pi --mode rpc` process: its setup, its runs, and messages that arrive while a run is
 //! ending.
 
+mod channel;
+mod events;
+mod queue;
+
 use std::collections::{HashMap, VecDeque};
 
 use serde_json::{Value, json};
 
 use super::dialogs;
 use super::messages::{self, string, strings};
-use crate::agents::{Choice, Command, Millis, Report, Verdict, When};
-use crate::backend::answer::{self, Schema};
+use crate::agents::{Choice, Command, Millis, Report, When};
+use crate::backend::answer::Schema;
 use crate::backend::{Driver, Step};
-use crate::platform::dirs;
 
 /// The title of the input dialogs that the child extension uses to send requests to the server.
 pub(super) const CHANNEL: &str = "pi-agents-tui:channel";
@@ -198,68 +201,6 @@ impl Pi {
         self.steps.push(Step::Report(report));
     }
 
-    fn reply(&mut self, request: &str, value: &Value) {
-        self.write(dialogs::answer(request, Choice::Value(value.to_string())));
-    }
-
-    /// Returns the pending steps. Pi handles commands concurrently, so `clear_queue` is sent only
-    /// after every steering message has reached the queue.
-    fn finish(&mut self) -> Vec<Step> {
-        if !self.clear_reasons.is_empty()
-            && self.sent.is_empty()
-            && !std::mem::replace(&mut self.clearing, true)
-        {
-            self.write(json!({ "type": "clear_queue", "id": "clear" }));
-        }
-        std::mem::take(&mut self.steps)
-    }
-
-    fn begin(&mut self, prompt: &str) {
-        (self.phase, self.outcome) = (Phase::Working, None);
-        // One of the agent's extensions may already have sent a prompt, which waits for this reply.
-        if let Some(request) = self.unprompted.take() {
-            self.reply(&request, &self.current_verdict());
-        }
-        self.write(
-            json!({ "type": "prompt", "id": "prompt", "message": escape_command(prompt), "streamingBehavior": "steer" }),
-        );
-        for (text, when) in std::mem::take(&mut self.held) {
-            self.steer(text, when);
-        }
-    }
-
-    fn steer(&mut self, text: String, when: When) {
-        self.steers += 1;
-        let kind = if when == When::NextStep {
-            "steer"
-        } else {
-            "follow_up"
-        };
-        self.write(
-            json!({ "type": kind, "id": self.steers.to_string(), "message": escape_command(&text) }),
-        );
-        self.sent.push((self.steers, text));
-    }
-
-    fn settle(&mut self) {
-        self.phase = Phase::Settling;
-        self.clear_reasons.push_back(ClearReason::Settle);
-    }
-
-    fn report_pending(&mut self) {
-        let sent = self
-            .sent
-            .iter()
-            .map(|(_, text)| text)
-            .filter(|text| !self.queued.contains(text));
-        let pending = self
-            .queued
-            .iter()
-            .chain(sent)
-            .chain(self.held.iter().map(|(text, _)| text));
-        self.report(Report::Pending(pending.cloned().collect()));
-    }
-
     fn response(&mut self, response: &Value) {
         let error = (response["success"] != true).then(|| string(&response["error"]));
         match response["id"].as_str().unwrap_or_default() {
@@ -313,133 +254,6 @@ impl Pi {
         }
     }
 
-    fn cleared(&mut self, reason: ClearReason, taken: Vec<String>) {
-        self.held
-            .splice(0..0, taken.into_iter().map(|text| (text, When::NextStep)));
-        let unread = |held: &mut Vec<(String, When)>| {
-            held.drain(..).map(|(text, _)| text).collect::<Vec<_>>()
-        };
-        match reason {
-            // Pi was interrupted in order to read these messages, and needs them to continue.
-            ClearReason::Recall if self.phase == Phase::Interrupted => {}
-            ClearReason::Recall => {
-                let texts = unread(&mut self.held);
-                self.report(Report::Recalled(texts));
-            }
-            ClearReason::Interrupt if self.phase == Phase::Working && !self.held.is_empty() => {
-                self.phase = Phase::Interrupted;
-                self.write(json!({ "type": "abort" }));
-                self.withdraw(|_| true);
-            }
-            ClearReason::Interrupt => {}
-            ClearReason::Settle => {
-                match self
-                    .outcome
-                    .take()
-                    .unwrap_or_else(|| Err("The agent ended without an answer.".into()))
-                {
-                    Ok(()) if !self.held.is_empty() => {
-                        let prompt = unread(&mut self.held).join("\n\n");
-                        self.begin(&prompt);
-                    }
-                    outcome => {
-                        self.report_pending();
-                        self.held.clear();
-                        self.withdraw(|_| true);
-                        self.phase = Phase::Idle;
-                        self.report(Report::Settled(outcome));
-                        return self.steps.extend(
-                            self.unprompted
-                                .as_ref()
-                                .map(|_| Step::Report(Report::Unprompted)),
-                        );
-                    }
-                }
-            }
-        }
-        self.report_pending();
-    }
-
-    fn message(&mut self, message: &Value) {
-        match message["role"].as_str() {
-            Some("user") => self.report(Report::Prompted),
-            Some("toolResult") => self.report_usage(&message["usage"]),
-            Some("assistant") => {
-                self.writing = false;
-                self.outcome = Some(messages::outcome(message));
-                let text = messages::text(&message["content"]);
-                if !text.trim().is_empty() {
-                    self.report(Report::Text {
-                        text,
-                        replace: true,
-                    });
-                    let broken =
-                        matches!(message["stopReason"].as_str(), Some("error" | "aborted"));
-                    self.steps
-                        .extend((!broken).then_some(Step::Report(Report::MessageEnded)));
-                }
-                let usage = messages::usage(&message["usage"]);
-                self.report(Report::Spent {
-                    usage,
-                    context_tokens: Some(usage.tokens()).filter(|&tokens| tokens > 0),
-                });
-            }
-            _ => {}
-        }
-    }
-
-    fn current_verdict(&self) -> Value {
-        json!(Verdict {
-            note: None,
-            refusal: self.refusal.clone()
-        })
-    }
-
-    /// Reports usage outside assistant messages. Pi also counts usage from tools, cache refreshes
-    /// and extensions' own model calls.
-    fn report_usage(&mut self, usage: &Value) {
-        self.report(if usage.is_object() {
-            Report::Spent {
-                usage: messages::usage(usage),
-                context_tokens: None,
-            }
-        } else {
-            Report::Heard
-        });
-    }
-
-    fn tool_ended(&mut self, event: &Value) {
-        if let Some(path) = self
-            .editing
-            .remove(&string(&event["toolCallId"]))
-            .filter(|_| event["isError"] != true)
-        {
-            self.report(Report::Touched(dirs::resolve(
-                path.trim_start_matches('@'),
-                "".as_ref(),
-            )));
-        }
-        // Pi rejects an answer of the wrong type before the server sees it. That counts as a failed
-        // submission too.
-        if event["toolName"] == answer::TOOL
-            && event["isError"] == true
-            && self.phase == Phase::Working
-        {
-            let problems = self
-                .problems
-                .take()
-                .unwrap_or_else(|| messages::text(&event["result"]["content"]));
-            self.report(Report::Submitted(Err(problems)));
-        }
-        // RPC does not report when a dialog is abandoned. But a dialog that opened during tool
-        // calls cannot outlast them.
-        self.open_tools = self.open_tools.saturating_sub(1);
-        if self.open_tools == 0 {
-            self.withdraw(|with_tools| with_tools);
-        }
-        self.report(Report::Heard);
-    }
-
     fn withdraw(&mut self, which: impl Fn(bool) -> bool) {
         for (id, _) in self
             .dialogs
@@ -449,61 +263,5 @@ impl Pi {
             self.write(dialogs::answer(&id, Choice::Declined));
             self.report(Report::Withdrawn(id));
         }
-    }
-
-    fn channel(&mut self, request: &Value) {
-        let id = string(&request["id"]);
-        let message: Value =
-            crate::protocol::parse(string(&request["placeholder"]).as_bytes()).unwrap_or_default();
-        let mut reply = Value::Null;
-        match message["type"].as_str().unwrap_or_default() {
-            "setup" => reply = self.setup.clone(),
-            "ready" => {
-                self.setup = Value::Null;
-                strings(&message["notes"])
-                    .into_iter()
-                    .for_each(|note| self.report(Report::Note(note)));
-            }
-            "setupFailed" => self
-                .steps
-                .push(Step::SetupFailed(string(&message["error"]))),
-            "standing" if matches!(self.phase, Phase::Idle | Phase::Settling) => {
-                self.unprompted = Some(id);
-                return self.report(Report::Unprompted);
-            }
-            "standing" => reply = self.current_verdict(),
-            "answer" => match self
-                .schema
-                .as_ref()
-                .map(|schema| schema.check(message["value"].clone()))
-            {
-                Some(Err(problems)) => reply = json!(self.problems.insert(problems)),
-                accepted => self
-                    .steps
-                    .extend(accepted.map(|value| Step::Report(Report::Submitted(value)))),
-            },
-            "call" => {
-                return self.steps.push(Step::Call {
-                    request: id,
-                    call: message,
-                });
-            }
-            "abandon" => self.steps.push(Step::Abandon(string(&message["token"]))),
-            "turn" => {
-                self.turn = Some(id);
-                return self.report(Report::Turn);
-            }
-            _ => {}
-        }
-        self.reply(&id, &reply);
-    }
-}
-
-/// Pi treats a message that starts with `/` as a command, so such a message gets a leading space.
-fn escape_command(message: &str) -> String {
-    if message.starts_with('/') {
-        format!(" {message}")
-    } else {
-        message.to_owned()
     }
 }

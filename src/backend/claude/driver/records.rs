@@ -1,0 +1,185 @@
+//! Turns Claude's responses, messages and results into reports and transcript changes.
+
+use serde_json::{Value, json};
+
+use super::{Claude, Phase};
+use crate::agents::{Report, Usage};
+use crate::backend::Step;
+use crate::backend::claude::launch::SIGN_IN;
+use crate::backend::claude::messages::{self, items};
+use crate::backend::pi::messages::string;
+use crate::transcript::Change;
+
+impl Claude {
+    fn spent(&mut self, total: Option<f64>) {
+        let cost = total.map_or(0.0, |total| (total - self.cost).max(0.0));
+        self.cost += cost;
+        self.report(Report::Spent {
+            usage: Usage {
+                cost,
+                ..Usage::default()
+            },
+            context_tokens: None,
+        });
+    }
+
+    pub(super) fn response(&mut self, response: &Value) {
+        let text = string(&response["response"]["text"]);
+        let total = text
+            .split_whitespace()
+            .find_map(|word| word.strip_prefix('$')?.replace(',', "").parse().ok());
+        match string(&response["request_id"])
+            .split(':')
+            .next()
+            .unwrap_or_default()
+        {
+            "setup" if response["subtype"] == "error" => {
+                self.steps.push(Step::SetupFailed(format!(
+                    "Claude could not be set up: {}",
+                    string(&response["error"])
+                )));
+            }
+            // A resumed conversation may already have a cost, which must not be counted again.
+            "setup" => self.ask_cost("baseline"),
+            "baseline" => {
+                (self.phase, self.cost) = (Phase::Idle, total.unwrap_or_default());
+                self.steps.push(Step::Ready);
+                if let Some(prompt) = self.prompt.take() {
+                    self.send(&prompt);
+                }
+            }
+            "message" => self.spent(total),
+            "turn" if self.turn.is_some() => {
+                self.spent(total);
+                self.report(Report::Turn);
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn streamed(&mut self, event: &Value) {
+        match event["type"].as_str().unwrap_or_default() {
+            "message_start" => {
+                (self.usage, self.message, self.writing) =
+                    (Usage::default(), event["message"]["id"].clone(), false);
+                messages::count(&mut self.usage, &event["message"]["usage"]);
+            }
+            "content_block_start" => {
+                self.steps.extend(
+                    [Change::Begin]
+                        .into_iter()
+                        .chain(messages::opened(&event["content_block"]))
+                        .map(Step::Change),
+                );
+            }
+            "content_block_delta" => {
+                self.steps
+                    .extend(messages::grown(&event["delta"]).map(Step::Change));
+                if let Some(text) = event["delta"]["text"].as_str() {
+                    let replace = !std::mem::replace(&mut self.writing, true)
+                        && !self.answer.continues_in(&self.message);
+                    return self.report(Report::Text {
+                        text: text.into(),
+                        replace,
+                    });
+                }
+            }
+            // The cost is requested after each message, because the run may be stopped before the
+            // turn ends.
+            "message_stop" => self.ask_cost("message"),
+            "message_delta" => {
+                if self
+                    .answer
+                    .stopped(&self.message, &event["delta"]["stop_reason"])
+                {
+                    self.report(Report::MessageEnded);
+                }
+                messages::count(&mut self.usage, &event["usage"]);
+                self.report(Report::Spent {
+                    usage: self.usage,
+                    context_tokens: Some(self.usage.tokens()),
+                });
+            }
+            _ => {}
+        }
+        self.report(Report::Heard);
+    }
+
+    pub(super) fn assistant(&mut self, record: &Value) {
+        self.signed_out = record["error"] == "authentication_failed";
+        for call in items(&record["message"]["content"]).filter(|part| part["type"] == "tool_use") {
+            if call["name"] == "Edit" || call["name"] == "Write" {
+                self.editing
+                    .insert(string(&call["id"]), string(&call["input"]["file_path"]));
+            }
+            self.report(Report::ToolUsed);
+        }
+        if let Some(text) = self.answer.add(record).map(String::from) {
+            self.report(Report::Text {
+                text,
+                replace: true,
+            });
+        }
+        self.show(messages::assistant(record));
+    }
+
+    pub(super) fn user(&mut self, record: &Value) {
+        // Claude echoes a message once it is in a conversation that can be resumed.
+        if self.unread.remove(&string(&record["uuid"])) {
+            if self.session != record["session_id"] {
+                self.session = record["session_id"].clone();
+                self.steps.push(Step::AppendToSession(
+                    json!({ "type": "claude", "session": self.session }),
+                ));
+            }
+            self.stored = true;
+            self.report(Report::Prompted);
+        }
+        for part in
+            items(&record["message"]["content"]).filter(|part| part["type"] == "tool_result")
+        {
+            let edited = self
+                .editing
+                .remove(&string(&part["tool_use_id"]))
+                .filter(|_| part["is_error"] != true);
+            self.report(edited.map_or(Report::Heard, |path| Report::Touched(path.into())));
+            self.show(messages::tool_result(part, &record["tool_use_result"]));
+        }
+    }
+
+    pub(super) fn result(&mut self, result: &Value) {
+        let outcome = messages::outcome(result).map_err(|error| match self.signed_out {
+            true => format!("Claude Code is signed out. {SIGN_IN}. ({error})"),
+            false => error,
+        });
+        if self.phase == Phase::Starting {
+            return self.steps.extend(outcome.err().map(Step::SetupFailed));
+        }
+        self.spent(result["total_cost_usd"].as_f64());
+        self.steps.push(Step::Change(Change::Close));
+        self.steps.extend(
+            self.asked
+                .drain()
+                .map(|(id, _)| Step::Report(Report::Withdrawn(id))),
+        );
+        let answer = std::mem::take(&mut self.answer);
+        self.steps.extend(outcome.as_ref().ok().map(|text| {
+            Step::Report(Report::Text {
+                text: answer.or(text),
+                replace: true,
+            })
+        }));
+        self.unread
+            .retain(|id| !items(&result["user_message_uuids"]).any(|read| read == id));
+        let can_continue = outcome.is_ok() || self.phase == Phase::Interrupted;
+        if can_continue && !self.held.is_empty() {
+            let prompt = self.take_held(|_| true).join("\n\n");
+            self.send(&prompt);
+        } else if !can_continue || self.unread.is_empty() {
+            self.held.clear();
+            self.unread.clear();
+            self.phase = Phase::Idle;
+            self.report(Report::Settled(outcome.map(drop)));
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! Checks the programs that the product uses: Pi, Node, git, Claude Code and the terminal.
+
+use std::process::{Command, Stdio};
+
+use semver::Version;
+
+use super::{Finding, Level};
+use crate::agents::Backend;
+use crate::backend::claude::launch::{INSTALL, SIGN_IN};
+use crate::backend::claude::version;
+use crate::catalog::Catalog;
+use crate::config::Config;
+use crate::runtime;
+
+const MIN_NODE_VERSION: Version = Version::new(22, 19, 0);
+
+fn output(command: &[&str]) -> Option<String> {
+    let output = Command::new(command.first()?)
+        .args(&command[1..])
+        .stdin(Stdio::null())
+        .output()
+        .ok()
+        .filter(|output| output.status.success())?;
+    Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+}
+
+pub(super) fn programs(config: &Config) -> Vec<Finding> {
+    let pi = runtime::locate(config.pi_command.as_deref(), false);
+    let words: Vec<&str> = pi.iter().flatten().map(String::as_str).collect();
+    let node = words
+        .first()
+        .copied()
+        .filter(|program| program.ends_with("node"))
+        .unwrap_or("node");
+    let node_version = output(&[node, "--version"])
+        .and_then(|version| Version::parse(version.trim_start_matches('v')).ok());
+    vec![
+        match (&pi, output(&[&words[..], &["--version"]].concat())) {
+            (Ok(_), Some(version)) => Finding::new(
+                Level::Fine,
+                "Pi",
+                // A wrapper may print a banner first.
+                format!(
+                    "{}, run as {}",
+                    version.lines().last().unwrap_or_default(),
+                    words.join(" ")
+                ),
+            ),
+            (Ok(_), None) => Finding::new(
+                Level::Problem,
+                "Pi",
+                format!(
+                    "{} does not start. Check its Node, or install it again",
+                    words.join(" ")
+                ),
+            ),
+            (Err(problem @ runtime::Unusable::Missing), _) => Finding::new(
+                Level::Problem,
+                "Pi",
+                format!("{problem}. {}", runtime::OFFER),
+            ),
+            (Err(problem), _) => {
+                Finding::new(Level::Problem, "Pi", problem.to_string().replace('\n', " "))
+            }
+        },
+        match node_version.filter(|version| *version >= MIN_NODE_VERSION) {
+            Some(version) => Finding::new(Level::Fine, "Node", version.to_string()),
+            None if pi.is_ok() => Finding::new(
+                Level::Note,
+                "Node",
+                format!("none of {MIN_NODE_VERSION} or later on PATH. Pi runs on its own"),
+            ),
+            None => Finding::new(
+                Level::Problem,
+                "Node",
+                format!(
+                    "none of {MIN_NODE_VERSION} or later on PATH. Install one, or run `{}` to have it installed",
+                    crate::NAME
+                ),
+            ),
+        },
+        match crate::git::version::check() {
+            Ok(version) => Finding::new(Level::Fine, "git", version),
+            Err(problem) => Finding::new(Level::Problem, "git", problem.to_string()),
+        },
+    ]
+}
+
+/// An unusable Claude Code is a problem only if the config or a saved agent needs it.
+pub(super) fn claude(config: &Config, catalog: &Catalog) -> Finding {
+    let wanted = config.claude_command.is_some()
+        || catalog
+            .agents
+            .iter()
+            .any(|agent| agent.backend == Backend::Claude);
+    let level = if wanted { Level::Problem } else { Level::Note };
+    let words = config
+        .claude_command
+        .as_ref()
+        .map_or(vec!["claude"], |words| {
+            words.iter().map(String::as_str).collect()
+        });
+    let ask = |args: &[&str]| output(&[&words, args].concat());
+    match ask(&["--version"]) {
+        None => Finding::new(
+            level,
+            "claude",
+            format!(
+                "`{}` does not run, and agents with backend: claude need it. {INSTALL}",
+                words.join(" ")
+            ),
+        ),
+        Some(version_output) => match (version::check(&version_output), ask(&["auth", "status"])) {
+            (Err(problem), _) => Finding::new(level, "claude", problem.to_string()),
+            (_, None) => Finding::new(level, "claude", format!("signed out. {SIGN_IN}")),
+            (_, Some(status)) => Finding::new(
+                Level::Fine,
+                "claude",
+                format!("{version_output}, {}", billing(&status)),
+            ),
+        },
+    }
+}
+
+/// `status` is what `claude auth status` printed. In the mode that agents use, an API key has
+/// priority over a sign-in.
+fn billing(status: &str) -> String {
+    let status: serde_json::Value = serde_json::from_str(status).unwrap_or_default();
+    match (
+        status["apiKeySource"].as_str(),
+        status["apiProvider"]
+            .as_str()
+            .filter(|name| *name != "firstParty"),
+    ) {
+        (_, Some(provider)) => format!("billed through {provider}"),
+        (Some(source), _) => format!("billed to the key from {source}, even if you are signed in"),
+        (None, None) => "billed to your Claude sign-in".into(),
+    }
+}
+
+pub(super) fn terminal() -> Vec<Finding> {
+    let term = std::env::var("TERM").unwrap_or_default();
+    if term.is_empty() || term == "dumb" {
+        return vec![Finding::new(
+            Level::Note,
+            "terminal",
+            "TERM names no terminal that can draw. Without one, only -p and --mode work",
+        )];
+    }
+    let colors = if matches!(
+        std::env::var("COLORTERM").as_deref(),
+        Ok("truecolor" | "24bit")
+    ) {
+        "true colour"
+    } else {
+        "256 colours"
+    };
+    let mut findings = vec![Finding::new(
+        Level::Fine,
+        "terminal",
+        format!("{term}, {colors}"),
+    )];
+    if std::env::var_os("TMUX").is_some()
+        && output(&["tmux", "show", "-gv", "extended-keys"]).as_deref() == Some("off")
+    {
+        findings.push(Finding::new(
+            Level::Note,
+            "terminal",
+            "tmux hides shift+enter. Add `set -g extended-keys on` to ~/.tmux.conf",
+        ));
+    }
+    findings
+}
