@@ -1,4 +1,4 @@
-/** Which models this Pi has credentials for, and what its `--model` makes of a short name. */
+/** Lists the models that this Pi has credentials for, and resolves short model names as Pi's `--model` does. */
 
 import { type ExtensionContext, resolveCliModel } from "@earendil-works/pi-coding-agent";
 
@@ -16,7 +16,7 @@ export interface Available {
 type Registry = ExtensionContext["modelRegistry"];
 
 const THINKING_SUFFIX = /:(off|minimal|low|medium|high|xhigh|max)$/;
-const MOST_REFRESHES = 3;
+const MAX_REFRESHES = 3;
 
 export function brief({ provider, id, contextWindow }: Model): Model {
   return { provider, id, contextWindow: Math.floor(contextWindow || 0) };
@@ -31,14 +31,14 @@ function resolve(registry: Registry, cliModel: string): Model | undefined {
 }
 
 /**
- * Waits until Pi has checked the credentials of these providers, if an extension has just registered them.
- * Pi checks in the background, and an older check that ends later drops the provider from its list for a moment.
+ * Waits until Pi has checked the credentials of these providers, if an extension has just registered them. Pi checks in
+ * the background. If an older check finishes after a newer one, the provider is briefly missing from Pi's list.
  */
 export async function awaitProviders(registry: Registry, providers: string[]): Promise<void> {
   const isMissing = (provider: string): boolean =>
     registry.getRegisteredProviderIds().includes(provider) &&
     !registry.getAvailable().some((model) => model.provider === provider);
-  for (let tries = 0; tries < MOST_REFRESHES && providers.some(isMissing); tries++) {
+  for (let tries = 0; tries < MAX_REFRESHES && providers.some(isMissing); tries++) {
     await registry.refresh({ allowNetwork: false });
   }
 }

@@ -1,4 +1,4 @@
-//! Everything that happens because time has passed.
+//! Handles deadlines: timeouts, stalled runs, expired dialogs and idle processes.
 
 use super::run::Stall;
 use super::*;
@@ -50,7 +50,7 @@ impl Agents {
             } else if due(self.stall_deadline(at))
                 && let Some(attempt) = self.agents[at].run.attempt_mut()
             {
-                attempt.stall = Stall::Untold;
+                attempt.stall = Stall::Unreported;
             }
         }
     }

@@ -1,14 +1,15 @@
-//! The saved agents as a model sees them: a list of bounded size, and a search for those that it leaves out.
+//! Lists the saved agents for the model within a size limit, and searches for those that the list
+//! leaves out.
 
 use std::cmp::Reverse;
 
 use super::saved::Saved;
 use crate::agents::figures::{excerpt, one_line};
 
-/// Every request of the model pays for the list.
-const LONGEST_LIST: usize = 7_600;
+/// The list is limited, because it adds tokens to every model request.
+const MAX_LIST_LENGTH: usize = 7_600;
 const DESCRIPTION_LENGTHS: [usize; 5] = [600, 300, 160, 100, 60];
-const MOST_MATCHES: usize = 20;
+const MAX_MATCHES: usize = 20;
 const HOW_TO_SEARCH: &str = "To search all of them, call Agent with keywords as `agent`: the error lists the matches with descriptions.";
 
 pub fn brief(agent: &Saved) -> String {
@@ -26,17 +27,18 @@ fn described(agents: &[&Saved], length: usize) -> String {
     agents.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
-/// Descriptions get shorter as agents get more. Then there are only names, and then only as many as fit.
+/// The more agents there are, the shorter their descriptions. If the shortest do not fit, the list
+/// has only names, and only as many as fit.
 pub fn list(agents: &[&Saved]) -> String {
     let mut lists = DESCRIPTION_LENGTHS
         .into_iter()
         .map(|length| described(agents, length));
     lists
-        .find(|list| list.chars().count() <= LONGEST_LIST)
+        .find(|list| list.chars().count() <= MAX_LIST_LENGTH)
         .unwrap_or_else(|| {
             let mut agents = agents.to_vec();
             agents.sort_by_key(|agent| !agent.from_project);
-            let mut room = LONGEST_LIST.checked_sub(HOW_TO_SEARCH.len());
+            let mut room = MAX_LIST_LENGTH.checked_sub(HOW_TO_SEARCH.len());
             let names = agents
                 .iter()
                 .map(|agent| agent.name.as_str())
@@ -54,9 +56,10 @@ pub fn list(agents: &[&Saved]) -> String {
         })
 }
 
-/// What to offer when `wanted` is no agent's name: all of them if they are few, and else the best matches.
+/// Suggests agents when no agent is named `wanted`: all agents if there are few, or else the best
+/// matches.
 pub fn choices(agents: &[&Saved], wanted: &str) -> String {
-    if agents.len() <= MOST_MATCHES {
+    if agents.len() <= MAX_MATCHES {
         let names: Vec<&str> = agents.iter().map(|agent| agent.name.as_str()).collect();
         return if names.is_empty() {
             "There are none.".into()
@@ -82,6 +85,6 @@ pub fn choices(agents: &[&Saved], wanted: &str) -> String {
     format!(
         "The best matches of {}:\n{}\n",
         agents.len(),
-        described(&ranked[..MOST_MATCHES], 300)
+        described(&ranked[..MAX_MATCHES], 300)
     )
 }

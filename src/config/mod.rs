@@ -6,6 +6,7 @@ pub mod palette;
 #[cfg(test)]
 mod tests;
 mod text;
+mod values;
 mod watch;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,7 +14,6 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crossterm::event::{KeyCode, KeyModifiers};
-use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 pub use key::Key;
@@ -21,10 +21,14 @@ pub use keymap::Keymap;
 pub use text::{parse_json, read_text};
 pub use watch::Watch;
 
+use self::values::{
+    command, dollars, folder, folders, percentage, prefix, seconds, spares, typed, whole,
+};
 use crate::agents::{Limits, Millis, Wake};
 use crate::platform::dirs;
 
-/// Settings that limit agents, or that may name a wrapper which does. A default in their place would give agents more.
+/// Settings that restrict agents, or that may name a wrapper that restricts them. Falling back to
+/// the default would give agents more access than the user intended.
 const RESTRICTIONS: [&str; 6] = [
     "excludeTools",
     "maxTurns",
@@ -51,7 +55,7 @@ pub struct Config {
     pub model_aliases: BTreeMap<String, String>,
     pub prefix: Key,
     pub keys: Keymap,
-    /// `None` follows Pi's.
+    /// `None` means Pi's theme.
     pub theme: Option<String>,
     pub on_hangup: Hangup,
     pub notifications: bool,
@@ -101,7 +105,8 @@ impl Default for Config {
     }
 }
 
-/// Sets one key, from the file's value, or else from another config. The error says what is expected.
+/// Sets one key from the file's value (`Ok`), or copies it from another config (`Err`). The error
+/// describes the expected value.
 type Setter = fn(&mut Config, Result<&Value, &Config>) -> Result<(), String>;
 
 macro_rules! keys {
@@ -143,8 +148,9 @@ const KEYS: &[(&str, Setter)] = keys! {
 };
 
 impl Config {
-    /// Reads the file. Whatever is wrong in it is named, and keeps the value that it has in `self`.
-    /// If a restriction has no earlier value to keep, agents are refused.
+    /// Reads the file, and returns the new config and its errors. An invalid setting keeps the
+    /// value that it has in `self`. If an invalid restriction has no earlier value, no agent may
+    /// start.
     pub fn reload(&self, path: &Path) -> (Self, Vec<String>) {
         let parsed = match read_text(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -228,14 +234,15 @@ impl Config {
 
 struct Problem {
     cause: String,
-    /// Whether agents are refused because of it. Otherwise `kept` says what applies instead.
+    /// Whether this problem prevents agents from starting. If not, `kept` says which value applies
+    /// instead.
     blocks: bool,
     kept: &'static str,
 }
 
-/// A misspelt restriction is one that cannot be read.
+/// A misspelt restriction blocks agents, as an invalid one does.
 fn unknown_key(key: &str, values: &Map<String, Value>) -> Problem {
-    // Agent files have their own name for this restriction.
+    // Agent files call `excludeTools` `disallowedTools`, so users may write that name here.
     let meant = key.to_lowercase().replace("disallowed", "exclude");
     let distance = |known: &&str| strsim::levenshtein(&known.to_lowercase(), &meant);
     let near = KEYS
@@ -261,86 +268,4 @@ pub fn path(agent_dir: &Path, cwd: &Path) -> PathBuf {
         Ok(typed) if !typed.is_empty() => dirs::resolve(&typed, cwd),
         _ => agent_dir.join("pi-agents/config.json"),
     }
-}
-
-fn typed<T: DeserializeOwned>(value: &Value, expected: &'static str) -> Result<T, &'static str> {
-    T::deserialize(value).map_err(|_| expected)
-}
-
-fn number(
-    value: &Value,
-    valid: impl Fn(f64) -> bool,
-    expected: &'static str,
-) -> Result<f64, &'static str> {
-    value
-        .as_f64()
-        .filter(|&number| valid(number))
-        .ok_or(expected)
-}
-
-fn whole(value: &Value) -> Result<u32, &'static str> {
-    number(
-        value,
-        |n| n >= 1.0 && n.fract() == 0.0,
-        "a whole number of at least 1",
-    )
-    .map(|n| n as u32)
-}
-
-fn spares(value: &Value) -> Result<usize, &'static str> {
-    number(
-        value,
-        |n| (0.0..=32.0).contains(&n) && n.fract() == 0.0,
-        "a whole number from 0 to 32",
-    )
-    .map(|n| n as usize)
-}
-
-fn seconds(value: &Value) -> Result<Millis, &'static str> {
-    number(value, |n| n >= 0.0, "a number of seconds").map(|n| (n * 1000.0) as Millis)
-}
-
-fn percentage(value: &Value) -> Result<Option<f64>, &'static str> {
-    number(
-        value,
-        |n| n > 0.0 && n <= 100.0,
-        "a percentage above 0 and up to 100",
-    )
-    .map(Some)
-}
-
-fn dollars(value: &Value) -> Result<Option<f64>, &'static str> {
-    number(value, |n| n > 0.0, "a number of US dollars above 0").map(Some)
-}
-
-fn folder(value: &Value) -> Result<Option<PathBuf>, &'static str> {
-    let path = value
-        .as_str()
-        .map(|typed| dirs::resolve(typed, Path::new("")));
-    path.filter(|path| path.is_absolute())
-        .map(Some)
-        .ok_or("an absolute path, or one that starts with ~/")
-}
-
-fn folders(value: &Value) -> Result<Vec<PathBuf>, &'static str> {
-    let paths = value
-        .as_array()
-        .and_then(|paths| paths.iter().map(|path| folder(path).ok()?).collect());
-    paths.ok_or("a list of paths that are absolute or start with ~/")
-}
-
-fn command(value: &Value) -> Result<Option<Vec<String>>, &'static str> {
-    let words = value
-        .as_str()
-        .map_or_else(|| typed(value, "").ok(), shlex::split);
-    words
-        .filter(|words| !words.is_empty())
-        .map(Some)
-        .ok_or(r#"a command, such as ["pi"]"#)
-}
-
-fn prefix(value: &Value) -> Result<Key, &'static str> {
-    let key = value.as_str().and_then(Key::parse);
-    key.filter(|key| key.text().is_none())
-        .ok_or(r#"a key that types no text, such as "ctrl+b""#)
 }

@@ -1,4 +1,4 @@
-//! Reads the files that people write.
+//! Reads text and JSON files that people edit by hand.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -7,15 +7,15 @@ use std::path::Path;
 use jsonc_parser::ParseOptions;
 use serde::de::DeserializeOwned;
 
-const LARGEST_FILE: u64 = 1 << 20;
+const MAX_FILE_BYTES: u64 = 1 << 20;
 
-/// A file of at most 1 MiB.
+/// Reads a file of at most 1 MiB.
 pub fn read_text(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
     File::open(path)?
-        .take(LARGEST_FILE + 1)
+        .take(MAX_FILE_BYTES + 1)
         .read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > LARGEST_FILE {
+    if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err(io::Error::other(
             "the file is larger than the limit of 1 MiB",
         ));
@@ -23,7 +23,7 @@ pub fn read_text(path: &Path) -> io::Result<String> {
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
-/// JSON with comments and trailing commas. `None` if the text has no value at all.
+/// Parses JSON that may have comments and trailing commas. Returns `None` if the text has no value.
 pub fn parse_json<T: DeserializeOwned>(text: &str) -> Result<Option<T>, String> {
     let options = ParseOptions {
         allow_missing_commas: false,

@@ -40,7 +40,7 @@ impl Request {
         self.texts(&["system", "developer"]).join("\n")
     }
 
-    /// Whether an agent is asking, rather than the main Pi.
+    /// Whether the request comes from an agent, rather than from the main Pi.
     pub fn is_agent(&self) -> bool {
         self.system().contains("<subagent>")
     }
@@ -50,7 +50,7 @@ impl Request {
         self.texts(&["assistant"]).len()
     }
 
-    /// What the user and the tools have said since the model last did.
+    /// The text of the user and tool messages since the model's last message.
     pub fn news(&self) -> String {
         let fresh = self
             .messages()
@@ -70,15 +70,16 @@ pub struct Reply {
     pub thinking: String,
     pub text: String,
     pub calls: Vec<(String, Value)>,
-    /// The pause before each word. Without one, each part comes whole.
+    /// The pause before each word. With `None`, each part is sent in one chunk.
     pub pace: Option<Duration>,
-    /// In place of the real `finish_reason`, the estimated prompt tokens, and an answer.
+    /// These three override the `finish_reason`, the estimated prompt tokens, and the whole
+    /// response.
     pub finish: Option<&'static str>,
     pub prompt_tokens: Option<usize>,
     pub http_error: Option<u16>,
     /// The connection closes before the answer is complete.
     pub cut: bool,
-    /// Is told when the last of it has been written.
+    /// Receives the time at which the last chunk was written.
     pub sent: Option<mpsc::Sender<Instant>>,
 }
 
@@ -96,7 +97,7 @@ impl Reply {
     }
 }
 
-/// Serves until the process ends, and gives the base URL. The script may block.
+/// Serves in the background until the process ends, and returns the base URL. The script may block.
 pub fn serve(script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> io::Result<String> {
     let listener = TcpListener::bind("127.0.0.1:0")?;
     let url = format!("http://{}/v1", listener.local_addr()?);
@@ -151,7 +152,7 @@ fn respond(stream: &mut TcpStream, request: &Request, reply: &Reply) -> io::Resu
     )?;
     let mut send = |chunk: Value| stream.write_all(format!("data: {chunk}\n\n").as_bytes());
     let (mut written, mut due) = (0, Instant::now());
-    let mut pour = |text: &str, delta: &dyn Fn(&str) -> Value| {
+    let mut stream_text = |text: &str, delta: &dyn Fn(&str) -> Value| {
         written += text.len();
         text.split_inclusive(|c| c == ' ' && reply.pace.is_some())
             .try_for_each(|piece| {
@@ -160,15 +161,15 @@ fn respond(stream: &mut TcpStream, request: &Request, reply: &Reply) -> io::Resu
                 send(json!({ "choices": [{ "index": 0, "delta": delta(piece) }] }))
             })
     };
-    pour(
+    stream_text(
         &reply.thinking,
         &|piece| json!({ "reasoning_content": piece }),
     )?;
-    pour(&reply.text, &|piece| json!({ "content": piece }))?;
+    stream_text(&reply.text, &|piece| json!({ "content": piece }))?;
     for (index, (name, arguments)) in reply.calls.iter().enumerate() {
         let id = format!("call_{}", CALLS.fetch_add(1, Ordering::Relaxed));
         let call = |piece: &str| json!({ "index": index, "id": id, "type": "function", "function": { "name": name, "arguments": piece } });
-        pour(
+        stream_text(
             &arguments.to_string(),
             &|piece| json!({ "tool_calls": [call(piece)] }),
         )?;

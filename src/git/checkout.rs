@@ -1,4 +1,4 @@
-//! A checkout or a bare repository, and the simple questions that git answers about it.
+//! Runs simple git queries on a checkout or a bare repository.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -20,8 +20,8 @@ impl Checkout {
     /// The checkout that contains `dir`.
     pub fn find(dir: &Path) -> Result<Self> {
         let words = "rev-parse --path-format=absolute --git-dir --git-common-dir --is-inside-work-tree --show-cdup";
-        let said = match Git::at(dir).bytes(words, &[]) {
-            Ok(said) => said,
+        let output = match Git::at(dir).bytes(words, &[]) {
+            Ok(output) => output,
             Err(error) => match error.downcast::<Failure>()? {
                 _ if !dir.ancestors().any(|dir| dir.join(".git").exists())
                     && !dir.join("HEAD").exists() =>
@@ -34,7 +34,7 @@ impl Checkout {
                 ),
             },
         };
-        let lines: Vec<&[u8]> = said.split(|&byte| byte == b'\n').collect();
+        let lines: Vec<&[u8]> = output.split(|&byte| byte == b'\n').collect();
         let [git_dir, common_dir, inside, up, ..] = lines[..] else {
             bail!("git rev-parse gave no answer")
         };
@@ -62,7 +62,7 @@ impl Checkout {
         self.root == self.git_dir
     }
 
-    /// Where `dir` lies within this checkout.
+    /// The path of `dir` relative to the root of this checkout.
     pub fn subfolder<'a>(&self, dir: &'a Path) -> &'a Path {
         dir.strip_prefix(&self.root).unwrap_or(Path::new(""))
     }
@@ -75,7 +75,7 @@ impl Checkout {
         let listing = self.git().bytes("worktree list --porcelain -z", &[])?;
         let first = command::fields(&listing).find_map(|field| field.strip_prefix(b"worktree "));
         let listed = command::path(first.context("git lists no worktree")?);
-        // For a submodule, git lists the git directory. That knows where its working tree is.
+        // For a submodule, git lists the git directory, so ask git there for the working tree.
         let top = Git::at(&listed).bytes("rev-parse --show-toplevel", &[]);
         Ok(top
             .map_or(listed, |top| command::path(top.trim_ascii_end()))
@@ -97,13 +97,13 @@ impl Checkout {
         Ok(self.commits(&[name])?.pop())
     }
 
-    /// The commits that these names stand for. Names that stand for none are left out.
+    /// Resolves names to commit ids. Names that do not resolve are left out.
     pub fn commits(&self, names: &[impl AsRef<str>]) -> Result<Vec<String>> {
         let input: String = names
             .iter()
             .map(|name| format!("{}^{{commit}}\n", name.as_ref()))
             .collect();
-        let said = self
+        let output = self
             .git()
             .output(
                 "cat-file --batch-check=%(objectname)",
@@ -111,7 +111,7 @@ impl Checkout {
                 input.as_bytes(),
             )?
             .expect(&[0])?;
-        Ok(command::text(&said)
+        Ok(command::text(&output)
             .lines()
             .filter(|line| !line.contains(' '))
             .map(String::from)
@@ -129,18 +129,19 @@ impl Checkout {
 
     /// The newest commits that `commit` shares with any of `others`.
     pub fn merge_bases(&self, commit: &str, others: &[String]) -> Result<Vec<String>> {
-        let said = self.git().output(
+        let output = self.git().output(
             "merge-base --all",
             &[&[&commit as _], &each(others)[..]].concat(),
             &[],
         )?;
-        Ok(command::text(&said.expect(&[0, 1])?)
+        Ok(command::text(&output.expect(&[0, 1])?)
             .lines()
             .map(String::from)
             .collect())
     }
 
-    /// The short id and subject of each commit that `wanted` have and `known` lack, newest first.
+    /// The short id and subject of each commit that is reachable from `wanted` but not from
+    /// `known`, newest first.
     pub fn log(&self, wanted: &[String], known: &[String]) -> Result<Vec<String>> {
         let words = "rev-list --max-count=1000 --no-commit-header --format=%h%x20%s";
         let range = [&each(wanted)[..], &[&"--not"], &each(known), &[&"--"]].concat();

@@ -12,12 +12,13 @@ use crate::catalog::{Catalog, Sources};
 use crate::platform::process::{self as os, Signal};
 use crate::runtime;
 
-const LONGEST_WAIT: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 const BUILT_IN_TOOLS: [&str; 8] = [
     "read", "bash", "edit", "write", "grep", "find", "ls", "codemode",
 ];
 
-/// If Pi cannot say, as without any credentials, only its built-in tools are known.
+/// If Pi cannot be queried, for example because it has no credentials, only its built-in tools are
+/// listed.
 pub fn take(sources: &Sources, catalog: &Catalog) -> Inventory {
     let needed = catalog
         .agents
@@ -58,7 +59,7 @@ fn ask_pi(sources: &Sources, catalog: &Catalog) -> Result<Inventory> {
         .stdout(Stdio::null())
         .stderr(Stdio::null());
     let (mut pi, started) = (os::own_session(&mut command).spawn()?, Instant::now());
-    while pi.try_wait()?.is_none() && started.elapsed() < LONGEST_WAIT {
+    while pi.try_wait()?.is_none() && started.elapsed() < TIMEOUT {
         std::thread::sleep(Duration::from_millis(20));
     }
     os::signal_group(pi.id(), Signal::SIGKILL);

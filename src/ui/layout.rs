@@ -12,14 +12,14 @@ pub const SMALLEST: Size = Size {
     columns: 20,
     rows: 4,
 };
-const BESIDE_FROM_COLUMNS: u16 = 120;
-const BELOW_FROM_ROWS: u16 = 22;
-const LOWEST_PANE: u16 = 5;
-const NARROWEST_PANE: u16 = 36;
+const MIN_COLUMNS_TO_SPLIT: u16 = 120;
+const MIN_ROWS_TO_SPLIT: u16 = 22;
+const MIN_PANE_HEIGHT: u16 = 5;
+const MIN_PANE_WIDTH: u16 = 36;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Arrangement {
-    /// Pi has half, and the agents share the other.
+    /// Pi gets half of the space, and the agents share the other half.
     #[default]
     Stack,
     Grid,
@@ -50,12 +50,12 @@ type Tile = Option<AgentId>;
 pub struct Layout {
     /// The size of Pi's terminal. It is always at the top left.
     pub pi_size: Size,
-    /// The part of it that shows, which is empty while something covers it.
+    /// The visible part of Pi's terminal. It is empty while something covers Pi.
     pub pi: Rect,
     pub panes: Vec<(AgentId, Rect)>,
-    /// Each border, where it is, and how far that is from its usual place.
+    /// Each border, its area, and its offset from its default position.
     pub borders: Vec<(Border, Rect, i16)>,
-    /// All that is above the drawer.
+    /// The whole area above the drawer.
     pub main: Rect,
     pub drawer: Rect,
     pub status: Rect,
@@ -67,7 +67,7 @@ pub struct Wanted<'a> {
     pub arrangement: Arrangement,
     pub zoomed: bool,
     pub shifts: &'a HashMap<Border, i16>,
-    /// A page of ours takes the place of Pi and the panes.
+    /// A full-screen page, such as the dashboard, replaces Pi and the panes.
     pub covered: bool,
     pub drawer: u16,
     pub status: bool,
@@ -75,28 +75,29 @@ pub struct Wanted<'a> {
 
 /// Whether there is room for a pane as well as Pi and the status line.
 pub fn can_split(size: Size) -> bool {
-    size.columns >= BESIDE_FROM_COLUMNS || size.rows > BELOW_FROM_ROWS
+    size.columns >= MIN_COLUMNS_TO_SPLIT || size.rows > MIN_ROWS_TO_SPLIT
 }
 
-/// Where each part ends, and how far that is from its usual place. The first part has `lead` shares.
+/// Divides `length` into parts. Returns where each part ends, and that end's offset from its
+/// default position. The first part gets `lead` shares, and every other part gets one.
 fn divide(
     length: u16,
     parts: usize,
     lead: usize,
-    least: u16,
+    min_length: u16,
     shift: impl Fn(usize) -> i16,
 ) -> Vec<(u16, i16)> {
-    let least = least.min(length / parts as u16);
+    let min_length = min_length.min(length / parts as u16);
     let mut last = 0;
     let mut end = |at: usize| {
         let usual = (usize::from(length) * (lead + at)).div_ceil(lead + parts - 1) as u16;
-        let latest = length - least * (parts - 1 - at) as u16;
+        let latest = length - min_length * (parts - 1 - at) as u16;
         last = if at + 1 == parts {
             length
         } else {
             usual
                 .saturating_add_signed(shift(at))
-                .max(last + least)
+                .max(last + min_length)
                 .min(latest)
         };
         (last, last as i16 - usual as i16)
@@ -126,7 +127,7 @@ impl Layout {
             status,
             ..Self::default()
         };
-        let fits = main.width >= BESIDE_FROM_COLUMNS || main.height >= BELOW_FROM_ROWS;
+        let fits = main.width >= MIN_COLUMNS_TO_SPLIT || main.height >= MIN_ROWS_TO_SPLIT;
         if fits && !(wanted.zoomed && wanted.focused.is_none()) {
             layout.tile(wanted);
         }
@@ -152,10 +153,10 @@ impl Layout {
     fn columns(&self, wanted: &Wanted) -> Vec<Vec<Tile>> {
         let Rect { width, height, .. } = self.main;
         let (rows, wide) = (
-            usize::from(height / LOWEST_PANE).max(1),
-            width >= BESIDE_FROM_COLUMNS,
+            usize::from(height / MIN_PANE_HEIGHT).max(1),
+            width >= MIN_COLUMNS_TO_SPLIT,
         );
-        let across = |width: u16| usize::from((width + 1) / (NARROWEST_PANE + 1)).max(1);
+        let across = |width: u16| usize::from((width + 1) / (MIN_PANE_WIDTH + 1)).max(1);
         let tiles = |room: usize| {
             let count = wanted.panes.len().min(room.max(1));
             let first = (wanted.panes.len() - count).min(
@@ -236,9 +237,13 @@ impl Layout {
                 ));
             }
             let lead = if column == 0 { lead(tiles.len()) } else { 1 };
-            let bottoms = divide(self.main.height, tiles.len(), lead, LOWEST_PANE, |row| {
-                shift(column, Some(row))
-            });
+            let bottoms = divide(
+                self.main.height,
+                tiles.len(),
+                lead,
+                MIN_PANE_HEIGHT,
+                |row| shift(column, Some(row)),
+            );
             let mut y = 0;
             for (row, (tile, (bottom, moved))) in tiles.into_iter().zip(bottoms).enumerate() {
                 let area = Rect::new(x, y, width, bottom - y);
@@ -274,7 +279,7 @@ impl Layout {
             .map_or(self.pi, |(_, area)| *area)
     }
 
-    /// The tile next to this one, if there is one that way.
+    /// The neighbour of `tile` in the given direction, if there is one.
     pub fn beside(&self, tile: Option<&AgentId>, way: Way) -> Option<Tile> {
         let from = self.area_of(tile);
         let at = match way {
@@ -295,7 +300,8 @@ impl Layout {
             .map(|(border, ..)| *border)
     }
 
-    /// The shift that puts a border as near as it can be to a place that is `by` cells from where it is.
+    /// Returns the offset that moves a border by `by` cells from its current position. The layout
+    /// limits it later.
     pub fn shifted(&self, border: Border, by: impl Fn(Rect) -> i16) -> Option<(Border, i16)> {
         self.borders
             .iter()

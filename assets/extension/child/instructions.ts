@@ -1,4 +1,4 @@
-/** Instruction files follow the agent: its own, its parent's, and those of each directory that it touches. */
+/** Gives an agent the instruction files of its own directory, its parent's, and each directory that it touches. */
 
 import { statSync } from "node:fs";
 import { homedir } from "node:os";
@@ -16,9 +16,9 @@ type File = ReturnType<typeof loadProjectContextFiles>[number];
 /** Records a touched directory in the session, for when the agent is resumed in a new process. */
 const TOUCHED = "pi-agents/touched";
 const FILE_TOOLS = ["read", "write", "edit", "grep", "find", "ls"];
-const MOST_PATHS = 50;
+const MAX_PATHS = 50;
 
-const chain = (cwd: string): File[] => loadProjectContextFiles({ cwd, agentDir: getAgentDir() });
+const instructionFiles = (cwd: string): File[] => loadProjectContextFiles({ cwd, agentDir: getAgentDir() });
 
 function directoryOf(path: string, cwd: string): string {
   const full = resolve(
@@ -32,7 +32,7 @@ function directoryOf(path: string, cwd: string): string {
   }
 }
 
-/** Where `cd`, `pushd` and `git -C` lead, and the directory of every absolute path. */
+/** Returns the targets of `cd`, `pushd` and `git -C`, and the directory of every absolute path in the command. */
 function directoriesIn(command: string, start: string): string[] {
   const words = [...command.matchAll(/"([^"]*)"|'([^']*)'|((?:\\.|[^\s;&|<>()"'=])+)/g)]
     .map((match) => match[1] ?? match[2] ?? (match[3] ?? "").replace(/\\(.)/g, "$1"))
@@ -42,7 +42,7 @@ function directoriesIn(command: string, start: string): string[] {
   for (const [at, word] of words.entries()) {
     const enters = ["cd", "pushd"].includes(words[at - 1] ?? "");
     const named = enters || (words[at - 1] === "-C" && words[at - 2] === "git") || /^(\/|~\/|\$HOME\/)/.test(word);
-    if (!named || found.length >= MOST_PATHS) continue;
+    if (!named || found.length >= MAX_PATHS) continue;
     const directory = directoryOf(word, cwd);
     found.push(directory);
     if (enters) cwd = directory;
@@ -55,8 +55,11 @@ function touchedBy({ toolName, input }: ToolResultEvent, cwd: string): string[] 
   return FILE_TOOLS.includes(toolName) && typeof input.path === "string" ? [directoryOf(input.path, cwd)] : [];
 }
 
-/** A file of the main checkout is presented as the worktree's own, or its path would send the agent there. */
-function rehomed(file: File, worktree: Setup["worktree"]): File {
+/**
+ * Maps a path in the main checkout to the same path in the worktree. The original path would lead the agent to work in
+ * the main checkout.
+ */
+function mapToWorktree(file: File, worktree: Setup["worktree"]): File {
   const inside = worktree ? relative(worktree.repo, file.path) : "..";
   const isInside = worktree && !inside.startsWith("..") && !isAbsolute(inside) && !file.path.startsWith(worktree.path);
   return isInside ? { ...file, path: join(worktree.path, inside) } : file;
@@ -64,7 +67,7 @@ function rehomed(file: File, worktree: Setup["worktree"]): File {
 
 export function followInstructions(pi: ExtensionAPI, setup: () => Setup | undefined): void {
   const inPrompt = new Set<string>();
-  /** Given in tool results, which a compaction may summarize away. */
+  /** Files that were sent in tool results. A compaction may remove them from the context. */
   const inContext = new Set<string>();
   const forScript: File[] = [];
 
@@ -72,19 +75,21 @@ export function followInstructions(pi: ExtensionAPI, setup: () => Setup | undefi
     const { contextFiles: scopes, parentCwd, worktree } = setup() ?? {};
     if (!scopes || !parentCwd) return;
     const own = options.contextFiles;
-    const parents = scopes.length > 0 ? chain(parentCwd) : [];
+    const parents = scopes.length > 0 ? instructionFiles(parentCwd) : [];
     const shared = own.filter((file) => parents.some((other) => other.path === file.path));
-    const inherited = parents.map((file) => rehomed(file, worktree ?? null));
+    const inherited = parents.map((file) => mapToWorktree(file, worktree ?? null));
     const touched = ctx.sessionManager
       .getBranch()
-      .flatMap((entry) => (entry.type === "custom" && entry.customType === TOUCHED ? chain(String(entry.data)) : []));
+      .flatMap((entry) =>
+        entry.type === "custom" && entry.customType === TOUCHED ? instructionFiles(String(entry.data)) : [],
+      );
     const isOwn = (file: File): boolean => own.some((other) => other.path === file.path);
     const scopeOf = ({ path }: File): string =>
       dirname(path) === resolve(getAgentDir()) ? "global" : dirname(path) === ctx.cwd ? "cwd" : "project";
     const ordered = [...shared, ...inherited.filter((file) => !isOwn(file)), ...own, ...touched];
     const unique = ordered.filter((file, at) => ordered.findIndex((other) => other.path === file.path) === at);
     options.contextFiles = unique.filter((file) => scopes.includes(scopeOf(file)));
-    // One that was left out on purpose must not come back with a tool result either.
+    // Excluded files are recorded too, so that they are not added to a tool result later.
     for (const file of unique) inPrompt.add(file.path);
   });
 
@@ -93,12 +98,12 @@ export function followInstructions(pi: ExtensionAPI, setup: () => Setup | undefi
   pi.on("tool_result", (event, ctx) => {
     if (!setup()?.contextFiles.includes("project")) return undefined;
     for (const directory of touchedBy(event, ctx.cwd)) {
-      const unseen = chain(directory).filter(({ path }) => !inPrompt.has(path) && !inContext.has(path));
+      const unseen = instructionFiles(directory).filter(({ path }) => !inPrompt.has(path) && !inContext.has(path));
       for (const file of unseen) inContext.add(file.path);
       if (unseen.length > 0) pi.appendEntry(TOUCHED, directory);
       forScript.push(...unseen);
     }
-    // What a script's own call returns never reaches the model.
+    // The model never sees the result of a call made by a script, so the files wait for the script's own result.
     if (event.parentToolCallId || forScript.length === 0) return undefined;
     const added = forScript.splice(0).map(({ path, content }) => ({
       type: "text" as const,

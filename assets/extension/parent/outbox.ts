@@ -1,8 +1,8 @@
 /**
  * Puts background results into the conversation, exactly once.
  *
- * The server keeps a result until its id is in this session, so whatever drops a message on the way
- * (Esc, a compaction, a crash) only delays it. Pi's own queue is never used: Esc empties it.
+ * The server keeps a result until its id is in this session. So a message that is dropped by Esc, a compaction or a
+ * crash is only delayed. Pi's own queue is never used, because Esc empties it.
  */
 
 import { existsSync } from "node:fs";
@@ -17,8 +17,8 @@ import type {
 import type { Link } from "./link.ts";
 import type { ResultBatch, ResultMessage, RunUsage } from "./protocol.ts";
 
-const ABORT_TO_COMPACTION = 250;
-const RETRY_WHILE_BUSY = 250;
+const MAX_ABORT_TO_COMPACTION_MS = 250;
+const BUSY_RETRY_MS = 250;
 
 export const REPORT = "pi-agents/report";
 
@@ -41,19 +41,21 @@ export class Outbox {
   private readonly pi: ExtensionAPI;
   private readonly server: Link;
   private ctx: ExtensionContext | undefined;
-  /** Whether the server may hold something, or need to hear of something that has arrived. */
+  /** Whether to contact the server: it may have results, or may need to be told which results have arrived. */
   private due = false;
   /** After Esc or a resume, results do not wake the model until the user's next prompt. */
   private muted = true;
   private mutedAt = 0;
   private retry: NodeJS.Timeout | undefined;
-  /** The result that is to start a run. Pi holds it back while any extension is busy with `agent_settled`. */
-  private waking: string | undefined;
+  /** The id of the result that was sent to start a run. Pi delays it while any extension handles `agent_settled`. */
+  private wakingResultId: string | undefined;
   private scanned = 0;
   private readonly arrived = new Set<string>();
   private unreported: string[] = [];
-  private readonly billed = new Set<string | undefined>();
-  /** The scripts' calls: the parent of each, and the results that each outermost call has taken. */
+  private readonly recordedUsage = new Set<string | undefined>();
+  /**
+   * For calls made by scripts: the parent of each call, and the ids of the results that each outermost call received.
+   */
   private readonly parents = new Map<string, string>();
   private readonly taken = new Map<string, string[]>();
 
@@ -62,7 +64,7 @@ export class Outbox {
     this.server = server;
     pi.on("before_agent_start", (event) => {
       if (event.messageType === "user") this.muted = false;
-      else if (event.message.customType === REPORT) this.waking = undefined;
+      else if (event.message.customType === REPORT) this.wakingResultId = undefined;
     });
     pi.on("tool_execution_start", ({ toolCallId, parentToolCallId }) => {
       if (parentToolCallId) this.parents.set(toolCallId, parentToolCallId);
@@ -82,14 +84,14 @@ export class Outbox {
     });
     pi.on("agent_settled", (event) => {
       if (event.aborted && !this.muted) [this.muted, this.mutedAt] = [true, Date.now()];
-      this.soon();
+      this.scheduleDelivery();
     });
-    pi.on("session_compact", () => this.soon());
-    // `/compact` aborts the turn as Esc does, but it does not mean "stop".
+    pi.on("session_compact", () => this.scheduleDelivery());
+    // `/compact` aborts the turn as Esc does, but the user does not mean to stop, so results are unmuted.
     pi.on("session_before_compact", ({ reason }) => {
-      if (reason === "manual" && Date.now() - this.mutedAt < ABORT_TO_COMPACTION) this.muted = false;
+      if (reason === "manual" && Date.now() - this.mutedAt < MAX_ABORT_TO_COMPACTION_MS) this.muted = false;
     });
-    pi.on("session_tree", () => this.soon());
+    pi.on("session_tree", () => this.scheduleDelivery());
   }
 
   /** `ask` opens the conversation on the server, telling it which results the session already has. */
@@ -97,11 +99,11 @@ export class Outbox {
     this.ctx = ctx;
     this.muted = muted;
     const batch = await ask(this.newlyArrived(ctx));
-    this.charge(batch.usages);
+    this.recordUsage(batch.usages);
     if (batch.messages.length > 0) this.poke();
   }
 
-  /** Gives whether results are muted, for the instance that a reload puts in this one's place. */
+  /** Returns whether results are muted, so that the instance created by a reload can keep that state. */
   close(): boolean {
     this.ctx = undefined;
     return this.muted;
@@ -109,14 +111,17 @@ export class Outbox {
 
   poke(): void {
     this.due = true;
-    this.soon();
+    this.scheduleDelivery();
   }
 
   isScripted(call: string): boolean {
     return this.parents.has(call);
   }
 
-  /** What a call's own details must hold. A script's results count only if the whole script succeeds. */
+  /**
+   * Returns the receipt to store in a call's details. A script's results count as delivered only if the script
+   * succeeds.
+   */
   receipt(call: string, ids: string[]): Receipt {
     this.due = true;
     if (ids.length === 0) return {};
@@ -127,37 +132,41 @@ export class Outbox {
     return {};
   }
 
-  /** Pi exits when it settles, and prints only the last message, so every result needs an answer first. */
+  /**
+   * In these modes Pi exits when it settles and prints only the last message, so the model must answer every result
+   * first.
+   */
   private isOneShot(): boolean {
     return this.ctx?.mode === "print" || this.ctx?.mode === "json";
   }
 
-  /** The events that call this fire while Pi still counts as busy. */
-  private soon(): void {
-    if (this.due) setTimeout(() => void this.whenIdle(), 0);
+  /** The delivery is deferred, because the events that call this fire while Pi still reports that it is busy. */
+  private scheduleDelivery(): void {
+    if (this.due) setTimeout(() => void this.deliverWhenIdle(), 0);
   }
 
-  private async whenIdle(): Promise<void> {
+  private async deliverWhenIdle(): Promise<void> {
     clearTimeout(this.retry);
     if (!this.due || !this.ctx) return;
     if (!this.ctx.isIdle()) {
-      // Not `session_compact_failed`: with any listener for it, a second `/compact` breaks Pi's Esc.
-      this.retry = setTimeout(() => this.soon(), RETRY_WHILE_BUSY).unref();
+      // Poll instead of listening for `session_compact_failed`. With any listener for that event, a second `/compact`
+      // breaks Pi's Esc.
+      this.retry = setTimeout(() => this.scheduleDelivery(), BUSY_RETRY_MS).unref();
       return;
     }
     const batch = await this.collect();
     const messages = this.missing(batch);
     if (messages.length === 0) return;
-    if (!this.ctx?.isIdle()) return this.soon();
-    const triggerTurn = batch.wake && !this.muted && !this.isOneShot() && !this.waking;
-    if (triggerTurn) this.waking = messages.at(-1)?.id;
+    if (!this.ctx?.isIdle()) return this.scheduleDelivery();
+    const triggerTurn = batch.wake && !this.muted && !this.isOneShot() && !this.wakingResultId;
+    if (triggerTurn) this.wakingResultId = messages.at(-1)?.id;
     for (const result of messages) {
       this.pi.sendMessage(message(result), { triggerTurn: triggerTurn && result === messages.at(-1) });
     }
-    if (!triggerTurn && this.isStored()) this.soon();
+    if (!triggerTurn && this.isStored()) this.scheduleDelivery();
   }
 
-  private async atBoundary(event: BoundaryState, goesOn: boolean): Promise<BoundaryResult | undefined> {
+  private async atBoundary(event: BoundaryState, runContinues: boolean): Promise<BoundaryResult | undefined> {
     if (!this.due || event.outcome !== "completed") return undefined;
     const batch = await this.collect();
     const messages = this.missing(batch);
@@ -165,7 +174,7 @@ export class Outbox {
     const drafts = messages.map((result) => ({ type: "custom_message" as const, ...message(result) }));
     return {
       entries: [...event.entries, ...drafts],
-      continue: event.continue || ((batch.wake || this.isOneShot()) && !goesOn),
+      continue: event.continue || ((batch.wake || this.isOneShot()) && !runContinues),
     };
   }
 
@@ -177,21 +186,24 @@ export class Outbox {
     if (!this.ctx) return nothing;
     this.due ||= batch.messages.length > 0;
     this.scan(this.ctx);
-    this.charge(batch.usages);
+    this.recordUsage(batch.usages);
     return batch;
   }
 
-  /** Nothing may be awaited between this and the sending: two answers can bring the same result. */
+  /**
+   * Returns the results that are not in the session. Do not await between this call and sending them, because two
+   * responses can contain the same result.
+   */
   private missing({ messages }: ResultBatch): ResultMessage[] {
     if (!this.ctx) return [];
     this.scan(this.ctx);
-    return messages.filter(({ id }) => !this.arrived.has(id) && id !== this.waking);
+    return messages.filter(({ id }) => !this.arrived.has(id) && id !== this.wakingResultId);
   }
 
   private scan(ctx: ExtensionContext): void {
     const entries = ctx.sessionManager.getEntries();
     for (const entry of entries.slice(this.scanned)) {
-      if (entry.type === "usage") this.billed.add(entry.note);
+      if (entry.type === "usage") this.recordedUsage.add(entry.note);
       for (const id of receiptsIn(entry)) {
         this.arrived.add(id);
         this.unreported.push(id);
@@ -200,7 +212,7 @@ export class Outbox {
     this.scanned = entries.length;
   }
 
-  /** Pi writes nothing before the first message of the user or the model. */
+  /** Whether the session is saved. Pi writes no file before the first message of the user or the model. */
   private isStored(): boolean {
     const file = this.ctx?.sessionManager.getSessionFile();
     return file === undefined || existsSync(file);
@@ -212,15 +224,15 @@ export class Outbox {
   }
 
   /** `appendUsage` does not deduplicate, so the note names the run. */
-  private charge(usages: RunUsage[]): void {
+  private recordUsage(usages: RunUsage[]): void {
     for (const { id, model, usage } of usages) {
       const note = `agent run ${id}`;
-      if (this.billed.has(note)) continue;
-      this.billed.add(note);
+      if (this.recordedUsage.has(note)) continue;
+      this.recordedUsage.add(note);
       const totalTokens = usage.input + usage.output + usage.cacheRead + usage.cacheWrite;
       const cost = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, total: usage.cost };
       const { provider } = model;
-      // Pi has it from 1.8 on.
+      // `appendUsage` exists only in Pi 1.8 and later.
       this.pi.appendUsage?.({
         kind: "subagent",
         provider,

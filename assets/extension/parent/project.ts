@@ -1,4 +1,4 @@
-/** What this Pi has loaded from its trusted project, for agents that start in another directory. */
+/** Collects what this Pi has loaded from its trusted project, for agents that start in another directory. */
 
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
@@ -6,7 +6,9 @@ import { type ExtensionContext, hasTrustRequiringProjectResources } from "@earen
 import { enabledExtensions, resources, settingsOf } from "../offer.ts";
 import type { Project } from "./protocol.ts";
 
-/** These hold paths that are relative to the project. What they load is passed on by its full path. */
+/**
+ * These settings hold paths relative to the project. They are left out, and their resources are passed by full path.
+ */
 const PATH_SETTINGS = ["packages", "extensions", "skills", "prompts", "themes", "sessionDir"];
 
 interface McpServer {
@@ -17,13 +19,13 @@ interface McpServer {
 
 /** Patterns for the tools that an `mcp.json` disables or hides. Pi ignores a file that it cannot read. */
 function hiddenTools(file: string): string[] {
-  const spelled = (name: string): string => name.replace(/[^\w*]/g, "_");
+  const sanitize = (name: string): string => name.replace(/[^\w*]/g, "_");
   try {
     const servers: Record<string, McpServer> = JSON.parse(readFileSync(file, "utf8")).mcpServers;
     return Object.entries(servers).flatMap(([name, { enabled, exposure, toolExposure = {} }]) => {
       const listed = Object.keys(toolExposure).filter((tool) => toolExposure[tool] === "hidden");
       const hidden = enabled === false || exposure === "hidden" ? ["*"] : listed;
-      return hidden.map((tool) => `mcp__${spelled(name)}__${spelled(tool)}`);
+      return hidden.map((tool) => `mcp__${sanitize(name)}__${sanitize(tool)}`);
     });
   } catch {
     return [];

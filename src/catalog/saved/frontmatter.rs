@@ -1,15 +1,16 @@
-//! Splits an agent file into settings and body, the way its author meant it.
+//! Splits an agent file into settings and body, and tolerates common mistakes.
 //!
-//! People write frontmatter that is not YAML, or that YAML silently cuts: a colon or `#` in a
-//! description, an example at the margin, a bare `*` or `!bash`. So the settings are told apart line
-//! by line, and each value goes to the YAML parser on its own, in the form that its setting has.
+//! People write frontmatter that is not valid YAML, or that YAML silently truncates: a colon or `#`
+//! in a description, an unindented example, a bare `*` or `!bash`. So this module finds the
+//! settings line by line. Each value is then parsed separately, as the type that its setting
+//! expects.
 
 use serde_json::Value;
 
 use super::keys::{self, Key};
 
-/// A line number, and what is wrong there.
-pub type Fault = (usize, String);
+/// A line number and an error message.
+pub type LineError = (usize, String);
 
 pub struct Setting<'a> {
     pub written: &'a str,
@@ -23,13 +24,14 @@ pub struct Setting<'a> {
 pub struct Document<'a> {
     pub settings: Vec<Setting<'a>>,
     pub body: &'a str,
-    /// All of the frontmatter, for a value that refers to another's anchor.
+    /// The complete frontmatter, which is needed for a value that refers to another setting's YAML
+    /// anchor.
     pub whole: String,
 }
 
 const QUOTES: [char; 6] = ['"', '\'', '“', '”', '‘', '’'];
 
-pub fn split(text: &str) -> Result<Document<'_>, Fault> {
+pub fn split(text: &str) -> Result<Document<'_>, LineError> {
     let is_fence =
         |line: &str| line.trim_end().len() >= 3 && line.trim_end().chars().all(|c| c == '-');
     let lines: Vec<&str> = text.split_inclusive('\n').collect();
@@ -111,7 +113,7 @@ fn key_of(line: &str) -> Option<(&str, &str)> {
     .then(|| (word, rest.trim()))
 }
 
-fn settings<'a>(lines: &[&'a str], first_line: usize) -> Result<Vec<Setting<'a>>, Fault> {
+fn settings<'a>(lines: &[&'a str], first_line: usize) -> Result<Vec<Setting<'a>>, LineError> {
     let is_blank = |line: &str| line.trim().is_empty() || line.trim_start().starts_with('#');
     let margin = lines
         .iter()
@@ -146,7 +148,7 @@ fn settings<'a>(lines: &[&'a str], first_line: usize) -> Result<Vec<Setting<'a>>
             }
             (None, _) if is_blank(line) => {}
             (None, Some(last))
-                if !is_botched(line)
+                if !is_malformed_restriction(line)
                     && (nested
                         || last.is_prose()
                         || line.trim_start().starts_with(['-', ']', '}'])) =>
@@ -181,8 +183,9 @@ fn settings<'a>(lines: &[&'a str], first_line: usize) -> Result<Vec<Setting<'a>>
     Ok(settings)
 }
 
-/// A restriction without its colon must not pass for a line of the description.
-fn is_botched(line: &str) -> bool {
+/// Whether a line looks like a restriction with a missing colon. Such a line must not become part
+/// of the description.
+fn is_malformed_restriction(line: &str) -> bool {
     let (word, rest) = line
         .trim_start()
         .split_at(line.trim_start().find([' ', '=', '：', ';']).unwrap_or(0));
@@ -197,7 +200,7 @@ impl Setting<'_> {
     }
 
     /// Keys in the description's text that may have been meant as settings.
-    pub fn swallowed(&self) -> impl Iterator<Item = &str> {
+    pub fn keys_in_description(&self) -> impl Iterator<Item = &str> {
         let words = self
             .below
             .iter()
@@ -215,7 +218,7 @@ impl Setting<'_> {
                 .is_some_and(|header| header.trim().len() <= 3)
     }
 
-    /// Whether a line that looks like `word: value` is really more of this setting.
+    /// Whether a line that looks like `word: value` is really a continuation of this setting.
     fn continues_with(&self, word: &str, value: &str, depth: usize, quoted: bool) -> bool {
         let nested = depth > 0;
         let key = keys::find(word)
@@ -230,9 +233,10 @@ impl Setting<'_> {
             "note",
         ]
         .iter()
-        .any(|said| word.eq_ignore_ascii_case(said));
+        .any(|label| word.eq_ignore_ascii_case(label));
         match key {
-            // A key that is indented less than the text above it has only slipped.
+            // A key that is indented less than the text above it is a new setting, indented by
+            // mistake.
             Some(_)
                 if self.is_prose()
                     && self
@@ -258,7 +262,7 @@ impl Setting<'_> {
             .map(|mut document| document["value"].take())
     }
 
-    /// Free text. Only quotes and block markers have their YAML meaning.
+    /// Reads the value as free text. Only quotes and block markers have their YAML meaning.
     pub fn text(&self) -> String {
         let first = [self.inline]
             .into_iter()
@@ -287,7 +291,7 @@ impl Setting<'_> {
         text.trim().to_owned()
     }
 
-    /// A word, a number or a switch. `None` if it is empty.
+    /// Reads the value as one word, number or boolean. Returns `None` if it is empty.
     pub fn word(&self, whole: &str) -> Result<Option<String>, String> {
         Ok(match self.value(whole)? {
             Value::Null => None,
@@ -314,7 +318,7 @@ impl Setting<'_> {
     }
 }
 
-/// YAML takes `*` for an alias and `!bash` for a tag, which it then drops without a word.
+/// Quotes globs. YAML reads `*` as an alias, and reads `!bash` as a tag that it silently drops.
 fn quote_globs(line: &str) -> String {
     let (code, comment) = line.find(" #").map_or((line, ""), |at| line.split_at(at));
     let quote = |item: &str| {

@@ -1,4 +1,4 @@
-//! The settings of an agent file, under every name that the other tools give them.
+//! The keys of an agent file, with every spelling that other agent tools use for them.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Key {
@@ -70,7 +70,7 @@ const SPELLINGS: &[(&str, Key)] = &[
 ];
 
 impl Key {
-    /// Losing one of these would give the agent more than its author meant.
+    /// Whether ignoring this key would give the agent more access than its author intended.
     pub fn restricts(self) -> bool {
         matches!(
             self,
@@ -79,27 +79,27 @@ impl Key {
     }
 }
 
-fn normal(written: &str) -> String {
+fn normalize(written: &str) -> String {
     written.to_lowercase().replace(['_', '-', ' '], "")
 }
 
 pub fn find(written: &str) -> Option<Key> {
     let written = Some(written)
         .filter(|written| written.len() < 40)
-        .map(normal)?;
+        .map(normalize)?;
     SPELLINGS
         .iter()
         .find(|(spelling, _)| *spelling == written)
         .map(|&(_, key)| key)
 }
 
-/// The setting that an unknown key is probably a slip for.
+/// Returns the key that an unknown key is probably a misspelling of.
 pub fn near(written: &str) -> Option<(&'static str, Key)> {
-    let written = normal(written);
-    let slip = SPELLINGS.iter().copied().find(|(spelling, _)| {
+    let written = normalize(written);
+    let misspelled = SPELLINGS.iter().copied().find(|(spelling, _)| {
         strsim::damerau_levenshtein(spelling, &written) <= 1 + spelling.len() / 10
     });
-    slip.or(written
+    misspelled.or(written
         .ends_with("tools")
         .then_some(("tools or disallowedTools", Key::Tools)))
 }

@@ -1,45 +1,24 @@
-//! A saved agent: Markdown with YAML frontmatter, from any of the tools whose files we read.
+//! Parses a saved agent: a Markdown file with YAML frontmatter, in the format of any supported
+//! agent tool.
 
 mod frontmatter;
 mod keys;
 #[cfg(test)]
 mod tests;
+mod tools;
+mod values;
 
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
-
-use serde::de::DeserializeOwned;
-use serde_json::Value;
 
 pub use self::frontmatter::parse_yaml;
-use self::frontmatter::{Fault, Setting};
+use self::frontmatter::{LineError, Setting};
 use self::keys::Key;
+use self::values::{amount, choice, exclusions, number, selectors, switch};
 use super::arguments::Origin;
 use super::models::split_thinking;
 use crate::agents::{Backend, Millis, Scope, Thinking};
 
-/// Claude's tool names, and Pi's for the same tools where it has them.
-const CLAUDE_TOOLS: [(&str, Option<&str>); 17] = [
-    ("Read", Some("read")),
-    ("Write", Some("write")),
-    ("Edit", Some("edit")),
-    ("MultiEdit", Some("edit")),
-    ("Bash", Some("bash")),
-    ("Grep", Some("grep")),
-    ("Glob", Some("find")),
-    ("LS", Some("ls")),
-    ("WebFetch", None),
-    ("WebSearch", None),
-    ("TodoWrite", None),
-    ("NotebookRead", None),
-    ("NotebookEdit", None),
-    ("BashOutput", None),
-    ("KillShell", None),
-    ("Task", None),
-    ("Skill", None),
-];
-
-/// Claude wants exactly these spellings. It judges any other mode itself.
+/// Claude requires exactly these spellings. Any other mode is passed on for Claude to validate.
 const PERMISSION_MODES: [&str; 7] = [
     "default",
     "manual",
@@ -58,7 +37,7 @@ pub struct Saved {
     pub from_project: bool,
     pub body: String,
     pub replaces_prompt: bool,
-    /// Selectors, with the disallowed tools at their end.
+    /// Tool selectors. The disallowed tools come last.
     pub tools: Option<Vec<String>>,
     pub skills: Option<Vec<String>>,
     pub extensions: Option<Vec<String>>,
@@ -84,7 +63,8 @@ pub struct Saved {
     pub warnings: Vec<String>,
 }
 
-/// A file that cannot be used. It still has a name, so that it hides the agents that it would have hidden.
+/// A file that cannot be used. It keeps its name, so that it still shadows lower-priority agents of
+/// that name.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Broken {
     pub name: String,
@@ -128,7 +108,7 @@ impl Saved {
         Ok(saved)
     }
 
-    fn read(&mut self, text: &str) -> Result<(), Fault> {
+    fn read(&mut self, text: &str) -> Result<(), LineError> {
         let document = frontmatter::split(text)?;
         self.body = document.body.trim().to_owned();
         if self.body.is_empty() && document.settings.is_empty() {
@@ -136,17 +116,20 @@ impl Saved {
         }
         let (mut disallowed, mut seen) = (Vec::new(), Vec::new());
         for setting in &document.settings {
-            let fault = |problem: String| (setting.line, format!("{}: {problem}", setting.written));
+            let line_error =
+                |problem: String| (setting.line, format!("{}: {problem}", setting.written));
             match (setting.key, keys::near(setting.written)) {
                 (Some(key), _) if seen.contains(&key) => {
-                    return Err(fault("it is set twice".into()));
+                    return Err(line_error("it is set twice".into()));
                 }
                 (Some(Key::DisallowedTools), _) => {
-                    disallowed = exclusions(setting, &document.whole).map_err(fault)?
+                    disallowed = exclusions(setting, &document.whole).map_err(line_error)?
                 }
-                (Some(key), _) => self.set(key, setting, &document.whole).map_err(fault)?,
+                (Some(key), _) => self
+                    .set(key, setting, &document.whole)
+                    .map_err(line_error)?,
                 (None, Some((meant, key))) if key.restricts() => {
-                    return Err(fault(format!(
+                    return Err(line_error(format!(
                         "there is no such key. Did you mean {meant}?"
                     )));
                 }
@@ -156,16 +139,16 @@ impl Saved {
                 )),
             }
             seen.extend(setting.key);
-            self.warnings.extend(setting.swallowed().map(|key| {
+            self.warnings.extend(setting.keys_in_description().map(|key| {
                 format!(
                     "`{key}:` is part of the description, and sets nothing. Put it at the margin to make it a setting"
                 )
             }));
             if self.model.is_some() && self.profile.is_some() {
-                return Err(fault("set either model or profile, not both".into()));
+                return Err(line_error("set either model or profile, not both".into()));
             }
         }
-        // What was written as a suffix yields to what has a key of its own.
+        // The `thinking` key overrides a thinking level that is written as a suffix of the model.
         if let Some((model, Some(level))) = self.model.as_deref().map(split_thinking) {
             (self.model, self.thinking) = (Some(model.to_owned()), self.thinking.or(Some(level)));
         }
@@ -186,7 +169,7 @@ impl Saved {
         Ok(())
     }
 
-    /// For a call that names a backend of its own.
+    /// Changes the backend, for a call that overrides the file's backend.
     pub fn move_to(&mut self, backend: Backend) {
         if std::mem::replace(&mut self.backend, backend) == Backend::Claude
             && backend == Backend::Pi
@@ -271,129 +254,4 @@ impl Saved {
         }
         Ok(())
     }
-
-    /// Pi cannot allow part of a tool, as in `Bash(git:*)`, so such a tool is denied whole.
-    fn translate_tools(&mut self) {
-        for selector in self.tools.iter_mut().flatten() {
-            let (sign, name) = selector.split_at(usize::from(selector.starts_with('!')));
-            let (tool, scoped) = name
-                .split_once('(')
-                .map_or((name, false), |(tool, _)| (tool, true));
-            match CLAUDE_TOOLS
-                .iter()
-                .find(|(claude, _)| claude.eq_ignore_ascii_case(tool))
-            {
-                Some((_, Some(pi))) if !scoped || sign == "!" => {
-                    self.warnings.extend(
-                        scoped.then(|| {
-                            format!("Pi cannot deny only {name}, so all of {pi} is denied")
-                        }),
-                    );
-                    *selector = format!("{sign}{pi}");
-                }
-                Some(_) if scoped && sign.is_empty() => self
-                    .warnings
-                    .push(format!("Pi cannot allow only {name}, so it is left out")),
-                Some((claude, None)) if sign.is_empty() && *claude == tool => {
-                    self.warnings.push(format!("Pi has no tool {name}"))
-                }
-                _ => {}
-            }
-        }
-    }
-}
-
-fn switch(word: &str) -> Option<bool> {
-    match word.to_lowercase().as_str() {
-        "true" | "yes" | "on" => Some(true),
-        "false" | "no" | "off" => Some(false),
-        _ => None,
-    }
-}
-
-fn choice<T: DeserializeOwned>(word: &str) -> Result<T, String> {
-    T::deserialize(Value::from(word.to_lowercase())).map_err(|error| {
-        error
-            .to_string()
-            .replace("unknown variant", "unknown value")
-    })
-}
-
-fn number<T: FromStr>(word: Option<String>, expected: &str) -> Result<Option<T>, String> {
-    let parse = |word: String| {
-        word.trim_matches(['$', '%', ' '])
-            .trim_end_matches(".0")
-            .replace('_', "")
-            .parse()
-            .map_err(|_| format!("expected {expected}, not {word:?}"))
-    };
-    word.map(parse).transpose()
-}
-
-fn amount(word: Option<String>, most: f64, expected: &str) -> Result<Option<f64>, String> {
-    match number::<f64>(word.filter(|word| word != "false"), expected)? {
-        Some(amount) if !(0.0..=most).contains(&amount) => {
-            Err(format!("expected {expected}, not {amount}"))
-        }
-        amount => Ok(amount.filter(|&amount| amount > 0.0)),
-    }
-}
-
-/// A list or a comma string. `None` when nothing is written, and an empty list for "none".
-fn selectors(setting: &Setting, whole: &str) -> Result<Option<Vec<String>>, String> {
-    let items = match setting
-        .value(whole)
-        .map_err(|error| format!("this is not a readable list: {error}"))?
-    {
-        Value::Null => return Ok(None),
-        Value::Bool(all) => return Ok(Some(all.then(|| "*".into()).into_iter().collect())),
-        Value::Array(items) if items.is_empty() => return Ok(Some(Vec::new())),
-        Value::Array(items) => items,
-        other => vec![other],
-    };
-    let mut names = Vec::new();
-    for item in &items {
-        let mut depth = 0;
-        let separates = |c: char| {
-            depth += i32::from(c == '(') - i32::from(c == ')');
-            depth <= 0 && (c.is_whitespace() || ",;".contains(c))
-        };
-        let text = item.as_str().ok_or(format!("expected names, not {item}"))?;
-        names.extend(
-            text.split(separates)
-                .map(|name| name.trim_matches(['"', '\'', '“', '”', '‘', '’']))
-                .filter(|name| !matches!(*name, "" | "-")),
-        );
-    }
-    match names[..] {
-        _ if names
-            .iter()
-            .any(|name| name.contains(['[', ']', '{', '}']) || *name == "!") =>
-        {
-            Err("this is not a readable list".into())
-        }
-        [] => Ok(None),
-        [only] if only.eq_ignore_ascii_case("none") => Ok(Some(Vec::new())),
-        _ => Ok(Some(
-            names
-                .into_iter()
-                .map(|name| {
-                    if name.eq_ignore_ascii_case("all") {
-                        "*"
-                    } else {
-                        name
-                    }
-                    .into()
-                })
-                .collect(),
-        )),
-    }
-}
-
-fn exclusions(setting: &Setting, whole: &str) -> Result<Vec<String>, String> {
-    Ok(selectors(setting, whole)?
-        .unwrap_or_default()
-        .iter()
-        .map(|name| format!("!{}", name.trim_start_matches('!')))
-        .collect())
 }

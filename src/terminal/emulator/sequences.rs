@@ -1,4 +1,5 @@
-//! What each escape sequence does: change our state, go to the grid, or go to the real terminal.
+//! Handles each escape sequence: it changes the emulator's state, goes to the grid, or goes to the
+//! real terminal.
 
 use std::fmt::Write;
 
@@ -7,15 +8,16 @@ use super::grid::{Grid, Reach};
 use super::scanner::Token;
 use crate::terminal::Tracking;
 
-/// Titles, colours, directory, notifications, progress, pointer shape, clipboard and program status.
-/// Anything else could draw on the real screen, or, like program resume, speak of the wrong program.
+/// The OSC codes for titles, colours, directory, notifications, progress, pointer shape, clipboard
+/// and program status. Other codes are dropped. They could draw on the real screen, or describe the
+/// wrong program, as the code for resuming a program would.
 const FORWARDED_OSC: [&str; 18] = [
     "0", "1", "2", "4", "7", "9", "10", "11", "12", "22", "52", "99", "104", "110", "111", "112",
     "777", "7501",
 ];
 
-const DEEPEST_KEYBOARD_STACK: usize = 16;
-const LONGEST_LINK: usize = 8 << 10;
+const MAX_KEYBOARD_STACK_DEPTH: usize = 16;
+const MAX_LINK_BYTES: usize = 8 << 10;
 
 impl Emulator {
     pub(super) fn perform(&mut self, token: Token) {
@@ -159,7 +161,7 @@ impl Emulator {
         let (flags, stack) = (&mut self.modes.keyboard, &mut self.keyboard_stack);
         match (operation, how) {
             (">", _) => {
-                stack.truncate(DEEPEST_KEYBOARD_STACK);
+                stack.truncate(MAX_KEYBOARD_STACK_DEPTH);
                 stack.push(std::mem::replace(flags, number));
             }
             ("<", _) => (0..number.max(1)).for_each(|_| *flags = stack.pop().unwrap_or(0)),
@@ -173,8 +175,9 @@ impl Emulator {
         let (code, rest) = body.split_once(';').unwrap_or((body, ""));
         let forward = match kind {
             b']' if code == "8" => {
-                let usable =
-                    |(_, address): (&str, &str)| !address.is_empty() && rest.len() <= LONGEST_LINK;
+                let usable = |(_, address): (&str, &str)| {
+                    !address.is_empty() && rest.len() <= MAX_LINK_BYTES
+                };
                 self.pen.link = (rest.split_once(';').is_some_and(usable)
                     && !rest.contains(char::is_control))
                 .then(|| rest.into());
@@ -183,7 +186,8 @@ impl Emulator {
             }
             b']' if FORWARDED_OSC.contains(&code) => Some(body.to_owned()),
             b'P' if code == "tmux" => Some(body.to_owned()),
-            // Pi is told to use its text form there, but it prints its last transcript before it hears that.
+            // Pi is told to show images as text on the normal screen, but it prints its final
+            // transcript before that setting applies.
             b']' | b'_'
                 if !self.is_fullscreen()
                     && (body.starts_with("1337;File=") || body.starts_with("Ga=T")) =>

@@ -1,4 +1,5 @@
-//! Cuts the user's input into keys, pastes, mouse events and the terminal's replies, keeping the raw bytes.
+//! Splits the user's input into keys, pastes, mouse events and terminal replies, and keeps the raw
+//! bytes.
 
 mod keys;
 mod mouse;
@@ -13,7 +14,7 @@ pub use mouse::{Button, Gesture, Mouse};
 const ESC: u8 = 0x1b;
 const PASTE_START: &[u8] = b"\x1b[200~";
 const PASTE_END: &[u8] = b"\x1b[201~";
-const LONGEST_CSI: usize = 256;
+const MAX_CSI_BYTES: usize = 256;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Input {
@@ -34,7 +35,7 @@ pub enum Kind {
 }
 
 impl Input {
-    /// What is between a paste's brackets.
+    /// The pasted text, without the bracketed-paste markers.
     pub fn pasted(&self) -> &[u8] {
         let rest = self.raw.strip_prefix(PASTE_START).unwrap_or(&self.raw);
         rest.strip_suffix(PASTE_END).unwrap_or(rest)
@@ -75,7 +76,7 @@ impl Framer {
         }
     }
 
-    /// Takes an unfinished sequence for what it is so far.
+    /// Stops waiting, and interprets an unfinished sequence as it is.
     pub fn flush(&mut self) -> Vec<Input> {
         self.searched = 0;
         match std::mem::take(&mut self.pending).as_slice() {
@@ -104,18 +105,19 @@ fn measure(bytes: &[u8], searched: usize) -> Option<usize> {
         [ESC, b'[', b'M', ..] => bytes.get(5).map(|_| 6),
         [ESC, b'[', rest @ ..] => match rest
             .iter()
-            .take(LONGEST_CSI)
+            .take(MAX_CSI_BYTES)
             .position(|byte| !(0x20..0x40).contains(byte))
         {
             Some(at) => Some(2 + at + usize::from((0x40..0x7f).contains(&rest[at]))),
-            None => (rest.len() >= LONGEST_CSI).then_some(2 + LONGEST_CSI),
+            None => (rest.len() >= MAX_CSI_BYTES).then_some(2 + MAX_CSI_BYTES),
         },
         [ESC, b'O', 0x40..0x7f, ..] => Some(3),
         [ESC, b']', b'0'..=b'9', ..] => {
             through(b"\x07").into_iter().chain(through(b"\x1b\\")).min()
         }
         [ESC, b'_', b'G', ..] | [ESC, b'P', b'0' | b'1' | b'>' | b'!', ..] => through(b"\x1b\\"),
-        // Some terminals put an ESC before an arrow key for Alt. Before anything else, it is the Esc key.
+        // Some terminals send Alt+arrow as ESC followed by the arrow key. Before any other
+        // sequence, the first ESC is the Esc key.
         [ESC, ESC, b'[' | b'O', rest @ ..] => rest
             .first()
             .map(|last| if matches!(last, b'A'..=b'D') { 4 } else { 1 }),

@@ -1,6 +1,8 @@
-//! What is too slow to make while drawing: highlighted code, and tool calls as Pi's renderers draw them.
+//! Caches content that is too slow to produce while drawing: highlighted code, and tool calls
+//! rendered by Pi.
 //!
-//! Drawing asks for one and does without. The server fetches it, and the block is laid out again.
+//! On a cache miss, the content is requested and the block is drawn without it. When the server has
+//! fetched the content, the block is laid out again.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -17,9 +19,9 @@ use super::theme::{Theme, style_of};
 use crate::terminal::{Emulator, Size};
 use crate::transcript::{Tool, ToolState};
 
-const MOST_KEPT: usize = 2_000;
-const LONGEST_INPUT: usize = 64 << 10;
-const LONGEST_DRAWING: usize = 2_000;
+const MAX_CACHE_ENTRIES: usize = 2_000;
+const MAX_INPUT_BYTES: usize = 64 << 10;
+const MAX_DRAWING_LINES: usize = 2_000;
 
 /// The first scope that matches, from the innermost out, gives the theme token.
 const TOKENS: [(&str, &str); 14] = [
@@ -39,7 +41,7 @@ const TOKENS: [(&str, &str); 14] = [
     ("markup.heading", "mdHeading"),
 ];
 
-/// The length and theme token of each piece of some code.
+/// The length and theme token of each span of highlighted code.
 pub type Runs = Vec<(usize, &'static str)>;
 
 pub enum Wanted {
@@ -54,7 +56,7 @@ pub enum Wanted {
     },
 }
 
-/// An entry of `None` has been asked for, or cannot be had.
+/// A cache entry of `None` means that the content has been requested, or is not available.
 #[derive(Default)]
 pub struct Extras {
     highlights: RefCell<HashMap<u64, Option<Runs>>>,
@@ -76,7 +78,7 @@ impl Extras {
         want: impl FnOnce() -> Wanted,
     ) -> Option<T> {
         let mut cache = cache.borrow_mut();
-        if cache.len() > MOST_KEPT {
+        if cache.len() > MAX_CACHE_ENTRIES {
             cache.clear();
         }
         let ask = || {
@@ -94,7 +96,8 @@ impl Extras {
         self.highlights.get_mut().insert(key, runs);
     }
 
-    /// Pi's lines go through an emulator, so that only their text and attributes are left.
+    /// Stores the lines that Pi rendered. They go through an emulator, which keeps only their text
+    /// and attributes.
     pub fn drawn(&mut self, key: u64, lines: Option<Vec<String>>, width: u16) {
         let row = |line: &String| {
             let mut emulator = Emulator::new(Size {
@@ -116,7 +119,7 @@ impl Extras {
         };
         self.drawings.get_mut().insert(
             key,
-            lines.map(|lines| lines.iter().take(LONGEST_DRAWING).map(row).collect()),
+            lines.map(|lines| lines.iter().take(MAX_DRAWING_LINES).map(row).collect()),
         );
     }
 
@@ -129,7 +132,7 @@ impl Extras {
         let key = key((&tool.id, &tool.name, tool.started_at, expanded, width));
         let failed = tool.state == ToolState::Failed;
         let call = || json!({ "name": tool.name, "args": tool.args, "output": tool.output, "details": tool.details, "failed": failed, "expanded": expanded, "width": width });
-        (!tool.is_open() && tool.output.len() < LONGEST_INPUT).then(|| {
+        (!tool.is_open() && tool.output.len() < MAX_INPUT_BYTES).then(|| {
             self.get(&self.drawings, key, || Wanted::Drawing {
                 key,
                 call: call(),
@@ -138,7 +141,8 @@ impl Extras {
     }
 }
 
-/// The code in the colours of its language, or in those of `plain` until they are known.
+/// Returns the code with syntax highlighting, or in the style `plain` until the highlighting is
+/// ready.
 pub fn code(language: &str, code: &str, plain: &str, theme: &Theme) -> Vec<Span<'static>> {
     let (key, extras) = (key((language, code)), &theme.extras);
     let want = || Wanted::Highlight {
@@ -146,7 +150,7 @@ pub fn code(language: &str, code: &str, plain: &str, theme: &Theme) -> Vec<Span<
         language: language.into(),
         code: code.into(),
     };
-    let runs = (!language.is_empty() && code.len() < LONGEST_INPUT)
+    let runs = (!language.is_empty() && code.len() < MAX_INPUT_BYTES)
         .then(|| extras.get(&extras.highlights, key, want))
         .flatten();
     runs.map_or_else(
@@ -164,7 +168,8 @@ pub fn paint(mut code: &str, runs: &[(usize, &str)], theme: &Theme) -> Vec<Span<
     runs.iter().chain([&(usize::MAX, "")]).map(take).collect()
 }
 
-/// Slow, and slower the first time. `language` is a name or a file extension.
+/// Highlights code. This is slow, especially the first time. `language` is a name or a file
+/// extension.
 pub fn highlight(language: &str, code: &str) -> Option<Runs> {
     static SYNTAXES: LazyLock<SyntaxSet> = LazyLock::new(two_face::syntax::extra_newlines);
     let (mut state, mut stack) = (

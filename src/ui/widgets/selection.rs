@@ -4,7 +4,8 @@ use ratatui::style::Modifier;
 
 use crate::terminal::Glyph;
 
-/// A line and a column. In Pi the line counts from the oldest in its history; elsewhere it is a screen row.
+/// A line and a column. In Pi's tile, lines count from the oldest line of its history. Elsewhere, a
+/// line is a screen row.
 pub type Point = (usize, u16);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,7 +31,7 @@ impl Selection {
     }
 
     /// Each glyph of a line that starts at column `x`, and whether it is selected.
-    fn sift<'a>(
+    fn mark_selected<'a>(
         self,
         (line, mut x): Point,
         glyphs: impl Iterator<Item = Glyph<'a>>,
@@ -47,15 +48,16 @@ impl Selection {
         start: Point,
         glyphs: impl Iterator<Item = Glyph<'a>>,
     ) -> impl Iterator<Item = Glyph<'a>> {
-        self.sift(start, glyphs).map(|(mut glyph, selected)| {
-            if selected {
-                glyph.pen.to_mut().modifier.toggle(Modifier::REVERSED);
-            }
-            glyph
-        })
+        self.mark_selected(start, glyphs)
+            .map(|(mut glyph, selected)| {
+                if selected {
+                    glyph.pen.to_mut().modifier.toggle(Modifier::REVERSED);
+                }
+                glyph
+            })
     }
 
-    /// Adds the selected part of a line to `text`. A line that `wraps` goes on in the next.
+    /// Adds the selected part of a line to `text`. If the line `wraps`, no newline is added.
     pub fn copy<'a>(
         self,
         start: Point,
@@ -63,7 +65,9 @@ impl Selection {
         wraps: bool,
         text: &mut String,
     ) {
-        let selected = self.sift(start, glyphs).filter(|(_, selected)| *selected);
+        let selected = self
+            .mark_selected(start, glyphs)
+            .filter(|(_, selected)| *selected);
         text.extend(selected.map(|(glyph, _)| {
             if glyph.text.is_empty() {
                 " "

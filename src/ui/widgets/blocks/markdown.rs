@@ -1,4 +1,4 @@
-//! Markdown, laid out as Pi lays it out.
+//! Lays out Markdown as Pi does.
 
 use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 use ratatui::style::Style;
@@ -10,7 +10,7 @@ use crate::ui::widgets::text::{self, Row};
 use crate::ui::widgets::theme::Theme;
 
 /// Containers nested deeper than this add no more indentation.
-const DEEPEST: usize = 12;
+const MAX_INDENT_DEPTH: usize = 12;
 
 pub fn render(source: &str, base: Style, columns: usize, theme: &Theme) -> Vec<Row> {
     let mut page = Page {
@@ -25,7 +25,8 @@ pub fn render(source: &str, base: Style, columns: usize, theme: &Theme) -> Vec<R
     )
     .into_offset_iter()
     {
-        // A block that is still streaming would be highlighted again at every step.
+        // A code block that is still streaming is not highlighted, because each update would
+        // highlight it again.
         if event == Event::End(TagEnd::CodeBlock) && !source[range].trim_end().ends_with(['`', '~'])
         {
             page.language.clear();
@@ -95,7 +96,7 @@ impl<'a> Page<'a> {
             .saturating_sub(
                 self.margins
                     .iter()
-                    .take(DEEPEST)
+                    .take(MAX_INDENT_DEPTH)
                     .map(|margin| margin.rest.width())
                     .sum(),
             )
@@ -107,7 +108,7 @@ impl<'a> Page<'a> {
             let margins = self
                 .margins
                 .iter_mut()
-                .take(DEEPEST)
+                .take(MAX_INDENT_DEPTH)
                 .map(|margin| margin.first.take().unwrap_or_else(|| margin.rest.clone()));
             self.rows.push(Line::from_iter(margins.chain(row.spans)));
         }

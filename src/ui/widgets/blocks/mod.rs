@@ -1,4 +1,4 @@
-//! A transcript's blocks as rows, in the look of Pi's own transcript.
+//! Renders a transcript's blocks as rows, in the style of Pi's own transcript.
 
 mod markdown;
 mod pieces;
@@ -25,8 +25,8 @@ pub struct Format {
     pub theme: u64,
 }
 
-/// The rows of a block, with the empty row above it. None if it has nothing to show. Of Markdown, only
-/// those of `piece`.
+/// Returns the rows of a block, with an empty row above them, or no rows if there is nothing to
+/// show. For Markdown, only `piece` is rendered.
 pub fn render(block: &Block, piece: &Piece, format: Format, theme: &Theme) -> Vec<Row> {
     if let Block::Tool(call) = block
         && theme.is_pis()
@@ -40,8 +40,8 @@ pub fn render(block: &Block, piece: &Piece, format: Format, theme: &Theme) -> Ve
     let thinking = theme.style("thinkingText").italic();
     let message = |style: Style| {
         let mut rows = prose(&piece.source, style);
-        rows.truncate(rows.len().saturating_sub(piece.false_fences.1.into()));
-        rows.into_iter().skip(piece.false_fences.0.into()).collect()
+        rows.truncate(rows.len().saturating_sub(piece.added_fences.1.into()));
+        rows.into_iter().skip(piece.added_fences.0.into()).collect()
     };
     let (mut rows, background): (Vec<Row>, _) = match block {
         Block::Text(_) => (message(Style::new()), None),

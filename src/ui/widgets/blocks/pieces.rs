@@ -1,15 +1,19 @@
-//! Cuts long Markdown into pieces that are laid out apart, so that no frame pays for a whole message.
+//! Splits long Markdown into pieces that are laid out separately, so that no frame has to lay out a
+//! whole message.
 //!
-//! Where a cut falls depends only on the text before it, so a message that grows keeps its earlier pieces.
+//! The position of a cut depends only on the text before it, so a message that grows keeps its
+//! earlier pieces.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
-/// A piece of this size ends with its paragraph, and one of the next wherever a line does.
-const USUAL: usize = 4 << 10;
-const LONGEST: usize = 16 << 10;
+/// A piece that has reached `PREFERRED_PIECE_BYTES` ends after its paragraph. A piece that has
+/// reached `MAX_PIECE_BYTES` ends after its line.
+const PREFERRED_PIECE_BYTES: usize = 4 << 10;
+const MAX_PIECE_BYTES: usize = 16 << 10;
 
-/// What is open at some point of the text, with the lines that opened it.
+/// The kind of Markdown block that is open at a point in the text, with the range of the lines that
+/// opened it.
 #[derive(Clone, Debug, Default, PartialEq)]
 enum Open {
     #[default]
@@ -28,17 +32,18 @@ pub struct Cuts {
     open: Open,
 }
 
-/// Markdown that stands on its own.
+/// A part of a message that is valid Markdown by itself.
 pub struct Piece<'a> {
     pub source: Cow<'a, str>,
-    /// Where it ends in the whole text.
+    /// The offset in the whole text at which the piece ends.
     pub end: usize,
     pub first: bool,
     pub last: bool,
-    /// It starts a paragraph or other block, rather than going on with one.
+    /// The piece starts a new paragraph or other block, instead of continuing one.
     pub fresh: bool,
-    /// The fence at its start, and at its end, is not in the text and must not be shown.
-    pub false_fences: (bool, bool),
+    /// Whether a code fence was added at the piece's start, and at its end. Added fences must not
+    /// be shown.
+    pub added_fences: (bool, bool),
 }
 
 /// The run of backticks or tildes that opens or closes a code block.
@@ -48,12 +53,12 @@ fn fence(line: &str) -> Option<&str> {
     Some(&line[..line.len() - rest.len()]).filter(|run| run.len() >= 3 && !rest.contains('`'))
 }
 
-/// The next whole line, or as much of an endless one as makes a piece.
+/// Returns the next complete line. A line that is longer than a piece is returned in parts.
 fn next_line(rest: &str) -> Option<&str> {
-    let window = &rest[..rest.ceil_char_boundary(LONGEST)];
-    let endless =
+    let window = &rest[..rest.ceil_char_boundary(MAX_PIECE_BYTES)];
+    let overlong =
         || (window.len() < rest.len()).then(|| window.rfind(' ').map_or(window.len(), |at| at + 1));
-    Some(&window[..window.find('\n').map(|at| at + 1).or_else(endless)?])
+    Some(&window[..window.find('\n').map(|at| at + 1).or_else(overlong)?])
 }
 
 impl Cuts {
@@ -65,9 +70,9 @@ impl Cuts {
             let clean = self.open == Open::Nothing && !line.starts_with(char::is_whitespace);
             if size
                 >= if clean || !line.ends_with('\n') {
-                    USUAL
+                    PREFERRED_PIECE_BYTES
                 } else {
-                    LONGEST
+                    MAX_PIECE_BYTES
                 }
             {
                 self.cuts.push((start, self.open.clone()));
@@ -100,7 +105,7 @@ impl Cuts {
         self.cuts.len() + 1
     }
 
-    /// A piece that starts inside a table has the heading again.
+    /// A piece that starts inside a table repeats the table's heading.
     pub fn piece<'a>(&self, text: &'a str, number: usize) -> Piece<'a> {
         let (start, before) = number
             .checked_sub(1)
@@ -128,7 +133,7 @@ impl Cuts {
             first: number == 0,
             last: number + 1 >= self.count(),
             fresh: before == Open::Nothing,
-            false_fences: (
+            added_fences: (
                 matches!(before, Open::Code(_)),
                 matches!(after, Open::Code(_)),
             ),
@@ -201,7 +206,8 @@ mod tests {
             .for_each(|end| grown.follow(&text[..text.floor_char_boundary(end)]));
         assert_eq!(grown.cuts, cut(&text).cuts);
         assert!(
-            (0..grown.count()).all(|at| grown.piece(&text, at).source.len() <= 2 * LONGEST + 2)
+            (0..grown.count())
+                .all(|at| grown.piece(&text, at).source.len() <= 2 * MAX_PIECE_BYTES + 2)
         );
     }
 }

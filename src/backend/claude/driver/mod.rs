@@ -1,12 +1,13 @@
-//! Drives one `claude` process. Messages wait with us until a turn ends, so they can still be taken back.
+//! Drives one `claude` process. The driver holds steering messages until a turn ends, so that the
+//! user can still recall them.
+
+mod records;
 
 use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
 use super::answer::Answer;
-use super::launch::SIGN_IN;
-use super::messages::{self, items};
 use super::tools::Selection;
 use crate::agents::{Command, Millis, Report, Usage, Verdict, When, figures};
 use crate::backend::pi::messages::{self as pi, string};
@@ -26,23 +27,23 @@ pub struct Claude {
     phase: Phase,
     prompt: Option<String>,
     held: Vec<(String, When)>,
-    /// The ids of messages that are written, and that Claude has yet to take up.
+    /// The ids of messages that were sent to Claude, but that Claude has not read yet.
     unread: HashSet<String>,
-    /// Claude's id for the conversation, once that is in the session file.
+    /// Claude's id for the conversation, set when the id is written to the session file.
     session: Value,
     /// Whether there is a conversation that a later process would resume.
     stored: bool,
-    /// The hook that waits for a verdict on the turn.
+    /// The id of the hook request that waits for the turn's budget verdict.
     turn: Option<String>,
-    /// Of the message that is streaming.
+    /// The usage of the message that is streaming.
     usage: Usage,
     message: Value,
     writing: bool,
     answer: Answer,
-    /// Claude's running total in dollars, as far as it has been reported.
+    /// The total cost in dollars that has been reported so far.
     cost: f64,
     signed_out: bool,
-    /// The file of each open edit or write call.
+    /// The file path of each unfinished edit or write call, by call id.
     editing: HashMap<String, String>,
     pub(super) tools: Selection,
     pub(super) schema: Option<Value>,
@@ -52,7 +53,8 @@ pub struct Claude {
     pub(super) steps: Vec<Step>,
 }
 
-/// `purpose` comes back in the response's id.
+/// Builds a control request. `purpose` is put in the request id, so that the response can be
+/// recognized.
 fn control(purpose: &str, request: Value) -> Value {
     json!({ "type": "control_request", "request_id": format!("{purpose}:{}", uuid::Uuid::new_v4()), "request": request })
 }
@@ -81,7 +83,7 @@ impl Driver for Claude {
                 )));
             }
             Command::Interrupt => {}
-            // The interrupt has happened for the sake of these messages.
+            // Claude was interrupted in order to read these messages, so they cannot be recalled.
             Command::Recall if self.phase == Phase::Interrupted => {}
             Command::Recall => {
                 let texts = self.take_held(|_| true);
@@ -135,7 +137,8 @@ impl Driver for Claude {
                     .filter(|_| !self.stored);
                 self.report(note.map_or(Report::Heard, Report::Note));
             }
-            // The echo waits for the model, but in a stored conversation the message counts from here.
+            // Claude echoes a message only when the model responds. In a stored conversation, the
+            // message is already saved at this point.
             "system" if record["status"] == "requesting" && self.stored => {
                 self.report(Report::Prompted)
             }
@@ -212,8 +215,8 @@ impl Claude {
     fn send(&mut self, text: &str) {
         self.phase = Phase::Working;
         let id = uuid::Uuid::new_v4().to_string();
-        // Claude takes a message that starts with `/` for a command, and without `client_composed` it
-        // attaches each file named after an `@`, whatever tools the agent has.
+        // Claude treats a message that starts with `/` as a command. Without `client_composed`,
+        // Claude attaches each file named after an `@`, whatever tools the agent has.
         let content = if text.trim_start().starts_with('/') {
             format!("Message: {text}")
         } else {
@@ -226,7 +229,8 @@ impl Claude {
         self.show(json!({ "role": "user", "content": text }));
     }
 
-    /// The budget needs the cost so far, which Claude tells only on request before a run's end.
+    /// The budget check needs the cost so far. During a run, Claude reports the cost only on
+    /// request.
     pub(super) fn end_turn(&mut self, hook: String) {
         self.turn = Some(hook);
         self.ask_cost("turn");
@@ -254,176 +258,5 @@ impl Claude {
             |note| json!({ "hookSpecificOutput": { "hookEventName": "PostToolBatch", "additionalContext": note } }),
         );
         self.reply(&hook, context.unwrap_or(json!({})));
-    }
-
-    fn spent(&mut self, total: Option<f64>) {
-        let cost = total.map_or(0.0, |total| (total - self.cost).max(0.0));
-        self.cost += cost;
-        self.report(Report::Spent {
-            usage: Usage {
-                cost,
-                ..Usage::default()
-            },
-            context_tokens: None,
-        });
-    }
-
-    fn response(&mut self, response: &Value) {
-        let text = string(&response["response"]["text"]);
-        let total = text
-            .split_whitespace()
-            .find_map(|word| word.strip_prefix('$')?.replace(',', "").parse().ok());
-        match string(&response["request_id"])
-            .split(':')
-            .next()
-            .unwrap_or_default()
-        {
-            "setup" if response["subtype"] == "error" => {
-                self.steps.push(Step::SetupFailed(format!(
-                    "Claude could not be set up: {}",
-                    string(&response["error"])
-                )));
-            }
-            // A resumed conversation may start with a cost.
-            "setup" => self.ask_cost("baseline"),
-            "baseline" => {
-                (self.phase, self.cost) = (Phase::Idle, total.unwrap_or_default());
-                self.steps.push(Step::Ready);
-                if let Some(prompt) = self.prompt.take() {
-                    self.send(&prompt);
-                }
-            }
-            "message" => self.spent(total),
-            "turn" if self.turn.is_some() => {
-                self.spent(total);
-                self.report(Report::Turn);
-            }
-            _ => {}
-        }
-    }
-
-    fn streamed(&mut self, event: &Value) {
-        match event["type"].as_str().unwrap_or_default() {
-            "message_start" => {
-                (self.usage, self.message, self.writing) =
-                    (Usage::default(), event["message"]["id"].clone(), false);
-                messages::count(&mut self.usage, &event["message"]["usage"]);
-            }
-            "content_block_start" => {
-                self.steps.extend(
-                    [Change::Begin]
-                        .into_iter()
-                        .chain(messages::opened(&event["content_block"]))
-                        .map(Step::Change),
-                );
-            }
-            "content_block_delta" => {
-                self.steps
-                    .extend(messages::grown(&event["delta"]).map(Step::Change));
-                if let Some(text) = event["delta"]["text"].as_str() {
-                    let replace = !std::mem::replace(&mut self.writing, true)
-                        && !self.answer.goes_on_in(&self.message);
-                    return self.report(Report::Text {
-                        text: text.into(),
-                        replace,
-                    });
-                }
-            }
-            // The run may be stopped before the turn ends.
-            "message_stop" => self.ask_cost("message"),
-            "message_delta" => {
-                if self
-                    .answer
-                    .stopped(&self.message, &event["delta"]["stop_reason"])
-                {
-                    self.report(Report::MessageEnded);
-                }
-                messages::count(&mut self.usage, &event["usage"]);
-                self.report(Report::Spent {
-                    usage: self.usage,
-                    context_tokens: Some(self.usage.tokens()),
-                });
-            }
-            _ => {}
-        }
-        self.report(Report::Heard);
-    }
-
-    fn assistant(&mut self, record: &Value) {
-        self.signed_out = record["error"] == "authentication_failed";
-        for call in items(&record["message"]["content"]).filter(|part| part["type"] == "tool_use") {
-            if call["name"] == "Edit" || call["name"] == "Write" {
-                self.editing
-                    .insert(string(&call["id"]), string(&call["input"]["file_path"]));
-            }
-            self.report(Report::ToolUsed);
-        }
-        if let Some(text) = self.answer.add(record).map(String::from) {
-            self.report(Report::Text {
-                text,
-                replace: true,
-            });
-        }
-        self.show(messages::assistant(record));
-    }
-
-    fn user(&mut self, record: &Value) {
-        // Claude echoes a message once it is in a conversation that can be resumed.
-        if self.unread.remove(&string(&record["uuid"])) {
-            if self.session != record["session_id"] {
-                self.session = record["session_id"].clone();
-                self.steps.push(Step::AppendToSession(
-                    json!({ "type": "claude", "session": self.session }),
-                ));
-            }
-            self.stored = true;
-            self.report(Report::Prompted);
-        }
-        for part in
-            items(&record["message"]["content"]).filter(|part| part["type"] == "tool_result")
-        {
-            let edited = self
-                .editing
-                .remove(&string(&part["tool_use_id"]))
-                .filter(|_| part["is_error"] != true);
-            self.report(edited.map_or(Report::Heard, |path| Report::Touched(path.into())));
-            self.show(messages::tool_result(part, &record["tool_use_result"]));
-        }
-    }
-
-    fn result(&mut self, result: &Value) {
-        let outcome = messages::outcome(result).map_err(|error| match self.signed_out {
-            true => format!("Claude Code is signed out. {SIGN_IN}. ({error})"),
-            false => error,
-        });
-        if self.phase == Phase::Starting {
-            return self.steps.extend(outcome.err().map(Step::SetupFailed));
-        }
-        self.spent(result["total_cost_usd"].as_f64());
-        self.steps.push(Step::Change(Change::Close));
-        self.steps.extend(
-            self.asked
-                .drain()
-                .map(|(id, _)| Step::Report(Report::Withdrawn(id))),
-        );
-        let answer = std::mem::take(&mut self.answer);
-        self.steps.extend(outcome.as_ref().ok().map(|text| {
-            Step::Report(Report::Text {
-                text: answer.or(text),
-                replace: true,
-            })
-        }));
-        self.unread
-            .retain(|id| !items(&result["user_message_uuids"]).any(|read| read == id));
-        let goes_on = outcome.is_ok() || self.phase == Phase::Interrupted;
-        if goes_on && !self.held.is_empty() {
-            let prompt = self.take_held(|_| true).join("\n\n");
-            self.send(&prompt);
-        } else if !goes_on || self.unread.is_empty() {
-            self.held.clear();
-            self.unread.clear();
-            self.phase = Phase::Idle;
-            self.report(Report::Settled(outcome.map(drop)));
-        }
     }
 }
