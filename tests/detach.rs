@@ -133,11 +133,7 @@ fn prefix_d_detaches_kill_ends_it_and_attach_then_says_how_to_resume() {
     has(term.text(), &format!("attach {id}"));
     has(rig.run("ls").1, "detached  1 of 1 agent at work");
 
-    let mut newer = UnixStream::connect(rig.home.join(format!(
-        "pi-agents-tui-{}/{id}.sock",
-        nix::unistd::geteuid()
-    )))
-    .unwrap();
+    let mut newer = UnixStream::connect(rig.socket()).unwrap();
     std::io::Write::write_all(
         &mut newer,
         b"\n{\"type\":\"client\",\"version\":\"9.0.0\",\"novel\":1}\n",

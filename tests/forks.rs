@@ -168,7 +168,7 @@ fn a_fork_that_does_not_fit_is_a_failed_agent_that_cannot_be_resumed() {
             "SendMessage",
             json!({ "to": "one", "message": "anyway" }),
         ),
-        "one never started",
+        "one cannot run, so start a new agent instead",
     );
     term.send("/agents\r");
     term.wait_for("✗ one");

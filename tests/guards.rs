@@ -108,7 +108,7 @@ fn what_a_project_switches_off_stays_off_in_another_directory() {
     );
     rig.write(
         "package/index.ts",
-        &format!("export default function (pi) {{ {} }}", tool("packaged")),
+        format!("export default function (pi) {{ {} }}", tool("packaged")),
     );
     let package = rig.home.join("package");
     rig.write(".pi/agent/settings.json", &{
@@ -121,7 +121,7 @@ fn what_a_project_switches_off_stays_off_in_another_directory() {
     });
     rig.write(
         "project/.pi/settings.json",
-        &json!({ "packages": [{ "source": package, "extensions": [] }] }).to_string(),
+        json!({ "packages": [{ "source": package, "extensions": [] }] }).to_string(),
     );
     let term = rig.launch(&["-a"]);
     let tools = rig

@@ -39,4 +39,5 @@ mod steering;
 mod terminal;
 mod tools;
 mod transcripts;
+mod upgrades;
 mod worktrees;

@@ -24,7 +24,10 @@ fn a_nested_run_works_with_one_slot_and_reports_only_to_its_own_parent() {
     has(top.body["tools"].to_string(), "helper: Helps out");
     top.call("Agent", nested("x", "outsider"));
     let top = rig.model.agent("top");
-    has(top.news(), "must be one of: helper, lead");
+    has(
+        top.news(),
+        "must be one that you may start. There are: helper, lead.",
+    );
 
     top.call("Agent", nested("low", "helper"));
     let low = rig.model.agent("low");

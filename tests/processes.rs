@@ -46,8 +46,8 @@ fn only_the_most_recent_idle_agents_keep_a_process_and_only_for_a_while() {
 fn a_config_that_appears_or_changes_applies_at_once_and_a_bad_value_is_named() {
     let rig = Rig::new();
     let term = rig.launch(&[]);
-    rig.config(json!({ "maxConcurrent": 1, "maxTurns": "many" }));
-    term.wait_for("maxTurns must be a whole number");
+    rig.config(json!({ "maxConcurrent": 1, "quietSeconds": "many" }));
+    term.wait_for("quietSeconds must be a number of seconds");
     rig.delegate(&term, &["one", "two"]);
     rig.config(json!({ "maxConcurrent": -3 }));
     has(term.wait_for("maxConcurrent must be"), "1 queued");

@@ -255,7 +255,7 @@ fn agents_types_shows_what_wins_what_it_shadows_and_what_is_broken() {
         "shadows {}/.claude/agents/deep/down/both.md",
         rig.home.display()
     );
-    let expected = json!([{ "name": "both", "description": "\x1b]0;x\x07", "model": "a/b", "thinking": "high", "tools": null, "maxTurns": 3, "path": winner, "warnings": [shadows] }]);
+    let expected = json!([{ "name": "both", "description": "\x1b]0;x\x07", "model": "a/b", "thinking": "high", "tools": null, "maxTurns": 3, "path": winner, "warnings": [shadows, "The model \"a/b\" is not available. Available: test/big, test/small."] }]);
     assert_eq!(listing["agents"], expected);
     has(
         listing["errors"][0]["message"].as_str().unwrap(),

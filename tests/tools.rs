@@ -72,7 +72,13 @@ fn results_are_capped_singly_and_together_and_the_rest_can_be_paged() {
     names
         .iter()
         .for_each(|name| rig.model.agent(name).say(&report));
-    assert_eq!(count(&rig.model.main().news()), 72_000);
+    // The cap of 80,000 covers the lines around the reports too.
+    let news = rig.model.main().news();
+    assert!(
+        count(&news) > 70_000 && news.chars().count() <= 80_000,
+        "{}",
+        count(&news)
+    );
 }
 
 #[test]

@@ -71,7 +71,7 @@ impl Agent {
         self.run
             .attempt()
             .filter(|attempt| attempt.dialogs.is_empty() && !attempt.slot_lent)
-            .map(|attempt| now.saturating_sub(attempt.heard_at))
+            .map(|attempt| now.saturating_sub(attempt.last_activity_at))
     }
 
     pub fn cost(&self) -> f64 {
@@ -80,7 +80,7 @@ impl Agent {
 
     /// The error message for an agent whose setup failed. It cannot run, because it lacks the
     /// worktree or the fork that was requested.
-    pub fn never_started(&self) -> Option<String> {
+    pub fn setup_error(&self) -> Option<String> {
         self.spec.failure.as_ref().map(|failure| {
             format!(
                 "{} cannot run, so start a new agent instead. {failure}",

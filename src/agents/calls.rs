@@ -129,7 +129,7 @@ impl Agents {
             )),
             Status::Running(_) => too_long(text.len()),
             Status::Ended(_) => self.agents[at]
-                .never_started()
+                .setup_error()
                 .or_else(|| self.reason_to_refuse(&text)),
         };
         if let Some(reason) = refusal {

@@ -58,7 +58,7 @@ impl Agent {
         let each: Vec<String> = self
             .overlaps
             .iter()
-            .map(|(other, paths)| format!("{other} also changed {}", figures::some_of(paths)))
+            .map(|(other, paths)| format!("{other} also changed {}", figures::short_list(paths)))
             .collect();
         (!each.is_empty()).then(|| each.join("; "))
     }

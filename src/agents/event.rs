@@ -125,7 +125,7 @@ pub enum Event {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Report {
     /// A sign of life, and nothing more.
-    Heard,
+    Activity,
     Prompted,
     Text {
         text: String,

@@ -61,7 +61,7 @@ pub fn one_line(text: &str) -> String {
 }
 
 /// `a, b, c, d, e and 7 more`
-pub fn some_of(items: &[String]) -> String {
+pub fn short_list(items: &[String]) -> String {
     const SHOWN: usize = 5;
     let first = items[..items.len().min(SHOWN)].join(", ");
     if items.len() > SHOWN {

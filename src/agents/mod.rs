@@ -39,7 +39,7 @@ pub use run::{
     Actor, Attempt, Cause, Choice, Count, Delivery, Dialog, Ending, Form, Outcome, Run, Status,
     Tally, Usage,
 };
-pub use spec::{Backend, Budget, Model, Scope, Spec, Thinking, Worktree};
+pub use spec::{BackendKind, Budget, Model, Scope, Spec, Thinking, Worktree};
 
 /// Milliseconds, since the Unix epoch where it is a point in time.
 pub type Millis = u64;

@@ -25,7 +25,7 @@ impl Agents {
 
     pub(super) fn set_slot_lent(&mut self, at: usize, slot_lent: bool) {
         if let Some(attempt) = self.agents[at].run.attempt_mut() {
-            (attempt.slot_lent, attempt.heard_at) = (slot_lent, self.now);
+            (attempt.slot_lent, attempt.last_activity_at) = (slot_lent, self.now);
         }
     }
 

@@ -21,9 +21,9 @@ impl Agents {
         else {
             return self.report_while_idle(at, report);
         };
-        attempt.heard_at = now;
+        attempt.last_activity_at = now;
         match report {
-            Report::Heard | Report::Unprompted => {}
+            Report::Activity | Report::Unprompted => {}
             Report::MessageEnded => attempt.messages.add(&tally.text),
             Report::Prompted => {
                 if !std::mem::replace(&mut tally.prompted, true) {
@@ -210,7 +210,7 @@ impl Agents {
         let dialog = attempt
             .dialogs
             .remove(attempt.dialogs.iter().position(|dialog| dialog.id == id)?);
-        attempt.heard_at = self.now;
+        attempt.last_activity_at = self.now;
         if attempt.dialogs.is_empty() {
             attempt.ticking_since = Some(self.now);
         }

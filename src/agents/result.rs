@@ -88,7 +88,7 @@ pub fn pages(runs: &[&Run], offset: usize, cap: usize) -> Vec<Page> {
 
 /// Returns as many of the first results as fit into `cap` characters, including frames and notes.
 /// Always returns at least one.
-pub fn within(
+pub fn fit_results(
     cap: usize,
     runs: &[(&Agent, &Run)],
     offset: usize,
@@ -171,7 +171,7 @@ impl AgentResult {
             id: agent.id.clone(),
             name: agent.name.clone(),
             kind: agent.spec.saved.clone(),
-            status: run.word(),
+            status: run.status_name(),
             result: body.chars().skip(page.offset).take(page.length).collect(),
             value: run.tally.value.clone(),
             error,

@@ -85,7 +85,7 @@ impl Run {
     }
 
     /// The status as it appears in tool results and on screen.
-    pub fn word(&self) -> &'static str {
+    pub fn status_name(&self) -> &'static str {
         match (&self.status, self.outcome()) {
             (Status::Queued, _) => "queued",
             (_, None) => "running",
@@ -130,7 +130,7 @@ pub enum Count {
 /// The state of a run while a process works on it.
 #[derive(Clone, Debug, Default)]
 pub struct Attempt {
-    pub heard_at: Millis,
+    pub last_activity_at: Millis,
     /// Time that counts towards the timeout. Time spent waiting for the user does not count.
     pub(super) spent: Millis,
     pub(super) ticking_since: Option<Millis>,

@@ -47,7 +47,7 @@ impl Agents {
             }
         };
         agent.run.status = Status::Running(Attempt {
-            heard_at: self.now,
+            last_activity_at: self.now,
             ticking_since: Some(self.now),
             ..Attempt::default()
         });

@@ -10,10 +10,33 @@ use super::{AgentId, Millis};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Backend {
+pub enum BackendKind {
     #[default]
     Pi,
     Claude,
+}
+
+/// What the code outside `backend` must know about a backend.
+pub struct Features {
+    /// Its process can be started before it has a task.
+    pub spares: bool,
+    /// Its process writes the agent's session file. Otherwise the server does.
+    pub writes_session_file: bool,
+}
+
+impl BackendKind {
+    pub fn features(self) -> Features {
+        match self {
+            Self::Pi => Features {
+                spares: true,
+                writes_session_file: true,
+            },
+            Self::Claude => Features {
+                spares: false,
+                writes_session_file: false,
+            },
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -22,7 +45,7 @@ pub struct Spec {
     pub description: String,
     /// The saved agent that it was made from.
     pub saved: Option<String>,
-    pub backend: Backend,
+    pub backend: BackendKind,
     /// Claude's name for how much it asks before it acts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub permission_mode: Option<String>,

@@ -4,11 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::Result;
-
-use super::pi::{Pi, fork, project};
-use super::{Driver, answer, claude};
-use crate::agents::{Agent, AgentId, Backend, Spec};
+use super::answer;
+use crate::agents::{Agent, AgentId, Spec};
 use crate::config::Config;
 use crate::platform::process;
 use crate::protocol::extension::Host;
@@ -31,24 +28,10 @@ pub struct Launcher<'a> {
     pub environment: &'a BTreeMap<String, Option<String>>,
     /// The saved agents that this one may start, as its model is to see them. Empty if there are none.
     pub subagents: String,
-    /// The model names that those may use.
+    /// The model names that those saved agents use.
     pub model_names: Vec<String>,
     /// Extension flags of the main Pi that this agent's Pi has turned down.
     pub unknown_flags: &'a [String],
-}
-
-/// The part of a start that reads or writes the agent's session file, and so blocks.
-pub fn open_session(host: &Host, spec: &Spec, command: &mut Command, session: &Path) -> Result<()> {
-    if spec.backend == Backend::Pi {
-        project::check_extensions(host, spec)?;
-    }
-    match (spec.backend, &spec.fork) {
-        (Backend::Claude, _) => claude::launch::resume(command, session),
-        (Backend::Pi, Some(copy)) if !session.exists() => {
-            fork::start_session(&session.with_file_name(copy), session, &spec.cwd)
-        }
-        (Backend::Pi, _) => Ok(()),
-    }
 }
 
 impl Launcher<'_> {
@@ -69,22 +52,13 @@ impl Launcher<'_> {
             .collect()
     }
 
-    /// Nothing about the task is in the arguments or the environment.
-    pub fn launch(&self, agent: &Agent) -> (Command, Box<dyn Driver + Send>) {
-        match agent.spec.backend {
-            Backend::Pi => (
-                self.pi_command(&agent.id, &agent.spec, &self.session_file(agent)),
-                Box::new(Pi::new(self.pi_setup(agent))),
-            ),
-            Backend::Claude => (
-                claude::launch::command(self, agent),
-                Box::new(claude::launch::driver(self, agent)),
-            ),
-        }
-    }
-
     /// Sets the directory, and the variables that tell programs that they run in an agent.
-    pub(super) fn place(&self, command: &mut Command, id: &AgentId, spec: &Spec) {
+    pub(super) fn set_directory_and_environment(
+        &self,
+        command: &mut Command,
+        id: &AgentId,
+        spec: &Spec,
+    ) {
         let depth = std::env::var("PI_SUBAGENT_DEPTH")
             .ok()
             .and_then(|depth| depth.parse::<u32>().ok())
@@ -119,7 +93,7 @@ impl Launcher<'_> {
             .env_remove("OSC7577_TOKEN");
     }
 
-    /// What the system prompt gains, by name.
+    /// The sections that are added to the system prompt, by name.
     pub(super) fn sections(&self, spec: &Spec) -> [(&'static str, String); 4] {
         let role = if self.subagents.is_empty() {
             format!("{ROLE} You cannot start agents of your own.")

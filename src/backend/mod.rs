@@ -1,4 +1,5 @@
-//! Agents' processes. A driver translates between one program's records and the core's words.
+//! Agents' processes. A [`Backend`] starts one kind of program, and its [`Driver`] translates between that
+//! program and the core.
 
 pub mod answer;
 pub mod claude;
@@ -7,14 +8,40 @@ pub mod pi;
 mod process;
 mod program;
 
+use std::path::Path;
+
 use serde_json::Value;
 
-pub use launcher::{Launcher, open_session};
+pub use launcher::Launcher;
 pub use process::{Output, Process, Reaper, Stage};
 pub use program::Program;
 
-use crate::agents::{Command, Millis, Report};
+use crate::agents::{Agent, BackendKind, Command, Millis, Report, Spec};
+use crate::protocol::extension::Host;
 use crate::transcript::Change;
+
+pub trait Backend: Sync {
+    /// Nothing about the task is in the arguments or the environment.
+    fn command(&self, launcher: &Launcher, agent: &Agent) -> std::process::Command;
+
+    fn driver(&self, launcher: &Launcher, agent: &Agent) -> Box<dyn Driver + Send>;
+
+    /// The part of a start that needs the disk. It runs off the loop, once the agent's previous process has exited.
+    fn prepare(
+        &self,
+        command: &mut std::process::Command,
+        spec: &Spec,
+        host: &Host,
+        session_file: &Path,
+    ) -> anyhow::Result<()>;
+}
+
+pub fn of(kind: BackendKind) -> &'static dyn Backend {
+    match kind {
+        BackendKind::Pi => &pi::launch::PiBackend,
+        BackendKind::Claude => &claude::launch::ClaudeBackend,
+    }
+}
 
 /// What a driver makes of a command or a record.
 #[derive(Debug, PartialEq)]
@@ -24,14 +51,15 @@ pub enum Step {
     AppendToSession(Value),
     /// The process has finished starting.
     Ready,
-    /// The process is of no use.
+    /// The process could not apply the agent's setup, for this reason.
     SetupFailed(String),
-    /// The agent calls one of our tools, and gives up such a call.
+    /// The agent calls one of our tools.
     Call {
         request: String,
         call: Value,
     },
-    Abandon(String),
+    /// The agent cancels the call with this token.
+    CancelCall(String),
     Report(Report),
     Change(Change),
 }

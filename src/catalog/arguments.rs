@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::agents::{Backend, Millis, Scope, Thinking};
+use crate::agents::{BackendKind, Millis, Scope, Thinking};
 
 static TOOLS: LazyLock<Value> = LazyLock::new(|| {
     serde_json::from_str(include_str!("../../assets/extension/tools.json")).unwrap_or_default()
@@ -45,7 +45,7 @@ pub struct Start {
     pub agent: Option<String>,
     pub name: Option<String>,
     pub instructions: Option<String>,
-    pub backend: Option<Backend>,
+    pub backend: Option<BackendKind>,
     pub model: Option<String>,
     pub thinking: Option<Thinking>,
     pub tools: Option<Vec<String>>,

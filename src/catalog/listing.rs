@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::names::Available;
 use super::saved::Saved;
 use super::{Catalog, Problem};
-use crate::agents::Backend;
+use crate::agents::BackendKind;
 use crate::agents::figures::{excerpt, one_line};
 
 /// The tools and models that a Pi has. A list is empty if it is not known.
@@ -32,7 +32,7 @@ impl Catalog {
         }: &Inventory,
     ) -> Vec<String> {
         let mut warnings = agent.warnings.clone();
-        if agent.backend != Backend::Pi {
+        if agent.backend != BackendKind::Pi {
             return warnings;
         }
         let named = agent
@@ -67,12 +67,16 @@ impl Catalog {
     /// untrusted.
     pub fn errors(&self) -> Vec<Problem> {
         let message = "its agent files and aliases are not loaded, because the project is not trusted. Use /trust in Pi, or start with -a";
-        let withheld = self.withheld.iter().map(|(project, _)| Problem {
+        let untrusted_project = self.untrusted_project.iter().map(|(project, _)| Problem {
             path: project.join(".pi"),
             line: None,
             message: message.into(),
         });
-        self.problems.iter().cloned().chain(withheld).collect()
+        self.problems
+            .iter()
+            .cloned()
+            .chain(untrusted_project)
+            .collect()
     }
 
     pub fn to_json(&self, inventory: &Inventory) -> Value {
@@ -111,7 +115,7 @@ impl Catalog {
                     }
                     .into(),
                 ),
-                (agent.backend == Backend::Claude).then(|| "claude".into()),
+                (agent.backend == BackendKind::Claude).then(|| "claude".into()),
                 model.or(Some("the session's model".into())),
                 agent
                     .thinking

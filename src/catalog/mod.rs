@@ -75,7 +75,7 @@ pub struct Catalog {
     unusable: Vec<(String, String)>,
     /// A project whose agent files are not loaded, and whether the user still has to be asked about
     /// it.
-    pub withheld: Option<(PathBuf, bool)>,
+    pub untrusted_project: Option<(PathBuf, bool)>,
 }
 
 impl Sources {
@@ -117,12 +117,13 @@ impl Catalog {
         let mut project = sources.project().map(|dir| dir.join(".pi"));
         if let Some(dir) = sources.project() {
             let decision = trust::decision(sources, dir);
-            if let Some(withheld) = project.take_if(|_| decision != Some(true)) {
-                let has_content = withheld.join(WORKFLOW_SETTINGS).exists()
+            if let Some(untrusted_project) = project.take_if(|_| decision != Some(true)) {
+                let has_content = untrusted_project.join(WORKFLOW_SETTINGS).exists()
                     || FOLDERS
                         .iter()
-                        .any(|name| files(&withheld.join(name)).next().is_some());
-                catalog.withheld = has_content.then(|| (dir.to_owned(), decision.is_none()));
+                        .any(|name| files(&untrusted_project.join(name)).next().is_some());
+                catalog.untrusted_project =
+                    has_content.then(|| (dir.to_owned(), decision.is_none()));
             }
         }
         let roots = project
@@ -300,12 +301,12 @@ impl Catalog {
             .find(|agent| agent.name.eq_ignore_ascii_case(name))
             .ok_or_else(|| {
                 let choices = search::choices(&self.agents.iter().collect::<Vec<_>>(), name);
-                let withheld = if self.withheld.is_some() {
+                let untrusted_project = if self.untrusted_project.is_some() {
                     " The project's own are not loaded, because it is not trusted."
                 } else {
                     ""
                 };
-                format!("There is no saved agent {name:?}. {choices}{withheld}")
+                format!("There is no saved agent {name:?}. {choices}{untrusted_project}")
             })
     }
 }

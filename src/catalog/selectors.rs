@@ -47,7 +47,7 @@ impl Rule {
 }
 
 /// The entries that `saved` denies and `replacement` allows again, in whole or in part.
-pub fn lifted<'a>(saved: &'a [String], replacement: &[String]) -> Vec<&'a str> {
+pub fn reallowed<'a>(saved: &'a [String], replacement: &[String]) -> Vec<&'a str> {
     let (before, after) = (rules(Some(saved)), rules(Some(replacement)));
     let is_lifted = |entry: &&str| {
         let (tool, denied) = (

@@ -72,13 +72,13 @@ enum AgentsCommand {
     Running(servers::Command),
 }
 
-struct Places {
+struct Paths {
     cwd: PathBuf,
     agent_dir: PathBuf,
     config: PathBuf,
 }
 
-impl Places {
+impl Paths {
     fn find(agent_dir: Option<String>) -> Result<Self> {
         let cwd = std::env::current_dir().context("the current directory no longer exists")?;
         let chosen = agent_dir.or_else(|| {
@@ -96,7 +96,7 @@ impl Places {
 }
 
 /// Replaces control characters, so that text from files or agents cannot control the terminal.
-fn harmless(text: &str) -> String {
+fn sanitize(text: &str) -> String {
     text.replace(
         |c: char| is_control(c) && c != '\n' && c != '\t',
         "\u{fffd}",
@@ -104,16 +104,16 @@ fn harmless(text: &str) -> String {
 }
 
 /// Prints a line. Write errors are ignored, because the reader may have closed the pipe.
-fn say(text: &str) {
-    let _ = writeln!(io::stdout(), "{}", harmless(text));
+fn print(text: &str) {
+    let _ = writeln!(io::stdout(), "{}", sanitize(text));
 }
 
-fn say_on_stderr(text: &str) {
-    let _ = writeln!(io::stderr(), "{NAME}: {}", harmless(text));
+fn print_on_stderr(text: &str) {
+    let _ = writeln!(io::stderr(), "{NAME}: {}", sanitize(text));
 }
 
 /// Prints JSON, and returns the exit code for success.
-fn say_json(value: &serde_json::Value) -> u8 {
+fn print_json(value: &serde_json::Value) -> u8 {
     let _ = writeln!(io::stdout(), "{value:#}");
     0
 }
@@ -138,7 +138,7 @@ pub fn main() -> ExitCode {
         .map(|arg| arg.to_string_lossy().into_owned())
         .collect();
     ExitCode::from(dispatch(args).unwrap_or_else(|error| {
-        say_on_stderr(&format!("{error:#}"));
+        print_on_stderr(&format!("{error:#}"));
         1
     }))
 }
@@ -164,26 +164,26 @@ fn dispatch(args: Vec<String>) -> Result<u8> {
         }
         Some(first) if <Subcommand as clap::Subcommand>::has_subcommand(first) => {
             let Cli { agent_dir, command } = Cli::parse();
-            let places = Places::find(agent_dir)?;
+            let paths = Paths::find(agent_dir)?;
             match command {
                 Subcommand::Demo { pi } => demo::run(&pi),
-                Subcommand::Doctor => saved::doctor(&places),
+                Subcommand::Doctor => saved::doctor(&paths),
                 Subcommand::Agents {
                     command: AgentsCommand::Types,
                     options,
-                } => saved::types(&places, options.json),
+                } => saved::types(&paths, options.json),
                 Subcommand::Agents {
                     command: AgentsCommand::Init,
                     ..
-                } => saved::init(&places),
+                } => saved::init(&paths),
                 Subcommand::Agents {
                     command: AgentsCommand::Running(command),
                     options,
-                } => servers::run(command, &options, &places),
+                } => servers::run(command, &options, &paths),
                 Subcommand::Ls { json } => servers::list(json),
-                Subcommand::Kill { id } => servers::kill(&id, &places),
+                Subcommand::Kill { id } => servers::kill(&id, &paths),
                 Subcommand::Attach { id } => {
-                    let server = client::control::find(id.as_deref(), &places.cwd)?;
+                    let server = client::control::find(id.as_deref(), &paths.cwd)?;
                     anyhow::ensure!(has_terminal(), "attaching needs a terminal");
                     client::attach(&server.id)
                 }
@@ -195,7 +195,7 @@ fn dispatch(args: Vec<String>) -> Result<u8> {
                         NAME,
                         &mut script,
                     );
-                    say(&String::from_utf8_lossy(&script));
+                    print(&String::from_utf8_lossy(&script));
                     Ok(0)
                 }
             }
@@ -205,11 +205,11 @@ fn dispatch(args: Vec<String>) -> Result<u8> {
 }
 
 fn launch(arguments: Arguments) -> Result<u8> {
-    let Places {
+    let Paths {
         cwd,
         agent_dir,
         config,
-    } = Places::find(arguments.agent_dir.clone())?;
+    } = Paths::find(arguments.agent_dir.clone())?;
     let pi = find_pi(&config, arguments.mode)?;
     let mut bare = runtime::command(&pi);
     bare.args(&arguments.for_pi);
@@ -273,15 +273,15 @@ fn find_pi(config: &Path, mode: Mode) -> Result<Vec<String>> {
         matches!(mode, Mode::Bare | Mode::Help),
     ) {
         Ok(command) => return Ok(command),
-        Err(problem @ Unusable::Ourselves) => return Err(problem.into()),
+        Err(problem @ Unusable::IsThisProgram) => return Err(problem.into()),
         Err(problem) if configured.is_some() => {
             return Err(problem).context(format!("piCommand in {}", config.display()));
         }
         Err(problem) if mode == Mode::Help => {
-            anyhow::bail!("{VERSION} {HELP}\n\n{problem}.\n{}", runtime::OFFER)
+            anyhow::bail!("{VERSION} {HELP}\n\n{problem}.\n{}", runtime::INSTALL_HINT)
         }
         Err(problem) if mode == Mode::Headless || !has_terminal() => {
-            anyhow::bail!("{problem}.\n{}", runtime::OFFER)
+            anyhow::bail!("{problem}.\n{}", runtime::INSTALL_HINT)
         }
         Err(problem) => problem,
     };

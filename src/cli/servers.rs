@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 
-use super::{Places, say, say_json, say_on_stderr};
+use super::{Paths, print, print_json, print_on_stderr};
 use crate::agents::{MAX_PROMPT_BYTES, figures};
 use crate::client::control::{self, ask};
 use crate::git::Checkout;
@@ -81,7 +81,7 @@ pub fn list(json: bool) -> Result<u8> {
             Ok(status) => json!(status),
             Err(error) => json!({ "id": record.id, "cwd": record.cwd, "error": error.to_string() }),
         };
-        return Ok(say_json(&statuses.iter().map(describe).collect()));
+        return Ok(print_json(&statuses.iter().map(describe).collect()));
     }
     for (status, record) in &statuses {
         let state = status.as_ref().map_or_else(ToString::to_string, |status| {
@@ -101,17 +101,17 @@ pub fn list(json: bool) -> Result<u8> {
                 figures::count(status.agents, "agent")
             )
         });
-        say(&format!("{}  {}  {state}", record.id, record.cwd.display()));
+        print(&format!("{}  {}  {state}", record.id, record.cwd.display()));
     }
     if statuses.is_empty() {
-        say("No server is running.");
+        print("No server is running.");
     }
     Ok(0)
 }
 
-pub fn kill(id: &str, places: &Places) -> Result<u8> {
+pub fn kill(id: &str, paths: &Paths) -> Result<u8> {
     ask(
-        &control::find(Some(id), &places.cwd)?.id,
+        &control::find(Some(id), &paths.cwd)?.id,
         Request::Kill,
         None,
     )?;
@@ -130,19 +130,19 @@ fn text_or_stdin(text: String) -> Result<String> {
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
-pub fn run(command: Command, options: &Options, places: &Places) -> Result<u8> {
-    let record = control::find(options.server.as_deref(), &places.cwd)?;
-    if options.server.is_none() && record.cwd != places.cwd {
+pub fn run(command: Command, options: &Options, paths: &Paths) -> Result<u8> {
+    let record = control::find(options.server.as_deref(), &paths.cwd)?;
+    if options.server.is_none() && record.cwd != paths.cwd {
         let (id, there) = (&record.id, record.cwd.display());
         let repository = |dir| Checkout::find(dir).ok().map(|checkout| checkout.common_dir);
         if matches!(command, Command::Start { .. })
-            && repository(&places.cwd).is_some_and(|here| repository(&record.cwd) != Some(here))
+            && repository(&paths.cwd).is_some_and(|here| repository(&record.cwd) != Some(here))
         {
             bail!(
                 "no server is running in this repository. The server {id} would start the agent in {there}: add `--server {id}` if you mean that"
             );
         }
-        say_on_stderr(&format!("using the server {id}, which runs in {there}"));
+        print_on_stderr(&format!("using the server {id}, which runs in {there}"));
     }
     let server = record.id;
     let request = match command {
@@ -173,7 +173,7 @@ pub fn run(command: Command, options: &Options, places: &Places) -> Result<u8> {
                 .flatten()
                 .filter(|_| !options.json)
                 .filter_map(Value::as_str)
-                .for_each(say_on_stderr);
+                .for_each(print_on_stderr);
             if waits {
                 return wait(
                     &server,
@@ -197,10 +197,10 @@ pub fn run(command: Command, options: &Options, places: &Places) -> Result<u8> {
             let blocks =
                 ask(&server, Request::Agents(AgentsRequest::Log(agent)), None)?.unwrap_or_default();
             if options.json {
-                return Ok(say_json(&blocks));
+                return Ok(print_json(&blocks));
             }
             blocks.as_array().into_iter().flatten().for_each(|block| {
-                say(&format!(
+                print(&format!(
                     "[{}] {}\n",
                     word(block, "type"),
                     word(block, "text")
@@ -248,7 +248,7 @@ fn word<'a>(value: &'a Value, key: &str) -> &'a str {
 /// One result, or a list of them.
 fn show(results: &Value, json: bool, with_text: bool) {
     if json {
-        say_json(results);
+        print_json(results);
         return;
     }
     for result in results
@@ -261,7 +261,7 @@ fn show(results: &Value, json: bool, with_text: bool) {
             word(result, "status")
         };
         let time = figures::duration(result["durationMs"].as_u64().unwrap_or_default());
-        say(&format!(
+        print(&format!(
             "{}  {status:<9}  {time:>6}  {}",
             word(result, "id"),
             word(result, "name")
@@ -276,6 +276,6 @@ fn show(results: &Value, json: bool, with_text: bool) {
         ]
         .into_iter()
         .filter(|text| !text.is_empty())
-        .for_each(say);
+        .for_each(print);
     }
 }

@@ -182,7 +182,7 @@ fn print(text: &str) {
 fn relay(stream: UnixStream, launch: Option<Launch>) -> Result<End> {
     let mut signals = Signals::new([SIGWINCH, SIGHUP, SIGTERM, SIGINT, SIGQUIT])?;
     let uplink = Uplink(Arc::new(Mutex::new(stream.try_clone()?)));
-    tty::lend(&stream, io::stdin().as_fd())?;
+    tty::send_terminal(&stream, io::stdin().as_fd())?;
     let environment = INHERITED
         .iter()
         .map(|name| (name.to_string(), std::env::var(name).ok()))

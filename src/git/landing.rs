@@ -7,7 +7,7 @@ use super::plan::{self, Method, Plan, Work};
 use super::undo::Undo;
 use super::{Cancel, Checkout, own_work, presence};
 use crate::agents::Worktree;
-use crate::agents::figures::some_of;
+use crate::agents::figures::short_list;
 use crate::platform::process as os;
 
 const CHANGED: &str = "the work or your checkout has changed since you were asked. Look again";
@@ -108,11 +108,11 @@ pub fn land(
     if !extra.is_empty() {
         summary += &format!(
             " The commit also has {}, which you or a hook staged meanwhile.",
-            some_of(&names(extra.keys()))
+            short_list(&names(extra.keys()))
         );
     }
     let landed = target.commit("HEAD")?.unwrap_or_default();
-    let partial = method == Method::Alone
+    let partial = method == Method::OwnChangesOnly
         || plan
             .earlier_squash
             .as_ref()
@@ -148,7 +148,7 @@ fn apply(git: &Git, plan: &Plan, method: Method, tree: &str, message: &str) -> R
             &format!("{MERGE} --no-commit --strategy=ours"),
             &[&plan.tip],
         )?),
-        Method::Squash | Method::Alone => {}
+        Method::Squash | Method::OwnChangesOnly => {}
     }
     git.switch_tree(&plan.head, tree)?;
     git.run("commit --message", &[&message]).map(drop)

@@ -12,7 +12,7 @@ use super::scratch::Scratch;
 use super::status::Entry;
 use super::{Checkout, own_work, submodules};
 use crate::agents::Worktree;
-use crate::agents::figures::some_of;
+use crate::agents::figures::short_list;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Method {
@@ -20,7 +20,7 @@ pub enum Method {
     Squash,
     /// One commit with only the agent's own changes. It leaves out the commits in the agent's base
     /// that the user's branch lacks.
-    Alone,
+    OwnChangesOnly,
 }
 
 /// What the user is asked to confirm.
@@ -96,7 +96,7 @@ impl Work {
         ensure!(
             conflicts.is_empty(),
             "the agent's worktree has conflicts in {}. Have it resolve them first",
-            some_of(&conflicts)
+            short_list(&conflicts)
         );
         if let Some(nested) = uncommitted.iter().find(|entry| entry.nested_repository) {
             let path = nested.path.display();
@@ -184,7 +184,11 @@ pub(super) fn plan_with(
         ));
     }
     if !foreign.is_empty() {
-        merges.push((vec![Method::Alone], vec![&base.commit], vec![&base.commit]));
+        merges.push((
+            vec![Method::OwnChangesOnly],
+            vec![&base.commit],
+            vec![&base.commit],
+        ));
     }
     ensure!(
         !merges.is_empty(),
@@ -227,9 +231,9 @@ pub(super) fn plan_with(
         ensure!(
             staged.is_empty(),
             "your staged changes would end up in the commit: {}. Commit or unstage them first",
-            some_of(&staged)
+            short_list(&staged)
         );
-        let files = some_of(&names(&in_the_way));
+        let files = short_list(&names(&in_the_way));
         ensure!(
             in_the_way.is_empty(),
             "your own uncommitted changes would be touched: {files}. Commit or stash them first"

@@ -11,7 +11,7 @@ use super::presence::{self, Presence};
 use super::scratch::Scratch;
 use super::{Checkout, own_work, submodules};
 use crate::agents::Worktree;
-use crate::agents::figures::{count, some_of};
+use crate::agents::figures::{count, short_list};
 
 /// The work in a worktree that would remain only in its branch or in a stash after removal.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -35,7 +35,7 @@ fn removable(worktree: &Worktree, checkout: Checkout) -> Result<Result<Removable
     if !hidden.is_empty() {
         unsaved.push(format!(
             "Git is told to overlook the edits in {}",
-            some_of(&hidden)
+            short_list(&hidden)
         ));
     }
     Ok(if unsaved.is_empty() {
@@ -55,7 +55,7 @@ fn delete(worktree: &Worktree, repository: &Checkout, removable: &Removable) -> 
     ensure!(
         left.is_empty(),
         "the worktree still has uncommitted work in {}",
-        some_of(&left)
+        short_list(&left)
     );
     let words = if removable.has_submodules {
         "worktree remove --force --"

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::{Finding, Level};
-use crate::agents::figures::{count, some_of};
+use crate::agents::figures::{count, short_list};
 use crate::catalog::Catalog;
 use crate::catalog::listing::Inventory;
 
 pub(super) fn agents(catalog: &Catalog, inventory: &Inventory) -> Vec<Finding> {
     let finding = |level, text| Finding::new(level, "agents", text);
     let mut findings = vec![finding(
-        Level::Fine,
+        Level::Ok,
         count(catalog.agents.len(), "saved agent"),
     )];
     let level = |problem| {
@@ -62,9 +62,9 @@ pub(super) fn agents(catalog: &Catalog, inventory: &Inventory) -> Vec<Finding> {
         findings.extend(missing.map(|error| finding(Level::Note, with_path(&error))));
     }
     findings.extend(
-        warned
-            .iter()
-            .map(|(warning, files)| finding(Level::Note, format!("{}: {warning}", some_of(files)))),
+        warned.iter().map(|(warning, files)| {
+            finding(Level::Note, format!("{}: {warning}", short_list(files)))
+        }),
     );
     findings
 }

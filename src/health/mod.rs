@@ -15,7 +15,7 @@ use crate::platform::{dirs, log};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Level {
-    Fine,
+    Ok,
     /// Information for the user. Nothing is broken.
     Note,
     Problem,
@@ -40,7 +40,7 @@ impl Finding {
 pub fn report(findings: &[Finding]) -> String {
     let line = |finding: &Finding| {
         let mark = match finding.level {
-            Level::Fine => "✓",
+            Level::Ok => "✓",
             Level::Note => "!",
             Level::Problem => "✗",
         };
@@ -50,7 +50,7 @@ pub fn report(findings: &[Finding]) -> String {
 }
 
 /// Runs all checks. This blocks, because it runs programs and reads files.
-pub fn examine(sources: &Sources, config_file: &Path) -> Vec<Finding> {
+pub fn run_checks(sources: &Sources, config_file: &Path) -> Vec<Finding> {
     let (mut findings, catalog) = (programs(&sources.config), Catalog::load(sources));
     findings.push(claude(&sources.config, &catalog));
     findings.extend(terminal());
@@ -67,7 +67,7 @@ pub fn examine(sources: &Sources, config_file: &Path) -> Vec<Finding> {
             " does not exist, so the defaults apply"
         };
         findings.push(Finding::new(
-            Level::Fine,
+            Level::Ok,
             "config",
             format!("{}{state}", config_file.display()),
         ));
@@ -80,7 +80,7 @@ pub fn examine(sources: &Sources, config_file: &Path) -> Vec<Finding> {
     findings.extend(agents(&catalog, &inventory::take(sources, &catalog)));
     findings.extend(other_extensions::find(&sources.agent_dir, &sources.cwd));
     findings.push(Finding::new(
-        Level::Fine,
+        Level::Ok,
         "log",
         log::path().display().to_string(),
     ));

@@ -91,7 +91,7 @@ pub fn find(agent_dir: &Path, cwd: &Path) -> Vec<Finding> {
     }
     let fine = notes
         .is_empty()
-        .then(|| Finding::new(Level::Fine, "extensions", "no other subagent extension"));
+        .then(|| Finding::new(Level::Ok, "extensions", "no other subagent extension"));
     notes
         .into_iter()
         .map(|note| Finding::new(Level::Note, "extensions", note))

@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use semver::Version;
 
 use super::{Finding, Level};
-use crate::agents::Backend;
+use crate::agents::BackendKind;
 use crate::backend::claude::launch::{INSTALL, SIGN_IN};
 use crate::backend::claude::version;
 use crate::catalog::Catalog;
@@ -37,7 +37,7 @@ pub(super) fn programs(config: &Config) -> Vec<Finding> {
     vec![
         match (&pi, output(&[&words[..], &["--version"]].concat())) {
             (Ok(_), Some(version)) => Finding::new(
-                Level::Fine,
+                Level::Ok,
                 "Pi",
                 // A wrapper may print a banner first.
                 format!(
@@ -57,14 +57,14 @@ pub(super) fn programs(config: &Config) -> Vec<Finding> {
             (Err(problem @ runtime::Unusable::Missing), _) => Finding::new(
                 Level::Problem,
                 "Pi",
-                format!("{problem}. {}", runtime::OFFER),
+                format!("{problem}. {}", runtime::INSTALL_HINT),
             ),
             (Err(problem), _) => {
                 Finding::new(Level::Problem, "Pi", problem.to_string().replace('\n', " "))
             }
         },
         match node_version.filter(|version| *version >= MIN_NODE_VERSION) {
-            Some(version) => Finding::new(Level::Fine, "Node", version.to_string()),
+            Some(version) => Finding::new(Level::Ok, "Node", version.to_string()),
             None if pi.is_ok() => Finding::new(
                 Level::Note,
                 "Node",
@@ -80,7 +80,7 @@ pub(super) fn programs(config: &Config) -> Vec<Finding> {
             ),
         },
         match crate::git::version::check() {
-            Ok(version) => Finding::new(Level::Fine, "git", version),
+            Ok(version) => Finding::new(Level::Ok, "git", version),
             Err(problem) => Finding::new(Level::Problem, "git", problem.to_string()),
         },
     ]
@@ -92,7 +92,7 @@ pub(super) fn claude(config: &Config, catalog: &Catalog) -> Finding {
         || catalog
             .agents
             .iter()
-            .any(|agent| agent.backend == Backend::Claude);
+            .any(|agent| agent.backend == BackendKind::Claude);
     let level = if wanted { Level::Problem } else { Level::Note };
     let words = config
         .claude_command
@@ -114,7 +114,7 @@ pub(super) fn claude(config: &Config, catalog: &Catalog) -> Finding {
             (Err(problem), _) => Finding::new(level, "claude", problem.to_string()),
             (_, None) => Finding::new(level, "claude", format!("signed out. {SIGN_IN}")),
             (_, Some(status)) => Finding::new(
-                Level::Fine,
+                Level::Ok,
                 "claude",
                 format!("{version_output}, {}", billing(&status)),
             ),
@@ -156,7 +156,7 @@ pub(super) fn terminal() -> Vec<Finding> {
         "256 colours"
     };
     let mut findings = vec![Finding::new(
-        Level::Fine,
+        Level::Ok,
         "terminal",
         format!("{term}, {colors}"),
     )];

@@ -29,7 +29,7 @@ impl BorrowedTerminal {
 }
 
 /// Sends the newline that opens every connection, with the terminal's file descriptor attached.
-pub fn lend(socket: &impl AsRawFd, tty: BorrowedFd) -> io::Result<()> {
+pub fn send_terminal(socket: &impl AsRawFd, tty: BorrowedFd) -> io::Result<()> {
     let rights = [ControlMessage::ScmRights(&[tty.as_raw_fd()])];
     sendmsg::<()>(
         socket.as_raw_fd(),
@@ -42,7 +42,7 @@ pub fn lend(socket: &impl AsRawFd, tty: BorrowedFd) -> io::Result<()> {
 }
 
 /// Reads the newline that opens a connection, and the terminal if one came with it.
-pub fn borrow(socket: &impl AsRawFd) -> io::Result<Option<BorrowedTerminal>> {
+pub fn receive_terminal(socket: &impl AsRawFd) -> io::Result<Option<BorrowedTerminal>> {
     let mut byte = [0];
     let mut buffers = [IoSliceMut::new(&mut byte)];
     let mut space = nix::cmsg_space!(RawFd);

@@ -13,7 +13,7 @@ use crate::platform::dirs;
 
 const MIN_VERSION: Version = Version::new(1, 5, 2);
 const INSTALL: &str = "npm install -g @earendil-works/pi-coding-agent";
-pub const OFFER: &str =
+pub const INSTALL_HINT: &str =
     "Or run `pi-agents-tui` in a terminal, and it offers to install a Pi of its own.";
 
 /// Set while we ask a `pi` for its version, to detect a `pi` that is a wrapper around this program.
@@ -79,14 +79,14 @@ pub enum Unusable {
     )]
     Broken { command: String, cause: String },
     #[error("this is {NAME}, not Pi")]
-    Ourselves,
+    IsThisProgram,
 }
 
 /// Returns `configured`, or else the first `pi` on PATH that is not this program, or else the Pi
 /// that we installed. `any_version` accepts an old Pi, so that the user can run its update command.
 pub fn locate(configured: Option<&[String]>, any_version: bool) -> Result<Vec<String>, Unusable> {
     if std::env::var_os(PROBE).is_some() {
-        return Err(Unusable::Ourselves);
+        return Err(Unusable::IsThisProgram);
     }
     let usable = |command: Vec<String>| match check(&command) {
         Err(Unusable::TooOld { .. }) if any_version => Ok(command),
@@ -105,7 +105,7 @@ pub fn locate(configured: Option<&[String]>, any_version: bool) -> Result<Vec<St
         .map(|path| vec![path.display().to_string()])
         .filter(|command| !looping.contains(command))
         .map(usable)
-        .find(|found| !matches!(found, Err(Unusable::Ourselves)));
+        .find(|found| !matches!(found, Err(Unusable::IsThisProgram)));
     found
         .unwrap_or(Err(Unusable::Missing))
         .or_else(|error| installed(&managed_dir()).ok_or(error))
@@ -134,7 +134,7 @@ fn check(command: &[String]) -> Result<(), Unusable> {
         .split_whitespace()
         .find_map(|word| Version::parse(word.trim_start_matches('v')).ok());
     match version.filter(|_| output.status.success()) {
-        _ if printed.contains(&Unusable::Ourselves.to_string()) => Err(Unusable::Ourselves),
+        _ if printed.contains(&Unusable::IsThisProgram.to_string()) => Err(Unusable::IsThisProgram),
         None => Err(broken(&printed)),
         Some(found) if found < MIN_VERSION => Err(Unusable::TooOld {
             command: shown,

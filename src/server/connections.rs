@@ -77,7 +77,7 @@ pub async fn accept(listener: UnixListener, mailbox: Mailbox) {
 
 async fn serve(id: ConnectionId, stream: UnixStream, mailbox: Mailbox) -> io::Result<()> {
     let terminal = stream
-        .async_io(Interest::READABLE, || tty::borrow(&stream))
+        .async_io(Interest::READABLE, || tty::receive_terminal(&stream))
         .await?;
     let (source, sink) = stream.into_split();
     let mut reader = Reader::new(source);

@@ -1,6 +1,7 @@
 //! What the server lends to each of its parts. A part never receives the server or another part.
 
 use std::collections::VecDeque;
+use std::path::PathBuf;
 
 use serde::Serialize;
 
@@ -33,6 +34,7 @@ pub enum Notice {
 }
 
 pub struct Context {
+    pub socket: PathBuf,
     pub server_id: String,
     pub launch: Launch,
     /// False when Pi has the user's stdio to itself.
@@ -47,14 +49,19 @@ pub struct Context {
 
 impl Context {
     pub fn new(
-        server_id: String,
+        socket: PathBuf,
         launch: Launch,
         has_screen: bool,
         config: Config,
         mailbox: Mailbox,
     ) -> Self {
         Self {
-            server_id,
+            server_id: socket
+                .file_stem()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into(),
+            socket,
             launch,
             has_screen,
             config,

@@ -54,21 +54,20 @@ struct Server {
 
 impl Server {
     fn new(launch: Launch, socket: PathBuf, has_screen: bool, mailbox: Mailbox) -> Self {
-        let id = socket
-            .file_stem()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned();
-        tracing::info!(id, version = crate::VERSION, "a server starts");
         let (config, read) = Settings::read(&Config::default(), &launch, &mailbox);
-        let mut cx = Context::new(id, launch, has_screen, config, mailbox);
+        let mut cx = Context::new(socket, launch, has_screen, config, mailbox);
+        tracing::info!(
+            id = cx.server_id,
+            version = crate::VERSION,
+            "a server starts"
+        );
         let mut settings = Settings::default();
         settings.update(read, &mut cx);
         for notice in cx.launch.notices.clone() {
             cx.warn(notice);
         }
         Self {
-            session: Session::new(socket, &cx),
+            session: Session::new(&cx),
             cx,
             settings,
             screen: None,
@@ -374,7 +373,7 @@ impl Server {
         if self.screen.as_ref().is_none_or(Screen::is_attached) {
             registry::forget(&self.cx.server_id);
         }
-        let _ = registry::file(&self.cx.server_id, "sock").map(std::fs::remove_file);
+        let _ = std::fs::remove_file(&self.cx.socket);
         self.cx.pending.server_ended();
         self.settle();
         tokio::task::yield_now().await;

@@ -3,7 +3,7 @@
 
 use std::fs;
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -28,10 +28,11 @@ pub fn file(id: &str, ending: &str) -> Result<PathBuf> {
 }
 
 impl Record {
-    pub fn save(&self) -> Result<()> {
-        let staged = tempfile::NamedTempFile::new_in(dirs::runtime()?)?;
+    /// The record is saved beside its server's socket.
+    pub fn save(&self, socket: &Path) -> Result<()> {
+        let staged = tempfile::NamedTempFile::new_in(socket.parent().unwrap_or(socket))?;
         serde_json::to_writer(&staged, self)?;
-        Ok(staged.persist(file(&self.id, "json")?).map(drop)?)
+        Ok(staged.persist(socket.with_extension("json")).map(drop)?)
     }
 
     pub fn is_live(&self) -> bool {

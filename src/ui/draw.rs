@@ -6,7 +6,7 @@ use ratatui::style::Modifier;
 use ratatui::text::Span;
 
 use super::compositor::Drawing;
-use super::layout::{Layout, SMALLEST};
+use super::layout::{Layout, MIN_SIZE};
 use super::mouse::Drag;
 use super::widgets::text::{self, Row};
 use super::widgets::{badge, status};
@@ -39,7 +39,7 @@ impl Ui {
         let all_wait = app.agents.active().all(|agent| agent.needs_you());
         let step = if all_wait { 1_000 } else { badge::SPINNER_STEP };
         let spinner = app.agents.is_busy().then(|| (app.now / step + 1) * step);
-        let status = status::lingers_until(app.agents)
+        let status = status::visible_until(app.agents)
             .filter(|_| !self.layout.status.is_empty() && spinner.is_none());
         [
             spinner,
@@ -72,7 +72,7 @@ impl Ui {
 
     fn draw(&mut self, bottom_bar: Option<Row>, app: &AppState) -> Drawing {
         let screen = Rect::new(0, 0, self.size.columns, self.size.rows);
-        if screen.width < SMALLEST.columns || screen.height < SMALLEST.rows {
+        if screen.width < MIN_SIZE.columns || screen.height < MIN_SIZE.rows {
             let mut buffer = Buffer::empty(screen);
             text::draw(
                 &text::wrap(&[Span::raw("Window too small")], screen.width.into()),

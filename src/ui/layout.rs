@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use ratatui::layout::{Constraint, Layout as Split, Position, Rect};
 
 use crate::agents::AgentId;
-use crate::config::keymap::Way;
+use crate::config::keymap::Direction;
 use crate::terminal::Size;
 
-pub const SMALLEST: Size = Size {
+pub const MIN_SIZE: Size = Size {
     columns: 20,
     rows: 4,
 };
@@ -61,7 +61,7 @@ pub struct Layout {
     pub status: Rect,
 }
 
-pub struct Wanted<'a> {
+pub struct LayoutRequest<'a> {
     pub panes: &'a [AgentId],
     pub focused: Option<&'a AgentId>,
     pub arrangement: Arrangement,
@@ -106,12 +106,12 @@ fn divide(
 }
 
 impl Layout {
-    pub fn new(size: Size, wanted: &Wanted) -> Self {
+    pub fn new(size: Size, wanted: &LayoutRequest) -> Self {
         let screen = Rect::new(
             0,
             0,
-            size.columns.max(SMALLEST.columns),
-            size.rows.max(SMALLEST.rows),
+            size.columns.max(MIN_SIZE.columns),
+            size.rows.max(MIN_SIZE.rows),
         );
         let drawer = wanted.drawer.min((screen.height / 2).max(3));
         let bands = [
@@ -150,7 +150,7 @@ impl Layout {
     }
 
     /// The tiles of each column. Panes that do not fit are left out, the oldest first.
-    fn columns(&self, wanted: &Wanted) -> Vec<Vec<Tile>> {
+    fn columns(&self, wanted: &LayoutRequest) -> Vec<Vec<Tile>> {
         let Rect { width, height, .. } = self.main;
         let (rows, wide) = (
             usize::from(height / MIN_PANE_HEIGHT).max(1),
@@ -199,7 +199,7 @@ impl Layout {
         }
     }
 
-    fn tile(&mut self, wanted: &Wanted) {
+    fn tile(&mut self, wanted: &LayoutRequest) {
         let columns = self.columns(wanted);
         let lead = |parts: usize| {
             if wanted.arrangement == Arrangement::Stack {
@@ -219,7 +219,7 @@ impl Layout {
             self.main.width + 1,
             columns.len(),
             lead(columns.len()),
-            SMALLEST.columns + 1,
+            MIN_SIZE.columns + 1,
             |column| shift(column, None),
         );
         let mut x = 0;
@@ -280,13 +280,13 @@ impl Layout {
     }
 
     /// The neighbour of `tile` in the given direction, if there is one.
-    pub fn beside(&self, tile: Option<&AgentId>, way: Way) -> Option<Tile> {
+    pub fn beside(&self, tile: Option<&AgentId>, direction: Direction) -> Option<Tile> {
         let from = self.area_of(tile);
-        let at = match way {
-            Way::Left => Position::new(from.x.checked_sub(2)?, from.y + 1),
-            Way::Right => Position::new(from.right() + 1, from.y + 1),
-            Way::Up => Position::new(from.x, from.y.checked_sub(1)?),
-            Way::Down => Position::new(from.x, from.bottom()),
+        let at = match direction {
+            Direction::Left => Position::new(from.x.checked_sub(2)?, from.y + 1),
+            Direction::Right => Position::new(from.right() + 1, from.y + 1),
+            Direction::Up => Position::new(from.x, from.y.checked_sub(1)?),
+            Direction::Down => Position::new(from.x, from.bottom()),
         };
         self.pane_at(at)
             .map(|(agent, _)| Some(agent.clone()))

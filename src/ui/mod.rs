@@ -20,7 +20,7 @@ mod widgets;
 use std::collections::HashMap;
 
 pub use self::action::{Action, AgentsAction};
-pub use self::widgets::extras::{Runs, Wanted, highlight};
+pub use self::widgets::render_cache::{RenderRequest, Runs, highlight};
 
 use self::compositor::Compositor;
 use self::drafts::Drafts;
@@ -139,18 +139,18 @@ impl Ui {
         self.theme.set_palette(palette, colorless);
     }
 
-    pub fn take_wanted(&mut self) -> Vec<Wanted> {
-        self.theme.extras.take_wanted()
+    pub fn take_render_requests(&mut self) -> Vec<RenderRequest> {
+        self.theme.render_cache.take_render_requests()
     }
 
     pub fn highlighted(&mut self, key: u64, runs: Option<Runs>) {
         self.theme.generation += u64::from(runs.is_some());
-        self.theme.extras.highlighted(key, runs);
+        self.theme.render_cache.highlighted(key, runs);
     }
 
     pub fn drawn(&mut self, key: u64, lines: Option<Vec<String>>) {
         self.theme.generation += u64::from(lines.is_some());
-        self.theme.extras.drawn(key, lines, self.size.columns);
+        self.theme.render_cache.drawn(key, lines, self.size.columns);
     }
 
     pub fn set_prompt(&mut self, state: PromptState) {

@@ -5,7 +5,7 @@ use super::layers::help::Help;
 use super::{Action, AppState, Ui};
 use crate::agents::Event;
 use crate::config::Key;
-use crate::config::keymap::{Command, Way};
+use crate::config::keymap::{Command, Direction};
 use crate::terminal::Emulator;
 
 const PAGE_UP: &str = "\x1b[5~";
@@ -68,14 +68,14 @@ impl Ui {
             }
             Command::Layout => self.tab.next_arrangement(),
             Command::NextPane => self.focus_tile(self.tab.next_tile(), app),
-            Command::Move(way) => {
+            Command::Move(direction) => {
                 self.tab.set_zoomed(false);
                 self.arrange(app);
-                if let Some(tile) = self.layout.beside(focused.as_ref(), way) {
+                if let Some(tile) = self.layout.beside(focused.as_ref(), direction) {
                     self.focus_tile(tile, app);
                 }
             }
-            Command::Resize(way) => self.move_border(way, app),
+            Command::Resize(direction) => self.move_border(direction, app),
             Command::Close => {
                 if let Some(agent) = focused.or(self.tab.panes().last().cloned()) {
                     self.close_pane(&agent);
@@ -100,18 +100,19 @@ impl Ui {
         Vec::new()
     }
 
-    fn move_border(&mut self, way: Way, app: &AppState) {
+    fn move_border(&mut self, direction: Direction, app: &AppState) {
         self.keyboard.prefix = Prefix::Resizing;
         self.arrange(app);
-        let by = match way {
-            Way::Left => -4,
-            Way::Right => 4,
-            Way::Up => -2,
-            Way::Down => 2,
+        let by = match direction {
+            Direction::Left => -4,
+            Direction::Right => 4,
+            Direction::Up => -2,
+            Direction::Down => 2,
         };
-        let border = self
-            .layout
-            .border_of(self.tab.focused(), matches!(way, Way::Left | Way::Right));
+        let border = self.layout.border_of(
+            self.tab.focused(),
+            matches!(direction, Direction::Left | Direction::Right),
+        );
         self.tab
             .shift_border(border.and_then(|border| self.layout.shifted(border, |_| by)));
     }

@@ -128,8 +128,12 @@ impl Tab {
         self.shifts.extend(shift);
     }
 
-    pub fn layout_request(&self, layer: Option<Placement>, status: bool) -> layout::Wanted<'_> {
-        layout::Wanted {
+    pub fn layout_request(
+        &self,
+        layer: Option<Placement>,
+        status: bool,
+    ) -> layout::LayoutRequest<'_> {
+        layout::LayoutRequest {
             panes: &self.panes,
             focused: self.focused(),
             arrangement: self.arrangement,

@@ -41,7 +41,7 @@ fn scene() -> Scene {
     };
     let cast = [
         ("scout", "map the payment flow", Report::Settled(Ok(()))),
-        ("reviewer", "review the 認証 changes", Report::Heard),
+        ("reviewer", "review the 認証 changes", Report::Activity),
         ("pusher", "push the release branch", Report::Asked(question)),
         (
             "\x1b[2Jlinter",

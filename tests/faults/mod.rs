@@ -7,6 +7,7 @@ mod limits;
 mod machine;
 mod providers;
 mod races;
+mod requests;
 
 use crate::support::*;
 

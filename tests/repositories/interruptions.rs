@@ -168,6 +168,61 @@ fn a_stalled_fetch_holds_up_no_other_repository_and_a_new_conversation_leaves_no
 }
 
 #[test]
+fn esc_during_a_stalled_fetch_frees_pi_at_once() {
+    for in_background in [false, true] {
+        let rig = home_with(CLONE);
+        stall_fetches(&rig);
+        let term = rig.launch(&[]);
+        let args = json!({ "worktree": { "branch": "x" }, "run_in_background": in_background });
+        rig.prompt(&term, "go").call("Agent", task("one", args));
+        wait_at_gate(&rig);
+        press(&term, ESC, "The call was cancelled");
+        term.wait_until_idle();
+        if in_background {
+            open_gate(&rig);
+            rig.model.agent("one").say("the report");
+            term.wait_for("the report");
+        } else {
+            rig.wait_until_gone("stalled");
+            assert_eq!(sh(&rig, "project", "git branch"), "* main");
+            assert_eq!(rig.run("agents list").1, "");
+        }
+    }
+}
+
+#[test]
+fn a_call_that_is_being_prepared_when_pi_dies_reports_to_the_next_pi_without_a_prompt() {
+    let rig = home_with(CLONE);
+    stall_fetches(&rig);
+    let term = rig.launch(&[]);
+    rig.prompt(&term, "go").reply(bash("echo $PPID"));
+    let main = rig.model.main();
+    main.call(
+        "Agent",
+        task(
+            "one",
+            json!({ "worktree": { "branch": "x" }, "run_in_background": false }),
+        ),
+    );
+    wait_at_gate(&rig);
+    signal(
+        main.news().trim().parse().unwrap(),
+        nix::sys::signal::Signal::SIGKILL,
+    );
+    term.wait_for("enter restart Pi");
+    open_gate(&rig);
+    let agent = rig.model.agent("one");
+    term.send("\r");
+    term.wait_without("enter restart Pi");
+    eventually(
+        || "Pi to start again".into(),
+        || (rig.run("agents start task").0 == 0).then_some(()),
+    );
+    agent.say("the report");
+    term.wait_for("the report");
+}
+
+#[test]
 fn a_slow_count_does_not_hold_up_the_result_and_reaches_the_row_later() {
     let rig = home_with(CLONE);
     let term = rig.launch(&[]);

@@ -250,6 +250,19 @@ impl Rig {
         self.write(".pi/agent/pi-agents/config.json", config.to_string());
     }
 
+    /// The folder of the servers' sockets and records.
+    pub fn sockets(&self) -> PathBuf {
+        self.home
+            .join(format!("pi-agents-tui-{}", nix::unistd::geteuid()))
+    }
+
+    /// The socket of the newest server.
+    pub fn socket(&self) -> PathBuf {
+        let servers: Value = serde_json::from_str(&self.run("ls --json").1).unwrap();
+        self.sockets()
+            .join(format!("{}.sock", servers[0]["id"].as_str().unwrap()))
+    }
+
     /// Saves an agent of the user's.
     pub fn saved(&self, name: &str, frontmatter: &str) {
         self.write(

@@ -1,7 +1,7 @@
 /** Makes Pi compact early, at the agent's own threshold, without compacting on every turn. */
 
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import { once } from "../lasting.ts";
+import { once } from "../process-state.ts";
 import { adjustCompaction } from "../unofficial.ts";
 
 interface State {

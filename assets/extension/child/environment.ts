@@ -1,6 +1,6 @@
 /** Reads the values that the server passes in environment variables. Pi needs them before it can request its setup. */
 
-import { once } from "../lasting.ts";
+import { once } from "../process-state.ts";
 import { overrideSettings } from "../unofficial.ts";
 
 interface Environment {

@@ -2,8 +2,8 @@
 
 import { realpathSync } from "node:fs";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { once } from "../lasting.ts";
 import { awaitProviders } from "../models.ts";
+import { once } from "../process-state.ts";
 import { allows, selectTools, unmatched } from "../selectors.ts";
 import { deferFailedWrites, preferApiKey } from "../unofficial.ts";
 import { ANSWER_TOOL, registerAnswerTool } from "./answer.ts";
@@ -109,7 +109,7 @@ export default function (pi: ExtensionAPI): void {
     options.customPrompt = setup.customPrompt ?? options.customPrompt;
     options.skills = options.skills.filter((skill) => allows(setup.skills, skill.name));
     for (const [name, text] of Object.entries(setup.sections)) if (text) options.sections[name] = text;
-    state.refusal = (await ask(ctx, "standing", {}))?.refusal;
+    state.refusal = (await ask(ctx, "currentVerdict", {}))?.refusal;
   });
 
   pi.on("turn_end", async ({ toolResults, outcome, entries }, ctx) => {

@@ -42,7 +42,7 @@ interface Requests {
    * `standing` returns the current budget verdict when a prompt starts. `turn` returns a new one after a turn with tool
    * calls.
    */
-  standing: [Record<string, never>, Verdict];
+  currentVerdict: [Record<string, never>, Verdict];
   turn: [Record<string, never>, Verdict];
   call: [{ token: string; tool: string; args: unknown; context: Offer }, Answer | { error: string }];
   abandon: [{ token: string }, null];

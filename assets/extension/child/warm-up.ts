@@ -16,11 +16,11 @@ const APIS = new Map([
 ]);
 
 function refuse(): never {
-  throw new Error("This is only a rehearsal.");
+  throw new Error("This is only a warm-up.");
 }
 
 export function registerWarmUp(pi: ExtensionAPI): void {
-  pi.registerCommand("pi-agents-rehearse", {
+  pi.registerCommand("pi-agents-warm-up", {
     async handler(api, ctx) {
       // Node loads its HTTP client on first use.
       await (await fetch("data:,")).text();

@@ -28,7 +28,7 @@ function callsIn(message: MessageUpdateEvent["message"]): number {
   }, 0);
 }
 
-export function lookAhead(pi: ExtensionAPI, server: Link, mayDelegate: () => boolean): void {
+export function predictAgentCalls(pi: ExtensionAPI, server: Link, mayDelegate: () => boolean): void {
   let expected = 0;
   let timer: NodeJS.Timeout | undefined;
 

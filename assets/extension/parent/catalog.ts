@@ -4,11 +4,11 @@
  */
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { once } from "../lasting.ts";
+import { once } from "../process-state.ts";
 import { catalogModels, trust } from "./host.ts";
 import type { Link } from "./link.ts";
 import type { Catalog } from "./protocol.ts";
-import { plain } from "./rows.ts";
+import { sanitize } from "./rows.ts";
 
 const ANSWERS = { "Not now": undefined, "Yes, for this project": true, "No, and do not ask again": false };
 
@@ -28,11 +28,13 @@ export async function readCatalog(
   if (!mayAsk || !catalog.undecided || asked.has(catalog.undecided)) return catalog;
   asked.add(catalog.undecided);
   if (ctx.mode !== "tui") {
-    console.error(`The agent files in ${plain(catalog.undecided)} are not loaded. Start with -a to trust the project.`);
+    console.error(
+      `The agent files in ${sanitize(catalog.undecided)} are not loaded. Start with -a to trust the project.`,
+    );
     return catalog;
   }
   const question =
-    `Load this project's agent files?\n${plain(catalog.undecided)}\n\n` +
+    `Load this project's agent files?\n${sanitize(catalog.undecided)}\n\n` +
     "They set agents' instructions, models, tools and extensions, and replace yours of the same name.";
   const trusted = ANSWERS[(await ctx.ui.select(question, Object.keys(ANSWERS))) as keyof typeof ANSWERS];
   if (trusted === undefined) return catalog;

@@ -10,7 +10,7 @@ import { catalogModels } from "./host.ts";
 import type { Link } from "./link.ts";
 import type { AgentMode } from "./mode.ts";
 import type { Catalog } from "./protocol.ts";
-import { plain } from "./rows.ts";
+import { sanitize } from "./rows.ts";
 import { noticeOnce } from "./tools.ts";
 
 const SUBCOMMANDS = [
@@ -22,15 +22,19 @@ const SUBCOMMANDS = [
 function completions(choices: Catalog["agents"], typed: string): AutocompleteItem[] {
   return choices
     .filter(({ name }) => name.toLowerCase().startsWith(typed.toLowerCase()) && name !== typed)
-    .map(({ name, description }) => ({ value: plain(name), label: plain(name), description: plain(description) }));
+    .map(({ name, description }) => ({
+      value: sanitize(name),
+      label: sanitize(name),
+      description: sanitize(description),
+    }));
 }
 
 export function registerCommands(pi: ExtensionAPI, server: Link, mode: AgentMode): void {
   const agents = async (args: string, ctx: ExtensionContext): Promise<void> => {
     if (args.trim() === "types") await readCatalog(pi, server, ctx, true);
     await server.ask("command", { args, available: await available(ctx, catalogModels.names) }).then(
-      (text) => text && ctx.ui.notify(plain(text)),
-      (error: Error) => ctx.ui.notify(plain(error.message), "error"),
+      (text) => text && ctx.ui.notify(sanitize(text)),
+      (error: Error) => ctx.ui.notify(sanitize(error.message), "error"),
     );
   };
   const agent = (args: string, ctx: ExtensionContext): Promise<void> => mode.command(args, ctx);

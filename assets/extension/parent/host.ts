@@ -10,8 +10,8 @@ import {
   ProjectTrustStore,
   parseArgs,
 } from "@earendil-works/pi-coding-agent";
-import { once } from "../lasting.ts";
 import { branchOf, offer } from "../offer.ts";
+import { once } from "../process-state.ts";
 import { project } from "./project.ts";
 import type { CallContext, Host } from "./protocol.ts";
 

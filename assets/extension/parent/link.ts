@@ -1,7 +1,7 @@
 /** The connection to the server. It lasts for the life of the process, across reloads and sessions. */
 
 import { connect, type Socket } from "node:net";
-import { once } from "../lasting.ts";
+import { once } from "../process-state.ts";
 import type { Incoming, Notice, Progress, Push, Requests } from "./protocol.ts";
 
 const GONE = "The pi-agents-tui server is gone, so agents are not available. Restart pi-agents-tui.";

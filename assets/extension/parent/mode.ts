@@ -7,7 +7,7 @@ import { readCatalog } from "./catalog.ts";
 import { catalogModels } from "./host.ts";
 import type { Link } from "./link.ts";
 import type { Catalog, Mode } from "./protocol.ts";
-import { plain } from "./rows.ts";
+import { sanitize } from "./rows.ts";
 
 /** The type of the session entry that stores the mode. The legacy type is read but never written. */
 const STATE = "pi-agent-mode/state";
@@ -82,7 +82,7 @@ export class AgentMode {
       else if (this.active) this.leave(ctx, now);
     } catch (error) {
       // Keep the stored tool rules, so that a broken file does not give a read-only conversation every tool.
-      ctx.ui.notify(plain((error as Error).message), "warning");
+      ctx.ui.notify(sanitize((error as Error).message), "warning");
       const blank = {
         path: "",
         confirm: false,
@@ -114,13 +114,13 @@ export class AgentMode {
       if (name && ["none", "off"].includes(name.toLowerCase())) await this.clear(ctx);
       else if (name) await this.activate(name, ctx);
     } catch (error) {
-      ctx.ui.notify(plain((error as Error).message), "error");
+      ctx.ui.notify(sanitize((error as Error).message), "error");
     }
   }
 
   private async choose(ctx: ExtensionContext): Promise<string | undefined> {
     const choices = await this.choices();
-    const labels = choices.map(({ name, description }) => plain(`${name} · ${description}`).slice(0, 110));
+    const labels = choices.map(({ name, description }) => sanitize(`${name} · ${description}`).slice(0, 110));
     const chosen = await ctx.ui.select("Agent mode", labels);
     return chosen && choices[labels.indexOf(chosen)]?.name;
   }
@@ -131,7 +131,10 @@ export class AgentMode {
       name,
       context: await offer(this.pi, ctx, catalogModels.names, false),
     });
-    if (mode.confirm && !(await ctx.ui.confirm(`Activate the project's agent ${plain(mode.name)}?`, plain(mode.path))))
+    if (
+      mode.confirm &&
+      !(await ctx.ui.confirm(`Activate the project's agent ${sanitize(mode.name)}?`, sanitize(mode.path)))
+    )
       return;
     const baseline = this.active?.baseline ?? this.capture(ctx);
     const thinking = mode.thinking ?? this.pi.getThinkingLevel();
@@ -143,7 +146,7 @@ export class AgentMode {
     const missing = unmatched(mode.tools, known);
     const tools = missing.length > 0 ? ` These tools are not available: ${missing.join(", ")}.` : "";
     const left = tools + (mode.note ? ` ${mode.note}` : "");
-    ctx.ui.notify(plain(`Agent mode: ${mode.name}.${left}`), left ? "warning" : "info");
+    ctx.ui.notify(sanitize(`Agent mode: ${mode.name}.${left}`), left ? "warning" : "info");
   }
 
   private async clear(ctx: ExtensionContext): Promise<void> {
@@ -173,7 +176,7 @@ export class AgentMode {
   private enter(ctx: ExtensionContext, mode: Mode, baseline: Baseline): void {
     this.active = { mode, baseline };
     selectTools(this.pi, mode.tools, baseline.tools);
-    ctx.ui.setStatus("agent", plain(`${mode.emoji ?? "agent:"} ${mode.name}`));
+    ctx.ui.setStatus("agent", sanitize(`${mode.emoji ?? "agent:"} ${mode.name}`));
     this.onTools();
   }
 

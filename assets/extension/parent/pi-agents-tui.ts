@@ -1,7 +1,7 @@
 /** The companion extension: gives the main Pi its agent tools, and relays everything to the server. */
 
 import { copyToClipboard, type ExtensionAPI, type ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { once } from "../lasting.ts";
+import { once } from "../process-state.ts";
 import { readCatalog } from "./catalog.ts";
 import { registerCommands } from "./commands.ts";
 import { callContext, host } from "./host.ts";
@@ -9,9 +9,9 @@ import { link } from "./link.ts";
 import { AgentMode } from "./mode.ts";
 import { Outbox, REPORT } from "./outbox.ts";
 import type { Push } from "./protocol.ts";
-import { plain, renderReport } from "./rows.ts";
+import { renderReport, sanitize } from "./rows.ts";
 import { type Screen, watchScreen } from "./screen.ts";
-import { borrowRenderers, edit, reattach } from "./services.ts";
+import { captureRenderers, edit, reattach } from "./services.ts";
 import { registerTools } from "./tools.ts";
 
 export default function (pi: ExtensionAPI): void {
@@ -25,7 +25,7 @@ export default function (pi: ExtensionAPI): void {
   registerTools(pi, server, outbox, mode);
   registerCommands(pi, server, mode);
 
-  const draw = borrowRenderers(pi);
+  const draw = captureRenderers(pi);
 
   const handlePush = async (push: Push, ctx: ExtensionContext, screen: Screen | undefined): Promise<void> => {
     const tui = screen?.tui();
@@ -33,7 +33,7 @@ export default function (pi: ExtensionAPI): void {
       case "poke":
         return outbox.poke();
       case "warn":
-        return ctx.hasUI ? ctx.ui.notify(plain(push.message), "warning") : console.error(plain(push.message));
+        return ctx.hasUI ? ctx.ui.notify(sanitize(push.message), "warning") : console.error(sanitize(push.message));
       case "copy":
         return copyToClipboard(push.text);
       case "reattach":

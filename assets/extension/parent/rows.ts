@@ -32,7 +32,7 @@ const MARKS = {
  * Replaces control characters with visible symbols, so that an agent's text cannot control the terminal or reorder a
  * row.
  */
-export function plain(text: unknown): string {
+export function sanitize(text: unknown): string {
   return String(text ?? "")
     .replace(/\r\n/g, "\n")
     .replace(/[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu, (c) =>
@@ -41,7 +41,7 @@ export function plain(text: unknown): string {
 }
 
 function line(text: unknown): string {
-  return plain(text).replace(/\s+/g, " ").trim();
+  return sanitize(text).replace(/\s+/g, " ").trim();
 }
 
 function toComponent(render: (width: number) => string[]): Component {
@@ -57,7 +57,7 @@ function expandHint(what: string, theme: Theme, hints: KeybindingHints): string 
  * cut.
  */
 function report(text: string, expanded: boolean, theme: Theme, hints: KeybindingHints): Component {
-  const markdown = new Markdown(plain(text), 0, 0, getMarkdownTheme());
+  const markdown = new Markdown(sanitize(text), 0, 0, getMarkdownTheme());
   return {
     invalidate: () => markdown.invalidate(),
     render(width: number): readonly string[] {
@@ -75,7 +75,7 @@ function report(text: string, expanded: boolean, theme: Theme, hints: Keybinding
 }
 
 function addBody(to: Container | Box, shown: ResultRow, expanded: boolean, theme: Theme, hints: KeybindingHints): void {
-  const error = shown.error ? [new Text(theme.fg("error", plain(shown.error)), 0, 0)] : [];
+  const error = shown.error ? [new Text(theme.fg("error", sanitize(shown.error)), 0, 0)] : [];
   for (const part of [...error, ...(shown.text ? [report(shown.text, expanded, theme, hints)] : [])]) {
     to.addChild(new Spacer(1));
     to.addChild(part);
@@ -119,7 +119,7 @@ export function renderResult(
   }
   if (!reports?.length) {
     const text = result.content.map((part) => (part.type === "text" ? part.text : "")).join("\n");
-    return new Text(theme.fg("toolOutput", plain(text)), 0, 0);
+    return new Text(theme.fg("toolOutput", sanitize(text)), 0, 0);
   }
   const rows = new Container();
   for (const shown of reports) {

@@ -2,7 +2,7 @@
 
 import type { ExtensionAPI, ExtensionContext, Theme } from "@earendil-works/pi-coding-agent";
 import { getCapabilities, getKeybindings, isKeyRelease, setCapabilities, type TUI } from "@earendil-works/pi-tui";
-import { once } from "../lasting.ts";
+import { once } from "../process-state.ts";
 import { focusedComponent } from "../unofficial.ts";
 import type { Link } from "./link.ts";
 import type { DisplaySettings, PromptState } from "./protocol.ts";

@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { type ExtensionAPI, ToolExecutionComponent, type ToolRenderers } from "@earendil-works/pi-coding-agent";
 import { getCapabilities, resetCapabilitiesCache, setCapabilities, type TUI } from "@earendil-works/pi-tui";
 import type { Call } from "./protocol.ts";
-import { plain } from "./rows.ts";
+import { sanitize } from "./rows.ts";
 
 function restart(tui: TUI): void {
   tui.start();
@@ -51,19 +51,19 @@ export function edit(pi: ExtensionAPI, text: string, tui: TUI): void {
  * Returns a function that renders an agent's tool call as this Pi would. It works only for tools that this Pi has
  * already rendered.
  */
-export function borrowRenderers(pi: ExtensionAPI): (call: Call, tui: TUI) => readonly string[] | null {
+export function captureRenderers(pi: ExtensionAPI): (call: Call, tui: TUI) => readonly string[] | null {
   const known = new Map<string, () => ToolRenderers | undefined>();
   pi.registerToolRenderer((name, next) => {
     known.set(name, next);
     return next();
   });
-  const sanitize = <T>(value: T): T =>
-    JSON.parse(JSON.stringify(value, (_key, part) => (typeof part === "string" ? plain(part) : part)));
+  const sanitizeDeep = <T>(value: T): T =>
+    JSON.parse(JSON.stringify(value, (_key, part) => (typeof part === "string" ? sanitize(part) : part)));
 
   return (given, tui) => {
     const renderers = known.get(given.name)?.();
     if (!renderers?.renderCall && !renderers?.renderResult) return null;
-    const { name, args, output, details, failed, expanded, width } = sanitize(given);
+    const { name, args, output, details, failed, expanded, width } = sanitizeDeep(given);
     try {
       const options = { showImages: false, outputPad: pi.getSettings().outputPad };
       const row = new ToolExecutionComponent(name, `agent/${name}`, args, options, renderers, tui, process.cwd());

@@ -1,10 +1,10 @@
 /** Registers the agent tools, which relay each call to the server. */
 
 import type { ExtensionAPI, ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
-import { once } from "../lasting.ts";
 import { hasCodemode } from "../offer.ts";
+import { once } from "../process-state.ts";
 import { type Definition, outputSchema, scriptGuide, TOOLS, withoutBlanks } from "../schema.ts";
-import { lookAhead } from "./ahead.ts";
+import { predictAgentCalls } from "./ahead.ts";
 import { describeCatalog, readCatalog } from "./catalog.ts";
 import { callContext } from "./host.ts";
 import type { Link } from "./link.ts";
@@ -64,7 +64,7 @@ export function registerTools(pi: ExtensionAPI, server: Link, outbox: Outbox, mo
     pi.setActiveTools(wanted === "codemode" ? others : [...others, ...allowed()]);
   };
   mode.onTools = () => expose(true);
-  lookAhead(pi, server, () => allowed().includes("Agent"));
+  predictAgentCalls(pi, server, () => allowed().includes("Agent"));
 
   // Registering in the extension's factory would make Pi exit if another extension has a tool of the same name. During
   // `session_start`, the extension that was loaded first wins.

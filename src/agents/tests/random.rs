@@ -37,7 +37,11 @@ impl Outside {
             .count();
         assert!(running <= limit && self.processes.len() <= processes + limit);
         assert!(
-            running == limit || core.all().iter().all(|agent| agent.run.word() != "queued"),
+            running == limit
+                || core
+                    .all()
+                    .iter()
+                    .all(|agent| agent.run.status_name() != "queued"),
             "a slot is wasted"
         );
         assert!(

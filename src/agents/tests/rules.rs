@@ -60,7 +60,7 @@ impl Bench {
         self.core
             .all()
             .iter()
-            .map(|agent| agent.run.word())
+            .map(|agent| agent.run.status_name())
             .collect()
     }
 }
@@ -219,7 +219,7 @@ fn grace_turns_come_between_the_limit_and_the_refusals() {
 }
 
 #[test]
-fn limits_are_refused_by_name_and_a_users_text_goes_back_to_the_draft() {
+fn limits_are_refused_by_name_and_a_refusal_has_no_other_effect() {
     let mut bench = Bench::plain(1, &["a"]);
     assert!(
         refusal(&bench.send("a", &"x".repeat(MAX_PROMPT_BYTES + 1), call(1, false)))
@@ -229,10 +229,7 @@ fn limits_are_refused_by_name_and_a_users_text_goes_back_to_the_draft() {
         bench.send("a", "more", Caller::User);
     }
     let effects = bench.send("a", "mine", Caller::User);
-    assert!(
-        refusal(&effects).contains("100 pending steers")
-            && effects.contains(&Effect::Recalled(id("a"), vec!["mine".into()]))
-    );
+    assert!(refusal(&effects).contains("100 pending steers") && effects.len() == 1);
     for number in 0..MAX_QUEUED {
         bench.feed(start(
             &number.to_string(),

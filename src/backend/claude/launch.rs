@@ -9,9 +9,10 @@ use serde_json::{Value, json};
 
 use super::tools::{self, Selection};
 use super::{Claude, version};
-use crate::agents::{Agent, Thinking};
-use crate::backend::Launcher;
+use crate::agents::{Agent, Spec, Thinking};
+use crate::backend::{Backend, Driver, Launcher};
 use crate::protocol;
+use crate::protocol::extension::Host;
 
 pub const INSTALL: &str = "Install it with `npm install -g @anthropic-ai/claude-code`, or set claudeCommand in the config";
 pub const SIGN_IN: &str = "Run `claude auth login`, or set ANTHROPIC_API_KEY";
@@ -20,7 +21,29 @@ pub(super) const DEFAULT: &str = "claude";
 const FLAGS: &str = "-p --input-format=stream-json --output-format=stream-json --verbose --include-partial-messages \
 --replay-user-messages --permission-prompt-tool=stdio";
 
-pub fn command(launcher: &Launcher, agent: &Agent) -> Command {
+pub struct ClaudeBackend;
+
+impl Backend for ClaudeBackend {
+    fn command(&self, launcher: &Launcher, agent: &Agent) -> Command {
+        command(launcher, agent)
+    }
+
+    fn driver(&self, launcher: &Launcher, agent: &Agent) -> Box<dyn Driver + Send> {
+        Box::new(driver(launcher, agent))
+    }
+
+    fn prepare(
+        &self,
+        command: &mut Command,
+        _: &Spec,
+        _: &Host,
+        session_file: &Path,
+    ) -> Result<()> {
+        resume(command, session_file)
+    }
+}
+
+fn command(launcher: &Launcher, agent: &Agent) -> Command {
     let spec = &agent.spec;
     let mut words = launcher.config.claude_command.iter().flatten();
     let mut command = Command::new(words.next().map_or("claude", String::as_str));
@@ -57,12 +80,12 @@ pub fn command(launcher: &Launcher, agent: &Agent) -> Command {
     });
     // A background command that ends would set the agent working outside any run.
     command.env("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1");
-    launcher.place(&mut command, &agent.id, spec);
+    launcher.set_directory_and_environment(&mut command, &agent.id, spec);
     command
 }
 
 /// Checks that Claude is there, and has it go on from what the agent's session file holds. This blocks.
-pub fn resume(command: &mut Command, session: &Path) -> Result<()> {
+fn resume(command: &mut Command, session: &Path) -> Result<()> {
     let program = command.get_program().to_owned();
     which::which(&program).ok().with_context(|| {
         format!(
@@ -101,7 +124,7 @@ pub fn resume(command: &mut Command, session: &Path) -> Result<()> {
     Ok(())
 }
 
-pub fn driver(launcher: &Launcher, agent: &Agent) -> Claude {
+fn driver(launcher: &Launcher, agent: &Agent) -> Claude {
     let spec = &agent.spec;
     let sections = launcher
         .sections(spec)

@@ -3,14 +3,43 @@
 use std::path::Path;
 use std::process::Command;
 
+use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::project;
+use super::{Pi, fork, project};
 use crate::agents::{Agent, AgentId, Scope, Spec};
-use crate::backend::{Launcher, answer};
+use crate::backend::{Backend, Driver, Launcher, answer};
 use crate::catalog::selectors::{self, ALWAYS_EXCLUDED, NESTING, Rule};
 use crate::protocol::extension::Host;
 use crate::runtime;
+
+pub struct PiBackend;
+
+impl Backend for PiBackend {
+    fn command(&self, launcher: &Launcher, agent: &Agent) -> Command {
+        launcher.pi_command(&agent.id, &agent.spec, &launcher.session_file(agent))
+    }
+
+    fn driver(&self, launcher: &Launcher, agent: &Agent) -> Box<dyn Driver + Send> {
+        Box::new(Pi::new(launcher.pi_setup(agent)))
+    }
+
+    fn prepare(
+        &self,
+        _: &mut Command,
+        spec: &Spec,
+        host: &Host,
+        session_file: &Path,
+    ) -> Result<()> {
+        project::check_extensions(host, spec)?;
+        match spec.fork.as_ref().filter(|_| !session_file.exists()) {
+            Some(copy) => {
+                fork::start_session(&session_file.with_file_name(copy), session_file, &spec.cwd)
+            }
+            None => Ok(()),
+        }
+    }
+}
 
 fn flag_name(flag: &str) -> &str {
     flag.split('=').next().unwrap_or(flag)
@@ -83,7 +112,7 @@ impl Launcher<'_> {
                 .map(|trusted| if trusted { "--approve" } else { "--no-approve" }),
         );
 
-        self.place(&mut command, id, spec);
+        self.set_directory_and_environment(&mut command, id, spec);
         command.envs(
             self.host
                 .agent_dir
@@ -100,7 +129,7 @@ impl Launcher<'_> {
         command
     }
 
-    pub fn pi_setup(&self, agent: &Agent) -> Value {
+    fn pi_setup(&self, agent: &Agent) -> Value {
         let spec = &agent.spec;
         let mut tools = selectors::rules(spec.tools.as_deref());
         let ours = spec
@@ -112,7 +141,7 @@ impl Launcher<'_> {
             glob: tool.into(),
             allow: true,
         }));
-        // Pi's own flag minds the case of a name.
+        // Pi's own `--exclude-tools` is case-sensitive, and these rules are not.
         tools.extend(
             self.excluded_pi_tools(spec)
                 .into_iter()

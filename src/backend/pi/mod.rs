@@ -1,6 +1,5 @@
 //! Agents that are `pi --mode rpc` processes.
 
-pub mod ahead;
 mod dialogs;
 mod driver;
 pub mod fork;
@@ -8,6 +7,7 @@ pub mod launch;
 pub(super) mod messages;
 pub mod project;
 pub mod session;
+pub mod spare;
 #[cfg(test)]
 mod tests;
 

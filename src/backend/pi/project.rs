@@ -23,7 +23,7 @@ pub fn to_pass_on<'a>(host: &'a Host, spec: &Spec) -> Option<&'a Project> {
 ///
 /// A worktree or clone of the main project does not count. Its copies of the extensions would load
 /// in addition to the originals, and the agent can edit those copies.
-pub fn has_its_own(host: &Host, spec: &Spec) -> bool {
+pub fn is_separate_project(host: &Host, spec: &Spec) -> bool {
     let Some(project) = to_pass_on(host, spec) else {
         return false;
     };

@@ -16,7 +16,7 @@ use self::keys::Key;
 use self::values::{amount, choice, exclusions, number, selectors, switch};
 use super::arguments::Origin;
 use super::models::split_thinking;
-use crate::agents::{Backend, Millis, Scope, Thinking};
+use crate::agents::{BackendKind, Millis, Scope, Thinking};
 
 /// Claude requires exactly these spellings. Any other mode is passed on for Claude to validate.
 const PERMISSION_MODES: [&str; 7] = [
@@ -54,7 +54,7 @@ pub struct Saved {
     pub retries: Option<u32>,
     pub context: Option<Origin>,
     pub background: Option<bool>,
-    pub backend: Backend,
+    pub backend: BackendKind,
     pub permission_mode: Option<String>,
     pub disabled: bool,
     pub emoji: Option<String>,
@@ -158,7 +158,7 @@ impl Saved {
         if !disallowed.is_empty() && self.tools.as_ref().is_none_or(|tools| !tools.is_empty()) {
             self.tools.get_or_insert_default().extend(disallowed);
         }
-        if self.backend == Backend::Pi {
+        if self.backend == BackendKind::Pi {
             self.translate_tools();
             self.warnings.extend(
                 self.permission_mode
@@ -170,9 +170,9 @@ impl Saved {
     }
 
     /// Changes the backend, for a call that overrides the file's backend.
-    pub fn move_to(&mut self, backend: Backend) {
-        if std::mem::replace(&mut self.backend, backend) == Backend::Claude
-            && backend == Backend::Pi
+    pub fn move_to(&mut self, backend: BackendKind) {
+        if std::mem::replace(&mut self.backend, backend) == BackendKind::Claude
+            && backend == BackendKind::Pi
         {
             self.translate_tools();
         }

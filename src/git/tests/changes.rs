@@ -35,7 +35,7 @@ fn neither_the_remotes_commits_nor_the_users_count_when_the_agent_has_both() {
     scene.agent("git fetch -q; git merge -q --no-edit origin/main; git merge -q --no-edit main");
     assert_eq!(scene.changed(&worktree), ["a +1 -0"]);
     assert_eq!(scene.plan(&worktree).unwrap().foreign.len(), 2);
-    scene.land(&worktree, Method::Alone).unwrap();
+    scene.land(&worktree, Method::OwnChangesOnly).unwrap();
     assert_eq!(scene.landed(), ["a +1 -0"]);
 }
 

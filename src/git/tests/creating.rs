@@ -46,7 +46,7 @@ fn the_users_work_that_the_base_lacks_is_counted() {
         let Worktree {
             lacks, subfolder, ..
         } = created.worktree.clone();
-        created.take_back();
+        created.discard();
         assert_eq!(subfolder, Some("d".into()));
         lacks
     };
@@ -153,7 +153,7 @@ fn a_failing_post_checkout_hook_is_a_note_and_a_failing_checkout_leaves_nothing(
         "post-checkout hook failed: no node_modules",
     );
     assert_eq!(scene.agent("git status -s; cat mine"), "mine");
-    created.take_back();
+    created.discard();
     scene.user("echo 'a filter=f' > .git/info/attributes; git config filter.f.smudge false; git config filter.f.clean cat; git config filter.f.required true");
     fails(create(&scene, "project", None), "smudge filter f failed");
     assert_eq!(scene.user("git branch; ls .."), "* main\nproject");
@@ -192,18 +192,18 @@ fn cancelling_ends_a_stalled_fetch_or_hook_and_leaves_nothing() {
 fn a_worktree_that_is_gone_is_made_again_unless_its_branch_or_repository_is_gone_too() {
     let scene = Scene::new("");
     let worktree = scene.work("echo own > own; save own");
-    let remake = || worktree::remake(&worktree, &scene.session(), &Cancel::default());
+    let recreate = || worktree::recreate(&worktree, &scene.session(), &Cancel::default());
     for removal in [
         "git worktree remove ../worktrees/x",
         "rm -r ../worktrees",
         "rm -r ../worktrees/x; mkdir ../worktrees/x",
     ] {
         scene.user(removal);
-        has(&remake().unwrap()[0], "was made again");
+        has(&recreate().unwrap()[0], "was made again");
         assert_eq!(scene.agent("cat own"), "own");
     }
     scene.user("git worktree remove ../worktrees/x; git branch -qD x");
-    fails(remake(), "are both gone");
+    fails(recreate(), "are both gone");
     scene.user("rm -rf .git; git init -q ..");
-    fails(remake(), "is no longer a git repository");
+    fails(recreate(), "is no longer a git repository");
 }

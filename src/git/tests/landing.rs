@@ -89,7 +89,7 @@ fn commits_that_were_left_out_of_one_landing_stay_out_of_the_next() {
     let worktree = scene.work("echo one > mine; save one");
     scene.sh("remote", "echo later > later; save later");
     scene.agent("git pull -q --rebase origin main");
-    scene.land(&worktree, Method::Alone).unwrap();
+    scene.land(&worktree, Method::OwnChangesOnly).unwrap();
     scene.agent("echo two > mine");
     assert_eq!(scene.plan(&worktree).unwrap().methods(), [Method::Squash]);
     scene.land(&worktree, Method::Squash).unwrap();

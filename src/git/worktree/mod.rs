@@ -40,7 +40,7 @@ pub struct Created {
 impl Created {
     /// Removes the new folder and branch of an agent that will not start. They cannot contain any
     /// work yet.
-    pub fn take_back(self) {
+    pub fn discard(self) {
         let Worktree {
             repo,
             path,
@@ -125,7 +125,7 @@ pub fn create(wanted: &Wanted) -> Result<Created> {
         match check_out_new(&created, &checkout, &start.name, cancel) {
             Ok(note) => notes.extend(note),
             Err(error) => {
-                created.take_back();
+                created.discard();
                 return Err(error);
             }
         }
@@ -332,7 +332,7 @@ pub fn is_present(worktree: &Worktree) -> Result<bool> {
 }
 
 /// Recreates the worktree from its branch, if it is gone. Returns notes for the result.
-pub fn remake(worktree: &Worktree, session: &Path, cancel: &Cancel) -> Result<Vec<String>> {
+pub fn recreate(worktree: &Worktree, session: &Path, cancel: &Cancel) -> Result<Vec<String>> {
     if is_present(worktree)? {
         return Ok(Vec::new());
     }

@@ -27,7 +27,9 @@ impl Attention {
         let has_ended =
             std::mem::replace(&mut self.was_busy, agents.is_busy()) && !agents.is_busy();
         let summary = || {
-            let done = agents.batch().filter(|agent| agent.run.word() == "done");
+            let done = agents
+                .batch()
+                .filter(|agent| agent.run.status_name() == "done");
             format!(
                 "{} of {} agents completed",
                 done.count(),

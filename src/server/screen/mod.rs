@@ -32,7 +32,7 @@ use crate::protocol::client::{FromClient, Launch, ToClient};
 use crate::protocol::extension::{ScreenEvent, ToExtension};
 use crate::terminal::{Input, Pty, Size};
 use crate::ui::layers::review::News;
-use crate::ui::{Action, AppState, Runs, Ui, Wanted, highlight};
+use crate::ui::{Action, AppState, RenderRequest, Runs, Ui, highlight};
 
 /// The result of a job that was run for the UI.
 pub enum ScreenMessage {
@@ -381,13 +381,13 @@ impl Screen {
 
     /// Asks for what the last frame was drawn without. Both kinds are too slow for the loop.
     pub fn request_missing(&mut self, cx: &mut Context) {
-        for wanted in self.ui.take_wanted() {
+        for wanted in self.ui.take_render_requests() {
             match wanted {
-                Wanted::Drawing { key, call } => cx.tell_pi(ToExtension::Draw {
+                RenderRequest::Drawing { key, call } => cx.tell_pi(ToExtension::Draw {
                     key: key.to_string(),
                     call,
                 }),
-                Wanted::Highlight {
+                RenderRequest::Highlight {
                     key,
                     language,
                     code,

@@ -62,7 +62,7 @@ impl UserTerminal {
         let inputs = self.framer.feed(bytes);
         let wait = self
             .framer
-            .patience(Duration::from_millis(self.client.attach.escape_ms));
+            .timeout(Duration::from_millis(self.client.attach.escape_ms));
         self.input_deadline = wait.map(|wait| now + wait.as_millis() as Millis);
         inputs
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::SessionMessage;
-use crate::agents::{Backend, RequestId};
+use crate::agents::{BackendKind, RequestId};
 use crate::catalog::listing::Inventory;
 use crate::catalog::names::Available;
 use crate::catalog::{Catalog, ModelChoice, Sources, search, selectors, trust};
@@ -116,13 +116,15 @@ impl Library {
         let Catalog {
             agents,
             names,
-            withheld,
+            untrusted_project,
             ..
         } = &*self.catalog;
         let briefs = agents
             .iter()
             .map(|agent| json!({ "name": agent.name, "description": search::brief(agent) }));
-        let undecided = withheld.as_ref().filter(|(_, undecided)| *undecided);
+        let undecided = untrusted_project
+            .as_ref()
+            .filter(|(_, undecided)| *undecided);
         json!({
             "agents": Vec::from_iter(briefs),
             "list": search::list(&Vec::from_iter(agents)),
@@ -134,7 +136,7 @@ impl Library {
 
     /// Saves the user's decision about the project whose agent files are not loaded.
     pub fn save_trust(&self, trusted: bool, cx: &Context) {
-        if let Some((project, _)) = self.catalog.withheld.clone() {
+        if let Some((project, _)) = self.catalog.untrusted_project.clone() {
             let agent_dir = cx.launch.agent_dir.clone();
             cx.jobs.run_or_warn(Queue::Files, move || {
                 trust::remember(&agent_dir, &project, trusted).map_err(|error| format!("{error:#}"))
@@ -145,7 +147,7 @@ impl Library {
     /// A saved agent as a mode of the main conversation. Without a context, the model is left as it is.
     pub fn mode(&self, name: &str, context: Option<&CallContext>) -> Result<Value, String> {
         let agent = self.catalog.find(name)?;
-        if agent.backend != Backend::Pi {
+        if agent.backend != BackendKind::Pi {
             return Err(format!(
                 "{} runs on Claude, so it cannot be a mode of this conversation.",
                 agent.name
@@ -175,7 +177,7 @@ impl Library {
     pub fn run_doctor(&self, request: RequestId, cwd: &Path, cx: &Context) {
         let (sources, config_file) = (self.sources(cwd, cx), cx.launch.config.clone());
         cx.jobs.answer(Queue::Parallel, request, move || {
-            Ok(health::report(&health::examine(&sources, &config_file)))
+            Ok(health::report(&health::run_checks(&sources, &config_file)))
         });
     }
 }

@@ -1,7 +1,6 @@
 //! The main Pi's process: how it is started, started again and signalled.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 
 use anyhow::Result;
@@ -26,7 +25,6 @@ enum Running {
 }
 
 pub struct MainPi {
-    socket: PathBuf,
     args: Vec<String>,
     running: Option<Running>,
     /// In the environment of this Pi and of all that it starts.
@@ -38,9 +36,8 @@ pub struct MainPi {
 }
 
 impl MainPi {
-    pub fn new(socket: PathBuf, args: Vec<String>) -> Self {
+    pub fn new(args: Vec<String>) -> Self {
         Self {
-            socket,
             args,
             running: None,
             marker: String::new(),
@@ -93,7 +90,7 @@ impl MainPi {
             .arg(cx.launch.extensions.join("parent/pi-agents-tui.ts"))
             .args(&self.args);
         command
-            .env(SOCKET_VARIABLE, &self.socket)
+            .env(SOCKET_VARIABLE, &cx.socket)
             .env(os::MARKER, &self.marker);
         // With the token, Pi would tell the terminal to bring the conversation back in bare Pi.
         command.env_remove("OSC7577_TOKEN");

@@ -9,7 +9,6 @@ mod requests;
 mod session_files;
 mod worktrees;
 
-use std::path::PathBuf;
 use std::process::ExitStatus;
 
 use anyhow::Result;
@@ -65,9 +64,9 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(socket: PathBuf, cx: &Context) -> Self {
+    pub fn new(cx: &Context) -> Self {
         Self {
-            pi: MainPi::new(socket, cx.launch.args.clone()),
+            pi: MainPi::new(cx.launch.args.clone()),
             extension: Extension::default(),
             library: Library::default(),
             conversation: Conversation::new(ConversationId::default(), cx.config.limits.clone()),
@@ -265,9 +264,10 @@ impl Session {
             cwd: self.extension.cwd(&cx.launch).into(),
             resume: self.extension.resume_command(&cx.launch),
         };
+        let socket = cx.socket.clone();
         cx.jobs.run(
             Queue::Files,
-            move || Ok(record.save()),
+            move || Ok(record.save(&socket)),
             |_| Message::JobFinished,
         );
     }

@@ -7,7 +7,7 @@ use std::num::NonZeroU16;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::looks::{Look, Looks};
+use super::styles::{CellStyle, StyleTable};
 use crate::terminal::{Glyph, Pen, Size};
 
 const NARROW_PLACEHOLDER: char = '#';
@@ -25,7 +25,7 @@ pub fn cluster_width(cluster: &str) -> u16 {
 
 /// Which cells an escape sequence can change.
 #[derive(Clone, Copy)]
-pub enum Reach {
+pub enum Damage {
     Nothing,
     Row,
     Screen,
@@ -99,14 +99,14 @@ impl Grid {
         std::mem::replace(&mut self.changed, none)
     }
 
-    pub fn note_change(&mut self, reach: Reach) {
+    pub fn note_change(&mut self, reach: Damage) {
         match reach {
-            Reach::Nothing => {}
-            Reach::Row => {
+            Damage::Nothing => {}
+            Damage::Row => {
                 let (row, _) = self.cursor();
                 self.changed[usize::from(row)] = true;
             }
-            Reach::Screen => self.changed.fill(true),
+            Damage::Screen => self.changed.fill(true),
         }
     }
 
@@ -157,11 +157,11 @@ impl Grid {
     /// Writes one character with the look numbered `plain`. A character that continues a cluster
     /// rewrites that cluster's cell, so the result does not depend on how the input was split into
     /// reads.
-    pub fn print(&mut self, c: char, plain: u32, wrap: bool, looks: &mut Looks) {
+    pub fn print(&mut self, c: char, plain: u32, wrap: bool, looks: &mut StyleTable) {
         let mut column = match self.column {
             Some(column) => column,
             None => {
-                self.note_change(Reach::Row);
+                self.note_change(Damage::Row);
                 self.cursor().1
             }
         };
@@ -184,7 +184,7 @@ impl Grid {
         let width = cluster_width(&self.last).min(2);
         if column + width > columns && wrap {
             column = 0;
-            self.note_change(Reach::Screen);
+            self.note_change(Damage::Screen);
         } else if column + width > columns {
             column = columns - width;
             let _ = write!(self.unsent, "\x1b[{}G", column + 1);
@@ -196,7 +196,7 @@ impl Grid {
         let (shown, look) = if vt100_can_store {
             (c, plain)
         } else {
-            let look = Look {
+            let look = CellStyle {
                 pen: looks.get(plain).pen.clone(),
                 cluster: Some(self.last.as_str().into()),
             };
@@ -262,7 +262,7 @@ impl Grid {
         &'a mut self,
         line: usize,
         width: u16,
-        looks: &'a Looks,
+        looks: &'a StyleTable,
     ) -> impl Iterator<Item = Glyph<'a>> {
         let row = self.scroll_to(line);
         let screen = self.parser.screen();

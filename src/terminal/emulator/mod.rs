@@ -6,20 +6,20 @@
 
 mod graphics;
 mod grid;
-mod looks;
 mod replies;
 mod scanner;
 mod sequences;
+mod styles;
 #[cfg(test)]
 mod tests;
 
 use graphics::Graphics;
 pub use graphics::Placement;
 pub use grid::cluster_width;
-use grid::{Grid, Reach};
-use looks::{Look, Looks};
+use grid::{Damage, Grid};
 use replies::Replies;
 use scanner::Scanner;
+use styles::{CellStyle, StyleTable};
 
 use super::{Cursor, Glyph, Modes, Pen, Size};
 
@@ -37,7 +37,7 @@ pub struct Emulator {
     scanner: Scanner,
     normal: Grid,
     alternate: Option<Grid>,
-    looks: Looks,
+    looks: StyleTable,
     pen: Pen,
     saved_pen: Pen,
     /// The cached number of the pen's look. It is cleared when the pen changes.
@@ -58,7 +58,7 @@ impl Emulator {
             scanner: Scanner::default(),
             normal: Grid::new(size, HISTORY),
             alternate: None,
-            looks: Looks::default(),
+            looks: StyleTable::default(),
             pen: Pen::default(),
             saved_pen: Pen::default(),
             look: None,
@@ -202,7 +202,7 @@ impl Emulator {
 
     fn print(&mut self, c: char) {
         let look = *self.look.get_or_insert_with(|| {
-            self.looks.number(Look {
+            self.looks.number(CellStyle {
                 pen: self.pen.clone(),
                 cluster: None,
             })
@@ -216,9 +216,9 @@ impl Emulator {
     }
 
     /// Passes a sequence to the grid.
-    fn delegate(&mut self, reach: Reach, sequence: std::fmt::Arguments) {
+    fn delegate(&mut self, reach: Damage, sequence: std::fmt::Arguments) {
         self.grid().note_change(reach);
-        let blank = self.looks.number(Look {
+        let blank = self.looks.number(CellStyle {
             pen: Pen {
                 bg: self.pen.bg,
                 ..Pen::default()

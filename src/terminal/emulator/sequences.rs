@@ -4,7 +4,7 @@
 use std::fmt::Write;
 
 use super::Emulator;
-use super::grid::{Grid, Reach};
+use super::grid::{Damage, Grid};
 use super::scanner::Token;
 use crate::terminal::Tracking;
 
@@ -25,7 +25,7 @@ impl Emulator {
             Token::Char(c) => self.print(c),
             Token::Control(0x07) => self.requests.to_terminal.push('\x07'),
             Token::Control(byte @ (0x08 | b'\t' | b'\r')) => {
-                self.delegate(Reach::Nothing, format_args!("{}", char::from(byte)))
+                self.delegate(Damage::Nothing, format_args!("{}", char::from(byte)))
             }
             Token::Control(0x0a..=0x0c) => self.escape("D"),
             Token::Control(_) => {}
@@ -41,16 +41,16 @@ impl Emulator {
         match body {
             "7" => {
                 self.saved_pen = self.pen.clone();
-                self.delegate(Reach::Nothing, format_args!("\x1b7"));
+                self.delegate(Damage::Nothing, format_args!("\x1b7"));
             }
             "8" => {
                 (self.pen, self.look) = (self.saved_pen.clone(), None);
-                self.delegate(Reach::Nothing, format_args!("\x1b8"));
+                self.delegate(Damage::Nothing, format_args!("\x1b8"));
                 self.grid().forget_look();
             }
-            "D" => self.delegate(Reach::Screen, format_args!("\n")),
-            "E" => self.delegate(Reach::Screen, format_args!("\r\n")),
-            "M" => self.delegate(Reach::Screen, format_args!("\x1bM")),
+            "D" => self.delegate(Damage::Screen, format_args!("\n")),
+            "E" => self.delegate(Damage::Screen, format_args!("\r\n")),
+            "M" => self.delegate(Damage::Screen, format_args!("\x1bM")),
             "=" | ">" => self.modes.application_keypad = body == "=",
             "c" => {
                 let (requests, used) = (std::mem::take(&mut self.requests), self.graphics.used);
@@ -87,9 +87,9 @@ impl Emulator {
                     self.graphics.placements.clear();
                 }
                 let reach = match last {
-                    "J" => Reach::Screen,
-                    "K" => Reach::Row,
-                    _ => Reach::Nothing,
+                    "J" => Damage::Screen,
+                    "K" => Damage::Row,
+                    _ => Damage::Nothing,
                 };
                 self.delegate(reach, format_args!("\x1b[{first};{second}{last}"));
             }
@@ -97,7 +97,7 @@ impl Emulator {
                 let size = self.grid().size();
                 self.grid().forget_look();
                 self.delegate(
-                    Reach::Screen,
+                    Damage::Screen,
                     format_args!("\x1b[{}{last}", first.min(size.columns.max(size.rows))),
                 );
             }
@@ -142,7 +142,7 @@ impl Emulator {
             "47" | "1047" | "1049" => {
                 self.grid().flush();
                 self.alternate = on.then(|| Grid::new(self.normal.size(), 0));
-                self.grid().note_change(Reach::Screen);
+                self.grid().note_change(Damage::Screen);
                 self.graphics.placements.clear();
             }
             "1000" => self.modes.tracking = tracking(Tracking::Clicks),

@@ -86,7 +86,7 @@ fn without_wrapping_a_long_line_stays_on_its_row() {
 fn what_concerns_the_real_terminal_is_passed_on_whole_and_nothing_else_is() {
     let passed = "\x1b]0;a;b\x07\x1b]52;c;eA==\x07\x1b]9;4;3\x07\x1b]777;notify;t;b\x07\x1b]7501;?\x1b\\\x07\x1b[?u\x1b]4;1;?\x07\x1b[c";
     let kept = "\x1b]7577;argv=cGk=\x1b\\\x1b]133;A\x07\x1b_pi:c\x07\x1b[8;1;1t\x1b[3;3H\x1b[6n";
-    let requests = fed(9, 9, "").feed([passed, kept].concat().as_bytes());
+    let requests = fed(9, 9, "").feed([kept, passed].concat().as_bytes());
     assert_eq!(
         (requests.to_terminal.as_str(), requests.to_pi.as_str()),
         (passed, "\x1b[3;3R")

@@ -66,7 +66,7 @@ impl Framer {
 
     /// How long to wait for the rest of an unfinished sequence before [`Self::flush`].
     /// `escape` is the time for a lone ESC, which is also a key.
-    pub fn patience(&self, escape: Duration) -> Option<Duration> {
+    pub fn timeout(&self, escape: Duration) -> Option<Duration> {
         match self.pending.as_slice() {
             [] => None,
             [ESC] | [ESC, ESC] => Some(escape),

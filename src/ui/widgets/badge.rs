@@ -27,7 +27,7 @@ pub fn mark(agent: &Agent, run: &Run, now: Millis, theme: &Theme) -> Span<'stati
 /// The state as a word, or `None` if the symbol is enough.
 pub fn state(agent: &Agent, app: &AppState, theme: &Theme) -> Option<Span<'static>> {
     let limits = app.agents.limits();
-    Some(match (agent.run.word(), agent.silence(app.now)) {
+    Some(match (agent.run.status_name(), agent.silence(app.now)) {
         _ if agent.needs_you() => theme.span("warning", "needs you"),
         (_, Some(silence)) if silence >= limits.stalled_after => theme.span("error", "stalled"),
         (_, Some(silence)) if silence >= limits.quiet_after => theme.span("warning", "quiet"),

@@ -3,7 +3,7 @@
 pub mod badge;
 pub mod blocks;
 pub mod editor;
-pub mod extras;
+pub mod render_cache;
 pub mod selection;
 pub mod status;
 pub mod text;

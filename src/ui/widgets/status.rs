@@ -11,7 +11,7 @@ use crate::ui::AppState;
 const VISIBLE_AFTER_END: Millis = 60_000;
 
 /// The time until which the status line stays visible after its batch has ended.
-pub fn lingers_until(agents: &Agents) -> Option<Millis> {
+pub fn visible_until(agents: &Agents) -> Option<Millis> {
     agents
         .batch()
         .filter(|agent| !agent.dismissed)
@@ -20,7 +20,7 @@ pub fn lingers_until(agents: &Agents) -> Option<Millis> {
 }
 
 pub fn is_shown(app: &AppState) -> bool {
-    app.agents.is_busy() || lingers_until(app.agents).is_some_and(|until| app.now < until)
+    app.agents.is_busy() || visible_until(app.agents).is_some_and(|until| app.now < until)
 }
 
 /// `hint` names the key that works now, and `hidden` counts the panes that have no room.
@@ -35,7 +35,7 @@ pub fn line(
     let count = |word: &str| {
         batch
             .iter()
-            .filter(|agent| agent.run.word() == word)
+            .filter(|agent| agent.run.status_name() == word)
             .count()
     };
     let needing = batch.iter().filter(|agent| agent.needs_you()).count();
@@ -90,7 +90,7 @@ pub fn line(
         .concat();
         match drop_order
             .next()
-            .filter(|_| text::width(&spans) > columns.into())
+            .filter(|_| text::width(&spans) > usize::from(columns))
         {
             Some(at) => parts[at] = None,
             None => return Row::from(spans),

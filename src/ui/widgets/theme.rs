@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use ratatui::style::{Color, Style};
 use ratatui::text::Span;
 
-use super::extras::Extras;
+use super::render_cache::RenderCache;
 use crate::config::Key;
 use crate::config::palette::Palette;
 use crate::protocol::extension::DisplaySettings;
@@ -22,7 +22,7 @@ pub struct Theme {
     pub hide_thinking: bool,
     pub padding: u16,
     pub code_indent: String,
-    pub extras: Extras,
+    pub render_cache: RenderCache,
     /// Increases whenever the theme changes, so that cached layouts can be invalidated.
     pub generation: u64,
 }
@@ -79,7 +79,7 @@ impl Theme {
             display.padding.min(4),
             display.code_indent,
         );
-        self.extras.forget_drawings();
+        self.render_cache.forget_drawings();
         self.generation += 1;
     }
 
@@ -89,7 +89,7 @@ impl Theme {
     }
 
     /// Whether Pi's theme is in use, so that rows rendered by Pi match ours.
-    pub fn is_pis(&self) -> bool {
+    pub fn uses_pi_theme(&self) -> bool {
         self.palette.is_none() && !self.colorless
     }
 
@@ -143,7 +143,7 @@ impl Theme {
                 self.span("dim", key.as_ref()),
                 self.span("muted", format!(" {meaning}")),
             ];
-            if spans.iter().chain(&hint).map(Span::width).sum::<usize>() > width.into() {
+            if spans.iter().chain(&hint).map(Span::width).sum::<usize>() > usize::from(width) {
                 break;
             }
             spans.extend(hint);

@@ -97,7 +97,7 @@ impl Driver for Claude {
 
     fn record(&mut self, record: Value, _: Millis) -> Vec<Step> {
         match record["type"].as_str().unwrap_or_default() {
-            _ if record["parent_tool_use_id"].is_string() => self.report(Report::Heard),
+            _ if record["parent_tool_use_id"].is_string() => self.report(Report::Activity),
             "control_response" => self.response(&record["response"]),
             "control_request" => self.request(string(&record["request_id"]), &record["request"]),
             "control_cancel_request" => {
@@ -128,14 +128,14 @@ impl Driver for Claude {
                     ]
                     .map(Step::Change),
                 );
-                self.report(Report::Heard);
+                self.report(Report::Activity);
             }
             "system" if record["subtype"] == "init" => {
                 let note = self
                     .tools
                     .unmatched(&pi::strings(&record["tools"]))
                     .filter(|_| !self.stored);
-                self.report(note.map_or(Report::Heard, Report::Note));
+                self.report(note.map_or(Report::Activity, Report::Note));
             }
             // Claude echoes a message only when the model responds. In a stored conversation, the
             // message is already saved at this point.
@@ -145,7 +145,7 @@ impl Driver for Claude {
             "system" if record["subtype"] == "compact_boundary" => {
                 self.show(json!({ "role": "custom", "display": true, "content": "Claude compacted the context." }));
             }
-            _ => self.report(Report::Heard),
+            _ => self.report(Report::Activity),
         }
         std::mem::take(&mut self.steps)
     }

@@ -102,7 +102,7 @@ impl Claude {
             }
             _ => {}
         }
-        self.report(Report::Heard);
+        self.report(Report::Activity);
     }
 
     pub(super) fn assistant(&mut self, record: &Value) {
@@ -142,7 +142,7 @@ impl Claude {
                 .editing
                 .remove(&string(&part["tool_use_id"]))
                 .filter(|_| part["is_error"] != true);
-            self.report(edited.map_or(Report::Heard, |path| Report::Touched(path.into())));
+            self.report(edited.map_or(Report::Activity, |path| Report::Touched(path.into())));
             self.show(messages::tool_result(part, &record["tool_use_result"]));
         }
     }

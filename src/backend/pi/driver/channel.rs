@@ -25,11 +25,11 @@ impl Pi {
             "setupFailed" => self
                 .steps
                 .push(Step::SetupFailed(string(&message["error"]))),
-            "standing" if matches!(self.phase, Phase::Idle | Phase::Settling) => {
+            "currentVerdict" if matches!(self.phase, Phase::Idle | Phase::Settling) => {
                 self.unprompted = Some(id);
                 return self.report(Report::Unprompted);
             }
-            "standing" => reply = self.current_verdict(),
+            "currentVerdict" => reply = self.current_verdict(),
             "answer" => match self
                 .schema
                 .as_ref()
@@ -46,7 +46,7 @@ impl Pi {
                     call: message,
                 });
             }
-            "abandon" => self.steps.push(Step::Abandon(string(&message["token"]))),
+            "abandon" => self.steps.push(Step::CancelCall(string(&message["token"]))),
             "turn" => {
                 self.turn = Some(id);
                 return self.report(Report::Turn);

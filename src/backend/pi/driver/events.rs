@@ -46,7 +46,7 @@ impl Pi {
                 context_tokens: None,
             }
         } else {
-            Report::Heard
+            Report::Activity
         });
     }
 
@@ -79,6 +79,6 @@ impl Pi {
         if self.open_tools == 0 {
             self.withdraw(|with_tools| with_tools);
         }
-        self.report(Report::Heard);
+        self.report(Report::Activity);
     }
 }

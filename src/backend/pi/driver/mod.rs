@@ -161,7 +161,7 @@ impl Driver for Pi {
                 }
                 self.settle();
             }
-            _ => self.report(Report::Heard),
+            _ => self.report(Report::Activity),
         }
         self.finish()
     }

@@ -198,7 +198,7 @@ impl Children {
                     dialog: request,
                     call,
                 }),
-                Step::Abandon(token) => event(ChildEvent::CancelCall { token }),
+                Step::CancelCall(token) => event(ChildEvent::CancelCall { token }),
                 Step::Change(change) => update(TranscriptUpdate::Change(change)),
                 Step::AppendToSession(entry) => {
                     update(TranscriptUpdate::Append(child.session_file.clone(), entry))

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::Context;
 
-use crate::agents::{Agent, AgentId, Backend, Budget, Model, Spec, Task, Thinking};
+use crate::agents::{Agent, AgentId, BackendKind, Budget, Model, Spec, Task, Thinking};
 use crate::backend::answer::Schema;
 use crate::backend::claude;
 use crate::backend::pi::{fork, project};
@@ -55,7 +55,7 @@ impl TaskBuilder {
             .trust
             .filter(|_| git::in_project(&spec.cwd, self.project()));
         spec.extensions = self.extensions(spec.trust == Some(true));
-        spec.has_own_project = project::has_its_own(&self.host, &spec);
+        spec.has_own_project = project::is_separate_project(&self.host, &spec);
         Ok((
             Task {
                 id,
@@ -162,7 +162,7 @@ impl TaskBuilder {
             ..
         } = self;
         let mut notes = Vec::new();
-        let on_claude = saved.backend == Backend::Claude;
+        let on_claude = saved.backend == BackendKind::Claude;
         let (model, thinking) = if on_claude {
             claude::support::check(start, saved, context.thinking)?
         } else {
@@ -182,10 +182,10 @@ impl TaskBuilder {
         }
         start.output_schema.as_ref().map(Schema::new).transpose()?;
         if let (Some(own), Some(given)) = (&saved.tools, &start.tools) {
-            let lifted = selectors::lifted(own, given).join(", ");
-            notes.extend((!lifted.is_empty()).then(|| {
+            let reallowed = selectors::reallowed(own, given).join(", ");
+            notes.extend((!reallowed.is_empty()).then(|| {
                 format!(
-                    "The call's `tools` allows {lifted}, which the saved agent {} disallows.",
+                    "The call's `tools` allows {reallowed}, which the saved agent {} disallows.",
                     saved.name
                 )
             }));

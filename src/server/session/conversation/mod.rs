@@ -267,7 +267,7 @@ impl Conversation {
             ConversationMessage::Core(event) => self.feed(*event, cx),
             ConversationMessage::WorktreeMissing(run) => {
                 if let Some(worktree) = self.worktree_of(&run.agent) {
-                    worktree_jobs::remake(run, worktree, self.closed.clone(), self.id, cx);
+                    worktree_jobs::recreate(run, worktree, self.closed.clone(), self.id, cx);
                 }
             }
             ConversationMessage::Counted(counted) => {
@@ -275,13 +275,13 @@ impl Conversation {
                 let event = self.counts.finish(*counted);
                 self.feed(event, cx);
             }
-            ConversationMessage::SpareSourcesChecked(stamp) => {
+            ConversationMessage::SpareSourcesChecked(fingerprint) => {
                 let around = Surroundings {
                     agents: &self.agents,
                     children: &mut self.children,
                     folder: &self.folder,
                 };
-                self.spares.refill(&stamp, around, cx);
+                self.spares.refill(&fingerprint, around, cx);
             }
             ConversationMessage::TranscriptPart(agent, earlier) => {
                 self.transcripts.prepend(agent, *earlier)
@@ -396,7 +396,7 @@ impl Conversation {
     }
 
     fn run_ended(&mut self, run: RunId, cx: &mut SessionContext) {
-        let status = self.agents.run(&run).map(|(_, run)| run.word());
+        let status = self.agents.run(&run).map(|(_, run)| run.status_name());
         tracing::info!(%run, status, "a run has ended");
         self.transcripts.apply(&run.agent, Change::Close);
         self.results.report_usage_of(run);

@@ -5,9 +5,9 @@ use serde_json::json;
 
 use super::children::{ChildEvent, ProcessId, TranscriptUpdate};
 use super::{Conversation, ConversationMessage};
-use crate::agents::{AgentId, Backend, Choice, Command, Event, Report};
+use crate::agents::{AgentId, BackendKind, Choice, Command, Event, Report};
 use crate::backend::pi::{launch, session};
-use crate::backend::{Launcher, Output, open_session};
+use crate::backend::{self, Launcher, Output};
 use crate::platform::dirs;
 use crate::server::pending::{Reply, ReplyTo};
 use crate::server::session::context::SessionContext;
@@ -18,7 +18,11 @@ impl Conversation {
         self.load_transcript(id, cx);
         let agent = self.agents.get(id)?;
         let launcher = cx.launcher(&agent.spec, self.folder.path())?;
-        let (mut command, driver) = launcher.launch(agent);
+        let backend = backend::of(agent.spec.backend);
+        let (mut command, driver) = (
+            backend.command(&launcher, agent),
+            backend.driver(&launcher, agent),
+        );
         let session_file = launcher.session_file(agent);
         if agent.spec.fork.is_some() && !agent.was_prompted() {
             self.transcripts
@@ -36,12 +40,12 @@ impl Conversation {
             );
             dirs::create_private(&folder)
                 .with_context(|| format!("cannot create {}", folder.display()))?;
-            // We write a Claude agent's session file, and its next process goes on from there.
-            if spec.backend == Backend::Claude {
+            // The new process goes on from what the session file holds.
+            if !spec.backend.features().writes_session_file {
                 wait_for_writes();
                 session_files.flush();
             }
-            open_session(&host, &spec, &mut command, &file)?;
+            backend.prepare(&mut command, &spec, &host, &file)?;
             Ok(command)
         };
         let started = self
@@ -80,7 +84,7 @@ impl Conversation {
         let agent = self
             .agents
             .get(id)
-            .filter(|agent| agent.spec.backend == Backend::Pi)?;
+            .filter(|agent| agent.spec.backend == BackendKind::Pi)?;
         let unknown = launch::unknown_flags(error, cx.extension.host()?);
         if unknown.is_empty() || !self.children.can_restart(id) {
             return None;
@@ -93,8 +97,12 @@ impl Conversation {
             "It runs without {}, because it loads no extension that takes that.",
             unknown.join(", ")
         );
-        self.children
-            .restart(id, launcher.launch(agent).0, note, cx);
+        self.children.restart(
+            id,
+            backend::of(BackendKind::Pi).command(&launcher, agent),
+            note,
+            cx,
+        );
         Some(())
     }
 

@@ -55,7 +55,7 @@ fn progress(agent: &Agent, transcript: Option<&Transcript>, now: Millis) -> Prog
     let latest = started.take(MAX_CALLS_SHOWN.min(tally.tool_uses as usize));
     let mut calls: Vec<String> = latest.map(|tool| Notation::of(tool).to_string()).collect();
     calls.reverse();
-    let state = match agent.run.word() {
+    let state = match agent.run.status_name() {
         _ if agent.needs_you() => "needs you · ",
         "queued" => "queued · ",
         _ => "",

@@ -40,7 +40,7 @@ impl Runs<'_> {
     }
 
     fn results(self, runs: &[(&Agent, &Run)], offset: usize, cap: usize) -> Vec<AgentResult> {
-        result::within(cap, runs, offset, self.folder, self.now)
+        result::fit_results(cap, runs, offset, self.folder, self.now)
     }
 }
 
@@ -106,7 +106,7 @@ impl Results {
         if !left_out.is_empty() {
             texts.push(format!(
                 "[There is no room for {}. TaskOutput with `ids` gives them.]",
-                figures::some_of(&left_out)
+                figures::short_list(&left_out)
             ));
         } else if texts.is_empty() {
             texts.push("There are no agents in this conversation.".into());

@@ -9,8 +9,8 @@ use super::children::{Children, ProcessId, Started};
 use super::compose::new_id;
 use super::folder::Folder;
 use super::{ConversationId, ConversationMessage};
-use crate::agents::{AgentId, Agents, Backend, Millis, Spec, Task};
-use crate::backend::pi::ahead;
+use crate::agents::{AgentId, Agents, Millis, Spec, Task};
+use crate::backend::pi::spare;
 use crate::backend::{Output, Program, Stage};
 use crate::config::Config;
 use crate::protocol::extension::SpareHint;
@@ -27,7 +27,7 @@ struct Spare {
     started: Started,
     program: Program,
     /// The state of the files that Pi read.
-    stamp: String,
+    fingerprint: String,
     started_at: Millis,
 }
 
@@ -57,7 +57,7 @@ impl Spares {
         calls > 0 || self.refill_at.is_none()
     }
 
-    /// Spares expire by age, since the stamp cannot cover every file that an extension has read.
+    /// Spares expire by age, since the fingerprint cannot cover every file that an extension has read.
     pub fn deadline(&self, config: &Config) -> Option<Millis> {
         let expiry = self.waiting.first().map(|oldest| oldest.expires_at(config));
         earliest([self.refill_at, expiry])
@@ -119,26 +119,26 @@ impl Spares {
     }
 
     fn sources(&self, cx: &SessionContext) -> Option<Vec<PathBuf>> {
-        Some(ahead::sources(
+        Some(spare::sources(
             cx.extension.host()?,
             &cx.launch.agent_dir,
             &self.hint.as_ref()?.resources,
         ))
     }
 
-    /// Gives the task the id of a spare that fits it. `stamp` is the state of the sources now.
+    /// Gives the task the id of a spare that fits it. `fingerprint` is the state of the sources now.
     pub fn assign(
         &mut self,
         task: &mut Task,
-        stamp: &str,
+        fingerprint: &str,
         around: Surroundings,
         cx: &SessionContext,
     ) {
-        self.end(around.children, |spare| spare.stamp != stamp);
+        self.end(around.children, |spare| spare.fingerprint != fingerprint);
         self.refill_at = Some(cx.now() + REFILL_DELAY);
         // A fork's session has to be there when its process starts, and a spare would go stale in the queue.
         let spec = &task.spec;
-        if spec.backend != Backend::Pi
+        if !spec.backend.features().spares
             || spec.fork.is_some()
             || spec.failure.is_some()
             || free_slots(around.agents) == 0
@@ -162,10 +162,10 @@ impl Spares {
         let cwd = cx.cwd().to_owned();
         cx.jobs.run(
             Queue::Files,
-            move || Ok(cwd.is_dir().then(|| ahead::stamp(&sources))),
-            move |stamp| match stamp {
-                Ok(Some(stamp)) => {
-                    conversation.message(ConversationMessage::SpareSourcesChecked(stamp))
+            move || Ok(cwd.is_dir().then(|| spare::fingerprint(&sources))),
+            move |fingerprint| match fingerprint {
+                Ok(Some(fingerprint)) => {
+                    conversation.message(ConversationMessage::SpareSourcesChecked(fingerprint))
                 }
                 _ => Message::JobFinished,
             },
@@ -173,7 +173,7 @@ impl Spares {
     }
 
     /// Brings the spares to the number that is wanted now.
-    pub fn refill(&mut self, stamp: &str, around: Surroundings, cx: &SessionContext) {
+    pub fn refill(&mut self, fingerprint: &str, around: Surroundings, cx: &SessionContext) {
         let Some(hint) = &self.hint else {
             return;
         };
@@ -182,7 +182,7 @@ impl Spares {
             trust: hint.trust,
             ..Spec::default()
         };
-        let warm_up = ahead::warm_up_request(&hint.api);
+        let warm_up = spare::warm_up_request(&hint.api);
         let always = if hint.one_shot {
             0
         } else {
@@ -196,10 +196,9 @@ impl Spares {
                 .max(always),
             false => 0,
         };
-        let usable = self
-            .waiting
-            .iter()
-            .filter(|spare| spare.stamp == stamp && spare.fits(&spec, around.folder, cx));
+        let usable = self.waiting.iter().filter(|spare| {
+            spare.fingerprint == fingerprint && spare.fits(&spec, around.folder, cx)
+        });
         let kept: Vec<ProcessId> = usable
             .take(wanted)
             .map(|spare| spare.started.id.clone())
@@ -217,7 +216,7 @@ impl Spares {
             self.waiting.push(Spare {
                 started,
                 program,
-                stamp: stamp.into(),
+                fingerprint: fingerprint.into(),
                 started_at: cx.now(),
             });
         }

@@ -81,7 +81,7 @@ impl Conversation {
         let Prepared {
             task,
             created,
-            spare_stamp,
+            spare_fingerprint,
         } = match step {
             Ok(Preparation::Done(prepared)) => *prepared,
             Ok(Preparation::NeedsRepository(repo, job)) => {
@@ -92,12 +92,12 @@ impl Conversation {
             Err(reason) => return self.start_failed(request, reason, cx),
         };
         if let Some(caller) = self.starts.finish(request)
-            && let Err(reason) = self.start_prepared(request, task, spare_stamp, caller, cx)
+            && let Err(reason) = self.start_prepared(request, task, spare_fingerprint, caller, cx)
         {
             cx.refuse(request, reason);
         }
         if let Some(created) = created {
-            worktree_jobs::take_back_if_unused(created, &self.agents, cx);
+            worktree_jobs::discard_if_unused(created, &self.agents, cx);
         }
     }
 
@@ -112,17 +112,17 @@ impl Conversation {
         &mut self,
         request: RequestId,
         mut task: Task,
-        spare_stamp: Option<String>,
+        spare_fingerprint: Option<String>,
         caller: Caller,
         cx: &mut SessionContext,
     ) -> Result<(), String> {
-        if let Some(stamp) = spare_stamp {
+        if let Some(fingerprint) = spare_fingerprint {
             let around = Surroundings {
                 agents: &self.agents,
                 children: &mut self.children,
                 folder: &self.folder,
             };
-            self.spares.assign(&mut task, &stamp, around, cx);
+            self.spares.assign(&mut task, &fingerprint, around, cx);
         }
         let id = task.id.clone();
         self.try_feed(
@@ -156,10 +156,10 @@ impl Conversation {
             return Err(format!(
                 "{} is {}. Only a failed or stopped run can be retried; SendMessage reaches any agent.",
                 agent.name,
-                agent.run.word()
+                agent.run.status_name()
             ));
         }
-        if let Some(reason) = agent.never_started() {
+        if let Some(reason) = agent.setup_error() {
             return Err(reason);
         }
         let new = new_id();

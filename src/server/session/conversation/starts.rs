@@ -13,7 +13,7 @@ use super::compose::TaskBuilder;
 use super::folder::Folder;
 use super::{ConversationId, ConversationMessage};
 use crate::agents::{Agent, Caller, Millis, RequestId, Task};
-use crate::backend::pi::ahead;
+use crate::backend::pi::spare;
 use crate::catalog::arguments::Start;
 use crate::git::{Cancel, worktree};
 use crate::platform::dirs;
@@ -40,7 +40,7 @@ pub struct Prepared {
     pub task: Task,
     /// A worktree that was made for the task. It is taken back if the task does not start.
     pub created: Option<worktree::Created>,
-    pub spare_stamp: Option<String>,
+    pub spare_fingerprint: Option<String>,
 }
 
 pub enum Preparation {
@@ -65,7 +65,7 @@ impl Job {
         Ok(Preparation::Done(Box::new(Prepared {
             task,
             created,
-            spare_stamp: sources.as_deref().map(ahead::stamp),
+            spare_fingerprint: sources.as_deref().map(spare::fingerprint),
         })))
     }
 }

@@ -39,7 +39,7 @@ pub fn check(run: RunId, worktree: Worktree, conversation: ConversationId, cx: &
     );
 }
 
-pub fn remake(
+pub fn recreate(
     run: RunId,
     worktree: Worktree,
     cancel: Cancel,
@@ -49,13 +49,13 @@ pub fn remake(
     let cwd = cx.cwd().to_owned();
     cx.jobs.run(
         Queue::Repository(worktree.repo.clone()),
-        move || worktree::remake(&worktree, &cwd, &cancel).map_err(|error| format!("{error:#}")),
+        move || worktree::recreate(&worktree, &cwd, &cancel).map_err(|error| format!("{error:#}")),
         move |outcome| set_up(conversation, run, outcome),
     );
 }
 
 /// Removes a new worktree whose agent did not start, unless another agent has taken it.
-pub fn take_back_if_unused(created: worktree::Created, agents: &Agents, cx: &SessionContext) {
+pub fn discard_if_unused(created: worktree::Created, agents: &Agents, cx: &SessionContext) {
     let Worktree { repo, path, .. } = &created.worktree;
     if !agents
         .all()
@@ -65,7 +65,7 @@ pub fn take_back_if_unused(created: worktree::Created, agents: &Agents, cx: &Ses
         let reservation = cx.worktrees.reserve(path);
         cx.jobs.run(
             Queue::Repository(repo.clone()),
-            move || Ok(reservation.run(|| created.take_back())),
+            move || Ok(reservation.run(|| created.discard())),
             |_| Message::JobFinished,
         );
     }

@@ -177,7 +177,7 @@ impl Dashboard {
             };
             let state = badge::state(agent, app, theme)
                 .filter(|_| latest)
-                .unwrap_or_else(|| theme.span("muted", run.word()));
+                .unwrap_or_else(|| theme.span("muted", run.status_name()));
             let figures = format!(
                 "{:>7}{:>8} ",
                 figures::duration(run.duration(app.now)),

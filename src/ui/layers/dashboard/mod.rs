@@ -12,7 +12,7 @@ use super::confirm::Confirm;
 use super::review::{self, Origin};
 use super::{Destination, Layer, LayerContext, Response};
 use crate::agents::{Agent, AgentId, Caller, Event, Outcome, Run, RunId};
-use crate::config::keymap::{Command, Way};
+use crate::config::keymap::{Command, Direction};
 use crate::terminal::Press;
 use crate::ui::widgets::editor::Editor;
 use crate::ui::{Action, AgentsAction, AppState};
@@ -33,7 +33,7 @@ pub struct Dashboard {
 
 /// Each agent's latest run and then its earlier ones. Agents that need attention come first.
 fn listed<'a>(app: &AppState<'a>) -> Vec<(&'a Agent, &'a Run)> {
-    let rank = |agent: &Agent| match agent.run.word() {
+    let rank = |agent: &Agent| match agent.run.status_name() {
         _ if agent.needs_you() => 0,
         _ if agent
             .silence(app.now)
@@ -113,7 +113,9 @@ impl Layer for Dashboard {
             _ if self.searching => self.query.key(press.typed, cx.theme),
             (_, Some(Command::Close), _) => return Response::CLOSE,
             (_, Some(Command::Search), _) => (self.searching, self.scrolled) = (true, 0),
-            (_, Some(Command::Move(way)), _) => self.step(if way == Way::Up { -1 } else { 1 }, app),
+            (_, Some(Command::Move(direction)), _) => {
+                self.step(if direction == Direction::Up { -1 } else { 1 }, app)
+            }
             (_, Some(Command::Open), Some((agent, _))) => {
                 return Response::Show(Destination::Pane(agent.id.clone()));
             }

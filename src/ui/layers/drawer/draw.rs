@@ -7,7 +7,7 @@ use ratatui::text::Span;
 
 use super::{CHROME, Drawer, is_unfinished, listed};
 use crate::agents::{Agent, AgentId, Form, Outcome, Status};
-use crate::config::keymap::{Binding, Command, Way};
+use crate::config::keymap::{Binding, Command, Direction};
 use crate::ui::AppState;
 use crate::ui::widgets::badge;
 use crate::ui::widgets::text::{self, Row};
@@ -177,7 +177,7 @@ impl Drawer {
             command => (key(command), binding.meaning),
         };
         let select = (
-            key(Command::Move(Way::Up)) + &key(Command::Move(Way::Down)),
+            key(Command::Move(Direction::Up)) + &key(Command::Move(Direction::Down)),
             "select",
         );
         theme.hints(
@@ -191,7 +191,7 @@ impl Drawer {
 }
 
 pub(super) fn height_of(agent: &Agent) -> usize {
-    1 + usize::from(matches!(agent.run.word(), "running" | "failed"))
+    1 + usize::from(matches!(agent.run.status_name(), "running" | "failed"))
         + usize::from(agent.overlap().is_some())
         + usize::from(base_warning(agent).is_some())
 }

@@ -11,7 +11,7 @@ use super::review::{self, Origin};
 use super::{Destination, Layer, LayerContext, Placement, Response};
 use crate::agents::{Agent, AgentId, Caller, Event, Outcome, When};
 use crate::config::Key;
-use crate::config::keymap::{Command, Way};
+use crate::config::keymap::{Command, Direction};
 use crate::terminal::Press;
 use crate::ui::{Action, AgentsAction, AppState};
 
@@ -134,9 +134,9 @@ impl Drawer {
             (Some(Command::Background), _) if app.agents.waiting_for(agent).next().is_some() => {
                 Response::Handled(vec![Action::from(Event::Background(id))])
             }
-            (Some(Command::Move(way)), _) => {
-                match self.step(if way == Way::Up { -1 } else { 1 }, app) {
-                    false if way == Way::Up => Response::CLOSE,
+            (Some(Command::Move(direction)), _) => {
+                match self.step(if direction == Direction::Up { -1 } else { 1 }, app) {
+                    false if direction == Direction::Up => Response::CLOSE,
                     _ => Response::HANDLED,
                 }
             }

@@ -9,7 +9,7 @@ use crate::agents::{Agent, figures};
 use crate::config::keymap::Command;
 use crate::git::changes::{Diff, File, Kind};
 use crate::ui::AppState;
-use crate::ui::widgets::extras;
+use crate::ui::widgets::render_cache;
 use crate::ui::widgets::text::{self, Row};
 use crate::ui::widgets::theme::Theme;
 
@@ -289,7 +289,7 @@ impl Review {
             _ => ("toolDiffContext", ""),
         };
         let (code, room) = (
-            extras::paint(
+            render_cache::paint(
                 &line.text,
                 self.colors.get(at).map_or(&[], Vec::as_slice),
                 theme,

@@ -10,13 +10,13 @@ pub use self::layer::{Origin, open};
 
 use self::question::Question;
 use crate::agents::{Agent, Caller, Event, When};
-use crate::config::keymap::{Command, Way};
+use crate::config::keymap::{Command, Direction};
 use crate::git::changes::{Diff, Line};
 use crate::git::plan::{Method, Plan};
 use crate::git::removal::AtRisk;
 use crate::terminal::Press;
 use crate::ui::widgets::editor::Editor;
-use crate::ui::widgets::extras::Runs;
+use crate::ui::widgets::render_cache::Runs;
 use crate::ui::widgets::theme::Theme;
 use crate::ui::{Action, AgentsAction, AppState};
 
@@ -117,7 +117,7 @@ impl Review {
         self.load()
     }
 
-    /// The lines on screen, which are none while another file's are on their way.
+    /// The lines on screen, which are none while another file's are loading.
     fn lines(&self) -> &[Line] {
         self.loaded()
             .filter(|diff| {
@@ -273,8 +273,12 @@ impl Review {
             (_, Some(Command::Send)) if !self.notes.is_empty() => {
                 return Some(vec![send(self.message())]);
             }
-            (_, Some(Command::File(way))) => self.step_file(if way == Way::Up { -1 } else { 1 }),
-            (_, Some(Command::Hunk(way))) => self.step_hunk(if way == Way::Up { -1 } else { 1 }),
+            (_, Some(Command::File(direction))) => {
+                self.step_file(if direction == Direction::Up { -1 } else { 1 })
+            }
+            (_, Some(Command::Hunk(direction))) => {
+                self.step_hunk(if direction == Direction::Up { -1 } else { 1 })
+            }
             (_, Some(command @ (Command::Land | Command::Remove))) => {
                 self.question = Some(Question::Waiting);
                 Some(if command == Command::Land {
@@ -286,8 +290,8 @@ impl Review {
             (_, command) => {
                 match (command, code) {
                     (Some(Command::Note), _) => self.begin_note(),
-                    (Some(Command::Move(way)), _) => {
-                        self.scroll(if way == Way::Up { -1 } else { 1 })
+                    (Some(Command::Move(direction)), _) => {
+                        self.scroll(if direction == Direction::Up { -1 } else { 1 })
                     }
                     (_, Some(KeyCode::PageUp)) => self.scroll(-(self.page as isize)),
                     (_, Some(KeyCode::PageDown)) => self.scroll(self.page as isize),

@@ -3,13 +3,13 @@
 use crossterm::event::KeyCode;
 
 use super::Job;
-use crate::agents::figures::{count, some_of};
+use crate::agents::figures::{count, short_list};
 use crate::git::plan::{Method, Plan};
 
 const CHOICES: [(Method, char, &str); 3] = [
     (Method::Merge, 'm', "merge"),
     (Method::Squash, 's', "squash"),
-    (Method::Alone, 'a', "the agent's changes alone"),
+    (Method::OwnChangesOnly, 'a', "the agent's changes alone"),
 ];
 
 /// A theme token, and the text in its colour.
@@ -79,7 +79,7 @@ impl Question {
 
     pub fn describe(&self) -> (Vec<Paragraph>, Vec<Offer>) {
         let list = |token, items: &[String], say: &dyn Fn(String) -> String| {
-            (!items.is_empty()).then(|| (token, say(some_of(items))))
+            (!items.is_empty()).then(|| (token, say(short_list(items))))
         };
         let (text, keys) = match self {
             Self::Waiting => return (vec![("muted", "Working…".into())], Vec::new()),

@@ -13,7 +13,7 @@ use crate::ui::widgets::editor::Editor;
 use crate::ui::widgets::text::{self, Row};
 use crate::ui::widgets::theme::Theme;
 
-pub struct Answering {
+pub struct DialogView {
     pub dialog: Dialog,
     selected: Option<usize>,
     editor: Editor,
@@ -30,7 +30,7 @@ pub enum Reply {
     Typing,
 }
 
-impl Answering {
+impl DialogView {
     pub fn new(dialog: &Dialog) -> Self {
         let mut editor = Editor::default();
         if let Form::Editor { prefill } = &dialog.form {

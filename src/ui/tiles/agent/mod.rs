@@ -5,7 +5,7 @@ mod draw;
 mod search;
 mod viewport;
 
-use self::dialog::{Answering, Reply};
+use self::dialog::{DialogView, Reply};
 use self::search::Search;
 use self::viewport::{Place, Viewport};
 use crate::agents::{Agent, Caller, Event, Form, When};
@@ -20,7 +20,7 @@ pub struct Pane {
     draft: Editor,
     viewport: Viewport,
     /// Only the user opens a question, so that a question never takes keys meant for the draft.
-    answering: Option<Answering>,
+    answering: Option<DialogView>,
     search: Option<Search>,
     expanded: bool,
     /// Thinking is shown or hidden contrary to the user's setting in Pi.
@@ -43,7 +43,7 @@ impl Pane {
         self.answering = self
             .answering
             .take()
-            .or_else(|| agent.dialog().map(Answering::new));
+            .or_else(|| agent.dialog().map(DialogView::new));
     }
 
     /// Drops a question that the agent is no longer asking.
@@ -145,7 +145,7 @@ impl Pane {
         let scroll = scrolls.into_iter().find_map(|(unit, rows)| {
             [("Up", -rows), ("Down", rows)]
                 .into_iter()
-                .find(|(way, _)| bound(&format!("tui.altScreen.{unit}{way}")))
+                .find(|(direction, _)| bound(&format!("tui.altScreen.{unit}{direction}")))
         });
         match scroll {
             Some((_, rows)) => self.viewport.scroll(rows),

@@ -5,7 +5,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::table;
-use crate::ui::widgets::extras;
+use crate::ui::widgets::render_cache;
 use crate::ui::widgets::text::{self, Row};
 use crate::ui::widgets::theme::Theme;
 
@@ -252,7 +252,7 @@ impl<'a> Page<'a> {
                 let code: String = self.inline.drain(..).map(|span| span.content).collect();
                 let indent = Span::raw(theme.code_indent.clone());
                 let rows = text::wrap(
-                    &extras::code(
+                    &render_cache::code(
                         &self.language,
                         code.trim_end_matches('\n'),
                         "mdCodeBlock",

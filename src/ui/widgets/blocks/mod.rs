@@ -29,9 +29,11 @@ pub struct Format {
 /// show. For Markdown, only `piece` is rendered.
 pub fn render(block: &Block, piece: &Piece, format: Format, theme: &Theme) -> Vec<Row> {
     if let Block::Tool(call) = block
-        && theme.is_pis()
+        && theme.uses_pi_theme()
         && !tool::BUILT_IN.contains(&call.name.as_str())
-        && let Some(rows) = theme.extras.drawing(call, format.expanded, format.columns)
+        && let Some(rows) = theme
+            .render_cache
+            .drawing(call, format.expanded, format.columns)
     {
         return rows;
     }

@@ -5,7 +5,7 @@ use ratatui::text::Span;
 
 use crate::agents::figures;
 use crate::transcript::{Notation, Tool, ToolState};
-use crate::ui::widgets::extras;
+use crate::ui::widgets::render_cache;
 use crate::ui::widgets::text::{self, Row};
 use crate::ui::widgets::theme::Theme;
 
@@ -104,7 +104,7 @@ pub fn render(tool: &Tool, expanded: bool, columns: usize, theme: &Theme) -> Vec
             Vec::new()
         } else {
             text::wrap(
-                &extras::code(language, &shown, "toolOutput", theme),
+                &render_cache::code(language, &shown, "toolOutput", theme),
                 columns,
             )
         };

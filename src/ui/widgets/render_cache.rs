@@ -44,7 +44,7 @@ const TOKENS: [(&str, &str); 14] = [
 /// The length and theme token of each span of highlighted code.
 pub type Runs = Vec<(usize, &'static str)>;
 
-pub enum Wanted {
+pub enum RenderRequest {
     Highlight {
         key: u64,
         language: String,
@@ -58,10 +58,10 @@ pub enum Wanted {
 
 /// A cache entry of `None` means that the content has been requested, or is not available.
 #[derive(Default)]
-pub struct Extras {
+pub struct RenderCache {
     highlights: RefCell<HashMap<u64, Option<Runs>>>,
     drawings: RefCell<HashMap<u64, Option<Vec<Row>>>>,
-    wanted: RefCell<Vec<Wanted>>,
+    wanted: RefCell<Vec<RenderRequest>>,
 }
 
 fn key(of: impl Hash) -> u64 {
@@ -70,12 +70,12 @@ fn key(of: impl Hash) -> u64 {
     hasher.finish()
 }
 
-impl Extras {
+impl RenderCache {
     fn get<T: Clone>(
         &self,
         cache: &RefCell<HashMap<u64, Option<T>>>,
         key: u64,
-        want: impl FnOnce() -> Wanted,
+        want: impl FnOnce() -> RenderRequest,
     ) -> Option<T> {
         let mut cache = cache.borrow_mut();
         if cache.len() > MAX_CACHE_ENTRIES {
@@ -88,7 +88,7 @@ impl Extras {
         cache.entry(key).or_insert_with(ask).clone()
     }
 
-    pub fn take_wanted(&mut self) -> Vec<Wanted> {
+    pub fn take_render_requests(&mut self) -> Vec<RenderRequest> {
         self.wanted.take()
     }
 
@@ -133,7 +133,7 @@ impl Extras {
         let failed = tool.state == ToolState::Failed;
         let call = || json!({ "name": tool.name, "args": tool.args, "output": tool.output, "details": tool.details, "failed": failed, "expanded": expanded, "width": width });
         (!tool.is_open() && tool.output.len() < MAX_INPUT_BYTES).then(|| {
-            self.get(&self.drawings, key, || Wanted::Drawing {
+            self.get(&self.drawings, key, || RenderRequest::Drawing {
                 key,
                 call: call(),
             })
@@ -144,14 +144,14 @@ impl Extras {
 /// Returns the code with syntax highlighting, or in the style `plain` until the highlighting is
 /// ready.
 pub fn code(language: &str, code: &str, plain: &str, theme: &Theme) -> Vec<Span<'static>> {
-    let (key, extras) = (key((language, code)), &theme.extras);
-    let want = || Wanted::Highlight {
+    let (key, render_cache) = (key((language, code)), &theme.render_cache);
+    let want = || RenderRequest::Highlight {
         key,
         language: language.into(),
         code: code.into(),
     };
     let runs = (!language.is_empty() && code.len() < MAX_INPUT_BYTES)
-        .then(|| extras.get(&extras.highlights, key, want))
+        .then(|| render_cache.get(&render_cache.highlights, key, want))
         .flatten();
     runs.map_or_else(
         || vec![theme.span(plain, code)],

@@ -12,25 +12,25 @@ const FIRST_SWEEP: usize = 4096;
 const CAPACITY: usize = 1 << 24;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Look {
+pub struct CellStyle {
     pub pen: Pen,
     /// The cell's real text, if vt100 holds a placeholder character.
     pub cluster: Option<Box<str>>,
 }
 
 /// Entry 0 is the plain look.
-pub struct Looks {
-    entries: Vec<Look>,
-    numbers: HashMap<Look, u32>,
+pub struct StyleTable {
+    entries: Vec<CellStyle>,
+    numbers: HashMap<CellStyle, u32>,
     free: Vec<u32>,
     sweep_at: usize,
 }
 
-impl Default for Looks {
+impl Default for StyleTable {
     fn default() -> Self {
-        let numbers = HashMap::from([(Look::default(), 0)]);
+        let numbers = HashMap::from([(CellStyle::default(), 0)]);
         Self {
-            entries: vec![Look::default()],
+            entries: vec![CellStyle::default()],
             numbers,
             free: Vec::new(),
             sweep_at: FIRST_SWEEP,
@@ -38,14 +38,14 @@ impl Default for Looks {
     }
 }
 
-impl Looks {
-    pub fn get(&self, number: u32) -> &Look {
+impl StyleTable {
+    pub fn get(&self, number: u32) -> &CellStyle {
         self.entries
             .get(number as usize)
             .unwrap_or(&self.entries[0])
     }
 
-    pub fn number(&mut self, look: Look) -> u32 {
+    pub fn number(&mut self, look: CellStyle) -> u32 {
         if let Some(&number) = self.numbers.get(&look) {
             return number;
         }
@@ -53,7 +53,7 @@ impl Looks {
             Some(number) => number,
             None if self.entries.len() == CAPACITY => return 0,
             None => {
-                self.entries.push(Look::default());
+                self.entries.push(CellStyle::default());
                 self.entries.len() as u32 - 1
             }
         };
@@ -75,7 +75,7 @@ impl Looks {
         self.numbers.retain(|_, &mut number| {
             let keep = number == 0 || used[number as usize];
             if !keep {
-                self.entries[number as usize] = Look::default();
+                self.entries[number as usize] = CellStyle::default();
                 self.free.push(number);
             }
             keep

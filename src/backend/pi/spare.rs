@@ -67,7 +67,7 @@ pub fn sources(host: &Host, agent_dir: &Path, resources: &[PathBuf]) -> Vec<Path
 }
 
 /// Returns a fingerprint that changes when any source is written, added or removed. This blocks.
-pub fn stamp(sources: &[PathBuf]) -> String {
+pub fn fingerprint(sources: &[PathBuf]) -> String {
     let entries = sources.iter().flat_map(|source| {
         let walk = WalkDir::new(source)
             .follow_links(true)
@@ -88,5 +88,5 @@ pub fn stamp(sources: &[PathBuf]) -> String {
 /// Makes Pi load the code for this provider API, which it would otherwise load during its first
 /// request.
 pub fn warm_up_request(api: &str) -> Value {
-    json!({ "type": "prompt", "id": "rehearsal", "message": format!("/pi-agents-rehearse {api}") })
+    json!({ "type": "prompt", "id": "warm-up", "message": format!("/pi-agents-warm-up {api}") })
 }
