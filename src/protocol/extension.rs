@@ -51,9 +51,9 @@ pub enum Request {
     /// Answered once the conversation's agents are stopped and recorded.
     Close { quitting: bool },
     /// Answered with whether another launch has this conversation open.
-    Taken { file: PathBuf },
+    IsSessionLocked { file: PathBuf },
     /// Answered with the number of active runs.
-    Count,
+    CountActiveRuns,
     /// Answered once there is a result worth waking for, or no run is active.
     WaitForAgents,
     /// Answered with an [`Answer`].
@@ -104,7 +104,7 @@ pub enum SessionEvent {
 pub enum ScreenEvent {
     DisplaySettings(DisplaySettings),
     /// Answers `Draw`.
-    Drawn {
+    ToolDrawn {
         key: String,
         lines: Option<Vec<String>>,
     },

@@ -113,7 +113,7 @@ impl Jobs {
         Arc::strong_count(&self.0.repository_tickets) > 1
     }
 
-    /// Whether every job that may write has finished, and its result has been handled.
+    /// Whether every job that may write has finished, and the loop has taken its result.
     pub fn is_idle(&self) -> bool {
         !self.is_git_busy() && Arc::strong_count(&self.0.other_tickets) == 1
     }
@@ -150,13 +150,13 @@ mod tests {
             let jobs = Jobs::new(mailbox);
             jobs.answer::<()>(queue.clone(), RequestId(1), || panic!("a bug"));
             jobs.answer(queue.clone(), RequestId(2), || Ok(7));
-            let (first, _) = inbox.next(Clock::new(), None).await;
+            let first = inbox.next(Clock::new(), None).await;
             assert!(
                 matches!(first, Message::Reply(RequestId(1), Err(error)) if error.contains("bug"))
             );
-            let (second, ticket) = inbox.next(Clock::new(), None).await;
+            let second = inbox.next(Clock::new(), None).await;
             assert!(matches!(second, Message::Reply(RequestId(2), Ok(value)) if value == "7"));
-            assert_eq!(ticket.is_some(), queue != Queue::Diffs);
+            assert!(jobs.is_idle());
         }
     }
 }

@@ -45,8 +45,8 @@ pub enum Message {
     Tick,
 }
 
-/// A job's result travels with the job's ticket, so the job counts as unfinished until the result is handled.
-pub type Envelope = (Message, Option<Ticket>);
+/// A job's result travels with the job's ticket, so the job counts as unfinished until the loop takes it.
+type Envelope = (Message, Option<Ticket>);
 
 /// The sending side of the loop's channels.
 #[derive(Clone)]
@@ -77,14 +77,14 @@ pub struct Inbox {
 
 impl Inbox {
     /// The user's keys come first and agents' output last, so busy agents cannot delay typing.
-    pub async fn next(&mut self, clock: Clock, deadline: Option<Millis>) -> Envelope {
+    pub async fn next(&mut self, clock: Clock, deadline: Option<Millis>) -> Message {
         tokio::select! {
             biased;
-            Some((client, input)) = self.client.recv() => (Message::Client(client, input), None),
-            Some(event) = self.pty.recv() => (Message::Pty(event), None),
-            Some(envelope) = self.messages.recv() => envelope,
-            () = clock.sleep_until(deadline) => (Message::Tick, None),
-            Some((process, output)) = self.children.recv() => (Message::Child(process, output), None),
+            Some((client, input)) = self.client.recv() => Message::Client(client, input),
+            Some(event) = self.pty.recv() => Message::Pty(event),
+            Some((message, _ticket)) = self.messages.recv() => message,
+            () = clock.sleep_until(deadline) => Message::Tick,
+            Some((process, output)) = self.children.recv() => Message::Child(process, output),
         }
     }
 

@@ -80,7 +80,7 @@ impl Server {
         let sweeper = Sweeper::start(&self.cx.launch.marker).context("cannot start /bin/sh")?;
         self.start_pi(client).context("cannot start Pi")?;
         while !(self.shutdown.is_finishing() && self.cx.jobs.is_idle()) {
-            let (message, _ticket) = inbox.next(self.cx.clock, self.deadline()).await;
+            let message = inbox.next(self.cx.clock, self.deadline()).await;
             self.handle(message);
             if self.paint() {
                 // Lets the frame go out before more work is taken on.
@@ -128,14 +128,18 @@ impl Server {
             (Message::ExtensionConnected(link), _) => session.extension_connected(link),
             (Message::Extension(link, message), _) => self.extension_sent(link, message),
             (Message::Disconnected(connection), _) => session.disconnected(connection, cx),
-            (Message::Pty(PtyEvent::Output(bytes)), Some(screen)) => screen.pi_wrote(&bytes, cx),
+            (Message::Pty(PtyEvent::Output(bytes)), Some(screen)) => {
+                screen.pi_wrote(&bytes, cx.now())
+            }
             (Message::Pty(PtyEvent::Exited(status)), _) => self.pi_exited(status),
             (Message::Child(process, output), _) => session.child_sent(process, output, cx),
             (Message::Signal(signal), _) => self.quit(signal),
             (Message::SettingsChanged, _) => Settings::reload(cx),
             (Message::SettingsLoaded(loaded), _) => self.apply_settings(loaded.0, loaded.1),
             (Message::Session(message), _) => session.handle(message, cx),
-            (Message::Screen(message), Some(screen)) => screen.handle(message, cx),
+            (Message::Screen(message), Some(screen)) => {
+                screen.guard(cx.now(), |screen| screen.handle(message, cx))
+            }
             (Message::Reply(request, reply), _) => cx.pending.finish(request, reply),
             (Message::Warning(warning), _) => cx.warn(warning),
             (Message::Tick, _) => self.tick(),
@@ -152,9 +156,9 @@ impl Server {
             self.session.settle(&mut self.cx);
             if let Some((to, reply)) = self.cx.pending.next_reply() {
                 match (to, &mut self.screen) {
-                    (ReplyTo::Composer, Some(screen)) => {
+                    (ReplyTo::Composer, Some(screen)) => screen.guard(self.cx.now(), |screen| {
                         screen.agent_started(reply, &self.session.app_state(&self.cx))
-                    }
+                    }),
                     (to, _) => self.session.send_reply(to, reply),
                 }
             } else if let Some(notice) = self.cx.next_notice() {
@@ -190,31 +194,38 @@ impl Server {
             }
             notice => {
                 if let Some(screen) = &mut self.screen {
-                    screen.notice(notice, &self.session.app_state(&self.cx));
+                    screen.guard(self.cx.now(), |screen| {
+                        screen.notice(notice, &self.session.app_state(&self.cx))
+                    });
                 }
             }
         }
     }
 
     fn control_request(&mut self, link: Link, request: control::Request) {
-        let id = self.cx.pending.open(ReplyTo::Shell(link));
         match request {
+            // This reply does not wait for the journal, so that `ls` works while a disk is stalled.
             control::Request::Status => {
                 let attached = self.screen.as_ref().is_none_or(Screen::is_attached);
-                self.cx.reply(id, self.session.status(attached, &self.cx));
+                link.send(control::reply_line(pending::to_reply(
+                    self.session.status(attached, &self.cx),
+                )));
             }
             control::Request::Kill => {
+                let id = self.cx.pending.open(ReplyTo::Shell(link));
                 self.cx.pending.wait_for(id, WaitsFor::Exit);
                 self.quit(Signal::SIGTERM);
             }
             control::Request::Agents(request) => {
-                self.session.agents_request(id, request, &mut self.cx)
+                let id = self.cx.pending.open(ReplyTo::Shell(link));
+                self.session.agents_request(id, request, &mut self.cx);
             }
         }
     }
 
     fn extension_sent(&mut self, link: Link, message: FromExtension) {
-        let outlives_pi = self.outlives_pi();
+        // Quitting cancels an agent that is only being prepared.
+        let outlives_pi = self.outlives_pi() && self.session.app_state(&self.cx).agents.is_busy();
         let Self {
             cx,
             session,
@@ -227,7 +238,9 @@ impl Server {
             }
             (FromExtension::Session(event), _) => return session.extension_event(event, cx),
             (FromExtension::Screen(event), Some(screen)) => {
-                return screen.extension_event(event, &session.app_state(cx));
+                return screen.guard(cx.now(), |screen| {
+                    screen.extension_event(event, &session.app_state(cx))
+                });
             }
             (FromExtension::Screen(_), None) => return,
         };
@@ -241,7 +254,9 @@ impl Server {
             (Ok(Request::Command { args, .. }), Some(screen))
                 if matches!(args.trim(), "" | "dashboard") =>
             {
-                screen.open_list(args.trim() == "dashboard", &session.app_state(cx));
+                screen.guard(cx.now(), |screen| {
+                    screen.open_list(args.trim() == "dashboard", &session.app_state(cx))
+                });
                 cx.reply(id, ());
             }
             (Ok(request), _) => session.extension_request(id, request, cx),
@@ -342,7 +357,7 @@ impl Server {
             }
             _ => {}
         }
-        self.finish();
+        self.stop_agents();
     }
 
     /// Has Pi shut down as it would on this signal. The server ends when Pi has.
@@ -355,12 +370,12 @@ impl Server {
             self.shutdown.stop_pi(self.cx.now());
             self.session.signal_pi(signal);
         } else {
-            self.finish();
+            self.stop_agents();
         }
     }
 
     /// Stops the agents. The loop goes on until their processes and all jobs have ended.
-    fn finish(&mut self) {
+    fn stop_agents(&mut self) {
         self.shutdown.finish(self.cx.now());
         self.screen.iter_mut().for_each(Screen::freeze);
         self.session.close_conversation(None, &mut self.cx);
@@ -368,7 +383,7 @@ impl Server {
 
     /// Runs after the loop, so it may block.
     async fn exit(mut self) -> Result<u8> {
-        let warnings = self.session.finish();
+        let warnings = self.session.flush_and_take_warnings();
         // A user who has not seen the server end needs its record, to be told how to resume.
         if self.screen.as_ref().is_none_or(Screen::is_attached) {
             registry::forget(&self.cx.server_id);
@@ -403,7 +418,7 @@ impl Server {
         self.cx.pending.tick(now);
         self.session.tick(&mut self.cx);
         if let Some(screen) = &mut self.screen {
-            screen.tick(&self.session.app_state(&self.cx));
+            screen.guard(now, |screen| screen.tick(&self.session.app_state(&self.cx)));
         }
         match (self.shutdown.tick(now), &mut self.screen) {
             (Some(Due::Quit), _) => self.quit(Signal::SIGHUP),

@@ -238,7 +238,7 @@ impl Bench {
 
     async fn handle_next(&mut self) {
         let next = self.inbox.next(self.server.cx.clock, None);
-        if let Ok((message, _ticket)) = timeout(Duration::from_millis(20), next).await {
+        if let Ok(message) = timeout(Duration::from_millis(20), next).await {
             self.server.handle(message);
         }
     }
@@ -266,7 +266,7 @@ impl Bench {
         self.shell_requests(json!({ "stop": names }));
         self.run_until("the replies", |cx| cx.pending.find(|_| true).is_none())
             .await;
-        self.server.finish();
+        self.server.stop_agents();
         self.run_until("the processes", |cx| cx.jobs.is_idle())
             .await;
     }

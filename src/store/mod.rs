@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 
 pub use self::lock::ConversationLock;
 use crate::agents::Entry;
-use crate::platform::dirs;
+use crate::platform::{dirs, panics};
 
 const VERSION: u64 = 1;
 const FILE_NAME: &str = "journal.jsonl";
@@ -130,7 +130,7 @@ impl Journal {
                 failing = error.is_some();
                 match job {
                     Job::Append(_) | Job::Retry => {}
-                    Job::Then(action) => action(),
+                    Job::Then(action) => _ = panics::catch(action),
                     Job::Unlock => {
                         if !writer.backlog.is_empty() {
                             on_error(format!(

@@ -1,7 +1,7 @@
 //! What the user can ask the server to do.
 
 use super::layers::review::Job;
-use crate::agents::{AgentId, Event};
+use crate::agents::{AgentId, Event, When};
 
 #[derive(Debug)]
 pub enum Action {
@@ -16,6 +16,12 @@ pub enum Action {
 #[derive(Debug)]
 pub enum AgentsAction {
     Event(Event),
+    /// Text that the user has written. If it is refused, it goes back into the draft of the agent's pane.
+    SendDraft {
+        to: AgentId,
+        text: String,
+        when: When,
+    },
     Retry(AgentId),
     /// `agent` is the saved agent to start from.
     Start {

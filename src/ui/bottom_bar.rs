@@ -29,10 +29,13 @@ impl Ui {
                 self.bar(&position(), &[("drag", "copy"), ("type", "return")])
             }
             (_, Some(exit)) if self.is_pi_focused() => {
-                let agents = figures::count(app.agents.active().count(), "agent");
+                let at_work = match app.agents.active().count() {
+                    0 => String::new(),
+                    active => format!(" {} at work.", figures::count(active, "agent")),
+                };
                 // The keys matter more than the reason, which Pi's own last output may give.
                 let room = usize::from(self.size.columns).saturating_sub(50).max(12);
-                let label = figures::excerpt(&format!("{} {agents} at work.", exit.reason), room);
+                let label = figures::excerpt(&format!("{}{at_work}", exit.reason), room);
                 self.bar(
                     &label,
                     &[

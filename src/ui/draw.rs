@@ -26,7 +26,8 @@ impl Ui {
         if let Some(None) = placement {
             self.focus_pi(app.now);
         }
-        let status = !self.is_status_broken && (status::is_shown(app) || self.pi.exit().is_some());
+        let status = self.status_hidden_until <= app.now
+            && (status::is_shown(app) || self.pi.exit().is_some());
         self.layout = Layout::new(
             self.size,
             &self.tab.layout_request(placement.flatten(), status),

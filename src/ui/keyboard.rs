@@ -4,7 +4,7 @@ use crossterm::event::KeyCode;
 
 use super::prefix::Prefix;
 use super::tiles::agent::{Pane, PaneResponse};
-use super::{Action, AppState, Ui};
+use super::{Action, AgentsAction, AppState, Ui};
 use crate::agents::Millis;
 use crate::config::keymap::Command;
 use crate::terminal::{Emulator, Input, Kind, Press};
@@ -58,10 +58,10 @@ impl Ui {
         self.keyboard.is_window_unfocused
     }
 
-    /// Takes Pi's word on whether the last `↓` was ours, and returns the input that has waited for that.
-    pub fn down(&mut self, ours: bool, app: &AppState) -> Vec<Input> {
+    /// The extension has said whether Pi left the last `↓` unused. Returns the input that was held until then.
+    pub fn down_key_answered(&mut self, is_unused: bool, app: &AppState) -> Vec<Input> {
         let held = self.pi.release_held();
-        if ours && held.is_some() {
+        if is_unused && held.is_some() {
             self.open_drawer(false, app);
         }
         held.unwrap_or_default()
@@ -178,6 +178,16 @@ impl Ui {
         {
             PaneResponse::Handled => {}
             PaneResponse::Event(event) => return vec![event.into()],
+            PaneResponse::Send(text, when) => {
+                return vec![
+                    AgentsAction::SendDraft {
+                        to: agent.id.clone(),
+                        text,
+                        when,
+                    }
+                    .into(),
+                ];
+            }
             PaneResponse::Answered(event) => {
                 self.return_from_question(&agent.id, app.now);
                 return event.into_iter().map(Action::from).collect();

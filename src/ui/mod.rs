@@ -20,13 +20,13 @@ mod widgets;
 use std::collections::HashMap;
 
 pub use self::action::{Action, AgentsAction};
-pub use self::widgets::render_cache::{RenderRequest, Runs, highlight};
+pub use self::widgets::render_cache::{Highlights, RenderRequest, highlight};
 
 use self::compositor::Compositor;
 use self::drafts::Drafts;
 use self::keyboard::Keyboard;
 use self::layers::Layer;
-use self::layers::review::News;
+use self::layers::review::JobResult;
 use self::layout::Layout;
 use self::mouse::Drag;
 use self::prefix::Prefix;
@@ -43,6 +43,7 @@ use crate::terminal::{Emulator, Input, Modes, Size, Tracking};
 use crate::transcript::Transcript;
 
 const TOAST_TIME: Millis = 4_000;
+const STATUS_RETRY_DELAY: Millis = 60_000;
 
 /// What the UI shows, and does not own.
 pub struct AppState<'a> {
@@ -67,8 +68,8 @@ pub struct Ui {
     drag: Option<Drag>,
     /// A message for the bottom row, and when it goes away.
     toast: Option<(String, Millis)>,
-    /// Drawing has panicked with no view open, so the status line is left out.
-    is_status_broken: bool,
+    /// Drawing has panicked with no view open, so the status line is left out until then.
+    status_hidden_until: Millis,
 }
 
 impl Ui {
@@ -95,10 +96,11 @@ impl Ui {
     pub fn recover(&mut self, bug: &str, now: Millis) -> bool {
         let had_views = self.layer.is_some() || !self.tab.panes().is_empty();
         self.close_views(bug, now);
-        had_views || !std::mem::replace(&mut self.is_status_broken, true)
+        had_views
+            || std::mem::replace(&mut self.status_hidden_until, now + STATUS_RETRY_DELAY) <= now
     }
 
-    fn close_views(&mut self, bug: &str, now: Millis) {
+    pub fn close_views(&mut self, bug: &str, now: Millis) {
         self.focus_pi(now);
         for agent in std::mem::take(&mut self.tab).panes() {
             self.drafts.pane(agent).closed();
@@ -143,7 +145,7 @@ impl Ui {
         self.theme.render_cache.take_render_requests()
     }
 
-    pub fn highlighted(&mut self, key: u64, runs: Option<Runs>) {
+    pub fn highlighted(&mut self, key: u64, runs: Option<Highlights>) {
         self.theme.generation += u64::from(runs.is_some());
         self.theme.render_cache.highlighted(key, runs);
     }
@@ -205,8 +207,8 @@ impl Ui {
         Some(AgentsAction::Review(agent.clone(), self.drafts.review(agent).load()?).into())
     }
 
-    pub fn review_news(&mut self, agent: &AgentId, news: News) -> Option<Action> {
-        Some(AgentsAction::Review(agent.clone(), self.drafts.review(agent).update(news)?).into())
+    pub fn review_job_finished(&mut self, agent: &AgentId, result: JobResult) -> Option<Action> {
+        Some(AgentsAction::Review(agent.clone(), self.drafts.review(agent).update(result)?).into())
     }
 
     /// The modes for the user's terminal: Pi's, with the mouse wherever we have something to click.

@@ -211,9 +211,9 @@ fn show(keys: &str, columns: u16, rows: u16) -> String {
             .unwrap_or_default()
         {
             if let Action::Agents(AgentsAction::Review(agent, Job::Load(asked))) = action {
-                ui.review_news(
+                ui.review_job_finished(
                     &agent,
-                    News::Loaded {
+                    JobResult::Loaded {
                         asked,
                         diff: Ok(diff()),
                         colors: Vec::new(),

@@ -70,7 +70,7 @@ export function registerCommands(pi: ExtensionAPI, server: Link, mode: AgentMode
   });
 
   const confirmLeaving = async (_event: unknown, ctx: ExtensionContext): Promise<{ cancel: boolean } | undefined> => {
-    const active = ctx.mode === "tui" ? await server.ask("count", {}) : 0;
+    const active = ctx.mode === "tui" ? await server.ask("countActiveRuns", {}) : 0;
     if (active === 0) return undefined;
     const title = active === 1 ? "An agent is still working" : `${active} agents are still working`;
     const stop = await ctx.ui.confirm(title, "Stop and leave? They can be resumed from this conversation.");
@@ -78,7 +78,7 @@ export function registerCommands(pi: ExtensionAPI, server: Link, mode: AgentMode
   };
   pi.on("session_before_switch", async (event, ctx) => {
     const file = event.targetSessionFile;
-    if (!file || !(await server.ask("taken", { file }))) return confirmLeaving(event, ctx);
+    if (!file || !(await server.ask("isSessionLocked", { file }))) return confirmLeaving(event, ctx);
     ctx.ui.notify("That conversation is open in another pi-agents-tui. `pi-agents-tui attach` goes there.", "warning");
     return { cancel: true };
   });

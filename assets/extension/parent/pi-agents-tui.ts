@@ -39,7 +39,7 @@ export default function (pi: ExtensionAPI): void {
       case "reattach":
         return reattach(push.environment, tui);
       case "draw":
-        return server.tell({ type: "drawn", key: push.key, lines: tui ? draw(push.call, tui) : null });
+        return server.tell({ type: "toolDrawn", key: push.key, lines: tui ? draw(push.call, tui) : null });
       case "describe":
         return server.tell({
           type: "described",

@@ -114,13 +114,13 @@ export interface Requests {
   open: [{ session: { id: string; file: string | undefined }; host: Host; delivered: string[] }, ResultBatch];
   close: [{ quitting: boolean }, null];
   waitForAgents: [Record<string, never>, null];
-  taken: [{ file: string }, boolean];
+  isSessionLocked: [{ file: string }, boolean];
   catalog: [{ trust: boolean | undefined; tools: string[] }, Catalog];
   trust: [{ trusted: boolean }, Catalog];
   mode: [{ name: string; context: Offer | undefined }, Mode];
   /** Answered with what to show, if anything. */
   command: [{ args: string; available: Available }, string | null];
-  count: [Record<string, never>, number];
+  countActiveRuns: [Record<string, never>, number];
   call: [{ tool: string; args: unknown; context: CallContext }, Answer];
   collect: [{ delivered: string[] }, ResultBatch];
 }
@@ -135,7 +135,7 @@ export type Notice =
   | { type: "spareHint"; trust: boolean | undefined; api: string; oneShot: boolean; resources: string[] }
   | { type: "expect"; calls: number }
   | ({ type: "described"; request: number } & ({ context: CallContext } | { error: string }))
-  | { type: "drawn"; key: string; lines: readonly string[] | null }
+  | { type: "toolDrawn"; key: string; lines: readonly string[] | null }
   | { type: "suspend" };
 
 /** A finished tool call of an agent's. */

@@ -36,7 +36,7 @@ impl Attention {
                 agents.batch().count()
             )
         };
-        question.or_else(|| (has_ended && is_away).then(summary))
+        question.or_else(|| (has_ended && is_away && agents.batch().next().is_some()).then(summary))
     }
 }
 

@@ -31,16 +31,16 @@ use crate::platform::panics;
 use crate::protocol::client::{FromClient, Launch, ToClient};
 use crate::protocol::extension::{ScreenEvent, ToExtension};
 use crate::terminal::{Input, Pty, Size};
-use crate::ui::layers::review::News;
-use crate::ui::{Action, AppState, RenderRequest, Runs, Ui, highlight};
+use crate::ui::layers::review::JobResult;
+use crate::ui::{Action, AppState, Highlights, RenderRequest, Ui, highlight};
 
 /// The result of a job that was run for the UI.
 pub enum ScreenMessage {
-    Highlighted(u64, Option<Runs>),
+    Highlighted(u64, Option<Highlights>),
     /// `warning` is shown in Pi's conversation if the user is no longer looking at the review.
     Review {
         agent: AgentId,
-        news: News,
+        result: JobResult,
         warning: Option<String>,
     },
 }
@@ -146,7 +146,7 @@ impl Screen {
         self.redraw();
     }
 
-    /// Feeds input to the UI until it asks for something. With no input left, writes Pi's share to Pi.
+    /// Feeds input to the UI until it returns an action. With no input left, writes the keys that were for Pi.
     pub fn next_action(&mut self, app: &AppState) -> Option<Action> {
         while self.actions.is_empty()
             && let Some(input) = self.inputs.pop_front()
@@ -169,20 +169,27 @@ impl Screen {
         self.pi.write(bytes);
     }
 
-    pub fn pi_wrote(&mut self, output: &[u8], cx: &mut Context) {
+    pub fn pi_wrote(&mut self, output: &[u8], now: Millis) {
         let has_terminal = self.user.as_ref().is_some_and(|user| !user.is_suspended());
-        match panics::catch(|| self.pi.feed(output, has_terminal, cx.now())) {
+        match panics::catch(|| self.pi.feed(output, has_terminal, now)) {
             Ok(for_terminal) => self.write(&for_terminal),
-            Err(bug) => {
-                self.pi.reset_emulator();
-                // Pi restarts its UI, and so sets its modes and draws everything again.
-                cx.tell_pi(ToExtension::Reattach {
-                    environment: Default::default(),
-                });
-                self.toast(format!("Pi's screen was reset. {bug}"), cx.now());
-            }
+            Err(bug) => self.reset_pi_screen(&bug, now),
         }
         self.frames.pi_wrote();
+    }
+
+    fn reset_pi_screen(&mut self, bug: &str, now: Millis) {
+        self.pi.reset_emulator();
+        self.ui.toast(format!("Pi's screen was reset. {bug}"), now);
+        self.frames.redraw_soon(now);
+    }
+
+    /// Runs `call`. If the UI panics in it, the open views are closed and the server goes on.
+    pub fn guard(&mut self, now: Millis, call: impl FnOnce(&mut Self)) {
+        if let Err(bug) = panics::catch(|| call(self)) {
+            self.ui.close_views(&bug, now);
+            self.redraw();
+        }
     }
 
     pub fn pi_size(&self) -> Size {
@@ -204,11 +211,11 @@ impl Screen {
     pub fn extension_event(&mut self, event: ScreenEvent, app: &AppState) {
         match event {
             ScreenEvent::DisplaySettings(display) => self.ui.set_display_settings(display),
-            ScreenEvent::Drawn { key, lines } => {
+            ScreenEvent::ToolDrawn { key, lines } => {
                 self.ui.drawn(key.parse().unwrap_or_default(), lines)
             }
             ScreenEvent::Prompt { state } => self.ui.set_prompt(state),
-            ScreenEvent::Down { ours } => self.inputs.extend(self.ui.down(ours, app)),
+            ScreenEvent::Down { ours } => self.inputs.extend(self.ui.down_key_answered(ours, app)),
             ScreenEvent::Suspend => {
                 if let Some(user) = &mut self.user {
                     user.suspend(self.pi.emulator.image_release());
@@ -222,7 +229,7 @@ impl Screen {
             ScreenMessage::Highlighted(key, runs) => self.ui.highlighted(key, runs),
             ScreenMessage::Review {
                 agent,
-                news,
+                result,
                 warning,
             } => {
                 if let Some(warning) = warning
@@ -230,7 +237,8 @@ impl Screen {
                 {
                     cx.warn(warning);
                 }
-                self.actions.extend(self.ui.review_news(&agent, news));
+                self.actions
+                    .extend(self.ui.review_job_finished(&agent, result));
             }
         }
     }
@@ -308,7 +316,7 @@ impl Screen {
     }
 
     pub fn agents_in_view(&self, app: &AppState) -> Vec<AgentId> {
-        self.ui.agents_in_view(app)
+        panics::catch(|| self.ui.agents_in_view(app)).unwrap_or_default()
     }
 
     pub fn deadline(&self) -> Option<Millis> {
@@ -361,7 +369,7 @@ impl Screen {
             if self.ui.recover(&bug, app.now) {
                 self.redraw();
             } else {
-                self.pi.reset_emulator();
+                self.reset_pi_screen(&bug, app.now);
             }
         }
         true
@@ -379,8 +387,14 @@ impl Screen {
         }
     }
 
-    /// Asks for what the last frame was drawn without. Both kinds are too slow for the loop.
+    /// Asks Pi and the highlighter for what the last frame was drawn without.
     pub fn request_missing(&mut self, cx: &mut Context) {
+        if self.pi.take_needs_redraw() {
+            // Pi restarts its UI, and so sets its modes and draws everything again.
+            cx.tell_pi(ToExtension::Reattach {
+                environment: Default::default(),
+            });
+        }
         for wanted in self.ui.take_render_requests() {
             match wanted {
                 RenderRequest::Drawing { key, call } => cx.tell_pi(ToExtension::Draw {

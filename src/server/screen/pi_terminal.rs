@@ -1,6 +1,7 @@
 //! The terminal that Pi runs in: its PTY, and the emulator that holds its screen.
 
 use crate::agents::Millis;
+use crate::platform::panics;
 use crate::server::clock::take_due;
 use crate::terminal::{Emulator, LEAVE, Pty, Size};
 
@@ -20,6 +21,8 @@ pub struct PiTerminal {
     unwritten: Vec<u8>,
     /// Another terminal has attached, and Pi has not been told to ask for its colours.
     colors_outdated: bool,
+    /// The emulator has lost what Pi drew.
+    needs_redraw: bool,
     frame_deadline: Option<Millis>,
     reply_deadline: Option<Millis>,
 }
@@ -32,6 +35,7 @@ impl PiTerminal {
             size,
             unwritten: Vec::new(),
             colors_outdated: false,
+            needs_redraw: false,
             frame_deadline: None,
             reply_deadline: None,
         }
@@ -95,13 +99,18 @@ impl PiTerminal {
 
     /// Keeps Pi's last output on screen, and turns off its modes.
     pub fn pi_exited(&mut self) {
-        self.emulator.feed(LEAVE.as_bytes());
+        let _ = panics::catch(|| self.emulator.feed(LEAVE.as_bytes()));
         self.frame_deadline = None;
     }
 
     pub fn reset_emulator(&mut self) {
         self.emulator = Emulator::new(self.size);
         (self.frame_deadline, self.reply_deadline) = (None, None);
+        self.needs_redraw = true;
+    }
+
+    pub fn take_needs_redraw(&mut self) -> bool {
+        std::mem::take(&mut self.needs_redraw)
     }
 
     /// While Pi is in the middle of a frame: when to stop waiting for its end.

@@ -3,9 +3,9 @@
 mod context;
 mod conversation;
 mod extension;
-mod library;
 mod main_pi;
 mod requests;
+mod saved_agents;
 mod session_files;
 mod worktrees;
 
@@ -18,8 +18,8 @@ pub use self::conversation::ProcessId;
 use self::context::SessionContext;
 use self::conversation::{Conversation, ConversationId, ConversationMessage};
 use self::extension::Extension;
-use self::library::Library;
 use self::main_pi::MainPi;
+use self::saved_agents::SavedAgents;
 use self::session_files::SessionFiles;
 use self::worktrees::Worktrees;
 use super::connections::{ConnectionId, Link};
@@ -41,7 +41,7 @@ use crate::ui::{AgentsAction, AppState};
 
 pub enum SessionMessage {
     CatalogChanged,
-    CatalogLoaded(Box<library::Loaded>),
+    CatalogLoaded(Box<saved_agents::Loaded>),
     FolderRead(Box<requests::FolderRead>),
     /// A job's result names its conversation, so that a late one is recognised.
     Conversation(ConversationId, ConversationMessage),
@@ -56,7 +56,7 @@ impl From<SessionMessage> for Message {
 pub struct Session {
     pi: MainPi,
     extension: Extension,
-    library: Library,
+    saved_agents: SavedAgents,
     /// Empty between two of Pi's conversations.
     conversation: Conversation,
     worktrees: Worktrees,
@@ -68,7 +68,7 @@ impl Session {
         Self {
             pi: MainPi::new(cx.launch.args.clone()),
             extension: Extension::default(),
-            library: Library::default(),
+            saved_agents: SavedAgents::default(),
             conversation: Conversation::new(ConversationId::default(), cx.config.limits.clone()),
             worktrees: Worktrees::default(),
             session_files: SessionFiles::default(),
@@ -85,7 +85,7 @@ impl Session {
             server,
             extension: &self.extension,
             environment: self.pi.environment(),
-            catalog: self.library.catalog(),
+            catalog: self.saved_agents.catalog(),
             worktrees: &self.worktrees,
             session_files: &self.session_files,
         };
@@ -97,7 +97,7 @@ impl Session {
             agents: self.conversation.agents(),
             transcripts: self.conversation.transcripts().loaded(),
             config: &cx.config,
-            catalog: self.library.catalog(),
+            catalog: self.saved_agents.catalog(),
             now: cx.now(),
         }
     }
@@ -105,10 +105,10 @@ impl Session {
     pub fn handle(&mut self, message: SessionMessage, cx: &mut Context) {
         match message {
             SessionMessage::CatalogChanged => {
-                self.library
+                self.saved_agents
                     .reload(None, self.extension.cwd(&cx.launch), cx)
             }
-            SessionMessage::CatalogLoaded(loaded) => self.library.loaded(*loaded, cx),
+            SessionMessage::CatalogLoaded(loaded) => self.saved_agents.loaded(*loaded, cx),
             SessionMessage::FolderRead(read) => self.folder_read(*read, cx),
             SessionMessage::Conversation(id, message) => {
                 self.with(cx, |conversation, cx| conversation.handle(id, message, cx))
@@ -140,7 +140,7 @@ impl Session {
     }
 
     pub fn config_changed(&mut self, previous: &Config, cx: &mut Context) {
-        self.library
+        self.saved_agents
             .reload(None, self.extension.cwd(&cx.launch), cx);
         self.with(cx, |conversation, cx| {
             conversation.config_changed(previous, cx)
@@ -316,7 +316,7 @@ impl Session {
     }
 
     /// Makes a last try at unwritten session files, and returns the warnings that Pi never showed. This blocks.
-    pub fn finish(&mut self) -> Vec<String> {
+    pub fn flush_and_take_warnings(&mut self) -> Vec<String> {
         self.session_files.flush();
         self.extension.take_warnings()
     }

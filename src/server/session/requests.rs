@@ -1,7 +1,7 @@
 //! Handles what the companion extension asks of the session, and tells it.
 
 use super::conversation::{Conversation, Opened, folder};
-use super::library::Query;
+use super::saved_agents::Query;
 use super::{Session, SessionMessage};
 use crate::agents::RequestId;
 use crate::catalog::names::Available;
@@ -33,28 +33,30 @@ impl Session {
                 self.open_conversation(id, session, delivered, cx);
             }
             Request::Close { .. } => self.close_conversation(Some(id), cx),
-            Request::Taken { file } => {
+            Request::IsSessionLocked { file } => {
                 let is_ours = store::folder_for(&file) == self.conversation.folder_path();
                 let is_taken =
                     move || Ok(!is_ours && matches!(ConversationLock::take(&file, ""), Ok(Err(_))));
                 cx.jobs.answer(Queue::Files, id, is_taken);
             }
             Request::Catalog { trust, tools } => {
-                self.library.describe_pi(trust, tools);
-                self.library.reload(Some(Query::Catalog(id)), &cwd, cx);
+                self.saved_agents.describe_pi(trust, tools);
+                self.saved_agents.reload(Some(Query::Catalog(id)), &cwd, cx);
             }
             Request::Trust { trusted } => {
-                self.library.save_trust(trusted, cx);
-                self.library.reload(Some(Query::Catalog(id)), &cwd, cx);
+                self.saved_agents.save_trust(trusted, cx);
+                self.saved_agents.reload(Some(Query::Catalog(id)), &cwd, cx);
             }
-            Request::Mode { name, context } => match self.library.mode(&name, context.as_deref()) {
-                Ok(mode) => cx.reply(id, mode),
-                Err(reason) => cx.refuse(id, reason),
-            },
+            Request::Mode { name, context } => {
+                match self.saved_agents.mode(&name, context.as_deref()) {
+                    Ok(mode) => cx.reply(id, mode),
+                    Err(reason) => cx.refuse(id, reason),
+                }
+            }
             Request::Command { args, available } => {
                 self.slash_agents(id, args.trim(), available, cx)
             }
-            Request::Count => cx.reply(id, self.conversation.agents().active().count()),
+            Request::CountActiveRuns => cx.reply(id, self.conversation.agents().active().count()),
             Request::WaitForAgents => {
                 self.with(cx, |conversation, cx| conversation.wait_for_agents(id, cx))
             }
@@ -113,9 +115,9 @@ impl Session {
         let cwd = self.extension.cwd(&cx.launch);
         match subcommand {
             "types" => self
-                .library
+                .saved_agents
                 .reload(Some(Query::Types(id, available)), cwd, cx),
-            "doctor" => self.library.run_doctor(id, cwd, cx),
+            "doctor" => self.saved_agents.run_doctor(id, cwd, cx),
             "" | "dashboard" => cx.refuse(id, "The list of agents needs a terminal."),
             other => cx.refuse(
                 id,
@@ -162,7 +164,10 @@ impl Session {
         let folder = match read.opened {
             Ok(Opened::Locked(folder)) => Some(folder),
             // Pi gets no reply before it is ended, so that it cannot take a turn.
-            Ok(Opened::InOtherServer(id)) => return cx.notify(Notice::OpenInOtherServer(id)),
+            Ok(Opened::InOtherServer(id)) => {
+                cx.pending.wait_for(read.request, WaitsFor::Exit);
+                return cx.notify(Notice::OpenInOtherServer(id));
+            }
             Err(error) => {
                 cx.warn(format!("Agents are off in this conversation: {error}."));
                 None

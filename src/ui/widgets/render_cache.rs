@@ -42,7 +42,7 @@ const TOKENS: [(&str, &str); 14] = [
 ];
 
 /// The length and theme token of each span of highlighted code.
-pub type Runs = Vec<(usize, &'static str)>;
+pub type Highlights = Vec<(usize, &'static str)>;
 
 pub enum RenderRequest {
     Highlight {
@@ -59,7 +59,7 @@ pub enum RenderRequest {
 /// A cache entry of `None` means that the content has been requested, or is not available.
 #[derive(Default)]
 pub struct RenderCache {
-    highlights: RefCell<HashMap<u64, Option<Runs>>>,
+    highlights: RefCell<HashMap<u64, Option<Highlights>>>,
     drawings: RefCell<HashMap<u64, Option<Vec<Row>>>>,
     wanted: RefCell<Vec<RenderRequest>>,
 }
@@ -92,7 +92,7 @@ impl RenderCache {
         self.wanted.take()
     }
 
-    pub fn highlighted(&mut self, key: u64, runs: Option<Runs>) {
+    pub fn highlighted(&mut self, key: u64, runs: Option<Highlights>) {
         self.highlights.get_mut().insert(key, runs);
     }
 
@@ -170,13 +170,13 @@ pub fn paint(mut code: &str, runs: &[(usize, &str)], theme: &Theme) -> Vec<Span<
 
 /// Highlights code. This is slow, especially the first time. `language` is a name or a file
 /// extension.
-pub fn highlight(language: &str, code: &str) -> Option<Runs> {
+pub fn highlight(language: &str, code: &str) -> Option<Highlights> {
     static SYNTAXES: LazyLock<SyntaxSet> = LazyLock::new(two_face::syntax::extra_newlines);
     let (mut state, mut stack) = (
         ParseState::new(SYNTAXES.find_syntax_by_token(language)?),
         ScopeStack::new(),
     );
-    let mut runs = Runs::new();
+    let mut runs = Highlights::new();
     for line in code.split_inclusive('\n') {
         let operations = if line.len() < 2_000 {
             state.parse_line(line, &SYNTAXES).ok()?

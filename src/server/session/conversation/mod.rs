@@ -4,13 +4,13 @@ mod children;
 mod compose;
 mod counts;
 pub mod folder;
+mod pending_starts;
 mod processes;
 mod progress;
 mod results;
 mod review;
 mod spares;
 mod starting;
-mod starts;
 mod tools;
 mod transcripts;
 mod user;
@@ -25,10 +25,10 @@ pub use self::folder::Opened;
 use self::children::Children;
 use self::counts::{Counted, Counts};
 use self::folder::{Folder, LockedFolder};
+use self::pending_starts::{PendingStarts, Preparation};
 use self::progress::ProgressUpdates;
-use self::results::{Results, Runs};
-use self::spares::{Spares, Surroundings};
-use self::starts::{Preparation, Starts};
+use self::results::{ResultSource, Results};
+use self::spares::{ConversationParts, Spares};
 use self::transcripts::Transcripts;
 use self::waiters::{Until, Waiters};
 use super::SessionMessage;
@@ -79,7 +79,7 @@ pub struct Conversation {
     closed: Cancel,
     agents: Agents,
     folder: Folder,
-    starts: Starts,
+    starts: PendingStarts,
     children: Children,
     spares: Spares,
     transcripts: Transcripts,
@@ -97,7 +97,7 @@ impl Conversation {
             closed: Cancel::default(),
             agents: Agents::new(limits),
             folder: Folder::default(),
-            starts: Starts::default(),
+            starts: PendingStarts::default(),
             children: Children::default(),
             spares: Spares::default(),
             transcripts: Transcripts::default(),
@@ -137,8 +137,8 @@ impl Conversation {
         self.agents.is_busy() || self.starts.is_preparing()
     }
 
-    fn runs(&self, now: Millis) -> Runs<'_> {
-        Runs {
+    fn runs(&self, now: Millis) -> ResultSource<'_> {
+        ResultSource {
             agents: &self.agents,
             folder: self.folder.path(),
             now,
@@ -186,7 +186,7 @@ impl Conversation {
     /// Replies with the results that Pi has not received. `delivered` are those that have reached its session.
     pub fn collect(&mut self, request: RequestId, delivered: Vec<String>, cx: &mut SessionContext) {
         self.feed(Event::Collected(delivered), cx);
-        let batch = self.results.collect(Runs {
+        let batch = self.results.collect(ResultSource {
             agents: &self.agents,
             folder: self.folder.path(),
             now: cx.now(),
@@ -195,7 +195,7 @@ impl Conversation {
     }
 
     pub fn wait_for_agents(&mut self, request: RequestId, cx: &mut SessionContext) {
-        let runs = Runs {
+        let runs = ResultSource {
             agents: &self.agents,
             folder: self.folder.path(),
             now: cx.now(),
@@ -259,7 +259,7 @@ impl Conversation {
         cx: &mut SessionContext,
     ) {
         match message {
-            // A closed conversation's start may have made a worktree, which must be taken back.
+            // A closed conversation's start may have made a worktree, which must be removed again.
             ConversationMessage::Preparing(request, step) => {
                 self.preparation_advanced(request, step, cx)
             }
@@ -276,12 +276,12 @@ impl Conversation {
                 self.feed(event, cx);
             }
             ConversationMessage::SpareSourcesChecked(fingerprint) => {
-                let around = Surroundings {
+                let parts = ConversationParts {
                     agents: &self.agents,
                     children: &mut self.children,
                     folder: &self.folder,
                 };
-                self.spares.refill(&fingerprint, around, cx);
+                self.spares.refill(&fingerprint, parts, cx);
             }
             ConversationMessage::TranscriptPart(agent, earlier) => {
                 self.transcripts.prepend(agent, *earlier)
@@ -328,7 +328,7 @@ impl Conversation {
             cx.tell_pi(ToExtension::Poke);
         }
         self.waiters.agents_changed(
-            Runs {
+            ResultSource {
                 agents: &self.agents,
                 folder: self.folder.path(),
                 now,
@@ -350,7 +350,7 @@ impl Conversation {
                 Effect::Command(agent, command) => self.children.command(&agent, command),
                 Effect::Kill(agent) => self.end_process(&agent),
                 Effect::Answer { call, act, runs } => {
-                    let from = Runs {
+                    let from = ResultSource {
                         agents: &self.agents,
                         folder: self.folder.path(),
                         now: cx.now(),

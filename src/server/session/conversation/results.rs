@@ -17,13 +17,13 @@ const LEFT_OUT_NOTE_CHARS: usize = 300;
 
 /// What a result is built from.
 #[derive(Clone, Copy)]
-pub struct Runs<'a> {
+pub struct ResultSource<'a> {
     pub agents: &'a Agents,
     pub folder: &'a Path,
     pub now: Millis,
 }
 
-impl Runs<'_> {
+impl ResultSource<'_> {
     /// For the user, so nothing is capped.
     pub fn whole_result(self, run: &RunId) -> Value {
         let whole = Page {
@@ -79,7 +79,7 @@ impl Results {
         request: RequestId,
         act: Act,
         ids: &[RunId],
-        from: Runs,
+        from: ResultSource,
         pending: &Pending,
     ) -> Answer {
         let options = self.calls.remove(&request).unwrap_or_default();
@@ -141,7 +141,7 @@ impl Results {
     }
 
     /// Pi collects between turns, so the cap starts again afterwards.
-    pub fn collect(&mut self, from: Runs) -> ResultBatch {
+    pub fn collect(&mut self, from: ResultSource) -> ResultBatch {
         let outbox = from.agents.outbox();
         let runs: Vec<_> = outbox.items.iter().map(OutboxItem::run).collect();
         let results = from.results(&runs, 0, self.room());

@@ -11,7 +11,7 @@ use crate::server::message::Message;
 use crate::server::screen::ScreenMessage;
 use crate::server::session::context::SessionContext;
 use crate::ui::highlight;
-use crate::ui::layers::review::{Job, News};
+use crate::ui::layers::review::{Job, JobResult};
 
 const MAX_HIGHLIGHTED_BYTES: usize = 64 << 10;
 
@@ -43,32 +43,32 @@ pub fn run(job: Job, agent: &Agent, agents: &Agents, cx: &SessionContext) {
         return cx.jobs.run(
             Queue::Diffs,
             move || Ok(load(&subject, path)),
-            |news| {
-                let news = news.unwrap_or_else(|error| News::Loaded {
+            |result| {
+                let result = result.unwrap_or_else(|error| JobResult::Loaded {
                     asked,
                     diff: Err(error),
                     colors: Vec::new(),
                 });
                 Message::Screen(ScreenMessage::Review {
                     agent: id,
-                    news,
+                    result,
                     warning: None,
                 })
             },
         );
     }
     let changes_repository = matches!(job, Job::Land(..) | Job::Remove);
-    let report = move |news: Result<News, String>| {
-        let news = news.unwrap_or_else(News::Failed);
-        let warning = match &news {
-            News::Done(text) | News::Failed(text) if changes_repository => {
+    let report = move |result: Result<JobResult, String>| {
+        let result = result.unwrap_or_else(JobResult::Failed);
+        let warning = match &result {
+            JobResult::Done(text) | JobResult::Failed(text) if changes_repository => {
                 Some(format!("{name}: {text}"))
             }
             _ => None,
         };
         Message::Screen(ScreenMessage::Review {
             agent: id,
-            news,
+            result,
             warning,
         })
     };
@@ -90,13 +90,13 @@ pub fn run(job: Job, agent: &Agent, agents: &Agents, cx: &SessionContext) {
     );
     let work = move || match job {
         Job::PlanLanding | Job::Load(_) => {
-            plan::plan(&worktree, &cwd, message).map(|plan| News::Plan(Box::new(plan)))
+            plan::plan(&worktree, &cwd, message).map(|plan| JobResult::Plan(Box::new(plan)))
         }
         Job::Land(plan, method) => landing::land(&worktree, &plan, method, &control)
-            .map(News::Done)
+            .map(JobResult::Done)
             .context("The work did not land"),
-        Job::PlanRemoval => removal::at_risk(&worktree, &cwd).map(News::Risk),
-        Job::Remove => removal::remove(&worktree, &cwd).map(News::Done),
+        Job::PlanRemoval => removal::at_risk(&worktree, &cwd).map(JobResult::Risk),
+        Job::Remove => removal::remove(&worktree, &cwd).map(JobResult::Done),
     };
     let reserved = || {
         let done = reservation
@@ -117,7 +117,7 @@ fn capitalize(text: &str) -> String {
         .collect()
 }
 
-fn load(subject: &Subject, path: String) -> News {
+fn load(subject: &Subject, path: String) -> JobResult {
     let diff = changes::read(subject, Some(&path)).map_err(|error| format!("{error:#}."));
     let colors = diff.as_ref().ok().and_then(|diff| {
         let code: String = diff
@@ -131,7 +131,7 @@ fn load(subject: &Subject, path: String) -> News {
             &code[..code.floor_char_boundary(MAX_HIGHLIGHTED_BYTES)],
         )
     });
-    News::Loaded {
+    JobResult::Loaded {
         asked: path,
         diff,
         colors: colors.unwrap_or_default(),

@@ -32,7 +32,7 @@ struct Spare {
 }
 
 /// What the spares use of their conversation.
-pub struct Surroundings<'a> {
+pub struct ConversationParts<'a> {
     pub agents: &'a Agents,
     pub children: &'a mut Children,
     pub folder: &'a Folder,
@@ -131,23 +131,23 @@ impl Spares {
         &mut self,
         task: &mut Task,
         fingerprint: &str,
-        around: Surroundings,
+        parts: ConversationParts,
         cx: &SessionContext,
     ) {
-        self.end(around.children, |spare| spare.fingerprint != fingerprint);
+        self.end(parts.children, |spare| spare.fingerprint != fingerprint);
         self.refill_at = Some(cx.now() + REFILL_DELAY);
         // A fork's session has to be there when its process starts, and a spare would go stale in the queue.
         let spec = &task.spec;
         if !spec.backend.features().spares
             || spec.fork.is_some()
             || spec.failure.is_some()
-            || free_slots(around.agents) == 0
+            || free_slots(parts.agents) == 0
         {
             return;
         }
         let fits = |spare: &&Spare| {
-            around.agents.get(&spare.started.id.agent).is_none()
-                && spare.fits(spec, around.folder, cx)
+            parts.agents.get(&spare.started.id.agent).is_none()
+                && spare.fits(spec, parts.folder, cx)
         };
         if let Some(spare) = self.waiting.iter().find(fits) {
             task.id = spare.started.id.agent.clone();
@@ -173,7 +173,7 @@ impl Spares {
     }
 
     /// Brings the spares to the number that is wanted now.
-    pub fn refill(&mut self, fingerprint: &str, around: Surroundings, cx: &SessionContext) {
+    pub fn refill(&mut self, fingerprint: &str, parts: ConversationParts, cx: &SessionContext) {
         let Some(hint) = &self.hint else {
             return;
         };
@@ -188,29 +188,29 @@ impl Spares {
         } else {
             cx.config.warm_agents
         };
-        let wanted = match cx.config.warm_agents > 0 && around.folder.exists() {
+        let wanted = match cx.config.warm_agents > 0 && parts.folder.exists() {
             true => self
                 .expected_calls
                 .saturating_add(always)
-                .min(free_slots(around.agents))
+                .min(free_slots(parts.agents))
                 .max(always),
             false => 0,
         };
         let usable = self.waiting.iter().filter(|spare| {
-            spare.fingerprint == fingerprint && spare.fits(&spec, around.folder, cx)
+            spare.fingerprint == fingerprint && spare.fits(&spec, parts.folder, cx)
         });
         let kept: Vec<ProcessId> = usable
             .take(wanted)
             .map(|spare| spare.started.id.clone())
             .collect();
-        self.end(around.children, |spare| !kept.contains(&spare.started.id));
+        self.end(parts.children, |spare| !kept.contains(&spare.started.id));
         for _ in kept.len()..wanted {
             let id = new_id();
-            let Some(command) = command_for(&id, &spec, around.folder, cx) else {
+            let Some(command) = command_for(&id, &spec, parts.folder, cx) else {
                 return;
             };
             let program = Program::of(&command);
-            let started = around.children.start_process(id, move || Ok(command), cx);
+            let started = parts.children.start_process(id, move || Ok(command), cx);
             started.process.set_stage(Stage::Spare);
             started.process.write(&warm_up);
             self.waiting.push(Spare {

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::compose::new_id;
-use super::spares::Surroundings;
-use super::starts::{Order, Preparation, Prepared};
+use super::pending_starts::{Preparation, Prepared, StartRequest};
+use super::spares::ConversationParts;
 use super::{Conversation, worktree_jobs};
 use crate::agents::{Agent, AgentId, Caller, Event, Outcome, RequestId, Task};
 use crate::catalog::arguments::{Call, Start};
@@ -61,7 +61,7 @@ impl Conversation {
         if let Some(reason) = self.agents.reason_to_refuse(&start.prompt) {
             return Err(reason);
         }
-        let order = Order {
+        let wanted = StartRequest {
             start,
             context,
             caller,
@@ -69,7 +69,7 @@ impl Conversation {
             spare_sources: self.spares.sources_to_check(cx),
         };
         self.starts
-            .prepare(request, order, &self.folder, self.id, cx)
+            .prepare(request, wanted, &self.folder, self.id, cx)
     }
 
     pub(super) fn preparation_advanced(
@@ -117,12 +117,12 @@ impl Conversation {
         cx: &mut SessionContext,
     ) -> Result<(), String> {
         if let Some(fingerprint) = spare_fingerprint {
-            let around = Surroundings {
+            let parts = ConversationParts {
                 agents: &self.agents,
                 children: &mut self.children,
                 folder: &self.folder,
             };
-            self.spares.assign(&mut task, &fingerprint, around, cx);
+            self.spares.assign(&mut task, &fingerprint, parts, cx);
         }
         let id = task.id.clone();
         self.try_feed(
@@ -140,7 +140,7 @@ impl Conversation {
         Ok(())
     }
 
-    /// Starts a fresh agent on the same task. A pane that shows the old agent then shows the new one.
+    /// PendingStarts a fresh agent on the same task. A pane that shows the old agent then shows the new one.
     pub(super) fn retry(
         &mut self,
         old: &AgentId,

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::results::Runs;
+use super::results::ResultSource;
 use super::waiters::Until;
 use super::{Conversation, review};
 use crate::agents::{AgentId, Caller, Event, Millis, RequestId, When, figures};
@@ -18,15 +18,16 @@ impl Conversation {
     /// The error is shown on screen.
     pub fn act(&mut self, action: AgentsAction, cx: &mut SessionContext) -> Result<(), String> {
         match action {
-            AgentsAction::Event(event) => {
-                // Only a message that was typed on screen has a draft to go back to.
-                let draft = if let Event::Send { to, text, .. } = &event {
-                    Some(Notice::Recalled(to.clone(), vec![text.clone()]))
-                } else {
-                    None
+            AgentsAction::Event(event) => self.try_feed(event, cx)?,
+            AgentsAction::SendDraft { to, text, when } => {
+                let event = Event::Send {
+                    to: to.clone(),
+                    text: text.clone(),
+                    when,
+                    caller: Caller::User,
                 };
                 self.try_feed(event, cx)
-                    .inspect_err(|_| draft.into_iter().for_each(|draft| cx.notify(draft)))?;
+                    .inspect_err(|_| cx.notify(Notice::Recalled(to, vec![text])))?;
             }
             AgentsAction::Retry(agent) => self.retry(&agent, Caller::User, cx)?,
             AgentsAction::Start { agent, prompt } => {
@@ -114,7 +115,7 @@ impl Conversation {
                 self.waiters.add(
                     id,
                     until,
-                    Runs {
+                    ResultSource {
                         agents: &self.agents,
                         folder: self.folder.path(),
                         now,

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::results::Runs;
+use super::results::ResultSource;
 use crate::agents::{RequestId, RunId};
 use crate::server::context::Context;
 use crate::server::pending::WaitsFor;
@@ -18,13 +18,13 @@ pub enum Until {
 pub struct Waiters(Vec<(RequestId, Until)>);
 
 impl Waiters {
-    pub fn add(&mut self, request: RequestId, until: Until, from: Runs, cx: &mut Context) {
+    pub fn add(&mut self, request: RequestId, until: Until, from: ResultSource, cx: &mut Context) {
         cx.pending.wait_for(request, WaitsFor::Conversation);
         self.0.push((request, until));
         self.agents_changed(from, cx);
     }
 
-    pub fn agents_changed(&mut self, from: Runs, cx: &mut Context) {
+    pub fn agents_changed(&mut self, from: ResultSource, cx: &mut Context) {
         let has_ended = |id: &RunId| {
             from.agents
                 .run(id)

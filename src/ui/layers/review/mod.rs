@@ -16,7 +16,7 @@ use crate::git::plan::{Method, Plan};
 use crate::git::removal::AtRisk;
 use crate::terminal::Press;
 use crate::ui::widgets::editor::Editor;
-use crate::ui::widgets::render_cache::Runs;
+use crate::ui::widgets::render_cache::Highlights;
 use crate::ui::widgets::theme::Theme;
 use crate::ui::{Action, AgentsAction, AppState};
 
@@ -31,11 +31,11 @@ pub enum Job {
     Remove,
 }
 
-pub enum News {
+pub enum JobResult {
     Loaded {
         asked: String,
         diff: Result<Diff, String>,
-        colors: Runs,
+        colors: Highlights,
     },
     Plan(Box<Plan>),
     Risk(AtRisk),
@@ -55,7 +55,7 @@ struct Note {
 pub struct Review {
     diff: Option<Result<Diff, String>>,
     /// The highlighting of each line.
-    colors: Vec<Runs>,
+    colors: Vec<Highlights>,
     /// The file that the user wants to see. One load runs at a time, and the next one asks for this.
     path: String,
     loading: bool,
@@ -78,9 +78,9 @@ impl Review {
         (!std::mem::replace(&mut self.loading, true)).then(|| Job::Load(self.path.clone()))
     }
 
-    pub fn update(&mut self, news: News) -> Option<Job> {
-        let question = match news {
-            News::Loaded {
+    pub fn update(&mut self, result: JobResult) -> Option<Job> {
+        let question = match result {
+            JobResult::Loaded {
                 asked,
                 diff,
                 colors,
@@ -101,8 +101,8 @@ impl Review {
                 self.scroll(0);
                 return self.stale.then(|| self.load()).flatten();
             }
-            News::Plan(plan) => Question::Land(plan),
-            News::Risk(AtRisk {
+            JobResult::Plan(plan) => Question::Land(plan),
+            JobResult::Risk(AtRisk {
                 uncommitted,
                 unmerged,
             }) => Question::Remove {
@@ -110,8 +110,8 @@ impl Review {
                 unmerged,
                 again: false,
             },
-            News::Done(text) => Question::Told("success", text),
-            News::Failed(text) => Question::Told("error", text),
+            JobResult::Done(text) => Question::Told("success", text),
+            JobResult::Failed(text) => Question::Told("error", text),
         };
         self.question = Some(question);
         self.load()
@@ -271,7 +271,15 @@ impl Review {
             (Some(Question::Told(..)), Some(Command::Close)) => None,
             (_, Some(Command::Close)) => return None,
             (_, Some(Command::Send)) if !self.notes.is_empty() => {
-                return Some(vec![send(self.message())]);
+                let (to, text) = (agent.id.clone(), self.message());
+                return Some(vec![
+                    AgentsAction::SendDraft {
+                        to,
+                        text,
+                        when: When::NextStep,
+                    }
+                    .into(),
+                ]);
             }
             (_, Some(Command::File(direction))) => {
                 self.step_file(if direction == Direction::Up { -1 } else { 1 })
@@ -309,12 +317,12 @@ impl Review {
 }
 
 /// Cuts the highlighting of all the lines together into that of each.
-fn by_line(lines: &[Line], colors: Runs) -> Vec<Runs> {
+fn by_line(lines: &[Line], colors: Highlights) -> Vec<Highlights> {
     let mut colors = colors.into_iter();
     let take = |line: &Line| {
         let (mut left, mut runs) = (
             1 + if line.sign == '@' { 0 } else { line.text.len() },
-            Runs::new(),
+            Highlights::new(),
         );
         while left > 0
             && let Some(run) = colors.next()

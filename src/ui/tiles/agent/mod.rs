@@ -8,7 +8,7 @@ mod viewport;
 use self::dialog::{DialogView, Reply};
 use self::search::Search;
 use self::viewport::{Place, Viewport};
-use crate::agents::{Agent, Caller, Event, Form, When};
+use crate::agents::{Agent, Event, Form, When};
 use crate::config::keymap::{Command, Keymap};
 use crate::terminal::Press;
 use crate::ui::widgets::editor::Editor;
@@ -31,6 +31,7 @@ pub struct Pane {
 pub enum PaneResponse {
     Handled,
     Event(Event),
+    Send(String, When),
     /// A question has been answered, or left for later.
     Answered(Option<Event>),
     FocusPi,
@@ -151,9 +152,9 @@ impl Pane {
             Some((_, rows)) => self.viewport.scroll(rows),
             _ if command == Some(Command::Close) => return PaneResponse::Close,
             _ if bound("tui.altScreen.search") => self.search = Some(Search::default()),
-            _ if bound("app.message.followUp") => return self.send(agent, When::AfterRun),
+            _ if bound("app.message.followUp") => return self.send(When::AfterRun),
             _ if bound("tui.input.submit") && self.draft.continue_line() => {}
-            _ if bound("tui.input.submit") => return self.send(agent, When::NextStep),
+            _ if bound("tui.input.submit") => return self.send(When::NextStep),
             _ if bound("app.message.dequeue") => return PaneResponse::Event(Event::Recall(id)),
             _ if command == Some(Command::Interrupt) && self.draft.is_empty() => {
                 return PaneResponse::Event(Event::Interrupt(id));
@@ -175,18 +176,13 @@ impl Pane {
         PaneResponse::Handled
     }
 
-    fn send(&mut self, agent: &Agent, when: When) -> PaneResponse {
+    fn send(&mut self, when: When) -> PaneResponse {
         let text = self.draft.take().trim().to_owned();
         self.viewport.show(None);
         if text.is_empty() {
             PaneResponse::Handled
         } else {
-            PaneResponse::Event(Event::Send {
-                to: agent.id.clone(),
-                text,
-                when,
-                caller: Caller::User,
-            })
+            PaneResponse::Send(text, when)
         }
     }
 }

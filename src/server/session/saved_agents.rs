@@ -32,7 +32,7 @@ pub struct Loaded {
 }
 
 #[derive(Default)]
-pub struct Library {
+pub struct SavedAgents {
     catalog: Arc<Catalog>,
     /// The user's explicit decision, given to Pi, about the project.
     trust: Option<bool>,
@@ -41,7 +41,7 @@ pub struct Library {
     _watch: Option<Watch>,
 }
 
-impl Library {
+impl SavedAgents {
     pub fn catalog(&self) -> &Arc<Catalog> {
         &self.catalog
     }

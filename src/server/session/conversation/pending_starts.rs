@@ -25,8 +25,8 @@ use crate::server::session::context::SessionContext;
 /// Pi may have to wait for a provider that an extension registers late.
 const MAX_DESCRIBE_TIME: Millis = 30_000;
 
-/// What an agent is composed from.
-pub struct Order {
+/// What an agent is built from.
+pub struct StartRequest {
     pub start: Start,
     pub context: CallContext,
     pub caller: Caller,
@@ -38,23 +38,23 @@ pub struct Order {
 
 pub struct Prepared {
     pub task: Task,
-    /// A worktree that was made for the task. It is taken back if the task does not start.
+    /// A worktree that was made for the task. It is removed again if the task does not start.
     pub created: Option<worktree::Created>,
     pub spare_fingerprint: Option<String>,
 }
 
 pub enum Preparation {
     /// The task needs a worktree in this repository, so it must wait in that repository's queue.
-    NeedsRepository(PathBuf, Box<Job>),
+    NeedsRepository(PathBuf, Box<BuildJob>),
     Done(Box<Prepared>),
 }
 
-pub struct Job {
+pub struct BuildJob {
     builder: TaskBuilder,
     spare_sources: Option<Vec<PathBuf>>,
 }
 
-impl Job {
+impl BuildJob {
     fn run(self) -> Result<Preparation, String> {
         let folder = self.builder.sessions.clone();
         let (task, created) = self.builder.into_task()?;
@@ -71,13 +71,13 @@ impl Job {
 }
 
 #[derive(Default)]
-pub struct Starts {
+pub struct PendingStarts {
     /// The arguments of the user's starts, while Pi is asked for their context.
     describing: HashMap<RequestId, Value>,
     preparing: HashMap<RequestId, (Caller, Cancel)>,
 }
 
-impl Starts {
+impl PendingStarts {
     pub fn is_preparing(&self) -> bool {
         !self.preparing.is_empty()
     }
@@ -107,7 +107,7 @@ impl Starts {
     pub fn prepare(
         &mut self,
         request: RequestId,
-        order: Order,
+        wanted: StartRequest,
         folder: &Folder,
         conversation: ConversationId,
         cx: &SessionContext,
@@ -116,7 +116,7 @@ impl Starts {
         let host = host.ok_or(
             "Agents are off in this conversation, because its journal could not be opened.",
         )?;
-        let saved = order
+        let saved = wanted
             .start
             .agent
             .as_ref()
@@ -124,20 +124,20 @@ impl Starts {
         let cancel = Cancel::default();
         let builder = TaskBuilder {
             saved: saved.transpose()?.unwrap_or_default(),
-            start: order.start,
+            start: wanted.start,
             catalog: cx.catalog.clone(),
-            context: order.context,
+            context: wanted.context,
             config: cx.config.clone(),
             host: host.clone(),
-            parent: order.parent,
+            parent: wanted.parent,
             sessions: folder.path().into(),
             asked_at: Instant::now(),
             cancel: cancel.clone(),
         };
-        self.preparing.insert(request, (order.caller, cancel));
-        let job = Job {
+        self.preparing.insert(request, (wanted.caller, cancel));
+        let job = BuildJob {
             builder,
-            spare_sources: order.spare_sources,
+            spare_sources: wanted.spare_sources,
         };
         // A slow fetch must not hold up the agents that need no worktree, or those of another repository.
         let first_step = move || match job.builder.repository() {
@@ -154,7 +154,7 @@ impl Starts {
         &self,
         request: RequestId,
         repo: PathBuf,
-        job: Job,
+        job: BuildJob,
         conversation: ConversationId,
         cx: &SessionContext,
     ) {
