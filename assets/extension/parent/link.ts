@@ -19,7 +19,9 @@ interface Waiter extends Options {
 }
 
 export class Link {
-  onPush: (push: Push) => void = () => {};
+  private onPush: ((push: Push) => void) | undefined;
+  /** Questions from the server that came while Pi was starting or reloading. */
+  private unanswered: Push[] = [];
   private readonly socket: Socket;
   private readonly waiters = new Map<number, Waiter>();
   /** A Pi that is started again must not take an answer meant for the one before it. */
@@ -36,6 +38,12 @@ export class Link {
     });
     this.socket.write("\n");
     this.tell({ type: "extension" });
+  }
+
+  /** Without a handler, the server's questions wait for the next one, and its other messages are dropped. */
+  listen(handler: ((push: Push) => void) | undefined): void {
+    this.onPush = handler;
+    if (handler) for (const push of this.unanswered.splice(0)) handler(push);
   }
 
   tell(notice: Notice): void {
@@ -78,7 +86,8 @@ export class Link {
       if (message.type === "reply") this.take(message.id)?.resolve(message.value);
       else if (message.type === "error") this.take(message.id)?.reject(new Error(message.message));
       else if (message.type === "progress") this.waiters.get(message.id)?.onProgress?.(message.progress);
-      else this.onPush(message);
+      else if (this.onPush) this.onPush(message);
+      else if (message.type === "describe") this.unanswered.push(message);
     }
   }
 }

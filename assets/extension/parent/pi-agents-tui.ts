@@ -61,7 +61,7 @@ export default function (pi: ExtensionAPI): void {
   pi.on("session_start", async (event, ctx) => {
     const screen = ctx.mode === "tui" ? watchScreen(pi, server, ctx) : undefined;
     // None of these is worth ending Pi for.
-    server.onPush = (push) => void handlePush(push, ctx, screen).catch(() => {});
+    server.listen((push) => void handlePush(push, ctx, screen).catch(() => {}));
     const session = { id: ctx.sessionManager.getSessionId(), file: ctx.sessionManager.getSessionFile() };
     const muted = event.reason !== "reload" || beforeReload.muted;
     const described = await host(pi, ctx);
@@ -71,7 +71,7 @@ export default function (pi: ExtensionAPI): void {
   });
 
   pi.on("session_shutdown", async (event) => {
-    server.onPush = () => {};
+    server.listen(undefined);
     beforeReload.muted = outbox.close();
     if (event.reason !== "reload") await server.ask("close", { quitting: event.reason === "quit" }).catch(() => {});
   });
