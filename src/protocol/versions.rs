@@ -20,7 +20,7 @@ pub fn explain(message: &str, server_id: &str) -> String {
     // Linux keeps a running program's file, even after an upgrade has replaced it.
     let how = match cfg!(target_os = "linux") {
         true => format!(
-            "Its own program is still at /proc/{pid}/exe: run `/proc/{pid}/exe attach {server_id}`"
+            "Its own program is still at /proc/{pid}/exe: run `/proc/{pid}/exe attach {server_id}`, or any other command with it"
         ),
         false => {
             format!("Install {NAME} {version} beside this one, and run its `attach {server_id}`")

@@ -79,7 +79,11 @@ export class Outbox {
       return this.atBoundary(event, event.toolResults.length > 0);
     });
     pi.on("agent_before_settle", async (event) => {
-      if (this.isOneShot() && event.outcome === "completed") await server.ask("waitForAgents", {}).catch(() => {});
+      if (this.isOneShot() && event.outcome === "completed") {
+        await server.ask("waitForAgents", {}).catch(() => {});
+        // The reply can arrive before the server's word that there are results.
+        this.due = true;
+      }
       return this.atBoundary(event, false);
     });
     pi.on("agent_settled", (event) => {

@@ -192,7 +192,11 @@ impl Session {
         if let Some(connection) = self.extension.link().map(|link| link.id) {
             self.disconnected(connection, cx);
         }
-        self.pi.exited(status, cx)
+        let reason = self.pi.exited(status, cx);
+        match self.conversation.is_busy() && !self.conversation.agents().is_busy() {
+            true => format!("{reason} An agent is still being prepared."),
+            false => reason,
+        }
     }
 
     pub fn extension_connected(&mut self, link: Link) {
