@@ -16,6 +16,8 @@ mod health;
 
 mod backend;
 
+mod workspace;
+
 pub mod runtime;
 
 mod protocol;

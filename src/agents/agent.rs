@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{AgentId, Changes, Dialog, Millis, Run, Spec};
+use super::{AgentId, Changes, Dialog, Millis, Run, Spec, Work};
 
 #[derive(Clone, Debug)]
 pub struct Agent {
@@ -17,6 +17,7 @@ pub struct Agent {
     /// The agent's worktree should be removed, and has not been removed yet.
     pub worktree_removal_due: bool,
     pub changes: Option<Changes>,
+    pub work: Work,
     /// The files that other agents in the same batch have also changed, by the other agent's name.
     pub(super) overlaps: BTreeMap<String, Vec<String>>,
     pub(super) has_process: bool,
@@ -37,6 +38,7 @@ impl Agent {
             dismissed: false,
             worktree_removal_due: false,
             changes: None,
+            work: Work::default(),
             overlaps: BTreeMap::new(),
             has_process: false,
             process_outdated: false,
@@ -53,7 +55,7 @@ impl Agent {
 
     pub(super) fn begin(&mut self, run: Run) {
         self.earlier.push(std::mem::replace(&mut self.run, run));
-        self.dismissed = false;
+        (self.dismissed, self.work.fate) = (false, None);
     }
 
     /// The oldest question that waits for the user.
@@ -70,7 +72,7 @@ impl Agent {
     pub fn silence(&self, now: Millis) -> Option<Millis> {
         self.run
             .attempt()
-            .filter(|attempt| attempt.dialogs.is_empty() && !attempt.slot_lent)
+            .filter(|attempt| attempt.is_working())
             .map(|attempt| now.saturating_sub(attempt.last_activity_at))
     }
 

@@ -147,6 +147,13 @@ impl Agents {
                 self.record(entry);
                 Act::Amended
             }
+            Status::Running(Attempt {
+                verifying: Some(_), ..
+            }) => {
+                run.tally.steers.push(text.clone());
+                self.resume_work(at, text);
+                Act::Steered
+            }
             Status::Running(attempt) => {
                 attempt.pending.push(text.clone());
                 run.tally.steers.push(text.clone());

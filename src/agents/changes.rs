@@ -120,17 +120,28 @@ impl Agents {
         }
     }
 
+    pub(super) fn forget_overlaps(&mut self, at: usize) {
+        let name = self.agents[at].name.clone();
+        self.agents[at].overlaps.clear();
+        self.agents
+            .iter_mut()
+            .for_each(|agent| _ = agent.overlaps.remove(&name));
+    }
+
     fn find_overlaps(&mut self, at: usize) {
         for other in (0..self.agents.len()).filter(|&other| other != at) {
             let (one, two) = (&self.agents[at], &self.agents[other]);
             let together = one
                 .runs()
                 .any(|run| run.batch > 0 && two.runs().any(|theirs| theirs.batch == run.batch));
+            // Entries of one race are meant to change the same files.
+            let are_rivals = one.spec.race.is_some() && one.spec.race == two.spec.race;
+            let is_decided = one.work.fate.is_some() || two.work.fate.is_some();
             let Some((mine, theirs)) = one
                 .changes
                 .as_ref()
                 .zip(two.changes.as_ref())
-                .filter(|_| together)
+                .filter(|_| together && !are_rivals && !is_decided)
             else {
                 continue;
             };

@@ -67,13 +67,11 @@ impl Agents {
 
     fn stall_deadline(&self, at: usize) -> Option<Millis> {
         let attempt = self.agents[at].run.attempt()?;
-        (attempt.stall == Stall::No && attempt.dialogs.is_empty() && !attempt.slot_lent).then(
-            || {
-                attempt
-                    .last_activity_at
-                    .saturating_add(self.limits.stalled_after)
-            },
-        )
+        (attempt.stall == Stall::No && attempt.is_working()).then(|| {
+            attempt
+                .last_activity_at
+                .saturating_add(self.limits.stalled_after)
+        })
     }
 
     pub(super) fn idle_deadline(&self, at: usize) -> Option<Millis> {

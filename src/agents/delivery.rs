@@ -7,13 +7,15 @@ use super::*;
 pub enum OutboxItem<'a> {
     Result(&'a Agent, &'a Run),
     Stalled(&'a Agent),
+    /// The user has landed or discarded the agent's work.
+    Decision(&'a Agent),
 }
 
 impl<'a> OutboxItem<'a> {
     pub fn run(&self) -> (&'a Agent, &'a Run) {
         match *self {
             Self::Result(agent, run) => (agent, run),
-            Self::Stalled(agent) => (agent, &agent.run),
+            Self::Stalled(agent) | Self::Decision(agent) => (agent, &agent.run),
         }
     }
 
@@ -22,6 +24,7 @@ impl<'a> OutboxItem<'a> {
         match self {
             Self::Result(_, run) => run.id.to_string(),
             Self::Stalled(agent) => stall_id(agent),
+            Self::Decision(agent) => agent.announcement_id(),
         }
     }
 }
@@ -50,6 +53,12 @@ impl Agents {
         let items: Vec<_> = results
             .map(|(agent, run)| OutboxItem::Result(agent, run))
             .chain(stalled.map(OutboxItem::Stalled))
+            .chain(
+                self.agents
+                    .iter()
+                    .filter(|agent| agent.work.announcement().is_some())
+                    .map(OutboxItem::Decision),
+            )
             .collect();
         Outbox {
             wake: items.iter().any(|item| self.wakes(item)),
@@ -67,7 +76,7 @@ impl Agents {
         let stopped = matches!(run.outcome(), Some(Outcome::Stopped { .. }));
         // The model is not woken for a run that the user started, because it did not ask for that
         // run. It is not woken for a stopped run, because whoever stopped the run already knows.
-        if run.by == Actor::User || stopped {
+        if run.by == Actor::User || stopped || matches!(item, OutboxItem::Decision(_)) {
             return false;
         }
         match self.limits.wake {
@@ -106,6 +115,7 @@ impl Agents {
                 self.undelivered.push(id);
             }
         }
+        self.announcements_collected(delivered);
         for &at in &self.running {
             if delivered.contains(&stall_id(&self.agents[at]))
                 && let Some(attempt) = self.agents[at].run.attempt_mut()

@@ -6,7 +6,8 @@ use serde_json::Value;
 
 use super::budget::Verdict;
 use super::{
-    Actor, AgentId, Changes, Choice, Dialog, Entry, Limits, Millis, RequestId, RunId, Spec, Usage,
+    Actor, AgentId, Changes, CheckId, Checked, Choice, Dialog, Entry, Limits, Millis, Ready,
+    RequestId, RunId, Spec, Usage, WorkEvent,
 };
 
 /// Who asks for something, and so who is answered.
@@ -106,11 +107,18 @@ pub enum Event {
         changes: Option<Changes>,
         last: Option<RunId>,
     },
-    /// The run's worktree has been checked. Notes mean that it had to be made again.
+    /// The run's worktree has been checked and set up.
     SetUp {
         run: RunId,
-        outcome: Result<Vec<String>, String>,
+        outcome: Result<Ready, String>,
     },
+    /// The verify command has finished. `checked` is `None` if no command applied.
+    Verified {
+        agent: AgentId,
+        check: CheckId,
+        checked: Option<Box<Checked>>,
+    },
+    Work(AgentId, Box<WorkEvent>),
     /// Ends the processes that work in this directory or below it: idle ones now, others after their runs.
     EndProcessesIn(PathBuf),
     /// No tool call is open in the parent, and these delivery ids are in its session.
@@ -177,6 +185,10 @@ pub enum Effect {
     Record(Box<Entry>),
     /// Check that the worktree is still the agent's, make it again if it is gone, and answer with `SetUp`.
     SetUp(RunId),
+    /// Run the verify command, and answer with `Verified`.
+    Verify(RunId, CheckId),
+    /// End the run's setup or verify command, if one is running. The end of a run does that too.
+    CancelCommand(RunId),
     Spawn(AgentId),
     Command(AgentId, Command),
     /// Ends the process. Nothing that it reports from now on may reach the core.

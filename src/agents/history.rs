@@ -30,6 +30,16 @@ pub enum Entry {
         tally: Tally,
         at: Millis,
     },
+    /// The agent has answered, and the verify command is about to run. It is synced to disk.
+    Answered {
+        run: RunId,
+        tally: Tally,
+        at: Millis,
+    },
+    Work {
+        agent: AgentId,
+        work: Box<Work>,
+    },
     Ended {
         run: RunId,
         ending: Ending,
@@ -67,7 +77,10 @@ impl Agents {
         let mut announced = Announced::new();
         let mut last_seen = HashMap::new();
         for entry in entries {
-            if let Entry::Run { run, at, .. } | Entry::Progress { run, at, .. } = &entry {
+            if let Entry::Run { run, at, .. }
+            | Entry::Progress { run, at, .. }
+            | Entry::Answered { run, at, .. } = &entry
+            {
                 last_seen.insert(run.agent.clone(), *at);
             }
             core.replay(entry, &mut announced);
@@ -170,6 +183,7 @@ impl Agents {
         if let Entry::Run { run, .. }
         | Entry::Amended { run, .. }
         | Entry::Progress { run, .. }
+        | Entry::Answered { run, .. }
         | Entry::Ended { run, .. } = &entry
         {
             self.ensure_run(run, announced)?;
@@ -183,7 +197,13 @@ impl Agents {
                 (run.prompt, run.by) = (prompt, by);
             }
             Entry::Amended { run, text } => self.run_mut(&run)?.prompt += &format!("\n\n{text}"),
-            Entry::Progress { run, tally, .. } => self.run_mut(&run)?.tally = tally,
+            Entry::Progress { run, tally, .. } | Entry::Answered { run, tally, .. } => {
+                self.run_mut(&run)?.tally = tally
+            }
+            Entry::Work { agent, work } => {
+                let at = self.at(&agent)?;
+                self.agents[at].work = *work;
+            }
             Entry::Ended {
                 run: id,
                 ending,

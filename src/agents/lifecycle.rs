@@ -185,7 +185,7 @@ impl Agents {
             let agent = &mut self.agents[at];
             if agent.has_process && agent.spec.cwd.starts_with(dir) {
                 agent.process_outdated = true;
-                if self.idle.contains(&at) {
+                if agent.run.attempt().is_none() {
                     self.kill(at);
                 }
             }

@@ -22,6 +22,8 @@ mod setup;
 mod spec;
 #[cfg(test)]
 mod tests;
+mod verify;
+mod work;
 
 use std::collections::{HashMap, VecDeque};
 
@@ -34,12 +36,15 @@ pub use changes::Changes;
 pub use delivery::OutboxItem;
 pub use event::{Act, Caller, Command, Effect, Event, Report, Task, When};
 pub use history::Entry;
-pub use id::{AgentId, RequestId, RunId};
+pub use id::{AgentId, RequestId, RunId, slug};
 pub use run::{
     Actor, Attempt, Cause, Choice, Count, Delivery, Dialog, Ending, Form, Outcome, Run, Status,
     Tally, Usage,
 };
+pub use setup::Ready;
 pub use spec::{BackendKind, Budget, Model, Scope, Spec, Thinking, Worktree};
+pub use verify::{CheckId, Checked, Verification, Verify};
+pub use work::{Fate, ReviewNote, Work, WorkEvent};
 
 /// Milliseconds, since the Unix epoch where it is a point in time.
 pub type Millis = u64;
@@ -84,6 +89,7 @@ pub struct Agents {
     /// Runs whose results wait for a count of changes, and until when.
     awaited_counts: Vec<(RunId, Millis)>,
     batch: u64,
+    last_check: CheckId,
     now: Millis,
     effects: Vec<Effect>,
 }
@@ -101,6 +107,7 @@ impl Agents {
             undelivered: Vec::new(),
             awaited_counts: Vec::new(),
             batch: 0,
+            last_check: CheckId::default(),
             now: 0,
             effects: Vec::new(),
         }
@@ -152,6 +159,12 @@ impl Agents {
                 last,
             } => self.changes_counted(self.at(&agent)?, changes, last),
             Event::SetUp { run, outcome } => self.set_up(self.at(&run.agent)?, &run, outcome),
+            Event::Verified {
+                agent,
+                check,
+                checked,
+            } => self.verified(self.at(&agent)?, check, checked.map(|checked| *checked)),
+            Event::Work(agent, event) => self.work_event(self.at(&agent)?, *event),
             Event::EndProcessesIn(dir) => self.end_processes_in(&dir),
             Event::Collected(delivered) => self.collected(&delivered),
             Event::Configure(limits) => self.limits = limits,

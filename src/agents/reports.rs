@@ -21,6 +21,9 @@ impl Agents {
         else {
             return self.report_while_idle(at, report);
         };
+        if attempt.verifying.is_some() && !matches!(report, Report::Spent { .. }) {
+            return self.report_while_idle(at, report);
+        }
         attempt.last_activity_at = now;
         match report {
             Report::Activity | Report::Unprompted => {}
@@ -78,10 +81,7 @@ impl Agents {
                     .push(Effect::Recalled(self.agents[at].id.clone(), texts));
             }
             Report::Asked(dialog) => {
-                attempt.spent += attempt
-                    .ticking_since
-                    .take()
-                    .map_or(0, |since| now.saturating_sub(since));
+                attempt.pause_timeout(now);
                 attempt.dialogs.push(dialog);
             }
             Report::Withdrawn(dialog) => self.withdraw(at, &dialog),
@@ -183,9 +183,9 @@ impl Agents {
             return;
         };
         match result {
-            _ if tally.value.is_some() => self.end(at, Outcome::Done),
+            _ if tally.value.is_some() => self.answered(at),
             Err(error) => self.fail(at, error),
-            Ok(()) if spec.output_schema.is_none() => self.end(at, Outcome::Done),
+            Ok(()) if spec.output_schema.is_none() => self.answered(at),
             Ok(()) if !std::mem::replace(&mut attempt.reminded, true) => {
                 self.command(at, Command::Prompt(REMINDER.into()))
             }

@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Act, Agent, AgentId, Cause, Changes, Count, Millis, Outcome, Run, figures};
+use super::{
+    Act, Agent, AgentId, Cause, Changes, Count, Fate, Millis, Outcome, Run, Verification, figures,
+};
 
 /// The maximum characters of an agent's text in one result, and of all results in one turn.
 pub const RESULT_CAP: usize = 40_000;
@@ -44,6 +46,9 @@ pub struct AgentResult {
     pub worktree_path: Option<PathBuf>,
     pub branch: Option<String>,
     pub changes: Option<Changes>,
+    pub verify: Option<Verification>,
+    /// `landed` or `discarded`, once the user has decided about the work.
+    pub work: Option<&'static str>,
     /// The offset of the remaining text, if `result` was cut.
     pub next_offset: Option<usize>,
 }
@@ -193,6 +198,8 @@ impl AgentResult {
             changes: worktree
                 .and(agent.changes.clone())
                 .filter(|_| run.count == Count::Current),
+            verify: run.tally.verification.clone(),
+            work: agent.work.fate.as_ref().map(Fate::name),
             next_offset: body.chars().nth(end).map(|_| end),
         }
     }
@@ -227,6 +234,9 @@ impl AgentResult {
                 "Worktree: {} (branch {branch}){changes}",
                 path.display()
             );
+        }
+        if self.verify.as_ref().is_some_and(|verify| verify.passed) {
+            inside += "Verify passed.\n";
         }
         if self.needs_you {
             inside += "It is waiting for the user to answer a request.\n";

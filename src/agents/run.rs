@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::answer::Messages;
 use super::budget::Meter;
-use super::{Millis, RunId};
+use super::{CheckId, Millis, RunId, Verification};
 
 #[derive(Clone, Debug)]
 pub struct Run {
@@ -144,6 +144,22 @@ pub struct Attempt {
     /// Messages that the agent has not read yet.
     pub pending: Vec<String>,
     pub dialogs: Vec<Dialog>,
+    /// The agent has answered, and the verify command is running.
+    pub verifying: Option<CheckId>,
+}
+
+impl Attempt {
+    /// Whether the agent itself is at work, and not waiting for the user, its subagents or the verify command.
+    pub(super) fn is_working(&self) -> bool {
+        self.dialogs.is_empty() && !self.slot_lent && self.verifying.is_none()
+    }
+
+    pub(super) fn pause_timeout(&mut self, now: Millis) {
+        self.spent += self
+            .ticking_since
+            .take()
+            .map_or(0, |since| now.saturating_sub(since));
+    }
 }
 
 /// Whether a run has stalled. The parent is notified only once.
@@ -203,6 +219,11 @@ pub struct Tally {
     pub steers: Vec<String>,
     /// Notes to include in the result besides the answer.
     pub notes: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verification: Option<Verification>,
+    /// How many times a failed verify has sent the agent back. A restored run does not go on, so this is not recorded.
+    #[serde(skip)]
+    pub verify_rounds: u32,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

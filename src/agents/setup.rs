@@ -3,6 +3,14 @@
 
 use super::*;
 
+/// A worktree that a run can use.
+#[derive(Clone, Debug, Default)]
+pub struct Ready {
+    /// For the run's result.
+    pub notes: Vec<String>,
+    pub port: Option<u16>,
+}
+
 impl Agents {
     /// `last_error` is why the previous attempt failed.
     pub(super) fn begin_attempt(&mut self, at: usize, last_error: Option<String>) {
@@ -14,23 +22,26 @@ impl Agents {
         self.effects.push(Effect::SetUp(agent.run.id.clone()));
     }
 
-    pub(super) fn set_up(&mut self, at: usize, id: &RunId, outcome: Result<Vec<String>, String>) {
+    pub(super) fn set_up(&mut self, at: usize, id: &RunId, outcome: Result<Ready, String>) {
         let Agent { run, spec, .. } = &mut self.agents[at];
         let last_error = match &run.status {
             Status::SettingUp { last_error } if run.id == *id => last_error.clone(),
             _ => return,
         };
-        let dir = spec.cwd.clone();
-        run.tally.notes.extend(outcome.iter().flatten().cloned());
-        // The worktree was recreated or is unusable, so an idle process is still in the deleted
-        // folder.
-        if !outcome.as_ref().is_ok_and(Vec::is_empty) {
-            self.kill(at);
-            self.end_processes_in(&dir);
-        }
         match outcome {
-            Ok(_) => self.prompt(at, last_error),
-            Err(error) => self.end(at, Outcome::Failed { error }),
+            Ok(Ready { mut notes, port }) => {
+                notes.retain(|note| !run.tally.notes.contains(note));
+                run.tally.notes.extend(notes.clone());
+                spec.worktree
+                    .iter_mut()
+                    .for_each(|worktree| worktree.port = port);
+                notes.into_iter().for_each(|note| self.add_notice(at, note));
+                self.prompt(at, last_error);
+            }
+            Err(error) => {
+                self.kill(at);
+                self.end(at, Outcome::Failed { error });
+            }
         }
     }
 

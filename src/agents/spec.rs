@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{AgentId, Millis};
+use super::{AgentId, Millis, Verify};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -76,6 +76,10 @@ pub struct Spec {
     pub autocompact: Option<f64>,
     pub output_schema: Option<Value>,
     pub budget: Budget,
+    pub verify: Verify,
+    /// The race that the agent is an entry of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub race: Option<String>,
     /// Where it differs from what its file or call asks for. Its pane and its first result say so.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
@@ -157,6 +161,12 @@ pub struct Worktree {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub subfolder: Option<PathBuf>,
     pub cleanup: bool,
+    /// Its branch has a generated name. After a run, the worktree and the branch are removed if they have no changes.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub temporary: bool,
+    /// The first of its ten ports. They are reserved anew before each run.
+    #[serde(skip)]
+    pub port: Option<u16>,
     /// How it came to be, where that differs from a new branch off a fresh fetch.
     pub notes: Vec<String>,
 }

@@ -72,6 +72,7 @@ impl Launcher<'_> {
             "PI_SUBAGENT_DEPTH",
             depth.saturating_add(spec.ancestors + 1).to_string(),
         );
+        command.envs(spec.worktree.iter().flat_map(crate::workspace::variables));
         // If the worktree is removed under the agent, git must not find a checkout above the folder.
         if let Some(above) = spec
             .worktree

@@ -62,6 +62,9 @@ pub struct Start {
     pub max_cost: Option<f64>,
     pub timeout_ms: Option<Millis>,
     pub retries: Option<u32>,
+    /// No tool call can set this.
+    #[serde(skip)]
+    pub race: Option<String>,
 }
 
 #[derive(Debug, PartialEq, Deserialize)]

@@ -20,10 +20,15 @@ fn decisions(file: &Path) -> BTreeMap<PathBuf, Option<bool>> {
         .unwrap_or_default()
 }
 
-/// Returns the user's trust decision for a project. The project may be a parent of the directory
+/// Returns the user's trust decision about a project's agent files.
+pub fn decision(sources: &Sources, project: &Path) -> Option<bool> {
+    in_pi(sources, project).or_else(|| answer(&sources.agent_dir, project))
+}
+
+/// Returns the decision that the user has given Pi. The project may be a parent of the directory
 /// that the user trusted in Pi. That trust extends to the project only within one repository,
 /// because trusting a clone does not mean trusting the folder that contains it.
-pub fn decision(
+pub fn in_pi(
     Sources {
         agent_dir,
         cwd,
@@ -40,15 +45,14 @@ pub fn decision(
     let inherited = trust.filter(|&trusted| {
         !trusted || (repository(cwd).is_some() && repository(cwd) == repository(project))
     });
-    let in_pi = if project == cwd {
+    if project == cwd {
         *trust
     } else {
         inherited
             .into_iter()
             .chain(saved_with_pi(agent_dir, project))
             .min()
-    };
-    in_pi.or_else(|| answer(agent_dir, project))
+    }
 }
 
 /// The user's saved answer to our own trust prompt.
@@ -61,10 +65,7 @@ pub fn remember(agent_dir: &Path, project: &Path, trusted: bool) -> Result<()> {
     let write = || -> Result<()> {
         let mut all = decisions(&file);
         all.insert(project.canonicalize()?, Some(trusted));
-        dirs::create_private(&agent_dir.join("pi-agents"))?;
-        let staged = tempfile::NamedTempFile::new_in(agent_dir.join("pi-agents"))?;
-        serde_json::to_writer_pretty(&staged, &all)?;
-        Ok(staged.persist(&file).map(drop)?)
+        dirs::replace_json(&file, &all)
     };
     write().with_context(|| format!("cannot write {}", file.display()))
 }

@@ -1,6 +1,9 @@
 //! The command line: runs our own subcommands, or starts Pi in the mode that its arguments select.
 
+mod agents;
 mod arguments;
+mod offline;
+mod prune;
 mod saved;
 mod servers;
 
@@ -47,7 +50,7 @@ enum Subcommand {
         #[command(subcommand)]
         command: AgentsCommand,
         #[command(flatten)]
-        options: servers::Options,
+        options: agents::Options,
     },
     /// List the running servers
     Ls {
@@ -68,8 +71,10 @@ enum AgentsCommand {
     Types,
     /// Copy the starter agents into Pi's configuration folder, overwriting nothing
     Init,
+    /// Remove the worktrees, and their branches, that agents were given and whose work has landed
+    Prune,
     #[command(flatten)]
-    Running(servers::Command),
+    Running(agents::Command),
 }
 
 struct Paths {
@@ -127,6 +132,8 @@ runs Pi with agents beside it. It takes all of Pi's arguments, and:
   ls, attach [id], kill <id>     Running servers
   agents list|start|send|stop|wait|log
                                  Drive a running server's agents
+  agents race|diff|land|discard|path|prune
+                                 Take their work from task to landed
   completions <shell>            Print shell completions
   --max-agents <n>               How many agents run at once (default: 6)
 
@@ -177,9 +184,13 @@ fn dispatch(args: Vec<String>) -> Result<u8> {
                     ..
                 } => saved::init(&paths),
                 Subcommand::Agents {
+                    command: AgentsCommand::Prune,
+                    options,
+                } => prune::run(&paths, options.json),
+                Subcommand::Agents {
                     command: AgentsCommand::Running(command),
                     options,
-                } => servers::run(command, &options, &paths),
+                } => agents::run(command, &options, &paths),
                 Subcommand::Ls { json } => servers::list(json),
                 Subcommand::Kill { id } => servers::kill(&id, &paths),
                 Subcommand::Attach { id } => {

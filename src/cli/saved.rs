@@ -12,7 +12,7 @@ use crate::health::{self, Level};
 
 static STARTERS: Dir = include_dir!("$CARGO_MANIFEST_DIR/assets/agents");
 
-fn sources(paths: &Paths) -> Sources {
+pub fn sources(paths: &Paths) -> Sources {
     let (agent_dir, cwd) = (paths.agent_dir.clone(), paths.cwd.clone());
     Sources {
         trust: trust::saved_with_pi(&agent_dir, &cwd),

@@ -47,6 +47,13 @@ pub enum Command {
     Send,
     Land,
     Remove,
+    Discard,
+    Push,
+    Verify,
+    LeaveOut,
+    Commits,
+    SinceNotes,
+    Compare,
 }
 
 /// Each row has a name, a command, the default keys and a description. The first part of the name
@@ -102,6 +109,7 @@ const TABLE: &[(&str, Command, &str, &str)] = {
         ("drawer.continue", Continue, "c", "continue"),
         ("drawer.retry", Retry, "r", "retry"),
         ("drawer.review", Review, "d", "review"),
+        ("drawer.compare", Compare, "C", "compare race"),
         ("drawer.background", Background, "b", "background"),
         ("drawer.watch", Watch, "v", "watch"),
         ("drawer.watchAll", WatchAll, "a", "watch all"),
@@ -132,6 +140,13 @@ const TABLE: &[(&str, Command, &str, &str)] = {
             "] tab",
             "next file",
         ),
+        ("review.search", Search, "/", "search"),
+        ("review.verify", Verify, "V", "verify"),
+        ("review.sinceNotes", SinceNotes, "i", "since notes"),
+        ("review.discard", Discard, "D", "discard"),
+        ("review.push", Push, "P", "push"),
+        ("review.commits", Commits, "g", "commits"),
+        ("review.leaveOut", LeaveOut, "x", "leave file out"),
         ("review.remove", Remove, "R", "remove worktree"),
         (
             "review.previousHunk",

@@ -3,6 +3,7 @@
 mod key;
 pub mod keymap;
 pub mod palette;
+pub mod project;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -22,14 +23,16 @@ pub use text::{parse_json, read_text};
 pub use watch::Watch;
 
 use self::values::{
-    command, dollars, folder, folders, percentage, prefix, seconds, spares, typed, whole,
+    command, dollars, folder, folders, percentage, prefix, rounds, script, seconds, spares,
+    time_limit, typed, whole,
 };
 use crate::agents::{Limits, Millis, Wake};
 use crate::platform::dirs;
 
 /// Settings that restrict agents, or that may name a wrapper that restricts them. Falling back to
 /// the default would give agents more access than the user intended.
-const RESTRICTIONS: [&str; 6] = [
+const RESTRICTIONS: [&str; 7] = [
+    "sandbox",
     "excludeTools",
     "maxTurns",
     "maxCost",
@@ -48,6 +51,9 @@ pub struct Config {
     pub max_cost: Option<f64>,
     pub worktree_dir: Option<PathBuf>,
     pub worktree_base: Option<String>,
+    pub commands: Commands,
+    /// There is no sandbox yet, so no agent starts while one is asked for.
+    pub wants_sandbox: bool,
     pub pi_command: Option<Vec<String>>,
     pub claude_command: Option<Vec<String>>,
     pub exclude_tools: Vec<String>,
@@ -61,6 +67,17 @@ pub struct Config {
     pub notifications: bool,
     /// The keys that have a value from the file. `None` until a file has been read.
     pub keys_read: Option<BTreeSet<&'static str>>,
+}
+
+/// The shell commands that run in worktrees.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Commands {
+    pub setup: Option<String>,
+    pub teardown: Option<String>,
+    pub verify: Option<String>,
+    pub verify_rounds: u32,
+    pub setup_within: Millis,
+    pub verify_within: Millis,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
@@ -90,6 +107,15 @@ impl Default for Config {
             max_cost: None,
             worktree_dir: None,
             worktree_base: None,
+            commands: Commands {
+                setup: None,
+                teardown: None,
+                verify: None,
+                verify_rounds: 2,
+                setup_within: 600_000,
+                verify_within: 600_000,
+            },
+            wants_sandbox: false,
             pi_command: None,
             claude_command: None,
             exclude_tools: Vec::new(),
@@ -125,7 +151,7 @@ const KEYS: &[(&str, Setter)] = keys! {
     "maxConcurrent" => limits.max_concurrent: |value| whole(value).map(|count| count as usize),
     "maxTurns" => max_turns: whole,
     "warmAgents" => warm_agents: spares,
-    "startSeconds" => start_within: |value| whole(value).map(|seconds| Millis::from(seconds) * 1000),
+    "startSeconds" => start_within: time_limit,
     "idleTtlSeconds" => limits.idle_ttl: seconds,
     "quietSeconds" => limits.quiet_after: seconds,
     "stalledSeconds" => limits.stalled_after: seconds,
@@ -135,6 +161,13 @@ const KEYS: &[(&str, Setter)] = keys! {
     "wake" => limits.wake: |value| typed(value, r#""each", "batch" or "never""#),
     "worktreeDir" => worktree_dir: folder,
     "worktreeBase" => worktree_base: |value| typed(value, r#"a branch name, or "HEAD""#).map(|name: String| Some(name.trim().to_owned()).filter(|name| !name.is_empty())),
+    "setup" => commands.setup: script,
+    "teardown" => commands.teardown: script,
+    "verify" => commands.verify: script,
+    "verifyRounds" => commands.verify_rounds: rounds,
+    "setupSeconds" => commands.setup_within: time_limit,
+    "verifySeconds" => commands.verify_within: time_limit,
+    "sandbox" => wants_sandbox: |value| typed(value, r#"a word, such as "off""#).map(|level: String| level != "off"),
     "piCommand" => pi_command: command,
     "claudeCommand" => claude_command: command,
     "excludeTools" => exclude_tools: |value| typed(value, "a list of tool names"),

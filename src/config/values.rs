@@ -93,3 +93,22 @@ pub(super) fn prefix(value: &Value) -> Result<Key, &'static str> {
     key.filter(|key| key.text().is_none())
         .ok_or(r#"a key that types no text, such as "ctrl+b""#)
 }
+
+pub(super) fn time_limit(value: &Value) -> Result<Millis, &'static str> {
+    whole(value).map(|seconds| Millis::from(seconds) * 1000)
+}
+
+pub(super) fn rounds(value: &Value) -> Result<u32, &'static str> {
+    number(value, |n| n >= 0.0 && n.fract() == 0.0, "a whole number").map(|n| n as u32)
+}
+
+/// `false` or an empty string means no command.
+pub(super) fn script(value: &Value) -> Result<Option<String>, &'static str> {
+    match value {
+        Value::Bool(false) => Ok(None),
+        Value::String(script) => {
+            Ok(Some(script.trim().to_owned()).filter(|script| !script.is_empty()))
+        }
+        _ => Err(r#"a shell command such as "npm test", or false"#),
+    }
+}

@@ -37,7 +37,7 @@ impl<'a> Remote<'a> {
         static LATEST: LazyLock<Mutex<Listings>> = LazyLock::new(Mutex::default);
         let latest = || LATEST.lock().unwrap_or_else(PoisonError::into_inner);
 
-        let Some(name) = name(checkout)? else {
+        let Some(name) = remote_name(checkout)? else {
             return Ok(None);
         };
         let git = checkout.git().over_network().until(cancel);
@@ -143,7 +143,7 @@ impl<'a> Remote<'a> {
     }
 }
 
-fn name(checkout: &Checkout) -> Result<Option<String>> {
+pub fn remote_name(checkout: &Checkout) -> Result<Option<String>> {
     Ok(checkout
         .git()
         .run("remote", &[])?
@@ -152,9 +152,14 @@ fn name(checkout: &Checkout) -> Result<Option<String>> {
         .map(String::from))
 }
 
+/// Whether this base is HEAD or a full commit id, which need no network.
+pub fn is_local(base: &str) -> bool {
+    base == "HEAD" || (base.len() >= 40 && base.bytes().all(|digit| digit.is_ascii_hexdigit()))
+}
+
 /// The remote's branch as it was last fetched, without using the network.
 pub fn last_known(checkout: &Checkout, branch: &str) -> Result<Option<Base>> {
-    let Some(remote) = name(checkout)? else {
+    let Some(remote) = remote_name(checkout)? else {
         return Ok(None);
     };
     let commit = checkout.commit(&format!("refs/remotes/{remote}/{branch}"))?;
@@ -193,6 +198,15 @@ pub fn find(checkout: &Checkout, remote: Option<&Remote>, wanted: Option<&str>) 
     };
     if wanted == Some("HEAD") {
         return local("HEAD", "The worktree starts from the local HEAD.".into());
+    }
+    if let Some(id) = wanted.filter(|wanted| is_local(wanted)) {
+        let (base, name) = (local(id, String::new())?, format!("{id:.7}"));
+        return Ok(Base {
+            name,
+            refs: Vec::new(),
+            note: None,
+            ..base
+        });
     }
     let Some(remote) = remote else {
         let name = wanted.unwrap_or("HEAD");

@@ -28,6 +28,8 @@ const DIFF: &str = "diff --find-renames --no-color --no-ext-diff --no-textconv -
 pub enum Subject {
     /// A worktree and the session's directory. The work would land in that directory's checkout.
     Worktree(Box<Worktree>, PathBuf),
+    /// What has changed in a worktree since it had this git tree.
+    Since(Box<Worktree>, String),
     /// The files that an agent without a worktree has edited or written.
     Touched(Vec<PathBuf>),
 }
@@ -61,6 +63,28 @@ pub struct Diff {
     pub since: Vec<String>,
     /// The worktree no longer exists, so the diff shows only what its branch has.
     pub branch_only: bool,
+    /// The agent's commits that have not landed, newest first. Read only along with a file's lines.
+    pub commits: Vec<String>,
+    /// Read only for [`as_patch`].
+    pub patch: Vec<u8>,
+}
+
+/// What to read besides the list of files.
+#[derive(Clone, Copy)]
+enum Detail<'a> {
+    None,
+    LinesOf(&'a str),
+    Patch,
+}
+
+impl<'a> Detail<'a> {
+    fn file(self) -> Option<&'a str> {
+        if let Self::LinesOf(path) = self {
+            Some(path)
+        } else {
+            None
+        }
+    }
 }
 
 impl Diff {
@@ -100,12 +124,13 @@ impl Diff {
     fn add(
         &mut self,
         files: Vec<File>,
-        wanted: Option<&str>,
+        wanted: Detail,
         lines_of: impl FnOnce(usize) -> Result<Vec<Line>>,
     ) -> Result<()> {
         let first = (self.files.is_empty() && !files.is_empty()).then_some(0);
-        if let Some(at) =
-            wanted.and_then(|wanted| files.iter().position(|file| file.path == wanted).or(first))
+        if let Some(at) = wanted
+            .file()
+            .and_then(|wanted| files.iter().position(|file| file.path == wanted).or(first))
         {
             self.shown = self.files.len() + at;
             self.lines = if files[at].lines.is_some() {
@@ -122,15 +147,20 @@ impl Diff {
 /// Reads the diff. With `wanted`, the diff includes the lines of that file, or of the first file if
 /// `wanted` has not changed.
 pub fn read(subject: &Subject, wanted: Option<&str>) -> Result<Diff> {
+    read_any(subject, wanted.map_or(Detail::None, Detail::LinesOf))
+}
+
+fn read_any(subject: &Subject, wanted: Detail) -> Result<Diff> {
     let once = || match subject {
         Subject::Worktree(worktree, session) => read_worktree(worktree, session, wanted),
+        Subject::Since(worktree, tree) => read_since(worktree, tree, wanted),
         Subject::Touched(paths) => read_touched(paths, wanted),
     };
     // Try twice, because git fails if the agent deletes a file while git reads it.
     once().or_else(|_| once())
 }
 
-fn read_worktree(worktree: &Worktree, session: &Path, wanted: Option<&str>) -> Result<Diff> {
+fn read_worktree(worktree: &Worktree, session: &Path, wanted: Detail) -> Result<Diff> {
     let repository = presence::repository(worktree)?;
     let presence = presence::check(worktree, &repository).or_else(|error| {
         error
@@ -158,29 +188,62 @@ fn read_worktree(worktree: &Worktree, session: &Path, wanted: Option<&str>) -> R
         &presence::target(&repository, session),
         &git,
     )?;
+    let commits = wanted
+        .file()
+        .map(|_| repository.log(&tips, &base.parents))
+        .transpose()?;
     let mut range = vec![base.commit];
     if branch_only {
         range.extend(tips);
     } else {
-        // Exit code 1 means a nested repository without a commit. Landing reports that problem.
-        git.output(
-            "add --all --sparse --intent-to-add --ignore-errors",
-            &[],
-            &[],
-        )?
-        .expect(&[0, 1])?;
+        mark_new_files(&git)?;
     }
     let mut diff = Diff {
         since: base.parents,
         branch_only,
+        commits: commits.unwrap_or_default(),
         ..Diff::default()
     };
     compare(git, &checkout, &range, &[], wanted, &mut diff)?;
     Ok(diff)
 }
 
+fn mark_new_files(git: &Git) -> Result<()> {
+    // Exit code 1 means a nested repository without a commit. Landing reports that problem.
+    git.output(
+        "add --all --sparse --intent-to-add --ignore-errors",
+        &[],
+        &[],
+    )?
+    .expect(&[0, 1])
+    .map(drop)
+}
+
+fn read_since(worktree: &Worktree, tree: &str, wanted: Detail) -> Result<Diff> {
+    let Presence::Present(checkout) = presence::check(worktree, &presence::repository(worktree)?)?
+    else {
+        anyhow::bail!("the worktree is gone");
+    };
+    let (scratch, mut diff) = (Scratch::new(&checkout)?, Diff::default());
+    mark_new_files(&scratch.git(&checkout))?;
+    compare(
+        scratch.git(&checkout),
+        &checkout,
+        &[tree.into()],
+        &[],
+        wanted,
+        &mut diff,
+    )?;
+    Ok(diff)
+}
+
+/// The whole diff as a patch that `git apply` takes.
+pub fn as_patch(subject: &Subject) -> Result<Vec<u8>> {
+    Ok(read_any(subject, Detail::Patch)?.patch)
+}
+
 /// Compares each file with the last commit. A file outside any repository is shown whole.
-fn read_touched(paths: &[PathBuf], wanted: Option<&str>) -> Result<Diff> {
+fn read_touched(paths: &[PathBuf], wanted: Detail) -> Result<Diff> {
     let mut checkouts: BTreeMap<PathBuf, Option<Checkout>> = BTreeMap::new();
     let mut inside: BTreeMap<PathBuf, (Checkout, Vec<PathBuf>)> = BTreeMap::new();
     let mut outside = Vec::new();
@@ -243,7 +306,7 @@ fn real_path(path: &Path) -> PathBuf {
         .map_or(path.into(), |real| real.components().collect())
 }
 
-fn add_whole(path: &Path, wanted: Option<&str>, diff: &mut Diff) -> Result<()> {
+fn add_whole(path: &Path, wanted: Detail, diff: &mut Diff) -> Result<()> {
     let size = fs::metadata(path)
         .ok()
         .filter(fs::Metadata::is_file)
@@ -278,7 +341,7 @@ fn compare(
     checkout: &Checkout,
     range: &[String],
     paths: &[PathBuf],
-    wanted: Option<&str>,
+    wanted: Detail,
     diff: &mut Diff,
 ) -> Result<()> {
     let git = git
@@ -292,6 +355,10 @@ fn compare(
             &[&each(range)[..], &[&"--"], &each(&paths)].concat(),
         )
     };
+    if let Detail::Patch = wanted {
+        diff.patch
+            .extend(run("--binary --src-prefix=a/ --dst-prefix=b/", paths)?);
+    }
     let listing = run("--raw --numstat -z", paths)?;
     let listed = parse_listing(&listing, &checkout.common_dir)
         .context("git diff printed a list that cannot be read")?;

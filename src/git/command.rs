@@ -21,7 +21,7 @@ const CANCEL_CHECK: Duration = Duration::from_millis(25);
 /// After each signal, git needs a moment to remove its lock files, and a hook to put back what it has set aside.
 const TIME_TO_EXIT: Duration = Duration::from_secs(2);
 /// A hook can print any amount. Its last lines say why it failed.
-const COMPLAINT_KEPT: u64 = 4_000;
+const ERROR_BYTES_KEPT: u64 = 4_000;
 
 /// These would point git at another repository than the one in its directory, or change how it reads paths.
 const REDIRECTING: [&str; 11] = [
@@ -38,7 +38,14 @@ const REDIRECTING: [&str; 11] = [
     "GIT_ICASE_PATHSPECS",
 ];
 
-/// Ends the git commands that were given this, from another thread.
+/// Makes git, in this command or below it, use the repository of its own directory.
+pub fn forget_repository(command: &mut Command) {
+    for name in REDIRECTING {
+        command.env_remove(name);
+    }
+}
+
+/// Ends the commands that were given this, from another thread.
 #[derive(Clone, Debug, Default)]
 pub struct Cancel(Arc<AtomicBool>);
 
@@ -200,9 +207,9 @@ impl Git {
             Ok(status) if status.success() => String::new(),
             Ok(status) => [&stderr, &stdout]
                 .into_iter()
-                .filter_map(|file| read_end(file, COMPLAINT_KEPT).ok())
+                .filter_map(|file| read_end(file, ERROR_BYTES_KEPT).ok())
                 .map(|bytes| String::from_utf8_lossy(&bytes).trim().to_owned())
-                .find(|complaint| !complaint.is_empty())
+                .find(|error| !error.is_empty())
                 .unwrap_or_else(|| {
                     format!("it gave no reason ({status}), as when a hook refuses silently")
                 }),
@@ -219,9 +226,7 @@ impl Git {
         let mut command = Command::new("git");
         #[cfg(test)]
         super::tests::isolate(&mut command);
-        for name in REDIRECTING {
-            command.env_remove(name);
-        }
+        forget_repository(&mut command);
         command
             .env("GIT_TERMINAL_PROMPT", "0")
             .env("GIT_OPTIONAL_LOCKS", "0")

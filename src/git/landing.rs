@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::command::{Git, names};
-use super::plan::{self, Method, Plan, Work};
+use super::plan::{self, LeftOut, Method, Plan, Work};
 use super::undo::Undo;
 use super::{Cancel, Checkout, own_work, presence};
 use crate::agents::Worktree;
@@ -21,6 +21,69 @@ pub struct Control {
     pub marker: Option<String>,
 }
 
+impl Control {
+    pub(super) fn apply(&self, git: Git) -> Git {
+        self.marker
+            .iter()
+            .fold(git.until(&self.cancel), |git, marker| {
+                git.env(os::MARKER, marker)
+            })
+    }
+}
+
+/// Commits the uncommitted work in the agent's worktree.
+pub(super) fn commit_all(git: &Git, message: &str, left_out: LeftOut) -> Result<()> {
+    plan::stage_all(git, left_out)?;
+    // A change that was staged and then reverted in the file leaves nothing to commit.
+    if !git.test("diff --cached --quiet --ignore-submodules=none", &[])? {
+        git.run("commit --message", &[&message])?;
+    }
+    Ok(())
+}
+
+/// A rebase that fails is aborted, so the agent's branch is as it was.
+fn rebase(worktree: &Worktree, onto: &str, control: &Control) -> Result<()> {
+    let checkout = Checkout::find(&worktree.path)?;
+    if checkout.is_ancestor(onto, "HEAD")? {
+        return Ok(());
+    }
+    let words = "rebase --no-autostash --no-autosquash --no-update-refs --no-fork-point";
+    let rebased = control.apply(checkout.git()).run(words, &[&onto]);
+    if rebased.is_err() && checkout.unfinished()?.is_some() {
+        checkout.git().run("rebase --abort", &[])?;
+        bail!("the agent's commits do not apply one by one. Merge or squash instead");
+    }
+    rebased.map(drop)
+}
+
+/// Makes the agent's branch hold exactly what is to land.
+fn prepare_branch(
+    worktree: &Worktree,
+    plan: &Plan,
+    method: Method,
+    control: &Control,
+) -> Result<()> {
+    if !plan.uncommitted.is_empty() || !plan.left_out.is_empty() {
+        let (git, target) = (
+            control.apply(Git::at(&worktree.path)),
+            Checkout::find(&plan.checkout)?,
+        );
+        let base = (!plan.left_out.is_empty())
+            .then(|| own_work::base(worktree, std::slice::from_ref(&plan.tip), &target, &git))
+            .transpose()?;
+        commit_all(
+            &git,
+            &plan.message,
+            base.as_ref()
+                .map(|base| (base.commit.as_str(), &plan.left_out[..])),
+        )?;
+    }
+    if method == Method::Rebase {
+        rebase(worktree, &plan.head, control)?;
+    }
+    Ok(())
+}
+
 /// Carries out the confirmed plan, unless anything has changed since. A failure leaves the user's
 /// checkout unchanged.
 pub fn land(
@@ -36,28 +99,18 @@ pub fn land(
         message,
         ..
     } = confirmed;
+    let current = plan::plan(worktree, checkout, message.clone(), &confirmed.left_out)?;
     ensure!(
-        plan::plan(worktree, checkout, message.clone())? == *confirmed,
+        Plan {
+            merge_message: confirmed.merge_message.clone(),
+            ..current
+        } == *confirmed
+            && confirmed.allows(method),
         CHANGED
     );
-    let with_control = |git: Git| {
-        control
-            .marker
-            .iter()
-            .fold(git.until(&control.cancel), |git, marker| {
-                git.env(os::MARKER, marker)
-            })
-    };
-    if !confirmed.uncommitted.is_empty() {
-        let git = with_control(Git::at(&worktree.path));
-        git.run("add --all --sparse", &[])?;
-        // A change that was staged and then reverted in the file leaves nothing to commit.
-        if !git.test("diff --cached --quiet --ignore-submodules=none", &[])? {
-            git.run("commit --message", &[message]).map_err(|error| {
-                anyhow::anyhow!("in the agent's worktree, {error:#}\nYour checkout is as it was")
-            })?;
-        }
-    }
+    prepare_branch(worktree, confirmed, method, control).map_err(|error| {
+        anyhow::anyhow!("in the agent's worktree, {error:#}\nYour checkout is as it was")
+    })?;
 
     // Plan again, because commit hooks take time and may change the work. This time the objects are
     // written to the real repository.
@@ -73,7 +126,11 @@ pub fn land(
     )?;
     let outcome = plan
         .outcomes
-        .get(&method)
+        .get(if method == Method::Rebase {
+            &Method::Merge
+        } else {
+            &method
+        })
         .filter(|_| plan.into == *into)
         .context(CHANGED)?;
     ensure!(
@@ -82,14 +139,14 @@ pub fn land(
     );
 
     let subject = if method == Method::Merge {
-        format!("Merge branch '{from}'")
+        confirmed.merge_message.clone()
     } else {
         message.clone()
     };
     let undo = Undo::begin(&target, &plan.head, outcome, control.marker.as_deref())?;
     let mut summary = format!("Landed {from} in {into}. Nothing was pushed.");
     if let Err(error) = apply(
-        &with_control(target.git()),
+        &control.apply(target.git()),
         &plan,
         method,
         &outcome.tree,
@@ -121,7 +178,7 @@ pub fn land(
         commit: plan.tip.clone(),
         partial,
     };
-    if method != Method::Merge
+    if matches!(method, Method::Squash | Method::OwnChangesOnly)
         && let Err(error) = own_work::record_squash(&target, from, &squash, &landed)
     {
         summary += &format!(
@@ -141,6 +198,11 @@ fn apply(git: &Git, plan: &Plan, method: Method, tree: &str, message: &str) -> R
                     &format!("{MERGE} --commit --message"),
                     &[&message, &plan.tip],
                 )
+                .map(drop);
+        }
+        Method::Rebase => {
+            return git
+                .run("merge --ff-only --no-squash --no-autostash", &[&plan.tip])
                 .map(drop);
         }
         // This records the second parent and changes no file.

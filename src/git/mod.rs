@@ -6,15 +6,21 @@ mod base;
 pub mod changes;
 mod checkout;
 mod command;
+pub mod discard;
+pub mod include;
 pub mod landing;
+pub mod message;
 mod own_work;
+pub mod ownership;
 mod patch;
 pub mod plan;
 pub mod presence;
+pub mod push;
 pub mod removal;
 mod scratch;
+pub mod snapshot;
 mod status;
-mod submodules;
+pub mod submodules;
 #[cfg(test)]
 mod tests;
 pub mod undo;
@@ -26,8 +32,8 @@ use std::path::Path;
 use anyhow::Result;
 
 pub use self::checkout::Checkout;
-pub use self::command::Cancel;
 use self::command::Git;
+pub use self::command::{Cancel, forget_repository, names};
 
 /// Whether `dir` is in the project at `project`, or in the same part of a worktree of it.
 /// Another repository that merely lies below the project is not part of it.

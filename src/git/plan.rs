@@ -21,6 +21,8 @@ pub enum Method {
     /// One commit with only the agent's own changes. It leaves out the commits in the agent's base
     /// that the user's branch lacks.
     OwnChangesOnly,
+    /// Rebases the agent's commits onto the user's branch, and fast-forwards that.
+    Rebase,
 }
 
 /// What the user is asked to confirm.
@@ -29,7 +31,13 @@ pub struct Plan {
     pub checkout: PathBuf,
     pub from: String,
     pub into: String,
+    /// For a squash, and for the commit of uncommitted work.
     pub message: String,
+    pub merge_message: String,
+    /// Files whose changes stay in the worktree as uncommitted work.
+    pub left_out: Vec<PathBuf>,
+    /// Whether [`Method::Rebase`] is on offer. Only trying it shows whether each commit applies.
+    pub can_rebase: bool,
     pub uncommitted: Vec<String>,
     /// Commits that the agent's work is based on, and that the user's branch lacks.
     pub foreign: Vec<String>,
@@ -55,8 +63,18 @@ pub(super) struct Outcome {
 }
 
 impl Plan {
+    #[cfg(test)]
     pub fn methods(&self) -> Vec<Method> {
         self.outcomes.keys().copied().collect()
+    }
+
+    pub fn allows(&self, method: Method) -> bool {
+        self.outcomes.contains_key(&method) || (method == Method::Rebase && self.can_rebase)
+    }
+
+    /// The user's own message applies to a merge commit too.
+    pub fn set_message(&mut self, message: String) {
+        (self.merge_message, self.message) = (message.clone(), message);
     }
 }
 
@@ -112,7 +130,12 @@ impl Work {
     }
 }
 
-pub fn plan(worktree: &Worktree, session: &Path, message: String) -> Result<Plan> {
+pub fn plan(
+    worktree: &Worktree,
+    session: &Path,
+    message: String,
+    left_out: &[PathBuf],
+) -> Result<Plan> {
     let repository = presence::repository(worktree)?;
     let (target, work) = (
         presence::target(&repository, session),
@@ -123,20 +146,49 @@ pub fn plan(worktree: &Worktree, session: &Path, message: String) -> Result<Plan
     if let Some(checkout) = work
         .checkout
         .as_ref()
-        .filter(|_| !work.uncommitted.is_empty())
+        .filter(|_| !work.uncommitted.is_empty() || !left_out.is_empty())
     {
-        scratch.git(checkout).run("add --all --sparse", &[])?;
-        tree = scratch.git(checkout).run("write-tree", &[])?;
+        let git = scratch.git(checkout);
+        let base = (!left_out.is_empty())
+            .then(|| own_work::base(worktree, std::slice::from_ref(&work.tip), &target, &git))
+            .transpose()?;
+        stage_all(
+            &git,
+            base.as_ref().map(|base| (base.commit.as_str(), left_out)),
+        )?;
+        tree = git.run("write-tree", &[])?;
     }
+    ensure!(
+        work.checkout.is_some() || left_out.is_empty(),
+        "the worktree is gone, so no file can be left out"
+    );
     scratch.move_to(&target)?;
-    plan_with(
+    let mut plan = plan_with(
         worktree,
         &target,
         &work,
         &tree,
         message,
         &scratch.git(&target),
-    )
+    )?;
+    if !left_out.is_empty() {
+        // The agent's commits may hold those files, so they must not enter the user's history.
+        plan.outcomes.remove(&Method::Merge);
+        (plan.left_out, plan.can_rebase) = (left_out.into(), false);
+        plan.uncommitted
+            .retain(|path| !left_out.iter().any(|left| left == Path::new(path)));
+    }
+    Ok(plan)
+}
+
+/// A commit, and the paths that are to be staged as they are in that commit.
+pub(super) type LeftOut<'a> = Option<(&'a str, &'a [PathBuf])>;
+
+pub(super) fn stage_all(git: &Git, left_out: LeftOut) -> Result<()> {
+    git.run("add --all --sparse", &[])?;
+    left_out.map_or(Ok(()), |(base, paths)| {
+        git.on_paths(&format!("reset --quiet {base}"), paths)
+    })
 }
 
 /// `tree` is all of the agent's work. `git` runs in the user's checkout, and stores the objects
@@ -256,6 +308,12 @@ pub(super) fn plan_with(
     Ok(Plan {
         checkout: target.root.clone(),
         from: worktree.branch.clone(),
+        merge_message: format!("Merge branch '{}'", worktree.branch),
+        left_out: Vec::new(),
+        can_rebase: outcomes.contains_key(&Method::Merge)
+            && work.checkout.is_some()
+            && foreign.is_empty()
+            && base.squash.is_none(),
         uncommitted: names(work.uncommitted.iter().map(|entry| &entry.path)),
         submodules: submodules.unwrap_or_default().unsaved,
         conflicts: conflicts.unwrap_or_default(),

@@ -3,7 +3,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::Checkout;
+use super::{Checkout, command};
 use crate::agents::Worktree;
 
 pub enum Presence {
@@ -85,6 +85,21 @@ pub fn check(worktree: &Worktree, repository: &Checkout) -> Result<Presence> {
             })
         }
     }
+}
+
+/// Git keeps a worktree registered when its folder is deleted by hand, and that locks its branch.
+pub(super) fn unregister(gone: &Worktree, repository: &Checkout) -> Result<()> {
+    let listing = repository
+        .git()
+        .bytes("worktree list --porcelain -z", &[])?;
+    let is_listed = command::fields(&listing)
+        .filter_map(|field| field.strip_prefix(b"worktree "))
+        .any(|path| command::path(path) == gone.path);
+    if is_listed {
+        let _ = std::fs::remove_dir(&gone.path);
+        repository.git().run("worktree remove --", &[&gone.path])?;
+    }
+    Ok(())
 }
 
 /// The latest commit of the worktree's branch. The branch still exists after the folder is removed.

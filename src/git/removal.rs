@@ -21,6 +21,9 @@ pub struct AtRisk {
     pub unmerged: Vec<String>,
 }
 
+/// Runs just before a worktree is removed. It returns a sentence for the user if it fails.
+pub type Teardown<'a> = &'a dyn Fn() -> Option<String>;
+
 /// A worktree that can be removed once its uncommitted files are safe.
 struct Removable {
     checkout: Checkout,
@@ -113,8 +116,12 @@ pub fn at_risk(worktree: &Worktree, session: &Path) -> Result<AtRisk> {
 }
 
 /// Removes the worktree for the user. Uncommitted work goes into a stash.
-pub fn remove(worktree: &Worktree, session: &Path) -> Result<String> {
+pub fn remove(worktree: &Worktree, session: &Path, teardown: Teardown) -> Result<String> {
     let repository = presence::repository(worktree)?;
+    inspect(worktree, &repository, session)?;
+    let failed_teardown = teardown()
+        .map(|failure| format!(" {failure}"))
+        .unwrap_or_default();
     let (removable, work) = inspect(worktree, &repository, session)?;
     let mut stash = "";
     if !work.uncommitted.is_empty() {
@@ -137,14 +144,14 @@ pub fn remove(worktree: &Worktree, session: &Path) -> Result<String> {
         bail!("{error:#}\nThe worktree stays.{stash}");
     }
     Ok(format!(
-        "Removed the worktree. The branch {} is kept.{stash}",
+        "Removed the worktree. The branch {} is kept.{stash}{failed_teardown}",
         worktree.branch
     ))
 }
 
 /// Removes the worktree after a run, unless work would be lost. Returns a note that says what
 /// happened. After an error, the removal can be retried.
-pub fn remove_if_clean(worktree: &Worktree) -> Result<String> {
+pub fn remove_if_clean(worktree: &Worktree, teardown: Teardown) -> Result<String> {
     let removed = format!(
         "The worktree was removed. Its branch {} is kept.",
         worktree.branch
@@ -169,7 +176,12 @@ pub fn remove_if_clean(worktree: &Worktree) -> Result<String> {
         ));
     }
     match removable(worktree, checkout)? {
-        Ok(removable) => delete(worktree, &repository, &removable).map(|()| removed),
+        Ok(removable) => {
+            let failed_teardown = teardown()
+                .map(|failure| format!(" {failure}"))
+                .unwrap_or_default();
+            delete(worktree, &repository, &removable).map(|()| removed + &failed_teardown)
+        }
         Err(unsaved) => Ok(format!("The worktree was kept. {unsaved}.")),
     }
 }

@@ -1,4 +1,4 @@
-//! Finds unsaved work in a worktree's submodules. Each worktree has its own copy of the submodules,
+//! Checks out a worktree's submodules, and finds unsaved work in them. Each worktree has its own copy of the submodules,
 //! which is deleted with the worktree.
 
 use std::collections::BTreeMap;
@@ -7,14 +7,14 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use walkdir::WalkDir;
 
-use super::Checkout;
 use super::command::{self, Git};
-use crate::agents::figures::count;
+use super::{Cancel, Checkout};
+use crate::agents::figures::{count, excerpt};
 
 const GITLINK: &[u8] = b"160000 ";
 
 #[derive(Default)]
-pub struct Submodules {
+pub(super) struct Submodules {
     /// Whether the worktree has submodules. Git then removes it only with `--force`.
     pub any: bool,
     /// A sentence for each submodule that has uncommitted files, or commits that exist nowhere
@@ -24,7 +24,7 @@ pub struct Submodules {
 
 /// `start` is the commit that the worktree began at. The submodule commits that `start` refers to
 /// exist elsewhere, so they are not unsaved work.
-pub fn inspect(worktree: &Checkout, start: &str) -> Result<Submodules> {
+pub(super) fn inspect(worktree: &Checkout, start: &str) -> Result<Submodules> {
     let mut found = Submodules::default();
     let (mut repositories, mut published) = (BTreeMap::new(), String::new());
     let mut unvisited = vec![(worktree.clone(), start.to_owned())];
@@ -83,6 +83,36 @@ pub fn inspect(worktree: &Checkout, start: &str) -> Result<Submodules> {
         }
     }
     Ok(found)
+}
+
+/// Checks out the submodules that the user's checkout has, nested ones too. Returns a note for each that fails.
+pub fn initialise_like(users: &Path, worktree: &Path, cancel: &Cancel) -> Result<Vec<String>> {
+    if !worktree.join(".gitmodules").exists() {
+        return Ok(Vec::new());
+    }
+    let (git, mut notes) = (Git::at(worktree).until(cancel), Vec::new());
+    let index = git.bytes("ls-files --stage -z", &[])?;
+    for path in gitlinks(&index).filter(|path| users.join(path).join(".git").exists()) {
+        // The user's copy provides the objects, including those of commits that were never pushed.
+        let (theirs, pathspec) = (users.join(&path), command::literal(&path));
+        let updated = git
+            .run(
+                "submodule update --init --checkout --dissociate --reference",
+                &[&theirs, &"--", &pathspec],
+            )
+            // Git does not take a shallow repository as a reference.
+            .or_else(|_| git.run("submodule update --init --checkout --", &[&pathspec]));
+        match updated {
+            Ok(_) => notes.extend(initialise_like(&theirs, &worktree.join(&path), cancel)?),
+            Err(error) if cancel.is_cancelled() => return Err(error),
+            Err(error) => notes.push(format!(
+                "The submodule {} is missing from the worktree: {}",
+                path.display(),
+                excerpt(&format!("{error:#}"), 600)
+            )),
+        }
+    }
+    Ok(notes)
 }
 
 fn gitlinks(index: &[u8]) -> impl Iterator<Item = PathBuf> {

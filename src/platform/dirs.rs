@@ -88,3 +88,12 @@ pub fn resolve(typed: &str, base: &Path) -> PathBuf {
 pub fn fingerprint(content: impl AsRef<[u8]>) -> String {
     hex::encode(&Sha256::digest(content)[..8])
 }
+
+/// Replaces a file with this JSON in one step, so that no reader sees half of it.
+pub fn replace_json(file: &Path, value: &impl serde::Serialize) -> Result<()> {
+    let folder = file.parent().unwrap_or(file);
+    create_private(folder)?;
+    let staged = tempfile::NamedTempFile::new_in(folder)?;
+    serde_json::to_writer_pretty(&staged, value)?;
+    Ok(staged.persist(file).map(drop)?)
+}

@@ -28,6 +28,20 @@ pub enum AgentsRequest {
     /// No agents means those that are active.
     Wait(Vec<String>),
     Log(String),
+    Race {
+        entries: Vec<String>,
+        prompt: String,
+    },
+    /// Answered in base64, because a patch need not be UTF-8.
+    Diff(String),
+    Land {
+        agent: String,
+        squash: bool,
+        message: Option<String>,
+        force: bool,
+    },
+    Discard(String),
+    Path(String),
 }
 
 pub type Answer = Result<Value, String>;

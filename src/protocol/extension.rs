@@ -10,6 +10,7 @@ use super::{line, parse};
 use crate::agents::result::AgentResult;
 use crate::agents::{Model, Thinking, Usage};
 use crate::catalog::names::Available;
+use crate::config::project::Question;
 
 pub enum FromExtension {
     /// A record with an `id`. If its body cannot be read, the error is its reply.
@@ -73,6 +74,8 @@ pub enum Request {
     },
     /// The user's answer to our question about the project's agent files. Answered like `Catalog`.
     Trust { trusted: bool },
+    /// The user's answer to our question about the project's commands.
+    TrustCommands { question: Question, trusted: bool },
     /// Answered with a saved agent as a mode for `/agent`.
     Mode {
         name: String,

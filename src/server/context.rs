@@ -9,6 +9,7 @@ use super::clock::Clock;
 use super::jobs::Jobs;
 use super::message::Mailbox;
 use super::pending::{self, Pending};
+use super::screen::ScreenMessage;
 use crate::agents::{AgentId, Millis, RequestId};
 use crate::config::Config;
 use crate::protocol::client::Launch;
@@ -28,6 +29,8 @@ pub enum Notice {
         new: AgentId,
     },
     ChangesCounted(AgentId),
+    Review(Box<ScreenMessage>),
+    ShowRace(String),
     ConversationClosed,
     /// Another server has the conversation open. Its id is empty if it is not known.
     OpenInOtherServer(String),

@@ -23,6 +23,8 @@ pub enum Queue {
     Highlighting,
     /// Not a queue: each job gets a thread of its own.
     Parallel,
+    /// Like `Parallel`, and shutdown waits for it. It is for the user's shell commands, which must be ended.
+    Commands,
 }
 
 /// Shutdown waits for as long as a ticket exists.
@@ -63,7 +65,7 @@ impl Jobs {
         let (mailbox, ticket) = (self.0.mailbox.clone(), self.ticket(&queue));
         let job =
             move || mailbox.send_with_ticket(to_message(panics::catch(job).flatten()), ticket);
-        if queue == Queue::Parallel {
+        if matches!(queue, Queue::Parallel | Queue::Commands) {
             tokio::task::spawn_blocking(job);
         } else {
             let mut workers = self
@@ -122,7 +124,7 @@ impl Jobs {
     fn ticket(&self, queue: &Queue) -> Option<Ticket> {
         let counted = match queue {
             Queue::Repository(_) => &self.0.repository_tickets,
-            Queue::Files => &self.0.other_tickets,
+            Queue::Files | Queue::Commands => &self.0.other_tickets,
             Queue::Diffs | Queue::Highlighting | Queue::Parallel => return None,
         };
         Some(Ticket {

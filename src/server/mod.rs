@@ -137,9 +137,9 @@ impl Server {
             (Message::SettingsChanged, _) => Settings::reload(cx),
             (Message::SettingsLoaded(loaded), _) => self.apply_settings(loaded.0, loaded.1),
             (Message::Session(message), _) => session.handle(message, cx),
-            (Message::Screen(message), Some(screen)) => {
-                screen.guard(cx.now(), |screen| screen.handle(message, cx))
-            }
+            (Message::Screen(message), Some(screen)) => screen.guard(cx.now(), |screen| {
+                _ = screen.handle(message, &session.app_state(cx))
+            }),
             (Message::Reply(request, reply), _) => cx.pending.finish(request, reply),
             (Message::Warning(warning), _) => cx.warn(warning),
             (Message::Tick, _) => self.tick(),
@@ -159,7 +159,7 @@ impl Server {
                     (ReplyTo::Composer, Some(screen)) => screen.guard(self.cx.now(), |screen| {
                         screen.agent_started(reply, &self.session.app_state(&self.cx))
                     }),
-                    (to, _) => self.session.send_reply(to, reply),
+                    (to, _) => self.session.send_reply(to, reply, &mut self.cx),
                 }
             } else if let Some(notice) = self.cx.next_notice() {
                 self.pass_on(notice);
@@ -187,6 +187,15 @@ impl Server {
         match notice {
             Notice::ToPi(message) => self.session.tell_pi(&message),
             Notice::Warning(warning) => self.session.warn(warning),
+            Notice::Review(message) => {
+                let (app, mut warning) = (self.session.app_state(&self.cx), None);
+                if let Some(screen) = &mut self.screen {
+                    screen.guard(app.now, |screen| warning = screen.handle(*message, &app));
+                }
+                warning
+                    .into_iter()
+                    .for_each(|warning| self.session.warn(warning));
+            }
             Notice::RunEnded => self.session.unload_transcripts(&self.agents_in_view()),
             Notice::OpenInOtherServer(id) => {
                 self.shutdown.set_other_server(id);

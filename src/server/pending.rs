@@ -31,6 +31,11 @@ pub enum ReplyTo {
     Shell(Link),
     /// The user, who starts an agent on screen.
     Composer,
+    /// The race that `request` has asked for, which starts an agent for this entry.
+    Race {
+        request: RequestId,
+        entry: String,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -152,7 +157,7 @@ impl ReplyTo {
     fn link(&self) -> Option<&Link> {
         match self {
             Self::Pi(link, _) | Self::Shell(link) => Some(link),
-            Self::Child { .. } | Self::Composer => None,
+            Self::Child { .. } | Self::Composer | Self::Race { .. } => None,
         }
     }
 }

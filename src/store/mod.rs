@@ -38,6 +38,11 @@ pub fn folder_for(parent_session: &Path) -> PathBuf {
         .join("agents")
 }
 
+/// `None` if the folder has no journal.
+pub fn last_written(folder: &Path) -> Option<std::time::SystemTime> {
+    fs::metadata(folder.join(FILE_NAME)).ok()?.modified().ok()
+}
+
 #[derive(Debug, Default)]
 pub struct History {
     pub entries: Vec<Entry>,
@@ -177,7 +182,7 @@ impl Writer {
         if let Some(entry) = entry {
             self.backlog.extend(serde_json::to_vec(entry)?);
             self.backlog.push(b'\n');
-            self.unsynced |= matches!(entry, Entry::Ended { .. });
+            self.unsynced |= matches!(entry, Entry::Ended { .. } | Entry::Answered { .. });
         }
         if self.backlog.is_empty() && !self.unsynced {
             return Ok(());

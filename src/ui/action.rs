@@ -23,9 +23,11 @@ pub enum AgentsAction {
         when: When,
     },
     Retry(AgentId),
-    /// `agent` is the saved agent to start from.
+    /// `agent` is the saved agent to start from. An empty `model` means the usual one.
     Start {
         agent: Option<String>,
+        model: String,
+        in_worktree: bool,
         prompt: String,
     },
     /// Opens the text in the user's editor.

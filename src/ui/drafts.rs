@@ -32,6 +32,6 @@ impl Drafts {
     pub fn has_text(&self) -> bool {
         !self.new_task.is_empty()
             || self.panes.values().any(Pane::has_draft)
-            || self.reviews.values().any(Review::has_notes)
+            || self.reviews.values().any(Review::has_unsaved_text)
     }
 }

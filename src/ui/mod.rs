@@ -207,8 +207,21 @@ impl Ui {
         Some(AgentsAction::Review(agent.clone(), self.drafts.review(agent).load()?).into())
     }
 
-    pub fn review_job_finished(&mut self, agent: &AgentId, result: JobResult) -> Option<Action> {
-        Some(AgentsAction::Review(agent.clone(), self.drafts.review(agent).update(result)?).into())
+    pub fn review_job_finished(
+        &mut self,
+        agent: &AgentId,
+        result: JobResult,
+        app: &AppState,
+    ) -> Option<Action> {
+        Some(
+            AgentsAction::Review(
+                agent.clone(),
+                self.drafts
+                    .review(agent)
+                    .update(result, app.agents.get(agent)?, app)?,
+            )
+            .into(),
+        )
     }
 
     /// The modes for the user's terminal: Pi's, with the mouse wherever we have something to click.

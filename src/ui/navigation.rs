@@ -3,6 +3,7 @@
 use super::layers::composer::NewTask;
 use super::layers::dashboard::Dashboard;
 use super::layers::drawer::Drawer;
+use super::layers::race::Comparison;
 use super::layers::{Destination, Layer, LayerContext, Response};
 use super::{Action, AppState, Ui, layout};
 use crate::agents::{AgentId, Millis};
@@ -74,6 +75,10 @@ impl Ui {
 
     pub fn open_dashboard(&mut self) {
         self.open_layer(Box::<Dashboard>::default());
+    }
+
+    pub fn open_comparison(&mut self, race: String, app: &AppState) {
+        self.open_layer(Box::new(Comparison::new(race, None, app)));
     }
 
     /// With `everything`, dismissed agents are listed too.

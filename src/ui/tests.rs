@@ -59,6 +59,7 @@ fn scene() -> Scene {
         let spec = Spec {
             description: description.into(),
             model,
+            race: (number != 3).then(|| "race".into()),
             ..Spec::default()
         };
         let task = Task {
@@ -210,7 +211,9 @@ fn show(keys: &str, columns: u16, rows: u16) -> String {
             .map(|input| ui.input(input, &mut pi, &app))
             .unwrap_or_default()
         {
-            if let Action::Agents(AgentsAction::Review(agent, Job::Load(asked))) = action {
+            if let Action::Agents(AgentsAction::Review(agent, Job::Load { path: asked, .. })) =
+                action
+            {
                 ui.review_job_finished(
                     &agent,
                     JobResult::Loaded {
@@ -218,6 +221,7 @@ fn show(keys: &str, columns: u16, rows: u16) -> String {
                         diff: Ok(diff()),
                         colors: Vec::new(),
                     },
+                    &app,
                 );
             }
         }
@@ -260,6 +264,7 @@ fn each_view_looks_as_it_should_small_and_large() {
         ("dashboard", format!("{PREFIX}t")),
         ("help", format!("{PREFIX}?")),
         ("review", format!("{PREFIX}adjjjcWhy not round?\r")),
+        ("race", format!("{PREFIX}aC")),
         ("composer", format!("{PREFIX}nA new task")),
     ];
     for (name, keys) in views {
@@ -330,7 +335,7 @@ fn a_view_that_panics_is_closed_and_the_drafts_and_pi_remain() {
 }
 
 fn keys() -> impl Strategy<Value = String> {
-    let fixed = "\x1ca|\x1caa|\x1ca\r|\x1cy|\x1ct|\x1cad|c|n|\x1c?|\x1cn|\x1c |\x1cz|\x1co|\x1cx|\x1cl|\x1cj|\x1cHHHHHH|\x1cLLLLLL|\x1cJJJJ|\x1cKKKK|\r|\t|\x1b[27u|\x1b[B|\x1b[6~|\x06|/|日本|\x1b[200~a\n\x1b\nb\x1b[201~";
+    let fixed = "\x1ca|\x1caa|\x1ca\r|\x1cy|\x1ct|\x1cad|\x1caC|c|n|g|x|i|\x14|\x1b[Z|\x1c?|\x1cn|\x1c |\x1cz|\x1co|\x1cx|\x1cl|\x1cj|\x1cHHHHHH|\x1cLLLLLL|\x1cJJJJ|\x1cKKKK|\r|\t|\x1b[27u|\x1b[B|\x1b[6~|\x06|/|日本|\x1b[200~a\n\x1b\nb\x1b[201~";
     let mouse = (
         prop::sample::select(&[0, 32, 64, 65][..]),
         1..140,

@@ -4,22 +4,6 @@ use nix::sys::signal::Signal;
 
 use super::*;
 
-const CLONE: &str = "git clone -q seed project";
-
-/// Waits in a hook or a fetch until [`open_gate`].
-const GATE: &str = "touch ~/waiting; until [ -e ~/gate ]; do sleep 0.02; done";
-
-fn wait_at_gate(rig: &Rig) {
-    eventually(
-        || "git to reach the gate".into(),
-        || rig.home.join("waiting").exists().then_some(()),
-    );
-}
-
-fn open_gate(rig: &Rig) {
-    rig.write("gate", "");
-}
-
 fn stall_fetches(rig: &Rig) {
     let upload = rig.script("stalled", &format!("{GATE}; exec git upload-pack \"$@\""));
     rig.git(

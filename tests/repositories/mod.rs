@@ -1,9 +1,30 @@
 //! Worktrees, review and landing on repositories as people have them.
 
+mod decisions;
 mod interruptions;
 mod layouts;
+mod races;
+mod scripts;
+mod setup;
+mod verify;
 
 use crate::support::*;
+
+const CLONE: &str = "git clone -q seed project";
+
+/// Waits in a hook, a fetch or a command until [`open_gate`].
+const GATE: &str = "touch ~/waiting; until [ -e ~/gate ]; do sleep 0.02; done";
+
+fn wait_at_gate(rig: &Rig) {
+    eventually(
+        || "a command to reach the gate".into(),
+        || rig.home.join("waiting").exists().then_some(()),
+    );
+}
+
+fn open_gate(rig: &Rig) {
+    rig.write("gate", "");
+}
 
 /// Runs a shell script in a folder below the home, and gives what it printed.
 #[track_caller]
@@ -36,6 +57,48 @@ fn home_with(build: &str) -> Rig {
                 git add -A; git commit -qm first; for n in $(seq 30); do seq $n 40 > docs/$n.txt; done; git add -A; git commit -qm second";
     sh(&rig, "", &format!("rmdir project; ({seed}); {build}"));
     rig
+}
+
+/// The user's config, on top of what [`home_with`] sets.
+fn configure(rig: &Rig, mut config: Value) {
+    (config["wake"], config["warmAgents"]) = ("never".into(), 0.into());
+    rig.config(config);
+}
+
+/// Starts an agent from a shell, on a branch named after it.
+#[track_caller]
+fn start(rig: &Rig, name: &str) {
+    let args = [
+        "agents",
+        "start",
+        "--name",
+        name,
+        "--worktree",
+        name,
+        &format!("task {name}"),
+    ];
+    let output = rig.command(BINARY, &args).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+}
+
+/// Has the agent run a command and then answer.
+#[track_caller]
+fn play(rig: &Rig, name: &str, command: &str) {
+    rig.model
+        .agent(name)
+        .reply(bash(&format!("set -e; {command}; echo worked")));
+    let last = rig.model.agent(name);
+    has(last.news(), "worked");
+    last.say(&format!("the report of {name}"));
+}
+
+/// Waits until the agent's run has ended.
+#[track_caller]
+fn result_of(rig: &Rig, name: &str) -> Value {
+    let printed = rig
+        .run(&format!("agents wait {name} --json --timeout 60"))
+        .1;
+    serde_json::from_str::<Value>(&printed).expect(&printed)[0].take()
 }
 
 /// The files of the checkout in `dir`, its index, its commit, and any operation under way.

@@ -3,6 +3,9 @@
 import { once } from "../process-state.ts";
 import { overrideSettings } from "../unofficial.ts";
 
+/** These are for the agent's commands. */
+const WORKTREE_VARIABLE = /^PI_AGENTS_(REPO|WORKTREE|BRANCH|PORT)$/;
+
 interface Environment {
   apiKey: { provider: string; key: string } | undefined;
   /** Whether the settings of the main Pi's project have been applied in this process. */
@@ -13,7 +16,9 @@ interface Environment {
 export function environment(): Environment {
   return once("environment", () => {
     const { PI_AGENTS_API_KEY: apiKey, PI_AGENTS_PROJECT_SETTINGS: settings } = process.env;
-    for (const name of Object.keys(process.env)) if (name.startsWith("PI_AGENTS_")) delete process.env[name];
+    for (const name of Object.keys(process.env)) {
+      if (name.startsWith("PI_AGENTS_") && !WORKTREE_VARIABLE.test(name)) delete process.env[name];
+    }
     return {
       apiKey: apiKey ? JSON.parse(apiKey) : undefined,
       hasProjectSettings: settings ? overrideSettings(JSON.parse(settings)) : () => false,

@@ -7,10 +7,27 @@ import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-a
 import { once } from "../process-state.ts";
 import { catalogModels, trust } from "./host.ts";
 import type { Link } from "./link.ts";
-import type { Catalog } from "./protocol.ts";
+import type { Catalog, ProjectCommands } from "./protocol.ts";
 import { sanitize } from "./rows.ts";
 
 const ANSWERS = { "Not now": undefined, "Yes, for this project": true, "No, and do not ask again": false };
+
+const COMMAND_ANSWERS = { "Not now": undefined, "Yes, run these commands": true, "No, until they change": false };
+
+/** The same commands are asked about once per launch. Without a UI, the agents' results say that they were left out. */
+async function askAboutCommands(server: Link, ctx: ExtensionContext, question: ProjectCommands): Promise<void> {
+  const asked = once("commands asked about", () => new Set<string>());
+  if (ctx.mode !== "tui" || asked.has(JSON.stringify(question))) return;
+  asked.add(JSON.stringify(question));
+  const commands = Object.entries(question.commands).map(([key, command]) => `${key}: ${command}`);
+  const title = `Run this project's commands in agents' worktrees?\n${question.project}\n\n${commands.join("\n")}`;
+  const answer = await ctx.ui.select(sanitize(title), Object.keys(COMMAND_ANSWERS));
+  const trusted = COMMAND_ANSWERS[answer as keyof typeof COMMAND_ANSWERS];
+  if (trusted === undefined) return;
+  await server
+    .ask("trustCommands", { question, trusted })
+    .catch((error: Error) => ctx.ui.notify(sanitize(error.message), "error"));
+}
 
 /** With `mayAsk`, the user is asked about each undecided project once per launch. */
 export async function readCatalog(
@@ -24,6 +41,7 @@ export async function readCatalog(
     tools: pi.getAllTools().map((tool) => tool.name),
   });
   catalogModels.names = catalog.modelNames;
+  if (mayAsk && catalog.undecidedCommands) await askAboutCommands(server, ctx, catalog.undecidedCommands);
   const asked = once("projects asked about", () => new Set<string>());
   if (!mayAsk || !catalog.undecided || asked.has(catalog.undecided)) return catalog;
   asked.add(catalog.undecided);

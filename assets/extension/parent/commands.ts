@@ -16,6 +16,7 @@ import { noticeOnce } from "./tools.ts";
 const SUBCOMMANDS = [
   { name: "types", description: "List the saved agents" },
   { name: "dashboard", description: "All agents and their runs" },
+  { name: "race", description: "Give one task to several models: race MODEL,MODEL TASK" },
   { name: "doctor", description: "Check the installation" },
 ];
 
@@ -31,7 +32,7 @@ function completions(choices: Catalog["agents"], typed: string): AutocompleteIte
 
 export function registerCommands(pi: ExtensionAPI, server: Link, mode: AgentMode): void {
   const agents = async (args: string, ctx: ExtensionContext): Promise<void> => {
-    if (args.trim() === "types") await readCatalog(pi, server, ctx, true);
+    if (/^\s*(types|race)\b/.test(args)) await readCatalog(pi, server, ctx, true);
     await server.ask("command", { args, available: await available(ctx, catalogModels.names) }).then(
       (text) => text && ctx.ui.notify(sanitize(text)),
       (error: Error) => ctx.ui.notify(sanitize(error.message), "error"),

@@ -82,6 +82,13 @@ export interface Catalog {
   models: string[];
   /** A project with agent files, about which the user has not decided. */
   undecided: string | null;
+  undecidedCommands: ProjectCommands | null;
+}
+
+/** The shell commands in a project's config, by key. */
+export interface ProjectCommands {
+  project: string;
+  commands: Record<string, string>;
 }
 
 export interface Mode {
@@ -117,6 +124,7 @@ export interface Requests {
   isSessionLocked: [{ file: string }, boolean];
   catalog: [{ trust: boolean | undefined; tools: string[] }, Catalog];
   trust: [{ trusted: boolean }, Catalog];
+  trustCommands: [{ question: ProjectCommands; trusted: boolean }, null];
   mode: [{ name: string; context: Offer | undefined }, Mode];
   /** Answered with what to show, if anything. */
   command: [{ args: string; available: Available }, string | null];

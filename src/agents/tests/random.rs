@@ -16,6 +16,8 @@ struct Outside {
     /// Results that calls have returned during the parent's current turn.
     returned: Vec<String>,
     session: Vec<String>,
+    /// Verify commands that have not reported, even cancelled ones.
+    checks: Vec<(AgentId, CheckId)>,
 }
 
 impl Outside {
@@ -29,7 +31,8 @@ impl Outside {
         assert!(
             running
                 .clone()
-                .all(|agent| self.processes.contains(&agent.id))
+                .all(|agent| self.processes.contains(&agent.id)
+                    || agent.run.attempt().unwrap().verifying.is_some())
         );
         let (processes, limit) = (running.clone().count(), core.limits.max_concurrent);
         let running = running
@@ -54,6 +57,7 @@ impl Outside {
         for effect in effects {
             match effect {
                 Effect::Record(entry) => self.journal.push(*entry),
+                Effect::Verify(run, check) => self.checks.push((run.agent, check)),
                 Effect::Spawn(agent) => assert!(self.processes.insert(agent)),
                 Effect::Kill(agent) => assert!(self.processes.remove(&agent)),
                 Effect::Command(agent, _) => assert!(self.processes.contains(&agent)),
@@ -113,7 +117,11 @@ fn play(max_concurrent: usize, moves: Vec<(u8, usize, bool, bool)>) {
                     max_turns: Some(2),
                     ..Budget::default()
                 };
-                start(&format!("a{number}"), budget, caller)
+                let mut event = start(&format!("a{number}"), budget, caller);
+                if let (Event::Start { task, .. }, 0) = (&mut event, kind) {
+                    task.spec.verify = Verify::Configured;
+                }
+                event
             }
             (3..5, Some(to)) => Event::Send {
                 to,
@@ -168,6 +176,25 @@ fn play(max_concurrent: usize, moves: Vec<(u8, usize, bool, bool)>) {
                 Event::Start {
                     task: Box::new(task),
                     caller: Caller::Parent(RequestId(number as u64)),
+                }
+            }
+            (24..27, _) if !outside.checks.is_empty() => {
+                let (agent, check) = outside.checks.remove(pick % outside.checks.len());
+                let checked = Checked {
+                    verification: Verification {
+                        passed: first && second,
+                        exit_code: None,
+                        rounds: 0,
+                        output: String::new(),
+                    },
+                    summary: String::new(),
+                    tree: None,
+                    max_rounds: 1,
+                };
+                Event::Verified {
+                    agent,
+                    check,
+                    checked: (first || !second).then(|| Box::new(checked)),
                 }
             }
             (16..18, _) => {
@@ -269,7 +296,7 @@ proptest! {
     #[test]
     fn every_run_ends_once_every_result_arrives_once_and_the_limit_holds(
         max_concurrent in 1..4usize,
-        moves in prop::collection::vec((0..24u8, 0..64usize, any::<bool>(), any::<bool>()), 0..150),
+        moves in prop::collection::vec((0..27u8, 0..64usize, any::<bool>(), any::<bool>()), 0..150),
     ) {
         play(max_concurrent, moves);
     }

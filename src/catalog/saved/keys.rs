@@ -30,6 +30,8 @@ pub enum Key {
     Emoji,
     Color,
     Confirm,
+    Verify,
+    Isolation,
 }
 
 const SPELLINGS: &[(&str, Key)] = &[
@@ -67,6 +69,8 @@ const SPELLINGS: &[(&str, Key)] = &[
     ("emoji", Key::Emoji),
     ("color", Key::Color),
     ("confirmprojectagents", Key::Confirm),
+    ("verify", Key::Verify),
+    ("isolation", Key::Isolation),
 ];
 
 impl Key {
@@ -74,7 +78,12 @@ impl Key {
     pub fn restricts(self) -> bool {
         matches!(
             self,
-            Self::Tools | Self::DisallowedTools | Self::Skills | Self::Extensions | Self::Enabled
+            Self::Tools
+                | Self::DisallowedTools
+                | Self::Skills
+                | Self::Extensions
+                | Self::Enabled
+                | Self::Isolation
         )
     }
 }

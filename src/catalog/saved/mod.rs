@@ -16,7 +16,7 @@ use self::keys::Key;
 use self::values::{amount, choice, exclusions, number, selectors, switch};
 use super::arguments::Origin;
 use super::models::split_thinking;
-use crate::agents::{BackendKind, Millis, Scope, Thinking};
+use crate::agents::{BackendKind, Millis, Scope, Thinking, Verify};
 
 /// Claude requires exactly these spellings. Any other mode is passed on for Claude to validate.
 const PERMISSION_MODES: [&str; 7] = [
@@ -56,6 +56,10 @@ pub struct Saved {
     pub background: Option<bool>,
     pub backend: BackendKind,
     pub permission_mode: Option<String>,
+    /// `None` leaves the choice to the config.
+    pub verify: Option<Verify>,
+    /// Each agent gets a worktree on a generated branch.
+    pub isolated: bool,
     pub disabled: bool,
     pub emoji: Option<String>,
     /// `/agent` need not ask before it activates this project agent.
@@ -248,6 +252,18 @@ impl Saved {
                 };
                 self.permission_mode = word()?.map(known);
             }
+            Key::Verify => {
+                self.verify = match (setting.text(), switch()) {
+                    (_, Ok(Some(false))) => Some(Verify::Off),
+                    (_, Ok(_)) => None,
+                    (command, Err(_)) => Some(Verify::Command(command)),
+                }
+            }
+            Key::Isolation => match word()?.map(|kind| kind.to_lowercase()).as_deref() {
+                Some("worktree") => self.isolated = true,
+                Some("none" | "off" | "false") | None => {}
+                Some(other) => return Err(format!("expected worktree, not {other:?}")),
+            },
             Key::Background => self.background = switch()?,
             Key::Enabled => self.disabled = switch()? == Some(false),
             Key::Confirm => self.confirmed = switch()? == Some(false),

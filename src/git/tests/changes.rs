@@ -135,11 +135,11 @@ fn a_folder_that_is_no_longer_the_worktree_is_not_read() {
         assert_eq!(scene.changed(&worktree), ["a +1 -0"]);
         fails(worktree::is_present(&worktree), "Move that folder away");
         fails(
-            super::super::removal::remove(&worktree, &scene.session()),
+            super::super::removal::remove(&worktree, &scene.session(), &|| None),
             "left alone",
         );
         has(
-            &super::super::removal::remove_if_clean(&worktree).unwrap(),
+            &super::super::removal::remove_if_clean(&worktree, &|| None).unwrap(),
             "Nothing was removed",
         );
         scene.land(&worktree, Method::Merge).unwrap();
@@ -162,7 +162,7 @@ fn a_worktree_on_another_branch_is_refused_by_name() {
         assert_eq!(scene.changed(&worktree), ["a +2 -0"]);
         fails(scene.plan(&worktree), &said);
         has(
-            &super::super::removal::remove_if_clean(&worktree).unwrap(),
+            &super::super::removal::remove_if_clean(&worktree, &|| None).unwrap(),
             "was kept",
         );
         scene.agent("git reset -q --hard HEAD~");

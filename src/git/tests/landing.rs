@@ -284,3 +284,46 @@ fn a_file_that_is_staged_during_a_landing_is_named_if_it_lands_and_stays_if_noth
         "The commit also has late,",
     );
 }
+
+#[test]
+fn a_rebase_whose_commits_do_not_apply_one_by_one_changes_neither_side() {
+    let scene = Scene::new("");
+    let worktree =
+        scene.work("echo agent > mine; save one; echo mine > mine; echo new > new; save two");
+    scene.user("echo user > mine; save user");
+    let state = || {
+        (
+            scene.checkout(),
+            scene.agent("git rev-parse HEAD; git status"),
+        )
+    };
+    let before = state();
+    fails(
+        scene.land(&worktree, Method::Rebase),
+        "Merge or squash instead",
+    );
+    assert_eq!(state(), before);
+    scene.land(&worktree, Method::Squash).unwrap();
+    assert_eq!(scene.landed(), ["new +1 -0"]);
+}
+
+#[test]
+fn files_that_are_left_out_stay_in_the_worktree_and_can_land_later() {
+    let scene = Scene::new("");
+    let worktree = scene
+        .work("echo own >> a; git rm -q mine; echo one > committed; save work; echo two > 'new *'");
+    let left_out = ["mine", "committed", "new *"].map(PathBuf::from);
+    let plan = plan::plan(&worktree, &scene.session(), "Part".into(), &left_out).unwrap();
+    assert!(!plan.allows(Method::Merge) && !plan.allows(Method::Rebase));
+    super::super::landing::land(&worktree, &plan, Method::Squash, &Default::default()).unwrap();
+    assert_eq!(scene.landed(), ["a +1 -0"]);
+    assert_eq!(
+        scene.changed(&worktree),
+        ["committed +1 -0", "mine +0 -1", "new * +1 -0"]
+    );
+    scene.land(&worktree, Method::Squash).unwrap();
+    assert_eq!(
+        scene.user("cat committed new*; ls mine 2>/dev/null || true"),
+        "one\ntwo"
+    );
+}

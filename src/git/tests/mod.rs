@@ -3,6 +3,7 @@
 
 mod changes;
 mod creating;
+mod including;
 mod landing;
 mod removal;
 
@@ -140,7 +141,7 @@ impl Scene {
     }
 
     fn plan(&self, worktree: &Worktree) -> Result<Plan> {
-        plan::plan(worktree, &self.session(), "The work".into())
+        plan::plan(worktree, &self.session(), "The work".into(), &[])
     }
 
     fn land(&self, worktree: &Worktree, method: Method) -> Result<String> {

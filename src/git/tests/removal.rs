@@ -1,3 +1,4 @@
+use super::super::discard::discard;
 use super::super::removal::{at_risk, remove, remove_if_clean};
 use super::*;
 
@@ -5,7 +6,10 @@ use super::*;
 fn a_worktree_with_a_clean_submodule_is_removed() {
     let scene = Scene::new(WITH_SUBMODULE);
     let worktree = scene.work(INIT_SUBMODULE);
-    has(&remove_if_clean(&worktree).unwrap(), "was removed");
+    has(
+        &remove_if_clean(&worktree, &|| None).unwrap(),
+        "was removed",
+    );
     assert!(!worktree.path.exists());
     assert_eq!(scene.user("git status -s; cat sub/lib"), "lib");
 }
@@ -39,8 +43,12 @@ fn work_that_neither_the_branch_nor_a_stash_would_keep_stops_a_removal() {
     for (work, said) in cases {
         let scene = Scene::new(WITH_SUBMODULE);
         let worktree = scene.work(&format!("{INIT_SUBMODULE}; {work}"));
-        has(&remove_if_clean(&worktree).unwrap(), said);
-        fails(remove(&worktree, &scene.session()), said);
+        has(&remove_if_clean(&worktree, &|| None).unwrap(), said);
+        fails(remove(&worktree, &scene.session(), &|| None), said);
+        fails(
+            discard(&worktree, &scene.session(), &|| panic!("teardown")),
+            said,
+        );
         assert!(worktree.path.join("a").exists());
     }
 }
@@ -49,17 +57,17 @@ fn work_that_neither_the_branch_nor_a_stash_would_keep_stops_a_removal() {
 fn every_kind_of_uncommitted_file_goes_into_the_stash() {
     let scene = Scene::new("git config status.showUntrackedFiles no");
     let worktree = scene.work("echo new > new");
-    has(&remove_if_clean(&worktree).unwrap(), "was kept");
+    has(&remove_if_clean(&worktree, &|| None).unwrap(), "was kept");
     scene.agent("echo edit >> a; rm mine; echo intended > intended; git add -N intended");
     scene.agent("git worktree lock .");
-    fails(remove(&worktree, &scene.session()), "is locked");
+    fails(remove(&worktree, &scene.session(), &|| None), "is locked");
     scene.agent("git worktree unlock .");
     assert_eq!(
         at_risk(&worktree, &scene.session()).unwrap().uncommitted,
         ["a", "intended", "mine", "new"]
     );
     has(
-        &remove(&worktree, &scene.session()).unwrap(),
+        &remove(&worktree, &scene.session(), &|| None).unwrap(),
         "git stash list",
     );
     assert_eq!(
@@ -78,4 +86,31 @@ fn only_the_agents_own_commits_that_have_not_landed_are_at_risk() {
     assert!(matches!(&unmerged()[..], [only] if only.ends_with(" own")));
     scene.land(&worktree, Method::Squash).unwrap();
     assert_eq!(unmerged(), [""; 0]);
+}
+
+#[test]
+fn a_discard_keeps_every_kind_of_work_under_its_ref_even_if_the_folder_is_gone() {
+    for (after, kept) in [
+        ("true", "A\tcommitted\nD\tmine\nA\tnew"),
+        ("rm -r $PWD", "A\tcommitted"),
+    ] {
+        let scene = Scene::new("git config status.showUntrackedFiles no");
+        let worktree = scene.work(&format!(
+            "echo a > committed; save work; rm mine; echo b > new; {after}"
+        ));
+        let name = discard(&worktree, &scene.session(), &|| None)
+            .unwrap()
+            .kept_as
+            .unwrap();
+        assert_eq!(
+            scene.user(&format!(
+                "git gc -q --prune=now; git diff --name-status HEAD {name}"
+            )),
+            kept
+        );
+        assert_eq!(
+            scene.user("git branch; git worktree list | wc -l"),
+            "* main\n1"
+        );
+    }
 }

@@ -12,7 +12,7 @@ use self::folder::Folder;
 use super::base::{self, Base, Remote};
 use super::command::Failure;
 use super::presence::{self, Presence};
-use super::{Cancel, Checkout, version};
+use super::{Cancel, Checkout, ownership, version};
 use crate::agents::Worktree;
 use crate::agents::figures::{count, excerpt};
 
@@ -112,6 +112,8 @@ pub fn create(wanted: &Wanted) -> Result<Created> {
         branch: branch.clone(),
         start: start.commit,
         notes: Vec::new(),
+        temporary: false,
+        port: None,
         repo,
         path,
         upstreams,
@@ -161,8 +163,7 @@ fn starting_point(
         cancel,
         ..
     } = wanted;
-    // A base of HEAD lets the user start an agent without waiting for the network.
-    let remote = if base.as_deref() == Some("HEAD") {
+    let remote = if base.as_deref().is_some_and(base::is_local) {
         None
     } else {
         Remote::ask(checkout, *asked_at, cancel)?
@@ -284,32 +285,22 @@ fn check_out_new(
 /// still used.
 fn check_out(worktree: &Worktree, checkout: &Checkout, cancel: &Cancel) -> Result<Option<String>> {
     let Worktree { path, branch, .. } = worktree;
-    // A worktree whose folder was deleted by hand is still registered, so unregister it.
     // `worktree add --force` is avoided, because it would also allow a branch that is checked out
     // elsewhere.
-    let listing = checkout.git().bytes("worktree list --porcelain -z", &[])?;
-    if super::command::fields(&listing).any(|field| {
-        field
-            .strip_prefix(b"worktree ")
-            .map(super::command::path)
-            .as_ref()
-            == Some(path)
-    }) {
-        let _ = std::fs::remove_dir(path);
-        checkout.git().run("worktree remove --", &[path])?;
-    }
+    super::presence::unregister(worktree, checkout)?;
     let Err(error) = checkout
         .git()
         .until(cancel)
         .run("worktree add --quiet --", &[path, branch])
     else {
-        return Ok(None);
+        return ownership::mark_new(worktree).map(|()| None);
     };
     match (
         presence::check(worktree, checkout),
         error.downcast_ref::<Failure>(),
     ) {
         (Ok(Presence::Present(_)), Some(Failure { reason, .. })) if !cancel.is_cancelled() => {
+            ownership::mark_new(worktree)?;
             Ok(Some(format!(
                 "The worktree was made, but its post-checkout hook failed: {}",
                 excerpt(reason, 600)
@@ -332,17 +323,31 @@ pub fn is_present(worktree: &Worktree) -> Result<bool> {
 }
 
 /// Recreates the worktree from its branch, if it is gone. Returns notes for the result.
-pub fn recreate(worktree: &Worktree, session: &Path, cancel: &Cancel) -> Result<Vec<String>> {
+/// With `may_restart`, a branch that is gone too starts again from the user's last commit.
+pub fn recreate(
+    worktree: &Worktree,
+    session: &Path,
+    may_restart: bool,
+    cancel: &Cancel,
+) -> Result<Vec<String>> {
     if is_present(worktree)? {
         return Ok(Vec::new());
     }
-    let repository = presence::repository(worktree)?;
+    let (repository, branch) = (presence::repository(worktree)?, &worktree.branch);
+    let mut source = format!("the branch {branch}");
+    if (may_restart || worktree.temporary) && repository.branch_tip(branch)?.is_none() {
+        let users = presence::target(&repository, session).commit("HEAD")?;
+        let start = users
+            .filter(|_| may_restart)
+            .unwrap_or(worktree.start.clone());
+        repository
+            .git()
+            .run("branch --no-track --", &[branch, &start])?;
+        source = format!("the commit {start:.7}");
+    }
     presence::tip(worktree, &repository)?;
     let hook = check_out(worktree, &presence::target(&repository, session), cancel)
         .with_context(|| format!("cannot make {} again", worktree.path.display()))?;
-    let remade = format!(
-        "The worktree had been removed, and was made again from the branch {}.",
-        worktree.branch
-    );
+    let remade = format!("The worktree had been removed, and was made again from {source}.");
     Ok([remade].into_iter().chain(hook).collect())
 }

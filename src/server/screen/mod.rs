@@ -224,7 +224,8 @@ impl Screen {
         }
     }
 
-    pub fn handle(&mut self, message: ScreenMessage, cx: &mut Context) {
+    /// Returns a warning for Pi to show.
+    pub fn handle(&mut self, message: ScreenMessage, app: &AppState) -> Option<String> {
         match message {
             ScreenMessage::Highlighted(key, runs) => self.ui.highlighted(key, runs),
             ScreenMessage::Review {
@@ -232,15 +233,13 @@ impl Screen {
                 result,
                 warning,
             } => {
-                if let Some(warning) = warning
-                    .filter(|_| !(self.is_attached() && self.ui.reviewed_agent() == Some(&agent)))
-                {
-                    cx.warn(warning);
-                }
                 self.actions
-                    .extend(self.ui.review_job_finished(&agent, result));
+                    .extend(self.ui.review_job_finished(&agent, result, app));
+                return warning
+                    .filter(|_| !(self.is_attached() && self.ui.reviewed_agent() == Some(&agent)));
             }
         }
+        None
     }
 
     pub fn notice(&mut self, notice: Notice, app: &AppState) {
@@ -249,6 +248,7 @@ impl Screen {
             Notice::Recalled(agent, texts) => self.ui.recall(&agent, texts),
             Notice::Retried { old, new } => self.ui.replace_pane(&old, new),
             Notice::ChangesCounted(agent) => self.actions.extend(self.ui.reload_review(&agent)),
+            Notice::ShowRace(race) => self.ui.open_comparison(race, app),
             Notice::ConversationClosed => self.ui.reset(),
             Notice::AgentsChanged => {
                 let text = self
@@ -262,6 +262,7 @@ impl Screen {
             Notice::ToPi(_)
             | Notice::Warning(_)
             | Notice::RunEnded
+            | Notice::Review(_)
             | Notice::OpenInOtherServer(_) => {}
         }
     }

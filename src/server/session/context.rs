@@ -8,11 +8,13 @@ use super::extension::Extension;
 use super::main_pi::Environment;
 use super::session_files::SessionFiles;
 use super::worktrees::Worktrees;
-use crate::agents::Spec;
+use crate::agents::{Agent, Spec};
 use crate::backend::Launcher;
 use crate::catalog::saved::Saved;
-use crate::catalog::{Catalog, search, selectors};
+use crate::catalog::{Catalog, Sources, search, selectors};
+use crate::git::Cancel;
 use crate::server::context::Context;
+use crate::workspace::Workspace;
 
 /// An agent that the main conversation starts is at depth 1.
 const MAX_DEPTH: u32 = 3;
@@ -22,6 +24,8 @@ pub struct SessionContext<'a> {
     pub extension: &'a Extension,
     pub environment: &'a Environment,
     pub catalog: &'a Arc<Catalog>,
+    /// The user's explicit decision, given to Pi, about the project.
+    pub trust: Option<bool>,
     pub worktrees: &'a Worktrees,
     pub session_files: &'a SessionFiles,
 }
@@ -30,6 +34,26 @@ impl SessionContext<'_> {
     /// The directory of Pi's session.
     pub fn cwd(&self) -> &Path {
         self.extension.cwd(&self.launch)
+    }
+
+    pub fn sources(&self) -> Sources {
+        Sources {
+            agent_dir: self.launch.agent_dir.clone(),
+            cwd: self.cwd().into(),
+            config: self.config.clone(),
+            trust: self.trust,
+        }
+    }
+
+    pub fn workspace(&self, agent: &Agent, cancel: Cancel) -> Workspace {
+        let Spec { worktree, cwd, .. } = agent.spec.clone();
+        Workspace {
+            worktree,
+            cwd,
+            sources: self.sources(),
+            marker: self.launch.marker.clone(),
+            cancel,
+        }
     }
 
     /// The saved agents that an agent with this spec may start.

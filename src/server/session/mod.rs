@@ -86,6 +86,7 @@ impl Session {
             extension: &self.extension,
             environment: self.pi.environment(),
             catalog: self.saved_agents.catalog(),
+            trust: self.saved_agents.trust(),
             worktrees: &self.worktrees,
             session_files: &self.session_files,
         };
@@ -223,7 +224,7 @@ impl Session {
         });
     }
 
-    pub fn send_reply(&mut self, to: ReplyTo, reply: Reply) {
+    pub fn send_reply(&mut self, to: ReplyTo, reply: Reply, cx: &mut Context) {
         match to {
             ReplyTo::Pi(link, number) => {
                 self.send(link, pi_protocol::reply_line(number, reply));
@@ -233,6 +234,9 @@ impl Session {
             ReplyTo::Child {
                 process, dialog, ..
             } => self.conversation.reply_to_child(&process, dialog, reply),
+            ReplyTo::Race { request, entry } => self.with(cx, |conversation, cx| {
+                conversation.entry_started(request, &entry, reply, cx)
+            }),
             ReplyTo::Composer => {}
         }
     }

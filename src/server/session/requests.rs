@@ -10,6 +10,7 @@ use crate::server::context::{Context, Notice};
 use crate::server::jobs::Queue;
 use crate::server::pending::{ReplyTo, WaitsFor};
 use crate::store::{self, ConversationLock};
+use crate::workspace::settings::save_answer;
 
 /// The outcome of reading a conversation's folder, with the request that waits for it.
 pub struct FolderRead {
@@ -46,6 +47,12 @@ impl Session {
             Request::Trust { trusted } => {
                 self.saved_agents.save_trust(trusted, cx);
                 self.saved_agents.reload(Some(Query::Catalog(id)), &cwd, cx);
+            }
+            Request::TrustCommands { question, trusted } => {
+                let agent_dir = cx.launch.agent_dir.clone();
+                cx.jobs.answer(Queue::Files, id, move || {
+                    save_answer(&agent_dir, question, trusted).map_err(|error| format!("{error:#}"))
+                });
             }
             Request::Mode { name, context } => {
                 match self.saved_agents.mode(&name, context.as_deref()) {
@@ -113,7 +120,13 @@ impl Session {
         cx: &mut Context,
     ) {
         let cwd = self.extension.cwd(&cx.launch);
+        let (word, rest) = subcommand
+            .split_once(char::is_whitespace)
+            .unwrap_or((subcommand, ""));
         match subcommand {
+            _ if word == "race" => self.with(cx, |conversation, cx| {
+                conversation.race_command(id, rest.trim(), cx)
+            }),
             "types" => self
                 .saved_agents
                 .reload(Some(Query::Types(id, available)), cwd, cx),
@@ -121,7 +134,7 @@ impl Session {
             "" | "dashboard" => cx.refuse(id, "The list of agents needs a terminal."),
             other => cx.refuse(
                 id,
-                format!("/agents has no {other:?}. It has types, dashboard and doctor."),
+                format!("/agents has no {other:?}. It has types, dashboard, race and doctor."),
             ),
         }
     }
@@ -185,7 +198,7 @@ impl Session {
         cx.pending.conversation_closed();
         // These replies must wait for this conversation's journal.
         for (to, reply) in cx.pending.take_socket_replies() {
-            self.send_reply(to, reply);
+            self.send_reply(to, reply, cx);
         }
         let next = Conversation::new(self.conversation.id().next(), cx.config.limits.clone());
         std::mem::replace(&mut self.conversation, next).close(request, cx);

@@ -17,6 +17,7 @@ use crate::server::context::Context;
 use crate::server::jobs::Queue;
 use crate::server::message::Message;
 use crate::server::settings::watch;
+use crate::workspace::settings::{self, Question};
 
 /// A request that is answered once the files have been read again.
 pub enum Query {
@@ -26,8 +27,11 @@ pub enum Query {
     Types(RequestId, Available),
 }
 
+/// The project's commands if the user has yet to decide about them, or what is wrong with its config.
+type OpenQuestion = Result<Option<Question>, String>;
+
 pub struct Loaded {
-    catalog: Result<(Catalog, Option<Watch>), String>,
+    catalog: Result<(Catalog, Option<Watch>, OpenQuestion), String>,
     query: Option<Query>,
 }
 
@@ -38,12 +42,17 @@ pub struct SavedAgents {
     trust: Option<bool>,
     /// The main Pi's tools.
     tools: Vec<String>,
+    project_config_problem: Option<String>,
     _watch: Option<Watch>,
 }
 
 impl SavedAgents {
     pub fn catalog(&self) -> &Arc<Catalog> {
         &self.catalog
+    }
+
+    pub fn trust(&self) -> Option<bool> {
+        self.trust
     }
 
     pub fn describe_pi(&mut self, trust: Option<bool>, tools: Vec<String>) {
@@ -66,7 +75,11 @@ impl SavedAgents {
             let watch = watch(&sources.watched(), &mailbox, || {
                 SessionMessage::CatalogChanged.into()
             });
-            Ok((Catalog::load(&sources), watch.ok()))
+            Ok((
+                Catalog::load(&sources),
+                watch.ok(),
+                settings::question(&sources),
+            ))
         };
         cx.jobs.run(Queue::Files, load, |catalog| {
             Message::from(SessionMessage::CatalogLoaded(Box::new(Loaded {
@@ -78,8 +91,19 @@ impl SavedAgents {
 
     /// A catalog that could not be read leaves the last one in place.
     pub fn loaded(&mut self, loaded: Loaded, cx: &mut Context) {
+        let mut commands = None;
         match loaded.catalog {
-            Ok((catalog, watch)) => {
+            Ok((catalog, watch, question)) => {
+                let problem = question.map(|question| commands = question).err();
+                if let Some(new) = problem
+                    .as_ref()
+                    .filter(|_| problem != self.project_config_problem)
+                {
+                    cx.warn(format!(
+                        "{new}. Agents in worktrees fail until that is corrected."
+                    ));
+                }
+                self.project_config_problem = problem;
                 for problem in catalog
                     .problems
                     .iter()
@@ -92,7 +116,7 @@ impl SavedAgents {
             Err(error) => cx.warn(format!("The saved agents cannot be read. {error}")),
         }
         match loaded.query {
-            Some(Query::Catalog(request)) => cx.reply(request, self.summary()),
+            Some(Query::Catalog(request)) => cx.reply(request, self.summary(commands)),
             Some(Query::Types(request, available)) => {
                 let mut text = self.catalog.to_text(&Inventory {
                     tools: self.tools.clone(),
@@ -112,7 +136,7 @@ impl SavedAgents {
         }
     }
 
-    fn summary(&self) -> Value {
+    fn summary(&self, commands: Option<Question>) -> Value {
         let Catalog {
             agents,
             names,
@@ -130,6 +154,7 @@ impl SavedAgents {
             "list": search::list(&Vec::from_iter(agents)),
             "modelNames": self.catalog.model_names(),
             "models": Vec::from_iter(names.aliases.keys().chain(names.profiles.keys())),
+            "undecidedCommands": commands,
             "undecided": undecided.map(|(project, _)| project),
         })
     }

@@ -1,6 +1,5 @@
 //! The composer, where the user writes the task for an agent that they start themselves.
 
-use crossterm::event::KeyCode;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
@@ -10,17 +9,50 @@ use crate::ui::AgentsAction;
 use crate::ui::widgets::editor::Editor;
 use crate::ui::widgets::text::{self, Row};
 
+const MODEL_KEY: &str = "shift+tab";
+const WORKTREE_KEY: &str = "ctrl+t";
+
 /// The composer's draft. It is kept until its agent has started.
 #[derive(Default)]
 pub struct NewTask {
     editor: Editor,
     /// The saved agent to start from.
     saved: Option<String>,
+    model: Editor,
+    in_worktree: bool,
+    /// The keyboard is in the model's field, not the task's.
+    is_editing_model: bool,
 }
 
 impl NewTask {
     pub fn is_empty(&self) -> bool {
         self.editor.is_empty()
+    }
+
+    fn focused(&mut self) -> &mut Editor {
+        if self.is_editing_model {
+            &mut self.model
+        } else {
+            &mut self.editor
+        }
+    }
+
+    fn title(&self) -> String {
+        let model =
+            Some(self.model.text()).filter(|model| !model.is_empty() && !self.is_editing_model);
+        let choices: Vec<String> = [
+            self.saved.clone(),
+            model,
+            self.in_worktree.then(|| "in a worktree".into()),
+        ]
+        .into_iter()
+        .flatten()
+        .collect();
+        if choices.is_empty() {
+            "New agent".into()
+        } else {
+            format!("New agent: {}", choices.join(" · "))
+        }
     }
 }
 
@@ -34,52 +66,74 @@ impl Layer for Composer {
     }
 
     fn key(&mut self, press: Press, _raw: &[u8], cx: &mut LayerContext) -> Response {
-        let NewTask { editor, saved } = &mut cx.drafts.new_task;
+        let task = &mut cx.drafts.new_task;
         let submit = cx.theme.binds("tui.input.submit", press.key);
-        match press.key.bare() {
-            Some(KeyCode::Esc) => return Response::CLOSE,
-            Some(KeyCode::Tab) => {
+        match press.key.to_string().as_str() {
+            key if task.is_editing_model
+                && (submit || [MODEL_KEY, "tab", "esc"].contains(&key)) =>
+            {
+                task.is_editing_model = false
+            }
+            MODEL_KEY => task.is_editing_model = true,
+            WORKTREE_KEY => task.in_worktree ^= true,
+            "esc" => return Response::CLOSE,
+            "tab" => {
                 let mut names = cx.app.catalog.agents.iter().map(|agent| &agent.name);
-                if let Some(current) = saved {
+                if let Some(current) = &task.saved {
                     names.find(|name| *name == current);
                 }
-                *saved = names.next().cloned();
+                task.saved = names.next().cloned();
             }
-            _ if submit && (editor.continue_line() || editor.text().trim().is_empty()) => {}
+            _ if submit
+                && (task.editor.continue_line() || task.editor.text().trim().is_empty()) => {}
             _ if submit => {
-                return Response::Close(vec![
-                    AgentsAction::Start {
-                        agent: saved.clone(),
-                        prompt: editor.text(),
-                    }
-                    .into(),
-                ]);
+                let start = AgentsAction::Start {
+                    agent: task.saved.clone(),
+                    model: task.model.text(),
+                    in_worktree: task.in_worktree,
+                    prompt: task.editor.text(),
+                };
+                return Response::Close(vec![start.into()]);
             }
-            _ => editor.key(press.typed, cx.theme),
+            _ => task.focused().key(press.typed, cx.theme),
         }
         Response::HANDLED
     }
 
     fn paste(&mut self, text: &str, _raw: &[u8], cx: &mut LayerContext) -> Response {
-        cx.drafts.new_task.editor.insert(text);
+        cx.drafts.new_task.focused().insert(text);
         Response::HANDLED
     }
 
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &mut LayerContext) -> Option<Position> {
-        let (NewTask { editor, saved }, theme) = (&mut cx.drafts.new_task, cx.theme);
-        let title = saved
-            .as_ref()
-            .map_or("New agent".into(), |saved| format!("New agent: {saved}"));
-        text::draw([&theme.rule("border", &title, area.width)], area, buffer);
+        let (task, theme) = (&mut cx.drafts.new_task, cx.theme);
+        text::draw(
+            [&theme.rule("border", &task.title(), area.width)],
+            area,
+            buffer,
+        );
         let choose = if cx.app.catalog.agents.is_empty() {
             ""
         } else {
             "tab"
         };
-        let hints = theme.hints(
-            &[("enter", "start"), (choose, "saved agent"), ("esc", "back")],
-            area.width,
-        );
+        let (hints, placeholder) = match task.is_editing_model {
+            true => (
+                vec![("enter", "back to the task")],
+                "Its model, as for --model. Leave it empty for the usual one",
+            ),
+            false => (
+                vec![
+                    ("enter", "start"),
+                    (MODEL_KEY, "model"),
+                    (WORKTREE_KEY, "worktree"),
+                    (choose, "saved agent"),
+                    ("esc", "back"),
+                ],
+                "Its task. It knows nothing of the conversation",
+            ),
+        };
+        let hints = theme.hints(&hints, area.width);
         let last_row = Rect {
             y: area.bottom().saturating_sub(1),
             height: 1,
@@ -91,12 +145,7 @@ impl Layer for Composer {
             height: area.height.saturating_sub(2),
             ..area
         };
-        editor.draw(
-            "Its task. It knows nothing of the conversation",
-            true,
-            between,
-            buffer,
-            theme,
-        )
+        task.focused()
+            .draw(placeholder, true, between, buffer, theme)
     }
 }

@@ -5,6 +5,7 @@ pub mod confirm;
 pub mod dashboard;
 pub mod drawer;
 pub mod help;
+pub mod race;
 pub mod review;
 
 use ratatui::buffer::Buffer;

@@ -29,11 +29,21 @@ pub fn state(agent: &Agent, app: &AppState, theme: &Theme) -> Option<Span<'stati
     let limits = app.agents.limits();
     Some(match (agent.run.status_name(), agent.silence(app.now)) {
         _ if agent.needs_you() => theme.span("warning", "needs you"),
+        _ if let Some(fate) = &agent.work.fate => theme.span("accent", fate.name()),
         (_, Some(silence)) if silence >= limits.stalled_after => theme.span("error", "stalled"),
         (_, Some(silence)) if silence >= limits.quiet_after => theme.span("warning", "quiet"),
         ("running" | "done", _) => return None,
         (word @ "failed", _) => theme.span("error", word),
         (word, _) => theme.span("muted", word),
+    })
+}
+
+/// Such as `verify passed`, with `label` first. `None` if the work has not been verified.
+pub fn verify_state(agent: &Agent, label: &str, theme: &Theme) -> Option<Span<'static>> {
+    Some(match agent.work.verify_state()? {
+        "passed" => theme.span("success", format!("{label}passed")),
+        "failed" => theme.span("error", format!("{label}failed")),
+        other => theme.span("warning", format!("{other} {label}").trim_end()),
     })
 }
 
@@ -61,12 +71,15 @@ pub fn facts(agent: &Agent, columns: usize, app: &AppState, theme: &Theme) -> Ve
             let changes = agent
                 .changes
                 .as_ref()
+                .filter(|_| agent.work.fate.is_none())
                 .map(|changes| format!(" {changes}"))
                 .unwrap_or_default();
             theme.span("mdLink", format!("{}{changes}", worktree.branch))
         }),
+        verify_state(agent, "verify ", theme)
+            .filter(|_| agent.work.fate.is_none() && !agent.run.is_active()),
     ];
-    let mut drop_order = [1, 3, 2, 4, 5].into_iter();
+    let mut drop_order = [1, 3, 2, 4, 5, 6].into_iter();
     loop {
         let joined = facts
             .iter()

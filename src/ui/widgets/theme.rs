@@ -151,6 +151,28 @@ impl Theme {
         spans
     }
 
+    /// Like [`Self::hints`], but what does not fit goes on further rows. Each row is indented by one column.
+    pub fn hint_rows(
+        &self,
+        hints: &[(impl AsRef<str>, &str)],
+        width: u16,
+    ) -> Vec<super::text::Row> {
+        let mut rows: Vec<Vec<Span>> = Vec::new();
+        for hint in hints {
+            let spans = self.hints(std::slice::from_ref(hint), width.saturating_sub(1));
+            let needed = super::text::width(&spans) + 3;
+            match rows.last_mut() {
+                _ if spans.is_empty() => {}
+                Some(row) if super::text::width(row) + needed <= usize::from(width) => {
+                    row.push(self.span("muted", " · "));
+                    row.extend(spans);
+                }
+                _ => rows.push([vec![" ".into()], spans].concat()),
+            }
+        }
+        rows.into_iter().map(Into::into).collect()
+    }
+
     /// A horizontal line, with an optional title near its start.
     pub fn rule(&self, token: &str, title: &str, width: u16) -> super::text::Row {
         let mut spans = vec![

@@ -6,17 +6,20 @@ use std::time::Instant;
 
 use anyhow::Context;
 
-use crate::agents::{Agent, AgentId, BackendKind, Budget, Model, Spec, Task, Thinking};
+use crate::agents::{
+    Agent, AgentId, BackendKind, Budget, Model, Spec, Task, Thinking, Verify, slug,
+};
 use crate::backend::answer::Schema;
 use crate::backend::claude;
 use crate::backend::pi::{fork, project};
 use crate::catalog::arguments::{Origin, Start};
 use crate::catalog::saved::{self, Saved};
-use crate::catalog::{Catalog, selectors};
-use crate::config::Config;
+use crate::catalog::{Catalog, Sources, selectors};
+use crate::config::project::Project;
 use crate::git::{self, worktree};
 use crate::platform::{dirs, process};
 use crate::protocol::extension::{CallContext, Host};
+use crate::workspace::settings::Settings;
 
 pub struct TaskBuilder {
     pub start: Start,
@@ -24,7 +27,7 @@ pub struct TaskBuilder {
     pub saved: Saved,
     pub catalog: Arc<Catalog>,
     pub context: CallContext,
-    pub config: Config,
+    pub sources: Sources,
     pub host: Arc<Host>,
     /// The agent that is calling, if it is not the main model.
     pub parent: Option<Agent>,
@@ -37,12 +40,17 @@ pub fn new_id() -> AgentId {
     AgentId::new(&process::new_marker()[..8])
 }
 
+pub fn generated_branch(description: &str) -> String {
+    format!("agent/{}-{:.4}", slug(description), new_id().as_str())
+}
+
 impl TaskBuilder {
     /// An error means that the arguments are invalid. If they are valid and the setup fails, the spec says why.
     /// A worktree that was made for the task comes with it, to be taken back if the task is not started.
     pub fn into_task(mut self) -> Result<(Task, Option<worktree::Created>), String> {
         self.saved
             .move_to(self.start.backend.unwrap_or(self.saved.backend));
+        self.refuse_sandbox()?;
         let (id, mut spec, worktree) = (new_id(), self.spec()?, self.worktree()?);
         let created = self
             .set_up(&id, &mut spec, worktree)
@@ -54,6 +62,7 @@ impl TaskBuilder {
             .context
             .trust
             .filter(|_| git::in_project(&spec.cwd, self.project()));
+        spec.verify = self.verify(&mut spec);
         spec.extensions = self.extensions(spec.trust == Some(true));
         spec.has_own_project = project::is_separate_project(&self.host, &spec);
         Ok((
@@ -70,6 +79,42 @@ impl TaskBuilder {
     /// The repository in whose queue the task has to be prepared, if it makes a worktree.
     pub fn repository(&self) -> Option<PathBuf> {
         worktree::repository_of(&self.worktree().ok()??.repo).ok()
+    }
+
+    /// A restriction that cannot be applied stops the agent.
+    fn refuse_sandbox(&self) -> Result<(), String> {
+        let Sources {
+            config, agent_dir, ..
+        } = &self.sources;
+        let asked_by = match Project::find(&self.host.cwd, agent_dir)? {
+            _ if config.wants_sandbox => "Your config".into(),
+            Some(project) if project.apply(config, false)?.wants_sandbox => {
+                project.file().display().to_string()
+            }
+            _ => return Ok(()),
+        };
+        Err(format!(
+            "{asked_by} asks for a sandbox, which this version does not have."
+        ))
+    }
+
+    /// A command in a project's agent file needs the same trust as one in its config.
+    fn verify(&self, spec: &mut Spec) -> Verify {
+        let usual = if spec.worktree.is_some() {
+            Verify::Configured
+        } else {
+            Verify::Off
+        };
+        match &self.saved.verify {
+            Some(Verify::Command(_))
+                if self.saved.from_project && self.sources.trust != Some(true) =>
+            {
+                let file = self.saved.path.display();
+                spec.notes.push(format!("The verify command in {file} was left out, because the project is not trusted in Pi. Use /trust, or start with -a."));
+                usual
+            }
+            own => own.clone().unwrap_or(usual),
+        }
     }
 
     /// The caller's directory.
@@ -158,7 +203,7 @@ impl TaskBuilder {
             start,
             saved,
             context,
-            config,
+            sources: Sources { config, .. },
             ..
         } = self;
         let mut notes = Vec::new();
@@ -230,6 +275,7 @@ impl TaskBuilder {
                 .or(config.autocompact)
                 .filter(|_| !on_claude),
             output_schema: start.output_schema.clone(),
+            race: start.race.clone(),
             budget: Budget {
                 max_turns: Some(
                     start
@@ -261,31 +307,43 @@ impl TaskBuilder {
         }
     }
 
-    fn worktree(&self) -> Result<Option<worktree::Wanted>, String> {
-        let Some(wanted) = &self.start.worktree else {
-            return Ok(None);
-        };
-        let repo = self.directory("worktree.repo", wanted.repo.as_deref())?;
-        let branch = match &wanted.branch {
-            Some(branch) => branch,
-            // Models often send `worktree` with only default values. Treat that as no worktree.
-            None if Ok(&repo) == self.directory("cwd", None).as_ref() => return Ok(None),
-            None => return Err("worktree needs a branch.".into()),
-        };
-        if self.start.cwd.is_some() {
-            return Err(
-                "cwd and worktree cannot be used together. Name the repository in worktree.repo."
-                    .into(),
-            );
-        }
-        let (branch, base) = (
-            branch.trim().to_owned(),
-            wanted
-                .base
+    fn is_isolated(&self) -> bool {
+        self.saved.isolated
+            && self
+                .start
+                .worktree
                 .as_ref()
-                .or(self.config.worktree_base.as_ref())
-                .map(|base| base.trim().to_owned()),
-        );
+                .is_none_or(|wanted| wanted.branch.is_none())
+    }
+
+    fn worktree(&self) -> Result<Option<worktree::Wanted>, String> {
+        let wanted = self.start.worktree.as_ref();
+        let repo = wanted.and_then(|wanted| wanted.repo.as_deref());
+        let (repo, branch) = match wanted.map(|wanted| &wanted.branch) {
+            _ if self.is_isolated() => (
+                self.directory("cwd", repo.or(self.start.cwd.as_deref()))?,
+                generated_branch(&self.start.description),
+            ),
+            None => return Ok(None),
+            // Models often send `worktree` with only default values. Treat that as no worktree.
+            Some(None)
+                if Ok(self.directory("worktree.repo", repo)?) == self.directory("cwd", None) =>
+            {
+                return Ok(None);
+            }
+            Some(None) => return Err("worktree needs a branch.".into()),
+            Some(Some(_)) if self.start.cwd.is_some() => {
+                return Err("cwd and worktree cannot be used together. Name the repository in worktree.repo.".into());
+            }
+            Some(Some(branch)) => (
+                self.directory("worktree.repo", repo)?,
+                branch.trim().to_owned(),
+            ),
+        };
+        let base = match wanted.and_then(|wanted| wanted.base.as_ref()) {
+            Some(base) => Some(base.trim().to_owned()),
+            None => Settings::load(&repo, &self.sources)?.config.worktree_base,
+        };
         if let Some(name) = [&branch]
             .into_iter()
             .chain(base.iter().filter(|base| *base != "HEAD"))
@@ -298,8 +356,8 @@ impl TaskBuilder {
             session: self.directory("cwd", None)?,
             branch,
             base,
-            cleanup: wanted.cleanup,
-            folder: self.config.worktree_dir.clone(),
+            cleanup: wanted.is_some_and(|wanted| wanted.cleanup),
+            folder: self.sources.config.worktree_dir.clone(),
             asked_at: self.asked_at,
             cancel: self.cancel.clone(),
         }))
@@ -325,7 +383,10 @@ impl TaskBuilder {
         };
         let created = worktree::create(&wanted).context("Cannot create the worktree")?;
         spec.cwd.clone_from(&created.worktree.path);
-        spec.worktree = Some(created.worktree.clone());
+        let worktree = spec.worktree.insert(created.worktree.clone());
+        if self.is_isolated() {
+            (worktree.temporary, worktree.cleanup) = (true, true);
+        }
         Ok(Some(created))
     }
 }

@@ -5,8 +5,9 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::{ConversationId, ConversationMessage};
-use crate::agents::{Agent, AgentId, Agents, Changes, Event, Millis, RunId};
+use crate::agents::{Agent, AgentId, Agents, Changes, Event, Millis, RunId, WorkEvent};
 use crate::git::changes::{self, Subject};
+use crate::git::snapshot;
 use crate::server::clock::take_due;
 use crate::server::jobs::Queue;
 use crate::server::session::context::SessionContext;
@@ -26,6 +27,8 @@ pub struct Counted {
     number: u64,
     ended_run: Option<RunId>,
     changes: Option<Changes>,
+    /// The worktree's git tree, if its work has been verified and so may have changed since.
+    tree: Option<String>,
     took: Duration,
 }
 
@@ -76,6 +79,11 @@ impl Counts {
         cx: &SessionContext,
     ) {
         self.last_number += 1;
+        let verified = agent
+            .spec
+            .worktree
+            .clone()
+            .filter(|_| agent.work.verified_tree.is_some() && !agent.run.is_active());
         self.counting.insert(agent.id.clone(), self.last_number);
         let (subject, agent, number, started) = (
             subject(agent, cx.cwd()),
@@ -86,16 +94,22 @@ impl Counts {
         cx.jobs.run(
             Queue::Parallel,
             move || {
-                Ok(changes::read(&subject, None)
+                let changes = changes::read(&subject, None)
                     .ok()
-                    .map(|diff| diff.changes()))
+                    .map(|diff| diff.changes());
+                Ok((
+                    changes,
+                    verified.and_then(|worktree| snapshot::tree_id(&worktree).ok()),
+                ))
             },
-            move |changes| {
+            move |read| {
+                let (changes, tree) = read.unwrap_or_default();
                 let counted = Counted {
                     agent,
                     number,
                     ended_run,
-                    changes: changes.ok().flatten(),
+                    changes,
+                    tree,
                     took: started.elapsed(),
                 };
                 conversation.message(ConversationMessage::Counted(Box::new(counted)))
@@ -103,17 +117,22 @@ impl Counts {
         );
     }
 
-    /// Returns the event for the core. A count that a later one has overtaken has no figures in it.
-    pub fn finish(&mut self, counted: Counted) -> Event {
+    /// Returns the events for the core. A count that a later one has overtaken has no figures in it.
+    pub fn finish(&mut self, counted: Counted) -> Vec<Event> {
         self.last_took = counted.took;
         let is_latest = self.counting.get(&counted.agent) == Some(&counted.number);
         if is_latest {
             self.counting.remove(&counted.agent);
         }
-        Event::ChangesCounted {
+        let tree = counted
+            .tree
+            .filter(|_| is_latest)
+            .map(|tree| Event::Work(counted.agent.clone(), Box::new(WorkEvent::TreeRead(tree))));
+        let changes = Event::ChangesCounted {
             agent: counted.agent,
             changes: counted.changes.filter(|_| is_latest),
             last: counted.ended_run,
-        }
+        };
+        tree.into_iter().chain([changes]).collect()
     }
 }

@@ -1,12 +1,15 @@
 //! One conversation: its core, and the parts that carry out the core's effects.
 
 mod children;
+mod commands;
 mod compose;
 mod counts;
+mod effects;
 pub mod folder;
 mod pending_starts;
 mod processes;
 mod progress;
+mod races;
 mod results;
 mod review;
 mod spares;
@@ -23,22 +26,23 @@ pub use self::children::ProcessId;
 pub use self::folder::Opened;
 
 use self::children::Children;
+use self::commands::RunCommands;
 use self::counts::{Counted, Counts};
 use self::folder::{Folder, LockedFolder};
 use self::pending_starts::{PendingStarts, Preparation};
 use self::progress::ProgressUpdates;
+use self::races::Races;
 use self::results::{ResultSource, Results};
+use self::review::ReviewMessage;
 use self::spares::{ConversationParts, Spares};
 use self::transcripts::Transcripts;
 use self::waiters::{Until, Waiters};
 use super::SessionMessage;
 use super::context::SessionContext;
-use crate::agents::{
-    AgentId, Agents, Caller, Effect, Event, Limits, Millis, RequestId, RunId, Worktree,
-};
+use crate::agents::{AgentId, Agents, Event, Limits, Millis, RequestId, RunId};
 use crate::config::Config;
 use crate::git::Cancel;
-use crate::protocol::extension::{SpareHint, ToExtension};
+use crate::protocol::extension::SpareHint;
 use crate::server::clock::earliest;
 use crate::server::context::{Context, Notice};
 use crate::server::message::Message;
@@ -57,6 +61,10 @@ impl ConversationId {
     fn message(self, message: ConversationMessage) -> Message {
         SessionMessage::Conversation(self, message).into()
     }
+
+    fn event(self, event: Event) -> Message {
+        self.message(ConversationMessage::Core(Box::new(event)))
+    }
 }
 
 /// The results of a conversation's jobs.
@@ -64,6 +72,12 @@ pub enum ConversationMessage {
     Core(Box<Event>),
     Preparing(RequestId, Result<Preparation, String>),
     WorktreeMissing(RunId),
+    /// The notes say how it came to be there.
+    WorktreePresent(RunId, Vec<String>),
+    /// With the agent's name, in case its conversation has closed.
+    Review(AgentId, String, Box<ReviewMessage>),
+    RaceBaseRead(RequestId, Result<String, String>),
+    TranscriptChanges(AgentId, Vec<Change>),
     Counted(Box<Counted>),
     SpareSourcesChecked(String),
     TranscriptPart(AgentId, Box<Transcript>),
@@ -87,6 +101,8 @@ pub struct Conversation {
     progress: ProgressUpdates,
     waiters: Waiters,
     counts: Counts,
+    commands: RunCommands,
+    races: Races,
 }
 
 impl Conversation {
@@ -105,6 +121,8 @@ impl Conversation {
             progress: ProgressUpdates::default(),
             waiters: Waiters::default(),
             counts: Counts::default(),
+            commands: RunCommands::default(),
+            races: Races::default(),
         }
     }
 
@@ -263,17 +281,44 @@ impl Conversation {
             ConversationMessage::Preparing(request, step) => {
                 self.preparation_advanced(request, step, cx)
             }
+            ConversationMessage::Review(agent, name, message) => {
+                self.review_job_finished(from, agent, &name, *message, cx)
+            }
             _ if from != self.id => {}
+            ConversationMessage::WorktreePresent(run, notes) => {
+                self.set_up_worktree(&run, notes, cx)
+            }
+            ConversationMessage::RaceBaseRead(request, base) => {
+                self.start_entries(request, base, cx)
+            }
+            ConversationMessage::TranscriptChanges(agent, changes) => {
+                for change in [Change::Clock(cx.now())].into_iter().chain(changes) {
+                    self.transcripts.apply(&agent, change);
+                }
+            }
             ConversationMessage::Core(event) => self.feed(*event, cx),
             ConversationMessage::WorktreeMissing(run) => {
                 if let Some(worktree) = self.worktree_of(&run.agent) {
-                    worktree_jobs::recreate(run, worktree, self.closed.clone(), self.id, cx);
+                    // Landing and discarding remove the branch too.
+                    let may_restart = self
+                        .agents
+                        .get(&run.agent)
+                        .is_some_and(|agent| agent.work.was_decided());
+                    worktree_jobs::recreate(
+                        run,
+                        worktree,
+                        may_restart,
+                        self.closed.clone(),
+                        self.id,
+                        cx,
+                    );
                 }
             }
             ConversationMessage::Counted(counted) => {
                 cx.notify(Notice::ChangesCounted(counted.agent.clone()));
-                let event = self.counts.finish(*counted);
-                self.feed(event, cx);
+                for event in self.counts.finish(*counted) {
+                    self.feed(event, cx);
+                }
             }
             ConversationMessage::SpareSourcesChecked(fingerprint) => {
                 let parts = ConversationParts {
@@ -311,99 +356,5 @@ impl Conversation {
         self.progress.tick(&self.agents, &self.transcripts, cx);
         self.counts.tick(&self.agents, self.id, cx);
         self.spares.tick(self.id, &mut self.children, cx);
-    }
-
-    fn feed(&mut self, event: Event, cx: &mut SessionContext) {
-        if let Err(reason) = self.try_feed(event, cx) {
-            cx.warn(reason);
-        }
-    }
-
-    /// Gives the core an event. The error is its reason for refusing a caller that has no tool call to answer.
-    fn try_feed(&mut self, event: Event, cx: &mut SessionContext) -> Result<(), String> {
-        let now = cx.now();
-        let effects = self.agents.handle(event, now);
-        let outcome = self.carry_out(effects, cx);
-        if self.results.has_news(&self.agents) {
-            cx.tell_pi(ToExtension::Poke);
-        }
-        self.waiters.agents_changed(
-            ResultSource {
-                agents: &self.agents,
-                folder: self.folder.path(),
-                now,
-            },
-            cx,
-        );
-        self.progress.agents_changed(&self.agents, now);
-        self.counts.agents_changed(&self.agents, now);
-        cx.notify(Notice::AgentsChanged);
-        outcome
-    }
-
-    fn carry_out(&mut self, effects: Vec<Effect>, cx: &mut SessionContext) -> Result<(), String> {
-        let mut outcome = Ok(());
-        for effect in effects {
-            match effect {
-                Effect::Record(entry) => self.folder.record(*entry),
-                Effect::Spawn(agent) => _ = self.spawn(&agent, cx),
-                Effect::Command(agent, command) => self.children.command(&agent, command),
-                Effect::Kill(agent) => self.end_process(&agent),
-                Effect::Answer { call, act, runs } => {
-                    let from = ResultSource {
-                        agents: &self.agents,
-                        folder: self.folder.path(),
-                        now: cx.now(),
-                    };
-                    let answer = self.results.answer(call, act, &runs, from, &cx.pending);
-                    cx.reply(call, answer);
-                }
-                Effect::Refuse { caller, reason } => match caller {
-                    Caller::Model { call, .. } | Caller::Parent(call) => cx.refuse(call, reason),
-                    Caller::AbsentModel => cx.warn(format!("An agent could not start: {reason}")),
-                    Caller::User => outcome = Err(reason),
-                },
-                Effect::Notice(agent, text) => {
-                    self.transcripts.add_notice(&agent, Tone::Warning, text)
-                }
-                Effect::Recalled(agent, texts) => cx.notify(Notice::Recalled(agent, texts)),
-                Effect::Ended(run) => self.run_ended(run, cx),
-                Effect::SetUp(run) => {
-                    if let Some(worktree) = self.worktree_of(&run.agent) {
-                        worktree_jobs::check(run, worktree, self.id, cx);
-                    }
-                }
-                Effect::RemoveWorktree(agent) => {
-                    if let Some(worktree) = self.worktree_of(&agent) {
-                        worktree_jobs::remove_if_clean(
-                            agent,
-                            worktree,
-                            &mut self.children,
-                            self.id,
-                            cx,
-                        );
-                    }
-                }
-                Effect::CountChanges(run) => {
-                    if let Some(agent) = self.agents.get(&run.agent) {
-                        self.counts.count(agent, Some(run), self.id, cx);
-                    }
-                }
-            }
-            self.update_transcripts(cx);
-        }
-        outcome
-    }
-
-    fn run_ended(&mut self, run: RunId, cx: &mut SessionContext) {
-        let status = self.agents.run(&run).map(|(_, run)| run.status_name());
-        tracing::info!(%run, status, "a run has ended");
-        self.transcripts.apply(&run.agent, Change::Close);
-        self.results.report_usage_of(run);
-        cx.notify(Notice::RunEnded);
-    }
-
-    fn worktree_of(&self, agent: &AgentId) -> Option<Worktree> {
-        self.agents.get(agent)?.spec.worktree.clone()
     }
 }

@@ -21,6 +21,7 @@ use crate::protocol::extension::{CallContext, ToExtension};
 use crate::server::jobs::Queue;
 use crate::server::pending::WaitsFor;
 use crate::server::session::context::SessionContext;
+use crate::workspace::settings::Settings;
 
 /// Pi may have to wait for a provider that an extension registers late.
 const MAX_DESCRIBE_TIME: Millis = 30_000;
@@ -41,6 +42,8 @@ pub struct Prepared {
     /// A worktree that was made for the task. It is removed again if the task does not start.
     pub created: Option<worktree::Created>,
     pub spare_fingerprint: Option<String>,
+    /// For the user, on what worktrees lack.
+    pub advice: Option<String>,
 }
 
 pub enum Preparation {
@@ -57,7 +60,13 @@ pub struct BuildJob {
 impl BuildJob {
     fn run(self) -> Result<Preparation, String> {
         let folder = self.builder.sessions.clone();
-        let (task, created) = self.builder.into_task()?;
+        let sources = self.builder.sources.clone();
+        let (mut task, created) = self.builder.into_task()?;
+        let advice = task.spec.worktree.as_mut().and_then(|worktree| {
+            Settings::load(&worktree.repo, &sources)
+                .ok()?
+                .note_missing_files(worktree)
+        });
         // A spare would create the folder itself, and would not make it private.
         let sources = self
             .spare_sources
@@ -65,6 +74,7 @@ impl BuildJob {
         Ok(Preparation::Done(Box::new(Prepared {
             task,
             created,
+            advice,
             spare_fingerprint: sources.as_deref().map(spare::fingerprint),
         })))
     }
@@ -72,8 +82,8 @@ impl BuildJob {
 
 #[derive(Default)]
 pub struct PendingStarts {
-    /// The arguments of the user's starts, while Pi is asked for their context.
-    describing: HashMap<RequestId, Value>,
+    /// The arguments and the race of each of the user's starts, while Pi is asked for their context.
+    describing: HashMap<RequestId, (Value, Option<String>)>,
     preparing: HashMap<RequestId, (Caller, Cancel)>,
 }
 
@@ -82,10 +92,16 @@ impl PendingStarts {
         !self.preparing.is_empty()
     }
 
-    pub fn ask_pi(&mut self, request: RequestId, args: Value, cx: &mut SessionContext) {
+    pub fn ask_pi(
+        &mut self,
+        request: RequestId,
+        args: Value,
+        race: Option<String>,
+        cx: &mut SessionContext,
+    ) {
         self.describing
             .retain(|request, _| cx.pending.is_open(*request));
-        self.describing.insert(request, args.clone());
+        self.describing.insert(request, (args.clone(), race));
         let deadline = cx.now() + MAX_DESCRIBE_TIME;
         cx.pending.wait_for(request, WaitsFor::Pi { deadline });
         cx.tell_pi(ToExtension::Describe {
@@ -95,7 +111,11 @@ impl PendingStarts {
     }
 
     /// Returns the start's arguments, unless its request has failed or lost its caller meanwhile.
-    pub fn pi_answered(&mut self, request: RequestId, cx: &mut SessionContext) -> Option<Value> {
+    pub fn pi_answered(
+        &mut self,
+        request: RequestId,
+        cx: &mut SessionContext,
+    ) -> Option<(Value, Option<String>)> {
         let args = self
             .describing
             .remove(&request)
@@ -127,7 +147,7 @@ impl PendingStarts {
             start: wanted.start,
             catalog: cx.catalog.clone(),
             context: wanted.context,
-            config: cx.config.clone(),
+            sources: cx.sources(),
             host: host.clone(),
             parent: wanted.parent,
             sessions: folder.path().into(),

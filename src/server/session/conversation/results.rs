@@ -181,6 +181,16 @@ fn message(item: &OutboxItem, result: &AgentResult, now: Millis) -> ResultMessag
             report.text
         );
     }
+    if let OutboxItem::Decision(agent) = item {
+        text = agent.work.announcement().unwrap_or_default().to_owned();
+        report = ResultRow {
+            status: "done",
+            summary: result.work.unwrap_or_default().into(),
+            text: text.clone(),
+            error: None,
+            ..report
+        };
+    }
     ResultMessage {
         id: item.id(),
         text,

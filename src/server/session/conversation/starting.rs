@@ -18,10 +18,11 @@ impl Conversation {
         &mut self,
         request: RequestId,
         args: Value,
+        race: Option<String>,
         cx: &mut SessionContext,
     ) {
         if cx.extension.link().is_some() && self.session_id.is_some() {
-            self.starts.ask_pi(request, args, cx);
+            self.starts.ask_pi(request, args, race, cx);
         } else {
             cx.refuse(
                 request,
@@ -36,11 +37,18 @@ impl Conversation {
         context: Result<CallContext, String>,
         cx: &mut SessionContext,
     ) {
-        let Some(args) = self.starts.pi_answered(request, cx) else {
+        let Some((args, race)) = self.starts.pi_answered(request, cx) else {
             return;
         };
         let started = context.and_then(|context| match Call::parse("Agent", args)? {
-            Call::Agent(start) => self.start(request, *start, context, Caller::User, None, cx),
+            Call::Agent(start) => self.start(
+                request,
+                Start { race, ..*start },
+                context,
+                Caller::User,
+                None,
+                cx,
+            ),
             _ => Err("The request is not for an agent.".into()),
         });
         if let Err(reason) = started {
@@ -82,6 +90,7 @@ impl Conversation {
             task,
             created,
             spare_fingerprint,
+            advice,
         } = match step {
             Ok(Preparation::Done(prepared)) => *prepared,
             Ok(Preparation::NeedsRepository(repo, job)) => {
@@ -91,6 +100,7 @@ impl Conversation {
             }
             Err(reason) => return self.start_failed(request, reason, cx),
         };
+        advice.into_iter().for_each(|advice| cx.warn(advice));
         if let Some(caller) = self.starts.finish(request)
             && let Err(reason) = self.start_prepared(request, task, spare_fingerprint, caller, cx)
         {

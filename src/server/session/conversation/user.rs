@@ -1,18 +1,22 @@
 //! Does what the user asks of the agents, on screen or with a shell command.
 
+use base64::prelude::*;
 use serde_json::{Value, json};
 
+use super::compose::generated_branch;
 use super::results::ResultSource;
 use super::waiters::Until;
-use super::{Conversation, review};
+use super::{Conversation, counts};
 use crate::agents::{AgentId, Caller, Event, Millis, RequestId, When, figures};
+use crate::git::changes;
 use crate::protocol::control::AgentsRequest;
 use crate::protocol::extension::ToExtension;
 use crate::server::context::Notice;
+use crate::server::jobs::Queue;
 use crate::server::pending::ReplyTo;
 use crate::server::session::context::SessionContext;
 use crate::ui::AgentsAction;
-use crate::ui::layers::review::Job;
+use crate::workspace::operations::Operation;
 
 impl Conversation {
     /// The error is shown on screen.
@@ -30,28 +34,24 @@ impl Conversation {
                     .inspect_err(|_| cx.notify(Notice::Recalled(to, vec![text])))?;
             }
             AgentsAction::Retry(agent) => self.retry(&agent, Caller::User, cx)?,
-            AgentsAction::Start { agent, prompt } => {
+            AgentsAction::Start {
+                agent,
+                model,
+                in_worktree,
+                prompt,
+            } => {
                 let description = figures::excerpt(&figures::one_line(&prompt), 60);
+                let worktree =
+                    in_worktree.then(|| json!({ "branch": generated_branch(&description) }));
+                let args = json!({ "agent": agent, "model": model, "worktree": worktree, "description": description, "prompt": prompt });
                 let request = cx.pending.open(ReplyTo::Composer);
-                self.start_for_user(
-                    request,
-                    json!({ "agent": agent, "description": description, "prompt": prompt }),
-                    cx,
-                );
+                self.start_for_user(request, args, None, cx);
             }
             AgentsAction::Edit(_) if cx.extension.link().is_none() => {
                 return Err("The editor runs in Pi's place, and Pi is not running.".into());
             }
             AgentsAction::Edit(text) => cx.tell_pi(ToExtension::Edit { text }),
-            AgentsAction::Review(id, job) => {
-                if let (Job::Remove, Ok(worktree)) = (
-                    &job,
-                    review::idle_worktree(self.agents.find(id.as_str())?, &self.agents),
-                ) {
-                    self.feed(Event::EndProcessesIn(worktree.path.clone()), cx);
-                }
-                review::run(job, self.agents.find(id.as_str())?, &self.agents, cx);
-            }
+            AgentsAction::Review(id, job) => self.review(&id, job, cx)?,
         }
         Ok(())
     }
@@ -73,7 +73,7 @@ impl Conversation {
                     .map(|agent| self.runs(now).whole_result(&agent.run.id));
                 cx.reply(id, Value::from_iter(results));
             }
-            AgentsRequest::Start(args) => self.start_for_user(id, args, cx),
+            AgentsRequest::Start(args) => self.start_for_user(id, args, None, cx),
             AgentsRequest::Send { to, message } => {
                 let to = self.agents.find(&to)?.id.clone();
                 self.try_feed(
@@ -123,6 +123,35 @@ impl Conversation {
                     cx,
                 );
             }
+            AgentsRequest::Race { entries, prompt } => self.begin_race(id, entries, prompt, cx)?,
+            AgentsRequest::Diff(name) => {
+                let subject = counts::subject(self.agents.find(&name)?, cx.cwd());
+                cx.jobs.answer(Queue::Parallel, id, move || {
+                    changes::as_patch(&subject)
+                        .map(|patch| BASE64_STANDARD.encode(patch))
+                        .map_err(|error| format!("{error:#}"))
+                });
+            }
+            AgentsRequest::Land {
+                agent,
+                squash,
+                message,
+                force,
+            } => {
+                let operation = Operation::LandAtOnce {
+                    squash,
+                    message,
+                    force,
+                };
+                self.perform_operation(self.agents.find(&agent)?.clone(), operation, Some(id), cx);
+            }
+            AgentsRequest::Discard(name) => self.perform_operation(
+                self.agents.find(&name)?.clone(),
+                Operation::Discard,
+                Some(id),
+                cx,
+            ),
+            AgentsRequest::Path(name) => cx.reply(id, &self.agents.find(&name)?.spec.cwd),
             AgentsRequest::Log(name) => {
                 self.transcripts
                     .send_log(id, self.agents.find(&name)?, &self.folder, cx)

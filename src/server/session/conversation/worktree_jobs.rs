@@ -5,21 +5,25 @@ use tokio::sync::oneshot;
 use super::children::Children;
 use super::{ConversationId, ConversationMessage};
 use crate::agents::{AgentId, Agents, Event, RunId, Worktree};
-use crate::git::{Cancel, removal, worktree};
+use crate::git::{Cancel, worktree};
 use crate::server::jobs::Queue;
 use crate::server::message::Message;
 use crate::server::session::context::SessionContext;
+use crate::workspace::Workspace;
 
-fn set_up(
+/// The notes say how the worktree came to be there.
+fn checked(
     conversation: ConversationId,
     run: RunId,
-    outcome: Result<Vec<String>, String>,
+    notes: Result<Vec<String>, String>,
 ) -> Message {
-    let outcome = outcome.map_err(|error| format!("The agent's worktree cannot be used: {error}."));
-    conversation.message(ConversationMessage::Core(Box::new(Event::SetUp {
-        run,
-        outcome,
-    })))
+    match notes {
+        Ok(notes) => conversation.message(ConversationMessage::WorktreePresent(run, notes)),
+        Err(error) => conversation.event(Event::SetUp {
+            run,
+            outcome: Err(format!("The agent's worktree cannot be used: {error}.")),
+        }),
+    }
 }
 
 /// The check does not wait in the repository's queue, where another agent's fetch may be stalled.
@@ -34,7 +38,7 @@ pub fn check(run: RunId, worktree: Worktree, conversation: ConversationId, cx: &
         is_present,
         move |is_present| match is_present {
             Ok(false) => conversation.message(ConversationMessage::WorktreeMissing(run)),
-            checked => set_up(conversation, run, checked.map(|_| Vec::new())),
+            other => checked(conversation, run, other.map(|_| Vec::new())),
         },
     );
 }
@@ -42,6 +46,7 @@ pub fn check(run: RunId, worktree: Worktree, conversation: ConversationId, cx: &
 pub fn recreate(
     run: RunId,
     worktree: Worktree,
+    may_restart: bool,
     cancel: Cancel,
     conversation: ConversationId,
     cx: &SessionContext,
@@ -49,8 +54,11 @@ pub fn recreate(
     let cwd = cx.cwd().to_owned();
     cx.jobs.run(
         Queue::Repository(worktree.repo.clone()),
-        move || worktree::recreate(&worktree, &cwd, &cancel).map_err(|error| format!("{error:#}")),
-        move |outcome| set_up(conversation, run, outcome),
+        move || {
+            worktree::recreate(&worktree, &cwd, may_restart, &cancel)
+                .map_err(|error| format!("{error:#}"))
+        },
+        move |outcome| checked(conversation, run, outcome),
     );
 }
 
@@ -74,7 +82,8 @@ pub fn discard_if_unused(created: worktree::Created, agents: &Agents, cx: &Sessi
 /// Removes the worktree after the agent's process has exited, if nothing would be lost.
 pub fn remove_if_clean(
     agent: AgentId,
-    worktree: Worktree,
+    worktree: &Worktree,
+    workspace: Workspace,
     children: &mut Children,
     conversation: ConversationId,
     cx: &SessionContext,
@@ -87,7 +96,7 @@ pub fn remove_if_clean(
     let remove = move || {
         let _running = running;
         reservation
-            .run(|| removal::remove_if_clean(&worktree))
+            .run(|| workspace.clean_up())
             .transpose()
             .map_err(|error| format!("{error:#}"))
     };
@@ -99,13 +108,7 @@ pub fn remove_if_clean(
                 "The worktree could not be removed, which will be tried again: {error}"
             ))
         }) {
-            Some(note) => {
-                conversation.message(ConversationMessage::Core(Box::new(Event::RemovalTried {
-                    agent,
-                    note,
-                    again,
-                })))
-            }
+            Some(note) => conversation.event(Event::RemovalTried { agent, note, again }),
             None => Message::JobFinished,
         }
     };

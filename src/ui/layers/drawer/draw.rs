@@ -160,6 +160,7 @@ impl Drawer {
             .filter(|binding| match binding.command {
                 Command::Move(_) => false,
                 Command::Review => agent.may_have_changes(),
+                Command::Compare => agent.spec.race.is_some(),
                 Command::Continue | Command::Retry => is_unfinished(agent),
                 Command::Background => app.agents.waiting_for(agent).next().is_some(),
                 Command::WatchAll | Command::StopAll => app.agents.is_busy(),
@@ -199,7 +200,13 @@ pub(super) fn height_of(agent: &Agent) -> usize {
 fn base_warning(agent: &Agent) -> Option<String> {
     Some(format!(
         "from {} of yours",
-        agent.spec.worktree.as_ref()?.lacks.as_ref()?
+        agent
+            .spec
+            .worktree
+            .as_ref()
+            .filter(|_| agent.work.fate.is_none())?
+            .lacks
+            .as_ref()?
     ))
 }
 
@@ -211,6 +218,13 @@ fn detail(agent: &Agent, app: &AppState, theme: &Theme) -> Option<Span<'static>>
     Some(match agent.dialog() {
         None if matches!(agent.run.status, Status::SettingUp { .. }) => {
             theme.span("dim", "setting up")
+        }
+        None if agent
+            .run
+            .attempt()
+            .is_some_and(|attempt| attempt.verifying.is_some()) =>
+        {
+            theme.span("dim", "verifying")
         }
         Some(dialog) => theme.span(
             "warning",

@@ -7,6 +7,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
 use super::confirm::Confirm;
+use super::race::Comparison;
 use super::review::{self, Origin};
 use super::{Destination, Layer, LayerContext, Placement, Response};
 use crate::agents::{Agent, AgentId, Caller, Event, Outcome, When};
@@ -101,6 +102,13 @@ impl Drawer {
             (Some(Command::Close), _) => Response::CLOSE,
             (Some(Command::Open), _) => Response::Show(Destination::Pane(id)),
             (Some(Command::Review), _) => review::open(id, Origin::Drawer),
+            (Some(Command::Compare), _) if let Some(race) = agent.spec.race.clone() => {
+                Response::Show(Destination::Layer(Box::new(Comparison::new(
+                    race,
+                    Some(agent),
+                    app,
+                ))))
+            }
             (Some(Command::Watch), _) => Response::Show(Destination::PaneBesidePi(id)),
             (Some(Command::WatchAll), _) if app.agents.is_busy() => {
                 Response::Show(Destination::AllPanes)

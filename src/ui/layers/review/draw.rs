@@ -1,15 +1,14 @@
-//! Draws the review pane: the files, the lines of one with the notes on them, and what is being asked.
+//! Draws the review around its diff: the header, what is being asked or written, and the keys.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
-use ratatui::style::Stylize;
 
-use super::{Question, Review};
-use crate::agents::{Agent, figures};
-use crate::config::keymap::Command;
-use crate::git::changes::{Diff, File, Kind};
+use super::{Review, Writing};
+use crate::agents::{Agent, Fate, Verify, figures};
+use crate::config::keymap::{Command, Direction};
+use crate::platform::dirs;
 use crate::ui::AppState;
-use crate::ui::widgets::render_cache;
+use crate::ui::widgets::badge;
 use crate::ui::widgets::text::{self, Row};
 use crate::ui::widgets::theme::Theme;
 
@@ -22,308 +21,229 @@ impl Review {
         app: &AppState,
         theme: &Theme,
     ) -> Option<Position> {
-        let (paragraphs, keys) = self
-            .question
+        let header = self.header(agent, area.width, theme);
+        let asked = self.question_rows(area, theme);
+        let height = self
+            .writing
             .as_ref()
-            .map(Question::describe)
-            .unwrap_or_default();
-        let columns = usize::from(area.width.saturating_sub(2));
-        let asked: Vec<Row> = paragraphs
-            .iter()
-            .flat_map(|(token, text)| {
-                text::wrap(&[theme.span(token, figures::excerpt(text, 2_000))], columns)
-            })
-            .collect();
-        let height = self.writing.as_ref().map_or(
-            asked.len().min(usize::from(area.height / 2)) as u16,
-            |(_, editor)| editor.height(area.width),
-        );
+            .map_or(asked.len() as u16, |(_, editor)| editor.height(area.width));
+        let mut hints = theme.hint_rows(&self.keys(agent, app), area.width);
+        hints.truncate(if area.height >= 16 { 2 } else { 1 });
         let bands = [
-            Constraint::Length(2),
+            Constraint::Length(header.len() as u16),
             Constraint::Fill(1),
             Constraint::Length(height + u16::from(height > 0)),
-            Constraint::Length(1),
+            Constraint::Length(hints.len().max(1) as u16),
         ];
         let [head, body, below, footer] = Layout::vertical(bands).areas(area);
-
-        let totals = self
-            .loaded()
-            .map(|diff| format!(" · {}", diff.totals()))
-            .unwrap_or_default();
-        let about = match &agent.spec.worktree {
-            Some(worktree) if self.loaded().is_some_and(|diff| diff.branch_only) => {
-                format!("The worktree is gone. This is what its branch {} has.", worktree.branch)
-            }
-            Some(worktree) => {
-                let since = self.loaded().map_or(std::slice::from_ref(&worktree.start), |diff| &diff.since);
-                let since: Vec<String> = since.iter().map(|commit| format!("{commit:.7}")).collect();
-                format!("{} since {}, committed or not", worktree.branch, since.join(" and "))
-            }
-            None => {
-                "No worktree: these are the files that its edit and write calls touched, against the last commit".into()
-            }
-        };
-        let about = Row::from(vec![
-            theme.span("muted", format!(" {about} ")),
-            theme.span("warning", agent.overlap().unwrap_or_default()),
-        ]);
-        text::draw(
-            [
-                &theme.rule(
-                    "border",
-                    &format!("Review {}{totals}", agent.name),
-                    area.width,
+        text::draw(&header, head, buffer);
+        match self.empty_text(agent) {
+            Some((token, why)) => text::draw(
+                &text::wrap(
+                    &[theme.span(token, format!(" {why}"))],
+                    usize::from(area.width.saturating_sub(2)),
                 ),
-                &about,
-            ],
-            head,
-            buffer,
-        );
-        match &self.diff {
-            Some(Ok(diff)) if !diff.files.is_empty() => self.draw_changes(body, buffer, theme),
-            Some(Ok(diff)) => {
-                let moved_on = agent
-                    .spec
-                    .worktree
-                    .as_ref()
-                    .is_some_and(|worktree| diff.since != [worktree.start.as_str()]);
-                let text = if moved_on {
-                    " There is nothing left to land."
-                } else {
-                    " Nothing has changed."
-                };
-                text::draw([&Row::from(theme.span("muted", text))], body, buffer)
-            }
-            Some(Err(error)) => text::draw(
-                &text::wrap(&[theme.span("error", format!(" {error}"))], columns),
                 body,
                 buffer,
             ),
-            None => text::draw([&Row::from(theme.span("muted", " Reading…"))], body, buffer),
+            None => self.draw_diff(agent, body, buffer, theme),
         }
+        text::draw(&hints, footer, buffer);
 
-        let keys = match (&self.question, &self.writing) {
-            (_, Some(_)) => vec![("enter".into(), "keep the note")],
-            (Some(_), _) => keys,
-            _ => {
-                let offered =
-                    app.config
-                        .keys
-                        .of("review")
-                        .filter(|binding| match binding.command {
-                            Command::Send => !self.notes.is_empty(),
-                            Command::Land | Command::Remove => agent.spec.worktree.is_some(),
-                            command => !matches!(command, Command::Move(_)),
-                        });
+        let (title, placeholder) = match &self.writing {
+            Some((Writing::Note(note), _)) => (
+                format!("{}:{}", note.path, note.line),
+                "A note for the agent",
+            ),
+            Some((Writing::CommitMessage, _)) => (
+                "Commit message".into(),
+                "Leave it empty for the proposed one",
+            ),
+            Some((Writing::Search, _)) => ("Search".into(), self.last_search.as_str()),
+            None => Default::default(),
+        };
+        let rows: Vec<Row> = [theme.rule("borderAccent", &title, area.width)]
+            .into_iter()
+            .chain(text::indent(asked, &" ".into()))
+            .collect();
+        text::draw(&rows, below, buffer);
+        let inside = Rect {
+            y: below.y + 1,
+            height,
+            ..below
+        }
+        .intersection(below);
+        self.writing
+            .as_mut()?
+            .1
+            .draw(placeholder, true, inside, buffer, theme)
+    }
+
+    fn header(&self, agent: &Agent, width: u16, theme: &Theme) -> Vec<Row> {
+        let diff = self.view.current();
+        let totals = diff
+            .map(|diff| format!(" · {}", diff.totals()))
+            .unwrap_or_default();
+        let about = match &agent.spec.worktree {
+            None => "No worktree: these are the files that its edit and write calls touched, against the last commit".into(),
+            Some(_) if self.view.since.is_some() => "Only what has changed since your notes were sent".into(),
+            Some(worktree) if diff.is_some_and(|diff| diff.branch_only) => format!("The worktree is gone. This is what its branch {} has.", worktree.branch),
+            Some(worktree) => {
+                let since = diff.map_or(std::slice::from_ref(&worktree.start), |diff| &diff.since);
+                let since: Vec<String> = since.iter().map(|commit| format!("{commit:.7}")).collect();
+                let path = worktree.path.strip_prefix(dirs::home()).map_or(worktree.path.display().to_string(), |below| format!("~/{}", below.display()));
+                format!("{} since {}, committed or not · {path}", worktree.branch, since.join(" and "))
+            }
+        };
+        let mut rows = vec![
+            theme.rule("border", &format!("Review {}{totals}", agent.name), width),
+            theme.span("muted", format!(" {about}")).into(),
+        ];
+        let facts = [
+            agent
+                .work
+                .fate
+                .as_ref()
+                .map(|fate| theme.span("accent", fate.name())),
+            badge::verify_state(agent, "verify ", theme),
+            agent
+                .overlap()
+                .map(|overlap| theme.span("warning", overlap)),
+        ];
+        let facts: Vec<_> = facts
+            .into_iter()
+            .flatten()
+            .flat_map(|fact| [theme.span("muted", " · "), fact])
+            .skip(1)
+            .collect();
+        rows.extend((!facts.is_empty()).then(|| Row::from([vec![" ".into()], facts].concat())));
+        rows
+    }
+
+    /// A long question keeps its first row and its end, where a command's output says why it failed.
+    fn question_rows(&self, area: Rect, theme: &Theme) -> Vec<Row> {
+        let paragraphs = match (&self.question, &self.view.missed) {
+            _ if self.is_waiting => vec![("muted", "Working…".into())],
+            (Some(question), _) => question.paragraphs.clone(),
+            (None, Some(query)) => vec![("muted", format!("No line has {query:?}."))],
+            (None, None) => Vec::new(),
+        };
+        let columns = usize::from(area.width.saturating_sub(2));
+        let wrap = |(token, text): &(&str, String)| {
+            text::wrap(&[theme.span(token, figures::excerpt(text, 5_000))], columns)
+        };
+        let mut rows: Vec<Row> = paragraphs.iter().flat_map(wrap).collect();
+        let room = usize::from(area.height / 2);
+        if self
+            .question
+            .as_ref()
+            .is_some_and(|question| question.is_report && !question.choices.is_empty())
+            && rows.len() > room.max(2)
+        {
+            rows.splice(
+                1..rows.len() + 2 - room.max(2),
+                [theme.span("muted", "…").into()],
+            );
+        }
+        rows.truncate(room);
+        rows
+    }
+
+    /// Why there is no diff to draw, if there is none.
+    fn empty_text(&self, agent: &Agent) -> Option<(&'static str, String)> {
+        let has_moved_on = |since: &[String]| {
+            agent
+                .spec
+                .worktree
+                .as_ref()
+                .is_some_and(|worktree| since != [worktree.start.as_str()])
+        };
+        Some(match (&self.view.diff, &agent.work.fate) {
+            (Some(Ok(diff)), _) if !diff.files.is_empty() => return None,
+            (Some(Ok(diff)), _) if self.view.since.is_none() && has_moved_on(&diff.since) => {
+                ("muted", "There is nothing left to land.".into())
+            }
+            (Some(Ok(_)), _) => ("muted", "Nothing has changed.".into()),
+            (Some(Err(_)), Some(Fate::Landed { into })) => {
+                ("muted", format!("The work has landed in {into}."))
+            }
+            (
+                Some(Err(_)),
+                Some(Fate::Discarded {
+                    kept_as: Some(name),
+                }),
+            ) => (
+                "muted",
+                format!("The work was discarded, and is kept as {name}."),
+            ),
+            (Some(Err(_)), Some(Fate::Discarded { .. })) => (
+                "muted",
+                "The worktree was discarded. It had no changes.".into(),
+            ),
+            (Some(Err(error)), None) => ("error", error.clone()),
+            (None, _) => ("muted", "Reading…".into()),
+        })
+    }
+
+    fn keys(&self, agent: &Agent, app: &AppState) -> Vec<(String, &'static str)> {
+        let owned = |hints: &[(&str, &'static str)]| {
+            hints
+                .iter()
+                .map(|(key, meaning)| (key.to_string(), *meaning))
+                .collect()
+        };
+        match (&self.writing, &self.question) {
+            (Some((Writing::Note(_), _)), _) => owned(&[("enter", "keep the note")]),
+            (Some((Writing::CommitMessage, _)), _) => owned(&[
+                ("enter", "go on"),
+                ("shift+enter", "new line"),
+                ("esc", "back"),
+            ]),
+            (Some((Writing::Search, _)), _) => owned(&[("enter", "find next"), ("esc", "back")]),
+            _ if self.is_waiting => Vec::new(),
+            (None, Some(question)) => {
+                let choices = question
+                    .choices
+                    .iter()
+                    .map(|choice| (choice.key, choice.meaning));
+                owned(
+                    &choices
+                        .chain([("esc", if question.is_report { "back" } else { "cancel" })])
+                        .collect::<Vec<_>>(),
+                )
+            }
+            (None, None) => {
+                let offered = app
+                    .config
+                    .keys
+                    .of("review")
+                    .filter(|binding| self.offers(binding.command, agent));
                 offered
                     .map(|binding| (binding.keys[0].to_string(), binding.meaning))
                     .collect()
             }
-        };
-        text::draw(
-            [&Row::from(
-                [
-                    vec![" ".into()],
-                    theme.hints(&keys, area.width.saturating_sub(1)),
-                ]
-                .concat(),
-            )],
-            footer,
-            buffer,
-        );
-        let title = self
-            .writing
-            .as_ref()
-            .map(|(note, _)| format!("{}:{}", note.path, note.line.number))
-            .unwrap_or_default();
-        text::draw(
-            [theme.rule("borderAccent", &title, area.width)]
-                .iter()
-                .chain(&text::indent(asked, &" ".into()).collect::<Vec<_>>()),
-            below,
-            buffer,
-        );
-        self.writing.as_mut()?.1.draw(
-            "A note for the agent",
-            true,
-            Rect {
-                y: below.y + 1,
-                height,
-                ..below
+        }
+    }
+
+    fn offers(&self, command: Command, agent: &Agent) -> bool {
+        let diff = self
+            .view
+            .current()
+            .filter(|_| agent.spec.worktree.is_some());
+        let files = self.view.current().map_or(0, |diff| diff.files.len());
+        match command {
+            Command::Move(_) | Command::Hunk(Direction::Up) | Command::File(Direction::Up) => false,
+            Command::Note | Command::Search | Command::Hunk(_) => files > 0,
+            Command::File(_) => files > 1,
+            Command::Send => !self.notes(agent).is_empty(),
+            Command::SinceNotes => agent.work.tree_at_notes.is_some(),
+            Command::Verify => files > 0 && agent.spec.verify != Verify::Off,
+            Command::Land | Command::Push | Command::LeaveOut | Command::Commits => {
+                files > 0 && diff.is_some()
             }
-            .intersection(below),
-            buffer,
-            theme,
-        )
-    }
-
-    fn draw_changes(&mut self, area: Rect, buffer: &mut Buffer, theme: &Theme) {
-        let Some(Diff { files, .. }) = self.loaded() else {
-            return;
-        };
-        let split = match area.width {
-            100.. => Layout::horizontal([
-                Constraint::Length((area.width / 4).max(32)),
-                Constraint::Fill(1),
-            ])
-            .spacing(1),
-            _ => Layout::vertical([
-                Constraint::Length((files.len().min(99) as u16).min(area.height / 4).max(1)),
-                Constraint::Fill(1),
-            ]),
-        };
-        let [list, lines] = split.areas(area);
-        let selected = files
-            .iter()
-            .position(|file| file.path == self.path)
-            .unwrap_or(0);
-        let first = selected
-            .saturating_sub(usize::from(list.height / 2))
-            .min(files.len().saturating_sub(list.height.into()));
-        let rows: Vec<Row> = files
-            .iter()
-            .skip(first)
-            .take(list.height.into())
-            .map(|file| self.file_row(file, list.width.into(), theme))
-            .collect();
-        text::draw(&rows, list, buffer);
-
-        let file = &files[selected];
-        let renamed = if let Kind::RenamedFrom(old) = &file.kind {
-            format!("{old} → ")
-        } else {
-            String::new()
-        };
-        let mut rows = vec![theme.rule(
-            "borderMuted",
-            &format!("{renamed}{} · {}/{}", file.path, selected + 1, files.len()),
-            lines.width,
-        )];
-        rows.extend(file.lines.is_none().then(|| {
-            theme
-                .span(
-                    "muted",
-                    " This file is binary, or larger than the limit of 2 MiB.",
-                )
-                .into()
-        }));
-        let (room, columns) = (
-            usize::from(lines.height.saturating_sub(1)).max(1),
-            usize::from(lines.width),
-        );
-        self.page = room;
-        self.top = self
-            .top
-            .clamp(self.cursor.saturating_sub(room), self.cursor);
-        while self.top < self.cursor
-            && (self.top..=self.cursor)
-                .map(|at| self.line_rows(at, columns, theme).len())
-                .sum::<usize>()
-                > room
-        {
-            self.top += 1;
+            Command::Remove => diff.is_some_and(|diff| !diff.branch_only),
+            Command::Discard => diff.is_some(),
+            _ => true,
         }
-        rows.extend(
-            (self.top..self.top + room)
-                .flat_map(|at| self.line_rows(at, columns, theme))
-                .take(room),
-        );
-        text::draw(&rows, lines, buffer);
-    }
-
-    fn file_row(&self, file: &File, columns: usize, theme: &Theme) -> Row {
-        let kind = match file.kind {
-            Kind::New => theme.span("toolDiffAdded", "A "),
-            Kind::Deleted => theme.span("toolDiffRemoved", "D "),
-            Kind::Changed => theme.span("warning", "M "),
-            Kind::RenamedFrom(_) => theme.span("accent", "R "),
-        };
-        let noted = if self.notes.iter().any(|note| note.path == file.path) {
-            " ✎"
-        } else {
-            ""
-        };
-        let counts = file
-            .lines
-            .map_or(format!("{noted} binary"), |(added, removed)| {
-                format!("{noted} +{added} −{removed}")
-            });
-        let (chosen, room) = (
-            file.path == self.path,
-            columns.saturating_sub(4 + counts.chars().count()),
-        );
-        // The end of a path says more than its start.
-        let excess = file.path.chars().count().saturating_sub(room);
-        let name: String = (excess > 0)
-            .then_some('…')
-            .into_iter()
-            .chain(file.path.chars().skip(excess + excess.min(1)))
-            .collect();
-        let name = text::pad(
-            &[if chosen {
-                theme.span("accent", name).bold()
-            } else {
-                theme.span("text", name)
-            }],
-            room,
-        );
-        [
-            vec![theme.span("accent", if chosen { "→ " } else { "  " }), kind],
-            name,
-            vec![theme.span("muted", counts)],
-        ]
-        .concat()
-        .into()
-    }
-
-    /// A line of the diff, wrapped, and the note on it.
-    fn line_rows(&self, at: usize, columns: usize, theme: &Theme) -> Vec<Row> {
-        let Some(line) = self.lines().get(at) else {
-            return Vec::new();
-        };
-        let pointer = theme.span("accent", if at == self.cursor { "→" } else { " " });
-        let (token, tint) = match line.sign {
-            '@' => return vec![vec![pointer, theme.span("mdLink", &line.text)].into()],
-            '+' => ("toolDiffAdded", "toolSuccessBg"),
-            '-' => ("toolDiffRemoved", "toolErrorBg"),
-            _ => ("toolDiffContext", ""),
-        };
-        let (code, room) = (
-            render_cache::paint(
-                &line.text,
-                self.colors.get(at).map_or(&[], Vec::as_slice),
-                theme,
-            ),
-            columns.saturating_sub(9).max(1),
-        );
-        let mut gutter = Some(vec![
-            pointer,
-            theme.span(token, format!("{:>5} {} ", line.number, line.sign)),
-        ]);
-        let mut lead = |row: Row| {
-            Row::from(
-                [
-                    gutter.take().unwrap_or_else(|| vec![" ".repeat(9).into()]),
-                    row.spans,
-                ]
-                .concat(),
-            )
-        };
-        let mut rows: Vec<Row> = text::wrap(&code, room)
-            .into_iter()
-            .map(|row| lead(row).style(theme.style(tint)))
-            .collect();
-        for note in self
-            .notes
-            .iter()
-            .filter(|note| note.path == self.path && note.line == *line)
-        {
-            rows.extend(
-                text::wrap(&[theme.span("warning", format!("✎ {}", note.text))], room)
-                    .into_iter()
-                    .map(&mut lead),
-            );
-        }
-        rows
     }
 }

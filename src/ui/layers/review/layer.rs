@@ -6,6 +6,7 @@ use ratatui::layout::{Position, Rect};
 use crate::agents::AgentId;
 use crate::terminal::Press;
 use crate::ui::layers::dashboard::Dashboard;
+use crate::ui::layers::race::Comparison;
 use crate::ui::layers::{Destination, Layer, LayerContext, Response};
 use crate::ui::mouse::WHEEL_ROWS;
 
@@ -14,6 +15,7 @@ use crate::ui::mouse::WHEEL_ROWS;
 pub enum Origin {
     Drawer,
     Dashboard,
+    Race,
 }
 
 struct ReviewLayer {
@@ -42,6 +44,14 @@ impl Layer for ReviewLayer {
         });
         match (actions, self.origin) {
             (Some(actions), _) => Response::Handled(actions),
+            (None, Origin::Race) => {
+                let race = agent
+                    .and_then(|agent| agent.spec.race.clone())
+                    .unwrap_or_default();
+                Response::Show(Destination::Layer(Box::new(Comparison::new(
+                    race, agent, cx.app,
+                ))))
+            }
             (None, Origin::Drawer) => Response::Show(Destination::Drawer),
             (None, Origin::Dashboard) => {
                 Response::Show(Destination::Layer(Box::<Dashboard>::default()))

@@ -1,34 +1,41 @@
-//! The review pane: an agent's changes, notes on their lines, and landing or removing its worktree.
+//! The review: an agent's changes, notes on their lines, and what becomes of the work.
 
+mod diff_view;
 mod draw;
+mod draw_diff;
 mod layer;
 mod question;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use crossterm::event::KeyCode;
 
 pub use self::layer::{Origin, open};
 
-use self::question::Question;
-use crate::agents::{Agent, Caller, Event, When};
+use self::diff_view::DiffView;
+use self::question::{Answer, Question};
+use super::race;
+use crate::agents::{Agent, AgentId, Caller, Event, ReviewNote, When, WorkEvent};
 use crate::config::keymap::{Command, Direction};
-use crate::git::changes::{Diff, Line};
-use crate::git::plan::{Method, Plan};
-use crate::git::removal::AtRisk;
+use crate::git::changes::{Diff, Kind};
 use crate::terminal::Press;
 use crate::ui::widgets::editor::Editor;
 use crate::ui::widgets::render_cache::Highlights;
 use crate::ui::widgets::theme::Theme;
 use crate::ui::{Action, AgentsAction, AppState};
+use crate::workspace::operations::{Operation, Outcome};
 
-/// Git work for the server.
+/// Work for the server.
 #[derive(Debug)]
 pub enum Job {
-    /// The list of files, and the lines of this one.
-    Load(String),
-    PlanLanding,
-    Land(Box<Plan>, Method),
-    PlanRemoval,
-    Remove,
+    /// The list of files, and the lines of this one. `since` is a git tree to compare with.
+    Load {
+        path: String,
+        since: Option<String>,
+    },
+    SendNotes(String),
+    Perform(Operation),
 }
 
 pub enum JobResult {
@@ -37,137 +44,85 @@ pub enum JobResult {
         diff: Result<Diff, String>,
         colors: Highlights,
     },
-    Plan(Box<Plan>),
-    Risk(AtRisk),
-    Done(String),
-    Failed(String),
+    Performed(Result<Outcome, String>),
 }
 
-/// A note quotes its line, so it still makes sense when the file changes.
-struct Note {
-    path: String,
-    line: Line,
-    text: String,
+/// What the text in the editor is for.
+enum Writing {
+    Note(ReviewNote),
+    CommitMessage,
+    Search,
 }
 
-/// Kept while the pane is closed, so that notes are.
+/// Kept while the review is closed.
 #[derive(Default)]
 pub struct Review {
-    diff: Option<Result<Diff, String>>,
-    /// The highlighting of each line.
-    colors: Vec<Highlights>,
-    /// The file that the user wants to see. One load runs at a time, and the next one asks for this.
-    path: String,
-    loading: bool,
-    stale: bool,
-    cursor: usize,
-    top: usize,
+    view: DiffView,
     page: usize,
-    notes: Vec<Note>,
-    writing: Option<(Note, Editor)>,
+    /// `None` until the user edits a note. Until then, the agent's saved notes apply.
+    notes: Option<Vec<ReviewNote>>,
+    writing: Option<(Writing, Editor)>,
     question: Option<Question>,
+    /// An operation is under way, and the user has not pressed Esc.
+    is_waiting: bool,
+    /// Whether the last plan was for a push, and not for a landing.
+    plans_push: bool,
+    /// The user's own commit message.
+    message: Option<String>,
+    left_out: BTreeSet<String>,
+    last_search: String,
+}
+
+fn sign(direction: Direction) -> isize {
+    if direction == Direction::Up { -1 } else { 1 }
 }
 
 impl Review {
-    pub fn has_notes(&self) -> bool {
-        !self.notes.is_empty() || self.writing.is_some()
+    /// Finished notes are in the journal, so only the one being written could be lost.
+    pub fn has_unsaved_text(&self) -> bool {
+        self.writing
+            .as_ref()
+            .is_some_and(|(_, editor)| !editor.is_empty())
+    }
+
+    fn notes<'a>(&'a self, agent: &'a Agent) -> &'a [ReviewNote] {
+        self.notes.as_ref().unwrap_or(&agent.work.notes)
     }
 
     pub fn load(&mut self) -> Option<Job> {
-        self.stale = self.loading;
-        (!std::mem::replace(&mut self.loading, true)).then(|| Job::Load(self.path.clone()))
+        self.view.load()
     }
 
-    pub fn update(&mut self, result: JobResult) -> Option<Job> {
-        let question = match result {
+    pub fn update(&mut self, result: JobResult, agent: &Agent, app: &AppState) -> Option<Job> {
+        let outcome = match result {
             JobResult::Loaded {
                 asked,
                 diff,
                 colors,
-            } => {
-                if asked == self.path {
-                    self.path = diff
-                        .as_ref()
-                        .ok()
-                        .and_then(|diff| diff.files.get(diff.shown))
-                        .map(|file| file.path.clone())
-                        .unwrap_or_default();
-                }
-                self.colors = diff
-                    .as_ref()
-                    .map(|diff| by_line(&diff.lines, colors))
-                    .unwrap_or_default();
-                (self.diff, self.loading) = (Some(diff), false);
-                self.scroll(0);
-                return self.stale.then(|| self.load()).flatten();
-            }
-            JobResult::Plan(plan) => Question::Land(plan),
-            JobResult::Risk(AtRisk {
-                uncommitted,
-                unmerged,
-            }) => Question::Remove {
-                uncommitted,
-                unmerged,
-                again: false,
-            },
-            JobResult::Done(text) => Question::Told("success", text),
-            JobResult::Failed(text) => Question::Told("error", text),
+            } => return self.view.loaded(&asked, diff, colors),
+            JobResult::Performed(outcome) => outcome,
         };
-        self.question = Some(question);
-        self.load()
-    }
-
-    /// The lines on screen, which are none while another file's are loading.
-    fn lines(&self) -> &[Line] {
-        self.loaded()
-            .filter(|diff| {
-                diff.files
-                    .get(diff.shown)
-                    .is_some_and(|file| file.path == self.path)
-            })
-            .map_or(&[], |diff| &diff.lines)
-    }
-
-    fn loaded(&self) -> Option<&Diff> {
-        self.diff.as_ref()?.as_ref().ok()
+        if let Ok(Outcome::Landed { .. }) = outcome {
+            (self.message, self.left_out, self.view.since) = Default::default();
+        }
+        let mut rivals = agent
+            .spec
+            .race
+            .as_ref()
+            .map_or(Vec::new(), |id| race::entries(id, app));
+        rivals.retain(|rival| {
+            rival.id != agent.id && rival.work.fate.is_none() && rival.spec.worktree.is_some()
+        });
+        self.is_waiting = false;
+        self.question = Some(match outcome {
+            Ok(outcome) => Question::about(outcome, self.message.as_ref(), &rivals),
+            Err(error) => Question::report("error", &error),
+        });
+        self.view.load()
     }
 
     pub fn scroll(&mut self, lines: isize) {
-        self.cursor = self
-            .cursor
-            .saturating_add_signed(lines)
-            .min(self.lines().len().saturating_sub(1));
-    }
-
-    fn step_file(&mut self, by: isize) -> Option<Job> {
-        let files = &self.loaded()?.files;
-        let next = files.get(
-            files
-                .iter()
-                .position(|file| file.path == self.path)?
-                .checked_add_signed(by)?,
-        )?;
-        (self.path, self.cursor, self.top) = (next.path.clone(), 0, 0);
-        self.load()
-    }
-
-    /// Past a file's last hunk it goes on to the next file.
-    fn step_hunk(&mut self, by: isize) -> Option<Job> {
-        let mut hunks = self
-            .lines()
-            .iter()
-            .enumerate()
-            .filter(|(_, line)| line.sign == '@')
-            .map(|(at, _)| at);
-        let Some(next) = (if by > 0 {
-            hunks.find(|&at| at > self.cursor)
-        } else {
-            hunks.rfind(|&at| at < self.cursor)
-        }) else {
-            return self.step_file(by);
-        };
-        (self.cursor, self.top) = (next, next);
-        None
+        self.view.scroll(lines);
     }
 
     pub fn paste(&mut self, text: &str) {
@@ -176,49 +131,7 @@ impl Review {
             .for_each(|(_, editor)| editor.insert(text));
     }
 
-    fn begin_note(&mut self) {
-        let Some(line) = self
-            .lines()
-            .iter()
-            .skip(self.cursor)
-            .find(|line| line.sign != '@')
-            .cloned()
-        else {
-            return;
-        };
-        let known = self
-            .notes
-            .extract_if(.., |note| note.path == self.path && note.line == line)
-            .next();
-        let (note, mut editor) = (
-            known.unwrap_or(Note {
-                path: self.path.clone(),
-                line,
-                text: String::new(),
-            }),
-            Editor::default(),
-        );
-        editor.insert(&note.text);
-        self.writing = Some((note, editor));
-    }
-
-    fn message(&mut self) -> String {
-        let describe = |Note { path, line, text }: Note| {
-            let removed = if line.sign == '-' {
-                " (a line that you removed)"
-            } else {
-                ""
-            };
-            format!(
-                "\n\n{path}:{}{removed}\n> {}\n{text}",
-                line.number, line.text
-            )
-        };
-        "I have reviewed your changes. Please address these notes.".to_owned()
-            + &self.notes.drain(..).map(describe).collect::<String>()
-    }
-
-    /// `None` closes the pane.
+    /// `None` closes the review.
     pub fn key(
         &mut self,
         press: Press,
@@ -226,111 +139,255 @@ impl Review {
         app: &AppState,
         theme: &Theme,
     ) -> Option<Vec<Action>> {
-        let send = |text| {
-            Action::from(Event::Send {
-                to: agent.id.clone(),
-                text,
-                when: When::NextStep,
-                caller: Caller::User,
-            })
-        };
-        let code = press.key.bare();
-        if let Some((note, mut editor)) = self.writing.take() {
-            if code == Some(KeyCode::Esc) || theme.binds("tui.input.submit", press.key) {
-                self.notes.extend(
-                    Some(Note {
-                        text: editor.take().trim().into(),
-                        ..note
-                    })
-                    .filter(|note| !note.text.is_empty()),
-                );
-            } else {
+        let is_esc = press.key.bare() == Some(KeyCode::Esc);
+        self.view.stop_search();
+        if let Some((_, editor)) = &mut self.writing {
+            let submit = theme.binds("tui.input.submit", press.key);
+            if is_esc || (submit && !editor.continue_line()) {
+                return Some(self.finish_writing(is_esc, agent));
+            } else if !submit {
                 editor.key(press.typed, theme);
-                self.writing = Some((note, editor));
             }
             return Some(Vec::new());
         }
-        let job = match (
-            self.question.take(),
-            app.config.keys.find("review", press.key),
-        ) {
-            (Some(Question::Waiting), _) if code != Some(KeyCode::Esc) => {
-                self.question = Some(Question::Waiting);
+        self.is_waiting &= !is_esc;
+        if self.is_waiting {
+            return Some(Vec::new());
+        }
+        let command = app.config.keys.find("review", press.key);
+        if let Some(question) = self.question.take() {
+            let pressed = press.key.to_string();
+            if let Some(choice) = question
+                .choices
+                .into_iter()
+                .find(|choice| choice.key == pressed)
+            {
+                return Some(self.answer(choice.answer, agent, app));
+            } else if !question.is_report || command == Some(Command::Close) {
+                return Some(Vec::new());
+            }
+        }
+        let job = match (command, press.key.bare()) {
+            (Some(Command::Close), _) => return None,
+            (Some(command), _) => self.handle_command(command, agent),
+            (None, Some(page @ (KeyCode::PageUp | KeyCode::PageDown))) => {
+                self.view
+                    .scroll(self.page as isize * if page == KeyCode::PageUp { -1 } else { 1 });
                 None
             }
-            (Some(Question::Land(plan)), _)
-                if code == Some(KeyCode::Char('r')) && !plan.conflicts.is_empty() =>
+            _ => None,
+        };
+        Some(actions(&agent.id, job))
+    }
+
+    fn handle_command(&mut self, command: Command, agent: &Agent) -> Option<Job> {
+        match command {
+            Command::Move(direction) => self.view.scroll(sign(direction)),
+            Command::File(direction) => return self.view.step_file(sign(direction)),
+            Command::Hunk(direction) => return self.view.step_hunk(sign(direction)),
+            Command::Note => self.begin_note(agent),
+            Command::Send if !self.notes(agent).is_empty() => {
+                return Some(Job::SendNotes(self.take_notes(agent)));
+            }
+            Command::Search => self.write(Writing::Search, ""),
+            Command::SinceNotes => {
+                self.view.since = agent
+                    .work
+                    .tree_at_notes
+                    .clone()
+                    .filter(|_| self.view.since.is_none());
+                return self.view.load();
+            }
+            Command::Commits => {
+                let commits = &self.view.current()?.commits;
+                let text = if commits.is_empty() {
+                    "The agent has no commits that have not landed.".into()
+                } else {
+                    commits.join("\n")
+                };
+                self.question = Some(Question::report("text", &text));
+            }
+            Command::LeaveOut
+                if agent.spec.worktree.is_some() && !self.left_out.remove(&self.view.path) =>
             {
-                return Some(vec![send(question::resolve(&plan))]);
+                self.left_out.insert(self.view.path.clone());
             }
-            (Some(question @ (Question::Land(_) | Question::Remove { .. })), _) => {
-                let (next, job) = question.answer(code);
-                self.question = next;
-                job
+            Command::Land | Command::Push => {
+                self.plans_push = command == Command::Push;
+                return Some(self.plan());
             }
-            (Some(Question::Told(..)), Some(Command::Close)) => None,
-            (_, Some(Command::Close)) => return None,
-            (_, Some(Command::Send)) if !self.notes.is_empty() => {
-                let (to, text) = (agent.id.clone(), self.message());
-                return Some(vec![
-                    AgentsAction::SendDraft {
-                        to,
+            Command::Remove => return Some(self.perform(Operation::PlanRemoval)),
+            Command::Discard => return Some(self.perform(Operation::PlanDiscard)),
+            Command::Verify => return Some(self.perform(Operation::Verify)),
+            _ => {}
+        }
+        None
+    }
+
+    fn perform(&mut self, operation: Operation) -> Job {
+        self.is_waiting = true;
+        Job::Perform(operation)
+    }
+
+    fn plan(&mut self) -> Job {
+        if self.plans_push {
+            return self.perform(Operation::PlanPush);
+        }
+        // Leaving out a renamed file keeps it under its old name.
+        let files = self
+            .view
+            .current()
+            .into_iter()
+            .flat_map(|diff| &diff.files)
+            .filter(|file| self.left_out.contains(&file.path));
+        let old_names = files.filter_map(|file| {
+            if let Kind::RenamedFrom(old) = &file.kind {
+                Some(old)
+            } else {
+                None
+            }
+        });
+        let left_out = self
+            .left_out
+            .iter()
+            .chain(old_names)
+            .filter(|path| !path.is_empty())
+            .map(PathBuf::from)
+            .collect();
+        self.perform(Operation::PlanLanding { left_out })
+    }
+
+    fn answer(&mut self, answer: Answer, agent: &Agent, app: &AppState) -> Vec<Action> {
+        match answer {
+            Answer::Perform(operation) => return actions(&agent.id, Some(self.perform(operation))),
+            Answer::DiscardWithRivals(rivals) => {
+                let running = rivals.iter().filter(|id| {
+                    app.agents
+                        .get(id)
+                        .is_some_and(|rival| rival.run.is_active())
+                });
+                let mut all: Vec<Action> = running
+                    .map(|id| {
+                        Event::Stop {
+                            agent: id.clone(),
+                            caller: Caller::User,
+                        }
+                        .into()
+                    })
+                    .collect();
+                all.extend(
+                    rivals
+                        .iter()
+                        .flat_map(|rival| actions(rival, Some(Job::Perform(Operation::Discard)))),
+                );
+                all.extend(actions(&agent.id, Some(self.perform(Operation::Discard))));
+                return all;
+            }
+            Answer::Send(text) => {
+                return vec![
+                    Event::Send {
+                        to: agent.id.clone(),
                         text,
                         when: When::NextStep,
+                        caller: Caller::User,
                     }
                     .into(),
-                ]);
+                ];
             }
-            (_, Some(Command::File(direction))) => {
-                self.step_file(if direction == Direction::Up { -1 } else { 1 })
+            Answer::Ask(question) => self.question = Some(*question),
+            Answer::EditMessage(message) => self.write(Writing::CommitMessage, &message),
+        }
+        Vec::new()
+    }
+
+    fn write(&mut self, purpose: Writing, text: &str) {
+        let mut editor = Editor::default();
+        editor.insert(text);
+        self.writing = Some((purpose, editor));
+    }
+
+    /// Esc keeps the text too. It only leaves out the search or the next question.
+    fn finish_writing(&mut self, is_esc: bool, agent: &Agent) -> Vec<Action> {
+        let Some((purpose, mut editor)) = self.writing.take() else {
+            return Vec::new();
+        };
+        let text = editor.take().trim().to_owned();
+        let job = match purpose {
+            Writing::Note(note) => {
+                let mut notes = self.notes(agent).to_vec();
+                notes.retain(|other| !is_same_line(other, &note));
+                notes.extend((!text.is_empty()).then_some(ReviewNote { text, ..note }));
+                self.notes = Some(notes.clone());
+                return vec![
+                    Event::Work(agent.id.clone(), Box::new(WorkEvent::NotesEdited(notes))).into(),
+                ];
             }
-            (_, Some(Command::Hunk(direction))) => {
-                self.step_hunk(if direction == Direction::Up { -1 } else { 1 })
+            Writing::CommitMessage => {
+                self.message = Some(text).filter(|text| !text.is_empty());
+                (!is_esc).then(|| self.plan())
             }
-            (_, Some(command @ (Command::Land | Command::Remove))) => {
-                self.question = Some(Question::Waiting);
-                Some(if command == Command::Land {
-                    Job::PlanLanding
-                } else {
-                    Job::PlanRemoval
-                })
-            }
-            (_, command) => {
-                match (command, code) {
-                    (Some(Command::Note), _) => self.begin_note(),
-                    (Some(Command::Move(direction)), _) => {
-                        self.scroll(if direction == Direction::Up { -1 } else { 1 })
-                    }
-                    (_, Some(KeyCode::PageUp)) => self.scroll(-(self.page as isize)),
-                    (_, Some(KeyCode::PageDown)) => self.scroll(self.page as isize),
-                    _ => {}
+            Writing::Search if is_esc => None,
+            Writing::Search => {
+                if !text.is_empty() {
+                    self.last_search = text;
                 }
-                None
+                self.view.search(&self.last_search)
             }
         };
-        Some(
-            job.map(|job| AgentsAction::Review(agent.id.clone(), job).into())
-                .into_iter()
-                .collect(),
-        )
+        actions(&agent.id, job)
+    }
+
+    fn begin_note(&mut self, agent: &Agent) {
+        let Some(line) = self
+            .view
+            .lines()
+            .iter()
+            .skip(self.view.cursor)
+            .find(|line| line.sign != '@')
+        else {
+            return;
+        };
+        let new = ReviewNote {
+            path: self.view.path.clone(),
+            sign: line.sign,
+            line: line.number,
+            code: line.text.clone(),
+            text: String::new(),
+        };
+        let text = self
+            .notes(agent)
+            .iter()
+            .find(|note| is_same_line(note, &new))
+            .map(|note| note.text.clone());
+        self.write(Writing::Note(new), &text.unwrap_or_default());
+    }
+
+    /// Returns the notes as one message for the agent.
+    fn take_notes(&mut self, agent: &Agent) -> String {
+        let describe = |ReviewNote {
+                            path,
+                            sign,
+                            line,
+                            code,
+                            text,
+                        }: &ReviewNote| {
+            let removed = if *sign == '-' {
+                " (a line that you removed)"
+            } else {
+                ""
+            };
+            format!("\n\n{path}:{line}{removed}\n> {code}\n{text}")
+        };
+        let notes: String = self.notes(agent).iter().map(describe).collect();
+        self.notes = Some(Vec::new());
+        format!("I have reviewed your changes. Please address these notes.{notes}")
     }
 }
 
-/// Cuts the highlighting of all the lines together into that of each.
-fn by_line(lines: &[Line], colors: Highlights) -> Vec<Highlights> {
-    let mut colors = colors.into_iter();
-    let take = |line: &Line| {
-        let (mut left, mut runs) = (
-            1 + if line.sign == '@' { 0 } else { line.text.len() },
-            Highlights::new(),
-        );
-        while left > 0
-            && let Some(run) = colors.next()
-        {
-            left = left.saturating_sub(run.0);
-            runs.push(run);
-        }
-        runs
-    };
-    lines.iter().map(take).collect()
+fn is_same_line(one: &ReviewNote, other: &ReviewNote) -> bool {
+    (&one.path, one.sign, one.line, &one.code) == (&other.path, other.sign, other.line, &other.code)
+}
+
+fn actions(agent: &AgentId, job: Option<Job>) -> Vec<Action> {
+    Vec::from_iter(job.map(|job| AgentsAction::Review(agent.clone(), job).into()))
 }

@@ -1,144 +1,301 @@
-//! What the review pane asks before it lands or removes anything.
+//! What the review asks before it changes anything, and what it says afterwards.
 
-use crossterm::event::KeyCode;
+use std::path::PathBuf;
 
-use super::Job;
 use crate::agents::figures::{count, short_list};
+use crate::agents::{Agent, AgentId};
+use crate::git::names;
 use crate::git::plan::{Method, Plan};
+use crate::git::push::Push;
+use crate::git::removal::AtRisk;
+use crate::ui::widgets::text::without_colors;
+use crate::workspace::operations::{Operation, Outcome};
 
-const CHOICES: [(Method, char, &str); 3] = [
-    (Method::Merge, 'm', "merge"),
-    (Method::Squash, 's', "squash"),
-    (Method::OwnChangesOnly, 'a', "the agent's changes alone"),
+const METHODS: [(Method, &str, &str); 4] = [
+    (Method::Merge, "m", "merge"),
+    (Method::Squash, "s", "squash"),
+    (Method::OwnChangesOnly, "a", "the agent's changes alone"),
+    (Method::Rebase, "f", "rebase"),
 ];
+const IGNORED_FILES: &str = "Ignored files, such as .env, are deleted.";
 
-/// A theme token, and the text in its colour.
-type Paragraph = (&'static str, String);
-/// A key, and what it does.
-type Offer = (String, &'static str);
-
-pub enum Question {
-    /// Git is at work.
-    Waiting,
-    Land(Box<Plan>),
-    Remove {
-        uncommitted: Vec<String>,
-        unmerged: Vec<String>,
-        again: bool,
-    },
-    /// A theme token, and how it went.
-    Told(&'static str, String),
+/// What a key does in answer to a question.
+pub enum Answer {
+    Perform(Operation),
+    /// Removes this worktree and branch, and discards these other entries of the race.
+    DiscardWithRivals(Vec<AgentId>),
+    Ask(Box<Question>),
+    EditMessage(String),
+    /// Sends this to the agent.
+    Send(String),
 }
 
-/// What the agent is asked when its work conflicts.
-pub fn resolve(
-    Plan {
-        into, conflicts, ..
-    }: &Plan,
-) -> String {
-    format!(
-        "Your work conflicts with the local branch {into} in: {}. Commit your work, merge {into} into your branch, resolve the conflicts so that both sides' intent survives, and commit. Do not push.",
-        conflicts.join(", ")
-    )
+pub struct Choice {
+    pub key: &'static str,
+    pub meaning: &'static str,
+    pub answer: Answer,
+}
+
+#[derive(Default)]
+pub struct Question {
+    /// Each is a theme token, and the text in its colour.
+    pub paragraphs: Vec<(&'static str, String)>,
+    pub choices: Vec<Choice>,
+    /// It reports an outcome, so a key that it does not name has its usual meaning. Otherwise such a key says no.
+    pub is_report: bool,
 }
 
 impl Question {
-    /// Any key but those that it names says no.
-    pub fn answer(self, key: Option<KeyCode>) -> (Option<Self>, Option<Job>) {
-        let job = match (self, key) {
-            (Self::Land(plan), Some(KeyCode::Char(typed))) => {
-                let chosen = CHOICES
-                    .iter()
-                    .find(|(method, key, _)| *key == typed && plan.methods().contains(method));
-                chosen.map(|(method, ..)| Job::Land(plan, *method))
-            }
-            (
-                Self::Remove {
-                    uncommitted,
-                    unmerged,
-                    again: false,
-                },
-                Some(KeyCode::Enter),
-            ) if uncommitted.len() + unmerged.len() > 0 => {
-                return (
-                    Some(Self::Remove {
-                        uncommitted,
-                        unmerged,
-                        again: true,
-                    }),
-                    None,
-                );
-            }
-            // The second yes is another key, so that a double tap is not two of them.
-            (Self::Remove { again: false, .. }, Some(KeyCode::Enter))
-            | (Self::Remove { again: true, .. }, Some(KeyCode::Char('y'))) => Some(Job::Remove),
-            _ => None,
-        };
-        (job.is_some().then_some(Self::Waiting), job)
+    fn new(token: &'static str, text: impl Into<String>) -> Self {
+        Self::default().say(token, text)
     }
 
-    pub fn describe(&self) -> (Vec<Paragraph>, Vec<Offer>) {
-        let list = |token, items: &[String], say: &dyn Fn(String) -> String| {
-            (!items.is_empty()).then(|| (token, say(short_list(items))))
-        };
-        let (text, keys) = match self {
-            Self::Waiting => return (vec![("muted", "Working…".into())], Vec::new()),
-            Self::Told(token, text) => return (vec![(token, text.clone())], vec![("esc".into(), "back")]),
-            Self::Land(plan) => {
-                let (Plan { from, into, message, .. }, methods) = (&**plan, plan.methods());
-                let head = if methods.is_empty() {
-                    format!("{from} cannot land in {into}. Nothing has changed.")
-                } else {
-                    format!("Land {from} in {into}?")
-                };
-                let text = vec![
-                    Some(("accent", head)),
-                    list("error", &plan.conflicts, &|paths| format!("Conflicts in {paths}.")),
-                    list("text", &plan.uncommitted, &|paths| format!("Uncommitted work is committed first: {paths}."))
-                        .filter(|_| !methods.is_empty()),
-                    (!methods.is_empty()).then(|| ("text", format!("Commit message: {message}"))),
-                    (!plan.submodules.is_empty())
-                        .then(|| ("warning", format!("{}. That work stays in the worktree, so a submodule pointer to it will not resolve in your checkout.", plan.submodules.join(". ")))),
-                    list("warning", &plan.foreign, &|commits| {
-                        format!(
-                            "The agent's base has {} that {into} lacks: {commits}.",
-                            count(plan.foreign.len(), "commit")
-                        )
-                    }),
-                ];
-                let offered = CHOICES
-                    .iter()
-                    .filter(|(method, ..)| methods.contains(method))
-                    .map(|(_, key, meaning)| (key.to_string(), *meaning));
-                (
-                    text,
-                    offered
-                        .chain((!plan.conflicts.is_empty()).then(|| ("r".into(), "ask the agent to resolve them")))
-                        .collect(),
+    pub fn report(token: &'static str, text: &str) -> Self {
+        Self {
+            is_report: true,
+            ..Self::new(token, without_colors(text))
+        }
+    }
+
+    fn say(mut self, token: &'static str, text: impl Into<String>) -> Self {
+        self.paragraphs.push((token, text.into()));
+        self
+    }
+
+    /// Says nothing if there are no items.
+    fn list(
+        self,
+        token: &'static str,
+        items: &[String],
+        sentence: impl Fn(String) -> String,
+    ) -> Self {
+        if items.is_empty() {
+            self
+        } else {
+            self.say(token, sentence(short_list(items)))
+        }
+    }
+
+    fn offer(mut self, key: &'static str, meaning: &'static str, answer: Answer) -> Self {
+        self.choices.push(Choice {
+            key,
+            meaning,
+            answer,
+        });
+        self
+    }
+
+    /// `message` is the user's own commit message, if they have edited it. `rivals` are the race's undecided entries.
+    pub fn about(outcome: Outcome, message: Option<&String>, rivals: &[&Agent]) -> Self {
+        match outcome {
+            Outcome::LandingPlan {
+                mut plan,
+                unverified,
+            } => {
+                message
+                    .into_iter()
+                    .for_each(|message| plan.set_message(message.clone()));
+                landing(&plan, unverified)
+            }
+            Outcome::Landed {
+                summary, left_out, ..
+            } => after_landing(&summary, &left_out, rivals),
+            Outcome::LandingFailed { message, error } => {
+                let request = format!(
+                    "Your work could not be landed. Fix the cause if it is in your work.\n\n{}",
+                    without_colors(&error)
+                );
+                Self::report("error", &error)
+                    .offer("e", "edit the message", Answer::EditMessage(message))
+                    .offer("r", "send this to the agent", Answer::Send(request))
+            }
+            Outcome::RemovalPlan(at_risk) => removal(&at_risk),
+            Outcome::DiscardPlan(at_risk) => discard(&at_risk),
+            Outcome::PushPlan(push) => self::push(Push {
+                message: message.cloned().unwrap_or(push.message),
+                ..push
+            }),
+            Outcome::Verified(checked) if checked.verification.passed => {
+                Self::report("success", "Verify passed.")
+            }
+            Outcome::Verified(checked) => {
+                let failure = format!(
+                    "Verify failed: {}.\n{}",
+                    checked.summary,
+                    without_colors(&checked.verification.output)
+                );
+                Self::report("error", &failure).offer(
+                    "r",
+                    "send this to the agent",
+                    Answer::Send(format!("Fix the cause of this. {failure}")),
                 )
             }
-            Self::Remove { again: false, .. } => (
-                vec![Some((
-                    "accent",
-                    "Remove the worktree? The branch is kept. Ignored files, such as .env, are deleted.".into(),
-                ))],
-                vec![("enter".into(), "remove")],
-            ),
-            Self::Remove { uncommitted, unmerged, .. } => {
-                let text = vec![
-                    list("warning", uncommitted, &|paths| {
-                        format!("It has uncommitted work, which goes into a git stash: {paths}.")
-                    }),
-                    list("warning", unmerged, &|commits| {
-                        format!("It has commits that have not landed, which stay on its branch: {commits}.")
-                    }),
-                ];
-                (text, vec![("y".into(), "remove it all the same")])
-            }
-        };
-        (
-            text.into_iter().flatten().collect(),
-            [keys, vec![("esc".into(), "cancel")]].concat(),
-        )
+            Outcome::Discarded(discarded) => Self::report("success", &discarded.summary),
+            Outcome::Done(summary) => Self::report("success", &summary),
+        }
     }
+}
+
+fn landing(plan: &Plan, unverified: Option<&str>) -> Question {
+    let Plan {
+        from,
+        into,
+        message,
+        conflicts,
+        ..
+    } = plan;
+    let methods: Vec<_> = METHODS
+        .into_iter()
+        .filter(|(method, ..)| plan.allows(*method))
+        .collect();
+    let head = if methods.is_empty() {
+        format!("{from} cannot land in {into}. Nothing has changed.")
+    } else {
+        format!("Land {from} in {into}?")
+    };
+    let mut question = Question::new("accent", head)
+        .list("error", conflicts, |paths| format!("Conflicts in {paths}."));
+    question.paragraphs.extend(
+        unverified
+            .filter(|_| !methods.is_empty())
+            .map(|reason| ("warning", format!("{reason}."))),
+    );
+    if !plan.submodules.is_empty() {
+        let unsaved = plan.submodules.join(". ");
+        question = question.say("warning", format!("{unsaved}. That work stays in the worktree, so a submodule pointer to it will not resolve in your checkout."));
+    }
+    let foreign = count(plan.foreign.len(), "commit");
+    question = question.list("warning", &plan.foreign, |commits| {
+        format!("The agent's base has {foreign} that {into} lacks: {commits}.")
+    });
+    if !methods.is_empty() {
+        question = question
+            .list("text", &plan.uncommitted, |paths| {
+                format!("Uncommitted work is committed first: {paths}.")
+            })
+            .list("text", &names(&plan.left_out), |paths| {
+                format!("Left out, and kept in the worktree: {paths}.")
+            })
+            .say("text", format!("Commit message: {message}"));
+    }
+    for &(method, key, meaning) in &methods {
+        let land = Answer::Perform(Operation::Land(Box::new(plan.clone()), method));
+        question = question.offer(
+            key,
+            meaning,
+            match unverified {
+                Some(reason) => Answer::Ask(Box::new(
+                    Question::new("warning", format!("{reason}. Land it all the same?"))
+                        .offer("y", "land", land),
+                )),
+                None => land,
+            },
+        );
+    }
+    if !conflicts.is_empty() {
+        let request = format!(
+            "Your work conflicts with the local branch {into} in: {}. Commit your work, merge {into} into your branch, resolve the conflicts so that both sides' intent survives, and commit. Do not push.",
+            conflicts.join(", ")
+        );
+        question = question.offer("r", "ask the agent to resolve them", Answer::Send(request));
+    }
+    if methods.is_empty() {
+        question
+    } else {
+        question.offer("e", "edit message", Answer::EditMessage(message.clone()))
+    }
+}
+
+fn after_landing(summary: &str, left_out: &[PathBuf], rivals: &[&Agent]) -> Question {
+    let others: Vec<String> = rivals.iter().map(|rival| rival.name.clone()).collect();
+    let question = Question::report("success", summary)
+        .say(
+            "text",
+            format!("The worktree and its branch can be removed now. {IGNORED_FILES}"),
+        )
+        .list("warning", &names(left_out), |paths| {
+            format!("What you left out is then kept under a git ref: {paths}.")
+        })
+        .list("text", &others, |names| {
+            format!(
+                "The rest of the race can be discarded too, with its work kept under refs: {names}."
+            )
+        })
+        .offer("D", "remove them", Answer::Perform(Operation::Discard));
+    match rivals {
+        [] => question,
+        _ => question.offer(
+            "A",
+            "and discard the rest",
+            Answer::DiscardWithRivals(rivals.iter().map(|rival| rival.id.clone()).collect()),
+        ),
+    }
+}
+
+fn removal(
+    AtRisk {
+        uncommitted,
+        unmerged,
+    }: &AtRisk,
+) -> Question {
+    let mut remove = Answer::Perform(Operation::Remove);
+    if !(uncommitted.is_empty() && unmerged.is_empty()) {
+        // The second yes is another key, so that a double tap is not two of them.
+        let again = Question::default()
+            .list("warning", uncommitted, |paths| {
+                format!("It has uncommitted work, which goes into a git stash: {paths}.")
+            })
+            .list("warning", unmerged, |commits| {
+                format!("It has commits that have not landed, which stay on its branch: {commits}.")
+            });
+        remove = Answer::Ask(Box::new(again.offer("y", "remove it all the same", remove)));
+    }
+    Question::new(
+        "accent",
+        format!("Remove the worktree? The branch is kept. {IGNORED_FILES}"),
+    )
+    .offer("enter", "remove", remove)
+}
+
+fn discard(at_risk: &AtRisk) -> Question {
+    let question = Question::new(
+        "accent",
+        format!("Remove the worktree and its branch? {IGNORED_FILES}"),
+    )
+    .list("warning", &at_risk.uncommitted, |paths| {
+        format!("It has uncommitted work: {paths}.")
+    })
+    .list("warning", &at_risk.unmerged, |commits| {
+        format!("It has commits that have not landed: {commits}.")
+    });
+    let kept = if *at_risk == AtRisk::default() {
+        "It has no work that has not landed."
+    } else {
+        "That work is kept under a git ref."
+    };
+    question
+        .say("text", kept)
+        .offer("y", "discard", Answer::Perform(Operation::Discard))
+}
+
+fn push(push: Push) -> Question {
+    let question = Question::new(
+        "accent",
+        format!(
+            "Push {} to {}, and open a pull request if `gh` is installed?",
+            push.branch, push.remote
+        ),
+    );
+    if push.uncommitted.is_empty() {
+        return question.offer("y", "push", Answer::Perform(Operation::Push(push)));
+    }
+    let edit = Answer::EditMessage(push.message.clone());
+    let question = question
+        .list("text", &push.uncommitted, |paths| {
+            format!("Uncommitted work is committed first: {paths}.")
+        })
+        .say("text", format!("Commit message: {}", push.message));
+    question
+        .offer("y", "push", Answer::Perform(Operation::Push(push)))
+        .offer("e", "edit message", edit)
 }

@@ -1,0 +1,138 @@
+//! Runs the verify command when an agent has answered, and sends the agent back to work if it fails.
+
+use serde::Serialize;
+
+use super::*;
+
+/// Which command verifies an agent's runs.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Verify {
+    #[default]
+    Off,
+    /// The config's command, if it has one and the run has changed files.
+    Configured,
+    /// The saved agent's command, for every run.
+    Command(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Verification {
+    pub passed: bool,
+    /// `None` if the command was ended or could not start.
+    pub exit_code: Option<i32>,
+    /// How many times the agent was sent back.
+    pub rounds: u32,
+    /// The end of the command's output.
+    pub output: String,
+}
+
+/// The outcome of running the command once.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Checked {
+    pub verification: Verification,
+    /// Such as "`npm test` exited with code 1".
+    pub summary: String,
+    pub tree: Option<String>,
+    pub max_rounds: u32,
+}
+
+/// Names one run of the command, so that the result of a cancelled one can be ignored.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct CheckId(u64);
+
+impl Agents {
+    /// The run ends now, or after its verification.
+    pub(super) fn answered(&mut self, at: usize) {
+        let Agent { spec, run, .. } = &mut self.agents[at];
+        let (Status::Running(attempt), false) = (&mut run.status, spec.verify == Verify::Off)
+        else {
+            return self.end(at, Outcome::Done);
+        };
+        self.last_check.0 += 1;
+        attempt.verifying = Some(self.last_check);
+        attempt.pause_timeout(self.now);
+        // The answer must outlast a crash during the command.
+        run.tally.text = attempt.messages.report(&run.tally.text);
+        attempt.messages = Default::default();
+        let entry = Entry::Answered {
+            run: run.id.clone(),
+            tally: run.tally.clone(),
+            at: self.now,
+        };
+        let effect = Effect::Verify(run.id.clone(), self.last_check);
+        self.record(entry);
+        self.effects.push(effect);
+    }
+
+    /// `checked` is `None` if no command applied to the run.
+    pub(super) fn verified(&mut self, at: usize, id: CheckId, checked: Option<Checked>) {
+        let over_total = self.over_total();
+        let Agent { spec, run, .. } = &mut self.agents[at];
+        if run
+            .attempt()
+            .is_none_or(|attempt| attempt.verifying != Some(id))
+        {
+            return;
+        }
+        let Some(mut checked) = checked else {
+            return self.end(at, Outcome::Done);
+        };
+        let tally = &mut run.tally;
+        let rounds = tally.verify_rounds;
+        checked.verification.rounds = rounds;
+        tally.verification = Some(checked.verification.clone());
+        let over_budget = over_total
+            || tally.budget_exhausted
+            || spec
+                .budget
+                .max_cost
+                .is_some_and(|max| tally.usage.cost >= max);
+        let Checked {
+            summary,
+            verification,
+            max_rounds,
+            ..
+        } = checked.clone();
+        self.work_event(at, WorkEvent::Verified(checked));
+        if verification.passed {
+            self.end(at, Outcome::Done);
+        } else if rounds >= max_rounds || over_budget {
+            self.end(
+                at,
+                Outcome::Failed {
+                    error: format!("Verify failed: {summary}.\n{}", verification.output),
+                },
+            );
+        } else {
+            self.agents[at].run.tally.verify_rounds += 1;
+            let prompt = format!(
+                "Verify failed: {summary}. Fix the cause, then give your full report again. The end of its output:\n\n{}",
+                verification.output
+            );
+            self.resume_work(at, prompt);
+        }
+    }
+
+    /// Gives the agent another prompt in the same run. A verification that is under way is cancelled.
+    pub(super) fn resume_work(&mut self, at: usize, prompt: String) {
+        let agent = &mut self.agents[at];
+        if let Some(attempt) = agent.run.attempt_mut() {
+            (
+                attempt.verifying,
+                attempt.last_activity_at,
+                attempt.ticking_since,
+            ) = (None, self.now, Some(self.now));
+            // A structured answer has to be given again too.
+            (attempt.reminded, attempt.repaired) = (false, false);
+        }
+        agent.run.tally.value = None;
+        self.effects
+            .push(Effect::CancelCommand(agent.run.id.clone()));
+        if !std::mem::replace(&mut agent.has_process, true) {
+            self.effects.push(Effect::Spawn(agent.id.clone()));
+        }
+        self.command(at, Command::Prompt(prompt));
+    }
+}

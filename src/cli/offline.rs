@@ -1,0 +1,70 @@
+//! `agents list` and `agents log` for a directory's latest conversation, while no server runs.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow};
+use serde_json::{Value, json};
+
+use super::Paths;
+use crate::agents::Agents;
+use crate::agents::result::{AgentResult, Page};
+use crate::backend::pi::session;
+use crate::config::Config;
+use crate::platform::dirs;
+use crate::protocol::control::AgentsRequest;
+use crate::{store, transcript};
+
+/// `None` if the request needs a server, or no conversation here has had agents. Nothing is written.
+pub fn answer(request: &AgentsRequest, paths: &Paths) -> Result<Option<Value>> {
+    let (Some(folder), AgentsRequest::List | AgentsRequest::Log(_)) =
+        (latest_folder(paths), request)
+    else {
+        return Ok(None);
+    };
+    let (agents, _) = Agents::restore(Config::default().limits, store::read(&folder)?.entries, 0);
+    if let AgentsRequest::Log(name) = request {
+        let file = folder.join(
+            agents
+                .find(name)
+                .map_err(|error| anyhow!(error))?
+                .session_name(),
+        );
+        let read =
+            session::read(&file).with_context(|| format!("cannot read {}", file.display()))?;
+        return Ok(Some(transcript::to_json(read.blocks())));
+    }
+    let whole = Page {
+        offset: 0,
+        length: usize::MAX,
+    };
+    Ok(Some(
+        agents
+            .all()
+            .iter()
+            .map(|agent| json!(AgentResult::new(agent, &agent.run, whole, &folder, 0)))
+            .collect(),
+    ))
+}
+
+fn latest_folder(paths: &Paths) -> Option<PathBuf> {
+    // This is how Pi names the folder for a directory's sessions.
+    let name = format!(
+        "--{}--",
+        paths
+            .cwd
+            .to_str()?
+            .trim_start_matches('/')
+            .replace(['/', '\\', ':'], "-")
+    );
+    let sessions = match std::env::var("PI_CODING_AGENT_SESSION_DIR") {
+        Ok(chosen) if !chosen.is_empty() => dirs::resolve(&chosen, &paths.cwd),
+        _ => paths.agent_dir.join("sessions").join(name),
+    };
+    let folders = sessions
+        .read_dir()
+        .ok()?
+        .flatten()
+        .map(|entry| entry.path().join("agents"));
+    let dated = folders.filter_map(|folder| Some((store::last_written(&folder)?, folder)));
+    dated.max().map(|(_, folder)| folder)
+}

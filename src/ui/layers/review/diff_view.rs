@@ -1,0 +1,174 @@
+//! The diff that a review shows: which file and line the user is on, loading, and search.
+
+use super::Job;
+use crate::git::changes::{Diff, Line};
+use crate::ui::widgets::render_cache::Highlights;
+
+/// A search that goes on in the next file once that has loaded.
+struct Seeking {
+    query: String,
+    files_left: usize,
+}
+
+#[derive(Default)]
+pub struct DiffView {
+    pub diff: Option<Result<Diff, String>>,
+    /// The highlighting of each line.
+    pub colors: Vec<Highlights>,
+    /// The file that the user wants to see. One load runs at a time, and the next one asks for this.
+    pub path: String,
+    /// The git tree to compare with, in place of the work's base.
+    pub since: Option<String>,
+    pub cursor: usize,
+    pub top: usize,
+    is_loading: bool,
+    is_stale: bool,
+    seeking: Option<Seeking>,
+    /// The last search has found nothing.
+    pub missed: Option<String>,
+}
+
+impl DiffView {
+    pub fn load(&mut self) -> Option<Job> {
+        self.is_stale = self.is_loading;
+        (!std::mem::replace(&mut self.is_loading, true)).then(|| Job::Load {
+            path: self.path.clone(),
+            since: self.since.clone(),
+        })
+    }
+
+    pub fn loaded(
+        &mut self,
+        asked: &str,
+        diff: Result<Diff, String>,
+        colors: Highlights,
+    ) -> Option<Job> {
+        if asked == self.path {
+            let shown = diff
+                .as_ref()
+                .ok()
+                .and_then(|diff| diff.files.get(diff.shown));
+            self.path = shown.map(|file| file.path.clone()).unwrap_or_default();
+        }
+        self.colors = diff
+            .as_ref()
+            .map(|diff| by_line(&diff.lines, colors))
+            .unwrap_or_default();
+        (self.diff, self.is_loading) = (Some(diff), false);
+        self.scroll(0);
+        if self.is_stale {
+            self.load()
+        } else {
+            self.seek(0)
+        }
+    }
+
+    pub fn current(&self) -> Option<&Diff> {
+        self.diff.as_ref()?.as_ref().ok()
+    }
+
+    /// The lines on screen, which are none while another file's are loading.
+    pub fn lines(&self) -> &[Line] {
+        let is_shown = |diff: &&Diff| {
+            diff.files
+                .get(diff.shown)
+                .is_some_and(|file| file.path == self.path)
+        };
+        self.current()
+            .filter(is_shown)
+            .map_or(&[], |diff| &diff.lines)
+    }
+
+    pub fn scroll(&mut self, lines: isize) {
+        self.cursor = self
+            .cursor
+            .saturating_add_signed(lines)
+            .min(self.lines().len().saturating_sub(1));
+    }
+
+    fn position(&self) -> Option<usize> {
+        self.current()?
+            .files
+            .iter()
+            .position(|file| file.path == self.path)
+    }
+
+    fn show_file(&mut self, at: usize) -> Option<Job> {
+        (self.path, self.cursor, self.top) = (self.current()?.files.get(at)?.path.clone(), 0, 0);
+        self.load()
+    }
+
+    pub fn step_file(&mut self, by: isize) -> Option<Job> {
+        self.show_file(self.position()?.checked_add_signed(by)?)
+    }
+
+    /// Past a file's last hunk it goes on to the next file.
+    pub fn step_hunk(&mut self, by: isize) -> Option<Job> {
+        let mut hunks = self
+            .lines()
+            .iter()
+            .enumerate()
+            .filter(|(_, line)| line.sign == '@')
+            .map(|(at, _)| at);
+        let next = if by > 0 {
+            hunks.find(|&at| at > self.cursor)
+        } else {
+            hunks.rfind(|&at| at < self.cursor)
+        };
+        let Some(next) = next else {
+            return self.step_file(by);
+        };
+        (self.cursor, self.top) = (next, next);
+        None
+    }
+
+    /// Goes to the next line that has the text, in any case and in any file.
+    pub fn search(&mut self, query: &str) -> Option<Job> {
+        self.seeking = Some(Seeking {
+            query: query.to_lowercase(),
+            files_left: self.current()?.files.len(),
+        });
+        self.seek(self.cursor + 1)
+    }
+
+    pub fn stop_search(&mut self) {
+        (self.seeking, self.missed) = (None, None);
+    }
+
+    fn seek(&mut self, from: usize) -> Option<Job> {
+        let Seeking { query, files_left } = self.seeking.take()?;
+        let found = self
+            .lines()
+            .iter()
+            .skip(from)
+            .position(|line| line.text.to_lowercase().contains(&query));
+        match (found, files_left.checked_sub(1)) {
+            (Some(offset), _) => self.cursor = from + offset,
+            (None, None) => self.missed = Some(query),
+            (None, Some(files_left)) => {
+                self.seeking = Some(Seeking { query, files_left });
+                return self.show_file((self.position()? + 1) % self.current()?.files.len());
+            }
+        }
+        None
+    }
+}
+
+/// Cuts the highlighting of all the lines together into that of each.
+fn by_line(lines: &[Line], colors: Highlights) -> Vec<Highlights> {
+    let mut colors = colors.into_iter();
+    let take = |line: &Line| {
+        let (mut left, mut runs) = (
+            1 + if line.sign == '@' { 0 } else { line.text.len() },
+            Highlights::new(),
+        );
+        while left > 0
+            && let Some(run) = colors.next()
+        {
+            left = left.saturating_sub(run.0);
+            runs.push(run);
+        }
+        runs
+    };
+    lines.iter().map(take).collect()
+}

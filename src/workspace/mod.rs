@@ -1,0 +1,182 @@
+//! Makes a worktree able to run the project, verifies the work in it, and takes that work to its end. Everything here blocks.
+
+pub mod operations;
+mod ports;
+pub mod settings;
+pub mod shell;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use self::settings::Settings;
+use self::shell::{Finished, Progress, Shell};
+use crate::agents::{Checked, Ready, Verification, Verify, Worktree, figures};
+use crate::catalog::Sources;
+use crate::git::changes::{self, Subject};
+use crate::git::{Cancel, include, ownership, snapshot, submodules};
+
+/// What the commands for one agent need.
+#[derive(Clone)]
+pub struct Workspace {
+    pub worktree: Option<Worktree>,
+    /// The agent's directory.
+    pub cwd: PathBuf,
+    /// The user's config, and the directory and trust of Pi's session.
+    pub sources: Sources,
+    /// The marker under which the commands' processes are found and ended.
+    pub marker: String,
+    pub cancel: Cancel,
+}
+
+/// The variables that tell a command or an agent about its worktree.
+pub fn variables(worktree: &Worktree) -> Vec<(&'static str, std::ffi::OsString)> {
+    let port = worktree
+        .port
+        .map(|port| ("PI_AGENTS_PORT", port.to_string().into()));
+    [
+        ("PI_AGENTS_REPO", worktree.repo.clone().into()),
+        ("PI_AGENTS_WORKTREE", worktree.path.clone().into()),
+        ("PI_AGENTS_BRANCH", worktree.branch.clone().into()),
+    ]
+    .into_iter()
+    .chain(port)
+    .collect()
+}
+
+impl Workspace {
+    fn settings(&self) -> Result<Settings> {
+        let repo = self
+            .worktree
+            .as_ref()
+            .map_or(&self.cwd, |worktree| &worktree.repo);
+        Settings::load(repo, &self.sources).map_err(|error| anyhow!(error))
+    }
+
+    /// Reserves the worktree's ports. A new worktree also gets its submodules, its included files and `setup`.
+    /// If that fails or is cancelled, it is done again before the next run.
+    pub fn set_up(&self, progress: Progress) -> Result<Ready> {
+        let Some(worktree) = &self.worktree else {
+            return Ok(Ready::default());
+        };
+        let (settings, mut notes) = (self.settings()?, Vec::new());
+        let port = ports::reserve(&worktree.path)
+            .map_err(|error| notes.push(format!("PI_AGENTS_PORT is not set: {error:#}.")))
+            .ok();
+        notes.extend(settings.left_out.clone());
+        if let Some(pending) = ownership::pending_setup(worktree, &self.cancel)? {
+            notes.extend(submodules::initialise_like(
+                &settings.checkout,
+                &worktree.path,
+                &self.cancel,
+            )?);
+            notes.extend(include::copy(
+                &settings.checkout,
+                &worktree.path,
+                &self.cancel,
+            )?);
+            if let Some(command) = &settings.config.commands.setup {
+                let finished = self.run(
+                    command,
+                    &settings.dir_for("setup", &worktree.path),
+                    settings.config.commands.setup_within,
+                    progress,
+                );
+                ensure!(
+                    finished.passed(),
+                    "setup failed: {}. The worktree stays for inspection.\n{}",
+                    finished.summary,
+                    finished.output
+                );
+            }
+            pending.finish()?;
+        }
+        Ok(Ready { notes, port })
+    }
+
+    /// Returns `None` if no command applies. The config's command is skipped if the worktree has no
+    /// changes, or if its tree is still `unless_tree`.
+    pub fn verify(
+        &self,
+        verify: &Verify,
+        unless_tree: Option<&str>,
+        progress: Progress,
+    ) -> Result<Option<Checked>> {
+        let settings = self.settings()?;
+        let commands = &settings.config.commands;
+        let tree = || self.worktree.as_ref().map(snapshot::tree_id).transpose();
+        let (command, dir) = match (verify, &commands.verify, &self.worktree) {
+            (Verify::Command(command), ..) => (command, self.cwd.clone()),
+            (Verify::Configured, Some(command), Some(worktree)) => {
+                let diff = changes::read(
+                    &Subject::Worktree(Box::new(worktree.clone()), self.sources.cwd.clone()),
+                    None,
+                )?;
+                if diff.files.is_empty()
+                    || (unless_tree.is_some() && tree()?.as_deref() == unless_tree)
+                {
+                    return Ok(None);
+                }
+                (command, settings.dir_for("verify", &worktree.path))
+            }
+            _ => return Ok(None),
+        };
+        let finished = self.run(command, &dir, commands.verify_within, progress);
+        Ok(Some(Checked {
+            verification: Verification {
+                passed: finished.passed(),
+                exit_code: finished.exit_code,
+                rounds: 0,
+                output: finished.output,
+            },
+            summary: finished.summary,
+            // The command may have formatted or generated files.
+            tree: tree().ok().flatten(),
+            max_rounds: commands.verify_rounds,
+        }))
+    }
+
+    /// Runs `teardown`. A failure does not stop the removal, so it is returned as a sentence for the user.
+    pub fn tear_down(&self) -> Option<String> {
+        let run = || -> Result<()> {
+            let (settings, worktree) = (
+                self.settings()?,
+                self.worktree.as_ref().context("there is no worktree")?,
+            );
+            if let Some(command) = &settings.config.commands.teardown {
+                let finished = self.run(
+                    command,
+                    &settings.dir_for("teardown", &worktree.path),
+                    settings.config.commands.setup_within,
+                    &mut |_| {},
+                );
+                ensure!(
+                    finished.passed(),
+                    "{}. {}",
+                    finished.summary,
+                    figures::excerpt(&finished.output, 600)
+                );
+            }
+            Ok(())
+        };
+        run()
+            .err()
+            .map(|error| format!("Teardown failed: {error:#}"))
+    }
+
+    fn run(&self, command: &str, dir: &Path, limit: u64, progress: Progress) -> Finished {
+        let mut worktree = self.worktree.clone();
+        if let Some(worktree) = &mut worktree {
+            worktree.port = ports::reserve(&worktree.path).ok();
+        }
+        let shell = Shell {
+            dir,
+            variables: worktree.iter().flat_map(variables).collect(),
+            limit: Duration::from_millis(limit),
+            marker: &self.marker,
+            cancel: &self.cancel,
+        };
+        shell.run(command, progress)
+    }
+}

@@ -1,0 +1,259 @@
+//! What the user can do with an agent's finished work: land, push, discard, remove or verify it.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::Workspace;
+use super::shell::Progress;
+use crate::agents::{Agent, Checked, Verify, Worktree};
+use crate::git::discard::{self, Discarded};
+use crate::git::landing::{self, Control};
+use crate::git::plan::{self, Method, Plan};
+use crate::git::push::{self, Push};
+use crate::git::removal::{self, AtRisk};
+use crate::git::{message, snapshot};
+
+const PULL_REQUEST_TIME: u64 = 60_000;
+
+/// Each `Plan…` changes nothing, and gives what the user is asked to confirm.
+#[derive(Debug)]
+pub enum Operation {
+    PlanLanding {
+        left_out: Vec<PathBuf>,
+    },
+    Land(Box<Plan>, Method),
+    /// For a shell command. `force` lands work that has not passed.
+    LandAtOnce {
+        squash: bool,
+        message: Option<String>,
+        force: bool,
+    },
+    PlanRemoval,
+    Remove,
+    PlanDiscard,
+    Discard,
+    PlanPush,
+    Push(Push),
+    Verify,
+}
+
+pub enum Outcome {
+    /// `unverified` says why the work does not count as passed.
+    LandingPlan {
+        plan: Box<Plan>,
+        unverified: Option<&'static str>,
+    },
+    Landed {
+        into: String,
+        summary: String,
+        left_out: Vec<PathBuf>,
+    },
+    /// The user can change the message and try again.
+    LandingFailed {
+        message: String,
+        error: String,
+    },
+    RemovalPlan(AtRisk),
+    DiscardPlan(AtRisk),
+    Discarded(Discarded),
+    PushPlan(Push),
+    Verified(Box<Checked>),
+    Done(String),
+}
+
+impl Operation {
+    /// Whether the user must learn the outcome even if they have closed the review.
+    pub fn changes_repository(&self) -> bool {
+        matches!(
+            self,
+            Self::Land(..) | Self::Remove | Self::Discard | Self::Push(_)
+        )
+    }
+}
+
+impl Workspace {
+    pub fn perform(
+        &self,
+        operation: Operation,
+        agent: &Agent,
+        control: &Control,
+        progress: Progress,
+    ) -> Result<Outcome> {
+        let (session, teardown) = (&self.sources.cwd, &|| self.tear_down());
+        let worktree = || self.worktree.as_ref().context("the agent has no worktree");
+        Ok(match operation {
+            Operation::PlanLanding { left_out } => Outcome::LandingPlan {
+                plan: Box::new(plan::plan(
+                    worktree()?,
+                    session,
+                    self.commit_message(worktree()?, agent),
+                    &left_out,
+                )?),
+                unverified: self.unverified(worktree()?, agent)?,
+            },
+            Operation::Land(plan, method) => land(worktree()?, &plan, method, control),
+            Operation::LandAtOnce {
+                squash,
+                message,
+                force,
+            } => {
+                let mut plan = plan::plan(
+                    worktree()?,
+                    session,
+                    self.commit_message(worktree()?, agent),
+                    &[],
+                )?;
+                message
+                    .into_iter()
+                    .for_each(|message| plan.set_message(message));
+                if let Some(reason) = self.unverified(worktree()?, agent)?.filter(|_| !force) {
+                    bail!("{reason}. Add --force to land it all the same");
+                }
+                land(
+                    worktree()?,
+                    &plan,
+                    method_for_shell(&plan, squash)?,
+                    control,
+                )
+            }
+            Operation::PlanRemoval => Outcome::RemovalPlan(removal::at_risk(worktree()?, session)?),
+            Operation::Remove => Outcome::Done(removal::remove(worktree()?, session, teardown)?),
+            Operation::PlanDiscard => Outcome::DiscardPlan(discard::plan(worktree()?, session)?),
+            Operation::Discard => {
+                Outcome::Discarded(discard::discard(worktree()?, session, teardown)?)
+            }
+            Operation::PlanPush => Outcome::PushPlan(push::plan(
+                worktree()?,
+                self.commit_message(worktree()?, agent),
+            )?),
+            Operation::Push(confirmed) => {
+                let pushed = push::push(worktree()?, &confirmed, control)?;
+                Outcome::Done(format!("{pushed} {}", self.open_pull_request(worktree()?)))
+            }
+            Operation::Verify => {
+                let checked = self.verify(&agent.spec.verify, None, progress)?;
+                let settings = self.settings()?;
+                let usual = "There is nothing to verify. That needs changes, and a `verify` command in .pi/pi-agents/config.json.";
+                checked.map_or_else(
+                    || Outcome::Done(settings.left_out.unwrap_or(usual.into())),
+                    |checked| Outcome::Verified(Box::new(checked)),
+                )
+            }
+        })
+    }
+
+    /// Removes a worktree that was asked to go after its run, if nothing would be lost. Returns a note on that.
+    pub fn clean_up(&self) -> Result<String> {
+        let (worktree, teardown) = (
+            self.worktree
+                .as_ref()
+                .context("the agent has no worktree")?,
+            &|| self.tear_down(),
+        );
+        if !worktree.temporary {
+            removal::remove_if_clean(worktree, teardown)
+        } else if !worktree.path.exists() {
+            Ok("The worktree was removed.".into())
+        } else if discard::is_unchanged(worktree)? {
+            Ok(format!(
+                "The agent changed nothing. {}",
+                discard::discard(worktree, &self.sources.cwd, teardown)?.summary
+            ))
+        } else {
+            Ok("The worktree was kept, because it has changes.".into())
+        }
+    }
+
+    /// The agent's own commit messages, or else its description.
+    fn commit_message(&self, worktree: &Worktree, agent: &Agent) -> String {
+        let mut letters = agent.spec.description.trim().chars();
+        let description = letters
+            .next()
+            .into_iter()
+            .flat_map(char::to_uppercase)
+            .chain(letters);
+        message::of_own_commits(worktree, &self.sources.cwd)
+            .ok()
+            .flatten()
+            .unwrap_or_else(|| description.collect())
+    }
+
+    fn unverified(&self, worktree: &Worktree, agent: &Agent) -> Result<Option<&'static str>> {
+        let has_changed =
+            || snapshot::tree_id(worktree).is_ok_and(|tree| Some(tree) != agent.work.verified_tree);
+        Ok(match (&agent.work.verification, &agent.spec.verify) {
+            (Some(_), _) if has_changed() => Some("The work has changed since it was verified"),
+            (Some(verification), _) => {
+                (!verification.passed).then_some("The work has failed its verification")
+            }
+            (None, Verify::Off) => None,
+            (None, Verify::Configured) if self.settings()?.config.commands.verify.is_none() => None,
+            (None, _) => Some("The work has not been verified"),
+        })
+    }
+
+    fn open_pull_request(&self, worktree: &Worktree) -> String {
+        if which::which("gh").is_err() {
+            return "No pull request was opened, because `gh` is not installed.".into();
+        }
+        let dir = if worktree.path.exists() {
+            &worktree.path
+        } else {
+            &worktree.repo
+        };
+        let finished = self.run(
+            r#"gh pr create --fill --head="$PI_AGENTS_BRANCH""#,
+            dir,
+            PULL_REQUEST_TIME,
+            &mut |_| {},
+        );
+        match finished.passed() {
+            true => format!(
+                "The pull request is {}",
+                finished.output.lines().last().unwrap_or_default()
+            ),
+            false => format!("`gh` opened no pull request: {}", finished.output),
+        }
+    }
+}
+
+fn land(worktree: &Worktree, plan: &Plan, method: Method, control: &Control) -> Outcome {
+    match landing::land(worktree, plan, method, control) {
+        Ok(summary) => Outcome::Landed {
+            into: plan.into.clone(),
+            left_out: plan.left_out.clone(),
+            summary,
+        },
+        Err(error) => Outcome::LandingFailed {
+            message: plan.message.clone(),
+            error: format!("The work did not land: {error:#}."),
+        },
+    }
+}
+
+fn method_for_shell(plan: &Plan, squash: bool) -> Result<Method> {
+    let Plan {
+        from,
+        into,
+        conflicts,
+        foreign,
+        ..
+    } = plan;
+    // A squash is the agent's own work, as `agents diff` shows it.
+    let method = match squash {
+        true if !foreign.is_empty() => Method::OwnChangesOnly,
+        true => Method::Squash,
+        false => Method::Merge,
+    };
+    ensure!(
+        plan.allows(method) || conflicts.is_empty(),
+        "{from} conflicts with {into} in {}. Nothing has changed",
+        conflicts.join(", ")
+    );
+    ensure!(
+        plan.allows(method) && (squash || foreign.is_empty()),
+        "a merge of {from} would bring more into {into} than the agent's work. Add --squash, or use the review"
+    );
+    Ok(method)
+}

@@ -1,0 +1,191 @@
+//! Runs one of the user's shell commands, so that it cannot wait for input, fill memory or leave a process behind.
+
+use std::collections::VecDeque;
+use std::ffi::OsString;
+use std::io::{self, Read};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::time::{Duration, Instant};
+
+use crate::agents::figures;
+use crate::git::{self, Cancel};
+use crate::platform::process::{self as os, Signal};
+
+const OUTPUT_KEPT: usize = 3_000;
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+const TIME_TO_EXIT: Duration = Duration::from_secs(2);
+
+pub enum Update<'a> {
+    Started { command: &'a str },
+    Output(&'a str),
+    Finished(&'a Finished),
+}
+
+pub type Progress<'a> = &'a mut dyn FnMut(Update);
+
+pub struct Finished {
+    /// `None` if the command was ended or could not start.
+    pub exit_code: Option<i32>,
+    /// Such as "`npm test` exited with code 1".
+    pub summary: String,
+    /// The end of standard output and standard error together.
+    pub output: String,
+}
+
+impl Finished {
+    pub fn passed(&self) -> bool {
+        self.exit_code == Some(0)
+    }
+}
+
+pub struct Shell<'a> {
+    pub dir: &'a Path,
+    pub variables: Vec<(&'static str, OsString)>,
+    pub limit: Duration,
+    pub marker: &'a str,
+    pub cancel: &'a Cancel,
+}
+
+#[derive(Clone, Default)]
+struct Tail(Arc<Mutex<VecDeque<u8>>>);
+
+impl Tail {
+    fn fill(&self, mut source: impl Read) {
+        let mut buffer = vec![0; 64 << 10];
+        while let Ok(read @ 1..) = source.read(&mut buffer) {
+            let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            kept.extend(&buffer[read.saturating_sub(OUTPUT_KEPT)..read]);
+            let excess = kept.len().saturating_sub(OUTPUT_KEPT);
+            kept.drain(..excess);
+        }
+    }
+
+    fn text(&self) -> String {
+        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        String::from_utf8_lossy(kept.make_contiguous())
+            .trim()
+            .into()
+    }
+}
+
+impl Shell<'_> {
+    pub fn run(&self, command: &str, progress: Progress) -> Finished {
+        progress(Update::Started { command });
+        let tail = Tail::default();
+        let (exit_code, how) = match self.supervise(command, &tail, progress) {
+            Ok(Ok(code)) => (Some(code), format!("exited with code {code}")),
+            Ok(Err(how)) => (None, how),
+            Err(error) => (
+                None,
+                format!("could not start in {}: {error}", self.dir.display()),
+            ),
+        };
+        let summary = format!(
+            "`{}` {how}",
+            figures::excerpt(&figures::one_line(command), 200)
+        );
+        let finished = Finished {
+            exit_code,
+            summary,
+            output: tail.text(),
+        };
+        progress(Update::Finished(&finished));
+        finished
+    }
+
+    /// The inner error says how the command ended without an exit code.
+    fn supervise(
+        &self,
+        script: &str,
+        tail: &Tail,
+        progress: Progress,
+    ) -> io::Result<Result<i32, String>> {
+        let marker = os::marker_under(self.marker);
+        let (output, mut child) = self.spawn(script, &marker)?;
+        let (pid, started, filling) = (child.id(), Instant::now(), tail.clone());
+        let ((reading, read), (exiting, exited)) = (mpsc::channel::<()>(), mpsc::channel());
+        std::thread::spawn(move || (filling.fill(output), drop(reading)));
+        std::thread::spawn(move || exiting.send(child.wait()));
+
+        let mut shown = String::new();
+        let ended = loop {
+            if let Ok(status) = exited.recv_timeout(POLL_INTERVAL) {
+                break status.map(|status| status.code().ok_or(format!("was ended ({status})")));
+            } else if self.cancel.is_cancelled() {
+                break Ok(Err("was cancelled".into()));
+            } else if started.elapsed() > self.limit {
+                break Ok(Err(format!("did not finish in {} s", self.limit.as_secs())));
+            }
+            let output = tail.text();
+            if output != shown {
+                progress(Update::Output(&output));
+                shown = output;
+            }
+        };
+        os::signal_group(pid, Signal::SIGTERM);
+        let _ = exited.recv_timeout(TIME_TO_EXIT);
+        os::signal_group(pid, Signal::SIGKILL);
+        os::kill_marked(&marker);
+        // A process that has escaped both the group and the marker may still hold the pipe.
+        let _ = read.recv_timeout(TIME_TO_EXIT);
+        ended
+    }
+
+    fn spawn(&self, script: &str, marker: &str) -> io::Result<(io::PipeReader, Child)> {
+        let (reader, writer) = io::pipe()?;
+        let mut command = Command::new("sh");
+        command
+            .args(["-c", "--", script])
+            .current_dir(self.dir)
+            .env("PWD", self.dir);
+        command
+            .envs(self.variables.iter().cloned())
+            .env(os::MARKER, marker);
+        git::forget_repository(&mut command);
+        command
+            .stdin(Stdio::null())
+            .stdout(writer.try_clone()?)
+            .stderr(writer);
+        Ok((reader, os::own_session(&mut command).spawn()?))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn run(script: &str, limit: Duration) -> Finished {
+        let (dir, marker) = (tempfile::tempdir().unwrap(), os::new_marker());
+        let shell = Shell {
+            dir: dir.path(),
+            variables: Vec::new(),
+            limit,
+            marker: &marker,
+            cancel: &Cancel::default(),
+        };
+        let finished = shell.run(script, &mut |_| {});
+        assert_eq!(os::signal_marked(&marker, None), 0);
+        finished
+    }
+
+    #[test]
+    fn a_command_cannot_wait_for_input_flood_hang_or_leave_a_process() {
+        let finished = run(
+            "cat; sleep 600 & yes | head -c 200000000; echo the end >&2; exit 3",
+            Duration::from_secs(60),
+        );
+        assert_eq!(finished.exit_code, Some(3));
+        assert!(finished.output.ends_with("y\nthe end") && finished.output.len() <= OUTPUT_KEPT);
+
+        let finished = run(
+            "trap '' TERM; echo begun; sleep 600",
+            Duration::from_secs(1),
+        );
+        assert_eq!(
+            (finished.exit_code, finished.output.as_str()),
+            (None, "begun")
+        );
+        assert!(finished.summary.ends_with("did not finish in 1 s"));
+    }
+}
