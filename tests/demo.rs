@@ -3,7 +3,7 @@
 use crate::support::*;
 
 #[test]
-fn the_demo_runs_three_agents_asks_for_approval_and_can_be_steered() {
+fn the_demo_runs_three_agents_asks_for_approval_can_be_steered_and_lands_a_fix() {
     let mut rig = Rig::new();
     std::fs::remove_dir_all(rig.home.join(".pi")).unwrap();
     rig.env
@@ -18,7 +18,20 @@ fn the_demo_runs_three_agents_asks_for_approval_and_can_be_steered() {
     term.send(&format!("{DOWN}\rfind the TODO\r"));
     term.wait_for("src/pay.mjs:3:// TODO: reject an empty cart");
     term.wait_for("3/3 completed");
-    term.send("\t\x04");
+
+    term.send(&format!("{PREFIX}a{UP}"));
+    term.wait_for("verify passed");
+    term.send("\r");
+    term.wait_for("Verify failed");
+    term.send(&format!("{PREFIX}ad"));
+    term.wait_for("Math.round(");
+    term.send("L");
+    term.wait_for("Commit message: Round refunds to the nearest cent");
+    term.send("s");
+    term.wait_for("Landed fix/refunds");
+    term.send("qq");
+    term.wait_for("landed");
+    term.send(&format!("{ESC}\x04"));
     assert_eq!(term.exit_code(), 0);
     lacks(term.text(), "To resume");
     assert!(!rig.home.join(".pi").exists());

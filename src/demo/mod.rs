@@ -21,6 +21,8 @@ static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/assets/demo");
 /// An environment variable that is set for the launch that the demo starts.
 pub const RUNNING: &str = "PI_AGENTS_DEMO";
 
+const VERIFY: &str = "node --test --test-reporter=./report.mjs";
+
 pub fn run(pi_args: &[String]) -> Result<u8> {
     ensure!(
         crate::platform::tty::has_terminal(),
@@ -46,7 +48,13 @@ pub fn run(pi_args: &[String]) -> Result<u8> {
     fs::write(agent_dir.join("settings.json"), settings.to_string())?;
     fs::write(
         agent_dir.join("pi-agents/config.json"),
-        json!({ "piCommand": pi, "onHangup": "quit" }).to_string(),
+        json!({ "piCommand": pi, "onHangup": "quit", "verify": VERIFY }).to_string(),
+    )?;
+    // The user's own git config may sign commits, run hooks or have no name.
+    let git_config = scratch.path().join("gitconfig");
+    fs::write(
+        &git_config,
+        "[user]\nname = Demo\nemail = demo@example.invalid\n",
     )?;
 
     // The agents' commands need the pinned Node, whatever the user's own is.
@@ -61,6 +69,7 @@ pub fn run(pi_args: &[String]) -> Result<u8> {
     command
         .env("PI_CODING_AGENT_DIR", &agent_dir)
         .env(RUNNING, "1")
+        .env("GIT_CONFIG_GLOBAL", git_config)
         .env("NO_PROXY", "127.0.0.1")
         .env("no_proxy", "127.0.0.1");
     command.env(

@@ -16,14 +16,15 @@ const WELCOME: &str = "\
 1. Press `↓` for the drawer, and `enter` to open an agent beside Pi.
 2. **cleaner** needs your approval. Open it and press `y` or `n`.
 3. Open **reviewer**, type some words and press `enter`: it drops its plan and searches for them.
-4. In a pane, `tab` comes back here. In the drawer, `a` splits the screen and `d` shows **fixer**'s diff.
-5. `ctrl+\\` and `t` opens the dashboard, `ctrl+\\` and `?` lists all keys, and `ctrl+d` quits.";
+4. **fixer** has a worktree, and is sent back once when the tests fail. In the drawer, `d` shows its diff and `L` lands it.
+5. In a pane, `tab` comes back here. In the drawer, `a` splits the screen.
+6. `ctrl+\\` and `t` opens the dashboard, `ctrl+\\` and `?` lists all keys, and `ctrl+d` quits.";
 
 const TASKS: [(&str, &str, &str); 3] = [
     (
         "fixer",
         "fix the refund bug",
-        "Find out why refunds are a cent short, fix it, and run the tests.",
+        "Find out why refunds are a cent short, fix it, and commit.",
     ),
     (
         "reviewer",
@@ -53,7 +54,10 @@ pub fn answer(request: &Request) -> Reply {
                 .first()
                 .is_some_and(|first| first.contains(prompt))
     });
-    let steer = user_texts.iter().skip(1).next_back();
+    let steer = user_texts
+        .iter()
+        .skip(1)
+        .rfind(|text| !text.starts_with("Verify failed"));
     let reply = match (task.map(|(name, ..)| *name), steer) {
         (None, _) => lead(request),
         (Some(_), Some(steer)) => steered(request, steer),
@@ -89,10 +93,11 @@ fn lead(request: &Request) -> Reply {
         0 => TASKS.iter().fold(
             Reply::say("Three independent jobs, so three agents."),
             |reply, (name, description, prompt)| {
-                reply.and_call(
-                    "Agent",
-                    json!({ "name": name, "description": description, "prompt": prompt }),
-                )
+                let worktree = (*name == "fixer").then(|| json!({ "branch": "fix/refunds" }));
+                let mut args =
+                    json!({ "name": name, "description": description, "prompt": prompt });
+                args["worktree"] = worktree.unwrap_or(json!({}));
+                reply.and_call("Agent", args)
             },
         ),
         1 => Reply::say(WELCOME),
@@ -106,28 +111,34 @@ fn lead(request: &Request) -> Reply {
     }
 }
 
+/// The first fix is wrong, so the verify command sends the agent back.
 fn fixer(request: &Request) -> Reply {
-    let test = "node --test --test-reporter=tap | grep -E '^(not )?ok|expected|actual'";
-    let edits =
-        [json!({ "oldText": "Math.floor(dollars * 100)", "newText": "Math.round(dollars * 100)" })];
+    let replace = |old: &str, new: &str| {
+        let edits = [json!({ "oldText": old, "newText": new })];
+        Reply::default().and_call("edit", json!({ "path": SOURCES[2], "edits": edits }))
+    };
     match request.turn() {
         0 => thinking(
-            "A missing cent smells of floating point. First I want to see it fail.",
-            bash("", test),
+            "A missing cent smells of floating point.",
+            Reply::default().and_call("read", json!({ "path": SOURCES[2] })),
         ),
-        1 => Reply::say("The test shows it. Now the code that computes the amount.")
-            .and_call("read", json!({ "path": SOURCES[2] })),
-        2 => thinking(
-            "19.99 times 100 is 1998.9999999999998, and the floor of that is a cent short. It should round.",
-            Reply::say("").and_call("edit", json!({ "path": SOURCES[2], "edits": edits })),
+        1 => thinking(
+            "19.99 times 100 is 1998.9999999999998, and the floor of that is a cent short. I will round up.",
+            replace("Math.floor", "Math.ceil"),
         ),
-        3 => bash("Running the tests again.", test),
-        _ => Reply::say(format!(
+        2 => Reply::say("Refunds now round up, so no cent is lost."),
+        3 => thinking(
+            "The tests are right: 1.1 times 100 is a little over 110. It should round to the nearest cent.",
+            replace("Math.ceil", "Math.round"),
+        ),
+        4 => bash(
+            "",
+            "git commit --all --message 'Round refunds to the nearest cent'",
+        ),
+        _ => Reply::say(
             "Refunds were a cent short because `src/refund.mjs` **floored** a floating-point product. It now rounds.\n\n\
-             | Price | Before | After |\n|---|---|---|\n| 19.99 | 1998 | 1999 |\n| 5.00 | 500 | 500 |\n\n\
-             The tests now say:\n\n```\n{}\n```",
-            request.news().trim()
-        )),
+             | Price | Before | After |\n|---|---|---|\n| 19.99 | 1998 | 1999 |\n| 1.10 | 110 | 110 |",
+        ),
     }
 }
 
