@@ -264,7 +264,7 @@ fn each_view_looks_as_it_should_small_and_large() {
         ("dashboard", format!("{PREFIX}t")),
         ("help", format!("{PREFIX}?")),
         ("review", format!("{PREFIX}adjjjcWhy not round?\r")),
-        ("race", format!("{PREFIX}aC")),
+        ("race", format!("{PREFIX}a\x1b[AC")),
         ("composer", format!("{PREFIX}nA new task")),
     ];
     for (name, keys) in views {
