@@ -19,11 +19,11 @@ fn the_demo_runs_three_agents_asks_for_approval_can_be_steered_and_lands_a_fix()
     term.wait_for("src/pay.mjs:3:// TODO: reject an empty cart");
     term.wait_for("3/3 completed");
 
-    term.send(&format!("{PREFIX}a{UP}"));
+    term.send(&format!("{PREFIX}a{DOWN}{DOWN}"));
     term.wait_for("verify passed");
-    term.send("\r");
+    term.send(&format!("\r{PREFIX}z"));
     term.wait_for("Verify failed");
-    term.send(&format!("{PREFIX}ad"));
+    term.send(&format!("{PREFIX}z{PREFIX}ad"));
     term.wait_for("Math.round(");
     term.send("L");
     term.wait_for("Commit message: Round refunds to the nearest cent");

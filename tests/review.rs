@@ -118,7 +118,7 @@ fn two_agents_overlap_one_gets_a_note_and_lands_and_the_other_is_refused_as_a_co
 
     rig.write("project/mine.txt", "my own edit\n");
     let asked = press(&term, "L", "Land feat/a in main?");
-    has(&asked, "Commit message: The a job");
+    has(&asked, "Commit message: french");
     has(&asked, "committed first: lib.rs, new.txt");
     press(&term, "m", "Landed feat/a in main");
     assert_eq!(
@@ -245,7 +245,7 @@ fn the_users_own_changes_and_a_failing_hook_stop_a_landing_and_change_nothing() 
     std::fs::remove_file(hook).unwrap();
     press(&term, "L", "Land one in main?");
     press(&term, "s", "Landed");
-    assert_eq!(rig.git("project", "log --format=%s"), "The one job\nfirst");
+    assert_eq!(rig.git("project", "log --format=%s"), "work\nfirst");
     press(&term, "L", "main already has all of this work");
     press(&term, "R", "Remove the worktree?");
     press(

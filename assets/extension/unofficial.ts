@@ -3,7 +3,7 @@
  * fallback.
  */
 
-import { rmSync, statSync, truncateSync } from "node:fs";
+import { existsSync, rmSync, statSync, truncateSync } from "node:fs";
 import { type ExtensionContext, type SessionEntry, SettingsManager } from "@earendil-works/pi-coding-agent";
 
 import type { Component, TUI } from "@earendil-works/pi-tui";
@@ -65,6 +65,20 @@ export function overrideSettings(overrides: Partial<Settings>): () => boolean {
     };
   }
   return () => applied;
+}
+
+/**
+ * Writes the session file now. Pi waits for the first message, and without the file the user could not return to agents
+ * that they started before it. Returns false without this hook.
+ */
+export function saveSession(ctx: ExtensionContext): boolean {
+  const manager = ctx.sessionManager as { _rewriteFile?: () => void; flushed?: boolean };
+  const file = ctx.sessionManager.getSessionFile();
+  if (!file || existsSync(file)) return true;
+  if (typeof manager._rewriteFile !== "function" || manager.flushed !== false) return false;
+  manager._rewriteFile();
+  manager.flushed = true;
+  return true;
 }
 
 const RETRY_AFTER_MS = 1000;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{AgentId, Changes, Dialog, Millis, Run, Spec, Work};
+use super::{AgentId, Changes, Dialog, Millis, Outcome, Run, Spec, Work};
 
 #[derive(Clone, Debug)]
 pub struct Agent {
@@ -74,6 +74,20 @@ impl Agent {
             .attempt()
             .filter(|attempt| attempt.is_working())
             .map(|attempt| now.saturating_sub(attempt.last_activity_at))
+    }
+
+    /// Whether the worktree should go, now that the run has ended. One whose setup failed stays for inspection.
+    pub(super) fn wants_cleanup(&self) -> bool {
+        let tally = &self.run.tally;
+        let setup_failed = matches!(self.run.outcome(), Some(Outcome::Failed { .. }))
+            && tally.started_at.is_some()
+            && tally.attempts == 0;
+        !setup_failed
+            && self
+                .spec
+                .worktree
+                .as_ref()
+                .is_some_and(|worktree| worktree.cleanup)
     }
 
     pub fn cost(&self) -> f64 {

@@ -213,11 +213,7 @@ impl Agents {
                 (run.status, run.tally) = (Status::Ended(ending), tally);
                 let undelivered = run.is_undelivered();
                 let at = self.at(&id.agent)?;
-                self.agents[at].worktree_removal_due = self.agents[at]
-                    .spec
-                    .worktree
-                    .as_ref()
-                    .is_some_and(|worktree| worktree.cleanup);
+                self.agents[at].worktree_removal_due = self.agents[at].wants_cleanup();
                 self.undelivered.extend(undelivered.then_some(id));
             }
             Entry::Delivered { run } => {

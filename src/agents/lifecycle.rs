@@ -100,12 +100,7 @@ impl Agents {
             self.await_count(at);
         }
         self.effects.push(Effect::Ended(id));
-        if self.agents[at]
-            .spec
-            .worktree
-            .as_ref()
-            .is_some_and(|worktree| worktree.cleanup)
-        {
+        if self.agents[at].wants_cleanup() {
             // The process must end before its working directory is removed.
             self.kill(at);
             self.agents[at].worktree_removal_due = true;

@@ -42,7 +42,7 @@ pub use run::{
     Tally, Usage,
 };
 pub use setup::Ready;
-pub use spec::{BackendKind, Budget, Model, Scope, Spec, Thinking, Worktree};
+pub use spec::{BackendKind, Budget, Model, Scope, Spec, Thinking, UsersPart, Worktree};
 pub use verify::{CheckId, Checked, Verification, Verify};
 pub use work::{Fate, ReviewNote, Work, WorkEvent};
 

@@ -164,11 +164,21 @@ pub struct Worktree {
     /// Its branch has a generated name. After a run, the worktree and the branch are removed if they have no changes.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub temporary: bool,
+    /// What was there before any agent, and so is not ours to delete.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub users_part: Option<UsersPart>,
     /// The first of its ten ports. They are reserved anew before each run.
     #[serde(skip)]
     pub port: Option<u16>,
     /// How it came to be, where that differs from a new branch off a fresh fetch.
     pub notes: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum UsersPart {
+    Branch,
+    BranchAndFolder,
 }
 
 impl Worktree {

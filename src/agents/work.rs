@@ -94,7 +94,7 @@ impl Fate {
                     .as_ref()
                     .map(|name| format!(" A copy is kept as {name}."));
                 format!(
-                    "The user discarded the work of agent {name}, with its worktree and branch.{}",
+                    "The user discarded the work of agent {name}, with its worktree.{}",
                     kept.unwrap_or_default()
                 )
             }

@@ -80,7 +80,7 @@ pub struct Catalog {
 
 impl Sources {
     /// The nearest folder at or above the working directory that has agent files or aliases.
-    fn project(&self) -> Option<&Path> {
+    pub fn project(&self) -> Option<&Path> {
         let has_any = |dir: &Path| {
             FOLDERS
                 .iter()

@@ -1,6 +1,8 @@
 //! `agents list` and `agents log` for a directory's latest conversation, while no server runs.
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use serde_json::{Value, json};
@@ -66,5 +68,13 @@ fn latest_folder(paths: &Paths) -> Option<PathBuf> {
         .flatten()
         .map(|entry| entry.path().join("agents"));
     let dated = folders.filter_map(|folder| Some((store::last_written(&folder)?, folder)));
-    dated.max().map(|(_, folder)| folder)
+    let here = dated.filter(|(_, folder)| directory_of(folder).is_none_or(|dir| dir == paths.cwd));
+    here.max().map(|(_, folder)| folder)
+}
+
+/// The directory in the header of the conversation's session file. Several directories can share one sessions folder.
+fn directory_of(folder: &Path) -> Option<PathBuf> {
+    let file = File::open(folder.parent()?.with_added_extension("jsonl")).ok()?;
+    let header: Value = serde_json::from_str(&BufReader::new(file).lines().next()?.ok()?).ok()?;
+    Some(header["cwd"].as_str()?.into())
 }

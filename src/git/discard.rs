@@ -8,7 +8,7 @@ use super::changes::{self, Subject};
 use super::presence::{self, Presence};
 use super::removal::{self, AtRisk, Teardown};
 use super::{Checkout, own_work, snapshot};
-use crate::agents::Worktree;
+use crate::agents::{UsersPart, Worktree};
 
 const REFS: &str = "refs/pi-agents/discarded";
 
@@ -27,6 +27,11 @@ fn is_present(worktree: &Worktree, repository: &Checkout) -> Result<bool> {
 
 /// The work that has not landed.
 pub fn plan(worktree: &Worktree, session: &Path) -> Result<AtRisk> {
+    ensure!(
+        worktree.users_part != Some(UsersPart::BranchAndFolder),
+        "the worktree {} was there before the agent, so it is not discarded. To remove it, press R in the review",
+        worktree.path.display()
+    );
     let repository = presence::repository(worktree)?;
     if is_present(worktree, &repository)? {
         return removal::at_risk(worktree, session);
@@ -71,7 +76,19 @@ pub fn discard(worktree: &Worktree, session: &Path, teardown: Teardown) -> Resul
             .anonymous()
             .run("commit-tree --no-gpg-sign", &values)?;
     }
-    let kept_as = (at_risk != AtRisk::default())
+    let keeps_branch = worktree.users_part.is_some();
+    // The commits that the agent started from may be on no other branch.
+    let holders = git.run(
+        "for-each-ref --count=2 --contains",
+        &[
+            &worktree.start,
+            &"refs/heads",
+            &"refs/remotes",
+            &"refs/tags",
+        ],
+    )?;
+    let is_last_holder = !keeps_branch && holders.lines().count() == 1;
+    let kept_as = (at_risk != AtRisk::default() || is_last_holder)
         .then(|| format!("{REFS}/{}-{commit:.7}", branch.replace('/', "-")));
     if let Some(name) = &kept_as {
         git.run("update-ref", &[name, &commit])?;
@@ -81,16 +98,19 @@ pub fn discard(worktree: &Worktree, session: &Path, teardown: Teardown) -> Resul
     } else if let Presence::Gone = presence::check(worktree, &repository)? {
         presence::unregister(worktree, &repository)?;
     }
-    git.run("branch --delete --force --", &[branch])?;
+    let removed = if keeps_branch {
+        format!(
+            "Removed the worktree. The branch {branch} is kept, because it was there before the agent."
+        )
+    } else {
+        git.run("branch --delete --force --", &[branch])?;
+        format!("Removed the worktree and the branch {branch}.")
+    };
 
     let kept = kept_as
         .as_ref()
-        .map(|name| format!("The work is kept as {name}."));
-    let sentences = [
-        Some(format!("Removed the worktree and the branch {branch}.")),
-        kept,
-        failed_teardown,
-    ];
+        .map(|name| format!("What has not landed is kept as {name}."));
+    let sentences = [Some(removed), kept, failed_teardown];
     Ok(Discarded {
         kept_as,
         summary: sentences

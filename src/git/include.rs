@@ -1,5 +1,6 @@
 //! Copies the ignored files that `.worktreeinclude` matches from the user's checkout into a new worktree.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -23,7 +24,7 @@ const USUAL_NEEDS: [&str; 6] = [
     "vendor",
 ];
 
-/// Nothing is overwritten, and past a limit nothing is copied. Returns a note on the links that were left out.
+/// Nothing is overwritten, and past a limit nothing is copied. Returns a note on the files that were left out.
 pub fn copy(checkout: &Path, worktree: &Path, cancel: &Cancel) -> Result<Option<String>> {
     if !checkout.join(FILE).exists() {
         return Ok(None);
@@ -40,21 +41,50 @@ pub fn copy(checkout: &Path, worktree: &Path, cancel: &Cancel) -> Result<Option<
         "{FILE} matches more than the limit of 10,000 files or 1 GiB, such as {}. Have `setup` install those instead",
         short_list(&names(files.iter().take(3)))
     );
-    let mut left_out = Vec::new();
-    for file in files {
+    let (mut links, mut copied) = (Vec::new(), HashSet::new());
+    for file in files
+        .into_iter()
+        .filter(|file| worktree.join(file).symlink_metadata().is_err())
+    {
         ensure!(!cancel.is_cancelled(), "it was cancelled");
-        if !copy_file(checkout, worktree, &file)
+        if copy_file(checkout, worktree, &file)
             .with_context(|| format!("cannot copy {} for {FILE}", file.display()))?
         {
-            left_out.push(file);
+            copied.insert(file);
+        } else {
+            links.push(file);
         }
     }
-    Ok((!left_out.is_empty()).then(|| {
-        format!(
-            "{FILE} matches links that lead out of the checkout, which were not copied: {}.",
-            short_list(&names(&left_out))
-        )
-    }))
+    let exposed = remove_unignored(worktree, &copied)?;
+    let notes = [
+        (
+            links,
+            "links that lead out of the checkout, which were not copied",
+        ),
+        (
+            exposed,
+            "files that the worktree's branch does not ignore. They could be committed, so they were not copied",
+        ),
+    ];
+    let notes: Vec<String> = notes
+        .iter()
+        .filter(|(files, _)| !files.is_empty())
+        .map(|(files, what)| format!("{FILE} matches {what}: {}.", short_list(&names(files))))
+        .collect();
+    Ok((!notes.is_empty()).then(|| notes.join(" ")))
+}
+
+/// The rule that ignores a file in the user's checkout may be uncommitted, or newer than the worktree's base.
+fn remove_unignored(worktree: &Path, copied: &HashSet<PathBuf>) -> Result<Vec<PathBuf>> {
+    let untracked = Git::at(worktree).bytes("ls-files -z --others --exclude-standard", &[])?;
+    let exposed: Vec<PathBuf> = command::fields(&untracked)
+        .map(command::path)
+        .filter(|file| copied.contains(file))
+        .collect();
+    for file in &exposed {
+        fs::remove_file(worktree.join(file))?;
+    }
+    Ok(exposed)
 }
 
 /// The untracked files that both `.worktreeinclude` and the ignore rules match.
@@ -85,9 +115,6 @@ fn ignored(git: &Git, paths: impl Iterator<Item = PathBuf>) -> Result<Vec<PathBu
 /// Returns false if the file, or its place in the worktree, is reached through a link that leads out.
 fn copy_file(checkout: &Path, worktree: &Path, file: &Path) -> Result<bool> {
     let (from, to) = (checkout.join(file), worktree.join(file));
-    if to.symlink_metadata().is_ok() {
-        return Ok(true);
-    }
     let is_inside =
         |path: &Path, root: &Path| path.canonicalize().is_ok_and(|real| real.starts_with(root));
     if !is_inside(&from, checkout)

@@ -27,16 +27,23 @@ pub(super) fn mark_new(worktree: &Worktree) -> Result<()> {
 /// The worktrees of this repository that we have made.
 pub fn all(dir: &Path) -> Result<Vec<Worktree>> {
     let git_dirs = Checkout::find(dir)?.common_dir.join("worktrees").read_dir();
-    let read =
-        |entry: fs::DirEntry| serde_json::from_slice(&fs::read(entry.path().join(OURS)).ok()?).ok();
     let mut found: Vec<Worktree> = git_dirs
         .into_iter()
         .flatten()
         .flatten()
-        .filter_map(read)
+        .filter_map(|entry| read_mark(&entry.path()))
         .collect();
     found.sort_by(|one, other| one.path.cmp(&other.path));
     Ok(found)
+}
+
+/// The worktree in this folder as it was made, if we made it.
+pub(super) fn made_at(path: &Path) -> Option<Worktree> {
+    read_mark(&Checkout::find(path).ok()?.git_dir)
+}
+
+fn read_mark(git_dir: &Path) -> Option<Worktree> {
+    serde_json::from_slice(&fs::read(git_dir.join(OURS)).ok()?).ok()
 }
 
 /// The right to set up a worktree.

@@ -305,6 +305,14 @@ pub(super) fn plan_with(
         .as_ref()
         .map(|checkout| submodules::inspect(checkout, &worktree.start))
         .transpose()?;
+    // A rebase drops merge commits, and with them any change that was made in one.
+    let would_drop_merges = !target.is_ancestor(&head, &work.tip)?
+        && !git
+            .run(
+                "rev-list --merges --max-count=1",
+                &[&format!("{head}..{}", work.tip), &"--"],
+            )?
+            .is_empty();
     Ok(Plan {
         checkout: target.root.clone(),
         from: worktree.branch.clone(),
@@ -313,7 +321,8 @@ pub(super) fn plan_with(
         can_rebase: outcomes.contains_key(&Method::Merge)
             && work.checkout.is_some()
             && foreign.is_empty()
-            && base.squash.is_none(),
+            && base.squash.is_none()
+            && !would_drop_merges,
         uncommitted: names(work.uncommitted.iter().map(|entry| &entry.path)),
         submodules: submodules.unwrap_or_default().unsaved,
         conflicts: conflicts.unwrap_or_default(),

@@ -130,7 +130,11 @@ pub fn reply_line(id: u64, reply: Result<String, String>) -> String {
 }
 
 #[derive(Debug, Serialize)]
-#[serde(tag = "type", rename_all = "camelCase")]
+#[serde(
+    tag = "type",
+    rename_all = "camelCase",
+    rename_all_fields = "camelCase"
+)]
 pub enum ToExtension {
     Progress {
         id: u64,
@@ -148,6 +152,8 @@ pub enum ToExtension {
     Describe {
         request: u64,
         args: Value,
+        /// The user is at this screen, so Pi may first ask whether to trust the project.
+        may_ask: bool,
     },
     /// Asks for a tool call as Pi's renderer draws it.
     Draw {

@@ -30,7 +30,8 @@ pub enum Notice {
     },
     ChangesCounted(AgentId),
     Review(Box<ScreenMessage>),
-    ShowRace(String),
+    /// With the reason for each entry that did not start.
+    ShowRace(String, Vec<String>),
     ConversationClosed,
     /// Another server has the conversation open. Its id is empty if it is not known.
     OpenInOtherServer(String),

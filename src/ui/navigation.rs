@@ -77,8 +77,10 @@ impl Ui {
         self.open_layer(Box::<Dashboard>::default());
     }
 
-    pub fn open_comparison(&mut self, race: String, app: &AppState) {
-        self.open_layer(Box::new(Comparison::new(race, None, app)));
+    pub fn open_comparison(&mut self, race: String, problems: Vec<String>, app: &AppState) {
+        self.open_layer(Box::new(
+            Comparison::new(race, None, app).with_problems(problems),
+        ));
     }
 
     /// With `everything`, dismissed agents are listed too.

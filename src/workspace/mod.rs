@@ -30,6 +30,15 @@ pub struct Workspace {
     pub cancel: Cancel,
 }
 
+/// When the config's verify command is left out.
+pub enum Skip {
+    Never,
+    /// The worktree has no changes, or is still as it was verified.
+    IfUnchanged {
+        verified_tree: Option<String>,
+    },
+}
+
 /// The variables that tell a command or an agent about its worktree.
 pub fn variables(worktree: &Worktree) -> Vec<(&'static str, std::ffi::OsString)> {
     let port = worktree
@@ -64,7 +73,12 @@ impl Workspace {
         let port = ports::reserve(&worktree.path)
             .map_err(|error| notes.push(format!("PI_AGENTS_PORT is not set: {error:#}.")))
             .ok();
-        notes.extend(settings.left_out.clone());
+        notes.extend(
+            settings
+                .left_out
+                .clone()
+                .filter(|note| !worktree.notes.contains(note)),
+        );
         if let Some(pending) = ownership::pending_setup(worktree, &self.cancel)? {
             notes.extend(submodules::initialise_like(
                 &settings.checkout,
@@ -95,12 +109,11 @@ impl Workspace {
         Ok(Ready { notes, port })
     }
 
-    /// Returns `None` if no command applies. The config's command is skipped if the worktree has no
-    /// changes, or if its tree is still `unless_tree`.
+    /// Returns `None` if no command applies.
     pub fn verify(
         &self,
         verify: &Verify,
-        unless_tree: Option<&str>,
+        skip: &Skip,
         progress: Progress,
     ) -> Result<Option<Checked>> {
         let settings = self.settings()?;
@@ -109,14 +122,14 @@ impl Workspace {
         let (command, dir) = match (verify, &commands.verify, &self.worktree) {
             (Verify::Command(command), ..) => (command, self.cwd.clone()),
             (Verify::Configured, Some(command), Some(worktree)) => {
-                let diff = changes::read(
-                    &Subject::Worktree(Box::new(worktree.clone()), self.sources.cwd.clone()),
-                    None,
-                )?;
-                if diff.files.is_empty()
-                    || (unless_tree.is_some() && tree()?.as_deref() == unless_tree)
-                {
-                    return Ok(None);
+                if let Skip::IfUnchanged { verified_tree } = skip {
+                    let subject =
+                        Subject::Worktree(Box::new(worktree.clone()), self.sources.cwd.clone());
+                    if changes::read(&subject, None)?.files.is_empty()
+                        || (verified_tree.is_some() && tree()? == *verified_tree)
+                    {
+                        return Ok(None);
+                    }
                 }
                 (command, settings.dir_for("verify", &worktree.path))
             }

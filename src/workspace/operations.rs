@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::Workspace;
 use super::shell::Progress;
+use super::{Skip, Workspace};
 use crate::agents::{Agent, Checked, Verify, Worktree};
 use crate::git::discard::{self, Discarded};
 use crate::git::landing::{self, Control};
@@ -132,9 +132,14 @@ impl Workspace {
                 Outcome::Done(format!("{pushed} {}", self.open_pull_request(worktree()?)))
             }
             Operation::Verify => {
-                let checked = self.verify(&agent.spec.verify, None, progress)?;
+                ensure!(
+                    self.cwd.is_dir(),
+                    "{} is gone, so nothing can be run there",
+                    self.cwd.display()
+                );
+                let checked = self.verify(&agent.spec.verify, &Skip::Never, progress)?;
                 let settings = self.settings()?;
-                let usual = "There is nothing to verify. That needs changes, and a `verify` command in .pi/pi-agents/config.json.";
+                let usual = "There is nothing to verify. That needs a worktree, and a `verify` command in .pi/pi-agents/config.json.";
                 checked.map_or_else(
                     || Outcome::Done(settings.left_out.unwrap_or(usual.into())),
                     |checked| Outcome::Verified(Box::new(checked)),
@@ -167,7 +172,15 @@ impl Workspace {
 
     /// The agent's own commit messages, or else its description.
     fn commit_message(&self, worktree: &Worktree, agent: &Agent) -> String {
-        let mut letters = agent.spec.description.trim().chars();
+        // The description of an agent that the user has started is its task, cut short.
+        let task = agent
+            .runs()
+            .next()
+            .and_then(|run| run.prompt.trim().lines().next());
+        let subject = task
+            .filter(|_| agent.spec.description.ends_with('…'))
+            .unwrap_or(&agent.spec.description);
+        let mut letters = subject.trim().chars();
         let description = letters
             .next()
             .into_iter()
@@ -188,6 +201,9 @@ impl Workspace {
                 (!verification.passed).then_some("The work has failed its verification")
             }
             (None, Verify::Off) => None,
+            (None, Verify::Configured) if self.settings()?.left_out.is_some() => Some(
+                "The work has not been verified, because the project's commands are not trusted",
+            ),
             (None, Verify::Configured) if self.settings()?.config.commands.verify.is_none() => None,
             (None, _) => Some("The work has not been verified"),
         })

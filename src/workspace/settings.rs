@@ -54,7 +54,7 @@ impl Settings {
         let keys = Vec::from_iter(project.commands().into_keys());
         let is_trusted = decision(&project, sources) == Some(true);
         let left_out = (!is_trusted && !keys.is_empty()).then(|| {
-            format!("The commands in {} ({}) were left out, because they are not trusted. Use /trust in Pi, or start with -a.", project.file().display(), keys.join(", "))
+            format!("The commands in {} ({}) were left out, because they are not trusted. Use /trust in Pi, or start Pi with -a.", project.file().display(), keys.join(", "))
         });
         Ok(Self {
             config: project.apply(&sources.config, is_trusted)?,
@@ -78,11 +78,12 @@ impl Settings {
             .collect()
     }
 
-    /// Tells the agent which ignored files its worktree lacks, if nothing is set up to provide them.
-    /// Returns advice for the user, the first time for each repository.
+    /// Tells the agent which commands are left out, or else which ignored files its worktree lacks.
+    /// Returns a warning for the user. The one about files is given once for each repository.
     pub fn note_missing_files(&self, worktree: &mut Worktree) -> Option<String> {
         if self.config.commands.setup.is_some() || self.left_out.is_some() {
-            return None;
+            worktree.notes.extend(self.left_out.clone());
+            return self.left_out.clone();
         }
         let missing = Some(include::likely_missing(&self.checkout, worktree).join(", "))
             .filter(|names| !names.is_empty())?;

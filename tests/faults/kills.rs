@@ -109,7 +109,7 @@ fn a_killed_pi_or_child_takes_only_its_own_command_with_it() {
     rig.process("sleep 705");
     signal(child, Signal::SIGKILL);
     rig.wait_until_gone("sleep 705");
-    term.wait_for("0 agents at work");
+    term.wait_for("(SIGKILL)). enter restart Pi");
     term.send("s\r");
     assert_clean_and_true(&rig, &term, "status=\"failed\"");
 }

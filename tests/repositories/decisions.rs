@@ -78,6 +78,7 @@ fn a_file_that_is_left_out_does_not_land_and_is_kept_when_the_worktree_goes() {
     review(&term, "app/a.txt · 1/2");
     press(&term, "]", "1 + scratch");
     press(&term, "x", "left out");
+    press(&term, "P", "it cannot leave files out");
     lacks(
         press(&term, "L", "Left out, and kept in the worktree: zz.log"),
         "m merge",
@@ -87,7 +88,7 @@ fn a_file_that_is_left_out_does_not_land_and_is_kept_when_the_worktree_goes() {
     press(
         &term,
         "D",
-        "The work is kept as refs/pi-agents/discarded/x-",
+        "What has not landed is kept as refs/pi-agents/discarded/x-",
     );
     assert_eq!(
         sh(
@@ -152,7 +153,7 @@ fn discarding_names_what_goes_and_the_model_learns_of_it_without_being_woken() {
     press(
         &term,
         "y",
-        "The work is kept as refs/pi-agents/discarded/x-",
+        "What has not landed is kept as refs/pi-agents/discarded/x-",
     );
     let kept = rig.git("project", "for-each-ref --format=%(refname) refs/pi-agents");
     assert_eq!(

@@ -184,7 +184,7 @@ fn a_three_way_race_in_an_npm_project_ends_in_one_landed_commit_and_leaves_nothi
     has(
         &heard,
         &format!(
-            "discarded the work of agent careful, with its worktree and branch. A copy is kept as {careful}."
+            "discarded the work of agent careful, with its worktree. A copy is kept as {careful}."
         ),
     );
 }

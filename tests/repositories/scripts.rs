@@ -101,3 +101,16 @@ fn a_script_appends_its_input_gets_only_the_answer_and_reads_agents_after_the_se
         [1, 1]
     );
 }
+
+#[test]
+fn an_agent_that_the_user_starts_before_any_message_is_there_after_a_restart() {
+    let rig = home_with(CLONE);
+    let term = rig.launch(&[]);
+    start(&rig, "one");
+    play(&rig, "one", "touch new");
+    result_of(&rig, "one");
+    term.quit();
+    let term = rig.launch(&["-c"]);
+    rig.prompt(&term, "hello").finish(&term);
+    has(rig.run("agents diff one").1, "b/new");
+}

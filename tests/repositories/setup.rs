@@ -256,3 +256,26 @@ fn an_isolated_agents_worktree_and_branch_go_only_if_it_has_changed_nothing() {
         "{left}"
     );
 }
+
+#[test]
+fn the_composer_asks_about_a_projects_commands_and_a_shell_is_told_that_they_are_left_out() {
+    let rig = home_with(CLONE);
+    rig.write(
+        "project/.pi/pi-agents/config.json",
+        r#"{ "setup": "touch ~/ran" }"#,
+    );
+    let term = rig.launch(&[]);
+    has(
+        rig.run("agents start --worktree x first").1,
+        "they are not trusted",
+    );
+    press(
+        &term,
+        &format!("{PREFIX}n\x14task two\r"),
+        "setup: touch ~/ran",
+    );
+    assert!(!rig.home.join("ran").exists());
+    term.send(&format!("{DOWN}\r"));
+    rig.model.agent("two");
+    assert!(rig.home.join("ran").exists());
+}

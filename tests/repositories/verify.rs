@@ -143,3 +143,29 @@ fn work_that_has_changed_since_it_passed_lands_only_after_a_question_or_another_
     press(&term, "L", "Land x in main?");
     press(&term, "s", "Landed x in main");
 }
+
+#[test]
+fn an_agent_that_takes_back_its_failing_change_is_verified_again() {
+    let rig = home_with(CLONE);
+    configure(&rig, json!({ "verify": "test ! -e bad" }));
+    let _term = rig.launch(&[]);
+    start(&rig, "one");
+    play(&rig, "one", "touch bad");
+    play(&rig, "one", "rm bad");
+    assert_eq!(result_of(&rig, "one")["verify"]["passed"], true);
+}
+
+#[test]
+fn a_worktree_that_is_to_be_cleaned_up_stays_if_its_setup_fails() {
+    let rig = home_with(CLONE);
+    configure(&rig, json!({ "setup": "exit 1" }));
+    let term = rig.launch(&[]);
+    let worktree =
+        json!({ "worktree": { "branch": "x", "cleanup": true }, "run_in_background": false });
+    has(
+        rig.call(&term, "Agent", task("one", worktree)),
+        "stays for inspection",
+    );
+    term.quit();
+    assert_eq!(sh(&rig, "project", "git worktree list | wc -l"), "2");
+}

@@ -2,17 +2,18 @@
 
 import { copyToClipboard, type ExtensionAPI, type ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { once } from "../process-state.ts";
+import { saveSession } from "../unofficial.ts";
 import { readCatalog } from "./catalog.ts";
 import { registerCommands } from "./commands.ts";
 import { callContext, host } from "./host.ts";
 import { link } from "./link.ts";
 import { AgentMode } from "./mode.ts";
 import { Outbox, REPORT } from "./outbox.ts";
-import type { Push } from "./protocol.ts";
+import type { CallContext, Push } from "./protocol.ts";
 import { renderReport, sanitize } from "./rows.ts";
 import { type Screen, watchScreen } from "./screen.ts";
 import { captureRenderers, edit, reattach } from "./services.ts";
-import { registerTools } from "./tools.ts";
+import { noticeOnce, registerTools } from "./tools.ts";
 
 export default function (pi: ExtensionAPI): void {
   const server = link();
@@ -26,6 +27,13 @@ export default function (pi: ExtensionAPI): void {
   registerCommands(pi, server, mode);
 
   const draw = captureRenderers(pi);
+
+  /** Gives the context for an agent that the user starts. */
+  const describe = async (args: unknown, mayAsk: boolean, ctx: ExtensionContext): Promise<CallContext> => {
+    if (mayAsk) await readCatalog(pi, server, ctx, true);
+    if (!saveSession(ctx)) noticeOnce(ctx, "Pi saves this conversation, with its agents, once you send it a message.");
+    return callContext(pi, ctx, args, true);
+  };
 
   const handlePush = async (push: Push, ctx: ExtensionContext, screen: Screen | undefined): Promise<void> => {
     const tui = screen?.tui();
@@ -44,7 +52,7 @@ export default function (pi: ExtensionAPI): void {
         return server.tell({
           type: "described",
           request: push.request,
-          ...(await callContext(pi, ctx, push.args, true).then(
+          ...(await describe(push.args, push.mayAsk, ctx).then(
             (context) => ({ context }),
             (error: Error) => ({ error: `Pi could not describe the session: ${error.message}` }),
           )),

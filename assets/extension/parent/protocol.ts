@@ -162,7 +162,7 @@ export type Push =
   | { type: "warn"; message: string }
   | { type: "copy"; text: string }
   | { type: "edit"; text: string }
-  | { type: "describe"; request: number; args: unknown }
+  | { type: "describe"; request: number; args: unknown; mayAsk: boolean }
   | { type: "draw"; key: string; call: Call }
   | { type: "reattach"; environment: Record<string, string | null> };
 

@@ -74,8 +74,18 @@ function report(text: string, expanded: boolean, theme: Theme, hints: Keybinding
   };
 }
 
+/** A collapsed error keeps its first line and its end, where a command's output says why it failed. */
+function failure(error: string, expanded: boolean, theme: Theme, hints: KeybindingHints): Component {
+  const lines = sanitize(error)
+    .split("\n")
+    .map((row) => theme.fg("error", row));
+  const hidden = lines.length - PREVIEW_LINES;
+  if (!expanded && hidden > 1) lines.splice(1, hidden, expandHint(`${hidden} more lines`, theme, hints));
+  return new Text(lines.join("\n"), 0, 0);
+}
+
 function addBody(to: Container | Box, shown: ResultRow, expanded: boolean, theme: Theme, hints: KeybindingHints): void {
-  const error = shown.error ? [new Text(theme.fg("error", sanitize(shown.error)), 0, 0)] : [];
+  const error = shown.error ? [failure(shown.error, expanded, theme, hints)] : [];
   for (const part of [...error, ...(shown.text ? [report(shown.text, expanded, theme, hints)] : [])]) {
     to.addChild(new Spacer(1));
     to.addChild(part);
@@ -86,7 +96,8 @@ function heading(shown: ResultRow, theme: Theme): string {
   const [color, mark] = MARKS[shown.status];
   const active = shown.status === "queued" || shown.status === "running";
   // The row is not updated when the agent's state changes, so it shows only facts that stay true.
-  const facts = active ? ["in the background"] : [...(shown.status === "done" ? [] : [shown.status]), shown.summary];
+  const isPlain = shown.status === "done" || shown.summary === "discarded";
+  const facts = active ? ["in the background"] : [...(isPlain ? [] : [shown.status]), shown.summary];
   return `${theme.fg(color, mark)} ${theme.fg("accent", line(shown.name))}${theme.fg("muted", ` · ${facts.join(" · ")}`)}`;
 }
 

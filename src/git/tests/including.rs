@@ -60,3 +60,14 @@ fn a_pattern_that_matches_too_much_is_refused_before_anything_is_copied() {
         assert!(!worktree.path.join("big").exists());
     }
 }
+
+#[test]
+fn a_file_that_only_the_users_checkout_ignores_is_not_copied() {
+    let scene = Scene::new("echo .env | tee .gitignore > .worktreeinclude; echo key > .env");
+    let worktree = scene.work("");
+    has(
+        &copy_into(&scene, &worktree).unwrap().unwrap(),
+        "so they were not copied: .env.",
+    );
+    assert_eq!(scene.agent("git ls-files --others"), "");
+}

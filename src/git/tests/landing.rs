@@ -327,3 +327,14 @@ fn files_that_are_left_out_stay_in_the_worktree_and_can_land_later() {
         "one\ntwo"
     );
 }
+
+#[test]
+fn a_rebase_is_not_offered_if_it_would_drop_a_merge_commit() {
+    let scene = Scene::new("");
+    let worktree = scene.work("echo a > own; save own");
+    scene.user("echo b > later; save later");
+    scene.agent("git merge -q --no-commit main; echo fix >> own; save merge");
+    assert!(scene.plan(&worktree).unwrap().allows(Method::Rebase));
+    scene.user("echo c > latest; save latest");
+    assert!(!scene.plan(&worktree).unwrap().allows(Method::Rebase));
+}

@@ -114,3 +114,38 @@ fn a_discard_keeps_every_kind_of_work_under_its_ref_even_if_the_folder_is_gone()
         );
     }
 }
+
+#[test]
+fn a_discard_deletes_no_branch_or_worktree_that_was_there_before_the_agent() {
+    let scene = Scene::new("git switch -qc x; echo a > early; save early; git switch -q main");
+    let worktree = scene.work("");
+    has(
+        &discard(&worktree, &scene.session(), &|| None)
+            .unwrap()
+            .summary,
+        "The branch x is kept",
+    );
+    assert_eq!(
+        scene.user("git log -1 --format=%s x; git worktree list | wc -l"),
+        "early\n1"
+    );
+
+    scene.user("git worktree add -q ../worktrees/x x");
+    fails(
+        discard(&scene.work(""), &scene.session(), &|| None),
+        "was there before the agent",
+    );
+    assert_eq!(scene.agent("cat early"), "a");
+}
+
+#[test]
+fn a_discard_keeps_the_agents_base_if_no_other_branch_has_it() {
+    let scene = Scene::new("git switch -qc old; echo a > early; save early");
+    let worktree = scene.work("");
+    scene.user("git switch -q main; git branch -qD old");
+    let name = discard(&worktree, &scene.session(), &|| None)
+        .unwrap()
+        .kept_as
+        .unwrap();
+    assert_eq!(scene.user(&format!("git show {name}:early")), "a");
+}

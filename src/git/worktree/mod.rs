@@ -13,8 +13,8 @@ use super::base::{self, Base, Remote};
 use super::command::Failure;
 use super::presence::{self, Presence};
 use super::{Cancel, Checkout, ownership, version};
-use crate::agents::Worktree;
 use crate::agents::figures::{count, excerpt};
+use crate::agents::{UsersPart, Worktree};
 
 pub struct Wanted {
     /// Any path inside the repository or inside one of its worktrees.
@@ -113,6 +113,11 @@ pub fn create(wanted: &Wanted) -> Result<Created> {
         start: start.commit,
         notes: Vec::new(),
         temporary: false,
+        users_part: match new_folder {
+            true => existing.is_some().then_some(UsersPart::Branch),
+            false => ownership::made_at(&path)
+                .map_or(Some(UsersPart::BranchAndFolder), |ours| ours.users_part),
+        },
         port: None,
         repo,
         path,

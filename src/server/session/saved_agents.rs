@@ -99,9 +99,7 @@ impl SavedAgents {
                     .as_ref()
                     .filter(|_| problem != self.project_config_problem)
                 {
-                    cx.warn(format!(
-                        "{new}. Agents in worktrees fail until that is corrected."
-                    ));
+                    cx.warn(format!("{new}. No agent starts until that is corrected."));
                 }
                 self.project_config_problem = problem;
                 for problem in catalog

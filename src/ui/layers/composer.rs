@@ -120,7 +120,7 @@ impl Layer for Composer {
         let (hints, placeholder) = match task.is_editing_model {
             true => (
                 vec![("enter", "back to the task")],
-                "Its model, as for --model. Leave it empty for the usual one",
+                "Its model, such as provider/model. Leave it empty for the usual one",
             ),
             false => (
                 vec![

@@ -7,7 +7,7 @@ use ratatui::text::Span;
 
 use super::review::{self, Origin};
 use super::{Destination, Layer, LayerContext, Response};
-use crate::agents::{Agent, Outcome, figures};
+use crate::agents::{Agent, Fate, Outcome, figures};
 use crate::config::keymap::{Command, Direction};
 use crate::terminal::Press;
 use crate::ui::AppState;
@@ -22,6 +22,8 @@ const HEADINGS: [&str; 7] = [
 pub struct Comparison {
     race: String,
     selected: usize,
+    /// Why entries did not start.
+    problems: Vec<String>,
 }
 
 impl Comparison {
@@ -33,7 +35,12 @@ impl Comparison {
         Self {
             race,
             selected: selected.unwrap_or(0),
+            problems: Vec::new(),
         }
+    }
+
+    pub fn with_problems(self, problems: Vec<String>) -> Self {
+        Self { problems, ..self }
     }
 }
 
@@ -49,12 +56,14 @@ fn cells(agent: &Agent, app: &AppState, theme: &Theme) -> [Span<'static>; 7] {
     let muted = |text: String| theme.span("muted", text);
     [
         theme.span("text", &agent.name),
-        badge::state(agent, app, theme).unwrap_or_else(|| muted(agent.run.status_name().into())),
+        badge::state(agent, app, theme)
+            .unwrap_or_else(|| muted(badge::step(agent).unwrap_or(agent.run.status_name()).into())),
         badge::verify_state(agent, "", theme).unwrap_or_else(|| muted("–".into())),
         muted(
             agent
                 .changes
                 .as_ref()
+                .filter(|_| !matches!(agent.work.fate, Some(Fate::Landed { .. })))
                 .map_or("–".into(), ToString::to_string),
         ),
         muted(figures::dollars(agent.cost())),
@@ -121,6 +130,11 @@ impl Layer for Comparison {
             }
             rows.push(spans.into());
         }
+        rows.extend(
+            self.problems
+                .iter()
+                .map(|problem| Row::from(theme.span("error", format!("  ✗ {problem}")))),
+        );
         rows.push(theme.rule("borderMuted", &selected.name, area.width));
         let report = match selected.run.outcome() {
             Some(Outcome::Failed { error }) => theme.span("error", text::without_colors(error)),

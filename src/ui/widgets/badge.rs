@@ -38,6 +38,15 @@ pub fn state(agent: &Agent, app: &AppState, theme: &Theme) -> Option<Span<'stati
     })
 }
 
+/// What a run is busy with while the agent itself is not at work.
+pub fn step(agent: &Agent) -> Option<&'static str> {
+    match &agent.run.status {
+        Status::SettingUp { .. } => Some("setting up"),
+        Status::Running(attempt) => attempt.verifying.map(|_| "verifying"),
+        _ => None,
+    }
+}
+
 /// Such as `verify passed`, with `label` first. `None` if the work has not been verified.
 pub fn verify_state(agent: &Agent, label: &str, theme: &Theme) -> Option<Span<'static>> {
     Some(match agent.work.verify_state()? {
@@ -47,8 +56,8 @@ pub fn verify_state(agent: &Agent, label: &str, theme: &Theme) -> Option<Span<'s
     })
 }
 
-/// Returns facts such as `needs you · model · 41k/1M · $0.12 · 2m10s`. The least important are
-/// dropped until the rest fit.
+/// Returns facts such as `needs you · model · 41k/1M · $0.12 · 2m10s`. They are taken in the order
+/// of their importance, and one that does not fit is left out.
 pub fn facts(agent: &Agent, columns: usize, app: &AppState, theme: &Theme) -> Vec<Span<'static>> {
     let used = agent
         .runs()
@@ -60,38 +69,45 @@ pub fn facts(agent: &Agent, columns: usize, app: &AppState, theme: &Theme) -> Ve
         None => figures::context(used, agent.spec.model.context_window),
     };
     let muted = |text: String| Some(theme.span("muted", text));
-    let mut facts = [
+    let facts = [
         state(agent, app, theme),
         muted(agent.spec.model.id.clone()),
         muted(context),
         muted(figures::dollars(agent.cost())).filter(|_| agent.cost() > 0.0),
         muted(figures::duration(agent.run.duration(app.now)))
             .filter(|_| agent.run.tally.started_at.is_some()),
-        agent.spec.worktree.as_ref().map(|worktree| {
-            let changes = agent
-                .changes
-                .as_ref()
-                .filter(|_| agent.work.fate.is_none())
-                .map(|changes| format!(" {changes}"))
-                .unwrap_or_default();
-            theme.span("mdLink", format!("{}{changes}", worktree.branch))
-        }),
+        agent
+            .spec
+            .worktree
+            .as_ref()
+            .map(|worktree| theme.span("mdLink", &worktree.branch)),
+        agent
+            .changes
+            .as_ref()
+            .filter(|_| agent.spec.worktree.is_some() && agent.work.fate.is_none())
+            .map(|changes| theme.span("mdLink", changes.to_string())),
         verify_state(agent, "verify ", theme)
             .filter(|_| agent.work.fate.is_none() && !agent.run.is_active()),
     ];
-    let mut drop_order = [1, 3, 2, 4, 5, 6].into_iter();
-    loop {
-        let joined = facts
-            .iter()
+    let (branch, changes, mut chosen) = (5, 6, [false; 8]);
+    let join = |chosen: &[bool]| -> Vec<Span<'static>> {
+        let shown = facts.iter().enumerate().filter(|(at, _)| chosen[*at]);
+        let gap = |at: usize| {
+            if at == changes && chosen[branch] {
+                " "
+            } else {
+                " · "
+            }
+        };
+        shown
+            .filter_map(|(at, fact)| Some([theme.span("muted", gap(at)), fact.clone()?]))
             .flatten()
-            .flat_map(|fact| [theme.span("muted", " · "), fact.clone()]);
-        let spans: Vec<Span> = joined.skip(1).collect();
-        match drop_order
-            .next()
-            .filter(|_| super::text::width(&spans) > columns)
-        {
-            Some(at) => facts[at] = None,
-            None => return spans,
-        }
+            .skip(1)
+            .collect()
+    };
+    for at in [0, 7, changes, branch, 4, 2, 3, 1] {
+        chosen[at] = true;
+        chosen[at] = super::text::width(&join(&chosen)) <= columns;
     }
+    join(&chosen)
 }

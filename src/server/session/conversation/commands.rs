@@ -10,8 +10,8 @@ use crate::git::Cancel;
 use crate::server::jobs::Queue;
 use crate::server::session::context::SessionContext;
 use crate::transcript::{Block, Change, Tone, ToolState};
-use crate::workspace::Workspace;
 use crate::workspace::shell::Update;
+use crate::workspace::{Skip, Workspace};
 
 /// Returns a function that shows a command in the agent's transcript, as a `bash` call under this title.
 pub fn show_in_pane(
@@ -108,15 +108,16 @@ impl RunCommands {
             agent.id.clone(),
         );
         let mut progress = show_in_pane("Verifying", id.clone(), conversation, cx);
-        // A run that has changed nothing since the last verification needs no new one.
-        let unless_tree = agent
-            .work
-            .verified_tree
-            .clone()
-            .filter(|_| agent.run.tally.verification.is_none());
+        // A run that has failed once must pass, even if the agent has taken its changes back.
+        let skip = match agent.run.tally.verification {
+            Some(_) => Skip::Never,
+            None => Skip::IfUnchanged {
+                verified_tree: agent.work.verified_tree.clone(),
+            },
+        };
         let run = move || {
             workspace
-                .verify(&verify, unless_tree.as_deref(), &mut progress)
+                .verify(&verify, &skip, &mut progress)
                 .map_err(|error| format!("{error:#}"))
         };
         cx.jobs.run(Queue::Commands, run, move |checked| {

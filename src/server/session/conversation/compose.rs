@@ -14,7 +14,7 @@ use crate::backend::claude;
 use crate::backend::pi::{fork, project};
 use crate::catalog::arguments::{Origin, Start};
 use crate::catalog::saved::{self, Saved};
-use crate::catalog::{Catalog, Sources, selectors};
+use crate::catalog::{Catalog, Sources, selectors, trust};
 use crate::config::project::Project;
 use crate::git::{self, worktree};
 use crate::platform::{dirs, process};
@@ -105,10 +105,14 @@ impl TaskBuilder {
         } else {
             Verify::Off
         };
+        let is_trusted = || {
+            self.sources
+                .project()
+                .and_then(|project| trust::in_pi(&self.sources, project))
+                == Some(true)
+        };
         match &self.saved.verify {
-            Some(Verify::Command(_))
-                if self.saved.from_project && self.sources.trust != Some(true) =>
-            {
+            Some(Verify::Command(_)) if self.saved.from_project && !is_trusted() => {
                 let file = self.saved.path.display();
                 spec.notes.push(format!("The verify command in {file} was left out, because the project is not trusted in Pi. Use /trust, or start with -a."));
                 usual

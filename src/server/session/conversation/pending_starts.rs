@@ -19,12 +19,13 @@ use crate::git::{Cancel, worktree};
 use crate::platform::dirs;
 use crate::protocol::extension::{CallContext, ToExtension};
 use crate::server::jobs::Queue;
-use crate::server::pending::WaitsFor;
+use crate::server::pending::{ReplyTo, WaitsFor};
 use crate::server::session::context::SessionContext;
 use crate::workspace::settings::Settings;
 
 /// Pi may have to wait for a provider that an extension registers late.
 const MAX_DESCRIBE_TIME: Millis = 30_000;
+const MAX_QUESTION_TIME: Millis = 3_600_000;
 
 /// What an agent is built from.
 pub struct StartRequest {
@@ -102,11 +103,18 @@ impl PendingStarts {
         self.describing
             .retain(|request, _| cx.pending.is_open(*request));
         self.describing.insert(request, (args.clone(), race));
-        let deadline = cx.now() + MAX_DESCRIBE_TIME;
+        let may_ask = matches!(cx.pending.caller(request), Some(ReplyTo::Composer));
+        let deadline = cx.now()
+            + if may_ask {
+                MAX_QUESTION_TIME
+            } else {
+                MAX_DESCRIBE_TIME
+            };
         cx.pending.wait_for(request, WaitsFor::Pi { deadline });
         cx.tell_pi(ToExtension::Describe {
             request: request.0,
             args,
+            may_ask,
         });
     }
 

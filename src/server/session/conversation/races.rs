@@ -40,8 +40,14 @@ impl Conversation {
             .rev()
             .find_map(|agent| agent.spec.race.clone());
         if let Some(race) = latest.filter(|_| text.is_empty()) {
-            cx.notify(Notice::ShowRace(race));
+            cx.notify(Notice::ShowRace(race, Vec::new()));
             return cx.reply(request, ());
+        }
+        if text.is_empty() {
+            return cx.refuse(
+                request,
+                format!("This conversation has had no race. {USAGE}"),
+            );
         }
         let (entries, prompt) = split_entries(text);
         if let Err(reason) = self.begin_race(request, entries, prompt.into(), cx) {
@@ -168,7 +174,10 @@ impl Conversation {
                 request,
                 [&[summary.as_str()], &errors[..]].concat().join("\n"),
             );
-            cx.notify(Notice::ShowRace(id));
+            cx.notify(Notice::ShowRace(
+                id,
+                errors.into_iter().map(String::from).collect(),
+            ));
         }
     }
 }

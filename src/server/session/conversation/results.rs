@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::agents::result::{self, AgentResult, BATCH_CAP, Page};
 use crate::agents::{
-    Act, Agent, Agents, Delivery, Millis, OutboxItem, RequestId, Run, RunId, figures,
+    Act, Agent, Agents, Delivery, Fate, Millis, OutboxItem, RequestId, Run, RunId, figures,
 };
 use crate::protocol::extension::{Answer, ResultBatch, ResultMessage, ResultRow, RunUsage};
 use crate::server::pending::Pending;
@@ -184,7 +184,11 @@ fn message(item: &OutboxItem, result: &AgentResult, now: Millis) -> ResultMessag
     if let OutboxItem::Decision(agent) = item {
         text = agent.work.announcement().unwrap_or_default().to_owned();
         report = ResultRow {
-            status: "done",
+            status: if matches!(agent.work.fate, Some(Fate::Discarded { .. })) {
+                "stopped"
+            } else {
+                "done"
+            },
             summary: result.work.unwrap_or_default().into(),
             text: text.clone(),
             error: None,

@@ -115,6 +115,11 @@ impl Conversation {
         }
         let (queue, cancel) = match (&operation, &agent.spec.worktree) {
             (Operation::Verify, _) | (_, None) => (Queue::Commands, self.closed.clone()),
+            // A push waits for the network, so it gets a queue of its own.
+            (Operation::Push(_), Some(worktree)) => (
+                Queue::Repository(worktree.path.clone()),
+                cx.worktrees.landings.clone(),
+            ),
             (_, Some(worktree)) => (
                 Queue::Repository(worktree.repo.clone()),
                 cx.worktrees.landings.clone(),

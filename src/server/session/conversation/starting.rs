@@ -150,7 +150,7 @@ impl Conversation {
         Ok(())
     }
 
-    /// PendingStarts a fresh agent on the same task. A pane that shows the old agent then shows the new one.
+    /// Starts a fresh agent on the same task. A pane that shows the old agent then shows the new one.
     pub(super) fn retry(
         &mut self,
         old: &AgentId,

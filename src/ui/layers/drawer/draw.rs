@@ -6,7 +6,7 @@ use ratatui::style::Stylize;
 use ratatui::text::Span;
 
 use super::{CHROME, Drawer, is_unfinished, listed};
-use crate::agents::{Agent, AgentId, Form, Outcome, Status};
+use crate::agents::{Agent, AgentId, Form, Outcome};
 use crate::config::keymap::{Binding, Command, Direction};
 use crate::ui::AppState;
 use crate::ui::widgets::badge;
@@ -216,16 +216,7 @@ fn detail(agent: &Agent, app: &AppState, theme: &Theme) -> Option<Span<'static>>
         return Some(theme.span("error", error.lines().next().unwrap_or_default()));
     }
     Some(match agent.dialog() {
-        None if matches!(agent.run.status, Status::SettingUp { .. }) => {
-            theme.span("dim", "setting up")
-        }
-        None if agent
-            .run
-            .attempt()
-            .is_some_and(|attempt| attempt.verifying.is_some()) =>
-        {
-            theme.span("dim", "verifying")
-        }
+        None if let Some(step) = badge::step(agent) => theme.span("dim", step),
         Some(dialog) => theme.span(
             "warning",
             match &dialog.form {

@@ -92,13 +92,17 @@ impl Review {
                 let since = diff.map_or(std::slice::from_ref(&worktree.start), |diff| &diff.since);
                 let since: Vec<String> = since.iter().map(|commit| format!("{commit:.7}")).collect();
                 let path = worktree.path.strip_prefix(dirs::home()).map_or(worktree.path.display().to_string(), |below| format!("~/{}", below.display()));
-                format!("{} since {}, committed or not · {path}", worktree.branch, since.join(" and "))
+                let source = format!("{} since {}, committed or not", worktree.branch, since.join(" and "));
+                let fits = source.chars().count() + path.chars().count() + 4 <= usize::from(width);
+                format!("{source}{}{path}", if fits { " · " } else { "\n" })
             }
         };
-        let mut rows = vec![
-            theme.rule("border", &format!("Review {}{totals}", agent.name), width),
-            theme.span("muted", format!(" {about}")).into(),
-        ];
+        let mut rows = vec![theme.rule("border", &format!("Review {}{totals}", agent.name), width)];
+        rows.extend(
+            about
+                .lines()
+                .map(|line| Row::from(theme.span("muted", format!(" {line}")))),
+        );
         let facts = [
             agent
                 .work
@@ -219,7 +223,12 @@ impl Review {
                     .of("review")
                     .filter(|binding| self.offers(binding.command, agent));
                 offered
-                    .map(|binding| (binding.keys[0].to_string(), binding.meaning))
+                    .map(|binding| match binding.command {
+                        Command::SinceNotes if self.view.since.is_some() => {
+                            (binding.keys[0].to_string(), "all changes")
+                        }
+                        _ => (binding.keys[0].to_string(), binding.meaning),
+                    })
                     .collect()
             }
         }

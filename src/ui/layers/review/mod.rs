@@ -115,7 +115,7 @@ impl Review {
         });
         self.is_waiting = false;
         self.question = Some(match outcome {
-            Ok(outcome) => Question::about(outcome, self.message.as_ref(), &rivals),
+            Ok(outcome) => Question::about(outcome, agent, self.message.as_ref(), &rivals),
             Err(error) => Question::report("error", &error),
         });
         self.view.load()
@@ -211,6 +211,10 @@ impl Review {
                 if agent.spec.worktree.is_some() && !self.left_out.remove(&self.view.path) =>
             {
                 self.left_out.insert(self.view.path.clone());
+            }
+            Command::Push if !self.left_out.is_empty() => {
+                let text = "A push sends the whole branch, so it cannot leave files out. Take them back in, or have the agent remove them.";
+                self.question = Some(Question::report("warning", text));
             }
             Command::Land | Command::Push => {
                 self.plans_push = command == Command::Push;

@@ -86,7 +86,17 @@ impl Question {
     }
 
     /// `message` is the user's own commit message, if they have edited it. `rivals` are the race's undecided entries.
-    pub fn about(outcome: Outcome, message: Option<&String>, rivals: &[&Agent]) -> Self {
+    pub fn about(
+        outcome: Outcome,
+        agent: &Agent,
+        message: Option<&String>,
+        rivals: &[&Agent],
+    ) -> Self {
+        let users_part = agent
+            .spec
+            .worktree
+            .as_ref()
+            .and_then(|worktree| worktree.users_part);
         match outcome {
             Outcome::LandingPlan {
                 mut plan,
@@ -96,6 +106,9 @@ impl Question {
                     .into_iter()
                     .for_each(|message| plan.set_message(message.clone()));
                 landing(&plan, unverified)
+            }
+            Outcome::Landed { summary, .. } if users_part.is_some() => {
+                Self::report("success", &summary)
             }
             Outcome::Landed {
                 summary, left_out, ..
@@ -110,7 +123,7 @@ impl Question {
                     .offer("r", "send this to the agent", Answer::Send(request))
             }
             Outcome::RemovalPlan(at_risk) => removal(&at_risk),
-            Outcome::DiscardPlan(at_risk) => discard(&at_risk),
+            Outcome::DiscardPlan(at_risk) => discard(&at_risk, users_part.is_some()),
             Outcome::PushPlan(push) => self::push(Push {
                 message: message.cloned().unwrap_or(push.message),
                 ..push
@@ -177,6 +190,18 @@ fn landing(plan: &Plan, unverified: Option<&str>) -> Question {
                 format!("Left out, and kept in the worktree: {paths}.")
             })
             .say("text", format!("Commit message: {message}"));
+        if plan.allows(Method::Merge) && plan.merge_message != *message {
+            question = question.say(
+                "muted",
+                format!("A merge commit says: {}", plan.merge_message),
+            );
+        }
+        if plan.allows(Method::Rebase) {
+            question = question.say(
+                "muted",
+                "A rebase keeps the messages of the agent's commits.",
+            );
+        }
     }
     for &(method, key, meaning) in &methods {
         let land = Answer::Perform(Operation::Land(Box::new(plan.clone()), method));
@@ -221,12 +246,16 @@ fn after_landing(summary: &str, left_out: &[PathBuf], rivals: &[&Agent]) -> Ques
                 "The rest of the race can be discarded too, with its work kept under refs: {names}."
             )
         })
-        .offer("D", "remove them", Answer::Perform(Operation::Discard));
+        .offer(
+            "D",
+            "remove the worktree and branch",
+            Answer::Perform(Operation::Discard),
+        );
     match rivals {
         [] => question,
         _ => question.offer(
             "A",
-            "and discard the rest",
+            "also discard the other entries",
             Answer::DiscardWithRivals(rivals.iter().map(|rival| rival.id.clone()).collect()),
         ),
     }
@@ -257,17 +286,18 @@ fn removal(
     .offer("enter", "remove", remove)
 }
 
-fn discard(at_risk: &AtRisk) -> Question {
-    let question = Question::new(
-        "accent",
-        format!("Remove the worktree and its branch? {IGNORED_FILES}"),
-    )
-    .list("warning", &at_risk.uncommitted, |paths| {
-        format!("It has uncommitted work: {paths}.")
-    })
-    .list("warning", &at_risk.unmerged, |commits| {
-        format!("It has commits that have not landed: {commits}.")
-    });
+fn discard(at_risk: &AtRisk, keeps_branch: bool) -> Question {
+    let asked = match keeps_branch {
+        true => "Remove the worktree? The branch is kept, because it was there before the agent.",
+        false => "Remove the worktree and its branch?",
+    };
+    let question = Question::new("accent", format!("{asked} {IGNORED_FILES}"))
+        .list("warning", &at_risk.uncommitted, |paths| {
+            format!("It has uncommitted work: {paths}.")
+        })
+        .list("warning", &at_risk.unmerged, |commits| {
+            format!("It has commits that have not landed: {commits}.")
+        });
     let kept = if *at_risk == AtRisk::default() {
         "It has no work that has not landed."
     } else {

@@ -254,21 +254,22 @@ fn title(
     let name = theme
         .span(
             if focused { "accent" } else { "text" },
-            format!(" {} ", agent.name),
+            format!(" {}", agent.name),
         )
         .bold();
     let mut spans = vec![
         theme.span(border, format!("{bar} ")),
         badge::mark(agent, &agent.run, app.now, theme),
         name,
-        theme.span("muted", "· "),
     ];
-    spans.extend(badge::facts(
+    let facts = badge::facts(
         agent,
-        columns.saturating_sub(text::width(&spans) + 2),
+        columns.saturating_sub(text::width(&spans) + 5),
         app,
         theme,
-    ));
+    );
+    spans.extend((!facts.is_empty()).then(|| theme.span("muted", " · ")));
+    spans.extend(facts);
     let rest = columns.saturating_sub(text::width(&spans));
     spans.extend((rest > 0).then(|| theme.span(border, format!(" {}", bar.repeat(rest - 1)))));
     Row::from(spans)
