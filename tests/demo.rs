@@ -22,6 +22,8 @@ fn the_demo_runs_three_agents_asks_for_approval_can_be_steered_and_lands_a_fix()
     term.send(&format!("{PREFIX}a{DOWN}{DOWN}"));
     term.wait_for("verify passed");
     term.send(&format!("\r{PREFIX}z"));
+    term.wait_for("to zoom out");
+    term.send("\x1b[5~");
     term.wait_for("Verify failed");
     term.send(&format!("{PREFIX}z{PREFIX}ad"));
     term.wait_for("Math.round(");
