@@ -26,6 +26,7 @@ mod headless;
 mod hosting;
 mod instructions;
 mod mode;
+mod multiplexer;
 mod nesting;
 mod panes;
 mod processes;

@@ -136,7 +136,7 @@ fn the_dashboard_puts_trouble_first_searches_and_acts() {
 
     term.send("/NEEDLE\r");
     term.wait_for("fine $ echo a needle");
-    term.send(&format!("{ESC}jx\r"));
+    term.send(&format!("{ESC}kx\r"));
     term.wait_for("■ busy");
     term.send("jy");
     term.wait_for_output(&format!(

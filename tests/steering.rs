@@ -10,7 +10,7 @@ fn text_typed_in_a_pane_reaches_the_agent_and_x_stops_it_with_its_command() {
     let first = rig.model.agent("one");
 
     // All in one write: the keys after the arrow come before Pi has said whose the arrow is.
-    term.send(&format!("{DOWN}\r/look at the tests\r"));
+    term.send(&format!("{DOWN}\r/look at the tests\r\r"));
     term.wait_for("Queued:  /look at the tests");
     first.reply(Reply {
         thinking: "pondering".into(),

@@ -199,7 +199,7 @@ fn pis_settings_nested_calls_retries_and_images_show() {
         .agent("one")
         .reply(script.and_call("read", json!({ "path": "dot.png" })));
     let screen = term.wait_until("both calls", |text| {
-        text.contains("│[image: image/png, 1 kB]") && text.contains("│✓ $ true")
+        text.contains("│[Image: [image/png] 1x1]") && text.contains("│✓ $ true")
     });
     for shown in ["│Retrying (1/", "│Thinking...", "│    indented"] {
         has(&screen, shown);

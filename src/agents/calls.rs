@@ -197,6 +197,10 @@ impl Agents {
             Some(attempt) if attempt.pending.is_empty() => self.stop(at, Cause::User),
             Some(_) => self.command(at, Command::Interrupt),
             None if self.running.contains(&at) => self.stop(at, Cause::User),
+            None if self.compacting.contains(&at) => {
+                self.kill(at);
+                self.add_notice(at, "The compaction was cancelled.".into());
+            }
             None => {}
         }
     }

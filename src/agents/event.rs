@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::budget::Verdict;
 use super::{
-    Actor, AgentId, Changes, CheckId, Checked, Choice, Dialog, Entry, Limits, Millis, Ready,
-    RequestId, RunId, Spec, Usage, WorkEvent,
+    Actor, AgentId, Changes, CheckId, Checked, Choice, Dialog, Entry, Limits, Millis, Model, Ready,
+    RequestId, RunId, Spec, Thinking, Usage, WorkEvent,
 };
 
 /// Who asks for something, and so who is answered.
@@ -93,6 +93,15 @@ pub enum Event {
         dialog: String,
         choice: Choice,
     },
+    ChangeModel {
+        agent: AgentId,
+        model: Model,
+        thinking: Thinking,
+    },
+    Compact {
+        agent: AgentId,
+        instructions: String,
+    },
     Dismiss(AgentId),
     Report(AgentId, Report),
     /// An attempt to remove the agent's worktree is over. `again` if it should be repeated later.
@@ -160,6 +169,12 @@ pub enum Report {
     Asked(Dialog),
     Withdrawn(String),
     Note(String),
+    /// The tools that the agent has.
+    Tools(Vec<String>),
+    /// The process has refused a change of model, and still has this one.
+    KeptModel(Model),
+    /// A compaction that the core has asked for is over, whether or not it has worked.
+    CompactionEnded,
     /// The agent has nothing more to do. An error means that its last turn gave no answer.
     Settled(Result<(), String>),
     /// The process is gone. One that never became `ready` failed in its setup.
@@ -176,8 +191,14 @@ pub enum Command {
     Steer(String, When),
     Interrupt,
     Recall,
-    Choose { dialog: String, choice: Choice },
+    Choose {
+        dialog: String,
+        choice: Choice,
+    },
     Verdict(Verdict),
+    SetModel(Model, Thinking),
+    /// With the user's instructions for the summary, if any.
+    Compact(String),
 }
 
 #[derive(Clone, Debug, PartialEq)]

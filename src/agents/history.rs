@@ -40,6 +40,12 @@ pub enum Entry {
         agent: AgentId,
         work: Box<Work>,
     },
+    /// The user has changed the agent's model or thinking level.
+    Model {
+        agent: AgentId,
+        model: Model,
+        thinking: Thinking,
+    },
     Ended {
         run: RunId,
         ending: Ending,
@@ -219,6 +225,14 @@ impl Agents {
             Entry::Delivered { run } => {
                 self.run_mut(&run)?.delivery = Delivery::Delivered;
                 self.undelivered.retain(|id| *id != run);
+            }
+            Entry::Model {
+                agent,
+                model,
+                thinking,
+            } => {
+                let at = self.at(&agent)?;
+                (self.agents[at].spec.model, self.agents[at].spec.thinking) = (model, thinking);
             }
             Entry::Dismissed { agent } => {
                 let at = self.at(&agent)?;

@@ -146,6 +146,7 @@ impl Agents {
 
     pub(super) fn kill(&mut self, at: usize) {
         self.idle.retain(|&idle| idle != at);
+        self.compacting.retain(|&other| other != at);
         self.agents[at].process_outdated = false;
         if std::mem::take(&mut self.agents[at].has_process) {
             self.effects.push(Effect::Kill(self.agents[at].id.clone()));
@@ -189,9 +190,10 @@ impl Agents {
 
     pub(super) fn record_progress(&mut self, at: usize) {
         let run = &self.agents[at].run;
-        // Steering messages are left out, because they can be long and this entry is written often.
+        // Steering messages and tools are left out, because they can be long and this entry is written often.
         let tally = Tally {
             steers: Vec::new(),
+            tools: Vec::new(),
             ..run.tally.clone()
         };
         self.record(Entry::Progress {

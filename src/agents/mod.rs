@@ -2,6 +2,7 @@
 //!
 //! Time is passed in and nothing here does I/O, so every race is a plain test.
 
+mod adjust;
 mod agent;
 mod answer;
 mod budget;
@@ -83,6 +84,8 @@ pub struct Agents {
     running: Vec<usize>,
     /// Agents that have a process and are not running, longest idle first.
     idle: VecDeque<usize>,
+    /// Agents that compact their context outside a run.
+    compacting: Vec<usize>,
     waits: Vec<Wait>,
     /// Ended runs whose results are not in the parent's session, in the order that they ended.
     undelivered: Vec<RunId>,
@@ -103,6 +106,7 @@ impl Agents {
             queue: VecDeque::new(),
             running: Vec::new(),
             idle: VecDeque::new(),
+            compacting: Vec::new(),
             waits: Vec::new(),
             undelivered: Vec::new(),
             awaited_counts: Vec::new(),
@@ -148,6 +152,15 @@ impl Agents {
                 dialog,
                 choice,
             } => self.choose(self.at(&agent)?, dialog, choice),
+            Event::ChangeModel {
+                agent,
+                model,
+                thinking,
+            } => self.change_model(self.at(&agent)?, model, thinking),
+            Event::Compact {
+                agent,
+                instructions,
+            } => self.compact(self.at(&agent)?, instructions),
             Event::Dismiss(agent) => self.dismiss(self.at(&agent)?),
             Event::Report(agent, report) => self.report(self.at(&agent)?, report),
             Event::RemovalTried { agent, note, again } => {

@@ -3,15 +3,25 @@
 use super::calls::user_note;
 use super::*;
 
+const MAX_RECORDED_WAITS: usize = 100;
 const REMINDER: &str =
     "You have not submitted your answer. Call the submit_result tool with it now.";
 
 impl Agents {
     pub(super) fn report(&mut self, at: usize, report: Report) {
         let now = self.now;
-        if let Report::Exited { .. } = report {
+        if let Report::Exited { error, .. } = &report {
             self.agents[at].has_process = false;
             self.idle.retain(|&idle| idle != at);
+            if self.compacting.contains(&at) {
+                self.add_notice(at, format!("The context was not compacted. {error}"));
+            }
+        }
+        if let Report::KeptModel(model) = &report {
+            self.record_model(at, model.clone(), self.agents[at].spec.thinking);
+        }
+        if let Report::Exited { .. } | Report::CompactionEnded = report {
+            self.compaction_ended(at);
         }
         let Run {
             status: Status::Running(attempt),
@@ -26,7 +36,11 @@ impl Agents {
         }
         attempt.last_activity_at = now;
         match report {
-            Report::Activity | Report::Unprompted => {}
+            Report::Activity
+            | Report::Unprompted
+            | Report::CompactionEnded
+            | Report::KeptModel(_) => {}
+            Report::Tools(tools) => tally.tools = tools,
             Report::MessageEnded => attempt.messages.add(&tally.text),
             Report::Prompted => {
                 if !std::mem::replace(&mut tally.prompted, true) {
@@ -82,6 +96,9 @@ impl Agents {
             }
             Report::Asked(dialog) => {
                 attempt.pause_timeout(now);
+                if attempt.dialogs.is_empty() && tally.waits.len() < MAX_RECORDED_WAITS {
+                    tally.waits.push((now, None));
+                }
                 attempt.dialogs.push(dialog);
             }
             Report::Withdrawn(dialog) => self.withdraw(at, &dialog),
@@ -111,13 +128,17 @@ impl Agents {
                 },
             ),
             Report::Turn | Report::Unprompted => self.stop_unprompted_work(at),
-            Report::Spent { usage, .. } if usage != Usage::default() => {
+            Report::Spent {
+                usage,
+                context_tokens,
+            } if usage != Usage::default() || self.compacting.contains(&at) => {
                 if let Some(run) = self.agents[at]
                     .runs_mut()
                     .filter(|run| !run.is_active())
                     .last()
                 {
                     run.tally.usage += usage;
+                    run.tally.context_tokens = context_tokens.unwrap_or(run.tally.context_tokens);
                     let entry = Entry::Progress {
                         run: run.id.clone(),
                         tally: run.tally.clone(),
@@ -125,7 +146,9 @@ impl Agents {
                     };
                     self.record(entry);
                 }
-                self.stop_unprompted_work(at);
+                if !self.compacting.contains(&at) {
+                    self.stop_unprompted_work(at);
+                }
             }
             _ => {}
         }
@@ -213,6 +236,9 @@ impl Agents {
         attempt.last_activity_at = self.now;
         if attempt.dialogs.is_empty() {
             attempt.ticking_since = Some(self.now);
+            if let Some((_, until @ None)) = self.agents[at].run.tally.waits.last_mut() {
+                *until = Some(self.now);
+            }
         }
         Some(dialog)
     }

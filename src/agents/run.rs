@@ -210,7 +210,13 @@ pub struct Tally {
     /// The latest text that the agent wrote. When the run is done, this is its answer.
     pub text: String,
     pub value: Option<Value>,
+    /// The tools that the agent had, if its process started in this run.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<String>,
     pub tool_uses: u32,
+    /// When the agent began to wait for the user's answer, and when it had one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waits: Vec<(Millis, Option<Millis>)>,
     pub touched: BTreeSet<PathBuf>,
     pub context_tokens: u64,
     pub usage: Usage,

@@ -1,4 +1,4 @@
-//! What an agent is made of. It is fixed at the start and holds for every later run.
+//! What an agent is made of. It holds for every run. Only the user can change its model and thinking level.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -22,6 +22,8 @@ pub struct Features {
     pub spares: bool,
     /// Its process writes the agent's session file. Otherwise the server does.
     pub writes_session_file: bool,
+    /// The user can change its model and compact it.
+    pub adjustable: bool,
 }
 
 impl BackendKind {
@@ -30,10 +32,12 @@ impl BackendKind {
             Self::Pi => Features {
                 spares: true,
                 writes_session_file: true,
+                adjustable: true,
             },
             Self::Claude => Features {
                 spares: false,
                 writes_session_file: false,
+                adjustable: false,
             },
         }
     }
@@ -45,6 +49,9 @@ pub struct Spec {
     pub description: String,
     /// The saved agent that it was made from.
     pub saved: Option<String>,
+    /// The colour of its name, as its saved agent writes it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub color: Option<String>,
     pub backend: BackendKind,
     /// Claude's name for how much it asks before it acts.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -125,6 +132,12 @@ pub enum Thinking {
     High,
     Xhigh,
     Max,
+}
+
+impl fmt::Display for Thinking {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 impl Thinking {

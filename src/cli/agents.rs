@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 
 use super::{Paths, offline, print, print_json, print_on_stderr};
 use crate::agents::{Changes, MAX_PROMPT_BYTES, figures};
-use crate::client::control;
 use crate::git::Checkout;
 use crate::protocol::control::{AgentsRequest, Request};
+use crate::protocol::servers;
 use crate::store::registry::{self, Record};
 
 /// Exit codes beyond 0 for success and 1 for an error. clap uses 2.
@@ -245,14 +245,16 @@ fn ask_server(
     paths: &Paths,
 ) -> Result<Option<Value>> {
     let runs_here = |record: &Record| record.is_live() && record.cwd == paths.cwd;
-    let record = match control::find(options.server.as_deref(), &paths.cwd) {
+    let named = options.server.clone().or_else(servers::enclosing);
+    let record = match servers::find(named.as_deref(), &paths.cwd) {
         Ok(record) => record,
-        Err(error) if options.server.is_some() || registry::all()?.iter().any(runs_here) => {
+        Err(error) if named.is_some() || registry::all()?.iter().any(runs_here) => {
             return Err(error);
         }
         Err(error) => return offline::answer(&request, paths)?.map(Some).ok_or(error),
     };
     if options.server.is_none()
+        && (named.is_none() || starts)
         && record.cwd != paths.cwd
         && !(starts && matches!(request, AgentsRequest::Wait(_)))
     {
@@ -265,9 +267,11 @@ fn ask_server(
                 "no server is running in this repository. The server {id} would start the agent in {there}: add `--server {id}` if you mean that"
             );
         }
-        print_on_stderr(&format!("using the server {id}, which runs in {there}"));
+        if named.is_none() {
+            print_on_stderr(&format!("using the server {id}, which runs in {there}"));
+        }
     }
-    control::ask(
+    servers::ask(
         &record.id,
         Request::Agents(request),
         timeout.map(Duration::from_secs),

@@ -22,7 +22,7 @@ use crate::platform::tty::has_terminal;
 use crate::platform::{dirs, process as os, sweeper};
 use crate::protocol::client::Launch;
 use crate::runtime::{self, PINNED_PI, Unusable};
-use crate::{NAME, VERSION, client, demo, server};
+use crate::{NAME, VERSION, client, demo, protocol, server};
 
 /// Our own subcommands. Any other first argument is Pi's business.
 #[derive(Parser)]
@@ -91,7 +91,7 @@ impl Paths {
                 .ok()
                 .filter(|dir| !dir.is_empty())
         });
-        let agent_dir = dirs::resolve(chosen.as_deref().unwrap_or("~/.pi/agent"), &cwd);
+        let agent_dir = dirs::resolve(chosen.as_deref().unwrap_or(dirs::USUAL_AGENT_DIR), &cwd);
         Ok(Self {
             config: config::path(&agent_dir, &cwd),
             cwd,
@@ -194,7 +194,7 @@ fn dispatch(args: Vec<String>) -> Result<u8> {
                 Subcommand::Ls { json } => servers::list(json),
                 Subcommand::Kill { id } => servers::kill(&id, &paths),
                 Subcommand::Attach { id } => {
-                    let server = client::control::find(id.as_deref(), &paths.cwd)?;
+                    let server = protocol::servers::find(id.as_deref(), &paths.cwd)?;
                     anyhow::ensure!(has_terminal(), "attaching needs a terminal");
                     client::attach(&server.id)
                 }
@@ -245,7 +245,7 @@ fn launch(arguments: Arguments) -> Result<u8> {
             .map(String::from)
             .filter(|_| std::env::var_os(demo::RUNNING).is_none());
         let notices = if arguments.mode == Mode::Interactive && has_terminal() {
-            client::control::left_running(&cwd)
+            protocol::servers::left_running(&cwd)
         } else {
             Vec::new()
         };

@@ -7,10 +7,10 @@ use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::{Paths, print, print_json, print_on_stderr, saved};
-use crate::client::control;
 use crate::git::{Cancel, discard, ownership};
 use crate::platform::process;
 use crate::protocol::control::{AgentsRequest, Request};
+use crate::protocol::servers;
 use crate::store::registry;
 use crate::workspace::Workspace;
 
@@ -62,7 +62,7 @@ fn in_use() -> Result<Vec<PathBuf>> {
         .into_iter()
         .filter(|server| server.is_live())
     {
-        let agents = control::ask(
+        let agents = servers::ask(
             &server.id,
             Request::Agents(AgentsRequest::List),
             Some(Duration::from_secs(10)),

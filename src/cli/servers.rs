@@ -4,9 +4,8 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::{Paths, print, print_json};
-use crate::agents::figures;
-use crate::client::control::{self, ask};
 use crate::protocol::control::Request;
+use crate::protocol::servers::{self, ask};
 use crate::store::registry;
 
 pub fn list(json: bool) -> Result<u8> {
@@ -14,7 +13,7 @@ pub fn list(json: bool) -> Result<u8> {
         .into_iter()
         .filter(|record| record.is_live());
     let statuses: Vec<_> = live
-        .map(|record| (control::status(&record.id), record))
+        .map(|record| (servers::status(&record.id), record))
         .collect();
     if json {
         let describe = |(status, record): &(Result<_>, registry::Record)| match status {
@@ -31,14 +30,13 @@ pub fn list(json: bool) -> Result<u8> {
                 String::new()
             };
             format!(
-                "{}  {} of {} at work{needs}",
+                "{}  {}{needs}",
                 if status.attached {
                     "attached"
                 } else {
                     "detached"
                 },
-                status.active,
-                figures::count(status.agents, "agent")
+                status.summary()
             )
         });
         print(&format!("{}  {}  {state}", record.id, record.cwd.display()));
@@ -51,7 +49,7 @@ pub fn list(json: bool) -> Result<u8> {
 
 pub fn kill(id: &str, paths: &Paths) -> Result<u8> {
     ask(
-        &control::find(Some(id), &paths.cwd)?.id,
+        &servers::find(Some(id), &paths.cwd)?.id,
         Request::Kill,
         None,
     )?;

@@ -1,7 +1,5 @@
 //! The attached terminal. It relays bytes, and puts the terminal back whatever becomes of the server.
 
-pub mod control;
-
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -16,7 +14,7 @@ use signal_hook::iterator::Signals;
 
 use crate::platform::{process as os, tty};
 use crate::protocol::client::{Attach, FromClient, Launch, ToClient};
-use crate::protocol::{self, Hello, PROTOCOL, versions};
+use crate::protocol::{self, Hello, PROTOCOL, SERVER_VARIABLE, servers, versions};
 use crate::store::registry;
 use crate::terminal::{ENTER, Indicators, LEAVE, Size};
 use crate::{NAME, VERSION, server};
@@ -44,12 +42,15 @@ const INHERITED: [&str; 15] = [
 ];
 
 const REDIRECTED: &str = "PI_AGENTS_REDIRECTED";
+const SWITCHED: &str = "PI_AGENTS_SWITCHED";
 
 enum End {
     Exit(u8),
     /// The server has turned this client away, with this message.
     Refused(String),
-    Redirect(String),
+    /// This command takes the client's place. A process of its own is needed, because our thread is still waiting for
+    /// input on behalf of this server.
+    Replace(Box<Command>),
     /// The connection ended with no last message.
     Lost,
 }
@@ -62,6 +63,8 @@ pub fn run(launch: Launch) -> Result<u8> {
     let mut command = Command::new(std::env::current_exe()?);
     command
         .arg(SERVE)
+        .env_remove(SERVER_VARIABLE)
+        .env_remove(SWITCHED)
         .stdin(OwnedFd::from(listener))
         .stdout(Stdio::null())
         .stderr(Stdio::piped());
@@ -77,15 +80,7 @@ pub fn run(launch: Launch) -> Result<u8> {
 
     match relay(stream, Some(launch))? {
         End::Exit(code) => return Ok(code),
-        // A process of its own, because our thread is still waiting for input on behalf of the first server.
-        End::Redirect(other) => {
-            return Err(os::replace_with(
-                Command::new(std::env::current_exe()?)
-                    .args(["attach", &other])
-                    .env(REDIRECTED, "1"),
-            )
-            .into());
-        }
+        End::Replace(mut command) => return Err(os::replace_with(&mut command).into()),
         End::Refused(reason) => bail!(reason),
         End::Lost => {}
     }
@@ -105,14 +100,18 @@ pub fn run(launch: Launch) -> Result<u8> {
 }
 
 pub fn attach(id: &str) -> Result<u8> {
+    if servers::enclosing().is_some_and(|enclosing| enclosing == id) {
+        bail!("this shell is a pane of the session {id}, which cannot be shown inside itself");
+    }
     match relay(
         UnixStream::connect(registry::file(id, "sock")?)
             .with_context(|| format!("the server {id} is gone"))?,
         None,
     )? {
         End::Exit(code) => Ok(code),
+        End::Replace(mut command) => Err(os::replace_with(&mut command).into()),
         End::Refused(reason) => bail!(versions::explain(&reason, id)),
-        _ => bail!(
+        End::Lost => bail!(
             "the server ended unexpectedly. `{NAME} attach {id}` says how to resume its conversation"
         ),
     }
@@ -195,6 +194,7 @@ fn relay(stream: UnixStream, launch: Option<Launch>) -> Result<End> {
         redirected: std::env::var_os(REDIRECTED).is_some(),
         size: size(),
         escape_ms: escape_ms(),
+        enclosing_server: servers::enclosing(),
     })));
     let from_signals = uplink.clone();
     thread::spawn(move || {
@@ -238,13 +238,43 @@ fn relay(stream: UnixStream, launch: Option<Launch>) -> Result<End> {
             Ok(ToClient::Exit { code, text }) => {
                 drop(terminal);
                 print(&text);
+                mention_other_sessions(&text);
                 return Ok(End::Exit(code));
             }
-            Ok(ToClient::Redirect(other)) => return Ok(End::Redirect(other)),
+            Ok(ToClient::Redirect(other)) => {
+                let mut command = os::this_program()?;
+                command.args(["attach", &other]).env(REDIRECTED, "1");
+                return Ok(End::Replace(Box::new(command)));
+            }
+            Ok(ToClient::Switch { cwd, args }) => {
+                let mut command = os::this_program()?;
+                command
+                    .args(args)
+                    .env("PWD", &cwd)
+                    .current_dir(cwd)
+                    .env(SWITCHED, "1")
+                    .env_remove(REDIRECTED);
+                return Ok(End::Replace(Box::new(command)));
+            }
             Err(_) => {}
         }
     }
     Ok(End::Lost)
+}
+
+/// A user who has switched sessions may not expect that the others are still running.
+fn mention_other_sessions(already_printed: &str) {
+    if std::env::var_os(SWITCHED).is_some() {
+        for status in servers::with_screens()
+            .iter()
+            .filter(|status| !status.attached && !already_printed.contains(&status.id))
+        {
+            print(&format!(
+                "[still running in {:?}: `{NAME} attach {}`]\n",
+                status.cwd, status.id
+            ));
+        }
+    }
 }
 
 fn relay_input(uplink: &Uplink) {

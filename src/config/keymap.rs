@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::Key;
+use super::default_keys::TABLE;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
@@ -10,6 +11,17 @@ pub enum Direction {
     Down,
     Up,
     Right,
+}
+
+impl Direction {
+    /// -1 for up and left, and 1 for down and right.
+    pub fn sign(self) -> isize {
+        if matches!(self, Self::Up | Self::Left) {
+            -1
+        } else {
+            1
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,121 +66,22 @@ pub enum Command {
     Commits,
     SinceNotes,
     Compare,
+    Shell,
+    NewTab,
+    /// The number counts from 1.
+    GoToTab(u8),
+    LastTab,
+    RenameTab,
+    MoveToTab,
+    CloseEnded,
+    Sessions,
+    Page(Direction),
+    Edge(Direction),
+    Select,
+    Yes,
+    No,
+    Decline,
 }
-
-/// Each row has a name, a command, the default keys and a description. The first part of the name
-/// says where the binding applies.
-const TABLE: &[(&str, Command, &str, &str)] = {
-    use Command::*;
-    &[
-        ("prefix.help", Help, "?", "help"),
-        ("prefix.drawer", Drawer, "a", "agents"),
-        ("prefix.approval", Approval, "y", "next approval"),
-        ("prefix.dashboard", Dashboard, "t", "dashboard"),
-        ("prefix.new", New, "n", "new agent"),
-        ("prefix.detach", Detach, "d", "detach"),
-        ("prefix.nextPane", NextPane, "o", "next pane"),
-        ("prefix.zoom", Zoom, "z", "zoom"),
-        ("prefix.close", Close, "x", "close pane"),
-        ("prefix.layout", Layout, "space", "layout"),
-        ("prefix.scroll", Scroll, "[", "scroll back"),
-        ("prefix.background", Background, "b", "to background"),
-        ("prefix.left", Move(Direction::Left), "h left", "focus left"),
-        ("prefix.down", Move(Direction::Down), "j down", "focus down"),
-        ("prefix.up", Move(Direction::Up), "k up", "focus up"),
-        (
-            "prefix.right",
-            Move(Direction::Right),
-            "l right",
-            "focus right",
-        ),
-        (
-            "prefix.resizeLeft",
-            Resize(Direction::Left),
-            "H",
-            "border left",
-        ),
-        (
-            "prefix.resizeDown",
-            Resize(Direction::Down),
-            "J",
-            "border down",
-        ),
-        ("prefix.resizeUp", Resize(Direction::Up), "K", "border up"),
-        (
-            "prefix.resizeRight",
-            Resize(Direction::Right),
-            "L",
-            "border right",
-        ),
-        ("drawer.up", Move(Direction::Up), "up", "previous"),
-        ("drawer.down", Move(Direction::Down), "down", "next"),
-        ("drawer.open", Open, "enter", "open"),
-        ("drawer.stop", Stop, "x", "stop or dismiss"),
-        ("drawer.close", Close, "esc", "back"),
-        ("drawer.continue", Continue, "c", "continue"),
-        ("drawer.retry", Retry, "r", "retry"),
-        ("drawer.review", Review, "d", "review"),
-        ("drawer.compare", Compare, "C", "compare race"),
-        ("drawer.background", Background, "b", "background"),
-        ("drawer.watch", Watch, "v", "watch"),
-        ("drawer.watchAll", WatchAll, "a", "watch all"),
-        ("drawer.stopAll", StopAll, "X", "stop all"),
-        ("pane.pi", ToPi, "tab", "Pi"),
-        ("pane.close", Close, "esc", "close"),
-        ("pane.interrupt", Interrupt, "ctrl+c", "clear or interrupt"),
-        ("dashboard.up", Move(Direction::Up), "up k", "previous"),
-        ("dashboard.down", Move(Direction::Down), "down j", "next"),
-        ("dashboard.open", Open, "enter s", "open and steer"),
-        ("dashboard.search", Search, "/", "search"),
-        ("dashboard.close", Close, "esc q", "back"),
-        ("dashboard.review", Review, "d", "review"),
-        ("dashboard.stop", Stop, "x", "stop"),
-        ("dashboard.retry", Retry, "r", "retry"),
-        ("dashboard.copy", Copy, "y", "copy result"),
-        ("dashboard.edit", Edit, "e", "editor"),
-        ("review.up", Move(Direction::Up), "up k", "previous line"),
-        ("review.down", Move(Direction::Down), "down j", "next line"),
-        ("review.send", Send, "S", "send notes"),
-        ("review.note", Note, "c", "note"),
-        ("review.land", Land, "L", "land"),
-        ("review.close", Close, "esc q", "back"),
-        ("review.nextHunk", Hunk(Direction::Down), "n", "next hunk"),
-        (
-            "review.nextFile",
-            File(Direction::Down),
-            "] tab",
-            "next file",
-        ),
-        ("review.search", Search, "/", "search"),
-        ("review.verify", Verify, "V", "verify"),
-        ("review.sinceNotes", SinceNotes, "i", "since notes"),
-        ("review.discard", Discard, "D", "discard"),
-        ("review.push", Push, "P", "push"),
-        ("review.commits", Commits, "g", "commits"),
-        ("review.leaveOut", LeaveOut, "x", "leave file out"),
-        ("review.remove", Remove, "R", "remove worktree"),
-        (
-            "review.previousHunk",
-            Hunk(Direction::Up),
-            "p",
-            "previous hunk",
-        ),
-        (
-            "review.previousFile",
-            File(Direction::Up),
-            "[ shift+tab",
-            "previous file",
-        ),
-        // The same chord, as each of the three keyboard encodings reports it.
-        (
-            "anywhere.dashboard",
-            Dashboard,
-            "alt+shift+. alt+> alt+shift+>",
-            "dashboard",
-        ),
-    ]
-};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Binding {
@@ -233,7 +146,7 @@ impl Keymap {
         Ok(keymap)
     }
 
-    /// `place` is `prefix`, `drawer`, `pane`, `dashboard`, `review` or `anywhere`.
+    /// `place` is the first part of a binding's name, such as `drawer`.
     pub fn of<'a>(&'a self, place: &'a str) -> impl Iterator<Item = &'a Binding> {
         self.0
             .iter()
@@ -244,6 +157,17 @@ impl Keymap {
         self.of(place)
             .find(|binding| binding.keys.contains(&key))
             .map(|binding| binding.command)
+    }
+
+    /// The first keys of a command that goes up and down, such as `↑↓` or `g/G`.
+    pub fn pair(&self, place: &str, command: fn(Direction) -> Command) -> String {
+        let keys =
+            [Direction::Up, Direction::Down].map(|direction| self.key(place, command(direction)));
+        keys.join(if keys.iter().all(|key| key.is_ascii()) {
+            "/"
+        } else {
+            ""
+        })
     }
 
     /// Returns the command's first key, or an empty string if the user has unbound the command.

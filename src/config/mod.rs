@@ -1,5 +1,6 @@
 //! The user's settings, from `<agent-dir>/pi-agents/config.json`.
 
+mod default_keys;
 mod key;
 pub mod keymap;
 pub mod palette;

@@ -36,6 +36,16 @@ pub fn file(name: &str, agent_dir: &Path) -> PathBuf {
     }
 }
 
+/// A colour as a saved agent names it: one of the terminal's, `purple`, `orange`, `pink` or `#rrggbb`.
+pub fn named_color(written: &str) -> Option<Color> {
+    match written.to_lowercase().as_str() {
+        "purple" => Some(Color::Magenta),
+        "orange" => Some(Color::Indexed(166)),
+        "pink" => Some(Color::Indexed(205)),
+        other => other.parse().ok(),
+    }
+}
+
 impl Palette {
     pub fn load(name: &str, agent_dir: &Path) -> Result<Self, String> {
         let path = file(name, agent_dir);

@@ -70,3 +70,14 @@ pub fn init_with_commit(dir: &Path, message: &str) -> Result<()> {
     git.run("commit --quiet --no-gpg-sign --message", &[&message])
         .map(drop)
 }
+
+/// The tracked and the new files below `dir`.
+pub fn unignored_files(dir: &Path) -> Result<Vec<String>> {
+    let listing = command::Git::at(dir).bytes(
+        "ls-files -z --cached --others --exclude-standard --deduplicate",
+        &[],
+    )?;
+    Ok(command::fields(&listing)
+        .map(|path| command::text(path).to_string())
+        .collect())
+}

@@ -14,6 +14,9 @@ use crate::NAME;
 /// path.
 const MAX_RUNTIME_BASE_BYTES: usize = 60;
 
+/// Pi's configuration folder, unless the user names another.
+pub const USUAL_AGENT_DIR: &str = "~/.pi/agent";
+
 pub fn home() -> PathBuf {
     std::env::home_dir().unwrap_or_else(|| "/".into())
 }
@@ -82,6 +85,14 @@ pub fn resolve(typed: &str, base: &Path) -> PathBuf {
         .map_or_else(|_| base.join(path), |rest| home().join(rest))
         .components()
         .collect()
+}
+
+/// A path for the screen, with `~` for the user's home.
+pub fn abbreviate(path: &Path) -> String {
+    let short = path
+        .strip_prefix(home())
+        .map(|below| Path::new("~").iter().chain(below).collect::<PathBuf>());
+    short.as_deref().unwrap_or(path).display().to_string()
 }
 
 /// A short hash of the content, for use in file names.

@@ -47,6 +47,41 @@ pub fn group_exists(leader: u32) -> bool {
     killpg(Pid::from_raw(leader as i32), None).is_ok()
 }
 
+pub fn name(pid: u32) -> Option<String> {
+    let (mut system, pid) = (System::new().ok()?, sysinfo::Pid::from_u32(pid));
+    system.refresh_processes_specifics(
+        ProcessesToUpdate::Some(&[pid]),
+        true,
+        ProcessRefreshKind::nothing().without_tasks(),
+    );
+    Some(system.process(pid)?.name().to_string_lossy().into())
+}
+
+/// The name of a child that has been suspended, as with Ctrl+Z. Only Linux lists a process's children.
+pub fn suspended_child(pid: u32) -> Option<String> {
+    let read = |path: String| std::fs::read_to_string(path).ok();
+    let is_suspended = |child: &&str| {
+        read(format!("/proc/{child}/status")).is_some_and(|status| status.contains("State:\tT"))
+    };
+    let children = read(format!("/proc/{pid}/task/{pid}/children"))?;
+    name(
+        children
+            .split_whitespace()
+            .find(is_suspended)?
+            .parse()
+            .ok()?,
+    )
+}
+
+/// This program, under the name by which the user has started it.
+pub fn this_program() -> std::io::Result<Command> {
+    let mut command = Command::new(std::env::current_exe()?);
+    if let Some(name) = std::env::args_os().next() {
+        command.arg0(name);
+    }
+    Ok(command)
+}
+
 /// Stops our job as Ctrl+Z would, and returns when the shell continues it.
 pub fn suspend_self() {
     signal(0, Signal::SIGTSTP);

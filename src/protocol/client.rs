@@ -41,6 +41,9 @@ pub struct Attach {
     pub size: Size,
     /// How long a lone ESC may wait for the rest of a sequence.
     pub escape_ms: u64,
+    /// The server in one of whose shell panes the client runs.
+    #[serde(default)]
+    pub enclosing_server: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -65,6 +68,11 @@ pub enum ToClient {
     Suspend,
     /// The conversation is open in this other server.
     Redirect(String),
+    /// The user leaves for another session. The client runs this program with these arguments.
+    Switch {
+        cwd: PathBuf,
+        args: Vec<String>,
+    },
     /// `text` is for the normal screen.
     Exit {
         code: u8,

@@ -5,11 +5,15 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::agents::figures;
+
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Request {
     Status,
     Kill,
+    /// Another server has gained or lost a question.
+    QuestionsChanged,
     #[serde(untagged)]
     Agents(AgentsRequest),
 }
@@ -54,7 +58,7 @@ pub fn reply_line(reply: Result<String, String>) -> String {
     }
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Status {
     pub id: String,
@@ -63,5 +67,28 @@ pub struct Status {
     pub active: usize,
     pub needs_you: usize,
     pub agents: usize,
+    #[serde(default)]
+    pub shells: usize,
     pub session_file: Option<PathBuf>,
+    /// Each is an agent's name and what it asks.
+    #[serde(default)]
+    pub questions: Vec<String>,
+    /// It was launched without a UI, so nothing can attach to it.
+    #[serde(default)]
+    pub headless: bool,
+}
+
+impl Status {
+    /// Such as `1 of 3 agents at work, 2 shells`.
+    pub fn summary(&self) -> String {
+        let agents = format!(
+            "{} of {} at work",
+            self.active,
+            figures::count(self.agents, "agent")
+        );
+        match self.shells {
+            0 => agents,
+            shells => format!("{agents}, {}", figures::count(shells, "shell")),
+        }
+    }
 }

@@ -111,6 +111,15 @@ pub enum ScreenEvent {
         key: String,
         lines: Option<Vec<String>>,
     },
+    /// `None` where Pi shows images as text.
+    ImageSettings {
+        images: Option<ImageSettings>,
+    },
+    /// Answers `ConvertImage`, in base64.
+    ImageConverted {
+        image: u32,
+        png: Option<String>,
+    },
     Prompt {
         state: PromptState,
     },
@@ -159,6 +168,12 @@ pub enum ToExtension {
     Draw {
         key: String,
         call: Value,
+    },
+    /// Asks for an image as a PNG, the only format that kitty graphics take.
+    ConvertImage {
+        image: u32,
+        mime_type: String,
+        data: String,
     },
     Reattach {
         environment: BTreeMap<String, Option<String>>,
@@ -359,6 +374,16 @@ pub struct DisplaySettings {
     pub true_color: bool,
     pub padding: u16,
     pub code_indent: String,
+    pub editor: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ImageSettings {
+    pub max_columns: u16,
+    /// In pixels.
+    pub cell_width: u16,
+    pub cell_height: u16,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]

@@ -3,6 +3,7 @@
 pub mod client;
 pub mod control;
 pub mod extension;
+pub mod servers;
 pub mod versions;
 
 use std::io;
@@ -19,6 +20,9 @@ pub const MAX_RECORD_BYTES: usize = 64 << 20;
 
 /// Tells the companion extension where the server listens.
 pub const SOCKET_VARIABLE: &str = "PI_AGENTS_SOCKET";
+
+/// Has the server's id in each of its shell panes.
+pub const SERVER_VARIABLE: &str = "PI_AGENTS_SERVER";
 
 /// The oldest protocol that a client or shell command needs its server to speak.
 ///

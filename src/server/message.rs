@@ -1,5 +1,7 @@
 //! The messages that the server's loop handles, and the channels that carry them.
 
+use std::path::PathBuf;
+
 use tokio::sync::mpsc;
 
 use super::clock::Clock;
@@ -16,7 +18,7 @@ use crate::platform::process::Signal;
 use crate::protocol::client::FromClient;
 use crate::protocol::control;
 use crate::protocol::extension::FromExtension;
-use crate::terminal::PtyEvent;
+use crate::terminal::{PtyEvent, TerminalId};
 
 pub enum Message {
     /// A terminal wants to attach.
@@ -29,7 +31,11 @@ pub enum Message {
     Extension(Link, FromExtension),
     /// The connection of a shell command or of the extension has ended.
     Disconnected(ConnectionId),
-    Pty(PtyEvent),
+    Pty(TerminalId, PtyEvent),
+    /// The running servers have answered.
+    SessionsListed(Vec<control::Status>),
+    /// The directory for a new session has been checked.
+    NewSession(Result<PathBuf, String>),
     Child(ProcessId, Output),
     Signal(Signal),
     SettingsChanged,
@@ -52,7 +58,8 @@ type Envelope = (Message, Option<Ticket>);
 #[derive(Clone)]
 pub struct Mailbox {
     pub client: mpsc::UnboundedSender<(ConnectionId, Option<FromClient>)>,
-    pub pty: mpsc::Sender<PtyEvent>,
+    pub pty: mpsc::Sender<(TerminalId, PtyEvent)>,
+    pub shells: mpsc::Sender<(TerminalId, PtyEvent)>,
     pub children: mpsc::Sender<(ProcessId, Output)>,
     messages: mpsc::UnboundedSender<Envelope>,
 }
@@ -70,21 +77,29 @@ impl Mailbox {
 
 pub struct Inbox {
     client: mpsc::UnboundedReceiver<(ConnectionId, Option<FromClient>)>,
-    pty: mpsc::Receiver<PtyEvent>,
+    pty: mpsc::Receiver<(TerminalId, PtyEvent)>,
+    shells: mpsc::Receiver<(TerminalId, PtyEvent)>,
     children: mpsc::Receiver<(ProcessId, Output)>,
     messages: mpsc::UnboundedReceiver<Envelope>,
 }
 
 impl Inbox {
-    /// The user's keys come first and agents' output last, so busy agents cannot delay typing.
+    /// The user's keys come first and the output of agents and shells last, so they cannot delay typing.
     pub async fn next(&mut self, clock: Clock, deadline: Option<Millis>) -> Message {
         tokio::select! {
             biased;
             Some((client, input)) = self.client.recv() => Message::Client(client, input),
-            Some(event) = self.pty.recv() => Message::Pty(event),
+            Some((id, event)) = self.pty.recv() => Message::Pty(id, event),
             Some((message, _ticket)) = self.messages.recv() => message,
             () = clock.sleep_until(deadline) => Message::Tick,
-            Some((process, output)) = self.children.recv() => Message::Child(process, output),
+            // Neither of these two can keep the other waiting.
+            Some(message) = async {
+                tokio::select! {
+                    Some((id, event)) = self.shells.recv() => Some(Message::Pty(id, event)),
+                    Some((process, output)) = self.children.recv() => Some(Message::Child(process, output)),
+                    else => None,
+                }
+            } => message,
         }
     }
 
@@ -99,18 +114,20 @@ impl Inbox {
 
 pub fn channels() -> (Mailbox, Inbox) {
     let (client, messages) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
-    // These two are bounded, so that a flood of output waits in its pipe and not in our memory.
-    let (pty, children) = (mpsc::channel(16), mpsc::channel(256));
+    // These are bounded, so that a flood of output waits in its pipe and not in our memory.
+    let (pty, shells, children) = (mpsc::channel(16), mpsc::channel(1), mpsc::channel(256));
     (
         Mailbox {
             client: client.0,
             pty: pty.0,
+            shells: shells.0,
             children: children.0,
             messages: messages.0,
         },
         Inbox {
             client: client.1,
             pty: pty.1,
+            shells: shells.1,
             children: children.1,
             messages: messages.1,
         },

@@ -2,12 +2,14 @@
 //!
 //! Nothing on the loop may block. Disk and git work runs as a job, and comes back as a [`Message`].
 
+mod actions;
 mod clock;
 mod connections;
 mod context;
 mod entry;
 mod jobs;
 mod message;
+mod peers;
 mod pending;
 mod screen;
 mod session;
@@ -26,6 +28,7 @@ pub use self::entry::{listen, serve_terminal, serve_without_terminal};
 use self::connections::{Client, Link};
 use self::context::{Context, Notice};
 use self::message::{Inbox, Mailbox, Message};
+use self::peers::Peers;
 use self::pending::{ReplyTo, WaitsFor};
 use self::screen::{ClientEvent, Screen};
 use self::session::Session;
@@ -40,8 +43,8 @@ use crate::protocol::client::Launch;
 use crate::protocol::control;
 use crate::protocol::extension::{FromExtension, Request};
 use crate::store::registry;
-use crate::terminal::PtyEvent;
-use crate::ui::Action;
+use crate::terminal::{PtyEvent, TerminalId};
+use crate::ui::Sessions;
 
 struct Server {
     cx: Context,
@@ -49,6 +52,7 @@ struct Server {
     session: Session,
     /// `None` when Pi has the user's stdio to itself.
     screen: Option<Screen>,
+    peers: Peers,
     shutdown: Shutdown,
 }
 
@@ -71,6 +75,7 @@ impl Server {
             cx,
             settings,
             screen: None,
+            peers: Peers::default(),
             shutdown: Shutdown::default(),
         }
     }
@@ -99,6 +104,7 @@ impl Server {
         let pty = self.session.start_pi(client.attach.size, &self.cx)?;
         let screen = self.screen.insert(Screen::new(pty, client));
         screen.set_palette(self.settings.palette(), &self.cx.config);
+        self.peers.refresh();
         Ok(())
     }
 
@@ -110,7 +116,7 @@ impl Server {
             ..
         } = self;
         match (screen, &message) {
-            (None, _) | (_, Message::Client(..) | Message::Pty(_) | Message::Tick) => {}
+            (None, _) | (_, Message::Client(..) | Message::Pty(..) | Message::Tick) => {}
             (Some(screen), Message::Child(..)) => screen.redraw_soon(cx.now()),
             (Some(screen), _) => screen.redraw(),
         }
@@ -128,10 +134,30 @@ impl Server {
             (Message::ExtensionConnected(link), _) => session.extension_connected(link),
             (Message::Extension(link, message), _) => self.extension_sent(link, message),
             (Message::Disconnected(connection), _) => session.disconnected(connection, cx),
-            (Message::Pty(PtyEvent::Output(bytes)), Some(screen)) => {
-                screen.pi_wrote(&bytes, cx.now())
+            (Message::Pty(id, PtyEvent::Output(bytes)), Some(screen)) => {
+                screen.terminal_wrote(id, &bytes, cx.now())
             }
-            (Message::Pty(PtyEvent::Exited(status)), _) => self.pi_exited(status),
+            (Message::Pty(TerminalId::PI, PtyEvent::Exited(status)), _) => self.pi_exited(status),
+            (Message::Pty(id, PtyEvent::Exited(status)), Some(screen)) => {
+                screen.shell_exited(id, status, &session.app_state(cx))
+            }
+            (Message::SessionsListed(all), Some(screen)) => {
+                let sessions = Sessions {
+                    own_id: cx.server_id.clone(),
+                    all,
+                };
+                let has_questions = screen.is_attached() && sessions.questions_elsewhere() > 0;
+                self.peers.refreshed(
+                    screen.is_attached() && screen.is_listing_sessions(),
+                    has_questions,
+                    cx.now(),
+                );
+                screen.set_sessions(sessions, &cx.config);
+            }
+            (Message::NewSession(directory), _) => {
+                let started = directory.and_then(|directory| self.start_session(directory));
+                self.show_error(started);
+            }
             (Message::Child(process, output), _) => session.child_sent(process, output, cx),
             (Message::Signal(signal), _) => self.quit(signal),
             (Message::SettingsChanged, _) => Settings::reload(cx),
@@ -144,7 +170,13 @@ impl Server {
             (Message::Warning(warning), _) => cx.warn(warning),
             (Message::Tick, _) => self.tick(),
             (Message::JobFinished, _)
-            | (Message::Client(..) | Message::Pty(_) | Message::Screen(_), None) => {}
+            | (
+                Message::Client(..)
+                | Message::Pty(..)
+                | Message::Screen(_)
+                | Message::SessionsListed(_),
+                None,
+            ) => {}
         }
         self.settle();
     }
@@ -159,6 +191,7 @@ impl Server {
                     (ReplyTo::Composer, Some(screen)) => screen.guard(self.cx.now(), |screen| {
                         screen.agent_started(reply, &self.session.app_state(&self.cx))
                     }),
+                    (ReplyTo::Pane, _) => self.show_error(reply.map(drop)),
                     (to, _) => self.session.send_reply(to, reply, &mut self.cx),
                 }
             } else if let Some(notice) = self.cx.next_notice() {
@@ -166,9 +199,8 @@ impl Server {
             } else if let Some(screen) = &mut self.screen
                 && let Some(action) = screen.next_action(&self.session.app_state(&self.cx))
             {
-                if let (Err(reason), Some(screen)) = (self.act(action), &mut self.screen) {
-                    screen.toast(reason, self.cx.now());
-                }
+                let done = self.act(action);
+                self.show_error(done);
             } else {
                 break;
             }
@@ -203,6 +235,9 @@ impl Server {
             }
             notice => {
                 if let Some(screen) = &mut self.screen {
+                    if let Notice::AgentsChanged = notice {
+                        self.peers.announce(self.session.questions(), &self.cx);
+                    }
                     screen.guard(self.cx.now(), |screen| {
                         screen.notice(notice, &self.session.app_state(&self.cx))
                     });
@@ -216,9 +251,17 @@ impl Server {
             // This reply does not wait for the journal, so that `ls` works while a disk is stalled.
             control::Request::Status => {
                 let attached = self.screen.as_ref().is_none_or(Screen::is_attached);
-                link.send(control::reply_line(pending::to_reply(
-                    self.session.status(attached, &self.cx),
-                )));
+                let status = control::Status {
+                    shells: self.screen.as_ref().map_or(0, Screen::shell_count),
+                    ..self.session.status(attached, &self.cx)
+                };
+                link.send(control::reply_line(pending::to_reply(status)));
+            }
+            control::Request::QuestionsChanged => {
+                if self.screen.as_ref().is_some_and(Screen::is_attached) {
+                    self.peers.refresh();
+                }
+                link.send(control::reply_line(pending::to_reply(())));
             }
             control::Request::Kill => {
                 let id = self.cx.pending.open(ReplyTo::Shell(link));
@@ -234,7 +277,7 @@ impl Server {
 
     fn extension_sent(&mut self, link: Link, message: FromExtension) {
         // Quitting cancels an agent that is only being prepared.
-        let outlives_pi = self.outlives_pi() && self.session.app_state(&self.cx).agents.is_busy();
+        let outlives_pi = self.outlives_pi() && !self.session.is_only_preparing();
         let Self {
             cx,
             session,
@@ -253,13 +296,13 @@ impl Server {
             }
             (FromExtension::Screen(_), None) => return,
         };
+        if let Ok(Request::Close { quitting: true }) = request {
+            session.pi_is_quitting();
+        }
         match (request, screen) {
             (Err(error), _) => cx.refuse(id, error),
             // Pi cannot be kept from quitting, so the user is asked about the agents once it has.
-            (Ok(Request::Close { quitting: true }), _) if outlives_pi => {
-                session.pi_is_quitting();
-                cx.reply(id, ());
-            }
+            (Ok(Request::Close { quitting: true }), _) if outlives_pi => cx.reply(id, ()),
             (Ok(Request::Command { args, .. }), Some(screen))
                 if matches!(args.trim(), "" | "dashboard") =>
             {
@@ -270,39 +313,6 @@ impl Server {
             }
             (Ok(request), _) => session.extension_request(id, request, cx),
         }
-    }
-
-    /// Does what the user has asked for on screen. The error is shown to them.
-    fn act(&mut self, action: Action) -> Result<(), String> {
-        let Self {
-            cx,
-            session,
-            screen: Some(screen),
-            ..
-        } = self
-        else {
-            return Ok(());
-        };
-        match action {
-            Action::ToPi(bytes) => screen.send_to_pi(bytes),
-            Action::Copy(text) => screen.copy(text, cx),
-            Action::Agents(action) => session.act(action, cx)?,
-            Action::RestartPi => screen.pi_started(session.restart_pi(screen.pi_size(), cx)?),
-            Action::Detach if cx.launch.resume_with.is_none() => {
-                return Err(
-                    "The demo cannot detach, since its model runs in this terminal.".into(),
-                );
-            }
-            Action::Detach => {
-                // Results need a running Pi to be delivered to.
-                if !session.is_pi_running() {
-                    screen.pi_started(session.restart_pi(screen.pi_size(), cx)?);
-                }
-                screen.detach(&cx.server_id);
-            }
-            Action::Quit => self.quit(Signal::SIGTERM),
-        }
-        Ok(())
     }
 
     fn apply_settings(&mut self, config: Config, settings: Settings) {
@@ -322,6 +332,7 @@ impl Server {
             Some(screen) => {
                 self.session.terminal_attached(&client.attach, &mut self.cx);
                 self.shutdown.terminal_attached();
+                self.peers.refresh();
                 screen.attach(client);
             }
         }
@@ -344,16 +355,21 @@ impl Server {
         }
     }
 
-    /// Whether Pi's exit would leave agents at work, about which the user has to decide.
+    /// Whether Pi's exit would leave agents or shells at work, about which the user has to decide.
     fn outlives_pi(&self) -> bool {
-        self.screen.is_some() && !self.shutdown.has_begun() && self.session.has_active_agents()
+        let is_busy = |screen: &Screen| self.session.has_active_agents() || screen.has_busy_shell();
+        !self.shutdown.has_begun() && self.screen.as_ref().is_some_and(is_busy)
     }
 
     fn pi_exited(&mut self, status: Option<ExitStatus>) {
         tracing::info!(status = status.map(tracing::field::display), "Pi has ended");
         let crashed = !self.shutdown.has_begun() && status.is_none_or(|status| !status.success());
         let keeps_running = self.outlives_pi()
-            || (crashed && self.screen.as_ref().is_some_and(Screen::has_own_draft));
+            || (crashed
+                && self
+                    .screen
+                    .as_ref()
+                    .is_some_and(|screen| screen.has_own_draft() || screen.shell_count() > 0));
         let reason = self.session.pi_exited(status, &mut self.cx);
         self.shutdown.set_pi_status(status);
         match &mut self.screen {
@@ -418,6 +434,7 @@ impl Server {
             self.session.deadline(&self.cx),
             self.screen.as_ref().and_then(Screen::deadline),
             self.cx.pending.deadline(),
+            self.peers.deadline(),
             self.shutdown.deadline(),
         ])
     }
@@ -425,6 +442,7 @@ impl Server {
     fn tick(&mut self) {
         let now = self.cx.now();
         self.cx.pending.tick(now);
+        self.peers.tick(&self.cx);
         self.session.tick(&mut self.cx);
         if let Some(screen) = &mut self.screen {
             screen.guard(now, |screen| screen.tick(&self.session.app_state(&self.cx)));
@@ -469,5 +487,7 @@ impl Server {
 
 /// Whether ending the server now would lose something.
 fn has_work(session: &Session, screen: Option<&Screen>, cx: &Context) -> bool {
-    session.is_working() || cx.jobs.is_git_busy() || screen.is_some_and(Screen::has_draft)
+    session.is_working()
+        || cx.jobs.is_git_busy()
+        || screen.is_some_and(|screen| screen.has_draft() || screen.has_busy_shell())
 }

@@ -31,6 +31,8 @@ pub enum ReplyTo {
     Shell(Link),
     /// The user, who starts an agent on screen.
     Composer,
+    /// The user, who has typed a command in an agent's pane.
+    Pane,
     /// The race that `request` has asked for, which starts an agent for this entry.
     Race {
         request: RequestId,
@@ -157,7 +159,7 @@ impl ReplyTo {
     fn link(&self) -> Option<&Link> {
         match self {
             Self::Pi(link, _) | Self::Shell(link) => Some(link),
-            Self::Child { .. } | Self::Composer | Self::Race { .. } => None,
+            Self::Child { .. } | Self::Composer | Self::Pane | Self::Race { .. } => None,
         }
     }
 }

@@ -1,21 +1,32 @@
-//! The pseudo-terminal in which Pi runs.
+//! The pseudo-terminal in which Pi or a shell runs.
 
 use std::process::{Child, Command, ExitStatus};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use portable_pty::{CommandBuilder, MasterPty, PtySize};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::mpsc::{self, Sender};
-use tokio::task::spawn_blocking;
+use tokio::task::{AbortHandle, spawn_blocking, yield_now};
 use tokio::time::timeout;
 
-use super::Size;
+use super::{Size, TerminalId};
 use crate::platform::tty;
 
-/// How long to keep reading after Pi exits, in case one of its child processes keeps the terminal
+/// How long to keep reading after the program exits, in case one of its child processes keeps the terminal
 /// open.
 const FINAL_OUTPUT_TIMEOUT: Duration = Duration::from_millis(300);
+
+/// Pi's frames are read whole. A shell's output comes in small pieces, so that a flood cannot hold up a key.
+const PI_READ_BYTES: usize = 64 << 10;
+const SHELL_READ_BYTES: usize = 1 << 10;
+
+/// Input is dropped while a program has left this much unread. It may ask the terminal questions without end.
+const MAX_UNREAD_BYTES: usize = 16 << 20;
+/// What each waiting piece of input takes besides its bytes.
+const PIECE_OVERHEAD: usize = 64;
 
 #[derive(Debug)]
 pub enum PtyEvent {
@@ -23,9 +34,13 @@ pub enum PtyEvent {
     Exited(Option<ExitStatus>),
 }
 
+/// Dropping it hangs up the terminal.
 pub struct Pty {
     master: Box<dyn MasterPty + Send>,
     input: mpsc::UnboundedSender<Vec<u8>>,
+    unread_bytes: Arc<AtomicUsize>,
+    /// Each holds the terminal open.
+    tasks: [AbortHandle; 2],
     pub pid: u32,
 }
 
@@ -39,13 +54,21 @@ fn pty_size(size: Size) -> PtySize {
 }
 
 impl Pty {
-    pub fn spawn(command: &Command, size: Size, events: Sender<PtyEvent>) -> Result<Self> {
+    pub fn spawn(
+        id: TerminalId,
+        command: &Command,
+        size: Size,
+        events: Sender<(TerminalId, PtyEvent)>,
+    ) -> Result<Self> {
         let pair = portable_pty::native_pty_system()
             .openpty(pty_size(size))
             .context("cannot open a pseudo-terminal")?;
         let mut builder = CommandBuilder::new(command.get_program());
         builder.args(command.get_args());
-        builder.cwd(std::env::current_dir().context("the current directory no longer exists")?);
+        builder.cwd(match command.get_current_dir() {
+            Some(dir) => dir.to_owned(),
+            None => std::env::current_dir().context("the current directory no longer exists")?,
+        });
         for (name, value) in command.get_envs() {
             match value {
                 Some(value) => builder.env(name, value),
@@ -66,21 +89,38 @@ impl Pty {
         let (mut reader, mut writer) = tty::streams(&*pair.master)?;
         let output = events.clone();
         let mut reading = tokio::spawn(async move {
-            let mut buffer = vec![0; 64 << 10];
+            let mut buffer = vec![
+                0;
+                if id == TerminalId::PI {
+                    PI_READ_BYTES
+                } else {
+                    SHELL_READ_BYTES
+                }
+            ];
             while let Ok(read @ 1..) = reader.read(&mut buffer).await
                 && output
-                    .send(PtyEvent::Output(buffer[..read].to_vec()))
+                    .send((id, PtyEvent::Output(buffer[..read].to_vec())))
                     .await
                     .is_ok()
-            {}
+            {
+                // The runtime looks for new keys only when every task has yielded.
+                if id != TerminalId::PI {
+                    yield_now().await;
+                }
+            }
         });
-        // Writing has its own task, because a large paste has to wait until Pi has read it.
+        // Writing has its own task, because a large paste has to wait until the program has read it.
         let (input, mut pending) = mpsc::unbounded_channel::<Vec<u8>>();
+        let unread_bytes = Arc::new(AtomicUsize::new(0));
+        let unread = unread_bytes.clone();
         let writing = tokio::spawn(async move {
             while let Some(bytes) = pending.recv().await
                 && writer.write_all(&bytes).await.is_ok()
-            {}
+            {
+                unread.fetch_sub(bytes.len() + PIECE_OVERHEAD, Ordering::Relaxed);
+            }
         });
+        let tasks = [reading.abort_handle(), writing.abort_handle()];
         tokio::spawn(async move {
             let status = spawn_blocking(move || child.wait().ok())
                 .await
@@ -91,20 +131,39 @@ impl Pty {
             writing.abort();
             let _ = timeout(FINAL_OUTPUT_TIMEOUT, &mut reading).await;
             reading.abort();
-            let _ = events.send(PtyEvent::Exited(status)).await;
+            let _ = events.send((id, PtyEvent::Exited(status))).await;
         });
         Ok(Self {
             master: pair.master,
             input,
+            unread_bytes,
+            tasks,
             pid,
         })
     }
 
     pub fn write(&self, bytes: Vec<u8>) {
-        let _ = self.input.send(bytes);
+        if self.unread_bytes.load(Ordering::Relaxed) < MAX_UNREAD_BYTES {
+            self.unread_bytes
+                .fetch_add(bytes.len() + PIECE_OVERHEAD, Ordering::Relaxed);
+            let _ = self.input.send(bytes);
+        }
+    }
+
+    /// The process that a shell has given the terminal to, while it runs a command.
+    pub fn foreground_job(&self) -> Option<u32> {
+        u32::try_from(self.master.process_group_leader()?)
+            .ok()
+            .filter(|&leader| leader != self.pid)
     }
 
     pub fn resize(&self, size: Size) {
         let _ = self.master.resize(pty_size(size));
+    }
+}
+
+impl Drop for Pty {
+    fn drop(&mut self) {
+        self.tasks.iter().for_each(AbortHandle::abort);
     }
 }

@@ -1,5 +1,6 @@
 //! An agent's conversation as blocks. Every backend, live or from disk, produces the same ones.
 
+mod image;
 mod notation;
 
 use std::borrow::Cow;
@@ -7,6 +8,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+pub use image::Image;
 pub use notation::Notation;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -35,6 +37,7 @@ pub struct Tool {
     /// The arguments' JSON so far.
     pub draft: String,
     pub output: String,
+    pub images: Vec<Arc<Image>>,
     /// What the tool tells its renderer, such as an edit's diff.
     pub details: Value,
     /// Milliseconds since the Unix epoch.
@@ -123,6 +126,7 @@ pub enum Change {
     ToolOutput {
         id: String,
         output: String,
+        images: Vec<Arc<Image>>,
         details: Value,
         state: ToolState,
     },
@@ -137,6 +141,8 @@ pub struct Transcript {
     /// For each block, the revision that last changed it other than by adding to its Markdown, so that
     /// views can keep their layout.
     stamps: Vec<u64>,
+    /// When each block began.
+    times: Vec<u64>,
     revision: u64,
     prepended: usize,
     now: u64,
@@ -158,6 +164,18 @@ impl Transcript {
 
     pub fn stamp(&self, block: usize) -> u64 {
         self.stamps.get(block).copied().unwrap_or_default()
+    }
+
+    pub fn time(&self, block: usize) -> u64 {
+        self.times.get(block).copied().unwrap_or_default()
+    }
+
+    /// The agent's latest text.
+    pub fn last_answer(&self) -> Option<&str> {
+        self.blocks.iter().rev().find_map(|block| match &**block {
+            Block::Text(text) if !text.trim().is_empty() => Some(text.trim()),
+            _ => None,
+        })
     }
 
     pub fn apply(&mut self, change: Change) {
@@ -186,6 +204,7 @@ impl Transcript {
                 for (_, at) in std::mem::take(&mut self.parts).into_iter().rev() {
                     self.blocks.remove(at);
                     self.stamps.remove(at);
+                    self.times.remove(at);
                     self.stamps[at..].fill(self.revision);
                 }
                 blocks.into_iter().for_each(|block| self.push(block));
@@ -216,12 +235,14 @@ impl Transcript {
             Change::ToolOutput {
                 id,
                 output,
+                images,
                 details,
                 state,
             } => {
                 let now = self.now;
                 if let Some(tool) = self.tool(&id) {
-                    (tool.output, tool.details, tool.state) = (output, details, state);
+                    (tool.output, tool.images, tool.details, tool.state) =
+                        (output, images, details, state);
                     tool.ended_at = tool.ended_at.or((!tool.is_open()).then_some(now));
                 }
             }
@@ -248,6 +269,7 @@ impl Transcript {
         let shift = earlier.blocks.len();
         earlier.blocks.append(&mut self.blocks);
         self.blocks = earlier.blocks;
+        self.times.splice(..0, earlier.times);
         self.prepended += shift;
         self.revision += 1;
         self.stamps = vec![self.revision; self.blocks.len()];
@@ -287,6 +309,7 @@ impl Transcript {
         }
         self.blocks.push(Arc::new(block));
         self.stamps.push(self.revision);
+        self.times.push(self.now);
     }
 
     fn touch(&mut self, at: usize) -> &mut Block {

@@ -7,31 +7,65 @@ use super::widgets::text::Row;
 use super::{AppState, Ui};
 use crate::agents::figures;
 use crate::config::keymap::Command;
-use crate::terminal::Emulator;
+use crate::terminal::Emulators;
 
 impl Ui {
-    pub(super) fn bottom_bar(&self, pi: &Emulator, app: &AppState) -> Option<Row> {
-        let position = || {
-            format!(
-                "Scrolled back {}/{}",
-                pi.history() - self.pi.scrollback.top(pi),
-                pi.history()
-            )
-        };
+    pub(super) fn bottom_bar(&self, screens: &mut dyn Emulators, app: &AppState) -> Option<Row> {
+        let keys = &app.config.keys;
+        let visible = self.layout.terminals.iter().map(|(id, _)| *id);
+        let scrolled = self
+            .focused_terminal()
+            .into_iter()
+            .chain(visible)
+            .find_map(|id| {
+                let scrollback = &self
+                    .terminals
+                    .get(id)
+                    .filter(|tile| tile.scrollback.is_active())?
+                    .scrollback;
+                let screen = screens.get(id)?;
+                let position = format!(
+                    "Scrolled back {}/{}",
+                    screen.history() - scrollback.top(screen),
+                    screen.history()
+                );
+                Some((
+                    position,
+                    scrollback.has_keyboard() && self.focused_terminal() == Some(id),
+                ))
+            });
         Some(match (&self.toast, self.pi.exit()) {
             _ if self.keyboard.prefix != Prefix::Idle => self.prefix_bar(app),
-            _ if self.pi.scrollback.has_keyboard() => self.bar(&position(), &scrollback::HINTS),
-            (_, Some(exit)) if exit.is_confirming => {
-                self.bar("Stop the agents and quit?", &confirm::HINTS)
+            _ if let Some(confirm) = &self.confirm => {
+                self.bar(&confirm.question, &confirm::hints(keys))
             }
-            (Some((text, _)), _) => self.bar(text, &[]),
-            _ if self.pi.scrollback.is_active() => {
-                self.bar(&position(), &[("drag", "copy"), ("type", "return")])
+            _ if let Some((position, true)) = &scrolled => {
+                self.bar(position, &scrollback::hints(keys))
+            }
+            (_, Some(exit)) if exit.is_confirming && self.terminals.running_commands() > 0 => self
+                .bar(
+                    "End the shells' commands, stop any agents and quit?",
+                    &confirm::hints(keys),
+                ),
+            (_, Some(exit)) if exit.is_confirming => {
+                self.bar("Stop the agents and quit?", &confirm::hints(keys))
+            }
+            (Some((text, _)), _) => self.bar(text, &[("", ""); 0]),
+            _ if let Some((position, _)) = &scrolled => {
+                self.bar(position, &[("drag", "copy"), ("type", "return")])
             }
             (_, Some(exit)) if self.is_pi_focused() => {
-                let at_work = match app.agents.active().count() {
-                    0 => String::new(),
-                    active => format!(" {} at work.", figures::count(active, "agent")),
+                let counts = [
+                    (app.agents.active().count(), "agent"),
+                    (self.terminals.running_commands(), "shell"),
+                ];
+                let busy = counts
+                    .into_iter()
+                    .filter(|(number, _)| *number > 0)
+                    .map(|(number, noun)| figures::count(number, noun));
+                let at_work = match busy.collect::<Vec<_>>().join(" and ") {
+                    busy if busy.is_empty() => busy,
+                    busy => format!(" {busy} at work."),
                 };
                 // The keys matter more than the reason, which Pi's own last output may give.
                 let room = usize::from(self.size.columns).saturating_sub(50).max(12);
@@ -56,14 +90,10 @@ impl Ui {
         let bindings: Vec<_> = offered
             .map(|binding| (binding.keys[0].to_string(), binding.meaning))
             .collect();
-        let hints: Vec<_> = bindings
-            .iter()
-            .map(|(key, meaning)| (key.as_str(), *meaning))
-            .collect();
-        self.bar(&app.config.prefix.to_string(), &hints)
+        self.bar(&app.config.prefix.to_string(), &bindings)
     }
 
-    fn bar(&self, label: &str, hints: &[(&str, &str)]) -> Row {
+    fn bar(&self, label: &str, hints: &[(impl AsRef<str>, &str)]) -> Row {
         let label = self.theme.span("accent", format!(" {label} "));
         let hints = self.theme.hints(
             hints,

@@ -1,14 +1,18 @@
-//! Puts Pi's screen and our own drawing together into one frame. Rows that have not changed are reused.
+//! Puts the terminals' screens and our own drawing together into one frame. Rows that have not changed are reused.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 
 use ratatui::buffer::{Buffer, Cell};
 use ratatui::layout::{Position, Rect};
 
 use super::tiles::scrollback::Scrollback;
+use super::widgets::image::VisibleImage;
 use super::widgets::selection::Selection;
 use super::widgets::text::Row;
-use crate::terminal::{Cursor, Emulator, Fit, Frame, Glyph, Pen, Size, Strip, cluster_width};
+use crate::terminal::{
+    Cursor, Emulator, Emulators, Fit, Frame, Glyph, Pen, Size, Strip, TerminalId, cluster_width,
+};
 
 /// Our own part of a frame.
 #[derive(Default)]
@@ -16,22 +20,30 @@ pub struct Drawing {
     pub buffer: Buffer,
     pub cursor: Option<Position>,
     pub bottom_bar: Option<Row>,
-    /// What it leaves to Pi, at the top left.
-    pub pi_area: Rect,
+    pub images: Vec<VisibleImage>,
+    /// What it leaves to each terminal, from left to right.
+    pub terminals: Vec<(TerminalId, Rect)>,
 }
 
-/// Each row of the screen is a strip of Pi's, and then one of ours.
+/// A part of a row of the screen.
+#[derive(Clone)]
+enum Part {
+    Own(Strip),
+    Terminal(TerminalId, usize),
+}
+
+#[derive(Default)]
+struct TerminalStrips {
+    strips: Vec<Strip>,
+    /// The top line and the area that they were made from, if they can be reused.
+    view: Option<(usize, Rect)>,
+}
+
 #[derive(Default)]
 pub struct Compositor {
     drawing: Drawing,
-    own_strips: Vec<Strip>,
-    pi_strips: Vec<Strip>,
-    /// The top line and the area that `pi_strips` were made from, if they can be reused.
-    pi_view: Option<(usize, Rect)>,
-}
-
-fn width_at(area: Rect, y: u16) -> u16 {
-    if y < area.height { area.width } else { 0 }
+    rows: Vec<Vec<Part>>,
+    terminals: HashMap<TerminalId, TerminalStrips>,
 }
 
 fn row(buffer: &Buffer, y: u16) -> Option<&[Cell]> {
@@ -41,6 +53,31 @@ fn row(buffer: &Buffer, y: u16) -> Option<&[Cell]> {
         .nth(y.into())
 }
 
+fn parts(drawing: &Drawing, y: u16, columns: u16) -> Vec<Part> {
+    let own = |from: u16, to: u16| {
+        (from < to).then(|| {
+            Part::Own(Strip::new(
+                from,
+                y,
+                Fit::Anchored,
+                glyphs(&drawing.buffer, from..to, y),
+            ))
+        })
+    };
+    let (mut parts, mut x) = (Vec::new(), 0);
+    for (id, area) in drawing
+        .terminals
+        .iter()
+        .filter(|(_, area)| (area.y..area.bottom()).contains(&y))
+    {
+        parts.extend(own(x, area.x));
+        parts.push(Part::Terminal(*id, (y - area.y).into()));
+        x = area.right();
+    }
+    parts.extend(own(x, columns));
+    parts
+}
+
 impl Compositor {
     pub fn drawing(&self) -> &Drawing {
         &self.drawing
@@ -48,79 +85,110 @@ impl Compositor {
 
     pub fn set_drawing(&mut self, drawing: Drawing, size: Size) {
         let last = &self.drawing;
-        let strip = |y: u16| {
-            let split = width_at(drawing.pi_area, y);
-            let unchanged =
-                last.pi_area == drawing.pi_area && row(&last.buffer, y) == row(&drawing.buffer, y);
-            match self.own_strips.get(usize::from(y)).filter(|_| unchanged) {
-                Some(strip) => strip.clone(),
-                None => Strip::new(
-                    split,
-                    y,
-                    Fit::Anchored,
-                    glyphs(&drawing.buffer, split..size.columns, y),
-                ),
-            }
+        let row_parts = |y: u16| {
+            let unchanged = last.terminals == drawing.terminals
+                && row(&last.buffer, y) == row(&drawing.buffer, y);
+            let known = self.rows.get(usize::from(y)).filter(|_| unchanged);
+            known
+                .cloned()
+                .unwrap_or_else(|| parts(&drawing, y, size.columns))
         };
-        self.own_strips = (0..size.rows).map(strip).collect();
+        self.rows = (0..size.rows).map(row_parts).collect();
+        self.terminals
+            .retain(|id, _| drawing.terminals.iter().any(|(shown, _)| shown == id));
         self.drawing = drawing;
     }
 
-    pub fn copy_pi(
+    pub fn copy_terminal(
         &mut self,
-        pi: &mut Emulator,
+        (id, area): (TerminalId, Rect),
+        screen: &mut Emulator,
         scrollback: &Scrollback,
         selection: Option<Selection>,
-        rows: u16,
     ) {
-        let (top, area, changes) = (scrollback.top(pi), self.drawing.pi_area, pi.take_changes());
+        let (last, top, changes) = (
+            self.terminals.entry(id).or_default(),
+            scrollback.top(screen),
+            screen.take_changes(),
+        );
         let view = (selection.is_none() && !scrollback.is_active()).then_some((top, area));
+        let fit = if id == TerminalId::PI {
+            Fit::Flowing
+        } else {
+            Fit::Anchored
+        };
         let strip = |y: u16| {
-            let (at, width) = (usize::from(y), width_at(area, y));
-            let unchanged =
-                view.is_some() && view == self.pi_view && changes.get(at) == Some(&false);
-            match (self.pi_strips.get(at).filter(|_| unchanged), selection) {
+            let at = usize::from(y - area.y);
+            let unchanged = view.is_some() && view == last.view && changes.get(at) == Some(&false);
+            match (last.strips.get(at).filter(|_| unchanged), selection) {
                 (Some(strip), _) => strip.clone(),
-                (None, None) => Strip::new(0, y, Fit::Flowing, pi.glyphs(top + at, width)),
+                (None, None) => Strip::new(area.x, y, fit, screen.glyphs(top + at, area.width)),
                 (None, Some(selection)) => Strip::new(
-                    0,
+                    area.x,
                     y,
-                    Fit::Flowing,
-                    selection.highlight((top + at, 0), pi.glyphs(top + at, width)),
+                    fit,
+                    selection.highlight((top + at, 0), screen.glyphs(top + at, area.width)),
                 ),
             }
         };
-        (self.pi_strips, self.pi_view) = ((0..rows).map(strip).collect(), view);
+        *last = TerminalStrips {
+            strips: (area.y..area.bottom()).map(strip).collect(),
+            view,
+        };
     }
 
-    /// Our own cursor is drawn into the buffer. The terminal's is only placed there, for input methods.
-    pub fn frame(&self, pi: &mut Emulator, pi_has_keyboard: bool) -> Frame {
-        let area = self.drawing.pi_area;
-        let cursor = match (self.drawing.cursor, pi.cursor()) {
-            (Some(Position { x, y }), _) => Cursor {
+    /// The cursor is that of `owner`, unless we have one. Ours is drawn into the buffer, so the terminal's is only
+    /// placed there, for input methods.
+    pub fn frame(
+        &self,
+        screens: &mut dyn Emulators,
+        owner: TerminalId,
+        has_keyboard: bool,
+    ) -> Frame {
+        let mut frame = Frame {
+            images: self
+                .drawing
+                .images
+                .iter()
+                .map(VisibleImage::placement)
+                .collect(),
+            ..Frame::default()
+        };
+        for &(id, area) in &self.drawing.terminals {
+            let Some(screen) = screens.get(id) else {
+                continue;
+            };
+            if id == owner {
+                let Cursor { x, y, visible } = screen.cursor();
+                let at = Position::new(area.x + x, area.y + y);
+                frame.cursor = Cursor {
+                    x: at.x,
+                    y: at.y,
+                    visible: visible && has_keyboard && area.contains(at),
+                };
+            }
+            let whole = screen.images().iter().filter(|image| {
+                image.x.saturating_add(image.columns) <= area.width
+                    && image.y.saturating_add(image.rows) <= area.height
+            });
+            frame.images.extend(whole.cloned().map(|mut image| {
+                (image.x, image.y) = (image.x + area.x, image.y + area.y);
+                image
+            }));
+        }
+        if let Some(Position { x, y }) = self.drawing.cursor {
+            frame.cursor = Cursor {
                 x,
                 y,
                 visible: false,
-            },
-            (None, cursor) => {
-                let visible = cursor.visible
-                    && pi_has_keyboard
-                    && area.contains(Position::new(cursor.x, cursor.y));
-                Cursor { visible, ..cursor }
-            }
-        };
-        let whole_images = pi.images().iter().filter(|image| {
-            image.x.saturating_add(image.columns) <= area.width
-                && image.y.saturating_add(image.rows) <= area.height
-        });
-        let pairs = self.pi_strips.iter().zip(&self.own_strips);
-        Frame {
-            strips: pairs
-                .flat_map(|(left, right)| [left.clone(), right.clone()])
-                .collect(),
-            cursor,
-            images: whole_images.cloned().collect(),
+            };
         }
+        let strip = |part: &Part| match part {
+            Part::Own(strip) => Some(strip.clone()),
+            Part::Terminal(id, at) => self.terminals.get(id)?.strips.get(*at).cloned(),
+        };
+        frame.strips = self.rows.iter().flatten().filter_map(strip).collect();
+        frame
     }
 }
 

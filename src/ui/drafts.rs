@@ -19,6 +19,10 @@ impl Drafts {
         self.panes.entry(agent.clone()).or_default()
     }
 
+    pub fn is_answering(&self, agent: &AgentId) -> bool {
+        self.panes.get(agent).is_some_and(Pane::is_answering)
+    }
+
     pub fn move_pane(&mut self, from: &AgentId, to: AgentId) {
         let mut pane = self.panes.remove(from).unwrap_or_default();
         pane.closed();

@@ -6,33 +6,106 @@ use ratatui::style::Modifier;
 use ratatui::text::Span;
 
 use super::compositor::Drawing;
-use super::layout::{Layout, MIN_SIZE};
+use super::layers::Placement;
+use super::layout::{Layout, LayoutRequest, MIN_SIZE};
 use super::mouse::Drag;
+use super::tab::Tab;
+use super::tiles::Tile;
+use super::widgets::image::VisibleImage;
 use super::widgets::text::{self, Row};
 use super::widgets::{badge, status};
 use super::{AppState, Ui};
 use crate::agents::Millis;
 use crate::config::keymap::Command;
 use crate::protocol::extension::PromptState;
-use crate::terminal::{Emulator, Frame, Size};
+use crate::terminal::{Emulators, Frame, Size, TerminalId};
 
 impl Ui {
-    /// Lays the screen out for the state as it is now, and returns the size that Pi's terminal should have.
-    pub fn arrange(&mut self, app: &AppState) -> Size {
+    /// Lays the screen out for the state as it is now, and returns the sizes that the terminals should have.
+    /// A shell that is not named keeps its size.
+    pub fn arrange(&mut self, app: &AppState) -> Vec<(TerminalId, Size)> {
         self.toast.take_if(|(_, until)| *until <= app.now);
-        self.tab.open_new_agents(app.agents);
         let columns = self.size.columns;
         let placement = self.with_layer(app, |layer, cx| layer.placement(columns, cx));
         if let Some(None) = placement {
-            self.focus_pi(app.now);
+            self.focus_home(app.now);
         }
-        let status = self.status_hidden_until <= app.now
-            && (status::is_shown(app) || self.pi.exit().is_some());
-        self.layout = Layout::new(
-            self.size,
-            &self.tab.layout_request(placement.flatten(), status),
-        );
-        self.layout.pi_size
+        self.watch_new_agents(app);
+        self.layout = self.lay_out(self.tabs.current(), placement.flatten(), app);
+        for (id, _) in &self.layout.terminals {
+            self.terminals.get_mut(*id).has_rung = false;
+        }
+        let mut sizes = self.layout.sizes.clone();
+        // Pi goes on drawing while another tab is shown.
+        if self.tabs.current_index() > 0 {
+            sizes.extend(self.lay_out(&self.tabs.all()[0], None, app).sizes);
+        }
+        sizes
+    }
+
+    fn lay_out(&self, tab: &Tab, layer: Option<Placement>, app: &AppState) -> Layout {
+        let has_status = status::is_shown(app)
+            || self.pi.exit().is_some()
+            || self.sessions.questions_elsewhere() > 0
+            || tab.is_zoomed();
+        let mut wanted = LayoutRequest {
+            tab,
+            ended: &self
+                .ended_panes(app)
+                .into_iter()
+                .map(Tile::Agent)
+                .collect::<Vec<_>>(),
+            tab_bar: self.tabs.all().len() > 1,
+            covered: matches!(layer, Some(Placement::Covering)),
+            drawer: if let Some(Placement::Below { rows }) = layer {
+                rows
+            } else {
+                0
+            },
+            status: has_status && self.status_hidden_until <= app.now,
+            is_answering: tab
+                .focused()
+                .agent()
+                .is_some_and(|id| self.drafts.is_answering(id)),
+        };
+        let layout = Layout::new(self.size, &wanted);
+        if has_status || layout.hidden == 0 {
+            return layout;
+        }
+        // The status line counts the panes that have no room.
+        wanted.status = true;
+        Layout::new(self.size, &wanted)
+    }
+
+    /// While all agents are watched, one that starts takes the place of one that has ended. Panes that have ended and
+    /// have no room close too.
+    fn watch_new_agents(&mut self, app: &AppState) {
+        if !self.tabs.current().is_watching_all() {
+            return;
+        }
+        let mut ended = self.ended_panes(app);
+        ended.retain(|id| {
+            self.tabs.current().agents().any(|here| here == id)
+                && self.focused_agent() != Some(id)
+                && !self.drafts.pane(id).has_draft()
+        });
+        for new in self
+            .tabs
+            .current_mut()
+            .take_unwatched(app.agents)
+            .into_iter()
+            .map(Tile::Agent)
+        {
+            if self.tabs.index_of(&new).is_none() && !ended.is_empty() {
+                let old = ended.remove(0);
+                self.drafts.pane(&old).closed();
+                self.tabs.replace(&Tile::Agent(old), &new);
+            }
+            self.tabs.open(&new);
+        }
+        let layout = self.lay_out(self.tabs.current(), None, app);
+        ended.retain(|id| layout.hidden > 0 && layout.area_of(&Tile::Agent(id.clone())).is_empty());
+        ended.iter().for_each(|id| self.close_pane(id));
     }
 
     /// When the screen will next change by itself.
@@ -52,23 +125,46 @@ impl Ui {
         .min()
     }
 
-    /// The layout is that of the last [`Ui::arrange`]. With `only_pi`, our own part stays as it was last drawn.
-    pub fn frame(&mut self, only_pi: bool, pi: &mut Emulator, app: &AppState) -> Frame {
-        if pi.is_fullscreen() {
-            self.pi.scrollback = Default::default();
+    /// The layout is that of the last [`Ui::arrange`]. With `only_terminals`, our own part stays as it was last drawn.
+    pub fn frame(
+        &mut self,
+        only_terminals: bool,
+        screens: &mut dyn Emulators,
+        app: &AppState,
+    ) -> Frame {
+        if screens
+            .get(TerminalId::PI)
+            .is_some_and(|pi| pi.is_fullscreen())
+        {
+            self.terminals.get_mut(TerminalId::PI).scrollback = Default::default();
         }
-        let bottom_bar = self.bottom_bar(pi, app);
-        if !only_pi || bottom_bar != self.compositor.drawing().bottom_bar {
+        let bottom_bar = self.bottom_bar(screens, app);
+        if !only_terminals || bottom_bar != self.compositor.drawing().bottom_bar {
             let drawing = self.draw(bottom_bar, app);
             self.compositor.set_drawing(drawing, self.size);
         }
-        let selection = match self.drag {
-            Some(Drag::OverPi(dragged)) if dragged.anchor != dragged.head => Some(dragged),
-            _ => self.pi.scrollback.selection(),
-        };
+        for (id, area) in self.compositor.drawing().terminals.clone() {
+            let scrollback = &self.terminals.get_mut(id).scrollback;
+            let selection = match self.drag {
+                Some(Drag::OverTerminal(over, dragged))
+                    if over == id && dragged.anchor != dragged.head =>
+                {
+                    Some(dragged)
+                }
+                _ => scrollback.selection(),
+            };
+            if let Some(screen) = screens.get(id) {
+                self.compositor
+                    .copy_terminal((id, area), screen, scrollback, selection);
+            }
+        }
         self.compositor
-            .copy_pi(pi, &self.pi.scrollback, selection, self.size.rows);
-        self.compositor.frame(pi, self.is_plain())
+            .frame(screens, self.keyboard_owner(), self.typing_into().is_some())
+    }
+
+    /// The images of agents' panes in the last frame.
+    pub fn visible_images(&self) -> &[VisibleImage] {
+        &self.compositor.drawing().images
     }
 
     fn draw(&mut self, bottom_bar: Option<Row>, app: &AppState) -> Drawing {
@@ -82,23 +178,27 @@ impl Ui {
             );
             return Drawing {
                 buffer,
-                cursor: None,
                 bottom_bar,
-                pi_area: Rect::ZERO,
+                ..Drawing::default()
             };
         }
-        // The bar covers the bottom row, so that Pi is not resized for it.
-        let mut pi_area = self.layout.pi;
-        pi_area.height = pi_area
-            .height
-            .min(screen.height - u16::from(bottom_bar.is_some()));
-        let mut buffer = Buffer::empty(if pi_area == screen {
-            Rect::ZERO
-        } else {
-            screen
-        });
+        // The bar covers the bottom row, so that no terminal is resized for it.
+        let uncovered = Rect {
+            height: screen.height - u16::from(bottom_bar.is_some()),
+            ..screen
+        };
+        let mut terminals = self.layout.terminals.clone();
+        terminals
+            .iter_mut()
+            .for_each(|(_, area)| *area = area.intersection(uncovered));
+        terminals.sort_by_key(|(_, area)| area.x);
+        let is_filled = terminals.iter().any(|(_, area)| *area == screen);
+        let mut buffer = Buffer::empty(if is_filled { Rect::ZERO } else { screen });
 
-        let pane_cursor = self.draw_panes(&mut buffer, app);
+        let (pane_cursor, images) = self.draw_tiles(&mut buffer, app);
+        if !self.layout.tab_bar.is_empty() {
+            text::draw([&self.tab_bar(app)], self.layout.tab_bar, &mut buffer);
+        }
         let area = if self.layout.drawer.is_empty() {
             self.layout.main
         } else {
@@ -132,21 +232,39 @@ impl Ui {
             buffer,
             cursor: layer_cursor.unwrap_or(pane_cursor),
             bottom_bar,
-            pi_area,
+            images,
+            terminals,
         }
     }
 
-    /// Returns the position of the focused pane's cursor.
-    fn draw_panes(&mut self, buffer: &mut Buffer, app: &AppState) -> Option<Position> {
-        let mut cursor = None;
-        for (id, area) in &self.layout.panes {
-            if let Some(agent) = app.agents.get(id) {
-                let focused = self.tab.focused() == Some(id);
-                cursor = self
-                    .drafts
-                    .pane(id)
-                    .draw(agent, focused, *area, buffer, app, &self.theme)
-                    .or(cursor);
+    /// Returns the position of the focused pane's cursor, and the panes' images.
+    fn draw_tiles(
+        &mut self,
+        buffer: &mut Buffer,
+        app: &AppState,
+    ) -> (Option<Position>, Vec<VisibleImage>) {
+        let (mut cursor, mut images) = (None, Vec::new());
+        for (tile, area) in &self.layout.tiles {
+            let focused = self.focused_tile() == Some(tile);
+            match tile {
+                Tile::Agent(id) if let Some(agent) = app.agents.get(id) => {
+                    let pane = self.drafts.pane(id);
+                    cursor = pane
+                        .draw(agent, focused, *area, buffer, app, &self.theme)
+                        .or(cursor);
+                    images.extend(pane.take_images());
+                }
+                Tile::Terminal(id) if self.layout.terminal_area(*id).y > area.y => {
+                    text::draw(
+                        [&self
+                            .terminals
+                            .get_mut(*id)
+                            .title_row(focused, area.width, &self.theme)],
+                        *area,
+                        buffer,
+                    );
+                }
+                _ => {}
             }
         }
         let bar = Row::from(self.theme.span("borderMuted", "│"));
@@ -158,23 +276,17 @@ impl Ui {
         {
             text::draw(std::iter::repeat(&bar), *divider, buffer);
         }
-        cursor
+        (cursor, images)
     }
 
     fn status_line(&self, app: &AppState) -> Row {
-        let hidden_panes = match self.layout.panes.len() {
-            shown if shown > 0 && !self.tab.is_zoomed() => {
-                self.tab.panes().len().saturating_sub(shown)
-            }
-            _ => 0,
+        let view = status::View {
+            hint: self.status_hint(app),
+            hidden_panes: self.layout.hidden,
+            is_watching_all: self.tabs.current().is_watching_all(),
+            questions_elsewhere: self.sessions.questions_elsewhere(),
         };
-        status::line(
-            self.status_hint(app),
-            hidden_panes,
-            self.layout.status.width,
-            app,
-            &self.theme,
-        )
+        status::line(view, self.layout.status.width, app, &self.theme)
     }
 
     fn status_hint(&self, app: &AppState) -> Option<(String, &'static str)> {
@@ -185,14 +297,24 @@ impl Ui {
                 app.config.keys.key("prefix", command)
             )
         };
-        if self.is_list_open() {
+        let needs_you = app.agents.active().any(|agent| agent.needs_you());
+        if self.is_list_open() || self.is_listing_sessions() {
             None
-        } else if self.tab.is_zoomed() {
+        } else if self.pi.exit().is_some() && !self.is_pi_focused() {
+            Some(("Pi has exited.".into(), "Go to it to restart it"))
+        } else if self.sessions.questions_elsewhere() > 0 && !needs_you {
+            Some((prefixed(Command::Sessions), "to switch"))
+        } else if self.tabs.current().is_zoomed() {
             Some((prefixed(Command::Zoom), "to zoom out"))
-        } else if self.is_pi_focused() && self.pi.prompt == PromptState::Empty {
+        } else if self.is_pi_focused()
+            && self.pi.prompt == PromptState::Empty
+            && !app.agents.all().is_empty()
+        {
             Some((self.theme.key_for("tui.editor.cursorDown"), "to manage"))
-        } else if app.agents.active().any(|agent| agent.needs_you()) {
+        } else if needs_you {
             Some((prefixed(Command::Approval), "to answer"))
+        } else if app.agents.all().is_empty() {
+            None
         } else {
             Some((prefixed(Command::Drawer), "to manage"))
         }

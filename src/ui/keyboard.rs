@@ -1,16 +1,20 @@
-//! Sends each key and paste to the first that wants it: the prefix, the open layer, the focused pane, or Pi.
+//! Sends each key and paste to the first that wants it: the prefix, the open layer, or the focused tile.
 
-use crossterm::event::KeyCode;
+use crossterm::event::{KeyCode, KeyModifiers};
 
+use super::layers::confirm;
 use super::prefix::Prefix;
 use super::tiles::agent::{Pane, PaneResponse};
-use super::{Action, AgentsAction, AppState, Ui};
+use super::{Action, AppState, Ui};
 use crate::agents::Millis;
+use crate::config::Key;
 use crate::config::keymap::Command;
-use crate::terminal::{Emulator, Input, Kind, Press};
+use crate::terminal::{Emulators, Input, Kind, Press, TerminalId};
 
 /// A `y` or `n` that more text follows within this time was the start of a word.
 const WORD_TIME: Millis = 350;
+/// One ctrl+d too many for a shell would quit Pi.
+const EOF_GUARD_TIME: Millis = 700;
 
 /// What is remembered from one key to the next.
 #[derive(Default)]
@@ -20,6 +24,8 @@ pub struct Keyboard {
     typed_at: Option<Millis>,
     /// A `y` or `n` on a confirmation, and when it counts as the answer if no more text has come.
     pending_answer: Option<(Press, Millis)>,
+    /// When ctrl+d was last meant for a shell.
+    eof_at: Option<Millis>,
     /// The terminal has said that its window has lost the focus.
     is_window_unfocused: bool,
 }
@@ -31,27 +37,50 @@ impl Keyboard {
 }
 
 impl Ui {
-    pub(super) fn route(&mut self, input: Input, pi: &mut Emulator, app: &AppState) -> Vec<Action> {
-        let to_pi = |input: Input, is_wanted: bool| {
-            Vec::from_iter(is_wanted.then_some(Action::ToPi(input.raw)))
-        };
-        match input.kind {
-            Kind::Reply => return vec![Action::ToPi(pi.replies.received(input.raw))],
-            Kind::Focus(focused) => {
-                self.keyboard.is_window_unfocused = !focused;
-                return to_pi(input, pi.modes().focus);
-            }
-            _ => {}
+    pub(super) fn route(
+        &mut self,
+        input: Input,
+        screens: &mut dyn Emulators,
+        app: &AppState,
+    ) -> Vec<Action> {
+        if let Kind::Focus(focused) = input.kind {
+            self.keyboard.is_window_unfocused = !focused;
+            let shell = self.focused_terminal().filter(|&id| id != TerminalId::PI);
+            let told = shell
+                .into_iter()
+                .chain([TerminalId::PI])
+                .filter(|&id| screens.modes(id).focus);
+            return told
+                .map(|id| Action::ToTerminal(id, input.raw.clone()))
+                .collect();
         }
         let Some(input) = self.pi.hold(input) else {
             return Vec::new();
         };
         match input.kind {
-            Kind::Mouse(mouse) => self.mouse(mouse, pi, app),
-            Kind::Key(press) => self.key(press, input.raw, pi, app),
-            Kind::Paste => self.paste(&input, pi, app),
-            _ => to_pi(input, self.is_pi_focused()),
+            Kind::Mouse(mouse) => self.mouse(mouse, screens, app),
+            Kind::Key(press) => self.key(press, input, screens, app),
+            Kind::Paste => self.paste(input, screens, app),
+            _ => Vec::from_iter(self.send_to_focused_terminal(input, screens)),
         }
+    }
+
+    pub(super) fn send_to_focused_terminal(
+        &self,
+        input: Input,
+        screens: &mut dyn Emulators,
+    ) -> Option<Action> {
+        let id = self.focused_terminal()?;
+        // Pi reads keys in every encoding.
+        let is_raw = id == TerminalId::PI && input.kind != Kind::Paste;
+        Some(Action::ToTerminal(
+            id,
+            if is_raw {
+                input.raw
+            } else {
+                input.for_program(&screens.modes(id))
+            },
+        ))
     }
 
     pub fn is_window_unfocused(&self) -> bool {
@@ -84,7 +113,8 @@ impl Ui {
     }
 
     fn focused_pane(&mut self) -> Option<&mut Pane> {
-        Some(self.drafts.pane(self.tab.focused()?))
+        let agent = self.focused_agent()?.clone();
+        Some(self.drafts.pane(&agent))
     }
 
     fn is_confirming(&mut self) -> bool {
@@ -102,15 +132,22 @@ impl Ui {
     fn key(
         &mut self,
         press: Press,
-        raw: Vec<u8>,
-        pi: &mut Emulator,
+        input: Input,
+        screens: &mut dyn Emulators,
         app: &AppState,
     ) -> Vec<Action> {
+        if let Some(confirm) = self.confirm.take() {
+            return if confirm::is_yes(press.key, &app.config.keys) {
+                confirm.actions
+            } else {
+                Vec::new()
+            };
+        }
         if let Some((letter, _)) = self.keyboard.pending_answer.take() {
             if press.typed.text().is_none() && press.key.code != KeyCode::Backspace {
                 let mut actions = self.answer_with(letter, app);
                 if press.key.code != KeyCode::Enter {
-                    actions.extend(self.key(press, raw, pi, app));
+                    actions.extend(self.key(press, input, screens, app));
                 }
                 return actions;
             }
@@ -123,20 +160,32 @@ impl Ui {
             .typed_at
             .is_some_and(|last| app.now < last + 2 * WORD_TIME);
         self.keyboard.typed_at = press.typed.text().map(|_| app.now);
-        if let Some(actions) = self.prefixed(press.key, &raw, pi, app) {
+        if let Some(actions) = self.prefixed(press.key, &input, screens, app) {
+            self.keyboard.eof_at = None;
             return actions;
         }
-        if app.config.keys.find("anywhere", press.key) == Some(Command::Dashboard) {
+        let (keys, terminal) = (&app.config.keys, self.focused_terminal());
+        // In a shell, only the prefix is ours.
+        if keys.find("anywhere", press.key) == Some(Command::Dashboard)
+            && terminal.is_none_or(|id| id == TerminalId::PI)
+        {
             self.open_dashboard();
             Vec::new()
-        } else if let Some(response) = self.with_layer(app, |layer, cx| layer.key(press, &raw, cx))
+        } else if let Some(response) =
+            self.with_layer(app, |layer, cx| layer.key(press, &input.raw, cx))
         {
-            self.apply(response, app)
-        } else if self.tab.focused().is_none() {
-            self.key_for_pi(press, raw, is_typing, pi, app)
-                .into_iter()
-                .collect()
-        } else if matches!(press.typed.text(), Some('y' | 'n')) && self.is_confirming() {
+            self.apply(response, screens, app)
+        } else if terminal == Some(TerminalId::PI) && self.pi.exit().is_some() {
+            Vec::from_iter(self.pi.key_after_exit(press.key, is_typing, keys))
+        } else if let Some(id) = terminal {
+            Vec::from_iter(self.key_for_terminal(id, press, input, screens, app))
+        } else if press.typed.text().is_some()
+            && matches!(
+                keys.find("question", press.typed),
+                Some(Command::Yes | Command::No)
+            )
+            && self.is_confirming()
+        {
             self.keyboard.pending_answer = Some((press, app.now + WORD_TIME));
             Vec::new()
         } else {
@@ -144,80 +193,85 @@ impl Ui {
         }
     }
 
-    fn key_for_pi(
+    fn key_for_terminal(
         &mut self,
+        id: TerminalId,
         press: Press,
-        raw: Vec<u8>,
-        is_typing: bool,
-        pi: &mut Emulator,
+        input: Input,
+        screens: &mut dyn Emulators,
         app: &AppState,
     ) -> Option<Action> {
-        if self.pi.exit().is_some() {
-            self.pi.key_after_exit(press.key, is_typing)
-        } else if self.pi.scrollback.has_keyboard() {
+        let (area, scrollback) = (
+            self.layout.terminal_area(id),
+            &mut self.terminals.get_mut(id).scrollback,
+        );
+        if scrollback.has_keyboard() {
             self.pi.got_keyboard(app.now);
             // The bottom row of the screen is taken by the hints.
-            let rows = self.layout.pi.height.min(self.size.rows.saturating_sub(1));
-            self.pi
-                .scrollback
-                .key(press.key, self.layout.pi.width, rows, pi)
-                .map(Action::Copy)
-        } else {
-            self.pi.key(press.key, raw, app, &self.theme)
+            let rows = area.height.min(self.size.rows.saturating_sub(area.y + 1));
+            let command = app.config.keys.find("scrollback", press.key)?;
+            return scrollback
+                .handle(command, area.width, rows, screens.get(id)?)
+                .map(Action::Copy);
+        }
+        *scrollback = Default::default();
+        let is_eof = press.key == Key::new(KeyCode::Char('d'), KeyModifiers::CONTROL);
+        let follows_eof = self
+            .keyboard
+            .eof_at
+            .take()
+            .is_some_and(|at| app.now < at + EOF_GUARD_TIME);
+        self.keyboard.eof_at = (is_eof && (id != TerminalId::PI || follows_eof)).then_some(app.now);
+        match id {
+            TerminalId::PI if is_eof && follows_eof => None,
+            TerminalId::PI => self.pi.key(press.key, input.raw, app, &self.theme),
+            _ => self.send_to_focused_terminal(input, screens),
         }
     }
 
     fn key_for_pane(&mut self, press: Press, app: &AppState) -> Vec<Action> {
-        let Some(agent) = self.tab.focused().and_then(|id| app.agents.get(id)) else {
+        let Some(agent) = self.focused_agent().and_then(|id| app.agents.get(id)) else {
             return Vec::new();
         };
         match self
             .drafts
             .pane(&agent.id)
-            .key(press, agent, &app.config.keys, &self.theme)
+            .key(press, agent, app, &self.theme)
         {
             PaneResponse::Handled => {}
-            PaneResponse::Event(event) => return vec![event.into()],
-            PaneResponse::Send(text, when) => {
-                return vec![
-                    AgentsAction::SendDraft {
-                        to: agent.id.clone(),
-                        text,
-                        when,
-                    }
-                    .into(),
-                ];
-            }
+            PaneResponse::Act(action) => return vec![action],
             PaneResponse::Answered(event) => {
                 self.return_from_question(&agent.id, app.now);
                 return event.into_iter().map(Action::from).collect();
             }
             PaneResponse::FocusPi => self.focus_pi(app.now),
             PaneResponse::Close => {
-                self.tab.take_return_point();
-                self.close_pane(&agent.id);
+                self.return_point = None;
+                // The drawer selects the agent whose pane has the keyboard.
                 self.open_drawer(false, app);
+                self.close_pane(&agent.id);
             }
         }
         Vec::new()
     }
 
-    fn paste(&mut self, input: &Input, pi: &Emulator, app: &AppState) -> Vec<Action> {
-        (self.keyboard.prefix, self.keyboard.pending_answer) = Default::default();
-        let for_pi = if pi.modes().bracketed_paste {
-            &input.raw
-        } else {
-            input.pasted()
-        };
+    fn paste(&mut self, input: Input, screens: &mut dyn Emulators, app: &AppState) -> Vec<Action> {
+        (
+            self.keyboard.prefix,
+            self.keyboard.pending_answer,
+            self.confirm,
+        ) = Default::default();
         let text = || String::from_utf8_lossy(input.pasted());
-        if let Some(response) = self.with_layer(app, |layer, cx| layer.paste(&text(), for_pi, cx)) {
-            self.apply(response, app)
-        } else if let Some(agent) = self.tab.focused().and_then(|id| app.agents.get(id)) {
+        if let Some(response) =
+            self.with_layer(app, |layer, cx| layer.paste(&text(), &input.raw, cx))
+        {
+            self.apply(response, screens, app)
+        } else if let Some(agent) = self.focused_agent().and_then(|id| app.agents.get(id)) {
             self.drafts.pane(&agent.id).paste(&text(), agent);
             Vec::new()
         } else {
-            self.pi.scrollback = Default::default();
-            vec![Action::ToPi(for_pi.to_vec())]
+            self.terminals.get_mut(self.keyboard_owner()).scrollback = Default::default();
+            Vec::from_iter(self.send_to_focused_terminal(input, screens))
         }
     }
 }

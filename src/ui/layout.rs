@@ -1,12 +1,11 @@
-//! Divides the screen between Pi, the agents' panes, the drawer and the status line.
-
-use std::collections::HashMap;
+//! Divides the screen between the tab bar, a tab's tiles, the drawer and the status line.
 
 use ratatui::layout::{Constraint, Layout as Split, Position, Rect};
 
-use crate::agents::AgentId;
+use super::tab::Tab;
+use super::tiles::Tile;
 use crate::config::keymap::Direction;
-use crate::terminal::Size;
+use crate::terminal::{Size, TerminalId};
 
 pub const MIN_SIZE: Size = Size {
     columns: 20,
@@ -15,11 +14,13 @@ pub const MIN_SIZE: Size = Size {
 const MIN_COLUMNS_TO_SPLIT: u16 = 120;
 const MIN_ROWS_TO_SPLIT: u16 = 22;
 const MIN_PANE_HEIGHT: u16 = 5;
+/// A pane with fewer rows is zoomed while the user answers its question, so that they can read what they approve.
+const MIN_HEIGHT_TO_ANSWER: u16 = 10;
 const MIN_PANE_WIDTH: u16 = 36;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Arrangement {
-    /// Pi gets half of the space, and the agents share the other half.
+    /// The first tile gets half of the space, and the others share the other half.
     #[default]
     Stack,
     Grid,
@@ -43,34 +44,36 @@ pub struct Border {
     pub row: Option<usize>,
 }
 
-/// Pi, as `None`, or an agent's pane.
-type Tile = Option<AgentId>;
-
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Layout {
-    /// The size of Pi's terminal. It is always at the top left.
-    pub pi_size: Size,
-    /// The visible part of Pi's terminal. It is empty while something covers Pi.
-    pub pi: Rect,
-    pub panes: Vec<(AgentId, Rect)>,
+    /// The visible tiles, with their titles.
+    pub tiles: Vec<(Tile, Rect)>,
+    /// The area that each visible terminal draws in.
+    pub terminals: Vec<(TerminalId, Rect)>,
+    /// The size that each terminal should have. A terminal keeps its size while something covers it.
+    pub sizes: Vec<(TerminalId, Size)>,
+    /// How many tiles have no room.
+    pub hidden: usize,
     /// Each border, its area, and its offset from its default position.
     pub borders: Vec<(Border, Rect, i16)>,
-    /// The whole area above the drawer.
+    pub tab_bar: Rect,
+    /// The whole area between the tab bar and the drawer.
     pub main: Rect,
     pub drawer: Rect,
     pub status: Rect,
 }
 
 pub struct LayoutRequest<'a> {
-    pub panes: &'a [AgentId],
-    pub focused: Option<&'a AgentId>,
-    pub arrangement: Arrangement,
-    pub zoomed: bool,
-    pub shifts: &'a HashMap<Border, i16>,
-    /// A full-screen page, such as the dashboard, replaces Pi and the panes.
+    pub tab: &'a Tab,
+    /// The panes of agents that have ended. They are the first to give up their place.
+    pub ended: &'a [Tile],
+    pub tab_bar: bool,
+    /// A full-screen page, such as the dashboard, replaces the tiles.
     pub covered: bool,
     pub drawer: u16,
     pub status: bool,
+    /// The focused pane shows a question.
+    pub is_answering: bool,
 }
 
 /// Whether there is room for a pane as well as Pi and the status line.
@@ -115,41 +118,79 @@ impl Layout {
         );
         let drawer = wanted.drawer.min((screen.height / 2).max(3));
         let bands = [
+            Constraint::Length(wanted.tab_bar.into()),
             Constraint::Fill(1),
             Constraint::Length(drawer),
             Constraint::Length(wanted.status.into()),
         ];
-        let [main, drawer, status] = Split::vertical(bands).areas(screen);
+        let [tab_bar, main, drawer, status] = Split::vertical(bands).areas(screen);
         let mut layout = Self {
-            pi: main,
+            tab_bar,
             main,
             drawer,
             status,
             ..Self::default()
         };
-        let fits = main.width >= MIN_COLUMNS_TO_SPLIT || main.height >= MIN_ROWS_TO_SPLIT;
-        if fits && !(wanted.zoomed && wanted.focused.is_none()) {
+        let (tab, fits) = (
+            wanted.tab,
+            main.width >= MIN_COLUMNS_TO_SPLIT || main.height >= MIN_ROWS_TO_SPLIT,
+        );
+        if fits {
             layout.tile(wanted);
+        } else {
+            layout
+                .tiles
+                .extend(tab.tiles().first().map(|first| (first.clone(), main)));
         }
-        layout.pi_size = Size {
-            columns: layout.pi.width,
-            rows: layout.pi.height.max(2),
-        };
-        let alone = wanted.focused.filter(|_| wanted.zoomed || !fits);
-        if wanted.covered || alone.is_some() {
-            (layout.pi, layout.borders, layout.panes) = (
-                Rect::ZERO,
-                Vec::new(),
-                alone
-                    .map(|agent| (agent.clone(), main))
-                    .into_iter()
-                    .collect(),
-            );
+        layout.measure_terminals(tab);
+        let is_cramped =
+            wanted.is_answering && layout.area_of(tab.focused()).height < MIN_HEIGHT_TO_ANSWER;
+        if tab.is_zoomed() || !fits || is_cramped {
+            (layout.tiles, layout.borders) = (vec![(tab.focused().clone(), main)], Vec::new());
+            layout.measure_terminals(tab);
+        }
+        // The drawer takes the room only for a moment.
+        if !tab.is_zoomed() && !is_cramped && (fits || drawer.is_empty()) {
+            layout.hidden = tab.tiles().len() - layout.tiles.len();
+        }
+        if wanted.covered {
+            (
+                layout.tiles,
+                layout.terminals,
+                layout.borders,
+                layout.hidden,
+            ) = Default::default();
         }
         layout
     }
 
-    /// The tiles of each column. Panes that do not fit are left out, the oldest first.
+    /// Pi has no title, and neither has a shell that is alone in its tab.
+    fn measure_terminals(&mut self, tab: &Tab) {
+        let inside = |(tile, area): &(Tile, Rect)| {
+            let title = u16::from(*tile != Tile::PI && tab.tiles().len() > 1).min(area.height);
+            Some((
+                tile.terminal()?,
+                Rect {
+                    y: area.y + title,
+                    height: area.height - title,
+                    ..*area
+                },
+            ))
+        };
+        self.terminals = self.tiles.iter().filter_map(inside).collect();
+        for &(id, area) in &self.terminals {
+            self.sizes.retain(|(other, _)| *other != id);
+            self.sizes.push((
+                id,
+                Size {
+                    columns: area.width,
+                    rows: area.height.max(2),
+                },
+            ));
+        }
+    }
+
+    /// The tiles of each column. Those that do not fit are left out: first the ended, and then the oldest.
     fn columns(&self, wanted: &LayoutRequest) -> Vec<Vec<Tile>> {
         let Rect { width, height, .. } = self.main;
         let (rows, wide) = (
@@ -158,17 +199,20 @@ impl Layout {
         );
         let across = |width: u16| usize::from((width + 1) / (MIN_PANE_WIDTH + 1)).max(1);
         let tiles = |room: usize| {
-            let count = wanted.panes.len().min(room.max(1));
-            let first = (wanted.panes.len() - count).min(
-                wanted
-                    .panes
-                    .iter()
-                    .position(|pane| Some(pane) == wanted.focused)
-                    .unwrap_or(usize::MAX),
-            );
-            [None]
+            let all = wanted.tab.tiles();
+            let mut shown: Vec<usize> = (0..all.len()).rev().collect();
+            shown.sort_by_key(|&at| {
+                (
+                    at > 0,
+                    all[at] != *wanted.tab.focused(),
+                    wanted.ended.contains(&all[at]),
+                )
+            });
+            shown.truncate(1 + room.max(1));
+            shown.sort();
+            shown
                 .into_iter()
-                .chain(wanted.panes[first..][..count].iter().cloned().map(Some))
+                .map(|at| all[at].clone())
                 .collect::<Vec<Tile>>()
         };
         let stacks = |tiles: &[Tile], count: usize| {
@@ -177,13 +221,13 @@ impl Layout {
                 .map(<[Tile]>::to_vec)
                 .collect::<Vec<_>>()
         };
-        match wanted.arrangement {
+        match wanted.tab.arrangement {
             Arrangement::Stack if wide => {
                 let tiles = tiles(rows * across(width / 2));
                 let count = (tiles.len() - 1)
                     .div_ceil((rows / 2).max(1))
                     .min(across(width / 2));
-                [vec![vec![None]], stacks(&tiles[1..], count)].concat()
+                [vec![tiles[..1].to_vec()], stacks(&tiles[1..], count)].concat()
             }
             Arrangement::Stack => vec![tiles(rows / 2)],
             Arrangement::Rows => vec![tiles(rows - 1)],
@@ -202,7 +246,7 @@ impl Layout {
     fn tile(&mut self, wanted: &LayoutRequest) {
         let columns = self.columns(wanted);
         let lead = |parts: usize| {
-            if wanted.arrangement == Arrangement::Stack {
+            if wanted.tab.arrangement == Arrangement::Stack {
                 (parts - 1).max(1)
             } else {
                 1
@@ -210,6 +254,7 @@ impl Layout {
         };
         let shift = |column, row| {
             wanted
+                .tab
                 .shifts
                 .get(&Border { column, row })
                 .copied()
@@ -246,11 +291,8 @@ impl Layout {
             );
             let mut y = 0;
             for (row, (tile, (bottom, moved))) in tiles.into_iter().zip(bottoms).enumerate() {
-                let area = Rect::new(x, y, width, bottom - y);
-                match tile {
-                    Some(agent) => self.panes.push((agent, area)),
-                    None => self.pi = area,
-                }
+                self.tiles
+                    .push((tile, Rect::new(x, self.main.y + y, width, bottom - y)));
                 // The title of the pane below is the border.
                 if bottom < self.main.height {
                     self.borders.push((
@@ -258,7 +300,7 @@ impl Layout {
                             column,
                             row: Some(row),
                         },
-                        Rect::new(x, bottom, width, 1),
+                        Rect::new(x, self.main.y + bottom, width, 1),
                         moved,
                     ));
                 }
@@ -268,19 +310,27 @@ impl Layout {
         }
     }
 
-    pub fn pane_at(&self, at: Position) -> Option<&(AgentId, Rect)> {
-        self.panes.iter().find(|(_, area)| area.contains(at))
+    pub fn tile_at(&self, at: Position) -> Option<&(Tile, Rect)> {
+        self.tiles.iter().find(|(_, area)| area.contains(at))
     }
 
-    pub fn area_of(&self, tile: Option<&AgentId>) -> Rect {
-        self.panes
+    /// Empty if the tile is not visible, here and below.
+    pub fn area_of(&self, tile: &Tile) -> Rect {
+        self.tiles
             .iter()
-            .find(|(agent, _)| Some(agent) == tile)
-            .map_or(self.pi, |(_, area)| *area)
+            .find(|(shown, _)| shown == tile)
+            .map_or(Rect::ZERO, |(_, area)| *area)
+    }
+
+    pub fn terminal_area(&self, id: TerminalId) -> Rect {
+        self.terminals
+            .iter()
+            .find(|(shown, _)| *shown == id)
+            .map_or(Rect::ZERO, |(_, area)| *area)
     }
 
     /// The neighbour of `tile` in the given direction, if there is one.
-    pub fn beside(&self, tile: Option<&AgentId>, direction: Direction) -> Option<Tile> {
+    pub fn beside(&self, tile: &Tile, direction: Direction) -> Option<Tile> {
         let from = self.area_of(tile);
         let at = match direction {
             Direction::Left => Position::new(from.x.checked_sub(2)?, from.y + 1),
@@ -288,9 +338,7 @@ impl Layout {
             Direction::Up => Position::new(from.x, from.y.checked_sub(1)?),
             Direction::Down => Position::new(from.x, from.bottom()),
         };
-        self.pane_at(at)
-            .map(|(agent, _)| Some(agent.clone()))
-            .or(self.pi.contains(at).then_some(None))
+        self.tile_at(at).map(|(tile, _)| tile.clone())
     }
 
     pub fn border_at(&self, at: Position) -> Option<Border> {
@@ -310,7 +358,7 @@ impl Layout {
     }
 
     /// The border after this tile, or else the one before it.
-    pub fn border_of(&self, tile: Option<&AgentId>, sideways: bool) -> Option<Border> {
+    pub fn border_of(&self, tile: &Tile, sideways: bool) -> Option<Border> {
         let area = self.area_of(tile);
         let places = if sideways {
             [(area.right(), area.y), (area.x.wrapping_sub(1), area.y)]

@@ -11,7 +11,10 @@ mod layout;
 mod mouse;
 mod navigation;
 mod prefix;
+mod shells;
 mod tab;
+mod tab_bar;
+mod tabs;
 #[cfg(test)]
 mod tests;
 mod tiles;
@@ -19,27 +22,32 @@ mod widgets;
 
 use std::collections::HashMap;
 
-pub use self::action::{Action, AgentsAction};
+pub use self::action::{Action, AgentsAction, PaneCommand, SessionsAction, ShellAction};
+pub use self::layers::sessions::Sessions;
+pub use self::shells::ShellPlace;
 pub use self::widgets::render_cache::{Highlights, RenderRequest, highlight};
 
 use self::compositor::Compositor;
 use self::drafts::Drafts;
 use self::keyboard::Keyboard;
 use self::layers::Layer;
+use self::layers::confirm::Confirm;
 use self::layers::review::JobResult;
 use self::layout::Layout;
 use self::mouse::Drag;
+use self::navigation::ReturnPoint;
 use self::prefix::Prefix;
-use self::tab::Tab;
+use self::tabs::Tabs;
 use self::tiles::pi::PiTile;
+use self::tiles::terminal::TerminalTiles;
 use self::widgets::theme::Theme;
 use crate::agents::{AgentId, Agents, Millis, figures};
 use crate::catalog::Catalog;
 use crate::config::Config;
 use crate::config::palette::Palette;
 use crate::platform::panics;
-use crate::protocol::extension::{DisplaySettings, PromptState};
-use crate::terminal::{Emulator, Input, Modes, Size, Tracking};
+use crate::protocol::extension::{DisplaySettings, ImageSettings, PromptState};
+use crate::terminal::{Emulators, Input, Modes, Size, TerminalId, Tracking};
 use crate::transcript::Transcript;
 
 const TOAST_TIME: Millis = 4_000;
@@ -61,7 +69,12 @@ pub struct Ui {
     layout: Layout,
     compositor: Compositor,
     pi: PiTile,
-    tab: Tab,
+    terminals: TerminalTiles,
+    tabs: Tabs,
+    return_point: Option<ReturnPoint>,
+    sessions: Sessions,
+    /// A question in the bottom row. The next key answers it.
+    confirm: Option<Confirm>,
     layer: Option<Box<dyn Layer>>,
     drafts: Drafts,
     keyboard: Keyboard,
@@ -73,8 +86,13 @@ pub struct Ui {
 }
 
 impl Ui {
-    pub fn input(&mut self, input: Input, pi: &mut Emulator, app: &AppState) -> Vec<Action> {
-        let actions = panics::catch(|| self.route(input, pi, app)).unwrap_or_else(|bug| {
+    pub fn input(
+        &mut self,
+        input: Input,
+        screens: &mut dyn Emulators,
+        app: &AppState,
+    ) -> Vec<Action> {
+        let actions = panics::catch(|| self.route(input, screens, app)).unwrap_or_else(|bug| {
             self.close_views(&bug, app.now);
             Vec::new()
         });
@@ -92,41 +110,37 @@ impl Ui {
         actions
     }
 
-    /// Handles a panic in drawing by showing less. Returns false if only Pi's screen was left to show.
+    /// Handles a panic in drawing by showing less. Returns false if only terminals were left to show.
     pub fn recover(&mut self, bug: &str, now: Millis) -> bool {
-        let had_views = self.layer.is_some() || !self.tab.panes().is_empty();
+        let had_views = self.layer.is_some() || self.tabs.agents().next().is_some();
         self.close_views(bug, now);
         had_views
             || std::mem::replace(&mut self.status_hidden_until, now + STATUS_RETRY_DELAY) <= now
     }
 
     pub fn close_views(&mut self, bug: &str, now: Millis) {
-        self.focus_pi(now);
-        for agent in std::mem::take(&mut self.tab).panes() {
-            self.drafts.pane(agent).closed();
-        }
-        (self.compositor, self.drag, self.pi.scrollback) = Default::default();
+        self.close_agent_views(now);
+        self.compositor = Compositor::default();
         self.toast(
             format!("A view failed and was closed. Your drafts are kept. {bug}"),
             now,
         );
     }
 
-    /// Forgets the agents of a conversation that has ended.
+    fn close_agent_views(&mut self, now: Millis) {
+        for agent in self.tabs.agents().cloned().collect::<Vec<_>>() {
+            self.close_pane(&agent);
+        }
+        self.focus_home(now);
+        self.terminals.leave_scrollback();
+        self.drag = None;
+    }
+
+    /// Forgets the agents of a conversation that has ended. Shells stay.
     pub fn reset(&mut self) {
-        let Self {
-            theme,
-            size,
-            mut pi,
-            ..
-        } = std::mem::take(self);
-        pi.scrollback = Default::default();
-        *self = Self {
-            theme,
-            size,
-            pi,
-            ..Self::default()
-        };
+        self.close_agent_views(0);
+        self.tabs.stop_watching();
+        self.drafts = Drafts::default();
     }
 
     pub fn resize(&mut self, size: Size) {
@@ -135,6 +149,38 @@ impl Ui {
 
     pub fn set_display_settings(&mut self, display: DisplaySettings) {
         self.theme.follow(display);
+    }
+
+    pub fn set_image_settings(&mut self, images: Option<ImageSettings>) {
+        self.theme.images = images;
+        self.theme.generation += 1;
+    }
+
+    pub fn show_image_as_text(&mut self, id: u32) {
+        self.theme.broken_images.insert(id);
+        self.theme.generation += 1;
+    }
+
+    pub fn editor_setting(&self) -> Option<&str> {
+        self.theme.editor.as_deref()
+    }
+
+    pub fn set_sessions(&mut self, sessions: Sessions) {
+        self.sessions = sessions;
+    }
+
+    pub fn sessions(&self) -> &Sessions {
+        &self.sessions
+    }
+
+    pub fn is_listing_sessions(&self) -> bool {
+        self.layer
+            .as_ref()
+            .is_some_and(|layer| layer.lists_sessions())
+    }
+
+    pub fn files_listed(&mut self, agent: &AgentId, files: Vec<String>) {
+        self.drafts.pane(agent).files_listed(files);
     }
 
     pub fn set_palette(&mut self, palette: Option<Palette>, colorless: bool) {
@@ -187,7 +233,7 @@ impl Ui {
             .layer
             .iter()
             .flat_map(|layer| layer.agents_in_view(app));
-        self.tab.panes().iter().cloned().chain(in_layer).collect()
+        self.tabs.agents().cloned().chain(in_layer).collect()
     }
 
     fn is_list_open(&self) -> bool {
@@ -224,29 +270,57 @@ impl Ui {
         )
     }
 
-    /// The modes for the user's terminal: Pi's, with the mouse wherever we have something to click.
-    pub fn modes(&self, pi: &Emulator) -> Modes {
-        let modes = pi.modes();
+    /// The terminal whose keyboard modes apply. Our own views work with Pi's.
+    pub fn keyboard_owner(&self) -> TerminalId {
+        self.focused_terminal().unwrap_or(TerminalId::PI)
+    }
+
+    /// The modes for the user's terminal: the keyboard's owner's, with the mouse wherever there is something to click.
+    pub fn modes(&self, screens: &mut dyn Emulators) -> Modes {
+        let (pi, modes) = (
+            screens.modes(TerminalId::PI),
+            screens.modes(self.keyboard_owner()),
+        );
         // Bracketed paste tells Pi's regular mode from the time before Pi has started.
-        let scrolls = !pi.is_fullscreen() && modes.bracketed_paste;
-        let needs_mouse = scrolls || !self.layout.panes.is_empty() || !self.is_pi_focused();
+        let scrolls = pi.bracketed_paste
+            && screens
+                .get(TerminalId::PI)
+                .is_some_and(|pi| !pi.is_fullscreen());
+        let is_only_pi =
+            self.layout.tiles.len() <= 1 && self.layout.tab_bar.is_empty() && self.is_pi_focused();
+        let own = if scrolls || !is_only_pi {
+            Tracking::Drags
+        } else {
+            Tracking::Off
+        };
+        let visible = self
+            .layout
+            .terminals
+            .iter()
+            .map(|(id, _)| screens.modes(*id).tracking);
         Modes {
-            tracking: modes.tracking.max(if needs_mouse {
-                Tracking::Drags
-            } else {
-                Tracking::Off
-            }),
+            tracking: visible.fold(own.max(modes.tracking), Tracking::max),
             // Focus reports decide whether the end of a batch is worth a notification.
-            focus: modes.focus || !self.layout.status.is_empty(),
+            focus: modes.focus || pi.focus || !self.layout.status.is_empty(),
+            color_scheme: modes.color_scheme || pi.color_scheme,
             ..modes
         }
     }
 
-    /// Whether keys go straight to Pi.
-    pub fn is_plain(&self) -> bool {
-        self.is_pi_focused()
-            && self.keyboard.prefix == Prefix::Idle
-            && self.pi.exit().is_none()
-            && !self.pi.scrollback.is_active()
+    /// The terminal that keys go straight to, if there is one.
+    pub fn typing_into(&self) -> Option<TerminalId> {
+        self.focused_terminal().filter(|&id| {
+            self.keyboard.prefix == Prefix::Idle
+                && self.confirm.is_none()
+                && !(id == TerminalId::PI && self.pi.exit().is_some())
+                && !self
+                    .terminals
+                    .get(id)
+                    .is_some_and(|tile| tile.scrollback.is_active())
+        })
+    }
+
+    pub fn is_visible(&self, id: TerminalId) -> bool {
+        !self.layout.terminal_area(id).is_empty()
     }
 }

@@ -2,10 +2,10 @@
 
 use ratatui::layout::{Position, Rect};
 
-use crate::terminal::{Button, Emulator, Gesture, Mouse, Tracking};
+use crate::terminal::{Button, Emulator, Emulators, Gesture, Mouse, TerminalId, Tracking};
 use crate::ui::compositor::glyphs;
 use crate::ui::layout::Border;
-use crate::ui::tiles::scrollback;
+use crate::ui::tiles::{Tile, scrollback};
 use crate::ui::widgets::selection::{Point, Selection};
 use crate::ui::{Action, AppState, Ui};
 
@@ -13,10 +13,10 @@ pub const WHEEL_ROWS: isize = 3;
 
 #[derive(Clone, Copy)]
 pub enum Drag {
-    /// Pi has asked for the mouse, and does its own selecting.
-    ForPi,
+    /// The terminal's program has asked for the mouse, and does its own selecting.
+    ForProgram(TerminalId),
     Border(Border),
-    OverPi(Selection),
+    OverTerminal(TerminalId, Selection),
     OverPane(Rect, Selection),
 }
 
@@ -27,85 +27,148 @@ fn nearest(at: Position, area: Rect) -> Position {
     )
 }
 
+/// The nearest position within `area`, counted from its top left.
+fn within(at: Position, area: Rect) -> Position {
+    let at = nearest(at, area);
+    Position::new(at.x - area.x, at.y - area.y)
+}
+
 impl Ui {
-    pub(super) fn mouse(&mut self, mouse: Mouse, pi: &mut Emulator, app: &AppState) -> Vec<Action> {
-        let for_pi = mouse
-            .encode(nearest(mouse.at, self.layout.pi), &pi.modes())
-            .map(Action::ToPi);
-        match mouse.gesture() {
-            Gesture::Drag => self.extend_drag(mouse.at, pi),
-            Gesture::Up => {
-                let copied = self.end_drag(pi);
-                return if let Some(Drag::ForPi) = self.drag.take() {
-                    for_pi
-                } else {
-                    copied
-                }
-                .into_iter()
-                .collect();
+    pub(super) fn mouse(
+        &mut self,
+        mouse: Mouse,
+        screens: &mut dyn Emulators,
+        app: &AppState,
+    ) -> Vec<Action> {
+        let under = self
+            .layout
+            .terminals
+            .iter()
+            .find(|(_, area)| area.contains(mouse.at));
+        let action = match (mouse.gesture(), self.drag, under) {
+            (Gesture::Drag | Gesture::Up, Some(Drag::ForProgram(id)), _) => {
+                self.report_mouse(id, mouse, screens)
             }
-            gesture if self.layout.pi.contains(mouse.at) => {
-                self.over_pi(gesture, mouse.at, pi, app);
-                return for_pi.into_iter().collect();
+            (Gesture::Drag, ..) => {
+                self.extend_drag(mouse.at, screens);
+                None
             }
-            gesture => return self.over_own_views(gesture, mouse.at, app),
-        }
-        for_pi
-            .filter(|_| mouse.gesture() == Gesture::Drag && matches!(self.drag, Some(Drag::ForPi)))
-            .into_iter()
-            .collect()
+            (Gesture::Up, ..) => self.selected_text(screens).map(Action::Copy),
+            (gesture, _, Some(&(id, _))) => {
+                let arrows = screens
+                    .get(id)
+                    .and_then(|screen| self.over_terminal(id, gesture, mouse.at, screen, app));
+                arrows.or_else(|| self.report_mouse(id, mouse, screens))
+            }
+            (gesture, ..) => return self.over_own_views(gesture, mouse.at, screens, app),
+        };
+        self.drag.take_if(|_| mouse.gesture() == Gesture::Up);
+        Vec::from_iter(action)
     }
 
-    fn point_in_pi(&self, at: Position, pi: &Emulator) -> Point {
-        let at = nearest(at, self.layout.pi);
-        (self.pi.scrollback.top(pi) + usize::from(at.y), at.x)
+    fn report_mouse(
+        &self,
+        id: TerminalId,
+        mouse: Mouse,
+        screens: &mut dyn Emulators,
+    ) -> Option<Action> {
+        let report = mouse.encode(
+            within(mouse.at, self.layout.terminal_area(id)),
+            &screens.modes(id),
+        )?;
+        Some(Action::ToTerminal(id, report))
     }
 
-    fn over_pi(&mut self, gesture: Gesture, at: Position, pi: &Emulator, app: &AppState) {
-        let pi_wants_mouse = pi.modes().tracking != Tracking::Off;
+    fn point_in(&mut self, id: TerminalId, at: Position, screen: &Emulator) -> Point {
+        let at = within(at, self.layout.terminal_area(id));
+        (
+            self.terminals.get_mut(id).scrollback.top(screen) + usize::from(at.y),
+            at.x,
+        )
+    }
+
+    /// Returns arrow keys for a full-screen program that takes no mouse, such as `less`.
+    fn over_terminal(
+        &mut self,
+        id: TerminalId,
+        gesture: Gesture,
+        at: Position,
+        screen: &Emulator,
+        app: &AppState,
+    ) -> Option<Action> {
+        let modes = screen.modes();
         match gesture {
             Gesture::Down(_) => {
-                self.focus_pi(app.now);
-                let point = self.point_in_pi(at, pi);
-                self.drag = Some(if pi_wants_mouse {
-                    Drag::ForPi
-                } else {
-                    Drag::OverPi(Selection {
-                        anchor: point,
-                        head: point,
-                    })
+                self.move_keyboard(Tile::Terminal(id), app.now);
+                let point = self.point_in(id, at, screen);
+                self.drag = Some(match modes.tracking {
+                    Tracking::Off => Drag::OverTerminal(
+                        id,
+                        Selection {
+                            anchor: point,
+                            head: point,
+                        },
+                    ),
+                    _ => Drag::ForProgram(id),
                 });
             }
-            Gesture::Wheel(notches) if !pi_wants_mouse => {
-                self.pi.scrollback.scroll(notches * WHEEL_ROWS, pi)
+            _ if modes.tracking != Tracking::Off => {}
+            Gesture::Wheel(notches) if id != TerminalId::PI && screen.is_fullscreen() => {
+                let arrow = [
+                    0x1b,
+                    if modes.application_cursor { b'O' } else { b'[' },
+                    if notches < 0 { b'A' } else { b'B' },
+                ];
+                return Some(Action::ToTerminal(
+                    id,
+                    arrow.repeat((notches * WHEEL_ROWS).unsigned_abs()),
+                ));
             }
+            Gesture::Wheel(notches) => self
+                .terminals
+                .get_mut(id)
+                .scrollback
+                .scroll(notches * WHEEL_ROWS, screen),
             _ => {}
         }
+        None
     }
 
-    fn over_own_views(&mut self, gesture: Gesture, at: Position, app: &AppState) -> Vec<Action> {
+    fn over_own_views(
+        &mut self,
+        gesture: Gesture,
+        at: Position,
+        screens: &mut dyn Emulators,
+        app: &AppState,
+    ) -> Vec<Action> {
         match (
             gesture,
             self.layout.border_at(at),
-            self.layout.pane_at(at).cloned(),
+            self.layout.tile_at(at).cloned(),
         ) {
-            (Gesture::Down(Button::Left), Some(border), pane) => {
+            (Gesture::Down(Button::Left), Some(border), tile) => {
                 self.drag = Some(Drag::Border(border));
-                pane.into_iter()
-                    .for_each(|(agent, _)| self.focus_pane(agent, app));
+                tile.into_iter()
+                    .for_each(|(tile, _)| self.focus_tile(tile, app));
             }
-            (Gesture::Down(Button::Left), None, Some((agent, area))) => {
+            (Gesture::Down(Button::Left), None, Some((tile, area))) => {
                 self.keyboard.drop_pending_answer();
                 let point = (at.y.into(), at.x);
-                self.drag = Some(Drag::OverPane(
-                    area,
-                    Selection {
-                        anchor: point,
-                        head: point,
-                    },
-                ));
-                self.focus_pane(agent, app);
+                self.drag = tile.agent().map(|_| {
+                    Drag::OverPane(
+                        area,
+                        Selection {
+                            anchor: point,
+                            head: point,
+                        },
+                    )
+                });
+                self.focus_tile(tile, app);
             }
+            (Gesture::Down(Button::Left), ..) if self.layout.tab_bar.contains(at) => self
+                .tab_at(at.x, app)
+                .into_iter()
+                .for_each(|index| self.go_to_tab(index, app)),
             (Gesture::Down(Button::Left), ..)
                 if self.layout.status.contains(at) && !self.is_list_open() =>
             {
@@ -113,10 +176,10 @@ impl Ui {
             }
             (Gesture::Down(Button::Left), ..) => {
                 if let Some(response) = self.with_layer(app, |layer, _| layer.click(at)) {
-                    return self.apply(response, app);
+                    return self.apply(response, screens, app);
                 }
             }
-            (Gesture::Wheel(notches), _, Some((agent, _))) => {
+            (Gesture::Wheel(notches), _, Some((Tile::Agent(agent), _))) => {
                 self.drafts.pane(&agent).scroll(notches * WHEEL_ROWS)
             }
             (Gesture::Wheel(notches), ..) => {
@@ -127,29 +190,32 @@ impl Ui {
         Vec::new()
     }
 
-    fn extend_drag(&mut self, at: Position, pi: &Emulator) {
+    fn extend_drag(&mut self, at: Position, screens: &mut dyn Emulators) {
         match self.drag {
             Some(Drag::Border(border)) => {
-                let by = |place: Rect| {
-                    if border.row.is_some() {
-                        at.y as i16 - place.y as i16
-                    } else {
-                        at.x as i16 - place.x as i16
-                    }
+                let by = |place: Rect| match border.row {
+                    Some(_) => at.y as i16 - place.y as i16,
+                    None => at.x as i16 - place.x as i16,
                 };
-                self.tab.shift_border(self.layout.shifted(border, by));
+                self.tabs
+                    .current_mut()
+                    .shifts
+                    .extend(self.layout.shifted(border, by));
             }
-            Some(Drag::OverPi(selection)) => {
+            Some(Drag::OverTerminal(id, selection)) if let Some(screen) = screens.get(id) => {
                 // At an edge, the selection goes on into what is out of sight.
-                let push =
-                    isize::from(at.y + 1 >= self.layout.pi.bottom()) - isize::from(at.y == 0);
+                let area = self.layout.terminal_area(id);
+                let push = isize::from(at.y + 1 >= area.bottom()) - isize::from(at.y <= area.y);
                 if selection.head.0 != selection.anchor.0 {
-                    self.pi.scrollback.scroll(push, pi);
+                    self.terminals.get_mut(id).scrollback.scroll(push, screen);
                 }
-                self.drag = Some(Drag::OverPi(Selection {
-                    head: self.point_in_pi(at, pi),
-                    ..selection
-                }));
+                self.drag = Some(Drag::OverTerminal(
+                    id,
+                    Selection {
+                        head: self.point_in(id, at, screen),
+                        ..selection
+                    },
+                ));
             }
             Some(Drag::OverPane(area, selection)) => {
                 let at = nearest(at, area);
@@ -165,28 +231,28 @@ impl Ui {
         }
     }
 
-    fn end_drag(&mut self, pi: &mut Emulator) -> Option<Action> {
-        let mut text = String::new();
+    fn selected_text(&self, screens: &mut dyn Emulators) -> Option<String> {
         match self.drag? {
-            Drag::OverPi(selection) if selection.anchor != selection.head => {
-                text = scrollback::text(selection, self.layout.pi.width, pi)
+            Drag::OverTerminal(id, selection) if selection.anchor != selection.head => {
+                Some(scrollback::text(
+                    selection,
+                    self.layout.terminal_area(id).width,
+                    screens.get(id)?,
+                ))
             }
             Drag::OverPane(area, selection) if selection.anchor != selection.head => {
+                let (mut text, buffer) = (String::new(), &self.compositor.drawing().buffer);
                 for y in selection.lines() {
                     selection.copy(
                         (y, area.x),
-                        glyphs(
-                            &self.compositor.drawing().buffer,
-                            area.x..area.right(),
-                            y as u16,
-                        ),
+                        glyphs(buffer, area.x..area.right(), y as u16),
                         false,
                         &mut text,
                     );
                 }
+                Some(text)
             }
-            _ => return None,
+            _ => None,
         }
-        Some(Action::Copy(text))
     }
 }

@@ -1,12 +1,22 @@
-//! Moves the keyboard between Pi, the panes and the layers.
+//! Moves the keyboard between the tabs, their tiles and the layers.
 
 use super::layers::composer::NewTask;
 use super::layers::dashboard::Dashboard;
 use super::layers::drawer::Drawer;
 use super::layers::race::Comparison;
 use super::layers::{Destination, Layer, LayerContext, Response};
-use super::{Action, AppState, Ui, layout};
+use super::tiles::Tile;
+use super::{Action, AgentsAction, AppState, Ui, layout};
 use crate::agents::{AgentId, Millis};
+use crate::config::keymap::Command;
+use crate::terminal::{Emulators, Framer, Size, TerminalId};
+
+/// Where the keyboard returns to after the user has jumped to a question and answered it.
+pub struct ReturnPoint {
+    from: Tile,
+    /// The pane was opened only for the question.
+    closes_pane: bool,
+}
 
 impl Ui {
     /// Calls the open layer, if there is one.
@@ -19,16 +29,37 @@ impl Ui {
             app,
             theme: &self.theme,
             drafts: &mut self.drafts,
+            sessions: &self.sessions,
+            is_watching_all: self.tabs.current().is_watching_all(),
         };
         Some(call(self.layer.as_deref_mut()?, &mut cx))
     }
 
-    pub(super) fn apply(&mut self, response: Response, app: &AppState) -> Vec<Action> {
+    pub(super) fn apply(
+        &mut self,
+        response: Response,
+        screens: &mut dyn Emulators,
+        app: &AppState,
+    ) -> Vec<Action> {
         match response {
             Response::Handled(actions) => actions,
             Response::Close(actions) => {
-                self.focus_pi(app.now);
+                self.focus_home(app.now);
+                // That editor runs in Pi's place.
+                if let [Action::Agents(AgentsAction::Edit(_))] = actions[..] {
+                    self.focus_pi(app.now);
+                }
                 actions
+            }
+            Response::PassOn(bytes) => {
+                self.focus_home(app.now);
+                let mut framer = Framer::default();
+                let inputs = [framer.feed(&bytes), framer.flush()].concat();
+                let pass_on = |input| match self.focused_terminal() {
+                    Some(_) => Vec::from_iter(self.send_to_focused_terminal(input, screens)),
+                    None => self.route(input, screens, app),
+                };
+                inputs.into_iter().flat_map(pass_on).collect()
             }
             Response::Show(destination) => {
                 self.show(destination, app);
@@ -42,35 +73,54 @@ impl Ui {
     }
 
     fn show(&mut self, destination: Destination, app: &AppState) {
-        let can_split = layout::can_split(self.size);
+        let can_split = layout::can_split(Size {
+            rows: self.size.rows.saturating_sub(self.layout.tab_bar.height),
+            ..self.size
+        });
         match destination {
             Destination::Layer(layer) => self.open_layer(layer),
             Destination::Drawer => self.open_drawer(false, app),
             Destination::PaneBesidePi(agent) if can_split => {
-                self.tab.open(&agent);
-                self.focus_pi(app.now);
+                self.tabs.show(&Tile::Agent(agent));
+                self.focus_home(app.now);
             }
             // Where no pane fits beside Pi, only one that has the keyboard can show.
             Destination::Pane(agent) | Destination::PaneBesidePi(agent) => {
                 self.focus_pane(agent, app)
             }
+            Destination::Block(agent, block) => {
+                app.transcripts
+                    .get(&agent)
+                    .into_iter()
+                    .for_each(|transcript| self.drafts.pane(&agent).show_block(block, transcript));
+                self.focus_pane(agent, app);
+            }
+            Destination::TabNamed(name) => {
+                self.tabs.current_mut().name = Some(name).filter(|name| !name.is_empty());
+                self.focus_home(app.now);
+            }
             Destination::AllPanes => {
-                if can_split {
-                    self.tab.watch_all();
+                let was_on = self.tabs.current().is_watching_all();
+                if can_split || was_on {
+                    self.tabs.current_mut().set_watching_all(!was_on);
                 } else {
                     self.toast(
                         "A split needs 120 columns or 23 rows. Open one agent instead.",
                         app.now,
                     );
                 }
-                self.focus_pi(app.now);
+                self.focus_home(app.now);
             }
         }
     }
 
     pub(super) fn open_layer(&mut self, layer: Box<dyn Layer>) {
-        self.tab.set_focus(None);
+        self.tabs.focus(self.tabs.current().home());
         self.layer = Some(layer);
+    }
+
+    pub fn close_layer(&mut self) {
+        self.layer = None;
     }
 
     pub fn open_dashboard(&mut self) {
@@ -85,24 +135,45 @@ impl Ui {
 
     /// With `everything`, dismissed agents are listed too.
     pub fn open_drawer(&mut self, everything: bool, app: &AppState) {
-        let current = self.tab.focused().or(self.reviewed_agent());
+        let current = self.focused_agent().or(self.reviewed_agent());
         match Drawer::open(everything, current, app).or_else(|| Drawer::open(true, None, app)) {
             Some(drawer) => self.open_layer(Box::new(drawer)),
             None => self.toast("No agents yet. Ask Pi to delegate something.", app.now),
         }
     }
 
+    /// `None` while a layer has the keyboard.
+    pub(super) fn focused_tile(&self) -> Option<&Tile> {
+        self.layer.is_none().then(|| self.tabs.current().focused())
+    }
+
+    pub(super) fn focused_agent(&self) -> Option<&AgentId> {
+        self.focused_tile()?.agent()
+    }
+
+    pub fn focused_terminal(&self) -> Option<TerminalId> {
+        self.focused_tile()?.terminal()
+    }
+
     pub(super) fn is_pi_focused(&self) -> bool {
-        self.layer.is_none() && self.tab.focused().is_none()
+        self.focused_tile() == Some(&Tile::PI)
     }
 
     pub(super) fn focus_pi(&mut self, now: Millis) {
+        self.move_keyboard(Tile::PI, now);
+    }
+
+    /// Closes the layer, and stays in the tab.
+    pub(super) fn focus_home(&mut self, now: Millis) {
+        self.move_keyboard(self.tabs.current().home(), now);
+    }
+
+    pub(super) fn move_keyboard(&mut self, tile: Tile, now: Millis) {
         if !self.is_pi_focused() {
             self.pi.got_keyboard(now);
         }
-        self.layer = None;
-        self.tab.set_focus(None);
-        self.tab.take_return_point();
+        (self.layer, self.return_point) = (None, None);
+        self.tabs.focus(tile);
     }
 
     /// The pane shows the agent's question, if it has one.
@@ -110,26 +181,45 @@ impl Ui {
         if let Some(agent) = app.agents.get(&id) {
             self.drafts.pane(&id).show_dialog(agent);
             self.layer = None;
-            self.tab.set_focus(Some(id));
+            self.tabs.focus(Tile::Agent(id));
         }
     }
 
-    /// `None` is Pi's tile.
-    pub(super) fn focus_tile(&mut self, tile: Option<AgentId>, app: &AppState) {
+    pub(super) fn focus_tile(&mut self, tile: Tile, app: &AppState) {
         match tile {
-            Some(agent) => self.focus_pane(agent, app),
-            None => self.focus_pi(app.now),
+            Tile::Agent(agent) => self.focus_pane(agent, app),
+            terminal => self.move_keyboard(terminal, app.now),
+        }
+    }
+
+    pub(super) fn go_to_tab(&mut self, index: usize, app: &AppState) {
+        match self.tabs.all().get(index) {
+            Some(tab) => self.move_keyboard(tab.focused().clone(), app.now),
+            None => self.toast(format!("There is no tab {}.", index + 1), app.now),
         }
     }
 
     pub(super) fn close_pane(&mut self, agent: &AgentId) {
-        self.tab.close(agent);
+        self.tabs.close(&Tile::Agent(agent.clone()));
         self.drafts.pane(agent).closed();
+    }
+
+    /// The panes, in any tab, of agents that have ended.
+    pub(super) fn ended_panes(&self, app: &AppState) -> Vec<AgentId> {
+        let has_ended = |id: &&AgentId| {
+            app.agents
+                .get(id)
+                .is_none_or(|agent| !agent.run.is_active())
+        };
+        self.tabs.agents().filter(has_ended).cloned().collect()
     }
 
     /// Makes the pane of `old`, if it is open, show `new` instead.
     pub fn replace_pane(&mut self, old: &AgentId, new: AgentId) {
-        if self.tab.replace(old, &new) {
+        if self
+            .tabs
+            .replace(&Tile::Agent(old.clone()), &Tile::Agent(new.clone()))
+        {
             self.drafts.move_pane(old, new);
         }
     }
@@ -139,7 +229,7 @@ impl Ui {
         match started {
             Ok(agent) => {
                 self.drafts.new_task = NewTask::default();
-                self.tab.open(&agent);
+                self.tabs.open(&Tile::Agent(agent));
             }
             Err(reason) => self.toast(reason, app.now),
         }
@@ -148,24 +238,45 @@ impl Ui {
     /// The focused pane's own question comes first.
     pub(super) fn jump_to_question(&mut self, app: &AppState) {
         let asking = app.agents.active().filter(|agent| agent.needs_you());
-        let Some(agent) = asking.min_by_key(|agent| Some(&agent.id) != self.tab.focused()) else {
-            return self.toast("No agent is waiting for you.", app.now);
+        let Some(agent) = asking.min_by_key(|agent| Some(&agent.id) != self.focused_agent()) else {
+            let sessions = format!(
+                "{} {}",
+                app.config.prefix,
+                app.config.keys.key("prefix", Command::Sessions)
+            );
+            return match self.sessions.questions_elsewhere() {
+                0 => self.toast("No agent is waiting for you.", app.now),
+                _ => self.toast(
+                    format!("The questions are in other sessions. {sessions} lists them."),
+                    app.now,
+                ),
+            };
         };
-        self.tab.set_return_point(&agent.id);
+        let (from, asking) = (
+            self.tabs.current().focused().clone(),
+            Tile::Agent(agent.id.clone()),
+        );
+        if from != asking {
+            self.return_point = Some(ReturnPoint {
+                from,
+                closes_pane: self.tabs.index_of(&asking).is_none(),
+            });
+        }
         self.focus_pane(agent.id.clone(), app);
     }
 
     pub(super) fn return_from_question(&mut self, agent: &AgentId, now: Millis) {
-        let Some(back) = self.tab.take_return_point() else {
+        let Some(back) = self.return_point.take() else {
             return;
         };
         if back.closes_pane {
             self.close_pane(agent);
         }
-        match back.from {
+        match self.tabs.index_of(&back.from) {
             // Not `focus_pane`: a question that has come meanwhile must not get the next key.
-            Some(pane) if self.tab.panes().contains(&pane) => self.tab.set_focus(Some(pane)),
-            _ => self.focus_pi(now),
+            Some(_) => self.move_keyboard(back.from, now),
+            None => self.focus_home(now),
         }
+        self.pi.got_keyboard(now);
     }
 }

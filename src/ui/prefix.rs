@@ -2,11 +2,14 @@
 
 use super::layers::composer::Composer;
 use super::layers::help::Help;
-use super::{Action, AppState, Ui};
+use super::layers::sessions::SessionList;
+use super::layers::tab_name::TabName;
+use super::tiles::Tile;
+use super::{Action, AppState, SessionsAction, ShellAction, Ui};
 use crate::agents::Event;
 use crate::config::Key;
 use crate::config::keymap::{Command, Direction};
-use crate::terminal::Emulator;
+use crate::terminal::{Emulators, Input, TerminalId};
 
 const PAGE_UP: &str = "\x1b[5~";
 
@@ -24,14 +27,19 @@ impl Ui {
     pub(super) fn prefixed(
         &mut self,
         key: Key,
-        raw: &[u8],
-        pi: &mut Emulator,
+        input: &Input,
+        screens: &mut dyn Emulators,
         app: &AppState,
     ) -> Option<Vec<Action>> {
         let command = app.config.keys.find("prefix", key);
         match std::mem::take(&mut self.keyboard.prefix) {
             Prefix::Pressed if key == app.config.prefix => {
-                return Some(vec![Action::ToPi(raw.to_vec())]);
+                let to_pi = (self.tabs.current_index() == 0)
+                    .then(|| Action::ToTerminal(TerminalId::PI, input.raw.clone()));
+                return Some(Vec::from_iter(
+                    self.send_to_focused_terminal(input.clone(), screens)
+                        .or(to_pi),
+                ));
             }
             Prefix::Pressed => {}
             Prefix::Resizing if matches!(command, Some(Command::Resize(_))) => {}
@@ -43,7 +51,7 @@ impl Ui {
         }
         Some(
             command
-                .map(|command| self.handle_command(command, pi, app))
+                .map(|command| self.handle_command(command, screens, app))
                 .unwrap_or_default(),
         )
     }
@@ -51,10 +59,10 @@ impl Ui {
     fn handle_command(
         &mut self,
         command: Command,
-        pi: &mut Emulator,
+        screens: &mut dyn Emulators,
         app: &AppState,
     ) -> Vec<Action> {
-        let focused = self.tab.focused().cloned();
+        let focused = self.tabs.current().focused().clone();
         match command {
             Command::Drawer => self.open_drawer(false, app),
             Command::Dashboard => self.open_dashboard(),
@@ -62,40 +70,105 @@ impl Ui {
             Command::New => self.open_layer(Box::new(Composer)),
             Command::Detach => return vec![Action::Detach],
             Command::Approval => self.jump_to_question(app),
-            Command::Zoom => self.tab.set_zoomed(!self.tab.is_zoomed()),
-            Command::Layout if self.tab.panes().is_empty() => {
+            Command::Zoom => {
+                let tab = self.tabs.current_mut();
+                tab.set_zoomed(!tab.is_zoomed());
+            }
+            Command::Layout if self.tabs.current().tiles().len() == 1 => {
                 self.toast("No pane is open.", app.now)
             }
-            Command::Layout => self.tab.next_arrangement(),
-            Command::NextPane => self.focus_tile(self.tab.next_tile(), app),
+            Command::Layout => self.tabs.current_mut().next_arrangement(),
+            Command::NextPane => self.focus_tile(self.tabs.current().next_tile(), app),
             Command::Move(direction) => {
-                self.tab.set_zoomed(false);
+                self.tabs.current_mut().set_zoomed(false);
                 self.arrange(app);
-                if let Some(tile) = self.layout.beside(focused.as_ref(), direction) {
+                if let Some(tile) = self.layout.beside(&focused, direction) {
                     self.focus_tile(tile, app);
                 }
             }
             Command::Resize(direction) => self.move_border(direction, app),
-            Command::Close => {
-                if let Some(agent) = focused.or(self.tab.panes().last().cloned()) {
-                    self.close_pane(&agent);
-                    self.focus_pi(app.now);
-                }
-            }
+            Command::Close => return self.close_tile(focused, app),
+            Command::CloseEnded => self
+                .ended_panes(app)
+                .iter()
+                .for_each(|agent| self.close_pane(agent)),
             Command::Background => return self.send_to_background(app),
-            Command::Scroll => match focused {
-                Some(agent) => self
-                    .drafts
-                    .pane(&agent)
-                    .scroll(-(self.layout.pi_size.rows as isize) / 2),
-                // In this mode Pi has the history itself.
-                None if pi.is_fullscreen() => return vec![Action::ToPi(PAGE_UP.into())],
-                None => {
-                    self.focus_pi(app.now);
-                    self.pi.scrollback.take_keyboard(self.layout.pi.height, pi);
-                }
-            },
+            Command::Scroll => return self.scroll_back(focused, screens, app),
+            Command::Shell | Command::NewTab => {
+                return self.open_shell(command == Command::NewTab, app);
+            }
+            Command::GoToTab(number) => self.go_to_tab(usize::from(number) - 1, app),
+            Command::LastTab => self.go_to_tab(self.tabs.previous_index(), app),
+            Command::RenameTab => self.open_layer(Box::new(TabName::new(
+                self.tab_name(self.tabs.current(), app),
+            ))),
+            Command::MoveToTab if focused == Tile::PI => self.toast(
+                "Pi stays in the first tab. Focus the pane that you want to move.",
+                app.now,
+            ),
+            Command::MoveToTab
+                if self.tabs.current().tiles().len() > 1 && self.has_room_for_tab(app) =>
+            {
+                self.layer = None;
+                self.tabs.add(focused);
+            }
+            Command::Sessions => {
+                self.open_layer(Box::<SessionList>::default());
+                return vec![Action::Sessions(SessionsAction::List)];
+            }
             _ => {}
+        }
+        Vec::new()
+    }
+
+    /// With Pi focused, the newest agent's pane closes.
+    fn close_tile(&mut self, focused: Tile, app: &AppState) -> Vec<Action> {
+        let agent = match focused {
+            Tile::PI => self.tabs.current().agents().last().cloned(),
+            Tile::Terminal(id) => {
+                return vec![
+                    ShellAction::Close {
+                        id,
+                        is_confirmed: false,
+                    }
+                    .into(),
+                ];
+            }
+            Tile::Agent(agent) => Some(agent),
+        };
+        if let Some(agent) = agent {
+            self.close_pane(&agent);
+            self.focus_home(app.now);
+            self.pi.got_keyboard(app.now);
+        }
+        Vec::new()
+    }
+
+    fn scroll_back(
+        &mut self,
+        focused: Tile,
+        screens: &mut dyn Emulators,
+        app: &AppState,
+    ) -> Vec<Action> {
+        match &focused {
+            Tile::Agent(agent) => self
+                .drafts
+                .pane(agent)
+                .scroll(-(self.layout.area_of(&focused).height as isize) / 2),
+            &Tile::Terminal(id) => match screens.get(id) {
+                // In this mode Pi has the history itself.
+                Some(pi) if id == TerminalId::PI && pi.is_fullscreen() => {
+                    return vec![Action::ToTerminal(id, PAGE_UP.into())];
+                }
+                Some(screen) => {
+                    self.move_keyboard(focused, app.now);
+                    self.terminals
+                        .get_mut(id)
+                        .scrollback
+                        .take_keyboard(self.layout.terminal_area(id).height, screen);
+                }
+                None => {}
+            },
         }
         Vec::new()
     }
@@ -110,11 +183,13 @@ impl Ui {
             Direction::Down => 2,
         };
         let border = self.layout.border_of(
-            self.tab.focused(),
+            self.tabs.current().focused(),
             matches!(direction, Direction::Left | Direction::Right),
         );
-        self.tab
-            .shift_border(border.and_then(|border| self.layout.shifted(border, |_| by)));
+        self.tabs
+            .current_mut()
+            .shifts
+            .extend(border.and_then(|border| self.layout.shifted(border, |_| by)));
     }
 
     /// Releases the call that waits for the focused agent, or with Pi focused every call that waits.
@@ -124,8 +199,7 @@ impl Ui {
             .active()
             .filter(|agent| app.agents.waiting_for(agent).next().is_some());
         let chosen = awaited.filter(|agent| {
-            self.tab
-                .focused()
+            self.focused_agent()
                 .is_none_or(|focused| *focused == agent.id)
         });
         let actions: Vec<Action> = chosen

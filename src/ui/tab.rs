@@ -1,114 +1,134 @@
-//! Which agents have a pane beside Pi, how the tiles are arranged, and which one has the keyboard.
+//! One tab: its tiles, how they are arranged, and which one has the keyboard.
 
 use std::collections::HashMap;
 
-use super::layers::Placement;
-use super::layout::{self, Arrangement, Border};
+use super::layout::{Arrangement, Border};
+use super::tiles::Tile;
 use crate::agents::{AgentId, Agents};
+use crate::terminal::TerminalId;
 
-/// Where the keyboard returns to after the user has jumped to a question and answered it.
-pub struct ReturnPoint {
-    pub from: Option<AgentId>,
-    /// The pane was opened only for the question.
-    pub closes_pane: bool,
-}
-
-#[derive(Default)]
 pub struct Tab {
-    /// In the order that they are shown.
-    panes: Vec<AgentId>,
-    /// `None` when Pi or a layer has the keyboard.
-    focus: Option<AgentId>,
+    /// The name that the user has given it.
+    pub name: Option<String>,
+    /// In the order that they are shown. A tab whose last tile closes is removed.
+    tiles: Vec<Tile>,
+    focus: Tile,
+    /// `None` if an agent's pane has had the keyboard since.
+    last_terminal: Option<TerminalId>,
     /// While every running agent gets a pane as it starts: the agents that have been given one.
     watched: Option<Vec<AgentId>>,
-    return_point: Option<ReturnPoint>,
-    arrangement: Arrangement,
+    pub arrangement: Arrangement,
     zoomed: bool,
     /// How far the user has moved each border.
-    shifts: HashMap<Border, i16>,
+    pub shifts: HashMap<Border, i16>,
 }
 
 impl Tab {
-    pub fn panes(&self) -> &[AgentId] {
-        &self.panes
-    }
-
-    pub fn focused(&self) -> Option<&AgentId> {
-        self.focus.as_ref()
-    }
-
-    pub fn set_focus(&mut self, agent: Option<AgentId>) {
-        agent.iter().for_each(|agent| self.open(agent));
-        self.focus = agent;
-    }
-
-    /// The pane after the focused tile, or `None` for Pi.
-    pub fn next_tile(&self) -> Option<AgentId> {
-        let focused = self
-            .panes
-            .iter()
-            .position(|pane| Some(pane) == self.focused());
-        self.panes.get(focused.map_or(0, |at| at + 1)).cloned()
-    }
-
-    pub fn open(&mut self, agent: &AgentId) {
-        if !self.panes.contains(agent) {
-            self.panes.push(agent.clone());
+    pub fn new(tile: Tile) -> Self {
+        Self {
+            name: None,
+            tiles: vec![tile.clone()],
+            last_terminal: tile.terminal(),
+            focus: tile,
+            watched: None,
+            arrangement: Arrangement::default(),
+            zoomed: false,
+            shifts: HashMap::new(),
         }
     }
 
-    pub fn close(&mut self, agent: &AgentId) {
-        self.panes.retain(|open| open != agent);
-        self.watched.take_if(|_| self.panes.is_empty());
+    pub fn tiles(&self) -> &[Tile] {
+        &self.tiles
+    }
+
+    pub fn agents(&self) -> impl Iterator<Item = &AgentId> {
+        self.tiles.iter().filter_map(Tile::agent)
+    }
+
+    pub fn focused(&self) -> &Tile {
+        &self.focus
+    }
+
+    pub fn set_focus(&mut self, tile: Tile) {
+        self.open(&tile);
+        self.last_terminal = tile.terminal();
+        self.focus = tile;
+    }
+
+    /// Where the keyboard goes when a view closes: the terminal that had it, or else the first tile.
+    pub fn home(&self) -> Tile {
+        let last = self
+            .last_terminal
+            .map(Tile::Terminal)
+            .filter(|tile| self.tiles.contains(tile));
+        last.or(self.tiles.first().cloned()).unwrap_or(Tile::PI)
+    }
+
+    pub fn next_tile(&self) -> Tile {
+        let mut after = self
+            .tiles
+            .iter()
+            .skip_while(|tile| **tile != self.focus)
+            .skip(1);
+        after
+            .next()
+            .or(self.tiles.first())
+            .unwrap_or(&self.focus)
+            .clone()
+    }
+
+    pub fn open(&mut self, tile: &Tile) {
+        if !self.tiles.contains(tile) {
+            self.tiles.push(tile.clone());
+        }
+    }
+
+    pub fn close(&mut self, tile: &Tile) {
+        self.tiles.retain(|open| open != tile);
+        if self.agents().next().is_none() && tile.agent().is_some() {
+            self.watched = None;
+        }
+        if self.focus == *tile {
+            self.focus = self.home();
+        }
         self.zoomed = false;
     }
 
-    /// Returns whether `old` had a pane.
-    pub fn replace(&mut self, old: &AgentId, new: &AgentId) -> bool {
-        for agent in self
-            .panes
+    pub fn replace(&mut self, old: &Tile, new: &Tile) {
+        for tile in self
+            .tiles
             .iter_mut()
-            .chain(&mut self.focus)
-            .filter(|agent| *agent == old)
+            .chain([&mut self.focus])
+            .filter(|tile| *tile == old)
         {
-            *agent = new.clone();
+            *tile = new.clone();
         }
-        self.panes.contains(new)
     }
 
-    pub fn watch_all(&mut self) {
-        self.watched = Some(Vec::new());
+    pub fn is_watching_all(&self) -> bool {
+        self.watched.is_some()
     }
 
-    /// A pane that the user has closed does not open again.
-    pub fn open_new_agents(&mut self, agents: &Agents) {
-        let Some(mut watched) = self.watched.take() else {
-            return;
+    pub fn set_watching_all(&mut self, is_on: bool) {
+        self.watched = is_on.then(Vec::new);
+    }
+
+    /// The running agents that have not been given a pane yet. A pane that the user has closed does not open again.
+    pub fn take_unwatched(&mut self, agents: &Agents) -> Vec<AgentId> {
+        let Some(watched) = &mut self.watched else {
+            return Vec::new();
         };
-        for agent in agents
+        // An agent that has ended gets a pane again for its next run.
+        watched.retain(|id| agents.get(id).is_some_and(|agent| agent.run.is_active()));
+        let running = agents
             .active()
-            .filter(|agent| agent.run.attempt().is_some())
-        {
-            if !watched.contains(&agent.id) {
-                watched.push(agent.id.clone());
-                self.open(&agent.id);
-            }
-        }
-        self.watched = Some(watched);
-    }
-
-    /// Remembers where the keyboard is, before it jumps to this agent's question.
-    pub fn set_return_point(&mut self, asking: &AgentId) {
-        if self.focused() != Some(asking) {
-            self.return_point = Some(ReturnPoint {
-                from: self.focus.clone(),
-                closes_pane: !self.panes.contains(asking),
-            });
-        }
-    }
-
-    pub fn take_return_point(&mut self) -> Option<ReturnPoint> {
-        self.return_point.take()
+            .filter(|agent| agent.run.attempt().is_some());
+        let new: Vec<AgentId> = running
+            .map(|agent| agent.id.clone())
+            .filter(|id| !watched.contains(id))
+            .collect();
+        watched.extend(new.clone());
+        new
     }
 
     pub fn is_zoomed(&self) -> bool {
@@ -116,36 +136,11 @@ impl Tab {
     }
 
     pub fn set_zoomed(&mut self, zoomed: bool) {
-        self.zoomed = zoomed && !self.panes.is_empty();
+        self.zoomed = zoomed && self.tiles.len() > 1;
     }
 
     pub fn next_arrangement(&mut self) {
         (self.arrangement, self.zoomed) = (self.arrangement.next(), false);
         self.shifts.clear();
-    }
-
-    pub fn shift_border(&mut self, shift: Option<(Border, i16)>) {
-        self.shifts.extend(shift);
-    }
-
-    pub fn layout_request(
-        &self,
-        layer: Option<Placement>,
-        status: bool,
-    ) -> layout::LayoutRequest<'_> {
-        layout::LayoutRequest {
-            panes: &self.panes,
-            focused: self.focused(),
-            arrangement: self.arrangement,
-            zoomed: self.zoomed,
-            shifts: &self.shifts,
-            covered: matches!(layer, Some(Placement::Covering)),
-            drawer: if let Some(Placement::Below { rows }) = layer {
-                rows
-            } else {
-                0
-            },
-            status,
-        }
     }
 }

@@ -11,7 +11,7 @@ use super::layers::{LayerContext, Response};
 use super::*;
 use crate::agents::{Caller, Dialog, Event, Form, Model, Report, Spec, Task, Usage};
 use crate::git::changes::{Diff, File, Kind, Line};
-use crate::terminal::{ENTER, Framer, Painter, Press};
+use crate::terminal::{ENTER, Emulator, Framer, Painter, Press};
 use crate::transcript::{Block, Change, ToolState};
 
 const PREFIX: &str = "\x1c";
@@ -104,6 +104,7 @@ fn scene() -> Scene {
             Change::ToolOutput {
                 id: "t".into(),
                 output: "src/pay.ts:12".into(),
+                images: Vec::new(),
                 details: json!({}),
                 state: ToolState::Done,
             },
@@ -164,6 +165,72 @@ fn diff() -> Diff {
     }
 }
 
+struct Screens(HashMap<TerminalId, Emulator>);
+
+impl Emulators for Screens {
+    fn get(&mut self, id: TerminalId) -> Option<&mut Emulator> {
+        self.0.get_mut(&id)
+    }
+}
+
+impl Screens {
+    fn new(ui: &mut Ui, app: &AppState) -> Self {
+        let mut pi = Emulator::new(ui.arrange(app)[0].1);
+        pi.feed(b"\x1b[?1049hPi's own screen");
+        Self(HashMap::from([(TerminalId::PI, pi)]))
+    }
+
+    /// Does what the server would.
+    fn act(&mut self, action: ShellAction, ui: &mut Ui, app: &AppState) {
+        match action {
+            ShellAction::Open { agent, in_new_tab } => {
+                let (id, mut shell) = (
+                    TerminalId(self.0.len() as u32),
+                    Emulator::for_shell(ui.size),
+                );
+                shell.feed(b"$ ls\r\npay.ts\r\n$ ");
+                self.0.insert(id, shell);
+                let name = agent.map_or("shop".into(), |id| {
+                    app.agents.get(&id).unwrap().name.clone()
+                });
+                ui.add_shell(
+                    id,
+                    name,
+                    &if in_new_tab {
+                        ShellPlace::NewTab
+                    } else {
+                        ShellPlace::Split
+                    },
+                );
+            }
+            ShellAction::Close { id, .. } => ui.remove_shell(id, &ShellPlace::Split, app),
+            ShellAction::EditDraft { .. } => {}
+        }
+    }
+}
+
+fn sessions() -> Sessions {
+    let status = |id: &str, cwd: &str, questions: &[&str]| crate::protocol::control::Status {
+        id: id.into(),
+        cwd: cwd.into(),
+        active: questions.len(),
+        needs_you: questions.len(),
+        agents: 4,
+        questions: questions
+            .iter()
+            .map(|question| question.to_string())
+            .collect(),
+        ..Default::default()
+    };
+    Sessions {
+        own_id: "11111111".into(),
+        all: vec![
+            status("11111111", "/code/shop", &[]),
+            status("22222222", "/code/api", &["migrator: Drop the table?"]),
+        ],
+    }
+}
+
 /// What a terminal shows after these keys. Every key is followed by a frame.
 fn show(keys: &str, columns: u16, rows: u16) -> String {
     let Scene {
@@ -182,6 +249,7 @@ fn show(keys: &str, columns: u16, rows: u16) -> String {
     let bindings = [
         ("tui.input.submit", "enter"),
         ("tui.editor.cursorDown", "down"),
+        ("tui.editor.cursorUp", "up"),
         ("app.tools.expand", "ctrl+o"),
         ("tui.altScreen.search", "ctrl+f"),
     ];
@@ -194,12 +262,11 @@ fn show(keys: &str, columns: u16, rows: u16) -> String {
         ..DisplaySettings::default()
     });
     ui.resize(Size { columns, rows });
-    let (mut pi, mut terminal, mut painter) = (
-        Emulator::new(ui.arrange(&app)),
+    let (mut screens, mut terminal, mut painter) = (
+        Screens::new(&mut ui, &app),
         Emulator::new(ui.size),
         Painter::default(),
     );
-    pi.feed(b"\x1b[?1049hPi's own screen");
     terminal.feed(ENTER.as_bytes());
     for input in [None].into_iter().chain(
         Framer::default()
@@ -208,26 +275,37 @@ fn show(keys: &str, columns: u16, rows: u16) -> String {
             .map(Some),
     ) {
         for action in input
-            .map(|input| ui.input(input, &mut pi, &app))
+            .map(|input| ui.input(input, &mut screens, &app))
             .unwrap_or_default()
         {
-            if let Action::Agents(AgentsAction::Review(agent, Job::Load { path: asked, .. })) =
-                action
-            {
-                ui.review_job_finished(
+            match action {
+                Action::Agents(AgentsAction::Review(agent, Job::Load { path: asked, .. })) => {
+                    ui.review_job_finished(
+                        &agent,
+                        JobResult::Loaded {
+                            asked,
+                            diff: Ok(diff()),
+                            colors: Vec::new(),
+                        },
+                        &app,
+                    );
+                }
+                Action::Shell(action) => screens.act(action, &mut ui, &app),
+                Action::Sessions(_) => ui.set_sessions(sessions()),
+                Action::ListFiles(agent) => ui.files_listed(
                     &agent,
-                    JobResult::Loaded {
-                        asked,
-                        diff: Ok(diff()),
-                        colors: Vec::new(),
-                    },
-                    &app,
-                );
+                    ["docs/paying.md", "src/cart.ts", "src/pay.ts"]
+                        .map(String::from)
+                        .into(),
+                ),
+                _ => {}
             }
         }
-        pi.resize(ui.arrange(&app));
+        for (id, size) in ui.arrange(&app) {
+            screens.get(id).unwrap().resize(size);
+        }
         let mut out = String::new();
-        painter.paint(ui.frame(false, &mut pi, &app), &mut out);
+        painter.paint(ui.frame(false, &mut screens, &app), &mut out);
         assert_eq!(terminal.feed(out.as_bytes()).to_terminal, "");
     }
     let row = |y| {
@@ -265,6 +343,15 @@ fn each_view_looks_as_it_should_small_and_large() {
         ("help", format!("{PREFIX}?")),
         ("review", format!("{PREFIX}adjjjcWhy not round?\r")),
         ("race", format!("{PREFIX}a\x1b[AC")),
+        ("shell", format!("{PREFIX}a\x1b[A\r{PREFIX}s")),
+        (
+            "tabs",
+            format!("{PREFIX}c{PREFIX},server\r{PREFIX}c{PREFIX}s"),
+        ),
+        ("sessions", format!("{PREFIX}w")),
+        ("completion", format!("{PREFIX}a\x1b[A\rread @pay")),
+        ("unknown_command", format!("{PREFIX}a\x1b[A\r/tree\r")),
+        ("dashboard_search", format!("{PREFIX}t/refund\r\x1b[A")),
         ("composer", format!("{PREFIX}nA new task")),
     ];
     for (name, keys) in views {
@@ -310,32 +397,34 @@ fn a_view_that_panics_is_closed_and_the_drafts_and_pi_remain() {
             columns: 80,
             rows: 24,
         });
-        let mut pi = Emulator::new(ui.arrange(&app));
+        let mut screens = Screens::new(&mut ui, &app);
         let mut type_keys = |ui: &mut Ui, keys: &str| -> Vec<Action> {
             let inputs = Framer::default().feed(keys.as_bytes());
             inputs
                 .into_iter()
-                .flat_map(|input| ui.input(input, &mut pi, &app))
+                .flat_map(|input| ui.input(input, &mut screens, &app))
                 .collect()
         };
         type_keys(&mut ui, &format!("{PREFIX}a\x1b[A\ra draft"));
         ui.open_layer(Box::new(Buggy));
         if in_drawing {
-            let mut pi = Emulator::new(ui.arrange(&app));
-            let bug = panics::catch(|| drop(ui.frame(false, &mut pi, &app))).unwrap_err();
+            let mut screens = Screens::new(&mut ui, &app);
+            let bug = panics::catch(|| drop(ui.frame(false, &mut screens, &app))).unwrap_err();
             assert!(ui.recover(&bug, app.now));
             ui.arrange(&app);
-            ui.frame(false, &mut pi, &app);
+            ui.frame(false, &mut screens, &app);
         } else {
             assert!(type_keys(&mut ui, "x").is_empty());
         }
         assert!(ui.has_draft() && ui.toast.as_ref().unwrap().0.contains("drafts are kept"));
-        assert!(matches!(&type_keys(&mut ui, "x")[..], [Action::ToPi(bytes)] if bytes == b"x"));
+        assert!(
+            matches!(&type_keys(&mut ui, "x")[..], [Action::ToTerminal(TerminalId::PI, bytes)] if bytes == b"x")
+        );
     }
 }
 
 fn keys() -> impl Strategy<Value = String> {
-    let fixed = "\x1ca|\x1caa|\x1ca\r|\x1cy|\x1ct|\x1cad|\x1caC|c|n|g|x|i|\x14|\x1b[Z|\x1c?|\x1cn|\x1c |\x1cz|\x1co|\x1cx|\x1cl|\x1cj|\x1cHHHHHH|\x1cLLLLLL|\x1cJJJJ|\x1cKKKK|\r|\t|\x1b[27u|\x1b[B|\x1b[6~|\x06|/|日本|\x1b[200~a\n\x1b\nb\x1b[201~";
+    let fixed = "\x1ca|\x1caa|\x1ca\r|\x1cy|\x1ct|\x1cad|\x1caC|\x1cs|\x1cc|\x1c1|\x1c2|\x1c\t|\x1c,|\x1c!|\x1cX|\x1cw|\x1c[|@|\x1b[A|c|n|g|x|i|\x14|\x1b[Z|\x1c?|\x1cn|\x1c |\x1cz|\x1co|\x1cx|\x1cl|\x1cj|\x1cHHHHHH|\x1cLLLLLL|\x1cJJJJ|\x1cKKKK|\r|\t|\x1b[27u|\x1b[B|\x1b[6~|\x06|/|日本|\x1b[200~a\n\x1b\nb\x1b[201~";
     let mouse = (
         prop::sample::select(&[0, 32, 64, 65][..]),
         1..140,

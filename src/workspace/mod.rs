@@ -1,5 +1,6 @@
 //! Makes a worktree able to run the project, verifies the work in it, and takes that work to its end. Everything here blocks.
 
+pub mod files;
 pub mod operations;
 mod ports;
 pub mod settings;
@@ -16,6 +17,10 @@ use crate::agents::{Checked, Ready, Verification, Verify, Worktree, figures};
 use crate::catalog::Sources;
 use crate::git::changes::{self, Subject};
 use crate::git::{Cancel, include, ownership, snapshot, submodules};
+
+/// For a command that the user runs in an agent's pane.
+const USER_COMMAND_TIME: Duration = Duration::from_secs(3_600);
+const USER_OUTPUT_KEPT: usize = 20_000;
 
 /// What the commands for one agent need.
 #[derive(Clone)]
@@ -178,18 +183,48 @@ impl Workspace {
             .map(|error| format!("Teardown failed: {error:#}"))
     }
 
-    fn run(&self, command: &str, dir: &Path, limit: u64, progress: Progress) -> Finished {
-        let mut worktree = self.worktree.clone();
-        if let Some(worktree) = &mut worktree {
-            worktree.port = ports::reserve(&worktree.path).ok();
+    /// Runs a command that the user has typed, in the agent's directory.
+    pub fn run_for_user(&self, command: &str, progress: Progress) -> Finished {
+        Shell {
+            output_kept: USER_OUTPUT_KEPT,
+            ..self.shell(&self.cwd, USER_COMMAND_TIME)
         }
-        let shell = Shell {
+        .run(command, progress)
+    }
+
+    fn run(&self, command: &str, dir: &Path, limit: u64, progress: Progress) -> Finished {
+        self.shell(dir, Duration::from_millis(limit))
+            .run(command, progress)
+    }
+
+    fn shell<'a>(&'a self, dir: &'a Path, limit: Duration) -> Shell<'a> {
+        Shell {
             dir,
-            variables: worktree.iter().flat_map(variables).collect(),
-            limit: Duration::from_millis(limit),
+            variables: self
+                .worktree
+                .iter()
+                .flat_map(|worktree| variables(&with_ports(worktree)))
+                .collect(),
+            limit,
+            output_kept: shell::OUTPUT_KEPT,
             marker: &self.marker,
             cancel: &self.cancel,
-        };
-        shell.run(command, progress)
+        }
+    }
+}
+
+/// The worktree with its ports reserved. A restored agent has none until its next run.
+fn with_ports(worktree: &Worktree) -> Worktree {
+    Worktree {
+        port: ports::reserve(&worktree.path).ok(),
+        ..worktree.clone()
+    }
+}
+
+/// The worktree with the ports that were last reserved for it. This takes no lock, so it does not block.
+pub fn with_known_ports(worktree: &Worktree) -> Worktree {
+    Worktree {
+        port: worktree.port.or_else(|| ports::find(&worktree.path)),
+        ..worktree.clone()
     }
 }

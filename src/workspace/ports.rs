@@ -22,6 +22,15 @@ pub fn reserve(worktree: &Path) -> Result<u16> {
         .with_context(|| format!("cannot reserve ports in {}", folder.display()))
 }
 
+/// The first of the ports that the worktree already has.
+pub fn find(worktree: &Path) -> Option<u16> {
+    let mut files = fs::read_dir(dirs::state().join("ports")).ok()?.flatten();
+    let own = files.find(|file| {
+        fs::read(file.path()).is_ok_and(|owner| owner == worktree.as_os_str().as_bytes())
+    })?;
+    own.file_name().to_str()?.parse().ok()
+}
+
 fn reserve_in(folder: &Path, worktree: &Path) -> Result<u16> {
     dirs::create_private(folder)?;
     let lock = dirs::private_file().write(true).open(folder.join("lock"))?;

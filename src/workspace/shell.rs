@@ -12,7 +12,8 @@ use crate::agents::figures;
 use crate::git::{self, Cancel};
 use crate::platform::process::{self as os, Signal};
 
-const OUTPUT_KEPT: usize = 3_000;
+/// How many bytes of a setup's or a verification's output are kept.
+pub const OUTPUT_KEPT: usize = 3_000;
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 const TIME_TO_EXIT: Duration = Duration::from_secs(2);
 
@@ -43,6 +44,7 @@ pub struct Shell<'a> {
     pub dir: &'a Path,
     pub variables: Vec<(&'static str, OsString)>,
     pub limit: Duration,
+    pub output_kept: usize,
     pub marker: &'a str,
     pub cancel: &'a Cancel,
 }
@@ -51,19 +53,22 @@ pub struct Shell<'a> {
 struct Tail(Arc<Mutex<VecDeque<u8>>>);
 
 impl Tail {
-    fn fill(&self, mut source: impl Read) {
+    fn fill(&self, mut source: impl Read, limit: usize) {
         let mut buffer = vec![0; 64 << 10];
         while let Ok(read @ 1..) = source.read(&mut buffer) {
             let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-            kept.extend(&buffer[read.saturating_sub(OUTPUT_KEPT)..read]);
-            let excess = kept.len().saturating_sub(OUTPUT_KEPT);
+            kept.extend(&buffer[read.saturating_sub(limit)..read]);
+            let excess = kept.len().saturating_sub(limit);
             kept.drain(..excess);
         }
     }
 
+    /// Without colour codes, which would be noise for the model and the user.
     fn text(&self) -> String {
         let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        String::from_utf8_lossy(kept.make_contiguous())
+        let text = String::from_utf8_lossy(kept.make_contiguous());
+        anstream::adapter::strip_str(&text)
+            .to_string()
             .trim()
             .into()
     }
@@ -105,7 +110,8 @@ impl Shell<'_> {
         let (output, mut child) = self.spawn(script, &marker)?;
         let (pid, started, filling) = (child.id(), Instant::now(), tail.clone());
         let ((reading, read), (exiting, exited)) = (mpsc::channel::<()>(), mpsc::channel());
-        std::thread::spawn(move || (filling.fill(output), drop(reading)));
+        let output_kept = self.output_kept;
+        std::thread::spawn(move || (filling.fill(output, output_kept), drop(reading)));
         std::thread::spawn(move || exiting.send(child.wait()));
 
         let mut shown = String::new();
@@ -161,6 +167,7 @@ mod tests {
             dir: dir.path(),
             variables: Vec::new(),
             limit,
+            output_kept: OUTPUT_KEPT,
             marker: &marker,
             cancel: &Cancel::default(),
         };

@@ -22,15 +22,21 @@ export function prepareAutocompact(pi: ExtensionAPI): (threshold: number, window
     if (message.role === "assistant" && !Number.isFinite(state.floor))
       state.floor = message.usage.totalTokens || state.floor;
   });
+  // The threshold is a share of the model's context window.
+  pi.on("model_select", ({ model: { contextWindow: window } }) => {
+    const { limits } = state;
+    if (limits && window > 0) state.limits = { threshold: (limits.threshold / limits.window) * window, window };
+  });
   // A retry would fail again on every turn, so fall back to Pi's own threshold.
   pi.on("session_compact_failed", ({ aborted }) => {
     if (!aborted) state.limits = undefined;
   });
 
-  return (threshold, window) => {
-    state.limits = { threshold, window };
+  return (firstThreshold, firstWindow) => {
+    state.limits = { threshold: firstThreshold, window: firstWindow };
     return adjustCompaction((usual) => {
       if (!state.limits) return usual;
+      const { threshold, window } = state.limits;
       const next = Math.max(threshold, state.floor + threshold / 2);
       return {
         enabled: true,

@@ -86,7 +86,7 @@ export default function (pi: ExtensionAPI): void {
       const setup = await ask(ctx, "setup", {});
       if (!setup) return;
       await apply(setup, ctx).then(
-        (notes) => ask(ctx, "ready", { notes }),
+        (notes) => ask(ctx, "ready", { notes, tools: pi.getActiveTools() }),
         (error: Error) => ask(ctx, "setupFailed", { error: error.message }),
       );
     },

@@ -36,7 +36,7 @@ export interface Verdict {
 /** For each request type: the request's fields, and the type of the response. */
 interface Requests {
   setup: [Record<string, never>, Setup];
-  ready: [{ notes: string[] }, null];
+  ready: [{ notes: string[]; tools: string[] }, null];
   setupFailed: [{ error: string }, null];
   /**
    * `standing` returns the current budget verdict when a prompt starts. `turn` returns a new one after a turn with tool

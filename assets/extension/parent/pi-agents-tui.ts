@@ -1,6 +1,11 @@
 /** The companion extension: gives the main Pi its agent tools, and relays everything to the server. */
 
-import { copyToClipboard, type ExtensionAPI, type ExtensionContext } from "@earendil-works/pi-coding-agent";
+import {
+  convertToPng,
+  copyToClipboard,
+  type ExtensionAPI,
+  type ExtensionContext,
+} from "@earendil-works/pi-coding-agent";
 import { once } from "../process-state.ts";
 import { saveSession } from "../unofficial.ts";
 import { readCatalog } from "./catalog.ts";
@@ -48,6 +53,10 @@ export default function (pi: ExtensionAPI): void {
         return reattach(push.environment, tui);
       case "draw":
         return server.tell({ type: "toolDrawn", key: push.key, lines: tui ? draw(push.call, tui) : null });
+      case "convertImage": {
+        const png = await convertToPng(push.data, push.mimeType).catch(() => null);
+        return server.tell({ type: "imageConverted", image: push.image, png: png?.data ?? null });
+      }
       case "describe":
         return server.tell({
           type: "described",

@@ -114,6 +114,13 @@ export interface DisplaySettings {
   trueColor: boolean;
   padding: number;
   codeIndent: string;
+  editor: string | undefined;
+}
+
+export interface ImageSettings {
+  maxColumns: number;
+  cellWidth: number;
+  cellHeight: number;
 }
 
 /** Each request's fields, and its answer. */
@@ -137,6 +144,8 @@ export type Notice =
   | { type: "extension" }
   | { type: "abort"; call: number }
   | ({ type: "displaySettings" } & DisplaySettings)
+  | { type: "imageSettings"; images: ImageSettings | null }
+  | { type: "imageConverted"; image: number; png: string | null }
   | { type: "prompt"; state: PromptState }
   | { type: "down"; ours: boolean }
   | { type: "working"; working: boolean }
@@ -164,6 +173,7 @@ export type Push =
   | { type: "edit"; text: string }
   | { type: "describe"; request: number; args: unknown; mayAsk: boolean }
   | { type: "draw"; key: string; call: Call }
+  | { type: "convertImage"; image: number; mimeType: string; data: string }
   | { type: "reattach"; environment: Record<string, string | null> };
 
 export type Incoming =

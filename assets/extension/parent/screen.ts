@@ -1,11 +1,18 @@
 /** Tells the server what it needs to draw beside Pi: the theme, the key bindings, and whether Pi needs the `↓` key. */
 
 import type { ExtensionAPI, ExtensionContext, Theme } from "@earendil-works/pi-coding-agent";
-import { getCapabilities, getKeybindings, isKeyRelease, setCapabilities, type TUI } from "@earendil-works/pi-tui";
+import {
+  getCapabilities,
+  getCellDimensions,
+  getKeybindings,
+  isKeyRelease,
+  setCapabilities,
+  type TUI,
+} from "@earendil-works/pi-tui";
 import { once } from "../process-state.ts";
 import { focusedComponent } from "../unofficial.ts";
 import type { Link } from "./link.ts";
-import type { DisplaySettings, PromptState } from "./protocol.ts";
+import type { DisplaySettings, ImageSettings, PromptState } from "./protocol.ts";
 
 interface Prompt {
   getText?: () => string;
@@ -40,7 +47,20 @@ function displaySettings(pi: ExtensionAPI, theme: Theme): DisplaySettings {
     trueColor: theme.getColorMode() === "truecolor",
     padding: settings.outputPad ?? 1,
     codeIndent: settings.markdown?.codeBlockIndent ?? "  ",
+    editor: settings.externalEditor || undefined,
   };
+}
+
+/** The image protocol of the user's terminal, which `limitImages` hides from Pi, and what the server was last told. */
+export function terminalImages(): { protocol: ReturnType<typeof getCapabilities>["images"]; sent?: string } {
+  return once("terminal images", () => ({ protocol: getCapabilities().images }));
+}
+
+function imageSettings(terminal: ReturnType<ExtensionAPI["getSettings"]>["terminal"]): ImageSettings | null {
+  if (terminalImages().protocol !== "kitty" || terminal?.showImages === false) return null;
+  const { widthPx, heightPx } = getCellDimensions();
+  const maxColumns = Math.min(Math.max(Math.floor(terminal?.imageWidthCells ?? 60), 1), 1000);
+  return { maxColumns, cellWidth: Math.round(widthPx), cellHeight: Math.round(heightPx) };
 }
 
 /** The server can show only kitty images, and only in fullscreen mode. In other cases Pi must show images as text. */
@@ -64,6 +84,7 @@ export function watchScreen(pi: ExtensionAPI, server: Link, ctx: ExtensionContex
   let tui: TUI | undefined;
   let state: PromptState | undefined;
   let stale = true;
+  let terminal = pi.getSettings().terminal;
   // Pi is the session leader of its terminal, so SIGTSTP does not stop it. The client is suspended instead.
   once("suspend", () => process.on("SIGTSTP", () => server.tell({ type: "suspend" })));
 
@@ -83,7 +104,12 @@ export function watchScreen(pi: ExtensionAPI, server: Link, ctx: ExtensionContex
         },
         render(): string[] {
           if (stale) server.tell({ type: "displaySettings", ...displaySettings(pi, theme) });
+          if (stale) terminal = pi.getSettings().terminal;
           stale = false;
+          // The size of a cell is known only once the terminal has answered Pi.
+          const images = imageSettings(terminal);
+          if (JSON.stringify(images) !== terminalImages().sent) server.tell({ type: "imageSettings", images });
+          terminalImages().sent = JSON.stringify(images);
           report(promptState(given));
           limitImages(given);
           return [];

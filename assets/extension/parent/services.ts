@@ -8,6 +8,7 @@ import { type ExtensionAPI, ToolExecutionComponent, type ToolRenderers } from "@
 import { getCapabilities, resetCapabilitiesCache, setCapabilities, type TUI } from "@earendil-works/pi-tui";
 import type { Call } from "./protocol.ts";
 import { sanitize } from "./rows.ts";
+import { terminalImages } from "./screen.ts";
 
 function restart(tui: TUI): void {
   tui.start();
@@ -27,6 +28,7 @@ export function reattach(environment: Record<string, string | null>, tui: TUI | 
   // Pi then detects the capabilities again, and applies the user's `terminal` settings to them.
   resetCapabilitiesCache();
   const { images, ...rest } = getCapabilities();
+  Object.assign(terminalImages(), { protocol: images, sent: undefined });
   setCapabilities({ ...rest, images: images === before ? images : null });
   if (!tui) return;
   tui.stop({ preserveScreen: true });

@@ -66,8 +66,11 @@ pub fn tool_result(part: &Value, outcome: &Value) -> Value {
     {
         *image = json!({ "type": "image", "mimeType": image["source"]["media_type"], "data": image["source"]["data"] });
     }
+    if !items(&content).any(|item| item["type"] == "image") {
+        content = text(&content).into();
+    }
     let details = json!({ "diff": diff(&outcome["structuredPatch"]) });
-    json!({ "role": "toolResult", "toolCallId": part["tool_use_id"], "content": text(&content), "isError": part["is_error"], "details": details })
+    json!({ "role": "toolResult", "toolCallId": part["tool_use_id"], "content": content, "isError": part["is_error"], "details": details })
 }
 
 /// Formats hunks as Pi does: each line starts with its sign and its line number.

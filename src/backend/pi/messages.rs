@@ -1,9 +1,11 @@
 //! Converts Pi's messages and events to transcript changes. Session files hold the same messages.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use crate::agents::{Usage, figures};
-use crate::transcript::{Block, Change, Tone, Tool, ToolState};
+use crate::transcript::{Block, Change, Image, Tone, Tool, ToolState};
 
 pub fn string(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
@@ -29,6 +31,22 @@ pub fn text(content: &Value) -> String {
     content
         .as_str()
         .map_or_else(|| parts.collect::<Vec<_>>().join("\n"), str::to_owned)
+}
+
+fn images(content: &Value) -> Vec<Arc<Image>> {
+    let parts = content
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter(|part| part["type"] == "image");
+    parts
+        .filter_map(|part| {
+            Some(Arc::new(Image::new(
+                part["mimeType"].as_str()?,
+                part["data"].as_str()?,
+            )))
+        })
+        .collect()
 }
 
 pub fn usage(usage: &Value) -> Usage {
@@ -115,6 +133,7 @@ fn tool_output(id: &Value, result: &Value, state: ToolState) -> Change {
     Change::ToolOutput {
         id: string(id),
         output: text(&result["content"]),
+        images: images(&result["content"]),
         details: result["details"].clone(),
         state,
     }
@@ -144,6 +163,7 @@ pub fn nested_calls(message: &Value) -> impl Iterator<Item = Change> {
                 Change::ToolOutput {
                     id,
                     output: String::new(),
+                    images: Vec::new(),
                     details: Value::Null,
                     state,
                 },

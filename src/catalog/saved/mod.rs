@@ -61,6 +61,7 @@ pub struct Saved {
     /// Each agent gets a worktree on a generated branch.
     pub isolated: bool,
     pub disabled: bool,
+    pub color: Option<String>,
     pub emoji: Option<String>,
     /// `/agent` need not ask before it activates this project agent.
     pub confirmed: bool,
@@ -198,7 +199,15 @@ impl Saved {
             }
             Key::Description if !setting.text().is_empty() => self.description = setting.text(),
             Key::Emoji => self.emoji = word().unwrap_or_else(|_| Some(setting.text())),
-            Key::Description | Key::DisallowedTools | Key::Color => {}
+            Key::Description | Key::DisallowedTools => {}
+            // YAML would read `#rrggbb` as a comment.
+            Key::Color => {
+                self.color = word()
+                    .ok()
+                    .flatten()
+                    .or(Some(setting.text()))
+                    .filter(|color| !color.is_empty())
+            }
             Key::Tools => self.tools = list()?,
             Key::Skills => self.skills = list()?,
             Key::Extensions => self.extensions = list()?,

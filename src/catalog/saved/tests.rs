@@ -193,6 +193,7 @@ fn every_spelling_of_every_setting_is_understood() {
         context: Some(Origin::Fork),
         background: Some(false),
         disabled: true,
+        color: Some("#00ff00".into()),
         emoji: Some("🔍".into()),
         confirmed: true,
         warnings: list(&["line 21: the key hooks is not used"]),

@@ -2,13 +2,19 @@
 
 use crate::agents::Millis;
 use crate::server::clock::earliest;
+use crate::terminal::TerminalId;
 
 /// Agents' output is drawn at most this often. Pi's output is drawn at once.
 const AGENT_FRAME_INTERVAL: Millis = 33;
+/// So is a shell's, apart from its first output after a key.
+const SHELL_FRAME_INTERVAL: Millis = 16;
 
 #[derive(Default)]
 pub struct FrameSchedule {
-    pi_has_written: bool,
+    /// When the terminals' new output is to be drawn.
+    output_at: Option<Millis>,
+    /// The shell that has been sent a key, and has written nothing since.
+    awaited_echo: Option<TerminalId>,
     redraw_at: Option<Millis>,
     /// When the UI changes by itself, as a spinner does.
     animate_at: Option<Millis>,
@@ -16,8 +22,24 @@ pub struct FrameSchedule {
 }
 
 impl FrameSchedule {
-    pub fn pi_wrote(&mut self) {
-        self.pi_has_written = true;
+    pub fn key_sent(&mut self, to: TerminalId) {
+        self.awaited_echo = Some(to);
+    }
+
+    pub fn terminal_wrote(&mut self, id: TerminalId, now: Millis) {
+        let is_urgent = id == TerminalId::PI
+            || self
+                .awaited_echo
+                .take_if(|awaited| *awaited == id)
+                .is_some();
+        self.output_at = earliest([
+            self.output_at,
+            Some(if is_urgent {
+                0
+            } else {
+                now + SHELL_FRAME_INTERVAL
+            }),
+        ]);
     }
 
     pub fn redraw(&mut self) {
@@ -34,17 +56,12 @@ impl FrameSchedule {
     }
 
     pub fn next_frame(&self) -> Option<Millis> {
-        earliest([
-            self.pi_has_written.then_some(0),
-            self.redraw_at,
-            self.animate_at,
-        ])
-        .filter(|_| !self.frozen)
+        earliest([self.output_at, self.redraw_at, self.animate_at]).filter(|_| !self.frozen)
     }
 
     /// Starts a frame, and returns whether our own part is due.
     pub fn begin_frame(&mut self, now: Millis) -> bool {
-        self.pi_has_written = false;
+        self.output_at = None;
         let is_due = earliest([self.redraw_at, self.animate_at]).is_some_and(|due| due <= now);
         if is_due {
             (self.redraw_at, self.animate_at) = (None, None);

@@ -1,13 +1,18 @@
-//! Connects the user's terminal, the UI and Pi's terminal: input goes one way, and frames go the other.
+//! Connects the user's terminal, the UI and the terminals of Pi and the shells: input goes one way, and frames go the other.
 
 mod attention;
+mod exit;
 mod exit_text;
 mod frames;
-mod pi_terminal;
+mod hosted_terminal;
+mod images;
+mod painting;
+mod shells;
+mod terminals;
 mod user_terminal;
 
 use std::collections::VecDeque;
-use std::time::Duration;
+use std::path::PathBuf;
 
 use base64::prelude::*;
 use serde::Deserialize;
@@ -15,28 +20,30 @@ use tokio::task::JoinHandle;
 
 use self::attention::Attention;
 use self::frames::FrameSchedule;
-use self::pi_terminal::PiTerminal;
+use self::hosted_terminal::HostedTerminal;
+use self::images::Images;
+use self::shells::Shells;
+use self::terminals::Terminals;
 use self::user_terminal::UserTerminal;
 use super::clock::earliest;
 use super::connections::{Client, ConnectionId};
 use super::context::{Context, Notice};
-use super::jobs::Queue;
-use super::message::Message;
 use super::pending::Reply;
 use crate::NAME;
 use crate::agents::{AgentId, Millis};
 use crate::config::Config;
 use crate::config::palette::Palette;
 use crate::platform::panics;
-use crate::protocol::client::{FromClient, Launch, ToClient};
+use crate::protocol::client::{FromClient, ToClient};
 use crate::protocol::extension::{ScreenEvent, ToExtension};
-use crate::terminal::{Input, Pty, Size};
+use crate::terminal::{Emulator, Input, Kind, Pty, Size, TerminalId};
 use crate::ui::layers::review::JobResult;
-use crate::ui::{Action, AppState, Highlights, RenderRequest, Ui, highlight};
+use crate::ui::{Action, AppState, Highlights, Sessions, Ui};
 
 /// The result of a job that was run for the UI.
 pub enum ScreenMessage {
     Highlighted(u64, Option<Highlights>),
+    FilesListed(AgentId, Vec<String>),
     /// `warning` is shown in Pi's conversation if the user is no longer looking at the review.
     Review {
         agent: AgentId,
@@ -53,7 +60,9 @@ pub enum ClientEvent {
 
 pub struct Screen {
     ui: Ui,
-    pi: PiTerminal,
+    terminals: Terminals,
+    shells: Shells,
+    images: Images,
     /// `None` while detached.
     user: Option<UserTerminal>,
     frames: FrameSchedule,
@@ -70,7 +79,9 @@ impl Screen {
         let size = client.attach.size;
         let mut screen = Self {
             ui: Ui::default(),
-            pi: PiTerminal::new(pty, size),
+            terminals: Terminals::new(HostedTerminal::new(pty, Emulator::new(size), size)),
+            shells: Shells::default(),
+            images: Images::default(),
             user: Some(UserTerminal::new(client)),
             frames: FrameSchedule::default(),
             attention: Attention::default(),
@@ -89,7 +100,9 @@ impl Screen {
             text: "[detached: another terminal has attached]\n".into(),
         });
         self.resize(client.attach.size);
-        self.pi.user_terminal_changed();
+        self.terminals.user_terminal_changed();
+        // Pi says again whether this terminal shows images.
+        self.ui.set_image_settings(None);
         self.user = Some(UserTerminal::new(client));
     }
 
@@ -99,12 +112,24 @@ impl Screen {
         self.disconnect(&ToClient::Exit { code: 0, text });
     }
 
+    /// Detaches, and has the client run this program with these arguments.
+    pub fn switch(&mut self, cwd: PathBuf, args: Vec<String>) {
+        self.ui.close_layer();
+        self.disconnect(&ToClient::Switch { cwd, args });
+    }
+
     fn disconnect(&mut self, last: &ToClient) -> Option<JoinHandle<()>> {
-        Some(
-            self.user
-                .take()?
-                .disconnect(self.pi.emulator.image_release(), last),
-        )
+        let release = self.release_images();
+        Some(self.user.take()?.disconnect(&release, last))
+    }
+
+    fn release_images(&mut self) -> String {
+        self.images.release() + self.terminals.image_release()
+    }
+
+    /// Whether the user's terminal is a shell pane of that server.
+    pub fn is_inside(&self, server_id: &str) -> bool {
+        self.user.as_ref().and_then(UserTerminal::enclosing_server) == Some(server_id)
     }
 
     pub fn is_attached(&self) -> bool {
@@ -133,7 +158,7 @@ impl Screen {
             }
             Some(FromClient::Hangup) => return Some(ClientEvent::HungUp),
             None => {
-                self.user.take()?.restore(self.pi.emulator.image_release());
+                self.user.take()?.restore(&self.release_images());
                 return Some(ClientEvent::HungUp);
             }
         }
@@ -146,41 +171,85 @@ impl Screen {
         self.redraw();
     }
 
-    /// Feeds input to the UI until it returns an action. With no input left, writes the keys that were for Pi.
+    /// Feeds input to the UI until it returns an action. With no input left, writes the keys that were for the terminals.
     pub fn next_action(&mut self, app: &AppState) -> Option<Action> {
         while self.actions.is_empty()
             && let Some(input) = self.inputs.pop_front()
         {
-            let was_plain = self.ui.is_plain();
-            let actions = self.ui.input(input, &mut self.pi.emulator, app);
-            // A key that only went to Pi changes nothing until Pi draws.
-            if !(was_plain && self.ui.is_plain() && matches!(actions[..], [Action::ToPi(_)])) {
+            if input.kind == Kind::Reply {
+                self.terminals
+                    .reply_arrived(input.raw, self.ui.keyboard_owner());
+                continue;
+            }
+            let typing_into = self.ui.typing_into();
+            let actions = self.ui.input(input, &mut self.terminals, app);
+            // A key that only went to a terminal changes nothing until its program draws.
+            if !(typing_into.is_some()
+                && typing_into == self.ui.typing_into()
+                && matches!(actions[..], [Action::ToTerminal(..)]))
+            {
                 self.redraw();
             }
+            self.terminals.follow_focus(self.ui.focused_terminal());
             self.actions.extend(actions);
         }
         if self.actions.is_empty() {
-            self.pi.flush();
+            self.terminals.follow_focus(self.ui.focused_terminal());
+            self.terminals.all_mut().for_each(HostedTerminal::flush);
         }
         self.actions.pop_front()
     }
 
-    pub fn send_to_pi(&mut self, bytes: Vec<u8>) {
-        self.pi.write(bytes);
+    pub fn send_to_terminal(&mut self, id: TerminalId, bytes: Vec<u8>) {
+        self.frames.key_sent(id);
+        self.terminals
+            .hosted(id)
+            .into_iter()
+            .for_each(|hosted| hosted.write(&bytes));
     }
 
-    pub fn pi_wrote(&mut self, output: &[u8], now: Millis) {
-        let has_terminal = self.user.as_ref().is_some_and(|user| !user.is_suspended());
-        match panics::catch(|| self.pi.feed(output, has_terminal, now)) {
-            Ok(for_terminal) => self.write(&for_terminal),
-            Err(bug) => self.reset_pi_screen(&bug, now),
+    pub fn terminal_wrote(&mut self, id: TerminalId, output: &[u8], now: Millis) {
+        if self.terminals.hosted(id).is_none() {
+            return;
         }
-        self.frames.pi_wrote();
+        let has_terminal = self.user.as_ref().is_some_and(|user| !user.is_suspended());
+        match panics::catch(|| self.terminals.feed(id, output, has_terminal, now)) {
+            Ok(requests) => {
+                match &mut self.user {
+                    Some(user) if id != TerminalId::PI => {
+                        user.forward(&requests.to_terminal, self.ui.modes(&mut self.terminals))
+                    }
+                    _ => self.write(&requests.to_terminal),
+                }
+                if requests.has_bell && id != TerminalId::PI {
+                    self.ui.bell_rang(id);
+                    self.frames.redraw_soon(now);
+                }
+            }
+            Err(bug) => self.reset_screens(&[id], &bug, now),
+        }
+        if id != TerminalId::PI {
+            self.shells.check_soon(now);
+        }
+        if id == TerminalId::PI || self.ui.is_visible(id) {
+            self.frames.terminal_wrote(id, now);
+        }
     }
 
-    fn reset_pi_screen(&mut self, bug: &str, now: Millis) {
-        self.pi.reset_emulator();
-        self.ui.toast(format!("Pi's screen was reset. {bug}"), now);
+    fn reset_screens(&mut self, ids: &[TerminalId], bug: &str, now: Millis) {
+        for &id in ids {
+            self.terminals
+                .hosted(id)
+                .into_iter()
+                .for_each(HostedTerminal::reset_emulator);
+        }
+        let whose = if ids == [TerminalId::PI] {
+            "Pi's"
+        } else {
+            "A terminal's"
+        };
+        self.ui
+            .toast(format!("{whose} screen was reset. {bug}"), now);
         self.frames.redraw_soon(now);
     }
 
@@ -193,17 +262,18 @@ impl Screen {
     }
 
     pub fn pi_size(&self) -> Size {
-        self.pi.size()
+        self.terminals.pi.size()
     }
 
     pub fn pi_started(&mut self, pty: Pty) {
-        self.pi = PiTerminal::new(pty, self.pi.size());
+        self.terminals.pi = HostedTerminal::new(pty, Emulator::new(self.pi_size()), self.pi_size());
         self.ui.set_pi_exit_reason(None);
     }
 
     /// Asks the user what becomes of the agents now that Pi has exited.
     pub fn show_pi_exit(&mut self, reason: String) {
-        self.pi.pi_exited();
+        self.terminals.pi.pi_exited();
+        self.check_shells();
         self.ui.set_pi_exit_reason(Some(reason));
         self.redraw();
     }
@@ -217,8 +287,14 @@ impl Screen {
             ScreenEvent::Prompt { state } => self.ui.set_prompt(state),
             ScreenEvent::Down { ours } => self.inputs.extend(self.ui.down_key_answered(ours, app)),
             ScreenEvent::Suspend => {
-                if let Some(user) = &mut self.user {
-                    user.suspend(self.pi.emulator.image_release());
+                let release = self.release_images();
+                self.user.iter_mut().for_each(|user| user.suspend(&release));
+            }
+            ScreenEvent::ImageSettings { images } => self.ui.set_image_settings(images),
+            ScreenEvent::ImageConverted { image, png } => {
+                match png.and_then(|png| images::transmission(image, &png)) {
+                    Some(sequences) => self.send_images(&sequences),
+                    None => self.ui.show_image_as_text(image),
                 }
             }
         }
@@ -228,6 +304,7 @@ impl Screen {
     pub fn handle(&mut self, message: ScreenMessage, app: &AppState) -> Option<String> {
         match message {
             ScreenMessage::Highlighted(key, runs) => self.ui.highlighted(key, runs),
+            ScreenMessage::FilesListed(agent, files) => self.ui.files_listed(&agent, files),
             ScreenMessage::Review {
                 agent,
                 result,
@@ -254,10 +331,8 @@ impl Screen {
                 let text = self
                     .attention
                     .update(app.agents, self.ui.is_window_unfocused());
-                if let (Some(text), Some(user), true) = (text, &self.user, app.config.notifications)
-                {
-                    self.write(&attention::notification(&user.name(), &text));
-                }
+                text.into_iter()
+                    .for_each(|text| self.notify_user(&text, app.config));
             }
             Notice::ToPi(_)
             | Notice::Warning(_)
@@ -265,6 +340,39 @@ impl Screen {
             | Notice::Review(_)
             | Notice::OpenInOtherServer(_) => {}
         }
+    }
+
+    fn notify_user(&mut self, text: &str, config: &Config) {
+        if let Some(user) = self.user.as_ref().filter(|_| config.notifications) {
+            self.write(&attention::notification(&user.name(), text));
+        }
+    }
+
+    /// A detached session has no terminal to notify, so its new questions are announced here.
+    pub fn set_sessions(&mut self, sessions: Sessions, config: &Config) {
+        let is_known = |id: &str, question: &String| {
+            self.ui
+                .sessions()
+                .others()
+                .any(|old| old.id == id && old.questions.contains(question))
+        };
+        let new = sessions
+            .others()
+            .filter(|status| !status.attached)
+            .find_map(|status| {
+                status
+                    .questions
+                    .iter()
+                    .find(|question| !is_known(&status.id, question))
+            });
+        if let Some(question) = new {
+            self.notify_user(&format!("Another session needs you. {question}"), config);
+        }
+        self.ui.set_sessions(sessions);
+    }
+
+    pub fn is_listing_sessions(&self) -> bool {
+        self.ui.is_listing_sessions()
     }
 
     /// Takes the reply to the composer's request, which is the new agent's result so far.
@@ -325,13 +433,20 @@ impl Screen {
         earliest([
             self.next_frame(),
             input,
-            self.pi.deadline(),
+            self.terminals
+                .all()
+                .filter_map(HostedTerminal::deadline)
+                .min(),
+            self.shells.check_at,
             self.ui.deadline(),
         ])
     }
 
     pub fn tick(&mut self, app: &AppState) {
-        self.pi.tick(app.now);
+        self.terminals
+            .all_mut()
+            .for_each(|hosted| hosted.tick(app.now));
+        self.check_shells_if_due(app.now);
         let (actions, inputs) = self.ui.tick(app);
         if !actions.is_empty() {
             self.redraw();
@@ -350,114 +465,9 @@ impl Screen {
         self.frames.redraw_soon(now);
     }
 
-    fn next_frame(&self) -> Option<Millis> {
-        self.user.as_ref().filter(|user| user.can_paint())?;
-        Some(
-            self.frames
-                .next_frame()?
-                .max(self.pi.frame_deadline().unwrap_or(0)),
-        )
-    }
-
-    /// Sends a frame if one is due, and returns whether it did.
-    pub fn paint(&mut self, app: &AppState) -> bool {
-        if self.next_frame().is_none_or(|due| app.now < due) {
-            return false;
-        }
-        let is_own_part_due = self.frames.begin_frame(app.now);
-        if let Err(bug) = panics::catch(|| self.draw(is_own_part_due, app)) {
-            self.user.iter_mut().for_each(UserTerminal::invalidate);
-            if self.ui.recover(&bug, app.now) {
-                self.redraw();
-            } else {
-                self.reset_pi_screen(&bug, app.now);
-            }
-        }
-        true
-    }
-
-    fn draw(&mut self, is_own_part_due: bool, app: &AppState) {
-        if is_own_part_due {
-            self.pi.resize(self.ui.arrange(app));
-            self.frames.animate_at(self.ui.next_change(app));
-        }
-        let modes = self.ui.modes(&self.pi.emulator);
-        let frame = self.ui.frame(!is_own_part_due, &mut self.pi.emulator, app);
-        if let Some(user) = &mut self.user {
-            user.paint(frame, modes);
-        }
-    }
-
-    /// Asks Pi and the highlighter for what the last frame was drawn without.
-    pub fn request_missing(&mut self, cx: &mut Context) {
-        if self.pi.take_needs_redraw() {
-            // Pi restarts its UI, and so sets its modes and draws everything again.
-            cx.tell_pi(ToExtension::Reattach {
-                environment: Default::default(),
-            });
-        }
-        for wanted in self.ui.take_render_requests() {
-            match wanted {
-                RenderRequest::Drawing { key, call } => cx.tell_pi(ToExtension::Draw {
-                    key: key.to_string(),
-                    call,
-                }),
-                RenderRequest::Highlight {
-                    key,
-                    language,
-                    code,
-                } => cx.jobs.run(
-                    Queue::Highlighting,
-                    move || Ok(highlight(&language, &code)),
-                    move |runs| {
-                        Message::Screen(ScreenMessage::Highlighted(key, runs.ok().flatten()))
-                    },
-                ),
-            }
-        }
-    }
-
     fn write(&mut self, text: &str) {
         if let Some(user) = &mut self.user {
-            user.write(text, self.ui.modes(&self.pi.emulator));
-        }
-    }
-
-    /// Stops drawing, because the server is ending.
-    pub fn freeze(&mut self) {
-        self.frames.freeze();
-        self.inputs.clear();
-    }
-
-    /// Replaces the frozen screen with one line.
-    pub fn show_only(&mut self, line: &str) {
-        self.write(&format!("\x1b[0m\x1b[2J\x1b[H{line}"));
-    }
-
-    pub fn add_exit_message(&mut self, message: &str) {
-        self.pi.pi_exited();
-        self.exit_messages += &exit_text::line(message);
-    }
-
-    /// Gives the client what Pi left on its normal screen, and the warnings that Pi could not show.
-    pub async fn exit(mut self, code: u8, warnings: &[String], launch: &Launch) {
-        warnings
-            .iter()
-            .for_each(|warning| self.add_exit_message(warning));
-        let text = exit_text::from_pi(
-            self.pi.emulator.normal_screen(),
-            launch.resume_with.as_deref(),
-        ) + &self.exit_messages;
-        self.close(ToClient::Exit { code, text }).await;
-    }
-
-    pub async fn redirect(self, other_server: &str) {
-        self.close(ToClient::Redirect(other_server.into())).await;
-    }
-
-    async fn close(mut self, last: ToClient) {
-        if let Some(writer) = self.disconnect(&last) {
-            let _ = tokio::time::timeout(Duration::from_secs(10), writer).await;
+            user.write(text, self.ui.modes(&mut self.terminals));
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The user's terminal, reached through the attached client.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use tokio::task::JoinHandle;
@@ -10,7 +11,9 @@ use crate::server::clock::take_due;
 use crate::server::connections::{Client, ConnectionId};
 use crate::terminal::{Frame, Framer, Indicators, Input, LEAVE, Modes, Painter};
 
-const MAX_FRAMES_IN_FLIGHT: u8 = 2;
+const MAX_FRAMES_IN_FLIGHT: usize = 2;
+/// While the terminal is this far behind, the images and other sequences of shells are dropped.
+const MAX_BYTES_IN_FLIGHT: usize = 32 << 20;
 /// Frames count as one until they add up to this many bytes, so that an echoed key needs no answer from the client.
 const MIN_COUNTED_BYTES: usize = 2_048;
 
@@ -20,7 +23,8 @@ pub struct UserTerminal {
     /// When to stop waiting for the rest of an input sequence.
     input_deadline: Option<Millis>,
     painter: Painter,
-    frames_in_flight: u8,
+    /// The size of each frame that the client has not written yet.
+    frames_in_flight: VecDeque<usize>,
     uncounted_bytes: usize,
     suspended: bool,
     /// What Pi has turned on, in case the client is killed before it can turn it off.
@@ -35,7 +39,7 @@ impl UserTerminal {
             framer: Framer::default(),
             input_deadline: None,
             painter: Painter::default(),
-            frames_in_flight: 0,
+            frames_in_flight: VecDeque::new(),
             uncounted_bytes: 0,
             suspended: false,
             indicators: Indicators::default(),
@@ -55,6 +59,11 @@ impl UserTerminal {
             .flatten()
             .map(|name| name.to_lowercase())
             .collect()
+    }
+
+    /// The server in one of whose shell panes the client runs.
+    pub fn enclosing_server(&self) -> Option<&str> {
+        self.client.attach.enclosing_server.as_deref()
     }
 
     /// Splits bytes into keys, mouse events and replies.
@@ -85,17 +94,30 @@ impl UserTerminal {
     }
 
     pub fn can_paint(&self) -> bool {
-        !self.suspended && self.frames_in_flight < MAX_FRAMES_IN_FLIGHT
+        !self.suspended && self.frames_in_flight.len() < MAX_FRAMES_IN_FLIGHT
     }
 
     pub fn paint(&mut self, frame: Frame, modes: Modes) {
         let mut out = String::new();
         self.painter.set_modes(modes, &mut out);
         self.painter.paint(frame, &mut out);
+        self.send_counted(out);
+    }
+
+    /// Writes what a shell's program has sent for the terminal itself. There is no limit to how much that can be.
+    pub fn forward(&mut self, text: &str, modes: Modes) {
+        if !self.suspended && self.frames_in_flight.iter().sum::<usize>() < MAX_BYTES_IN_FLIGHT {
+            let mut out = String::new();
+            self.painter.set_modes(modes, &mut out);
+            self.send_counted(out + text);
+        }
+    }
+
+    fn send_counted(&mut self, out: String) {
         self.uncounted_bytes += out.len();
         if self.uncounted_bytes >= MIN_COUNTED_BYTES {
-            self.uncounted_bytes = 0;
-            self.frames_in_flight += 1;
+            self.frames_in_flight
+                .push_back(std::mem::take(&mut self.uncounted_bytes));
             self.client.send(&ToClient::Frame(out));
         } else if !out.is_empty() {
             self.client.send(&ToClient::Write(out));
@@ -103,7 +125,7 @@ impl UserTerminal {
     }
 
     pub fn frame_arrived(&mut self) {
-        self.frames_in_flight = self.frames_in_flight.saturating_sub(1);
+        self.frames_in_flight.pop_front();
     }
 
     /// Makes the next frame a full one.

@@ -11,7 +11,7 @@ use crate::protocol::extension::{Host, PiSession};
 use crate::server::context::Context;
 use crate::server::jobs::Queue;
 use crate::store::registry;
-use crate::terminal::{Pty, PtyEvent, Size};
+use crate::terminal::{Pty, PtyEvent, Size, TerminalId};
 
 /// Variables to set, or with `None` to remove.
 pub type Environment = BTreeMap<String, Option<String>>;
@@ -47,7 +47,12 @@ impl MainPi {
     }
 
     pub fn start(&mut self, size: Size, cx: &Context) -> Result<Pty> {
-        let pty = Pty::spawn(&self.command(cx), size, cx.mailbox.pty.clone())?;
+        let pty = Pty::spawn(
+            TerminalId::PI,
+            &self.command(cx),
+            size,
+            cx.mailbox.pty.clone(),
+        )?;
         self.running = Some(Running::InPty(pty.pid));
         Ok(pty)
     }
@@ -56,7 +61,11 @@ impl MainPi {
         let mut child = tokio::process::Command::from(self.command(cx)).spawn()?;
         self.running = child.id().map(Running::OnStdio);
         let events = cx.mailbox.pty.clone();
-        tokio::spawn(async move { events.send(PtyEvent::Exited(child.wait().await.ok())).await });
+        tokio::spawn(async move {
+            events
+                .send((TerminalId::PI, PtyEvent::Exited(child.wait().await.ok())))
+                .await
+        });
         Ok(())
     }
 

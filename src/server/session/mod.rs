@@ -9,7 +9,9 @@ mod saved_agents;
 mod session_files;
 mod worktrees;
 
-use std::process::ExitStatus;
+use std::ffi::OsStr;
+use std::path::Path;
+use std::process::{Command, ExitStatus};
 
 use anyhow::Result;
 
@@ -21,23 +23,26 @@ use self::extension::Extension;
 use self::main_pi::MainPi;
 use self::saved_agents::SavedAgents;
 use self::session_files::SessionFiles;
+pub use self::worktrees::FolderHold;
 use self::worktrees::Worktrees;
 use super::connections::{ConnectionId, Link};
 use super::context::Context;
 use super::jobs::Queue;
 use super::message::Message;
 use super::pending::{Reply, ReplyTo};
-use crate::agents::{AgentId, Millis, RequestId};
+use crate::agents::{Agent, AgentId, Millis, RequestId, figures};
 use crate::backend::Output;
 use crate::config::Config;
-use crate::platform::process::Signal;
+use crate::platform::dirs;
+use crate::platform::process::{self as os, Signal};
 use crate::protocol::client::Attach;
 use crate::protocol::control::{self, AgentsRequest, Status};
 use crate::protocol::extension::{self as pi_protocol, ToExtension};
-use crate::protocol::line;
+use crate::protocol::{SERVER_VARIABLE, SOCKET_VARIABLE, line};
 use crate::store::registry::Record;
 use crate::terminal::{Pty, Size};
 use crate::ui::{AgentsAction, AppState};
+use crate::workspace;
 
 pub enum SessionMessage {
     CatalogChanged,
@@ -175,6 +180,52 @@ impl Session {
             .map_err(|error| format!("Pi cannot be started: {error:#}"))
     }
 
+    /// A command with the directory and the environment of the user's terminal, and those of an agent if one is named.
+    /// What it starts is the user's, so it gets no marker.
+    pub fn command_for_user(
+        &self,
+        program: impl AsRef<OsStr>,
+        agent: Option<&Agent>,
+        cx: &Context,
+    ) -> Result<Command, String> {
+        let dir = agent.map_or(self.extension.cwd(&cx.launch), |agent| &agent.spec.cwd);
+        if !dir.is_dir() {
+            return Err(format!("{} no longer exists.", dirs::abbreviate(dir)));
+        }
+        let mut command = Command::new(program);
+        os::apply_environment(&mut command, self.pi.environment());
+        command
+            .current_dir(dir)
+            .env("PWD", dir)
+            .env(SERVER_VARIABLE, &cx.server_id);
+        // The pane is such a terminal, whichever the user's own is.
+        command.env("TERM", "xterm-256color");
+        let worktree = agent.and_then(|agent| agent.spec.worktree.as_ref());
+        command.envs(
+            worktree
+                .iter()
+                .flat_map(|worktree| workspace::variables(&workspace::with_known_ports(worktree))),
+        );
+        for name in [
+            os::MARKER,
+            SOCKET_VARIABLE,
+            "OSC7577_TOKEN",
+            "COLUMNS",
+            "LINES",
+        ] {
+            command.env_remove(name);
+        }
+        Ok(command)
+    }
+
+    pub fn hold_folder(&self, agent: &Agent) -> FolderHold {
+        self.worktrees.hold(&agent.spec.cwd)
+    }
+
+    pub fn cwd<'a>(&'a self, cx: &'a Context) -> &'a Path {
+        self.extension.cwd(&cx.launch)
+    }
+
     pub fn is_pi_running(&self) -> bool {
         self.pi.is_running()
     }
@@ -194,10 +245,14 @@ impl Session {
             self.disconnected(connection, cx);
         }
         let reason = self.pi.exited(status, cx);
-        match self.conversation.is_busy() && !self.conversation.agents().is_busy() {
+        match self.is_only_preparing() {
             true => format!("{reason} An agent is still being prepared."),
             false => reason,
         }
+    }
+
+    pub fn is_only_preparing(&self) -> bool {
+        self.conversation.is_busy() && !self.conversation.agents().is_busy()
     }
 
     pub fn extension_connected(&mut self, link: Link) {
@@ -237,7 +292,7 @@ impl Session {
             ReplyTo::Race { request, entry } => self.with(cx, |conversation, cx| {
                 conversation.entry_started(request, &entry, reply, cx)
             }),
-            ReplyTo::Composer => {}
+            ReplyTo::Composer | ReplyTo::Pane => {}
         }
     }
 
@@ -280,15 +335,33 @@ impl Session {
         );
     }
 
+    pub fn questions(&self) -> Vec<String> {
+        let question = |agent: &Agent| {
+            Some(format!(
+                "{}: {}",
+                agent.name,
+                figures::excerpt(&figures::one_line(&agent.dialog()?.title), 200)
+            ))
+        };
+        self.conversation
+            .agents()
+            .active()
+            .filter_map(question)
+            .collect()
+    }
+
     pub fn status(&self, attached: bool, cx: &Context) -> Status {
         let agents = self.conversation.agents();
         Status {
+            questions: self.questions(),
+            headless: !cx.has_screen,
             id: cx.server_id.clone(),
             cwd: cx.launch.cwd.clone(),
             attached,
             active: agents.active().count(),
             needs_you: agents.active().filter(|agent| agent.needs_you()).count(),
             agents: agents.all().len(),
+            shells: 0,
             session_file: self
                 .extension
                 .pi_session()
@@ -296,8 +369,11 @@ impl Session {
         }
     }
 
+    /// Whether an agent is at work, is compacting, or has a command of the user's running in its pane.
     pub fn has_active_agents(&self) -> bool {
         self.conversation.is_busy()
+            || self.conversation.agents().is_compacting()
+            || self.conversation.runs_user_command()
     }
 
     /// Whether an agent or the main model is at work.

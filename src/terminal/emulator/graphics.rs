@@ -1,7 +1,12 @@
 //! Handles kitty graphics. Image data goes straight to the user's terminal, and this program
 //! decides where images are placed.
 
+use std::collections::BTreeSet;
+
+use ratatui::layout::Rect;
+
 const MAX_PLACEMENTS: usize = 256;
+const MAX_KNOWN_IMAGES: usize = 4_096;
 /// The keys that say how an image is shown, rather than how it is sent.
 const PLACEMENT_KEYS: [&str; 11] = ["i", "p", "x", "y", "w", "h", "X", "Y", "c", "r", "z"];
 
@@ -24,14 +29,31 @@ pub struct Graphics {
     /// A placement that is shown once the last chunk of its image data has been forwarded.
     arriving: Option<Placement>,
     serial: u64,
+    /// The ids of the images that the program has sent.
+    sent: BTreeSet<String>,
     /// The terminal holds image data that we sent, and must be told to free it when we leave.
     pub used: bool,
 }
 
+impl Placement {
+    /// Shows an image that the terminal has been sent. `controls` name it and say which part of it is shown.
+    pub fn new(area: Rect, controls: String) -> Self {
+        Self {
+            x: area.x,
+            y: area.y,
+            columns: area.width,
+            rows: area.height,
+            controls,
+            image: String::new(),
+            serial: 0,
+        }
+    }
+}
+
 impl Graphics {
-    /// Handles the text after `APC G` at this cursor position. Returns the command to forward to
+    /// Handles the text after `APC G` at this cursor position. Returns the commands to forward to
     /// the terminal instead.
-    pub fn command(&mut self, command: &str, x: u16, y: u16) -> Option<String> {
+    pub fn command(&mut self, command: &str, x: u16, y: u16) -> Vec<String> {
         let (controls, payload) = command.split_once(';').unwrap_or((command, ""));
         let mut pairs: Vec<(&str, &str)> = controls
             .split(',')
@@ -75,6 +97,12 @@ impl Graphics {
             image: image.clone(),
             serial: self.serial,
         };
+        if matches!(action.as_str(), "T" | "t")
+            && !image.is_empty()
+            && self.sent.len() < MAX_KNOWN_IMAGES
+        {
+            self.sent.insert(image.clone());
+        }
         let forward = match action.as_str() {
             "T" => {
                 self.placements.retain(|placed| placed.image != image);
@@ -93,6 +121,13 @@ impl Graphics {
                 let target = value(&pairs, "d").unwrap_or_default();
                 self.placements
                     .retain(|placed| target.eq_ignore_ascii_case("i") && placed.image != image);
+                // "All images" means the program's own. The others belong to other panes.
+                if target == "A" {
+                    return std::mem::take(&mut self.sent)
+                        .iter()
+                        .map(|id| format!("a=d,d=I,i={id},q=2"))
+                        .collect();
+                }
                 // A lower-case target keeps the image data. It is not forwarded, because the
                 // painter removes placements itself.
                 target
@@ -104,7 +139,7 @@ impl Graphics {
         if value(&pairs, "m").as_deref() != Some("1") && self.placements.len() < MAX_PLACEMENTS {
             self.placements.extend(self.arriving.take());
         }
-        forward
+        Vec::from_iter(forward)
     }
 
     /// Between the chunks of one image, the terminal must get no other graphics command.

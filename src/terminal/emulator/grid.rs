@@ -31,6 +31,22 @@ pub enum Damage {
     Screen,
 }
 
+/// A cell as vt100 holds it.
+#[derive(Clone, Copy, PartialEq)]
+pub struct StoredCell {
+    text: Option<char>,
+    pub width: u16,
+    pub look: u32,
+}
+
+impl StoredCell {
+    pub const EMPTY: Self = Self {
+        text: None,
+        width: 1,
+        look: 0,
+    };
+}
+
 pub struct Grid {
     parser: vt100::Parser,
     /// Bytes that vt100 has not processed yet. They are sent in batches, for speed.
@@ -43,6 +59,8 @@ pub struct Grid {
     last: String,
     /// For each row, whether it may have changed since [`Grid::take_changes`].
     changed: Vec<bool>,
+    /// The first and last row that scroll, if those are not the screen's.
+    pub margins: Option<(u16, u16)>,
 }
 
 fn dimensions(size: Size) -> (NonZeroU16, NonZeroU16) {
@@ -61,7 +79,13 @@ impl Grid {
             column: None,
             last: String::new(),
             changed: vec![true; rows.get().into()],
+            margins: None,
         }
+    }
+
+    /// An empty grid that keeps as much history as this one.
+    pub fn emptied(&self, size: Size) -> Self {
+        Self::new(size, self.parser.screen().scrollback_capacity())
     }
 
     pub fn size(&self) -> Size {
@@ -75,6 +99,9 @@ impl Grid {
     pub fn resize(&mut self, size: Size) {
         let (rows, columns) = dimensions(size);
         self.flush();
+        if self.parser.screen().size() != (rows, columns) {
+            self.margins = None;
+        }
         // vt100 would keep the left half of a wide character that the new edge cuts, and later
         // panic on it.
         if columns.get() < self.size().columns {
@@ -83,7 +110,7 @@ impl Grid {
             for y in 1..=self.size().rows {
                 self.send(format_args!("\x1b[{y};{}H\x1b[K", columns.get() + 1));
             }
-            self.send(format_args!("\x1b[{};{}H", row + 1, column + 1));
+            self.move_to(row, column);
             self.flush();
         }
         self.parser.set_size(rows, columns);
@@ -126,6 +153,14 @@ impl Grid {
     pub fn send_with(&mut self, blank: u32, sequence: std::fmt::Arguments) {
         self.use_look(blank);
         self.send(sequence);
+    }
+
+    pub fn move_to(&mut self, row: u16, column: u16) {
+        self.send(format_args!(
+            "\x1b[{};{}H",
+            row.saturating_add(1),
+            column.saturating_add(1)
+        ));
     }
 
     fn send(&mut self, sequence: std::fmt::Arguments) {
@@ -183,6 +218,9 @@ impl Grid {
         self.last.push(c);
         let width = cluster_width(&self.last).min(2);
         if column + width > columns && wrap {
+            if column < columns {
+                self.fill_last_column(looks);
+            }
             column = 0;
             self.note_change(Damage::Screen);
         } else if column + width > columns {
@@ -209,9 +247,44 @@ impl Grid {
                 looks.number(look),
             )
         };
-        self.use_look(look);
+        self.put(StoredCell {
+            text: Some(shown),
+            width,
+            look,
+        });
+    }
+
+    pub fn put(&mut self, cell: StoredCell) {
+        self.use_look(cell.look);
         self.unsent
-            .extend_from_slice(shown.encode_utf8(&mut [0; 4]).as_bytes());
+            .extend_from_slice(cell.text.unwrap_or(' ').encode_utf8(&mut [0; 4]).as_bytes());
+    }
+
+    /// vt100 marks a row as wrapped only if its last cell has text.
+    pub fn fill_last_column(&mut self, looks: &mut StyleTable) {
+        self.put(StoredCell {
+            look: looks.filler(),
+            ..StoredCell::EMPTY
+        });
+    }
+
+    /// The character just before the cursor, if nothing has moved the cursor since it was written.
+    pub fn last_char(&self) -> Option<char> {
+        self.last.chars().next()
+    }
+
+    pub fn stored_cells(&mut self, line: usize) -> Vec<StoredCell> {
+        let (row, columns) = (self.scroll_to(line), self.size().columns);
+        let cells = (0..columns).map_while(|x| self.parser.screen().cell(row, x));
+        let stored = |cell: &vt100::Cell| StoredCell {
+            text: cell.contents().chars().next(),
+            width: 1 + u16::from(cell.is_wide()),
+            look: look_of(cell),
+        };
+        cells
+            .filter(|cell| !cell.is_wide_continuation())
+            .map(stored)
+            .collect()
     }
 
     /// A fast path to call directly after an ASCII character. Writes the ASCII text that follows,

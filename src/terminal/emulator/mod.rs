@@ -1,36 +1,47 @@
-//! The terminal emulator that Pi writes to. Text becomes cells, and sequences meant for the real
+//! The terminal emulator that Pi or a shell writes to. Text becomes cells, and sequences meant for the real
 //! terminal are forwarded.
 //!
 //! Queries about the terminal's capabilities and colours are forwarded too, and the replies reach
-//! Pi as input. So Pi gets the same replies, in the same order, as it would without this program.
+//! the program as input. So it gets the same replies, in the same order, as it would without us.
 
+mod editing;
 mod graphics;
 mod grid;
+mod reflow;
 mod replies;
 mod scanner;
 mod sequences;
+mod shell;
 mod styles;
 #[cfg(test)]
 mod tests;
 
+use editing::Editing;
 use graphics::Graphics;
 pub use graphics::Placement;
 pub use grid::cluster_width;
 use grid::{Damage, Grid};
 use replies::Replies;
+pub(super) use replies::{DA1, is_da1_reply};
 use scanner::Scanner;
+use shell::ShellState;
 use styles::{CellStyle, StyleTable};
 
 use super::{Cursor, Glyph, Modes, Pen, Size};
 
 /// Lines kept above the normal screen, for scrolling back and for printing when Pi quits.
 const HISTORY: usize = 50_000;
+/// A shell keeps fewer, because each change of width wraps them all again.
+const SHELL_HISTORY: usize = 5_000;
 
-/// The text to send to the real terminal, and back to Pi, as a result of Pi's output.
+/// The text to send to the real terminal, and back to the program, as a result of the program's output.
 #[derive(Debug, Default, PartialEq)]
 pub struct Requests {
     pub to_terminal: String,
-    pub to_pi: String,
+    /// The terminal may reply to `to_terminal`.
+    pub has_query: bool,
+    pub to_program: String,
+    pub has_bell: bool,
 }
 
 pub struct Emulator {
@@ -40,6 +51,8 @@ pub struct Emulator {
     looks: StyleTable,
     pen: Pen,
     saved_pen: Pen,
+    /// The pen from before the alternate screen.
+    normal_pen: Pen,
     /// The cached number of the pen's look. It is cleared when the pen changes.
     look: Option<u32>,
     modes: Modes,
@@ -47,6 +60,9 @@ pub struct Emulator {
     wrap: bool,
     cursor_visible: bool,
     in_frame: bool,
+    editing: Editing,
+    /// `None` for Pi.
+    shell: Option<ShellState>,
     graphics: Graphics,
     requests: Requests,
     pub replies: Replies,
@@ -61,15 +77,36 @@ impl Emulator {
             looks: StyleTable::default(),
             pen: Pen::default(),
             saved_pen: Pen::default(),
+            normal_pen: Pen::default(),
             look: None,
             modes: Modes::default(),
             keyboard_stack: Vec::new(),
             wrap: true,
             cursor_visible: true,
             in_frame: false,
+            editing: Editing::default(),
+            shell: None,
             graphics: Graphics::default(),
             requests: Requests::default(),
             replies: Replies::default(),
+        }
+    }
+
+    /// A shell does not draw again after a resize, so its lines are wrapped anew. It shares the real terminal with
+    /// Pi, so it cannot change that terminal's title or colours.
+    pub fn for_shell(size: Size) -> Self {
+        Self {
+            normal: Grid::new(size, SHELL_HISTORY),
+            shell: Some(ShellState::default()),
+            ..Self::new(size)
+        }
+    }
+
+    /// An empty emulator of the same kind and size.
+    pub fn fresh(&self) -> Self {
+        match self.shell {
+            Some(_) => Self::for_shell(self.normal.size()),
+            None => Self::new(self.normal.size()),
         }
     }
 
@@ -79,7 +116,7 @@ impl Emulator {
         while let Some(&byte) = rest.split_off_first() {
             let is_text = scanner.is_between_tokens() && matches!(byte, b' '..=b'~');
             scanner.push(byte, &mut |token| self.perform(token));
-            if is_text {
+            if is_text && self.editing.is_plain() {
                 rest = self.grid().continue_ascii(rest);
             }
         }
@@ -98,6 +135,9 @@ impl Emulator {
     }
 
     pub fn resize(&mut self, size: Size) {
+        if self.shell.is_some() {
+            reflow::resize(&mut self.normal, size, &mut self.looks);
+        }
         self.alternate
             .iter_mut()
             .chain([&mut self.normal])
@@ -112,7 +152,7 @@ impl Emulator {
         self.alternate.is_some()
     }
 
-    /// Whether Pi is in the middle of a frame, so the screen is not ready to be shown.
+    /// Whether the program is in the middle of a frame, so the screen is not ready to be shown.
     pub fn in_frame(&self) -> bool {
         self.in_frame || self.graphics.is_arriving()
     }
@@ -151,7 +191,7 @@ impl Emulator {
         &self.graphics.placements
     }
 
-    /// The sequence that makes the user's terminal free the images that Pi sent.
+    /// The sequence that makes the user's terminal free the images that the program sent.
     pub fn image_release(&self) -> &'static str {
         if self.graphics.used {
             "\x1b_Ga=d,d=A,q=2\x1b\\"
@@ -201,6 +241,7 @@ impl Emulator {
     }
 
     fn print(&mut self, c: char) {
+        let c = self.prepare_to_print(c);
         let look = *self.look.get_or_insert_with(|| {
             self.looks.number(CellStyle {
                 pen: self.pen.clone(),

@@ -8,11 +8,15 @@ use std::collections::VecDeque;
 
 use super::Requests;
 
-const DA1: &str = "\x1b[c";
+pub const DA1: &str = "\x1b[c";
 /// The reply to DA1 when no terminal is attached.
 const DA1_REPLY: &str = "\x1b[?62;22c";
 /// Limits the queue, in case the terminal never answers DA1.
 const MAX_AWAITED: usize = 64;
+
+pub fn is_da1_reply(reply: &[u8]) -> bool {
+    reply.starts_with(b"\x1b[?") && reply.ends_with(b"c")
+}
 
 #[derive(Default)]
 pub struct Replies {
@@ -24,8 +28,8 @@ pub struct Replies {
 }
 
 impl Replies {
-    pub fn forwarded(&mut self) {
-        self.outstanding = true;
+    pub fn forwarded(&mut self, requests: &mut Requests) {
+        (self.outstanding, requests.has_query) = (true, true);
     }
 
     pub fn forward_da1(&mut self, requests: &mut Requests) {
@@ -36,23 +40,24 @@ impl Replies {
         if self.outstanding || !self.awaited.is_empty() {
             self.send_da1(Some(reply), requests);
         } else {
-            requests.to_pi += &reply;
+            requests.to_program += &reply;
         }
     }
 
     fn send_da1(&mut self, waiting: Option<String>, requests: &mut Requests) {
         if self.awaited.len() >= MAX_AWAITED {
-            requests.to_pi.extend(self.awaited.pop_front().flatten());
+            requests
+                .to_program
+                .extend(self.awaited.pop_front().flatten());
         }
-        self.outstanding = false;
+        (self.outstanding, requests.has_query) = (false, true);
         self.awaited.push_back(waiting);
         requests.to_terminal += DA1;
     }
 
     /// Returns the bytes to send to the program for this reply from the terminal.
     pub fn received(&mut self, reply: Vec<u8>) -> Vec<u8> {
-        let is_da1 = reply.starts_with(b"\x1b[?") && reply.ends_with(b"c");
-        is_da1
+        is_da1_reply(&reply)
             .then(|| self.awaited.pop_front())
             .flatten()
             .flatten()

@@ -23,11 +23,16 @@ impl Emulator {
     pub(super) fn perform(&mut self, token: Token) {
         match token {
             Token::Char(c) => self.print(c),
-            Token::Control(0x07) => self.requests.to_terminal.push('\x07'),
-            Token::Control(byte @ (0x08 | b'\t' | b'\r')) => {
-                self.delegate(Damage::Nothing, format_args!("{}", char::from(byte)))
+            Token::Control(0x07) if !std::mem::replace(&mut self.requests.has_bell, true) => {
+                self.requests.to_terminal.push('\x07')
             }
-            Token::Control(0x0a..=0x0c) => self.escape("D"),
+            Token::Control(0x08) => self.csi("D"),
+            Token::Control(b'\t') => self.tab(1),
+            Token::Control(b'\r') => self.delegate(Damage::Nothing, format_args!("\r")),
+            Token::Control(0x0a..=0x0c) => self.index(true),
+            Token::Control(byte @ (0x0e | 0x0f)) => {
+                self.editing.active_set = usize::from(byte == 0x0e)
+            }
             Token::Control(_) => {}
             Token::Escape(body) => self.escape(body),
             Token::Csi(body) => self.csi(body),
@@ -48,16 +53,25 @@ impl Emulator {
                 self.delegate(Damage::Nothing, format_args!("\x1b8"));
                 self.grid().forget_look();
             }
-            "D" => self.delegate(Damage::Screen, format_args!("\n")),
-            "E" => self.delegate(Damage::Screen, format_args!("\r\n")),
-            "M" => self.delegate(Damage::Screen, format_args!("\x1bM")),
+            "D" | "M" => self.index(body == "D"),
+            "E" => {
+                self.delegate(Damage::Nothing, format_args!("\r"));
+                self.index(true);
+            }
+            "H" => {
+                let column = self.cursor().x;
+                self.editing.tab_stops().insert(column);
+            }
+            _ if body.starts_with(['(', ')']) => {
+                self.editing.draws_lines[usize::from(body.starts_with(')'))] = &body[1..] == "0"
+            }
             "=" | ">" => self.modes.application_keypad = body == "=",
             "c" => {
                 let (requests, used) = (std::mem::take(&mut self.requests), self.graphics.used);
                 *self = Self {
                     requests,
                     replies: std::mem::take(&mut self.replies),
-                    ..Self::new(self.normal.size())
+                    ..self.fresh()
                 };
                 self.graphics.used = used;
             }
@@ -78,11 +92,15 @@ impl Emulator {
                 self.pen.apply(parameters);
                 self.look = None;
             }
-            (
-                "",
-                "",
-                "A" | "B" | "C" | "D" | "E" | "F" | "G" | "H" | "J" | "K" | "`" | "d" | "f" | "r",
-            ) => {
+            ("", "", "H" | "f" | "d") => {
+                let row = self.screen_row(first);
+                self.delegate(Damage::Nothing, format_args!("\x1b[{row};{second}{last}"));
+            }
+            ("", "", "r") => self.set_margins(first, second),
+            ("", "", "A" | "B" | "C" | "D" | "E" | "F" | "G" | "J" | "K" | "`") => {
+                if matches!(last, "A" | "B" | "D") {
+                    self.cancel_pending_wrap();
+                }
                 if last == "J" && first == 2 {
                     self.graphics.placements.clear();
                 }
@@ -93,14 +111,21 @@ impl Emulator {
                 };
                 self.delegate(reach, format_args!("\x1b[{first};{second}{last}"));
             }
-            ("", "", "@" | "L" | "M" | "P" | "S" | "T" | "X" | "b") => {
-                let size = self.grid().size();
-                self.grid().forget_look();
-                self.delegate(
-                    Damage::Screen,
-                    format_args!("\x1b[{}{last}", first.min(size.columns.max(size.rows))),
-                );
+            ("", "", "@" | "L" | "M" | "P" | "S" | "T" | "X") => self.edit(last, first),
+            ("", "", "b") => self.repeat_last_char(first),
+            ("", "", "I") => self.tab(first.max(1).into()),
+            ("", "", "Z") => self.tab(-i32::from(first.max(1))),
+            ("", "", "g") => {
+                let column = self.cursor().x;
+                self.editing
+                    .tab_stops()
+                    .retain(|&stop| first != 3 && stop != column);
             }
+            ("", "", "h" | "l") if first == 4 => self.editing.inserts = last == "h",
+            ("", "!", "p") => self.soft_reset(),
+            ("?", "$", "p") if let Some(state) = self.mode_state(first) => self
+                .replies
+                .answer(format!("\x1b[?{first};{state}$y"), &mut self.requests),
             ("", "", "s") => self.escape("7"),
             ("", "", "u") => self.escape("8"),
             ("?", "", "h" | "l") => parameters
@@ -124,9 +149,10 @@ impl Emulator {
                 );
             }
             ("", "", "c") => self.replies.forward_da1(&mut self.requests),
-            ("", "", "t") if !matches!(first, 16 | 22 | 23) => {}
+            ("", "", "t") if first != 16 && (self.shell.is_some() || !matches!(first, 22 | 23)) => {
+            }
             (">", "", "c" | "q") | ("?", "", "u" | "n") | ("", "", "n" | "t") | ("?", "$", "p") => {
-                self.replies.forwarded();
+                self.replies.forwarded(&mut self.requests);
                 let _ = write!(self.requests.to_terminal, "\x1b[{body}");
             }
             _ => {}
@@ -137,11 +163,26 @@ impl Emulator {
         let tracking = |kind: Tracking| if on { kind } else { Tracking::Off };
         match mode {
             "1" => self.modes.application_cursor = on,
+            "6" => {
+                self.editing.has_origin = on;
+                self.home();
+            }
             "7" => self.wrap = on,
             "25" => self.cursor_visible = on,
             "47" | "1047" | "1049" => {
-                self.grid().flush();
+                let cursor = self.cursor();
+                match (on, self.is_fullscreen()) {
+                    (true, false) => self.normal_pen = self.pen.clone(),
+                    (false, true) if mode == "1049" => {
+                        (self.pen, self.look) = (self.normal_pen.clone(), None)
+                    }
+                    _ => {}
+                }
+                self.switch_keyboard(on);
                 self.alternate = on.then(|| Grid::new(self.normal.size(), 0));
+                self.alternate
+                    .iter_mut()
+                    .for_each(|grid| grid.move_to(cursor.y, cursor.x));
                 self.grid().note_change(Damage::Screen);
                 self.graphics.placements.clear();
             }
@@ -184,8 +225,10 @@ impl Emulator {
                 self.look = None;
                 None
             }
-            b']' if FORWARDED_OSC.contains(&code) => Some(body.to_owned()),
-            b'P' if code == "tmux" => Some(body.to_owned()),
+            b']' if FORWARDED_OSC.contains(&code) => {
+                self.admit_osc(code, rest).then(|| body.to_owned())
+            }
+            b'P' if code == "tmux" && self.shell.is_none() => Some(body.to_owned()),
             // Pi is told to show images as text on the normal screen, but it prints its final
             // transcript before that setting applies.
             b']' | b'_'
@@ -196,26 +239,31 @@ impl Emulator {
                 None
             }
             b'_' if self.is_fullscreen() || body.starts_with("Ga=d") => {
-                body.strip_prefix('G').and_then(|command| {
-                    let cursor = self.cursor();
-                    Some(format!(
-                        "G{}",
-                        self.graphics.command(command, cursor.x, cursor.y)?
-                    ))
-                })
+                let cursor = self.cursor();
+                let commands = body
+                    .strip_prefix('G')
+                    .map(|command| self.graphics.command(command, cursor.x, cursor.y));
+                return commands
+                    .iter()
+                    .flatten()
+                    .for_each(|command| self.forward(kind, &format!("G{command}"), bell));
             }
             _ => None,
         };
-        if let Some(body) = forward {
-            if kind != b']' || body.contains('?') {
-                self.replies.forwarded();
-            }
-            let _ = write!(
-                self.requests.to_terminal,
-                "\x1b{}{body}{}",
-                char::from(kind),
-                if bell { "\x07" } else { "\x1b\\" }
-            );
+        forward
+            .into_iter()
+            .for_each(|body| self.forward(kind, &body, bell));
+    }
+
+    fn forward(&mut self, kind: u8, body: &str, bell: bool) {
+        if kind != b']' || body.contains('?') {
+            self.replies.forwarded(&mut self.requests);
         }
+        let _ = write!(
+            self.requests.to_terminal,
+            "\x1b{}{body}{}",
+            char::from(kind),
+            if bell { "\x07" } else { "\x1b\\" }
+        );
     }
 }

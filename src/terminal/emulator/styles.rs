@@ -62,6 +62,18 @@ impl StyleTable {
         number
     }
 
+    /// The look of a row's last cell when a wide character did not fit there, and went to the next row.
+    pub fn filler(&mut self) -> u32 {
+        self.number(CellStyle {
+            pen: Pen::default(),
+            cluster: Some("".into()),
+        })
+    }
+
+    pub fn is_filler(&self, number: u32) -> bool {
+        self.get(number).cluster.as_deref() == Some("")
+    }
+
     pub fn slots(&self) -> usize {
         self.entries.len()
     }

@@ -88,7 +88,7 @@ fn what_concerns_the_real_terminal_is_passed_on_whole_and_nothing_else_is() {
     let kept = "\x1b]7577;argv=cGk=\x1b\\\x1b]133;A\x07\x1b_pi:c\x07\x1b[8;1;1t\x1b[3;3H\x1b[6n";
     let requests = fed(9, 9, "").feed([kept, passed].concat().as_bytes());
     assert_eq!(
-        (requests.to_terminal.as_str(), requests.to_pi.as_str()),
+        (requests.to_terminal.as_str(), requests.to_program.as_str()),
         (passed, "\x1b[3;3R")
     );
 }
@@ -114,7 +114,7 @@ fn an_image_is_sent_once_and_placed_only_when_it_is_complete() {
 
 #[test]
 fn the_table_of_looks_stays_bounded_and_keeps_what_is_still_shown() {
-    let mut emulator = fed(20, 2, "\x1b[9m👩‍💻\x1b[m\r\n\n\n\x1b[?1049h");
+    let mut emulator = fed(20, 2, "\x1b[9m👩‍💻\x1b[m\r\n\n\n\x1b[?1049h\x1b[H");
     for number in 0..30_000 {
         emulator.feed(format!("\r\x1b]8;;https://a.test/{number}\x07⚠️link").as_bytes());
     }
@@ -127,13 +127,50 @@ fn the_table_of_looks_stays_bounded_and_keeps_what_is_still_shown() {
     assert_eq!(emulator.normal_screen(), ["\x1b[0;9m👩‍💻\x1b[0m"]);
 }
 
+#[test]
+fn a_shells_lines_wrap_again_for_each_width_and_the_cursor_stays_at_its_text() {
+    let mut emulator = Emulator::for_shell(Size {
+        columns: 9,
+        rows: 3,
+    });
+    emulator.feed("one two 日本語👩‍💻 three\r\n\x1b[31mre\x1b[md\r\n$ abc\x08\x08".as_bytes());
+    let lines = emulator.normal_screen();
+    for columns in [2, 40, 3, 11, 4, 9] {
+        emulator.resize(Size { columns, rows: 3 });
+        assert_eq!(emulator.normal_screen(), lines, "{columns}");
+    }
+    emulator.feed(b"B");
+    assert_eq!(emulator.normal_screen()[2], "$ aBc");
+}
+
+#[test]
+fn a_shell_changes_neither_the_title_nor_the_colours_of_the_real_terminal() {
+    let mut emulator = Emulator::for_shell(Size {
+        columns: 9,
+        rows: 3,
+    });
+    let passed = "\x1b]52;c;eA==\x07\x1b]11;?\x07";
+    let requests = emulator.feed(
+        format!("\x1b[?2004$p\x1b]0;vim\x07\x1b]11;#000\x07\x1b[22t\x1b]9;4;3\x07{passed}")
+            .as_bytes(),
+    );
+    assert_eq!(
+        (
+            &*requests.to_terminal,
+            &*requests.to_program,
+            emulator.title()
+        ),
+        (passed, "\x1b[?2004;2$y", "vim")
+    );
+}
+
 fn output() -> impl Strategy<Value = Vec<u8>> {
     let fixed = "a|bc|日|👍|🏽|\u{200d}|💻|⚠|\u{fe0f}|\u{fe0e}|\u{301}|🇯|क्षि|\u{17d8}|\u{200b}|\r|\n|\t|\x08|\x1b|\x1b7|\x1b8|\x1bM|\x1bc|\x1b[|\x07|\x1b\\|\
-                 \x1b[?7l|\x1b[?7h|\x1b[?1049h|\x1b[?1049l|\x1b[9;44m|\x1b[m|\x1b]8;;u\x07|\x1b]0;|\x1b_Ga=T,r=65535;|\x1b[24;80H";
+                 \x1b[?7l|\x1b[?7h|\x1b[?1049h|\x1b[?1049l|\x1b[9;44m|\x1b[m|\x1b]8;;u\x07|\x1b]0;|\x1b_Ga=T,r=65535;|\x1b[24;80H|\x1b(0|\x1b[4h|\x1b[?6h|\x1bH|\x1b[!p";
     let number = || prop_oneof![0..5u16, Just(u16::MAX)];
     let piece = prop_oneof![
         8 => prop::sample::select(fixed.split('|').collect::<Vec<_>>()).prop_map(Vec::from),
-        4 => (number(), number(), "[@A-MPSTXbdfmnrstu`]").prop_map(|(a, b, last)| format!("\x1b[{a};{b}{last}").into_bytes()),
+        4 => (number(), number(), "[@A-MPSTXZbdfgmnrstu`]").prop_map(|(a, b, last)| format!("\x1b[{a};{b}{last}").into_bytes()),
         1 => any::<u8>().prop_map(|byte| vec![byte]),
     ];
     prop::collection::vec(piece, 0..40).prop_map(|pieces| pieces.concat())
@@ -146,9 +183,11 @@ proptest! {
     fn nothing_panics_and_the_screen_is_the_same_however_reads_are_split(
         stages in prop::collection::vec((0..9u16, 0..6u16, output()), 1..4),
         length in 1..6usize,
+        is_shell: bool,
     ) {
         let play = |length: usize| {
-            let mut emulator = fed(5, 3, "");
+            let new = if is_shell { Emulator::for_shell } else { Emulator::new };
+            let mut emulator = new(Size { columns: 5, rows: 3 });
             let mut passed = String::new();
             for (columns, rows, bytes) in &stages {
                 emulator.resize(Size { columns: *columns, rows: *rows });
@@ -156,7 +195,7 @@ proptest! {
             }
             let lines: Vec<_> = (0..emulator.history() + 6).map(|line| cells(&mut emulator, line, 7)).collect();
             assert!(lines.iter().all(|line| line.iter().map(|(_, width, _)| width).sum::<u16>() == 7));
-            (lines, emulator.cursor(), emulator.normal_screen(), passed)
+            (lines, emulator.cursor(), emulator.normal_screen(), passed.replace('\x07', ""))
         };
         prop_assert_eq!(play(length), play(usize::MAX));
     }

@@ -1,6 +1,7 @@
 //! Splits the user's input into keys, pastes, mouse events and terminal replies, and keeps the raw
 //! bytes.
 
+mod encode;
 mod keys;
 mod mouse;
 #[cfg(test)]
@@ -30,7 +31,7 @@ pub enum Kind {
     Paste,
     Mouse(Mouse),
     Focus(bool),
-    /// The terminal's answer to one of Pi's queries.
+    /// The terminal's answer to a program's query.
     Reply,
 }
 

@@ -1,11 +1,22 @@
-//! A question in a layer's last row, which Enter confirms.
+//! A question in one row, which one key confirms.
 
 use ratatui::text::Span;
 
+use crate::config::Key;
+use crate::config::keymap::{Command, Keymap};
 use crate::ui::Action;
 use crate::ui::widgets::theme::Theme;
 
-pub const HINTS: [(&str, &str); 2] = [("enter", "confirm"), ("esc", "cancel")];
+pub fn hints(keys: &Keymap) -> [(String, &'static str); 2] {
+    [
+        (keys.key("confirm", Command::Yes), "confirm"),
+        (keys.key("confirm", Command::No), "cancel"),
+    ]
+}
+
+pub fn is_yes(key: Key, keys: &Keymap) -> bool {
+    keys.find("confirm", key) == Some(Command::Yes)
+}
 
 pub struct Confirm {
     pub question: String,
@@ -13,10 +24,10 @@ pub struct Confirm {
 }
 
 impl Confirm {
-    pub fn spans(&self, columns: u16, theme: &Theme) -> Vec<Span<'static>> {
+    pub fn spans(&self, columns: u16, keys: &Keymap, theme: &Theme) -> Vec<Span<'static>> {
         [
             vec![theme.span("warning", format!("{} ", self.question))],
-            theme.hints(&HINTS, columns),
+            theme.hints(&hints(keys), columns),
         ]
         .concat()
     }

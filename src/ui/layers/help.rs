@@ -5,8 +5,9 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::style::Stylize;
 
-use super::{Layer, LayerContext, Response};
+use super::{Layer, LayerContext, Response, draw_hints};
 use crate::config::Key;
+use crate::config::keymap::Command;
 use crate::terminal::Press;
 use crate::ui::AppState;
 use crate::ui::mouse::WHEEL_ROWS;
@@ -15,10 +16,13 @@ use crate::ui::widgets::theme::Theme;
 
 const COLUMN: u16 = 38;
 
-const KEYS_FROM_PI: [(&str, &str); 8] = [
+const KEYS_FROM_PI: [(&str, &str); 11] = [
     ("tui.input.submit", "steer or follow up"),
     ("app.message.followUp", "queue for later"),
     ("app.message.dequeue", "recall"),
+    ("tui.editor.cursorUp", "earlier messages"),
+    ("app.editor.external", "external editor"),
+    ("app.message.copy", "copy last answer"),
     ("tui.altScreen.pageUp", "scroll"),
     ("tui.altScreen.bottom", "follow"),
     ("tui.altScreen.search", "search"),
@@ -29,20 +33,22 @@ const KEYS_FROM_PI: [(&str, &str); 8] = [
 #[derive(Default)]
 pub struct Help {
     rows_scrolled: usize,
+    page: usize,
 }
 
 impl Layer for Help {
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &mut LayerContext) -> Option<Position> {
+        self.page = area.height.saturating_sub(3).max(1).into();
         draw_page(&mut self.rows_scrolled, area, buffer, cx.app, cx.theme);
         None
     }
 
     fn key(&mut self, press: Press, _raw: &[u8], _cx: &mut LayerContext) -> Response {
         match press.key.code {
-            KeyCode::Up | KeyCode::PageUp => {
-                self.rows_scrolled = self.rows_scrolled.saturating_sub(5)
-            }
-            KeyCode::Down | KeyCode::PageDown => self.rows_scrolled += 5,
+            KeyCode::Up => self.rows_scrolled = self.rows_scrolled.saturating_sub(5),
+            KeyCode::Down => self.rows_scrolled += 5,
+            KeyCode::PageUp => self.rows_scrolled = self.rows_scrolled.saturating_sub(self.page),
+            KeyCode::PageDown => self.rows_scrolled += self.page,
             _ => return Response::CLOSE,
         }
         Response::HANDLED
@@ -55,9 +61,42 @@ impl Layer for Help {
     }
 }
 
-/// `scrolled` is kept within the page.
-fn draw_page(scrolled: &mut usize, area: Rect, buffer: &mut Buffer, app: &AppState, theme: &Theme) {
-    let entry = |keys: String, meaning: &str| {
+const TYPED_IN_PANE: [(&str, &str); 5] = [
+    ("!command", "run it in its folder"),
+    ("@file", "complete a path"),
+    ("/model", "change its model"),
+    ("/thinking", "change its thinking"),
+    ("/compact", "compact its context"),
+];
+
+/// The rows of one place's keys, below their heading.
+fn group(place: &str, title: &str, app: &AppState, theme: &Theme) -> Vec<Row> {
+    let keys = &app.config.keys;
+    let mut entries: Vec<(String, &str)> = Vec::new();
+    for binding in keys.of(place) {
+        let shown = binding
+            .keys
+            .iter()
+            .take(if place == "anywhere" { 1 } else { 2 })
+            .map(Key::to_string);
+        match binding.command {
+            Command::GoToTab(1) => entries.push((
+                format!(
+                    "{}…{}",
+                    binding.keys[0],
+                    keys.key(place, Command::GoToTab(9))
+                ),
+                binding.meaning,
+            )),
+            Command::GoToTab(_) => {}
+            _ => entries.push((shown.collect::<Vec<_>>().join(" "), binding.meaning)),
+        }
+    }
+    if place == "pane" {
+        entries.extend(KEYS_FROM_PI.map(|(action, meaning)| (theme.key_for(action), meaning)));
+        entries.extend(TYPED_IN_PANE.map(|(typed, meaning)| (typed.into(), meaning)));
+    }
+    let row = |(keys, meaning): (String, &str)| {
         Row::from(
             [
                 text::pad(&[theme.span("accent", format!("  {keys}"))], 16),
@@ -66,63 +105,58 @@ fn draw_page(scrolled: &mut usize, area: Rect, buffer: &mut Buffer, app: &AppSta
             .concat(),
         )
     };
+    let heading = Row::from(theme.span("mdHeading", format!(" {title}")).bold());
+    let entries = entries.into_iter().filter(|(keys, _)| !keys.is_empty());
+    [heading]
+        .into_iter()
+        .chain(entries.map(row))
+        .chain([Row::default()])
+        .collect()
+}
+
+/// `scrolled` is kept within the page.
+fn draw_page(scrolled: &mut usize, area: Rect, buffer: &mut Buffer, app: &AppState, theme: &Theme) {
     let after_prefix = format!("After {}", app.config.prefix);
-    let mut rows = Vec::new();
+    let mut columns = vec![Vec::new(); usize::from(area.width / COLUMN).max(1)];
     for (place, title) in [
         ("prefix", after_prefix.as_str()),
         ("drawer", "In the drawer"),
-        ("pane", "In a pane"),
-        ("dashboard", "In the dashboard"),
+        ("pane", "In an agent's pane"),
         ("review", "In a review"),
-        ("anywhere", "Anywhere"),
+        ("dashboard", "In the dashboard"),
+        ("question", "In an agent's question"),
+        ("scrollback", "While scrolled back"),
+        ("sessions", "In the list of sessions"),
+        ("confirm", "In a confirmation"),
+        ("anywhere", "Anywhere but in a shell"),
     ] {
-        rows.push(Row::from(
-            theme.span("mdHeading", format!(" {title}")).bold(),
-        ));
-        for binding in app.config.keys.of(place) {
-            let keys: Vec<String> = binding
-                .keys
-                .iter()
-                .take(if place == "anywhere" { 1 } else { 2 })
-                .map(Key::to_string)
-                .collect();
-            rows.push(entry(keys.join(" "), binding.meaning));
+        // Each group goes whole into the shortest column.
+        if let Some(shortest) = columns.iter_mut().min_by_key(|column| column.len()) {
+            shortest.extend(group(place, title, app, theme));
         }
-        rows.extend(
-            KEYS_FROM_PI
-                .iter()
-                .filter(|_| place == "pane")
-                .map(|(action, meaning)| entry(theme.key_for(action), meaning)),
-        );
-        rows.push(Row::default());
     }
-    let height = usize::from(area.height.saturating_sub(2));
-    let length = rows
-        .len()
-        .div_ceil(usize::from(area.width / COLUMN).clamp(1, 3));
-    *scrolled = (*scrolled).min(length.saturating_sub(height));
+    let height = area.height.saturating_sub(2);
+    let overflow = columns
+        .iter()
+        .map(|column| column.len().saturating_sub(1 + usize::from(height)))
+        .max()
+        .unwrap_or(0);
+    *scrolled = (*scrolled).min(overflow);
     text::draw([&theme.rule("border", "Keys", area.width)], area, buffer);
-    for (x, column) in (0..).step_by(COLUMN.into()).zip(rows.chunks(length)) {
+    for (x, column) in (0..).step_by(COLUMN.into()).zip(&columns) {
         text::draw(
             column.iter().skip(*scrolled),
-            Rect::new(x, 1, COLUMN, height as u16),
+            Rect::new(x, area.y + 1, COLUMN, height),
             buffer,
         );
     }
-    let hints = theme.hints(
+    draw_hints(
         &[
-            (if length > height { "↑↓" } else { "" }, "scroll"),
+            (if overflow > 0 { "↑↓" } else { "" }, "scroll"),
             ("esc", "back"),
         ],
-        area.width,
-    );
-    text::draw(
-        [&Row::from([vec![" ".into()], hints].concat())],
-        Rect {
-            y: area.bottom().saturating_sub(1),
-            height: 1,
-            ..area
-        },
+        area,
         buffer,
+        theme,
     );
 }

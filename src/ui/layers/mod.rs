@@ -7,11 +7,14 @@ pub mod drawer;
 pub mod help;
 pub mod race;
 pub mod review;
+pub mod sessions;
+pub mod tab_name;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
 use super::drafts::Drafts;
+use super::widgets::text::{self, Row};
 use super::widgets::theme::Theme;
 use super::{Action, AppState};
 use crate::agents::AgentId;
@@ -21,11 +24,13 @@ pub struct LayerContext<'a> {
     pub app: &'a AppState<'a>,
     pub theme: &'a Theme,
     pub drafts: &'a mut Drafts,
+    pub sessions: &'a sessions::Sessions,
+    pub is_watching_all: bool,
 }
 
 #[derive(Clone, Copy)]
 pub enum Placement {
-    /// It takes the place of Pi and the panes.
+    /// It takes the place of the tiles.
     Covering,
     Below {
         rows: u16,
@@ -36,8 +41,10 @@ pub enum Placement {
 pub enum Response {
     /// The layer stays open.
     Handled(Vec<Action>),
-    /// The layer closes, and Pi gets the keyboard.
+    /// The layer closes, and the tab's terminal gets the keyboard.
     Close(Vec<Action>),
+    /// The layer closes, and that terminal gets this input too.
+    PassOn(Vec<u8>),
     /// Another view takes the layer's place.
     Show(Destination),
 }
@@ -54,8 +61,12 @@ pub enum Destination {
     Pane(AgentId),
     /// The agent's pane, while Pi has the keyboard.
     PaneBesidePi(AgentId),
-    /// A pane for each running agent.
+    /// The agent's pane, scrolled to this block of its transcript.
+    Block(AgentId, usize),
+    /// Turns on or off a pane for each running agent.
     AllPanes,
+    /// The current tab, under this name. An empty one means its usual name.
+    TabNamed(String),
 }
 
 pub trait Layer {
@@ -67,7 +78,7 @@ pub trait Layer {
     /// Returns the position of the cursor, if the layer has one.
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &mut LayerContext) -> Option<Position>;
 
-    /// `raw` is what Pi would have received, here and in `paste`.
+    /// `raw` is what the terminal has sent, here and in `paste`.
     fn key(&mut self, press: Press, raw: &[u8], cx: &mut LayerContext) -> Response;
 
     fn paste(&mut self, _text: &str, _raw: &[u8], _cx: &mut LayerContext) -> Response {
@@ -90,8 +101,34 @@ pub trait Layer {
         None
     }
 
+    /// The agent that a new shell is opened for.
+    fn selected_agent(&self, _app: &AppState) -> Option<AgentId> {
+        self.reviewed_agent().cloned()
+    }
+
+    fn lists_sessions(&self) -> bool {
+        false
+    }
+
     /// Whether it lists the agents, so that the status line need not offer the list.
     fn lists_agents(&self) -> bool {
         false
     }
+}
+
+/// Draws key hints in the last row of a page.
+pub fn draw_hints(
+    hints: &[(impl AsRef<str>, &str)],
+    area: Rect,
+    buffer: &mut Buffer,
+    theme: &Theme,
+) {
+    let row = Row::from(
+        [
+            vec![" ".into()],
+            theme.hints(hints, area.width.saturating_sub(1)),
+        ]
+        .concat(),
+    );
+    text::draw([&row], area.rows().next_back().unwrap_or_default(), buffer);
 }

@@ -7,7 +7,7 @@ use ratatui::text::Span;
 
 use super::review::{self, Origin};
 use super::{Destination, Layer, LayerContext, Response};
-use crate::agents::{Agent, Fate, Outcome, figures};
+use crate::agents::{Agent, AgentId, Fate, Outcome, figures};
 use crate::config::keymap::{Command, Direction};
 use crate::terminal::Press;
 use crate::ui::AppState;
@@ -55,7 +55,7 @@ pub fn entries<'a>(race: &str, app: &AppState<'a>) -> Vec<&'a Agent> {
 fn cells(agent: &Agent, app: &AppState, theme: &Theme) -> [Span<'static>; 7] {
     let muted = |text: String| theme.span("muted", text);
     [
-        theme.span("text", &agent.name),
+        badge::name(agent, "text", theme),
         badge::state(agent, app, theme)
             .unwrap_or_else(|| muted(badge::step(agent).unwrap_or(agent.run.status_name()).into())),
         badge::verify_state(agent, "", theme).unwrap_or_else(|| muted("–".into())),
@@ -81,7 +81,7 @@ impl Layer for Comparison {
         let selected = entries.get(self.selected)?;
         let mut table = vec![HEADINGS.map(|heading| theme.span("dim", heading))];
         table.extend(entries.iter().map(|agent| cells(agent, app, theme)));
-        table[1 + self.selected][0] = theme.span("accent", &selected.name).bold();
+        table[1 + self.selected][0] = badge::name(selected, "accent", theme).bold();
         let width_of = |column: usize| {
             table
                 .iter()
@@ -155,27 +155,12 @@ impl Layer for Comparison {
 
         let key = |command| app.config.keys.key("dashboard", command);
         let hints = [
-            ("↑↓".into(), "select"),
+            (app.config.keys.pair("dashboard", Command::Move), "select"),
             (key(Command::Review), "diff and land"),
             (key(Command::Open), "open"),
             (key(Command::Close), "back"),
         ];
-        let hints = Row::from(
-            [
-                vec![" ".into()],
-                theme.hints(&hints, area.width.saturating_sub(1)),
-            ]
-            .concat(),
-        );
-        text::draw(
-            [&hints],
-            Rect {
-                y: area.bottom().saturating_sub(1),
-                height: 1,
-                ..area
-            },
-            buffer,
-        );
+        super::draw_hints(&hints, area, buffer, theme);
         None
     }
 
@@ -194,6 +179,10 @@ impl Layer for Comparison {
             _ => {}
         }
         Response::HANDLED
+    }
+
+    fn selected_agent(&self, app: &AppState) -> Option<AgentId> {
+        Some(entries(&self.race, app).get(self.selected)?.id.clone())
     }
 
     fn lists_agents(&self) -> bool {

@@ -2,11 +2,12 @@
 
 use crossterm::event::KeyCode;
 
-use super::scrollback::Scrollback;
 use crate::agents::Millis;
 use crate::config::Key;
+use crate::config::keymap::Keymap;
 use crate::protocol::extension::PromptState;
-use crate::terminal::Input;
+use crate::terminal::{Input, TerminalId};
+use crate::ui::layers::confirm;
 use crate::ui::widgets::theme::Theme;
 use crate::ui::{Action, AppState};
 
@@ -25,7 +26,6 @@ pub struct PiExit {
 #[derive(Default)]
 pub struct PiTile {
     pub prompt: PromptState,
-    pub scrollback: Scrollback,
     exit: Option<PiExit>,
     /// When Pi last got the keyboard back from one of our views.
     focused_at: Option<Millis>,
@@ -51,10 +51,10 @@ impl PiTile {
     }
 
     /// `is_typing` says that text came just before. Pi can die in the middle of a sentence, whose letters are no commands.
-    pub fn key_after_exit(&mut self, key: Key, is_typing: bool) -> Option<Action> {
+    pub fn key_after_exit(&mut self, key: Key, is_typing: bool, keys: &Keymap) -> Option<Action> {
         let exit = self.exit.as_mut()?;
         match (std::mem::take(&mut exit.is_confirming), key.bare()) {
-            (true, Some(KeyCode::Enter)) => Some(Action::Quit),
+            (true, _) if confirm::is_yes(key, keys) => Some(Action::Quit),
             _ if is_typing => None,
             (_, Some(KeyCode::Enter)) => Some(Action::RestartPi),
             (_, Some(KeyCode::Char('d'))) => Some(Action::Detach),
@@ -73,7 +73,7 @@ impl PiTile {
         {
             return None;
         }
-        (self.focused_at, self.scrollback) = Default::default();
+        self.focused_at = None;
         // Only Pi knows whether the key is free, and what is typed next may be for the drawer.
         let has_agents = || app.agents.all().iter().any(|agent| !agent.dismissed);
         if theme.binds("tui.editor.cursorDown", key)
@@ -82,7 +82,7 @@ impl PiTile {
         {
             self.held = Some((Vec::new(), app.now + DOWN_TIMEOUT));
         }
-        Some(Action::ToPi(raw))
+        Some(Action::ToTerminal(TerminalId::PI, raw))
     }
 
     /// Keeps the input while a `↓` is unanswered, and otherwise returns it.

@@ -1,19 +1,20 @@
-//! Scrolls through Pi's history in its regular (not fullscreen) mode. Pi relies on the terminal's
-//! scrollback for that, which is not available on our alternate screen.
+//! Scrolls through the history of a shell, or of Pi in its regular (not fullscreen) mode. Both rely on the terminal's
+//! scrollback, which is not available on our alternate screen.
 
-use crossterm::event::KeyCode;
-
-use crate::config::Key;
+use crate::config::keymap::{Command, Keymap};
 use crate::terminal::Emulator;
 use crate::ui::widgets::selection::Selection;
 
-pub const HINTS: [(&str, &str); 5] = [
-    ("↑↓", "move"),
-    ("v", "select"),
-    ("y", "copy"),
-    ("esc", "back"),
-    ("g/G", "top/end"),
-];
+pub fn hints(keys: &Keymap) -> [(String, &'static str); 5] {
+    let key = |command| keys.key("scrollback", command);
+    [
+        (keys.pair("scrollback", Command::Move), "move"),
+        (key(Command::Select), "select"),
+        (key(Command::Copy), "copy"),
+        (key(Command::Close), "back"),
+        (keys.pair("scrollback", Command::Edge), "top/end"),
+    ]
+}
 
 #[derive(Default)]
 pub struct Scrollback {
@@ -25,18 +26,18 @@ pub struct Scrollback {
     marker: Option<(usize, Option<usize>)>,
 }
 
-pub fn text(selection: Selection, width: u16, pi: &mut Emulator) -> String {
+pub fn text(selection: Selection, width: u16, screen: &mut Emulator) -> String {
     let mut text = String::new();
     for line in selection.lines() {
-        let wraps = pi.wraps(line);
-        selection.copy((line, 0), pi.glyphs(line, width), wraps, &mut text);
+        let wraps = screen.wraps(line);
+        selection.copy((line, 0), screen.glyphs(line, width), wraps, &mut text);
     }
     text
 }
 
 impl Scrollback {
-    pub fn top(&self, pi: &Emulator) -> usize {
-        self.top.unwrap_or(usize::MAX).min(pi.history())
+    pub fn top(&self, screen: &Emulator) -> usize {
+        self.top.unwrap_or(usize::MAX).min(screen.history())
     }
 
     pub fn is_active(&self) -> bool {
@@ -52,41 +53,44 @@ impl Scrollback {
             .map(|(line, anchor)| Selection::whole_lines(line, anchor.unwrap_or(line)))
     }
 
-    pub fn scroll(&mut self, lines: isize, pi: &Emulator) {
-        self.top =
-            Some(self.top(pi).saturating_add_signed(lines)).filter(|&top| top < pi.history());
+    pub fn scroll(&mut self, lines: isize, screen: &Emulator) {
+        self.top = Some(self.top(screen).saturating_add_signed(lines))
+            .filter(|&top| top < screen.history());
     }
 
-    pub fn take_keyboard(&mut self, rows: u16, pi: &mut Emulator) {
+    pub fn take_keyboard(&mut self, rows: u16, screen: &mut Emulator) {
         let row = if self.top.is_some() {
             rows / 2
         } else {
-            pi.cursor().y
+            screen.cursor().y
         };
-        self.marker = Some((self.top(pi) + usize::from(row), None));
+        self.marker = Some((self.top(screen) + usize::from(row), None));
     }
 
-    /// Handles a key. Returns the text to copy, if the key was a copy command.
-    pub fn key(&mut self, key: Key, columns: u16, rows: u16, pi: &mut Emulator) -> Option<String> {
+    /// Returns the text to copy, if that is the command.
+    pub fn handle(
+        &mut self,
+        command: Command,
+        columns: u16,
+        rows: u16,
+        screen: &mut Emulator,
+    ) -> Option<String> {
         let (line, anchor) = self.marker.as_mut()?;
         let page = rows.max(2) as isize - 1;
-        let by = match key.code {
-            KeyCode::Up | KeyCode::Char('k') => -1,
-            KeyCode::Down | KeyCode::Char('j') => 1,
-            KeyCode::PageUp | KeyCode::Char('b' | 'u') => -page,
-            KeyCode::PageDown | KeyCode::Char('f' | 'd') => page,
-            KeyCode::Home | KeyCode::Char('g') => isize::MIN,
-            KeyCode::End | KeyCode::Char('G') => isize::MAX,
-            KeyCode::Char('v' | 'V' | ' ') => {
+        let by = match command {
+            Command::Move(direction) => direction.sign(),
+            Command::Page(direction) => direction.sign() * page,
+            Command::Edge(direction) => direction.sign() * isize::MAX,
+            Command::Select => {
                 *anchor = anchor.xor(Some(*line));
                 0
             }
-            KeyCode::Enter | KeyCode::Char('y') => {
+            Command::Copy => {
                 return std::mem::take(self)
                     .selection()
-                    .map(|selection| text(selection, columns, pi));
+                    .map(|selection| text(selection, columns, screen));
             }
-            KeyCode::Esc | KeyCode::Char('q' | 'c') => {
+            Command::Close => {
                 *self = Self::default();
                 return None;
             }
@@ -94,9 +98,12 @@ impl Scrollback {
         };
         *line = line
             .saturating_add_signed(by)
-            .min(pi.history() + page as usize);
+            .min(screen.history() + page as usize);
         let line = *line;
-        self.top = Some(self.top(pi).clamp(line.saturating_sub(page as usize), line));
+        self.top = Some(
+            self.top(screen)
+                .clamp(line.saturating_sub(page as usize), line),
+        );
         None
     }
 }

@@ -24,6 +24,16 @@ pub fn mark(agent: &Agent, run: &Run, now: Millis, theme: &Theme) -> Span<'stati
     }
 }
 
+/// The agent's name, in its saved agent's colour or else in that of `token`.
+pub fn name(agent: &Agent, token: &str, theme: &Theme) -> Span<'static> {
+    let own = agent
+        .spec
+        .color
+        .as_ref()
+        .and_then(|color| theme.agent_color(color));
+    Span::styled(agent.name.clone(), own.unwrap_or(theme.style(token)))
+}
+
 /// The state as a word, or `None` if the symbol is enough.
 pub fn state(agent: &Agent, app: &AppState, theme: &Theme) -> Option<Span<'static>> {
     let limits = app.agents.limits();

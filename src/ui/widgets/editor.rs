@@ -67,6 +67,80 @@ impl Editor {
         }
     }
 
+    pub fn set(&mut self, text: &str) {
+        *self = Self::default();
+        self.insert(text);
+    }
+
+    /// Moves the cursor a row up or down, and returns whether there was one.
+    pub fn move_row(&mut self, is_up: bool) -> bool {
+        let before = self.area.cursor();
+        self.area.move_cursor(if is_up {
+            CursorMove::Up
+        } else {
+            CursorMove::Down
+        });
+        self.area.cursor() != before
+    }
+
+    /// Moves the cursor to the start of its line, and returns whether it was elsewhere.
+    pub fn move_to_line_start(&mut self) -> bool {
+        let before = self.area.cursor();
+        self.area.move_cursor(CursorMove::Head);
+        self.area.cursor() != before
+    }
+
+    /// The text from the last space up to the cursor, and whether the whole text starts with it.
+    pub fn word_before_cursor(&self) -> (String, bool) {
+        let DataCursor(row, column) = self.area.cursor();
+        let before: String = self
+            .area
+            .lines()
+            .get(row)
+            .into_iter()
+            .flat_map(|line| line.chars().take(column))
+            .collect();
+        let word = before
+            .rsplit(char::is_whitespace)
+            .next()
+            .unwrap_or_default();
+        (word.into(), row == 0 && word.len() == before.len())
+    }
+
+    pub fn replace_word(&mut self, new: &str) {
+        for _ in self.word_before_cursor().0.chars() {
+            self.area.delete_char();
+        }
+        self.area.insert_str(new);
+    }
+
+    pub fn starts_with(&self, c: char) -> bool {
+        self.area
+            .lines()
+            .first()
+            .is_some_and(|line| line.starts_with(c))
+    }
+
+    /// Draws one row of text below a title.
+    pub fn draw_field(
+        &mut self,
+        title: &str,
+        placeholder: &str,
+        area: Rect,
+        buffer: &mut Buffer,
+        theme: &Theme,
+    ) -> Option<Position> {
+        text::draw([&theme.rule("border", title, area.width)], area, buffer);
+        let row = Rect {
+            x: area.x + 1,
+            y: area.y + 1,
+            height: 1,
+            ..area
+        }
+        .intersection(area);
+        self.draw(placeholder, true, row, buffer, theme)
+    }
+
     /// Turns a backslash before the cursor into a new line, for terminals that have no shift+enter.
     pub fn continue_line(&mut self) -> bool {
         let DataCursor(row, column) = self.area.cursor();

@@ -3,6 +3,7 @@
 pub mod badge;
 pub mod blocks;
 pub mod editor;
+pub mod image;
 pub mod render_cache;
 pub mod selection;
 pub mod status;

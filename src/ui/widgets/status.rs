@@ -23,14 +23,18 @@ pub fn is_shown(app: &AppState) -> bool {
     app.agents.is_busy() || visible_until(app.agents).is_some_and(|until| app.now < until)
 }
 
-/// `hint` names the key that works now, and `hidden` counts the panes that have no room.
-pub fn line(
-    hint: Option<(String, &str)>,
-    hidden: usize,
-    columns: u16,
-    app: &AppState,
-    theme: &Theme,
-) -> Row {
+/// What the status line says of the screen itself.
+pub struct View {
+    /// The key that works now.
+    pub hint: Option<(String, &'static str)>,
+    /// Panes that have no room.
+    pub hidden_panes: usize,
+    pub is_watching_all: bool,
+    pub questions_elsewhere: usize,
+}
+
+pub fn line(view: View, columns: u16, app: &AppState, theme: &Theme) -> Row {
+    let (hidden, elsewhere) = (view.hidden_panes, view.questions_elsewhere);
     let batch: Vec<&Agent> = app.agents.batch().collect();
     let count = |word: &str| {
         batch
@@ -39,9 +43,9 @@ pub fn line(
             .count()
     };
     let needing = batch.iter().filter(|agent| agent.needs_you()).count();
-    let mark = match () {
+    let mut mark = match () {
         () if count("running") > needing => theme.span("accent", badge::spinner(app.now)),
-        () if needing > 0 => theme.span("warning", "?"),
+        () if needing + elsewhere > 0 => theme.span("warning", "?"),
         () if count("failed") > 0 => theme.span("error", "✗"),
         () if count("done") == 0 => theme.span("warning", "■"),
         () => theme.span("success", "✓"),
@@ -50,6 +54,13 @@ pub fn line(
         (number > 0).then(|| vec![theme.span(token, format!("{number} {what}"))])
     };
     let cost: f64 = batch.iter().map(|agent| agent.run.tally.usage.cost).sum();
+    let (agents, total) = (app.agents.all().len(), app.agents.total_cost());
+    let has_more = agents > batch.len() || batch.iter().any(|agent| !agent.earlier.is_empty());
+    let spent = if total > 0.0 {
+        format!(", {}", figures::dollars(total))
+    } else {
+        String::new()
+    };
     let mut parts = [
         Some(vec![theme.span("accent", "Agents")]),
         Some(vec![theme.span(
@@ -69,6 +80,14 @@ pub fn line(
         some("muted", count("stopped"), "stopped"),
         some("muted", count("queued"), "queued"),
         (cost > 0.0).then(|| vec![theme.span("muted", figures::dollars(cost))]),
+        has_more.then(|| {
+            vec![theme.span(
+                "muted",
+                format!("{}{spent} in all", figures::count(agents, "agent")),
+            )]
+        }),
+        view.is_watching_all
+            .then(|| vec![theme.span("accent", "watching all")]),
         some(
             "muted",
             hidden,
@@ -78,9 +97,29 @@ pub fn line(
                 "panes hidden"
             },
         ),
-        hint.map(|(key, meaning)| theme.hints(&[(&key, meaning)], u16::MAX)),
+        some(
+            "warning",
+            elsewhere,
+            if elsewhere == 1 {
+                "question in another session"
+            } else {
+                "questions in other sessions"
+            },
+        ),
+        view.hint
+            .map(|(key, meaning)| theme.hints(&[(&key, meaning)], u16::MAX)),
     ];
-    let mut drop_order = [6, 5, 4, 0, 7, 3, 8, 1].into_iter();
+    if !is_shown(app) {
+        parts[..8].fill(None);
+        mark = if elsewhere > 0 {
+            mark
+        } else {
+            theme.span("muted", "·")
+        };
+    }
+    // The key that answers a question matters more than the count of hidden panes.
+    let (sooner, later) = if needing > 0 { (9, 11) } else { (11, 9) };
+    let mut drop_order = [6, 5, 4, 0, 7, 3, sooner, later, 8, 1].into_iter();
     loop {
         let shown: Vec<Vec<Span>> = parts.iter().flatten().cloned().collect();
         let spans = [

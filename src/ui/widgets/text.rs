@@ -108,6 +108,22 @@ pub fn clip(spans: &[Span], columns: usize) -> Row {
     row(&cells)
 }
 
+/// Cuts text from its start to at most `columns`, as suits a path.
+pub fn keep_end(text: &str, columns: usize) -> String {
+    if width(&[text.into()]) <= columns {
+        return text.into();
+    }
+    let mut used = 1;
+    let kept = text
+        .grapheme_indices(true)
+        .rev()
+        .take_while(|(_, cluster)| {
+            used += shown(cluster).1;
+            used <= columns
+        });
+    format!("…{}", kept.last().map_or("", |(start, _)| &text[start..]))
+}
+
 /// Cuts or pads the spans to exactly `columns`.
 pub fn pad(spans: &[Span], columns: usize) -> Vec<Span<'static>> {
     let mut fitted = clip(spans, columns).spans;

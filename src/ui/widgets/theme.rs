@@ -1,6 +1,6 @@
 //! The colours that we draw with, and Pi's key bindings and display settings.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use ratatui::style::{Color, Style};
 use ratatui::text::Span;
@@ -8,7 +8,7 @@ use ratatui::text::Span;
 use super::render_cache::RenderCache;
 use crate::config::Key;
 use crate::config::palette::Palette;
-use crate::protocol::extension::DisplaySettings;
+use crate::protocol::extension::{DisplaySettings, ImageSettings};
 use crate::terminal::Pen;
 
 #[derive(Default)]
@@ -22,6 +22,12 @@ pub struct Theme {
     pub hide_thinking: bool,
     pub padding: u16,
     pub code_indent: String,
+    /// `None` where images are shown as text.
+    pub images: Option<ImageSettings>,
+    /// The ids of images that cannot be sent to the terminal.
+    pub broken_images: HashSet<u32>,
+    /// The editor that the user has set in Pi.
+    pub editor: Option<String>,
     pub render_cache: RenderCache,
     /// Increases whenever the theme changes, so that cached layouts can be invalidated.
     pub generation: u64,
@@ -79,6 +85,7 @@ impl Theme {
             display.padding.min(4),
             display.code_indent,
         );
+        self.editor = display.editor;
         self.render_cache.forget_drawings();
         self.generation += 1;
     }
@@ -171,6 +178,34 @@ impl Theme {
             }
         }
         rows.into_iter().map(Into::into).collect()
+    }
+
+    /// The top row of a pane. The focused pane has a thick line, so that focus is not shown by colour alone.
+    pub fn tile_title(
+        &self,
+        title: Vec<Span<'static>>,
+        focused: bool,
+        columns: u16,
+    ) -> super::text::Row {
+        let (token, bar) = if focused {
+            ("borderAccent", "━")
+        } else {
+            ("borderMuted", "─")
+        };
+        let mut spans = [vec![self.span(token, format!("{bar} "))], title].concat();
+        let rest = usize::from(columns).saturating_sub(super::text::width(&spans));
+        spans.extend((rest > 0).then(|| self.span(token, format!(" {}", bar.repeat(rest - 1)))));
+        spans.into()
+    }
+
+    /// The style of a saved agent's `color`, if that is a colour.
+    pub fn agent_color(&self, written: &str) -> Option<Style> {
+        let color = crate::config::palette::named_color(written).filter(|_| !self.colorless)?;
+        Some(Style::new().fg(if self.true_color {
+            color
+        } else {
+            indexed(color)
+        }))
     }
 
     /// A horizontal line, with an optional title near its start.

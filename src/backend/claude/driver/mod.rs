@@ -82,7 +82,7 @@ impl Driver for Claude {
                     json!({ "subtype": "interrupt" }),
                 )));
             }
-            Command::Interrupt => {}
+            Command::Interrupt | Command::SetModel(..) | Command::Compact(_) => {}
             // Claude was interrupted in order to read these messages, so they cannot be recalled.
             Command::Recall if self.phase == Phase::Interrupted => {}
             Command::Recall => {
@@ -136,6 +136,7 @@ impl Driver for Claude {
                     .unmatched(&pi::strings(&record["tools"]))
                     .filter(|_| !self.stored);
                 self.report(note.map_or(Report::Activity, Report::Note));
+                self.report(Report::Tools(pi::strings(&record["tools"])));
             }
             // Claude echoes a message only when the model responds. In a stored conversation, the
             // message is already saved at this point.

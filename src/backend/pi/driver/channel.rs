@@ -18,6 +18,7 @@ impl Pi {
             "setup" => reply = self.setup.clone(),
             "ready" => {
                 self.setup = Value::Null;
+                self.report(Report::Tools(strings(&message["tools"])));
                 strings(&message["notes"])
                     .into_iter()
                     .for_each(|note| self.report(Report::Note(note)));

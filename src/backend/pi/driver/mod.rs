@@ -1,6 +1,7 @@
 //! Drives one `pi --mode rpc` process: its setup, its runs, and messages that arrive while a run is
 //! ending.
 
+mod adjust;
 mod channel;
 mod events;
 mod queue;
@@ -43,7 +44,9 @@ enum ClearReason {
 pub struct Pi {
     setup: Value,
     phase: Phase,
+    /// It waits until Pi has started and has made the adjustments.
     prompt: Option<String>,
+    adjustments: adjust::Adjustments,
     /// Unread messages are in one of three places: in Pi's queue, sent but not yet acknowledged, or
     /// held by the driver.
     queued: Vec<String>,
@@ -83,11 +86,12 @@ impl Driver for Pi {
 
     fn command(&mut self, command: Command) -> Vec<Step> {
         match command {
-            Command::Prompt(prompt) if self.phase == Phase::Starting => self.prompt = Some(prompt),
             Command::Prompt(prompt) => {
-                self.refusal = None;
-                self.begin(&prompt);
+                self.prompt = Some(prompt);
+                self.proceed();
             }
+            Command::SetModel(model, thinking) => self.set_model(&model, thinking),
+            Command::Compact(instructions) => self.compact(instructions),
             Command::Steer(text, when) if self.phase == Phase::Working => self.steer(text, when),
             Command::Steer(text, when) => self.held.push((text, when)),
             Command::Interrupt if self.phase == Phase::Working => {
@@ -213,10 +217,10 @@ impl Pi {
             "setup" => {
                 self.phase = Phase::Idle;
                 self.steps.push(Step::Ready);
-                if let Some(prompt) = self.prompt.take() {
-                    self.begin(&prompt);
-                }
+                self.proceed();
             }
+            "kept model" => self.model_kept(&response["data"]["model"]),
+            "adjust" => self.adjusted(response, error),
             "prompt" if error.is_some() || response["data"]["disposition"] == "handled" => {
                 let reason = error.unwrap_or_else(|| "one of its extensions took it".into());
                 self.outcome = Some(Err(format!(

@@ -25,6 +25,7 @@ pub fn show_in_pane(
         let output = |output: String, state| Change::ToolOutput {
             id: id.clone(),
             output,
+            images: Vec::new(),
             details: Value::Null,
             state,
         };

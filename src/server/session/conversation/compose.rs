@@ -251,6 +251,7 @@ impl TaskBuilder {
             notes,
             description: start.description.clone(),
             saved: start.agent.as_ref().map(|_| saved.name.clone()),
+            color: saved.color.clone(),
             backend: saved.backend,
             permission_mode: saved.permission_mode.clone().filter(|_| on_claude),
             instructions: appended

@@ -64,7 +64,8 @@ impl Conversation {
                     Caller::User => outcome = Err(reason),
                 },
                 Effect::Notice(agent, text) => {
-                    self.transcripts.add_notice(&agent, Tone::Warning, text)
+                    self.transcripts
+                        .add_notice(&agent, Tone::Warning, text, cx.now())
                 }
                 Effect::Recalled(agent, texts) => cx.notify(Notice::Recalled(agent, texts)),
                 Effect::Ended(run) => self.run_ended(run, cx),

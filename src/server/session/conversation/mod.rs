@@ -6,6 +6,7 @@ mod compose;
 mod counts;
 mod effects;
 pub mod folder;
+mod pane_commands;
 mod pending_starts;
 mod processes;
 mod progress;
@@ -29,6 +30,7 @@ use self::children::Children;
 use self::commands::RunCommands;
 use self::counts::{Counted, Counts};
 use self::folder::{Folder, LockedFolder};
+use self::pane_commands::PaneCommands;
 use self::pending_starts::{PendingStarts, Preparation};
 use self::progress::ProgressUpdates;
 use self::races::Races;
@@ -78,6 +80,8 @@ pub enum ConversationMessage {
     Review(AgentId, String, Box<ReviewMessage>),
     RaceBaseRead(RequestId, Result<String, String>),
     TranscriptChanges(AgentId, Vec<Change>),
+    /// With what the agent is to be told of it.
+    UserCommandFinished(AgentId, Option<String>),
     Counted(Box<Counted>),
     SpareSourcesChecked(String),
     TranscriptPart(AgentId, Box<Transcript>),
@@ -102,6 +106,7 @@ pub struct Conversation {
     waiters: Waiters,
     counts: Counts,
     commands: RunCommands,
+    pane_commands: PaneCommands,
     races: Races,
 }
 
@@ -122,6 +127,7 @@ impl Conversation {
             waiters: Waiters::default(),
             counts: Counts::default(),
             commands: RunCommands::default(),
+            pane_commands: PaneCommands::default(),
             races: Races::default(),
         }
     }
@@ -153,6 +159,10 @@ impl Conversation {
     /// Whether an agent is being prepared, is queued or is running.
     pub fn is_busy(&self) -> bool {
         self.agents.is_busy() || self.starts.is_preparing()
+    }
+
+    pub fn runs_user_command(&self) -> bool {
+        self.pane_commands.is_running()
     }
 
     fn runs(&self, now: Millis) -> ResultSource<'_> {
@@ -252,6 +262,7 @@ impl Conversation {
     pub fn stop(&mut self, cx: &mut SessionContext) {
         self.closed.cancel();
         self.starts.cancel_all();
+        self.pane_commands.cancel_all();
         self.feed(Event::Close, cx);
         self.spares.end_all(&mut self.children);
     }
@@ -296,6 +307,9 @@ impl Conversation {
                     self.transcripts.apply(&agent, change);
                 }
             }
+            ConversationMessage::UserCommandFinished(agent, report) => {
+                self.pane_commands.finished(agent, report)
+            }
             ConversationMessage::Core(event) => self.feed(*event, cx),
             ConversationMessage::WorktreeMissing(run) => {
                 if let Some(worktree) = self.worktree_of(&run.agent) {
@@ -335,7 +349,8 @@ impl Conversation {
                 self.transcripts.finish_loading(agent, read)
             }
             ConversationMessage::TranscriptError(agent, text) => {
-                self.transcripts.add_notice(&agent, Tone::Error, text)
+                self.transcripts
+                    .add_notice(&agent, Tone::Error, text, cx.now())
             }
         }
     }

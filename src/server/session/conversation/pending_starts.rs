@@ -81,6 +81,23 @@ impl BuildJob {
     }
 }
 
+/// Asks Pi for the context that an `Agent` call with these arguments would have.
+pub fn describe(request: RequestId, args: Value, cx: &mut SessionContext) {
+    let may_ask = matches!(cx.pending.caller(request), Some(ReplyTo::Composer));
+    let deadline = cx.now()
+        + if may_ask {
+            MAX_QUESTION_TIME
+        } else {
+            MAX_DESCRIBE_TIME
+        };
+    cx.pending.wait_for(request, WaitsFor::Pi { deadline });
+    cx.tell_pi(ToExtension::Describe {
+        request: request.0,
+        args,
+        may_ask,
+    });
+}
+
 #[derive(Default)]
 pub struct PendingStarts {
     /// The arguments and the race of each of the user's starts, while Pi is asked for their context.
@@ -103,19 +120,7 @@ impl PendingStarts {
         self.describing
             .retain(|request, _| cx.pending.is_open(*request));
         self.describing.insert(request, (args.clone(), race));
-        let may_ask = matches!(cx.pending.caller(request), Some(ReplyTo::Composer));
-        let deadline = cx.now()
-            + if may_ask {
-                MAX_QUESTION_TIME
-            } else {
-                MAX_DESCRIBE_TIME
-            };
-        cx.pending.wait_for(request, WaitsFor::Pi { deadline });
-        cx.tell_pi(ToExtension::Describe {
-            request: request.0,
-            args,
-            may_ask,
-        });
+        describe(request, args, cx);
     }
 
     /// Returns the start's arguments, unless its request has failed or lost its caller meanwhile.

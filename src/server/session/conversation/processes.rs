@@ -26,7 +26,7 @@ impl Conversation {
         let session_file = launcher.session_file(agent);
         if agent.spec.fork.is_some() && !agent.was_prompted() {
             self.transcripts
-                .add_notice(id, Tone::Info, session::FORKED.into());
+                .add_notice(id, Tone::Info, session::FORKED.into(), cx.now());
         }
         let (host, spec) = (cx.extension.host()?.clone(), agent.spec.clone());
         let (folder, file) = (self.folder.path().to_owned(), session_file.clone());

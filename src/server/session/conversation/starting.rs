@@ -37,7 +37,10 @@ impl Conversation {
         context: Result<CallContext, String>,
         cx: &mut SessionContext,
     ) {
-        let Some((args, race)) = self.starts.pi_answered(request, cx) else {
+        let (Some(context), Some((args, race))) = (
+            self.models_described(request, context, cx),
+            self.starts.pi_answered(request, cx),
+        ) else {
             return;
         };
         let started = context.and_then(|context| match Call::parse("Agent", args)? {

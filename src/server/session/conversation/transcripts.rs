@@ -6,7 +6,7 @@ use std::io::ErrorKind;
 
 use super::folder::Folder;
 use super::{ConversationId, ConversationMessage};
-use crate::agents::{Agent, AgentId, Agents, RequestId};
+use crate::agents::{Agent, AgentId, Agents, Millis, RequestId};
 use crate::backend::pi::session;
 use crate::server::context::Context;
 use crate::server::jobs::Queue;
@@ -47,7 +47,8 @@ impl Transcripts {
         self.loaded.entry(agent.clone()).or_default().apply(change);
     }
 
-    pub fn add_notice(&mut self, agent: &AgentId, tone: Tone, text: String) {
+    pub fn add_notice(&mut self, agent: &AgentId, tone: Tone, text: String, now: Millis) {
+        self.apply(agent, Change::Clock(now));
         self.apply(agent, Change::Add(Block::Notice(tone, text)));
     }
 

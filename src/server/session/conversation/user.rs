@@ -22,8 +22,11 @@ impl Conversation {
     /// The error is shown on screen.
     pub fn act(&mut self, action: AgentsAction, cx: &mut SessionContext) -> Result<(), String> {
         match action {
+            AgentsAction::Event(Event::Interrupt(agent)) if self.pane_commands.cancel(&agent) => {}
+            AgentsAction::Command(agent, command) => self.pane_command(agent, command, cx)?,
             AgentsAction::Event(event) => self.try_feed(event, cx)?,
             AgentsAction::SendDraft { to, text, when } => {
+                let text = self.pane_commands.with_unsent_output(&to, text);
                 let event = Event::Send {
                     to: to.clone(),
                     text: text.clone(),

@@ -95,6 +95,9 @@ pub fn remove_if_clean(
     );
     let remove = move || {
         let _running = running;
+        if reservation.is_held() {
+            return Err("you have a shell or a command open in it".into());
+        }
         reservation
             .run(|| workspace.clean_up())
             .transpose()

@@ -1,11 +1,11 @@
-//! The lower half of the dashboard: what one run is, and what has happened.
+//! The lower half of the dashboard: what one run is, and its result.
 
-use serde_json::json;
+use ratatui::style::Style;
 
 use super::result_of;
 use crate::agents::figures::{self, excerpt, one_line};
 use crate::agents::{Agent, Outcome, Run};
-use crate::ui::AppState;
+use crate::ui::widgets::blocks::markdown;
 use crate::ui::widgets::text::{self, Row};
 use crate::ui::widgets::theme::Theme;
 
@@ -24,13 +24,17 @@ pub fn facts(agent: &Agent, run: &Run, columns: usize, height: usize, theme: &Th
         .chain(spec.custom_prompt.iter())
         .chain([&spec.instructions])
         .filter(|part| !part.is_empty());
-    let tools = spec.tools.as_ref().map_or("the usual".into(), |tools| {
-        if tools.is_empty() {
-            "none".into()
-        } else {
-            tools.join(", ")
-        }
-    });
+    // An agent names its tools each time that its process starts.
+    let named = agent.runs().take(run.id.number).map(|run| &run.tally.tools);
+    let tools = match named
+        .filter(|tools| !tools.is_empty())
+        .last()
+        .or(spec.tools.as_ref())
+    {
+        Some(tools) if tools.is_empty() => "none".into(),
+        Some(tools) => tools.join(", "),
+        None => "not known".into(),
+    };
     let tokens = |count| figures::tokens(count);
     let facts = [
         ("Error", error, 3),
@@ -38,20 +42,16 @@ pub fn facts(agent: &Agent, run: &Run, columns: usize, height: usize, theme: &Th
         ("Role", role.cloned().collect::<Vec<_>>().join(": "), 2),
         (
             "Model",
-            format!(
-                "{} · thinking {}",
-                spec.model,
-                json!(spec.thinking).as_str().unwrap_or_default()
-            ),
+            format!("{} · thinking {}", spec.model, spec.thinking),
             1,
         ),
         (
             "Tools",
             format!(
-                "{tools} · {}",
+                "{} · {tools}",
                 figures::count(tally.tool_uses as usize, "call")
             ),
-            1,
+            2,
         ),
         (
             "Used",
@@ -73,90 +73,46 @@ pub fn facts(agent: &Agent, run: &Run, columns: usize, height: usize, theme: &Th
             2,
         ),
         ("Notes", tally.notes.join(" "), 2),
-        (
-            if run.is_active() { "Latest" } else { "Result" },
-            result_of(run),
-            height,
-        ),
     ];
     let room = columns.saturating_sub(LABEL + 1).max(1);
     let mut rows = Vec::new();
+    let mut add = |label: &str, lines: Vec<Row>| {
+        for (at, line) in lines.into_iter().enumerate() {
+            let label = theme.span(
+                "muted",
+                if at == 0 {
+                    format!(" {label}")
+                } else {
+                    String::new()
+                },
+            );
+            rows.push(Row::from([text::pad(&[label], LABEL), line.spans].concat()));
+        }
+    };
     for (label, value, most) in facts.into_iter().filter(|(_, value, _)| !value.is_empty()) {
-        let most = if height < 14 && most != height {
-            1
-        } else {
-            most
-        };
-        let value = theme.span(
-            if label == "Error" { "error" } else { "text" },
-            one_line(&excerpt(&value, (most * room).saturating_sub(most * 4))),
+        let most = if height < 14 { 1 } else { most };
+        let value = one_line(&excerpt(&value, (most * room).saturating_sub(most * 4)));
+        let lines = text::wrap(
+            &[theme.span(if label == "Error" { "error" } else { "text" }, value)],
+            room,
         );
-        for (at, row) in text::wrap(&[value], room)
-            .into_iter()
-            .take(most)
-            .enumerate()
-        {
-            rows.push(Row::from(
-                [
-                    text::pad(
-                        &[theme.span(
-                            "muted",
-                            if at == 0 {
-                                format!(" {label}")
-                            } else {
-                                String::new()
-                            },
-                        )],
-                        LABEL,
-                    ),
-                    row.spans,
-                ]
-                .concat(),
-            ));
+        add(label, lines.into_iter().take(most).collect());
+    }
+    let result = excerpt(result_of(run).trim(), height * room * 2);
+    let lines = match tally.value {
+        Some(_) => text::wrap(&[theme.span("text", result)], room),
+        None => markdown::render(&result, Style::new(), room, theme),
+    };
+    add(if run.is_active() { "Latest" } else { "Result" }, lines);
+    // The heading takes one row.
+    if rows.len() >= height && height > 1 {
+        rows.truncate(height - 1);
+        if let Some(last) = rows.last_mut() {
+            *last = text::clip(
+                &[&last.spans[..], &[theme.span("muted", " …")]].concat(),
+                columns,
+            );
         }
     }
-    rows
-}
-
-/// The newest `count` events, oldest first: this agent's, or every agent's that have the query in them.
-pub fn events(agent: &Agent, query: &str, count: usize, app: &AppState, theme: &Theme) -> Vec<Row> {
-    let query = query.to_lowercase();
-    let agents = app
-        .agents
-        .all()
-        .iter()
-        .rev()
-        .filter(|other| !query.is_empty() || other.id == agent.id);
-    let blocks = agents.flat_map(|agent| {
-        app.transcripts
-            .get(&agent.id)
-            .into_iter()
-            .flat_map(|transcript| transcript.blocks().iter().rev())
-            .map(move |block| (agent, &**block))
-    });
-    let row = |(agent, block): (&Agent, &crate::transcript::Block)| {
-        let (kind, text) = block.describe();
-        let line = text
-            .lines()
-            .find(|line| !line.trim().is_empty() && line.to_lowercase().contains(&query))?;
-        let who = if query.is_empty() {
-            String::new()
-        } else {
-            format!("{} ", agent.name)
-        };
-        let label = text::pad(&[theme.span("muted", format!(" {kind}"))], LABEL);
-        Some(Row::from(
-            [
-                label,
-                vec![
-                    theme.span("accent", who),
-                    theme.span("text", excerpt(line.trim(), 300)),
-                ],
-            ]
-            .concat(),
-        ))
-    };
-    let mut rows: Vec<Row> = blocks.filter_map(row).take(count).collect();
-    rows.reverse();
     rows
 }

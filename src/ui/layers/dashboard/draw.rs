@@ -4,7 +4,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::style::Stylize;
 
-use super::{Dashboard, details, listed, timeline};
+use super::{Dashboard, details, events, is_unfinished, listed, result_of, timeline};
 use crate::agents::{Agent, Run, figures};
 use crate::config::keymap::Command;
 use crate::ui::AppState;
@@ -41,6 +41,8 @@ impl Dashboard {
         theme: &Theme,
     ) -> Option<Position> {
         let runs = listed(app);
+        // From here on the selection stays with its run when the order changes.
+        self.selected = self.selected(app).map(|(_, run)| run.id.clone());
         let selected = self.position(&runs);
         let list_height = (runs.len().min(999) as u16 + 1)
             .min(area.height * 2 / 5)
@@ -68,8 +70,6 @@ impl Dashboard {
             );
             return self.draw_footer(footer, buffer, app, theme);
         };
-        // From here on the selection stays with its run when the order changes.
-        self.selected = Some(run.id.clone());
         self.draw_list(&runs, selected, list, buffer, app, theme);
 
         let halves = if area.width >= 120 {
@@ -98,10 +98,24 @@ impl Dashboard {
             self.query.text(),
             usize::from(events.height.saturating_sub(1)),
         );
-        let found = details::events(agent, &query, room + self.scrolled, app, theme);
+        if !query.is_empty() {
+            self.scrolled = self
+                .scrolled
+                .max((self.hit + 1).saturating_sub(room))
+                .min(self.hit);
+        }
+        let found = events::find(Some(agent), &query, app)
+            .take(room + self.scrolled)
+            .enumerate();
+        let mut found: Vec<Row> = found
+            .map(|(at, event)| event.row((!query.is_empty()).then_some(at == self.hit), theme))
+            .collect();
+        found.reverse();
         self.scrolled = found.len().saturating_sub(room);
         let heading = if query.is_empty() {
             "Events".into()
+        } else if found.is_empty() {
+            format!("No event has {query:?}")
         } else {
             format!("Events of all agents with {query:?}")
         };
@@ -140,13 +154,7 @@ impl Dashboard {
             .clamp(8, (columns / 4).max(8));
         let lanes = columns.saturating_sub(names + 32);
         // The axis is the selected run's batch, so that a run of last week does not flatten today's.
-        let batch = runs
-            .iter()
-            .filter(|(_, run)| run.batch == runs[selected].1.batch)
-            .filter_map(|(_, run)| timeline::span_of(run, app.now));
-        let axis = batch
-            .reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
-            .unwrap_or_default();
+        let axis = timeline::axis(runs[selected].1, runs.iter().map(|(_, run)| *run), app.now);
 
         let length = figures::duration(axis.end - axis.start);
         let scale = format!("0s{length:>rest$}", rest = lanes.saturating_sub(2));
@@ -165,16 +173,19 @@ impl Dashboard {
         ))];
         for (at, (agent, run)) in (self.top..).zip(shown) {
             let latest = run.id == agent.run.id;
+            let token = if at == selected {
+                "accent"
+            } else if latest {
+                "text"
+            } else {
+                "muted"
+            };
             let name = if latest {
-                agent.name.clone()
+                badge::name(agent, token, theme)
             } else {
-                format!("  run {}", run.id.number)
+                theme.span(token, format!("  run {}", run.id.number))
             };
-            let name = if at == selected {
-                theme.span("accent", name).bold()
-            } else {
-                theme.span(if latest { "text" } else { "muted" }, name)
-            };
+            let name = if at == selected { name.bold() } else { name };
             let state = badge::state(agent, app, theme)
                 .filter(|_| latest)
                 .unwrap_or_else(|| theme.span("muted", run.status_name()));
@@ -199,7 +210,8 @@ impl Dashboard {
             rows.push(
                 [
                     lead,
-                    text::pad(&[name], names + 2),
+                    text::pad(&[name], names + 1),
+                    vec![" ".into()],
                     text::pad(&[state], 9),
                     vec![theme.span("muted", figures)],
                     lane,
@@ -232,14 +244,23 @@ impl Dashboard {
                 .query
                 .draw("Search the events of all agents", true, area, buffer, theme);
         }
+        let selected = self.selected(app);
         let spans = match &self.confirm {
-            Some(confirm) => confirm.spans(area.width, theme),
+            Some(confirm) => confirm.spans(area.width, &app.config.keys, theme),
             None => {
-                let bindings = app
-                    .config
-                    .keys
-                    .of("dashboard")
-                    .filter(|binding| !matches!(binding.command, Command::Move(_)));
+                let bindings = app.config.keys.of("dashboard").filter(|binding| {
+                    match (binding.command, selected) {
+                        (Command::Close, _) => true,
+                        (Command::Move(_), _) | (_, None) => false,
+                        (Command::Review, Some((agent, _))) => agent.may_have_changes(),
+                        (Command::Stop, Some((agent, _))) => agent.run.is_active(),
+                        (Command::Retry, Some((agent, _))) => is_unfinished(agent),
+                        (Command::Copy | Command::Edit, Some((_, run))) => {
+                            !result_of(run).is_empty()
+                        }
+                        _ => true,
+                    }
+                });
                 theme.hints(
                     &bindings
                         .map(|binding| (binding.keys[0].to_string(), binding.meaning))

@@ -2,17 +2,19 @@
 
 mod details;
 mod draw;
+mod events;
 mod timeline;
 
 use crossterm::event::KeyCode;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
-use super::confirm::Confirm;
+use super::confirm::{self, Confirm};
+use super::drawer::is_unfinished;
 use super::review::{self, Origin};
 use super::{Destination, Layer, LayerContext, Response};
-use crate::agents::{Agent, AgentId, Caller, Event, Outcome, Run, RunId};
-use crate::config::keymap::{Command, Direction};
+use crate::agents::{Agent, AgentId, Caller, Event, Run, RunId};
+use crate::config::keymap::Command;
 use crate::terminal::Press;
 use crate::ui::widgets::editor::Editor;
 use crate::ui::{Action, AgentsAction, AppState};
@@ -26,6 +28,8 @@ pub struct Dashboard {
     searching: bool,
     /// Rows of events that are scrolled past, from the newest.
     scrolled: usize,
+    /// The selected match of the search, counted from the newest.
+    hit: usize,
     confirm: Option<Confirm>,
     /// The run on each row of the list, as last drawn.
     drawn: Vec<(u16, RunId)>,
@@ -70,7 +74,28 @@ impl Dashboard {
             .unwrap_or(0)
     }
 
+    /// During a search, the selection follows the selected match.
+    fn selected<'a>(&self, app: &AppState<'a>) -> Option<(&'a Agent, &'a Run)> {
+        let listed = listed(app);
+        let hit = self.selected_hit(app).map(|hit| (hit.agent, hit.run()));
+        hit.or(listed.get(self.position(&listed)).copied())
+    }
+
+    fn selected_hit<'a>(&self, app: &AppState<'a>) -> Option<events::Event<'a>> {
+        events::find(None, &self.query.text(), app)
+            .take(self.hit + 1)
+            .last()
+    }
+
     fn step(&mut self, by: isize, app: &AppState) {
+        if !self.query.is_empty() {
+            let wanted = self.hit.saturating_add_signed(-by);
+            self.hit = events::find(None, &self.query.text(), app)
+                .take(wanted + 1)
+                .count()
+                .saturating_sub(1);
+            return;
+        }
         let listed = listed(app);
         let next = self
             .position(&listed)
@@ -95,26 +120,40 @@ impl Layer for Dashboard {
     fn key(&mut self, press: Press, _raw: &[u8], cx: &mut LayerContext) -> Response {
         let (app, code) = (cx.app, press.key.bare());
         if let Some(confirm) = self.confirm.take() {
-            return if code == Some(KeyCode::Enter) {
+            return if confirm::is_yes(press.key, &app.config.keys) {
                 Response::Handled(confirm.actions)
             } else {
                 Response::HANDLED
             };
         }
-        let listed = listed(app);
-        let selected = listed.get(self.position(&listed)).copied();
-        match (code, app.config.keys.find("dashboard", press.key), selected) {
+        match (
+            code,
+            app.config.keys.find("dashboard", press.key),
+            self.selected(app),
+        ) {
+            (Some(page @ (KeyCode::PageUp | KeyCode::PageDown)), ..) if !self.query.is_empty() => {
+                self.step(if page == KeyCode::PageUp { -5 } else { 5 }, app)
+            }
             (Some(KeyCode::PageUp), ..) => self.scrolled += 5,
             (Some(KeyCode::PageDown), ..) => self.scrolled = self.scrolled.saturating_sub(5),
             (Some(KeyCode::Esc), ..) if self.searching || !self.query.is_empty() => {
-                (self.query, self.searching) = Default::default()
+                (self.query, self.searching, self.hit, self.scrolled) = Default::default()
             }
             (Some(KeyCode::Enter), ..) if self.searching => self.searching = false,
-            _ if self.searching => self.query.key(press.typed, cx.theme),
+            (Some(KeyCode::Up), ..) if self.searching => self.step(-1, app),
+            (Some(KeyCode::Down), ..) if self.searching => self.step(1, app),
+            _ if self.searching => {
+                self.query.key(press.typed, cx.theme);
+                self.hit = 0;
+            }
             (_, Some(Command::Close), _) => return Response::CLOSE,
             (_, Some(Command::Search), _) => (self.searching, self.scrolled) = (true, 0),
-            (_, Some(Command::Move(direction)), _) => {
-                self.step(if direction == Direction::Up { -1 } else { 1 }, app)
+            (_, Some(Command::Move(direction)), _) => self.step(direction.sign(), app),
+            (_, Some(Command::Open), _) if !self.query.is_empty() => {
+                let show = |hit: events::Event| {
+                    Response::Show(Destination::Block(hit.agent.id.clone(), hit.block))
+                };
+                return self.selected_hit(app).map_or(Response::HANDLED, show);
             }
             (_, Some(Command::Open), Some((agent, _))) => {
                 return Response::Show(Destination::Pane(agent.id.clone()));
@@ -135,12 +174,7 @@ impl Layer for Dashboard {
                 };
                 self.ask(format!("Stop {}?", agent.name), stop.into());
             }
-            (_, Some(Command::Retry), Some((agent, _)))
-                if agent
-                    .run
-                    .outcome()
-                    .is_some_and(|outcome| *outcome != Outcome::Done) =>
-            {
+            (_, Some(Command::Retry), Some((agent, _))) if is_unfinished(agent) => {
                 self.ask(
                     format!("Retry {} afresh?", agent.name),
                     AgentsAction::Retry(agent.id.clone()).into(),
@@ -159,7 +193,7 @@ impl Layer for Dashboard {
     }
 
     fn wheel(&mut self, at: Position, notches: isize, cx: &mut LayerContext) {
-        if self.drawn.last().is_some_and(|(y, _)| at.y <= *y) {
+        if !self.query.is_empty() || self.drawn.last().is_some_and(|(y, _)| at.y <= *y) {
             self.step(notches, cx.app);
         } else {
             self.scrolled = self.scrolled.saturating_add_signed(-3 * notches);
@@ -172,7 +206,7 @@ impl Layer for Dashboard {
             Some((_, run)) if self.selected.as_ref() == Some(run) => {
                 return Response::Show(Destination::Pane(run.agent.clone()));
             }
-            Some((_, run)) => self.selected = Some(run.clone()),
+            Some((_, run)) => (self.selected, self.query) = (Some(run.clone()), Editor::default()),
             None => {}
         }
         Response::HANDLED
@@ -191,6 +225,10 @@ impl Layer for Dashboard {
                 .map(|agent| agent.id.clone())
                 .collect()
         }
+    }
+
+    fn selected_agent(&self, app: &AppState) -> Option<AgentId> {
+        self.selected(app).map(|(agent, _)| agent.id.clone())
     }
 
     fn lists_agents(&self) -> bool {

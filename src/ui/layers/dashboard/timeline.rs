@@ -8,13 +8,33 @@ use crate::agents::{Millis, Run};
 use crate::transcript::{Block, ToolState, Transcript};
 use crate::ui::widgets::theme::Theme;
 
-pub fn span_of(run: &Run, now: Millis) -> Option<Range<Millis>> {
+fn span_of(run: &Run, now: Millis) -> Option<Range<Millis>> {
     run.tally
         .started_at
         .map(|start| start..start + run.duration(now))
 }
 
-/// The model's time is a line, a call is a bar, and a failed call is shaded.
+/// The time of the selected run's batch, which is every run that is linked to it by overlaps.
+pub fn axis<'a>(selected: &Run, runs: impl Iterator<Item = &'a Run>, now: Millis) -> Range<Millis> {
+    let mut spans: Vec<_> = runs.filter_map(|run| span_of(run, now)).collect();
+    spans.sort_by_key(|span| span.start);
+    spans.dedup_by(|next, batch| {
+        let overlaps = next.start <= batch.end;
+        batch.end = if overlaps {
+            batch.end.max(next.end)
+        } else {
+            batch.end
+        };
+        overlaps
+    });
+    let start = selected.tally.started_at.unwrap_or(now);
+    spans
+        .into_iter()
+        .rfind(|batch| batch.start <= start)
+        .unwrap_or_default()
+}
+
+/// The model's time is a line, a call is a bar, a failed call is shaded, and a wait for the user is dotted.
 pub fn lane(
     run: &Run,
     transcript: Option<&Transcript>,
@@ -65,6 +85,9 @@ pub fn lane(
             _ => (bar, "accent"),
         };
         fill(tool.started_at..tool.ended_at.unwrap_or(whole.end), cell);
+    }
+    for &(from, until) in &run.tally.waits {
+        fill(from..until.unwrap_or(whole.end), ('┄', "warning"));
     }
     cells
         .chunk_by(|a, b| a.1 == b.1)

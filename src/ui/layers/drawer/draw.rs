@@ -5,22 +5,18 @@ use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 use ratatui::text::Span;
 
-use super::{CHROME, Drawer, is_unfinished, listed};
+use super::{CHROME, Drawer, dismissible, is_unfinished, listed};
 use crate::agents::{Agent, AgentId, Form, Outcome};
-use crate::config::keymap::{Binding, Command, Direction};
+use crate::config::keymap::{Binding, Command};
 use crate::ui::AppState;
+use crate::ui::layers::LayerContext;
 use crate::ui::widgets::badge;
 use crate::ui::widgets::text::{self, Row};
 use crate::ui::widgets::theme::Theme;
 
 impl Drawer {
-    pub(super) fn draw_rows(
-        &mut self,
-        area: Rect,
-        buffer: &mut Buffer,
-        app: &AppState,
-        theme: &Theme,
-    ) {
+    pub(super) fn draw_rows(&mut self, area: Rect, buffer: &mut Buffer, cx: &LayerContext) {
+        let (app, theme) = (cx.app, cx.theme);
         let listed = listed(self.everything, app);
         let columns = usize::from(area.width);
         let room = usize::from(area.height.saturating_sub(CHROME));
@@ -69,9 +65,9 @@ impl Drawer {
         for (agent, facts) in visible().zip(facts) {
             let chosen = agent.id == self.selected;
             let name = if chosen {
-                theme.span("accent", &agent.name).bold()
+                badge::name(agent, "accent", theme).bold()
             } else {
-                theme.span("text", &agent.name)
+                badge::name(agent, "text", theme)
             };
             let mut spans = vec![
                 theme.span("accent", if chosen { "→ " } else { "  " }),
@@ -125,8 +121,7 @@ impl Drawer {
         let hints = self.hints(
             listed.get(selected).copied(),
             area.width.saturating_sub(2),
-            app,
-            theme,
+            cx,
         );
         text::draw(
             [&Row::from([vec!["  ".into()], hints].concat())],
@@ -139,15 +134,10 @@ impl Drawer {
         );
     }
 
-    fn hints(
-        &self,
-        agent: Option<&Agent>,
-        columns: u16,
-        app: &AppState,
-        theme: &Theme,
-    ) -> Vec<Span<'static>> {
+    fn hints(&self, agent: Option<&Agent>, columns: u16, cx: &LayerContext) -> Vec<Span<'static>> {
+        let (app, theme) = (cx.app, cx.theme);
         if let Some((confirm, _)) = &self.confirm {
-            return confirm.spans(columns, theme);
+            return confirm.spans(columns, &app.config.keys, theme);
         }
         let Some(agent) = agent else {
             return Vec::new();
@@ -163,7 +153,9 @@ impl Drawer {
                 Command::Compare => agent.spec.race.is_some(),
                 Command::Continue | Command::Retry => is_unfinished(agent),
                 Command::Background => app.agents.waiting_for(agent).next().is_some(),
-                Command::WatchAll | Command::StopAll => app.agents.is_busy(),
+                Command::WatchAll => app.agents.is_busy() || cx.is_watching_all,
+                Command::StopAll => app.agents.is_busy(),
+                Command::CloseEnded => dismissible(app).nth(1).is_some(),
                 _ => true,
             });
         let hint = |binding: &Binding| match binding.command {
@@ -175,12 +167,12 @@ impl Drawer {
                     "dismiss"
                 },
             ),
+            Command::WatchAll if cx.is_watching_all => {
+                (key(Command::WatchAll), "stop watching all")
+            }
             command => (key(command), binding.meaning),
         };
-        let select = (
-            key(Command::Move(Direction::Up)) + &key(Command::Move(Direction::Down)),
-            "select",
-        );
+        let select = (app.config.keys.pair("drawer", Command::Move), "select");
         theme.hints(
             &[select]
                 .into_iter()

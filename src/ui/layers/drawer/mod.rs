@@ -6,15 +6,15 @@ use crossterm::event::KeyCode;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
-use super::confirm::Confirm;
+use super::confirm::{self, Confirm};
 use super::race::Comparison;
 use super::review::{self, Origin};
 use super::{Destination, Layer, LayerContext, Placement, Response};
-use crate::agents::{Agent, AgentId, Caller, Event, Outcome, When};
+use crate::agents::{Agent, AgentId, Caller, Event, Outcome, When, figures};
 use crate::config::Key;
 use crate::config::keymap::{Command, Direction};
 use crate::terminal::Press;
-use crate::ui::{Action, AgentsAction, AppState};
+use crate::ui::{Action, AgentsAction, AppState, ShellAction};
 
 /// The rule above the rows and the hints below them.
 const CHROME: u16 = 2;
@@ -70,19 +70,26 @@ impl Drawer {
     }
 
     /// `key` is `None` for a paste.
-    fn input(&mut self, key: Option<Key>, raw: &[u8], app: &AppState) -> Response {
+    fn input(&mut self, key: Option<Key>, raw: &[u8], cx: &LayerContext) -> Response {
+        let app = cx.app;
         let code = key.and_then(|key| key.bare());
         if let Some((confirm, asking_key)) = self.confirm.take() {
+            let keys = &app.config.keys;
             return match code {
-                Some(KeyCode::Enter) => Response::Handled(confirm.actions),
+                _ if key.is_some_and(|key| confirm::is_yes(key, keys)) => {
+                    Response::Handled(confirm.actions)
+                }
+                _ if key.is_some_and(|key| keys.find("confirm", key).is_some()) => {
+                    Response::HANDLED
+                }
                 Some(KeyCode::Esc | KeyCode::Backspace | KeyCode::Up | KeyCode::Down) => {
                     Response::HANDLED
                 }
-                _ => pass_to_pi([&asking_key, raw].concat()),
+                _ => Response::PassOn([&asking_key, raw].concat()),
             };
         }
         let Some(agent) = app.agents.get(&self.selected) else {
-            return pass_to_pi(raw.to_vec());
+            return Response::PassOn(raw.to_vec());
         };
         let (id, name) = (agent.id.clone(), &agent.name);
         let stop = |agent: &Agent| {
@@ -110,7 +117,23 @@ impl Drawer {
                 ))))
             }
             (Some(Command::Watch), _) => Response::Show(Destination::PaneBesidePi(id)),
-            (Some(Command::WatchAll), _) if app.agents.is_busy() => {
+            (Some(Command::Shell), _) => Response::Close(vec![
+                ShellAction::Open {
+                    agent: Some(id),
+                    in_new_tab: false,
+                }
+                .into(),
+            ]),
+            (Some(Command::CloseEnded), _) if dismissible(app).next().is_some() => {
+                let all: Vec<Action> = dismissible(app)
+                    .map(|agent| Event::Dismiss(agent.id.clone()).into())
+                    .collect();
+                ask(
+                    format!("Dismiss {}?", figures::count(all.len(), "ended agent")),
+                    all,
+                )
+            }
+            (Some(Command::WatchAll), _) if app.agents.is_busy() || cx.is_watching_all => {
                 Response::Show(Destination::AllPanes)
             }
             (Some(Command::Stop), _) if agent.run.is_active() => {
@@ -142,17 +165,15 @@ impl Drawer {
             (Some(Command::Background), _) if app.agents.waiting_for(agent).next().is_some() => {
                 Response::Handled(vec![Action::from(Event::Background(id))])
             }
-            (Some(Command::Move(direction)), _) => {
-                match self.step(if direction == Direction::Up { -1 } else { 1 }, app) {
-                    false if direction == Direction::Up => Response::CLOSE,
-                    _ => Response::HANDLED,
-                }
-            }
+            (Some(Command::Move(direction)), _) => match self.step(direction.sign(), app) {
+                false if direction == Direction::Up => Response::CLOSE,
+                _ => Response::HANDLED,
+            },
             (_, Some(page @ (KeyCode::PageUp | KeyCode::PageDown))) => {
                 self.step(if page == KeyCode::PageUp { -10 } else { 10 }, app);
                 Response::HANDLED
             }
-            _ => pass_to_pi(raw.to_vec()),
+            _ => Response::PassOn(raw.to_vec()),
         }
     }
 
@@ -173,16 +194,16 @@ impl Layer for Drawer {
     }
 
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &mut LayerContext) -> Option<Position> {
-        self.draw_rows(area, buffer, cx.app, cx.theme);
+        self.draw_rows(area, buffer, cx);
         None
     }
 
     fn key(&mut self, press: Press, raw: &[u8], cx: &mut LayerContext) -> Response {
-        self.input(Some(press.key), raw, cx.app)
+        self.input(Some(press.key), raw, cx)
     }
 
     fn paste(&mut self, _text: &str, raw: &[u8], cx: &mut LayerContext) -> Response {
-        self.input(None, raw, cx.app)
+        self.input(None, raw, cx)
     }
 
     fn wheel(&mut self, _at: Position, notches: isize, cx: &mut LayerContext) {
@@ -196,14 +217,13 @@ impl Layer for Drawer {
         })
     }
 
+    fn selected_agent(&self, _app: &AppState) -> Option<AgentId> {
+        Some(self.selected.clone())
+    }
+
     fn lists_agents(&self) -> bool {
         true
     }
-}
-
-/// Input that the drawer has no use for closes it, and goes on to Pi.
-fn pass_to_pi(bytes: Vec<u8>) -> Response {
-    Response::Close(vec![Action::ToPi(bytes)])
 }
 
 fn listed<'a>(everything: bool, app: &AppState<'a>) -> Vec<&'a Agent> {
@@ -214,7 +234,14 @@ fn listed<'a>(everything: bool, app: &AppState<'a>) -> Vec<&'a Agent> {
         .collect()
 }
 
-fn is_unfinished(agent: &Agent) -> bool {
+fn dismissible<'a>(app: &AppState<'a>) -> impl Iterator<Item = &'a Agent> {
+    app.agents
+        .all()
+        .iter()
+        .filter(|agent| !agent.dismissed && !agent.run.is_active())
+}
+
+pub(super) fn is_unfinished(agent: &Agent) -> bool {
     agent
         .run
         .outcome()

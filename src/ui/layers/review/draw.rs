@@ -91,7 +91,7 @@ impl Review {
             Some(worktree) => {
                 let since = diff.map_or(std::slice::from_ref(&worktree.start), |diff| &diff.since);
                 let since: Vec<String> = since.iter().map(|commit| format!("{commit:.7}")).collect();
-                let path = worktree.path.strip_prefix(dirs::home()).map_or(worktree.path.display().to_string(), |below| format!("~/{}", below.display()));
+                let path = dirs::abbreviate(&worktree.path);
                 let source = format!("{} since {}, committed or not", worktree.branch, since.join(" and "));
                 let fits = source.chars().count() + path.chars().count() + 4 <= usize::from(width);
                 format!("{source}{}{path}", if fits { " · " } else { "\n" })
@@ -252,6 +252,7 @@ impl Review {
             }
             Command::Remove => diff.is_some_and(|diff| !diff.branch_only),
             Command::Discard => diff.is_some(),
+            Command::Shell => self.view.current().is_some_and(|diff| !diff.branch_only),
             _ => true,
         }
     }

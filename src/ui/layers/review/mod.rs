@@ -17,13 +17,13 @@ use self::diff_view::DiffView;
 use self::question::{Answer, Question};
 use super::race;
 use crate::agents::{Agent, AgentId, Caller, Event, ReviewNote, When, WorkEvent};
-use crate::config::keymap::{Command, Direction};
+use crate::config::keymap::Command;
 use crate::git::changes::{Diff, Kind};
 use crate::terminal::Press;
 use crate::ui::widgets::editor::Editor;
 use crate::ui::widgets::render_cache::Highlights;
 use crate::ui::widgets::theme::Theme;
-use crate::ui::{Action, AgentsAction, AppState};
+use crate::ui::{Action, AgentsAction, AppState, ShellAction};
 use crate::workspace::operations::{Operation, Outcome};
 
 /// Work for the server.
@@ -71,10 +71,6 @@ pub struct Review {
     message: Option<String>,
     left_out: BTreeSet<String>,
     last_search: String,
-}
-
-fn sign(direction: Direction) -> isize {
-    if direction == Direction::Up { -1 } else { 1 }
 }
 
 impl Review {
@@ -169,6 +165,15 @@ impl Review {
         }
         let job = match (command, press.key.bare()) {
             (Some(Command::Close), _) => return None,
+            (Some(Command::Shell), _) => {
+                return Some(vec![
+                    ShellAction::Open {
+                        agent: Some(agent.id.clone()),
+                        in_new_tab: false,
+                    }
+                    .into(),
+                ]);
+            }
             (Some(command), _) => self.handle_command(command, agent),
             (None, Some(page @ (KeyCode::PageUp | KeyCode::PageDown))) => {
                 self.view
@@ -182,9 +187,9 @@ impl Review {
 
     fn handle_command(&mut self, command: Command, agent: &Agent) -> Option<Job> {
         match command {
-            Command::Move(direction) => self.view.scroll(sign(direction)),
-            Command::File(direction) => return self.view.step_file(sign(direction)),
-            Command::Hunk(direction) => return self.view.step_hunk(sign(direction)),
+            Command::Move(direction) => self.view.scroll(direction.sign()),
+            Command::File(direction) => return self.view.step_file(direction.sign()),
+            Command::Hunk(direction) => return self.view.step_hunk(direction.sign()),
             Command::Note => self.begin_note(agent),
             Command::Send if !self.notes(agent).is_empty() => {
                 return Some(Job::SendNotes(self.take_notes(agent)));

@@ -1,13 +1,12 @@
 //! Shows an agent's question and reads the user's answer. Nothing is preselected, and a paste never
 //! submits an answer.
 
-use crossterm::event::KeyCode;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::style::Stylize;
 
 use crate::agents::{Choice, Dialog, Form};
-use crate::config::Key;
+use crate::config::keymap::{Command, Direction, Keymap};
 use crate::terminal::Press;
 use crate::ui::widgets::editor::Editor;
 use crate::ui::widgets::text::{self, Row};
@@ -19,6 +18,8 @@ pub struct DialogView {
     editor: Editor,
     /// Rows of a long question that are scrolled past.
     scrolled: usize,
+    /// Rows of the question that fit, as last drawn.
+    room: usize,
 }
 
 pub enum Reply {
@@ -43,6 +44,7 @@ impl DialogView {
             selected: None,
             editor,
             scrolled: 0,
+            room: 0,
         }
     }
 
@@ -66,25 +68,38 @@ impl DialogView {
         Reply::Pending
     }
 
-    pub fn key(&mut self, press: Press, theme: &Theme) -> Reply {
+    pub fn key(&mut self, press: Press, keys: &Keymap, theme: &Theme) -> Reply {
         let confirm = matches!(self.dialog.form, Form::Confirm { .. });
         let last = self.options().len().saturating_sub(1);
-        match press.key.bare() {
-            _ if Some(press.key) == Key::parse("ctrl+c") => return Reply::Chosen(Choice::Declined),
-            Some(KeyCode::Esc) => return Reply::Left,
-            Some(KeyCode::PageUp) => self.scrolled = self.scrolled.saturating_sub(3),
-            Some(KeyCode::PageDown) => self.scrolled += 3,
-            Some(KeyCode::Enter) if self.takes_text() => {
+        // A letter counts as typed, and not by its position on a US keyboard. The Russian word for "no" starts on the `y` key.
+        let key = if press.typed.text().is_some() {
+            press.typed
+        } else {
+            press.key
+        };
+        match keys
+            .find("question", key)
+            .filter(|_| !(self.takes_text() && key.text().is_some()))
+        {
+            Some(Command::Decline) => return Reply::Chosen(Choice::Declined),
+            Some(Command::Close) => return Reply::Left,
+            // One row stays in view.
+            Some(Command::Page(direction)) => {
+                self.scrolled = self
+                    .scrolled
+                    .saturating_add_signed(direction.sign() * (self.room.max(2) as isize - 1))
+            }
+            Some(Command::Open) if self.takes_text() => {
                 return Reply::Chosen(Choice::Value(self.editor.text()));
             }
             _ if self.takes_text() => self.editor.key(press.typed, theme),
-            Some(KeyCode::Up) => {
+            Some(Command::Move(Direction::Up)) => {
                 self.selected = Some(self.selected.map_or(last, |at| at.saturating_sub(1)))
             }
-            Some(KeyCode::Down) => {
+            Some(Command::Move(_)) => {
                 self.selected = Some(self.selected.map_or(0, |at| (at + 1).min(last)))
             }
-            Some(KeyCode::Enter) => {
+            Some(Command::Open) => {
                 return match self
                     .selected
                     .and_then(|at| Some((at, *self.options().get(at)?)))
@@ -94,12 +109,10 @@ impl DialogView {
                     None => Reply::Pending,
                 };
             }
-            // Match the typed letter, not its position on a US keyboard. The Russian word for "no"
-            // starts on the `y` key.
-            Some(_) if confirm && matches!(press.typed.text(), Some('y' | 'n')) => {
-                return Reply::Chosen(Choice::Confirmed(press.typed.text() == Some('y')));
+            Some(answer @ (Command::Yes | Command::No)) if confirm => {
+                return Reply::Chosen(Choice::Confirmed(answer == Command::Yes));
             }
-            Some(KeyCode::Char(_)) => return Reply::Typing,
+            _ if key.text().is_some() => return Reply::Typing,
             _ => {}
         }
         Reply::Pending
@@ -111,6 +124,7 @@ impl DialogView {
         name: &str,
         area: Rect,
         buffer: &mut Buffer,
+        keys: &Keymap,
         theme: &Theme,
     ) -> (u16, Option<Position>) {
         let inner = Rect {
@@ -154,13 +168,27 @@ impl DialogView {
         // fit scrolls.
         let room = height.saturating_sub(answers.len() + 2).max(1);
         self.scrolled = self.scrolled.min(question.len().saturating_sub(room));
+        self.room = room;
+        let key = |command| keys.key("question", command);
         let hints = [
-            (question.len() > room).then_some(("pgup/pgdn", "read it all")),
-            matches!(self.dialog.form, Form::Confirm { .. }).then_some(("y/n", "answer")),
-            (!self.takes_text()).then_some(("↑↓", "choose")),
-            Some(("enter", "answer")),
-            Some(("esc", "later")),
-            Some(("ctrl+c", "decline")),
+            (question.len() > room).then(|| {
+                (
+                    keys.pair("question", Command::Page)
+                        .replace("page", "pg")
+                        .replace("pgdown", "pgdn"),
+                    "read it all",
+                )
+            }),
+            matches!(self.dialog.form, Form::Confirm { .. }).then(|| {
+                (
+                    format!("{}/{}", key(Command::Yes), key(Command::No)),
+                    "answer",
+                )
+            }),
+            (!self.takes_text()).then(|| (keys.pair("question", Command::Move), "choose")),
+            Some((key(Command::Open), "answer")),
+            Some((key(Command::Close), "later")),
+            Some((key(Command::Decline), "decline")),
         ];
         let hints = Row::from(theme.hints(
             &hints.into_iter().flatten().collect::<Vec<_>>(),

@@ -10,6 +10,7 @@ use crate::agents::{Agent, Outcome, Status, figures};
 use crate::config::keymap::{Command, Keymap};
 use crate::transcript::Transcript;
 use crate::ui::AppState;
+use crate::ui::layers::confirm;
 use crate::ui::widgets::badge;
 use crate::ui::widgets::blocks::Format;
 use crate::ui::widgets::text::{self, Row};
@@ -46,14 +47,7 @@ impl Pane {
             "borderMuted"
         };
         text::draw(
-            [&title(
-                agent,
-                focused,
-                border,
-                area.width.into(),
-                app,
-                theme,
-            )],
+            [&title(agent, focused, area.width, app, theme)],
             area,
             buffer,
         );
@@ -65,7 +59,8 @@ impl Pane {
 
         let asking = focused && self.answering.is_some();
         let cursor = if let Some(answering) = self.answering.as_mut().filter(|_| focused) {
-            let (height, cursor) = answering.draw(&agent.name, body, buffer, theme);
+            let (height, cursor) =
+                answering.draw(&agent.name, body, buffer, &app.config.keys, theme);
             take_bottom(&mut body, height);
             cursor
         } else if let Some(search) = self.search.as_mut().filter(|_| focused) {
@@ -95,12 +90,45 @@ impl Pane {
                 .query
                 .draw("enter goes to the match before", true, field, buffer, theme)
         } else if focused || !self.draft.is_empty() {
-            let hints = take_bottom(&mut body, u16::from(focused && area.height > 7));
+            let hints = take_bottom(
+                &mut body,
+                u16::from(focused && area.height > 7 && self.unknown_command.is_none()),
+            );
             text::draw(
                 [&hints_row(agent, area.width, &app.config.keys, theme)],
                 hints,
                 buffer,
             );
+            let below = match &self.unknown_command {
+                _ if !focused => Vec::new(),
+                Some((word, _)) => {
+                    let question = theme.span(
+                        "warning",
+                        format!(
+                            " {word} is not a command in this pane. Send it to {} as text?",
+                            agent.name
+                        ),
+                    );
+                    let keys = [
+                        vec![" ".into()],
+                        theme.hints(&confirm::hints(&app.config.keys), area.width),
+                    ]
+                    .concat();
+                    [
+                        text::wrap(&[question], area.width.into()),
+                        vec![keys.into()],
+                    ]
+                    .concat()
+                }
+                None => self.completion.rows(theme),
+            };
+            let rows = (below.len() as u16).min(body.height.saturating_sub(2));
+            text::draw(&below, take_bottom(&mut body, rows), buffer);
+            let border = if self.draft.starts_with('!') {
+                "bashMode"
+            } else {
+                border
+            };
             let rule = Row::from(theme.span(border, "─".repeat(area.width.into())));
             text::draw(
                 [&rule],
@@ -145,20 +173,19 @@ impl Pane {
         };
         let empty = Transcript::default();
         self.page = body.height;
-        text::draw(
-            &self.viewport.rows(
-                app.transcripts.get(&agent.id).unwrap_or(&empty),
-                format,
-                body.height.into(),
-                theme,
-            ),
+        let rows;
+        (rows, self.images) = self.viewport.rows(
+            app.transcripts.get(&agent.id).unwrap_or(&empty),
+            format,
             body,
-            buffer,
+            theme,
         );
+        text::draw(&rows, body, buffer);
         self.search
             .iter()
             .for_each(|search| search.mark(body, buffer));
-        if !self.viewport.is_following() {
+        // In a small pane, the hint would cover what the user has scrolled to.
+        if !self.viewport.is_following() && body.height > 2 {
             let jump = theme
                 .span(
                     "accent",
@@ -241,38 +268,21 @@ impl Pane {
     }
 }
 
-/// The focused pane has a thick line, so that focus is not shown by colour alone.
-fn title(
-    agent: &Agent,
-    focused: bool,
-    border: &str,
-    columns: usize,
-    app: &AppState,
-    theme: &Theme,
-) -> Row {
-    let bar = if focused { "━" } else { "─" };
-    let name = theme
-        .span(
-            if focused { "accent" } else { "text" },
-            format!(" {}", agent.name),
-        )
-        .bold();
+fn title(agent: &Agent, focused: bool, columns: u16, app: &AppState, theme: &Theme) -> Row {
+    let name = badge::name(agent, if focused { "accent" } else { "text" }, theme).bold();
     let mut spans = vec![
-        theme.span(border, format!("{bar} ")),
         badge::mark(agent, &agent.run, app.now, theme),
+        " ".into(),
         name,
     ];
     let facts = badge::facts(
         agent,
-        columns.saturating_sub(text::width(&spans) + 5),
+        usize::from(columns).saturating_sub(text::width(&spans) + 7),
         app,
         theme,
     );
     spans.extend((!facts.is_empty()).then(|| theme.span("muted", " · ")));
-    spans.extend(facts);
-    let rest = columns.saturating_sub(text::width(&spans));
-    spans.extend((rest > 0).then(|| theme.span(border, format!(" {}", bar.repeat(rest - 1)))));
-    Row::from(spans)
+    theme.tile_title([spans, facts].concat(), focused, columns)
 }
 
 fn hints_row(agent: &Agent, columns: u16, keys: &Keymap, theme: &Theme) -> Row {

@@ -1,24 +1,39 @@
 //! An agent's pane: its live transcript, and a place to steer it and answer its questions.
 
+mod commands;
+mod completion;
 mod dialog;
 mod draw;
+mod history;
 mod search;
 mod viewport;
 
+use self::commands::Typed;
+use self::completion::Completion;
 use self::dialog::{DialogView, Reply};
+use self::history::History;
 use self::search::Search;
 use self::viewport::{Place, Viewport};
 use crate::agents::{Agent, Event, Form, When};
-use crate::config::keymap::{Command, Keymap};
+use crate::config::keymap::Command;
 use crate::terminal::Press;
+use crate::transcript::Transcript;
 use crate::ui::widgets::editor::Editor;
+use crate::ui::widgets::image::VisibleImage;
 use crate::ui::widgets::theme::Theme;
+use crate::ui::{Action, AgentsAction, AppState, ShellAction};
 
 /// Kept while the pane is closed, so that a draft is never lost.
 #[derive(Default)]
 pub struct Pane {
     draft: Editor,
+    history: History,
+    completion: Completion,
+    /// The draft starts with this word, which is not a command here. The user is asked before it is sent as text.
+    unknown_command: Option<(String, When)>,
     viewport: Viewport,
+    /// What the last drawing has in view, until it is taken.
+    images: Vec<VisibleImage>,
     /// Only the user opens a question, so that a question never takes keys meant for the draft.
     answering: Option<DialogView>,
     search: Option<Search>,
@@ -30,8 +45,7 @@ pub struct Pane {
 
 pub enum PaneResponse {
     Handled,
-    Event(Event),
-    Send(String, When),
+    Act(Action),
     /// A question has been answered, or left for later.
     Answered(Option<Event>),
     FocusPi,
@@ -40,6 +54,7 @@ pub enum PaneResponse {
 
 impl Pane {
     pub fn show_dialog(&mut self, agent: &Agent) {
+        self.unknown_command = None;
         self.settle(agent);
         self.answering = self
             .answering
@@ -60,6 +75,18 @@ impl Pane {
         !self.draft.is_empty()
     }
 
+    pub fn is_answering(&self) -> bool {
+        self.answering.is_some()
+    }
+
+    /// Takes the text from the user's editor. What they have typed here since it opened on `before` is kept.
+    pub fn draft_edited(&mut self, before: &str, text: &str) {
+        match self.draft.text() == before {
+            true => self.set_draft(text),
+            false => self.recall(vec![text.into()]),
+        }
+    }
+
     pub fn is_confirming(&self) -> bool {
         self.answering
             .as_ref()
@@ -72,6 +99,23 @@ impl Pane {
 
     pub fn scroll(&mut self, rows: isize) {
         self.viewport.scroll(rows);
+    }
+
+    pub fn show_block(&mut self, block: usize, transcript: &Transcript) {
+        self.viewport.show_block(block, transcript);
+    }
+
+    pub fn take_images(&mut self) -> Vec<VisibleImage> {
+        std::mem::take(&mut self.images)
+    }
+
+    fn set_draft(&mut self, text: &str) {
+        self.draft.set(text);
+        self.completion = Completion::default();
+    }
+
+    pub fn files_listed(&mut self, files: Vec<String>) {
+        self.completion.set_files(files);
     }
 
     /// Drops the layouts, which are large and can be made again.
@@ -100,7 +144,7 @@ impl Pane {
             .as_mut()
             .is_none_or(|answering| matches!(answering.paste(text), Reply::Typing))
         {
-            self.answering = None;
+            (self.answering, self.unknown_command, self.completion) = Default::default();
             self.draft.insert(text);
         }
     }
@@ -109,12 +153,26 @@ impl Pane {
         &mut self,
         press: Press,
         agent: &Agent,
-        keys: &Keymap,
+        app: &AppState,
         theme: &Theme,
     ) -> PaneResponse {
         self.settle(agent);
         let (key, id) = (press.key, agent.id.clone());
+        let keys = &app.config.keys;
         let command = keys.find("pane", key);
+        if let Some((_, when)) = self.unknown_command.take() {
+            match keys.find("confirm", key) {
+                Some(Command::Yes) => return self.send(when, agent),
+                Some(_) => return PaneResponse::Handled,
+                None => {}
+            }
+        }
+        if self.answering.is_none()
+            && self.search.is_none()
+            && self.completion.key(key, &mut self.draft, theme)
+        {
+            return PaneResponse::Handled;
+        }
         if command == Some(Command::ToPi) {
             return PaneResponse::FocusPi;
         }
@@ -124,7 +182,7 @@ impl Pane {
             return PaneResponse::Handled;
         }
         if let Some(mut answering) = self.answering.take() {
-            match answering.key(press, theme) {
+            match answering.key(press, keys, theme) {
                 Reply::Pending => {
                     self.answering = Some(answering);
                     return PaneResponse::Handled;
@@ -152,18 +210,46 @@ impl Pane {
             Some((_, rows)) => self.viewport.scroll(rows),
             _ if command == Some(Command::Close) => return PaneResponse::Close,
             _ if bound("tui.altScreen.search") => self.search = Some(Search::default()),
-            _ if bound("app.message.followUp") => return self.send(When::AfterRun),
+            _ if bound("app.message.followUp") => return self.submit(When::AfterRun, agent),
             _ if bound("tui.input.submit") && self.draft.continue_line() => {}
-            _ if bound("tui.input.submit") => return self.send(When::NextStep),
-            _ if bound("app.message.dequeue") => return PaneResponse::Event(Event::Recall(id)),
+            _ if bound("tui.input.submit") => return self.submit(When::NextStep, agent),
+            _ if bound("app.message.dequeue") => {
+                return PaneResponse::Act(Event::Recall(id).into());
+            }
             _ if command == Some(Command::Interrupt) && self.draft.is_empty() => {
-                return PaneResponse::Event(Event::Interrupt(id));
+                return PaneResponse::Act(Event::Interrupt(id).into());
             }
             _ if command == Some(Command::Interrupt) => self.draft = Editor::default(),
             _ if bound("app.tools.expand") => self.expanded ^= true,
             _ if bound("app.thinking.toggle") => self.thinking_toggled ^= true,
             _ if bound("tui.altScreen.top") => self.viewport.show(Some(Place::default())),
             _ if bound("tui.altScreen.bottom") => self.viewport.show(None),
+            _ if bound("app.editor.external") => {
+                return PaneResponse::Act(
+                    ShellAction::EditDraft {
+                        agent: id,
+                        text: self.draft.text(),
+                    }
+                    .into(),
+                );
+            }
+            _ if bound("app.message.copy") => {
+                let answer = app.transcripts.get(&id).and_then(Transcript::last_answer);
+                return answer.map_or(PaneResponse::Handled, |text| {
+                    PaneResponse::Act(Action::Copy(text.into()))
+                });
+            }
+            _ if bound("tui.editor.historyPrevious") => return self.browse(true, agent),
+            _ if bound("tui.editor.historyNext") => return self.browse(false, agent),
+            _ if bound("tui.editor.cursorUp") || bound("tui.editor.cursorDown") => {
+                let is_up = bound("tui.editor.cursorUp");
+                // As in Pi, the first `↑` in a draft goes to the start of its line.
+                let has_moved = self.draft.move_row(is_up)
+                    || (is_up && !self.history.is_browsing() && self.draft.move_to_line_start());
+                if !has_moved {
+                    return self.browse(is_up, agent);
+                }
+            }
             _ => self.draft.key(
                 if press.typed.text().is_some() {
                     press.typed
@@ -173,16 +259,50 @@ impl Pane {
                 theme,
             ),
         }
+        match self.completion.follow(&self.draft) {
+            true => PaneResponse::Act(Action::ListFiles(id)),
+            false => PaneResponse::Handled,
+        }
+    }
+
+    fn browse(&mut self, is_back: bool, agent: &Agent) -> PaneResponse {
+        if let Some(text) = self.history.step(is_back, self.draft.text(), agent) {
+            self.set_draft(&text);
+        }
         PaneResponse::Handled
     }
 
-    fn send(&mut self, when: When) -> PaneResponse {
-        let text = self.draft.take().trim().to_owned();
-        self.viewport.show(None);
-        if text.is_empty() {
-            PaneResponse::Handled
-        } else {
-            PaneResponse::Send(text, when)
+    fn submit(&mut self, when: When, agent: &Agent) -> PaneResponse {
+        self.completion = Completion::default();
+        match commands::parse(self.draft.text().trim()) {
+            Typed::Message => return self.send(when, agent),
+            Typed::Command(command) => {
+                self.take_draft(agent);
+                return PaneResponse::Act(AgentsAction::Command(agent.id.clone(), command).into());
+            }
+            Typed::Unknown(word) => self.unknown_command = Some((word, when)),
         }
+        PaneResponse::Handled
+    }
+
+    fn send(&mut self, when: When, agent: &Agent) -> PaneResponse {
+        let send = |text| {
+            PaneResponse::Act(
+                AgentsAction::SendDraft {
+                    to: agent.id.clone(),
+                    text,
+                    when,
+                }
+                .into(),
+            )
+        };
+        self.take_draft(agent).map_or(PaneResponse::Handled, send)
+    }
+
+    fn take_draft(&mut self, agent: &Agent) -> Option<String> {
+        self.viewport.show(None);
+        let text = Some(self.draft.take().trim().to_owned()).filter(|text| !text.is_empty())?;
+        self.history.add(&text, agent);
+        Some(text)
     }
 }

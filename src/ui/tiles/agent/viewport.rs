@@ -1,9 +1,14 @@
 //! The visible part of a transcript. Only what comes into view is laid out, and only once.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
-use crate::transcript::Transcript;
+use ratatui::layout::Rect;
+
+use crate::terminal::Size;
+use crate::transcript::{Block, Image, Transcript};
 use crate::ui::widgets::blocks::{self, Cuts, Format};
+use crate::ui::widgets::image::{self, VisibleImage};
 use crate::ui::widgets::text::Row;
 use crate::ui::widgets::theme::Theme;
 
@@ -50,6 +55,14 @@ impl Viewport {
         (self.top, self.scrolling) = (top, 0);
     }
 
+    pub fn show_block(&mut self, block: usize, transcript: &Transcript) {
+        self.prepended = transcript.prepended();
+        self.show(Some(Place {
+            part: Part { block, piece: 0 },
+            row: 0,
+        }));
+    }
+
     pub fn is_following(&self) -> bool {
         self.top.is_none()
     }
@@ -58,9 +71,10 @@ impl Viewport {
         &mut self,
         transcript: &Transcript,
         format: Format,
-        height: usize,
+        area: Rect,
         theme: &Theme,
-    ) -> Vec<Row> {
+    ) -> (Vec<Row>, Vec<VisibleImage>) {
+        let (height, mut images) = (usize::from(area.height), Vec::new());
         if std::mem::replace(&mut self.format, format) != format
             || self.layouts.len() > height + SPARE_LAYOUTS
         {
@@ -98,16 +112,31 @@ impl Viewport {
         ) = (Vec::new(), top);
         while part < end && rows.len() < height {
             let room = height - rows.len();
-            rows.extend(
-                self.layout(part, transcript, theme)
-                    .iter()
-                    .skip(std::mem::take(&mut skip))
-                    .take(room)
-                    .cloned(),
+            let (layout, skipped) = (
+                self.layout(part, transcript, theme),
+                std::mem::take(&mut skip),
             );
+            let mut end = layout.len();
+            for (image, size) in images_of(&transcript.blocks()[part.block], format, theme).rev() {
+                let start = end.saturating_sub(size.rows.into());
+                let (from, to) = (start.max(skipped), end.min(skipped + room));
+                if from < to {
+                    let y = area.y + (rows.len() + from - skipped) as u16;
+                    let area =
+                        Rect::new(area.x + theme.padding, y, size.columns, (to - from) as u16);
+                    images.push(VisibleImage {
+                        image: image.clone(),
+                        area,
+                        rows_above: (from - start) as u16,
+                        all_rows: size.rows,
+                    });
+                }
+                end = start.saturating_sub(1);
+            }
+            rows.extend(layout.iter().skip(skipped).take(room).cloned());
             part = self.after(part, transcript);
         }
-        rows
+        (rows, images)
     }
 
     /// Scrolls to the nearest row before or after `from` that has the text, going round at the ends.
@@ -273,7 +302,27 @@ impl Viewport {
             .or_insert(((u64::MAX, 0, false), Vec::new()));
         if std::mem::replace(known, version) != version {
             *rows = blocks::render(block, &piece, self.format, theme);
+            let room: usize = images_of(block, self.format, theme)
+                .map(|(_, size)| 1 + usize::from(size.rows))
+                .sum();
+            rows.resize(rows.len() + room, Row::default());
         }
         rows
     }
+}
+
+/// A block's images follow its rows, each below an empty row.
+fn images_of<'a>(
+    block: &'a Block,
+    format: Format,
+    theme: &'a Theme,
+) -> impl DoubleEndedIterator<Item = (&'a Arc<Image>, Size)> {
+    let images = if let Block::Tool(tool) = block {
+        &tool.images[..]
+    } else {
+        &[]
+    };
+    images
+        .iter()
+        .filter_map(move |shown| Some((shown, image::size(shown, format.columns, theme)?)))
 }

@@ -1,6 +1,6 @@
 //! Renders a transcript's blocks as rows, in the style of Pi's own transcript.
 
-mod markdown;
+pub mod markdown;
 mod pieces;
 mod table;
 mod tool;

@@ -1,13 +1,15 @@
 //! Renders the content of a tool call's box.
 
+use std::borrow::Cow;
+
 use ratatui::style::Stylize;
 use ratatui::text::Span;
 
 use crate::agents::figures;
 use crate::transcript::{Notation, Tool, ToolState};
-use crate::ui::widgets::render_cache;
 use crate::ui::widgets::text::{self, Row};
 use crate::ui::widgets::theme::Theme;
+use crate::ui::widgets::{image, render_cache};
 
 /// The tools that this module renders. Pi renders any other tool that it has a renderer for, which
 /// takes time on Pi's thread.
@@ -128,8 +130,17 @@ pub fn render(tool: &Tool, expanded: bool, columns: usize, theme: &Theme) -> Vec
         )
     };
     let output = || {
+        // The output has a line for each image.
+        let lines = tool
+            .output
+            .lines()
+            .filter(|line| !line.starts_with("[image: "));
         preview(
-            &tool.output,
+            &if tool.images.is_empty() {
+                Cow::from(&tool.output)
+            } else {
+                lines.collect::<Vec<_>>().join("\n").into()
+            },
             if tool.name == "read" { ending } else { "" },
             PREVIEW,
             false,
@@ -173,6 +184,14 @@ pub fn render(tool: &Tool, expanded: bool, columns: usize, theme: &Theme) -> Vec
         rows.push(Row::default());
         rows.extend(part);
     }
+    let as_text = tool
+        .images
+        .iter()
+        .filter(|shown| image::size(shown, columns as u16, theme).is_none());
+    rows.extend(
+        as_text
+            .flat_map(|shown| text::wrap(&[theme.span("toolOutput", shown.to_string())], columns)),
+    );
     rows
 }
 

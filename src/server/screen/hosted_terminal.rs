@@ -1,37 +1,37 @@
-//! The terminal that Pi runs in: its PTY, and the emulator that holds its screen.
+//! A terminal that Pi or a shell runs in: its PTY, and the emulator that holds its screen.
 
 use crate::agents::Millis;
 use crate::platform::panics;
 use crate::server::clock::take_due;
-use crate::terminal::{Emulator, LEAVE, Pty, Size};
+use crate::terminal::{Emulator, LEAVE, Pty, Requests, Size};
 
-/// A frame of Pi's that never ends is shown as it is.
+/// A frame that never ends is shown as it is.
 const MAX_FRAME_TIME: Millis = 250;
-/// How long our replies to Pi's queries wait for the user's terminal to answer earlier ones.
+/// How long our replies to the program's queries wait for the user's terminal to answer earlier ones.
 const MAX_REPLY_DELAY: Millis = 1_000;
 const KEYBOARD_QUERY: &str = "\x1b[?u";
 /// Pi answers this report by asking the terminal for its colours.
 const COLOR_SCHEME_CHANGED: &str = "\x1b[?997;1n";
 
-pub struct PiTerminal {
-    pty: Pty,
+pub struct HostedTerminal {
+    pub pty: Pty,
     pub emulator: Emulator,
     size: Size,
     /// Input that was read together is written together, as bare Pi would have received it.
     unwritten: Vec<u8>,
     /// Another terminal has attached, and Pi has not been told to ask for its colours.
     colors_outdated: bool,
-    /// The emulator has lost what Pi drew.
+    /// The emulator has lost what the program drew.
     needs_redraw: bool,
     frame_deadline: Option<Millis>,
     reply_deadline: Option<Millis>,
 }
 
-impl PiTerminal {
-    pub fn new(pty: Pty, size: Size) -> Self {
+impl HostedTerminal {
+    pub fn new(pty: Pty, emulator: Emulator, size: Size) -> Self {
         Self {
             pty,
-            emulator: Emulator::new(size),
+            emulator,
             size,
             unwritten: Vec::new(),
             colors_outdated: false,
@@ -62,10 +62,10 @@ impl PiTerminal {
         }
     }
 
-    /// Takes Pi's output, and returns the part of it that is for the user's terminal.
-    pub fn feed(&mut self, output: &[u8], has_terminal: bool, now: Millis) -> String {
+    /// Takes the program's output, and returns what it asks of the user's terminal.
+    pub fn feed(&mut self, output: &[u8], has_terminal: bool, now: Millis) -> Requests {
         let requests = self.emulator.feed(output);
-        self.write(requests.to_pi);
+        self.write(&requests.to_program);
         if !has_terminal {
             self.answer_queries();
         }
@@ -83,16 +83,15 @@ impl PiTerminal {
             .emulator
             .in_frame()
             .then(|| self.frame_deadline.unwrap_or(now + MAX_FRAME_TIME));
-        requests.to_terminal
+        requests
     }
 
-    pub fn user_terminal_changed(&mut self) {
-        self.answer_queries();
+    pub fn colors_changed(&mut self) {
         self.colors_outdated = true;
     }
 
     /// Answers the queries that no terminal is going to answer.
-    fn answer_queries(&mut self) {
+    pub fn answer_queries(&mut self) {
         let answers = self.emulator.replies.answer_all();
         self.write(answers);
     }
@@ -104,7 +103,7 @@ impl PiTerminal {
     }
 
     pub fn reset_emulator(&mut self) {
-        self.emulator = Emulator::new(self.size);
+        self.emulator = self.emulator.fresh();
         (self.frame_deadline, self.reply_deadline) = (None, None);
         self.needs_redraw = true;
     }
@@ -113,7 +112,7 @@ impl PiTerminal {
         std::mem::take(&mut self.needs_redraw)
     }
 
-    /// While Pi is in the middle of a frame: when to stop waiting for its end.
+    /// While the program is in the middle of a frame: when to stop waiting for its end.
     pub fn frame_deadline(&self) -> Option<Millis> {
         self.frame_deadline
     }

@@ -13,6 +13,8 @@ use crate::protocol::{self, Hello, PROTOCOL, versions};
 use crate::store::registry::{self, Record};
 use crate::{NAME, VERSION};
 
+const ANSWER_TIME: Duration = Duration::from_secs(3);
+
 /// `Ok(None)` when the time ran out.
 pub fn ask(id: &str, request: Request, timeout: Option<Duration>) -> Result<Option<Value>> {
     let mut stream = UnixStream::connect(registry::file(id, "sock")?)
@@ -41,8 +43,38 @@ pub fn ask(id: &str, request: Request, timeout: Option<Duration>) -> Result<Opti
 
 pub fn status(id: &str) -> Result<Status> {
     Ok(serde_json::from_value(
-        ask(id, Request::Status, Some(Duration::from_secs(3)))?.context("it does not answer")?,
+        ask(id, Request::Status, Some(ANSWER_TIME))?.context("it does not answer")?,
     )?)
+}
+
+/// The servers that have a screen and that answer, oldest first.
+pub fn with_screens() -> Vec<Status> {
+    let records = registry::all().unwrap_or_default().into_iter().rev();
+    records
+        .filter_map(|record| status(&record.id).ok())
+        .filter(|status| !status.headless)
+        .collect()
+}
+
+/// A server that is gone or does not answer is passed over.
+pub fn tell_others(own_id: &str, request: impl Fn() -> Request) {
+    for record in registry::all()
+        .unwrap_or_default()
+        .iter()
+        .filter(|record| record.id != own_id)
+    {
+        let _ = ask(&record.id, request(), Some(ANSWER_TIME));
+    }
+}
+
+/// The server in one of whose shell panes this process runs.
+pub fn enclosing() -> Option<String> {
+    let id = std::env::var(protocol::SERVER_VARIABLE).ok()?;
+    registry::all()
+        .ok()?
+        .iter()
+        .any(|record| record.id == id && record.is_live())
+        .then_some(id)
 }
 
 /// The server whose id starts like `wanted`. Without that, the one for this directory, or the only one.

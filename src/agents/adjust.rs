@@ -1,0 +1,68 @@
+//! What the user changes about an agent from its pane: its model, its thinking level, and the size of its context.
+
+use super::*;
+
+impl Agents {
+    /// A running agent changes over at its next request.
+    pub(super) fn change_model(&mut self, at: usize, model: Model, thinking: Thinking) {
+        self.record_model(at, model.clone(), thinking);
+        if self.agents[at].has_process {
+            self.command(at, Command::SetModel(model, thinking));
+        }
+    }
+
+    pub(super) fn record_model(&mut self, at: usize, model: Model, thinking: Thinking) {
+        let agent = &mut self.agents[at];
+        (agent.spec.model, agent.spec.thinking) = (model.clone(), thinking);
+        let agent = agent.id.clone();
+        self.record(Entry::Model {
+            agent,
+            model,
+            thinking,
+        });
+    }
+
+    pub fn is_compacting(&self) -> bool {
+        !self.compacting.is_empty()
+    }
+
+    /// Compacting is no run, so the main model hears nothing of it. Its cost is added to the last run.
+    pub(super) fn compact(&mut self, at: usize, instructions: String) {
+        let Agent { name, run, .. } = &self.agents[at];
+        let refusal = match () {
+            () if run.is_active() => Some(format!(
+                "{name} is at work. Compact it once it has answered, or stop it first."
+            )),
+            () if self.compacting.contains(&at) => Some(format!("{name} is compacting already.")),
+            () if !self.agents[at].was_prompted() => {
+                Some(format!("{name} has no conversation to compact."))
+            }
+            () => self.agents[at]
+                .setup_error()
+                .or_else(|| self.reason_to_refuse(&instructions)),
+        };
+        if let Some(reason) = refusal {
+            return self.effects.push(Effect::Refuse {
+                caller: Caller::User,
+                reason,
+            });
+        }
+        self.idle.retain(|&idle| idle != at);
+        self.compacting.push(at);
+        if !std::mem::replace(&mut self.agents[at].has_process, true) {
+            self.effects.push(Effect::Spawn(self.agents[at].id.clone()));
+        }
+        self.command(at, Command::Compact(instructions));
+    }
+
+    pub(super) fn compaction_ended(&mut self, at: usize) {
+        let was_compacting = self.compacting.extract_if(.., |other| *other == at).count() > 0;
+        if was_compacting
+            && self.agents[at].has_process
+            && !self.running.contains(&at)
+            && !self.idle.contains(&at)
+        {
+            self.idle.push_back(at);
+        }
+    }
+}
