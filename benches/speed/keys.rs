@@ -44,6 +44,56 @@ pub fn idle() {
     );
 }
 
+/// Types into Pi while `yes` runs in a visible pane beside it.
+pub fn beside_a_flood() {
+    // The keys that open a shell in a split, and the keys that go back to Pi.
+    let keys = [
+        (Contender::Tmux, "\x02%".into(), "\x02o".into()),
+        (Contender::Ours, format!("{PREFIX}s"), format!("{PREFIX}h")),
+    ];
+    let running: Vec<(Running, String, String)> = keys
+        .into_iter()
+        .filter(|(contender, ..)| contender.is_installed())
+        .map(|(contender, split, back)| (contender.start(), split, back))
+        .collect();
+    for (one, split, back) in &running {
+        // A line in `gate` starts or ends the flood, so that only one contender floods at a time.
+        let flood = "echo waiting; while read -r _ < ~/gate; do yes flood & read -r _ < ~/gate; kill $!; clear; echo waiting; done";
+        one.rig.script("flood", &format!("mkfifo ~/gate; {flood}"));
+        one.term.send(split);
+        usage::settle(&one.rig);
+        one.term.send("~/flood\r");
+        one.term.wait_for("waiting");
+        one.term.send(back);
+    }
+    let mut memory = Vec::new();
+    let samples = interleave(&running, 8, |(one, ..)| {
+        let switch = || std::fs::write(one.rig.home.join("gate"), "\n").unwrap();
+        switch();
+        one.term.wait_without("waiting");
+        let samples = type_word(&one.term);
+        if one.contender == Contender::Ours {
+            memory.push(usage::memory(&usage::ours(&one.rig), "VmRSS"));
+        }
+        switch();
+        one.term.wait_for("waiting");
+        usage::settle(&one.rig);
+        samples
+    });
+    let names = running.iter().map(|(one, ..)| one.contender.name());
+    table::rows(
+        "Key to glyph, `yes` in another pane",
+        "ms",
+        names.zip(samples),
+    );
+    let (first, last) = (memory[0], memory[memory.len() - 1]);
+    table::rows(
+        "Memory under that flood",
+        "MB",
+        [("first round", vec![first]), ("eighth round", vec![last])],
+    );
+}
+
 pub fn prose(words: usize) -> String {
     let sentence = "The **refund** path rounds each `line` before it sums them, and so the total can be a cent short.\n\n";
     sentence.split_inclusive(' ').cycle().take(words).collect()

@@ -18,9 +18,10 @@ mod starts;
 mod table;
 mod transcripts;
 
-const MEASURES: [(&str, fn()); 9] = [
+const MEASURES: [(&str, fn()); 10] = [
     ("keys", keys::idle),
     ("streams", keys::under_streams),
+    ("flood", keys::beside_a_flood),
     ("launch", starts::launch),
     ("one", starts::one_agent),
     ("six", starts::six_agents),
