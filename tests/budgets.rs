@@ -181,7 +181,7 @@ fn the_timeout_fires_while_output_flows() {
 }
 
 #[test]
-fn each_retry_is_a_fresh_conversation_that_is_told_the_last_error() {
+fn a_retry_is_told_the_last_error_and_starts_afresh_unless_it_is_of_a_follow_up() {
     let rig = Rig::new();
     let term = rig.launch(&[]);
     rig.foreground(&term, "one", json!({ "retries": 2 }))
@@ -200,8 +200,14 @@ fn each_retry_is_a_fresh_conversation_that_is_told_the_last_error() {
     let third = rig.model.agent("one");
     has(third.heard(), "cut off at the model's output limit");
     third.say("third time lucky");
-    has(rig.model.main().news(), "third time lucky");
+    has(rig.model.main().finish(&term), "third time lucky");
     assert_eq!(rig.wait_for_records("ended", 1)[0]["tally"]["attempts"], 3);
+
+    rig.run("agents send one more");
+    rig.model.agent("one").reply(bash("kill -9 $PPID"));
+    let again = rig.model.agent("one");
+    has(again.news(), "Go on with your latest task");
+    has(again.texts(&["assistant"]).concat(), "third time lucky");
 }
 
 #[test]

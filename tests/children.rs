@@ -51,7 +51,7 @@ fn an_agent_inherits_what_guards_the_parent_and_has_no_agent_tools() {
     let term = rig.launch(&flags.split(' ').collect::<Vec<_>>());
     rig.call(&term, "Agent", task("one", json!({ "cwd": "~/elsewhere" })));
     let first = rig.model.agent("one");
-    assert_eq!(first.tools(), ["read", "bash", "edit"]);
+    assert_eq!(first.tools(), ["read", "bash", "edit", "AskParent"]);
     assert_eq!(
         (&first.body["model"], &first.body["reasoning_effort"]),
         (&json!("small"), &json!("low"))
@@ -141,7 +141,7 @@ fn our_tools_and_command_win_over_another_subagent_extension() {
     has(rig.delegate(&term, &["one"]), "Started agent one");
     assert_eq!(
         rig.model.agent("one").tools(),
-        ["read", "bash", "edit", "write"]
+        ["read", "bash", "edit", "write", "AskParent"]
     );
     term.send("/agents\r");
     term.wait_for("enter open");

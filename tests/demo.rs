@@ -3,7 +3,7 @@
 use crate::support::*;
 
 #[test]
-fn the_demo_runs_three_agents_asks_for_approval_can_be_steered_and_lands_a_fix() {
+fn the_demo_runs_three_agents_asks_for_approval_and_an_answer_can_be_steered_and_lands_a_fix() {
     let mut rig = Rig::new();
     std::fs::remove_dir_all(rig.home.join(".pi")).unwrap();
     rig.env
@@ -14,7 +14,11 @@ fn the_demo_runs_three_agents_asks_for_approval_can_be_steered_and_lands_a_fix()
     term.send(&format!("{PREFIX}t"));
     term.wait_for("Dashboard · 3 agents");
     term.send(&format!("{PREFIX}yy"));
+    term.wait_for("a question that only you can answer");
+    term.wait_until_idle();
+    term.send("@cleaner leave it to me\r");
     term.wait_for("Removed build/, with your approval.");
+    term.wait_for("leave it to me");
     term.send(&format!("{DOWN}\rfind the TODO\r"));
     term.wait_for("src/pay.mjs:3:// TODO: reject an empty cart");
     term.wait_for("3/3 completed");

@@ -55,7 +55,7 @@ fn a_fork_has_the_conversation_with_its_signed_thinking_and_every_open_call_clos
             .iter()
             .any(|message| message["reasoning_content"] == "my private reasoning")
     );
-    assert_eq!(same.tools(), ["read", "bash", "edit", "write"]);
+    assert_eq!(same.tools(), ["read", "bash", "edit", "write", "AskParent"]);
 
     let other = rig.model.agent("other");
     assert_eq!(

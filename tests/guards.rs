@@ -228,7 +228,7 @@ fn a_config_that_was_never_readable_stops_agents_until_it_is_corrected() {
     );
     assert_eq!(
         rig.model.next("the agent", |turn| turn.is_agent()).tools(),
-        ["read", "edit", "write"]
+        ["read", "edit", "write", "AskParent"]
     );
 }
 

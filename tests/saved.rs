@@ -268,10 +268,10 @@ fn agents_types_shows_what_wins_what_it_shadows_and_what_is_broken() {
 }
 
 #[test]
-fn agents_init_adds_four_sound_starters_and_overwrites_nothing() {
+fn agents_init_adds_four_sound_starters_and_a_review_loop_and_overwrites_nothing() {
     let rig = Rig::new();
     rig.saved("general", "description: Mine");
-    assert_eq!(rig.run("agents init").1.matches("created").count(), 3);
+    assert_eq!(rig.run("agents init").1.matches("created").count(), 4);
     let listing: Value = serde_json::from_str(&rig.run("agents types --json").1).unwrap();
     let agents = listing["agents"].as_array().unwrap();
     assert_eq!(
@@ -279,6 +279,11 @@ fn agents_init_adds_four_sound_starters_and_overwrites_nothing() {
         (4, &json!("Mine"), &json!([]))
     );
     assert!(agents.iter().all(|agent| agent["warnings"] == json!([])));
+    lacks(rig.run("agents init").1, "created");
+    let term = rig.launch(&[]);
+    let prompt = rig.prompt(&term, "/review-loop fix the refunds").news();
+    has(&prompt, "fix the refunds");
+    has(&prompt, "until the reviewer approves");
 }
 
 #[test]

@@ -187,9 +187,9 @@ fn selectors_hold_inside_scripts_and_exclude_tools_always_does() {
     );
     let term = rig.launch(&[]);
     let cases = [
-        (json!(["!bash"]), "read edit lookup"),
+        (json!(["!bash"]), "read edit lookup AskParent"),
         (json!(["!*", "read"]), "read"),
-        (json!(["!*", "*"]), "read bash edit lookup"),
+        (json!(["!*", "*"]), "read bash edit lookup AskParent"),
         (json!(["write", "gr?p"]), "grep"),
         (json!(["codemode", "lookup"]), "lookup codemode"),
     ];

@@ -4,10 +4,16 @@ use super::*;
 
 impl Agents {
     /// A running agent changes over at its next request.
-    pub(super) fn change_model(&mut self, at: usize, model: Model, thinking: Thinking) {
-        self.record_model(at, model.clone(), thinking);
+    pub(super) fn change_model(&mut self, at: usize, model: Option<Model>, thinking: Thinking) {
+        let Agent { spec, run, .. } = &mut self.agents[at];
+        run.tally.fallback.take_if(|_| model.is_some());
+        let first_choice = model.unwrap_or(spec.model.clone());
+        self.record_model(at, first_choice, thinking);
         if self.agents[at].has_process {
-            self.command(at, Command::SetModel(model, thinking));
+            self.command(
+                at,
+                Command::SetModel(self.agents[at].model().clone(), thinking),
+            );
         }
     }
 

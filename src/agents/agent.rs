@@ -128,15 +128,20 @@ impl Agent {
         join_prompts(self.runs().skip(self.earlier.len() - unread))
     }
 
-    /// All of the agent's prompts and steering messages, so that a new agent can redo the task.
+    /// All of the agent's prompts, steering messages and answers, so that a new agent can redo the task.
     pub fn whole_task(&self) -> String {
         join_prompts(self.runs())
     }
 }
 
 fn join_prompts<'a>(runs: impl Iterator<Item = &'a Run>) -> String {
-    runs.flat_map(|run| [&run.prompt].into_iter().chain(&run.tally.steers))
-        .map(String::as_str)
-        .collect::<Vec<_>>()
-        .join("\n\n")
+    runs.flat_map(|run| {
+        [&run.prompt]
+            .into_iter()
+            .chain(&run.tally.steers)
+            .chain(&run.tally.answers)
+    })
+    .map(String::as_str)
+    .collect::<Vec<_>>()
+    .join("\n\n")
 }

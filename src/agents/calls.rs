@@ -10,9 +10,15 @@ pub(super) struct Wait {
     pub until: Option<Millis>,
     /// The agent that is calling, if it is not the main model.
     pub owner: Option<usize>,
+    /// A script expects finished results, and its model cannot answer a question while it runs.
+    scripted: bool,
 }
 
 impl Wait {
+    fn caller(&self) -> Actor {
+        self.owner.map_or(Actor::Model, |_| Actor::Agent)
+    }
+
     /// The main model waits for one agent, in a row that shows how it is doing.
     fn is_shown_in_pi(&self) -> bool {
         self.act != Act::Looked && self.owner.is_none()
@@ -36,6 +42,12 @@ impl Agents {
     /// Whether a call waits for the run of one agent.
     pub fn is_awaited(&self) -> bool {
         self.waits.iter().any(Wait::is_shown_in_pi)
+    }
+
+    pub(super) fn is_awaited_by_script(&self, run: &RunId) -> bool {
+        self.waits
+            .iter()
+            .any(|wait| wait.scripted && wait.runs.contains(run) && !self.is_over(wait))
     }
 
     /// Why no run with this prompt can be queued now.
@@ -120,6 +132,17 @@ impl Agents {
     }
 
     pub(super) fn send(&mut self, at: usize, text: String, when: When, caller: Caller) {
+        if when == When::NextStep
+            && too_long(text.len()).is_none()
+            && let Some(act) = self.take_as_answer(at, &text, caller.actor())
+        {
+            return self.answer(at, act, caller);
+        }
+        let when = if when == When::AfterRun {
+            when
+        } else {
+            When::NextStep
+        };
         let run = &self.agents[at].run;
         let refusal = match &run.status {
             Status::Queued | Status::SettingUp { .. } => too_long(run.prompt.len() + text.len()),
@@ -166,6 +189,7 @@ impl Agents {
                     ..run.id.clone()
                 };
                 let run = self.new_run(id, text, caller);
+                self.return_to_first_model(at);
                 self.agents[at].begin(run);
                 self.queue.push_back(at);
                 Act::Resumed
@@ -216,7 +240,7 @@ impl Agents {
     }
 
     pub(super) fn choose(&mut self, at: usize, dialog: String, choice: Choice) {
-        if self.close_dialog(at, &dialog).is_some() {
+        if !self.choose_answer(at, &dialog, &choice) && self.close_dialog(at, &dialog).is_some() {
             self.command(at, Command::Choose { dialog, choice });
         }
     }
@@ -230,7 +254,13 @@ impl Agents {
         }
     }
 
-    pub(super) fn watch(&mut self, call: RequestId, agents: &[AgentId], until: Millis) {
+    pub(super) fn watch(
+        &mut self,
+        call: RequestId,
+        agents: &[AgentId],
+        until: Millis,
+        scripted: bool,
+    ) {
         let runs = agents
             .iter()
             .filter_map(|id| Some(self.get(id)?.run.id.clone()))
@@ -241,6 +271,7 @@ impl Agents {
             act: Act::Looked,
             until: Some(until),
             owner: None,
+            scripted,
         });
     }
 
@@ -291,11 +322,21 @@ impl Agents {
             act,
             until,
             owner,
+            scripted: matches!(
+                caller,
+                Caller::Model { scripted: true, .. } | Caller::Parent { scripted: true, .. }
+            ),
         });
     }
 
     pub(super) fn is_over(&self, wait: &Wait) -> bool {
+        // A caller that went on waiting could never answer.
+        let asks_caller = |id| {
+            self.run(id)
+                .is_some_and(|(_, run)| run.by == wait.caller() && run.question().is_some())
+        };
         wait.until.is_some_and(|until| until <= self.now)
+            || (!wait.scripted && wait.runs.iter().any(asks_caller))
             || wait
                 .runs
                 .iter()
@@ -315,6 +356,9 @@ impl Agents {
             if !slot_lent && self.is_over(&wait) {
                 for run in wait.runs.iter().filter(|_| wait.owner.is_none()) {
                     self.returned(run);
+                }
+                for run in &wait.runs {
+                    self.show_questions(run, wait.caller(), wait.act, wait.scripted);
                 }
                 self.effects.push(Effect::Answer {
                     call: wait.call,

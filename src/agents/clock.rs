@@ -14,6 +14,7 @@ impl Agents {
                 .flat_map(|attempt| &attempt.dialogs);
             dialogs
                 .filter_map(|dialog| dialog.expires_at)
+                .chain(self.agents[at].run.question_deadline())
                 .chain(self.timeout(at))
                 .chain(self.stall_deadline(at))
         });

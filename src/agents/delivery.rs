@@ -7,6 +7,7 @@ use super::*;
 pub enum OutboxItem<'a> {
     Result(&'a Agent, &'a Run),
     Stalled(&'a Agent),
+    Question(&'a Agent, &'a Question),
     /// The user has landed or discarded the agent's work.
     Decision(&'a Agent),
 }
@@ -15,7 +16,9 @@ impl<'a> OutboxItem<'a> {
     pub fn run(&self) -> (&'a Agent, &'a Run) {
         match *self {
             Self::Result(agent, run) => (agent, run),
-            Self::Stalled(agent) | Self::Decision(agent) => (agent, &agent.run),
+            Self::Stalled(agent) | Self::Decision(agent) | Self::Question(agent, _) => {
+                (agent, &agent.run)
+            }
         }
     }
 
@@ -24,6 +27,7 @@ impl<'a> OutboxItem<'a> {
         match self {
             Self::Result(_, run) => run.id.to_string(),
             Self::Stalled(agent) => stall_id(agent),
+            Self::Question(_, question) => question.id.clone(),
             Self::Decision(agent) => agent.announcement_id(),
         }
     }
@@ -50,8 +54,16 @@ impl Agents {
                 .attempt()
                 .is_some_and(|attempt| attempt.stall == Stall::Unreported)
         });
-        let items: Vec<_> = results
-            .map(|(agent, run)| OutboxItem::Result(agent, run))
+        let questions = self.running.iter().filter_map(|&at| {
+            let agent = &self.agents[at];
+            let question = agent.run.question().filter(|question| {
+                agent.run.by == Actor::Model && question.delivery == Delivery::Undelivered
+            })?;
+            Some(OutboxItem::Question(agent, question))
+        });
+        // Questions come first, because an agent waits for each, and not all items may fit into this turn.
+        let items: Vec<_> = questions
+            .chain(results.map(|(agent, run)| OutboxItem::Result(agent, run)))
             .chain(stalled.map(OutboxItem::Stalled))
             .chain(
                 self.agents
@@ -116,6 +128,7 @@ impl Agents {
             }
         }
         self.announcements_collected(delivered);
+        self.questions_collected(delivered);
         for &at in &self.running {
             if delivered.contains(&stall_id(&self.agents[at]))
                 && let Some(attempt) = self.agents[at].run.attempt_mut()

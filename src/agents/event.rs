@@ -6,23 +6,29 @@ use serde_json::Value;
 
 use super::budget::Verdict;
 use super::{
-    Actor, AgentId, Changes, CheckId, Checked, Choice, Dialog, Entry, Limits, Millis, Model, Ready,
-    RequestId, RunId, Spec, Thinking, Usage, WorkEvent,
+    Actor, AgentId, Asked, Changes, CheckId, Checked, Choice, Dialog, Entry, Limits, Listeners,
+    MainModel, Millis, Model, ProviderFailure, Ready, RequestId, RunId, Spec, Thinking, Usage,
+    WorkEvent,
 };
 
 /// Who asks for something, and so who is answered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Caller {
     User,
-    /// With `wait`, the call is answered when the run ends rather than at once.
+    /// With `wait`, the call is answered when the run ends rather than at once. Unless it is `scripted`, a question
+    /// ends the wait too.
     Model {
         call: RequestId,
         wait: bool,
+        scripted: bool,
     },
     /// The main model, whose call has been cancelled or whose Pi has ended. The result arrives as a message.
     AbsentModel,
     /// The agent that started the one in question. It always waits.
-    Parent(RequestId),
+    Parent {
+        call: RequestId,
+        scripted: bool,
+    },
 }
 
 impl Caller {
@@ -30,14 +36,14 @@ impl Caller {
         match self {
             Self::User => Actor::User,
             Self::Model { .. } | Self::AbsentModel => Actor::Model,
-            Self::Parent(_) => Actor::Agent,
+            Self::Parent { .. } => Actor::Agent,
         }
     }
 
     pub fn call(self) -> Option<RequestId> {
         match self {
             Self::User | Self::AbsentModel => None,
-            Self::Model { call, .. } | Self::Parent(call) => Some(call),
+            Self::Model { call, .. } | Self::Parent { call, .. } => Some(call),
         }
     }
 }
@@ -53,7 +59,10 @@ pub struct Task {
 /// When a running agent reads a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum When {
+    /// If the agent has asked the sender a question, the message is the answer.
     NextStep,
+    /// At the next step too, but it is never taken for an answer. Drivers do not see this.
+    NextStepAsSteer,
     AfterRun,
 }
 
@@ -82,7 +91,14 @@ pub enum Event {
         call: RequestId,
         agents: Vec<AgentId>,
         until: Millis,
+        scripted: bool,
     },
+    Ask {
+        agent: AgentId,
+        asked: Asked,
+        listeners: Listeners,
+    },
+    MainModel(MainModel),
     Aborted(RequestId),
     /// Nobody waits for this call's answer any more. Its runs go on.
     CallerGone(RequestId),
@@ -93,9 +109,10 @@ pub enum Event {
         dialog: String,
         choice: Choice,
     },
+    /// Without a model, only the thinking level changes.
     ChangeModel {
         agent: AgentId,
-        model: Model,
+        model: Option<Model>,
         thinking: Thinking,
     },
     Compact {
@@ -173,6 +190,8 @@ pub enum Report {
     Tools(Vec<String>),
     /// The process has refused a change of model, and still has this one.
     KeptModel(Model),
+    /// The agent waits for [`Command::FallBack`].
+    ProviderFailed(ProviderFailure),
     /// A compaction that the core has asked for is over, whether or not it has worked.
     CompactionEnded,
     /// The agent has nothing more to do. An error means that its last turn gave no answer.
@@ -195,6 +214,13 @@ pub enum Command {
         dialog: String,
         choice: Choice,
     },
+    /// The reply to a call of `AskParent`.
+    Answer {
+        call: String,
+        text: String,
+    },
+    /// The model to go on with. With `None` the provider's error stands.
+    FallBack(Option<(Model, Thinking)>),
     Verdict(Verdict),
     SetModel(Model, Thinking),
     /// With the user's instructions for the summary, if any.
@@ -239,6 +265,9 @@ pub enum Effect {
 pub enum Act {
     Started,
     Steered,
+    Answered,
+    /// The message was meant for a question that no longer waited, so it was not sent.
+    AnsweredLate,
     Amended,
     Resumed,
     Stopped,

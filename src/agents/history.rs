@@ -232,7 +232,9 @@ impl Agents {
                 thinking,
             } => {
                 let at = self.at(&agent)?;
-                (self.agents[at].spec.model, self.agents[at].spec.thinking) = (model, thinking);
+                let Agent { spec, run, .. } = &mut self.agents[at];
+                run.tally.fallback.take_if(|_| model != spec.model);
+                (spec.model, spec.thinking) = (model, thinking);
             }
             Entry::Dismissed { agent } => {
                 let at = self.at(&agent)?;

@@ -20,31 +20,36 @@ impl Agents {
         }
     }
 
-    /// Ends a failed attempt. Only a first run is retried, because a retry starts a new
-    /// conversation, where a follow-up would make no sense.
+    /// Ends a failed attempt. A first run is retried in a new conversation. A follow-up would make no sense there, so
+    /// it is retried in the conversation that it has.
     pub(super) fn fail(&mut self, at: usize, error: String) {
         let over_total = self.over_total();
         let agent = &mut self.agents[at];
+        agent.run.drop_question();
         let tally = &mut agent.run.tally;
         let budget = &agent.spec.budget;
         let over_budget = over_total || budget.max_cost.is_some_and(|max| tally.usage.cost >= max);
-        if !agent.earlier.is_empty() || tally.attempts > budget.retries || over_budget {
+        if tally.attempts > budget.retries || over_budget {
             return self.end(at, Outcome::Failed { error });
         }
         let excerpt = figures::excerpt(&error, 2_000);
         tally
             .notes
             .push(format!("Attempt {} failed: {excerpt}", tally.attempts));
+        let is_first_run = agent.earlier.is_empty();
         (
             tally.text,
             tally.value,
-            tally.prompted,
+            tally.fallback,
             tally.budget_exhausted,
-        ) = (String::new(), None, false, false);
-        let notice = format!(
-            "Attempt {} failed: {excerpt}. Starting afresh.",
-            tally.attempts
-        );
+        ) = Default::default();
+        tally.prompted &= !is_first_run;
+        let next = if is_first_run {
+            "Starting afresh"
+        } else {
+            "Trying again"
+        };
+        let notice = format!("Attempt {} failed: {excerpt}. {next}.", tally.attempts);
         let slot_lent = agent.run.attempt().is_some_and(|attempt| attempt.slot_lent);
         self.kill(at);
         self.stop_subagents(at);
@@ -67,6 +72,7 @@ impl Agents {
         self.queue.retain(|&queued| queued != at);
         self.running.retain(|&running| running != at);
         let run = &mut self.agents[at].run;
+        run.drop_question();
         if let Status::Running(attempt) = &run.status {
             run.tally.text = attempt.messages.report(&run.tally.text);
         }
@@ -190,9 +196,10 @@ impl Agents {
 
     pub(super) fn record_progress(&mut self, at: usize) {
         let run = &self.agents[at].run;
-        // Steering messages and tools are left out, because they can be long and this entry is written often.
+        // Steering messages, answers and tools are left out, because they can be long and this entry is written often.
         let tally = Tally {
             steers: Vec::new(),
+            answers: Vec::new(),
             tools: Vec::new(),
             ..run.tally.clone()
         };

@@ -11,11 +11,13 @@ mod changes;
 mod clock;
 mod delivery;
 mod event;
+mod fallback;
 pub mod figures;
 mod history;
 mod id;
 mod lifecycle;
 mod nesting;
+mod questions;
 mod reports;
 pub mod result;
 mod run;
@@ -36,8 +38,10 @@ use calls::Wait;
 pub use changes::Changes;
 pub use delivery::OutboxItem;
 pub use event::{Act, Caller, Command, Effect, Event, Report, Task, When};
+pub use fallback::{Fallback, ProviderFailure};
 pub use history::Entry;
 pub use id::{AgentId, RequestId, RunId, slug};
+pub use questions::{Asked, Listeners, MainModel, Question};
 pub use run::{
     Actor, Attempt, Cause, Choice, Count, Delivery, Dialog, Ending, Form, Outcome, Run, Status,
     Tally, Usage,
@@ -120,7 +124,9 @@ impl Agents {
     pub fn handle(&mut self, event: Event, now: Millis) -> Vec<Effect> {
         self.now = now;
         self.dispatch(event);
+        self.review_questions();
         self.fill_slots();
+        self.hand_over_answers();
         self.end_idle_processes();
         self.answer_waits();
         std::mem::take(&mut self.effects)
@@ -143,7 +149,14 @@ impl Agents {
                 call,
                 agents,
                 until,
-            } => self.watch(call, &agents, until),
+                scripted,
+            } => self.watch(call, &agents, until, scripted),
+            Event::Ask {
+                agent,
+                asked,
+                listeners,
+            } => self.ask(self.at(&agent)?, asked, listeners),
+            Event::MainModel(event) => self.main_model_event(event),
             Event::Aborted(call) => self.abort(call),
             Event::CallerGone(call) => self.waits.retain(|wait| wait.call != call),
             Event::Background(agent) => self.background(&agent),

@@ -29,8 +29,7 @@ impl Agents {
         }
     }
 
-    /// Gives free slots back to parents whose subagents have all ended, before any queued run gets
-    /// one.
+    /// Gives free slots back to the agents that have finished waiting, before any queued run gets one.
     pub(super) fn return_lent_slots(&mut self) {
         for at in self.running.clone() {
             let slot_lent = self.agents[at]
@@ -40,7 +39,8 @@ impl Agents {
             let waiting = self
                 .waits
                 .iter()
-                .any(|wait| wait.owner == Some(at) && !self.is_over(wait));
+                .any(|wait| wait.owner == Some(at) && !self.is_over(wait))
+                || self.agents[at].run.question().is_some();
             if slot_lent && !waiting && self.slots_taken() < self.limits.max_concurrent {
                 self.set_slot_lent(at, false);
             }
@@ -60,6 +60,11 @@ impl Agents {
         {
             self.stop(child, Cause::Call);
         }
+        let subagents = self
+            .agents
+            .iter_mut()
+            .filter(|agent| agent.spec.parent.as_ref() == Some(&id));
+        subagents.for_each(|agent| agent.run.parent_has_decided());
     }
 
     /// All agents in tree order: each agent is followed by its subagents.

@@ -94,14 +94,12 @@ impl Agents {
                 self.effects
                     .push(Effect::Recalled(self.agents[at].id.clone(), texts));
             }
-            Report::Asked(dialog) => {
-                attempt.pause_timeout(now);
-                if attempt.dialogs.is_empty() && tally.waits.len() < MAX_RECORDED_WAITS {
-                    tally.waits.push((now, None));
-                }
-                attempt.dialogs.push(dialog);
+            Report::Asked(dialog) => self.open_dialog(at, dialog),
+            Report::Withdrawn(dialog) => {
+                self.withdraw_question(at, &dialog);
+                self.withdraw(at, &dialog)
             }
-            Report::Withdrawn(dialog) => self.withdraw(at, &dialog),
+            Report::ProviderFailed(failure) => self.provider_failed(at, failure),
             Report::Note(note) if tally.notes.contains(&note) => {}
             Report::Note(note) => {
                 tally.notes.push(note.clone());
@@ -127,6 +125,7 @@ impl Agents {
                     choice: Choice::Declined,
                 },
             ),
+            Report::ProviderFailed(_) => self.command(at, Command::FallBack(None)),
             Report::Turn | Report::Unprompted => self.stop_unprompted_work(at),
             Report::Spent {
                 usage,
@@ -192,6 +191,14 @@ impl Agents {
     }
 
     fn settled(&mut self, at: usize, result: Result<(), String>) {
+        let tally = &self.agents[at].run.tally;
+        if result.is_ok()
+            && !tally.budget_exhausted
+            && tally.value.is_none()
+            && let Some(reminder) = self.subagent_reminder(at)
+        {
+            return self.command(at, Command::Prompt(reminder));
+        }
         let Agent {
             spec,
             run:
@@ -216,6 +223,33 @@ impl Agents {
                 at,
                 "The agent ended without submitting an answer that matches output_schema.".into(),
             ),
+        }
+    }
+
+    pub(super) fn open_dialog(&mut self, at: usize, dialog: Dialog) {
+        let Run {
+            status: Status::Running(attempt),
+            tally,
+            ..
+        } = &mut self.agents[at].run
+        else {
+            return;
+        };
+        attempt.pause_timeout(self.now);
+        if attempt.dialogs.is_empty() && tally.waits.len() < MAX_RECORDED_WAITS {
+            tally.waits.push((self.now, None));
+        }
+        attempt.dialogs.push(dialog);
+    }
+
+    /// Lets the timeout count again, unless a dialog is still open.
+    pub(super) fn resume_timeout(&mut self, at: usize) {
+        if let Some(attempt) = self.agents[at]
+            .run
+            .attempt_mut()
+            .filter(|attempt| attempt.dialogs.is_empty())
+        {
+            attempt.ticking_since.get_or_insert(self.now);
         }
     }
 

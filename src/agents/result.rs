@@ -35,7 +35,15 @@ pub struct AgentResult {
     pub error: Option<String>,
     pub notes: Vec<String>,
     pub needs_you: bool,
+    /// The question that waits for an answer, and the answers that it suggests.
+    pub question: Option<String>,
+    pub question_options: Vec<String>,
+    /// Tells the parent who can answer the question.
+    #[serde(skip)]
+    who_answers: &'static str,
     pub model: String,
+    #[serde(skip)]
+    has_fallen_back: bool,
     pub tool_uses: u32,
     pub context_tokens: u64,
     pub duration_ms: Millis,
@@ -182,7 +190,20 @@ impl AgentResult {
             error,
             notes,
             needs_you: run.is_active() && agent.needs_you(),
-            model: agent.spec.model.to_string(),
+            question: run.question().map(|question| question.asked.text.clone()),
+            question_options: run
+                .question()
+                .map(|question| question.asked.options.clone())
+                .unwrap_or_default(),
+            who_answers: match run.question_for_parent() {
+                Some(question) if question.can_ask_user => {
+                    "Answer with SendMessage. If only the user can know, tell them that they can answer in its pane."
+                }
+                Some(_) => "Answer with SendMessage.",
+                None => "Only the user can answer.",
+            },
+            model: agent.model_of(run).0.to_string(),
+            has_fallen_back: run.tally.fallback.is_some(),
             tool_uses: run.tally.tool_uses,
             context_tokens: run.tally.context_tokens,
             duration_ms: run.duration(now),
@@ -216,7 +237,20 @@ impl AgentResult {
             figures::duration(self.duration_ms),
         ];
         parts.extend((self.cost > 0.0).then(|| figures::dollars(self.cost)));
+        parts.extend(
+            self.has_fallen_back
+                .then(|| format!("fell back to {}", self.model)),
+        );
         parts.join(" · ")
+    }
+
+    /// The question that waits, with its options as a list.
+    pub fn question_text(&self) -> Option<String> {
+        let options = self
+            .question_options
+            .iter()
+            .map(|option| format!("\n- {option}"));
+        Some(self.question.clone()? + &options.collect::<String>())
     }
 
     /// The result inside an `<agent-result>` tag. The content is escaped, so it cannot close the
@@ -238,7 +272,13 @@ impl AgentResult {
         if self.verify.as_ref().is_some_and(|verify| verify.passed) {
             inside += "Verify passed.\n";
         }
-        if self.needs_you {
+        if let Some(question) = self.question_text() {
+            let _ = writeln!(
+                inside,
+                "It waits for an answer. {}\nQuestion: {question}",
+                self.who_answers
+            );
+        } else if self.needs_you {
             inside += "It is waiting for the user to answer a request.\n";
         }
         for line in self
@@ -282,16 +322,26 @@ impl AgentResult {
             "It is running in the background."
         };
         let summary = match act {
+            Act::Looked if self.question.is_some() => {
+                return format!(
+                    "{}\nTo wait for other agents before this one has its answer, give TaskOutput their ids.",
+                    self.framed()
+                );
+            }
             Act::Looked => return self.framed(),
             Act::Started if !self.is_active() => return self.framed(),
             Act::Started => format!("Started {who}. {place}"),
             Act::Steered => format!("Steered running {who}."),
+            Act::Answered => format!("Answered {who}."),
+            Act::AnsweredLate => format!(
+                "Your message was not sent, because the question of {who} no longer waited for it. Send it again only if you mean to overrule what the notes say."
+            ),
             Act::Amended => format!("Added to the task of queued {who}."),
             Act::Resumed => format!("Started a new run in {who}."),
             Act::Stopped => format!("Stopped {who}. SendMessage resumes it."),
             Act::Backgrounded => format!("The user moved {who} to the background."),
         };
-        if !self.is_active() {
+        if !self.is_active() || self.question.is_some() || act == Act::AnsweredLate {
             return format!("{summary}\n{}", self.framed());
         }
         let mut lines = vec![format!(

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::answer::Messages;
 use super::budget::Meter;
-use super::{CheckId, Millis, RunId, Verification};
+use super::{CheckId, Millis, Question, RunId, Verification};
 
 #[derive(Clone, Debug)]
 pub struct Run {
@@ -22,6 +22,8 @@ pub struct Run {
     pub tally: Tally,
     pub delivery: Delivery,
     pub count: Count,
+    /// Only the last one can be waiting. A restored run has none.
+    pub questions: Vec<Question>,
 }
 
 impl Run {
@@ -35,6 +37,7 @@ impl Run {
             tally: Tally::default(),
             delivery: Delivery::Undelivered,
             count: Count::Current,
+            questions: Vec::new(),
         }
     }
 
@@ -139,7 +142,7 @@ pub struct Attempt {
     pub(super) reminded: bool,
     pub(super) repaired: bool,
     pub(super) stall: Stall,
-    /// The agent is waiting for its subagents, and has given up its slot until they end.
+    /// The agent is waiting for its subagents or for an answer, and has given up its slot until then.
     pub slot_lent: bool,
     /// Messages that the agent has not read yet.
     pub pending: Vec<String>,
@@ -223,6 +226,15 @@ pub struct Tally {
     pub budget_exhausted: bool,
     /// Messages sent to the agent during the run. A retry needs them too.
     pub steers: Vec<String>,
+    /// The question whose answer the agent does not have yet.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub question: Option<String>,
+    /// Each question that was answered, with its answer. A retry needs them too.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub answers: Vec<String>,
+    /// Which of the agent's fallback models the run has moved to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fallback: Option<usize>,
     /// Notes to include in the result besides the answer.
     pub notes: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -278,10 +290,22 @@ pub struct Dialog {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Form {
-    Select { options: Vec<String> },
-    Confirm { message: String },
-    Input { placeholder: String },
-    Editor { prefill: String },
+    Select {
+        options: Vec<String>,
+    },
+    Confirm {
+        message: String,
+    },
+    Input {
+        placeholder: String,
+    },
+    Editor {
+        prefill: String,
+    },
+    /// The agent's own question. Any text answers it, and the options are suggestions.
+    Question {
+        options: Vec<String>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]

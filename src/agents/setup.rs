@@ -49,12 +49,26 @@ impl Agents {
         let agent = &mut self.agents[at];
         let prompt = match last_error {
             None => agent.unread_prompts(),
-            Some(error) => {
-                let task = format!(
-                    "{}\n\nAn earlier attempt at this task failed with: {error}",
-                    agent.run.prompt
+            Some(error) if !agent.earlier.is_empty() && agent.run.tally.prompted => {
+                let prompt = format!(
+                    "Your work was cut short by this error: {error}\n\nGo on with your latest task."
                 );
-                [&[task], &agent.run.tally.steers[..]].concat().join("\n\n")
+                [
+                    &[prompt],
+                    &agent.run.tally.steers[..],
+                    &agent.run.tally.answers[..],
+                ]
+                .concat()
+                .join("\n\n")
+            }
+            Some(_) if !agent.earlier.is_empty() => agent.unread_prompts(),
+            Some(error) => {
+                let Run { prompt, tally, .. } = &agent.run;
+                let task =
+                    format!("{prompt}\n\nAn earlier attempt at this task failed with: {error}");
+                [&[task], &tally.steers[..], &tally.answers[..]]
+                    .concat()
+                    .join("\n\n")
             }
         };
         agent.run.status = Status::Running(Attempt {

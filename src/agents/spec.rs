@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{AgentId, Millis, Verify};
+use super::{AgentId, Fallback, Millis, Verify};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -68,6 +68,9 @@ pub struct Spec {
     pub ancestors: u32,
     pub model: Model,
     pub thinking: Thinking,
+    /// The models that a run moves to, in order, when a provider fails.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fallbacks: Vec<Fallback>,
     /// Selectors. `None` leaves the choice to the backend.
     pub tools: Option<Vec<String>>,
     pub skills: Option<Vec<String>>,
@@ -98,11 +101,11 @@ pub struct Spec {
 }
 
 impl Spec {
-    /// The context size, in tokens, at which the agent compacts early.
-    pub fn compacts_at(&self) -> Option<u64> {
+    /// The context size, in tokens, at which the agent compacts early on this model.
+    pub fn compacts_at(&self, model: &Model) -> Option<u64> {
         self.autocompact
-            .filter(|_| self.model.context_window > 0)
-            .map(|percent| (self.model.context_window as f64 * percent / 100.0) as u64)
+            .filter(|_| model.context_window > 0)
+            .map(|percent| (model.context_window as f64 * percent / 100.0) as u64)
     }
 }
 

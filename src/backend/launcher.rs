@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::answer;
+use super::{answer, question};
 use crate::agents::{Agent, AgentId, Spec};
+use crate::catalog::selectors::{self, Rule};
 use crate::config::Config;
 use crate::platform::process;
 use crate::protocol::extension::Host;
@@ -13,9 +14,14 @@ use crate::protocol::extension::Host;
 const ROLE: &str = "\
 You are a subagent: another agent delegated this task to you, and only your final message returns to it. \
 Make that message a complete report that stands on its own. \
-Nobody answers questions while you work, so decide sensibly and state your assumptions. \
 Messages that arrive along the way are steering: follow them. \
 Do not commit, push or open pull requests unless the task says so.";
+
+const ASKING: &str = "\
+Decide most things yourself, and state your assumptions. Call AskParent only when a wrong guess would be costly, \
+such as work that would have to be redone or a step that cannot be undone, and you cannot find the answer yourself. \
+Never end your turn with a question: nobody would answer it.";
+const NOT_ASKING: &str = "You cannot ask questions, so decide sensibly and state your assumptions.";
 
 const CEILINGS: &str = "GIT_CEILING_DIRECTORIES";
 
@@ -50,6 +56,16 @@ impl Launcher<'_> {
             .flat_map(|list| list.split(','))
             .map(|name| name.trim().to_owned())
             .collect()
+    }
+
+    pub(super) fn can_ask(&self, spec: &Spec) -> bool {
+        let mut rules = selectors::rules(spec.tools.as_deref());
+        rules.extend(
+            self.excluded_tools()
+                .into_iter()
+                .map(|glob| Rule { glob, allow: false }),
+        );
+        selectors::allows(&rules, &[question::TOOL])
     }
 
     /// Sets the directory, and the variables that tell programs that they run in an agent.
@@ -96,11 +112,17 @@ impl Launcher<'_> {
 
     /// The sections that are added to the system prompt, by name.
     pub(super) fn sections(&self, spec: &Spec) -> [(&'static str, String); 4] {
-        let role = if self.subagents.is_empty() {
-            format!("{ROLE} You cannot start agents of your own.")
-        } else {
-            ROLE.into()
-        };
+        let mut role = format!(
+            "{ROLE} {}",
+            if self.can_ask(spec) {
+                ASKING
+            } else {
+                NOT_ASKING
+            }
+        );
+        if self.subagents.is_empty() {
+            role += " You cannot start agents of your own.";
+        }
         let answering = spec
             .output_schema
             .as_ref()

@@ -7,6 +7,7 @@ mod launcher;
 pub mod pi;
 mod process;
 mod program;
+mod question;
 
 use std::path::Path;
 
@@ -16,7 +17,7 @@ pub use launcher::Launcher;
 pub use process::{Output, Process, Reaper, Stage};
 pub use program::Program;
 
-use crate::agents::{Agent, BackendKind, Command, Millis, Report, Spec};
+use crate::agents::{Agent, Asked, BackendKind, Command, Millis, Report, Spec};
 use crate::protocol::extension::Host;
 use crate::transcript::Change;
 
@@ -60,6 +61,8 @@ pub enum Step {
     },
     /// The agent cancels the call with this token.
     CancelCall(String),
+    /// The agent waits for [`Command::Answer`].
+    Ask(Asked),
     Report(Report),
     Change(Change),
 }

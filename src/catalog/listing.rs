@@ -40,8 +40,11 @@ impl Catalog {
             .iter()
             .flatten()
             .map(|tool| tool.trim_start_matches('!'));
-        let exact =
-            named.filter(|tool| !tool.contains(['*', '?', '(']) && !tool.starts_with("mcp__"));
+        let exact = named.filter(|tool| {
+            !tool.contains(['*', '?', '('])
+                && !tool.starts_with("mcp__")
+                && !tool.eq_ignore_ascii_case(super::selectors::ASK_PARENT)
+        });
         let missing = exact.filter(|tool| {
             !tools.is_empty() && !tools.iter().any(|name| name.eq_ignore_ascii_case(tool))
         });
@@ -59,6 +62,12 @@ impl Catalog {
                 |error| Some(error.replacen(&prefix, "", 1)),
                 |choice| choice.note,
             ));
+            let fallbacks = agent.fallback_models.iter().flatten();
+            warnings.extend(
+                fallbacks
+                    .filter_map(|name| self.names.resolve(name, available).err())
+                    .map(|error| format!("fallbackModels: {error}")),
+            );
         }
         warnings
     }

@@ -19,7 +19,7 @@ use walkdir::WalkDir;
 
 use self::names::{Available, Names};
 use self::saved::{Broken, Saved};
-use crate::agents::{Model, Thinking};
+use crate::agents::{Fallback, Model, Thinking};
 use crate::config::{self, Config};
 
 /// The folders of agent files, below a project's `.pi/` and below the agent directory. An earlier
@@ -71,6 +71,8 @@ pub struct Catalog {
     pub agents: Vec<Saved>,
     pub problems: Vec<Problem>,
     pub names: Names,
+    /// The config's list.
+    pub fallback_models: Vec<String>,
     /// The name of each broken or disabled agent, and the reason why it cannot be used.
     unusable: Vec<(String, String)>,
     /// A project whose agent files are not loaded, and whether the user still has to be asked about
@@ -113,7 +115,10 @@ impl Sources {
 
 impl Catalog {
     pub fn load(sources: &Sources) -> Self {
-        let mut catalog = Self::default();
+        let mut catalog = Self {
+            fallback_models: sources.config.fallback_models.clone(),
+            ..Self::default()
+        };
         let mut project = sources.project().map(|dir| dir.join(".pi"));
         if let Some(dir) = sources.project() {
             let decision = trust::decision(sources, dir);
@@ -272,12 +277,47 @@ impl Catalog {
         }
     }
 
+    /// The models that follow `first`: the later candidates if `named` is a profile, and then those of `list`.
+    pub fn fallbacks(
+        &self,
+        first: &Model,
+        named: Option<&String>,
+        list: &[String],
+        available: &Available,
+    ) -> Vec<Fallback> {
+        let resolve = |name: &String| self.names.as_fallbacks(name, available);
+        let is_first = |fallback: &Fallback| fallback.model.as_ref() == Some(first);
+        let later = named
+            .into_iter()
+            .flat_map(resolve)
+            .skip_while(|fallback| !is_first(fallback));
+        let mut seen = BTreeSet::new();
+        later
+            .chain(list.iter().flat_map(resolve))
+            .filter(|fallback| {
+                !is_first(fallback)
+                    && seen.insert(
+                        fallback
+                            .model
+                            .as_ref()
+                            .map_or(fallback.name.clone(), Model::to_string),
+                    )
+            })
+            .collect()
+    }
+
     /// The model names in use. Pi resolves each one as its `--model` flag would.
     pub fn model_names(&self) -> Vec<String> {
         let named = self
             .agents
             .iter()
-            .filter_map(|agent| agent.model.as_ref())
+            .flat_map(|agent| {
+                agent
+                    .model
+                    .iter()
+                    .chain(agent.fallback_models.iter().flatten())
+            })
+            .chain(&self.fallback_models)
             .chain(self.names.targets());
         let names: BTreeSet<String> = named
             .map(|name| models::split_thinking(name.trim()).0.to_lowercase())

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::saved::parse_yaml;
 use super::{Problem, models};
-use crate::agents::{Model, Thinking};
+use crate::agents::{Fallback, Model, Thinking};
 use crate::config::{parse_json, read_text};
 
 #[derive(Debug, Default)]
@@ -165,6 +165,45 @@ impl Names {
         ))
     }
 
+    fn resolve_candidate(
+        &self,
+        candidate: &Candidate,
+        available: &Available,
+    ) -> Option<(Model, Option<Thinking>)> {
+        let (name, outer) = self.expand(&candidate.model).ok()?;
+        let (model, inner) = concrete(name, available).ok()?;
+        Some((model, candidate.thinking().ok()?.or(outer).or(inner)))
+    }
+
+    /// Every model that a name stands for: all candidates of a profile, or else the one.
+    pub fn as_fallbacks(&self, wanted: &str, available: &Available) -> Vec<Fallback> {
+        let fallback = |name: &str, found: Option<(Model, Option<Thinking>)>| {
+            let (model, thinking) = found.unzip();
+            Fallback {
+                name: name.trim().into(),
+                model,
+                thinking: thinking.flatten(),
+            }
+        };
+        let profile = self
+            .expand(wanted)
+            .ok()
+            .and_then(|(name, _)| self.profiles.get(models::split_thinking(name).0));
+        match profile {
+            Some(profile) => profile
+                .candidates
+                .iter()
+                .map(|candidate| {
+                    fallback(
+                        &candidate.model,
+                        self.resolve_candidate(candidate, available),
+                    )
+                })
+                .collect(),
+            None => vec![fallback(wanted, self.resolve(wanted, available).ok())],
+        }
+    }
+
     /// The first candidate that exists and has credentials.
     pub fn profile(
         &self,
@@ -184,11 +223,10 @@ impl Names {
                 known()
             )
         })?;
-        let usable = profile.candidates.iter().find_map(|candidate| {
-            let (name, outer) = self.expand(&candidate.model).ok()?;
-            let (model, inner) = concrete(name, available).ok()?;
-            Some((model, candidate.thinking().ok()?.or(outer).or(inner)))
-        });
+        let usable = profile
+            .candidates
+            .iter()
+            .find_map(|candidate| self.resolve_candidate(candidate, available));
         let tried: Vec<&str> = profile
             .candidates
             .iter()

@@ -3,6 +3,9 @@
 use serde::Serialize;
 use wildmatch::WildMatch;
 
+/// One of every agent's usual tools, which the main Pi does not have.
+pub const ASK_PARENT: &str = "AskParent";
+
 /// Tools that only an agent with `included_subagents` gets.
 pub const NESTING: [&str; 2] = ["Agent", "SendMessage"];
 

@@ -59,7 +59,7 @@ pub enum Command {
         #[arg(long)]
         wait: bool,
     },
-    /// Steer an agent, or give it a follow-up
+    /// Steer an agent, answer its question, or give it a follow-up
     Send { agent: String, message: String },
     /// Stop agents
     Stop {
@@ -380,5 +380,18 @@ fn show(results: &Value, json: bool, with_text: bool) {
         .into_iter()
         .filter(|text| !text.is_empty())
         .for_each(print);
+        // They may tell of earlier attempts and of other models that failed.
+        let notes = list(&result["notes"])
+            .iter()
+            .filter(|_| with_text && result["status"] == "failed");
+        notes.filter_map(Value::as_str).for_each(print_on_stderr);
+        if let Some(question) = result["question"].as_str() {
+            let line = |text| figures::excerpt(&figures::one_line(text), 500);
+            print(&format!("  ? {}", line(question)));
+            let options = list(&result["questionOptions"])
+                .iter()
+                .filter_map(Value::as_str);
+            options.for_each(|option| print(&format!("    - {}", line(option))));
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! The subcommands about saved agents and the installation, which need no running Pi.
 
 use std::io::{ErrorKind, Write};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use include_dir::{Dir, include_dir};
@@ -11,6 +12,7 @@ use crate::config::Config;
 use crate::health::{self, Level};
 
 static STARTERS: Dir = include_dir!("$CARGO_MANIFEST_DIR/assets/agents");
+static PROMPTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/assets/prompts");
 
 pub fn sources(paths: &Paths) -> Sources {
     let (agent_dir, cwd) = (paths.agent_dir.clone(), paths.cwd.clone());
@@ -40,8 +42,6 @@ pub fn types(paths: &Paths, json: bool) -> Result<u8> {
 
 pub fn init(paths: &Paths) -> Result<u8> {
     let folder = paths.agent_dir.join("agents");
-    std::fs::create_dir_all(&folder)
-        .with_context(|| format!("cannot create {}", folder.display()))?;
     let catalog = Catalog::load(&Sources {
         trust: Some(false),
         ..sources(paths)
@@ -53,19 +53,31 @@ pub fn init(paths: &Paths) -> Result<u8> {
             print(&format!("kept    {}", existing.path.display()));
             continue;
         }
-        match std::fs::File::create_new(&path)
-            .and_then(|mut file| file.write_all(starter.contents()))
-        {
-            Ok(()) => print(&format!("created {}", path.display())),
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-                print(&format!("kept    {}", path.display()))
-            }
-            Err(error) => {
-                return Err(error).with_context(|| format!("cannot write {}", path.display()));
-            }
-        }
+        create_if_missing(&path, starter.contents())?;
+    }
+    for prompt in PROMPTS.files() {
+        create_if_missing(
+            &paths.agent_dir.join("prompts").join(prompt.path()),
+            prompt.contents(),
+        )?;
     }
     Ok(0)
+}
+
+fn create_if_missing(path: &Path, contents: &[u8]) -> Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    std::fs::create_dir_all(folder)
+        .with_context(|| format!("cannot create {}", folder.display()))?;
+    match std::fs::File::create_new(path).and_then(|mut file| file.write_all(contents)) {
+        Ok(()) => print(&format!("created {}", path.display())),
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+            print(&format!("kept    {}", path.display()))
+        }
+        Err(error) => {
+            return Err(error).with_context(|| format!("cannot write {}", path.display()));
+        }
+    }
+    Ok(())
 }
 
 pub fn doctor(paths: &Paths) -> Result<u8> {

@@ -60,6 +60,7 @@ pub struct Config {
     pub exclude_tools: Vec<String>,
     pub agent_dirs: Vec<PathBuf>,
     pub model_aliases: BTreeMap<String, String>,
+    pub fallback_models: Vec<String>,
     pub prefix: Key,
     pub keys: Keymap,
     /// `None` means Pi's theme.
@@ -127,6 +128,7 @@ impl Default for Config {
             keys_read: None,
             agent_dirs: Vec::new(),
             model_aliases: BTreeMap::new(),
+            fallback_models: Vec::new(),
             prefix: Key::new(KeyCode::Char('\\'), KeyModifiers::CONTROL),
         }
     }
@@ -174,6 +176,7 @@ const KEYS: &[(&str, Setter)] = keys! {
     "excludeTools" => exclude_tools: |value| typed(value, "a list of tool names"),
     "agentDirs" => agent_dirs: folders,
     "modelAliases" => model_aliases: |value| typed(value, "an object that maps names to models"),
+    "fallbackModels" => fallback_models: |value| typed(value, "a list of model names"),
     "keys" => keys: Keymap::read,
     "theme" => theme: |value| typed(value, "a theme's name, or the path of its file").map(|name: String| Some(name).filter(|name| name != "pi")),
     "onHangup" => on_hangup: |value| typed(value, r#""auto" or "quit""#),

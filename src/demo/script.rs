@@ -14,7 +14,7 @@ const WELCOME: &str = "\
 **This demo's model is scripted.** Pi, the agents and their tools are real, in a scratch repository.
 
 1. Press `↓` for the drawer, and `enter` to open an agent beside Pi.
-2. **cleaner** needs your approval. Open it and press `y` or `n`.
+2. **cleaner** needs your approval. Open it and press `y` or `n`. It then has a question: pick an answer, or type `@cleaner` and your answer here.
 3. Open **reviewer**, type some words and press `enter`: it drops its plan and searches for them.
 4. **fixer** has a worktree, and is sent back once when the tests fail. In the drawer, `d` shows its diff and `L` lands it.
 5. In a pane, `tab` comes back here. In the drawer, `a` splits the screen.
@@ -101,6 +101,9 @@ fn lead(request: &Request) -> Reply {
             },
         ),
         1 => Reply::say(WELCOME),
+        _ if news.contains("It waits for an answer") => Reply::say(
+            "**cleaner** has a question that only you can answer. `ctrl+\\` and `y` opens it.",
+        ),
         _ if !reported.is_empty() => Reply::say(format!(
             "I have the report from **{}**, above.",
             reported.join("** and **")
@@ -173,10 +176,18 @@ fn cleaner(request: &Request) -> Reply {
             "That bundle is stale, and can be built again.",
             "rm -r build",
         ),
-        _ if request.news().contains("declined") => {
-            Reply::say("You declined, so `build/` is still there.")
+        2 => thinking(
+            "Whether bundles belong in git is a matter of policy, and I cannot read that from the code.",
+            Reply::default().and_call("AskParent", json!({
+                "question": "Should git ignore build/ from now on? Your deployment may read it from the repository.",
+                "options": ["Ignore it", "Keep it in git"],
+            })),
+        ),
+        _ => {
+            let was_declined = request.texts(&["tool"]).iter().any(|text| text.contains("The user declined."));
+            let removal = if was_declined { "You declined, so `build/` is still there." } else { "Removed `build/`, with your approval." };
+            Reply::say(format!("{removal} On ignoring it, I noted this for the release:\n\n> {}", request.news().trim()))
         }
-        _ => Reply::say("Removed `build/`, with your approval."),
     }
 }
 

@@ -20,10 +20,12 @@ const BUILT_IN_TOOLS: [&str; 8] = [
 /// If Pi cannot be queried, for example because it has no credentials, only its built-in tools are
 /// listed.
 pub fn take(sources: &Sources, catalog: &Catalog) -> Inventory {
-    let needed = catalog
-        .agents
-        .iter()
-        .any(|agent| agent.tools.is_some() || agent.model.is_some() || agent.profile.is_some());
+    let needed = catalog.agents.iter().any(|agent| {
+        agent.tools.is_some()
+            || agent.model.is_some()
+            || agent.profile.is_some()
+            || agent.fallback_models.is_some()
+    });
     let built_in = || Inventory {
         tools: BUILT_IN_TOOLS.map(String::from).into(),
         is_guess: needed,

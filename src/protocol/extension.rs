@@ -50,9 +50,13 @@ pub enum Request {
         delivered: Vec<String>,
     },
     /// Answered once the conversation's agents are stopped and recorded.
-    Close { quitting: bool },
+    Close {
+        quitting: bool,
+    },
     /// Answered with whether another launch has this conversation open.
-    IsSessionLocked { file: PathBuf },
+    IsSessionLocked {
+        file: PathBuf,
+    },
     /// Answered with the number of active runs.
     CountActiveRuns,
     /// Answered once there is a result worth waking for, or no run is active.
@@ -64,18 +68,31 @@ pub enum Request {
         context: Box<CallContext>,
     },
     /// Sent only while no tool call is open. Answered with a [`ResultBatch`].
-    Collect { delivered: Vec<String> },
+    Collect {
+        delivered: Vec<String>,
+    },
     /// `/agents`, with what follows it.
-    Command { args: String, available: Available },
+    Command {
+        args: String,
+        available: Available,
+    },
     /// Answered with the saved agents as the model is to see them.
     Catalog {
         trust: Option<bool>,
         tools: Vec<String>,
     },
     /// The user's answer to our question about the project's agent files. Answered like `Catalog`.
-    Trust { trusted: bool },
+    Trust {
+        trusted: bool,
+    },
     /// The user's answer to our question about the project's commands.
-    TrustCommands { question: Question, trusted: bool },
+    TrustCommands {
+        question: Question,
+        trusted: bool,
+    },
+    /// Answered with every [`Addressee`].
+    Addressees,
+    Mention(Mention),
     /// Answered with a saved agent as a mode for `/agent`.
     Mode {
         name: String,
@@ -90,6 +107,8 @@ pub enum SessionEvent {
     Abort { call: u64 },
     /// The main model has begun or ended its turn.
     Working { working: bool },
+    /// The main model begins a response, and these deliveries are new in its context.
+    Read { delivered: Vec<String> },
     /// The main model has begun a turn in which it may start agents.
     SpareHint(SpareHint),
     /// The main model is writing this many `Agent` calls.
@@ -181,6 +200,25 @@ pub enum ToExtension {
     Warn {
         message: String,
     },
+}
+
+/// An agent, or a saved agent, that a prompt can start with the name of.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Addressee {
+    pub name: String,
+    pub description: String,
+    pub is_saved: bool,
+    pub is_dismissed: bool,
+}
+
+/// A prompt that started with `@name`.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Mention {
+    pub name: String,
+    pub text: String,
+    pub is_follow_up: bool,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -314,13 +352,18 @@ pub struct ResultRow {
     pub summary: String,
     pub text: String,
     pub error: Option<String>,
+    /// The text is a question that the agent asks.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub asks: bool,
 }
 
 impl From<&AgentResult> for ResultRow {
     fn from(result: &AgentResult) -> Self {
         let (name, text, error) = (
             result.name.clone(),
-            result.result.clone(),
+            result
+                .question_text()
+                .unwrap_or_else(|| result.result.clone()),
             result.error.clone(),
         );
         Self {
@@ -329,6 +372,7 @@ impl From<&AgentResult> for ResultRow {
             summary: result.summary(),
             text,
             error,
+            asks: result.question.is_some(),
         }
     }
 }

@@ -30,6 +30,7 @@ pub enum Notice {
     },
     ChangesCounted(AgentId),
     Review(Box<ScreenMessage>),
+    OpenPane(AgentId),
     /// With the reason for each entry that did not start.
     ShowRace(String, Vec<String>),
     ConversationClosed,

@@ -37,6 +37,7 @@ impl Notation {
                 format!(" in {}", place()),
             ),
             "find" => ("find", text("pattern"), format!(" in {}", place())),
+            "AskParent" => ("ask", text("question"), String::new()),
             "codemode" => ("codemode", String::new(), String::new()),
             name => (name, String::new(), pairs(&args)),
         };

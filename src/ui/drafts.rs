@@ -19,8 +19,8 @@ impl Drafts {
         self.panes.entry(agent.clone()).or_default()
     }
 
-    pub fn is_answering(&self, agent: &AgentId) -> bool {
-        self.panes.get(agent).is_some_and(Pane::is_answering)
+    pub fn rows_to_answer(&self, agent: &AgentId, columns: u16) -> Option<usize> {
+        self.panes.get(agent)?.rows_to_answer(columns)
     }
 
     pub fn move_pane(&mut self, from: &AgentId, to: AgentId) {

@@ -63,10 +63,10 @@ impl Ui {
                 0
             },
             status: has_status && self.status_hidden_until <= app.now,
-            is_answering: tab
+            rows_to_answer: tab
                 .focused()
                 .agent()
-                .is_some_and(|id| self.drafts.is_answering(id)),
+                .and_then(|id| self.drafts.rows_to_answer(id, self.size.columns)),
         };
         let layout = Layout::new(self.size, &wanted);
         if has_status || layout.hidden == 0 {
@@ -306,13 +306,13 @@ impl Ui {
             Some((prefixed(Command::Sessions), "to switch"))
         } else if self.tabs.current().is_zoomed() {
             Some((prefixed(Command::Zoom), "to zoom out"))
+        } else if needs_you {
+            Some((prefixed(Command::Approval), "to answer"))
         } else if self.is_pi_focused()
             && self.pi.prompt == PromptState::Empty
             && !app.agents.all().is_empty()
         {
             Some((self.theme.key_for("tui.editor.cursorDown"), "to manage"))
-        } else if needs_you {
-            Some((prefixed(Command::Approval), "to answer"))
         } else if app.agents.all().is_empty() {
             None
         } else {

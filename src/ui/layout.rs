@@ -15,7 +15,7 @@ const MIN_COLUMNS_TO_SPLIT: u16 = 120;
 const MIN_ROWS_TO_SPLIT: u16 = 22;
 const MIN_PANE_HEIGHT: u16 = 5;
 /// A pane with fewer rows is zoomed while the user answers its question, so that they can read what they approve.
-const MIN_HEIGHT_TO_ANSWER: u16 = 10;
+const MIN_HEIGHT_TO_ANSWER: usize = 10;
 const MIN_PANE_WIDTH: u16 = 36;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -72,8 +72,8 @@ pub struct LayoutRequest<'a> {
     pub covered: bool,
     pub drawer: u16,
     pub status: bool,
-    /// The focused pane shows a question.
-    pub is_answering: bool,
+    /// The rows that the focused pane's open question needs, if it has one.
+    pub rows_to_answer: Option<usize>,
 }
 
 /// Whether there is room for a pane as well as Pi and the status line.
@@ -143,8 +143,10 @@ impl Layout {
                 .extend(tab.tiles().first().map(|first| (first.clone(), main)));
         }
         layout.measure_terminals(tab);
-        let is_cramped =
-            wanted.is_answering && layout.area_of(tab.focused()).height < MIN_HEIGHT_TO_ANSWER;
+        let is_cramped = wanted.rows_to_answer.is_some_and(|rows| {
+            let needed = rows.max(MIN_HEIGHT_TO_ANSWER).min(main.height.into());
+            usize::from(layout.area_of(tab.focused()).height) < needed
+        });
         if tab.is_zoomed() || !fits || is_cramped {
             (layout.tiles, layout.borders) = (vec![(tab.focused().clone(), main)], Vec::new());
             layout.measure_terminals(tab);

@@ -25,6 +25,7 @@ use std::collections::HashMap;
 pub use self::action::{Action, AgentsAction, PaneCommand, SessionsAction, ShellAction};
 pub use self::layers::sessions::Sessions;
 pub use self::shells::ShellPlace;
+pub use self::tiles::agent::commands::{Typed, parse as parse_typed};
 pub use self::widgets::render_cache::{Highlights, RenderRequest, highlight};
 
 use self::compositor::Compositor;

@@ -199,6 +199,11 @@ impl Ui {
         }
     }
 
+    /// The keyboard stays where it is.
+    pub fn open_pane(&mut self, agent: AgentId) {
+        self.tabs.open(&Tile::Agent(agent));
+    }
+
     pub(super) fn close_pane(&mut self, agent: &AgentId) {
         self.tabs.close(&Tile::Agent(agent.clone()));
         self.drafts.pane(agent).closed();
@@ -229,7 +234,7 @@ impl Ui {
         match started {
             Ok(agent) => {
                 self.drafts.new_task = NewTask::default();
-                self.tabs.open(&Tile::Agent(agent));
+                self.open_pane(agent);
             }
             Err(reason) => self.toast(reason, app.now),
         }

@@ -76,7 +76,7 @@ fn hostile_names_output_dialogs_and_reports_are_shown_as_text_live_and_after_a_r
         || rig.run("agents list").1.contains("needs you").then_some(()),
     );
     term.send(&format!("{PREFIX}y"));
-    term.wait_for("pick 日本");
+    term.wait_for("  pick");
     term.send("\x1b[B\r");
     rig.model.agent("one").say(&format!(
         "Report {HOSTILE}\n\n| {HOSTILE} |\n|-|\n| `{HOSTILE}` |"

@@ -15,6 +15,9 @@ use super::{Reply, Rig, Value, json, npm_install};
 /// In a reply's text, this starts another text block.
 pub const NEXT_BLOCK: char = '\u{1e}';
 
+/// What the provider signs each thinking block with.
+pub const SIGNATURE: &str = "signed-by-the-first-provider";
+
 /// The pinned Claude Code, or the program that `TEST_CLAUDE` names.
 pub static CLAUDE: LazyLock<PathBuf> = LazyLock::new(|| {
     if let Some(other) = std::env::var_os("TEST_CLAUDE") {
@@ -135,7 +138,13 @@ fn respond(stream: &mut TcpStream, request: &Request, reply: &Reply) -> io::Resu
         let block = json!({ "type": "tool_use", "id": id("toolu"), "name": name.replace("bash", "Bash"), "input": {} });
         (block, json!({ "type": "input_json_delta", "partial_json": input.to_string() }))
     });
-    for (index, (block, delta)) in words.chain(calls).enumerate() {
+    let thinking = (!reply.thinking.is_empty()).then(|| {
+        (
+            json!({ "type": "thinking", "thinking": reply.thinking, "signature": "" }),
+            json!({ "type": "signature_delta", "signature": SIGNATURE }),
+        )
+    });
+    for (index, (block, delta)) in thinking.into_iter().chain(words).chain(calls).enumerate() {
         send(json!({ "type": "content_block_start", "index": index, "content_block": block }))?;
         send(json!({ "type": "content_block_delta", "index": index, "delta": delta }))?;
         send(json!({ "type": "content_block_stop", "index": index }))?;

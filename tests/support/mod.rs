@@ -11,7 +11,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-pub use claude::NEXT_BLOCK;
+pub use claude::{NEXT_BLOCK, SIGNATURE};
 pub use model::{Model, Turn};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;

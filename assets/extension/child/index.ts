@@ -9,9 +9,11 @@ import { deferFailedWrites, preferApiKey } from "../unofficial.ts";
 import { ANSWER_TOOL, registerAnswerTool } from "./answer.ts";
 import { prepareAutocompact } from "./autocompact.ts";
 import { environment } from "./environment.ts";
+import { followFallbacks } from "./fallback.ts";
 import { followInstructions } from "./instructions.ts";
 import { registerNestedTools } from "./nesting.ts";
 import { ask, type Setup } from "./protocol.ts";
+import { registerQuestionTool } from "./question.ts";
 import { registerWarmUp } from "./warm-up.ts";
 
 interface State {
@@ -23,10 +25,12 @@ interface State {
 function registerTools(pi: ExtensionAPI, setup: Setup): void {
   if (setup.outputSchema) registerAnswerTool(pi, setup.outputSchema);
   if (setup.subagents.length > 0) registerNestedTools(pi, setup);
+  if (setup.questionTool) registerQuestionTool(pi, setup.questionTool);
 }
 
 function activateTools(pi: ExtensionAPI, setup: Setup): void {
-  selectTools(pi, setup.tools, [...pi.getActiveTools(), ...(setup.codemode ? ["codemode"] : [])]);
+  const added = [...(setup.codemode ? ["codemode"] : []), ...(setup.questionTool ? [setup.questionTool.name] : [])];
+  selectTools(pi, setup.tools, [...pi.getActiveTools(), ...added]);
 }
 
 /** An MCP server may still be connecting, so missing MCP tools are reported only if the agent has no other tools. */
@@ -49,6 +53,7 @@ export default function (pi: ExtensionAPI): void {
 
   const autocompact = prepareAutocompact(pi);
   followInstructions(pi, () => state.setup);
+  followFallbacks(pi);
   registerWarmUp(pi);
 
   const apply = async (setup: Setup, ctx: ExtensionContext): Promise<string[]> => {

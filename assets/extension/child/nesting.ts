@@ -1,5 +1,6 @@
 /**
- * Registers the agent tools for an agent whose file has `included_subagents`. These calls always wait for the result.
+ * Registers the agent tools for an agent whose file has `included_subagents`. These calls always wait, for the result
+ * or for a question.
  */
 
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
@@ -10,8 +11,17 @@ import { ask, type Setup } from "./protocol.ts";
 export function registerNestedTools(pi: ExtensionAPI, { subagents, modelNames }: Setup): void {
   const tools: [string, string[], string][] = [
     ["Agent", ["agent", "description", "prompt"], `Delegate a task and wait for its result. Agents:\n${subagents}`],
-    ["SendMessage", ["to", "message"], "Give an agent that you started a follow-up, and wait for its result."],
+    [
+      "SendMessage",
+      ["to", "message"],
+      "Answer an agent that you started, or give it a follow-up. Waits for its result.",
+    ],
   ];
+  const scripted = new Set<string>();
+  pi.on("tool_execution_start", ({ toolCallId, parentToolCallId }) => {
+    if (parentToolCallId) scripted.add(toolCallId);
+  });
+  pi.on("turn_end", () => scripted.clear());
   for (const [name, required, description] of tools) {
     const tool = TOOLS[name];
     if (!tool) continue;
@@ -24,7 +34,11 @@ export function registerNestedTools(pi: ExtensionAPI, { subagents, modelNames }:
       parameters,
       outputSchema: outputSchema(tool),
       async execute(token, args, signal, _onUpdate, ctx) {
-        const context = { ...(await offer(pi, ctx, modelNames, name === "Agent")), branch: branchOf(ctx) };
+        const context = {
+          ...(await offer(pi, ctx, modelNames, name === "Agent")),
+          branch: branchOf(ctx),
+          scripted: scripted.has(token),
+        };
         const answer = await ask(ctx, "call", { token, tool: name, args, context }, signal);
         if (!answer) await ask(ctx, "abandon", { token });
         if (!answer || "error" in answer) throw new Error(answer?.error ?? "The call was interrupted.");

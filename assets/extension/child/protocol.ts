@@ -3,15 +3,24 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Offer } from "../offer.ts";
 import type { Answer } from "../parent/protocol.ts";
+import type { Schema } from "../schema.ts";
 import type { Rule } from "../selectors.ts";
 
 const CHANNEL = "pi-agents-tui:channel";
+
+export interface QuestionTool {
+  name: string;
+  description: string;
+  inputSchema: Schema;
+}
 
 /** Written by `src/backend/pi/launch.rs`. */
 export interface Setup {
   model: { provider: string; id: string };
   thinking: ReturnType<ExtensionAPI["getThinkingLevel"]>;
   tools: Rule[];
+  /** Null if the agent's selectors leave it out. */
+  questionTool: QuestionTool | null;
   skills: Rule[];
   codemode: boolean;
   contextFiles: string[];
@@ -39,12 +48,21 @@ interface Requests {
   ready: [{ notes: string[]; tools: string[] }, null];
   setupFailed: [{ error: string }, null];
   /**
-   * `standing` returns the current budget verdict when a prompt starts. `turn` returns a new one after a turn with tool
+   * `currentVerdict` returns the current budget verdict when a prompt starts. `turn` returns a new one after a turn with tool
    * calls.
    */
   currentVerdict: [Record<string, never>, Verdict];
   turn: [Record<string, never>, Verdict];
-  call: [{ token: string; tool: string; args: unknown; context: Offer }, Answer | { error: string }];
+  call: [
+    { token: string; tool: string; args: unknown; context: Offer & { scripted: boolean } },
+    Answer | { error: string },
+  ];
+  question: [{ args: unknown }, { text: string } | { error: string }];
+  /** The response is the model to go on with, or null if there is none. */
+  providerFailed: [
+    { error: string; contextTokens: number; models: string[] },
+    Pick<Setup, "model" | "thinking"> | null,
+  ];
   abandon: [{ token: string }, null];
   /** The response lists the validation errors, or is null if the answer is valid. */
   answer: [{ value: unknown }, string | null];

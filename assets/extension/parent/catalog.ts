@@ -41,6 +41,7 @@ export async function readCatalog(
     tools: pi.getAllTools().map((tool) => tool.name),
   });
   catalogModels.names = catalog.modelNames;
+  catalogModels.hasFallbacks = catalog.hasFallbacks;
   if (mayAsk && catalog.undecidedCommands) await askAboutCommands(server, ctx, catalog.undecidedCommands);
   const asked = once("projects asked about", () => new Set<string>());
   if (!mayAsk || !catalog.undecided || asked.has(catalog.undecided)) return catalog;

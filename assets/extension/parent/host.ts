@@ -18,7 +18,7 @@ import type { CallContext, Host } from "./protocol.ts";
 const args = (): ReturnType<typeof parseArgs> => once("args", () => parseArgs(process.argv.slice(2)));
 
 /** The model names that saved agents, aliases and profiles use, as the server last listed them. */
-export const catalogModels = once("catalog models", () => ({ names: [] as string[] }));
+export const catalogModels = once("catalog models", () => ({ names: [] as string[], hasFallbacks: false }));
 
 /** Makes a path absolute, because an agent may start in another directory. `npm:…` and `~/…` work from anywhere. */
 function absoluteSource(source: string): string {
@@ -135,7 +135,10 @@ export async function callContext(
   scripted: boolean,
 ): Promise<CallContext> {
   const { agent, context, model } = args as { agent?: unknown; context?: unknown; model?: unknown };
-  const names = [...(agent || model ? catalogModels.names : []), ...(typeof model === "string" ? [model] : [])];
+  const names = [
+    ...(agent || model || catalogModels.hasFallbacks ? catalogModels.names : []),
+    ...(typeof model === "string" ? [model] : []),
+  ];
   const mayFork = context === "fork" || (agent && context !== "fresh");
   return {
     ...(await offer(pi, ctx, names, Boolean(agent))),

@@ -143,7 +143,7 @@ export class AgentMode {
     this.enter(ctx, mode, baseline);
     this.pi.appendEntry(STATE, { name: mode.name, baseline, toolRules: mode.tools });
     const known = this.pi.getAllTools().map((tool) => tool.name);
-    const missing = unmatched(mode.tools, known);
+    const missing = unmatched(mode.tools, [...known, "AskParent"]);
     const tools = missing.length > 0 ? ` These tools are not available: ${missing.join(", ")}.` : "";
     const left = tools + (mode.note ? ` ${mode.note}` : "");
     ctx.ui.notify(sanitize(`Agent mode: ${mode.name}.${left}`), left ? "warning" : "info");

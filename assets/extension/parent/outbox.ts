@@ -52,6 +52,8 @@ export class Outbox {
   private scanned = 0;
   private readonly arrived = new Set<string>();
   private unreported: string[] = [];
+  /** The ids that have arrived since the model last began a response. */
+  private unread: string[] = [];
   private readonly recordedUsage = new Set<string | undefined>();
   /**
    * For calls made by scripts: the parent of each call, and the ids of the results that each outermost call received.
@@ -65,6 +67,12 @@ export class Outbox {
     pi.on("before_agent_start", (event) => {
       if (event.messageType === "user") this.muted = false;
       else if (event.message.customType === REPORT) this.wakingResultId = undefined;
+    });
+    // The server must know which questions the model has read before the model's calls reach it.
+    pi.on("message_start", ({ message: { role } }, ctx) => {
+      if (role !== "assistant" || !this.ctx) return;
+      if (this.due) this.scan(ctx);
+      if (this.unread.length > 0) server.tell({ type: "read", delivered: this.unread.splice(0) });
     });
     pi.on("tool_execution_start", ({ toolCallId, parentToolCallId }) => {
       if (parentToolCallId) this.parents.set(toolCallId, parentToolCallId);
@@ -103,6 +111,7 @@ export class Outbox {
     this.ctx = ctx;
     this.muted = muted;
     const batch = await ask(this.newlyArrived(ctx));
+    this.unread = [];
     this.recordUsage(batch.usages);
     if (batch.messages.length > 0) this.poke();
   }
@@ -211,6 +220,7 @@ export class Outbox {
       for (const id of receiptsIn(entry)) {
         this.arrived.add(id);
         this.unreported.push(id);
+        this.unread.push(id);
       }
     }
     this.scanned = entries.length;

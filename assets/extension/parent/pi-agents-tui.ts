@@ -12,6 +12,7 @@ import { readCatalog } from "./catalog.ts";
 import { registerCommands } from "./commands.ts";
 import { callContext, host } from "./host.ts";
 import { link } from "./link.ts";
+import { registerMentions } from "./mentions.ts";
 import { AgentMode } from "./mode.ts";
 import { Outbox, REPORT } from "./outbox.ts";
 import type { CallContext, Push } from "./protocol.ts";
@@ -30,6 +31,7 @@ export default function (pi: ExtensionAPI): void {
   pi.registerMessageRenderer(REPORT, renderReport);
   registerTools(pi, server, outbox, mode);
   registerCommands(pi, server, mode);
+  registerMentions(pi, server);
 
   const draw = captureRenderers(pi);
 

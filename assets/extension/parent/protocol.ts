@@ -39,6 +39,8 @@ export interface ResultRow {
   summary: string;
   text: string;
   error: string | null;
+  /** The text is a question that the agent asks. */
+  asks?: boolean;
 }
 
 export type Json = null | boolean | number | string | Json[] | { [key: string]: Json };
@@ -80,6 +82,8 @@ export interface Catalog {
   list: string;
   modelNames: string[];
   models: string[];
+  /** The config has `fallbackModels`, so every agent needs `modelNames`. */
+  hasFallbacks: boolean;
   /** A project with agent files, about which the user has not decided. */
   undecided: string | null;
   undecidedCommands: ProjectCommands | null;
@@ -103,6 +107,14 @@ export interface Mode {
   thinking: ReturnType<ExtensionAPI["getThinkingLevel"]> | null;
   tools: Rule[];
   skills: Rule[];
+}
+
+/** An agent, or a saved agent, that a prompt can start with the name of. */
+export interface Addressee {
+  name: string;
+  description: string;
+  isSaved: boolean;
+  isDismissed: boolean;
 }
 
 export type PromptState = "empty" | "draft" | "busy" | "away";
@@ -135,6 +147,9 @@ export interface Requests {
   mode: [{ name: string; context: Offer | undefined }, Mode];
   /** Answered with what to show, if anything. */
   command: [{ args: string; available: Available }, string | null];
+  addressees: [Record<string, never>, Addressee[]];
+  /** Answered with what to show, or with the agent that it has started. */
+  mention: [{ name: string; text: string; isFollowUp: boolean }, string | { name: string }];
   countActiveRuns: [Record<string, never>, number];
   call: [{ tool: string; args: unknown; context: CallContext }, Answer];
   collect: [{ delivered: string[] }, ResultBatch];
@@ -149,6 +164,7 @@ export type Notice =
   | { type: "prompt"; state: PromptState }
   | { type: "down"; ours: boolean }
   | { type: "working"; working: boolean }
+  | { type: "read"; delivered: string[] }
   | { type: "spareHint"; trust: boolean | undefined; api: string; oneShot: boolean; resources: string[] }
   | { type: "expect"; calls: number }
   | ({ type: "described"; request: number } & ({ context: CallContext } | { error: string }))

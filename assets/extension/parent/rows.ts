@@ -93,11 +93,13 @@ function addBody(to: Container | Box, shown: ResultRow, expanded: boolean, theme
 }
 
 function heading(shown: ResultRow, theme: Theme): string {
-  const [color, mark] = MARKS[shown.status];
+  const [color, mark] = shown.asks ? (["warning", "?"] as const) : MARKS[shown.status];
   const active = shown.status === "queued" || shown.status === "running";
   // The row is not updated when the agent's state changes, so it shows only facts that stay true.
   const isPlain = shown.status === "done" || shown.summary === "discarded";
-  const facts = active ? ["in the background"] : [...(isPlain ? [] : [shown.status]), shown.summary];
+  const facts = active
+    ? [shown.asks ? "asks" : "in the background"]
+    : [...(isPlain ? [] : [shown.status]), shown.summary];
   return `${theme.fg(color, mark)} ${theme.fg("accent", line(shown.name))}${theme.fg("muted", ` · ${facts.join(" · ")}`)}`;
 }
 

@@ -18,6 +18,12 @@ struct Outside {
     session: Vec<String>,
     /// Verify commands that have not reported, even cancelled ones.
     checks: Vec<(AgentId, CheckId)>,
+    /// The calls of `AskParent` that have no reply, in processes that are alive.
+    questions: Vec<(AgentId, String)>,
+    /// The processes that wait to hear which model takes over.
+    failed: HashSet<AgentId>,
+    /// The model that each process is on.
+    models: HashMap<AgentId, Model>,
 }
 
 impl Outside {
@@ -47,6 +53,33 @@ impl Outside {
                     .all(|agent| agent.run.status_name() != "queued"),
             "a slot is wasted"
         );
+        assert!(self.failed.is_empty(), "a process waits for a model");
+        for agent in core.all() {
+            let waits = agent.run.question().is_some() || agent.run.awaits_slot();
+            assert_eq!(
+                self.questions
+                    .iter()
+                    .filter(|(asker, _)| *asker == agent.id)
+                    .count(),
+                usize::from(waits)
+            );
+            assert_eq!(agent.needs_you(), agent.run.question().is_some());
+            assert!(agent.run.questions.len() <= 5);
+            if let Some(attempt) = agent
+                .run
+                .attempt()
+                .filter(|_| self.processes.contains(&agent.id))
+            {
+                assert!(!waits || (attempt.slot_lent && attempt.ticking_since.is_none()));
+                assert_eq!(&self.models[&agent.id], agent.model());
+            }
+        }
+        assert!(
+            core.waits
+                .iter()
+                .all(|wait| !core.is_over(wait) || wait.owner.is_some()),
+            "a call waits for an agent that waits for its caller"
+        );
         assert!(
             core.deadline().is_none_or(|deadline| deadline > now),
             "the loop would spin"
@@ -58,11 +91,21 @@ impl Outside {
             match effect {
                 Effect::Record(entry) => self.journal.push(*entry),
                 Effect::Verify(run, check) => self.checks.push((run.agent, check)),
-                Effect::Spawn(agent) => assert!(self.processes.insert(agent)),
-                Effect::Kill(agent) => assert!(self.processes.remove(&agent)),
-                Effect::Command(agent, _) => assert!(self.processes.contains(&agent)),
+                Effect::Spawn(agent) => {
+                    self.models
+                        .insert(agent.clone(), core.get(&agent).unwrap().model().clone());
+                    assert!(self.processes.insert(agent))
+                }
+                Effect::Kill(agent) => {
+                    self.questions.retain(|(asker, _)| *asker != agent);
+                    assert!(self.processes.remove(&agent))
+                }
+                Effect::Command(agent, command) => {
+                    assert!(self.processes.contains(&agent));
+                    self.obey(agent, command);
+                }
                 Effect::Refuse {
-                    caller: Caller::Model { call, .. } | Caller::Parent(call),
+                    caller: Caller::Model { call, .. } | Caller::Parent { call, .. },
                     ..
                 } => {
                     assert!(self.open_calls.remove(&call))
@@ -73,9 +116,39 @@ impl Outside {
                         .iter()
                         .filter(|run| core.run(run).unwrap().1.delivery == Delivery::Returned);
                     self.returned.extend(taken.map(RunId::to_string));
+                    let questions = runs
+                        .iter()
+                        .filter_map(|run| core.run(run).unwrap().1.question());
+                    let questions =
+                        questions.filter(|question| question.delivery == Delivery::Returned);
+                    self.returned
+                        .extend(questions.map(|question| question.id.clone()));
                 }
                 _ => {}
             }
+        }
+    }
+
+    fn obey(&mut self, agent: AgentId, command: Command) {
+        match command {
+            Command::Answer { call, .. } => {
+                assert_eq!(
+                    self.questions
+                        .extract_if(.., |(_, open)| *open == call)
+                        .count(),
+                    1
+                )
+            }
+            Command::FallBack(next) => {
+                assert!(self.failed.remove(&agent));
+                if let Some((model, _)) = next {
+                    // The list is in this order, so no model is tried twice.
+                    assert!(model.context_window > self.models[&agent].context_window);
+                    self.models.insert(agent, model);
+                }
+            }
+            Command::SetModel(model, _) => drop(self.models.insert(agent, model)),
+            _ => {}
         }
     }
 
@@ -98,7 +171,11 @@ fn play(max_concurrent: usize, moves: Vec<(u8, usize, bool, bool)>) {
     let mut now = 0;
     for (number, (kind, pick, first, second)) in moves.into_iter().enumerate() {
         let caller = if second {
-            call(number as u64, first)
+            Caller::Model {
+                call: RequestId(number as u64),
+                wait: first,
+                scripted: pick % 3 == 0,
+            }
         } else {
             Caller::User
         };
@@ -109,6 +186,12 @@ fn play(max_concurrent: usize, moves: Vec<(u8, usize, bool, bool)>) {
         let alive = agent
             .as_ref()
             .is_some_and(|agent| outside.processes.contains(agent));
+        // A process is silent while it waits for an answer.
+        let speaks = alive
+            && !outside
+                .questions
+                .iter()
+                .any(|(asker, _)| Some(asker) == agent.as_ref());
         let event = match (kind, agent) {
             (0..3, _) | (_, None) => {
                 let budget = Budget {
@@ -118,8 +201,13 @@ fn play(max_concurrent: usize, moves: Vec<(u8, usize, bool, bool)>) {
                     ..Budget::default()
                 };
                 let mut event = start(&format!("a{number}"), budget, caller);
-                if let (Event::Start { task, .. }, 0) = (&mut event, kind) {
-                    task.spec.verify = Verify::Configured;
+                if let Event::Start { task, .. } = &mut event {
+                    task.spec.verify = if kind == 0 {
+                        Verify::Configured
+                    } else {
+                        Verify::Off
+                    };
+                    task.spec.fallbacks = fallbacks(&[10_000, 20_000, 90_000]);
                 }
                 event
             }
@@ -134,6 +222,7 @@ fn play(max_concurrent: usize, moves: Vec<(u8, usize, bool, bool)>) {
                 call: RequestId(number as u64),
                 agents: vec![agent],
                 until: now + 500,
+                scripted: first,
             },
             (7, _) => Event::Aborted(RequestId(number.saturating_sub(pick % 8) as u64)),
             (8, Some(agent)) => {
@@ -143,13 +232,14 @@ fn play(max_concurrent: usize, moves: Vec<(u8, usize, bool, bool)>) {
                     Event::Interrupt(agent)
                 }
             }
-            (9..13, Some(agent)) if alive => Event::Report(
+            (9..13, Some(agent)) if speaks => Event::Report(
                 agent,
                 Report::Settled(if first { Ok(()) } else { Err("broke".into()) }),
             ),
-            (13..15, Some(agent)) if alive => Event::Report(agent, Report::Turn),
+            (13..15, Some(agent)) if speaks => Event::Report(agent, Report::Turn),
             (15, Some(agent)) if alive => {
                 outside.processes.remove(&agent);
+                outside.questions.retain(|(asker, _)| *asker != agent);
                 Event::Report(
                     agent,
                     Report::Exited {
@@ -175,7 +265,10 @@ fn play(max_concurrent: usize, moves: Vec<(u8, usize, bool, bool)>) {
                 };
                 Event::Start {
                     task: Box::new(task),
-                    caller: Caller::Parent(RequestId(number as u64)),
+                    caller: Caller::Parent {
+                        call: RequestId(number as u64),
+                        scripted: second,
+                    },
                 }
             }
             (24..27, _) if !outside.checks.is_empty() => {
@@ -196,6 +289,42 @@ fn play(max_concurrent: usize, moves: Vec<(u8, usize, bool, bool)>) {
                     check,
                     checked: (first || !second).then(|| Box::new(checked)),
                 }
+            }
+            (27..33, Some(agent)) if alive => {
+                outside.questions.push((agent.clone(), number.to_string()));
+                ask(agent, &number.to_string(), first || second)
+            }
+            (33..35, _) if !outside.questions.is_empty() => {
+                let at = pick % outside.questions.len();
+                let (agent, dialog) = outside.questions[at].clone();
+                match (first, second) {
+                    (true, _) => Event::Choose {
+                        agent,
+                        dialog,
+                        choice: Choice::Value("this".into()),
+                    },
+                    (_, true) => Event::Choose {
+                        agent,
+                        dialog,
+                        choice: Choice::Declined,
+                    },
+                    _ => Event::Report(agent, Report::Withdrawn(outside.questions.remove(at).1)),
+                }
+            }
+            (35, _) => Event::MainModel(match pick % 4 {
+                0 => MainModel::Settled,
+                1 => MainModel::AwaitsResults,
+                2 => MainModel::Gone,
+                _ => MainModel::Read(outside.session.clone()),
+            }),
+            (36..39, Some(agent)) if speaks => {
+                outside.failed.insert(agent.clone());
+                let usable = &[10_000, 20_000, 90_000][usize::from(first)..];
+                Event::Report(agent, provider_failure(pick as u64 * 400, usable))
+            }
+            (39, _) if first => {
+                now += crate::agents::questions::ANSWER_TIME;
+                Event::Tick
             }
             (16..18, _) => {
                 outside.boundary(&mut core, first, second, now);
@@ -219,7 +348,7 @@ fn play(max_concurrent: usize, moves: Vec<(u8, usize, bool, bool)>) {
             }
         };
         if let Event::Start {
-            caller: Caller::Model { call, .. } | Caller::Parent(call),
+            caller: Caller::Model { call, .. } | Caller::Parent { call, .. },
             ..
         }
         | Event::Send {
@@ -287,6 +416,11 @@ fn play(max_concurrent: usize, moves: Vec<(u8, usize, bool, bool)>) {
     );
     outside.session.retain(|id| !id.ends_with("stalled"));
     outside.session.sort();
+    assert!(
+        outside.session.windows(2).all(|pair| pair[0] != pair[1]),
+        "a question has arrived twice"
+    );
+    outside.session.retain(|id| !id.contains(".question"));
     assert_eq!(outside.session, owed);
 }
 
@@ -294,9 +428,9 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 500, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn every_run_ends_once_every_result_arrives_once_and_the_limit_holds(
+    fn every_run_ends_once_every_result_and_question_arrives_once_and_the_limit_holds(
         max_concurrent in 1..4usize,
-        moves in prop::collection::vec((0..27u8, 0..64usize, any::<bool>(), any::<bool>()), 0..150),
+        moves in prop::collection::vec((0..40u8, 0..64usize, any::<bool>(), any::<bool>()), 0..200),
     ) {
         play(max_concurrent, moves);
     }

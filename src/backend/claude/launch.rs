@@ -64,6 +64,11 @@ fn command(launcher: &Launcher, agent: &Agent) -> Command {
             .as_ref()
             .map(|_| format!("--allowedTools={}", tools::ANSWER)),
     );
+    command.args(
+        launcher
+            .can_ask(spec)
+            .then(|| format!("--allowedTools={}", tools::ASK)),
+    );
     // Always given, so that a default mode in Claude's settings cannot bypass the questions.
     command.arg(format!(
         "--permission-mode={}",
@@ -80,6 +85,8 @@ fn command(launcher: &Launcher, agent: &Agent) -> Command {
     });
     // A background command that ends would set the agent working outside any run.
     command.env("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1");
+    // A question can wait for longer than Claude lets a silent tool run. The server has its own limit.
+    command.env("CLAUDE_CODE_SDK_MCP_TOOL_IDLE_TIMEOUT", "0");
     launcher.set_directory_and_environment(&mut command, &agent.id, spec);
     command
 }
@@ -138,7 +145,7 @@ fn driver(launcher: &Launcher, agent: &Agent) -> Claude {
         "subtype": "initialize",
         "appendSystemPrompt": sections.join("\n\n"),
         "hooks": { "PreToolUse": hook, "PostToolBatch": hook },
-        "sdkMcpServers": Vec::from_iter(spec.output_schema.as_ref().map(|_| tools::SERVER)),
+        "sdkMcpServers": Vec::from_iter((spec.output_schema.is_some() || launcher.can_ask(spec)).then_some(tools::SERVER)),
     });
     if let Some(prompt) = &spec.custom_prompt {
         setup["systemPrompt"] = json!([prompt]);

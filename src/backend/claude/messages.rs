@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::tools;
 use crate::agents::Usage;
-use crate::backend::answer;
 use crate::backend::pi::messages::{string, text};
+use crate::backend::{answer, question};
 use crate::transcript::{Block, Change, Tool};
 
 pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
@@ -18,6 +18,7 @@ fn name(claude: &Value) -> String {
         shared @ ("Bash" | "Read" | "Write" | "Edit" | "Grep") => shared.to_lowercase(),
         "Glob" => "find".into(),
         tools::ANSWER => answer::TOOL.into(),
+        tools::ASK => question::TOOL.into(),
         other => other.into(),
     }
 }

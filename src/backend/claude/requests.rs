@@ -1,12 +1,12 @@
-//! Answers Claude's control requests: hooks around tool calls, permissions, and the answer tool.
+//! Answers Claude's control requests: hooks around tool calls, permissions, and our own tools.
 
 use serde_json::{Value, json};
 
 use super::{Claude, messages, tools};
 use crate::agents::{Choice, Dialog, Form, Report};
-use crate::backend::Step;
 use crate::backend::answer::{self, Schema};
 use crate::backend::pi::messages::string;
+use crate::backend::{Step, question};
 use crate::transcript::{Change, Notation, Tool};
 
 const ALLOW_ONCE: &str = "Allow once";
@@ -18,7 +18,25 @@ fn allow_always_label(request: &Value) -> Option<String> {
         .then(|| format!("Allow {} for this agent", string(&request["tool_name"])))
 }
 
+fn tool_result(text: &str, is_error: bool) -> Value {
+    json!({ "content": [{ "type": "text", "text": text }], "isError": is_error })
+}
+
 impl Claude {
+    fn reply_as_server(&mut self, id: &str, request: &Value, result: Value) {
+        let number = request["message"]["id"].as_u64().unwrap_or(0);
+        self.reply(
+            id,
+            json!({ "mcp_response": { "jsonrpc": "2.0", "id": number, "result": result } }),
+        );
+    }
+
+    pub(super) fn answer_question(&mut self, id: &str, text: &str) {
+        if let Some(request) = self.asked.remove(id) {
+            self.reply_as_server(id, &request, tool_result(text, false));
+        }
+    }
+
     pub(super) fn reply(&mut self, id: &str, response: Value) {
         let response = json!({ "subtype": "success", "request_id": id, "response": response });
         self.steps.push(Step::Write(
@@ -36,16 +54,27 @@ impl Claude {
             // its own turns.
             "hook_callback" if request["input"]["agent_id"].is_null() => self.end_turn(id),
             "hook_callback" => self.reply(&id, json!({})),
-            "can_use_tool" if request["tool_name"] == tools::ANSWER => {
+            "can_use_tool"
+                if request["tool_name"] == tools::ANSWER || request["tool_name"] == tools::ASK =>
+            {
                 self.reply(
                     &id,
                     json!({ "behavior": "allow", "updatedInput": request["input"] }),
                 );
             }
             "can_use_tool" => self.ask(id, request),
+            "mcp_message" if request["message"]["params"]["name"] == question::TOOL => {
+                match question::read(id.clone(), &request["message"]["params"]["arguments"]) {
+                    Ok(asked) => {
+                        self.asked.insert(id, request.clone());
+                        self.steps.push(Step::Ask(asked));
+                    }
+                    Err(error) => self.reply_as_server(&id, request, tool_result(&error, true)),
+                }
+            }
             "mcp_message" => {
                 let result = self.serve(&request["message"]);
-                self.reply(&id, json!({ "mcp_response": { "jsonrpc": "2.0", "id": request["message"]["id"].as_u64().unwrap_or(0), "result": result } }));
+                self.reply_as_server(&id, request, result);
             }
             other => {
                 let response = json!({ "subtype": "error", "request_id": id, "error": format!("{other} is not supported") });
@@ -155,14 +184,20 @@ impl Claude {
                 "capabilities": { "tools": {} },
                 "serverInfo": { "name": tools::SERVER, "version": "1" },
             }),
-            // The schema goes in the description, because its `$ref`s would break if it were
-            // nested.
-            "tools/list" => json!({ "tools": [{
-                "name": answer::TOOL,
-                "description": format!("Hands in your answer. `value` must match this JSON Schema: {schema}"),
-                "inputSchema": { "type": "object", "properties": { "value": {} }, "required": ["value"] },
-                "_meta": { "anthropic/alwaysLoad": true },
-            }] }),
+            "tools/list" => {
+                // The schema goes in the description, because its `$ref`s would break if it were nested.
+                let answer = self.schema.as_ref().map(|schema| json!({
+                    "name": answer::TOOL,
+                    "description": format!("Hands in your answer. `value` must match this JSON Schema: {schema}"),
+                    "inputSchema": { "type": "object", "properties": { "value": {} }, "required": ["value"] },
+                }));
+                let question = self.tools.allows(tools::ASK).then(question::definition);
+                let mut listed = Vec::from_iter(answer.into_iter().chain(question));
+                listed
+                    .iter_mut()
+                    .for_each(|tool| tool["_meta"] = json!({ "anthropic/alwaysLoad": true }));
+                json!({ "tools": listed })
+            }
             "tools/call" => {
                 let checked = Schema::new(&schema).and_then(|schema| {
                     schema.check(message["params"]["arguments"]["value"].clone())
@@ -171,7 +206,7 @@ impl Claude {
                     .as_ref()
                     .err()
                     .map_or("Accepted. End your turn now.", String::as_str);
-                let result = json!({ "content": [{ "type": "text", "text": text }], "isError": checked.is_err() });
+                let result = tool_result(text, checked.is_err());
                 self.report(Report::Submitted(checked));
                 result
             }

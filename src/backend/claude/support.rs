@@ -33,6 +33,13 @@ pub fn check(
         ("contextFiles", files.is_some_and(|scopes| scopes.len() < 3)),
         ("extensions", selects(saved.extensions.as_ref())),
         ("included_subagents", !saved.subagents.is_empty()),
+        (
+            "fallbackModels",
+            saved
+                .fallback_models
+                .as_ref()
+                .is_some_and(|models| !models.is_empty()),
+        ),
         ("profile", saved.profile.is_some() && start.model.is_none()),
         (
             "allowing part of a tool",

@@ -1,10 +1,11 @@
 //! Decides which of Claude's tools an agent may use.
 
 use crate::agents::Spec;
-use crate::catalog::selectors::{self, Rule};
+use crate::catalog::selectors::{self, ASK_PARENT, Rule};
 
-/// `submit_result`, which we serve to Claude as an MCP server named [`SERVER`].
+/// `submit_result` and `AskParent`, which we serve to Claude as an MCP server named [`SERVER`].
 pub const ANSWER: &str = "mcp__agents__submit_result";
+pub const ASK: &str = "mcp__agents__AskParent";
 pub const SERVER: &str = "agents";
 
 /// Tools that an agent never gets. They start agents, wake the agent after its run, change its
@@ -88,7 +89,7 @@ impl Selection {
     }
 
     pub fn allows(&self, tool: &str) -> bool {
-        tool == ANSWER || selectors::allows(&self.0, &[tool])
+        tool == ANSWER || selectors::allows(&self.0, &[if tool == ASK { ASK_PARENT } else { tool }])
     }
 
     /// Returns a note that lists the requested names that match none of Claude's tools.
@@ -121,7 +122,8 @@ impl Selection {
             .0
             .iter()
             .map(|rule| rule.glob.as_str())
-            .filter(|name| name.contains('(') || !name.contains(['*', '?']));
+            .filter(|name| name.contains('(') || !name.contains(['*', '?']))
+            .filter(|name| !name.eq_ignore_ascii_case(ASK_PARENT));
         let (allowed, denied): (Vec<&str>, Vec<&str>) = KNOWN
             .into_iter()
             .chain(exact)

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Pi, fork, project};
 use crate::agents::{Agent, AgentId, Scope, Spec};
-use crate::backend::{Backend, Driver, Launcher, answer};
+use crate::backend::{Backend, Driver, Launcher, answer, question};
 use crate::catalog::selectors::{self, ALWAYS_EXCLUDED, NESTING, Rule};
 use crate::protocol::extension::Host;
 use crate::runtime;
@@ -149,16 +149,21 @@ impl Launcher<'_> {
         );
         let all = || vec![Scope::Global, Scope::Project, Scope::Cwd];
         let switched_off = self.host.has_flag("--no-context-files");
+        let (model, thinking) = match agent.run.is_active() {
+            true => agent.model_of(&agent.run),
+            false => (&spec.model, spec.thinking),
+        };
         json!({
-            "model": spec.model,
-            "thinking": spec.thinking,
+            "model": model,
+            "thinking": thinking,
+            "questionTool": self.can_ask(spec).then(question::definition),
             "tools": tools,
             "skills": selectors::rules(spec.skills.as_deref()),
             "codemode": spec.codemode,
             "contextFiles": if switched_off { Vec::new() } else { spec.context_files.clone().unwrap_or_else(all) },
             "parentCwd": self.host.cwd,
             "worktree": spec.worktree,
-            "compactsAt": spec.compacts_at(),
+            "compactsAt": spec.compacts_at(model),
             "outputSchema": spec.output_schema,
             "subagents": self.subagents,
             "modelNames": self.model_names,

@@ -45,6 +45,8 @@ pub struct Saved {
     pub subagents: Vec<String>,
     pub model: Option<String>,
     pub profile: Option<String>,
+    /// `None` leaves the choice to the config.
+    pub fallback_models: Option<Vec<String>>,
     pub thinking: Option<Thinking>,
     pub max_turns: Option<u32>,
     pub grace_turns: Option<u32>,
@@ -219,6 +221,7 @@ impl Saved {
                     .transpose()?;
             }
             Key::Model => self.model = word()?,
+            Key::FallbackModels => self.fallback_models = list()?,
             Key::Profile => self.profile = word()?,
             // YAML reads a bare `off` as false.
             Key::Thinking => {

@@ -325,6 +325,7 @@ impl Screen {
             Notice::Recalled(agent, texts) => self.ui.recall(&agent, texts),
             Notice::Retried { old, new } => self.ui.replace_pane(&old, new),
             Notice::ChangesCounted(agent) => self.actions.extend(self.ui.reload_review(&agent)),
+            Notice::OpenPane(agent) => self.ui.open_pane(agent),
             Notice::ShowRace(race, problems) => self.ui.open_comparison(race, problems, app),
             Notice::ConversationClosed => self.ui.reset(),
             Notice::AgentsChanged => {

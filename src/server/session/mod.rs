@@ -30,7 +30,7 @@ use super::context::Context;
 use super::jobs::Queue;
 use super::message::Message;
 use super::pending::{Reply, ReplyTo};
-use crate::agents::{Agent, AgentId, Millis, RequestId, figures};
+use crate::agents::{Agent, AgentId, MainModel, Millis, RequestId, figures};
 use crate::backend::Output;
 use crate::config::Config;
 use crate::platform::dirs;
@@ -262,6 +262,9 @@ impl Session {
     pub fn disconnected(&mut self, connection: ConnectionId, cx: &mut Context) {
         if self.extension.disconnected(connection) {
             cx.pending.pi_ended();
+            self.with(cx, |conversation, cx| {
+                conversation.main_model_event(MainModel::Gone, cx)
+            });
         }
         for request in cx.pending.disconnected(connection) {
             self.with(cx, |conversation, cx| conversation.caller_gone(request, cx));

@@ -3,7 +3,7 @@
 use super::conversation::{Conversation, Opened, folder};
 use super::saved_agents::Query;
 use super::{Session, SessionMessage};
-use crate::agents::RequestId;
+use crate::agents::{MainModel, RequestId};
 use crate::catalog::names::Available;
 use crate::protocol::extension::{PiSession, Request, SessionEvent};
 use crate::server::context::{Context, Notice};
@@ -63,6 +63,15 @@ impl Session {
             Request::Command { args, available } => {
                 self.slash_agents(id, args.trim(), available, cx)
             }
+            Request::Addressees => self.with(cx, |conversation, cx| {
+                let addressees = conversation.addressees(cx);
+                cx.reply(id, addressees)
+            }),
+            Request::Mention(mention) => self.with(cx, |conversation, cx| {
+                if let Err(reason) = conversation.mention(id, mention, cx) {
+                    cx.refuse(id, reason);
+                }
+            }),
             Request::CountActiveRuns => cx.reply(id, self.conversation.agents().active().count()),
             Request::WaitForAgents => {
                 self.with(cx, |conversation, cx| conversation.wait_for_agents(id, cx))
@@ -82,7 +91,17 @@ impl Session {
 
     pub fn extension_event(&mut self, event: SessionEvent, cx: &mut Context) {
         match event {
-            SessionEvent::Working { working } => self.extension.set_working(working),
+            SessionEvent::Working { working } => {
+                self.extension.set_working(working);
+                if !working {
+                    self.with(cx, |conversation, cx| {
+                        conversation.main_model_event(MainModel::Settled, cx)
+                    });
+                }
+            }
+            SessionEvent::Read { delivered } => self.with(cx, |conversation, cx| {
+                conversation.main_model_event(MainModel::Read(delivered), cx)
+            }),
             SessionEvent::Abort { call } => {
                 if let Some(request) = cx
                     .pending

@@ -152,6 +152,7 @@ impl SavedAgents {
             "list": search::list(&Vec::from_iter(agents)),
             "modelNames": self.catalog.model_names(),
             "models": Vec::from_iter(names.aliases.keys().chain(names.profiles.keys())),
+            "hasFallbacks": !self.catalog.fallback_models.is_empty(),
             "undecidedCommands": commands,
             "undecided": undecided.map(|(project, _)| project),
         })

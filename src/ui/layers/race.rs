@@ -70,7 +70,7 @@ fn cells(agent: &Agent, app: &AppState, theme: &Theme) -> [Span<'static>; 7] {
         muted(figures::duration(
             agent.runs().map(|run| run.duration(app.now)).sum(),
         )),
-        muted(agent.spec.model.id.clone()),
+        muted(agent.model().id.clone()),
     ]
 }
 

@@ -52,6 +52,9 @@ pub fn state(agent: &Agent, app: &AppState, theme: &Theme) -> Option<Span<'stati
 pub fn step(agent: &Agent) -> Option<&'static str> {
     match &agent.run.status {
         Status::SettingUp { .. } => Some("setting up"),
+        Status::Running(_) if agent.run.awaits_slot() => {
+            Some("has its answer, and waits for a free slot")
+        }
         Status::Running(attempt) => attempt.verifying.map(|_| "verifying"),
         _ => None,
     }
@@ -74,14 +77,14 @@ pub fn facts(agent: &Agent, columns: usize, app: &AppState, theme: &Theme) -> Ve
         .map(|run| run.tally.context_tokens)
         .rfind(|&tokens| tokens > 0)
         .unwrap_or(0);
-    let context = match agent.spec.compacts_at() {
+    let context = match agent.compacts_at() {
         Some(limit) => format!("{} autocompact", figures::context(used, limit)),
-        None => figures::context(used, agent.spec.model.context_window),
+        None => figures::context(used, agent.model().context_window),
     };
     let muted = |text: String| Some(theme.span("muted", text));
     let facts = [
         state(agent, app, theme),
-        muted(agent.spec.model.id.clone()),
+        muted(agent.model().id.clone()),
         muted(context),
         muted(figures::dollars(agent.cost())).filter(|_| agent.cost() > 0.0),
         muted(figures::duration(agent.run.duration(app.now)))

@@ -119,7 +119,7 @@ pub fn line(view: View, columns: u16, app: &AppState, theme: &Theme) -> Row {
     }
     // The key that answers a question matters more than the count of hidden panes.
     let (sooner, later) = if needing > 0 { (9, 11) } else { (11, 9) };
-    let mut drop_order = [6, 5, 4, 0, 7, 3, sooner, later, 8, 1].into_iter();
+    let mut drop_order = [6, 5, 4, 0, 7, sooner, 3, later, 8, 1].into_iter();
     loop {
         let shown: Vec<Vec<Span>> = parts.iter().flatten().cloned().collect();
         let spans = [

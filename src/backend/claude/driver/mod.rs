@@ -8,10 +8,10 @@ use std::collections::{HashMap, HashSet};
 use serde_json::{Value, json};
 
 use super::answer::Answer;
-use super::tools::Selection;
+use super::tools::{self, Selection};
 use crate::agents::{Command, Millis, Report, Usage, Verdict, When, figures};
 use crate::backend::pi::messages::{self as pi, string};
-use crate::backend::{Driver, Step};
+use crate::backend::{Driver, Step, question};
 use crate::transcript::{Block, Change, Tone};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -48,7 +48,7 @@ pub struct Claude {
     pub(super) tools: Selection,
     pub(super) schema: Option<Value>,
     pub(super) refusal: Option<String>,
-    /// Permission requests that wait for the user.
+    /// Permission requests and questions that wait for an answer.
     pub(super) asked: HashMap<String, Value>,
     pub(super) steps: Vec<Step>,
 }
@@ -82,7 +82,10 @@ impl Driver for Claude {
                     json!({ "subtype": "interrupt" }),
                 )));
             }
-            Command::Interrupt | Command::SetModel(..) | Command::Compact(_) => {}
+            Command::Interrupt
+            | Command::SetModel(..)
+            | Command::Compact(_)
+            | Command::FallBack(_) => {}
             // Claude was interrupted in order to read these messages, so they cannot be recalled.
             Command::Recall if self.phase == Phase::Interrupted => {}
             Command::Recall => {
@@ -90,6 +93,7 @@ impl Driver for Claude {
                 self.report(Report::Recalled(texts));
             }
             Command::Choose { dialog, choice } => self.choose(&dialog, &choice),
+            Command::Answer { call, text } => self.answer_question(&call, &text),
             Command::Verdict(verdict) => self.next_turn(verdict),
         }
         std::mem::take(&mut self.steps)
@@ -131,12 +135,14 @@ impl Driver for Claude {
                 self.report(Report::Activity);
             }
             "system" if record["subtype"] == "init" => {
-                let note = self
-                    .tools
-                    .unmatched(&pi::strings(&record["tools"]))
-                    .filter(|_| !self.stored);
+                let mut available = pi::strings(&record["tools"]);
+                available
+                    .iter_mut()
+                    .filter(|tool| *tool == tools::ASK)
+                    .for_each(|tool| *tool = question::TOOL.into());
+                let note = self.tools.unmatched(&available).filter(|_| !self.stored);
                 self.report(note.map_or(Report::Activity, Report::Note));
-                self.report(Report::Tools(pi::strings(&record["tools"])));
+                self.report(Report::Tools(available));
             }
             // Claude echoes a message only when the model responds. In a stored conversation, the
             // message is already saved at this point.

@@ -1,12 +1,13 @@
 //! Answers the requests that the child extension sends over its private channel.
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Phase, Pi};
-use crate::agents::{Choice, Report, Verdict};
-use crate::backend::Step;
+use crate::agents::{Choice, ProviderFailure, Report, Verdict};
 use crate::backend::pi::dialogs;
 use crate::backend::pi::messages::{string, strings};
+use crate::backend::{Step, question};
 
 impl Pi {
     pub(super) fn channel(&mut self, request: &Value) {
@@ -46,6 +47,19 @@ impl Pi {
                     request: id,
                     call: message,
                 });
+            }
+            "question" => match question::read(id.clone(), &message["args"]) {
+                Ok(asked) => {
+                    self.dialogs.push((id, true));
+                    return self.steps.push(Step::Ask(asked));
+                }
+                Err(error) => reply = json!({ "error": error }),
+            },
+            "providerFailed" => {
+                self.fallback = Some(id);
+                return self.report(Report::ProviderFailed(
+                    ProviderFailure::deserialize(&message).unwrap_or_default(),
+                ));
             }
             "abandon" => self.steps.push(Step::CancelCall(string(&message["token"]))),
             "turn" => {

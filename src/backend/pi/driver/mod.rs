@@ -66,6 +66,8 @@ pub struct Pi {
     dialogs: Vec<(String, bool)>,
     /// The id of the channel request that waits for the turn's budget verdict.
     turn: Option<String>,
+    /// The id of the channel request that waits to hear which model takes over.
+    fallback: Option<String>,
     /// The id of the channel request for a prompt that an extension sent outside a run. While the
     /// request is unanswered, the prompt does not reach the model and costs nothing.
     unprompted: Option<String>,
@@ -105,6 +107,17 @@ impl Driver for Pi {
             Command::Choose { dialog, choice } => {
                 self.dialogs.retain(|(id, _)| *id != dialog);
                 self.write(dialogs::answer(&dialog, choice));
+            }
+            Command::Answer { call, text } => {
+                self.dialogs.retain(|(id, _)| *id != call);
+                self.reply(&call, &json!({ "text": text }));
+            }
+            Command::FallBack(next) => {
+                if let Some(request) = self.fallback.take() {
+                    let next = next
+                        .map(|(model, thinking)| json!({ "model": model, "thinking": thinking }));
+                    self.reply(&request, &json!(next));
+                }
             }
             Command::Verdict(verdict) => {
                 self.refusal.clone_from(&verdict.refusal);
@@ -177,6 +190,7 @@ impl Driver for Pi {
             .iter()
             .map(|(id, _)| id)
             .chain(&self.turn)
+            .chain(&self.fallback)
             .map(|id| dialogs::answer(id, Choice::Declined));
         [json!({ "type": "clear_queue" }), json!({ "type": "abort" })]
             .into_iter()

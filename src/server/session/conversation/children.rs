@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::agents::{AgentId, Command, Millis, Report};
+use crate::agents::{AgentId, Asked, Command, Millis, Report};
 use crate::backend::{Driver, Output, Process, Reaper, Stage, Step};
 use crate::platform::{panics, process as os};
 use crate::server::context::Context;
@@ -30,6 +30,7 @@ pub struct Started {
 /// What a driver has to say to the core or the session. It waits until the core has finished its current event.
 pub enum ChildEvent {
     Report(Report),
+    Ask(Asked),
     Call { dialog: String, call: Value },
     CancelCall { token: String },
 }
@@ -198,6 +199,7 @@ impl Children {
                     dialog: request,
                     call,
                 }),
+                Step::Ask(asked) => event(ChildEvent::Ask(asked)),
                 Step::CancelCall(token) => event(ChildEvent::CancelCall { token }),
                 Step::Change(change) => update(TranscriptUpdate::Change(change)),
                 Step::AppendToSession(entry) => {

@@ -247,8 +247,23 @@ impl TaskBuilder {
                 "autocompact does not apply, because {model} has no context window of its own."
             ));
         }
+        let named = start
+            .model
+            .as_ref()
+            .or(saved.model.as_ref())
+            .or(saved.profile.as_ref());
+        let list = saved
+            .fallback_models
+            .as_ref()
+            .unwrap_or(&config.fallback_models);
         Ok(Spec {
             notes,
+            fallbacks: if on_claude {
+                Vec::new()
+            } else {
+                self.catalog
+                    .fallbacks(&model, named, list, &context.available)
+            },
             description: start.description.clone(),
             saved: start.agent.as_ref().map(|_| saved.name.clone()),
             color: saved.color.clone(),

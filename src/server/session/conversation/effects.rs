@@ -59,7 +59,9 @@ impl Conversation {
                     cx.reply(call, answer);
                 }
                 Effect::Refuse { caller, reason } => match caller {
-                    Caller::Model { call, .. } | Caller::Parent(call) => cx.refuse(call, reason),
+                    Caller::Model { call, .. } | Caller::Parent { call, .. } => {
+                        cx.refuse(call, reason)
+                    }
                     Caller::AbsentModel => cx.warn(format!("An agent could not start: {reason}")),
                     Caller::User => outcome = Err(reason),
                 },

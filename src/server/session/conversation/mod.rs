@@ -6,6 +6,7 @@ mod compose;
 mod counts;
 mod effects;
 pub mod folder;
+mod mentions;
 mod pane_commands;
 mod pending_starts;
 mod processes;
@@ -41,7 +42,7 @@ use self::transcripts::Transcripts;
 use self::waiters::{Until, Waiters};
 use super::SessionMessage;
 use super::context::SessionContext;
-use crate::agents::{AgentId, Agents, Event, Limits, Millis, RequestId, RunId};
+use crate::agents::{AgentId, Agents, Event, Limits, MainModel, Millis, RequestId, RunId};
 use crate::config::Config;
 use crate::git::Cancel;
 use crate::protocol::extension::SpareHint;
@@ -222,7 +223,19 @@ impl Conversation {
         cx.reply(request, batch);
     }
 
+    pub fn main_model_event(&mut self, event: MainModel, cx: &mut SessionContext) {
+        if self
+            .agents
+            .all()
+            .iter()
+            .any(|agent| !agent.run.questions.is_empty())
+        {
+            self.feed(Event::MainModel(event), cx);
+        }
+    }
+
     pub fn wait_for_agents(&mut self, request: RequestId, cx: &mut SessionContext) {
+        self.main_model_event(MainModel::AwaitsResults, cx);
         let runs = ResultSource {
             agents: &self.agents,
             folder: self.folder.path(),

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::commands::show_in_pane;
 use super::{Conversation, ConversationMessage};
-use crate::agents::{AgentId, Event, Model, RequestId, Thinking};
+use crate::agents::{Agent, AgentId, Event, Model, RequestId, Thinking};
 use crate::git::Cancel;
 use crate::protocol::extension::CallContext;
 use crate::server::jobs::Queue;
@@ -66,7 +66,7 @@ impl Conversation {
         cx: &mut SessionContext,
     ) -> Result<(), String> {
         let agent = self.agents.find(id.as_str())?;
-        let (model, thinking) = (agent.spec.model.clone(), agent.spec.thinking);
+        let thinking = agent.model_of(&agent.run).1;
         match command {
             PaneCommand::Run { command, .. } if command.is_empty() => {
                 Err("Type a command after the !, such as !npm test".into())
@@ -118,7 +118,7 @@ impl Conversation {
             ),
             PaneCommand::Thinking(level) => {
                 let usage = || format!("/thinking takes {THINKING_LEVELS}. It is {thinking} now.");
-                self.change_model(id, model, Thinking::parse(&level).ok_or_else(usage)?, cx);
+                self.change_model(id, None, Thinking::parse(&level).ok_or_else(usage)?, cx);
                 Ok(())
             }
             PaneCommand::Model(_) if cx.extension.link().is_none() => {
@@ -179,7 +179,9 @@ impl Conversation {
             available => match available
                 .and_then(|available| cx.catalog.names.resolve(&wanted, &available))
             {
-                Ok((model, level)) => self.change_model(id, model, level.unwrap_or(thinking), cx),
+                Ok((model, level)) => {
+                    self.change_model(id, Some(model), level.unwrap_or(thinking), cx)
+                }
                 Err(reason) => self
                     .transcripts
                     .add_notice(&id, Tone::Error, reason, cx.now()),
@@ -192,14 +194,19 @@ impl Conversation {
     fn change_model(
         &mut self,
         agent: AgentId,
-        model: Model,
+        model: Option<Model>,
         thinking: Thinking,
         cx: &mut SessionContext,
     ) {
+        let shown = model
+            .as_ref()
+            .or(self.agents.get(&agent).map(Agent::model))
+            .map(Model::to_string)
+            .unwrap_or_default();
         self.transcripts.add_notice(
             &agent,
             Tone::Info,
-            format!("Model: {model} · thinking {thinking}"),
+            format!("Model: {shown} · thinking {thinking}"),
             cx.now(),
         );
         self.feed(

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::children::{ChildEvent, ProcessId, TranscriptUpdate};
 use super::{Conversation, ConversationMessage};
-use crate::agents::{AgentId, BackendKind, Choice, Command, Event, Report};
+use crate::agents::{AgentId, BackendKind, Choice, Command, Event, Listeners, Report};
 use crate::backend::pi::{launch, session};
 use crate::backend::{self, Launcher, Output};
 use crate::platform::dirs;
@@ -116,6 +116,20 @@ impl Conversation {
         while let Some((process, event)) = self.children.next_event() {
             match event {
                 ChildEvent::Report(report) => self.report(process.agent, report, cx),
+                ChildEvent::Ask(asked) => {
+                    let listeners = Listeners {
+                        user: cx.has_screen,
+                        main_model: cx.extension.link().is_some(),
+                    };
+                    self.feed(
+                        Event::Ask {
+                            agent: process.agent,
+                            asked,
+                            listeners,
+                        },
+                        cx,
+                    )
+                }
                 ChildEvent::Call { dialog, call } => self.nested_call(process, dialog, call, cx),
                 ChildEvent::CancelCall { token: cancelled } => {
                     let is_it = |to: &ReplyTo| matches!(to, ReplyTo::Child { process: caller, token, .. } if *caller == process && *token == cancelled);

@@ -60,11 +60,11 @@ fn progress(agent: &Agent, transcript: Option<&Transcript>, now: Millis) -> Prog
         "queued" => "queued · ",
         _ => "",
     };
-    let context = figures::context(tally.context_tokens, agent.spec.model.context_window);
+    let context = figures::context(tally.context_tokens, agent.model().context_window);
     let duration = figures::duration(agent.run.duration(now));
     Progress {
         calls,
         total: tally.tool_uses,
-        footer: format!("{state}{} · {context} · {duration}", agent.spec.model.id),
+        footer: format!("{state}{} · {context} · {duration}", agent.model().id),
     }
 }

@@ -118,13 +118,18 @@ impl Results {
         let returned = runs
             .iter()
             .filter(|(_, run)| run.delivery == Delivery::Returned);
+        let questions = runs.iter().filter_map(|(_, run)| run.question());
+        let questions = questions.filter(|question| question.delivery == Delivery::Returned);
         Answer {
             text,
             structured: options
                 .offset
                 .map_or_else(|| json!(results.first()), |_| json!(results)),
             reports: results.iter().map(ResultRow::from).collect(),
-            delivers: returned.map(|(_, run)| run.id.to_string()).collect(),
+            delivers: returned
+                .map(|(_, run)| run.id.to_string())
+                .chain(questions.map(|question| question.id.clone()))
+                .collect(),
         }
     }
 
@@ -152,7 +157,7 @@ impl Results {
             .filter_map(|run| from.agents.run(&run));
         let usage = |(agent, run): (&Agent, &Run)| RunUsage {
             id: run.id.to_string(),
-            model: agent.spec.model.clone(),
+            model: agent.model_of(run).0.clone(),
             usage: run.tally.usage,
         };
         ResultBatch {

@@ -204,7 +204,7 @@ impl Conversation {
                     AgentsAction::SendDraft {
                         to: id.clone(),
                         text,
-                        when: When::NextStep,
+                        when: When::NextStepAsSteer,
                     },
                     cx,
                 ) {

@@ -60,9 +60,11 @@ impl Conversation {
         );
         let find =
             |name: &String| -> Result<AgentId, String> { Ok(self.agents.find(name)?.id.clone()) };
+        let scripted = context.scripted;
         let model = |wait| Caller::Model {
             call: request,
             wait,
+            scripted,
         };
         let event = match call {
             Call::Agent(start) => {
@@ -117,6 +119,7 @@ impl Conversation {
                     call: request,
                     agents,
                     until: cx.now().saturating_add(timeout),
+                    scripted,
                 }
             }
         };
@@ -124,7 +127,7 @@ impl Conversation {
         Ok(())
     }
 
-    /// An agent's call always waits for the result.
+    /// An agent's call always waits, for the result or for a question.
     pub(super) fn nested_call(
         &mut self,
         process: ProcessId,
@@ -167,7 +170,10 @@ impl Conversation {
             context,
         } = serde_json::from_value(call)
             .map_err(|error| format!("The call cannot be read: {error}."))?;
-        let caller = Caller::Parent(request);
+        let caller = Caller::Parent {
+            call: request,
+            scripted: context.scripted,
+        };
         match Call::parse(&tool, args)? {
             Call::Agent(start) => {
                 let (allowed, wanted) = (

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::results::ResultSource;
-use crate::agents::{RequestId, RunId};
+use crate::agents::{OutboxItem, RequestId, RunId};
 use crate::server::context::Context;
 use crate::server::pending::WaitsFor;
 
@@ -30,6 +30,14 @@ impl Waiters {
                 .run(id)
                 .is_none_or(|(_, run)| run.is_reportable())
         };
+        let needs_model = || {
+            let outbox = from.agents.outbox();
+            outbox.wake
+                || outbox
+                    .items
+                    .iter()
+                    .any(|item| matches!(item, OutboxItem::Question(..)))
+        };
         self.0.retain(|(request, until)| {
             match until {
                 Until::Ended(runs) if runs.iter().all(has_ended) => {
@@ -38,7 +46,7 @@ impl Waiters {
                         Value::from_iter(runs.iter().map(|run| from.whole_result(run))),
                     );
                 }
-                Until::ResultOrIdle if from.agents.outbox().wake || !from.agents.is_unsettled() => {
+                Until::ResultOrIdle if needs_model() || !from.agents.is_unsettled() => {
                     cx.reply(*request, ())
                 }
                 _ => {}

@@ -38,11 +38,22 @@ pub fn facts(agent: &Agent, run: &Run, columns: usize, height: usize, theme: &Th
     let tokens = |count| figures::tokens(count);
     let facts = [
         ("Error", error, 3),
+        (
+            "Asks",
+            run.question()
+                .map(|question| question.asked.text.clone())
+                .unwrap_or_default(),
+            3,
+        ),
         ("Task", run.prompt.clone(), 3),
         ("Role", role.cloned().collect::<Vec<_>>().join(": "), 2),
         (
             "Model",
-            format!("{} · thinking {}", spec.model, spec.thinking),
+            format!(
+                "{} · thinking {}",
+                agent.model_of(run).0,
+                agent.model_of(run).1
+            ),
             1,
         ),
         (

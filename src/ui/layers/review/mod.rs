@@ -297,7 +297,7 @@ impl Review {
                     Event::Send {
                         to: agent.id.clone(),
                         text,
-                        when: When::NextStep,
+                        when: When::NextStepAsSteer,
                         caller: Caller::User,
                     }
                     .into(),

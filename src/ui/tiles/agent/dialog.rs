@@ -50,20 +50,52 @@ impl DialogView {
 
     fn options(&self) -> Vec<&str> {
         match &self.dialog.form {
-            Form::Select { options } => options.iter().map(String::as_str).collect(),
+            Form::Select { options } | Form::Question { options } => {
+                options.iter().map(String::as_str).collect()
+            }
             Form::Confirm { .. } => vec!["Yes", "No"],
             Form::Input { .. } | Form::Editor { .. } => Vec::new(),
         }
     }
 
     fn takes_text(&self) -> bool {
-        matches!(self.dialog.form, Form::Input { .. } | Form::Editor { .. })
+        matches!(
+            self.dialog.form,
+            Form::Input { .. } | Form::Editor { .. } | Form::Question { .. }
+        )
+    }
+
+    pub fn is_agents_own(&self) -> bool {
+        matches!(self.dialog.form, Form::Question { .. })
+    }
+
+    /// What the user has typed in answer to the agent's own question.
+    pub fn own_words(&self) -> Option<String> {
+        Some(self.editor.text()).filter(|text| self.is_agents_own() && !text.trim().is_empty())
+    }
+
+    /// About how many rows the agent's own question needs at this width. It is 0 for other dialogs.
+    pub fn rows_needed(&self, columns: u16) -> usize {
+        let texts = self.options().into_iter().chain(self.dialog.title.lines());
+        let rows = texts.map(|line| text::width(&[line.into()]) / usize::from(columns.max(1)) + 1);
+        // The pane's title, a rule, the text field and the hints take a row each.
+        if self.is_agents_own() {
+            rows.sum::<usize>() + 4
+        } else {
+            0
+        }
+    }
+
+    /// Whether the arrow keys and `enter` are for the options.
+    fn is_choosing(&self) -> bool {
+        !self.takes_text() || (!self.options().is_empty() && self.editor.is_empty())
     }
 
     pub fn paste(&mut self, text: &str) -> Reply {
         if !self.takes_text() {
             return Reply::Typing;
         }
+        self.selected = None;
         self.editor.insert(text);
         Reply::Pending
     }
@@ -81,6 +113,7 @@ impl DialogView {
             .find("question", key)
             .filter(|_| !(self.takes_text() && key.text().is_some()))
         {
+            Some(Command::Decline) if self.own_words().is_some() => self.editor = Editor::default(),
             Some(Command::Decline) => return Reply::Chosen(Choice::Declined),
             Some(Command::Close) => return Reply::Left,
             // One row stays in view.
@@ -89,10 +122,22 @@ impl DialogView {
                     .scrolled
                     .saturating_add_signed(direction.sign() * (self.room.max(2) as isize - 1))
             }
-            Some(Command::Open) if self.takes_text() => {
-                return Reply::Chosen(Choice::Value(self.editor.text()));
+            Some(Command::Open) if !self.is_choosing() => {
+                let is_blank = self.is_agents_own() && self.own_words().is_none();
+                return if is_blank {
+                    Reply::Pending
+                } else {
+                    Reply::Chosen(Choice::Value(self.editor.text()))
+                };
             }
-            _ if self.takes_text() => self.editor.key(press.typed, theme),
+            command
+                if self.takes_text()
+                    && !(self.is_choosing()
+                        && matches!(command, Some(Command::Move(_) | Command::Open))) =>
+            {
+                self.selected = None;
+                self.editor.key(press.typed, theme)
+            }
             Some(Command::Move(Direction::Up)) => {
                 self.selected = Some(self.selected.map_or(last, |at| at.saturating_sub(1)))
             }
@@ -143,19 +188,34 @@ impl DialogView {
         if let Form::Confirm { message } = &self.dialog.form {
             question.extend(text::wrap(&[theme.span("text", message)], columns));
         }
-        let option = |(at, option): (usize, &str)| match self.selected == Some(at) {
-            true => Row::from(theme.span("accent", format!("→ {option}"))),
-            false => Row::from(theme.span("text", format!("  {option}"))),
+        // The rest of a long option matters as much as its start.
+        let option = |(at, option): (usize, &str)| {
+            let (token, mark) = if self.selected == Some(at) {
+                ("accent", "→ ")
+            } else {
+                ("text", "  ")
+            };
+            let lines = text::wrap(
+                &[theme.span(token, option)],
+                columns.saturating_sub(2).max(1),
+            );
+            let marks = [mark].into_iter().chain(std::iter::repeat("  "));
+            Vec::from_iter(lines.into_iter().zip(marks).map(|(line, mark)| {
+                Row::from([vec![theme.span(token, mark)], line.spans].concat())
+            }))
         };
         let max_rows = (height.saturating_sub(2) / 2).max(2);
-        let first = (self.selected.unwrap_or(0) + 1).saturating_sub(max_rows);
-        let mut answers: Vec<Row> = self
-            .options()
+        let options: Vec<Vec<Row>> = self.options().into_iter().enumerate().map(option).collect();
+        let rows_before = |at: usize| options.iter().take(at).map(Vec::len).sum::<usize>();
+        let selected = self.selected.unwrap_or(0);
+        let first = rows_before(selected + 1)
+            .saturating_sub(max_rows)
+            .min(rows_before(selected));
+        let mut answers: Vec<Row> = options
+            .concat()
             .into_iter()
-            .enumerate()
             .skip(first)
             .take(max_rows)
-            .map(option)
             .collect();
         let field = if self.takes_text() {
             self.editor.height(inner.width).min(max_rows as u16)
@@ -170,6 +230,10 @@ impl DialogView {
         self.scrolled = self.scrolled.min(question.len().saturating_sub(room));
         self.room = room;
         let key = |command| keys.key("question", command);
+        let choose = match rows_before(options.len()) > max_rows {
+            true => format!("choose from {}", options.len()),
+            false => "choose".into(),
+        };
         let hints = [
             (question.len() > room).then(|| {
                 (
@@ -185,7 +249,8 @@ impl DialogView {
                     "answer",
                 )
             }),
-            (!self.takes_text()).then(|| (keys.pair("question", Command::Move), "choose")),
+            self.is_choosing()
+                .then(|| (keys.pair("question", Command::Move), choose.as_str())),
             Some((key(Command::Open), "answer")),
             Some((key(Command::Close), "later")),
             Some((key(Command::Decline), "decline")),
@@ -224,10 +289,11 @@ impl DialogView {
             },
             buffer,
         );
-        let placeholder = if let Form::Input { placeholder } = &self.dialog.form {
-            placeholder
-        } else {
-            ""
+        let placeholder = match &self.dialog.form {
+            Form::Input { placeholder } => placeholder,
+            Form::Question { options } if options.is_empty() => "Type your answer",
+            Form::Question { .. } => "Or type your own answer",
+            _ => "",
         };
         let field = Rect {
             y: area.bottom().saturating_sub(1 + field),

@@ -95,7 +95,13 @@ impl Pane {
                 u16::from(focused && area.height > 7 && self.unknown_command.is_none()),
             );
             text::draw(
-                [&hints_row(agent, area.width, &app.config.keys, theme)],
+                [&hints_row(
+                    agent,
+                    self.draft_is_answer(agent),
+                    area.width,
+                    &app.config.keys,
+                    theme,
+                )],
                 hints,
                 buffer,
             );
@@ -140,7 +146,9 @@ impl Pane {
                 self.draft.height(area.width).min(area.height / 3).max(1),
             );
             text::draw([&rule], take_bottom(&mut body, 1), buffer);
-            let purpose = if agent.run.is_active() {
+            let purpose = if agent.run.question().is_some() {
+                "Answer"
+            } else if agent.run.is_active() {
                 "Steer"
             } else {
                 "Follow up with"
@@ -245,6 +253,10 @@ impl Pane {
                     )],
                     columns,
                 ),
+                _ if agent.run.awaits_slot() => one(
+                    "muted",
+                    "It goes on with the answer when a slot is free.".into(),
+                ),
                 (.., None) => vec![Row::from(vec![
                     theme.span("accent", badge::spinner(app.now)),
                     theme.span("muted", " Working..."),
@@ -285,7 +297,7 @@ fn title(agent: &Agent, focused: bool, columns: u16, app: &AppState, theme: &The
     theme.tile_title([spans, facts].concat(), focused, columns)
 }
 
-fn hints_row(agent: &Agent, columns: u16, keys: &Keymap, theme: &Theme) -> Row {
+fn hints_row(agent: &Agent, is_answer: bool, columns: u16, keys: &Keymap, theme: &Theme) -> Row {
     let [to_pi, close, interrupt] = [Command::ToPi, Command::Close, Command::Interrupt]
         .map(|command| keys.key("pane", command));
     let [later, recall, expand] = [
@@ -297,7 +309,9 @@ fn hints_row(agent: &Agent, columns: u16, keys: &Keymap, theme: &Theme) -> Row {
     let mut hints = vec![
         (
             "enter",
-            if agent.run.is_active() {
+            if is_answer {
+                "answer"
+            } else if agent.run.is_active() {
                 "steer"
             } else {
                 "send"

@@ -1,6 +1,6 @@
 //! An agent's pane: its live transcript, and a place to steer it and answer its questions.
 
-mod commands;
+pub mod commands;
 mod completion;
 mod dialog;
 mod draw;
@@ -27,6 +27,8 @@ use crate::ui::{Action, AgentsAction, AppState, ShellAction};
 #[derive(Default)]
 pub struct Pane {
     draft: Editor,
+    /// The question that was waiting when the user began the draft. The draft is no answer to a later one.
+    draft_answers: Option<String>,
     history: History,
     completion: Completion,
     /// The draft starts with this word, which is not a command here. The user is asked before it is sent as text.
@@ -60,23 +62,47 @@ impl Pane {
             .answering
             .take()
             .or_else(|| agent.dialog().map(DialogView::new));
+        // An answer that was left for later goes back into the question.
+        let is_answer = self.draft_is_answer(agent) && !self.draft.is_empty();
+        if let Some(answering) = self
+            .answering
+            .as_mut()
+            .filter(|answering| is_answer && answering.is_agents_own())
+        {
+            answering.paste(&self.draft.take());
+        }
     }
 
     /// Drops a question that the agent is no longer asking.
     fn settle(&mut self, agent: &Agent) {
-        self.answering.take_if(|answering| {
+        let is_gone = |answering: &DialogView| {
             agent
                 .dialog()
                 .is_none_or(|dialog| dialog.id != answering.dialog.id)
-        });
+        };
+        if self.answering.as_ref().is_some_and(is_gone) {
+            self.leave_dialog();
+        }
+        if self.draft.is_empty() {
+            self.draft_answers = agent.run.question().map(|question| question.id.clone());
+        }
     }
 
     pub fn has_draft(&self) -> bool {
         !self.draft.is_empty()
     }
 
-    pub fn is_answering(&self) -> bool {
-        self.answering.is_some()
+    /// The rows that the open question needs. `None` if none is open.
+    pub fn rows_to_answer(&self, columns: u16) -> Option<usize> {
+        Some(self.answering.as_ref()?.rows_needed(columns))
+    }
+
+    /// Whether sending the draft would answer the agent's question.
+    fn draft_is_answer(&self, agent: &Agent) -> bool {
+        agent
+            .run
+            .question()
+            .is_some_and(|question| Some(&question.id) == self.draft_answers.as_ref())
     }
 
     /// Takes the text from the user's editor. What they have typed here since it opened on `before` is kept.
@@ -93,8 +119,15 @@ impl Pane {
             .is_some_and(|answering| matches!(answering.dialog.form, Form::Confirm { .. }))
     }
 
+    /// An answer that the user has begun becomes the draft.
     pub fn leave_dialog(&mut self) {
-        self.answering = None;
+        if let Some(text) = self
+            .answering
+            .take()
+            .and_then(|answering| answering.own_words())
+        {
+            self.recall(vec![text]);
+        }
     }
 
     pub fn scroll(&mut self, rows: isize) {
@@ -194,7 +227,11 @@ impl Pane {
                         choice,
                     }));
                 }
-                Reply::Left => return PaneResponse::Answered(None),
+                Reply::Left => {
+                    self.answering = Some(answering);
+                    self.leave_dialog();
+                    return PaneResponse::Answered(None);
+                }
                 Reply::Typing => {}
             }
         }
@@ -286,6 +323,11 @@ impl Pane {
     }
 
     fn send(&mut self, when: When, agent: &Agent) -> PaneResponse {
+        let when = if when == When::NextStep && !self.draft_is_answer(agent) {
+            When::NextStepAsSteer
+        } else {
+            when
+        };
         let send = |text| {
             PaneResponse::Act(
                 AgentsAction::SendDraft {
