@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 
-use crate::storm::Storm;
+use crate::storm::{Storm, usual_config};
 use crate::support::*;
 use crate::usage;
 
@@ -23,7 +23,7 @@ pub fn at_rest(Storm { rig, .. }: &Storm) -> Footprint {
     usage::settle(rig);
     let descriptors = usage::descriptors(rig.process("--internal-serve"));
     let megabytes = (usage::memory(&usage::ours(rig), "VmRSS") * 10.0).round() / 10.0;
-    rig.config(json!({}));
+    rig.config(usual_config());
     Footprint {
         descriptors,
         megabytes,
@@ -52,6 +52,21 @@ pub fn results(storm: &Storm) {
         .with_extension("jsonl");
     let session = fs::read_to_string(parent).unwrap();
     let (heard, mut statuses) = (last.heard(), BTreeMap::<&str, usize>::new());
+    let receipts = session.lines().filter_map(|line| {
+        let entry: Value = serde_json::from_str(line).ok()?;
+        let carrier = entry.get("message").unwrap_or(&entry);
+        carrier["details"]["agentDeliveries"].as_array().cloned()
+    });
+    let mut questions: Vec<String> = receipts
+        .flatten()
+        .map(|id| id.to_string())
+        .filter(|id| id.contains(".question"))
+        .collect();
+    questions.sort();
+    assert!(
+        questions.windows(2).all(|pair| pair[0] != pair[1]),
+        "a question came twice: {questions:?}"
+    );
     for agent in of("agent") {
         let [id, name] = ["id", "name"].map(|key| agent[key].as_str().unwrap());
         let runs: Vec<&Value> = of("run")
@@ -71,6 +86,13 @@ pub fn results(storm: &Storm) {
                 1,
                 "deliveries of {run}"
             );
+            assert!(
+                harmed.contains(name)
+                    || !ended["tally"]["notes"]
+                        .to_string()
+                        .contains("did not get an answer"),
+                "{ended}"
+            );
             let status = ended["ending"]["status"].as_str().unwrap();
             assert!(status == "done" || harmed.contains(name), "{name}: {ended}");
             assert!(
@@ -82,8 +104,13 @@ pub fn results(storm: &Storm) {
             );
             *statuses.entry(status).or_default() += 1;
         }
+        let frames = |rest: &str| {
+            heard
+                .matches(&format!("<agent-result id=\"{id}\" name=\"{name}\" {rest}"))
+                .count()
+        };
         assert_eq!(
-            heard.matches(&format!("<agent-result id=\"{id}\"")).count(),
+            frames("") - frames("status=\"running\""),
             runs.len(),
             "results of {name}"
         );

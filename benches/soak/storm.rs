@@ -10,6 +10,10 @@ use crate::support::*;
 
 const BATCH: usize = 10;
 
+pub fn usual_config() -> Value {
+    json!({ "fallbackModels": ["small"] })
+}
+
 pub struct Storm {
     pub term: Terminal,
     pub rig: Rig,
@@ -25,6 +29,7 @@ pub struct Storm {
 impl Storm {
     pub fn new(seed: u64) -> Self {
         let rig = Rig::new();
+        rig.config(usual_config());
         let (term, random) = (rig.launch(&[]), Rng::with_seed(seed));
         Self {
             term,
@@ -88,8 +93,12 @@ impl Storm {
         let mut heard = Instant::now();
         loop {
             let Some(turn) = self.rig.model.take(|_| true) else {
-                if self.server()["active"] == 0 {
+                let server = self.server();
+                if server["active"] == 0 {
                     return;
+                }
+                if server["needsYou"] != 0 && self.random.u8(..4) == 0 {
+                    self.answer_questions();
                 }
                 assert!(
                     heard.elapsed() < Duration::from_secs(60),
@@ -109,8 +118,49 @@ impl Storm {
                     self.disturb();
                     self.play(name, &turn);
                 }
-                None => turn.say("Noted."),
+                None => self.lead(&turn),
             }
+        }
+    }
+
+    /// The main model answers about half of the questions that it has just been given.
+    fn lead(&mut self, turn: &Turn) {
+        let news = turn.news();
+        let asking = news
+            .split("Question: from ")
+            .skip(1)
+            .filter_map(|rest| rest.split('?').next());
+        let mut reply = Reply::say("Noted.");
+        for name in asking.filter(|_| !turn.is_agent()) {
+            if self.random.bool() {
+                reply = reply.and_call(
+                    "SendMessage",
+                    json!({ "to": name, "message": "the answer" }),
+                );
+                self.note("answers by the parent");
+            }
+        }
+        turn.reply(reply);
+    }
+
+    fn answer_questions(&mut self) {
+        let agents: Value = serde_json::from_str(&self.rig.run("agents list --json").1).unwrap();
+        for agent in agents
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|agent| agent["question"].is_string())
+        {
+            assert_eq!(
+                self.rig
+                    .run(&format!(
+                        "agents send {} that",
+                        agent["name"].as_str().unwrap()
+                    ))
+                    .0,
+                0
+            );
+            self.note("answers by the user");
         }
     }
 
@@ -120,7 +170,26 @@ impl Storm {
             turn.turn()
         ));
         let (harm, reply) = match self.random.u8(..100) {
-            0..50 => (None, report),
+            0..38 => (None, report),
+            38..46 => {
+                self.note("questions");
+                (
+                    None,
+                    Reply::default()
+                        .and_call("AskParent", json!({ "question": format!("from {name}?") })),
+                )
+            }
+            46..50 if turn.body["model"] == "big" => {
+                self.note("fallbacks");
+                (
+                    None,
+                    Reply {
+                        http_error: Some(429),
+                        ..Reply::say("insufficient_quota")
+                    },
+                )
+            }
+            46..50 => (None, report),
             50..70 => (
                 None,
                 Reply {
@@ -142,10 +211,10 @@ impl Storm {
                 bash("sleep 902 & kill -9 $PPID; wait"),
             ),
             _ => (
-                Some("provider errors"),
+                Some("refusals"),
                 Reply {
-                    http_error: Some(500),
-                    ..Reply::say("it broke")
+                    finish: Some("content_filter"),
+                    ..Reply::say("I cannot")
                 },
             ),
         };
