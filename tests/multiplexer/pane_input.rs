@@ -131,3 +131,20 @@ fn completion_the_editor_and_copying_are_on_the_users_pi_bindings() {
         "read @\"src/pay ments.ts\"  closely"
     );
 }
+
+#[test]
+fn a_model_that_the_agents_process_lacks_leaves_it_on_its_own() {
+    let rig = home();
+    let provider = json!({ "baseUrl": rig.model.url, "api": "openai-completions", "apiKey": "made-up", "models": [
+        { "id": "private", "name": "private", "reasoning": false, "input": ["text"], "contextWindow": 50_000, "maxTokens": 1_000,
+          "cost": { "input": 0, "output": 0, "cacheRead": 0, "cacheWrite": 0 } }] });
+    rig.extension(
+        "provider",
+        &format!("if (!process.env.PI_SUBAGENT_CHILD) pi.registerProvider('mine', {provider});"),
+    );
+    let term = rig.launch(&[]);
+    open_finished(&rig, &term, "one", "done");
+    press(&term, "/model mine/private\r", "The agent keeps its model");
+    assert_eq!(rig.wait_for_records("model", 2)[1]["model"]["id"], "big");
+    term.wait_for("one · big");
+}

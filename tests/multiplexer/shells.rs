@@ -295,3 +295,21 @@ fn a_question_in_a_crowded_tab_is_shown_whole() {
     has(command(&term, "y", "echo last"), "echo first");
     press(&term, "n", "ready>");
 }
+
+#[test]
+fn a_worktree_is_not_cleaned_up_under_the_users_shell() {
+    let rig = home();
+    rig.git("project", "init -q");
+    rig.git("project", "commit -q --allow-empty -m first");
+    let term = rig.launch(&[]);
+    let worktree = json!({ "worktree": { "branch": "work", "cleanup": true } });
+    rig.call(&term, "Agent", task("one", worktree));
+    let first = rig.model.agent("one");
+    command(&term, "as", "ready>");
+    first.say("done");
+    has(
+        rig.wait_for_records("tidied", 1)[0].to_string(),
+        "you have a shell or a command open in it",
+    );
+    assert!(std::path::Path::new(rig.run("agents path one").1.trim()).is_dir());
+}
