@@ -44,7 +44,7 @@ use crate::protocol::control;
 use crate::protocol::extension::{FromExtension, Request};
 use crate::store::registry;
 use crate::terminal::{PtyEvent, TerminalId};
-use crate::ui::Sessions;
+use crate::ui::{Action, Sessions};
 
 struct Server {
     cx: Context,
@@ -154,8 +154,9 @@ impl Server {
                 );
                 screen.set_sessions(sessions, &cx.config);
             }
-            (Message::NewSession(directory), _) => {
-                let started = directory.and_then(|directory| self.start_session(directory));
+            (Message::NewSession(directory), Some(screen)) => {
+                let started = directory
+                    .and_then(|directory| actions::start_session(directory, screen, session, cx));
                 self.show_error(started);
             }
             (Message::Child(process, output), _) => session.child_sent(process, output, cx),
@@ -174,7 +175,8 @@ impl Server {
                 Message::Client(..)
                 | Message::Pty(..)
                 | Message::Screen(_)
-                | Message::SessionsListed(_),
+                | Message::SessionsListed(_)
+                | Message::NewSession(_),
                 None,
             ) => {}
         }
@@ -213,6 +215,37 @@ impl Server {
             ..
         } = self;
         shutdown.watch_work(|| has_work(session, screen.as_ref(), cx), cx.now());
+    }
+
+    /// Does what the user has asked for on screen. The error is for the user.
+    fn act(&mut self, action: Action) -> Result<(), String> {
+        let (cx, session) = (&mut self.cx, &mut self.session);
+        let Some(screen) = &mut self.screen else {
+            return Ok(());
+        };
+        match action {
+            Action::ToTerminal(id, bytes) => screen.send_to_terminal(id, bytes),
+            Action::Copy(text) => screen.copy(text, cx),
+            Action::Agents(action) => session.act(action, cx)?,
+            Action::Shell(action) => actions::shell(action, screen, session, cx)?,
+            Action::ListFiles(agent) => actions::list_files(agent, session, cx)?,
+            Action::Sessions(action) => {
+                actions::sessions(action, &mut self.peers, screen, session, cx)?
+            }
+            Action::RestartPi => screen.pi_started(session.restart_pi(screen.pi_size(), cx)?),
+            Action::Detach => {
+                actions::prepare_to_leave(screen, session, cx)?;
+                screen.detach(&cx.server_id);
+            }
+            Action::Quit => self.quit(Signal::SIGTERM),
+        }
+        Ok(())
+    }
+
+    fn show_error(&mut self, outcome: Result<(), String>) {
+        if let (Err(reason), Some(screen)) = (outcome, &mut self.screen) {
+            screen.toast(reason, self.cx.now());
+        }
     }
 
     fn pass_on(&mut self, notice: Notice) {
@@ -276,8 +309,12 @@ impl Server {
     }
 
     fn extension_sent(&mut self, link: Link, message: FromExtension) {
+        let is_quitting = matches!(
+            message,
+            FromExtension::Request(_, Ok(Request::Close { quitting: true }))
+        );
         // Quitting cancels an agent that is only being prepared.
-        let outlives_pi = self.outlives_pi() && !self.session.is_only_preparing();
+        let outlives_pi = is_quitting && self.outlives_pi() && !self.session.is_only_preparing();
         let Self {
             cx,
             session,
@@ -296,13 +333,13 @@ impl Server {
             }
             (FromExtension::Screen(_), None) => return,
         };
-        if let Ok(Request::Close { quitting: true }) = request {
+        if is_quitting {
             session.pi_is_quitting();
         }
         match (request, screen) {
             (Err(error), _) => cx.refuse(id, error),
             // Pi cannot be kept from quitting, so the user is asked about the agents once it has.
-            (Ok(Request::Close { quitting: true }), _) if outlives_pi => cx.reply(id, ()),
+            _ if outlives_pi => cx.reply(id, ()),
             (Ok(Request::Command { args, .. }), Some(screen))
                 if matches!(args.trim(), "" | "dashboard") =>
             {
