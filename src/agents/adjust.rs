@@ -55,9 +55,7 @@ impl Agents {
         }
         self.idle.retain(|&idle| idle != at);
         self.compacting.push(at);
-        if !std::mem::replace(&mut self.agents[at].has_process, true) {
-            self.effects.push(Effect::Spawn(self.agents[at].id.clone()));
-        }
+        self.ensure_process(at);
         self.command(at, Command::Compact(instructions));
     }
 

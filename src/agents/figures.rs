@@ -60,6 +60,11 @@ pub fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+/// The description of an agent that the user has started, made from its task.
+pub fn describe_task(task: &str) -> String {
+    excerpt(&one_line(task), 60)
+}
+
 /// `a, b, c, d, e and 7 more`
 pub fn short_list(items: &[String]) -> String {
     const SHOWN: usize = 5;

@@ -20,16 +20,31 @@ impl Agents {
         }
     }
 
+    pub(super) fn ensure_process(&mut self, at: usize) {
+        let agent = &mut self.agents[at];
+        if !std::mem::replace(&mut agent.has_process, true) {
+            self.effects.push(Effect::Spawn(agent.id.clone()));
+        }
+    }
+
+    /// Whether the run, or all agents together, have reached their cost limit.
+    pub(super) fn has_reached_cost_limit(&self, at: usize) -> bool {
+        let Agent { spec, run, .. } = &self.agents[at];
+        self.over_total()
+            || spec
+                .budget
+                .max_cost
+                .is_some_and(|max| run.tally.usage.cost >= max)
+    }
+
     /// Ends a failed attempt. A first run is retried in a new conversation. A follow-up would make no sense there, so
     /// it is retried in the conversation that it has.
     pub(super) fn fail(&mut self, at: usize, error: String) {
-        let over_total = self.over_total();
+        let over_budget = self.has_reached_cost_limit(at);
         let agent = &mut self.agents[at];
         agent.run.drop_question();
         let tally = &mut agent.run.tally;
-        let budget = &agent.spec.budget;
-        let over_budget = over_total || budget.max_cost.is_some_and(|max| tally.usage.cost >= max);
-        if tally.attempts > budget.retries || over_budget {
+        if tally.attempts > agent.spec.budget.retries || over_budget {
             return self.end(at, Outcome::Failed { error });
         }
         let excerpt = figures::excerpt(&error, 2_000);

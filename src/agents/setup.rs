@@ -47,29 +47,20 @@ impl Agents {
 
     fn prompt(&mut self, at: usize, last_error: Option<String>) {
         let agent = &mut self.agents[at];
-        let prompt = match last_error {
-            None => agent.unread_prompts(),
-            Some(error) if !agent.earlier.is_empty() && agent.run.tally.prompted => {
-                let prompt = format!(
-                    "Your work was cut short by this error: {error}\n\nGo on with your latest task."
-                );
-                [
-                    &[prompt],
-                    &agent.run.tally.steers[..],
-                    &agent.run.tally.answers[..],
-                ]
+        let Run { prompt, tally, .. } = &agent.run;
+        let with_messages = |task: String| {
+            [&[task], &tally.steers[..], &tally.answers[..]]
                 .concat()
                 .join("\n\n")
-            }
-            Some(_) if !agent.earlier.is_empty() => agent.unread_prompts(),
-            Some(error) => {
-                let Run { prompt, tally, .. } = &agent.run;
-                let task =
-                    format!("{prompt}\n\nAn earlier attempt at this task failed with: {error}");
-                [&[task], &tally.steers[..], &tally.answers[..]]
-                    .concat()
-                    .join("\n\n")
-            }
+        };
+        let prompt = match last_error {
+            Some(error) if agent.earlier.is_empty() => with_messages(format!(
+                "{prompt}\n\nAn earlier attempt at this task failed with: {error}"
+            )),
+            Some(error) if tally.prompted => with_messages(format!(
+                "Your work was cut short by this error: {error}\n\nGo on with your latest task."
+            )),
+            _ => agent.unread_prompts(),
         };
         agent.run.status = Status::Running(Attempt {
             last_activity_at: self.now,
@@ -77,9 +68,7 @@ impl Agents {
             ..Attempt::default()
         });
         agent.run.tally.attempts += 1;
-        if !std::mem::replace(&mut agent.has_process, true) {
-            self.effects.push(Effect::Spawn(agent.id.clone()));
-        }
+        self.ensure_process(at);
         self.record_progress(at);
         self.command(at, Command::Prompt(prompt));
     }

@@ -68,8 +68,8 @@ impl Agents {
 
     /// `checked` is `None` if no command applied to the run.
     pub(super) fn verified(&mut self, at: usize, id: CheckId, checked: Option<Checked>) {
-        let over_total = self.over_total();
-        let Agent { spec, run, .. } = &mut self.agents[at];
+        let over_cost = self.has_reached_cost_limit(at);
+        let run = &mut self.agents[at].run;
         if run
             .attempt()
             .is_none_or(|attempt| attempt.verifying != Some(id))
@@ -83,12 +83,7 @@ impl Agents {
         let rounds = tally.verify_rounds;
         checked.verification.rounds = rounds;
         tally.verification = Some(checked.verification.clone());
-        let over_budget = over_total
-            || tally.budget_exhausted
-            || spec
-                .budget
-                .max_cost
-                .is_some_and(|max| tally.usage.cost >= max);
+        let over_budget = over_cost || tally.budget_exhausted;
         let Checked {
             summary,
             verification,
@@ -130,9 +125,7 @@ impl Agents {
         agent.run.tally.value = None;
         self.effects
             .push(Effect::CancelCommand(agent.run.id.clone()));
-        if !std::mem::replace(&mut agent.has_process, true) {
-            self.effects.push(Effect::Spawn(agent.id.clone()));
-        }
+        self.ensure_process(at);
         self.command(at, Command::Prompt(prompt));
     }
 }

@@ -148,7 +148,7 @@ pub fn run(command: Command, options: &Options, paths: &Paths) -> Result<u8> {
             wait,
         } => {
             let mut prompt = text_or_stdin(prompt)?;
-            let description = figures::excerpt(&figures::one_line(&prompt), 60);
+            let description = figures::describe_task(&prompt);
             if let Some(input) = input {
                 prompt = format!("{prompt}\n\n{}", text_or_stdin(input)?);
             }

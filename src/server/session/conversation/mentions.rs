@@ -54,7 +54,7 @@ impl Conversation {
             text,
             is_follow_up,
         } = mention;
-        let description = figures::excerpt(&figures::one_line(&text), 60);
+        let description = figures::describe_task(&text);
         let Ok(agent) = self.agents.find(&name) else {
             let args =
                 json!({ "agent": name, "name": name, "description": description, "prompt": text });

@@ -101,10 +101,7 @@ impl Conversation {
                 return cx.refuse(request, base.err().unwrap_or_default());
             }
         };
-        let (id, description) = (
-            race.id.clone(),
-            figures::excerpt(&figures::one_line(&race.prompt), 60),
-        );
+        let (id, description) = (race.id.clone(), figures::describe_task(&race.prompt));
         let arguments = |(number, entry): (usize, &String)| {
             let name = slug(entry.rsplit('/').next().unwrap_or(entry));
             let worktree =

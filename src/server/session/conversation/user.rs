@@ -43,7 +43,7 @@ impl Conversation {
                 in_worktree,
                 prompt,
             } => {
-                let description = figures::excerpt(&figures::one_line(&prompt), 60);
+                let description = figures::describe_task(&prompt);
                 let worktree =
                     in_worktree.then(|| json!({ "branch": generated_branch(&description) }));
                 let args = json!({ "agent": agent, "model": model, "worktree": worktree, "description": description, "prompt": prompt });
