@@ -120,13 +120,7 @@ impl Review {
             file.path == self.view.path,
             columns.saturating_sub(4 + counts.chars().count()),
         );
-        // The end of a path says more than its start.
-        let excess = file.path.chars().count().saturating_sub(room);
-        let name: String = (excess > 0)
-            .then_some('…')
-            .into_iter()
-            .chain(file.path.chars().skip(excess + excess.min(1)))
-            .collect();
+        let name = text::keep_end(&file.path, room);
         let name = text::pad(
             &[if chosen {
                 theme.span("accent", name).bold()
