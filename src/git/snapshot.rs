@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 
-use super::Checkout;
 use super::command::Git;
 use super::scratch::Scratch;
+use super::{Checkout, plan};
 use crate::agents::Worktree;
 
 /// The id is only for comparing. Nothing is written to the repository.
@@ -26,6 +26,6 @@ pub fn store_tree(worktree: &Worktree) -> Result<String> {
 }
 
 fn write_tree(git: &Git) -> Result<String> {
-    git.run("add --all --sparse", &[])?;
+    plan::stage_all(git, None)?;
     git.run("write-tree", &[])
 }

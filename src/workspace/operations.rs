@@ -15,6 +15,7 @@ use crate::git::removal::{self, AtRisk};
 use crate::git::{message, snapshot};
 
 const PULL_REQUEST_TIME: u64 = 60_000;
+const NOT_VERIFIED: &str = "The work has not been verified";
 
 /// Each `Plan…` changes nothing, and gives what the user is asked to confirm.
 #[derive(Debug)]
@@ -201,11 +202,13 @@ impl Workspace {
                 (!verification.passed).then_some("The work has failed its verification")
             }
             (None, Verify::Off) => None,
-            (None, Verify::Configured) if self.settings()?.left_out.is_some() => Some(
-                "The work has not been verified, because the project's commands are not trusted",
-            ),
-            (None, Verify::Configured) if self.settings()?.config.commands.verify.is_none() => None,
-            (None, _) => Some("The work has not been verified"),
+            (None, Verify::Configured) => match self.settings()? {
+                settings if settings.left_out.is_some() => Some(
+                    "The work has not been verified, because the project's commands are not trusted",
+                ),
+                settings => settings.config.commands.verify.and(Some(NOT_VERIFIED)),
+            },
+            (None, _) => Some(NOT_VERIFIED),
         })
     }
 

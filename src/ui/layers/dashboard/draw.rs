@@ -42,7 +42,8 @@ impl Dashboard {
     ) -> Option<Position> {
         let runs = listed(app);
         // From here on the selection stays with its run when the order changes.
-        self.selected = self.selected(app).map(|(_, run)| run.id.clone());
+        let chosen = self.selected(app);
+        self.selected = chosen.map(|(_, run)| run.id.clone());
         let selected = self.position(&runs);
         let list_height = (runs.len().min(999) as u16 + 1)
             .min(area.height * 2 / 5)
@@ -68,7 +69,7 @@ impl Dashboard {
                 list,
                 buffer,
             );
-            return self.draw_footer(footer, buffer, app, theme);
+            return self.draw_footer(chosen, footer, buffer, app, theme);
         };
         self.draw_list(&runs, selected, list, buffer, app, theme);
 
@@ -126,7 +127,7 @@ impl Dashboard {
             events,
             buffer,
         );
-        self.draw_footer(footer, buffer, app, theme)
+        self.draw_footer(chosen, footer, buffer, app, theme)
     }
 
     fn draw_list(
@@ -229,6 +230,7 @@ impl Dashboard {
 
     fn draw_footer(
         &mut self,
+        selected: Option<(&Agent, &Run)>,
         area: Rect,
         buffer: &mut Buffer,
         app: &AppState,
@@ -244,7 +246,6 @@ impl Dashboard {
                 .query
                 .draw("Search the events of all agents", true, area, buffer, theme);
         }
-        let selected = self.selected(app);
         let spans = match &self.confirm {
             Some(confirm) => confirm.spans(area.width, &app.config.keys, theme),
             None => {
