@@ -8,6 +8,8 @@ mod scripts;
 mod setup;
 mod verify;
 
+use nix::sys::signal::Signal;
+
 use crate::support::*;
 
 const CLONE: &str = "git clone -q seed project";
@@ -90,6 +92,23 @@ fn play(rig: &Rig, name: &str, command: &str) {
     let last = rig.model.agent(name);
     has(last.news(), "worked");
     last.say(&format!("the report of {name}"));
+}
+
+/// Ends the run of the agent `one` with a `stop`, a `quit` or a `crash`, and waits until `command` has ended too.
+/// Returns the terminal that then has the conversation.
+#[track_caller]
+fn interrupt(rig: &Rig, term: Terminal, how: &str, command: &str) -> Terminal {
+    match how {
+        "stop" => assert_eq!(rig.run("agents stop one").0, 0),
+        "quit" => term.quit(),
+        _ => signal(rig.process("--internal-serve"), Signal::SIGKILL),
+    }
+    rig.wait_until_gone(command);
+    if how == "stop" {
+        return term;
+    }
+    term.exit_code();
+    rig.launch(&["-c"])
 }
 
 /// Waits until the agent's run has ended.

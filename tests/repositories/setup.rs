@@ -1,7 +1,5 @@
 //! What a new worktree gets before its agent starts, and whose commands may run there.
 
-use nix::sys::signal::Signal;
-
 use super::*;
 
 const PROJECT_CONFIG: &str = "project/.pi/pi-agents/config.json";
@@ -101,20 +99,11 @@ fn a_stop_a_quit_or_a_crash_ends_a_setup_and_the_next_run_does_it_again() {
             &rig,
             json!({ "setup": "test -e ~/gate || sleep 987; touch ~/set-up" }),
         );
-        let mut term = rig.launch(&[]);
+        let term = rig.launch(&[]);
         rig.prompt(&term, "hello").finish(&term);
         start(&rig, "one");
         rig.process("sleep 987");
-        match interruption {
-            "stop" => assert_eq!(rig.run("agents stop one").0, 0),
-            "quit" => term.quit(),
-            _ => signal(rig.process("--internal-serve"), Signal::SIGKILL),
-        }
-        rig.wait_until_gone("sleep 987");
-        if interruption != "stop" {
-            term.exit_code();
-            term = rig.launch(&["-c"]);
-        }
+        let term = interrupt(&rig, term, interruption, "sleep 987");
         assert_eq!(result_of(&rig, "one")["status"], "stopped");
         open_gate(&rig);
         rig.run("agents send one again");

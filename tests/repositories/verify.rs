@@ -1,7 +1,5 @@
 //! The command that checks an agent's work when it has answered.
 
-use nix::sys::signal::Signal;
-
 use super::*;
 
 #[test]
@@ -63,22 +61,13 @@ fn a_stop_a_quit_or_a_crash_during_verify_ends_the_command_and_keeps_the_answer(
     for interruption in ["stop", "quit", "crash"] {
         let rig = home_with(CLONE);
         configure(&rig, json!({ "verify": "sleep 987" }));
-        let mut term = rig.launch(&[]);
+        let term = rig.launch(&[]);
         rig.prompt(&term, "hello").finish(&term);
         start(&rig, "one");
         play(&rig, "one", "touch new");
         rig.process("sleep 987");
         rig.wait_for_records("answered", 1);
-        match interruption {
-            "stop" => assert_eq!(rig.run("agents stop one").0, 0),
-            "quit" => term.quit(),
-            _ => signal(rig.process("--internal-serve"), Signal::SIGKILL),
-        }
-        rig.wait_until_gone("sleep 987");
-        if interruption != "stop" {
-            term.exit_code();
-            term = rig.launch(&["-c"]);
-        }
+        let term = interrupt(&rig, term, interruption, "sleep 987");
         let result = result_of(&rig, "one");
         assert_eq!(
             json!([result["status"], result["result"]]),
