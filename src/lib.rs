@@ -10,9 +10,13 @@ mod client;
 
 mod server;
 
+mod web;
+
 mod ui;
 
 mod health;
+
+mod view;
 
 mod backend;
 

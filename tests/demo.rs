@@ -37,7 +37,12 @@ fn the_demo_runs_three_agents_asks_for_approval_and_an_answer_can_be_steered_and
     term.wait_for("Landed fix/refunds");
     term.send("qq");
     term.wait_for("landed");
-    term.send(&format!("{ESC}\x04"));
+    term.resize(120, 40);
+    term.send(&format!("{ESC}/agents web\r"));
+    let web = Web::printed_in(&term.wait_for("The browser view is at"));
+    let sessions = web.json("GET /api/sessions", Value::Null);
+    assert_eq!(sessions[0]["agents"].as_array().unwrap().len(), 3);
+    term.send("\x04");
     assert_eq!(term.exit_code(), 0);
     lacks(term.text(), "To resume");
     assert!(!rig.home.join(".pi").exists());

@@ -44,4 +44,5 @@ mod terminal;
 mod tools;
 mod transcripts;
 mod upgrades;
+mod web;
 mod worktrees;

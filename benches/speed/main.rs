@@ -11,6 +11,7 @@ mod support;
 #[path = "../usage.rs"]
 mod usage;
 
+mod browser;
 mod contenders;
 mod footprint;
 mod keys;
@@ -18,7 +19,7 @@ mod starts;
 mod table;
 mod transcripts;
 
-const MEASURES: [(&str, fn()); 10] = [
+const MEASURES: [(&str, fn()); 12] = [
     ("keys", keys::idle),
     ("streams", keys::under_streams),
     ("flood", keys::beside_a_flood),
@@ -28,6 +29,8 @@ const MEASURES: [(&str, fn()); 10] = [
     ("idle", footprint::idle),
     ("transcript", transcripts::first_frame),
     ("chunk", transcripts::chunk),
+    ("browser", browser::first_view),
+    ("push", browser::push),
     ("queue", footprint::queue),
 ];
 

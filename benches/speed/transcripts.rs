@@ -9,10 +9,10 @@ use crate::support::*;
 use crate::table::{self, interleave, ms};
 use crate::usage;
 
-const LAST_WORDS: &str = "These are the last words.";
+pub const LAST_WORDS: &str = "These are the last words.";
 
 /// A conversation whose agent has a session file of this size.
-fn stored(size: usize) -> Rig {
+pub fn stored(size: usize) -> Rig {
     let rig = Rig::new();
     let term = rig.launch(&[]);
     rig.foreground(&term, "one", json!({})).reply(Reply {

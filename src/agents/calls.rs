@@ -128,7 +128,10 @@ impl Agents {
             by: caller.actor(),
             at: self.now,
         });
-        Run::new(id, prompt, caller.actor(), self.batch)
+        Run {
+            queued_at: Some(self.now),
+            ..Run::new(id, prompt, caller.actor(), self.batch)
+        }
     }
 
     pub(super) fn send(&mut self, at: usize, text: String, when: When, caller: Caller) {

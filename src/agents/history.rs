@@ -197,10 +197,13 @@ impl Agents {
         match entry {
             Entry::Agent { id, name, spec } => drop(announced.insert(id, (name, *spec))),
             Entry::Run {
-                run, prompt, by, ..
+                run,
+                prompt,
+                by,
+                at,
             } => {
                 let run = self.run_mut(&run)?;
-                (run.prompt, run.by) = (prompt, by);
+                (run.prompt, run.by, run.queued_at) = (prompt, by, Some(at));
             }
             Entry::Amended { run, text } => self.run_mut(&run)?.prompt += &format!("\n\n{text}"),
             Entry::Progress { run, tally, .. } | Entry::Answered { run, tally, .. } => {

@@ -10,6 +10,7 @@ mod calls;
 mod changes;
 mod clock;
 mod delivery;
+mod dialog;
 mod event;
 mod fallback;
 pub mod figures;
@@ -17,6 +18,7 @@ mod history;
 mod id;
 mod lifecycle;
 mod nesting;
+mod phases;
 mod questions;
 mod reports;
 pub mod result;
@@ -37,15 +39,14 @@ pub use budget::Verdict;
 use calls::Wait;
 pub use changes::Changes;
 pub use delivery::OutboxItem;
+pub use dialog::{Choice, Dialog, Form};
 pub use event::{Act, Caller, Command, Effect, Event, Report, Task, When};
 pub use fallback::{Fallback, ProviderFailure};
 pub use history::Entry;
 pub use id::{AgentId, RequestId, RunId, slug};
+pub use phases::{Phase, PhaseKind};
 pub use questions::{Asked, Listeners, MainModel, Question};
-pub use run::{
-    Actor, Attempt, Cause, Choice, Count, Delivery, Dialog, Ending, Form, Outcome, Run, Status,
-    Tally, Usage,
-};
+pub use run::{Actor, Attempt, Cause, Count, Delivery, Ending, Outcome, Run, Status, Tally, Usage};
 pub use setup::Ready;
 pub use spec::{BackendKind, Budget, Model, Scope, Spec, Thinking, UsersPart, Worktree};
 pub use verify::{CheckId, Checked, Verification, Verify};
@@ -129,6 +130,7 @@ impl Agents {
         self.hand_over_answers();
         self.end_idle_processes();
         self.answer_waits();
+        self.record_phases();
         std::mem::take(&mut self.effects)
     }
 

@@ -7,7 +7,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    Act, Agent, AgentId, Cause, Changes, Count, Fate, Millis, Outcome, Run, Verification, figures,
+    Act, Agent, AgentId, Cause, Changes, Count, Fate, Millis, Outcome, Run, Verification, Worktree,
+    figures,
 };
 
 /// The maximum characters of an agent's text in one result, and of all results in one turn.
@@ -142,43 +143,41 @@ pub fn fit_results(
         .collect()
 }
 
-impl AgentResult {
-    pub fn new(agent: &Agent, run: &Run, page: Page, sessions: &Path, now: Millis) -> Self {
-        let body = body(run);
-        let end = page.offset.saturating_add(page.length);
-        let worktree = agent.spec.worktree.as_ref();
-        let mut notes = worktree
-            .filter(|_| run.id.number == 1)
-            .map(|worktree| worktree.all_notes())
-            .unwrap_or_default();
-        notes.extend(
-            agent
-                .spec
-                .notes
-                .iter()
-                .filter(|_| run.id.number == 1)
-                .cloned(),
-        );
-        if agent.spec.tools.as_ref().is_some_and(Vec::is_empty) {
+impl Agent {
+    /// What a reader of the run's result should know besides the answer.
+    pub fn notes_on(&self, run: &Run) -> Vec<String> {
+        let mut notes = Vec::new();
+        if run.id.number == 1 {
+            notes.extend(self.spec.worktree.iter().flat_map(Worktree::all_notes));
+            notes.extend(self.spec.notes.iter().cloned());
+        }
+        if self.spec.tools.as_ref().is_some_and(Vec::is_empty) {
             notes.push(
                 "It has no tools, because `tools` was []. Leave `tools` out for the usual ones."
                     .into(),
             );
         }
         notes.extend(run.tally.notes.iter().cloned());
-        notes.extend(
-            agent
-                .overlap()
-                .map(|overlap| format!("Overlap: {overlap}.")),
-        );
-        let mut error = None;
-        match run.outcome() {
-            Some(Outcome::Failed { error: cause }) => error = Some(figures::excerpt(cause, 4_000)),
-            Some(Outcome::Stopped { cause }) => notes.push(stop_note(*cause).into()),
-            Some(Outcome::Done) if run.tally.budget_exhausted => {
-                notes.push("Its budget ran out, so the work may be incomplete.".into())
-            }
-            _ => {}
+        notes.extend(self.overlap().map(|overlap| format!("Overlap: {overlap}.")));
+        if run.outcome() == Some(&Outcome::Done) && run.tally.budget_exhausted {
+            notes.push("Its budget ran out, so the work may be incomplete.".into());
+        }
+        notes
+    }
+}
+
+impl AgentResult {
+    pub fn new(agent: &Agent, run: &Run, page: Page, sessions: &Path, now: Millis) -> Self {
+        let body = body(run);
+        let end = page.offset.saturating_add(page.length);
+        let worktree = agent.spec.worktree.as_ref();
+        let error = match run.outcome() {
+            Some(Outcome::Failed { error }) => Some(figures::excerpt(error, 4_000)),
+            _ => None,
+        };
+        let mut notes = agent.notes_on(run);
+        if let Some(Outcome::Stopped { cause }) = run.outcome() {
+            notes.push(stop_note(*cause).into());
         }
         Self {
             id: agent.id.clone(),

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::answer::Messages;
 use super::budget::Meter;
-use super::{CheckId, Millis, Question, RunId, Verification};
+use super::{CheckId, Dialog, Millis, Phase, Question, RunId, Verification};
 
 #[derive(Clone, Debug)]
 pub struct Run {
@@ -18,6 +18,8 @@ pub struct Run {
     pub by: Actor,
     /// Runs that overlap in time share a batch. Restored runs are in batch 0.
     pub batch: u64,
+    /// `None` if the run's line in the journal is damaged.
+    pub queued_at: Option<Millis>,
     pub status: Status,
     pub tally: Tally,
     pub delivery: Delivery,
@@ -33,6 +35,7 @@ impl Run {
             prompt,
             by,
             batch,
+            queued_at: None,
             status: Status::Queued,
             tally: Tally::default(),
             delivery: Delivery::Undelivered,
@@ -220,6 +223,8 @@ pub struct Tally {
     /// When the agent began to wait for the user's answer, and when it had one.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub waits: Vec<(Millis, Option<Millis>)>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub phases: Vec<Phase>,
     pub touched: BTreeSet<PathBuf>,
     pub context_tokens: u64,
     pub usage: Usage,
@@ -277,40 +282,4 @@ pub enum Delivery {
     /// The result was returned to a tool call, but is not yet known to be in the parent's session.
     Returned,
     Delivered,
-}
-
-/// A question from an agent to the user.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Dialog {
-    pub id: String,
-    pub title: String,
-    pub form: Form,
-    pub expires_at: Option<Millis>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Form {
-    Select {
-        options: Vec<String>,
-    },
-    Confirm {
-        message: String,
-    },
-    Input {
-        placeholder: String,
-    },
-    Editor {
-        prefill: String,
-    },
-    /// The agent's own question. Any text answers it, and the options are suggestions.
-    Question {
-        options: Vec<String>,
-    },
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Choice {
-    Confirmed(bool),
-    Value(String),
-    Declined,
 }

@@ -1,6 +1,7 @@
 //! The `agents` subcommands that drive a running server's agents.
 
 use std::io::{IsTerminal, Read, Write};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -8,7 +9,7 @@ use base64::prelude::*;
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 
-use super::{Paths, offline, print, print_json, print_on_stderr};
+use super::{Paths, export, offline, print, print_json, print_on_stderr};
 use crate::agents::{Changes, MAX_PROMPT_BYTES, figures};
 use crate::git::Checkout;
 use crate::protocol::control::{AgentsRequest, Request};
@@ -104,6 +105,12 @@ pub enum Command {
     Discard { agent: String },
     /// Print the directory that an agent works in
     Path { agent: String },
+    /// Write the browser view of the conversation as one read-only HTML file
+    Export {
+        /// The file, or - for standard output. By default, a new agents.html here
+        #[arg(long, short, value_name = "FILE")]
+        out: Option<PathBuf>,
+    },
 }
 
 fn text_or_stdin(text: String) -> Result<String> {
@@ -228,12 +235,42 @@ pub fn run(command: Command, options: &Options, paths: &Paths) -> Result<u8> {
         })?,
         Command::Discard { agent } => ask(AgentsRequest::Discard(agent))?,
         Command::Path { agent } => ask(AgentsRequest::Path(agent))?,
+        Command::Export { out } => {
+            let html = match find_server(options, paths)? {
+                Ok(server) => {
+                    mention_other_directory(&server, options, paths);
+                    export::from_server(&server)?
+                }
+                Err(error) => {
+                    let folder = offline::latest_folder(paths).ok_or(error)?;
+                    export::from_folder(&folder, &paths.cwd)?
+                }
+            };
+            return export::save(&html, out, options.json).map(|()| 0);
+        }
     };
     match answer.as_str() {
         Some(text) if !options.json => print(text.trim_end_matches('\n')),
         _ => show(&answer, options.json, false),
     }
     Ok(0)
+}
+
+/// The inner error means that no server was named and none runs here, so a stored conversation may do.
+fn find_server(options: &Options, paths: &Paths) -> Result<Result<Record>> {
+    let runs_here = |record: &Record| record.is_live() && record.cwd == paths.cwd;
+    let named = options.server.clone().or_else(servers::enclosing);
+    match servers::find(named.as_deref(), &paths.cwd) {
+        Err(error) if named.is_some() || registry::all()?.iter().any(runs_here) => Err(error),
+        found => Ok(found),
+    }
+}
+
+fn mention_other_directory(server: &Record, options: &Options, paths: &Paths) {
+    if server.cwd != paths.cwd && options.server.is_none() && servers::enclosing().is_none() {
+        let (id, there) = (&server.id, server.cwd.display());
+        print_on_stderr(&format!("using the server {id}, which runs in {there}"));
+    }
 }
 
 /// `None` if the timeout, in seconds, has passed. `starts` is set if the request makes agents in the server's directory.
@@ -244,32 +281,23 @@ fn ask_server(
     options: &Options,
     paths: &Paths,
 ) -> Result<Option<Value>> {
-    let runs_here = |record: &Record| record.is_live() && record.cwd == paths.cwd;
-    let named = options.server.clone().or_else(servers::enclosing);
-    let record = match servers::find(named.as_deref(), &paths.cwd) {
+    let record = match find_server(options, paths)? {
         Ok(record) => record,
-        Err(error) if named.is_some() || registry::all()?.iter().any(runs_here) => {
-            return Err(error);
-        }
         Err(error) => return offline::answer(&request, paths)?.map(Some).ok_or(error),
     };
-    if options.server.is_none()
-        && (named.is_none() || starts)
-        && record.cwd != paths.cwd
-        && !(starts && matches!(request, AgentsRequest::Wait(_)))
-    {
-        let (id, there) = (&record.id, record.cwd.display());
+    if !(starts && matches!(request, AgentsRequest::Wait(_))) {
         let repository = |dir| Checkout::find(dir).ok().map(|checkout| checkout.common_dir);
         if starts
+            && options.server.is_none()
+            && record.cwd != paths.cwd
             && repository(&paths.cwd).is_some_and(|here| repository(&record.cwd) != Some(here))
         {
+            let (id, there) = (&record.id, record.cwd.display());
             bail!(
                 "no server is running in this repository. The server {id} would start the agent in {there}: add `--server {id}` if you mean that"
             );
         }
-        if named.is_none() {
-            print_on_stderr(&format!("using the server {id}, which runs in {there}"));
-        }
+        mention_other_directory(&record, options, paths);
     }
     servers::ask(
         &record.id,

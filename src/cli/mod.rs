@@ -2,6 +2,7 @@
 
 mod agents;
 mod arguments;
+mod export;
 mod offline;
 mod prune;
 mod saved;
@@ -22,7 +23,7 @@ use crate::platform::tty::has_terminal;
 use crate::platform::{dirs, process as os, sweeper};
 use crate::protocol::client::Launch;
 use crate::runtime::{self, PINNED_PI, Unusable};
-use crate::{NAME, VERSION, client, demo, protocol, server};
+use crate::{NAME, VERSION, client, demo, protocol, server, web};
 
 /// Our own subcommands. Any other first argument is Pi's business.
 #[derive(Parser)]
@@ -61,6 +62,8 @@ enum Subcommand {
     Attach { id: Option<String> },
     /// Stop a server's agents, and end it
     Kill { id: String },
+    /// Watch and steer the agents of all running servers in a browser
+    Web(web::Options),
     /// Print completions for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -134,6 +137,8 @@ runs Pi with agents beside it. It takes all of Pi's arguments, and:
                                  Drive a running server's agents
   agents race|diff|land|discard|path|prune
                                  Take their work from task to landed
+  web [--port N] [--no-open]     Watch and steer all agents in a browser
+  agents export [--out FILE]     Save that view as one HTML file
   completions <shell>            Print shell completions
   --max-agents <n>               How many agents run at once (default: 6)
 
@@ -198,6 +203,7 @@ fn dispatch(args: Vec<String>) -> Result<u8> {
                     anyhow::ensure!(has_terminal(), "attaching needs a terminal");
                     client::attach(&server.id)
                 }
+                Subcommand::Web(options) => web::run(&options, print).map(|()| 0),
                 Subcommand::Completions { shell } => {
                     let mut script = Vec::new();
                     clap_complete::generate(

@@ -1,4 +1,4 @@
-//! `agents list` and `agents log` for a directory's latest conversation, while no server runs.
+//! Reads a directory's latest conversation while no server runs.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
@@ -23,7 +23,7 @@ pub fn answer(request: &AgentsRequest, paths: &Paths) -> Result<Option<Value>> {
     else {
         return Ok(None);
     };
-    let (agents, _) = Agents::restore(Config::default().limits, store::read(&folder)?.entries, 0);
+    let agents = restore(&folder)?;
     if let AgentsRequest::Log(name) = request {
         let file = folder.join(
             agents
@@ -48,7 +48,11 @@ pub fn answer(request: &AgentsRequest, paths: &Paths) -> Result<Option<Value>> {
     ))
 }
 
-fn latest_folder(paths: &Paths) -> Option<PathBuf> {
+pub fn restore(folder: &Path) -> Result<Agents> {
+    Ok(Agents::restore(Config::default().limits, store::read(folder)?.entries, 0).0)
+}
+
+pub fn latest_folder(paths: &Paths) -> Option<PathBuf> {
     // This is how Pi names the folder for a directory's sessions.
     let name = format!(
         "--{}--",

@@ -73,6 +73,10 @@ pub fn suspended_child(pid: u32) -> Option<String> {
     )
 }
 
+pub fn own_path() -> std::path::PathBuf {
+    std::env::current_exe().unwrap_or_else(|_| crate::NAME.into())
+}
+
 /// This program, under the name by which the user has started it.
 pub fn this_program() -> std::io::Result<Command> {
     let mut command = Command::new(std::env::current_exe()?);

@@ -15,22 +15,33 @@ use crate::{NAME, VERSION};
 
 const ANSWER_TIME: Duration = Duration::from_secs(3);
 
+/// All that a connection sends for this request.
+pub fn greeting(request: Request) -> String {
+    let hello = Hello::Control {
+        version: VERSION.into(),
+        protocol: PROTOCOL,
+        request,
+    };
+    format!("\n{}", protocol::line(&hello))
+}
+
+/// Whether this refusal comes from an older server that does not know the request.
+pub fn is_unknown_request(refusal: &str) -> bool {
+    [
+        "the server cannot read the request",
+        "that server is version",
+        "which this version cannot talk to",
+    ]
+    .iter()
+    .any(|words| refusal.contains(words))
+}
+
 /// `Ok(None)` when the time ran out.
 pub fn ask(id: &str, request: Request, timeout: Option<Duration>) -> Result<Option<Value>> {
     let mut stream = UnixStream::connect(registry::file(id, "sock")?)
         .with_context(|| format!("the server {id} is gone"))?;
     stream.set_read_timeout(timeout)?;
-    stream.write_all(
-        format!(
-            "\n{}",
-            protocol::line(&Hello::Control {
-                version: VERSION.into(),
-                protocol: PROTOCOL,
-                request
-            })
-        )
-        .as_bytes(),
-    )?;
+    stream.write_all(greeting(request).as_bytes())?;
     let mut line = String::new();
     match BufReader::new(stream).read_line(&mut line) {
         Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => Ok(None),

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use serde::Serialize;
 
 use super::message::{Mailbox, Message};
-use super::pending::to_reply;
+use super::pending::{Reply, to_reply};
 use crate::agents::RequestId;
 use crate::platform::panics;
 
@@ -87,11 +87,16 @@ impl Jobs {
         request: RequestId,
         job: impl FnOnce() -> Result<T, String> + Send + 'static,
     ) {
-        self.run(
-            queue,
-            || to_reply(job()?),
-            move |reply| Message::Reply(request, reply),
-        );
+        self.answer_with_json(queue, request, || to_reply(job()?));
+    }
+
+    pub fn answer_with_json(
+        &self,
+        queue: Queue,
+        request: RequestId,
+        job: impl FnOnce() -> Reply + Send + 'static,
+    ) {
+        self.run(queue, job, move |reply| Message::Reply(request, reply));
     }
 
     /// Runs a job that has no result. An error is shown as a warning.

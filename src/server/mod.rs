@@ -301,6 +301,10 @@ impl Server {
                 self.cx.pending.wait_for(id, WaitsFor::Exit);
                 self.quit(Signal::SIGTERM);
             }
+            control::Request::Page(request) => {
+                let id = self.cx.pending.open(ReplyTo::Shell(link));
+                self.session.page_request(id, request, &mut self.cx);
+            }
             control::Request::Agents(request) => {
                 let id = self.cx.pending.open(ReplyTo::Shell(link));
                 self.session.agents_request(id, request, &mut self.cx);

@@ -134,7 +134,7 @@ pub enum Change {
     Close,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Transcript {
     /// Shared, so that a job can take a copy of the list without copying the text.
     blocks: Vec<Arc<Block>>,
@@ -166,6 +166,17 @@ impl Transcript {
         self.stamps.get(block).copied().unwrap_or_default()
     }
 
+    pub fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    /// The index of the first block that may have changed after that revision.
+    pub fn first_changed(&self, revision: u64) -> usize {
+        let stamped = self.stamps.iter().position(|&stamp| stamp > revision);
+        let growing = self.parts.iter().map(|&(_, at)| at);
+        growing.chain(stamped).min().unwrap_or(self.blocks.len())
+    }
+
     pub fn time(&self, block: usize) -> u64 {
         self.times.get(block).copied().unwrap_or_default()
     }
@@ -183,7 +194,7 @@ impl Transcript {
         match change {
             Change::Clock(now) => self.now = now,
             Change::Add(block) => self.push(block),
-            Change::Begin => self.parts.clear(),
+            Change::Begin => self.abandon_parts(),
             Change::Part(part, block) => {
                 self.parts.push((part, self.blocks.len()));
                 self.push(block);
@@ -247,7 +258,7 @@ impl Transcript {
                 }
             }
             Change::Close => {
-                self.parts.clear();
+                self.abandon_parts();
                 for at in 0..self.blocks.len() {
                     if matches!(&*self.blocks[at], Block::Tool(tool) if tool.is_open())
                         && let Block::Tool(tool) = self.touch(at)
@@ -310,6 +321,13 @@ impl Transcript {
         self.blocks.push(Arc::new(block));
         self.stamps.push(self.revision);
         self.times.push(self.now);
+    }
+
+    /// The message that was streaming stays as it is. Its parts may have grown since they were stamped.
+    fn abandon_parts(&mut self) {
+        for (_, at) in self.parts.drain(..) {
+            self.stamps[at] = self.revision;
+        }
     }
 
     fn touch(&mut self, at: usize) -> &mut Block {

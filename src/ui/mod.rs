@@ -26,7 +26,8 @@ pub use self::action::{Action, AgentsAction, PaneCommand, SessionsAction, ShellA
 pub use self::layers::sessions::Sessions;
 pub use self::shells::ShellPlace;
 pub use self::tiles::agent::commands::{Typed, parse as parse_typed};
-pub use self::widgets::render_cache::{Highlights, RenderRequest, highlight};
+pub use self::widgets::render_cache::RenderRequest;
+use crate::view::highlight::Highlights;
 
 use self::compositor::Compositor;
 use self::drafts::Drafts;

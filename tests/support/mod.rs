@@ -3,6 +3,7 @@
 mod claude;
 mod model;
 mod terminal;
+mod web;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -21,6 +22,7 @@ pub use serde_json::{Value, json};
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 use tempfile::TempDir;
 pub use terminal::{Keyboard, Setup, Terminal};
+pub use web::{Browser, Web};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_pi-agents-tui");
 pub const DOWN: &str = "\x1b[B";

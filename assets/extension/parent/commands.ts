@@ -16,6 +16,7 @@ import { noticeOnce } from "./tools.ts";
 const SUBCOMMANDS = [
   { name: "types", description: "List the saved agents" },
   { name: "dashboard", description: "All agents and their runs" },
+  { name: "web", description: "Watch and steer all agents in a browser" },
   { name: "race", description: "Give one task to several models: race MODEL,MODEL TASK" },
   { name: "doctor", description: "Check the installation" },
 ];

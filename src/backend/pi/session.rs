@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 use std::path::Path;
 
 use serde_json::Value;
@@ -14,6 +14,18 @@ use crate::transcript::{Block, Change, Tone, Transcript};
 pub const FORKED: &str = "Forked from the main conversation.";
 /// The number of bytes to read first, which is enough to fill a pane.
 const TAIL: u64 = 128 << 10;
+/// Larger than the key of any block, and still a whole number in JavaScript.
+pub const MAX_KEY: u64 = 1 << 52;
+
+/// A stretch of a session file that has the results of all of its tool calls.
+#[derive(Default)]
+pub struct Part {
+    pub transcript: Transcript,
+    /// For each block, the offset of its line plus its place in that line.
+    pub keys: Vec<u64>,
+    /// A fork starts in this part. Nothing before a fork is shown.
+    is_forked: bool,
+}
 
 /// The newline comes first, so that a line that a crash left incomplete does not corrupt the next
 /// one.
@@ -34,10 +46,42 @@ pub fn read_from_end(file: &Path, mut on_part: impl FnMut(Transcript)) -> io::Re
     let file = File::open(file)?;
     let length = file.metadata()?.len();
     let split = start_of_tail(&file, length)?;
-    let (tail, forked) = read_part(&file, split..length)?;
-    on_part(tail);
-    if split > 0 && !forked {
-        on_part(read_part(&file, 0..split)?.0);
+    let tail = read_part(&file, split..length)?;
+    on_part(tail.transcript);
+    if split > 0 && !tail.is_forked {
+        on_part(read_part(&file, 0..split)?.transcript);
+    }
+    Ok(())
+}
+
+/// Reads small parts, from the one that has this key back to the start.
+pub fn parts_before(
+    file: &File,
+    key: u64,
+    mut on_part: impl FnMut(Part) -> ControlFlow<()>,
+) -> io::Result<()> {
+    let mut end = end_of_part(file, key)?;
+    while end > 0 {
+        let start = start_of_tail(file, end)?;
+        let part = read_part(file, start..end)?;
+        end = if part.is_forked { 0 } else { start };
+        if on_part(part).is_break() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// Reads small parts, from the one that has this key on to the end.
+pub fn parts_from(
+    file: &File,
+    key: u64,
+    mut on_part: impl FnMut(Part) -> ControlFlow<()>,
+) -> io::Result<()> {
+    let mut end = end_of_part(file, key)?;
+    let mut start = start_of_tail(file, end)?;
+    while start < end && on_part(read_part(file, start..end)?).is_continue() {
+        (start, end) = (end, end_of_part(file, end + TAIL)?);
     }
     Ok(())
 }
@@ -50,34 +94,47 @@ fn lines(
     Ok(BufReader::new(file.take(part.end - part.start)).split(b'\n'))
 }
 
-/// Finds the offset of an assistant message near the end. Splitting there never separates a tool
-/// result from its call.
-fn start_of_tail(file: &File, length: u64) -> io::Result<u64> {
-    for mut at in (0..16).map_while(|doublings| length.checked_sub(TAIL << doublings)) {
-        for line in lines(file, at..length)? {
-            let line = line?;
-            if protocol::parse::<Value>(&line)
-                .is_ok_and(|entry| entry["message"]["role"] == "assistant")
-            {
-                return Ok(at);
-            }
-            at += line.len() as u64 + 1;
+/// Finds the offset of the first assistant message. Splitting there never separates a tool result
+/// from its call.
+fn first_split(file: &File, within: Range<u64>) -> io::Result<Option<u64>> {
+    let mut at = within.start;
+    for line in lines(file, within)? {
+        let line = line?;
+        if protocol::parse::<Value>(&line)
+            .is_ok_and(|entry| entry["message"]["role"] == "assistant")
+        {
+            return Ok(Some(at));
+        }
+        at += line.len() as u64 + 1;
+    }
+    Ok(None)
+}
+
+/// The first split after this offset, or else the end of the file.
+fn end_of_part(file: &File, offset: u64) -> io::Result<u64> {
+    let length = file.metadata()?.len();
+    Ok(first_split(file, offset.saturating_add(1).min(length)..length)?.unwrap_or(length))
+}
+
+/// A split shortly before `end`, or else the start of the file.
+fn start_of_tail(file: &File, end: u64) -> io::Result<u64> {
+    for from in (0..16).map_while(|doublings| end.checked_sub(TAIL << doublings)) {
+        if let Some(split) = first_split(file, from..end)? {
+            return Ok(split);
         }
     }
     Ok(0)
 }
 
-/// Also returns whether a fork starts in this part. Nothing before a fork is shown.
-fn read_part(file: &File, part: Range<u64>) -> io::Result<(Transcript, bool)> {
-    let (mut transcript, mut forked) = (Transcript::default(), false);
-    for record in lines(file, part)? {
-        let entry: Value = protocol::parse(&record?).unwrap_or_default();
+fn read_part(file: &File, range: Range<u64>) -> io::Result<Part> {
+    let (mut part, mut offset) = (Part::default(), range.start);
+    for record in lines(file, range)? {
+        let record = record?;
+        let entry: Value = protocol::parse(&record).unwrap_or_default();
         let written = entry["timestamp"]
             .as_str()
             .and_then(|time| time.parse::<jiff::Timestamp>().ok());
-        transcript.apply(Change::Clock(
-            written.map_or(0, |time| time.as_millisecond() as u64),
-        ));
+        let clock = Change::Clock(written.map_or(0, |time| time.as_millisecond() as u64));
         let notice = |text: String| Some(Change::Add(Block::Notice(Tone::Info, text)));
         let change = match entry["type"].as_str().unwrap_or_default() {
             "message" => messages::finished(&entry["message"]),
@@ -86,18 +143,25 @@ fn read_part(file: &File, part: Range<u64>) -> io::Result<(Transcript, bool)> {
                 notice(messages::text(&entry["content"]))
             }
             "custom" if entry["customType"] == fork::MARK => {
-                (transcript, forked) = (Transcript::default(), true);
+                part = Part {
+                    is_forked: true,
+                    ..Part::default()
+                };
                 notice(FORKED.into())
             }
             _ => None,
         };
-        for change in change
+        for change in [clock]
             .into_iter()
+            .chain(change)
             .chain(messages::nested_calls(&entry["message"]))
         {
-            transcript.apply(change);
+            part.transcript.apply(change);
         }
+        let added = part.transcript.blocks().len() - part.keys.len();
+        part.keys.extend((offset..).take(added));
+        offset += record.len() as u64 + 1;
     }
-    transcript.apply(Change::Close);
-    Ok((transcript, forked))
+    part.transcript.apply(Change::Close);
+    Ok(part)
 }

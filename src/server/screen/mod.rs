@@ -38,7 +38,8 @@ use crate::protocol::client::{FromClient, ToClient};
 use crate::protocol::extension::{ScreenEvent, ToExtension};
 use crate::terminal::{Emulator, Input, Kind, Pty, Size, TerminalId};
 use crate::ui::layers::review::JobResult;
-use crate::ui::{Action, AppState, Highlights, Sessions, Ui};
+use crate::ui::{Action, AppState, Sessions, Ui};
+use crate::view::highlight::Highlights;
 
 /// The result of a job that was run for the UI.
 pub enum ScreenMessage {

@@ -10,7 +10,8 @@ use crate::server::context::Context;
 use crate::server::jobs::Queue;
 use crate::server::message::Message;
 use crate::terminal::TerminalId;
-use crate::ui::{AppState, RenderRequest, highlight};
+use crate::ui::{AppState, RenderRequest};
+use crate::view::highlight::highlight;
 
 impl Screen {
     pub(super) fn next_frame(&self) -> Option<Millis> {

@@ -36,7 +36,7 @@ use crate::config::Config;
 use crate::platform::dirs;
 use crate::platform::process::{self as os, Signal};
 use crate::protocol::client::Attach;
-use crate::protocol::control::{self, AgentsRequest, Status};
+use crate::protocol::control::{self, AgentsRequest, PageRequest, Status};
 use crate::protocol::extension::{self as pi_protocol, ToExtension};
 use crate::protocol::{SERVER_VARIABLE, SOCKET_VARIABLE, line};
 use crate::store::registry::Record;
@@ -131,6 +131,14 @@ impl Session {
     pub fn agents_request(&mut self, id: RequestId, request: AgentsRequest, cx: &mut Context) {
         if let Err(reason) = self.with(cx, |conversation, cx| {
             conversation.shell_request(id, request, cx)
+        }) {
+            cx.refuse(id, reason);
+        }
+    }
+
+    pub fn page_request(&mut self, id: RequestId, request: PageRequest, cx: &mut Context) {
+        if let Err(reason) = self.with(cx, |conversation, cx| {
+            conversation.page_request(id, request, cx)
         }) {
             cx.refuse(id, reason);
         }

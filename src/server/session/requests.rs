@@ -5,11 +5,13 @@ use super::saved_agents::Query;
 use super::{Session, SessionMessage};
 use crate::agents::{MainModel, RequestId};
 use crate::catalog::names::Available;
+use crate::platform::process as os;
 use crate::protocol::extension::{PiSession, Request, SessionEvent};
 use crate::server::context::{Context, Notice};
 use crate::server::jobs::Queue;
 use crate::server::pending::{ReplyTo, WaitsFor};
 use crate::store::{self, ConversationLock};
+use crate::web;
 use crate::workspace::settings::save_answer;
 
 /// The outcome of reading a conversation's folder, with the request that waits for it.
@@ -149,11 +151,17 @@ impl Session {
             "types" => self
                 .saved_agents
                 .reload(Some(Query::Types(id, available)), cwd, cx),
+            "web" => match self.command_for_user(os::own_path(), None, cx) {
+                Ok(command) => cx.jobs.answer(Queue::Parallel, id, || {
+                    web::start_in_background(command).map_err(|error| format!("{error:#}"))
+                }),
+                Err(reason) => cx.refuse(id, reason),
+            },
             "doctor" => self.saved_agents.run_doctor(id, cwd, cx),
             "" | "dashboard" => cx.refuse(id, "The list of agents needs a terminal."),
             other => cx.refuse(
                 id,
-                format!("/agents has no {other:?}. It has types, dashboard, race and doctor."),
+                format!("/agents has no {other:?}. It has types, dashboard, web, race and doctor."),
             ),
         }
     }

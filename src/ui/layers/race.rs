@@ -14,6 +14,7 @@ use crate::ui::AppState;
 use crate::ui::widgets::badge;
 use crate::ui::widgets::text::{self, Row};
 use crate::ui::widgets::theme::Theme;
+use crate::view;
 
 const HEADINGS: [&str; 7] = [
     "Agent", "State", "Verify", "Change", "Cost", "Time", "Model",
@@ -56,8 +57,13 @@ fn cells(agent: &Agent, app: &AppState, theme: &Theme) -> [Span<'static>; 7] {
     let muted = |text: String| theme.span("muted", text);
     [
         badge::name(agent, "text", theme),
-        badge::state(agent, app, theme)
-            .unwrap_or_else(|| muted(badge::step(agent).unwrap_or(agent.run.status_name()).into())),
+        badge::state(agent, app, theme).unwrap_or_else(|| {
+            muted(
+                view::agent::step(agent)
+                    .unwrap_or(agent.run.status_name())
+                    .into(),
+            )
+        }),
         badge::verify_state(agent, "", theme).unwrap_or_else(|| muted("–".into())),
         muted(
             agent

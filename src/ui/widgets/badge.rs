@@ -5,6 +5,7 @@ use ratatui::text::Span;
 use super::theme::Theme;
 use crate::agents::{Agent, Millis, Outcome, Run, Status, figures};
 use crate::ui::AppState;
+use crate::view;
 
 pub const SPINNER_STEP: Millis = 80;
 
@@ -36,28 +37,15 @@ pub fn name(agent: &Agent, token: &str, theme: &Theme) -> Span<'static> {
 
 /// The state as a word, or `None` if the symbol is enough.
 pub fn state(agent: &Agent, app: &AppState, theme: &Theme) -> Option<Span<'static>> {
-    let limits = app.agents.limits();
-    Some(match (agent.run.status_name(), agent.silence(app.now)) {
-        _ if agent.needs_you() => theme.span("warning", "needs you"),
-        _ if let Some(fate) = &agent.work.fate => theme.span("accent", fate.name()),
-        (_, Some(silence)) if silence >= limits.stalled_after => theme.span("error", "stalled"),
-        (_, Some(silence)) if silence >= limits.quiet_after => theme.span("warning", "quiet"),
-        ("running" | "done", _) => return None,
-        (word @ "failed", _) => theme.span("error", word),
-        (word, _) => theme.span("muted", word),
-    })
-}
-
-/// What a run is busy with while the agent itself is not at work.
-pub fn step(agent: &Agent) -> Option<&'static str> {
-    match &agent.run.status {
-        Status::SettingUp { .. } => Some("setting up"),
-        Status::Running(_) if agent.run.awaits_slot() => {
-            Some("has its answer, and waits for a free slot")
-        }
-        Status::Running(attempt) => attempt.verifying.map(|_| "verifying"),
-        _ => None,
-    }
+    let word = view::agent::state(agent, app.agents.limits(), app.now);
+    let token = match word {
+        "running" | "done" => return None,
+        "needs you" | "quiet" => "warning",
+        "landed" | "discarded" => "accent",
+        "stalled" | "failed" => "error",
+        _ => "muted",
+    };
+    Some(theme.span(token, word))
 }
 
 /// Such as `verify passed`, with `label` first. `None` if the work has not been verified.

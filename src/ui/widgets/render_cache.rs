@@ -7,42 +7,19 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::LazyLock;
 
 use ratatui::text::Span;
 use serde_json::{Value, json};
-use syntect::easy::ScopeRegionIterator;
-use syntect::parsing::{ParseState, ScopeStack, SyntaxSet};
 
 use super::text::Row;
 use super::theme::{Theme, style_of};
 use crate::terminal::{Emulator, Size};
 use crate::transcript::{Tool, ToolState};
+use crate::view::highlight::Highlights;
 
 const MAX_CACHE_ENTRIES: usize = 2_000;
 const MAX_INPUT_BYTES: usize = 64 << 10;
 const MAX_DRAWING_LINES: usize = 2_000;
-
-/// The first scope that matches, from the innermost out, gives the theme token.
-const TOKENS: [(&str, &str); 14] = [
-    ("comment", "syntaxComment"),
-    ("string", "syntaxString"),
-    ("constant.numeric", "syntaxNumber"),
-    ("constant.language", "syntaxNumber"),
-    ("keyword.operator", "syntaxOperator"),
-    ("keyword", "syntaxKeyword"),
-    ("storage", "syntaxKeyword"),
-    ("entity.name.function", "syntaxFunction"),
-    ("entity.name", "syntaxType"),
-    ("support", "syntaxType"),
-    ("variable.parameter", "syntaxVariable"),
-    ("markup.inserted", "toolDiffAdded"),
-    ("markup.deleted", "toolDiffRemoved"),
-    ("markup.heading", "mdHeading"),
-];
-
-/// The length and theme token of each span of highlighted code.
-pub type Highlights = Vec<(usize, &'static str)>;
 
 pub enum RenderRequest {
     Highlight {
@@ -166,41 +143,4 @@ pub fn paint(mut code: &str, runs: &[(usize, &str)], theme: &Theme) -> Vec<Span<
         theme.span(token, piece)
     };
     runs.iter().chain([&(usize::MAX, "")]).map(take).collect()
-}
-
-/// Highlights code. This is slow, especially the first time. `language` is a name or a file
-/// extension.
-pub fn highlight(language: &str, code: &str) -> Option<Highlights> {
-    static SYNTAXES: LazyLock<SyntaxSet> = LazyLock::new(two_face::syntax::extra_newlines);
-    let (mut state, mut stack) = (
-        ParseState::new(SYNTAXES.find_syntax_by_token(language)?),
-        ScopeStack::new(),
-    );
-    let mut runs = Highlights::new();
-    for line in code.split_inclusive('\n') {
-        let operations = if line.len() < 2_000 {
-            state.parse_line(line, &SYNTAXES).ok()?
-        } else {
-            Vec::new()
-        };
-        for (piece, operation) in ScopeRegionIterator::new(&operations, line) {
-            stack.apply(operation).ok()?;
-            let token = |scope: String| {
-                TOKENS
-                    .iter()
-                    .find(|(prefix, _)| scope.starts_with(prefix))
-                    .map(|(_, token)| *token)
-            };
-            runs.push((
-                piece.len(),
-                stack
-                    .as_slice()
-                    .iter()
-                    .rev()
-                    .find_map(|scope| token(scope.build_string()))
-                    .unwrap_or_default(),
-            ));
-        }
-    }
-    Some(runs)
 }

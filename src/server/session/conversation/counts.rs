@@ -1,26 +1,18 @@
 //! Keeps the counts of agents' changed files and lines current.
 
 use std::collections::HashMap;
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::{ConversationId, ConversationMessage};
 use crate::agents::{Agent, AgentId, Agents, Changes, Event, Millis, RunId, WorkEvent};
-use crate::git::changes::{self, Subject};
+use crate::git::changes;
 use crate::git::snapshot;
 use crate::server::clock::take_due;
 use crate::server::jobs::Queue;
 use crate::server::session::context::SessionContext;
+use crate::view::diff::subject;
 
 const MIN_INTERVAL: Millis = 1_000;
-
-/// Where to look for an agent's changes. `cwd` is the directory of Pi's session.
-pub fn subject(agent: &Agent, cwd: &Path) -> Subject {
-    match &agent.spec.worktree {
-        Some(worktree) => Subject::Worktree(Box::new(worktree.clone()), cwd.into()),
-        None => Subject::Touched(agent.touched()),
-    }
-}
 
 pub struct Counted {
     pub agent: AgentId,

@@ -33,6 +33,7 @@ impl Conversation {
         );
         self.progress.agents_changed(&self.agents, now);
         self.counts.agents_changed(&self.agents, now);
+        self.watchers.agents_changed();
         cx.notify(Notice::AgentsChanged);
         outcome
     }

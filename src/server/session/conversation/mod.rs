@@ -20,6 +20,7 @@ mod tools;
 mod transcripts;
 mod user;
 mod waiters;
+mod watchers;
 mod worktree_jobs;
 
 use std::path::Path;
@@ -40,6 +41,7 @@ use self::review::ReviewMessage;
 use self::spares::{ConversationParts, Spares};
 use self::transcripts::Transcripts;
 use self::waiters::{Until, Waiters};
+use self::watchers::Watchers;
 use super::SessionMessage;
 use super::context::SessionContext;
 use crate::agents::{AgentId, Agents, Event, Limits, MainModel, Millis, RequestId, RunId};
@@ -109,6 +111,7 @@ pub struct Conversation {
     commands: RunCommands,
     pane_commands: PaneCommands,
     races: Races,
+    watchers: Watchers,
 }
 
 impl Conversation {
@@ -130,6 +133,7 @@ impl Conversation {
             commands: RunCommands::default(),
             pane_commands: PaneCommands::default(),
             races: Races::default(),
+            watchers: Watchers::default(),
         }
     }
 
@@ -188,6 +192,7 @@ impl Conversation {
             (self.transcripts, self.folder, self.agents) =
                 (Transcripts::on_disk(&agents), folder, agents);
             let _ = self.carry_out(effects, cx);
+            self.watchers.agents_changed();
         }
     }
 
@@ -277,6 +282,7 @@ impl Conversation {
         self.starts.cancel_all();
         self.pane_commands.cancel_all();
         self.feed(Event::Close, cx);
+        self.answer_watchers(Millis::MAX, cx);
         self.spares.end_all(&mut self.children);
     }
 
@@ -373,6 +379,7 @@ impl Conversation {
             self.agents.deadline(),
             self.progress.deadline(),
             self.counts.deadline(),
+            self.watchers_deadline(),
             self.spares.deadline(config),
         ])
     }
@@ -382,6 +389,7 @@ impl Conversation {
             self.feed(Event::Tick, cx);
         }
         self.progress.tick(&self.agents, &self.transcripts, cx);
+        self.answer_watchers(cx.now(), cx);
         self.counts.tick(&self.agents, self.id, cx);
         self.spares.tick(self.id, &mut self.children, cx);
     }

@@ -1,7 +1,7 @@
 //! Runs the jobs that the review and the shell commands ask for, and records what they decide.
 
 use super::commands::show_in_pane;
-use super::{Conversation, ConversationId, ConversationMessage, counts};
+use super::{Conversation, ConversationId, ConversationMessage};
 use crate::agents::{Agent, AgentId, Event, Fate, RequestId, When, WorkEvent};
 use crate::git::changes::{self, Subject};
 use crate::git::{landing, snapshot};
@@ -9,8 +9,10 @@ use crate::server::context::Notice;
 use crate::server::jobs::Queue;
 use crate::server::screen::ScreenMessage;
 use crate::server::session::context::SessionContext;
+use crate::ui::AgentsAction;
 use crate::ui::layers::review::{Job, JobResult};
-use crate::ui::{AgentsAction, highlight};
+use crate::view;
+use crate::view::highlight::highlight;
 use crate::workspace::operations::{Operation, Outcome};
 
 const MAX_HIGHLIGHTED_BYTES: usize = 64 << 10;
@@ -49,7 +51,7 @@ impl Conversation {
             Job::Load { path, since } => {
                 let subject = match worktree.clone().zip(since) {
                     Some((worktree, tree)) => Subject::Since(Box::new(worktree), tree),
-                    None => counts::subject(agent, cx.cwd()),
+                    None => view::diff::subject(agent, cx.cwd()),
                 };
                 let (asked, verified) = (
                     path.clone(),

@@ -159,7 +159,7 @@ impl Conversation {
         old: &AgentId,
         caller: Caller,
         cx: &mut SessionContext,
-    ) -> Result<(), String> {
+    ) -> Result<AgentId, String> {
         let agent = self.agents.find(old.as_str())?;
         if agent
             .run
@@ -192,9 +192,9 @@ impl Conversation {
         if self.agents.get(&new).is_some() {
             cx.notify(Notice::Retried {
                 old: old.clone(),
-                new,
+                new: new.clone(),
             });
         }
-        Ok(())
+        Ok(new)
     }
 }

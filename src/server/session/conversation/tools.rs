@@ -84,7 +84,7 @@ impl Conversation {
                     cx,
                 );
             }
-            Call::TaskRetry { id } => return self.retry(&find(&id)?, model(false), cx),
+            Call::TaskRetry { id } => return self.retry(&find(&id)?, model(false), cx).map(drop),
             Call::SendMessage { to, message, wait } => Event::Send {
                 to: find(&to)?,
                 text: message,

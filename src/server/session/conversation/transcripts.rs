@@ -11,6 +11,7 @@ use crate::backend::pi::session;
 use crate::server::context::Context;
 use crate::server::jobs::Queue;
 use crate::transcript::{self, Block, Change, Tone, Transcript};
+use crate::view::{Source, Version};
 
 /// Transcripts kept of agents that have no process and are not on screen.
 const MAX_KEPT: usize = 24;
@@ -21,6 +22,10 @@ pub struct Transcripts {
     /// Agents whose transcripts are only on disk, with the names of their session files.
     unloaded: HashMap<AgentId, String>,
     loading: HashSet<AgentId>,
+    /// Counts the changes to all transcripts.
+    changes: u64,
+    /// The value of `changes` when an agent's blocks were last numbered anew.
+    generations: HashMap<AgentId, u64>,
 }
 
 impl Transcripts {
@@ -43,7 +48,36 @@ impl Transcripts {
         !self.unloaded.is_empty()
     }
 
+    pub fn changes(&self) -> u64 {
+        self.changes
+    }
+
+    pub fn version(&self, agent: &AgentId) -> Version {
+        Version {
+            generation: self.generations.get(agent).copied().unwrap_or(0),
+            revision: self.loaded.get(agent).map_or(0, Transcript::revision),
+        }
+    }
+
+    /// A transcript that is only on disk stays there.
+    pub fn source(&self, agent: &Agent, folder: &Folder) -> Source {
+        let version = self.version(&agent.id);
+        match self.unloaded.get(&agent.id) {
+            Some(name) => Source::file(folder.path().join(name), version),
+            None => {
+                let transcript = self.loaded.get(&agent.id).cloned();
+                Source::memory(transcript.unwrap_or_default(), version)
+            }
+        }
+    }
+
+    fn begin_generation(&mut self, agent: &AgentId) {
+        self.changes += 1;
+        self.generations.insert(agent.clone(), self.changes);
+    }
+
     pub fn apply(&mut self, agent: &AgentId, change: Change) {
+        self.changes += 1;
         self.loaded.entry(agent.clone()).or_default().apply(change);
     }
 
@@ -64,6 +98,7 @@ impl Transcripts {
             return;
         };
         self.loading.insert(agent.id.clone());
+        self.begin_generation(&agent.id);
         let (file, must_exist) = (folder.path().join(name), agent.was_prompted());
         let (id, mailbox, wait_for_writes) = (
             agent.id.clone(),
@@ -92,6 +127,7 @@ impl Transcripts {
     }
 
     pub fn prepend(&mut self, agent: AgentId, earlier: Transcript) {
+        self.begin_generation(&agent);
         self.loaded.entry(agent).or_default().prepend(earlier);
     }
 
@@ -120,6 +156,7 @@ impl Transcripts {
         ended.sort_by_key(|agent| agent.run.ending().map(|ending| Reverse(ending.at)));
         for agent in ended.into_iter().skip(MAX_KEPT) {
             self.loaded.remove(&agent.id);
+            self.begin_generation(&agent.id);
             self.unloaded.insert(agent.id.clone(), agent.session_name());
         }
     }

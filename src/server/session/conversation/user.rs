@@ -3,10 +3,10 @@
 use base64::prelude::*;
 use serde_json::{Value, json};
 
+use super::Conversation;
 use super::compose::generated_branch;
 use super::results::ResultSource;
 use super::waiters::Until;
-use super::{Conversation, counts};
 use crate::agents::{AgentId, Caller, Event, Millis, RequestId, When, figures};
 use crate::git::changes;
 use crate::protocol::control::AgentsRequest;
@@ -16,6 +16,7 @@ use crate::server::jobs::Queue;
 use crate::server::pending::ReplyTo;
 use crate::server::session::context::SessionContext;
 use crate::ui::AgentsAction;
+use crate::view;
 use crate::workspace::operations::Operation;
 
 impl Conversation {
@@ -36,7 +37,7 @@ impl Conversation {
                 self.try_feed(event, cx)
                     .inspect_err(|_| cx.notify(Notice::Recalled(to, vec![text])))?;
             }
-            AgentsAction::Retry(agent) => self.retry(&agent, Caller::User, cx)?,
+            AgentsAction::Retry(agent) => _ = self.retry(&agent, Caller::User, cx)?,
             AgentsAction::Start {
                 agent,
                 model,
@@ -128,7 +129,7 @@ impl Conversation {
             }
             AgentsRequest::Race { entries, prompt } => self.begin_race(id, entries, prompt, cx)?,
             AgentsRequest::Diff(name) => {
-                let subject = counts::subject(self.agents.find(&name)?, cx.cwd());
+                let subject = view::diff::subject(self.agents.find(&name)?, cx.cwd());
                 cx.jobs.answer(Queue::Parallel, id, move || {
                     changes::as_patch(&subject)
                         .map(|patch| BASE64_STANDARD.encode(patch))

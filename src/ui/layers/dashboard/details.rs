@@ -8,6 +8,7 @@ use crate::agents::{Agent, Outcome, Run};
 use crate::ui::widgets::blocks::markdown;
 use crate::ui::widgets::text::{self, Row};
 use crate::ui::widgets::theme::Theme;
+use crate::view;
 
 const LABEL: usize = 10;
 
@@ -18,23 +19,7 @@ pub fn facts(agent: &Agent, run: &Run, columns: usize, height: usize, theme: &Th
     } else {
         String::new()
     };
-    let role = spec
-        .saved
-        .iter()
-        .chain(spec.custom_prompt.iter())
-        .chain([&spec.instructions])
-        .filter(|part| !part.is_empty());
-    // An agent names its tools each time that its process starts.
-    let named = agent.runs().take(run.id.number).map(|run| &run.tally.tools);
-    let tools = match named
-        .filter(|tools| !tools.is_empty())
-        .last()
-        .or(spec.tools.as_ref())
-    {
-        Some(tools) if tools.is_empty() => "none".into(),
-        Some(tools) => tools.join(", "),
-        None => "not known".into(),
-    };
+    let tools = view::agent::tools(agent, run);
     let tokens = |count| figures::tokens(count);
     let facts = [
         ("Error", error, 3),
@@ -46,7 +31,7 @@ pub fn facts(agent: &Agent, run: &Run, columns: usize, height: usize, theme: &Th
             3,
         ),
         ("Task", run.prompt.clone(), 3),
-        ("Role", role.cloned().collect::<Vec<_>>().join(": "), 2),
+        ("Role", view::agent::role(agent), 2),
         (
             "Model",
             format!(

@@ -13,6 +13,7 @@ use crate::ui::layers::LayerContext;
 use crate::ui::widgets::badge;
 use crate::ui::widgets::text::{self, Row};
 use crate::ui::widgets::theme::Theme;
+use crate::view;
 
 impl Drawer {
     pub(super) fn draw_rows(&mut self, area: Rect, buffer: &mut Buffer, cx: &LayerContext) {
@@ -208,7 +209,7 @@ fn detail(agent: &Agent, app: &AppState, theme: &Theme) -> Option<Span<'static>>
         return Some(theme.span("error", error.lines().next().unwrap_or_default()));
     }
     Some(match agent.dialog() {
-        None if let Some(step) = badge::step(agent) => theme.span("dim", step),
+        None if let Some(step) = view::agent::step(agent) => theme.span("dim", step),
         Some(dialog) => theme.span(
             "warning",
             match &dialog.form {

@@ -2,7 +2,7 @@
 
 use super::Job;
 use crate::git::changes::{Diff, Line};
-use crate::ui::widgets::render_cache::Highlights;
+use crate::view::highlight::Highlights;
 
 /// A search that goes on in the next file once that has loaded.
 struct Seeking {

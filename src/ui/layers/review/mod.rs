@@ -21,9 +21,9 @@ use crate::config::keymap::Command;
 use crate::git::changes::{Diff, Kind};
 use crate::terminal::Press;
 use crate::ui::widgets::editor::Editor;
-use crate::ui::widgets::render_cache::Highlights;
 use crate::ui::widgets::theme::Theme;
 use crate::ui::{Action, AgentsAction, AppState, ShellAction};
+use crate::view::highlight::Highlights;
 use crate::workspace::operations::{Operation, Outcome};
 
 /// Work for the server.

@@ -1,0 +1,57 @@
+// Gets data from the JSON that an export holds.
+
+const PAGE_ENTRIES = 60;
+
+/**
+ * @param {Entry} entry
+ * @param {Filter} filter
+ */
+function matchesFilter(entry, { search, onlyFailed }) {
+  if (onlyFailed && entry.state !== "failed" && entry.kind !== "error") return false;
+  if (!search) return true;
+  const text = entry.marks.map((mark) => ("text" in mark ? mark.text : "")).join("");
+  return `${entry.line}\n${text}`.toLowerCase().includes(search.toLowerCase());
+}
+
+/**
+ * @param {Exported} data
+ * @returns {Source}
+ */
+export function exportedSource({ cwd, now, rows, agents }) {
+  /** @param {string} id */
+  const stored = (id) => {
+    const agent = agents[id];
+    if (!agent) throw new Error("This agent is not in the export.");
+    return agent;
+  };
+  return {
+    isLive: false,
+    watch(onUpdate) {
+      onUpdate({ type: "servers", servers: [{ id: "export", cwd, resume: null }] });
+      onUpdate({ type: "rows", server: "export", now, whole: true, rows });
+    },
+    details: async (_, id) => stored(id).details,
+    lanes: async (_, wanted) => wanted.map(([id]) => stored(id).lane),
+    async transcript(_, id, range) {
+      const { from, before = Infinity } = range;
+      const { lane, entries: all } = stored(id);
+      const found = all.filter(
+        (entry) => entry.key >= (from ?? 0) && entry.key < before && matchesFilter(entry, range),
+      );
+      const entries = from === undefined ? found.slice(-PAGE_ENTRIES) : found.slice(0, PAGE_ENTRIES);
+      return { version: lane.version, entries, replacesFrom: null, hasMore: found.length > PAGE_ENTRIES };
+    },
+    async diff(_, id, path) {
+      const { diffs, diffError } = stored(id);
+      if (!diffs[0]) throw new Error(diffError);
+      const { files, commits } = diffs[0];
+      const index = files.findIndex((file) => file.path === path);
+      const shown = Math.max(0, index);
+      const text = `An export has the lines of only the first ${diffs.length} files.`;
+      const missing = { lines: [["@", 0]], code: { type: "code", language: "", text } };
+      return { .../** @type {Diff} */ (diffs[shown] ?? missing), files, commits, shown };
+    },
+    highlight: async (code) => code.runs ?? [],
+    act: () => Promise.reject(new Error("An export is read-only.")),
+  };
+}

@@ -1,0 +1,128 @@
+// Gets data from the process that serves this page.
+
+import { messageOf } from "./dom.js";
+
+const RETRY_MILLIS = 500;
+/** The feed sends a line at least every five seconds. */
+const MAX_SILENCE_MILLIS = 15_000;
+const UNREACHABLE = "The connection is lost. Trying again. If the browser view has ended, run `pi-agents-tui web`.";
+
+class Refused extends Error {
+  /**
+   * @param {number} status
+   * @param {string} reason
+   */
+  constructor(status, reason) {
+    super(reason);
+    this.status = status;
+  }
+}
+
+/** Moves a token from the address into storage, which other ports cannot read. */
+export function takeToken() {
+  if (!/^#[^/]/.test(location.hash)) return;
+  localStorage.setItem("token", encodeURIComponent(location.hash.slice(1)));
+  history.replaceState(null, "", "#/");
+}
+
+/**
+ * @param {string} path
+ * @param {RequestInit} options
+ */
+async function request(path, options) {
+  const headers = { authorization: `Bearer ${localStorage.getItem("token")}` };
+  const response = await fetch(`/api/${path}`, { ...options, headers }).catch(() => {
+    throw new Error("The connection is lost.");
+  });
+  if (response.ok) return response;
+  throw new Refused(response.status, (await response.json()).error);
+}
+
+/**
+ * @param {string} path
+ * @param {unknown} body
+ */
+async function post(path, body) {
+  return (await request(path, { method: "POST", body: JSON.stringify(body) })).json();
+}
+
+function pause() {
+  return new Promise((resolve) => setTimeout(resolve, RETRY_MILLIS));
+}
+
+/**
+ * Returns or throws when the connection ends.
+ * @param {AbortController} connection
+ * @param {(update: Update) => void} onUpdate
+ */
+async function readFeed(connection, onUpdate) {
+  const { body } = await request("feed", { signal: connection.signal });
+  const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
+  let unfinished = "";
+  while (reader) {
+    const silence = setTimeout(() => connection.abort(), MAX_SILENCE_MILLIS);
+    const { value } = await reader.read().finally(() => clearTimeout(silence));
+    if (value === undefined) return;
+    const lines = value.split("\n");
+    lines[0] = unfinished + lines[0];
+    unfinished = lines.pop() ?? "";
+    for (const line of lines) onUpdate(JSON.parse(line));
+  }
+}
+
+/**
+ * A browser allows six connections to one address. So of the hidden tabs only one stays connected, for its title.
+ * @param {(update: Update) => void} onUpdate
+ */
+async function keepConnected(onUpdate) {
+  let [isChosen, connection] = [!navigator.locks, new AbortController()];
+  const isWanted = () => isChosen || !document.hidden;
+  navigator.locks?.request("feed", () => {
+    isChosen = true;
+    return new Promise(() => {});
+  });
+  document.addEventListener("visibilitychange", () => isWanted() || connection.abort());
+  for (; ; await pause()) {
+    if (!isWanted()) continue;
+    connection = new AbortController();
+    const error = await readFeed(connection, onUpdate).catch((error) => error);
+    connection.abort();
+    if (isWanted()) onUpdate({ type: "disconnected", text: error instanceof Refused ? messageOf(error) : UNREACHABLE });
+  }
+}
+
+/** @type {Source["act"]} */
+async function sendAction(server, agent, action, onDelay) {
+  // An id that was seen before gets the first outcome, so sending again is safe.
+  const id = crypto.randomUUID();
+  for (; ; await pause()) {
+    try {
+      return (await post(`sessions/${server}/actions`, { id, agent, action })).agent;
+    } catch (error) {
+      if (error instanceof Refused && error.status !== 504) throw error;
+      onDelay();
+    }
+  }
+}
+
+/** @returns {Source} */
+export function liveSource() {
+  /** @type {(server: string, query: object) => ReturnType<typeof post>} */
+  const query = (server, query) => post(`sessions/${server}/query`, query);
+  // One request at a time leaves connections free for updates and actions.
+  /** @type {Promise<Runs>} */
+  let highlighting = Promise.resolve([]);
+  return {
+    isLive: true,
+    watch: keepConnected,
+    details: (server, agent) => query(server, { type: "details", agent }),
+    transcript: (server, agent, range) => query(server, { type: "transcript", agent, range }),
+    lanes: (server, agents) => query(server, { type: "lanes", agents }),
+    diff: (server, agent, path) => query(server, { type: "diff", agent, path }),
+    highlight(code) {
+      highlighting = highlighting.then(() => post("highlight", code)).catch(() => []);
+      return highlighting;
+    },
+    act: sendAction,
+  };
+}

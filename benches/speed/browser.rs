@@ -1,0 +1,126 @@
+//! The browser view in Chromium: its first view of much data, its memory, and how soon it shows a change.
+
+use std::fs;
+use std::time::{Duration, SystemTime};
+
+use crate::support::*;
+use crate::table::{self, interleave};
+use crate::transcripts::{LAST_WORDS, stored};
+use crate::usage;
+
+struct Open {
+    web: Web,
+    agent: String,
+    _term: Terminal,
+    rig: Rig,
+}
+
+/// Resumes a conversation whose one agent is copied until there are `count`.
+fn open(transcript_bytes: usize, count: usize) -> Open {
+    let rig = stored(transcript_bytes);
+    let agent = rig.wait_for_records("agent", 1)[0]["id"].take();
+    let agent = agent.as_str().unwrap().to_owned();
+    let journal = &rig.session_files("journal.jsonl")[0];
+    let session = &rig.session_files(&format!("{agent}.jsonl"))[0];
+    let mut text = fs::read_to_string(journal).unwrap();
+    let own = String::from_iter(text.split_inclusive('\n').filter(|l| l.contains(&agent)));
+    for number in 1..count {
+        let id = format!("{number:0width$x}", width = agent.len());
+        text += &(own.replace(&agent, &id)).replace("\"one\"", &format!("\"copy{number}\""));
+        fs::hard_link(session, session.to_str().unwrap().replace(&agent, &id)).unwrap();
+    }
+    fs::write(journal, text).unwrap();
+    let (_term, web) = (rig.launch(&["-c"]), rig.web(&[]));
+    let listed = web.json("GET /api/sessions", Value::Null);
+    assert_eq!(listed[0]["agents"].as_array().unwrap().len(), count);
+    Open {
+        web,
+        agent,
+        _term,
+        rig,
+    }
+}
+
+/// The page's own clock, at the first frame in which the condition holds.
+fn when(page: &Browser, condition: &str, clock: &str) -> f64 {
+    let check = format!("() => {condition} && {clock}");
+    let wait = format!("return (await page.waitForFunction({check})).jsonValue()");
+    page.run(&wait).as_f64().unwrap()
+}
+
+fn shows(text: &str) -> String {
+    format!("document.querySelector('.entries')?.textContent.includes('{text}')")
+}
+
+fn compare(measure: &str, names: [&'static str; 2], subjects: [Open; 2], is_transcript: bool) {
+    let page = Browser::open("about:blank");
+    subjects.iter().for_each(|open| page.go(&open.web.url));
+    let samples = interleave(&subjects, 9, |open| {
+        page.go("about:blank");
+        usage::settle(&open.rig);
+        let (route, condition) = match is_transcript {
+            true => (format!("agent/{}", open.agent), shows(LAST_WORDS)),
+            false => (
+                String::new(),
+                "document.querySelector('.lane .tool')".into(),
+            ),
+        };
+        page.go(&format!("http://{}/#/{route}", open.web.host));
+        vec![when(&page, &condition, "performance.now()")]
+    });
+    table::rows(measure, "ms", names.into_iter().zip(samples));
+    let peak = |open: &Open| {
+        let web = open.web.process.as_ref().unwrap().id();
+        let pids = [open.rig.process("--internal-serve"), web];
+        vec![usage::memory(&pids, "VmHWM")]
+    };
+    let peaks = names.into_iter().zip(subjects.iter().map(peak));
+    table::rows("Peak memory of the server and the view", "MB", peaks);
+}
+
+pub fn first_view() {
+    let lists = [open(0x4000, 10), open(0x4000, 1_000)];
+    compare(
+        "Browser's first view of agents",
+        ["10", "1,000"],
+        lists,
+        false,
+    );
+    let transcripts = [open(500_000, 1), open(50_000_000, 1)];
+    let sizes = ["0.5 MB", "50 MB"];
+    compare(
+        "Browser's first view of a transcript",
+        sizes,
+        transcripts,
+        true,
+    );
+}
+
+pub fn push() {
+    let rig = Rig::new();
+    let (term, web) = (rig.launch(&[]), rig.web(&[]));
+    rig.delegate(&term, &["one"]);
+    let page = Browser::open(&web.url);
+    page.click("a.row .cells", "one");
+    term.send(&format!("{PREFIX}aa"));
+    let samples = interleave(&[false, true], 20, |&is_browser| {
+        let (turn, text) = (rig.model.agent("one"), format!("Mark{}", fastrand::u64(..)));
+        std::thread::sleep(Duration::from_millis(300));
+        let now = || SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs_f64() * 1e3;
+        let sent = now();
+        turn.reply(Reply {
+            text: text.clone(),
+            ..bash("true")
+        });
+        let seen = match is_browser {
+            true => when(&page, &shows(&text), "Date.now()"),
+            false => {
+                term.when_shown("", &text);
+                now()
+            }
+        };
+        vec![seen - sent]
+    });
+    let places = ["in a pane", "in the browser"].into_iter().zip(samples);
+    table::rows("From the model's answer to the screen", "ms", places);
+}

@@ -1,0 +1,75 @@
+//! `agents export`: writes a conversation's browser view as one HTML file.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde_json::{Value, json};
+
+use super::{offline, print, print_json};
+use crate::agents::{Agent, Agents};
+use crate::platform::dirs;
+use crate::protocol::control::{PageRequest, Request};
+use crate::protocol::servers;
+use crate::store::registry::Record;
+use crate::view::agent::Row;
+use crate::view::{Conversation, Listing, Source, Version};
+use crate::web::export::html;
+
+const ANSWER_TIME: Duration = Duration::from_secs(60);
+
+pub fn from_server(server: &Record) -> Result<String> {
+    let ask = |request| match servers::ask(&server.id, Request::Page(request), Some(ANSWER_TIME)) {
+        Err(error) if servers::is_unknown_request(&error.to_string()) => bail!(
+            "the server {} is from an older version, which cannot export. Export after it has ended",
+            server.id
+        ),
+        answer => answer?.context("the server does not answer"),
+    };
+    let listing = serde_json::from_value(ask(PageRequest::Watch { since: None })?)?;
+    html(&server.cwd, listing, &|query| {
+        ask(PageRequest::Query(query))
+    })
+}
+
+pub fn from_folder(folder: &Path, cwd: &Path) -> Result<String> {
+    let agents: Agents = offline::restore(folder)?;
+    let (now, version) = (SystemTime::UNIX_EPOCH.elapsed()?, Version::default());
+    let now = now.as_millis() as u64;
+    let row = |agent| json!(Row::of(agent, None, version, agents.limits(), now));
+    let listing = Listing::<Value> {
+        revision: Default::default(),
+        now,
+        rows: agents.all().iter().map(row).collect(),
+    };
+    let conversation = Conversation {
+        agents: &agents,
+        cwd,
+        source_of: &|agent: &Agent| Source::file(folder.join(agent.session_name()), version),
+    };
+    html(cwd, listing, &|query| {
+        let json = conversation.prepare(query).and_then(|job| job());
+        Ok(serde_json::from_str(&json.map_err(|e| anyhow!(e))?)?)
+    })
+}
+
+/// The file is private, because transcripts can hold secrets. Without `out`, it gets a name that is not taken.
+pub fn save(html: &str, out: Option<PathBuf>, as_json: bool) -> Result<()> {
+    if out.as_deref() == Some(Path::new("-")) {
+        let _ = std::io::stdout().write_all(html.as_bytes());
+        return Ok(());
+    }
+    let numbered = (2..).map(|number| format!("agents-{number}.html").into());
+    let mut names = [PathBuf::from("agents.html")].into_iter().chain(numbered);
+    let path = out.or_else(|| names.find(|name| name.symlink_metadata().is_err()));
+    let path = path.unwrap_or_default();
+    let file = dirs::private_file().write(true).truncate(true).open(&path);
+    file.and_then(|mut file| file.write_all(html.as_bytes()))
+        .with_context(|| format!("cannot write {}", path.display()))?;
+    match as_json {
+        true => drop(print_json(&json!({ "file": path.to_string_lossy() }))),
+        false => print(&path.to_string_lossy()),
+    }
+    Ok(())
+}

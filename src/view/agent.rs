@@ -1,0 +1,227 @@
+//! An agent's state in words, its row in a list, and its details.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::Version;
+use super::markdown::{self, Mark};
+use crate::agents::figures::{excerpt, one_line};
+use crate::agents::{
+    Agent, AgentId, Changes, Dialog, Fate, Limits, Millis, Outcome, PhaseKind, Run, Usage,
+    Verification,
+};
+use crate::transcript::Transcript;
+
+const MAX_LINE_CHARS: usize = 160;
+const MAX_TASK_CHARS: usize = 20_000;
+
+/// The one word that says most about an agent: its status, unless something else matters more.
+pub fn state(agent: &Agent, limits: &Limits, now: Millis) -> &'static str {
+    match agent.silence(now) {
+        _ if agent.needs_you() => "needs you",
+        _ if let Some(fate) = &agent.work.fate => fate.name(),
+        Some(silence) if silence >= limits.stalled_after => "stalled",
+        Some(silence) if silence >= limits.quiet_after => "quiet",
+        _ => agent.run.status_name(),
+    }
+}
+
+/// What a run is busy with while the agent itself is not at work.
+pub fn step(agent: &Agent) -> Option<&'static str> {
+    match agent.run.phase() {
+        Some(PhaseKind::Setup) => Some("setting up"),
+        _ if agent.run.awaits_slot() => Some("has its answer, and waits for a free slot"),
+        Some(PhaseKind::Verify) => Some("verifying"),
+        None => None,
+    }
+}
+
+/// The names of the tools that the agent had in this run, in a line.
+pub fn tools(agent: &Agent, run: &Run) -> String {
+    // An agent names its tools each time that its process starts.
+    let named = agent.runs().take(run.id.number).map(|run| &run.tally.tools);
+    match named
+        .filter(|tools| !tools.is_empty())
+        .last()
+        .or(agent.spec.tools.as_ref())
+    {
+        Some(tools) if tools.is_empty() => "none".into(),
+        Some(tools) => tools.join(", "),
+        None => "not known".into(),
+    }
+}
+
+/// The saved agent and the instructions that the agent was given.
+pub fn role(agent: &Agent) -> String {
+    let spec = &agent.spec;
+    let parts = spec.saved.iter().chain(&spec.custom_prompt);
+    let parts = parts.chain([&spec.instructions]).map(String::as_str);
+    Vec::from_iter(parts.filter(|part| !part.is_empty())).join(": ")
+}
+
+/// No field depends on the clock, so the row of an agent that does nothing stays the same.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Row {
+    id: AgentId,
+    name: String,
+    status: &'static str,
+    state: &'static str,
+    /// What it is doing, why it failed, or else its description.
+    line: String,
+    cost: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    dialog: Option<Dialog>,
+    /// Messages that the agent has not read.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pending: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    changes: Option<Changes>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    verify: Option<&'static str>,
+    runs: Vec<RunTimes>,
+    version: Version,
+}
+
+#[derive(Serialize)]
+struct RunTimes {
+    queued: Millis,
+    started: Option<Millis>,
+    ended: Option<Millis>,
+    /// Each is a kind, a start and an end. A span without an end lasts as long as its run.
+    spans: Vec<(&'static str, Millis, Option<Millis>)>,
+}
+
+fn line(text: &str) -> String {
+    one_line(&excerpt(text.trim_start(), MAX_LINE_CHARS))
+}
+
+impl Row {
+    pub fn of(
+        agent: &Agent,
+        transcript: Option<&Transcript>,
+        version: Version,
+        limits: &Limits,
+        now: Millis,
+    ) -> Self {
+        let attempt = agent.run.attempt();
+        Self {
+            id: agent.id.clone(),
+            name: agent.name.clone(),
+            status: agent.run.status_name(),
+            state: state(agent, limits, now),
+            line: match (agent.run.outcome(), attempt.and(transcript)) {
+                _ if let Some(dialog) = agent.dialog() => line(&dialog.title),
+                _ if let Some(step) = step(agent) => step.into(),
+                (Some(Outcome::Failed { error }), _) => line(error),
+                (_, Some(transcript)) => line(&transcript.activity()),
+                _ => line(&agent.spec.description),
+            },
+            cost: agent.cost(),
+            dialog: agent.dialog().cloned(),
+            pending: Vec::from_iter(
+                (attempt.iter().flat_map(|attempt| &attempt.pending)).map(|text| line(text)),
+            ),
+            changes: agent.changes.as_ref().map(|changes| Changes {
+                paths: Default::default(),
+                ..*changes
+            }),
+            verify: agent.work.verify_state(),
+            runs: agent.runs().map(RunTimes::of).collect(),
+            version,
+        }
+    }
+}
+
+impl RunTimes {
+    fn of(run: &Run) -> Self {
+        let phases = run.tally.phases.iter().map(|phase| {
+            let kind = match phase.kind {
+                PhaseKind::Setup => "setup",
+                PhaseKind::Verify => "verify",
+            };
+            (kind, phase.from, phase.until)
+        });
+        let waits = run.tally.waits.iter();
+        let (started, ended) = (run.tally.started_at, run.ending().map(|ending| ending.at));
+        Self {
+            queued: run.queued_at.or(started).or(ended).unwrap_or_default(),
+            started,
+            ended,
+            spans: phases
+                .chain(waits.map(|&(from, until)| ("waiting", from, until)))
+                .collect(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Details {
+    role: String,
+    tools: String,
+    directory: PathBuf,
+    worktree: Option<PathBuf>,
+    branch: Option<String>,
+    work: Option<Fate>,
+    verification: Option<Verification>,
+    runs: Vec<RunDetails>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct RunDetails {
+    status: &'static str,
+    task: String,
+    model: String,
+    thinking: String,
+    attempts: u32,
+    tool_uses: u32,
+    context_tokens: u64,
+    usage: Usage,
+    error: Option<String>,
+    notes: Vec<String>,
+    result: Vec<Mark>,
+}
+
+impl Details {
+    pub fn of(agent: &Agent) -> Self {
+        let worktree = agent.spec.worktree.as_ref();
+        Self {
+            role: role(agent),
+            tools: tools(agent, &agent.run),
+            directory: agent.spec.cwd.clone(),
+            worktree: worktree.map(|worktree| worktree.path.clone()),
+            branch: worktree.map(|worktree| worktree.branch.clone()),
+            work: agent.work.fate.clone(),
+            verification: agent.work.verification.clone(),
+            runs: Vec::from_iter(agent.runs().map(|run| RunDetails::of(agent, run))),
+        }
+    }
+}
+
+impl RunDetails {
+    fn of(agent: &Agent, run: &Run) -> Self {
+        let (tally, (model, thinking)) = (&run.tally, agent.model_of(run));
+        Self {
+            status: run.status_name(),
+            task: excerpt(&run.prompt, MAX_TASK_CHARS),
+            model: model.to_string(),
+            thinking: thinking.to_string(),
+            attempts: tally.attempts,
+            tool_uses: tally.tool_uses,
+            context_tokens: tally.context_tokens,
+            usage: tally.usage,
+            error: match run.outcome() {
+                Some(Outcome::Failed { error }) => Some(error.clone()),
+                _ => None,
+            },
+            notes: agent.notes_on(run),
+            result: match &tally.value {
+                Some(value) => vec![markdown::code("json", &format!("{value:#}"))],
+                None => markdown::parse(&tally.text),
+            },
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! One block of a transcript, as the page shows it.
+
+use serde::Serialize;
+
+use super::markdown::{self, Mark, code};
+use super::source::Item;
+use crate::agents::Millis;
+use crate::agents::figures::{self, excerpt};
+use crate::transcript::{Block, Notation, Tone, Tool, ToolState};
+
+/// Formats that cannot hold a script or an address.
+const SHOWN_IMAGES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+const MAX_LINE_CHARS: usize = 300;
+
+#[derive(Serialize)]
+pub struct Entry {
+    pub key: u64,
+    time: Millis,
+    kind: &'static str,
+    /// The call, or the first line of the text.
+    line: String,
+    /// Only a tool call has these two.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    state: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ended: Option<Millis>,
+    marks: Vec<Mark>,
+    /// `data:` addresses.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    images: Vec<String>,
+}
+
+pub fn state_name(tool: &Tool) -> &'static str {
+    match tool.state {
+        ToolState::Pending => "pending",
+        ToolState::Running => "running",
+        ToolState::Done => "done",
+        ToolState::Failed => "failed",
+    }
+}
+
+pub fn has_failed(block: &Block) -> bool {
+    match block {
+        Block::Tool(tool) => [&**tool]
+            .into_iter()
+            .chain(&tool.nested)
+            .any(|call| call.state == ToolState::Failed),
+        block => matches!(block, Block::Notice(Tone::Error, _)),
+    }
+}
+
+impl Entry {
+    pub fn of(Item { key, time, block }: &Item) -> Self {
+        let entry = |kind, text: &str, marks| Self {
+            key: *key,
+            time: *time,
+            kind,
+            line: excerpt(text.trim().lines().next().unwrap_or(""), MAX_LINE_CHARS),
+            state: None,
+            ended: None,
+            marks,
+            images: Vec::new(),
+        };
+        match &**block {
+            Block::User(text) => entry("user", text, markdown::parse(text)),
+            Block::Text(text) => entry("text", text, markdown::parse(text)),
+            Block::Thinking(text) => entry("thinking", text, markdown::parse(text)),
+            Block::Compaction {
+                summary,
+                tokens_before,
+            } => entry(
+                "compaction",
+                &format!("Compacted from {} tokens", figures::tokens(*tokens_before)),
+                markdown::parse(summary),
+            ),
+            Block::Notice(tone, text) => {
+                let kind = match tone {
+                    Tone::Info => "notice",
+                    Tone::Warning => "warning",
+                    Tone::Error => "error",
+                };
+                let marks = vec![Mark::Text {
+                    text: markdown::shorten(text).into(),
+                }];
+                entry(kind, text, marks)
+            }
+            Block::Tool(tool) => Self {
+                state: Some(state_name(tool)),
+                ended: tool.ended_at,
+                images: (tool.images.iter())
+                    .filter(|image| SHOWN_IMAGES.contains(&image.mime_type.as_str()))
+                    .map(|image| format!("data:{};base64,{}", image.mime_type, image.base64))
+                    .collect(),
+                ..entry("tool", &Notation::of(tool).to_string(), tool_marks(tool))
+            },
+        }
+    }
+
+    /// Roughly its length as JSON.
+    pub fn size(&self) -> usize {
+        let marks = self.marks.iter().map(|mark| match mark {
+            Mark::Text { text } | Mark::Code { text, .. } => text.len() + 30,
+            Mark::Open { .. } | Mark::Close => 30,
+        });
+        marks.chain(self.images.iter().map(String::len)).sum()
+    }
+}
+
+/// The arguments that the call's line cannot show, a script's calls, and then the output.
+fn tool_marks(tool: &Tool) -> Vec<Mark> {
+    let args = tool.args_so_far();
+    let argument = |key: &str| args[key].as_str().unwrap_or_default();
+    let extension = argument("path").rsplit(['.', '/']).next().unwrap_or("");
+    let (is_done, diff) = (tool.state == ToolState::Done, tool.details["diff"].as_str());
+    let command = argument("command");
+    let input = match (tool.name.as_str(), diff) {
+        (_, Some(diff)) => code("diff", diff),
+        ("bash", _) if command.contains('\n') || command.len() > 60 => code("sh", command),
+        ("write", _) => code(extension, argument("content")),
+        ("codemode", _) => code("js", argument("code")),
+        ("bash" | "read" | "ls" | "grep" | "find", _) => code("", ""),
+        _ if args.is_null() => code("", ""),
+        _ => code("json", &format!("{args:#}")),
+    };
+    let calls = tool.nested.iter();
+    let calls = calls.map(|call| format!("{:<8}{}\n", state_name(call), Notation::of(call)));
+    let is_file = tool.name == "read" && is_done && tool.images.is_empty();
+    // A progress bar rewrites its line after a carriage return.
+    let lines = tool.output.lines();
+    let lines = lines.map(|line| line.rsplit('\r').next().unwrap_or_default());
+    let output = anstream::adapter::strip_str(&Vec::from_iter(lines).join("\n")).to_string();
+    let mut marks = vec![
+        input,
+        code("", &calls.collect::<String>()),
+        code(if is_file { extension } else { "" }, &output),
+    ];
+    marks.retain(|mark| !matches!(mark, Mark::Code { text, .. } if text.is_empty()));
+    marks
+}

@@ -1,0 +1,113 @@
+//! Agents as plain data for the terminal, the shell commands and the browser.
+//!
+//! `assets/web/types.d.ts` describes the same types for the page.
+
+pub mod agent;
+pub mod diff;
+mod entry;
+pub mod highlight;
+mod lane;
+mod markdown;
+mod source;
+#[cfg(test)]
+mod tests;
+mod window;
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+pub use source::{Source, Version};
+pub use window::Range;
+
+use crate::agents::{Agent, AgentId, Agents, Millis};
+
+/// The most lanes that one query may ask for.
+const MAX_LANES: usize = 200;
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "camelCase")]
+pub enum Query {
+    Details {
+        agent: AgentId,
+    },
+    Transcript {
+        agent: AgentId,
+        range: Range,
+    },
+    /// Each agent comes with the version of its lane that the caller has.
+    Lanes {
+        agents: Vec<(AgentId, Option<Version>)>,
+    },
+    /// With an empty `path`, the first file is shown.
+    Diff {
+        agent: AgentId,
+        path: String,
+    },
+}
+
+/// Differs after any change to an agent. It counts conversations, their events, and changes to transcripts.
+pub type Revision = [u64; 3];
+
+/// The list of a conversation's agents.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Listing<Row> {
+    pub revision: Revision,
+    pub now: Millis,
+    pub rows: Vec<Row>,
+}
+
+/// Work that may block, and gives JSON text.
+pub type Job = Box<dyn FnOnce() -> Result<String, String> + Send>;
+
+/// A conversation that is open in a server, or that has been read from disk.
+pub struct Conversation<'a> {
+    pub agents: &'a Agents,
+    /// The directory of Pi's session.
+    pub cwd: &'a Path,
+    pub source_of: &'a dyn Fn(&Agent) -> Source,
+}
+
+impl Conversation<'_> {
+    /// Copies what the query needs, so that the job can run on another thread.
+    pub fn prepare(&self, query: Query) -> Result<Job, String> {
+        let find = |id: &AgentId| self.agents.find(id.as_str());
+        Ok(match query {
+            Query::Details { agent } => {
+                let agent = find(&agent)?.clone();
+                job(move || Ok(agent::Details::of(&agent)))
+            }
+            Query::Transcript { agent, range } => {
+                let source = (self.source_of)(find(&agent)?);
+                job(move || window::read(&source, &range))
+            }
+            Query::Lanes { agents } if agents.len() > MAX_LANES => {
+                return Err(format!("The limit is {MAX_LANES} lanes a query."));
+            }
+            Query::Lanes { agents } => {
+                let wanted: Vec<_> = agents
+                    .into_iter()
+                    .filter_map(|(id, since)| Some((self.agents.get(&id)?, since)))
+                    .map(|(agent, since)| (agent.id.clone(), (self.source_of)(agent), since))
+                    .collect();
+                job(move || {
+                    let lanes = wanted.into_iter();
+                    Ok(Vec::from_iter(lanes.map(|(agent, source, since)| {
+                        lane::read(agent, &source, since)
+                    })))
+                })
+            }
+            Query::Diff { agent, path } => {
+                let subject = diff::subject(find(&agent)?, self.cwd);
+                job(move || diff::read(&subject, &path))
+            }
+        })
+    }
+}
+
+fn job<T: Serialize>(work: impl FnOnce() -> anyhow::Result<T> + Send + 'static) -> Job {
+    Box::new(|| {
+        let json = work().and_then(|value| Ok(serde_json::to_string(&value)?));
+        json.map_err(|error| format!("{error:#}"))
+    })
+}

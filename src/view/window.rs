@@ -1,0 +1,92 @@
+//! A page of a transcript: its end, the blocks next to a key, what has changed, or what matches a search.
+
+use std::ops::ControlFlow::{Break, Continue};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::entry::{self, Entry};
+use super::source::{Item, Source, Version};
+use crate::transcript::Block;
+
+/// A page ends with the entry that reaches either limit.
+const MAX_ENTRIES: usize = 60;
+const MAX_BYTES: usize = 256 << 10;
+
+/// With no position, the page is the end of the transcript.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Range {
+    pub before: Option<u64>,
+    pub from: Option<u64>,
+    /// Asks only for what has changed since this version.
+    pub since: Option<Version>,
+    pub search: String,
+    pub only_failed: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Window {
+    version: Version,
+    /// Oldest first.
+    entries: Vec<Entry>,
+    /// Set if the entries are all that changed. They replace the caller's from this key on.
+    replaces_from: Option<u64>,
+    /// Whether there are more entries in the direction of the reading.
+    has_more: bool,
+}
+
+impl Range {
+    fn matches(&self, block: &Block, lower_case_search: &str) -> bool {
+        let has = |text: &str| text.to_lowercase().contains(lower_case_search);
+        let is_in_arguments = || matches!(block, Block::Tool(tool) if has_text(&tool.args, &has));
+        block.markdown().is_none_or(|text| !text.trim().is_empty())
+            && (!self.only_failed || entry::has_failed(block))
+            && (lower_case_search.is_empty() || has(&block.describe().1) || is_in_arguments())
+    }
+}
+
+fn has_text(value: &serde_json::Value, has: &dyn Fn(&str) -> bool) -> bool {
+    use serde_json::Value;
+    match value {
+        Value::String(text) => has(text),
+        Value::Array(values) => values.iter().any(|value| has_text(value, has)),
+        Value::Object(fields) => fields.values().any(|value| has_text(value, has)),
+        _ => false,
+    }
+}
+
+pub fn read(source: &Source, range: &Range) -> Result<Window> {
+    let (changed_from, search) = (
+        source.changed_from(range.since),
+        range.search.to_lowercase(),
+    );
+    let (mut entries, mut bytes, mut has_more) = (Vec::new(), 0, false);
+    let add = |item: Item| {
+        if changed_from.is_some_and(|from| item.key < from) {
+            return Break(());
+        }
+        if range.matches(&item.block, &search) {
+            has_more = entries.len() >= MAX_ENTRIES || bytes >= MAX_BYTES;
+            if has_more {
+                return Break(());
+            }
+            let entry = Entry::of(&item);
+            bytes += entry.size();
+            entries.push(entry);
+        }
+        Continue(())
+    };
+    match range.from {
+        Some(start) => source.walk_on(start, add)?,
+        None => source.walk_back(range.before.unwrap_or(u64::MAX), add)?,
+    }
+    entries.sort_by_key(|entry| entry.key);
+    Ok(Window {
+        version: source.version,
+        entries,
+        replaces_from: changed_from.filter(|_| !has_more),
+        has_more,
+    })
+}

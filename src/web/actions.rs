@@ -1,0 +1,56 @@
+//! Applies each of a page's actions once, however often the page sends it.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::sync::watch;
+
+use super::ask::{Failure, ask};
+use crate::agents::AgentId;
+use crate::protocol::control::{PageAction, PageRequest, Request};
+
+const REMEMBERED: usize = 1_000;
+
+#[derive(Deserialize)]
+pub struct Submission {
+    /// The page chooses it, and keeps it when it sends the action again.
+    id: String,
+    agent: AgentId,
+    action: PageAction,
+}
+
+type Outcome = watch::Receiver<Option<Result<Value, Failure>>>;
+
+#[derive(Clone, Default)]
+pub struct Actions(Arc<Mutex<VecDeque<(String, Outcome)>>>);
+
+impl Actions {
+    /// After `Failure::Silent` the action is still under way, and the same id waits for it again.
+    pub async fn apply(&self, server: String, submission: Submission) -> Result<Value, Failure> {
+        let mut outcome = self.find_or_start(server, submission);
+        let known =
+            tokio::time::timeout(Duration::from_secs(10), outcome.wait_for(Option::is_some));
+        let outcome = known.await.map_err(|_| Failure::Silent)?;
+        (outcome.ok().and_then(|outcome| outcome.clone())).unwrap_or(Err(Failure::Gone))
+    }
+
+    fn find_or_start(&self, server: String, submission: Submission) -> Outcome {
+        let Submission { id, agent, action } = submission;
+        let mut recent = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, outcome)) = recent.iter().find(|(known, _)| *known == id) {
+            return outcome.clone();
+        }
+        let (sender, outcome) = watch::channel(None);
+        // The task goes on if the page's connection breaks.
+        tokio::spawn(async move {
+            let request = Request::Page(PageRequest::Act { agent, action });
+            sender.send(Some(ask(&server, request, Duration::MAX).await))
+        });
+        recent.truncate(REMEMBERED);
+        recent.push_front((id, outcome.clone()));
+        outcome
+    }
+}

@@ -1,0 +1,185 @@
+//! The process that serves the browser view, plain HTTP requests to it, and Chromium.
+
+use std::cell::RefCell;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::path::Path;
+use std::process::{Child, ChildStdout, Command, Stdio};
+use std::time::Duration;
+
+use super::{BINARY, PI, Rig, Value, json, npm_install};
+
+pub struct Web {
+    pub url: String,
+    pub host: String,
+    pub token: String,
+    pub process: Option<Child>,
+}
+
+impl Rig {
+    pub fn web(&self, args: &[&str]) -> Web {
+        let mut command = self.command(BINARY, &[&["web"], args].concat());
+        let mut process = command.stdout(Stdio::piped()).spawn().unwrap();
+        let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
+        let mut web = Web::printed_in(&lines.next().unwrap().unwrap());
+        web.process = Some(process);
+        web
+    }
+}
+
+impl Web {
+    pub fn printed_in(text: &str) -> Self {
+        let (host, rest) = (text.split_once("http://").unwrap().1.split_once("/#")).unwrap();
+        let token = &rest[..32];
+        Self {
+            url: format!("http://{host}/#{token}"),
+            host: host.into(),
+            token: token.into(),
+            process: None,
+        }
+    }
+
+    /// `line` is the method and the path. `headers` replace the usual ones of the same name.
+    pub fn send(&self, line: &str, headers: &[(&str, &str)], body: &str) -> TcpStream {
+        let (bearer, length) = (format!("Bearer {}", self.token), body.len().to_string());
+        let usual = [
+            ("Host", self.host.as_str()),
+            ("Authorization", &bearer),
+            ("Content-Length", &length),
+        ];
+        let kept =
+            (usual.iter()).filter(|(name, _)| headers.iter().all(|(other, _)| other != name));
+        let head = kept.chain(headers).filter(|(_, value)| !value.is_empty());
+        let head = String::from_iter(head.map(|(name, value)| format!("{name}: {value}\r\n")));
+        let mut stream = TcpStream::connect(&self.host).unwrap();
+        let limit = Some(Duration::from_secs(30));
+        stream.set_read_timeout(limit).unwrap();
+        // Version 1.0 gets its body without chunk headers.
+        let request = format!("{line} HTTP/1.0\r\n{head}\r\n{body}");
+        stream.write_all(request.as_bytes()).unwrap();
+        stream
+    }
+
+    /// The status, and the headers with the body.
+    pub fn request(&self, line: &str, headers: &[(&str, &str)], body: &str) -> (u16, String) {
+        let mut response = String::new();
+        let mut stream = self.send(line, headers, body);
+        stream.read_to_string(&mut response).unwrap();
+        (response[9..12].parse().unwrap(), response)
+    }
+
+    pub fn json(&self, line: &str, body: Value) -> Value {
+        let body = Some(body).filter(|body| !body.is_null());
+        let (_, response) = self.request(line, &[], &body.map_or("".into(), |b| b.to_string()));
+        serde_json::from_str(response.split_once("\r\n\r\n").unwrap().1).unwrap()
+    }
+
+    pub fn feed(&self) -> impl Iterator<Item = Value> + use<> {
+        let lines = BufReader::new(self.send("GET /api/feed", &[], "")).lines();
+        lines.filter_map(|line| serde_json::from_str(&line.unwrap()).ok())
+    }
+}
+
+impl Drop for Web {
+    fn drop(&mut self) {
+        if let Some(process) = &mut self.process {
+            let _ = process.kill();
+            let _ = process.wait();
+        }
+    }
+}
+
+/// One tab of Chromium. Any error in the page, and anything that its security policy blocks, fails the test.
+pub struct Browser {
+    driver: Child,
+    outcomes: RefCell<BufReader<ChildStdout>>,
+    _home: tempfile::TempDir,
+}
+
+impl Browser {
+    pub fn open(url: &str) -> Self {
+        let chromium = which::which("chromium").expect("these tests need `chromium` on PATH");
+        let (folder, home) = ("tests/fixtures/browser", tempfile::tempdir().unwrap());
+        let script = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder);
+        let mut driver = Command::new(&PI[0])
+            .arg("--no-warnings")
+            .args([script.join("driver.ts"), npm_install(folder), chromium])
+            .env_clear()
+            .env("PATH", "/usr/bin:/bin")
+            .env("HOME", home.path())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let browser = Self {
+            outcomes: BufReader::new(driver.stdout.take().unwrap()).into(),
+            driver,
+            _home: home,
+        };
+        browser.go(url);
+        browser
+    }
+
+    /// Runs Playwright code, which has `page` and `seen.requests` in scope.
+    #[track_caller]
+    pub fn run(&self, code: &str) -> Value {
+        writeln!(self.driver.stdin.as_ref().unwrap(), "{}", json!(code)).unwrap();
+        let mut line = String::new();
+        self.outcomes.borrow_mut().read_line(&mut line).unwrap();
+        let mut outcome: Value = serde_json::from_str(&line).unwrap();
+        let problems = outcome["problems"].as_array().unwrap().iter();
+        let problems = Vec::from_iter(problems.filter_map(Value::as_str));
+        assert!(problems.is_empty(), "{code}\n{}", problems.join("\n"));
+        outcome["value"].take()
+    }
+
+    #[track_caller]
+    pub fn go(&self, url: &str) {
+        self.run(&format!("await page.goto({})", json!(url)));
+    }
+
+    /// Calls a method on the first visible element that has this selector and holds this text.
+    #[track_caller]
+    pub fn with(&self, selector: &str, text: &str, call: &str) -> Value {
+        let filter = json!({ "hasText": text, "visible": true });
+        let locator = format!("page.locator({}).filter({filter}).first()", json!(selector));
+        self.run(&format!("return await {locator}.{call}"))
+    }
+
+    /// Returns the element's whole text.
+    #[track_caller]
+    pub fn wait_for(&self, selector: &str, text: &str) -> String {
+        let text = self.with(selector, text, "innerText()");
+        text.as_str().unwrap().into()
+    }
+
+    #[track_caller]
+    pub fn wait_without(&self, selector: &str, text: &str) {
+        self.with(selector, text, "waitFor({ state: 'detached' })");
+    }
+
+    #[track_caller]
+    pub fn click(&self, selector: &str, text: &str) {
+        self.with(selector, text, "click()");
+    }
+
+    #[track_caller]
+    pub fn fill(&self, selector: &str, text: &str) {
+        self.with(selector, "", &format!("fill({})", json!(text)));
+    }
+
+    /// Keys are separated by spaces, and named as Playwright names them.
+    #[track_caller]
+    pub fn press(&self, keys: &str) {
+        for key in keys.split(' ') {
+            self.run(&format!("await page.keyboard.press({})", json!(key)));
+        }
+    }
+}
+
+impl Drop for Browser {
+    fn drop(&mut self) {
+        // This closes the driver's input, and it then closes Chromium.
+        let _ = self.driver.wait();
+    }
+}
