@@ -1,6 +1,6 @@
 // What the user can do to an agent: write to it, answer its question, stop it or retry it.
 
-import { fill, fillIfChanged, h, messageOf, onceButton } from "./dom.js";
+import { fill, fillIfChanged, h, messageOf, onceButton, remember } from "./dom.js";
 import { agentAddress } from "./route.js";
 import { isActive } from "./sessions.js";
 
@@ -12,13 +12,7 @@ import { isActive } from "./sessions.js";
  */
 function draftBox(key, ariaLabel, submit, prefill = "") {
   const box = h("textarea", { ariaLabel, rows: 1, value: sessionStorage.getItem(key) ?? prefill });
-  box.oninput = () => {
-    try {
-      sessionStorage.setItem(key, box.value);
-    } catch {
-      // Text that is too long for the storage stays in the box.
-    }
-  };
+  box.oninput = () => remember(key, box.value);
   box.onkeydown = (event) => {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
     event.preventDefault();
@@ -27,17 +21,30 @@ function draftBox(key, ariaLabel, submit, prefill = "") {
   return box;
 }
 
+/**
+ * The actions that are on their way. They outlast the composer, which is replaced when another agent is selected.
+ * @type {Set<string>}
+ */
+const unfinished = new Set();
+/**
+ * An agent's actions are sent one after the other.
+ * @type {Map<string, Promise<unknown>>}
+ */
+const lastActions = new Map();
+/** @type {Composer | undefined} */
+let shown;
+
 export class Composer {
   #question = h("div", { className: "question", role: "group", ariaLabel: "The agent's question" });
   #pending = h("div", "pending muted");
   #buttons = h("div", "buttons");
   #status = h("div", { className: "status", role: "alert" });
-  #isSending = false;
   #isActive = false;
 
   /** @param {Subject} subject */
   constructor(subject) {
     this.subject = subject;
+    shown = this;
     this.draftKey = `message ${subject.agent}`;
     this.box = draftBox(this.draftKey, "Message", (isAlt) =>
       this.#send(this.#isActive && !isAlt ? "steer" : "followUp"),
@@ -76,7 +83,7 @@ export class Composer {
     const options = "options" in form ? form.options : [];
     const buttons = [
       ...options.map((value) => onceButton(value, () => answer({ value }))),
-      form.type === "confirm" && onceButton("Yes", () => answer({ confirmed: true }), "primary"),
+      form.type === "confirm" && onceButton("Yes", () => answer({ confirmed: true })),
       form.type === "confirm"
         ? onceButton("No", () => answer({ confirmed: false }))
         : onceButton(form.type === "question" ? "Let it decide" : "Decline", () => answer("declined")),
@@ -95,31 +102,42 @@ export class Composer {
     if (!text.trim()) return this.box.focus();
     if (!(await this.#act({ type, text }))) return;
     // The user may have gone on typing.
-    if (this.box.value.startsWith(text)) this.box.value = this.box.value.slice(text.length);
-    if (this.box.value) sessionStorage.setItem(this.draftKey, this.box.value);
+    const { box } = this.#current();
+    if (box.value.startsWith(text)) box.value = box.value.slice(text.length);
+    if (box.value) remember(this.draftKey, box.value);
     else sessionStorage.removeItem(this.draftKey);
   }
 
+  /** The user may have left this agent and come back, and so have a newer composer. */
+  #current() {
+    return shown?.subject.agent === this.subject.agent ? shown : this;
+  }
+
   /**
-   * Returns whether the action was applied.
+   * Returns whether the action was applied. An action that is on its way is not sent a second time.
    * @param {Action} action
    */
   async #act(action) {
-    if (this.#isSending) return false;
-    this.#isSending = true;
-    this.element.ariaBusy = "true";
     const { source, server, agent } = this.subject;
+    const key = JSON.stringify([agent, action]);
+    if (unfinished.has(key)) return false;
+    unfinished.add(key);
+    this.element.ariaBusy = "true";
+    /** @param {string[]} texts */
+    const say = (...texts) => fill(this.#current().#status, texts);
+    const send = () => source.act(server, agent, action, () => say("This will be sent once the connection is back."));
+    const sent = lastActions.get(agent)?.then(send, send) ?? send();
+    lastActions.set(agent, sent);
     try {
-      const onDelay = () => fill(this.#status, ["This will be sent once the connection is back."]);
-      const next = await source.act(server, agent, action, onDelay);
-      fill(this.#status, []);
-      if (next !== agent && this.element.isConnected) location.hash = agentAddress(next, "transcript");
+      const next = await sent;
+      say();
+      if (next !== agent && this.#current().element.isConnected) location.hash = agentAddress(next, "transcript");
       return true;
     } catch (error) {
-      fill(this.#status, [messageOf(error)]);
+      say(messageOf(error));
       return false;
     } finally {
-      this.#isSending = false;
+      unfinished.delete(key);
       this.element.ariaBusy = "false";
     }
   }

@@ -83,3 +83,16 @@ export function oneAtATime(work) {
 export function messageOf(error) {
   return error instanceof Error ? error.message : String(error);
 }
+
+/**
+ * Keeps text until the browser tab is closed, if there is room for it.
+ * @param {string} key
+ * @param {string} text
+ */
+export function remember(key, text) {
+  try {
+    sessionStorage.setItem(key, text);
+  } catch {
+    // Only a reload loses text that is too long for the storage.
+  }
+}

@@ -7,7 +7,7 @@ const PAGE_ENTRIES = 60;
  * @param {Filter} filter
  */
 function matchesFilter(entry, { search, onlyFailed }) {
-  if (onlyFailed && entry.state !== "failed" && entry.kind !== "error") return false;
+  if (onlyFailed && !entry.failed) return false;
   if (!search) return true;
   const text = entry.marks.map((mark) => ("text" in mark ? mark.text : "")).join("");
   return `${entry.line}\n${text}`.toLowerCase().includes(search.toLowerCase());

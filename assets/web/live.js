@@ -1,6 +1,6 @@
 // Gets data from the process that serves this page.
 
-import { messageOf } from "./dom.js";
+import { messageOf, remember } from "./dom.js";
 
 const RETRY_MILLIS = 500;
 /** The feed sends a line at least every five seconds. */
@@ -18,22 +18,30 @@ class Refused extends Error {
   }
 }
 
-/** Moves a token from the address into storage, which other ports cannot read. */
+/** A token from the address. It may be an old one, so it replaces the stored token only once it has worked. */
+let offeredToken = "";
+
+/** Takes a token out of the address. It is kept in storage, which other ports cannot read. */
 export function takeToken() {
   if (!/^#[^/]/.test(location.hash)) return;
-  localStorage.setItem("token", encodeURIComponent(location.hash.slice(1)));
+  offeredToken = encodeURIComponent(location.hash.slice(1));
   history.replaceState(null, "", "#/");
 }
 
 /**
  * @param {string} path
  * @param {RequestInit} options
+ * @returns {Promise<Response>}
  */
 async function request(path, options) {
-  const headers = { authorization: `Bearer ${localStorage.getItem("token")}` };
+  const offered = offeredToken;
+  const headers = { authorization: `Bearer ${offered || localStorage.getItem("token")}` };
   const response = await fetch(`/api/${path}`, { ...options, headers }).catch(() => {
     throw new Error("The connection is lost.");
   });
+  if (offered && offered === offeredToken) offeredToken = "";
+  if (offered && response.status === 401) return request(path, options);
+  if (offered && response.ok) localStorage.setItem("token", offered);
   if (response.ok) return response;
   throw new Refused(response.status, (await response.json()).error);
 }
@@ -88,19 +96,28 @@ async function keepConnected(onUpdate) {
     const error = await readFeed(connection, onUpdate).catch((error) => error);
     connection.abort();
     if (isWanted()) onUpdate({ type: "disconnected", text: error instanceof Refused ? messageOf(error) : UNREACHABLE });
+    else document.title = "Agents";
   }
 }
 
 /** @type {Source["act"]} */
 async function sendAction(server, agent, action, onDelay) {
-  // An id that was seen before gets the first outcome, so sending again is safe.
-  const id = crypto.randomUUID();
+  // An id that was seen before gets the first outcome, so sending again is safe. The id is stored until the outcome is
+  // known, because the user may reload the page and send the same draft.
+  const key = `action ${agent} ${JSON.stringify(action)}`;
+  const id = sessionStorage.getItem(key) ?? crypto.randomUUID();
+  remember(key, id);
   for (; ; await pause()) {
     try {
-      return (await post(`sessions/${server}/actions`, { id, agent, action })).agent;
+      const outcome = await post(`sessions/${server}/actions`, { id, agent, action });
+      sessionStorage.removeItem(key);
+      return outcome.agent;
     } catch (error) {
-      if (error instanceof Refused && error.status !== 504) throw error;
-      onDelay();
+      if (!(error instanceof Refused) || error.status === 504) onDelay();
+      else {
+        sessionStorage.removeItem(key);
+        throw error;
+      }
     }
   }
 }

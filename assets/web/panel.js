@@ -53,7 +53,9 @@ export class Panel {
     fillIfChanged(this.#times, times, () => times.map(([kind, text]) => h("span", "key", h("i", `bar ${kind}`), text)));
     const address = agentAddress(row.id, route.tab, route.at);
     if (address !== this.#tabAddress) this.#open(route);
-    this.#tabAddress = address;
+    // An entry's key is good only for now: after a restart it would name another entry.
+    this.#tabAddress = route.tab === "diff" ? address : agentAddress(row.id, route.tab);
+    if (this.#tabAddress !== address) history.replaceState(null, "", this.#tabAddress);
     this.#tab.update(row);
     this.composer?.update(row);
   }

@@ -110,7 +110,13 @@ export class TranscriptTab {
     const isRenumbered = this.#version && this.#version.generation !== window.version.generation;
     if (isRenumbered && (load === "earlier" || load === "later")) return this.#request("end");
     if (isRenumbered) this.#opened.clear();
-    this.#show(window, load === "changes" && window.replacesFrom === null ? "end" : load);
+    const isWholeEnd = load === "changes" && window.replacesFrom === null;
+    if (isWholeEnd && !isRenumbered && !this.#isAtEnd && this.#shown.length > 0) {
+      // More has changed than fits in one answer, and the user is reading earlier entries.
+      this.#later.hidden = false;
+      return;
+    }
+    this.#show(window, isWholeEnd ? "end" : load);
     const isFiltered = range.search || range.onlyFailed;
     fill(this.#note, [this.#shown.length === 0 && (isFiltered ? "Nothing matches." : "There is nothing yet.")]);
     markMatches(this.#list, range.search);

@@ -50,6 +50,7 @@ type Entry = {
   line: string;
   state?: CallState;
   ended?: number;
+  failed?: boolean;
   marks: Mark[];
   images?: string[];
 };

@@ -1,6 +1,8 @@
 //! `agents export`: writes a conversation's browser view as one HTML file.
 
-use std::io::Write;
+use std::fs::{File, Permissions};
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -10,11 +12,12 @@ use serde_json::{Value, json};
 use super::{offline, print, print_json};
 use crate::agents::{Agent, Agents};
 use crate::platform::dirs;
-use crate::protocol::control::{PageRequest, Request};
+use crate::protocol::control::Request;
+use crate::protocol::page::{Listing, PageRequest, Version};
 use crate::protocol::servers;
 use crate::store::registry::Record;
 use crate::view::agent::Row;
-use crate::view::{Conversation, Listing, Source, Version};
+use crate::view::{Conversation, Source};
 use crate::web::export::html;
 
 const ANSWER_TIME: Duration = Duration::from_secs(60);
@@ -57,15 +60,23 @@ pub fn from_folder(folder: &Path, cwd: &Path) -> Result<String> {
 /// The file is private, because transcripts can hold secrets. Without `out`, it gets a name that is not taken.
 pub fn save(html: &str, out: Option<PathBuf>, as_json: bool) -> Result<()> {
     if out.as_deref() == Some(Path::new("-")) {
-        let _ = std::io::stdout().write_all(html.as_bytes());
-        return Ok(());
+        return match std::io::stdout().write_all(html.as_bytes()) {
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+            written => written.context("cannot print the export"),
+        };
     }
     let numbered = (2..).map(|number| format!("agents-{number}.html").into());
     let mut names = [PathBuf::from("agents.html")].into_iter().chain(numbered);
     let path = out.or_else(|| names.find(|name| name.symlink_metadata().is_err()));
     let path = path.unwrap_or_default();
     let file = dirs::private_file().write(true).truncate(true).open(&path);
-    file.and_then(|mut file| file.write_all(html.as_bytes()))
+    let write = |mut file: File| {
+        if file.metadata()?.is_file() {
+            file.set_permissions(Permissions::from_mode(0o600))?;
+        }
+        file.write_all(html.as_bytes())
+    };
+    file.and_then(write)
         .with_context(|| format!("cannot write {}", path.display()))?;
     match as_json {
         true => drop(print_json(&json!({ "file": path.to_string_lossy() }))),

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::agents::{AgentId, Choice, figures};
-use crate::view::{Query, Revision};
+use super::page::PageRequest;
+use crate::agents::figures;
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -48,32 +48,6 @@ pub enum AgentsRequest {
     },
     Discard(String),
     Path(String),
-}
-
-/// What the browser view and the export ask for.
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum PageRequest {
-    /// Answered with the list of agents, once it differs from that revision.
-    Watch {
-        since: Option<Revision>,
-    },
-    Query(Query),
-    Act {
-        agent: AgentId,
-        action: PageAction,
-    },
-}
-
-/// An action names the run or the question that the user saw, so that it cannot hit a later one.
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(tag = "type", rename_all = "camelCase")]
-pub enum PageAction {
-    Steer { text: String },
-    FollowUp { text: String },
-    Stop { run: usize },
-    Retry,
-    Answer { dialog: String, choice: Choice },
 }
 
 pub type Answer = Result<Value, String>;

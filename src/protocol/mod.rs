@@ -3,6 +3,7 @@
 pub mod client;
 pub mod control;
 pub mod extension;
+pub mod page;
 pub mod servers;
 pub mod versions;
 

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::Version;
 use super::markdown::{self, Mark};
 use crate::agents::figures::{excerpt, one_line};
 use crate::agents::{
     Agent, AgentId, Changes, Dialog, Fate, Limits, Millis, Outcome, PhaseKind, Run, Usage,
     Verification,
 };
+use crate::protocol::page::Version;
 use crate::transcript::Transcript;
 
 const MAX_LINE_CHARS: usize = 160;

@@ -24,6 +24,9 @@ pub struct Entry {
     state: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     ended: Option<Millis>,
+    /// It is an error, a failed call, or a script with a failed call.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    failed: bool,
     marks: Vec<Mark>,
     /// `data:` addresses.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -58,6 +61,7 @@ impl Entry {
             line: excerpt(text.trim().lines().next().unwrap_or(""), MAX_LINE_CHARS),
             state: None,
             ended: None,
+            failed: has_failed(block),
             marks,
             images: Vec::new(),
         };

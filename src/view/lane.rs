@@ -5,8 +5,9 @@ use std::ops::ControlFlow::{Break, Continue};
 use serde::Serialize;
 
 use super::entry::state_name;
-use super::source::{Source, Version};
+use super::source::Source;
 use crate::agents::{AgentId, Millis, figures};
+use crate::protocol::page::Version;
 use crate::transcript::{Block, Notation, ToolState};
 
 /// A lane has the latest calls, up to this number.

@@ -15,47 +15,15 @@ mod window;
 
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-pub use source::{Source, Version};
-pub use window::Range;
+pub use source::Source;
 
-use crate::agents::{Agent, AgentId, Agents, Millis};
+use crate::agents::{Agent, AgentId, Agents};
+use crate::protocol::page::Query;
 
 /// The most lanes that one query may ask for.
 const MAX_LANES: usize = 200;
-
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(tag = "type", rename_all = "camelCase")]
-pub enum Query {
-    Details {
-        agent: AgentId,
-    },
-    Transcript {
-        agent: AgentId,
-        range: Range,
-    },
-    /// Each agent comes with the version of its lane that the caller has.
-    Lanes {
-        agents: Vec<(AgentId, Option<Version>)>,
-    },
-    /// With an empty `path`, the first file is shown.
-    Diff {
-        agent: AgentId,
-        path: String,
-    },
-}
-
-/// Differs after any change to an agent. It counts conversations, their events, and changes to transcripts.
-pub type Revision = [u64; 3];
-
-/// The list of a conversation's agents.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Listing<Row> {
-    pub revision: Revision,
-    pub now: Millis,
-    pub rows: Vec<Row>,
-}
 
 /// Work that may block, and gives JSON text.
 pub type Job = Box<dyn FnOnce() -> Result<String, String> + Send>;

@@ -7,19 +7,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
 
 use crate::agents::Millis;
 use crate::backend::pi::session;
+use crate::protocol::page::Version;
 use crate::transcript::{Block, Transcript};
-
-/// Names one state of a transcript.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Version {
-    /// Keys and revisions of different generations cannot be compared.
-    pub generation: u64,
-    pub revision: u64,
-}
 
 pub struct Item {
     /// Later blocks have larger keys.

@@ -1,8 +1,9 @@
 use serde_json::{Value, json};
 
 use super::markdown::{self, Mark};
-use super::{Range, Source, Version, highlight, lane, window};
+use super::{Source, highlight, lane, window};
 use crate::backend::pi::session;
+use crate::protocol::page::{Range, Version};
 use crate::transcript::{Block, Change, Transcript};
 
 fn read(source: &Source, range: Value) -> Value {

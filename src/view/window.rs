@@ -3,27 +3,16 @@
 use std::ops::ControlFlow::{Break, Continue};
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::entry::{self, Entry};
-use super::source::{Item, Source, Version};
+use super::source::{Item, Source};
+use crate::protocol::page::{Range, Version};
 use crate::transcript::Block;
 
 /// A page ends with the entry that reaches either limit.
 const MAX_ENTRIES: usize = 60;
 const MAX_BYTES: usize = 256 << 10;
-
-/// With no position, the page is the end of the transcript.
-#[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Range {
-    pub before: Option<u64>,
-    pub from: Option<u64>,
-    /// Asks only for what has changed since this version.
-    pub since: Option<Version>,
-    pub search: String,
-    pub only_failed: bool,
-}
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

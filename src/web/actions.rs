@@ -10,7 +10,8 @@ use tokio::sync::watch;
 
 use super::ask::{Failure, ask};
 use crate::agents::AgentId;
-use crate::protocol::control::{PageAction, PageRequest, Request};
+use crate::protocol::control::Request;
+use crate::protocol::page::{PageAction, PageRequest};
 
 const REMEMBERED: usize = 1_000;
 

@@ -42,20 +42,21 @@ pub fn claim(port: Option<u16>) -> Result<Claim> {
     let starting = open("web.starting")?;
     starting.lock()?;
     let mut record = open("web.address")?;
-    let is_first = record.try_lock().is_ok();
-    if !is_first {
+    for is_first in [true, false] {
+        if record.try_lock().is_ok() {
+            break;
+        }
         let url = std::io::read_to_string(&record)?;
-        if port.is_none_or(|port| url.contains(&format!(":{port}/"))) {
-            return Ok(Claim::Other(url));
+        match port.filter(|port| !url.contains(&format!(":{port}/"))) {
+            Some(port) if is_first => record = open(&format!("web-{port}.address"))?,
+            _ => return Ok(Claim::Other(url)),
         }
     }
     let listener = listen(port.unwrap_or(0))?;
     let token = uuid::Uuid::new_v4().simple().to_string();
     let url = format!("http://{}/#{token}", listener.local_addr()?);
-    if is_first {
-        record.set_len(0)?;
-        record.write_all(url.as_bytes())?;
-    }
+    record.set_len(0)?;
+    record.write_all(url.as_bytes())?;
     Ok(Claim::Own(Listening {
         listener,
         token,

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 
 use super::page;
 use crate::agents::AgentId;
-use crate::view::{Listing, Query, Range, highlight};
+use crate::protocol::page::{Listing, Query, Range};
+use crate::view::highlight;
 
 /// Reading a file's diff asks git again, so only an agent's first files have their lines.
 const MAX_DIFF_FILES: usize = 100;

@@ -16,10 +16,10 @@ use tokio::task::{AbortHandle, JoinSet};
 
 use super::ask::{Failure, ask};
 use crate::agents::Millis;
-use crate::protocol::control::{PageRequest, Request};
+use crate::protocol::control::Request;
 use crate::protocol::line;
+use crate::protocol::page::{Listing, PageRequest, Revision};
 use crate::store::registry::{self, Record};
-use crate::view::{Listing, Revision};
 
 const SCAN_INTERVAL: Duration = Duration::from_millis(150);
 /// The list is sent this often even without a change, so that the page notices a dead connection.

@@ -18,9 +18,9 @@ use super::ask::{Failure, ask};
 use super::feed::Pages;
 use super::guard::{self, Refusal};
 use super::page;
-use crate::protocol::control::{self, AgentsRequest, PageRequest};
+use crate::protocol::control::{self, AgentsRequest};
+use crate::protocol::page::{PageRequest, Query};
 use crate::store::registry;
-use crate::view::Query;
 use crate::view::highlight::{self, Highlights};
 
 const MAX_BODY_MIB: usize = 8;

@@ -239,7 +239,9 @@ fn an_export_is_private_overwrites_nothing_by_default_and_needs_no_server() {
     assert_eq!(rig.run("agents export"), (0, "agents.html\n".into()));
     term.quit();
     assert_eq!(rig.run("agents export"), (0, "agents-2.html\n".into()));
-    for name in ["agents.html", "agents-2.html"] {
+    rig.write("project/old.html", "An older export that all can read.");
+    assert_eq!(rig.run("agents export --out old.html").0, 0);
+    for name in ["agents.html", "agents-2.html", "old.html"] {
         let file = rig.project.join(name);
         let html = fs::read_to_string(&file).unwrap();
         has(&html, r"Ends with \u003c/script>\u003cb>bold");

@@ -196,6 +196,22 @@ fn the_page_reconnects_and_an_action_whose_answer_was_lost_is_applied_once() {
     let second = rig.model.agent("one");
     assert_eq!(second.heard().matches("go left").count(), 1);
 
+    // Without a connection, the user sends a message, leaves the agent, comes back and sends it again.
+    page.run("await page.route('**/actions', (route) => route.abort())");
+    page.fill(MESSAGE, "go right");
+    page.click("button", "Steer");
+    page.click("a", "Close");
+    page.click("a.row .cells", "one");
+    page.click("button", "Steer");
+    page.fill(MESSAGE, "go right and then up");
+    page.wait_for(".status", "once the connection is back");
+    page.run("await page.unroute('**/actions')");
+    page.wait_without(".status", "once the connection is back");
+    assert_eq!(value_of(&page, MESSAGE), " and then up");
+    second.reply(bash("true"));
+    let second = rig.model.agent("one");
+    assert_eq!(second.heard().matches("go right").count(), 1);
+
     let (port, old_url) = (web.host[10..].to_owned(), web.url.clone());
     drop(web);
     page.wait_for(".banner", "The connection is lost");
@@ -204,9 +220,12 @@ fn the_page_reconnects_and_an_action_whose_answer_was_lost_is_applied_once() {
     page.wait_for(".banner", "The token is missing or wrong");
     assert_ne!(web.url, old_url);
     page.run(&format!(
-        "const tab = await page.context().newPage(); await tab.goto({}); await tab.close()",
+        "const tab = await page.context().newPage(); await tab.goto({}); await tab.waitForSelector('a.row'); await tab.close()",
         json!(web.url)
     ));
+    page.wait_for(".entry", "Finished meanwhile.");
+    page.go(&old_url);
+    page.click("a.row .cells", "done");
     page.wait_for(".entry", "Finished meanwhile.");
 }
 

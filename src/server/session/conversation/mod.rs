@@ -190,7 +190,7 @@ impl Conversation {
             let (folder, entries) = Folder::new(locked, cx);
             let (agents, effects) = Agents::restore(cx.config.limits.clone(), entries, cx.now());
             (self.transcripts, self.folder, self.agents) =
-                (Transcripts::on_disk(&agents), folder, agents);
+                (Transcripts::on_disk(&agents, self.id), folder, agents);
             let _ = self.carry_out(effects, cx);
             self.watchers.agents_changed();
         }

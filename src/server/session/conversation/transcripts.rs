@@ -8,10 +8,11 @@ use super::folder::Folder;
 use super::{ConversationId, ConversationMessage};
 use crate::agents::{Agent, AgentId, Agents, Millis, RequestId};
 use crate::backend::pi::session;
+use crate::protocol::page::Version;
 use crate::server::context::Context;
 use crate::server::jobs::Queue;
 use crate::transcript::{self, Block, Change, Tone, Transcript};
-use crate::view::{Source, Version};
+use crate::view::Source;
 
 /// Transcripts kept of agents that have no process and are not on screen.
 const MAX_KEPT: usize = 24;
@@ -29,13 +30,19 @@ pub struct Transcripts {
 }
 
 impl Transcripts {
-    pub fn on_disk(agents: &Agents) -> Self {
+    pub fn on_disk(agents: &Agents, conversation: ConversationId) -> Self {
+        // A page may still hold versions from the last time that this conversation was open.
+        let changes = conversation.0 << 32;
         let files = agents
             .all()
             .iter()
             .map(|agent| (agent.id.clone(), agent.session_name()));
         Self {
             unloaded: files.collect(),
+            changes,
+            generations: (agents.all().iter())
+                .map(|agent| (agent.id.clone(), changes))
+                .collect(),
             ..Self::default()
         }
     }
@@ -59,11 +66,14 @@ impl Transcripts {
         }
     }
 
-    /// A transcript that is only on disk stays there.
+    /// A transcript that is only on disk stays there. One that is being loaded is whole only there.
     pub fn source(&self, agent: &Agent, folder: &Folder) -> Source {
         let version = self.version(&agent.id);
         match self.unloaded.get(&agent.id) {
             Some(name) => Source::file(folder.path().join(name), version),
+            None if self.loading.contains(&agent.id) => {
+                Source::file(folder.path().join(agent.session_name()), version)
+            }
             None => {
                 let transcript = self.loaded.get(&agent.id).cloned();
                 Source::memory(transcript.unwrap_or_default(), version)
@@ -133,6 +143,7 @@ impl Transcripts {
 
     pub fn finish_loading(&mut self, agent: AgentId, read: Result<(), String>) {
         self.loading.remove(&agent);
+        self.begin_generation(&agent);
         if let Err(error) = read {
             let mut notice = Transcript::default();
             notice.apply(Change::Add(Block::Notice(Tone::Error, error)));

@@ -2,11 +2,11 @@
 
 use super::Conversation;
 use crate::agents::{Agent, AgentId, Caller, Event, Millis, RequestId, When};
-use crate::protocol::control::{PageAction, PageRequest};
+use crate::protocol::page::{Listing, PageAction, PageRequest, Revision};
 use crate::server::jobs::Queue;
 use crate::server::session::context::SessionContext;
 use crate::view::agent::Row;
-use crate::view::{self, Listing, Revision};
+use crate::view::{self};
 
 const MIN_INTERVAL: Millis = 80;
 /// An answer comes this often even without a change, which shows that the server is alive.
