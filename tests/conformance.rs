@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-macro_rules! on_both_backends {
+macro_rules! on_each_backend {
     ($($test:ident),* $(,)?) => {
         mod pi {
             $(#[test] fn $test() { super::$test("pi") })*
@@ -10,10 +10,13 @@ macro_rules! on_both_backends {
         mod claude {
             $(#[test] fn $test() { super::$test("claude") })*
         }
+        mod opencode {
+            $(#[test] #[ignore = "needs bubblewrap"] fn $test() { super::$test("opencode") })*
+        }
     };
 }
 
-on_both_backends!(
+on_each_backend!(
     runs_takes_steers_and_follows_up,
     is_interrupted_and_stopped,
     asks_and_is_approved_or_denied,
@@ -22,13 +25,22 @@ on_both_backends!(
     reports_findings_that_came_before_its_last_tool_call,
 );
 
+/// `permission` is opencode's setting of that name.
+fn rig_for(backend: &str, permission: Value) -> Rig {
+    let mut rig = Rig::with_claude();
+    if backend == "opencode" {
+        rig.add_opencode(permission);
+    }
+    rig
+}
+
 fn start(rig: &Rig, term: &Terminal, backend: &str) -> Turn {
     rig.call(term, "Agent", task("one", json!({ "backend": backend })));
     rig.model.agent("one")
 }
 
 fn runs_takes_steers_and_follows_up(backend: &str) {
-    let rig = Rig::with_claude();
+    let rig = rig_for(backend, json!({}));
     let term = rig.launch(&[]);
     let first = start(&rig, &term, backend);
     assert_eq!(first.body["model"] == "big", backend == "pi");
@@ -40,7 +52,9 @@ fn runs_takes_steers_and_follows_up(backend: &str) {
     first.reply(bash("echo heard"));
     let second = rig.model.agent("one");
     has(second.news(), "heard");
-    assert_eq!(second.heard().matches("look left").count(), 1);
+    // opencode reads a message only when its turn ends.
+    let is_read = backend != "opencode";
+    assert_eq!(second.heard().contains("look left"), is_read);
 
     rig.call(
         &term,
@@ -50,6 +64,7 @@ fn runs_takes_steers_and_follows_up(backend: &str) {
     second.say("too early");
     let third = rig.model.agent("one");
     has(third.news(), "/compact is a word");
+    assert_eq!(third.heard().matches("look left").count(), 1);
     third.say("the report");
     has(rig.model.main().finish(&term), "the report");
 
@@ -64,7 +79,7 @@ fn runs_takes_steers_and_follows_up(backend: &str) {
 }
 
 fn is_interrupted_and_stopped(backend: &str) {
-    let rig = Rig::with_claude();
+    let rig = rig_for(backend, json!({}));
     let term = rig.launch(&[]);
     start(&rig, &term, backend).reply(Reply {
         text: "halfway".into(),
@@ -86,10 +101,11 @@ fn is_interrupted_and_stopped(backend: &str) {
     );
     rig.wait_until_gone("sleep 609");
     rig.wait_until_gone("stream-json");
+    rig.wait_until_gone("opencode acp");
 }
 
 fn asks_and_is_approved_or_denied(backend: &str) {
-    let rig = Rig::with_claude();
+    let rig = rig_for(backend, json!({ "bash": "ask" }));
     rig.extension(
         "gate",
         r#"pi.on("tool_call", async ({ toolName, input }, { ui }) => {
@@ -99,7 +115,7 @@ fn asks_and_is_approved_or_denied(backend: &str) {
     );
     let term = rig.launch(&[]);
     let mut turn = start(&rig, &term, backend);
-    let deny = if backend == "claude" {
+    let deny = if backend != "pi" {
         DOWN.repeat(3)
     } else {
         DOWN.repeat(2)
@@ -118,10 +134,11 @@ fn asks_and_is_approved_or_denied(backend: &str) {
 }
 
 fn fails_retries_and_keeps_to_budgets(backend: &str) {
-    let rig = Rig::with_claude();
+    let rig = rig_for(backend, json!({}));
     let term = rig.launch(&[]);
     let broken = || Reply {
-        http_error: Some(500),
+        // opencode itself tries again after a server error.
+        http_error: Some(if backend == "opencode" { 400 } else { 500 }),
         ..Reply::say("out of order")
     };
     rig.foreground(
@@ -140,16 +157,19 @@ fn fails_retries_and_keeps_to_budgets(backend: &str) {
         ("cost", json!({ "max_cost": 0.01 })),
     ] {
         limit["backend"] = backend.into();
+        if (backend, name) == ("opencode", "cost") {
+            let refusal = rig.call(&term, "Agent", task(name, limit));
+            has(refusal, "cannot honour max_cost");
+            continue;
+        }
+        // A cancelled agent may have sent one more request, which it has given up.
+        let told = |words: &str| rig.model.next(words, |turn| turn.news().contains(words));
         rig.foreground(&term, name, limit).reply(Reply {
             prompt_tokens: Some(20_000),
             ..bash("echo first")
         });
-        let warned = rig.model.agent(name);
-        has(warned.news(), &format!("Your {name} budget is used up"));
-        warned.reply(bash("echo second"));
-        let refused = rig.model.agent(name);
-        has(refused.news(), "Refused");
-        refused.say("what I have");
+        told(&format!("Your {name} budget is used up")).reply(bash("echo second"));
+        told("Refused").say("what I have");
         has(rig.model.main().finish(&term), "what I have");
     }
 
@@ -160,15 +180,16 @@ fn fails_retries_and_keeps_to_budgets(backend: &str) {
         "typed",
         json!({ "backend": backend, "output_schema": schema }),
     );
-    let tool = first
-        .tools()
-        .into_iter()
-        .find(|tool| tool.ends_with("submit_result"))
-        .unwrap();
-    first.call(&tool, json!({ "value": { "n": 1 } }));
+    let tool = (first.tools().into_iter()).find(|tool| tool.ends_with("submit_result"));
+    assert_eq!(tool.is_none(), backend == "opencode");
+    let submit = |turn: &Turn, value: Value| match &tool {
+        Some(tool) => turn.call(tool, json!({ "value": value })),
+        None => turn.say(&value.to_string()),
+    };
+    submit(&first, json!({ "n": 1 }));
     let second = rig.model.agent("typed");
     has(second.news(), "minimum");
-    second.call(&tool, json!({ "value": { "n": 7351 } }));
+    submit(&second, json!({ "n": 7351 }));
     if backend == "claude" {
         rig.model.agent("typed").say("done");
     }
@@ -176,7 +197,7 @@ fn fails_retries_and_keeps_to_budgets(backend: &str) {
 }
 
 fn resumes_after_a_restart(backend: &str) {
-    let rig = Rig::with_claude();
+    let rig = rig_for(backend, json!({}));
     let term = rig.launch(&[]);
     rig.foreground(
         &term,
@@ -198,7 +219,10 @@ fn resumes_after_a_restart(backend: &str) {
     let resumed = rig.model.agent("one");
     assert_eq!(resumed.turn(), 2);
     has(resumed.news(), "and now?");
-    has(resumed.system(), "Be brief.");
+    match backend {
+        "opencode" => assert_eq!(resumed.heard().matches("Be brief.").count(), 1),
+        _ => has(resumed.system(), "Be brief."),
+    }
     resumed.say("a new one");
     assert_eq!(
         term.wait_for("│ a new one")
@@ -209,7 +233,7 @@ fn resumes_after_a_restart(backend: &str) {
 }
 
 fn reports_findings_that_came_before_its_last_tool_call(backend: &str) {
-    let rig = Rig::with_claude();
+    let rig = rig_for(backend, json!({}));
     let term = rig.launch(&[]);
     rig.foreground(&term, "one", json!({ "backend": backend }))
         .reply(Reply {

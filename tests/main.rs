@@ -6,6 +6,7 @@
 #[allow(dead_code)]
 mod support;
 
+mod acp;
 mod budgets;
 mod children;
 mod claude;

@@ -21,6 +21,15 @@ export interface Definition {
 export const TOOLS: Record<string, Definition> = definitions.tools;
 const RESULT: Schema = definitions.result;
 
+/** Names the backends in the `Agent` tool. Returns whether that has changed the tool. */
+export function offerBackends(names: string[]): boolean {
+  const parameter = TOOLS.Agent?.parameters.properties?.backend;
+  const description = ["pi (default)", ...names.filter((name) => name !== "pi")].join(", ");
+  if (!parameter || parameter.description === description) return false;
+  parameter.description = description;
+  return true;
+}
+
 export function outputSchema(tool: Definition): Schema {
   return tool.returns === "result" ? RESULT : { type: "array", items: RESULT };
 }

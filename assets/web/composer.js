@@ -50,7 +50,7 @@ export class Composer {
       this.#send(this.#isActive && !isAlt ? "steer" : "followUp"),
     );
     const line = h("div", "message", this.box, this.#buttons);
-    this.element = h("div", "composer", this.#question, this.#pending, this.#status, line);
+    this.element = h("div", { className: "composer", tabIndex: -1 }, this.#question, this.#pending, this.#status, line);
   }
 
   /** @param {Row} row */
@@ -75,7 +75,10 @@ export class Composer {
     const key = `answer ${this.subject.agent} ${id}`;
     /** @param {Choice} choice */
     const answer = async (choice) => {
-      if (await this.#act({ type: "answer", dialog: id, choice })) sessionStorage.removeItem(key);
+      if (!(await this.#act({ type: "answer", dialog: id, choice }))) return;
+      sessionStorage.removeItem(key);
+      const focused = document.activeElement;
+      if (focused === document.body || box === focused) this.element.focus({ preventScroll: true });
     };
     const box = draftBox(key, "Answer", () => answer({ value: box.value }), "prefill" in form ? form.prefill : "");
     box.placeholder = "placeholder" in form ? form.placeholder : "Your answer";

@@ -28,7 +28,7 @@ function agentFacts({ role, tools, directory, worktree, branch, work, verificati
       ["Changes", changeSummary(row.changes)],
       ["Landed in", work?.landed?.into],
       ["Discarded", work?.discarded && (keptAs ? `The work is kept as ${keptAs}` : "There was no work")],
-      ["Verify", row.verify && `${row.verify}${exit}${rounds}`],
+      ["Verify", row.verify && `${row.verify.replace(/since$/, "since it ran")}${exit}${rounds}`],
     ]),
     verification?.output && h("pre", { tabIndex: 0 }, verification.output),
   ];
@@ -40,7 +40,7 @@ function agentFacts({ role, tools, directory, worktree, branch, work, verificati
  * @param {Source} source
  */
 function runFacts(run, times, source) {
-  const { input, output, cacheRead, cacheWrite, cost } = run.usage;
+  const { input, output, cacheRead, cacheWrite } = run.usage;
   const amounts = Object.entries({ in: input, out: output, "read from cache": cacheRead, cached: cacheWrite });
   const tokens = amounts.filter(([, number]) => number).map(([name, n]) => `${n.toLocaleString("en")} ${name}`);
   return [
@@ -49,7 +49,7 @@ function runFacts(run, times, source) {
       ["Model", run.model && [run.model, run.thinking && `thinking ${run.thinking}`].filter(Boolean).join(", ")],
       ["Started", times?.started ? dateAndTime(times.started) : ""],
       ["Took", times?.started && times.ended ? duration(times.ended - times.started) : ""],
-      ["Cost", dollars(cost)],
+      ["Cost", dollars(run.cost)],
       ["Tokens", tokens.join(", ")],
       ["Context", run.contextTokens > 0 && count(run.contextTokens, "token")],
       ["Tool calls", String(run.toolUses)],

@@ -38,9 +38,10 @@ export function eventLine(entry, { agent }) {
 }
 
 /** @param {Entry} entry */
-function isOpenAtFirst({ state, marks, images }) {
+function isOpenAtFirst({ state, line, marks, images }) {
+  const isQuestion = line.startsWith("ask ");
   const hasDiff = marks.some((mark) => mark.type === "code" && mark.language === "diff");
-  return state === "failed" || state === "running" || hasDiff || images !== undefined;
+  return state === "failed" || state === "running" || isQuestion || hasDiff || images !== undefined;
 }
 
 /**
@@ -56,7 +57,8 @@ export function fullEntry(entry, { source }, opened, isWanted) {
     ...(entry.images ?? []).map((src) => h("img", { src, alt: "An image that the tool returned" })),
   ];
   if (kind !== "tool" && kind !== "thinking" && kind !== "compaction") {
-    const label = kind === "warning" || kind === "error" ? h("b", {}, `${KIND_NAMES[kind]}: `) : "";
+    const needsLabel = (kind === "warning" || kind === "error") && !entry.line.startsWith(KIND_NAMES[kind]);
+    const label = needsLabel ? h("b", {}, `${KIND_NAMES[kind]}: `) : "";
     return h("article", `entry ${kind}`, entryTime(entry), h("div", "content", label, ...content()));
   }
   const line = h("span", "line", kind === "thinking" ? `Thinking: ${entry.line}` : entry.line);

@@ -17,8 +17,9 @@ export function duration(millis) {
   return `${Math.floor(seconds / 3600)}h${twoDigits(Math.floor(seconds / 60) % 60)}m`;
 }
 
-/** @param {number} cost */
+/** @param {number | null} cost */
 export function dollars(cost) {
+  if (cost === null) return "unknown";
   return `$${cost.toFixed(cost > 0 && cost < 0.0995 ? 3 : 2)}`;
 }
 
@@ -78,4 +79,9 @@ export function stateSign(state) {
 export function stateBadge(state) {
   const sign = h("span", { className: "sign", ariaHidden: "true" }, SIGNS[state] ?? "✓");
   return h("span", `state is-${state.replace(" ", "-")}`, sign, state);
+}
+
+/** @param {string | undefined} state */
+export function verifySummary(state) {
+  return state === "changed since" ? "changed since verify" : state && `verify ${state}`;
 }

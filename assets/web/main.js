@@ -98,7 +98,10 @@ addEventListener("hashchange", () => {
 addEventListener("resize", redraw);
 addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || !(event.target instanceof Element)) return;
-  if (pressKey(event.key, event.target)) event.preventDefault();
+  if (!pressKey(event.key, event.target)) return;
+  event.preventDefault();
+  // The next key may come before the event that tells of a new address.
+  draw();
 });
 setInterval(() => {
   const rows = sessions.all.get(table?.server ?? "")?.rows.values() ?? [];

@@ -43,7 +43,7 @@ export class Panel {
    * @param {Route} route
    */
   update(row, spans, route) {
-    const cost = dollars(row.cost);
+    const cost = row.cost === null ? "cost unknown" : dollars(row.cost);
     fillIfChanged(this.#title, [row.name, row.state, cost], () => [
       h("span", "name", row.name),
       stateBadge(row.state),

@@ -1,7 +1,7 @@
 // The list of a session's agents, each with its lane. Only the rows in view have elements.
 
 import { fillIfChanged, h } from "./dom.js";
-import { changeSummary, count, dollars, duration, needYou, stateBadge } from "./format.js";
+import { changeSummary, count, dollars, duration, needYou, stateBadge, verifySummary } from "./format.js";
 import { Lanes } from "./lanes.js";
 import { agentAddress } from "./route.js";
 import { runningTime, spansOf } from "./spans.js";
@@ -19,7 +19,7 @@ function groupOf(row) {
 const SORT_KEYS = {
   State: (row) => STATE_ORDER.indexOf(groupOf(row)),
   Time: (row, now) => -runningTime(row, now),
-  Cost: (row) => -row.cost,
+  Cost: (row) => -(row.cost ?? 0),
 };
 
 export class Table {
@@ -103,7 +103,9 @@ export class Table {
 
   #drawHead() {
     const rows = this.#rows;
-    const cost = dollars(rows.reduce((sum, row) => sum + row.cost, 0));
+    const known = rows.reduce((sum, row) => sum + (row.cost ?? 0), 0);
+    const partial = known > 0 ? `${dollars(known)} or more` : "cost unknown";
+    const cost = rows.some((row) => row.cost === null) ? partial : dollars(known);
     const parts = STATE_ORDER.flatMap((state) => {
       const number = rows.filter((row) => groupOf(row) === state).length;
       if (number === 0) return [];
@@ -145,7 +147,7 @@ export class Table {
     link.href = agentAddress(row.id, route.tab);
     link.ariaCurrent = String(row.id === route.agent);
     link.style.setProperty("--index", String(index));
-    const extras = [changeSummary(row.changes), row.verify && `verify ${row.verify}`];
+    const extras = [changeSummary(row.changes), row.work ?? verifySummary(row.verify)];
     const line = [row.line, ...extras].filter(Boolean).join(" · ");
     const texts = [row.name, line, duration(runningTime(row, now)), dollars(row.cost)];
     fillIfChanged(cells, [row.state, texts], () => [

@@ -27,6 +27,7 @@ export class TranscriptTab {
   /** @type {Set<Load>} */
   #wanted = new Set();
   #isAtEnd = true;
+  #lastTop = 0;
 
   /**
    * @param {Subject} subject
@@ -76,7 +77,10 @@ export class TranscriptTab {
   #scrolled() {
     const { scrollTop, scrollHeight, clientHeight } = this.#scroller;
     const isAtBottom = scrollHeight - scrollTop - clientHeight < NEAR_EDGE_PIXELS;
-    this.#isAtEnd = isAtBottom && this.#later.hidden === true;
+    // An image that loads moves the end away too, but only the user scrolls up.
+    const isFollowing = this.#isAtEnd && scrollTop >= this.#lastTop;
+    this.#isAtEnd = (isAtBottom || isFollowing) && this.#later.hidden === true;
+    this.#lastTop = scrollTop;
     if (isAtBottom && !this.#later.hidden) this.#request("later");
     else if (scrollTop < NEAR_EDGE_PIXELS && !this.#earlier.hidden) this.#request("earlier");
   }
@@ -151,6 +155,7 @@ export class TranscriptTab {
     if (load !== "changes") this.#isAtEnd = load === "end";
     if (this.#isAtEnd) this.#scroller.scrollTo(0, this.#scroller.scrollHeight);
     if (typeof load === "number") this.#scroller.scrollTo(0, 0);
+    this.#lastTop = this.#scroller.scrollTop;
   }
 
   /**

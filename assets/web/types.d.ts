@@ -24,7 +24,9 @@ type Row = {
   status: Status;
   state: string;
   line: string;
-  cost: number;
+  work?: "landed" | "discarded";
+  /** Null if it is not known. */
+  cost: number | null;
   dialog?: Dialog;
   pending?: string[];
   changes?: { added: number; removed: number; files: number };
@@ -69,7 +71,8 @@ type RunDetails = {
   attempts: number;
   toolUses: number;
   contextTokens: number;
-  usage: { input: number; output: number; cacheRead: number; cacheWrite: number; cost: number };
+  usage: { input: number; output: number; cacheRead: number; cacheWrite: number };
+  cost: number | null;
   error: string | null;
   notes: string[];
   result: Mark[];

@@ -90,10 +90,6 @@ impl Agent {
                 .is_some_and(|worktree| worktree.cleanup)
     }
 
-    pub fn cost(&self) -> f64 {
-        self.runs().map(|run| run.tally.usage.cost).sum()
-    }
-
     /// The error message for an agent whose setup failed. It cannot run, because it lacks the
     /// worktree or the fork that was requested.
     pub fn setup_error(&self) -> Option<String> {

@@ -70,7 +70,7 @@ impl Agents {
     }
 
     fn total_spent(&self) -> String {
-        let spent = figures::dollars(self.total_cost());
+        let spent = self.total_cost();
         format!(
             "This conversation's agents have spent {spent}, which reaches maxTotalCost. Only the user can raise it."
         )

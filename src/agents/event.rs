@@ -176,7 +176,7 @@ pub enum Report {
     },
     /// A turn with tool calls is over. The agent waits for the verdict.
     Turn,
-    /// An extension has set the agent working outside a run.
+    /// The agent works outside a run, as when an extension has set it working.
     Unprompted,
     /// An answer to the output schema, or what is wrong with it.
     Submitted(Result<Value, String>),
@@ -188,8 +188,8 @@ pub enum Report {
     Note(String),
     /// The tools that the agent has.
     Tools(Vec<String>),
-    /// The process has refused a change of model, and still has this one.
-    KeptModel(Model),
+    /// The process has this model, and not the one that the core knows.
+    HasModel(Model),
     /// The agent waits for [`Command::FallBack`].
     ProviderFailed(ProviderFailure),
     /// A compaction that the core has asked for is over, whether or not it has worked.

@@ -9,6 +9,7 @@ mod budget;
 mod calls;
 mod changes;
 mod clock;
+mod cost;
 mod delivery;
 mod dialog;
 mod event;
@@ -38,6 +39,7 @@ pub use agent::Agent;
 pub use budget::Verdict;
 use calls::Wait;
 pub use changes::Changes;
+pub use cost::Cost;
 pub use delivery::OutboxItem;
 pub use dialog::{Choice, Dialog, Form};
 pub use event::{Act, Caller, Command, Effect, Event, Report, Task, When};
@@ -268,14 +270,14 @@ impl Agents {
             .filter(|agent| self.batch > 0 && agent.run.batch == self.batch)
     }
 
-    pub fn total_cost(&self) -> f64 {
+    pub fn total_cost(&self) -> Cost {
         self.agents.iter().map(Agent::cost).sum()
     }
 
     fn over_total(&self) -> bool {
         self.limits
             .max_total_cost
-            .is_some_and(|max| self.total_cost() >= max)
+            .is_some_and(|max| self.total_cost().known >= max)
     }
 
     fn at(&self, id: &AgentId) -> Option<usize> {

@@ -17,7 +17,7 @@ impl Agents {
                 self.add_notice(at, format!("The context was not compacted. {error}"));
             }
         }
-        if let Report::KeptModel(model) = &report {
+        if let Report::HasModel(model) = &report {
             self.record_model(at, model.clone(), self.agents[at].spec.thinking);
         }
         if let Report::Exited { .. } | Report::CompactionEnded = report {
@@ -39,7 +39,7 @@ impl Agents {
             Report::Activity
             | Report::Unprompted
             | Report::CompactionEnded
-            | Report::KeptModel(_) => {}
+            | Report::HasModel(_) => {}
             Report::Tools(tools) => tally.tools = tools,
             Report::MessageEnded => attempt.messages.add(&tally.text),
             Report::Prompted => {
@@ -156,7 +156,7 @@ impl Agents {
     fn stop_unprompted_work(&mut self, at: usize) {
         if self.agents[at].has_process {
             self.kill(at);
-            self.add_notice(at, "An extension set the agent working after its run had ended, so its process was stopped.".into());
+            self.add_notice(at, "The agent began to work after its run had ended, perhaps for an extension, so its process was stopped.".into());
         }
     }
 

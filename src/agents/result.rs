@@ -48,7 +48,8 @@ pub struct AgentResult {
     pub tool_uses: u32,
     pub context_tokens: u64,
     pub duration_ms: Millis,
-    pub cost: f64,
+    /// `None` if the backend has not said.
+    pub cost: Option<f64>,
     pub attempts: u32,
     pub budget_exhausted: bool,
     pub session_file: Option<PathBuf>,
@@ -206,7 +207,7 @@ impl AgentResult {
             tool_uses: run.tally.tool_uses,
             context_tokens: run.tally.context_tokens,
             duration_ms: run.duration(now),
-            cost: run.tally.usage.cost,
+            cost: agent.cost_of(run).dollars(),
             attempts: run.tally.attempts,
             budget_exhausted: run.tally.budget_exhausted,
             session_file: agent
@@ -235,7 +236,10 @@ impl AgentResult {
             format!("{} context", figures::tokens(self.context_tokens)),
             figures::duration(self.duration_ms),
         ];
-        parts.extend((self.cost > 0.0).then(|| figures::dollars(self.cost)));
+        parts.extend(match self.cost {
+            Some(cost) => (cost > 0.0).then(|| figures::dollars(cost)),
+            None => Some("cost unknown".into()),
+        });
         parts.extend(
             self.has_fallen_back
                 .then(|| format!("fell back to {}", self.model)),

@@ -8,12 +8,40 @@ use serde_json::Value;
 
 use super::{AgentId, Fallback, Millis, Verify};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
 pub enum BackendKind {
     #[default]
     Pi,
     Claude,
+    /// The name of a program that speaks the Agent Client Protocol. The config has its command.
+    Acp(String),
+}
+
+impl From<String> for BackendKind {
+    fn from(name: String) -> Self {
+        match name.trim().to_lowercase().as_str() {
+            "pi" => Self::Pi,
+            "claude" => Self::Claude,
+            other => Self::Acp(other.into()),
+        }
+    }
+}
+
+impl From<BackendKind> for String {
+    fn from(kind: BackendKind) -> Self {
+        kind.to_string()
+    }
+}
+
+impl fmt::Display for BackendKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Pi => "pi",
+            Self::Claude => "claude",
+            Self::Acp(name) => name,
+        })
+    }
 }
 
 /// What the code outside `backend` must know about a backend.
@@ -24,21 +52,18 @@ pub struct Features {
     pub writes_session_file: bool,
     /// The user can change its model and compact it.
     pub adjustable: bool,
+    /// Otherwise a cost of zero means that the cost is not known.
+    pub always_reports_cost: bool,
 }
 
 impl BackendKind {
-    pub fn features(self) -> Features {
-        match self {
-            Self::Pi => Features {
-                spares: true,
-                writes_session_file: true,
-                adjustable: true,
-            },
-            Self::Claude => Features {
-                spares: false,
-                writes_session_file: false,
-                adjustable: false,
-            },
+    pub fn features(&self) -> Features {
+        let is_pi = *self == Self::Pi;
+        Features {
+            spares: is_pi,
+            writes_session_file: is_pi,
+            adjustable: is_pi,
+            always_reports_cost: !matches!(self, Self::Acp(_)),
         }
     }
 }
@@ -53,7 +78,7 @@ pub struct Spec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub color: Option<String>,
     pub backend: BackendKind,
-    /// Claude's name for how much it asks before it acts.
+    /// The backend's name for how much it asks before it acts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub permission_mode: Option<String>,
     pub instructions: String,

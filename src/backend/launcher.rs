@@ -40,22 +40,25 @@ pub struct Launcher<'a> {
     pub unknown_flags: &'a [String],
 }
 
+/// The tools that no agent gets, on any backend.
+pub(super) fn excluded_tools(config: &Config, host: &Host) -> Vec<String> {
+    let lists = config.exclude_tools.iter().chain(&host.excluded_tools);
+    lists
+        .flat_map(|list| list.split(','))
+        .map(|name| name.trim().to_owned())
+        .collect()
+}
+
+/// The parts that are added to a system prompt, by name.
+type Sections = [(&'static str, String); 4];
+
 impl Launcher<'_> {
     pub fn session_file(&self, agent: &Agent) -> PathBuf {
         self.sessions.join(agent.session_name())
     }
 
-    /// The tools that no agent gets, on any backend.
     pub(super) fn excluded_tools(&self) -> Vec<String> {
-        let lists = self
-            .config
-            .exclude_tools
-            .iter()
-            .chain(&self.host.excluded_tools);
-        lists
-            .flat_map(|list| list.split(','))
-            .map(|name| name.trim().to_owned())
-            .collect()
+        excluded_tools(self.config, self.host)
     }
 
     pub(super) fn can_ask(&self, spec: &Spec) -> bool {
@@ -110,12 +113,24 @@ impl Launcher<'_> {
             .env_remove("OSC7577_TOKEN");
     }
 
-    /// The sections that are added to the system prompt, by name.
-    pub(super) fn sections(&self, spec: &Spec) -> [(&'static str, String); 4] {
+    /// The sections for an agent that has our tools.
+    pub(super) fn sections(&self, spec: &Spec) -> Sections {
+        let answering = (spec.output_schema.as_ref())
+            .map(|_| format!("Finish by calling {} with your answer.", answer::TOOL));
+        self.sections_with(spec, ASKING, answering)
+    }
+
+    /// `asking` says how to ask a question, and `answering` how to hand in a structured answer.
+    pub(super) fn sections_with(
+        &self,
+        spec: &Spec,
+        asking: &str,
+        answering: Option<String>,
+    ) -> Sections {
         let mut role = format!(
             "{ROLE} {}",
             if self.can_ask(spec) {
-                ASKING
+                asking
             } else {
                 NOT_ASKING
             }
@@ -123,16 +138,18 @@ impl Launcher<'_> {
         if self.subagents.is_empty() {
             role += " You cannot start agents of your own.";
         }
-        let answering = spec
-            .output_schema
-            .as_ref()
-            .map(|_| format!("Finish by calling {} with your answer.", answer::TOOL));
         [
             ("subagent", role),
             ("workspace", self.workspace(spec)),
             ("role", spec.instructions.clone()),
             ("answer", answering.unwrap_or_default()),
         ]
+    }
+
+    pub(super) fn tagged(sections: Sections) -> String {
+        let sections = sections.into_iter().filter(|(_, text)| !text.is_empty());
+        let tagged = sections.map(|(name, text)| format!("<{name}>\n{text}\n</{name}>"));
+        Vec::from_iter(tagged).join("\n\n")
     }
 
     fn workspace(&self, spec: &Spec) -> String {

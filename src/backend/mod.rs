@@ -1,6 +1,7 @@
 //! Agents' processes. A [`Backend`] starts one kind of program, and its [`Driver`] translates between that
 //! program and the core.
 
+pub mod acp;
 pub mod answer;
 pub mod claude;
 mod launcher;
@@ -8,13 +9,14 @@ pub mod pi;
 mod process;
 mod program;
 mod question;
+mod support;
 
 use std::path::Path;
 
 use serde_json::Value;
 
 pub use launcher::Launcher;
-pub use process::{Output, Process, Reaper, Stage};
+pub use process::{Output, Prepared, Process, Reaper, Stage};
 pub use program::Program;
 
 use crate::agents::{Agent, Asked, BackendKind, Command, Millis, Report, Spec};
@@ -23,24 +25,26 @@ use crate::transcript::Change;
 
 pub trait Backend: Sync {
     /// Nothing about the task is in the arguments or the environment.
-    fn command(&self, launcher: &Launcher, agent: &Agent) -> std::process::Command;
+    fn command(&self, launcher: &Launcher, agent: &Agent) -> Result<std::process::Command, String>;
 
     fn driver(&self, launcher: &Launcher, agent: &Agent) -> Box<dyn Driver + Send>;
 
     /// The part of a start that needs the disk. It runs off the loop, once the agent's previous process has exited.
+    /// Returns the entries of the session file that the driver needs.
     fn prepare(
         &self,
         command: &mut std::process::Command,
         spec: &Spec,
         host: &Host,
         session_file: &Path,
-    ) -> anyhow::Result<()>;
+    ) -> anyhow::Result<Vec<Value>>;
 }
 
-pub fn of(kind: BackendKind) -> &'static dyn Backend {
+pub fn of(kind: &BackendKind) -> &'static dyn Backend {
     match kind {
         BackendKind::Pi => &pi::launch::PiBackend,
         BackendKind::Claude => &claude::launch::ClaudeBackend,
+        BackendKind::Acp(_) => &acp::launch::AcpBackend,
     }
 }
 
@@ -50,8 +54,7 @@ pub enum Step {
     Write(Value),
     /// An entry for the session file, where the program does not write that itself.
     AppendToSession(Value),
-    /// The process has finished starting.
-    Ready,
+    Stage(Stage),
     /// The process could not apply the agent's setup, for this reason.
     SetupFailed(String),
     /// The agent calls one of our tools.
@@ -71,8 +74,10 @@ pub enum Step {
 /// whether a run is over.
 pub trait Driver {
     fn start(&mut self) -> Vec<Step>;
+    /// Takes what [`Backend::prepare`] has read, before the first record.
+    fn restore(&mut self, _entries: Vec<Value>) {}
     fn command(&mut self, command: Command) -> Vec<Step>;
     fn record(&mut self, record: Value, now: Millis) -> Vec<Step>;
-    /// What to write before closing its input.
-    fn shutdown_records(&self) -> Vec<Value>;
+    /// What to do before its input closes. The core hears no more reports.
+    fn shutdown(&mut self) -> Vec<Step>;
 }

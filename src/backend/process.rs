@@ -18,23 +18,43 @@ use crate::protocol::{self, Reader};
 
 /// How long a process gets to exit after its input closes, and again after SIGTERM.
 const TIME_TO_EXIT: Duration = Duration::from_millis(1500);
+const TIME_TO_CANCEL: Duration = Duration::from_secs(10);
 const MAX_STDERR_BYTES: usize = 2_000;
 
 #[derive(Debug)]
 pub enum Output {
+    /// Entries of the session file. They come before any record.
+    Stored(Vec<Value>),
     Record(Value),
-    Exited { error: String, ready: bool },
+    Exited {
+        error: String,
+        ready: bool,
+    },
+}
+
+pub struct Prepared {
+    pub command: Command,
+    pub stored: Vec<Value>,
+}
+
+impl From<Command> for Prepared {
+    fn from(command: Command) -> Self {
+        let stored = Vec::new();
+        Self { command, stored }
+    }
 }
 
 /// A task that finishes when a process and all its descendants have exited.
 pub type Reaper = JoinHandle<()>;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
     /// The process has no task yet, so the startup timeout does not apply.
     Spare,
     Starting,
     Ready,
+    /// The agent was told to stop its turn, and has a limited time for that.
+    Cancelling,
 }
 
 pub struct Process {
@@ -48,7 +68,7 @@ impl Process {
     /// Starts the process after `previous` has exited, because both would write the same session
     /// file. `prepare` may block.
     pub fn spawn<T: Clone + Send + Sync + 'static>(
-        prepare: impl FnOnce() -> Result<Command> + Send + 'static,
+        prepare: impl FnOnce() -> Result<Prepared> + Send + 'static,
         marker: String,
         time_to_start: Duration,
         previous: Option<Reaper>,
@@ -66,7 +86,7 @@ impl Process {
                 .await
                 .unwrap_or_else(|error| format!("{error:#}"));
             if state.has_changed().is_ok() {
-                let ready = *state.borrow() == Stage::Ready;
+                let ready = matches!(*state.borrow(), Stage::Ready | Stage::Cancelling);
                 sink.send(Output::Exited { error, ready }).await;
             }
         };
@@ -103,7 +123,7 @@ impl<T: Clone> Sink<T> {
 
 /// Returns the reason why the process ended.
 async fn supervise<T: Clone>(
-    prepare: impl FnOnce() -> Result<Command> + Send + 'static,
+    prepare: impl FnOnce() -> Result<Prepared> + Send + 'static,
     marker: String,
     time_to_start: Duration,
     lines: mpsc::UnboundedReceiver<String>,
@@ -111,8 +131,14 @@ async fn supervise<T: Clone>(
     sink: &Sink<T>,
 ) -> Result<String> {
     state.has_changed()?;
-    let mut command = spawn_blocking(prepare).await??;
+    let Prepared {
+        mut command,
+        stored,
+    } = spawn_blocking(prepare).await??;
     state.has_changed()?;
+    if !stored.is_empty() {
+        sink.send(Output::Stored(stored)).await;
+    }
     os::own_session(&mut command)
         .env(os::MARKER, &marker)
         .stdin(Stdio::piped())
@@ -131,19 +157,7 @@ async fn supervise<T: Clone>(
     let stderr = tokio::spawn(tail(child.stderr.take().context("no stderr")?));
     let mut records = Reader::new(child.stdout.take().context("no stdout")?);
 
-    let mut starting = state.clone();
-    let late = async {
-        let _ = starting.wait_for(|&stage| stage != Stage::Spare).await;
-        if timeout(
-            time_to_start,
-            starting.wait_for(|&stage| stage == Stage::Ready),
-        )
-        .await
-        .is_ok()
-        {
-            std::future::pending().await
-        }
-    };
+    let late = overdue(state.clone(), time_to_start);
     // A descendant may keep the pipes open, so the process's exit does not always close them.
     let exited = async {
         let _ = child.wait().await;
@@ -160,10 +174,7 @@ async fn supervise<T: Clone>(
         () = async { while state.changed().await.is_ok() {} } => None,
         relayed = relay => relayed.err().map(|error| format!("The agent's output cannot be read: {error}.")),
         () = exited => None,
-        () = late => Some(format!(
-            "The agent was not ready after {} s (startSeconds). An extension may be waiting for a dialog at start-up.",
-            time_to_start.as_secs()
-        )),
+        error = late => Some(error),
     };
 
     // Keep reading, because the process cannot exit while it is blocked on a full pipe.
@@ -196,6 +207,33 @@ async fn supervise<T: Clone>(
     } else {
         format!("{error} The end of its stderr:\n{stderr}")
     })
+}
+
+/// Returns the error once the process has stayed in a stage for longer than it may.
+async fn overdue(mut stages: watch::Receiver<Stage>, time_to_start: Duration) -> String {
+    loop {
+        let stage = *stages.borrow_and_update();
+        let limit = match stage {
+            Stage::Starting => time_to_start,
+            Stage::Cancelling => TIME_TO_CANCEL,
+            Stage::Spare | Stage::Ready => Duration::MAX,
+        };
+        let seconds = limit.as_secs();
+        match timeout(limit, stages.changed()).await {
+            Ok(Ok(())) => {}
+            Ok(Err(_)) => std::future::pending().await,
+            Err(_) if stage == Stage::Starting => {
+                return format!(
+                    "The agent was not ready after {seconds} s (startSeconds). It may be waiting for input, such as a sign-in or an extension's dialog."
+                );
+            }
+            Err(_) => {
+                return format!(
+                    "The agent was still working {seconds} s after its turn was cancelled, so its process was ended."
+                );
+            }
+        }
+    }
 }
 
 async fn reap(child: &mut Child, skip_grace_period: bool) -> String {

@@ -158,13 +158,6 @@ mod tests {
             {
                 json!("fork")
             }
-            "string"
-                if schema["description"]
-                    .as_str()
-                    .is_some_and(|text| text.contains("claude")) =>
-            {
-                json!("claude")
-            }
             "string" => json!("low"),
             "boolean" => json!(false),
             "array" => json!([example(&schema["items"])]),

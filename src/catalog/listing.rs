@@ -124,8 +124,8 @@ impl Catalog {
                     }
                     .into(),
                 ),
-                (agent.backend == BackendKind::Claude).then(|| "claude".into()),
-                model.or(Some("the session's model".into())),
+                (agent.backend != BackendKind::Pi).then(|| agent.backend.to_string()),
+                model.or((agent.backend == BackendKind::Pi).then(|| "the session's model".into())),
                 agent
                     .thinking
                     .and_then(|level| json!(level).as_str().map(String::from)),

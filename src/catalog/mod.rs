@@ -71,6 +71,8 @@ pub struct Catalog {
     pub agents: Vec<Saved>,
     pub problems: Vec<Problem>,
     pub names: Names,
+    /// The names of the backends that are installed.
+    pub backends: Vec<String>,
     /// The config's list.
     pub fallback_models: Vec<String>,
     /// The name of each broken or disabled agent, and the reason why it cannot be used.
@@ -116,6 +118,7 @@ impl Sources {
 impl Catalog {
     pub fn load(sources: &Sources) -> Self {
         let mut catalog = Self {
+            backends: config::backends::installed(&sources.config),
             fallback_models: sources.config.fallback_models.clone(),
             ..Self::default()
         };
@@ -144,7 +147,7 @@ impl Catalog {
                 .iter()
                 .map(|dir| (dir.clone(), false)),
         ) {
-            files(&folder).for_each(|file| catalog.add(file, from_project));
+            files(&folder).for_each(|file| catalog.add(file, from_project, &sources.config));
         }
         let missing = sources.config.agent_dirs.iter().filter(|dir| !dir.exists());
         catalog.problems.extend(missing.map(|dir| {
@@ -177,7 +180,7 @@ impl Catalog {
         catalog
     }
 
-    fn add(&mut self, file: Result<PathBuf, Problem>, from_project: bool) {
+    fn add(&mut self, file: Result<PathBuf, Problem>, from_project: bool, config: &Config) {
         let path = match file {
             Ok(path) => path,
             Err(problem) => return self.problems.push(problem),
@@ -189,7 +192,7 @@ impl Catalog {
         };
         let parsed = config::read_text(&path)
             .map_err(unreadable)
-            .and_then(|text| Saved::parse(&text, &path));
+            .and_then(|text| Saved::parse(&text, &path, config));
         let name = parsed
             .as_ref()
             .map_or_else(|broken| &broken.name, |saved| &saved.name)

@@ -358,7 +358,7 @@ fn race_row(agent: &Value) -> String {
     });
     let changes = serde_json::from_value(agent["changes"].clone())
         .map_or(String::new(), |changes: Changes| changes.to_string());
-    let cost = figures::dollars(agent["cost"].as_f64().unwrap_or_default());
+    let cost = (agent["cost"].as_f64()).map_or("unknown".into(), figures::dollars);
     let time = figures::duration(agent["durationMs"].as_u64().unwrap_or_default());
     format!(
         "{}  {:<7}  {verify:<13}  {changes:<22}  {cost:>7}  {time:>6}  {}",

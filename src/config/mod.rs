@@ -1,5 +1,6 @@
 //! The user's settings, from `<agent-dir>/pi-agents/config.json`.
 
+pub mod backends;
 mod default_keys;
 mod key;
 pub mod keymap;
@@ -32,7 +33,7 @@ use crate::platform::dirs;
 
 /// Settings that restrict agents, or that may name a wrapper that restricts them. Falling back to
 /// the default would give agents more access than the user intended.
-const RESTRICTIONS: [&str; 7] = [
+const RESTRICTIONS: [&str; 8] = [
     "sandbox",
     "excludeTools",
     "maxTurns",
@@ -40,6 +41,7 @@ const RESTRICTIONS: [&str; 7] = [
     "maxTotalCost",
     "piCommand",
     "claudeCommand",
+    "acpAgents",
 ];
 
 #[derive(Clone, Debug, PartialEq)]
@@ -57,6 +59,7 @@ pub struct Config {
     pub wants_sandbox: bool,
     pub pi_command: Option<Vec<String>>,
     pub claude_command: Option<Vec<String>>,
+    pub acp_agents: BTreeMap<String, Vec<String>>,
     pub exclude_tools: Vec<String>,
     pub agent_dirs: Vec<PathBuf>,
     pub model_aliases: BTreeMap<String, String>,
@@ -120,6 +123,7 @@ impl Default for Config {
             wants_sandbox: false,
             pi_command: None,
             claude_command: None,
+            acp_agents: BTreeMap::new(),
             exclude_tools: Vec::new(),
             keys: Keymap::default(),
             theme: None,
@@ -173,6 +177,7 @@ const KEYS: &[(&str, Setter)] = keys! {
     "sandbox" => wants_sandbox: |value| typed(value, r#"a word, such as "off""#).map(|level: String| level != "off"),
     "piCommand" => pi_command: command,
     "claudeCommand" => claude_command: command,
+    "acpAgents" => acp_agents: backends::read,
     "excludeTools" => exclude_tools: |value| typed(value, "a list of tool names"),
     "agentDirs" => agent_dirs: folders,
     "modelAliases" => model_aliases: |value| typed(value, "an object that maps names to models"),

@@ -42,7 +42,9 @@ impl Request {
 
     /// Whether the request comes from an agent, rather than from the main Pi.
     pub fn is_agent(&self) -> bool {
-        self.system().contains("<subagent>")
+        // An ACP agent may have its role before its task.
+        let is_role = |text: &String| text.starts_with("<subagent>");
+        self.system().contains("<subagent>") || self.texts(&["user"]).iter().any(is_role)
     }
 
     /// How many times the model has answered in this conversation.

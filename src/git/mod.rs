@@ -12,7 +12,7 @@ pub mod landing;
 pub mod message;
 mod own_work;
 pub mod ownership;
-mod patch;
+pub mod patch;
 pub mod plan;
 pub mod presence;
 pub mod push;

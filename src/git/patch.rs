@@ -45,6 +45,15 @@ pub fn of_new_file(content: &[u8]) -> Result<Option<(Vec<Line>, usize)>> {
     Ok((!patch.delta().flags().is_binary()).then_some((lines, patch.line_stats()?.1)))
 }
 
+pub fn between(old: &[u8], new: &[u8]) -> Result<Vec<Line>> {
+    let mut lines = Vec::new();
+    append(
+        &Patch::from_buffers(old, None, new, None, None)?,
+        &mut lines,
+    )?;
+    Ok(lines)
+}
+
 fn append(patch: &Patch, lines: &mut Vec<Line>) -> Result<()> {
     let text = |bytes: &[u8]| {
         String::from_utf8_lossy(&bytes[..bytes.len().min(MAX_LINE_BYTES)])

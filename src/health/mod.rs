@@ -1,5 +1,6 @@
 //! The `doctor` command: checks what the product depends on, and says how to fix each problem.
 
+mod acp;
 mod agents;
 pub mod inventory;
 mod other_extensions;
@@ -53,6 +54,7 @@ pub fn report(findings: &[Finding]) -> String {
 pub fn run_checks(sources: &Sources, config_file: &Path) -> Vec<Finding> {
     let (mut findings, catalog) = (programs(&sources.config), Catalog::load(sources));
     findings.push(claude(&sources.config, &catalog));
+    findings.extend(acp::agents(&sources.config, &catalog));
     findings.extend(terminal());
     findings.extend(
         dirs::runtime()

@@ -96,11 +96,14 @@ impl Tool {
         matches!(self.state, ToolState::Pending | ToolState::Running)
     }
 
-    fn close(&mut self) {
+    fn close(&mut self, now: u64) {
+        if self.state == ToolState::Running {
+            self.ended_at = Some(now);
+        }
         if self.is_open() {
             self.state = ToolState::Failed;
         }
-        self.nested.iter_mut().for_each(Self::close);
+        self.nested.iter_mut().for_each(|call| call.close(now));
     }
 }
 
@@ -259,11 +262,12 @@ impl Transcript {
             }
             Change::Close => {
                 self.abandon_parts();
+                let now = self.now;
                 for at in 0..self.blocks.len() {
                     if matches!(&*self.blocks[at], Block::Tool(tool) if tool.is_open())
                         && let Block::Tool(tool) = self.touch(at)
                     {
-                        tool.close();
+                        tool.close(now);
                     }
                 }
             }

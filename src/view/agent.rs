@@ -7,8 +7,8 @@ use serde::Serialize;
 use super::markdown::{self, Mark};
 use crate::agents::figures::{excerpt, one_line};
 use crate::agents::{
-    Agent, AgentId, Changes, Dialog, Fate, Limits, Millis, Outcome, PhaseKind, Run, Usage,
-    Verification,
+    Agent, AgentId, BackendKind, Changes, Dialog, Fate, Limits, Millis, Outcome, PhaseKind, Run,
+    Thinking, Usage, Verification,
 };
 use crate::protocol::page::Version;
 use crate::transcript::Transcript;
@@ -52,6 +52,14 @@ pub fn tools(agent: &Agent, run: &Run) -> String {
     }
 }
 
+/// An ACP agent that was given no thinking level chooses its own.
+pub fn thinking(agent: &Agent, run: &Run) -> String {
+    match (&agent.spec.backend, agent.model_of(run).1) {
+        (BackendKind::Acp(_), Thinking::Off) => "default".into(),
+        (_, level) => level.to_string(),
+    }
+}
+
 /// The saved agent and the instructions that the agent was given.
 pub fn role(agent: &Agent) -> String {
     let spec = &agent.spec;
@@ -70,7 +78,8 @@ pub struct Row {
     state: &'static str,
     /// What it is doing, why it failed, or else its description.
     line: String,
-    cost: f64,
+    /// `None` if it is not known.
+    cost: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     dialog: Option<Dialog>,
     /// Messages that the agent has not read.
@@ -80,6 +89,9 @@ pub struct Row {
     changes: Option<Changes>,
     #[serde(skip_serializing_if = "Option::is_none")]
     verify: Option<&'static str>,
+    /// `landed` or `discarded`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    work: Option<&'static str>,
     runs: Vec<RunTimes>,
     version: Version,
 }
@@ -118,7 +130,7 @@ impl Row {
                 (_, Some(transcript)) => line(&transcript.activity()),
                 _ => line(&agent.spec.description),
             },
-            cost: agent.cost(),
+            cost: agent.cost().dollars(),
             dialog: agent.dialog().cloned(),
             pending: Vec::from_iter(
                 (attempt.iter().flat_map(|attempt| &attempt.pending)).map(|text| line(text)),
@@ -128,6 +140,7 @@ impl Row {
                 ..*changes
             }),
             verify: agent.work.verify_state(),
+            work: agent.work.fate.as_ref().map(Fate::name),
             runs: agent.runs().map(RunTimes::of).collect(),
             version,
         }
@@ -180,6 +193,7 @@ struct RunDetails {
     tool_uses: u32,
     context_tokens: u64,
     usage: Usage,
+    cost: Option<f64>,
     error: Option<String>,
     notes: Vec<String>,
     result: Vec<Mark>,
@@ -203,16 +217,17 @@ impl Details {
 
 impl RunDetails {
     fn of(agent: &Agent, run: &Run) -> Self {
-        let (tally, (model, thinking)) = (&run.tally, agent.model_of(run));
+        let (tally, (model, _)) = (&run.tally, agent.model_of(run));
         Self {
             status: run.status_name(),
             task: excerpt(&run.prompt, MAX_TASK_CHARS),
             model: model.to_string(),
-            thinking: thinking.to_string(),
+            thinking: thinking(agent, run),
             attempts: tally.attempts,
             tool_uses: tally.tool_uses,
             context_tokens: tally.context_tokens,
             usage: tally.usage,
+            cost: agent.cost_of(run).dollars(),
             error: match run.outcome() {
                 Some(Outcome::Failed { error }) => Some(error.clone()),
                 _ => None,

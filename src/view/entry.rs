@@ -122,7 +122,8 @@ fn tool_marks(tool: &Tool) -> Vec<Mark> {
         ("bash", _) if command.contains('\n') || command.len() > 60 => code("sh", command),
         ("write", _) => code(extension, argument("content")),
         ("codemode", _) => code("js", argument("code")),
-        ("bash" | "read" | "ls" | "grep" | "find", _) => code("", ""),
+        ("AskParent", _) if argument("question").len() > 60 => code("", argument("question")),
+        ("bash" | "read" | "ls" | "grep" | "find" | "AskParent", _) => code("", ""),
         _ if args.is_null() => code("", ""),
         _ => code("json", &format!("{args:#}")),
     };

@@ -33,6 +33,12 @@ pub type Highlights = Vec<(usize, &'static str)>;
 /// extension.
 pub fn highlight(language: &str, code: &str) -> Option<Highlights> {
     static SYNTAXES: LazyLock<SyntaxSet> = LazyLock::new(two_face::syntax::extra_newlines);
+    let language = match language {
+        "mjs" | "cjs" | "jsx" => "js",
+        "mts" | "cts" => "ts",
+        "shell" | "console" => "sh",
+        other => other,
+    };
     let (mut state, mut stack) = (
         ParseState::new(SYNTAXES.find_syntax_by_token(language)?),
         ScopeStack::new(),
@@ -77,4 +83,12 @@ pub fn for_page(language: &str, mut code: &str) -> Highlights {
         (piece.encode_utf16().count(), same[0].1)
     };
     runs.chunk_by(|a, b| a.1 == b.1).map(join).collect()
+}
+
+#[test]
+fn each_kind_of_javascript_file_is_highlighted() {
+    for extension in ["js", "mjs", "cjs", "jsx", "ts", "mts", "tsx"] {
+        let runs = for_page(extension, "const price = 1;\n");
+        assert_eq!(runs.first(), Some(&(5, "syntaxKeyword")), "{extension}");
+    }
 }

@@ -19,7 +19,7 @@ use serde::Serialize;
 
 pub use source::Source;
 
-use crate::agents::{Agent, AgentId, Agents};
+use crate::agents::{Agent, AgentId, Agents, Fate};
 use crate::protocol::page::Query;
 
 /// The most lanes that one query may ask for.
@@ -66,8 +66,15 @@ impl Conversation<'_> {
                 })
             }
             Query::Diff { agent, path } => {
-                let subject = diff::subject(find(&agent)?, self.cwd);
-                job(move || diff::read(&subject, &path))
+                let agent = find(&agent)?;
+                let subject = diff::subject(agent, self.cwd);
+                let fate = agent.work.fate.as_ref().map(Fate::name);
+                job(move || {
+                    diff::read(&subject, &path).map_err(|error| match fate {
+                        Some(fate) => error.context(format!("This work was {fate}")),
+                        None => error,
+                    })
+                })
             }
         })
     }

@@ -60,7 +60,7 @@ fn npm_project() -> Rig {
 #[track_caller]
 fn entry(rig: &Rig, branch: &str) -> Turn {
     rig.model.next(branch, |turn| {
-        turn.is_agent() && turn.system().contains(branch)
+        turn.is_agent() && (turn.system() + &turn.heard()).contains(branch)
     })
 }
 
@@ -241,4 +241,46 @@ fn the_composer_starts_an_agent_on_a_chosen_model_in_a_worktree() {
     assert_eq!(turn.body["model"], "small");
     turn.reply(bash("git branch --show-current"));
     has(rig.model.agent("one").news(), "agent/task-one-");
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_race_between_pi_claude_and_opencode_lands_one_result() {
+    let mut rig = home_with(CLONE);
+    rig.add_claude();
+    rig.add_opencode(json!({}));
+    rig.write(
+        ".claude/settings.json",
+        r#"{ "permissions": { "allow": ["Bash"] } }"#,
+    );
+    configure(&rig, json!({ "verify": "grep -q 42 answer" }));
+    let term = rig.launch(&[]);
+    let command = "/agents race pi,claude,opencode find the answer\r";
+    press(&term, command, "Race: find the answer");
+    let play = |branch: &str, text: &str| {
+        entry(&rig, branch).reply(bash(&format!("echo {text} > answer")));
+        entry(&rig, branch).say(&format!("Report {branch}"));
+    };
+    play("-1-pi", "42 by pi");
+    play("-2-claude", "42 by claude");
+    play("-3-opencode", "41");
+    play("-3-opencode", "42 by opencode");
+    for (name, rounds) in [("pi", 0), ("claude", 0), ("opencode", 1)] {
+        let verify = result_of(&rig, name)["verify"].take();
+        assert_eq!(
+            (&verify["passed"], &verify["rounds"]),
+            (&json!(true), &json!(rounds))
+        );
+    }
+    press(&term, &format!("{DOWN}{DOWN}d"), "42 by opencode");
+    press(&term, "L", "in main?");
+    has(press(&term, "s", "Landed race/"), "pi, claude");
+    press(&term, "A", "Removed the worktree and the branch");
+    eventually(
+        || rig.git("project", "branch"),
+        || (rig.git("project", "branch") == "* main").then_some(()),
+    );
+    assert_eq!(rig.git("project", "show HEAD:answer"), "42 by opencode");
+    assert_eq!(rig.git("project", "diff --name-only origin/main"), "answer");
+    rig.wait_until_gone("opencode acp");
 }

@@ -43,17 +43,25 @@ pub static CLAUDE: LazyLock<PathBuf> = LazyLock::new(|| {
 impl Rig {
     pub fn with_claude() -> Self {
         let mut rig = Self::new();
-        let path = format!("{}:{}", CLAUDE.parent().unwrap().display(), rig.env["PATH"]);
+        rig.add_claude();
+        rig
+    }
+
+    pub fn add_claude(&mut self) {
+        let path = format!(
+            "{}:{}",
+            CLAUDE.parent().unwrap().display(),
+            self.env["PATH"]
+        );
         let more = [
             ("PATH", path.as_str()),
-            ("ANTHROPIC_BASE_URL", &rig.model.anthropic_url),
+            ("ANTHROPIC_BASE_URL", &self.model.anthropic_url),
             ("ANTHROPIC_API_KEY", "made-up"),
             ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
             ("CLAUDE_CODE_MAX_RETRIES", "0"),
         ];
-        rig.env
+        self.env
             .extend(more.map(|(name, value)| (name.into(), value.into())));
-        rig
     }
 }
 

@@ -1,5 +1,6 @@
 //! A home of its own for each test, with a project, a scripted model and the pinned Pi.
 
+mod acp;
 mod claude;
 mod model;
 mod terminal;
@@ -12,6 +13,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+pub use acp::stand_in;
 pub use claude::{NEXT_BLOCK, SIGNATURE};
 pub use model::{Model, Turn};
 use nix::sys::signal::{Signal, kill};

@@ -118,7 +118,10 @@ impl Model {
     #[track_caller]
     pub fn main(&self) -> Turn {
         self.next("the main Pi", |turn| {
-            !turn.is_agent() && !turn.system().contains("summarization")
+            // Claude's ACP adapter asks its model for a title.
+            let is_title =
+                turn.tools().is_empty() && turn.body["model"].to_string().contains("claude");
+            !turn.is_agent() && !turn.system().contains("summarization") && !is_title
         })
     }
 

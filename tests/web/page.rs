@@ -50,8 +50,11 @@ fn an_agent_is_steered_followed_up_stopped_and_retried_each_once_and_a_draft_sur
     let third = rig.model.agent("one");
     has(third.news(), "a draft");
     page.wait_for(".entry strong", "first");
+    third.reply(bash("sleep 613"));
+    rig.process("sleep 613");
     page.click("button", "Stop");
     page.wait_for("h2", "stopped");
+    page.wait_for(".entry.tool:has(.took:not(:empty))", "sleep 613");
     let stopped = page.run("return page.url()");
     page.with("button", "Retry", "dblclick()");
     rig.model.agent("one").say("The retried report.");
@@ -283,6 +286,7 @@ fn work_is_shown_with_its_phases_code_images_and_diff_and_markup_stays_text_live
             ),
             0
         );
+        page.run("await page.waitForFunction(() => { const list = document.querySelector('.panel .scroller'); return list.scrollHeight - list.scrollTop - list.clientHeight < 2; })");
         for kind in ["setup", "model", "tool", "failed", "waiting", "verify"] {
             page.wait_for(&format!(".lane .bar.{kind}"), "");
         }

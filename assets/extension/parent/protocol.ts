@@ -82,6 +82,8 @@ export interface Catalog {
   list: string;
   modelNames: string[];
   models: string[];
+  /** Those that are installed. The first is Pi. */
+  backends: string[];
   /** The config has `fallbackModels`, so every agent needs `modelNames`. */
   hasFallbacks: boolean;
   /** A project with agent files, about which the user has not decided. */

@@ -3,7 +3,7 @@
 import type { ExtensionAPI, ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { hasCodemode } from "../offer.ts";
 import { once } from "../process-state.ts";
-import { type Definition, outputSchema, scriptGuide, TOOLS, withoutBlanks } from "../schema.ts";
+import { type Definition, offerBackends, outputSchema, scriptGuide, TOOLS, withoutBlanks } from "../schema.ts";
 import { predictAgentCalls } from "./ahead.ts";
 import { describeCatalog, readCatalog } from "./catalog.ts";
 import { callContext } from "./host.ts";
@@ -81,9 +81,10 @@ export function registerTools(pi: ExtensionAPI, server: Link, outbox: Outbox, mo
 
   pi.on("before_agent_start", async ({ systemPromptOptions: { sections }, messageType }, ctx) => {
     expose(false);
+    const catalog = allowed().includes("Agent") && (await readCatalog(pi, server, ctx, messageType === "user"));
+    if (catalog && offerBackends(catalog.backends)) expose(true);
     if (exposure === "codemode" && allowed().length > 0) sections.agents = scriptGuide(allowed());
-    if (!allowed().includes("Agent")) return;
-    const saved = describeCatalog(await readCatalog(pi, server, ctx, messageType === "user"));
+    const saved = catalog && describeCatalog(catalog);
     if (saved) sections.saved_agents = saved;
   });
 }

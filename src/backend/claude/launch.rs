@@ -1,6 +1,5 @@
 //! How Claude is started, and what it is told before its first prompt.
 
-use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -10,8 +9,8 @@ use serde_json::{Value, json};
 use super::tools::{self, Selection};
 use super::{Claude, version};
 use crate::agents::{Agent, Spec, Thinking};
+use crate::backend::pi::session;
 use crate::backend::{Backend, Driver, Launcher};
-use crate::protocol;
 use crate::protocol::extension::Host;
 
 pub const INSTALL: &str = "Install it with `npm install -g @anthropic-ai/claude-code`, or set claudeCommand in the config";
@@ -24,8 +23,8 @@ const FLAGS: &str = "-p --input-format=stream-json --output-format=stream-json -
 pub struct ClaudeBackend;
 
 impl Backend for ClaudeBackend {
-    fn command(&self, launcher: &Launcher, agent: &Agent) -> Command {
-        command(launcher, agent)
+    fn command(&self, launcher: &Launcher, agent: &Agent) -> Result<Command, String> {
+        Ok(command(launcher, agent))
     }
 
     fn driver(&self, launcher: &Launcher, agent: &Agent) -> Box<dyn Driver + Send> {
@@ -38,8 +37,8 @@ impl Backend for ClaudeBackend {
         _: &Spec,
         _: &Host,
         session_file: &Path,
-    ) -> Result<()> {
-        resume(command, session_file)
+    ) -> Result<Vec<Value>> {
+        resume(command, session_file).map(|()| Vec::new())
     }
 }
 
@@ -92,7 +91,7 @@ fn command(launcher: &Launcher, agent: &Agent) -> Command {
 }
 
 /// Checks that Claude is there, and has it go on from what the agent's session file holds. This blocks.
-fn resume(command: &mut Command, session: &Path) -> Result<()> {
+fn resume(command: &mut Command, session_file: &Path) -> Result<()> {
     let program = command.get_program().to_owned();
     which::which(&program).ok().with_context(|| {
         format!(
@@ -109,14 +108,7 @@ fn resume(command: &mut Command, session: &Path) -> Result<()> {
         .stdin(Stdio::null())
         .output()?;
     version::check(&String::from_utf8_lossy(&said.stdout))?;
-    if !session.exists() {
-        return Ok(());
-    }
-    let kept = fs::read(session).with_context(|| format!("cannot read {}", session.display()))?;
-    let entries = kept
-        .split(|&byte| byte == b'\n')
-        .filter_map(|line| protocol::parse::<Value>(line).ok());
-    let ours: Vec<Value> = entries.filter(|entry| entry["type"] == "claude").collect();
+    let ours = session::entries_of_type(session_file, "claude")?;
     command.args(
         ours.iter()
             .rev()
@@ -133,17 +125,10 @@ fn resume(command: &mut Command, session: &Path) -> Result<()> {
 
 fn driver(launcher: &Launcher, agent: &Agent) -> Claude {
     let spec = &agent.spec;
-    let sections = launcher
-        .sections(spec)
-        .into_iter()
-        .filter(|(_, text)| !text.is_empty());
-    let sections: Vec<String> = sections
-        .map(|(name, text)| format!("<{name}>\n{text}\n</{name}>"))
-        .collect();
     let hook = json!([{ "hookCallbackIds": ["agents"] }]);
     let mut setup = json!({
         "subtype": "initialize",
-        "appendSystemPrompt": sections.join("\n\n"),
+        "appendSystemPrompt": Launcher::tagged(launcher.sections(spec)),
         "hooks": { "PreToolUse": hook, "PostToolBatch": hook },
         "sdkMcpServers": Vec::from_iter((spec.output_schema.is_some() || launcher.can_ask(spec)).then_some(tools::SERVER)),
     });

@@ -2,7 +2,8 @@
 
 use super::launch::DEFAULT;
 use crate::agents::{Model, Thinking};
-use crate::catalog::arguments::{Origin, Start};
+use crate::backend::support;
+use crate::catalog::arguments::Start;
 use crate::catalog::models::split_thinking;
 use crate::catalog::saved::Saved;
 
@@ -13,34 +14,9 @@ pub fn check(
     saved: &Saved,
     inherited: Thinking,
 ) -> Result<(Model, Thinking), String> {
-    let selects = |list: Option<&Vec<String>>| list.is_some_and(|list| list != &["*"]);
-    let files = start.scopes_or(&saved.context_files);
     let partial = |tool: &String| tool.contains('(') && !tool.starts_with('!');
     let bypasses = saved.permission_mode.as_deref() == Some("bypassPermissions");
     let unsupported = [
-        (
-            "context: fork",
-            start.context.or(saved.context) == Some(Origin::Fork),
-        ),
-        (
-            "autocompact",
-            start.autocompact.or(saved.autocompact).is_some(),
-        ),
-        (
-            "skills",
-            selects(start.skills.as_ref().or(saved.skills.as_ref())),
-        ),
-        ("contextFiles", files.is_some_and(|scopes| scopes.len() < 3)),
-        ("extensions", selects(saved.extensions.as_ref())),
-        ("included_subagents", !saved.subagents.is_empty()),
-        (
-            "fallbackModels",
-            saved
-                .fallback_models
-                .as_ref()
-                .is_some_and(|models| !models.is_empty()),
-        ),
-        ("profile", saved.profile.is_some() && start.model.is_none()),
         (
             "allowing part of a tool",
             start
@@ -54,16 +30,7 @@ pub fn check(
             bypasses && saved.from_project,
         ),
     ];
-    let named: Vec<&str> = unsupported
-        .into_iter()
-        .filter_map(|(name, wanted)| wanted.then_some(name))
-        .collect();
-    if !named.is_empty() {
-        return Err(format!(
-            "The Claude backend does not support {}.",
-            named.join(", ")
-        ));
-    }
+    support::refuse("Claude", start, saved, &unsupported)?;
     let (name, suffix) = start
         .model
         .as_deref()

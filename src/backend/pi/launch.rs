@@ -16,8 +16,8 @@ use crate::runtime;
 pub struct PiBackend;
 
 impl Backend for PiBackend {
-    fn command(&self, launcher: &Launcher, agent: &Agent) -> Command {
-        launcher.pi_command(&agent.id, &agent.spec, &launcher.session_file(agent))
+    fn command(&self, launcher: &Launcher, agent: &Agent) -> Result<Command, String> {
+        Ok(launcher.pi_command(&agent.id, &agent.spec, &launcher.session_file(agent)))
     }
 
     fn driver(&self, launcher: &Launcher, agent: &Agent) -> Box<dyn Driver + Send> {
@@ -30,14 +30,12 @@ impl Backend for PiBackend {
         spec: &Spec,
         host: &Host,
         session_file: &Path,
-    ) -> Result<()> {
+    ) -> Result<Vec<Value>> {
         project::check_extensions(host, spec)?;
-        match spec.fork.as_ref().filter(|_| !session_file.exists()) {
-            Some(copy) => {
-                fork::start_session(&session_file.with_file_name(copy), session_file, &spec.cwd)
-            }
-            None => Ok(()),
+        if let Some(copy) = spec.fork.as_ref().filter(|_| !session_file.exists()) {
+            fork::start_session(&session_file.with_file_name(copy), session_file, &spec.cwd)?;
         }
+        Ok(Vec::new())
     }
 }
 

@@ -129,7 +129,7 @@ fn ended(record: &Value) -> ToolState {
     }
 }
 
-fn tool_output(id: &Value, result: &Value, state: ToolState) -> Change {
+pub fn tool_output(id: &Value, result: &Value, state: ToolState) -> Change {
     Change::ToolOutput {
         id: string(id),
         output: text(&result["content"]),

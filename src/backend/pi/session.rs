@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::ops::{ControlFlow, Range};
 use std::path::Path;
 
+use anyhow::Context;
 use serde_json::Value;
 
 use super::{fork, messages};
@@ -30,8 +31,21 @@ pub struct Part {
 /// The newline comes first, so that a line that a crash left incomplete does not corrupt the next
 /// one.
 pub fn line(mut entry: Value) -> String {
-    entry["timestamp"] = jiff::Timestamp::now().to_string().into();
+    if entry["timestamp"].is_null() {
+        entry["timestamp"] = jiff::Timestamp::now().to_string().into();
+    }
     format!("\n{entry}")
+}
+
+/// The entries in which a driver has kept its own facts. A new agent has no file yet.
+pub fn entries_of_type(file: &Path, kind: &str) -> anyhow::Result<Vec<Value>> {
+    let content = match std::fs::read(file) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+        read => read.with_context(|| format!("cannot read {}", file.display()))?,
+    };
+    let lines = content.split(|&byte| byte == b'\n');
+    let entries = lines.filter_map(|line| protocol::parse::<Value>(line).ok());
+    Ok(entries.filter(|entry| entry["type"] == kind).collect())
 }
 
 pub fn read(file: &Path) -> io::Result<Transcript> {

@@ -17,6 +17,7 @@ use self::values::{amount, choice, exclusions, number, selectors, switch};
 use super::arguments::Origin;
 use super::models::split_thinking;
 use crate::agents::{BackendKind, Millis, Scope, Thinking, Verify};
+use crate::config::{Config, backends};
 
 /// Claude requires exactly these spellings. Any other mode is passed on for Claude to validate.
 const PERMISSION_MODES: [&str; 7] = [
@@ -87,7 +88,7 @@ pub fn file_name(path: &Path) -> String {
 }
 
 impl Saved {
-    pub fn parse(text: &str, path: &Path) -> Result<Self, Broken> {
+    pub fn parse(text: &str, path: &Path, config: &Config) -> Result<Self, Broken> {
         let text = text
             .replace("\r\n", "\n")
             .replace('\r', "\n")
@@ -98,7 +99,7 @@ impl Saved {
             path: path.into(),
             ..Self::default()
         };
-        if let Err((line, message)) = saved.read(&text) {
+        if let Err((line, message)) = saved.read(&text, config) {
             let named = text.lines().find_map(|line| {
                 line.split_once(':')
                     .filter(|(word, _)| keys::find(word) == Some(Key::Name))
@@ -115,7 +116,7 @@ impl Saved {
         Ok(saved)
     }
 
-    fn read(&mut self, text: &str) -> Result<(), LineError> {
+    fn read(&mut self, text: &str, config: &Config) -> Result<(), LineError> {
         let document = frontmatter::split(text)?;
         self.body = document.body.trim().to_owned();
         if self.body.is_empty() && document.settings.is_empty() {
@@ -145,6 +146,10 @@ impl Saved {
                     setting.line, setting.written
                 )),
             }
+            let backend = self.backend.to_string();
+            if setting.key == Some(Key::Backend) && !backends::names(config).contains(&backend) {
+                return Err(line_error(backends::unknown(config, &backend)));
+            }
             seen.extend(setting.key);
             self.warnings.extend(setting.keys_in_description().map(|key| {
                 format!(
@@ -170,7 +175,7 @@ impl Saved {
             self.warnings.extend(
                 self.permission_mode
                     .as_ref()
-                    .map(|_| "permissionMode applies only with backend: claude".into()),
+                    .map(|_| "permissionMode does not apply to an agent on Pi".into()),
             );
         }
         Ok(())
@@ -178,9 +183,8 @@ impl Saved {
 
     /// Changes the backend, for a call that overrides the file's backend.
     pub fn move_to(&mut self, backend: BackendKind) {
-        if std::mem::replace(&mut self.backend, backend) == BackendKind::Claude
-            && backend == BackendKind::Pi
-        {
+        let own = std::mem::replace(&mut self.backend, backend);
+        if own != BackendKind::Pi && self.backend == BackendKind::Pi {
             self.translate_tools();
         }
     }
@@ -249,12 +253,7 @@ impl Saved {
                 Some(other) => return Err(format!("expected append or replace, not {other:?}")),
             },
             Key::Context => self.context = word()?.map(|origin| choice(&origin)).transpose()?,
-            Key::Backend => {
-                self.backend = word()?
-                    .map(|backend| choice(&backend))
-                    .transpose()?
-                    .unwrap_or_default()
-            }
+            Key::Backend => self.backend = word()?.map(BackendKind::from).unwrap_or_default(),
             Key::PermissionMode => {
                 let known = |mode: String| {
                     let found = PERMISSION_MODES

@@ -7,6 +7,7 @@ fn parse(front: &str) -> Result<Saved, Broken> {
     Saved::parse(
         &format!("---\n{front}\n---\nThe role.\n"),
         "dir/file.md".as_ref(),
+        &Config::default(),
     )
 }
 
@@ -145,7 +146,10 @@ fn a_restriction_that_cannot_be_read_is_an_error_on_its_line() {
         "tools: read\n---\n",
         "---\n---\n---\ntools: read\n---",
     ] {
-        assert!(Saved::parse(text, "a.md".as_ref()).is_err(), "{text}");
+        assert!(
+            Saved::parse(text, "a.md".as_ref(), &Config::default()).is_err(),
+            "{text}"
+        );
     }
     assert!(
         parse("description: >\n  Text\n  tools: read")
@@ -216,12 +220,19 @@ fn line_endings_and_space_around_the_fences_change_nothing() {
         "\n\n--- \r\nname: a\r\ntools:\r\n  - read\r\n---\t\r\nThe role.",
         "---\rname:\u{a0}a\rtools:\r  - read\r...\rThe role.\r",
     ] {
-        assert_eq!(Saved::parse(text, "dir/file.md".as_ref()), clean);
+        assert_eq!(
+            Saved::parse(text, "dir/file.md".as_ref(), &Config::default()),
+            clean
+        );
     }
     assert_eq!(
-        Saved::parse("Only a role.\n\n---\n\nMore.", "a.md".as_ref())
-            .unwrap()
-            .body,
+        Saved::parse(
+            "Only a role.\n\n---\n\nMore.",
+            "a.md".as_ref(),
+            &Config::default()
+        )
+        .unwrap()
+        .body,
         "Only a role.\n\n---\n\nMore."
     );
 }

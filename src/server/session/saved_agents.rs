@@ -138,6 +138,7 @@ impl SavedAgents {
         let Catalog {
             agents,
             names,
+            backends,
             untrusted_project,
             ..
         } = &*self.catalog;
@@ -152,6 +153,7 @@ impl SavedAgents {
             "list": search::list(&Vec::from_iter(agents)),
             "modelNames": self.catalog.model_names(),
             "models": Vec::from_iter(names.aliases.keys().chain(names.profiles.keys())),
+            "backends": backends,
             "hasFallbacks": !self.catalog.fallback_models.is_empty(),
             "undecidedCommands": commands,
             "undecided": undecided.map(|(project, _)| project),
@@ -173,8 +175,8 @@ impl SavedAgents {
         let agent = self.catalog.find(name)?;
         if agent.backend != BackendKind::Pi {
             return Err(format!(
-                "{} runs on Claude, so it cannot be a mode of this conversation.",
-                agent.name
+                "{} runs on {}, so it cannot be a mode of this conversation.",
+                agent.name, agent.backend
             ));
         }
         let choice = context.map(|context| self.catalog.model_of(agent, &context.available));

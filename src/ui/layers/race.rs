@@ -72,7 +72,7 @@ fn cells(agent: &Agent, app: &AppState, theme: &Theme) -> [Span<'static>; 7] {
                 .filter(|_| !matches!(agent.work.fate, Some(Fate::Landed { .. })))
                 .map_or("–".into(), ToString::to_string),
         ),
-        muted(figures::dollars(agent.cost())),
+        muted(agent.cost().to_string()),
         muted(figures::duration(
             agent.runs().map(|run| run.duration(app.now)).sum(),
         )),

@@ -74,7 +74,7 @@ pub fn facts(agent: &Agent, columns: usize, app: &AppState, theme: &Theme) -> Ve
         state(agent, app, theme),
         muted(agent.model().id.clone()),
         muted(context),
-        muted(figures::dollars(agent.cost())).filter(|_| agent.cost() > 0.0),
+        agent.cost().fact().and_then(muted),
         muted(figures::duration(agent.run.duration(app.now)))
             .filter(|_| agent.run.tally.started_at.is_some()),
         agent

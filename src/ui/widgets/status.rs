@@ -5,7 +5,7 @@ use ratatui::text::Span;
 use super::badge;
 use super::text::{self, Row};
 use super::theme::Theme;
-use crate::agents::{Agent, Agents, Millis, figures};
+use crate::agents::{Agent, Agents, Cost, Millis, figures};
 use crate::ui::AppState;
 
 const VISIBLE_AFTER_END: Millis = 60_000;
@@ -53,11 +53,11 @@ pub fn line(view: View, columns: u16, app: &AppState, theme: &Theme) -> Row {
     let some = |token: &str, number: usize, what: &str| {
         (number > 0).then(|| vec![theme.span(token, format!("{number} {what}"))])
     };
-    let cost: f64 = batch.iter().map(|agent| agent.run.tally.usage.cost).sum();
+    let cost: Cost = batch.iter().map(|agent| agent.cost_of(&agent.run)).sum();
     let (agents, total) = (app.agents.all().len(), app.agents.total_cost());
     let has_more = agents > batch.len() || batch.iter().any(|agent| !agent.earlier.is_empty());
-    let spent = if total > 0.0 {
-        format!(", {}", figures::dollars(total))
+    let spent = if total.known > 0.0 {
+        format!(", {total}")
     } else {
         String::new()
     };
@@ -79,7 +79,7 @@ pub fn line(view: View, columns: u16, app: &AppState, theme: &Theme) -> Row {
         some("error", count("failed"), "failed"),
         some("muted", count("stopped"), "stopped"),
         some("muted", count("queued"), "queued"),
-        (cost > 0.0).then(|| vec![theme.span("muted", figures::dollars(cost))]),
+        (cost.known > 0.0).then(|| vec![theme.span("muted", cost.to_string())]),
         has_more.then(|| {
             vec![theme.span(
                 "muted",

@@ -157,8 +157,9 @@ impl Driver for Claude {
         std::mem::take(&mut self.steps)
     }
 
-    fn shutdown_records(&self) -> Vec<Value> {
-        vec![control("interrupt", json!({ "subtype": "interrupt" }))]
+    fn shutdown(&mut self) -> Vec<Step> {
+        let interrupt = control("interrupt", json!({ "subtype": "interrupt" }));
+        vec![Step::Write(interrupt)]
     }
 }
 

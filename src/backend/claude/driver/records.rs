@@ -4,10 +4,10 @@ use serde_json::{Value, json};
 
 use super::{Claude, Phase};
 use crate::agents::{Report, Usage};
-use crate::backend::Step;
 use crate::backend::claude::launch::SIGN_IN;
 use crate::backend::claude::messages::{self, items};
 use crate::backend::pi::messages::string;
+use crate::backend::{Stage, Step};
 use crate::transcript::Change;
 
 impl Claude {
@@ -43,7 +43,7 @@ impl Claude {
             "setup" => self.ask_cost("baseline"),
             "baseline" => {
                 (self.phase, self.cost) = (Phase::Idle, total.unwrap_or_default());
-                self.steps.push(Step::Ready);
+                self.steps.push(Step::Stage(Stage::Ready));
                 if let Some(prompt) = self.prompt.take() {
                     self.send(&prompt);
                 }

@@ -53,7 +53,7 @@ impl Pi {
     pub(super) fn model_kept(&mut self, model: &Value) {
         let model = Model::deserialize(model).ok();
         self.steps
-            .extend(model.map(|model| Step::Report(Report::KeptModel(model))));
+            .extend(model.map(|model| Step::Report(Report::HasModel(model))));
     }
 
     pub(super) fn adjusted(&mut self, response: &Value, error: Option<String>) {

@@ -14,7 +14,7 @@ use super::dialogs;
 use super::messages::{self, string, strings};
 use crate::agents::{Choice, Command, Millis, Report, When};
 use crate::backend::answer::Schema;
-use crate::backend::{Driver, Step};
+use crate::backend::{Driver, Stage, Step};
 
 /// The title of the input dialogs that the child extension uses to send requests to the server.
 pub(super) const CHANNEL: &str = "pi-agents-tui:channel";
@@ -184,7 +184,7 @@ impl Driver for Pi {
     }
 
     /// The queue is cleared first, because Pi would start on the queued messages after the abort.
-    fn shutdown_records(&self) -> Vec<Value> {
+    fn shutdown(&mut self) -> Vec<Step> {
         let declines = self
             .dialogs
             .iter()
@@ -195,6 +195,7 @@ impl Driver for Pi {
         [json!({ "type": "clear_queue" }), json!({ "type": "abort" })]
             .into_iter()
             .chain(declines)
+            .map(Step::Write)
             .collect()
     }
 }
@@ -230,7 +231,7 @@ impl Pi {
             }
             "setup" => {
                 self.phase = Phase::Idle;
-                self.steps.push(Step::Ready);
+                self.steps.push(Step::Stage(Stage::Ready));
                 self.proceed();
             }
             "kept model" => self.model_kept(&response["data"]["model"]),

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::agents::{AgentId, Asked, Command, Millis, Report};
-use crate::backend::{Driver, Output, Process, Reaper, Stage, Step};
+use crate::backend::{Driver, Output, Prepared, Process, Reaper, Stage, Step};
 use crate::platform::{panics, process as os};
 use crate::server::context::Context;
 use crate::transcript::Change;
@@ -63,7 +63,7 @@ impl Children {
     pub fn start_process(
         &mut self,
         agent: AgentId,
-        prepare: impl FnOnce() -> anyhow::Result<std::process::Command> + Send + 'static,
+        prepare: impl FnOnce() -> anyhow::Result<Prepared> + Send + 'static,
         cx: &Context,
     ) -> Started {
         let _span = tracing::info_span!("agent", id = %agent).entered();
@@ -147,7 +147,7 @@ impl Children {
         };
         self.terminate(agent.clone(), old.process);
         let Started { id, process, .. } =
-            self.start_process(agent.clone(), move || Ok(command), cx);
+            self.start_process(agent.clone(), move || Ok(command.into()), cx);
         self.running.insert(
             agent.clone(),
             Child {
@@ -170,6 +170,10 @@ impl Children {
 
     pub fn output(&mut self, agent: &AgentId, output: Output, now: Millis) {
         self.drive(agent, |driver| match output {
+            Output::Stored(entries) => {
+                driver.restore(entries);
+                Vec::new()
+            }
             Output::Record(record) => driver.record(record, now),
             Output::Exited { error, ready } => vec![Step::Report(Report::Exited { error, ready })],
         });
@@ -189,7 +193,7 @@ impl Children {
         for step in steps {
             match step {
                 Step::Write(record) => child.process.write(&record),
-                Step::Ready => child.process.set_stage(Stage::Ready),
+                Step::Stage(stage) => child.process.set_stage(stage),
                 Step::SetupFailed(error) => event(ChildEvent::Report(Report::Exited {
                     error,
                     ready: false,
@@ -234,10 +238,8 @@ impl Children {
     }
 
     pub fn end(&mut self, agent: &AgentId) {
+        self.drive(agent, |driver| driver.shutdown());
         if let Some(child) = self.running.remove(agent) {
-            for record in child.driver.shutdown_records() {
-                child.process.write(&record);
-            }
             self.terminate(agent.clone(), child.process);
         }
     }

@@ -10,11 +10,12 @@ use crate::agents::{
     Agent, AgentId, BackendKind, Budget, Model, Spec, Task, Thinking, Verify, slug,
 };
 use crate::backend::answer::Schema;
-use crate::backend::claude;
 use crate::backend::pi::{fork, project};
+use crate::backend::{acp, claude};
 use crate::catalog::arguments::{Origin, Start};
 use crate::catalog::saved::{self, Saved};
 use crate::catalog::{Catalog, Sources, selectors, trust};
+use crate::config::backends;
 use crate::config::project::Project;
 use crate::git::{self, worktree};
 use crate::platform::{dirs, process};
@@ -48,20 +49,22 @@ impl TaskBuilder {
     /// An error means that the arguments are invalid. If they are valid and the setup fails, the spec says why.
     /// A worktree that was made for the task comes with it, to be taken back if the task is not started.
     pub fn into_task(mut self) -> Result<(Task, Option<worktree::Created>), String> {
-        self.saved
-            .move_to(self.start.backend.unwrap_or(self.saved.backend));
+        if let Some(backend) = self.start.backend.clone() {
+            self.saved.move_to(backend);
+        }
         self.refuse_sandbox()?;
         let (id, mut spec, worktree) = (new_id(), self.spec()?, self.worktree()?);
+        if let BackendKind::Acp(_) = spec.backend {
+            spec.trust = self.trust_in(&spec.cwd);
+            acp::support::check_settings(&spec, &self.sources.config, &self.host)?;
+        }
         let created = self
             .set_up(&id, &mut spec, worktree)
             .unwrap_or_else(|error| {
                 spec.failure = Some(format!("{error:#}."));
                 None
             });
-        spec.trust = self
-            .context
-            .trust
-            .filter(|_| git::in_project(&spec.cwd, self.project()));
+        spec.trust = self.trust_in(&spec.cwd);
         spec.verify = self.verify(&mut spec);
         spec.extensions = self.extensions(spec.trust == Some(true));
         spec.has_own_project = project::is_separate_project(&self.host, &spec);
@@ -74,6 +77,10 @@ impl TaskBuilder {
             },
             created,
         ))
+    }
+
+    fn trust_in(&self, dir: &Path) -> Option<bool> {
+        (self.context.trust).filter(|_| git::in_project(dir, self.project()))
     }
 
     /// The repository in whose queue the task has to be prepared, if it makes a worktree.
@@ -211,11 +218,14 @@ impl TaskBuilder {
             ..
         } = self;
         let mut notes = Vec::new();
-        let on_claude = saved.backend == BackendKind::Claude;
-        let (model, thinking) = if on_claude {
-            claude::support::check(start, saved, context.thinking)?
-        } else {
-            self.model(&mut notes)?
+        let on_pi = saved.backend == BackendKind::Pi;
+        let (model, thinking) = match &saved.backend {
+            BackendKind::Pi => self.model(&mut notes)?,
+            BackendKind::Claude => claude::support::check(start, saved, context.thinking)?,
+            BackendKind::Acp(name) => {
+                backends::acp_command(config, name)?;
+                acp::support::check(start, saved)?
+            }
         };
         let appended = Some(&saved.body).filter(|body| !saved.replaces_prompt && !body.is_empty());
         if start
@@ -239,10 +249,7 @@ impl TaskBuilder {
                 )
             }));
         }
-        if model.context_window == 0
-            && !on_claude
-            && start.autocompact.or(saved.autocompact).is_some()
-        {
+        if model.context_window == 0 && on_pi && start.autocompact.or(saved.autocompact).is_some() {
             notes.push(format!(
                 "autocompact does not apply, because {model} has no context window of its own."
             ));
@@ -258,17 +265,17 @@ impl TaskBuilder {
             .unwrap_or(&config.fallback_models);
         Ok(Spec {
             notes,
-            fallbacks: if on_claude {
-                Vec::new()
-            } else {
+            fallbacks: if on_pi {
                 self.catalog
                     .fallbacks(&model, named, list, &context.available)
+            } else {
+                Vec::new()
             },
             description: start.description.clone(),
             saved: start.agent.as_ref().map(|_| saved.name.clone()),
             color: saved.color.clone(),
-            backend: saved.backend,
-            permission_mode: saved.permission_mode.clone().filter(|_| on_claude),
+            backend: saved.backend.clone(),
+            permission_mode: saved.permission_mode.clone().filter(|_| !on_pi),
             instructions: appended
                 .into_iter()
                 .chain(&start.instructions)
@@ -293,7 +300,7 @@ impl TaskBuilder {
                 .autocompact
                 .or(saved.autocompact)
                 .or(config.autocompact)
-                .filter(|_| !on_claude),
+                .filter(|_| on_pi),
             output_schema: start.output_schema.clone(),
             race: start.race.clone(),
             budget: Budget {

@@ -49,7 +49,7 @@ impl Conversation {
                 Effect::Record(entry) => self.folder.record(*entry),
                 Effect::Spawn(agent) => _ = self.spawn(&agent, cx),
                 Effect::Command(agent, command) => self.children.command(&agent, command),
-                Effect::Kill(agent) => self.end_process(&agent),
+                Effect::Kill(agent) => self.end_process(&agent, cx),
                 Effect::Answer { call, act, runs } => {
                     let from = ResultSource {
                         agents: &self.agents,

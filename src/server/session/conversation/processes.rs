@@ -7,7 +7,7 @@ use super::children::{ChildEvent, ProcessId, TranscriptUpdate};
 use super::{Conversation, ConversationMessage};
 use crate::agents::{AgentId, BackendKind, Choice, Command, Event, Listeners, Report};
 use crate::backend::pi::{launch, session};
-use crate::backend::{self, Launcher, Output};
+use crate::backend::{self, Launcher, Output, Prepared};
 use crate::platform::dirs;
 use crate::server::pending::{Reply, ReplyTo};
 use crate::server::session::context::SessionContext;
@@ -18,8 +18,8 @@ impl Conversation {
         self.load_transcript(id, cx);
         let agent = self.agents.get(id)?;
         let launcher = cx.launcher(&agent.spec, self.folder.path())?;
-        let backend = backend::of(agent.spec.backend);
-        let (mut command, driver) = (
+        let backend = backend::of(&agent.spec.backend);
+        let (command, driver) = (
             backend.command(&launcher, agent),
             backend.driver(&launcher, agent),
         );
@@ -45,8 +45,9 @@ impl Conversation {
                 wait_for_writes();
                 session_files.flush();
             }
-            backend.prepare(&mut command, &spec, &host, &file)?;
-            Ok(command)
+            let mut command = command.map_err(anyhow::Error::msg)?;
+            let stored = backend.prepare(&mut command, &spec, &host, &file)?;
+            Ok(Prepared { command, stored })
         };
         let started = self
             .spares
@@ -99,15 +100,19 @@ impl Conversation {
         );
         self.children.restart(
             id,
-            backend::of(BackendKind::Pi).command(&launcher, agent),
+            backend::of(&BackendKind::Pi)
+                .command(&launcher, agent)
+                .ok()?,
             note,
             cx,
         );
         Some(())
     }
 
-    pub(super) fn end_process(&mut self, agent: &AgentId) {
+    pub(super) fn end_process(&mut self, agent: &AgentId, cx: &SessionContext) {
         self.children.end(agent);
+        self.update_transcripts(cx);
+        self.transcripts.apply(agent, Change::Clock(cx.now()));
         self.transcripts.apply(agent, Change::Close);
     }
 
@@ -143,7 +148,7 @@ impl Conversation {
 
     fn report(&mut self, agent: AgentId, report: Report, cx: &mut SessionContext) {
         if let Report::Exited { .. } = report {
-            self.end_process(&agent);
+            self.end_process(&agent, cx);
         }
         let unanswerable = match &report {
             Report::Asked(dialog) if !cx.has_screen => Some(dialog.id.clone()),

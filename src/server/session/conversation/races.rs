@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::compose::new_id;
 use super::{Conversation, ConversationMessage};
 use crate::agents::{RequestId, figures, slug};
+use crate::config::backends;
 use crate::git::Checkout;
 use crate::server::context::Notice;
 use crate::server::jobs::Queue;
@@ -116,7 +117,7 @@ impl Conversation {
                 {
                     "agent"
                 }
-                "pi" | "claude" => "backend",
+                name if backends::names(&cx.config).contains(&name.to_lowercase()) => "backend",
                 _ => "model",
             };
             args[key] = entry.as_str().into();

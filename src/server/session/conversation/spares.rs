@@ -210,7 +210,9 @@ impl Spares {
                 return;
             };
             let program = Program::of(&command);
-            let started = parts.children.start_process(id, move || Ok(command), cx);
+            let started = parts
+                .children
+                .start_process(id, move || Ok(command.into()), cx);
             started.process.set_stage(Stage::Spare);
             started.process.write(&warm_up);
             self.waiting.push(Spare {

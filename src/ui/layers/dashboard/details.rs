@@ -37,7 +37,7 @@ pub fn facts(agent: &Agent, run: &Run, columns: usize, height: usize, theme: &Th
             format!(
                 "{} · thinking {}",
                 agent.model_of(run).0,
-                agent.model_of(run).1
+                crate::view::agent::thinking(agent, run)
             ),
             1,
         ),
@@ -56,7 +56,7 @@ pub fn facts(agent: &Agent, run: &Run, columns: usize, height: usize, theme: &Th
                 figures::count(tally.attempts as usize, "attempt"),
                 tokens(tally.usage.tokens() - tally.usage.output),
                 tokens(tally.usage.output),
-                figures::dollars(tally.usage.cost)
+                (agent.cost_of(run).fact()).unwrap_or(figures::dollars(0.0))
             ),
             1,
         ),

@@ -28,7 +28,7 @@ fn totals(runs: &[(&Agent, &Run)], app: &AppState) -> String {
         "Dashboard · {} · {} tokens · {}",
         counts.join(" · "),
         figures::tokens(tokens),
-        figures::dollars(app.agents.total_cost() + 0.0)
+        (app.agents.total_cost().fact()).unwrap_or(figures::dollars(0.0))
     )
 }
 
@@ -193,7 +193,7 @@ impl Dashboard {
             let figures = format!(
                 "{:>7}{:>8} ",
                 figures::duration(run.duration(app.now)),
-                figures::dollars(run.tally.usage.cost)
+                agent.cost_of(run)
             );
             let lead = vec![
                 theme.span("accent", if at == selected { "→ " } else { "  " }),

@@ -1,0 +1,164 @@
+//! Decides what follows a step of tool calls, and what follows the end of a prompt.
+
+use agent_client_protocol_schema::v1::{Error, PromptResponse};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Acp, Phase};
+use crate::agents::{Report, Verdict};
+use crate::backend::acp::{ending, spending, support};
+use crate::backend::{Stage, Step};
+use crate::transcript::Change;
+
+/// An agent may report the cost of a step only after the step's tools have ended.
+const STEPS_UNTIL_A_COST_IS_DUE: u32 = 2;
+const DENIED: &str =
+    "The user did not allow that tool call. Go on without it, or report what you have.";
+
+/// One prompt, from its request to its response.
+#[derive(Default)]
+pub(super) struct Turn {
+    pub is_cancelled: bool,
+    pub was_denied: bool,
+    /// What we tell the agent after cancelling.
+    pub next: Option<String>,
+    steps: u32,
+    /// The response, while the agent has yet to say whether it took a steer.
+    response: Option<Result<Value, Error>>,
+}
+
+impl Acp {
+    /// ACP does not say where a model's turn ends. So one is counted each time the last open call ends.
+    pub(super) fn count_step(&mut self, has_call_ended: bool) {
+        let Phase::Working(turn) = &mut self.phase else {
+            return;
+        };
+        // Once the budget is used up, a call is cancelled as soon as it is announced.
+        let is_step = match self.stream.has_open_calls() {
+            true => self.is_exhausted,
+            false => has_call_ended,
+        };
+        if !is_step || turn.is_cancelled {
+            return;
+        }
+        turn.steps += 1;
+        match self.terms.cost_limit {
+            Some(limit)
+                if turn.steps >= STEPS_UNTIL_A_COST_IS_DUE && !self.spending.is_reported =>
+            {
+                let error = support::cost_refusal(self.setup.name(), limit);
+                self.out.push(Step::SetupFailed(error));
+            }
+            _ => self.out.report(Report::Turn),
+        }
+    }
+
+    pub(super) fn verdict(&mut self, Verdict { note, refusal }: Verdict) {
+        self.is_exhausted = refusal.is_some();
+        match (&self.phase, &self.setup.session) {
+            _ if self.is_exhausted => self.cancel(note.or(refusal)),
+            (Phase::Working(turn), Some(session))
+                if self.setup.takes_steers() && !turn.is_cancelled =>
+            {
+                self.steering.send(note, session, &mut self.out);
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn steer_answered(&mut self, result: Result<Value, Error>) {
+        let outcome = result.unwrap_or_default()["outcome"].take();
+        let read = self.steering.answered(outcome == "injected", &mut self.out);
+        if !read.is_empty() {
+            self.stream.end_message(&mut self.out);
+            let message = json!({ "role": "user", "content": read.join("\n\n") });
+            self.out.show(message);
+        }
+        // We would not hear of the end of a turn that the agent has started by itself.
+        if outcome == "startedNewTurn" {
+            self.cancel(None);
+        }
+        if let Phase::Working(turn) = &mut self.phase
+            && let Some(response) = turn.response.take()
+        {
+            self.prompt_answered(response);
+        }
+    }
+
+    pub(super) fn prompt_answered(&mut self, result: Result<Value, Error>) {
+        let Phase::Working(turn) = &mut self.phase else {
+            return;
+        };
+        if self.steering.is_sending() {
+            turn.response = Some(result);
+            return;
+        }
+        let turn = std::mem::take(turn);
+        self.out.push(Step::Stage(Stage::Ready));
+        self.permissions.withdraw(|_| true, &mut self.out);
+        let text = self.stream.close(&mut self.out);
+        self.out.change(Change::Close);
+        let response = result
+            .map_err(|error| self.setup.describe(&error, "failed"))
+            .and_then(|result| {
+                PromptResponse::deserialize(result).map_err(|error| {
+                    format!("{}'s answer is not valid ACP: {error}.", self.setup.name())
+                })
+            });
+        if let Ok(response) = &response {
+            self.store_session();
+            (response.usage.iter()).for_each(|usage| spending::report_tokens(usage, &mut self.out));
+        }
+        match response.map(|response| ending::outcome(response.stop_reason, &text)) {
+            _ if turn.is_cancelled => self.go_on(turn.next),
+            // Some agents end their turn at a denial, before the model has heard of it.
+            Ok(Err(_)) if turn.was_denied && text.trim().is_empty() => {
+                self.go_on(Some(DENIED.into()))
+            }
+            Ok(Ok(())) => self.answered(&text),
+            Ok(Err(error)) | Err(error) => self.settle(Err(error)),
+        }
+    }
+
+    fn answered(&mut self, text: &str) {
+        if !self.steering.is_empty() {
+            return self.go_on(None);
+        }
+        match ending::question(text).filter(|_| self.terms.can_ask && !self.is_exhausted) {
+            Some(Ok(asked)) => {
+                self.phase = Phase::Asking;
+                return self.out.push(Step::Ask(asked));
+            }
+            Some(Err(problem)) => {
+                self.go_on(Some(problem));
+                return self.out.report(Report::Turn);
+            }
+            None => {}
+        }
+        let Some(schema) = &self.terms.schema else {
+            return self.settle(Ok(()));
+        };
+        let (value, again) = (ending::value(schema, text), ending::how_to_answer(schema));
+        self.out.report(Report::Submitted(value.clone()));
+        match value {
+            Ok(_) => self.settle(Ok(())),
+            // The core ends the run at the second wrong answer.
+            Err(problem) => self.go_on(Some(format!("Not accepted: {problem}. {again}"))),
+        }
+    }
+
+    /// Sends our own text and the held messages as the next prompt.
+    pub(super) fn go_on(&mut self, text: Option<String>) {
+        let texts = Vec::from_iter(text.into_iter().chain(self.steering.take(&mut self.out)));
+        match texts.is_empty() {
+            true => self.settle(Err("The agent's turn was aborted.".into())),
+            false => self.send(&texts.join("\n\n")),
+        }
+    }
+
+    fn settle(&mut self, outcome: Result<(), String>) {
+        self.steering.abandon();
+        self.phase = Phase::Idle;
+        self.out.report(Report::Settled(outcome));
+    }
+}

@@ -1,0 +1,71 @@
+//! How an ACP agent is started, and what it is told before its first prompt.
+
+use std::path::Path;
+use std::process::Command;
+
+use agent_client_protocol_schema::v1::SessionConfigOptionCategory as Category;
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use super::driver::{Acp, Terms};
+use super::setup::{Setup, Wanted};
+use super::stream::Stream;
+use super::{ending, support};
+use crate::agents::{Agent, Spec, Thinking};
+use crate::backend::pi::session;
+use crate::backend::{Backend, Driver, Launcher};
+use crate::config::backends;
+use crate::protocol::extension::Host;
+
+pub struct AcpBackend;
+
+impl Backend for AcpBackend {
+    fn command(&self, launcher: &Launcher, agent: &Agent) -> Result<Command, String> {
+        let spec = &agent.spec;
+        // The settings may have changed since the agent's first run.
+        let words = support::check_settings(spec, launcher.config, launcher.host)?;
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]);
+        launcher.set_directory_and_environment(&mut command, &agent.id, spec);
+        Ok(command)
+    }
+
+    fn driver(&self, launcher: &Launcher, agent: &Agent) -> Box<dyn Driver + Send> {
+        let spec = &agent.spec;
+        let answering = spec.output_schema.as_ref().map(ending::how_to_answer);
+        let choices = [
+            (spec.model.id != support::DEFAULT_MODEL)
+                .then(|| (Category::Model, spec.model.id.clone())),
+            (spec.thinking != Thinking::Off)
+                .then(|| (Category::ThoughtLevel, spec.thinking.to_string())),
+            (spec.permission_mode.clone()).map(|mode| (Category::Mode, mode)),
+        ];
+        let wanted = Wanted {
+            cwd: spec.cwd.clone(),
+            custom_prompt: spec.custom_prompt.clone(),
+            role: Launcher::tagged(launcher.sections_with(spec, ending::HOW_TO_ASK, answering)),
+            choices: choices.into_iter().flatten().collect(),
+        };
+        let terms = Terms {
+            model: spec.model.clone(),
+            can_ask: launcher.can_ask(spec),
+            schema: spec.output_schema.clone(),
+            cost_limit: support::cost_limit(spec, launcher.config),
+        };
+        let setup = Setup::new(spec.backend.to_string(), wanted);
+        Box::new(Acp::new(setup, Stream::new(spec.cwd.clone()), terms))
+    }
+
+    fn prepare(
+        &self,
+        command: &mut Command,
+        spec: &Spec,
+        _: &Host,
+        session_file: &Path,
+    ) -> Result<Vec<Value>> {
+        let program = command.get_program();
+        (which::which(program).ok())
+            .with_context(|| backends::not_installed(&spec.backend.to_string(), program))?;
+        session::entries_of_type(session_file, "acp")
+    }
+}

@@ -1,0 +1,38 @@
+//! Checks the agents that speak the Agent Client Protocol.
+
+use super::{Finding, Level};
+use crate::agents::figures::one_line;
+use crate::backend::acp::check::try_agent;
+use crate::catalog::Catalog;
+use crate::config::{Config, backends};
+
+/// One that does not work is a problem only if the config or a saved agent needs it.
+pub(super) fn agents(config: &Config, catalog: &Catalog) -> Vec<Finding> {
+    let is_needed = |name: &str| {
+        config.acp_agents.contains_key(name)
+            || (catalog.agents.iter()).any(|agent| agent.backend.to_string() == name)
+    };
+    let (mut findings, mut absent) = (Vec::new(), Vec::new());
+    for (name, command) in backends::acp_commands(config) {
+        let level = match is_needed(&name) {
+            true => Level::Problem,
+            false => Level::Note,
+        };
+        let (level, text) = match which::which(&command[0]).map(|_| try_agent(&name, &command)) {
+            Ok(Ok(summary)) => (Level::Ok, format!("{name}: {summary}")),
+            Ok(Err(error)) => (level, format!("{name}: {error:#}")),
+            Err(_) if level == Level::Note => {
+                absent.push(name);
+                continue;
+            }
+            Err(_) => (level, backends::not_installed(&name, command[0].as_ref())),
+        };
+        let text = one_line(&text).replace(crate::agents::figures::is_control, "");
+        findings.push(Finding::new(level, "ACP", text));
+    }
+    if !absent.is_empty() {
+        let text = format!("not installed, and not needed: {}", absent.join(", "));
+        findings.push(Finding::new(Level::Ok, "ACP", text));
+    }
+    findings
+}
