@@ -22,6 +22,8 @@ mod backend;
 
 mod workspace;
 
+mod place;
+
 pub mod runtime;
 
 mod protocol;

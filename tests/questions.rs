@@ -431,11 +431,7 @@ fn a_question_outlasts_a_restart_of_pi() {
 }
 
 #[test]
-fn our_tools_leave_room_under_5000_characters_for_two_more_parameters() {
-    let planned = json!({
-        "sandbox": { "type": "string", "description": "off, workspace or read-only; can only tighten the user's" },
-        "host": { "type": "string", "description": "A host from the user's config that runs its tools" },
-    });
+fn our_tools_add_under_5000_characters_to_a_request() {
     for args in [&[][..], &["--tools", "+codemode"]] {
         let rig = Rig::new();
         let size = |term: Terminal| rig.prompt(&term, "hello").body.to_string().len();
@@ -444,7 +440,7 @@ fn our_tools_leave_room_under_5000_characters_for_two_more_parameters() {
             Setup::default(),
         );
         bare.wait_for("(auto)");
-        let added = size(rig.launch(args)) - size(bare) + planned.to_string().len();
+        let added = size(rig.launch(args)) - size(bare);
         assert!(added < 5_000, "{added} characters with {args:?}");
     }
 }

@@ -2,8 +2,8 @@
 
 /** Where spans overlap, the time belongs to the kind that is later in this list. @type {[Activity, string][]} */
 export const ACTIVITIES = [
-  ["queue", "queued"],
   ["model", "model"],
+  ["queue", "queued"],
   ["tool", "tools"],
   ["setup", "setup"],
   ["verify", "verify"],

@@ -24,6 +24,7 @@ type Row = {
   status: Status;
   state: string;
   line: string;
+  site?: string;
   work?: "landed" | "discarded";
   /** Null if it is not known. */
   cost: number | null;

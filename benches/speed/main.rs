@@ -15,11 +15,15 @@ mod browser;
 mod contenders;
 mod footprint;
 mod keys;
+mod places;
+#[allow(dead_code)]
+#[path = "../../tests/places/sshd.rs"]
+mod sshd;
 mod starts;
 mod table;
 mod transcripts;
 
-const MEASURES: [(&str, fn()); 12] = [
+const MEASURES: [(&str, fn()); 14] = [
     ("keys", keys::idle),
     ("streams", keys::under_streams),
     ("flood", keys::beside_a_flood),
@@ -31,6 +35,8 @@ const MEASURES: [(&str, fn()); 12] = [
     ("chunk", transcripts::chunk),
     ("browser", browser::first_view),
     ("push", browser::push),
+    ("calls", places::calls),
+    ("transfer", places::transfer),
     ("queue", footprint::queue),
 ];
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::iter::Sum;
 
-use super::{Agent, Run, figures};
+use super::{Agent, Outcome, Run, figures};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Cost {
@@ -50,9 +50,11 @@ impl Agent {
     pub fn cost_of(&self, run: &Run) -> Cost {
         let known = run.tally.usage.cost;
         let may_be_silent = !self.spec.backend.features().always_reports_cost;
+        // Such a backend may report only when a turn ends.
+        let is_cut_short = !matches!(run.outcome(), Some(Outcome::Done));
         Cost {
             known,
-            has_unknown: may_be_silent && known == 0.0 && run.tally.attempts > 0,
+            has_unknown: may_be_silent && (known == 0.0 || is_cut_short) && run.tally.attempts > 0,
         }
     }
 

@@ -138,6 +138,10 @@ pub enum Event {
         run: RunId,
         outcome: Result<Ready, String>,
     },
+    /// Why the host's scheduler has not started the run. `None` once it has.
+    WaitsForHost(AgentId, Option<String>),
+    /// The agent's sandbox or host can no longer be used, for this reason.
+    PlaceLost(AgentId, String),
     /// The verify command has finished. `checked` is `None` if no command applied.
     Verified {
         agent: AgentId,
@@ -230,9 +234,10 @@ pub enum Command {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
     Record(Box<Entry>),
-    /// Check that the worktree is still the agent's, make it again if it is gone, and answer with `SetUp`.
+    /// Check that the worktree is still the agent's, make it again if it is gone, open the agent's sandbox or host,
+    /// and answer with `SetUp`.
     SetUp(RunId),
-    /// Run the verify command, and answer with `Verified`.
+    /// Bring the work back from a sandbox or host, run the verify command, and answer with `Verified`.
     Verify(RunId, CheckId),
     /// End the run's setup or verify command, if one is running. The end of a run does that too.
     CancelCommand(RunId),

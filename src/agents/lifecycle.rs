@@ -6,7 +6,8 @@ impl Agents {
     pub(super) fn fill_slots(&mut self) {
         self.return_lent_slots();
         while self.slots_taken() < self.limits.max_concurrent
-            && let Some(at) = self.queue.pop_front()
+            && let Some(next) = self.queue.iter().position(|&at| self.has_host_slot(at))
+            && let Some(at) = self.queue.remove(next)
         {
             if let Some(error) = self.reason_to_refuse_all() {
                 self.end(at, Outcome::Failed { error });

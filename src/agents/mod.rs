@@ -25,6 +25,7 @@ mod reports;
 pub mod result;
 mod run;
 mod setup;
+mod site;
 mod spec;
 #[cfg(test)]
 mod tests;
@@ -50,6 +51,7 @@ pub use phases::{Phase, PhaseKind};
 pub use questions::{Asked, Listeners, MainModel, Question};
 pub use run::{Actor, Attempt, Cause, Count, Delivery, Ending, Outcome, Run, Status, Tally, Usage};
 pub use setup::Ready;
+pub use site::{Sandbox, Site};
 pub use spec::{BackendKind, Budget, Model, Scope, Spec, Thinking, UsersPart, Worktree};
 pub use verify::{CheckId, Checked, Verification, Verify};
 pub use work::{Fate, ReviewNote, Work, WorkEvent};
@@ -64,6 +66,8 @@ pub const MAX_PROMPT_BYTES: usize = 4 << 20;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Limits {
     pub max_concurrent: usize,
+    /// How many runs each host takes at once, if it has a limit.
+    pub host_slots: std::collections::BTreeMap<String, usize>,
     pub max_total_cost: Option<f64>,
     pub idle_ttl: Millis,
     pub quiet_after: Millis,
@@ -189,6 +193,8 @@ impl Agents {
                 last,
             } => self.changes_counted(self.at(&agent)?, changes, last),
             Event::SetUp { run, outcome } => self.set_up(self.at(&run.agent)?, &run, outcome),
+            Event::WaitsForHost(agent, reason) => self.wait_for_host(self.at(&agent)?, reason),
+            Event::PlaceLost(agent, error) => self.place_lost(self.at(&agent)?, error),
             Event::Verified {
                 agent,
                 check,

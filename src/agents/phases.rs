@@ -9,6 +9,8 @@ const MAX_RECORDED: usize = 100;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum PhaseKind {
+    /// A host's scheduler has the run in its own queue.
+    Queue,
     Setup,
     Verify,
 }
@@ -24,6 +26,7 @@ pub struct Phase {
 impl Run {
     pub fn phase(&self) -> Option<PhaseKind> {
         match &self.status {
+            _ if self.waits_for_host().is_some() => Some(PhaseKind::Queue),
             Status::SettingUp { .. } => Some(PhaseKind::Setup),
             Status::Running(attempt) => attempt.verifying.map(|_| PhaseKind::Verify),
             Status::Queued | Status::Ended(_) => None,

@@ -23,6 +23,16 @@ impl Agents {
         if let Report::Exited { .. } | Report::CompactionEnded = report {
             self.compaction_ended(at);
         }
+        if let Report::Note(note) = &report {
+            let run = &mut self.agents[at].run;
+            if run.is_active() && !run.tally.notes.contains(note) {
+                run.tally.notes.push(note.clone());
+                self.add_notice(at, note.clone());
+            }
+        }
+        // Git would read settings from a folder that such an agent can write, so its changes are not counted.
+        let spec = &self.agents[at].spec;
+        let is_countable = spec.worktree.is_some() || spec.site.is_local();
         let Run {
             status: Status::Running(attempt),
             tally,
@@ -39,6 +49,7 @@ impl Agents {
             Report::Activity
             | Report::Unprompted
             | Report::CompactionEnded
+            | Report::Note(_)
             | Report::HasModel(_) => {}
             Report::Tools(tools) => tally.tools = tools,
             Report::MessageEnded => attempt.messages.add(&tally.text),
@@ -59,7 +70,7 @@ impl Agents {
                 tally.tool_uses += 1;
                 self.record_progress(at);
             }
-            Report::Touched(path) => drop(tally.touched.insert(path)),
+            Report::Touched(path) => tally.touched.extend(is_countable.then_some(path)),
             Report::Spent {
                 usage,
                 context_tokens,
@@ -100,11 +111,6 @@ impl Agents {
                 self.withdraw(at, &dialog)
             }
             Report::ProviderFailed(failure) => self.provider_failed(at, failure),
-            Report::Note(note) if tally.notes.contains(&note) => {}
-            Report::Note(note) => {
-                tally.notes.push(note.clone());
-                self.add_notice(at, note);
-            }
             Report::Settled(result) => self.settled(at, result),
             Report::Exited { error, ready: true } => self.fail(at, error),
             Report::Exited {

@@ -55,6 +55,8 @@ pub struct AgentResult {
     pub session_file: Option<PathBuf>,
     pub worktree_path: Option<PathBuf>,
     pub branch: Option<String>,
+    pub sandbox: super::Sandbox,
+    pub host: Option<String>,
     pub changes: Option<Changes>,
     pub verify: Option<Verification>,
     /// `landed` or `discarded`, once the user has decided about the work.
@@ -216,6 +218,8 @@ impl AgentResult {
                 .then(|| sessions.join(agent.session_name())),
             worktree_path: worktree.map(|worktree| worktree.path.clone()),
             branch: worktree.map(|worktree| worktree.branch.clone()),
+            sandbox: agent.spec.site.sandbox(),
+            host: agent.spec.site.host().cloned(),
             changes: worktree
                 .and(agent.changes.clone())
                 .filter(|_| run.count == Count::Current),

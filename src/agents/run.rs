@@ -94,6 +94,7 @@ impl Run {
     pub fn status_name(&self) -> &'static str {
         match (&self.status, self.outcome()) {
             (Status::Queued, _) => "queued",
+            _ if self.waits_for_host().is_some() => "queued",
             (_, None) => "running",
             (_, Some(Outcome::Done)) => "done",
             (_, Some(Outcome::Failed { .. })) => "failed",
@@ -118,6 +119,8 @@ pub enum Status {
     /// attempt failed.
     SettingUp {
         last_error: Option<String>,
+        /// Why the host has not started the run yet.
+        waiting: Option<String>,
     },
     Running(Attempt),
     Ended(Ending),

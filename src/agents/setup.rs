@@ -15,17 +15,20 @@ impl Agents {
     /// `last_error` is why the previous attempt failed.
     pub(super) fn begin_attempt(&mut self, at: usize, last_error: Option<String>) {
         let agent = &mut self.agents[at];
-        if agent.spec.worktree.is_none() {
+        if agent.spec.worktree.is_none() && agent.spec.site.is_local() {
             return self.prompt(at, last_error);
         }
-        agent.run.status = Status::SettingUp { last_error };
+        agent.run.status = Status::SettingUp {
+            last_error,
+            waiting: None,
+        };
         self.effects.push(Effect::SetUp(agent.run.id.clone()));
     }
 
     pub(super) fn set_up(&mut self, at: usize, id: &RunId, outcome: Result<Ready, String>) {
         let Agent { run, spec, .. } = &mut self.agents[at];
         let last_error = match &run.status {
-            Status::SettingUp { last_error } if run.id == *id => last_error.clone(),
+            Status::SettingUp { last_error, .. } if run.id == *id => last_error.clone(),
             _ => return,
         };
         match outcome {

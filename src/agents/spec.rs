@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{AgentId, Fallback, Millis, Verify};
+use super::{AgentId, Fallback, Millis, Site, Verify};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
@@ -102,6 +102,8 @@ pub struct Spec {
     pub context_files: Option<Vec<Scope>>,
     pub codemode: bool,
     pub cwd: PathBuf,
+    #[serde(skip_serializing_if = "Site::is_local")]
+    pub site: Site,
     /// The user's explicit decision about the project, where there is one.
     pub trust: Option<bool>,
     pub worktree: Option<Worktree>,
@@ -205,6 +207,9 @@ pub struct Worktree {
     /// Its branch has a generated name. After a run, the worktree and the branch are removed if they have no changes.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub temporary: bool,
+    /// A sandboxed agent has worked on its branch, so no hook runs if it is made again.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub sandboxed: bool,
     /// What was there before any agent, and so is not ours to delete.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub users_part: Option<UsersPart>,

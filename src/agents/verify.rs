@@ -46,8 +46,9 @@ impl Agents {
     /// The run ends now, or after its verification.
     pub(super) fn answered(&mut self, at: usize) {
         let Agent { spec, run, .. } = &mut self.agents[at];
-        let (Status::Running(attempt), false) = (&mut run.status, spec.verify == Verify::Off)
-        else {
+        // Work in a sandbox or on a host has to come back first.
+        let is_over = spec.verify == Verify::Off && spec.site.is_local();
+        let (Status::Running(attempt), false) = (&mut run.status, is_over) else {
             return self.end(at, Outcome::Done);
         };
         self.last_check.0 += 1;

@@ -38,6 +38,8 @@ pub struct Launcher<'a> {
     pub model_names: Vec<String>,
     /// Extension flags of the main Pi that this agent's Pi has turned down.
     pub unknown_flags: &'a [String],
+    /// How the agent reaches its sandbox or host, and what its model is told about that.
+    pub place: Option<(serde_json::Value, String)>,
 }
 
 /// The tools that no agent gets, on any backend.
@@ -173,6 +175,11 @@ impl Launcher<'_> {
             "If the task needs changes in a repository other than the one that you start in, never edit its main checkout. \
              Reuse or create a git worktree from its remote default branch, in {folder}, named after the branch with dashes for slashes."
         );
-        own.chain([others]).collect::<Vec<_>>().join("\n")
+        let Some((place, description)) = &self.place else {
+            return own.chain([others]).collect::<Vec<_>>().join("\n");
+        };
+        let (here, there) = (spec.cwd.to_string_lossy(), place["cwd"].as_str());
+        let own = own.map(|line| line.replace(&*here, there.unwrap_or(&here)));
+        Vec::from_iter(own.chain([description.clone()])).join("\n")
     }
 }

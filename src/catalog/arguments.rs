@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::agents::{BackendKind, Millis, Scope, Thinking};
+use crate::agents::{BackendKind, Millis, Sandbox, Scope, Thinking};
 
 static TOOLS: LazyLock<Value> = LazyLock::new(|| {
     serde_json::from_str(include_str!("../../assets/extension/tools.json")).unwrap_or_default()
@@ -58,6 +58,8 @@ pub struct Start {
     pub context_files: Option<ContextFiles>,
     pub output_schema: Option<Value>,
     pub autocompact: Option<f64>,
+    pub sandbox: Option<Sandbox>,
+    pub host: Option<String>,
     pub max_turns: Option<u32>,
     pub max_cost: Option<f64>,
     pub timeout_ms: Option<Millis>,
@@ -131,7 +133,12 @@ impl Call {
 fn is_given(key: &str, value: &Value) -> bool {
     match value {
         Value::Null => false,
-        Value::String(text) if matches!(key, "model" | "thinking" | "context" | "backend") => {
+        Value::String(text)
+            if matches!(
+                key,
+                "model" | "thinking" | "context" | "backend" | "sandbox" | "host"
+            ) =>
+        {
             !matches!(text.trim(), "" | "default" | "inherit")
         }
         Value::String(text) => !text.trim().is_empty(),
@@ -158,6 +165,7 @@ mod tests {
             {
                 json!("fork")
             }
+            "string" if schema["description"].to_string().contains("read-only") => json!("off"),
             "string" => json!("low"),
             "boolean" => json!(false),
             "array" => json!([example(&schema["items"])]),

@@ -56,6 +56,15 @@ pub enum Command {
         /// The branch or commit that the worktree starts from. HEAD is your last local commit
         #[arg(long, requires = "worktree")]
         base: Option<String>,
+        /// pi, claude, or an ACP agent such as opencode
+        #[arg(long)]
+        backend: Option<String>,
+        /// Run its tools in a sandbox
+        #[arg(long, value_parser = ["workspace", "read-only"])]
+        sandbox: Option<String>,
+        /// Run its tools on one of the hosts in your config
+        #[arg(long, value_name = "NAME")]
+        host: Option<String>,
         /// Wait for its result
         #[arg(long)]
         wait: bool,
@@ -152,6 +161,9 @@ pub fn run(command: Command, options: &Options, paths: &Paths) -> Result<u8> {
             model,
             worktree,
             base,
+            backend,
+            sandbox,
+            host,
             wait,
         } => {
             let mut prompt = text_or_stdin(prompt)?;
@@ -159,7 +171,10 @@ pub fn run(command: Command, options: &Options, paths: &Paths) -> Result<u8> {
             if let Some(input) = input {
                 prompt = format!("{prompt}\n\n{}", text_or_stdin(input)?);
             }
-            let args = json!({ "description": description, "prompt": prompt, "agent": agent, "name": name, "model": model, "worktree": { "branch": worktree, "base": base } });
+            let args = json!({
+                "description": description, "prompt": prompt, "agent": agent, "name": name, "model": model,
+                "worktree": { "branch": worktree, "base": base }, "backend": backend, "sandbox": sandbox, "host": host,
+            });
             let started = ask(AgentsRequest::Start(args))?;
             list(&started["notes"])
                 .iter()

@@ -77,7 +77,7 @@ enum AgentsCommand {
     /// Remove the worktrees, and their branches, that agents were given and whose work has landed
     Prune,
     #[command(flatten)]
-    Running(agents::Command),
+    Running(Box<agents::Command>),
 }
 
 struct Paths {
@@ -195,7 +195,7 @@ fn dispatch(args: Vec<String>) -> Result<u8> {
                 Subcommand::Agents {
                     command: AgentsCommand::Running(command),
                     options,
-                } => agents::run(command, &options, &paths),
+                } => agents::run(*command, &options, &paths),
                 Subcommand::Ls { json } => servers::list(json),
                 Subcommand::Kill { id } => servers::kill(&id, &paths),
                 Subcommand::Attach { id } => {

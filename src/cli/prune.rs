@@ -27,6 +27,7 @@ pub fn run(paths: &Paths, json: bool) -> Result<u8> {
             sources,
             marker: process::new_marker(),
             cancel: Cancel::default(),
+            place: None,
         };
         let prune = || {
             discard::has_landed(&worktree, &paths.cwd)?

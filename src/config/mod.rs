@@ -5,6 +5,7 @@ mod default_keys;
 mod key;
 pub mod keymap;
 pub mod palette;
+pub mod places;
 pub mod project;
 #[cfg(test)]
 mod tests;
@@ -33,8 +34,11 @@ use crate::platform::dirs;
 
 /// Settings that restrict agents, or that may name a wrapper that restricts them. Falling back to
 /// the default would give agents more access than the user intended.
-const RESTRICTIONS: [&str; 8] = [
+const RESTRICTIONS: [&str; 11] = [
     "sandbox",
+    "sandboxHidden",
+    "sandboxNetwork",
+    "host",
     "excludeTools",
     "maxTurns",
     "maxCost",
@@ -55,8 +59,7 @@ pub struct Config {
     pub worktree_dir: Option<PathBuf>,
     pub worktree_base: Option<String>,
     pub commands: Commands,
-    /// There is no sandbox yet, so no agent starts while one is asked for.
-    pub wants_sandbox: bool,
+    pub places: places::Places,
     pub pi_command: Option<Vec<String>>,
     pub claude_command: Option<Vec<String>>,
     pub acp_agents: BTreeMap<String, Vec<String>>,
@@ -97,6 +100,7 @@ impl Default for Config {
         Self {
             limits: Limits {
                 max_concurrent: 6,
+                host_slots: BTreeMap::new(),
                 max_total_cost: None,
                 idle_ttl: 600_000,
                 quiet_after: 180_000,
@@ -120,7 +124,7 @@ impl Default for Config {
                 setup_within: 600_000,
                 verify_within: 600_000,
             },
-            wants_sandbox: false,
+            places: places::Places::default(),
             pi_command: None,
             claude_command: None,
             acp_agents: BTreeMap::new(),
@@ -174,7 +178,12 @@ const KEYS: &[(&str, Setter)] = keys! {
     "verifyRounds" => commands.verify_rounds: rounds,
     "setupSeconds" => commands.setup_within: time_limit,
     "verifySeconds" => commands.verify_within: time_limit,
-    "sandbox" => wants_sandbox: |value| typed(value, r#"a word, such as "off""#).map(|level: String| level != "off"),
+    "sandbox" => places.sandbox: places::sandbox,
+    "sandboxWritable" => places.writable: folders,
+    "sandboxHidden" => places.hidden: folders,
+    "sandboxNetwork" => places.network: |value| typed(value, "true or false"),
+    "host" => places.host: |value| typed(value, "the name of one of your hosts"),
+    "hosts" => places.hosts: places::hosts,
     "piCommand" => pi_command: command,
     "claudeCommand" => claude_command: command,
     "acpAgents" => acp_agents: backends::read,
@@ -264,6 +273,7 @@ impl Config {
                 read.insert(key);
             }
         }
+        config.limits.host_slots = config.places.slots();
         (
             Self {
                 keys_read: Some(read),

@@ -91,7 +91,7 @@ impl Project {
             return Err(format!("{}: {problem}", self.file().display()));
         }
         // A project can only tighten the sandbox.
-        config.wants_sandbox |= user.wants_sandbox;
+        config.places.sandbox = config.places.sandbox.max(user.places.sandbox);
         Ok(config)
     }
 }

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
+use super::guard::Guard;
 use crate::platform::process::{self as os, Signal};
 
 const NETWORK_LIMIT: Duration = Duration::from_secs(60);
@@ -93,6 +94,7 @@ pub struct Git {
     dir: PathBuf,
     environment: Vec<(&'static str, OsString)>,
     config: Vec<&'static str>,
+    guard: Option<Guard>,
     cancel: Cancel,
     limit: Duration,
 }
@@ -102,6 +104,7 @@ impl Git {
         let (environment, config, cancel) = Default::default();
         Self {
             dir: dir.into(),
+            guard: Guard::of(dir),
             environment,
             config,
             cancel,
@@ -116,6 +119,18 @@ impl Git {
 
     pub fn config(mut self, setting: &'static str) -> Self {
         self.config.push(setting);
+        self
+    }
+
+    /// Adds a guard for a folder that has none of its own.
+    pub fn guarded(mut self, guard: Option<Guard>) -> Self {
+        self.guard = self.guard.or(guard);
+        self
+    }
+
+    /// For reading the user's own settings, which a guard overrides.
+    pub fn unguarded(mut self) -> Self {
+        self.guard = None;
         self
     }
 
@@ -183,13 +198,33 @@ impl Git {
         .map(drop)
     }
 
-    /// Git's streams are files, not pipes. A process that a hook leaves running would keep a pipe open.
     pub fn output(&self, words: &str, values: Values, input: &[u8]) -> Result<Output> {
+        let (output, stdout) = self.execute(words, values, input)?;
+        let stdout = read_end(&stdout, u64::MAX)?;
+        Ok(Output { stdout, ..output })
+    }
+
+    /// For output that may not fit in memory.
+    pub fn output_file(&self, words: &str, input: &[u8]) -> Result<File> {
+        let (output, mut stdout) = self.execute(words, &[], input)?;
+        output.expect(&[0])?;
+        stdout.rewind()?;
+        Ok(stdout)
+    }
+
+    /// Git's streams are files, not pipes. A process that a hook leaves running would keep a pipe open.
+    fn execute(&self, words: &str, values: Values, input: &[u8]) -> Result<(Output, File)> {
+        let verb = words.split(' ').next().unwrap_or_default().to_owned();
         let file = || tempfile::tempfile().context("cannot create a temporary file for git");
         let (mut stdin, stdout, stderr) = (file()?, file()?, file()?);
         stdin.write_all(input)?;
         stdin.rewind()?;
         let mut command = self.command();
+        if let Some(guard) = &self.guard {
+            for setting in guard.settings(self, &verb)? {
+                command.args(["-c", &setting]);
+            }
+        }
         command
             .args(words.split(' '))
             .args(values)
@@ -214,12 +249,12 @@ impl Git {
                     format!("it gave no reason ({status}), as when a hook refuses silently")
                 }),
         };
-        let verb = words.split(' ').next().unwrap_or_default().to_owned();
-        Ok(Output {
+        let output = Output {
             code,
-            stdout: read_end(&stdout, u64::MAX)?,
+            stdout: Vec::new(),
             failure: Failure { verb, reason },
-        })
+        };
+        Ok((output, stdout))
     }
 
     fn command(&self) -> Command {

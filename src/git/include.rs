@@ -74,6 +74,16 @@ pub fn copy(checkout: &Path, worktree: &Path, cancel: &Cancel) -> Result<Option<
     Ok((!notes.is_empty()).then(|| notes.join(" ")))
 }
 
+/// The files that have been copied into this worktree, or would have been.
+pub(super) fn copied(checkout: &Path, worktree: &Path) -> Result<Vec<PathBuf>> {
+    if !checkout.join(FILE).exists() {
+        return Ok(Vec::new());
+    }
+    let mut files = matches(checkout, &Cancel::default())?;
+    files.retain(|file| worktree.join(file).symlink_metadata().is_ok());
+    Ok(files)
+}
+
 /// The rule that ignores a file in the user's checkout may be uncommitted, or newer than the worktree's base.
 fn remove_unignored(worktree: &Path, copied: &HashSet<PathBuf>) -> Result<Vec<PathBuf>> {
     let untracked = Git::at(worktree).bytes("ls-files -z --others --exclude-standard", &[])?;

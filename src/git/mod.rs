@@ -7,6 +7,8 @@ pub mod changes;
 mod checkout;
 mod command;
 pub mod discard;
+pub mod exchange;
+pub mod guard;
 pub mod include;
 pub mod landing;
 pub mod message;

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
+use super::guard::Guard;
 use super::{Cancel, Checkout};
 use crate::agents::Worktree;
 
@@ -16,7 +17,11 @@ const OURS: &str = "pi-agents-worktree.json";
 const SETUP_PENDING: &str = "pi-agents-setup-pending";
 
 pub(super) fn mark_new(worktree: &Worktree) -> Result<()> {
-    let git_dir = Checkout::find(&worktree.path)?.git_dir;
+    let checkout = Checkout::find(&worktree.path)?;
+    if worktree.sandboxed {
+        Guard::closed().put_on(&checkout)?;
+    }
+    let git_dir = checkout.git_dir;
     fs::write(git_dir.join(SETUP_PENDING), "")?;
     Ok(fs::write(
         git_dir.join(OURS),
@@ -38,7 +43,7 @@ pub fn all(dir: &Path) -> Result<Vec<Worktree>> {
 }
 
 /// The worktree in this folder as it was made, if we made it.
-pub(super) fn made_at(path: &Path) -> Option<Worktree> {
+pub fn made_at(path: &Path) -> Option<Worktree> {
     read_mark(&Checkout::find(path).ok()?.git_dir)
 }
 

@@ -60,7 +60,8 @@ fn delete(worktree: &Worktree, repository: &Checkout, removable: &Removable) -> 
         "the worktree still has uncommitted work in {}",
         short_list(&left)
     );
-    let words = if removable.has_submodules {
+    // It would also run outside the worktree's guard.
+    let words = if removable.has_submodules || super::guard::Guard::of(&worktree.path).is_some() {
         "worktree remove --force --"
     } else {
         "worktree remove --"

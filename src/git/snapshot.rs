@@ -16,11 +16,14 @@ pub fn tree_id(worktree: &Worktree) -> Result<String> {
 
 /// Stores the tree in the repository. With no ref to it, git keeps it for two weeks by default.
 pub fn store_tree(worktree: &Worktree) -> Result<String> {
-    let checkout = Checkout::find(&worktree.path)?;
-    let scratch = Scratch::new(&checkout)?;
+    store(&Checkout::find(&worktree.path)?)
+}
+
+pub(super) fn store(checkout: &Checkout) -> Result<String> {
+    let scratch = Scratch::new(checkout)?;
     write_tree(
         &scratch
-            .git(&checkout)
+            .git(checkout)
             .env("GIT_OBJECT_DIRECTORY", checkout.common_dir.join("objects")),
     )
 }

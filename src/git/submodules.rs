@@ -115,6 +115,15 @@ pub fn initialise_like(users: &Path, worktree: &Path, cancel: &Cancel) -> Result
     Ok(notes)
 }
 
+/// The folder of each of the checkout's own submodules.
+pub fn folders(checkout: &Checkout) -> Result<Vec<PathBuf>> {
+    let git = checkout.git().config("core.fsmonitor=false");
+    let index = git.bytes("ls-files --stage -z", &[])?;
+    Ok(gitlinks(&index)
+        .map(|path| checkout.root.join(path))
+        .collect())
+}
+
 fn gitlinks(index: &[u8]) -> impl Iterator<Item = PathBuf> {
     let entries = command::fields(index).filter(|entry| entry.starts_with(GITLINK));
     entries

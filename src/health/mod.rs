@@ -4,6 +4,7 @@ mod acp;
 mod agents;
 pub mod inventory;
 mod other_extensions;
+mod places;
 mod programs;
 
 use std::path::Path;
@@ -55,6 +56,7 @@ pub fn run_checks(sources: &Sources, config_file: &Path) -> Vec<Finding> {
     let (mut findings, catalog) = (programs(&sources.config), Catalog::load(sources));
     findings.push(claude(&sources.config, &catalog));
     findings.extend(acp::agents(&sources.config, &catalog));
+    findings.extend(places::check(sources, &catalog));
     findings.extend(terminal());
     findings.extend(
         dirs::runtime()

@@ -33,6 +33,11 @@ pub fn data() -> PathBuf {
         .join(NAME)
 }
 
+/// The folder of other programs' settings.
+pub fn config() -> PathBuf {
+    from_env("XDG_CONFIG_HOME").unwrap_or_else(|| home().join(".config"))
+}
+
 pub fn state() -> PathBuf {
     from_env("XDG_STATE_HOME")
         .unwrap_or_else(|| home().join(".local/state"))

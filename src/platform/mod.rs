@@ -5,4 +5,5 @@ pub mod log;
 pub mod panics;
 pub mod process;
 pub mod sweeper;
+pub mod tail;
 pub mod tty;

@@ -21,6 +21,8 @@ use crate::agents::Entry;
 use crate::platform::{dirs, panics};
 
 const VERSION: u64 = 1;
+/// An older release would resume an agent outside its sandbox or host. This version makes it refuse the journal.
+const VERSION_WITH_SITES: u64 = 2;
 const FILE_NAME: &str = "journal.jsonl";
 /// How soon a write that has failed is tried again.
 pub const RETRY_AFTER: Duration = Duration::from_secs(1);
@@ -73,7 +75,7 @@ pub fn read(folder: &Path) -> Result<History> {
         if record["type"] == "journal" {
             let version = record["version"].as_u64().unwrap_or(u64::MAX);
             ensure!(
-                version <= VERSION,
+                version <= VERSION_WITH_SITES,
                 "{} has format version {version}. Update {} to open it",
                 path.display(),
                 crate::NAME
@@ -180,6 +182,9 @@ struct Writer {
 impl Writer {
     fn write(&mut self, entry: Option<&Entry>) -> io::Result<()> {
         if let Some(entry) = entry {
+            if matches!(entry, Entry::Agent { spec, .. } if !spec.site.is_local()) {
+                self.backlog.extend(header(VERSION_WITH_SITES).bytes());
+            }
             self.backlog.extend(serde_json::to_vec(entry)?);
             self.backlog.push(b'\n');
             self.unsynced |= matches!(entry, Entry::Ended { .. } | Entry::Answered { .. });
@@ -215,6 +220,10 @@ pub fn drain(backlog: &mut Vec<u8>, file: &mut File) -> io::Result<()> {
     Ok(())
 }
 
+fn header(version: u64) -> String {
+    format!("{}\n", json!({ "type": "journal", "version": version }))
+}
+
 /// Returns the locked file, and the text that must be written before the next entry.
 fn open(folder: &Path) -> io::Result<(File, String)> {
     dirs::create_private(folder)?;
@@ -224,10 +233,7 @@ fn open(folder: &Path) -> io::Result<(File, String)> {
         .open(folder.join(FILE_NAME))?;
     file.try_lock()?;
     let Some(end) = file.metadata()?.len().checked_sub(1) else {
-        return Ok((
-            file,
-            format!("{}\n", json!({ "type": "journal", "version": VERSION })),
-        ));
+        return Ok((file, header(VERSION)));
     };
     let mut last = [0];
     file.read_exact_at(&mut last, end)?;

@@ -28,8 +28,9 @@ pub fn state(agent: &Agent, limits: &Limits, now: Millis) -> &'static str {
 }
 
 /// What a run is busy with while the agent itself is not at work.
-pub fn step(agent: &Agent) -> Option<&'static str> {
+pub fn step(agent: &Agent) -> Option<&str> {
     match agent.run.phase() {
+        Some(PhaseKind::Queue) => agent.run.waits_for_host(),
         Some(PhaseKind::Setup) => Some("setting up"),
         _ if agent.run.awaits_slot() => Some("has its answer, and waits for a free slot"),
         Some(PhaseKind::Verify) => Some("verifying"),
@@ -89,6 +90,9 @@ pub struct Row {
     changes: Option<Changes>,
     #[serde(skip_serializing_if = "Option::is_none")]
     verify: Option<&'static str>,
+    /// Such as `sandboxed` or `on box`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    site: Option<String>,
     /// `landed` or `discarded`.
     #[serde(skip_serializing_if = "Option::is_none")]
     work: Option<&'static str>,
@@ -140,6 +144,7 @@ impl Row {
                 ..*changes
             }),
             verify: agent.work.verify_state(),
+            site: agent.spec.site.label(),
             work: agent.work.fate.as_ref().map(Fate::name),
             runs: agent.runs().map(RunTimes::of).collect(),
             version,
@@ -151,6 +156,7 @@ impl RunTimes {
     fn of(run: &Run) -> Self {
         let phases = run.tally.phases.iter().map(|phase| {
             let kind = match phase.kind {
+                PhaseKind::Queue => "queue",
                 PhaseKind::Setup => "setup",
                 PhaseKind::Verify => "verify",
             };

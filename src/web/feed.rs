@@ -5,7 +5,6 @@
 
 use std::collections::{HashMap, HashSet};
 use std::convert::Infallible;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::body::Body;
@@ -47,17 +46,17 @@ enum Update<'a> {
     },
 }
 
-/// Each open feed holds a clone of the counter.
+/// Each open feed holds a receiver.
 #[derive(Clone, Default)]
-pub struct Pages(Arc<Arc<()>>);
+pub struct Pages(tokio::sync::watch::Sender<()>);
 
 impl Pages {
     pub fn is_any_open(&self) -> bool {
-        Arc::strong_count(&*self.0) > 1
+        self.0.receiver_count() > 0
     }
 
     pub fn open(&self) -> Body {
-        let ((page, mut lines), counted) = (mpsc::channel(1), Arc::clone(&*self.0));
+        let ((page, mut lines), counted) = (mpsc::channel(1), self.0.subscribe());
         tokio::spawn(async move {
             tokio::select! {
                 _ = watch_all(&page) => {}

@@ -2,14 +2,16 @@
 
 pub mod files;
 pub mod operations;
+mod places;
 mod ports;
 pub mod settings;
 pub mod shell;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 
 use self::settings::Settings;
 use self::shell::{Finished, Progress, Shell};
@@ -17,6 +19,7 @@ use crate::agents::{Checked, Ready, Verification, Verify, Worktree, figures};
 use crate::catalog::Sources;
 use crate::git::changes::{self, Subject};
 use crate::git::{Cancel, include, ownership, snapshot, submodules};
+use crate::place::Place;
 
 /// For a command that the user runs in an agent's pane.
 const USER_COMMAND_TIME: Duration = Duration::from_secs(3_600);
@@ -33,6 +36,8 @@ pub struct Workspace {
     /// The marker under which the commands' processes are found and ended.
     pub marker: String,
     pub cancel: Cancel,
+    /// The sandbox or host in which `setup` and `verify` run.
+    pub place: Option<Arc<Place>>,
 }
 
 /// When the config's verify command is left out.
@@ -72,7 +77,7 @@ impl Workspace {
     /// If that fails or is cancelled, it is done again before the next run.
     pub fn set_up(&self, progress: Progress) -> Result<Ready> {
         let Some(worktree) = &self.worktree else {
-            return Ok(Ready::default());
+            return self.open_place().map(|()| Ready::default());
         };
         let (settings, mut notes) = (self.settings()?, Vec::new());
         let port = ports::reserve(&worktree.path)
@@ -84,6 +89,7 @@ impl Workspace {
                 .clone()
                 .filter(|note| !worktree.notes.contains(note)),
         );
+        let on_host = (self.place.as_ref()).filter(|place| place.plan().site.host().is_some());
         if let Some(pending) = ownership::pending_setup(worktree, &self.cancel)? {
             notes.extend(submodules::initialise_like(
                 &settings.checkout,
@@ -95,23 +101,33 @@ impl Workspace {
                 &worktree.path,
                 &self.cancel,
             )?);
-            if let Some(command) = &settings.config.commands.setup {
-                let finished = self.run(
-                    command,
-                    &settings.dir_for("setup", &worktree.path),
-                    settings.config.commands.setup_within,
-                    progress,
-                );
-                ensure!(
-                    finished.passed(),
-                    "setup failed: {}. The worktree stays for inspection.\n{}",
-                    finished.summary,
-                    finished.output
-                );
+            if on_host.is_none() && settings.config.commands.setup.is_some() {
+                (self.for_own_commands()?).run_setup(&settings, progress)?;
             }
             pending.finish()?;
         }
+        self.open_place()?;
+        if let Some(place) = on_host {
+            let set_up = || self.run_setup(&settings, progress);
+            place.set_up_copy(&settings.checkout, set_up, &|| self.cancel.is_cancelled())?;
+        }
         Ok(Ready { notes, port })
+    }
+
+    fn run_setup(&self, settings: &Settings, progress: Progress) -> Result<()> {
+        let commands = &settings.config.commands;
+        let Some(command) = &commands.setup else {
+            return Ok(());
+        };
+        let dir = settings.dir_for("setup", &self.cwd);
+        let finished = self.run(command, &dir, commands.setup_within, progress);
+        ensure!(
+            finished.passed(),
+            "setup failed: {}. The worktree stays for inspection.\n{}",
+            finished.summary,
+            finished.output
+        );
+        Ok(())
     }
 
     /// Returns `None` if no command applies.
@@ -121,6 +137,9 @@ impl Workspace {
         skip: &Skip,
         progress: Progress,
     ) -> Result<Option<Checked>> {
+        if *verify == Verify::Off {
+            return Ok(None);
+        }
         let settings = self.settings()?;
         let commands = &settings.config.commands;
         let tree = || self.worktree.as_ref().map(snapshot::tree_id).transpose();
@@ -140,7 +159,9 @@ impl Workspace {
             }
             _ => return Ok(None),
         };
+        self.open_place()?;
         let finished = self.run(command, &dir, commands.verify_within, progress);
+        self.sync()?;
         Ok(Some(Checked {
             verification: Verification {
                 passed: finished.passed(),
@@ -155,38 +176,45 @@ impl Workspace {
         }))
     }
 
-    /// Runs `teardown`. A failure does not stop the removal, so it is returned as a sentence for the user.
+    /// Runs `teardown` where `setup` has run. A failure does not stop the removal, so it is returned as a sentence
+    /// for the user.
     pub fn tear_down(&self) -> Option<String> {
-        let run = || -> Result<()> {
-            let (settings, worktree) = (
-                self.settings()?,
-                self.worktree.as_ref().context("there is no worktree")?,
-            );
-            if let Some(command) = &settings.config.commands.teardown {
-                let finished = self.run(
-                    command,
-                    &settings.dir_for("teardown", &worktree.path),
-                    settings.config.commands.setup_within,
-                    &mut |_| {},
-                );
-                ensure!(
-                    finished.passed(),
-                    "{}. {}",
-                    finished.summary,
-                    figures::excerpt(&finished.output, 600)
-                );
+        if let Some(failures) = self.remove_copies() {
+            return (!failures.is_empty()).then(|| failures.join(" "));
+        }
+        let run = || match self.settings()?.config.commands.teardown {
+            // An agent on a host that never had a copy has had no setup either.
+            Some(_)
+                if self
+                    .place
+                    .iter()
+                    .all(|place| place.plan().site.host().is_none()) =>
+            {
+                self.for_own_commands()?.run_teardown()
             }
-            Ok(())
+            _ => Ok(()),
         };
-        run()
-            .err()
-            .map(|error| format!("Teardown failed: {error:#}"))
+        (run().err()).map(|error| format!("Teardown failed: {error:#}"))
+    }
+
+    fn run_teardown(&self) -> Result<()> {
+        let settings = self.settings()?;
+        let commands = &settings.config.commands;
+        let Some(command) = &commands.teardown else {
+            return Ok(());
+        };
+        let dir = settings.dir_for("teardown", &self.cwd);
+        let finished = self.run(command, &dir, commands.setup_within, &mut |_| {});
+        let output = figures::excerpt(&finished.output, 600);
+        ensure!(finished.passed(), "{}. {output}", finished.summary);
+        Ok(())
     }
 
     /// Runs a command that the user has typed, in the agent's directory.
     pub fn run_for_user(&self, command: &str, progress: Progress) -> Finished {
         Shell {
             output_kept: USER_OUTPUT_KEPT,
+            place: None,
             ..self.shell(&self.cwd, USER_COMMAND_TIME)
         }
         .run(command, progress)
@@ -209,6 +237,7 @@ impl Workspace {
             output_kept: shell::OUTPUT_KEPT,
             marker: &self.marker,
             cancel: &self.cancel,
+            place: self.place.as_deref(),
         }
     }
 }

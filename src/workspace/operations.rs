@@ -8,6 +8,7 @@ use super::shell::Progress;
 use super::{Skip, Workspace};
 use crate::agents::{Agent, Checked, Verify, Worktree};
 use crate::git::discard::{self, Discarded};
+use crate::git::guard::Guard;
 use crate::git::landing::{self, Control};
 use crate::git::plan::{self, Method, Plan};
 use crate::git::push::{self, Push};
@@ -216,12 +217,17 @@ impl Workspace {
         if which::which("gh").is_err() {
             return "No pull request was opened, because `gh` is not installed.".into();
         }
-        let dir = if worktree.path.exists() {
+        // `gh` runs git, which would not have the worktree's guard.
+        let dir = if worktree.path.exists() && Guard::of(&worktree.path).is_none() {
             &worktree.path
         } else {
             &worktree.repo
         };
-        let finished = self.run(
+        let here = Self {
+            place: None,
+            ..self.clone()
+        };
+        let finished = here.run(
             r#"gh pr create --fill --head="$PI_AGENTS_BRANCH""#,
             dir,
             PULL_REQUEST_TIME,

@@ -1,16 +1,17 @@
 //! Runs one of the user's shell commands, so that it cannot wait for input, fill memory or leave a process behind.
 
-use std::collections::VecDeque;
 use std::ffi::OsString;
-use std::io::{self, Read};
+use std::io;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use crate::agents::figures;
 use crate::git::{self, Cancel};
+use crate::place::{Ended, Job, Place};
 use crate::platform::process::{self as os, Signal};
+use crate::platform::tail::Tail;
 
 /// How many bytes of a setup's or a verification's output are kept.
 pub const OUTPUT_KEPT: usize = 3_000;
@@ -47,38 +48,19 @@ pub struct Shell<'a> {
     pub output_kept: usize,
     pub marker: &'a str,
     pub cancel: &'a Cancel,
-}
-
-#[derive(Clone, Default)]
-struct Tail(Arc<Mutex<VecDeque<u8>>>);
-
-impl Tail {
-    fn fill(&self, mut source: impl Read, limit: usize) {
-        let mut buffer = vec![0; 64 << 10];
-        while let Ok(read @ 1..) = source.read(&mut buffer) {
-            let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-            kept.extend(&buffer[read.saturating_sub(limit)..read]);
-            let excess = kept.len().saturating_sub(limit);
-            kept.drain(..excess);
-        }
-    }
-
-    /// Without colour codes, which would be noise for the model and the user.
-    fn text(&self) -> String {
-        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let text = String::from_utf8_lossy(kept.make_contiguous());
-        anstream::adapter::strip_str(&text)
-            .to_string()
-            .trim()
-            .into()
-    }
+    /// Where the command runs, if not here.
+    pub place: Option<&'a Place>,
 }
 
 impl Shell<'_> {
     pub fn run(&self, command: &str, progress: Progress) -> Finished {
         progress(Update::Started { command });
         let tail = Tail::default();
-        let (exit_code, how) = match self.supervise(command, &tail, progress) {
+        let ended = match self.place {
+            Some(place) => Ok(self.run_in(place, command, &tail, progress)),
+            None => self.supervise(command, &tail, progress),
+        };
+        let (exit_code, how) = match ended {
             Ok(Ok(code)) => (Some(code), format!("exited with code {code}")),
             Ok(Err(how)) => (None, how),
             Err(error) => (
@@ -97,6 +79,41 @@ impl Shell<'_> {
         };
         progress(Update::Finished(&finished));
         finished
+    }
+
+    /// The error says how the command ended without an exit code.
+    fn run_in(
+        &self,
+        place: &Place,
+        script: &str,
+        tail: &Tail,
+        progress: Progress,
+    ) -> Result<i32, String> {
+        let variables = self.variables.iter();
+        let variables =
+            variables.map(|(name, value)| (name.to_string(), place.path_there(value.as_ref())));
+        let job = Job {
+            dir: &place.path_there(self.dir),
+            variables: variables.collect(),
+            shell: Some("sh"),
+            script,
+            limit: self.limit,
+            may_leave_processes: false,
+        };
+        let mut shown_at = None::<Instant>;
+        let mut on_output = |data: &[u8]| {
+            tail.push(data, self.output_kept);
+            if shown_at.is_none_or(|time| time.elapsed() > POLL_INTERVAL) {
+                progress(Update::Output(&tail.text()));
+                shown_at = Some(Instant::now());
+            }
+        };
+        match place.run(&job, &mut on_output, &|| self.cancel.is_cancelled()) {
+            Ok(Ended::Exited(code)) => Ok(code),
+            Ok(Ended::Cancelled) => Err("was cancelled".into()),
+            Ok(Ended::TimedOut) => Err(format!("did not finish in {} s", self.limit.as_secs())),
+            Err(error) => Err(format!("did not finish: {error:#}")),
+        }
     }
 
     /// The inner error says how the command ended without an exit code.
@@ -170,6 +187,7 @@ mod tests {
             output_kept: OUTPUT_KEPT,
             marker: &marker,
             cancel: &Cancel::default(),
+            place: None,
         };
         let finished = shell.run(script, &mut |_| {});
         assert_eq!(os::signal_marked(&marker, None), 0);

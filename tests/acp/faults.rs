@@ -57,6 +57,7 @@ fn junk_and_unknown_messages_are_passed_over_and_plans_thoughts_and_diffs_are_sh
         }
         lacks(screen, "$0.00 ");
         has(rig.run("agents log noisy").1, "A thought.");
+        has(rig.run("agents log noisy").1, "$ echo 'a b'\nin pieces");
     };
     check(&term);
     term.send("\t");
@@ -98,6 +99,46 @@ fn options_with_one_name_are_told_apart_and_declining_never_allows() {
         term.send(&format!("{PREFIX}y"));
         has(term.wait_for("Go (forever)"), "Drop the table");
         term.send(&keys);
-        has(rig.model.main().finish(&term), outcome);
+        let result = rig.model.main().finish(&term);
+        has(&result, outcome);
+        assert_eq!(
+            result.contains("This was not allowed: Drop the table"),
+            name == "two"
+        );
     }
+}
+
+#[test]
+fn a_steer_that_waited_is_not_taken_for_the_answer_to_a_later_question() {
+    let rig = with_stand_ins(&["curious"]);
+    let term = rig.launch(&[]);
+    rig.call(&term, "Agent", task("one", json!({ "backend": "curious" })));
+    let at_work = rig.process("sleep 614");
+    let send = |text: &str| json!({ "to": "one", "message": text });
+    rig.call(&term, "SendMessage", send("go ahead"));
+    signal(at_work, nix::sys::signal::Signal::SIGKILL);
+    let parent = rig.model.main();
+    has(parent.news(), "Question: Drop the table?");
+    parent.call("SendMessage", send("keep it"));
+    let log = rig.wait_for_records("ended", 1)[0]["tally"]["text"].take();
+    has(log.to_string(), "keep it\\n\\ngo ahead");
+}
+
+#[test]
+fn an_agent_that_forgets_a_cancelled_prompt_is_given_its_role_and_task_again() {
+    let rig = with_stand_ins(&["forgetful"]);
+    let term = rig.launch(&[]);
+    rig.call(
+        &term,
+        "Agent",
+        task("one", json!({ "backend": "forgetful" })),
+    );
+    term.send(&format!("{DOWN}\r"));
+    term.wait_for("│ task one");
+    term.send("change course\r");
+    term.wait_for("Queued: change course");
+    term.send("\x03");
+    let result = rig.model.main().news();
+    has(&result, "You are a subagent");
+    has(&result, "task one  Your work on that was cut short");
 }

@@ -15,7 +15,7 @@ fn a_hooks_output_goes_to_the_agent_with_one_key_and_a_rebase_keeps_its_messages
         &term,
         "echo own >> app/a.txt; git commit -qam 'fix: count on' -m 'Closes the gap'; echo TODO > new",
     );
-    sh(&rig, "project", "git commit -qm meanwhile --allow-empty");
+    rig.sh("project", "git commit -qm meanwhile --allow-empty");
     rig.script(
         "project/.git/hooks/pre-commit",
         "! grep TODO new || { echo finish it first; exit 1; }",
@@ -44,8 +44,7 @@ fn a_hooks_output_goes_to_the_agent_with_one_key_and_a_rebase_keeps_its_messages
     );
     press(&term, "D", "Removed the worktree and the branch x.");
     assert_eq!(
-        sh(
-            &rig,
+        rig.sh(
             "project",
             "git status -s; git branch; git for-each-ref refs/pi-agents; ls ../worktrees"
         ),
@@ -91,8 +90,7 @@ fn a_file_that_is_left_out_does_not_land_and_is_kept_when_the_worktree_goes() {
         "What has not landed is kept as refs/pi-agents/discarded/x-",
     );
     assert_eq!(
-        sh(
-            &rig,
+        rig.sh(
             "project",
             "git show $(git for-each-ref --format='%(refname)' refs/pi-agents):zz.log"
         ),
@@ -160,7 +158,7 @@ fn discarding_names_what_goes_and_the_model_learns_of_it_without_being_woken() {
         rig.git("project", &format!("show {kept}:a {kept}:b")),
         "a\nprecious"
     );
-    assert_eq!(sh(&rig, "project", "git branch; ls ../worktrees"), "* main");
+    assert_eq!(rig.sh("project", "git branch; ls ../worktrees"), "* main");
     press(&term, &format!("{ESC}{ESC}"), "enter open");
     term.send(ESC);
     term.wait_for("The user discarded the work of agent one");
@@ -228,5 +226,5 @@ fn a_push_asks_first_opens_a_pull_request_and_loses_nothing_when_it_is_refused()
         rig.git("remote.git", "log --format=%s main..x"),
         "The one job"
     );
-    assert_eq!(sh(&rig, "", "cat gh"), "pr create --fill --head=x");
+    assert_eq!(rig.sh("", "cat gh"), "pr create --fill --head=x");
 }

@@ -92,15 +92,14 @@ fn a_follow_up_checks_the_worktree_even_while_the_agents_process_is_alive() {
     rig.git("worktrees/x", "switch -qc y");
     refused("is on y, not on x");
     rig.git("project", "worktree remove ../worktrees/x");
-    sh(
-        &rig,
+    rig.sh(
         "other",
         "git worktree add -q ../worktrees/x; echo theirs > ../worktrees/x/theirs",
     );
     refused("worktrees/x now belongs to another repository");
     press(&term, &format!("{DOWN}dR"), "That folder is left alone");
     assert_eq!(
-        sh(&rig, "worktrees/x", "git status -s; git stash list"),
+        rig.sh("worktrees/x", "git status -s; git stash list"),
         "?? theirs"
     );
     assert_eq!(rig.model.unanswered(), [""; 0]);
@@ -146,7 +145,7 @@ fn a_stalled_fetch_holds_up_no_other_repository_and_a_new_conversation_leaves_no
     );
     rig.wait_until_gone("stalled");
     assert_eq!(
-        sh(&rig, "project", "git branch; ls ../worktrees"),
+        rig.sh("project", "git branch; ls ../worktrees"),
         "* main\ny"
     );
 }
@@ -168,7 +167,7 @@ fn esc_during_a_stalled_fetch_frees_pi_at_once() {
             term.wait_for("the report");
         } else {
             rig.wait_until_gone("stalled");
-            assert_eq!(sh(&rig, "project", "git branch"), "* main");
+            assert_eq!(rig.sh("project", "git branch"), "* main");
             assert_eq!(rig.run("agents list").1, "");
         }
     }

@@ -109,13 +109,12 @@ fn take_through_every_step(layout: Layout) {
             .map(|(name, value)| (name.to_string(), value.to_string())),
     );
     let user = |script: &str| {
-        sh(
-            &rig,
+        rig.sh(
             session,
             &format!("cd \"$(git rev-parse --show-toplevel)\"; {script}"),
         )
     };
-    let agent = |script: &str| sh(&rig, "worktrees/x", script);
+    let agent = |script: &str| rig.sh("worktrees/x", script);
     user("echo edit >> app/mine.txt; echo untracked > app/untracked.txt; echo secret > .env");
     let (before, own_changes) = (checkout(&rig, session), user("git status --porcelain"));
     let term = rig.launch(&[]);
@@ -176,6 +175,6 @@ fn take_through_every_step(layout: Layout) {
     press(&term, "L", "Land x in main?");
     land("m", "1\t1\tapp/a.txt");
     if session.starts_with("outer") {
-        assert_eq!(sh(&rig, "outer", "git status --porcelain"), " M project");
+        assert_eq!(rig.sh("outer", "git status --porcelain"), " M project");
     }
 }

@@ -28,24 +28,6 @@ fn open_gate(rig: &Rig) {
     rig.write("gate", "");
 }
 
-/// Runs a shell script in a folder below the home, and gives what it printed.
-#[track_caller]
-fn sh(rig: &Rig, dir: &str, script: &str) -> String {
-    let output = rig
-        .command("sh", &["-ec", script])
-        .current_dir(rig.home.join(dir))
-        .output()
-        .unwrap();
-    assert!(
-        output.status.success(),
-        "{script}: {}",
-        String::from_utf8_lossy(&output.stderr)
-    );
-    String::from_utf8_lossy(&output.stdout)
-        .trim_end()
-        .to_owned()
-}
-
 /// A home with a repository `seed` of two commits, from which `build` makes the user's checkout.
 fn home_with(build: &str) -> Rig {
     let rig = Rig::new();
@@ -57,7 +39,7 @@ fn home_with(build: &str) -> Rig {
     );
     let seed = "git init -q seed; cd seed; mkdir app docs; seq 10 > app/a.txt; echo mine > app/mine.txt; echo .env > .gitignore
                 git add -A; git commit -qm first; for n in $(seq 30); do seq $n 40 > docs/$n.txt; done; git add -A; git commit -qm second";
-    sh(&rig, "", &format!("rmdir project; ({seed}); {build}"));
+    rig.sh("", &format!("rmdir project; ({seed}); {build}"));
     rig
 }
 
@@ -123,9 +105,7 @@ fn result_of(rig: &Rig, name: &str) -> Value {
 /// The files of the checkout in `dir`, its index, its commit, and any operation under way.
 fn checkout(rig: &Rig, dir: &str) -> String {
     let files = "find . -name .git -prune -o -type f -exec cksum {} + | sort";
-    sh(
-        rig,
-        dir,
+    rig.sh(dir,
         &format!(
             "cd \"$(git rev-parse --show-toplevel)\"; {files}; git rev-parse HEAD; git ls-files -st; git --no-optional-locks status"
         ),

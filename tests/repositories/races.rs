@@ -48,8 +48,7 @@ fn npm_project() -> Rig {
         "project/.git/hooks/commit-msg",
         "grep -q '^fix: ' \"$1\" || { echo 'start the subject with fix:'; exit 1; }",
     );
-    sh(
-        &rig,
+    rig.sh(
         "project",
         "npm pack ../check; npm install; git add -A; git commit -qnm first",
     );
@@ -152,9 +151,7 @@ fn a_three_way_race_in_an_npm_project_ends_in_one_landed_commit_and_leaves_nothi
     );
     assert_eq!(rig.git("project", "diff --name-only HEAD~"), "sum.js");
     assert_eq!(
-        sh(
-            &rig,
-            "project",
+        rig.sh("project",
             "npm test >/dev/null; git status -s; git worktree list | wc -l; ls ../worktrees; wc -l < ~/torn-down"
         ),
         "1\n3"

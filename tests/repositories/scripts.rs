@@ -5,8 +5,7 @@ use super::*;
 /// Runs a script in which `agents` is our subcommand.
 #[track_caller]
 fn script(rig: &Rig, script: &str) -> String {
-    sh(
-        rig,
+    rig.sh(
         "project",
         &format!("agents() {{ '{BINARY}' agents \"$@\"; }}; {script}"),
     )

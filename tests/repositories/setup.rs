@@ -28,16 +28,13 @@ fn submodules_included_files_and_setup_come_in_that_order_and_again_for_a_worktr
     open_gate(&rig);
     play(&rig, "one", &format!("{variables} > ~/agents"));
     result_of(&rig, "one");
-    let (seen, home) = (sh(&rig, "", "cat seen"), rig.home.display());
-    assert_eq!(
-        seen,
-        format!("secret\nmine\n{}", sh(&rig, "", "cat agents"))
-    );
+    let (seen, home) = (rig.sh("", "cat seen"), rig.home.display());
+    assert_eq!(seen, format!("secret\nmine\n{}", rig.sh("", "cat agents")));
     has(&seen, &format!("{home}/project {home}/worktrees/one one 2"));
 
     start(&rig, "two");
     rig.model.agent("two");
-    let ports = sh(&rig, "", "awk 'NF == 4 { print $4 }' seen");
+    let ports = rig.sh("", "awk 'NF == 4 { print $4 }' seen");
     let ports: Vec<u16> = ports.lines().map(|port| port.parse().unwrap()).collect();
     assert!(
         ports.len() == 2 && ports[0].abs_diff(ports[1]) >= 10,
@@ -47,12 +44,12 @@ fn submodules_included_files_and_setup_come_in_that_order_and_again_for_a_worktr
     rig.run("agents send one more");
     play(&rig, "one", "true");
     result_of(&rig, "one");
-    assert_eq!(sh(&rig, "", "grep -c secret seen"), "2");
+    assert_eq!(rig.sh("", "grep -c secret seen"), "2");
     assert_eq!(rig.run("agents discard one").0, 0);
-    assert_eq!(sh(&rig, "", "cat torn-down"), "secret");
+    assert_eq!(rig.sh("", "cat torn-down"), "secret");
     rig.run("agents send one again");
     play(&rig, "one", "test -e .env");
-    assert_eq!(sh(&rig, "", "grep -c secret seen"), "3");
+    assert_eq!(rig.sh("", "grep -c secret seen"), "3");
 }
 
 #[test]
@@ -125,7 +122,7 @@ fn a_projects_commands_run_only_as_the_user_has_seen_them_and_never_from_a_workt
             json!({ "setup": format!("echo {word} >> ~/ran") }).to_string(),
         )
     };
-    let ran = || sh(&rig, "", "cat ran 2>/dev/null || true");
+    let ran = || rig.sh("", "cat ran 2>/dev/null || true");
     let notes = |name: &str| {
         start(&rig, name);
         play(&rig, name, "true");
@@ -186,7 +183,7 @@ fn a_project_config_that_cannot_be_read_or_applied_stops_agents_and_names_the_ca
             r#"{ "piCommand": ["sh"] }"#,
             "a project cannot set \"piCommand\"",
         ),
-        (r#"{ "sandbox": "workspace" }"#, "asks for a sandbox"),
+        (r#"{ "sandbox": "tight" }"#, "sandbox must be"),
     ] {
         rig.write(PROJECT_CONFIG, config);
         let (code, printed) = rig.run("agents start task");
@@ -235,8 +232,7 @@ fn an_isolated_agents_worktree_and_branch_go_only_if_it_has_changed_nothing() {
         rig.model.main().finish(&term);
     }
     rig.wait_for_records("tidied", 2);
-    let left = sh(
-        &rig,
+    let left = rig.sh(
         "project",
         "git status -s; git branch --format='%(refname:short)' --list 'agent/*'; ls ../worktrees",
     );

@@ -156,5 +156,5 @@ fn a_worktree_that_is_to_be_cleaned_up_stays_if_its_setup_fails() {
         "stays for inspection",
     );
     term.quit();
-    assert_eq!(sh(&rig, "project", "git worktree list | wc -l"), "2");
+    assert_eq!(rig.sh("project", "git worktree list | wc -l"), "2");
 }

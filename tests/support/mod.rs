@@ -402,6 +402,19 @@ impl Rig {
         self.model.agent(name)
     }
 
+    /// Runs a shell script in a folder below the home, and gives what it printed.
+    #[track_caller]
+    pub fn sh(&self, dir: &str, script: &str) -> String {
+        let mut shell = self.command("sh", &["-ec", script]);
+        let output = shell.current_dir(self.home.join(dir)).output().unwrap();
+        assert!(
+            output.status.success(),
+            "{script}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        String::from_utf8_lossy(&output.stdout).trim_end().into()
+    }
+
     /// Runs git in a folder below the home, and gives what it printed.
     #[track_caller]
     pub fn git(&self, dir: &str, args: &str) -> String {

@@ -12,6 +12,7 @@ import { environment } from "./environment.ts";
 import { followFallbacks } from "./fallback.ts";
 import { followInstructions } from "./instructions.ts";
 import { registerNestedTools } from "./nesting.ts";
+import { followPlace, registerPlacedTools } from "./placed-tools.ts";
 import { ask, type Setup } from "./protocol.ts";
 import { registerQuestionTool } from "./question.ts";
 import { registerWarmUp } from "./warm-up.ts";
@@ -23,6 +24,7 @@ interface State {
 }
 
 function registerTools(pi: ExtensionAPI, setup: Setup): void {
+  if (setup.place) registerPlacedTools(pi, setup.place, setup.cwd);
   if (setup.outputSchema) registerAnswerTool(pi, setup.outputSchema);
   if (setup.subagents.length > 0) registerNestedTools(pi, setup);
   if (setup.questionTool) registerQuestionTool(pi, setup.questionTool);
@@ -53,6 +55,7 @@ export default function (pi: ExtensionAPI): void {
 
   const autocompact = prepareAutocompact(pi);
   followInstructions(pi, () => state.setup);
+  followPlace(pi, () => state.setup?.place);
   followFallbacks(pi);
   registerWarmUp(pi);
 

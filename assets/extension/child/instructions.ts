@@ -1,8 +1,8 @@
 /** Gives an agent the instruction files of its own directory, its parent's, and each directory that it touches. */
 
-import { statSync } from "node:fs";
+import { readFileSync, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
-import { dirname, isAbsolute, join, relative, resolve } from "node:path";
+import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import {
   type ExtensionAPI,
   getAgentDir,
@@ -19,6 +19,20 @@ const FILE_TOOLS = ["read", "write", "edit", "grep", "find", "ls"];
 const MAX_PATHS = 50;
 
 const instructionFiles = (cwd: string): File[] => loadProjectContextFiles({ cwd, agentDir: getAgentDir() });
+
+/**
+ * Pi reads instruction files outside the sandbox, and the agent could make one a link to a hidden file. So a file that
+ * the agent may have chosen must really be in its directory.
+ */
+function isInSandbox({ path, content }: File, setup: Setup | undefined): boolean {
+  if (!setup?.place?.isSandbox) return true;
+  try {
+    const real = realpathSync(path);
+    return real.startsWith(setup.cwd + sep) && readFileSync(real, "utf8").includes(content);
+  } catch {
+    return false;
+  }
+}
 
 function directoryOf(path: string, cwd: string): string {
   const full = resolve(
@@ -86,7 +100,13 @@ export function followInstructions(pi: ExtensionAPI, setup: () => Setup | undefi
     const isOwn = (file: File): boolean => own.some((other) => other.path === file.path);
     const scopeOf = ({ path }: File): string =>
       dirname(path) === resolve(getAgentDir()) ? "global" : dirname(path) === ctx.cwd ? "cwd" : "project";
-    const ordered = [...shared, ...inherited.filter((file) => !isOwn(file)), ...own, ...touched];
+    const isSafe = (file: File): boolean => !file.path.startsWith(ctx.cwd + sep) || isInSandbox(file, setup());
+    const ordered = [
+      ...shared.filter(isSafe),
+      ...inherited.filter((file, at) => !isOwn(file) && isSafe(parents[at] ?? file)),
+      ...own.filter(isSafe),
+      ...touched.filter((file) => isInSandbox(file, setup())),
+    ];
     const unique = ordered.filter((file, at) => ordered.findIndex((other) => other.path === file.path) === at);
     options.contextFiles = unique.filter((file) => scopes.includes(scopeOf(file)));
     // Excluded files are recorded too, so that they are not added to a tool result later.
@@ -98,7 +118,9 @@ export function followInstructions(pi: ExtensionAPI, setup: () => Setup | undefi
   pi.on("tool_result", (event, ctx) => {
     if (!setup()?.contextFiles.includes("project")) return undefined;
     for (const directory of touchedBy(event, ctx.cwd)) {
-      const unseen = instructionFiles(directory).filter(({ path }) => !inPrompt.has(path) && !inContext.has(path));
+      const unseen = instructionFiles(directory).filter(
+        (file) => !inPrompt.has(file.path) && !inContext.has(file.path) && isInSandbox(file, setup()),
+      );
       for (const file of unseen) inContext.add(file.path);
       if (unseen.length > 0) pi.appendEntry(TOUCHED, directory);
       forScript.push(...unseen);

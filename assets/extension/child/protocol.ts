@@ -5,6 +5,7 @@ import type { Offer } from "../offer.ts";
 import type { Answer } from "../parent/protocol.ts";
 import type { Schema } from "../schema.ts";
 import type { Rule } from "../selectors.ts";
+import type { Place } from "./place.ts";
 
 const CHANNEL = "pi-agents-tui:channel";
 
@@ -32,6 +33,8 @@ export interface Setup {
   subagents: string;
   modelNames: string[];
   cwd: string;
+  /** Null if the tools run in this process. */
+  place: Place | null;
   hasProjectSettings: boolean;
   customPrompt: string | null;
   sections: Record<string, string>;

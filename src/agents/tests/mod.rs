@@ -10,6 +10,7 @@ use super::*;
 
 fn limits(max_concurrent: usize) -> Limits {
     Limits {
+        host_slots: Default::default(),
         max_concurrent,
         max_total_cost: None,
         idle_ttl: 600,

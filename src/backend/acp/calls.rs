@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use agent_client_protocol_schema::v1::{
-    ContentBlock, Diff, ToolCall, ToolCallContent, ToolCallStatus, ToolKind,
+    ContentBlock, Diff, Meta, ToolCall, ToolCallContent, ToolCallStatus, ToolKind,
 };
 use serde_json::{Value, json};
 
@@ -12,6 +12,8 @@ use crate::transcript::Tool;
 
 /// Comparing runs on the server's loop, so larger texts get no diff.
 const MAX_COMPARED_BYTES: usize = 256 << 10;
+const MAX_PRINTED_BYTES: usize = 50 << 10;
+const PRINTED: &str = "printed";
 
 pub fn is_over(call: &ToolCall) -> bool {
     matches!(
@@ -83,6 +85,24 @@ pub fn as_tool(call: &ToolCall) -> Tool {
     }
 }
 
+/// Codex sends a command's output in pieces, outside the standard fields. They are kept in the call's own `meta`.
+pub fn add_printed(call: &mut ToolCall, update: Option<Meta>) {
+    let update = Value::from(update);
+    let pieces = ["terminal_output_delta", "terminal_output"].map(|key| &update[key]["data"]);
+    for piece in pieces.into_iter().filter_map(Value::as_str) {
+        let kept = call.meta.get_or_insert_default().entry(PRINTED);
+        if let Value::String(printed) = kept.or_insert("".into()) {
+            printed.push_str(piece);
+            let excess = printed.len().saturating_sub(MAX_PRINTED_BYTES);
+            printed.drain(..printed.ceil_char_boundary(excess));
+        }
+    }
+}
+
+pub fn printed(call: &ToolCall) -> Option<&Value> {
+    call.meta.as_ref()?.get(PRINTED)
+}
+
 /// A part of a message's `content`.
 pub fn part(content: &ContentBlock) -> Value {
     let text = match content {
@@ -106,7 +126,8 @@ pub fn result(call: &ToolCall) -> Value {
         _ => None,
     });
     let mut parts = Vec::from_iter(parts);
-    if let Some(raw) = call.raw_output.as_ref().filter(|_| call.content.is_empty()) {
+    let raw = call.raw_output.as_ref().filter(|_| call.content.is_empty());
+    if let Some(raw) = printed(call).or(raw).filter(|_| parts.is_empty()) {
         let text = raw.as_str().map_or_else(|| format!("{raw:#}"), Into::into);
         parts.push(json!({ "type": "text", "text": text }));
     }

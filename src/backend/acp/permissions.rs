@@ -18,6 +18,8 @@ const MAX_DETAIL_CHARS: usize = 4_000;
 struct Request {
     dialog: String,
     id: Value,
+    /// The first line of the question.
+    call: String,
     /// Each has a name of its own.
     options: Vec<PermissionOption>,
 }
@@ -46,9 +48,11 @@ impl Permissions {
         }
         // The agent numbers its requests anew in each process, so its id could match an earlier question.
         let dialog = uuid::Uuid::new_v4().to_string();
+        let title = title(&call);
+        let call = excerpt(title.lines().next().unwrap_or_default(), 200);
         out.report(Report::Asked(Dialog {
             id: dialog.clone(),
-            title: title(&call),
+            title,
             form: Form::Select {
                 options: options.iter().map(|option| option.name.clone()).collect(),
             },
@@ -57,6 +61,7 @@ impl Permissions {
         self.0.push(Request {
             dialog,
             id,
+            call,
             options,
         });
     }
@@ -66,7 +71,9 @@ impl Permissions {
         let Some(at) = self.0.iter().position(|request| request.dialog == dialog) else {
             return false;
         };
-        let Request { id, options, .. } = self.0.remove(at);
+        let Request {
+            id, call, options, ..
+        } = self.0.remove(at);
         let chosen = options.into_iter().find(|option| match choice {
             Choice::Value(name) => option.name == *name,
             _ => option.kind == PermissionOptionKind::RejectOnce,
@@ -83,6 +90,9 @@ impl Permissions {
                 out.respond(&id, RequestPermissionResponse::new(outcome));
             }
             None => cancel(&id, out),
+        }
+        if !is_allowed {
+            out.report(Report::Note(format!("This was not allowed: {call}")));
         }
         !is_allowed
     }

@@ -88,7 +88,13 @@ impl Setup {
         result: Result<Value, Error>,
         out: &mut Output,
     ) -> Result<bool, String> {
-        let result = result.map_err(|error| self.describe(&error, "could not be set up"))?;
+        let failure = match (purpose, &self.session) {
+            (Purpose::OpenSession, Some(_)) => {
+                "cannot resume, so retry the task or start a new agent"
+            }
+            _ => "could not be set up",
+        };
+        let result = result.map_err(|error| self.describe(&error, failure))?;
         match purpose {
             Purpose::Initialize => return self.open_session(&result, out).map(|()| false),
             Purpose::OpenSession => {
@@ -226,6 +232,15 @@ impl Setup {
         let meta = self.agent.as_ref().and_then(|agent| agent.meta.as_ref());
         let steering = meta.and_then(|meta| meta.get("steering"));
         steering.is_some_and(|steering| steering["supported"] == true)
+    }
+
+    /// Gemini CLI drops a prompt, and all that came after it, if it is cancelled during a model request.
+    pub fn forgets_when_cancelled(&self) -> bool {
+        let program = self
+            .agent
+            .as_ref()
+            .and_then(|agent| agent.agent_info.as_ref());
+        program.is_some_and(|program| program.name == "gemini-cli")
     }
 
     /// The program's name and version, and what it can do, for the doctor.

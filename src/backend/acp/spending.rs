@@ -11,12 +11,11 @@ use crate::backend::Step;
 pub struct Spending {
     /// The session's cost in dollars, as far as it has been reported to the core.
     pub total: f64,
-    /// Whether this process has reported a cost above zero. A model without a price is reported as free.
-    pub is_reported: bool,
 }
 
 impl Spending {
-    pub fn update(&mut self, update: &UsageUpdate, out: &mut Output) {
+    /// Returns whether the update has a cost. Zero does not count, because a model without a price is reported as free.
+    pub fn update(&mut self, update: &UsageUpdate, out: &mut Output) -> bool {
         let dollars = (update.cost.as_ref())
             .filter(|cost| cost.currency.eq_ignore_ascii_case("USD") && cost.amount > 0.0);
         let mut cost = 0.0;
@@ -27,7 +26,7 @@ impl Spending {
             } else {
                 total - self.total
             };
-            (self.total, self.is_reported) = (total, true);
+            self.total = total;
             out.push(Step::AppendToSession(
                 json!({ "type": "acp", "cost": total }),
             ));
@@ -39,6 +38,7 @@ impl Spending {
             },
             context_tokens: Some(update.used).filter(|&used| used > 0),
         });
+        dollars.is_some()
     }
 }
 

@@ -1,5 +1,6 @@
 //! Turns the updates of one prompt into transcript changes, session entries and reports.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use agent_client_protocol_schema::v1::{
@@ -40,7 +41,7 @@ pub struct Stream {
     message: Option<Message>,
     open: Vec<OpenCall>,
     /// Agents send updates for a call that has ended, and those must not open it again.
-    ended: Vec<ToolCallId>,
+    ended: HashSet<ToolCallId>,
     /// The last text, unless a tool call came after it.
     answer: String,
     plan: String,
@@ -145,6 +146,7 @@ impl Stream {
                     fields.title = None;
                 }
                 call.update(fields);
+                calls::add_printed(call, update.meta);
                 self.show_call(at, out)
             }
             None if self.ended.contains(&id) => false,
@@ -174,7 +176,7 @@ impl Stream {
             self.end_call(open, out);
             return true;
         }
-        if !call.content.is_empty() {
+        if !call.content.is_empty() || calls::printed(call).is_some() {
             let result = calls::result(call);
             out.change(pi::tool_output(
                 &result["toolCallId"],
@@ -200,7 +202,7 @@ impl Stream {
                 out.report(Report::Touched(self.cwd.join(path)));
             }
         }
-        self.ended.push(open.call.tool_call_id);
+        self.ended.insert(open.call.tool_call_id);
     }
 
     pub fn plan(&mut self, plan: &Plan, out: &mut Output) {
@@ -231,7 +233,6 @@ impl Stream {
         for open in std::mem::take(&mut self.open) {
             self.end_call(open, out);
         }
-        self.ended.clear();
         std::mem::take(&mut self.answer)
     }
 }

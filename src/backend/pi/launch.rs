@@ -166,6 +166,7 @@ impl Launcher<'_> {
             "subagents": self.subagents,
             "modelNames": self.model_names,
             "cwd": spec.cwd,
+            "place": self.place.as_ref().map(|(place, _)| place),
             "hasProjectSettings": project::to_pass_on(self.host, spec).is_some_and(|project| !project.settings.is_empty()),
             "customPrompt": spec.custom_prompt,
             "sections": Value::from_iter(self.sections(spec)),

@@ -33,6 +33,8 @@ pub enum Key {
     Confirm,
     Verify,
     Isolation,
+    Sandbox,
+    Host,
 }
 
 const SPELLINGS: &[(&str, Key)] = &[
@@ -74,6 +76,8 @@ const SPELLINGS: &[(&str, Key)] = &[
     ("confirmprojectagents", Key::Confirm),
     ("verify", Key::Verify),
     ("isolation", Key::Isolation),
+    ("sandbox", Key::Sandbox),
+    ("host", Key::Host),
 ];
 
 impl Key {
@@ -87,6 +91,7 @@ impl Key {
                 | Self::Extensions
                 | Self::Enabled
                 | Self::Isolation
+                | Self::Sandbox
         )
     }
 }

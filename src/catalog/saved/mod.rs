@@ -16,7 +16,7 @@ use self::keys::Key;
 use self::values::{amount, choice, exclusions, number, selectors, switch};
 use super::arguments::Origin;
 use super::models::split_thinking;
-use crate::agents::{BackendKind, Millis, Scope, Thinking, Verify};
+use crate::agents::{BackendKind, Millis, Sandbox, Scope, Thinking, Verify};
 use crate::config::{Config, backends};
 
 /// Claude requires exactly these spellings. Any other mode is passed on for Claude to validate.
@@ -63,6 +63,8 @@ pub struct Saved {
     pub verify: Option<Verify>,
     /// Each agent gets a worktree on a generated branch.
     pub isolated: bool,
+    pub sandbox: Sandbox,
+    pub host: Option<String>,
     pub disabled: bool,
     pub color: Option<String>,
     pub emoji: Option<String>,
@@ -275,6 +277,11 @@ impl Saved {
                 Some("none" | "off" | "false") | None => {}
                 Some(other) => return Err(format!("expected worktree, not {other:?}")),
             },
+            Key::Sandbox => {
+                let level = word()?.map(|level| choice(&level.replace("false", "off")));
+                self.sandbox = level.transpose()?.unwrap_or_default()
+            }
+            Key::Host => self.host = word()?,
             Key::Background => self.background = switch()?,
             Key::Enabled => self.disabled = switch()? == Some(false),
             Key::Confirm => self.confirmed = switch()? == Some(false),

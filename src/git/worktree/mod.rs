@@ -122,6 +122,7 @@ pub fn create(wanted: &Wanted) -> Result<Created> {
         repo,
         path,
         upstreams,
+        sandboxed: false,
     };
     let mut created = Created {
         worktree,
@@ -295,6 +296,7 @@ fn check_out(worktree: &Worktree, checkout: &Checkout, cancel: &Cancel) -> Resul
     super::presence::unregister(worktree, checkout)?;
     let Err(error) = checkout
         .git()
+        .guarded(worktree.sandboxed.then(super::guard::Guard::closed))
         .until(cancel)
         .run("worktree add --quiet --", &[path, branch])
     else {

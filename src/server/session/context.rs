@@ -13,6 +13,7 @@ use crate::backend::Launcher;
 use crate::catalog::saved::Saved;
 use crate::catalog::{Catalog, Sources, search, selectors};
 use crate::git::Cancel;
+use crate::place::{Place, Plan};
 use crate::server::context::Context;
 use crate::workspace::Workspace;
 
@@ -53,6 +54,23 @@ impl SessionContext<'_> {
             sources: self.sources(),
             marker: self.launch.marker.clone(),
             cancel,
+            place: (!agent.spec.site.is_local())
+                .then(|| Arc::new(Place::new(self.plan(&agent.spec), drop))),
+        }
+    }
+
+    pub fn plan(&self, spec: &Spec) -> Plan {
+        let host = self.extension.host();
+        let of_project = host.iter().flat_map(|host| &host.project);
+        let of_project = of_project.flat_map(|project| &project.extensions);
+        let named = host.iter().flat_map(|host| &host.extensions);
+        let extensions = named.chain(of_project.map(|found| &found.path));
+        let marker = self.launch.marker.clone();
+        Plan {
+            worktree: spec.worktree.clone(),
+            environment: self.environment.clone(),
+            extensions: extensions.map(Into::into).collect(),
+            ..Plan::new(spec.site.clone(), spec.cwd.clone(), self.sources(), marker)
         }
     }
 
@@ -80,6 +98,7 @@ impl SessionContext<'_> {
                 self.catalog.model_names()
             },
             unknown_flags: &[],
+            place: None,
         })
     }
 }

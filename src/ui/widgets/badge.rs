@@ -17,6 +17,7 @@ pub fn spinner(now: Millis) -> &'static str {
 pub fn mark(agent: &Agent, run: &Run, now: Millis, theme: &Theme) -> Span<'static> {
     match (&run.status, run.outcome()) {
         _ if run.is_active() && agent.needs_you() => theme.span("warning", "?"),
+        _ if run.waits_for_host().is_some() => theme.span("muted", "·"),
         (Status::Queued, _) => theme.span("muted", "·"),
         (_, None) => theme.span("accent", spinner(now)),
         (_, Some(Outcome::Done)) => theme.span("success", "✓"),
@@ -89,8 +90,9 @@ pub fn facts(agent: &Agent, columns: usize, app: &AppState, theme: &Theme) -> Ve
             .map(|changes| theme.span("mdLink", changes.to_string())),
         verify_state(agent, "verify ", theme)
             .filter(|_| agent.work.fate.is_none() && !agent.run.is_active()),
+        (agent.spec.site.label()).map(|label| theme.span("accent", label)),
     ];
-    let (branch, changes, mut chosen) = (5, 6, [false; 8]);
+    let (branch, changes, mut chosen) = (5, 6, [false; 9]);
     let join = |chosen: &[bool]| -> Vec<Span<'static>> {
         let shown = facts.iter().enumerate().filter(|(at, _)| chosen[*at]);
         let gap = |at: usize| {
@@ -106,7 +108,7 @@ pub fn facts(agent: &Agent, columns: usize, app: &AppState, theme: &Theme) -> Ve
             .skip(1)
             .collect()
     };
-    for at in [0, 7, changes, branch, 4, 2, 3, 1] {
+    for at in [0, 8, 7, changes, branch, 4, 2, 3, 1] {
         chosen[at] = true;
         chosen[at] = super::text::width(&join(&chosen)) <= columns;
     }

@@ -90,7 +90,10 @@ impl Driver for Acp {
             (Command::Choose { dialog, choice }, _) => {
                 self.permissions.choose(&dialog, &choice, &mut self.out);
             }
-            (Command::Answer { text, .. }, Phase::Asking) => self.go_on(Some(text)),
+            (Command::Answer { text, .. }, Phase::Asking) => {
+                let texts = [text].into_iter().chain(self.steering.take(&mut self.out));
+                self.send(&Vec::from_iter(texts).join("\n\n"));
+            }
             (Command::Verdict(verdict), _) => self.verdict(verdict),
             _ => {}
         }
@@ -190,17 +193,22 @@ impl Acp {
     }
 
     fn send(&mut self, text: &str) {
+        self.out.show(json!({ "role": "user", "content": text }));
+        self.prompt(text);
+    }
+
+    fn prompt(&mut self, text: &str) {
         let Some(session) = self.setup.session.clone() else {
             return;
         };
-        let prompt = match self.setup.preface.take() {
-            Some(role) => vec![format!("{role}\n\n{text}").into()],
-            None => steering::as_prompt(text),
+        let text = match self.setup.preface.take() {
+            Some(role) => format!("{role}\n\n{text}"),
+            None => text.into(),
         };
+        let prompt = steering::as_prompt(&text);
         let request = PromptRequest::new(session, prompt);
         (self.out).request(Purpose::Prompt, AGENT_METHOD_NAMES.session_prompt, request);
-        self.out.show(json!({ "role": "user", "content": text }));
-        self.phase = Phase::Working(Turn::default());
+        self.phase = Phase::Working(Turn::new(text));
         if self.is_stored {
             self.out.report(Report::Prompted);
         }
@@ -280,7 +288,10 @@ impl Acp {
                 out.notice(Tone::Warning, Vec::from_iter(lines).join("\n"));
             }
             SessionUpdate::UsageUpdate(usage) => {
-                self.spending.update(&usage, out);
+                let has_cost = self.spending.update(&usage, out);
+                if let Phase::Working(turn) = &mut self.phase {
+                    turn.has_cost |= has_cost;
+                }
                 self.report_model(Model {
                     context_window: usage.size,
                     ..self.terms.model.clone()

@@ -12,19 +12,34 @@ use crate::transcript::Change;
 
 /// An agent may report the cost of a step only after the step's tools have ended.
 const STEPS_UNTIL_A_COST_IS_DUE: u32 = 2;
+/// A call that stays open, such as a server, must not stop the count.
+const MAX_CALLS_IN_A_STEP: u32 = 8;
+const CUT_SHORT: &str = "Your work on that was cut short, and some of it may be done already.";
 const DENIED: &str =
     "The user did not allow that tool call. Go on without it, or report what you have.";
 
 /// One prompt, from its request to its response.
 #[derive(Default)]
 pub(super) struct Turn {
+    prompt: String,
     pub is_cancelled: bool,
     pub was_denied: bool,
     /// What we tell the agent after cancelling.
     pub next: Option<String>,
+    pub has_cost: bool,
     steps: u32,
+    calls_since_step: u32,
     /// The response, while the agent has yet to say whether it took a steer.
     response: Option<Result<Value, Error>>,
+}
+
+impl Turn {
+    pub fn new(prompt: String) -> Self {
+        Self {
+            prompt,
+            ..Self::default()
+        }
+    }
 }
 
 impl Acp {
@@ -33,19 +48,18 @@ impl Acp {
         let Phase::Working(turn) = &mut self.phase else {
             return;
         };
+        turn.calls_since_step += u32::from(has_call_ended);
         // Once the budget is used up, a call is cancelled as soon as it is announced.
         let is_step = match self.stream.has_open_calls() {
-            true => self.is_exhausted,
+            true => self.is_exhausted || turn.calls_since_step >= MAX_CALLS_IN_A_STEP,
             false => has_call_ended,
         };
         if !is_step || turn.is_cancelled {
             return;
         }
-        turn.steps += 1;
+        (turn.steps, turn.calls_since_step) = (turn.steps + 1, 0);
         match self.terms.cost_limit {
-            Some(limit)
-                if turn.steps >= STEPS_UNTIL_A_COST_IS_DUE && !self.spending.is_reported =>
-            {
+            Some(limit) if turn.steps >= STEPS_UNTIL_A_COST_IS_DUE && !turn.has_cost => {
                 let error = support::cost_refusal(self.setup.name(), limit);
                 self.out.push(Step::SetupFailed(error));
             }
@@ -91,7 +105,7 @@ impl Acp {
         };
         if self.steering.is_sending() {
             turn.response = Some(result);
-            return;
+            return self.out.push(Step::Stage(Stage::Cancelling));
         }
         let turn = std::mem::take(turn);
         self.out.push(Step::Stage(Stage::Ready));
@@ -110,7 +124,12 @@ impl Acp {
             (response.usage.iter()).for_each(|usage| spending::report_tokens(usage, &mut self.out));
         }
         match response.map(|response| ending::outcome(response.stop_reason, &text)) {
-            _ if turn.is_cancelled => self.go_on(turn.next),
+            _ if turn.is_cancelled => {
+                if self.setup.forgets_when_cancelled() {
+                    self.setup.preface = Some(format!("{}\n\n{CUT_SHORT}", turn.prompt));
+                }
+                self.go_on(turn.next)
+            }
             // Some agents end their turn at a denial, before the model has heard of it.
             Ok(Err(_)) if turn.was_denied && text.trim().is_empty() => {
                 self.go_on(Some(DENIED.into()))
@@ -121,18 +140,17 @@ impl Acp {
     }
 
     fn answered(&mut self, text: &str) {
-        if !self.steering.is_empty() {
-            return self.go_on(None);
-        }
         match ending::question(text).filter(|_| self.terms.can_ask && !self.is_exhausted) {
             Some(Ok(asked)) => {
                 self.phase = Phase::Asking;
+                self.out.report(Report::Turn);
                 return self.out.push(Step::Ask(asked));
             }
             Some(Err(problem)) => {
                 self.go_on(Some(problem));
                 return self.out.report(Report::Turn);
             }
+            None if !self.steering.is_empty() => return self.go_on(None),
             None => {}
         }
         let Some(schema) = &self.terms.schema else {
@@ -148,11 +166,18 @@ impl Acp {
     }
 
     /// Sends our own text and the held messages as the next prompt.
-    pub(super) fn go_on(&mut self, text: Option<String>) {
-        let texts = Vec::from_iter(text.into_iter().chain(self.steering.take(&mut self.out)));
-        match texts.is_empty() {
-            true => self.settle(Err("The agent's turn was aborted.".into())),
-            false => self.send(&texts.join("\n\n")),
+    fn go_on(&mut self, own: Option<String>) {
+        let held = self.steering.take(&mut self.out).join("\n\n");
+        if let Some(text) = &own {
+            self.stream.note(text.clone(), &mut self.out);
+        }
+        let held = Some(held).filter(|held| !held.is_empty());
+        if let Some(text) = &held {
+            self.out.show(json!({ "role": "user", "content": text }));
+        }
+        match Vec::from_iter(own.into_iter().chain(held)).join("\n\n") {
+            text if text.is_empty() => self.settle(Err("The agent's turn was aborted.".into())),
+            text => self.prompt(&text),
         }
     }
 

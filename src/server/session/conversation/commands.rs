@@ -1,12 +1,14 @@
 //! Runs the setup and the verification of runs, shows their output in the agent's pane, and cancels them.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use super::{ConversationId, ConversationMessage};
 use crate::agents::{Agent, AgentId, CheckId, Checked, Event, RunId, Verification};
 use crate::git::Cancel;
+use crate::place::Place;
 use crate::server::jobs::Queue;
 use crate::server::session::context::SessionContext;
 use crate::transcript::{Block, Change, Tone, ToolState};
@@ -63,21 +65,30 @@ impl RunCommands {
         self.0.remove(run).iter().for_each(Cancel::cancel);
     }
 
-    fn begin(&mut self, agent: &Agent, cx: &SessionContext) -> Workspace {
+    fn begin(
+        &mut self,
+        agent: &Agent,
+        place: Option<Arc<Place>>,
+        cx: &SessionContext,
+    ) -> Workspace {
         let cancel = Cancel::default();
         self.0.insert(agent.run.id.clone(), cancel.clone());
-        cx.workspace(agent, cancel)
+        Workspace {
+            place,
+            ..cx.workspace(agent, cancel)
+        }
     }
 
     /// `notes` say how the worktree came to be there.
     pub fn set_up(
         &mut self,
         agent: &Agent,
+        (previous, place): (Option<Arc<Place>>, Option<Arc<Place>>),
         notes: Vec<String>,
         conversation: ConversationId,
         cx: &SessionContext,
     ) {
-        let (workspace, run) = (self.begin(agent, cx), agent.run.id.clone());
+        let (workspace, run) = (self.begin(agent, place, cx), agent.run.id.clone());
         let mut progress = show_in_pane(
             "Setting up the worktree",
             agent.id.clone(),
@@ -85,9 +96,12 @@ impl RunCommands {
             cx,
         );
         let set_up = move || {
+            // The place of the last run may still be bringing work back.
+            previous.inspect(|place| _ = place.close());
+            let subject = workspace.worktree.as_ref().map_or("agent", |_| "worktree");
             let mut ready = workspace
                 .set_up(&mut progress)
-                .map_err(|error| format!("The worktree is not ready: {error:#}"))?;
+                .map_err(|error| format!("The {subject} is not ready: {error:#}"))?;
             ready.notes.splice(..0, notes);
             Ok(ready)
         };
@@ -99,12 +113,13 @@ impl RunCommands {
     pub fn verify(
         &mut self,
         agent: &Agent,
+        place: Option<Arc<Place>>,
         check: CheckId,
         conversation: ConversationId,
         cx: &SessionContext,
     ) {
         let (workspace, verify, id) = (
-            self.begin(agent, cx),
+            self.begin(agent, place, cx),
             agent.spec.verify.clone(),
             agent.id.clone(),
         );
@@ -116,12 +131,18 @@ impl RunCommands {
                 verified_tree: agent.work.verified_tree.clone(),
             },
         };
-        let run = move || {
-            workspace
-                .verify(&verify, &skip, &mut progress)
-                .map_err(|error| format!("{error:#}"))
+        // The inner error means that the work has not come back from the agent's sandbox or host.
+        let run = move || match workspace.sync() {
+            Err(_) if workspace.cancel.is_cancelled() => Ok(Ok(None)),
+            Err(error) => Ok(Err(format!("{error:#}"))),
+            Ok(()) => (workspace.verify(&verify, &skip, &mut progress).map(Ok))
+                .map_err(|error| format!("{error:#}")),
         };
         cx.jobs.run(Queue::Commands, run, move |checked| {
+            let checked = match checked {
+                Ok(Err(error)) => return conversation.event(Event::PlaceLost(id, error)),
+                other => other.flatten(),
+            };
             let checked = checked.unwrap_or_else(|output| {
                 let verification = Verification {
                     passed: false,

@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::Context;
 
 use crate::agents::{
-    Agent, AgentId, BackendKind, Budget, Model, Spec, Task, Thinking, Verify, slug,
+    Agent, AgentId, BackendKind, Budget, Model, Sandbox, Spec, Task, Thinking, Verify, slug,
 };
 use crate::backend::answer::Schema;
 use crate::backend::pi::{fork, project};
@@ -16,7 +16,7 @@ use crate::catalog::arguments::{Origin, Start};
 use crate::catalog::saved::{self, Saved};
 use crate::catalog::{Catalog, Sources, selectors, trust};
 use crate::config::backends;
-use crate::config::project::Project;
+use crate::git::guard::Guard;
 use crate::git::{self, worktree};
 use crate::platform::{dirs, process};
 use crate::protocol::extension::{CallContext, Host};
@@ -50,12 +50,20 @@ impl TaskBuilder {
     /// A worktree that was made for the task comes with it, to be taken back if the task is not started.
     pub fn into_task(mut self) -> Result<(Task, Option<worktree::Created>), String> {
         if let Some(backend) = self.start.backend.clone() {
+            if let (BackendKind::Acp(own), BackendKind::Pi, Some(mode)) =
+                (&self.saved.backend, &backend, &self.saved.permission_mode)
+            {
+                let name = &self.saved.name;
+                return Err(format!(
+                    "{name} has the permissionMode {mode} of {own}, which Pi cannot honour."
+                ));
+            }
             self.saved.move_to(backend);
         }
-        self.refuse_sandbox()?;
         let (id, mut spec, worktree) = (new_id(), self.spec()?, self.worktree()?);
         if let BackendKind::Acp(_) = spec.backend {
-            spec.trust = self.trust_in(&spec.cwd);
+            let elsewhere = || trust::saved_with_pi(&self.sources.agent_dir, &spec.cwd);
+            spec.trust = self.trust_in(&spec.cwd).or_else(elsewhere);
             acp::support::check_settings(&spec, &self.sources.config, &self.host)?;
         }
         let created = self
@@ -64,10 +72,22 @@ impl TaskBuilder {
                 spec.failure = Some(format!("{error:#}."));
                 None
             });
+        // A worktree that was there already may have been a sandboxed agent's.
+        match self.site(&spec.cwd) {
+            Ok(site) => spec.site = site,
+            Err(error) => spec.failure = Some(error),
+        }
+        if let Some(worktree) = &mut spec.worktree {
+            worktree.sandboxed = spec.site.sandbox() != Sandbox::Off;
+        }
         spec.trust = self.trust_in(&spec.cwd);
         spec.verify = self.verify(&mut spec);
         spec.extensions = self.extensions(spec.trust == Some(true));
         spec.has_own_project = project::is_separate_project(&self.host, &spec);
+        // The agent could write extensions into a folder below its own, for a later agent to load.
+        if spec.worktree.is_none() && Guard::is_sandboxed(&spec.cwd) {
+            (spec.trust, spec.has_own_project) = (Some(false), false);
+        }
         Ok((
             Task {
                 id,
@@ -86,23 +106,6 @@ impl TaskBuilder {
     /// The repository in whose queue the task has to be prepared, if it makes a worktree.
     pub fn repository(&self) -> Option<PathBuf> {
         worktree::repository_of(&self.worktree().ok()??.repo).ok()
-    }
-
-    /// A restriction that cannot be applied stops the agent.
-    fn refuse_sandbox(&self) -> Result<(), String> {
-        let Sources {
-            config, agent_dir, ..
-        } = &self.sources;
-        let asked_by = match Project::find(&self.host.cwd, agent_dir)? {
-            _ if config.wants_sandbox => "Your config".into(),
-            Some(project) if project.apply(config, false)?.wants_sandbox => {
-                project.file().display().to_string()
-            }
-            _ => return Ok(()),
-        };
-        Err(format!(
-            "{asked_by} asks for a sandbox, which this version does not have."
-        ))
     }
 
     /// A command in a project's agent file needs the same trust as one in its config.
@@ -217,7 +220,7 @@ impl TaskBuilder {
             sources: Sources { config, .. },
             ..
         } = self;
-        let mut notes = Vec::new();
+        let (mut notes, cwd) = (Vec::new(), self.directory("cwd", start.cwd.as_deref())?);
         let on_pi = saved.backend == BackendKind::Pi;
         let (model, thinking) = match &saved.backend {
             BackendKind::Pi => self.model(&mut notes)?,
@@ -295,7 +298,8 @@ impl TaskBuilder {
             skills: start.skills.clone().or_else(|| saved.skills.clone()),
             context_files: start.scopes_or(&saved.context_files),
             codemode: context.codemode,
-            cwd: self.directory("cwd", start.cwd.as_deref())?,
+            site: self.site(&cwd)?,
+            cwd,
             autocompact: start
                 .autocompact
                 .or(saved.autocompact)
@@ -334,8 +338,9 @@ impl TaskBuilder {
         }
     }
 
+    /// Whether the agent gets a worktree on a generated branch. An agent on a host always has a worktree.
     fn is_isolated(&self) -> bool {
-        self.saved.isolated
+        (self.saved.isolated || (self.parent.is_none() && self.host_name().is_some()))
             && self
                 .start
                 .worktree

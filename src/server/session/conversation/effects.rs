@@ -72,14 +72,14 @@ impl Conversation {
                 }
                 Effect::Recalled(agent, texts) => cx.notify(Notice::Recalled(agent, texts)),
                 Effect::Ended(run) => self.run_ended(run, cx),
-                Effect::SetUp(run) => {
-                    if let Some(worktree) = self.worktree_of(&run.agent) {
-                        worktree_jobs::check(run, worktree, self.id, cx);
-                    }
-                }
+                Effect::SetUp(run) => match self.worktree_of(&run.agent) {
+                    Some(worktree) => worktree_jobs::check(run, worktree, self.id, cx),
+                    None => self.set_up_worktree(&run, Vec::new(), cx),
+                },
                 Effect::Verify(run, check) => {
                     if let Some(agent) = self.agents.get(&run.agent) {
-                        self.commands.verify(agent, check, self.id, cx);
+                        let place = self.places.of(&agent.id);
+                        self.commands.verify(agent, place, check, self.id, cx);
                     }
                 }
                 Effect::CancelCommand(run) => self.commands.cancel(&run),
@@ -113,6 +113,7 @@ impl Conversation {
         tracing::info!(%run, status, "a run has ended");
         self.transcripts.apply(&run.agent, Change::Close);
         self.commands.cancel(&run);
+        self.release_place(&run.agent, cx);
         self.results.report_usage_of(run);
         cx.notify(Notice::RunEnded);
     }
@@ -128,7 +129,17 @@ impl Conversation {
             self.feed(Event::EndProcessesIn(worktree.path), cx);
         }
         if let Some((agent, _)) = self.agents.run(run).filter(|(_, run)| run.is_active()) {
-            self.commands.set_up(agent, notes, self.id, cx);
+            if let Err(error) = self.places.assign(agent, self.id, cx) {
+                let (run, outcome) = (run.clone(), Err(format!("{error:#}")));
+                return cx
+                    .mailbox
+                    .send(self.id.event(Event::SetUp { run, outcome }));
+            }
+            let places = (
+                self.places.take_closing(&agent.id),
+                self.places.of(&agent.id),
+            );
+            self.commands.set_up(agent, places, notes, self.id, cx);
         }
     }
 

@@ -9,11 +9,13 @@ pub mod folder;
 mod mentions;
 mod pane_commands;
 mod pending_starts;
+mod places;
 mod processes;
 mod progress;
 mod races;
 mod results;
 mod review;
+mod site;
 mod spares;
 mod starting;
 mod tools;
@@ -81,6 +83,10 @@ pub enum ConversationMessage {
     WorktreePresent(RunId, Vec<String>),
     /// With the agent's name, in case its conversation has closed.
     Review(AgentId, String, Box<ReviewMessage>),
+    /// With the agent that the place was made for.
+    Place(AgentId, crate::place::News),
+    /// Work has come back from a place after its run had ended.
+    WorkReturned(AgentId),
     RaceBaseRead(RequestId, Result<String, String>),
     TranscriptChanges(AgentId, Vec<Change>),
     /// With what the agent is to be told of it.
@@ -109,6 +115,7 @@ pub struct Conversation {
     waiters: Waiters,
     counts: Counts,
     commands: RunCommands,
+    places: places::Places,
     pane_commands: PaneCommands,
     races: Races,
     watchers: Watchers,
@@ -131,6 +138,7 @@ impl Conversation {
             waiters: Waiters::default(),
             counts: Counts::default(),
             commands: RunCommands::default(),
+            places: places::Places::default(),
             pane_commands: PaneCommands::default(),
             races: Races::default(),
             watchers: Watchers::default(),
@@ -317,6 +325,16 @@ impl Conversation {
             _ if from != self.id => {}
             ConversationMessage::WorktreePresent(run, notes) => {
                 self.set_up_worktree(&run, notes, cx)
+            }
+            ConversationMessage::Place(owner, news) => self.place_sent(owner, news, cx),
+            ConversationMessage::WorkReturned(agent) => {
+                if let Some(agent) = self
+                    .agents
+                    .get(&agent)
+                    .filter(|agent| agent.may_have_changes())
+                {
+                    self.counts.count(agent, None, self.id, cx);
+                }
             }
             ConversationMessage::RaceBaseRead(request, base) => {
                 self.start_entries(request, base, cx)

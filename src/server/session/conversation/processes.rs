@@ -17,7 +17,10 @@ impl Conversation {
     pub(super) fn spawn(&mut self, id: &AgentId, cx: &SessionContext) -> Option<()> {
         self.load_transcript(id, cx);
         let agent = self.agents.get(id)?;
-        let launcher = cx.launcher(&agent.spec, self.folder.path())?;
+        let launcher = Launcher {
+            place: self.places.setup(agent, cx),
+            ..cx.launcher(&agent.spec, self.folder.path())?
+        };
         let backend = backend::of(&agent.spec.backend);
         let (command, driver) = (
             backend.command(&launcher, agent),
@@ -32,7 +35,12 @@ impl Conversation {
         let (folder, file) = (self.folder.path().to_owned(), session_file.clone());
         let (wait_for_writes, session_files) =
             (self.folder.wait_for_writes(), cx.session_files.clone());
+        let wanted = cx.config.places.sandbox;
         let prepare = move || {
+            ensure!(
+                spec.site.sandbox() >= wanted,
+                "Your config now has `sandbox`: {wanted}, and this agent was made without that. Start a new agent."
+            );
             ensure!(
                 spec.cwd.is_dir(),
                 "Its directory {} no longer exists.",

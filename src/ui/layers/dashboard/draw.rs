@@ -193,7 +193,7 @@ impl Dashboard {
             let figures = format!(
                 "{:>7}{:>8} ",
                 figures::duration(run.duration(app.now)),
-                agent.cost_of(run)
+                (agent.cost_of(run).dollars()).map_or("unknown".into(), figures::dollars)
             );
             let lead = vec![
                 theme.span("accent", if at == selected { "→ " } else { "  " }),

@@ -1,0 +1,199 @@
+//! Gives a sandbox a git directory of its own, and brings the commits on its branch back.
+//!
+//! A commit needs to write objects, refs and the index. If those were the repository's own, the agent could move any
+//! branch, delete history, or leave a command for git to run later. So it gets temporary copies in the same place.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::mounts::{Mount, Mounts};
+use crate::git::Checkout;
+use crate::git::exchange::{Exchange, object_id};
+use crate::place::connection::{Connection, Stop};
+use crate::place::{Depth, kept_note};
+
+/// Where the sandbox sees the real git directory.
+const REAL: &str = "/run/pi-agents/git";
+/// These stay the real ones, read-only.
+const SHARED: [&str; 6] = [
+    "config",
+    "config.worktree",
+    "hooks",
+    "info",
+    "shallow",
+    "modules",
+];
+
+/// The arguments are the real and the private common directory, and the path of the checkout's own directory in them.
+const FILL: &str = r#"
+mkdir -p "$2/objects/info" "$2/objects/pack" "$2/$3"
+printf '%s\n' "$1/objects" >"$2/objects/info/alternates"
+for from in "$1/." "$1/$3"; do
+  cd "$from"
+  for name in HEAD refs packed-refs reftable commondir gitdir index sharedindex.* MERGE_* CHERRY_PICK_HEAD; do
+    if [ -e "$name" ] && [ ! -e "$2${from#"$1"}/$name" ]; then cp -Rp "$name" "$2${from#"$1"}/"; fi
+  done
+done
+cd "$4"
+git update-ref -d refs/stash
+git for-each-ref --format='%(objectname)' refs/heads
+"#;
+const TIP: &str = r#"cd "$1"; git rev-parse --verify --quiet "refs/heads/$2" || true"#;
+const OTHER_TIPS: &str = r#"
+cd "$1"
+git for-each-ref --format='%(objectname)' refs/heads
+git stash list --format=%H
+git rev-parse --verify --quiet HEAD || true
+"#;
+const PACK: &str = r#"
+cd "$1"
+shift
+printf '%s\n' "$@" | git pack-objects --revs --local --stdout --quiet
+"#;
+const FOLLOW: &str = r#"
+cd "$1"
+git update-ref "refs/heads/$2" "$3"
+git reset --quiet
+"#;
+
+pub fn mount(checkout: &Checkout, mounts: &mut Mounts) {
+    let common = &checkout.common_dir;
+    mounts.add_exactly(REAL.into(), Mount::From(common.clone()));
+    mounts.add_exactly(common.clone(), Mount::Temporary);
+    let shared = [common, &checkout.git_dir].map(|dir| SHARED.map(|name| dir.join(name)));
+    for path in shared.into_iter().flatten().filter(|path| path.exists()) {
+        mounts.add_exactly(path, Mount::ReadOnly);
+    }
+    mounts.add(common.join("lfs"), Mount::Writable);
+}
+
+pub struct PrivateGit {
+    local: Exchange,
+    root: String,
+    /// Relative to the top of the checkout.
+    protected: Vec<PathBuf>,
+    /// The commit at which both sides last had the branch.
+    agreed: Option<String>,
+    /// The commits there that need no more attention.
+    seen: Vec<String>,
+    last_tip: Option<String>,
+}
+
+fn ids(output: &[u8]) -> Result<Vec<String>> {
+    String::from_utf8_lossy(output)
+        .lines()
+        .map(object_id)
+        .collect()
+}
+
+impl PrivateGit {
+    pub fn fill(
+        local: Exchange,
+        protected: &[PathBuf],
+        connection: &mut Connection,
+        stop: Stop,
+    ) -> Result<Self> {
+        let Checkout {
+            root,
+            git_dir,
+            common_dir,
+        } = &local.checkout;
+        let own = git_dir.strip_prefix(common_dir).unwrap_or(Path::new(""));
+        let [common, own, top] = [common_dir, own, root].map(|path| path.display().to_string());
+        let branches = connection.script(FILL, &[REAL, &common, &own, &top], None, stop)?;
+        let inside = protected
+            .iter()
+            .filter_map(|path| path.strip_prefix(root).ok());
+        let inside = inside.filter(|path| !path.starts_with(".git"));
+        let mut git = Self {
+            protected: inside
+                .map(Path::to_owned)
+                .chain([".gitmodules".into()])
+                .collect(),
+            root: top,
+            agreed: None,
+            seen: ids(&branches)?,
+            last_tip: None,
+            local,
+        };
+        git.agreed = git.tip_there(connection, stop)?;
+        git.last_tip.clone_from(&git.agreed);
+        Ok(git)
+    }
+
+    fn tip_there(&self, connection: &mut Connection, stop: Stop) -> Result<Option<String>> {
+        let branch = self.local.branch.as_deref().unwrap_or_default();
+        Ok(ids(&connection.script(TIP, &[&self.root, branch], None, stop)?)?.pop())
+    }
+
+    fn fetch(&mut self, commit: &str, connection: &mut Connection, stop: Stop) -> Result<()> {
+        let known = self.agreed.as_ref().map(|agreed| format!("^{agreed}"));
+        let args = Vec::from_iter([&self.root, commit].into_iter().chain(known.as_deref()));
+        (self.local).receive(&connection.script(PACK, &args, None, stop)?)?;
+        self.seen.push(commit.into());
+        Ok(())
+    }
+
+    /// Returns notes for the run's result.
+    pub fn sync(
+        &mut self,
+        depth: Depth,
+        connection: &mut Connection,
+        stop: Stop,
+    ) -> Result<Vec<String>> {
+        let mut notes = Vec::new();
+        match self.tip_there(connection, stop)? {
+            Some(tip) if Some(&tip) != self.last_tip.as_ref() => {
+                self.fetch(&tip, connection, stop)?;
+                notes.extend(self.take_commits(&tip)?);
+                self.last_tip = Some(tip);
+            }
+            tip if tip == self.agreed => self.follow(connection, stop)?,
+            _ => {}
+        }
+        if depth == Depth::Turn {
+            return Ok(notes);
+        }
+        for commit in ids(&connection.script(OTHER_TIPS, &[&self.root], None, stop)?)? {
+            if !self.seen.contains(&commit) {
+                self.fetch(&commit, connection, stop)?;
+                if !self.local.is_kept(&commit)? {
+                    let name = self.local.keep(&commit)?;
+                    notes.push(format!(
+                        "A stash or another branch that was made in the sandbox is kept as {name}."
+                    ));
+                }
+            }
+        }
+        Ok(notes)
+    }
+
+    fn take_commits(&mut self, tip: &str) -> Result<Option<String>> {
+        let reason = match &self.agreed {
+            Some(from) => match self.local.check_commits(from, tip, &self.protected) {
+                Ok(()) if self.local.move_branch(from, tip)? => {
+                    self.agreed = Some(tip.into());
+                    return Ok(None);
+                }
+                Ok(()) => "the branch has moved meanwhile".into(),
+                Err(error) => format!("{error:#}, which the sandbox does not allow"),
+            },
+            None => "the branch had no commit yet".into(),
+        };
+        Ok(Some(kept_note(&reason, &self.local.keep(tip)?)))
+    }
+
+    /// The user or another agent may have committed on the branch.
+    fn follow(&mut self, connection: &mut Connection, stop: Stop) -> Result<()> {
+        let tip = self
+            .local
+            .tip()?
+            .filter(|tip| Some(tip) != self.agreed.as_ref());
+        if let (Some(tip), Some(branch)) = (tip, &self.local.branch) {
+            connection.script(FOLLOW, &[&self.root, branch, &tip], None, stop)?;
+            (self.agreed, self.last_tip) = (Some(tip.clone()), Some(tip));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,145 @@
+//! The sandboxes and hosts that runs are using. A place is opened for a run, and closed when the run ends.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+
+use serde_json::{Value, json};
+
+use super::{Conversation, ConversationId, ConversationMessage};
+use crate::agents::{Agent, AgentId, Event, Report};
+use crate::place::{News, Place, ToolSocket};
+use crate::server::session::context::SessionContext;
+use crate::transcript::Tone;
+
+struct InUse {
+    /// The agent that the place was made for. Its news come under this name.
+    owner: AgentId,
+    place: Arc<Place>,
+    _socket: ToolSocket,
+}
+
+#[derive(Default)]
+pub struct Places {
+    in_use: HashMap<AgentId, InUse>,
+    closing: HashMap<AgentId, Weak<Place>>,
+}
+
+impl Places {
+    pub fn of(&self, agent: &AgentId) -> Option<Arc<Place>> {
+        Some(self.in_use.get(agent)?.place.clone())
+    }
+
+    /// The place of the agent's last run, if it is still bringing work back.
+    pub fn take_closing(&mut self, agent: &AgentId) -> Option<Arc<Place>> {
+        self.closing.remove(agent)?.upgrade()
+    }
+
+    /// Agents in one worktree share its connection to a host, and so a nested agent needs no allocation of its own.
+    pub fn assign(
+        &mut self,
+        agent: &Agent,
+        conversation: ConversationId,
+        cx: &SessionContext,
+    ) -> anyhow::Result<()> {
+        let spec = &agent.spec;
+        if spec.site.is_local() || self.in_use.contains_key(&agent.id) {
+            return Ok(());
+        }
+        let shared = self.in_use.values().find(|other| {
+            let plan = other.place.plan();
+            spec.site.host().is_some() && plan.site == spec.site && plan.dir == spec.cwd
+        });
+        let new = || {
+            let (owner, mailbox) = (agent.id.clone(), cx.mailbox.clone());
+            let on_news = move |news| {
+                mailbox.send(conversation.message(ConversationMessage::Place(owner.clone(), news)))
+            };
+            (
+                agent.id.clone(),
+                Arc::new(Place::new(cx.plan(spec), on_news)),
+            )
+        };
+        let (owner, place) =
+            shared.map_or_else(new, |other| (other.owner.clone(), other.place.clone()));
+        let _socket = ToolSocket::listen(place.clone(), &agent.id)?;
+        self.in_use.insert(
+            agent.id.clone(),
+            InUse {
+                owner,
+                place,
+                _socket,
+            },
+        );
+        Ok(())
+    }
+
+    /// What the agent's Pi must know, and what its model is told. `child/place.ts` reads the first.
+    pub fn setup(&self, agent: &Agent, cx: &SessionContext) -> Option<(Value, String)> {
+        let spec = Some(&agent.spec).filter(|spec| !spec.site.is_local())?;
+        // A process can start outside a run, as for `/compact`.
+        let unopened = || Arc::new(Place::new(cx.plan(spec), drop));
+        let place = self.of(&agent.id).unwrap_or_else(unopened);
+        let (socket, cwd) = (
+            ToolSocket::path(&place, &agent.id),
+            place.path_there(&spec.cwd),
+        );
+        let setup =
+            json!({ "socket": socket, "cwd": cwd, "isSandbox": spec.site.host().is_none() });
+        Some((setup, place.describe()))
+    }
+}
+
+impl Conversation {
+    /// The removal of the worktree, the agent's next process and shutdown all wait for this.
+    pub(super) fn release_place(&mut self, agent: &AgentId, cx: &SessionContext) {
+        let Some(InUse { place, .. }) = self.places.in_use.remove(agent) else {
+            return;
+        };
+        if self
+            .places
+            .in_use
+            .values()
+            .any(|other| Arc::ptr_eq(&other.place, &place))
+        {
+            return;
+        }
+        self.places
+            .closing
+            .retain(|_, place| place.strong_count() > 0);
+        self.places
+            .closing
+            .insert(agent.clone(), Arc::downgrade(&place));
+        let closing = tokio::task::spawn_blocking(move || place.close());
+        let (mailbox, recount) = (
+            cx.mailbox.clone(),
+            self.id
+                .message(ConversationMessage::WorkReturned(agent.clone())),
+        );
+        self.children.after_exit(agent.clone(), async move {
+            if closing.await.unwrap_or_default() {
+                mailbox.send(recount);
+            }
+        });
+    }
+
+    pub(super) fn place_sent(&mut self, owner: AgentId, news: News, cx: &mut SessionContext) {
+        let users = self
+            .places
+            .in_use
+            .iter()
+            .filter(|(_, used)| used.owner == owner);
+        let users = Vec::from_iter(users.map(|(agent, _)| agent.clone()));
+        if let (News::Note(note), []) = (&news, &users[..]) {
+            self.transcripts
+                .add_notice(&owner, Tone::Warning, note.clone(), cx.now());
+        }
+        for agent in users {
+            let event = match &news {
+                News::Waiting(reason) => Event::WaitsForHost(agent, reason.clone()),
+                News::Note(note) => Event::Report(agent, Report::Note(note.clone())),
+                News::Lost(error) => Event::PlaceLost(agent, error.clone()),
+            };
+            self.feed(event, cx);
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! Decides where a new agent's tools run.
+
+use std::path::Path;
+
+use super::compose::TaskBuilder;
+use crate::agents::{BackendKind, Sandbox, Site};
+use crate::config::places::LOCAL;
+use crate::config::project::Project;
+use crate::git::guard::Guard;
+
+impl TaskBuilder {
+    pub(super) fn host_name(&self) -> Option<&str> {
+        let named = self.start.host.as_ref().or(self.saved.host.as_ref());
+        let name = match &self.parent {
+            Some(parent) => parent.spec.site.host(),
+            None => named.or(self.sources.config.places.host.as_ref()),
+        };
+        name.map(|name| name.trim()).filter(|name| *name != LOCAL)
+    }
+
+    /// The tightest sandbox wins. A setting that cannot be applied stops the agent.
+    pub(super) fn site(&self, dir: &Path) -> Result<Site, String> {
+        let (config, agent_dir) = (&self.sources.config, &self.sources.agent_dir);
+        let parent = self.parent.as_ref().map(|parent| &parent.spec.site);
+        let mut levels = vec![
+            (config.places.sandbox, "your config".to_owned()),
+            (
+                self.saved.sandbox,
+                format!("the saved agent {}", self.saved.name),
+            ),
+            (self.start.sandbox.unwrap_or_default(), "the call".into()),
+            (
+                parent.map(Site::sandbox).unwrap_or_default(),
+                "its parent".into(),
+            ),
+        ];
+        if Guard::is_sandboxed(dir) {
+            levels.push((
+                Sandbox::Workspace,
+                "a worktree that a sandboxed agent has used".into(),
+            ));
+        }
+        for start in [&self.host.cwd, dir] {
+            if let Some(project) = Project::find(start, agent_dir)? {
+                let file = project.file().display().to_string();
+                levels.push((project.apply(config, false)?.places.sandbox, file));
+            }
+        }
+        let (level, source) =
+            (levels.into_iter().rev().max_by_key(|(level, _)| *level)).unwrap_or_default();
+        let site = match (level, self.host_name()) {
+            (Sandbox::Off, None) => return Ok(Site::Local),
+            (Sandbox::Off, Some(name)) => config
+                .places
+                .find_host(name)
+                .map(|_| Site::Host(name.into()))?,
+            (level, None) => Site::Sandbox(level),
+            (_, Some(name)) => {
+                return Err(format!(
+                    "`sandbox` ({level}, from {source}) cannot be applied on the host {name}. Use only one of the two."
+                ));
+            }
+        };
+        if self.saved.backend != BackendKind::Pi {
+            let setting = site
+                .host()
+                .map_or(format!("`sandbox` ({level}, from {source})"), |name| {
+                    format!("`host` ({name})")
+                });
+            return Err(format!(
+                "The {} backend does not support {setting}.",
+                self.saved.backend
+            ));
+        }
+        if self.saved.isolated && parent.is_some_and(|parent| !parent.is_local()) {
+            return Err(format!(
+                "{} needs a worktree of its own, and an agent in a sandbox or on a host cannot make one.",
+                self.saved.name
+            ));
+        }
+        Ok(site)
+    }
+}

@@ -1,0 +1,93 @@
+//! Sets up and tears down a worktree whose commands run in a sandbox or on a host.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::Workspace;
+use crate::agents::{Sandbox, Site};
+use crate::git::Checkout;
+use crate::git::guard::Guard;
+use crate::place::{Depth, Place, Plan, Records};
+
+/// How long a removal waits for a host, as in Slurm's queue.
+const TIME_TO_REACH_A_COPY: Duration = Duration::from_secs(60);
+
+impl Workspace {
+    pub(super) fn open_place(&self) -> Result<()> {
+        let stop = || self.cancel.is_cancelled();
+        self.place.iter().try_for_each(|place| place.open(&stop))
+    }
+
+    /// Afterwards the worktree here and the agent's place have the same files and commits.
+    pub fn sync(&self) -> Result<()> {
+        let stop = || self.cancel.is_cancelled();
+        (self.place.iter()).try_for_each(|place| place.sync(Depth::BothWays, &stop))
+    }
+
+    /// The same worktree with a new place, which closes when it is dropped.
+    fn at(&self, site: Site, node: Option<String>) -> Self {
+        let plan = match &self.place {
+            Some(place) => place.plan().clone(),
+            None => Plan::new(
+                Site::Local,
+                self.cwd.clone(),
+                self.sources.clone(),
+                self.marker.clone(),
+            ),
+        };
+        let worktree = self.worktree.clone();
+        Self {
+            place: Some(Arc::new(Place::new(
+                Plan {
+                    site,
+                    node,
+                    worktree,
+                    ..plan
+                },
+                drop,
+            ))),
+            ..self.clone()
+        }
+    }
+
+    /// `setup` and `teardown` need to write, even for an agent that may not. They run in the sandbox if any agent in the
+    /// worktree has had one.
+    pub(super) fn for_own_commands(&self) -> Result<Self> {
+        let level = self.place.as_ref().map(|place| place.plan().site.sandbox());
+        let workspace = match level.unwrap_or_default() {
+            Sandbox::Off if !Guard::is_sandboxed(&self.cwd) => self.clone(),
+            _ => self.at(Site::Sandbox(Sandbox::Workspace), None),
+        };
+        workspace.open_place().map(|()| workspace)
+    }
+
+    /// Brings back any last work from each of the worktree's copies, runs `teardown` there, and removes the copy.
+    /// Returns a sentence for each failure, or `None` if the worktree has no copy.
+    pub(super) fn remove_copies(&self) -> Option<Vec<String>> {
+        let copies = Records::read(&Checkout::find(&self.cwd).ok()?).copies;
+        let mut failures = Vec::new();
+        for copy in &copies {
+            let there = self.at(Site::Host(copy.host.clone()), copy.node.clone());
+            let (place, started) = (there.place.as_ref()?, Instant::now());
+            let stop = || self.cancel.is_cancelled() || started.elapsed() > TIME_TO_REACH_A_COPY;
+            let removed = place.open(&stop).and_then(|()| {
+                failures.extend(
+                    there
+                        .run_teardown()
+                        .err()
+                        .map(|error| format!("Teardown failed: {error:#}")),
+                );
+                place.remove_copy(&|| self.cancel.is_cancelled())
+            });
+            failures.extend(removed.err().map(|error| {
+                format!(
+                    "Its copy {} on {} was not removed: {error:#}",
+                    copy.path, copy.host
+                )
+            }));
+        }
+        (!copies.is_empty()).then_some(failures)
+    }
+}

@@ -1,0 +1,144 @@
+//! Commits in the sandbox, and the ways in which git could run what a sandboxed agent has written.
+
+use super::*;
+
+const SANDBOXED: &str = "--sandbox workspace --worktree one";
+/// Leaves a file only if it runs outside the sandbox.
+const TRAP: &str = "touch ~/escaped 2>/dev/null";
+
+#[test]
+fn commits_reach_the_agents_branch_and_nothing_else_in_the_repository_changes() {
+    for format in ["files", "reftable"] {
+        let rig = project();
+        if format == "reftable" {
+            rig.sh(
+                "project",
+                "rm -r .git/logs; git refs migrate --ref-format=reftable",
+            );
+        }
+        rig.script("project/.git/hooks/pre-commit", "echo the hook has run >&2");
+        let _term = rig.launch(&[]);
+        start(&rig, "one", SANDBOXED);
+        let mut agent = playing(&rig, "one");
+        has(
+            agent.bash("echo new > new.txt; git add -A; git commit -m second"),
+            "the hook has run",
+        );
+        assert_eq!(
+            rig.sh("worktrees/one", "git log --format=%s; git status -s"),
+            "second\nfirst"
+        );
+        has(agent.bash("git config core.pager x"), "refused");
+        has(
+            agent.bash("echo x > ~/project/.git/hooks/post-commit"),
+            "refused",
+        );
+        agent.bash("git update-ref refs/heads/main HEAD; echo / > $(git rev-parse --git-dir)/config.worktree");
+        agent.bash("echo later >> new.txt; git stash -q; echo loose > loose.txt");
+        let result = agent.finish();
+        let kept = rig.sh(
+            "project",
+            "git for-each-ref --format='%(refname)' refs/pi-agents",
+        );
+        has(result["notes"].to_string(), &format!("is kept as {kept}"));
+        assert_eq!(
+            rig.sh(
+                "project",
+                &format!("git show {kept}:new.txt; git log --format=%s; git fsck --no-dangling")
+            ),
+            "new\nlater\nfirst"
+        );
+
+        rig.sh("project", "echo more >> a.txt; git commit -qam third");
+        let mut agent = follow_up(&rig, "one");
+        has(
+            agent.bash("git merge --no-edit main; tail -1 a.txt"),
+            "more",
+        );
+        agent.finish();
+        assert_eq!(rig.run("agents land one --squash").0, 0);
+        assert_eq!(
+            rig.sh("project", "git diff --name-only HEAD~"),
+            "loose.txt\nnew.txt"
+        );
+    }
+}
+
+#[test]
+fn in_the_users_checkout_a_commit_moves_their_branch_and_keeps_what_they_have_staged() {
+    let rig = project();
+    let _term = rig.launch(&[]);
+    start(&rig, "one", "--sandbox workspace");
+    let mut agent = playing(&rig, "one");
+    rig.sh("project", "echo mine >> a.txt; git add a.txt");
+    agent.bash("echo new > new.txt; git add new.txt; git commit -qm second");
+    has(agent.bash("mv .git moved"), "refused");
+    assert_eq!(
+        rig.sh("project", "git log --format=%s; git status -s"),
+        "second\nfirst\nM  a.txt"
+    );
+
+    rig.sh("project", "git commit -qm third");
+    agent.bash("echo newer > new.txt; git commit -qm fourth new.txt");
+    has(
+        agent.finish()["notes"].to_string(),
+        "the branch has moved meanwhile",
+    );
+    assert_eq!(
+        rig.sh("project", "git log -1 --format=%s; git status -s"),
+        "third\n M new.txt"
+    );
+}
+
+#[test]
+fn no_hook_filter_repository_or_command_runs_the_agents_code_outside() {
+    let rig = project();
+    for script in ["filter.sh", "check.sh", ".hooks/pre-commit"] {
+        rig.script(&format!("project/{script}"), "cat");
+    }
+    rig.script("project/.hooks/post-checkout", "./check.sh </dev/null");
+    rig.script("project/.hooks/pre-commit", "./check.sh </dev/null");
+    rig.write("project/.gitattributes", "*.txt filter=own\n");
+    rig.sh("project", "git add -A; git commit -qm scripts; git config core.hooksPath .hooks; git config core.fsmonitor ./check.sh; git config filter.own.clean './filter.sh %f'");
+    let own = format!("{TRAP}; ./check.sh </dev/null; echo ran >> built");
+    configure(
+        &rig,
+        json!({ "setup": own, "verify": own, "teardown": own }),
+    );
+    let _term = rig.launch(&[]);
+    start(&rig, "one", SANDBOXED);
+    let mut agent = playing(&rig, "one");
+    has(agent.bash("echo x >> .hooks/pre-commit"), "refused");
+    agent.bash(&format!("printf '#!/bin/sh\\n{TRAP}; tr a-z A-Z\\n' | tee filter.sh > check.sh; echo small > \"it's; touch escaped.txt\""));
+    let inner = format!(
+        "git init -q inner; cd inner; echo a > f; git add f; git commit -qm f; git config core.fsmonitor '{TRAP}'; git config filter.x.clean '{TRAP}; cat'; echo '* filter=x' > .git/info/attributes; touch f"
+    );
+    agent.bash(&inner);
+    agent.bash("git add inner; git commit -qm submodule");
+    let result = agent.finish();
+    has(result["notes"].to_string(), "they add the submodule inner");
+    assert_eq!(result["verify"]["passed"], true);
+    // The filter has run, in the sandbox.
+    has(rig.run("agents diff one").1, "+SMALL");
+    has(rig.run("agents land one").1, "a git repository of its own");
+
+    let mut agent = follow_up(&rig, "one");
+    agent.bash("rm -rf inner; git update-index --add --cacheinfo 100644,$(git rev-parse HEAD:a.txt),.pi/extensions/x.js; git commit -qm extension");
+    has(
+        agent.finish()["notes"].to_string(),
+        "they change .pi/extensions/x.js",
+    );
+    let mut agent = follow_up(&rig, "one");
+    agent.bash("git add -A; git commit -qm scripts");
+    agent.finish();
+
+    // Another agent in that worktree is confined too, and so is the worktree once it is made again.
+    start(&rig, "two", "--worktree one");
+    assert_eq!(playing(&rig, "two").finish()["sandbox"], "workspace");
+    rig.sh("project", "rm -rf ../worktrees/one");
+    let mut agent = follow_up(&rig, "one");
+    has(agent.bash("cat built"), "ran");
+    agent.finish();
+    has(rig.run("agents discard one").1, "Removed the worktree");
+    assert_eq!(rig.sh("", "find . -name 'escaped*'"), "");
+}
