@@ -1,5 +1,6 @@
 //! Our side of moving commits and files between a checkout and the place where an agent's tools run.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
@@ -13,6 +14,10 @@ use crate::agents::figures::short_list;
 use crate::platform::dirs;
 
 const KEPT: &str = "refs/pi-agents/kept";
+/// Each worktree has its own. Their names label the conflict markers.
+const YOURS: &str = "refs/worktree/yours";
+const AGENTS: &str = "refs/worktree/agent";
+const UNFINISHED: &str = "pi-agents-unfinished";
 const GITLINK_MODE: &str = "160000";
 
 pub struct Exchange {
@@ -36,6 +41,27 @@ pub fn object_id(text: &str) -> Result<String> {
     let is_id = matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
     ensure!(is_id, "{text:.80?} is not a git object id");
     Ok(text.into())
+}
+
+/// Fails if the files that have come back from a sandbox or host are not fit to land.
+pub(super) fn check_finished(checkout: &Checkout) -> Result<()> {
+    let operation = fs::read_to_string(checkout.git_dir.join(UNFINISHED)).unwrap_or_default();
+    ensure!(
+        operation.is_empty(),
+        "the agent is in the middle of a {operation}. Have it finish that first"
+    );
+    if checkout.commit(YOURS)?.is_some() {
+        let words = "grep --untracked --no-recurse-submodules --no-textconv --basic-regexp -lz -e";
+        let found = (checkout.git()).output(words, &[&format!("^<<<<<<<* {YOURS}")], &[])?;
+        let found = found.expect(&[0, 1])?;
+        let files = Vec::from_iter(command::fields(&found).map(command::path));
+        ensure!(
+            files.is_empty(),
+            "your edits conflict with the agent's in {}. Resolve the conflict markers first",
+            short_list(&names(&files))
+        );
+    }
+    Ok(())
 }
 
 impl Exchange {
@@ -144,8 +170,37 @@ impl Exchange {
 
     pub fn merge(&self, base: &str, ours: &str, theirs: &str) -> Result<Merged> {
         let base = self.git.helper_commit(base, &[])?;
-        let side = |tree| self.git.helper_commit(tree, &[&base]);
-        self.git.merge_tree(&side(ours)?, &side(theirs)?)
+        for (name, tree) in [(YOURS, ours), (AGENTS, theirs)] {
+            let commit = self.git.helper_commit(tree, &[&base])?;
+            self.git.run("update-ref", &[&name, &commit])?;
+        }
+        self.git.merge_tree(YOURS, AGENTS)
+    }
+
+    /// These branches, and the remote branches that they track.
+    pub fn with_tracked(&self, names: &[String]) -> Result<BTreeSet<String>> {
+        let mut all = BTreeSet::from_iter(names.iter().cloned());
+        if !names.is_empty() {
+            let tracked = (self.git).run("for-each-ref --format=%(upstream)", &each(names))?;
+            let remote = tracked
+                .lines()
+                .filter(|name| name.starts_with("refs/remotes/"));
+            all.extend(remote.map(String::from));
+        }
+        Ok(all)
+    }
+
+    /// Records the rebase or merge that is unfinished in the agent's place. Returns whether that is a change.
+    pub fn set_unfinished(&self, operation: Option<&str>) -> Result<bool> {
+        let (file, operation) = (
+            self.checkout.git_dir.join(UNFINISHED),
+            operation.unwrap_or_default(),
+        );
+        let is_change = fs::read_to_string(&file).unwrap_or_default() != operation;
+        if is_change {
+            fs::write(file, operation)?;
+        }
+        Ok(is_change)
     }
 
     /// Each ref has a log, so that an earlier snapshot can still be found.

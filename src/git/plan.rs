@@ -104,6 +104,7 @@ impl Work {
                 "the agent's worktree is in the middle of a {operation}. Have it finish that first"
             );
         }
+        super::exchange::check_finished(&checkout)?;
         let uncommitted = checkout.status()?;
         let conflicts = names(
             uncommitted

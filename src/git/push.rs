@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 
 use super::command::{Git, names};
+use super::guard::Guard;
 use super::landing::{self, Control};
 use super::plan::Work;
 use super::{base, presence};
@@ -47,6 +48,11 @@ pub fn push(worktree: &Worktree, confirmed: &Push, control: &Control) -> Result<
     if !work.uncommitted.is_empty() {
         landing::commit_all(&git, message, None)?;
     }
+    // A guard turns the hooks off, and Git LFS uploads its files in one.
+    let git = match Guard::of(&worktree.path) {
+        Some(_) => control.apply(Git::at(&worktree.repo)),
+        None => git,
+    };
     let refspec = format!("refs/heads/{branch}:refs/heads/{branch}");
     git.run("push --set-upstream --", &[remote, &refspec])
         .context("Nothing was pushed, and the work is safe on its branch")?;

@@ -18,7 +18,7 @@ pub struct Entry {
     pub unstaged: bool,
     pub conflicted: bool,
     pub intent_to_add: bool,
-    /// An untracked folder with a `.git` of its own.
+    /// A folder with a `.git` of its own that is not staged as a submodule. It may have replaced a file.
     pub nested_repository: bool,
 }
 
@@ -33,6 +33,10 @@ impl Checkout {
         records
             .map(|record| parse(record).context("git status printed a line that cannot be read"))
             .collect()
+    }
+
+    pub fn is_clean(&self) -> Result<bool> {
+        Ok(self.status()?.is_empty())
     }
 
     /// Edited files that are marked `assume-unchanged` or `skip-worktree`. `git status` does not
@@ -84,6 +88,8 @@ fn parse(record: &[u8]) -> Option<Entry> {
             staged: index != b'.' || files == b'A',
             unstaged: files != b'.',
             intent_to_add: files == b'A',
+            nested_repository: matches!(files, b'T' | b'A')
+                && record.split(|&byte| byte == b' ').nth(5) == Some(b"160000"),
             ..Entry::default()
         },
         [b'u', ..] => Entry {

@@ -3,9 +3,11 @@
 mod connection;
 mod frames;
 mod host;
+pub mod levels;
 mod operations;
 mod sandbox;
 mod secrets;
+mod side_work;
 mod socket;
 
 use std::collections::BTreeMap;
@@ -26,6 +28,7 @@ pub use self::host::transport::check as check_host;
 use self::sandbox::Sandboxed;
 pub use self::sandbox::check as check_sandbox;
 pub use self::socket::ToolSocket;
+use crate::agents::figures::short_list;
 use crate::agents::{Site, Worktree};
 use crate::catalog::Sources;
 use crate::config::places::Transport;
@@ -238,7 +241,7 @@ impl Place {
         if let State::Open(link) = &mut *state
             && let Err(Lost(reason)) = link.connection.check()
         {
-            *state = State::Broken(reason);
+            self.mark_broken(&mut state, reason);
         }
         if let State::Broken(reason) = &*state {
             *state = State::Open(self.reconnect(reason, stop)?);
@@ -250,12 +253,24 @@ impl Place {
             Ok(done) => Ok(done),
             Err(Err(error)) => Err(error),
             Err(Ok(Lost(reason))) => {
-                *state = State::Broken(reason.clone());
+                self.mark_broken(&mut state, reason.clone());
                 match self.is_allocation() {
                     true => Err(self.give_up(&reason)),
                     false => bail!("the connection to {} was lost: {reason}", self.name()),
                 }
             }
+        }
+    }
+
+    fn mark_broken(&self, state: &mut State, reason: String) {
+        if let State::Open(link) = std::mem::replace(state, State::Broken(reason))
+            && let Side::Sandbox(mut sandboxed) = link.side
+        {
+            let notes = sandboxed
+                .git
+                .iter_mut()
+                .flat_map(|git| git.side_work.take_notes());
+            notes.for_each(|note| (self.on_news)(News::Note(note)));
         }
     }
 
@@ -363,6 +378,13 @@ impl Place {
         })?;
         set_up()?;
         on_mark(r#": >"$1/.git/pi-agents-ready""#).map(drop)
+    }
+
+    /// Fails if the host's copy has files that cannot be brought back.
+    pub fn check_nothing_is_left(&self, stop: Stop) -> Result<()> {
+        let left = self.with_copy(stop, HostCopy::left_behind)?;
+        ensure!(left.is_empty(), "only that copy has {}", short_list(&left));
+        Ok(())
     }
 
     pub fn remove_copy(&self, stop: Stop) -> Result<()> {

@@ -107,9 +107,14 @@ pub fn fingerprint(content: impl AsRef<[u8]>) -> String {
 
 /// Replaces a file with this JSON in one step, so that no reader sees half of it.
 pub fn replace_json(file: &Path, value: &impl serde::Serialize) -> Result<()> {
+    replace(file, &serde_json::to_vec_pretty(value)?)
+}
+
+/// A reader gets either the old content or the new, whole.
+pub fn replace(file: &Path, content: &[u8]) -> Result<()> {
     let folder = file.parent().unwrap_or(file);
     create_private(folder)?;
     let staged = tempfile::NamedTempFile::new_in(folder)?;
-    serde_json::to_writer_pretty(&staged, value)?;
+    std::fs::write(&staged, content)?;
     Ok(staged.persist(file).map(drop)?)
 }

@@ -66,11 +66,11 @@ pub fn variables(worktree: &Worktree) -> Vec<(&'static str, std::ffi::OsString)>
 
 impl Workspace {
     fn settings(&self) -> Result<Settings> {
-        let repo = self
-            .worktree
-            .as_ref()
-            .map_or(&self.cwd, |worktree| &worktree.repo);
-        Settings::load(repo, &self.sources).map_err(|error| anyhow!(error))
+        Settings::load(self.repo(), &self.sources).map_err(|error| anyhow!(error))
+    }
+
+    fn repo(&self) -> &Path {
+        (self.worktree.as_ref()).map_or(&self.cwd, |worktree| &worktree.repo)
     }
 
     /// Reserves the worktree's ports. A new worktree also gets its submodules, its included files and `setup`.
@@ -79,6 +79,7 @@ impl Workspace {
         let Some(worktree) = &self.worktree else {
             return self.open_place().map(|()| Ready::default());
         };
+        self.check_sandbox()?;
         let (settings, mut notes) = (self.settings()?, Vec::new());
         let port = ports::reserve(&worktree.path)
             .map_err(|error| notes.push(format!("PI_AGENTS_PORT is not set: {error:#}.")))
@@ -159,6 +160,7 @@ impl Workspace {
             }
             _ => return Ok(None),
         };
+        self.check_sandbox()?;
         self.open_place()?;
         let finished = self.run(command, &dir, commands.verify_within, progress);
         self.sync()?;
@@ -179,7 +181,7 @@ impl Workspace {
     /// Runs `teardown` where `setup` has run. A failure does not stop the removal, so it is returned as a sentence
     /// for the user.
     pub fn tear_down(&self) -> Option<String> {
-        if let Some(failures) = self.remove_copies() {
+        if let Some(failures) = self.remove_copies(|| true) {
             return (!failures.is_empty()).then(|| failures.join(" "));
         }
         let run = || match self.settings()?.config.commands.teardown {

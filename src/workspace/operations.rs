@@ -151,7 +151,19 @@ impl Workspace {
     }
 
     /// Removes a worktree that was asked to go after its run, if nothing would be lost. Returns a note on that.
-    pub fn clean_up(&self) -> Result<String> {
+    /// `of_copies` is what [`Self::clean_up_copies`] has returned.
+    pub fn clean_up(&self, of_copies: &[String]) -> Result<String> {
+        let of_copies = of_copies.join(" ");
+        if !of_copies.is_empty() && self.has_copies() {
+            return Ok(format!(
+                "The worktree was kept, because its host may have more work. {of_copies}"
+            ));
+        }
+        let note = format!("{} {of_copies}", self.remove_if_unused()?);
+        Ok(note.trim_end().into())
+    }
+
+    fn remove_if_unused(&self) -> Result<String> {
         let (worktree, teardown) = (
             self.worktree
                 .as_ref()

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::Workspace;
 use crate::agents::{Sandbox, Site};
-use crate::git::Checkout;
 use crate::git::guard::Guard;
-use crate::place::{Depth, Place, Plan, Records};
+use crate::git::{Checkout, discard};
+use crate::place::{Depth, Place, Plan, Records, levels};
 
 /// How long a removal waits for a host, as in Slurm's queue.
 const TIME_TO_REACH_A_COPY: Duration = Duration::from_secs(60);
@@ -18,6 +18,11 @@ impl Workspace {
     pub(super) fn open_place(&self) -> Result<()> {
         let stop = || self.cancel.is_cancelled();
         self.place.iter().try_for_each(|place| place.open(&stop))
+    }
+
+    pub(super) fn check_sandbox(&self) -> Result<()> {
+        let site = (self.place.as_ref()).map_or(&Site::Local, |place| &place.plan().site);
+        levels::check(site, &self.cwd, self.repo(), &self.sources)
     }
 
     /// Afterwards the worktree here and the agent's place have the same files and commits.
@@ -63,9 +68,9 @@ impl Workspace {
         workspace.open_place().map(|()| workspace)
     }
 
-    /// Brings back any last work from each of the worktree's copies, runs `teardown` there, and removes the copy.
-    /// Returns a sentence for each failure, or `None` if the worktree has no copy.
-    pub(super) fn remove_copies(&self) -> Option<Vec<String>> {
+    /// Brings back any last work from each of the worktree's copies. If `is_unwanted` then holds, runs `teardown` there and
+    /// removes the copy. Returns a sentence for each failure, or `None` if the worktree has no copy.
+    pub(super) fn remove_copies(&self, is_unwanted: impl Fn() -> bool) -> Option<Vec<String>> {
         let copies = Records::read(&Checkout::find(&self.cwd).ok()?).copies;
         let mut failures = Vec::new();
         for copy in &copies {
@@ -73,12 +78,13 @@ impl Workspace {
             let (place, started) = (there.place.as_ref()?, Instant::now());
             let stop = || self.cancel.is_cancelled() || started.elapsed() > TIME_TO_REACH_A_COPY;
             let removed = place.open(&stop).and_then(|()| {
-                failures.extend(
-                    there
-                        .run_teardown()
-                        .err()
-                        .map(|error| format!("Teardown failed: {error:#}")),
-                );
+                if !is_unwanted() {
+                    return Ok(());
+                }
+                place.check_nothing_is_left(&stop)?;
+                let torn_down = self.check_guard().and_then(|()| there.run_teardown());
+                failures
+                    .extend((torn_down.err()).map(|error| format!("Teardown failed: {error:#}")));
                 place.remove_copy(&|| self.cancel.is_cancelled())
             });
             failures.extend(removed.err().map(|error| {
@@ -89,5 +95,35 @@ impl Workspace {
             }));
         }
         (!copies.is_empty()).then_some(failures)
+    }
+
+    fn check_guard(&self) -> Result<()> {
+        ensure!(
+            !Guard::is_sandboxed(&self.cwd),
+            "it cannot run on a host, because a sandboxed agent has used the worktree"
+        );
+        Ok(())
+    }
+
+    /// The first half of a clean-up, which may wait for a host and so must not hold up the repository.
+    /// Returns a sentence for each failure.
+    pub fn clean_up_copies(&self) -> Vec<String> {
+        let is_unwanted = || {
+            self.worktree.as_ref().is_some_and(|worktree| {
+                let is_clean = match worktree.temporary {
+                    true => discard::is_unchanged(worktree),
+                    false => Checkout::find(&worktree.path).and_then(|own| own.is_clean()),
+                };
+                is_clean.unwrap_or_default()
+            })
+        };
+        match self.has_copies() && is_unwanted() {
+            true => self.remove_copies(is_unwanted).unwrap_or_default(),
+            false => Vec::new(),
+        }
+    }
+
+    pub(super) fn has_copies(&self) -> bool {
+        Checkout::find(&self.cwd).is_ok_and(|own| !Records::read(&own).copies.is_empty())
     }
 }

@@ -199,3 +199,56 @@ fn a_stop_a_quit_and_a_killed_server_leave_no_process_there_and_lose_no_work() {
         rig.wait_until_gone("ssh/client")
     });
 }
+
+#[test]
+fn what_cannot_come_back_is_named_and_keeps_the_copy_and_the_worktree() {
+    let (rig, _sshd) = with_box(json!({}));
+    let _term = rig.launch(&[]);
+    start(&rig, "one", "--host box");
+    let mut agent = playing(&rig, "one");
+    agent.bash("git init -q empty; git init -q full; git -C full -c user.name=a -c user.email=a commit -qm f --allow-empty");
+    has(
+        agent.finish()["notes"].to_string(),
+        "cannot be read: empty, full.",
+    );
+    let log = || rig.run("agents log one").1;
+    eventually(log, || {
+        log()
+            .contains("only that copy has empty, full")
+            .then_some(())
+    });
+
+    rig.sh("remote", "cd my*/*; touch .git/pi-agents-index.lock");
+    let mut agent = follow_up(&rig, "one");
+    agent.bash("rm -rf full; echo new > new.txt");
+    let result = agent.finish();
+    has(result["notes"].to_string(), "cannot be read: empty.");
+    assert_eq!(
+        rig.sh(result["worktreePath"].as_str().unwrap(), "git status -s"),
+        "?? new.txt"
+    );
+}
+
+#[test]
+fn a_worktree_that_looks_unchanged_stays_while_its_host_cannot_be_reached() {
+    let (rig, sshd) = with_box(json!({}));
+    let _term = rig.launch(&[]);
+    start(&rig, "one", "--host box");
+    let agent = playing(&rig, "one");
+    agent.turn.reply(bash("echo new > new.txt; sleep 624"));
+    wait_for_sleep(&rig, 624, 1);
+    drop(sshd);
+    cut_connection(&rig);
+    has(
+        result_of(&rig, "one")["error"].to_string(),
+        "cannot be made again",
+    );
+    let log = || rig.run("agents log one").1;
+    eventually(log, || {
+        log().contains("its host may have more work").then_some(())
+    });
+    assert_eq!(
+        rig.sh("", "ls worktrees | wc -l; cat remote/my*/*/new.txt"),
+        "1\nnew"
+    );
+}

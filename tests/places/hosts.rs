@@ -89,6 +89,10 @@ fn edits_made_here_are_kept_and_only_changes_travel_after_the_first_run() {
     );
     let kept = "head -1 a.txt; tail -1 a.txt; cat new.txt; grep -c 'mine\\|theirs' c.txt";
     assert_eq!(rig.sh("worktrees/one", kept), "mine\ntheirs\nmine\n2");
+    has(
+        rig.run("agents land one").1,
+        "conflict with the agent's in c.txt",
+    );
 
     rig.sh(
         "worktrees/one",
@@ -144,4 +148,48 @@ fn an_agent_on_a_host_gets_a_worktree_waits_for_a_slot_and_shares_its_place_with
     playing(&rig, "two").finish();
     let left = || rig.sh("", "ls remote/my* worktrees | grep -c agent-");
     eventually(left, || (left() == "2").then_some(()));
+}
+
+#[test]
+fn in_a_clone_a_stash_a_side_branch_and_an_unfinished_rebase_are_kept_and_the_next_run_has_them() {
+    for flags in [ON_BOX, "--sandbox workspace --worktree one"] {
+        let (rig, _sshd) = with_box(json!({}));
+        rig.sh("", "mv project origin; git clone -q origin project");
+        let _term = rig.launch(&[]);
+        start(&rig, "one", flags);
+        let mut agent = playing(&rig, "one");
+        agent.bash(
+            "for n in 1 2; do echo $n > aside; git add aside; git stash push -qm aside$n; done",
+        );
+        agent.bash("git checkout -qb side; echo side > side.txt; git add -A; git commit -qm side; git checkout -q one");
+        agent.bash("echo agent > a.txt; git commit -qam agent");
+        let notes = agent.finish()["notes"].to_string();
+        has(&notes, "The agent's branch side is not on its own branch");
+        has(&notes, "aside2");
+        let kept = "git for-each-ref --format='%(subject)' refs/pi-agents/kept | sort";
+        assert_eq!(
+            rig.sh("project", kept),
+            "On one: aside1\nOn one: aside2\nside"
+        );
+
+        rig.sh("project", "echo user > a.txt; git commit -qam user");
+        let mut agent = follow_up(&rig, "one");
+        has(
+            agent.bash("git log -1 --format=%s origin/main; git rebase main"),
+            "first\n",
+        );
+        has(
+            agent.finish()["notes"].to_string(),
+            "in the middle of a rebase",
+        );
+        has(rig.run("agents land one").1, "in the middle of a rebase");
+
+        let mut agent = follow_up(&rig, "one");
+        agent.bash("echo both > a.txt; git add a.txt; GIT_EDITOR=true git rebase --continue");
+        let listed = agent.bash("git log -1 --format=%s side; git stash list --format=%s");
+        assert_eq!(listed.trim(), "side\nOn one: aside2\nOn one: aside1");
+        agent.finish();
+        assert_eq!(rig.run("agents land one").0, 0);
+        assert_eq!(rig.sh("project", "cat a.txt"), "both");
+    }
 }

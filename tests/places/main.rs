@@ -94,7 +94,8 @@ fn result_of(rig: &Rig, name: &str) -> Value {
     let printed = rig
         .run(&format!("agents wait {name} --json --timeout 60"))
         .1;
-    serde_json::from_str::<Value>(&printed).expect(&printed)[0].take()
+    let mut values = serde_json::Deserializer::from_str(&printed).into_iter::<Value>();
+    values.next().unwrap().expect(&printed)[0].take()
 }
 
 #[track_caller]

@@ -34,6 +34,11 @@ fn commits_reach_the_agents_branch_and_nothing_else_in_the_repository_changes() 
             "refused",
         );
         agent.bash("git update-ref refs/heads/main HEAD; echo / > $(git rev-parse --git-dir)/config.worktree");
+        agent.bash("echo popped >> new.txt; git stash -q");
+        let held = "git for-each-ref refs/pi-agents | wc -l";
+        assert_eq!(rig.sh("project", held), "1");
+        agent.bash("git stash pop; git checkout new.txt");
+        assert_eq!(rig.sh("project", held), "0");
         agent.bash("echo later >> new.txt; git stash -q; echo loose > loose.txt");
         let result = agent.finish();
         let kept = rig.sh(
@@ -123,7 +128,12 @@ fn no_hook_filter_repository_or_command_runs_the_agents_code_outside() {
     has(rig.run("agents land one").1, "a git repository of its own");
 
     let mut agent = follow_up(&rig, "one");
-    agent.bash("rm -rf inner; git update-index --add --cacheinfo 100644,$(git rev-parse HEAD:a.txt),.pi/extensions/x.js; git commit -qm extension");
+    agent.bash("git reset -q HEAD~; rm a.txt; mv inner a.txt");
+    agent.finish();
+    has(rig.run("agents land one").1, "a git repository of its own");
+
+    let mut agent = follow_up(&rig, "one");
+    agent.bash("rm -rf a.txt; git checkout a.txt; git update-index --add --cacheinfo 100644,$(git rev-parse HEAD:a.txt),.pi/extensions/x.js; git commit -qm extension");
     has(
         agent.finish()["notes"].to_string(),
         "they change .pi/extensions/x.js",
@@ -141,4 +151,41 @@ fn no_hook_filter_repository_or_command_runs_the_agents_code_outside() {
     agent.finish();
     has(rig.run("agents discard one").1, "Removed the worktree");
     assert_eq!(rig.sh("", "find . -name 'escaped*'"), "");
+}
+
+#[test]
+fn earlier_agents_do_not_run_in_a_worktree_once_a_sandboxed_one_has_used_it() {
+    let commands = json!({ "verify": "sh check.sh", "teardown": "sh check.sh" });
+    let (rig, _sshd) = super::hosts::with_box(commands);
+    rig.sh(
+        "project",
+        "mkdir app; echo true | tee check.sh > app/a.sh; git add -A; git commit -qm check",
+    );
+    let mut in_app = rig.command(BINARY, &[]);
+    let term = Terminal::run(
+        in_app.current_dir(rig.home.join("project/app")),
+        Setup::default(),
+    );
+    term.wait_until_ready();
+    for (name, flags) in [("here", ""), ("there", "--host box")] {
+        start(&rig, name, &format!("--worktree one {flags}"));
+        playing(&rig, name).finish();
+    }
+    start(&rig, "one", SANDBOXED);
+    let mut agent = playing(&rig, "one");
+    has(
+        agent.bash("mkdir -p $PI_AGENTS_WORKTREE/app/.pi/extensions"),
+        "refused",
+    );
+    agent.bash(&format!(
+        "echo '{TRAP}; true' > $PI_AGENTS_WORKTREE/check.sh"
+    ));
+    agent.finish();
+    for name in ["here", "there"] {
+        rig.run(&format!("agents send {name} again"));
+        let error = result_of(&rig, name)["error"].to_string();
+        has(error, "a worktree that a sandboxed agent has used");
+    }
+    has(rig.run("agents discard there").1, "Removed the worktree");
+    assert_eq!(rig.sh("", "find . -name 'escaped*'; ls remote/my*"), "");
 }

@@ -6,6 +6,7 @@
 pub mod records;
 pub mod transport;
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::path::Path;
 
@@ -13,6 +14,7 @@ use anyhow::{Context, Result, bail};
 
 use self::records::{Record, Records};
 use super::connection::{Connection, Input, Stop};
+use super::side_work::SideWork;
 use super::{Depth, Plan, kept_note};
 use crate::agents::figures::short_list;
 use crate::config::places::Host;
@@ -36,6 +38,7 @@ if [ ! -s .git/pi-agents-id ]; then
   git config core.autocrlf false
   printf %s "$3" >.git/pi-agents-id
 fi
+rm -f .git/pi-agents-index.lock
 printf '%s\0' "$(cat .git/pi-agents-id)" "${SLURMD_NODENAME-}" "$PWD" "$(git for-each-ref --format='%(objectname)')"
 "#;
 /// The arguments are the copy, the user's name and address, the ignore rules, and the ends of a shallow history.
@@ -49,17 +52,37 @@ printf '%s\n' "$4" >.git/info/exclude
 "#;
 /// The arguments are the copy, the branch, and the last snapshot's commit, tree and head. It prints nothing if the
 /// copy is still like that. An index of our own spares the agent's, and lets git skip the unchanged files.
+/// It fails on any file that git cannot add, except those that [`LEFT_BEHIND`] lists.
 const TAKE: &str = r#"
 cd "$1"
 export GIT_INDEX_FILE=.git/pi-agents-index
 [ "$GIT_INDEX_FILE" -nt .git/index ] || cp -p .git/index "$GIT_INDEX_FILE"
-git -c index.skipHash=true add --all --no-warn-embedded-repo
+if ! git -c index.skipHash=true add --all --no-warn-embedded-repo --ignore-errors; then
+  git -c core.quotePath=false ls-files -mo --exclude-standard | while IFS= read -r path; do
+    [ -d "$path" ] || { [ -e "$path" ] && [ ! -r "$path" ]; } || exit 1
+  done
+fi
 tree=$(git -c index.skipHash=true write-tree)
 head=$(git rev-parse --verify --quiet "refs/heads/$2" || echo "$5")
 [ "$tree $head" != "$4 $5" ] || exit 0
 commit=$(git -c user.name=pi-agents-tui -c user.email=pi-agents-tui commit-tree --no-gpg-sign -p "$head" -m snapshot "$tree")
 echo "$commit $tree $head"
 printf '%s\n^%s\n' "$commit" "$3" | git pack-objects --revs --thin --stdout --quiet
+"#;
+/// Lists what cannot travel: repositories inside the copy that are not submodules, and files that cannot be read.
+const LEFT_BEHIND: &str = r#"
+cd "$1"
+export GIT_INDEX_FILE=.git/pi-agents-index
+{
+  git -c core.quotePath=false ls-files -mo --exclude-standard
+  git -c core.quotePath=false ls-files --stage | grep ^160000 | cut -f2
+} | while IFS= read -r path; do
+  if [ -e "$path/.git" ]; then
+    grep -qsF -- "= $path" .gitmodules || printf '%s\n' "${path%/}"
+  elif [ -e "$path" ] && [ ! -r "$path" ]; then
+    printf '%s\n' "$path"
+  fi
+done | sort -u
 "#;
 /// The arguments are the copy, the branch, the old tree if there is one, the new tree and head, and other refs to set.
 const PUT: &str = r#"
@@ -92,7 +115,8 @@ pub struct HostCopy {
     local: Exchange,
     branch: String,
     /// The full names of the branches that the agent may want to compare with or merge.
-    upstreams: Vec<String>,
+    upstreams: BTreeSet<String>,
+    side_work: SideWork,
     records: Records,
     id: String,
     pub path: String,
@@ -100,6 +124,8 @@ pub struct HostCopy {
     base: Option<Snapshot>,
     /// Commits that both sides have.
     shared: Vec<String>,
+    /// What the last note has said that cannot travel. `None` until the run has begun.
+    named: Option<Vec<String>>,
     _lock: File,
 }
 
@@ -114,7 +140,9 @@ impl HostCopy {
         let checkout = Checkout::find(&plan.dir)?;
         let lock = records::lock(&checkout.git_dir, stop)?;
         let mut records = Records::read(&checkout);
-        Guard::NoHooks.put_on(&checkout)?;
+        if Guard::of(&checkout.root).is_none() {
+            Guard::NoHooks.put_on(&checkout)?;
+        }
         let local = Exchange::new(checkout, Guard::NoHooks)?;
         let tip = local.tip()?.context("the worktree is on no branch")?;
         let mut connection = connect()?;
@@ -144,9 +172,12 @@ impl HostCopy {
         let refs = Vec::from_iter(refs.lines().flat_map(object_id));
         let mut copy = Self {
             branch: local.branch.clone().unwrap_or_default(),
-            upstreams: Vec::from_iter(plan.worktree.iter().flat_map(|own| own.upstreams.clone())),
+            upstreams: local
+                .with_tracked(plan.worktree.as_ref().map_or(&[], |own| &own.upstreams))?,
+            side_work: SideWork::new(path.into(), Vec::new()),
             shared: local.checkout.commits(&refs)?,
             base: None,
+            named: None,
             id: id.into(),
             path: path.into(),
             records,
@@ -175,14 +206,39 @@ impl HostCopy {
         connection: &mut Connection,
         stop: Stop,
     ) -> Result<Vec<String>> {
-        let notes = match self.base.clone() {
+        let mut notes = match self.base.clone() {
             Some(base) => self.take(&base, connection, stop)?,
             None => self.configure(connection, stop)?,
         };
         if depth == Depth::BothWays || self.base.is_none() {
             self.put(connection, stop)?;
         }
+        if depth != Depth::Turn {
+            let head = self.base.as_ref().map(|base| &base.head);
+            self.side_work
+                .fetch((&self.local, head), connection, stop)?;
+            notes.extend(self.side_work.take_notes());
+            notes.extend((self.side_work).note_unfinished(&self.local, connection, stop)?);
+        }
+        if self.named.is_none() {
+            self.named = Some(Vec::new());
+        } else if depth != Depth::Turn {
+            let left = self.left_behind(connection, stop)?;
+            if self.named.replace(left.clone()).as_ref() != Some(&left) && !left.is_empty() {
+                notes.push(format!(
+                    "These stay in {} on the host, because each is a git repository of its own or cannot be read: {}.",
+                    self.path,
+                    short_list(&left)
+                ));
+            }
+        }
         Ok(notes)
+    }
+
+    pub fn left_behind(&mut self, connection: &mut Connection, stop: Stop) -> Result<Vec<String>> {
+        let listing = connection.script(LEFT_BEHIND, &[&self.path], None, stop)?;
+        let listing = String::from_utf8_lossy(&listing);
+        Ok(listing.lines().map(String::from).collect())
     }
 
     fn configure(&self, connection: &mut Connection, stop: Stop) -> Result<Vec<String>> {
@@ -259,7 +315,7 @@ impl HostCopy {
             return Ok(None);
         };
         Ok(Some(format!(
-            "Edits that were made here conflict with the agent's in {}. Text files have both, between conflict markers. The agent's own files are kept as {}.",
+            "Edits that were made here conflict with the agent's in {}. Text files have both, between conflict markers, and cannot land like that. The agent's own files are kept as {}.",
             short_list(&names(&conflicts)),
             keep()?
         )))

@@ -109,13 +109,7 @@ fn allocate(
                 "--name",
                 &name,
             ]);
-            let printed = squeue
-                .stdin(Stdio::null())
-                .output()
-                .map(|output| output.stdout);
-            let reason = String::from_utf8_lossy(&printed.unwrap_or_default())
-                .trim()
-                .to_owned();
+            let reason = short_output(squeue, stop).unwrap_or_default();
             if !reason.is_empty() && reason != shown.replace(reason.clone()) {
                 on_wait(format!("waits for Slurm: {reason}"));
             }
@@ -124,6 +118,20 @@ fn allocate(
         stop()
     };
     Connection::open(srun, mark, &check_queue)
+}
+
+/// Ends the command on a stop, because Slurm's commands wait long for a controller that does not answer.
+fn short_output(mut command: Command, stop: Stop) -> std::io::Result<String> {
+    let command = command.stdin(Stdio::null()).stderr(Stdio::null());
+    let mut child = command.stdout(Stdio::piped()).spawn()?;
+    while child.try_wait()?.is_none() {
+        if stop() {
+            child.kill()?;
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    let printed = child.wait_with_output()?.stdout;
+    Ok(String::from_utf8_lossy(&printed).trim().into())
 }
 
 /// For the doctor. Slurm is only asked whether it would take the job.

@@ -99,7 +99,12 @@ fn allow_writing(
     mounts.add(dir, Mount::Writable);
 
     // These are made if they are missing, because only what exists can be protected.
-    let projects = sources.cwd.ancestors().chain([dir.as_path()]);
+    let session = Checkout::find(&sources.cwd).ok();
+    let session_here = (session.as_ref().zip(checkout))
+        .filter(|(session, own)| session.common_dir == own.common_dir)
+        .map(|(session, own)| own.root.join(session.subfolder(&sources.cwd)));
+    let starts = [&sources.cwd, dir].into_iter().chain(&session_here);
+    let projects = starts.flat_map(|start| start.ancestors());
     let mut needed = Vec::from_iter(projects.map(|project| project.join(".pi")));
     let mut if_present = Vec::from_iter(OTHER_SETTINGS.map(|name| dir.join(name)));
     if_present.extend([

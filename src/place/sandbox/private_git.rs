@@ -10,8 +10,10 @@ use anyhow::Result;
 use super::mounts::{Mount, Mounts};
 use crate::git::Checkout;
 use crate::git::exchange::{Exchange, object_id};
-use crate::place::connection::{Connection, Stop};
+use crate::place::connection::{Connection, Input, Lost, Stop};
+use crate::place::side_work::{PACK, SideWork};
 use crate::place::{Depth, kept_note};
+use crate::platform::dirs;
 
 /// Where the sandbox sees the real git directory.
 const REAL: &str = "/run/pi-agents/git";
@@ -37,20 +39,31 @@ for from in "$1/." "$1/$3"; do
 done
 cd "$4"
 git update-ref -d refs/stash
-git for-each-ref --format='%(objectname)' refs/heads
+git for-each-ref --format='%(objectname) %(refname)' refs/heads | tee "$2/pi-agents-branches" | cut -d' ' -f1
 "#;
 const TIP: &str = r#"cd "$1"; git rev-parse --verify --quiet "refs/heads/$2" || true"#;
-const OTHER_TIPS: &str = r#"
+/// Prints a tar archive of what the next run needs, or nothing if the agent is on its branch with nothing beside it.
+/// The arguments are the checkout, the common directory, the checkout's own directory in it, and the branch.
+const SAVE: &str = r#"
 cd "$1"
-git for-each-ref --format='%(objectname)' refs/heads
-git stash list --format=%H
-git rev-parse --verify --quiet HEAD || true
+git for-each-ref --format='%(objectname) %(refname)' refs/heads | grep -vxFf "$2/pi-agents-branches" | grep -v " refs/heads/$4\$" >"$2/pi-agents-side" || true
+git stash list --format='%H %s' | sed '1!G;h;$!d' >"$2/pi-agents-stashes"
+branch=$(git symbolic-ref --quiet HEAD || true)
+cd "$2"
+[ -s pi-agents-side ] || [ -s pi-agents-stashes ] || [ "$branch" != "refs/heads/$4" ] || [ -e "$3/MERGE_HEAD" ] || exit 0
+tar -cf - --exclude=info --exclude=config.worktree --exclude=modules pi-agents-side pi-agents-stashes objects "$3"
 "#;
-const PACK: &str = r#"
+/// The arguments are those of [`SAVE`]. With an empty third one, `HEAD` and the index stay as the real ones are.
+const RESTORE: &str = r#"
+cd "$2"
+tar -xf - --no-same-owner pi-agents-side pi-agents-stashes objects ${3:+"$3"}
 cd "$1"
-shift
-printf '%s\n' "$@" | git pack-objects --revs --local --stdout --quiet
+while read -r commit name; do git update-ref "$name" "$commit" '' || true; done <"$2/pi-agents-side"
+while read -r commit subject; do git stash store -qm "$subject" "$commit"; done <"$2/pi-agents-stashes"
 "#;
+/// In the worktree's git directory. It has the branch's commit on a line, and then the output of [`SAVE`]. Only the
+/// sandbox unpacks it.
+const SAVED: &str = "pi-agents-sandbox-state";
 const FOLLOW: &str = r#"
 cd "$1"
 git update-ref "refs/heads/$2" "$3"
@@ -75,9 +88,11 @@ pub struct PrivateGit {
     protected: Vec<PathBuf>,
     /// The commit at which both sides last had the branch.
     agreed: Option<String>,
-    /// The commits there that need no more attention.
-    seen: Vec<String>,
     last_tip: Option<String>,
+    pub side_work: SideWork,
+    /// The common directory, and the checkout's own directory in it. `None` in a main checkout, which the user changes
+    /// between runs.
+    dirs: Option<(String, String)>,
 }
 
 fn ids(output: &[u8]) -> Result<Vec<String>> {
@@ -111,15 +126,49 @@ impl PrivateGit {
                 .map(Path::to_owned)
                 .chain([".gitmodules".into()])
                 .collect(),
+            side_work: SideWork::new(top.clone(), ids(&branches)?),
             root: top,
+            dirs: Some((common, own)).filter(|(_, own)| !own.is_empty()),
             agreed: None,
-            seen: ids(&branches)?,
             last_tip: None,
             local,
         };
         git.agreed = git.tip_there(connection, stop)?;
         git.last_tip.clone_from(&git.agreed);
+        git.restore(connection, stop)?;
         Ok(git)
+    }
+
+    fn restore(&self, connection: &mut Connection, stop: Stop) -> Result<()> {
+        let saved = std::fs::read(self.local.checkout.git_dir.join(SAVED)).unwrap_or_default();
+        let end = saved.iter().position(|&byte| byte == b'\n');
+        let Some(((common, own), end)) = self.dirs.as_ref().zip(end) else {
+            return Ok(());
+        };
+        let is_current = self.agreed.as_ref().map(String::as_bytes) == Some(&saved[..end]);
+        let own = if is_current { own.as_str() } else { "" };
+        let args = [self.root.as_str(), common, own];
+        let archive = Input::bytes(saved[end + 1..].to_vec());
+        match connection.script(RESTORE, &args, archive, stop) {
+            // Its commits have refs of their own here, so a damaged archive need not stop the agent.
+            Err(error) if !error.is::<Lost>() => Ok(()),
+            restored => restored.map(drop),
+        }
+    }
+
+    fn save(&self, connection: &mut Connection, stop: Stop) -> Result<()> {
+        let (Some((common, own)), Some(branch), Some(tip)) =
+            (&self.dirs, &self.local.branch, &self.agreed)
+        else {
+            return Ok(());
+        };
+        let args = [&self.root, common, own, branch].map(String::as_str);
+        let archive = connection.script(SAVE, &args, None, stop)?;
+        let saved = match archive.is_empty() {
+            true => archive,
+            false => [tip.as_bytes(), b"\n", &archive].concat(),
+        };
+        dirs::replace(&self.local.checkout.git_dir.join(SAVED), &saved)
     }
 
     fn tip_there(&self, connection: &mut Connection, stop: Stop) -> Result<Option<String>> {
@@ -131,7 +180,7 @@ impl PrivateGit {
         let known = self.agreed.as_ref().map(|agreed| format!("^{agreed}"));
         let args = Vec::from_iter([&self.root, commit].into_iter().chain(known.as_deref()));
         (self.local).receive(&connection.script(PACK, &args, None, stop)?)?;
-        self.seen.push(commit.into());
+        self.side_work.seen.push(commit.into());
         Ok(())
     }
 
@@ -152,19 +201,12 @@ impl PrivateGit {
             tip if tip == self.agreed => self.follow(connection, stop)?,
             _ => {}
         }
-        if depth == Depth::Turn {
-            return Ok(notes);
-        }
-        for commit in ids(&connection.script(OTHER_TIPS, &[&self.root], None, stop)?)? {
-            if !self.seen.contains(&commit) {
-                self.fetch(&commit, connection, stop)?;
-                if !self.local.is_kept(&commit)? {
-                    let name = self.local.keep(&commit)?;
-                    notes.push(format!(
-                        "A stash or another branch that was made in the sandbox is kept as {name}."
-                    ));
-                }
-            }
+        // This is done after each turn, because the git directory there is lost if the sandbox dies.
+        (self.side_work).fetch((&self.local, self.agreed.as_ref()), connection, stop)?;
+        if depth != Depth::Turn {
+            notes.extend(self.side_work.take_notes());
+            notes.extend((self.side_work).note_unfinished(&self.local, connection, stop)?);
+            self.save(connection, stop)?;
         }
         Ok(notes)
     }

@@ -85,7 +85,15 @@ impl TaskBuilder {
         spec.extensions = self.extensions(spec.trust == Some(true));
         spec.has_own_project = project::is_separate_project(&self.host, &spec);
         // The agent could write extensions into a folder below its own, for a later agent to load.
-        if spec.worktree.is_none() && Guard::is_sandboxed(&spec.cwd) {
+        // Another repository's extensions would be loaded from the worktree, and may import any file in it.
+        let could_be_written = match &spec.worktree {
+            Some(worktree) => worktree.sandboxed && spec.trust.is_none(),
+            None => Guard::is_sandboxed(&spec.cwd),
+        };
+        if could_be_written {
+            if spec.has_own_project {
+                spec.notes.push("The extensions and settings in its own .pi folder were not loaded, because a sandboxed agent can change what they run.".into());
+            }
             (spec.trust, spec.has_own_project) = (Some(false), false);
         }
         Ok((

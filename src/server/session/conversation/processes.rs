@@ -1,6 +1,6 @@
 //! Starts the process of an agent, and passes what it says to the core and the transcript.
 
-use anyhow::{Context as _, ensure};
+use anyhow::{Context as _, anyhow, ensure};
 use serde_json::json;
 
 use super::children::{ChildEvent, ProcessId, TranscriptUpdate};
@@ -8,6 +8,7 @@ use super::{Conversation, ConversationMessage};
 use crate::agents::{AgentId, BackendKind, Choice, Command, Event, Listeners, Report};
 use crate::backend::pi::{launch, session};
 use crate::backend::{self, Launcher, Output, Prepared};
+use crate::place::levels;
 use crate::platform::dirs;
 use crate::server::pending::{Reply, ReplyTo};
 use crate::server::session::context::SessionContext;
@@ -35,17 +36,16 @@ impl Conversation {
         let (folder, file) = (self.folder.path().to_owned(), session_file.clone());
         let (wait_for_writes, session_files) =
             (self.folder.wait_for_writes(), cx.session_files.clone());
-        let wanted = cx.config.places.sandbox;
+        let sources = cx.sources();
         let prepare = move || {
-            ensure!(
-                spec.site.sandbox() >= wanted,
-                "Your config now has `sandbox`: {wanted}, and this agent was made without that. Start a new agent."
-            );
             ensure!(
                 spec.cwd.is_dir(),
                 "Its directory {} no longer exists.",
                 spec.cwd.display()
             );
+            let project = spec.worktree.as_ref().map_or(&spec.cwd, |own| &own.repo);
+            levels::check(&spec.site, &spec.cwd, project, &sources)
+                .map_err(|error| anyhow!("{error:#}."))?;
             dirs::create_private(&folder)
                 .with_context(|| format!("cannot create {}", folder.display()))?;
             // The new process goes on from what the session file holds.

@@ -5,8 +5,7 @@ use std::path::Path;
 use super::compose::TaskBuilder;
 use crate::agents::{BackendKind, Sandbox, Site};
 use crate::config::places::LOCAL;
-use crate::config::project::Project;
-use crate::git::guard::Guard;
+use crate::place::levels;
 
 impl TaskBuilder {
     pub(super) fn host_name(&self) -> Option<&str> {
@@ -20,10 +19,10 @@ impl TaskBuilder {
 
     /// The tightest sandbox wins. A setting that cannot be applied stops the agent.
     pub(super) fn site(&self, dir: &Path) -> Result<Site, String> {
-        let (config, agent_dir) = (&self.sources.config, &self.sources.agent_dir);
+        let config = &self.sources.config;
         let parent = self.parent.as_ref().map(|parent| &parent.spec.site);
-        let mut levels = vec![
-            (config.places.sandbox, "your config".to_owned()),
+        let mut levels = levels::required(dir, dir, &self.sources)?;
+        levels.extend([
             (
                 self.saved.sandbox,
                 format!("the saved agent {}", self.saved.name),
@@ -33,19 +32,7 @@ impl TaskBuilder {
                 parent.map(Site::sandbox).unwrap_or_default(),
                 "its parent".into(),
             ),
-        ];
-        if Guard::is_sandboxed(dir) {
-            levels.push((
-                Sandbox::Workspace,
-                "a worktree that a sandboxed agent has used".into(),
-            ));
-        }
-        for start in [&self.host.cwd, dir] {
-            if let Some(project) = Project::find(start, agent_dir)? {
-                let file = project.file().display().to_string();
-                levels.push((project.apply(config, false)?.places.sandbox, file));
-            }
-        }
+        ]);
         let (level, source) =
             (levels.into_iter().rev().max_by_key(|(level, _)| *level)).unwrap_or_default();
         let site = match (level, self.host_name()) {

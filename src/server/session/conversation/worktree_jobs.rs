@@ -93,13 +93,20 @@ pub fn remove_if_clean(
         Queue::Repository(worktree.repo.clone()),
         oneshot::channel::<()>(),
     );
-    let remove = move || {
+    let for_copies = (cx.worktrees.reserve(&worktree.path), workspace.clone());
+    let remove_copies = move || {
+        let (reservation, workspace) = for_copies;
+        let is_free = !reservation.is_held();
+        let failures = is_free.then(|| reservation.run(|| workspace.clean_up_copies()));
+        failures.flatten().unwrap_or_default()
+    };
+    let remove = move |of_copies: Vec<String>| {
         let _running = running;
         if reservation.is_held() {
             return Err("you have a shell or a command open in it".into());
         }
         reservation
-            .run(|| workspace.clean_up())
+            .run(|| workspace.clean_up(&of_copies))
             .transpose()
             .map_err(|error| format!("{error:#}"))
     };
@@ -116,7 +123,8 @@ pub fn remove_if_clean(
         }
     };
     children.after_exit(id, async move {
-        jobs.run(queue, remove, report);
+        let of_copies = tokio::task::spawn_blocking(remove_copies).await;
+        jobs.run(queue, || remove(of_copies.unwrap_or_default()), report);
         let _ = finished.await;
     });
 }
