@@ -78,3 +78,20 @@ pub fn settle(rig: &Rig) {
     };
     eventually(|| "the processes to calm down".into(), calm);
 }
+
+/// Of the last server that has ended: its longest step in milliseconds, and what that step was on.
+pub fn longest_step(rig: &Rig) -> (f64, String) {
+    rig.wait_until_gone("--internal-serve");
+    let log = fs::read_to_string(rig.home.join(".local/state/pi-agents-tui/server.log")).unwrap();
+    let (_, fields) = log.rsplit_once("the longest step micros=").unwrap();
+    let (micros, on) = fields.lines().next().unwrap().split_once(" on=").unwrap();
+    (micros.parse::<f64>().unwrap() / 1e3, on.into())
+}
+
+/// The memory of all the rig's processes in MB. A shared page is divided among those that share it.
+pub fn total_memory(rig: &Rig) -> f64 {
+    let processes = rig.processes().into_iter();
+    let rollups =
+        processes.flat_map(|(pid, _)| fs::read_to_string(format!("/proc/{pid}/smaps_rollup")));
+    rollups.map(|rollup| field(&rollup, "Pss") * 1024e-6).sum()
+}

@@ -4,13 +4,15 @@ use crate::support::*;
 
 #[test]
 fn the_demo_runs_three_agents_asks_for_approval_and_an_answer_can_be_steered_and_lands_a_fix() {
-    let mut rig = Rig::new();
+    let rig = Rig::new();
     std::fs::remove_dir_all(rig.home.join(".pi")).unwrap();
-    rig.env
-        .insert("XDG_DATA_HOME".into(), shared("data").display().to_string());
     let term = rig.launch(&["demo"]);
     term.wait_for("model is scripted");
     term.wait_for("1/3 completed | 1 needs you");
+    term.send(&format!("{PREFIX}?"));
+    lacks(term.wait_for("new tab"), "detach");
+    term.send("q");
+    assert!(!rig.home.join(".local/share/pi-agents-tui/runtime").exists());
     term.send(&format!("{PREFIX}t"));
     term.wait_for("Dashboard · 3 agents");
     term.send(&format!("{PREFIX}yy"));
@@ -46,4 +48,23 @@ fn the_demo_runs_three_agents_asks_for_approval_and_an_answer_can_be_steered_and
     assert_eq!(term.exit_code(), 0);
     lacks(term.text(), "To resume");
     assert!(!rig.home.join(".pi").exists());
+}
+
+#[test]
+fn it_installs_a_pi_instead_of_using_a_wrapper_with_its_own_account_and_ctrl_c_ends_that_npm() {
+    let mut rig = Rig::new();
+    rig.script(
+        "bin/pi",
+        &format!("PI_CODING_AGENT_DIR=~/work exec {} {} \"$@\"", PI[0], PI[1]),
+    );
+    rig.script(
+        "bin/npm",
+        "trap '' INT TERM HUP; sleep 631 & echo installing; wait",
+    );
+    let path = rig.env.get_mut("PATH").unwrap();
+    *path = format!("{}/bin:{path}", rig.home.display());
+    let term = Terminal::run(&rig.command(BINARY, &["demo"]), Setup::default());
+    term.wait_for("installing");
+    term.send("\x03");
+    rig.wait_until_gone("");
 }

@@ -71,3 +71,13 @@ fn the_doctor_can_be_called_from_inside_pi() {
     term.send("/agents doctor\r");
     term.wait_for("no other subagent extension");
 }
+
+#[test]
+fn it_fails_when_no_model_has_credentials() {
+    let rig = Rig::new();
+    has(rig.run("doctor").1, "models with credentials, from test");
+    std::fs::remove_file(rig.home.join(".pi/agent/models.json")).unwrap();
+    let (code, report) = rig.run("doctor");
+    has(report, "✗ models     no model has credentials");
+    assert_eq!(code, 1);
+}

@@ -170,3 +170,38 @@ fn an_unused_spare_runs_no_shutdown_hook() {
     wait_until_ended(&rig, spare);
     assert!(!rig.project.join("committed").exists());
 }
+
+#[test]
+fn a_preloaded_process_serves_a_worktree_agent_with_the_files_and_environment_of_its_start() {
+    let rig = rig();
+    rig.write("project/AGENTS.md", "Rules of the project.");
+    for args in ["init -q", "add .", "commit -qm first"] {
+        rig.git("project", args);
+    }
+    let args = json!({ "worktree": { "branch": "two" } });
+    let [cold, preloaded] = [0, 1].map(|warm| {
+        rig.config(json!({ "warmAgents": warm }));
+        rig.extension("late", "");
+        let term = rig.launch(&[]);
+        start(&rig, &term, "one", json!({}));
+        let waiting = (warm > 0).then(|| rig.process("openai-completions"));
+        rig.extension("late", r#"process.env.LATE = "loaded";"#);
+        let first = rig.foreground(&term, "two", args.clone());
+        first.reply(bash(
+            "echo $PPID; echo $LATE $PI_AGENTS_BRANCH $PWD; env | cut -d= -f1 | sort",
+        ));
+        let last = rig.model.agent("two");
+        last.say("done");
+        rig.model.main().finish(&term);
+        let news = last.news();
+        let (pid, seen) = news.split_once('\n').unwrap();
+        assert_eq!(waiting, (warm > 0).then(|| pid.parse().unwrap()));
+        assert_eq!(rig.run("agents discard two").0, 0);
+        term.quit();
+        rig.wait_until_gone("");
+        (first.body.clone(), seen.to_owned())
+    });
+    has(&cold.1, "loaded two /");
+    has(cold.0.to_string(), "Rules of the project.");
+    assert_eq!(cold, preloaded);
+}

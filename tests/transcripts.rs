@@ -244,3 +244,33 @@ fn a_long_stored_transcript_opens_at_its_end_and_is_whole() {
     );
     assert!(rig.run("agents log one").1 == live);
 }
+
+#[test]
+fn searches_reach_the_start_of_a_long_transcript_that_is_only_on_disk() {
+    let rig = Rig::new();
+    let term = rig.launch(&[]);
+    rig.foreground(&term, "one", json!({})).reply(Reply {
+        text: "An early needle.".into(),
+        ..bash("true")
+    });
+    rig.model
+        .agent("one")
+        .say(&format!("{}The end.", "Some filler.\n\n".repeat(100_000)));
+    rig.model.main().finish(&term);
+    term.quit();
+
+    let term = rig.launch(&["-c"]);
+    term.send(&format!("{PREFIX}t/absent"));
+    term.wait_for("No event has \"absent\"");
+    term.send(&format!("{}NEEDLE\r", "\x7f".repeat(6)));
+    term.wait_for("with \"NEEDLE\"");
+    term.send("\r");
+    term.wait_without("Dashboard");
+    term.wait_for("An early needle.");
+    term.send("\x1b[102;6uthe end");
+    term.wait_for("The end.");
+    term.send(&format!("{}early needle", "\x7f".repeat(7)));
+    term.wait_for("An early needle.");
+    term.send("s");
+    term.wait_for("No match");
+}

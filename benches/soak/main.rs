@@ -48,5 +48,6 @@ fn main() {
     audit::results(&storm);
     storm.term.quit();
     storm.rig.wait_until_gone("");
-    println!("No process is left.");
+    let (time, on) = usage::longest_step(&storm.rig);
+    println!("No process is left. The loop's longest step took {time:.1} ms, on {on}.");
 }

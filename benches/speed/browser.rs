@@ -1,11 +1,10 @@
 //! The browser view in Chromium: its first view of much data, its memory, and how soon it shows a change.
 
-use std::fs;
 use std::time::{Duration, SystemTime};
 
 use crate::support::*;
 use crate::table::{self, interleave};
-use crate::transcripts::{LAST_WORDS, stored};
+use crate::transcripts::{LAST_WORDS, stored_agents};
 use crate::usage;
 
 struct Open {
@@ -17,19 +16,7 @@ struct Open {
 
 /// Resumes a conversation whose one agent is copied until there are `count`.
 fn open(transcript_bytes: usize, count: usize) -> Open {
-    let rig = stored(transcript_bytes);
-    let agent = rig.wait_for_records("agent", 1)[0]["id"].take();
-    let agent = agent.as_str().unwrap().to_owned();
-    let journal = &rig.session_files("journal.jsonl")[0];
-    let session = &rig.session_files(&format!("{agent}.jsonl"))[0];
-    let mut text = fs::read_to_string(journal).unwrap();
-    let own = String::from_iter(text.split_inclusive('\n').filter(|l| l.contains(&agent)));
-    for number in 1..count {
-        let id = format!("{number:0width$x}", width = agent.len());
-        text += &(own.replace(&agent, &id)).replace("\"one\"", &format!("\"copy{number}\""));
-        fs::hard_link(session, session.to_str().unwrap().replace(&agent, &id)).unwrap();
-    }
-    fs::write(journal, text).unwrap();
+    let (rig, agent) = stored_agents(transcript_bytes, count);
     let (_term, web) = (rig.launch(&["-c"]), rig.web(&[]));
     let listed = web.json("GET /api/sessions", Value::Null);
     assert_eq!(listed[0]["agents"].as_array().unwrap().len(), count);

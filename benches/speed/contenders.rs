@@ -36,8 +36,8 @@ impl Contender {
             Self::Bare => "bare Pi",
             Self::EmptyExtension => "Pi with an empty extension",
             Self::Ours => "**pi-agents-tui**",
-            Self::Tmux => "Pi in tmux",
-            Self::Zellij => "Pi in Zellij",
+            Self::Tmux => "tmux",
+            Self::Zellij => "Zellij",
             Self::InProcess => "`@tintinweb/pi-subagents`",
             Self::Subprocess => "`pi-subagents`",
         }

@@ -3,7 +3,7 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use crate::contenders::Contender;
+use crate::contenders::{Contender, SIX};
 use crate::support::*;
 use crate::table::{self, ms};
 use crate::usage;
@@ -35,6 +35,27 @@ pub fn idle() {
         [("attached", attached), ("detached", watch().0)],
     );
     table::rows("Output in 10 idle seconds", "bytes", [("attached", output)]);
+}
+
+/// With Pi, the agents and the processes that are started ahead.
+pub fn total() {
+    let all = [Contender::InProcess, Contender::Ours, Contender::Subprocess];
+    let (mut before, mut with_six) = (Vec::new(), Vec::new());
+    for contender in all {
+        let one = contender.start();
+        let at_rest = || {
+            sleep(Duration::from_secs(5));
+            usage::settle(&one.rig);
+            (contender.name(), vec![usage::total_memory(&one.rig)])
+        };
+        one.prompt().finish(&one.term);
+        before.push(at_rest());
+        one.prompt().reply(contender.calls(&SIX));
+        let _waiting = SIX.map(|name| one.agent(name));
+        with_six.push(at_rest());
+    }
+    table::rows("Total memory after one turn", "MB", before);
+    table::rows("Total memory with six agents", "MB", with_six);
 }
 
 /// The time for all of them, and the peak of our memory.

@@ -9,7 +9,7 @@ use crate::table::{self, interleave, ms};
 use crate::usage;
 
 /// Types a word that is nowhere else on screen, one letter at a time, and deletes it.
-fn type_word(term: &Terminal) -> Vec<f64> {
+pub fn type_word(term: &Terminal) -> Vec<f64> {
     let mut word = String::from("Zq");
     term.when_shown(&word, &word);
     let samples = ('a'..='y').zip(0..).map(|(letter, at)| {
@@ -26,9 +26,9 @@ fn type_word(term: &Terminal) -> Vec<f64> {
 
 pub fn idle() {
     let all = [
-        Contender::Bare,
-        Contender::Ours,
         Contender::Tmux,
+        Contender::Ours,
+        Contender::Bare,
         Contender::Zellij,
     ];
     let running: Vec<Running> = all
@@ -91,6 +91,49 @@ pub fn beside_a_flood() {
         "Memory under that flood",
         "MB",
         [("first round", vec![first]), ("eighth round", vec![last])],
+    );
+}
+
+/// Types while an agent writes a file in a visible pane.
+pub fn under_an_argument() {
+    let one = Contender::Ours.start();
+    one.prompt().reply(Contender::Ours.calls(&["one"]));
+    one.main().finish(&one.term);
+    one.term.send(&format!("{PREFIX}aa"));
+    let server = [one.rig.process("--internal-serve")];
+    let mut per_chunk = [Vec::new(), Vec::new()];
+    let samples = interleave(&[100_000, 1_000_000], 4, |&bytes| {
+        // What has no space in it is sent as one chunk.
+        let content = prose(bytes / 5).replace(' ', "\t") + &prose(100);
+        let (sent, finished) = std::sync::mpsc::channel();
+        let (turn, pace) = (one.agent("one"), Duration::from_millis(40));
+        usage::settle(&one.rig);
+        turn.reply(Reply {
+            pace: Some(pace),
+            sent: Some(sent),
+            prompt_tokens: Some(1),
+            ..Reply::default().and_call("write", json!({ "path": "big.md", "content": content }))
+        });
+        sleep(Duration::from_millis(600));
+        let samples = type_word(&one.term);
+        let before = usage::cpu_ms(&server);
+        sleep(pace * 25);
+        per_chunk[usize::from(bytes > 100_000)]
+            .push((usage::cpu_ms(&server) - before) * 1e3 / 25.0);
+        assert!(finished.try_recv().is_err(), "the stream has ended early");
+        finished.recv().unwrap();
+        samples
+    });
+    let sizes = ["100 KB", "1 MB"];
+    table::rows(
+        "Key to glyph while a tool's argument streams",
+        "ms",
+        sizes.into_iter().zip(samples),
+    );
+    table::rows(
+        "Server's time for a chunk of that argument",
+        "µs",
+        sizes.into_iter().zip(per_chunk),
     );
 }
 

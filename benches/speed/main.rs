@@ -16,23 +16,33 @@ mod contenders;
 mod footprint;
 mod keys;
 mod places;
+mod shells;
 #[allow(dead_code)]
 #[path = "../../tests/places/sshd.rs"]
 mod sshd;
 mod starts;
 mod table;
 mod transcripts;
+mod views;
 
-const MEASURES: [(&str, fn()); 14] = [
+const MEASURES: [(&str, fn()); 22] = [
     ("keys", keys::idle),
     ("streams", keys::under_streams),
     ("flood", keys::beside_a_flood),
+    ("argument", keys::under_an_argument),
+    ("shell", shells::keys),
+    ("cat", shells::cat),
     ("launch", starts::launch),
     ("one", starts::one_agent),
     ("six", starts::six_agents),
+    ("kinds", starts::other_kinds),
     ("idle", footprint::idle),
+    ("total", footprint::total),
     ("transcript", transcripts::first_frame),
     ("chunk", transcripts::chunk),
+    ("search", views::search),
+    ("review", views::review),
+    ("steps", views::longest_steps),
     ("browser", browser::first_view),
     ("push", browser::push),
     ("calls", places::calls),

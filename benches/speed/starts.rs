@@ -12,8 +12,8 @@ use crate::table::{self, interleave, ms};
 use crate::usage;
 
 pub fn launch() {
-    let all = [Contender::Bare, Contender::EmptyExtension, Contender::Ours];
-    let samples = interleave(&all, 21, |contender| {
+    let all = [Contender::EmptyExtension, Contender::Bare, Contender::Ours];
+    let samples = interleave(&all, 41, |contender| {
         let rig = Rig::new();
         let (command, started) = (contender.command(&rig), Instant::now());
         vec![ms(
@@ -91,6 +91,84 @@ pub fn one_agent() {
         "`Agent` call to first request, instant model",
         "ms",
         names.into_iter().zip(samples),
+    );
+}
+
+/// The kinds of agent that no spare fits, in a conversation that has used an agent. Each is timed from when its run can
+/// begin, so a worktree's time has git's in it.
+pub fn other_kinds() {
+    let kinds = [
+        "a cold `pi --mode rpc`",
+        "forked",
+        "queued",
+        "retried",
+        "in a worktree",
+        "in a worktree, less `git worktree add`",
+    ];
+    let mut git_times = Vec::new();
+    let mut samples = interleave(&kinds[..5], 7, |&kind| {
+        if kind == kinds[0] {
+            return cold_start();
+        }
+        let one = Contender::Ours.start();
+        one.rig.config(
+            json!({ "wake": "never", "maxConcurrent": if kind == "queued" { 1 } else { 6 } }),
+        );
+        one.rig.write("project/file", "");
+        for args in ["init -q", "add .", "commit -qm first"] {
+            one.rig.git("project", args);
+        }
+        let names = if kind == "queued" {
+            &SIX[..2]
+        } else {
+            &SIX[..1]
+        };
+        one.prompt().reply(Contender::Ours.calls(names));
+        let (first, main) = (one.agent("one"), one.main());
+        let (turn, reply) = match kind {
+            "queued" => (first, Reply::say("Done.")),
+            "retried" => {
+                let stopped = one.rig.run("agents stop one");
+                assert_eq!(stopped.0, 0, "{stopped:?}");
+                (
+                    main,
+                    Reply::default().and_call("TaskRetry", json!({ "id": "one" })),
+                )
+            }
+            _ => {
+                let more = match kind {
+                    "forked" => json!({ "context": "fork" }),
+                    _ => json!({ "worktree": { "branch": "two" } }),
+                };
+                (main, Reply::default().and_call("Agent", task("two", more)))
+            }
+        };
+        sleep(Duration::from_secs(3));
+        usage::settle(&one.rig);
+        let (sent, ended) = mpsc::channel();
+        turn.reply(Reply {
+            sent: Some(sent),
+            ..reply
+        });
+        let name = if kind == "retried" { "one" } else { "two" };
+        let is_its = |turn: &Turn| {
+            turn.texts(&["user"])
+                .last()
+                .is_some_and(|text| text.contains(&format!("task {name}")))
+        };
+        let took = ms(ended.recv().unwrap(), one.rig.model.next(name, is_its).at);
+        if kind == "in a worktree" {
+            let started = Instant::now();
+            one.rig.git("project", "worktree add -q ../by-hand");
+            git_times.push(took - ms(started, Instant::now()));
+        }
+        vec![took]
+    });
+    samples.push(git_times);
+    table::rows(
+        "To the first request of other agents",
+        "ms",
+        kinds.into_iter().zip(samples),
     );
 }
 

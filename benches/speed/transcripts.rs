@@ -42,6 +42,24 @@ pub fn stored(size: usize) -> Rig {
     rig
 }
 
+/// A conversation whose one agent is copied until there are `count`. Also returns that agent's id.
+pub fn stored_agents(transcript_bytes: usize, count: usize) -> (Rig, String) {
+    let rig = stored(transcript_bytes);
+    let agent = rig.wait_for_records("agent", 1)[0]["id"].take();
+    let agent = agent.as_str().unwrap().to_owned();
+    let journal = &rig.session_files("journal.jsonl")[0];
+    let session = &rig.session_files(&format!("{agent}.jsonl"))[0];
+    let mut text = fs::read_to_string(journal).unwrap();
+    let own = String::from_iter(text.split_inclusive('\n').filter(|l| l.contains(&agent)));
+    for number in 1..count {
+        let id = format!("{number:0width$x}", width = agent.len());
+        text += &(own.replace(&agent, &id)).replace("\"one\"", &format!("\"copy{number}\""));
+        fs::hard_link(session, session.to_str().unwrap().replace(&agent, &id)).unwrap();
+    }
+    fs::write(journal, text).unwrap();
+    (rig, agent)
+}
+
 pub fn first_frame() {
     let samples = interleave(&[500_000, 50_000_000].map(stored), 9, |rig| {
         let term = rig.launch_in(WINDOW, &["-c"]);

@@ -13,6 +13,8 @@ use tokio::task::{JoinHandle, spawn_blocking};
 use tokio::time::{sleep, timeout};
 use tracing::Instrument;
 
+use super::pi::preloaded::PreloadedPi;
+use crate::platform::groups;
 use crate::platform::process::{self as os, Signal};
 use crate::protocol::{self, Reader};
 
@@ -35,12 +37,18 @@ pub enum Output {
 pub struct Prepared {
     pub command: Command,
     pub stored: Vec<Value>,
+    /// A process that can run the command sooner than a new one.
+    pub preloaded: Option<PreloadedPi>,
 }
 
 impl From<Command> for Prepared {
     fn from(command: Command) -> Self {
-        let stored = Vec::new();
-        Self { command, stored }
+        let (stored, preloaded) = Default::default();
+        Self {
+            command,
+            stored,
+            preloaded,
+        }
     }
 }
 
@@ -121,6 +129,17 @@ impl<T: Clone> Sink<T> {
     }
 }
 
+/// This blocks.
+pub(super) fn spawn(mut command: Command, marker: &str) -> std::io::Result<Child> {
+    os::own_session(&mut command)
+        .env(os::MARKER, marker)
+        .envs(groups::prefix(marker).map(|prefix| (groups::VARIABLE, prefix)))
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    tokio::process::Command::from(command).spawn()
+}
+
 /// Returns the reason why the process ended.
 async fn supervise<T: Clone>(
     prepare: impl FnOnce() -> Result<Prepared> + Send + 'static,
@@ -132,22 +151,30 @@ async fn supervise<T: Clone>(
 ) -> Result<String> {
     state.has_changed()?;
     let Prepared {
-        mut command,
+        command,
         stored,
+        preloaded,
     } = spawn_blocking(prepare).await??;
     state.has_changed()?;
     if !stored.is_empty() {
         sink.send(Output::Stored(stored)).await;
     }
-    os::own_session(&mut command)
-        .env(os::MARKER, &marker)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped());
-    let program = command.get_program().to_owned();
-    let mut child = spawn_blocking(move || tokio::process::Command::from(command).spawn())
-        .await?
-        .with_context(|| format!("cannot start {}", program.display()))?;
+    let handed_over = match preloaded {
+        Some(preloaded) => preloaded.hand_over(&command).await,
+        None => None,
+    };
+    let (mut child, marker) = match handed_over {
+        Some(running) => running,
+        None => {
+            let program = command.get_program().to_owned();
+            let own_marker = marker.clone();
+            let child = spawn_blocking(move || spawn(command, &own_marker)).await?;
+            (
+                child.with_context(|| format!("cannot start {}", program.display()))?,
+                marker,
+            )
+        }
+    };
     let pid = child.id().context("no process id")?;
     tracing::info!(pid, "its process starts");
     tokio::spawn(protocol::write_lines(
@@ -164,7 +191,7 @@ async fn supervise<T: Clone>(
         sleep(Duration::from_millis(300)).await;
     };
     let relay = async {
-        while let Some(record) = records.next().await? {
+        while let Some(record) = records.next_off_thread().await? {
             sink.send(Output::Record(record)).await;
         }
         std::io::Result::Ok(())
@@ -179,7 +206,7 @@ async fn supervise<T: Clone>(
 
     // Keep reading, because the process cannot exit while it is blocked on a full pipe.
     let drain = async {
-        while let Ok(Some(serde::de::IgnoredAny)) = records.next().await {}
+        while let Ok(Some(_)) = records.next_record().await {}
         std::future::pending().await
     };
     let status = tokio::select! {

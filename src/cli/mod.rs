@@ -44,7 +44,7 @@ enum Subcommand {
         #[arg(last = true)]
         pi: Vec<String>,
     },
-    /// Check Pi, Node, git, the terminal, the config, agent files and other extensions
+    /// Check Pi and its models, Node, git, the terminal, the config, agent files and other extensions
     Doctor,
     /// Work with saved agents, and with those of a running server
     Agents {
@@ -243,9 +243,12 @@ fn launch(arguments: Arguments) -> Result<u8> {
         {
             anyhow::bail!("the path {path:?} is not valid UTF-8, so Pi cannot use it. Rename it");
         }
-        let program = std::env::args_os().next().map_or(NAME.into(), |program| {
-            program.to_string_lossy().into_owned()
-        });
+        let program = std::env::args_os().next().unwrap_or(NAME.into());
+        let program = match program.to_string_lossy() {
+            // npm's command has run us by a path that the user has not typed.
+            path if path.contains("/node_modules/") && which::which(NAME).is_ok() => NAME.into(),
+            typed => typed,
+        };
         let resume_with = shlex::try_quote(&program)
             .ok()
             .map(String::from)
@@ -314,4 +317,19 @@ fn find_pi(config: &Path, mode: Mode) -> Result<Vec<String>> {
         "nothing was installed"
     );
     runtime::install(&dir)
+}
+
+#[test]
+fn the_man_page_names_every_command() {
+    let page = include_str!("../../packaging/pi-agents-tui.1");
+    let named = page.lines().filter_map(|line| line.strip_prefix(".B "));
+    let named = Vec::from_iter(named.flat_map(|line| line.split(", ")));
+    for command in <Cli as clap::CommandFactory>::command().get_subcommands() {
+        let inner = command
+            .get_subcommands()
+            .map(|inner| format!("{command} {inner}"));
+        for name in inner.chain((!command.has_subcommands()).then(|| command.to_string())) {
+            assert!(named.contains(&name.as_str()), "{name}");
+        }
+    }
 }

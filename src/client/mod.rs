@@ -1,6 +1,8 @@
 //! The attached terminal. It relays bytes, and puts the terminal back whatever becomes of the server.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+mod input;
+
+use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::process::{Command, Stdio};
@@ -12,7 +14,7 @@ use crossterm::terminal::{disable_raw_mode, enable_raw_mode};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
 use signal_hook::iterator::Signals;
 
-use crate::platform::{process as os, tty};
+use crate::platform::{descriptors, process as os, tty};
 use crate::protocol::client::{Attach, FromClient, Launch, ToClient};
 use crate::protocol::{self, Hello, PROTOCOL, SERVER_VARIABLE, servers, versions};
 use crate::store::registry;
@@ -171,17 +173,28 @@ impl Drop for RawTerminal {
 }
 
 /// A terminal that has hung up is noticed by the input thread.
-fn print(text: &str) {
+fn print(text: &(impl AsRef<[u8]> + ?Sized)) {
     let mut stdout = io::stdout().lock();
     let _ = stdout
-        .write_all(text.as_bytes())
+        .write_all(text.as_ref())
         .and_then(|()| stdout.flush());
+}
+
+/// Opens the connection. Returns the socket on which grants come, and the server's end of it. That end must stay open
+/// until the server has answered, because macOS may close a socket that is only in transit.
+fn send_terminal(stream: &UnixStream) -> io::Result<(UnixStream, UnixStream)> {
+    let (ours, theirs) = UnixStream::pair()?;
+    // After `su`, the terminal belongs to another user, and all output goes through us.
+    let output = tty::reopen_output().ok();
+    descriptors::send(&ours, b"\n", output.as_ref().map(AsFd::as_fd).as_slice())?;
+    descriptors::send(stream, b"\n", &[io::stdin().as_fd(), theirs.as_fd()])?;
+    Ok((ours, theirs))
 }
 
 fn relay(stream: UnixStream, launch: Option<Launch>) -> Result<End> {
     let mut signals = Signals::new([SIGWINCH, SIGHUP, SIGTERM, SIGINT, SIGQUIT])?;
     let uplink = Uplink(Arc::new(Mutex::new(stream.try_clone()?)));
-    tty::send_terminal(&stream, io::stdin().as_fd())?;
+    let mut grants = Some(send_terminal(&stream)?);
     let environment = INHERITED
         .iter()
         .map(|name| (name.to_string(), std::env::var(name).ok()))
@@ -213,7 +226,9 @@ fn relay(stream: UnixStream, launch: Option<Launch>) -> Result<End> {
             Ok(ToClient::Welcome) => {
                 terminal = Some(RawTerminal::new()?);
                 let uplink = uplink.clone();
-                thread::spawn(move || relay_input(&uplink));
+                if let Some((grants, _)) = grants.take() {
+                    thread::spawn(move || input::relay(&uplink, grants));
+                }
             }
             Ok(ToClient::Write(text)) => {
                 print(&text);
@@ -223,6 +238,10 @@ fn relay(stream: UnixStream, launch: Option<Launch>) -> Result<End> {
             }
             Ok(ToClient::Frame(text)) => {
                 print(&text);
+                uplink.send(&FromClient::Painted);
+            }
+            Ok(ToClient::Rest(bytes)) => {
+                print(&bytes);
                 uplink.send(&FromClient::Painted);
             }
             Ok(ToClient::Suspend) => {
@@ -273,17 +292,6 @@ fn mention_other_sessions(already_printed: &str) {
                 "[still running in {:?}: `{NAME} attach {}`]\n",
                 status.cwd, status.id
             ));
-        }
-    }
-}
-
-fn relay_input(uplink: &Uplink) {
-    let mut buffer = vec![0; 64 << 10];
-    loop {
-        match io::stdin().read(&mut buffer) {
-            Ok(read @ 1..) => uplink.send(&FromClient::Input(buffer[..read].to_vec())),
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            _ => return uplink.send(&FromClient::Hangup),
         }
     }
 }

@@ -14,7 +14,7 @@ use serde_json::json;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::platform::process as os;
-use crate::runtime::{self, PINNED_PI};
+use crate::runtime;
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/assets/demo");
 
@@ -23,12 +23,26 @@ pub const RUNNING: &str = "PI_AGENTS_DEMO";
 
 const VERIFY: &str = "node --test --test-reporter=./report.mjs";
 
+/// Pi shows what is new since this version.
+const NO_CHANGELOG: &str = "999.0.0";
+
+/// The Pi that a launch would use, if the demo can use it too. The demo's tests need Node, and a wrapper that chooses
+/// Pi's configuration folder would bring in the user's account.
+fn users_pi() -> Option<Vec<String>> {
+    let pi = runtime::locate(None, false).ok()?;
+    let script = fs::read(pi.last()?).ok()?;
+    let chooses_folder = script.starts_with(b"#!")
+        && String::from_utf8_lossy(&script).contains("PI_CODING_AGENT_DIR");
+    let has_node = pi.len() > 1 || runtime::usable_node("node").is_some();
+    (has_node && !chooses_folder).then_some(pi)
+}
+
 pub fn run(pi_args: &[String]) -> Result<u8> {
     ensure!(
         crate::platform::tty::has_terminal(),
         "the demo needs a terminal"
     );
-    let pi = runtime::install(&runtime::managed_dir())?;
+    let pi = users_pi().map_or_else(|| runtime::install(&runtime::managed_dir()), Ok)?;
     let scratch = tempfile::Builder::new()
         .prefix("pi-agents-demo-")
         .tempdir()?;
@@ -39,7 +53,9 @@ pub fn run(pi_args: &[String]) -> Result<u8> {
 
     let models = [json!({ "id": "scripted", "reasoning": true, "contextWindow": 200_000 })];
     let provider = json!({ "baseUrl": model::serve(script::answer)?, "api": "openai-completions", "apiKey": "none", "models": models });
-    let settings = json!({ "defaultProvider": "demo", "defaultModel": "scripted", "quietStartup": true, "lastChangelogVersion": PINNED_PI });
+    let settings = json!({ "defaultProvider": "demo", "defaultModel": "scripted", "quietStartup": true, "lastChangelogVersion": NO_CHANGELOG });
+    // The model runs in this process, so the demo cannot go on without its terminal. Its repository has no remote.
+    let keys = json!({ "prefix.detach": [], "prefix.sessions": [], "review.push": [] });
     fs::create_dir_all(agent_dir.join("pi-agents"))?;
     fs::write(
         agent_dir.join("models.json"),
@@ -48,7 +64,7 @@ pub fn run(pi_args: &[String]) -> Result<u8> {
     fs::write(agent_dir.join("settings.json"), settings.to_string())?;
     fs::write(
         agent_dir.join("pi-agents/config.json"),
-        json!({ "piCommand": pi, "onHangup": "quit", "verify": VERIFY }).to_string(),
+        json!({ "piCommand": pi, "onHangup": "quit", "verify": VERIFY, "keys": keys }).to_string(),
     )?;
     // The user's own git config may sign commits, run hooks or have no name.
     let git_config = scratch.path().join("gitconfig");
@@ -57,12 +73,16 @@ pub fn run(pi_args: &[String]) -> Result<u8> {
         "[user]\nname = Demo\nemail = demo@example.invalid\n",
     )?;
 
-    // The agents' commands need the pinned Node, whatever the user's own is.
-    let node_dir = Path::new(&pi[0]).parent().map(Path::to_owned);
+    // With the Pi that we have installed, the agents' commands need its Node too.
+    let node_dir = Path::new(&pi[0])
+        .parent()
+        .filter(|_| pi.len() > 1)
+        .map(Path::to_owned);
     let path = std::env::var_os("PATH").unwrap_or_default();
     let mut command = Command::new(std::env::current_exe()?);
     command
         .args(["--offline", "--no-skills", "--no-context-files"])
+        .args(["--model", "demo/scripted"])
         .args(pi_args)
         .arg(script::OPENING)
         .current_dir(&shop);

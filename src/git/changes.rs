@@ -3,10 +3,11 @@
 //! New files are marked in a scratch copy of the index, so `git diff` shows what `git add --all`
 //! would commit.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::OsString;
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fmt, fs};
 
 use anyhow::{Context, Result};
 
@@ -67,6 +68,27 @@ pub struct Diff {
     pub commits: Vec<String>,
     /// Read only for [`as_patch`].
     pub patch: Vec<u8>,
+    pub reader: LineReader,
+}
+
+type LinesOf = Arc<dyn Fn(usize) -> Result<Vec<Line>> + Send + Sync>;
+
+/// Reads the lines of any file of a diff, without comparing the other files again. It holds a temporary folder.
+#[derive(Clone, Default)]
+pub struct LineReader(HashMap<String, Option<(LinesOf, usize)>>);
+
+impl LineReader {
+    /// `None` for a file that is not in the diff.
+    pub fn read(&self, path: &str) -> Option<Result<Vec<Line>>> {
+        let source = self.0.get(path)?.as_ref();
+        Some(source.map_or(Ok(Vec::new()), |(lines_of, at)| lines_of(*at)))
+    }
+}
+
+impl fmt::Debug for LineReader {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.0.keys()).finish()
+    }
 }
 
 /// What to read besides the list of files.
@@ -125,7 +147,7 @@ impl Diff {
         &mut self,
         files: Vec<File>,
         wanted: Detail,
-        lines_of: impl FnOnce(usize) -> Result<Vec<Line>>,
+        lines_of: impl Fn(usize) -> Result<Vec<Line>> + Send + Sync + 'static,
     ) -> Result<()> {
         let first = (self.files.is_empty() && !files.is_empty()).then_some(0);
         if let Some(at) = wanted
@@ -138,6 +160,11 @@ impl Diff {
             } else {
                 Vec::new()
             };
+        }
+        let lines_of: LinesOf = Arc::new(lines_of);
+        for (at, file) in files.iter().enumerate().filter(|_| wanted.file().is_some()) {
+            let source = file.lines.map(|_| (lines_of.clone(), at));
+            self.reader.0.insert(file.path.clone(), source);
         }
         self.files.extend(files);
         Ok(())
@@ -204,7 +231,7 @@ fn read_worktree(worktree: &Worktree, session: &Path, wanted: Detail) -> Result<
         commits: commits.unwrap_or_default(),
         ..Diff::default()
     };
-    compare(git, &checkout, &range, &[], wanted, &mut diff)?;
+    compare(scratch, &checkout, &range, &[], wanted, &mut diff)?;
     Ok(diff)
 }
 
@@ -226,14 +253,7 @@ fn read_since(worktree: &Worktree, tree: &str, wanted: Detail) -> Result<Diff> {
     };
     let (scratch, mut diff) = (Scratch::new(&checkout)?, Diff::default());
     mark_new_files(&scratch.git(&checkout))?;
-    compare(
-        scratch.git(&checkout),
-        &checkout,
-        &[tree.into()],
-        &[],
-        wanted,
-        &mut diff,
-    )?;
+    compare(scratch, &checkout, &[tree.into()], &[], wanted, &mut diff)?;
     Ok(diff)
 }
 
@@ -283,7 +303,7 @@ fn read_touched(paths: &[PathBuf], wanted: Detail) -> Result<Diff> {
         let last = checkout
             .commit("HEAD")?
             .map_or_else(|| git.run("hash-object -t tree --stdin", &[]), Ok)?;
-        compare(git, &checkout, &[last], &files, wanted, &mut diff)?;
+        compare(scratch, &checkout, &[last], &files, wanted, &mut diff)?;
     }
     outside
         .iter()
@@ -332,27 +352,31 @@ fn add_whole(path: &Path, wanted: Detail, diff: &mut Diff) -> Result<()> {
         kind,
         lines: added.map(|added| (added, 0)),
     };
-    diff.add(vec![file], wanted, |_| Ok(lines.unwrap_or_default()))
+    diff.add(vec![file], wanted, move |_| {
+        Ok(lines.clone().unwrap_or_default())
+    })
 }
 
 /// Adds what `git diff <range> -- <paths>` shows.
 fn compare(
-    git: Git,
+    scratch: Scratch,
     checkout: &Checkout,
     range: &[String],
     paths: &[PathBuf],
     wanted: Detail,
     diff: &mut Diff,
 ) -> Result<()> {
-    let git = git
+    let range = range.to_vec();
+    let git = scratch
+        .git(checkout)
         .config(MAX_FILE_SIZE_CONFIG)
         .config("diff.autoRefreshIndex=true")
         .config("diff.suppressBlankEmpty=false");
-    let run = |format: &str, paths: &[PathBuf]| {
+    let run = move |format: &str, paths: &[PathBuf]| {
         let paths: Vec<OsString> = paths.iter().map(|path| command::literal(path)).collect();
         git.bytes(
             &format!("{DIFF} {format}"),
-            &[&each(range)[..], &[&"--"], &each(&paths)].concat(),
+            &[&each(&range)[..], &[&"--"], &each(&paths)].concat(),
         )
     };
     if let Detail::Patch = wanted {
@@ -363,7 +387,8 @@ fn compare(
     let listed = parse_listing(&listing, &checkout.common_dir)
         .context("git diff printed a list that cannot be read")?;
     let (files, paths): (Vec<File>, Vec<Vec<PathBuf>>) = listed.into_iter().unzip();
-    diff.add(files, wanted, |at| {
+    diff.add(files, wanted, move |at| {
+        let _index_and_objects = &scratch;
         patch::parse(&run("--unified=3", &paths[at])?)
     })
 }

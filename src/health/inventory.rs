@@ -3,8 +3,9 @@
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use serde_json::json;
+use tempfile::NamedTempFile;
 
 use crate::catalog::listing::Inventory;
 use crate::catalog::selectors::NESTING;
@@ -20,6 +21,11 @@ const BUILT_IN_TOOLS: [&str; 8] = [
 /// If Pi cannot be queried, for example because it has no credentials, only its built-in tools are
 /// listed.
 pub fn take(sources: &Sources, catalog: &Catalog) -> Inventory {
+    complete(catalog, || ask_pi(sources, catalog).ok())
+}
+
+/// `ask` is called only if an agent file names a tool or a model.
+pub(super) fn complete(catalog: &Catalog, ask: impl FnOnce() -> Option<Inventory>) -> Inventory {
     let needed = catalog.agents.iter().any(|agent| {
         agent.tools.is_some()
             || agent.model.is_some()
@@ -31,16 +37,14 @@ pub fn take(sources: &Sources, catalog: &Catalog) -> Inventory {
         is_guess: needed,
         ..Inventory::default()
     };
-    let mut inventory = needed
-        .then(|| ask_pi(sources, catalog).ok())
-        .flatten()
-        .unwrap_or_else(built_in);
+    let mut inventory = needed.then(ask).flatten().unwrap_or_else(built_in);
     inventory.tools.extend(NESTING.map(String::from));
     inventory
 }
 
-fn ask_pi(sources: &Sources, catalog: &Catalog) -> Result<Inventory> {
-    let answer = tempfile::NamedTempFile::new()?;
+/// The error has what Pi has printed.
+pub(super) fn ask_pi(sources: &Sources, catalog: &Catalog) -> Result<Inventory> {
+    let (answer, errors) = (NamedTempFile::new()?, NamedTempFile::new()?);
     let mut command = runtime::command(&runtime::locate(
         sources.config.pi_command.as_deref(),
         false,
@@ -59,12 +63,14 @@ fn ask_pi(sources: &Sources, catalog: &Catalog) -> Result<Inventory> {
     command
         .stdin(Stdio::piped())
         .stdout(Stdio::null())
-        .stderr(Stdio::null());
+        .stderr(errors.reopen()?);
     let (mut pi, started) = (os::own_session(&mut command).spawn()?, Instant::now());
     while pi.try_wait()?.is_none() && started.elapsed() < TIMEOUT {
         std::thread::sleep(Duration::from_millis(20));
     }
     os::signal_group(pi.id(), Signal::SIGKILL);
     pi.wait()?;
-    Ok(serde_json::from_reader(answer.reopen()?)?)
+    let printed = std::fs::read(errors.path())?;
+    serde_json::from_reader(answer.reopen()?)
+        .map_err(|_| anyhow!("{}", String::from_utf8_lossy(&printed).trim()))
 }

@@ -3,6 +3,7 @@
 mod acp;
 mod agents;
 pub mod inventory;
+mod models;
 mod other_extensions;
 mod places;
 mod programs;
@@ -54,6 +55,8 @@ pub fn report(findings: &[Finding]) -> String {
 /// Runs all checks. This blocks, because it runs programs and reads files.
 pub fn run_checks(sources: &Sources, config_file: &Path) -> Vec<Finding> {
     let (mut findings, catalog) = (programs(&sources.config), Catalog::load(sources));
+    let asked = inventory::ask_pi(sources, &catalog);
+    findings.extend(models::check(&asked));
     findings.push(claude(&sources.config, &catalog));
     findings.extend(acp::agents(&sources.config, &catalog));
     findings.extend(places::check(sources, &catalog));
@@ -81,7 +84,10 @@ pub fn run_checks(sources: &Sources, config_file: &Path) -> Vec<Finding> {
             .into_iter()
             .map(|problem| Finding::new(Level::Problem, "config", problem)),
     );
-    findings.extend(agents(&catalog, &inventory::take(sources, &catalog)));
+    findings.extend(agents(
+        &catalog,
+        &inventory::complete(&catalog, || asked.ok()),
+    ));
     findings.extend(other_extensions::find(&sources.agent_dir, &sources.cwd));
     findings.push(Finding::new(
         Level::Ok,

@@ -2,17 +2,13 @@
 
 use std::process::{Command, Stdio};
 
-use semver::Version;
-
 use super::{Finding, Level};
 use crate::agents::BackendKind;
 use crate::backend::claude::launch::{INSTALL, SIGN_IN};
 use crate::backend::claude::version;
 use crate::catalog::Catalog;
 use crate::config::Config;
-use crate::runtime;
-
-const MIN_NODE_VERSION: Version = Version::new(22, 19, 0);
+use crate::runtime::{self, MIN_NODE_VERSION};
 
 fn output(command: &[&str]) -> Option<String> {
     let output = Command::new(command.first()?)
@@ -32,8 +28,6 @@ pub(super) fn programs(config: &Config) -> Vec<Finding> {
         .copied()
         .filter(|program| program.ends_with("node"))
         .unwrap_or("node");
-    let node_version = output(&[node, "--version"])
-        .and_then(|version| Version::parse(version.trim_start_matches('v')).ok());
     vec![
         match (&pi, output(&[&words[..], &["--version"]].concat())) {
             (Ok(_), Some(version)) => Finding::new(
@@ -63,7 +57,7 @@ pub(super) fn programs(config: &Config) -> Vec<Finding> {
                 Finding::new(Level::Problem, "Pi", problem.to_string().replace('\n', " "))
             }
         },
-        match node_version.filter(|version| *version >= MIN_NODE_VERSION) {
+        match runtime::usable_node(node) {
             Some(version) => Finding::new(Level::Ok, "Node", version.to_string()),
             None if pi.is_ok() => Finding::new(
                 Level::Note,

@@ -1,6 +1,8 @@
 //! All code that is specific to the operating system, and all that is unsafe.
 
+pub mod descriptors;
 pub mod dirs;
+pub mod groups;
 pub mod log;
 pub mod panics;
 pub mod process;

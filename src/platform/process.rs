@@ -9,6 +9,8 @@ use nix::sys::signal::{kill, killpg};
 use nix::unistd::Pid;
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
+use super::groups;
+
 /// The environment variable that every descendant of our processes inherits. Pi runs each command
 /// in a new session, so after Pi exits only this variable shows who started the command.
 pub const MARKER: &str = "PI_SUBAGENT_OWNER";
@@ -47,14 +49,23 @@ pub fn group_exists(leader: u32) -> bool {
     killpg(Pid::from_raw(leader as i32), None).is_ok()
 }
 
-pub fn name(pid: u32) -> Option<String> {
+fn inspect<T>(pid: u32, read: impl FnOnce(&sysinfo::Process) -> T) -> Option<T> {
     let (mut system, pid) = (System::new().ok()?, sysinfo::Pid::from_u32(pid));
     system.refresh_processes_specifics(
         ProcessesToUpdate::Some(&[pid]),
         true,
         ProcessRefreshKind::nothing().without_tasks(),
     );
-    Some(system.process(pid)?.name().to_string_lossy().into())
+    system.process(pid).map(read)
+}
+
+pub fn name(pid: u32) -> Option<String> {
+    inspect(pid, |process| process.name().to_string_lossy().into())
+}
+
+/// In seconds since the Unix epoch.
+pub fn start_time(pid: u32) -> Option<u64> {
+    inspect(pid, sysinfo::Process::start_time)
 }
 
 /// The name of a child that has been suspended, as with Ctrl+Z. Only Linux lists a process's children.
@@ -91,15 +102,19 @@ pub fn suspend_self() {
     signal(0, Signal::SIGTSTP);
 }
 
-/// Counts the processes whose marker starts with this one, and signals them. Blocks while it reads
+/// Counts the processes and [`groups`] whose marker starts with this one, and signals them. Blocks while it reads
 /// the process table.
 pub fn signal_marked(marker: &str, signal: Option<Signal>) -> usize {
     let wanted = format!("{MARKER}={marker}");
     let environment = ProcessRefreshKind::nothing()
         .without_tasks()
         .with_environ(UpdateKind::Always);
+    let groups = groups::under(marker).into_iter();
+    let groups = groups
+        .filter(|&group| killpg(Pid::from_raw(group as i32), signal).is_ok())
+        .count();
     let Ok(mut system) = System::new() else {
-        return 0;
+        return groups;
     };
     system.refresh_processes_specifics(ProcessesToUpdate::All, true, environment);
     let marked = system.processes().values().filter(|process| {
@@ -111,11 +126,17 @@ pub fn signal_marked(marker: &str, signal: Option<Signal>) -> usize {
     marked
         .filter(|process| kill(Pid::from_raw(process.pid().as_u32() as i32), signal).is_ok())
         .count()
+        + groups
 }
 
 pub fn kill_marked(marker: &str) {
     // Repeat, because a process can fork between being listed and being killed.
-    (0..10).find(|_| signal_marked(marker, Some(Signal::SIGKILL)) == 0);
+    (0..10).find(|_| {
+        let signalled = signal_marked(marker, Some(Signal::SIGKILL));
+        // A signal reaches all of a group at once.
+        groups::forget(marker);
+        signalled == 0
+    });
 }
 
 /// The exit code as a shell reports it.
@@ -139,4 +160,10 @@ pub fn apply_environment(command: &mut Command, environment: &BTreeMap<String, O
             None => command.env_remove(name),
         };
     }
+}
+
+/// The processor time that the calling thread has used.
+pub fn thread_time() -> std::time::Duration {
+    let clock = nix::time::ClockId::CLOCK_THREAD_CPUTIME_ID;
+    clock.now().map(Into::into).unwrap_or_default()
 }

@@ -41,6 +41,17 @@ impl Sweeper {
         os::own_session(&mut command).spawn().map(Self)
     }
 
+    /// Kills this process group at once if we end before we have dismissed the sweeper.
+    pub fn of_group(leader: u32) -> io::Result<Self> {
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", &format!("read -r _ || kill -s KILL -- -{leader}")]);
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        os::own_session(&mut command).spawn().map(Self)
+    }
+
     /// Ends the sweeper without a sweep. Call this after the server has ended all its processes
     /// itself.
     pub fn dismiss(mut self) {

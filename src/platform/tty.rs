@@ -2,11 +2,11 @@
 //! terminal to the server, so that the server can reset it if the client is killed.
 
 use std::fs::File;
-use std::io::{self, IoSlice, IoSliceMut, IsTerminal, Write};
-use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, RawFd};
+use std::io::{self, IsTerminal, Write};
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::unix::fs::OpenOptionsExt;
 
-use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
-use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::sys::termios::{SetArg, Termios, tcgetattr, tcsetattr};
 use portable_pty::MasterPty;
 use tokio::net::unix::pipe::{Receiver, Sender};
@@ -22,53 +22,29 @@ pub struct BorrowedTerminal {
 }
 
 impl BorrowedTerminal {
+    pub fn new(tty: OwnedFd) -> io::Result<Self> {
+        let (settings, tty) = (tcgetattr(&tty)?, tty.into());
+        Ok(Self { tty, settings })
+    }
+
     pub fn reset(mut self, sequence: &str) -> io::Result<()> {
         tcsetattr(&self.tty, SetArg::TCSANOW, &self.settings)?;
         self.tty.write_all(sequence.as_bytes())
     }
 }
 
-/// Sends the newline that opens every connection, with the terminal's file descriptor attached.
-pub fn send_terminal(socket: &impl AsRawFd, tty: BorrowedFd) -> io::Result<()> {
-    let rights = [ControlMessage::ScmRights(&[tty.as_raw_fd()])];
-    sendmsg::<()>(
-        socket.as_raw_fd(),
-        &[IoSlice::new(b"\n")],
-        &rights,
-        MsgFlags::empty(),
-        None,
-    )?;
-    Ok(())
+/// Opens the terminal of standard output anew, so that writes can be non-blocking without changing the shell's.
+pub fn reopen_output() -> io::Result<File> {
+    let flags = OFlag::O_NONBLOCK | OFlag::O_NOCTTY;
+    let name = nix::unistd::ttyname(io::stdout())?;
+    File::options()
+        .write(true)
+        .custom_flags(flags.bits())
+        .open(name)
 }
 
-/// Reads the newline that opens a connection, and the terminal if one came with it.
-pub fn receive_terminal(socket: &impl AsRawFd) -> io::Result<Option<BorrowedTerminal>> {
-    let mut byte = [0];
-    let mut buffers = [IoSliceMut::new(&mut byte)];
-    let mut space = nix::cmsg_space!(RawFd);
-    let message = recvmsg::<()>(
-        socket.as_raw_fd(),
-        &mut buffers,
-        Some(&mut space),
-        MsgFlags::empty(),
-    )?;
-    let Some(ControlMessageOwned::ScmRights(fds)) = message.cmsgs()?.next() else {
-        return Ok(None);
-    };
-    let Some(&fd) = fds.first() else {
-        return Ok(None);
-    };
-    // SAFETY: the kernel has just made this descriptor for us, and nothing else holds it.
-    let tty = unsafe { File::from_raw_fd(fd) };
-    fcntl(&tty, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
-    Ok(Some(BorrowedTerminal {
-        settings: tcgetattr(&tty)?,
-        tty,
-    }))
-}
-
-/// Returns a non-blocking reader and writer for a pseudo-terminal.
-pub fn streams(master: &dyn MasterPty) -> io::Result<(Receiver, Sender)> {
+/// Returns a non-blocking reader and writer for a pseudo-terminal, and a plain file for writes that need not wait.
+pub fn streams(master: &dyn MasterPty) -> io::Result<(Receiver, Sender, File)> {
     let raw = master.as_raw_fd().ok_or(io::ErrorKind::Unsupported)?;
     // SAFETY: `master` keeps the descriptor open until this function returns.
     let fd = unsafe { BorrowedFd::borrow_raw(raw) };
@@ -77,5 +53,6 @@ pub fn streams(master: &dyn MasterPty) -> io::Result<(Receiver, Sender)> {
     Ok((
         receiver,
         Sender::from_owned_fd_unchecked(fd.try_clone_to_owned()?)?,
+        fd.try_clone_to_owned()?.into(),
     ))
 }

@@ -1,4 +1,11 @@
 //! Between the attached terminal and the server.
+//!
+//! The client opens its connection with a newline, which carries its terminal and a second socket. That socket lets
+//! both sides skip the other, which saves two wake-ups for each key:
+//!
+//! - The client sends one byte on it, with a non-blocking descriptor to which the server may write frames.
+//! - The server sends grants. A grant is the number of [`FromClient::Input`] that it has handled, in eight bytes, with the
+//!   PTY to which plain text may go. A grant without a PTY ends the last one, and so does any further input.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -23,8 +30,14 @@ pub struct Launch {
     /// Things to tell the user once Pi has started.
     pub notices: Vec<String>,
     pub max_agents: Option<usize>,
-    /// How to start us, in the resume command that Pi prints. `None` when there is nothing to resume.
+    /// How to start us, in the resume command that Pi prints. `None` in the demo, which leaves nothing to resume.
     pub resume_with: Option<String>,
+}
+
+impl Launch {
+    pub fn is_demo(&self) -> bool {
+        self.resume_with.is_none()
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -50,6 +63,10 @@ pub struct Attach {
 #[serde(rename_all = "camelCase")]
 pub enum FromClient {
     Input(#[serde(with = "base64_bytes")] Vec<u8>),
+    /// Comes before an `Input`, if text has gone straight to a PTY since the last one.
+    Typed {
+        ms_ago: u64,
+    },
     Resize(Size),
     /// A frame has reached the terminal. The next one waits for this, so a slow link skips frames.
     Painted,
@@ -65,6 +82,8 @@ pub enum ToClient {
     Welcome,
     Write(String),
     Frame(String),
+    /// The part of a frame that the server could not write to the terminal itself.
+    Rest(#[serde(with = "base64_bytes")] Vec<u8>),
     Suspend,
     /// The conversation is open in this other server.
     Redirect(String),

@@ -17,6 +17,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_util::bytes::Bytes;
 use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead};
 
+const LARGE_RECORD_BYTES: usize = 64 << 10;
 pub const MAX_RECORD_BYTES: usize = 64 << 20;
 
 /// Tells the companion extension where the server listens.
@@ -107,22 +108,36 @@ impl<R: AsyncRead + Unpin> Reader<R> {
     /// The next record that is a `T`. Other lines are skipped. Safe to cancel.
     pub async fn next<T: DeserializeOwned>(&mut self) -> io::Result<Option<T>> {
         while let Some(record) = self.next_record().await? {
-            // Something that shares the pipe may have printed, without a newline, just before the record.
-            let start = || {
-                record
-                    .windows(2)
-                    .position(|pair| pair == b"{\"")
-                    .filter(|&start| start > 0)
-            };
-            if let Some(message) = parse(&record)
-                .ok()
-                .or_else(|| parse(&record[start()?..]).ok())
-            {
+            if let Some(message) = find_in(&record) {
                 return Ok(Some(message));
             }
         }
         Ok(None)
     }
+
+    /// Like [`Self::next`], but a large record is parsed on another thread. Cancelling loses that record.
+    pub async fn next_off_thread<T: DeserializeOwned + Send + 'static>(
+        &mut self,
+    ) -> io::Result<Option<T>> {
+        while let Some(record) = self.next_record().await? {
+            let message = match record.len() > LARGE_RECORD_BYTES {
+                true => tokio::task::spawn_blocking(move || find_in(&record)).await?,
+                false => find_in(&record),
+            };
+            if message.is_some() {
+                return Ok(message);
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// Something that shares the pipe may have printed, without a newline, just before the record.
+fn find_in<T: DeserializeOwned>(line: &[u8]) -> Option<T> {
+    parse(line).ok().or_else(|| {
+        let start = line.windows(2).position(|pair| pair == b"{\"");
+        parse(&line[start.filter(|&start| start > 0)?..]).ok()
+    })
 }
 
 /// Writes lines until their senders are gone or the other side is.

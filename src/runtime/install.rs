@@ -8,7 +8,8 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::platform::dirs;
+use crate::platform::sweeper::Sweeper;
+use crate::platform::{dirs, process as os};
 
 pub const PINNED_PI: &str = "1.10.0";
 
@@ -56,7 +57,8 @@ pub fn install(dir: &Path) -> Result<Vec<String>> {
     fs::write(staging.join("package-lock.json"), LOCKFILE)?;
     // Node comes as a package for each platform, so no install script has to run. The log level
     // hides npm's warnings that the system's Node is too old for Pi.
-    let status = Command::new("npm")
+    let mut command = Command::new("npm");
+    let mut npm = os::own_session(&mut command)
         .args([
             "ci",
             "--ignore-scripts",
@@ -69,8 +71,12 @@ pub fn install(dir: &Path) -> Result<Vec<String>> {
         .current_dir(&staging)
         .stdin(Stdio::null())
         .stdout(io::stderr())
-        .status()
+        .spawn()
         .context("cannot run npm, which installs Pi. Install Node.js with npm, and try again")?;
+    // npm takes long to give up after Ctrl+C, and would go on writing to the terminal.
+    let sweeper = Sweeper::of_group(npm.id());
+    let status = npm.wait()?;
+    sweeper.into_iter().for_each(Sweeper::dismiss);
     ensure!(
         status.success(),
         "npm could not install Pi ({status}). Its messages are above"

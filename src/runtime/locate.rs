@@ -12,6 +12,7 @@ use crate::agents::figures::excerpt;
 use crate::platform::dirs;
 
 const MIN_VERSION: Version = Version::new(1, 5, 2);
+pub const MIN_NODE_VERSION: Version = Version::new(22, 19, 0);
 const INSTALL: &str = "npm install -g @earendil-works/pi-coding-agent";
 pub const INSTALL_HINT: &str =
     "Or run `pi-agents-tui` in a terminal, and it offers to install a Pi of its own.";
@@ -109,6 +110,22 @@ pub fn locate(configured: Option<&[String]>, any_version: bool) -> Result<Vec<St
     found
         .unwrap_or(Err(Unusable::Missing))
         .or_else(|error| installed(&managed_dir()).ok_or(error))
+}
+
+/// The version of this Node, if Pi can run on it.
+pub fn usable_node(program: &str) -> Option<Version> {
+    let output = Command::new(program)
+        .arg("--version")
+        .stdin(Stdio::null())
+        .output()
+        .ok()?;
+    let version = Version::parse(
+        str::from_utf8(&output.stdout)
+            .ok()?
+            .trim()
+            .trim_start_matches('v'),
+    );
+    version.ok().filter(|version| *version >= MIN_NODE_VERSION)
 }
 
 fn check(command: &[String]) -> Result<(), Unusable> {

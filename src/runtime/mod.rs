@@ -6,4 +6,7 @@ mod locate;
 
 pub use extension::unpack_extensions;
 pub use install::{PINNED_PI, install, installed, managed_dir};
-pub use locate::{INSTALL_HINT, Unusable, command, command_for_agents, is_looping, locate};
+pub use locate::{
+    INSTALL_HINT, MIN_NODE_VERSION, Unusable, command, command_for_agents, is_looping, locate,
+    usable_node,
+};

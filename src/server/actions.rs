@@ -126,7 +126,7 @@ pub fn prepare_to_leave(
     session: &mut Session,
     cx: &mut Context,
 ) -> Result<(), String> {
-    if cx.launch.resume_with.is_none() {
+    if cx.launch.is_demo() {
         return Err("The demo cannot detach, since its model runs in this terminal.".into());
     }
     // Results need a running Pi to be delivered to.

@@ -1,6 +1,7 @@
 //! Accepts connections, and turns what they send into messages for the loop.
 
 use std::io;
+use std::os::fd::OwnedFd;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -11,7 +12,8 @@ use tokio::sync::mpsc::{self, UnboundedSender};
 use tokio::task::JoinHandle;
 
 use super::message::{Mailbox, Message};
-use crate::platform::tty::{self, BorrowedTerminal};
+use crate::platform::descriptors;
+use crate::platform::tty::BorrowedTerminal;
 use crate::protocol::client::{Attach, ToClient};
 use crate::protocol::extension::FromExtension;
 use crate::protocol::{self, Hello, PROTOCOL, Reader, control, versions};
@@ -44,6 +46,8 @@ pub struct Client {
     pub link: Link,
     pub attach: Box<Attach>,
     pub terminal: Option<BorrowedTerminal>,
+    /// The second socket of [`crate::protocol::client`].
+    pub side_socket: Option<OwnedFd>,
     /// Finishes once `link` is dropped and all of its lines are written.
     pub writer: JoinHandle<()>,
 }
@@ -76,9 +80,11 @@ pub async fn accept(listener: UnixListener, mailbox: Mailbox) {
 }
 
 async fn serve(id: ConnectionId, stream: UnixStream, mailbox: Mailbox) -> io::Result<()> {
-    let terminal = stream
-        .async_io(Interest::READABLE, || tty::receive_terminal(&stream))
+    let ([_newline], files) = stream
+        .async_io(Interest::READABLE, || descriptors::receive(&stream))
         .await?;
+    let mut files = files.into_iter();
+    let terminal = files.next().map(BorrowedTerminal::new).transpose()?;
     let (source, sink) = stream.into_split();
     let mut reader = Reader::new(source);
     let (link, lines) = Link::new(id);
@@ -93,6 +99,7 @@ async fn serve(id: ConnectionId, stream: UnixStream, mailbox: Mailbox) -> io::Re
                 link,
                 attach,
                 terminal,
+                side_socket: files.next(),
                 writer,
             })));
             while let Ok(Some(message)) = reader.next().await {

@@ -51,6 +51,21 @@ pub enum Message {
     Tick,
 }
 
+impl Message {
+    /// For the log.
+    pub fn subject(&self) -> &'static str {
+        match self {
+            Self::Attach(_) | Self::Client(..) => "input",
+            Self::Control(..) => "command",
+            Self::ExtensionConnected(_) | Self::Extension(..) => "extension",
+            Self::Pty(..) => "terminal",
+            Self::Child(..) => "agent",
+            Self::Tick => "timer",
+            _ => "job",
+        }
+    }
+}
+
 /// A job's result travels with the job's ticket, so the job counts as unfinished until the loop takes it.
 type Envelope = (Message, Option<Ticket>);
 

@@ -15,6 +15,7 @@ mod screen;
 mod session;
 mod settings;
 mod shutdown;
+mod steps;
 #[cfg(test)]
 mod tests;
 
@@ -84,14 +85,16 @@ impl Server {
     async fn serve(mut self, client: Option<Client>, mut inbox: Inbox) -> Result<u8> {
         let sweeper = Sweeper::start(&self.cx.launch.marker).context("cannot start /bin/sh")?;
         self.start_pi(client).context("cannot start Pi")?;
+        let mut longest = steps::LongestStep::default();
         while !(self.shutdown.is_finishing() && self.cx.jobs.is_idle()) {
             let message = inbox.next(self.cx.clock, self.deadline()).await;
-            self.handle(message);
-            if self.paint() {
+            longest.measure(message.subject(), || self.handle(message));
+            if longest.measure("frame", || self.paint()) {
                 // Lets the frame go out before more work is taken on.
                 tokio::task::yield_now().await;
             }
         }
+        longest.log();
         sweeper.dismiss();
         self.exit().await
     }
@@ -141,6 +144,7 @@ impl Server {
             (Message::Pty(id, PtyEvent::Exited(status)), Some(screen)) => {
                 screen.shell_exited(id, status, &session.app_state(cx))
             }
+            (Message::SessionsListed(_), _) if cx.launch.is_demo() => {}
             (Message::SessionsListed(all), Some(screen)) => {
                 let sessions = Sessions {
                     own_id: cx.server_id.clone(),

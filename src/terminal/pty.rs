@@ -1,5 +1,7 @@
 //! The pseudo-terminal in which Pi or a shell runs.
 
+use std::fs::File;
+use std::io::Write;
 use std::process::{Child, Command, ExitStatus};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -37,6 +39,7 @@ pub enum PtyEvent {
 /// Dropping it hangs up the terminal.
 pub struct Pty {
     master: Box<dyn MasterPty + Send>,
+    file: File,
     input: mpsc::UnboundedSender<Vec<u8>>,
     unread_bytes: Arc<AtomicUsize>,
     /// Each holds the terminal open.
@@ -86,7 +89,7 @@ impl Pty {
 
         // Reading and writing run on the server's own thread, because waking another thread would
         // delay each key.
-        let (mut reader, mut writer) = tty::streams(&*pair.master)?;
+        let (mut reader, mut writer, file) = tty::streams(&*pair.master)?;
         let output = events.clone();
         let mut reading = tokio::spawn(async move {
             let mut buffer = vec![
@@ -135,6 +138,7 @@ impl Pty {
         });
         Ok(Self {
             master: pair.master,
+            file,
             input,
             unread_bytes,
             tasks,
@@ -142,8 +146,17 @@ impl Pty {
         })
     }
 
-    pub fn write(&self, bytes: Vec<u8>) {
-        if self.unread_bytes.load(Ordering::Relaxed) < MAX_UNREAD_BYTES {
+    /// The terminal's input, while no earlier input is waiting for room. Writes to it do not block.
+    pub fn idle_input(&self) -> Option<&File> {
+        (self.unread_bytes.load(Ordering::Relaxed) == 0).then_some(&self.file)
+    }
+
+    pub fn write(&self, mut bytes: Vec<u8>) {
+        let written = self
+            .idle_input()
+            .and_then(|mut file| file.write(&bytes).ok());
+        bytes.drain(..written.unwrap_or(0));
+        if !bytes.is_empty() && self.unread_bytes.load(Ordering::Relaxed) < MAX_UNREAD_BYTES {
             self.unread_bytes
                 .fetch_add(bytes.len() + PIECE_OVERHEAD, Ordering::Relaxed);
             let _ = self.input.send(bytes);

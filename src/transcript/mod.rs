@@ -11,6 +11,9 @@ use serde_json::{Value, json};
 pub use image::Image;
 pub use notation::Notation;
 
+/// A call's arguments are parsed for each frame while they stream, so only their start is kept until they are whole.
+const MAX_DRAFT_BYTES: usize = 16 << 10;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Block {
     User(String),
@@ -34,8 +37,10 @@ pub struct Tool {
     pub name: String,
     /// `Null` until the model has finished writing them.
     pub args: Value,
-    /// The arguments' JSON so far.
+    /// The start of the arguments' JSON so far.
     pub draft: String,
+    /// The number of lines that have come after `draft` was full.
+    pub lines_after_draft: Option<usize>,
     pub output: String,
     pub images: Vec<Arc<Image>>,
     /// What the tool tells its renderer, such as an edit's diff.
@@ -92,6 +97,20 @@ impl Block {
 }
 
 impl Tool {
+    fn grow_draft(&mut self, more: &str) {
+        let count = |json: &str| json.matches("\\n").count();
+        if let Some(lines) = &mut self.lines_after_draft {
+            return *lines += count(more);
+        }
+        self.draft.push_str(more);
+        if self.draft.len() > MAX_DRAFT_BYTES {
+            let start = &self.draft[..self.draft.floor_char_boundary(MAX_DRAFT_BYTES)];
+            // A cut inside an escape would leave JSON that cannot be closed.
+            let end = start.rfind([' ', '/']).unwrap_or(start.len());
+            self.lines_after_draft = Some(count(&self.draft.split_off(end)));
+        }
+    }
+
     pub fn is_open(&self) -> bool {
         matches!(self.state, ToolState::Pending | ToolState::Running)
     }
@@ -211,7 +230,7 @@ impl Transcript {
                 {
                     text.push_str(&more);
                 } else if let Block::Tool(tool) = self.touch(at) {
-                    tool.draft.push_str(&more);
+                    tool.grow_draft(&more);
                 }
             }
             Change::Finish(blocks) => {
@@ -354,5 +373,27 @@ impl Transcript {
         } else {
             tool.nested.iter_mut().rfind(|nested| nested.id == id)
         }
+    }
+}
+
+#[test]
+fn a_long_streaming_argument_keeps_a_start_that_parses_and_counts_the_other_lines() {
+    let json =
+        json!({ "path": "a.md", "content": "a \"line\" \u{1}é\n".repeat(5_000) }).to_string();
+    for size in [7, 4_001, json.len()] {
+        let mut tool = Tool::default();
+        let letters = Vec::from_iter(json.chars());
+        letters
+            .chunks(size)
+            .for_each(|chunk| tool.grow_draft(&String::from_iter(chunk)));
+        let kept = tool.args_so_far()["content"]
+            .as_str()
+            .unwrap_or_default()
+            .matches('\n')
+            .count();
+        assert!(tool.draft.len() <= MAX_DRAFT_BYTES && kept > 500);
+        // A chunk can end in the middle of a line's `\n`.
+        let missed = 5_000 - kept - tool.lines_after_draft.unwrap_or(0);
+        assert!(missed <= 5_000 / size, "{missed} with chunks of {size}");
     }
 }

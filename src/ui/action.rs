@@ -63,6 +63,8 @@ pub enum AgentsAction {
         when: When,
     },
     Retry(AgentId),
+    /// Looks for the text in every agent's transcript. Empty text only ends the last search.
+    Search(String),
     /// `agent` is the saved agent to start from. An empty `model` means the usual one.
     Start {
         agent: Option<String>,

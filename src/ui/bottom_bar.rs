@@ -70,14 +70,20 @@ impl Ui {
                 // The keys matter more than the reason, which Pi's own last output may give.
                 let room = usize::from(self.size.columns).saturating_sub(50).max(12);
                 let label = figures::excerpt(&format!("{}{at_work}", exit.reason), room);
-                self.bar(
-                    &label,
-                    &[
-                        ("enter", "restart Pi"),
-                        ("d", "detach"),
-                        ("s", "stop and quit"),
-                    ],
-                )
+                let mut hints = vec![
+                    ("enter", "restart Pi"),
+                    ("d", "detach"),
+                    ("s", "stop and quit"),
+                ];
+                if app
+                    .config
+                    .keys
+                    .of("prefix")
+                    .all(|binding| binding.command != Command::Detach)
+                {
+                    hints.remove(1);
+                }
+                self.bar(&label, &hints)
             }
             _ => return None,
         })

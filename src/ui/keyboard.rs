@@ -7,8 +7,8 @@ use super::prefix::Prefix;
 use super::tiles::agent::{Pane, PaneResponse};
 use super::{Action, AppState, Ui};
 use crate::agents::Millis;
-use crate::config::Key;
 use crate::config::keymap::Command;
+use crate::config::{Config, Key};
 use crate::terminal::{Emulators, Input, Kind, Press, TerminalId};
 
 /// A `y` or `n` that more text follows within this time was the start of a word.
@@ -83,6 +83,23 @@ impl Ui {
         ))
     }
 
+    /// The terminal to which [`Self::route`] would pass any plain text unchanged.
+    pub fn plain_text_target(&self, config: &Config) -> Option<TerminalId> {
+        let id = self.typing_into().filter(|_| self.deadline().is_none())?;
+        let anywhere = config.keys.of("anywhere").flat_map(|binding| &binding.keys);
+        let down = self.theme.keys_for("tui.editor.cursorDown");
+        let mut watched = anywhere.chain(down).chain([&config.prefix]);
+        let is_text =
+            |key: &Key| key.code.as_char().is_some() && KeyModifiers::SHIFT.contains(key.modifiers);
+        (!watched.any(is_text)).then_some(id)
+    }
+
+    /// The client has written text straight to that terminal.
+    pub fn text_was_typed(&mut self, at: Millis) {
+        (self.keyboard.typed_at, self.keyboard.eof_at) = (Some(at), None);
+        self.pi.text_was_typed();
+    }
+
     pub fn is_window_unfocused(&self) -> bool {
         self.keyboard.is_window_unfocused
     }
@@ -115,6 +132,11 @@ impl Ui {
     fn focused_pane(&mut self) -> Option<&mut Pane> {
         let agent = self.focused_agent()?.clone();
         Some(self.drafts.pane(&agent))
+    }
+
+    /// Whether the last frame has left a search to go on with.
+    pub fn take_is_seeking(&mut self) -> bool {
+        self.focused_pane().is_some_and(Pane::take_is_seeking)
     }
 
     fn is_confirming(&mut self) -> bool {

@@ -28,6 +28,7 @@ pub use self::shells::ShellPlace;
 pub use self::tiles::agent::commands::{Typed, parse as parse_typed};
 pub use self::widgets::render_cache::RenderRequest;
 use crate::view::highlight::Highlights;
+use crate::view::search::Found;
 
 use self::compositor::Compositor;
 use self::drafts::Drafts;
@@ -183,6 +184,12 @@ impl Ui {
 
     pub fn files_listed(&mut self, agent: &AgentId, files: Vec<String>) {
         self.drafts.pane(agent).files_listed(files);
+    }
+
+    pub fn searched(&mut self, found: Found) {
+        if let Some(layer) = &mut self.layer {
+            layer.searched(found);
+        }
     }
 
     pub fn set_palette(&mut self, palette: Option<Palette>, colorless: bool) {

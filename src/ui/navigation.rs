@@ -88,12 +88,9 @@ impl Ui {
             Destination::Pane(agent) | Destination::PaneBesidePi(agent) => {
                 self.focus_pane(agent, app)
             }
-            Destination::Block(agent, block) => {
-                app.transcripts
-                    .get(&agent)
-                    .into_iter()
-                    .for_each(|transcript| self.drafts.pane(&agent).show_block(block, transcript));
-                self.focus_pane(agent, app);
+            Destination::Block(event) => {
+                (self.drafts.pane(&event.agent)).show_block(event.block, event.time);
+                self.focus_pane(event.agent, app);
             }
             Destination::TabNamed(name) => {
                 self.tabs.current_mut().name = Some(name).filter(|name| !name.is_empty());

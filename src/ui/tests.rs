@@ -279,7 +279,10 @@ fn show(keys: &str, columns: u16, rows: u16) -> String {
             .unwrap_or_default()
         {
             match action {
-                Action::Agents(AgentsAction::Review(agent, Job::Load { path: asked, .. })) => {
+                Action::Agents(AgentsAction::Review(
+                    agent,
+                    Job::Load { path: asked, .. } | Job::LoadFile { path: asked, .. },
+                )) => {
                     ui.review_job_finished(
                         &agent,
                         JobResult::Loaded {
@@ -289,6 +292,18 @@ fn show(keys: &str, columns: u16, rows: u16) -> String {
                         },
                         &app,
                     );
+                }
+                Action::Agents(AgentsAction::Search(query)) => {
+                    let sources = agents.all().iter().rev().map(|agent| {
+                        let transcript = transcripts.get(&agent.id).cloned().unwrap_or_default();
+                        let source = crate::view::Source::memory(transcript, Default::default());
+                        (agent.id.clone(), source)
+                    });
+                    ui.searched(crate::view::search::search(
+                        sources.collect(),
+                        query,
+                        &Default::default(),
+                    ));
                 }
                 Action::Shell(action) => screens.act(action, &mut ui, &app),
                 Action::Sessions(_) => ui.set_sessions(sessions()),

@@ -8,6 +8,7 @@ mod entry;
 pub mod highlight;
 mod lane;
 mod markdown;
+pub mod search;
 mod source;
 #[cfg(test)]
 mod tests;

@@ -52,6 +52,14 @@ impl Source {
         })
     }
 
+    /// Reads a file whole, so that the blocks have the numbers that they have in a pane.
+    pub fn into_transcript(self) -> io::Result<Transcript> {
+        match self.place {
+            Place::Memory(transcript) => Ok(transcript),
+            Place::File(path) => session::read(&path),
+        }
+    }
+
     /// Visits the blocks whose keys are below `end`, newest first.
     pub fn walk_back(
         &self,

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use crate::agents::figures;
 use crate::git::{self, Cancel};
 use crate::place::{Ended, Job, Place};
+use crate::platform::groups;
 use crate::platform::process::{self as os, Signal};
 use crate::platform::tail::Tail;
 
@@ -126,6 +127,7 @@ impl Shell<'_> {
         let marker = os::marker_under(self.marker);
         let (output, mut child) = self.spawn(script, &marker)?;
         let (pid, started, filling) = (child.id(), Instant::now(), tail.clone());
+        groups::record(&marker, pid);
         let ((reading, read), (exiting, exited)) = (mpsc::channel::<()>(), mpsc::channel());
         let output_kept = self.output_kept;
         std::thread::spawn(move || (filling.fill(output, output_kept), drop(reading)));

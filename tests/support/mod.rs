@@ -26,7 +26,11 @@ use tempfile::TempDir;
 pub use terminal::{Keyboard, Setup, Terminal};
 pub use web::{Browser, Web};
 
-pub const BINARY: &str = env!("CARGO_BIN_EXE_pi-agents-tui");
+/// `TEST_BINARY` names another build to test or measure, such as that of a release.
+pub const BINARY: &str = match option_env!("TEST_BINARY") {
+    Some(path) => path,
+    None => env!("CARGO_BIN_EXE_pi-agents-tui"),
+};
 pub const DOWN: &str = "\x1b[B";
 pub const UP: &str = "\x1b[A";
 /// In a form that cannot be taken for the start of a sequence, whatever is typed next.

@@ -2,6 +2,7 @@
 
 import { once } from "../process-state.ts";
 import { overrideSettings } from "../unofficial.ts";
+import { recordGroups } from "./groups.ts";
 
 /** These are for the agent's commands. */
 const WORKTREE_VARIABLE = /^PI_AGENTS_(REPO|WORKTREE|BRANCH|PORT)$/;
@@ -15,7 +16,8 @@ interface Environment {
 /** The variables are read once and then removed, so that the agent's commands do not inherit them. */
 export function environment(): Environment {
   return once("environment", () => {
-    const { PI_AGENTS_API_KEY: apiKey, PI_AGENTS_PROJECT_SETTINGS: settings } = process.env;
+    const { PI_AGENTS_API_KEY: apiKey, PI_AGENTS_PROJECT_SETTINGS: settings, PI_AGENTS_GROUPS: groups } = process.env;
+    if (groups) recordGroups(groups);
     for (const name of Object.keys(process.env)) {
       if (name.startsWith("PI_AGENTS_") && !WORKTREE_VARIABLE.test(name)) delete process.env[name];
     }

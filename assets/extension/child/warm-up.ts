@@ -19,17 +19,20 @@ function refuse(): never {
   throw new Error("This is only a warm-up.");
 }
 
+export async function warmUpApi(model: ai.Model<ai.Api> | undefined): Promise<void> {
+  const streams = APIS.get(model?.api ?? "")?.();
+  if (!streams || !model) return;
+  const messages = [{ role: "user" as const, content: "", timestamp: 0 }];
+  const options = { apiKey: "none", onPayload: refuse, fetch: refuse, maxRetries: 0 };
+  await streams.streamSimple(model, ai.normalizeContext({ messages }), options).result();
+}
+
 export function registerWarmUp(pi: ExtensionAPI): void {
   pi.registerCommand("pi-agents-warm-up", {
     async handler(api, ctx) {
       // Node loads its HTTP client on first use.
       await (await fetch("data:,")).text();
-      const streams = APIS.get(api)?.();
-      const model = ctx.modelRegistry.getAvailable().find((model) => model.api === api);
-      if (!streams || !model) return;
-      const messages = [{ role: "user" as const, content: "", timestamp: 0 }];
-      const options = { apiKey: "none", onPayload: refuse, fetch: refuse, maxRetries: 0 };
-      await streams.streamSimple(model, ai.normalizeContext({ messages }), options).result();
+      await warmUpApi(ctx.modelRegistry.getAvailable().find((model) => model.api === api));
     },
   });
 }

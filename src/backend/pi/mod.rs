@@ -5,6 +5,7 @@ mod driver;
 pub mod fork;
 pub mod launch;
 pub(super) mod messages;
+pub mod preloaded;
 pub mod project;
 pub mod session;
 pub mod spare;

@@ -1,12 +1,14 @@
 //! Decides when the next frame is drawn, and whether our own part of it must be drawn again.
 
+use std::collections::HashMap;
+
 use crate::agents::Millis;
 use crate::server::clock::earliest;
 use crate::terminal::TerminalId;
 
 /// Agents' output is drawn at most this often. Pi's output is drawn at once.
 const AGENT_FRAME_INTERVAL: Millis = 33;
-/// So is a shell's, apart from its first output after a key.
+/// So is a shell's, apart from its first output after a key or a pause.
 const SHELL_FRAME_INTERVAL: Millis = 16;
 
 #[derive(Default)]
@@ -15,6 +17,8 @@ pub struct FrameSchedule {
     output_at: Option<Millis>,
     /// The shell that has been sent a key, and has written nothing since.
     awaited_echo: Option<TerminalId>,
+    /// The shells that have just written, and when.
+    wrote_at: HashMap<TerminalId, Millis>,
     redraw_at: Option<Millis>,
     /// When the UI changes by itself, as a spinner does.
     animate_at: Option<Millis>,
@@ -27,11 +31,14 @@ impl FrameSchedule {
     }
 
     pub fn terminal_wrote(&mut self, id: TerminalId, now: Millis) {
-        let is_urgent = id == TerminalId::PI
-            || self
-                .awaited_echo
-                .take_if(|awaited| *awaited == id)
-                .is_some();
+        self.wrote_at
+            .retain(|_, at| *at + SHELL_FRAME_INTERVAL > now);
+        let is_echo = self
+            .awaited_echo
+            .take_if(|awaited| *awaited == id)
+            .is_some();
+        // We do not see the text that the client writes straight to a shell.
+        let is_urgent = id == TerminalId::PI || self.wrote_at.insert(id, now).is_none() || is_echo;
         self.output_at = earliest([
             self.output_at,
             Some(if is_urgent {
@@ -53,6 +60,10 @@ impl FrameSchedule {
     /// No frame is drawn after this.
     pub fn freeze(&mut self) {
         self.frozen = true;
+    }
+
+    pub fn is_frozen(&self) -> bool {
+        self.frozen
     }
 
     pub fn next_frame(&self) -> Option<Millis> {

@@ -8,6 +8,7 @@ mod hosted_terminal;
 mod images;
 mod painting;
 mod shells;
+mod shortcuts;
 mod terminals;
 mod user_terminal;
 
@@ -40,15 +41,17 @@ use crate::terminal::{Emulator, Input, Kind, Pty, Size, TerminalId};
 use crate::ui::layers::review::JobResult;
 use crate::ui::{Action, AppState, Sessions, Ui};
 use crate::view::highlight::Highlights;
+use crate::view::search::Found;
 
 /// The result of a job that was run for the UI.
 pub enum ScreenMessage {
     Highlighted(u64, Option<Highlights>),
     FilesListed(AgentId, Vec<String>),
+    Searched(Found),
     /// `warning` is shown in Pi's conversation if the user is no longer looking at the review.
     Review {
         agent: AgentId,
-        result: JobResult,
+        result: Box<JobResult>,
         warning: Option<String>,
     },
 }
@@ -150,6 +153,9 @@ impl Screen {
             .filter(|user| user.connection() == from)?;
         match message {
             Some(FromClient::Input(bytes)) => self.inputs.extend(user.read(&bytes, now)),
+            Some(FromClient::Typed { ms_ago }) => {
+                self.ui.text_was_typed(now.saturating_sub(ms_ago))
+            }
             Some(FromClient::Painted) => user.frame_arrived(),
             Some(FromClient::Resize(size)) => self.resize(size),
             Some(FromClient::Resumed(size)) => {
@@ -197,6 +203,14 @@ impl Screen {
         if self.actions.is_empty() {
             self.terminals.follow_focus(self.ui.focused_terminal());
             self.terminals.all_mut().for_each(HostedTerminal::flush);
+            if let Some(user) = &mut self.user {
+                let target = self
+                    .ui
+                    .plain_text_target(app.config)
+                    .filter(|_| !self.frames.is_frozen());
+                let hosted = target.and_then(|id| self.terminals.hosted(id));
+                user.offer_pty(hosted.map(|hosted| &hosted.pty));
+            }
         }
         self.actions.pop_front()
     }
@@ -305,6 +319,7 @@ impl Screen {
     pub fn handle(&mut self, message: ScreenMessage, app: &AppState) -> Option<String> {
         match message {
             ScreenMessage::Highlighted(key, runs) => self.ui.highlighted(key, runs),
+            ScreenMessage::Searched(found) => self.ui.searched(found),
             ScreenMessage::FilesListed(agent, files) => self.ui.files_listed(&agent, files),
             ScreenMessage::Review {
                 agent,
@@ -312,7 +327,7 @@ impl Screen {
                 warning,
             } => {
                 self.actions
-                    .extend(self.ui.review_job_finished(&agent, result, app));
+                    .extend(self.ui.review_job_finished(&agent, *result, app));
                 return warning
                     .filter(|_| !(self.is_attached() && self.ui.reviewed_agent() == Some(&agent)));
             }

@@ -62,6 +62,9 @@ impl Screen {
         }
         let modes = self.ui.modes(&mut self.terminals);
         let frame = self.ui.frame(!is_own_part_due, &mut self.terminals, app);
+        if self.ui.take_is_seeking() {
+            self.frames.animate_at(Some(app.now + 1));
+        }
         let (sequences, broken) = self.images.prepare(
             self.ui
                 .visible_images()

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use tokio::task::JoinHandle;
 
+use super::shortcuts::Shortcuts;
 use crate::agents::Millis;
 use crate::protocol::client::ToClient;
 use crate::server::clock::take_due;
 use crate::server::connections::{Client, ConnectionId};
-use crate::terminal::{Frame, Framer, Indicators, Input, LEAVE, Modes, Painter};
+use crate::terminal::{Frame, Framer, Indicators, Input, LEAVE, Modes, Painter, Pty};
 
 const MAX_FRAMES_IN_FLIGHT: usize = 2;
 /// While the terminal is this far behind, the images and other sequences of shells are dropped.
@@ -17,14 +18,22 @@ const MAX_BYTES_IN_FLIGHT: usize = 32 << 20;
 /// Frames count as one until they add up to this many bytes, so that an echoed key needs no answer from the client.
 const MIN_COUNTED_BYTES: usize = 2_048;
 
+struct InFlight {
+    /// The bytes of frames that it stands for.
+    bytes: usize,
+    /// The client has something to write, and we must not write before it.
+    is_relayed: bool,
+}
+
 pub struct UserTerminal {
     client: Client,
     framer: Framer,
     /// When to stop waiting for the rest of an input sequence.
     input_deadline: Option<Millis>,
     painter: Painter,
-    /// The size of each frame that the client has not written yet.
-    frames_in_flight: VecDeque<usize>,
+    shortcuts: Shortcuts,
+    /// What the client has yet to confirm.
+    in_flight: VecDeque<InFlight>,
     uncounted_bytes: usize,
     suspended: bool,
     /// What Pi has turned on, in case the client is killed before it can turn it off.
@@ -32,18 +41,20 @@ pub struct UserTerminal {
 }
 
 impl UserTerminal {
-    pub fn new(client: Client) -> Self {
-        client.send(&ToClient::Welcome);
-        Self {
+    pub fn new(mut client: Client) -> Self {
+        let mut terminal = Self {
+            shortcuts: Shortcuts::new(client.side_socket.take()),
             client,
             framer: Framer::default(),
             input_deadline: None,
             painter: Painter::default(),
-            frames_in_flight: VecDeque::new(),
+            in_flight: VecDeque::new(),
             uncounted_bytes: 0,
             suspended: false,
             indicators: Indicators::default(),
-        }
+        };
+        terminal.relay(&ToClient::Welcome);
+        terminal
     }
 
     pub fn connection(&self) -> ConnectionId {
@@ -68,12 +79,20 @@ impl UserTerminal {
 
     /// Splits bytes into keys, mouse events and replies.
     pub fn read(&mut self, bytes: &[u8], now: Millis) -> Vec<Input> {
+        self.shortcuts.input_arrived();
         let inputs = self.framer.feed(bytes);
         let wait = self
             .framer
             .timeout(Duration::from_millis(self.client.attach.escape_ms));
         self.input_deadline = wait.map(|wait| now + wait.as_millis() as Millis);
         inputs
+    }
+
+    /// Call it when all input has been handled. `pty` is where plain text would go unchanged.
+    pub fn offer_pty(&mut self, pty: Option<&Pty>) {
+        let is_between_keys = self.input_deadline.is_none();
+        self.shortcuts
+            .grant(pty.filter(|_| is_between_keys && !self.suspended));
     }
 
     pub fn deadline(&self) -> Option<Millis> {
@@ -94,7 +113,8 @@ impl UserTerminal {
     }
 
     pub fn can_paint(&self) -> bool {
-        !self.suspended && self.frames_in_flight.len() < MAX_FRAMES_IN_FLIGHT
+        let frames = self.in_flight.iter().filter(|sent| sent.bytes > 0);
+        !self.suspended && frames.count() < MAX_FRAMES_IN_FLIGHT
     }
 
     pub fn paint(&mut self, frame: Frame, modes: Modes) {
@@ -106,26 +126,52 @@ impl UserTerminal {
 
     /// Writes what a shell's program has sent for the terminal itself. There is no limit to how much that can be.
     pub fn forward(&mut self, text: &str, modes: Modes) {
-        if !self.suspended && self.frames_in_flight.iter().sum::<usize>() < MAX_BYTES_IN_FLIGHT {
+        let bytes: usize = self.in_flight.iter().map(|sent| sent.bytes).sum();
+        if !self.suspended && bytes < MAX_BYTES_IN_FLIGHT {
             let mut out = String::new();
             self.painter.set_modes(modes, &mut out);
             self.send_counted(out + text);
         }
     }
 
+    /// Frames that we write ourselves are confirmed too, so that we soon stop drawing over the shell of a stopped client.
     fn send_counted(&mut self, out: String) {
+        if out.is_empty() {
+            return;
+        }
         self.uncounted_bytes += out.len();
-        if self.uncounted_bytes >= MIN_COUNTED_BYTES {
-            self.frames_in_flight
-                .push_back(std::mem::take(&mut self.uncounted_bytes));
-            self.client.send(&ToClient::Frame(out));
-        } else if !out.is_empty() {
+        let is_relaying = self.in_flight.iter().any(|sent| sent.is_relayed);
+        let written = match is_relaying {
+            true => 0,
+            false => self.shortcuts.write(&out),
+        };
+        let is_relayed = written < out.len();
+        let needs_answer =
+            self.uncounted_bytes >= MIN_COUNTED_BYTES || (is_relayed && self.shortcuts.can_write());
+        if needs_answer {
+            let bytes = std::mem::take(&mut self.uncounted_bytes);
+            self.in_flight.push_back(InFlight { bytes, is_relayed });
+            self.client.send(&match written {
+                0 => ToClient::Frame(out),
+                _ => ToClient::Rest(out.as_bytes()[written..].to_vec()),
+            });
+        } else if is_relayed {
             self.client.send(&ToClient::Write(out));
         }
     }
 
+    /// Sends a message that makes the client write. An empty frame after it tells us when we may write again.
+    fn relay(&mut self, message: &ToClient) {
+        self.client.send(message);
+        if self.shortcuts.can_write() {
+            self.client.send(&ToClient::Frame(String::new()));
+            let (bytes, is_relayed) = (0, true);
+            self.in_flight.push_back(InFlight { bytes, is_relayed });
+        }
+    }
+
     pub fn frame_arrived(&mut self) {
-        self.frames_in_flight.pop_front();
+        self.in_flight.pop_front();
     }
 
     /// Makes the next frame a full one.
@@ -143,7 +189,7 @@ impl UserTerminal {
         self.indicators.observe(text);
         out.push_str(text);
         if !out.is_empty() {
-            self.client.send(&ToClient::Write(out));
+            self.relay(&ToClient::Write(out));
         }
     }
 

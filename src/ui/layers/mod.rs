@@ -19,6 +19,7 @@ use super::widgets::theme::Theme;
 use super::{Action, AppState};
 use crate::agents::AgentId;
 use crate::terminal::Press;
+use crate::view::search::{Event, Found};
 
 pub struct LayerContext<'a> {
     pub app: &'a AppState<'a>,
@@ -61,8 +62,8 @@ pub enum Destination {
     Pane(AgentId),
     /// The agent's pane, while Pi has the keyboard.
     PaneBesidePi(AgentId),
-    /// The agent's pane, scrolled to this block of its transcript.
-    Block(AgentId, usize),
+    /// The agent's pane, scrolled to this event.
+    Block(Event),
     /// Turns on or off a pane for each running agent.
     AllPanes,
     /// The current tab, under this name. An empty one means its usual name.
@@ -90,6 +91,8 @@ pub trait Layer {
     fn click(&mut self, _at: Position) -> Response {
         Response::HANDLED
     }
+
+    fn searched(&mut self, _found: Found) {}
 
     /// The agents whose transcripts it draws from. They are kept in memory.
     fn agents_in_view(&self, _app: &AppState) -> Vec<AgentId> {

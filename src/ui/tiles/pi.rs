@@ -50,6 +50,10 @@ impl PiTile {
         self.focused_at = Some(now);
     }
 
+    pub fn text_was_typed(&mut self) {
+        self.focused_at = None;
+    }
+
     /// `is_typing` says that text came just before. Pi can die in the middle of a sentence, whose letters are no commands.
     pub fn key_after_exit(&mut self, key: Key, is_typing: bool, keys: &Keymap) -> Option<Action> {
         let exit = self.exit.as_mut()?;

@@ -126,10 +126,12 @@ impl Theme {
     }
 
     /// Whether the user has bound this key to one of Pi's actions.
+    pub fn keys_for(&self, action: &str) -> &[Key] {
+        self.keys.get(action).map_or(&[], Vec::as_slice)
+    }
+
     pub fn binds(&self, action: &str, key: Key) -> bool {
-        self.keys
-            .get(action)
-            .is_some_and(|keys| keys.contains(&key))
+        self.keys_for(action).contains(&key)
     }
 
     pub fn key_for(&self, action: &str) -> String {

@@ -6,15 +6,18 @@ mod compose;
 mod counts;
 mod effects;
 pub mod folder;
+mod last_diff;
 mod mentions;
 mod pane_commands;
 mod pending_starts;
 mod places;
+mod preloaded;
 mod processes;
 mod progress;
 mod races;
 mod results;
 mod review;
+mod search;
 mod site;
 mod spares;
 mod starting;
@@ -109,6 +112,9 @@ pub struct Conversation {
     starts: PendingStarts,
     children: Children,
     spares: Spares,
+    preloaded: preloaded::Preloaded,
+    search: search::Search,
+    last_diff: last_diff::LastDiff,
     transcripts: Transcripts,
     results: Results,
     progress: ProgressUpdates,
@@ -132,6 +138,9 @@ impl Conversation {
             starts: PendingStarts::default(),
             children: Children::default(),
             spares: Spares::default(),
+            preloaded: Default::default(),
+            search: Default::default(),
+            last_diff: Default::default(),
             transcripts: Transcripts::default(),
             results: Results::default(),
             progress: ProgressUpdates::default(),
@@ -258,6 +267,7 @@ impl Conversation {
     }
 
     pub fn expect_calls(&mut self, hint: Option<SpareHint>, calls: usize, cx: &SessionContext) {
+        self.preloaded.expect_calls(hint.as_ref(), calls, cx);
         if self.spares.expect_calls(hint, calls) {
             self.spares.begin_refill(self.id, cx);
         }
@@ -291,6 +301,7 @@ impl Conversation {
         self.pane_commands.cancel_all();
         self.feed(Event::Close, cx);
         self.answer_watchers(Millis::MAX, cx);
+        self.preloaded = Default::default();
         self.spares.end_all(&mut self.children);
     }
 
@@ -399,6 +410,7 @@ impl Conversation {
             self.counts.deadline(),
             self.watchers_deadline(),
             self.spares.deadline(config),
+            self.preloaded.deadline(),
         ])
     }
 
@@ -410,5 +422,6 @@ impl Conversation {
         self.answer_watchers(cx.now(), cx);
         self.counts.tick(&self.agents, self.id, cx);
         self.spares.tick(self.id, &mut self.children, cx);
+        self.preloaded.tick(cx);
     }
 }

@@ -36,7 +36,14 @@ impl Conversation {
         let (folder, file) = (self.folder.path().to_owned(), session_file.clone());
         let (wait_for_writes, session_files) =
             (self.folder.wait_for_writes(), cx.session_files.clone());
-        let sources = cx.sources();
+        let (sources, spare) = (cx.sources(), self.spares.take(id));
+        let is_pi = spec.backend == BackendKind::Pi;
+        let preloaded = (is_pi && spare.is_none())
+            .then(|| self.preloaded.take())
+            .flatten();
+        if is_pi {
+            self.preloaded.start_soon(cx);
+        }
         let prepare = move || {
             ensure!(
                 spec.cwd.is_dir(),
@@ -55,12 +62,13 @@ impl Conversation {
             }
             let mut command = command.map_err(anyhow::Error::msg)?;
             let stored = backend.prepare(&mut command, &spec, &host, &file)?;
-            Ok(Prepared { command, stored })
+            Ok(Prepared {
+                command,
+                stored,
+                preloaded,
+            })
         };
-        let started = self
-            .spares
-            .take(id)
-            .unwrap_or_else(|| self.children.start_process(id.clone(), prepare, cx));
+        let started = spare.unwrap_or_else(|| self.children.start_process(id.clone(), prepare, cx));
         self.children.add(started, driver, session_file, cx.now());
         Some(())
     }

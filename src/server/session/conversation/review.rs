@@ -3,7 +3,7 @@
 use super::commands::show_in_pane;
 use super::{Conversation, ConversationId, ConversationMessage};
 use crate::agents::{Agent, AgentId, Event, Fate, RequestId, When, WorkEvent};
-use crate::git::changes::{self, Subject};
+use crate::git::changes::Subject;
 use crate::git::{landing, snapshot};
 use crate::server::context::Notice;
 use crate::server::jobs::Queue;
@@ -12,10 +12,7 @@ use crate::server::session::context::SessionContext;
 use crate::ui::AgentsAction;
 use crate::ui::layers::review::{Job, JobResult};
 use crate::view;
-use crate::view::highlight::highlight;
 use crate::workspace::operations::{Operation, Outcome};
-
-const MAX_HIGHLIGHTED_BYTES: usize = 64 << 10;
 
 pub enum ReviewMessage {
     /// `tree` is the worktree's git tree, if the work has been verified and so may have changed since.
@@ -47,8 +44,10 @@ impl Conversation {
         let to_loop = move |message| {
             conversation.message(ConversationMessage::Review(id, name, Box::new(message)))
         };
+        let keeps_list = matches!(job, Job::LoadFile { .. });
         match job {
-            Job::Load { path, since } => {
+            Job::Load { path, since } | Job::LoadFile { path, since } => {
+                let (last, id) = (self.last_diff.clone(), agent.id.clone());
                 let subject = match worktree.clone().zip(since) {
                     Some((worktree, tree)) => Subject::Since(Box::new(worktree), tree),
                     None => view::diff::subject(agent, cx.cwd()),
@@ -58,8 +57,11 @@ impl Conversation {
                     worktree.filter(|_| agent.work.verified_tree.is_some()),
                 );
                 let read = move || {
+                    if keeps_list && let Some(loaded) = last.load_file(&id, &path) {
+                        return Ok((loaded, None));
+                    }
                     Ok((
-                        load(&subject, path),
+                        last.load(id, &subject, path),
                         verified.and_then(|worktree| snapshot::tree_id(&worktree).ok()),
                     ))
                 };
@@ -197,7 +199,7 @@ impl Conversation {
                     .for_each(|tree| self.feed(work(WorkEvent::TreeRead(tree)), cx));
                 cx.notify(Notice::Review(Box::new(ScreenMessage::Review {
                     agent: id,
-                    result,
+                    result: Box::new(result),
                     warning: None,
                 })));
             }
@@ -259,7 +261,7 @@ impl Conversation {
         let warning = (must_show && !is_announced).then(|| format!("{name}: {text}"));
         cx.notify(Notice::Review(Box::new(ScreenMessage::Review {
             agent,
-            result: JobResult::Performed(outcome),
+            result: Box::new(JobResult::Performed(outcome)),
             warning,
         })));
     }
@@ -285,26 +287,5 @@ fn describe(outcome: &Result<Outcome, String>) -> Result<String, String> {
         Ok(Outcome::Discarded(discarded)) => Ok(discarded.summary.clone()),
         Ok(Outcome::LandingFailed { error, .. }) | Err(error) => Err(error.clone()),
         Ok(_) => Ok(String::new()),
-    }
-}
-
-fn load(subject: &Subject, path: String) -> JobResult {
-    let diff = changes::read(subject, Some(&path)).map_err(|error| format!("{error:#}."));
-    let colors = diff.as_ref().ok().and_then(|diff| {
-        let code: String = diff
-            .lines
-            .iter()
-            .flat_map(|line| [if line.sign == '@' { "" } else { &line.text }, "\n"])
-            .collect();
-        let language = diff.files.get(diff.shown)?.path.rsplit(['.', '/']).next()?;
-        highlight(
-            language,
-            &code[..code.floor_char_boundary(MAX_HIGHLIGHTED_BYTES)],
-        )
-    });
-    JobResult::Loaded {
-        asked: path,
-        diff,
-        colors: colors.unwrap_or_default(),
     }
 }

@@ -37,6 +37,7 @@ impl Conversation {
                 self.try_feed(event, cx)
                     .inspect_err(|_| cx.notify(Notice::Recalled(to, vec![text])))?;
             }
+            AgentsAction::Search(query) => self.search(query, cx),
             AgentsAction::Retry(agent) => _ = self.retry(&agent, Caller::User, cx)?,
             AgentsAction::Start {
                 agent,

@@ -11,6 +11,7 @@ use crate::ui::AppState;
 use crate::ui::widgets::badge;
 use crate::ui::widgets::text::{self, Row};
 use crate::ui::widgets::theme::Theme;
+use crate::view::search;
 
 fn totals(runs: &[(&Agent, &Run)], app: &AppState) -> String {
     let tokens = runs.iter().map(|(_, run)| run.tally.usage.tokens()).sum();
@@ -105,16 +106,29 @@ impl Dashboard {
                 .max((self.hit + 1).saturating_sub(room))
                 .min(self.hit);
         }
-        let found = events::find(Some(agent), &query, app)
-            .take(room + self.scrolled)
-            .enumerate();
-        let mut found: Vec<Row> = found
-            .map(|(at, event)| event.row((!query.is_empty()).then_some(at == self.hit), theme))
-            .collect();
+        let own = app.transcripts.get(&agent.id).filter(|_| query.is_empty());
+        let own = own
+            .into_iter()
+            .flat_map(|own| search::events(&agent.id, own, ""));
+        let all = self.hits().iter().cloned().chain(own);
+        let row = |(at, event): (usize, search::Event)| {
+            let is_selected = (!query.is_empty()).then_some(at == self.hit);
+            Some(events::row(
+                &event,
+                app.agents.get(&event.agent)?,
+                is_selected,
+                theme,
+            ))
+        };
+        let mut found = Vec::from_iter(all.take(room + self.scrolled).enumerate().filter_map(row));
         found.reverse();
         self.scrolled = found.len().saturating_sub(room);
         let heading = if query.is_empty() {
             "Events".into()
+        } else if !self.has_current_hits() {
+            "Searching…".into()
+        } else if self.hits().len() == search::MAX_HITS {
+            format!("The first {} events with {query:?}", search::MAX_HITS)
         } else if found.is_empty() {
             format!("No event has {query:?}")
         } else {

@@ -18,6 +18,7 @@ use crate::config::keymap::Command;
 use crate::terminal::Press;
 use crate::ui::widgets::editor::Editor;
 use crate::ui::{Action, AgentsAction, AppState};
+use crate::view::search::{self, Found};
 
 #[derive(Default)]
 pub struct Dashboard {
@@ -26,6 +27,7 @@ pub struct Dashboard {
     /// Events are those of the selected agent, or with a query those of all agents that match it.
     query: Editor,
     searching: bool,
+    found: Option<Found>,
     /// Rows of events that are scrolled past, from the newest.
     scrolled: usize,
     /// The selected match of the search, counted from the newest.
@@ -77,23 +79,33 @@ impl Dashboard {
     /// During a search, the selection follows the selected match.
     fn selected<'a>(&self, app: &AppState<'a>) -> Option<(&'a Agent, &'a Run)> {
         let listed = listed(app);
-        let hit = self.selected_hit(app).map(|hit| (hit.agent, hit.run()));
+        let hit = self.hits().get(self.hit).and_then(|hit| {
+            let agent = app.agents.get(&hit.agent)?;
+            Some((agent, events::run_of(hit, agent)))
+        });
         hit.or(listed.get(self.position(&listed)).copied())
     }
 
-    fn selected_hit<'a>(&self, app: &AppState<'a>) -> Option<events::Event<'a>> {
-        events::find(None, &self.query.text(), app)
-            .take(self.hit + 1)
-            .last()
+    /// Those of the last query stay until the next have come.
+    fn hits(&self) -> &[search::Event] {
+        let found = self.found.as_ref().filter(|_| !self.query.is_empty());
+        found.map_or(&[], |found| &found.hits)
+    }
+
+    fn has_current_hits(&self) -> bool {
+        (self.found.as_ref()).is_some_and(|found| found.query == self.query.text())
+    }
+
+    fn search(&mut self) -> Response {
+        self.hit = 0;
+        self.found.take_if(|_| self.query.is_empty());
+        Response::Handled(vec![AgentsAction::Search(self.query.text()).into()])
     }
 
     fn step(&mut self, by: isize, app: &AppState) {
         if !self.query.is_empty() {
-            let wanted = self.hit.saturating_add_signed(-by);
-            self.hit = events::find(None, &self.query.text(), app)
-                .take(wanted + 1)
-                .count()
-                .saturating_sub(1);
+            let last = self.hits().len().saturating_sub(1);
+            self.hit = self.hit.saturating_add_signed(-by).min(last);
             return;
         }
         let listed = listed(app);
@@ -137,23 +149,26 @@ impl Layer for Dashboard {
             (Some(KeyCode::PageUp), ..) => self.scrolled += 5,
             (Some(KeyCode::PageDown), ..) => self.scrolled = self.scrolled.saturating_sub(5),
             (Some(KeyCode::Esc), ..) if self.searching || !self.query.is_empty() => {
-                (self.query, self.searching, self.hit, self.scrolled) = Default::default()
+                (self.query, self.searching, self.scrolled) = Default::default();
+                return self.search();
             }
             (Some(KeyCode::Enter), ..) if self.searching => self.searching = false,
             (Some(KeyCode::Up), ..) if self.searching => self.step(-1, app),
             (Some(KeyCode::Down), ..) if self.searching => self.step(1, app),
             _ if self.searching => {
                 self.query.key(press.typed, cx.theme);
-                self.hit = 0;
+                return self.search();
             }
             (_, Some(Command::Close), _) => return Response::CLOSE,
             (_, Some(Command::Search), _) => (self.searching, self.scrolled) = (true, 0),
             (_, Some(Command::Move(direction)), _) => self.step(direction.sign(), app),
             (_, Some(Command::Open), _) if !self.query.is_empty() => {
-                let show = |hit: events::Event| {
-                    Response::Show(Destination::Block(hit.agent.id.clone(), hit.block))
-                };
-                return self.selected_hit(app).map_or(Response::HANDLED, show);
+                let hit = self
+                    .hits()
+                    .get(self.hit)
+                    .filter(|_| self.has_current_hits());
+                let show = |hit: &search::Event| Response::Show(Destination::Block(hit.clone()));
+                return hit.map_or(Response::HANDLED, show);
             }
             (_, Some(Command::Open), Some((agent, _))) => {
                 return Response::Show(Destination::Pane(agent.id.clone()));
@@ -188,6 +203,7 @@ impl Layer for Dashboard {
     fn paste(&mut self, text: &str, _raw: &[u8], _cx: &mut LayerContext) -> Response {
         if self.searching {
             self.query.insert(text.lines().next().unwrap_or_default());
+            return self.search();
         }
         Response::HANDLED
     }
@@ -212,19 +228,16 @@ impl Layer for Dashboard {
         Response::HANDLED
     }
 
-    fn agents_in_view(&self, app: &AppState) -> Vec<AgentId> {
-        if self.query.is_empty() {
-            self.drawn
-                .iter()
-                .map(|(_, run)| run.agent.clone())
-                .collect()
-        } else {
-            app.agents
-                .all()
-                .iter()
-                .map(|agent| agent.id.clone())
-                .collect()
+    fn searched(&mut self, found: Found) {
+        if found.query == self.query.text() {
+            self.hit = self.hit.min(found.hits.len().saturating_sub(1));
+            self.found = Some(found);
         }
+    }
+
+    fn agents_in_view(&self, _app: &AppState) -> Vec<AgentId> {
+        let runs = self.drawn.iter();
+        runs.map(|(_, run)| run.agent.clone()).collect()
     }
 
     fn selected_agent(&self, app: &AppState) -> Option<AgentId> {

@@ -23,6 +23,7 @@ pub struct DiffView {
     pub top: usize,
     is_loading: bool,
     is_stale: bool,
+    is_list_stale: bool,
     seeking: Option<Seeking>,
     /// The last search has found nothing.
     pub missed: Option<String>,
@@ -30,11 +31,30 @@ pub struct DiffView {
 
 impl DiffView {
     pub fn load(&mut self) -> Option<Job> {
+        self.is_list_stale = true;
+        self.load_file()
+    }
+
+    fn load_file(&mut self) -> Option<Job> {
         self.is_stale = self.is_loading;
-        (!std::mem::replace(&mut self.is_loading, true)).then(|| Job::Load {
-            path: self.path.clone(),
-            since: self.since.clone(),
+        if std::mem::replace(&mut self.is_loading, true) {
+            return None;
+        }
+        let (path, since) = (self.path.clone(), self.since.clone());
+        Some(match std::mem::take(&mut self.is_list_stale) {
+            true => Job::Load { path, since },
+            false => Job::LoadFile { path, since },
         })
+    }
+
+    pub fn file_loaded(&mut self, path: &str, lines: Vec<Line>, colors: Highlights) -> Option<Job> {
+        if let Some(Ok(diff)) = &mut self.diff
+            && let Some(at) = diff.files.iter().position(|file| file.path == path)
+        {
+            self.colors = by_line(&lines, colors);
+            (diff.shown, diff.lines) = (at, lines);
+        }
+        self.finish_load()
     }
 
     pub fn loaded(
@@ -54,10 +74,15 @@ impl DiffView {
             .as_ref()
             .map(|diff| by_line(&diff.lines, colors))
             .unwrap_or_default();
-        (self.diff, self.is_loading) = (Some(diff), false);
+        self.diff = Some(diff);
+        self.finish_load()
+    }
+
+    fn finish_load(&mut self) -> Option<Job> {
+        self.is_loading = false;
         self.scroll(0);
         if self.is_stale {
-            self.load()
+            self.load_file()
         } else {
             self.seek(0)
         }
@@ -95,7 +120,7 @@ impl DiffView {
 
     fn show_file(&mut self, at: usize) -> Option<Job> {
         (self.path, self.cursor, self.top) = (self.current()?.files.get(at)?.path.clone(), 0, 0);
-        self.load()
+        self.load_file()
     }
 
     pub fn step_file(&mut self, by: isize) -> Option<Job> {

@@ -18,7 +18,7 @@ use self::question::{Answer, Question};
 use super::race;
 use crate::agents::{Agent, AgentId, Caller, Event, ReviewNote, When, WorkEvent};
 use crate::config::keymap::Command;
-use crate::git::changes::{Diff, Kind};
+use crate::git::changes::{Diff, Kind, Line};
 use crate::terminal::Press;
 use crate::ui::widgets::editor::Editor;
 use crate::ui::widgets::theme::Theme;
@@ -34,6 +34,11 @@ pub enum Job {
         path: String,
         since: Option<String>,
     },
+    /// Like `Load`, where the list of files need not be read again.
+    LoadFile {
+        path: String,
+        since: Option<String>,
+    },
     SendNotes(String),
     Perform(Operation),
 }
@@ -42,6 +47,11 @@ pub enum JobResult {
     Loaded {
         asked: String,
         diff: Result<Diff, String>,
+        colors: Highlights,
+    },
+    FileLoaded {
+        path: String,
+        lines: Vec<Line>,
         colors: Highlights,
     },
     Performed(Result<Outcome, String>),
@@ -96,6 +106,11 @@ impl Review {
                 diff,
                 colors,
             } => return self.view.loaded(&asked, diff, colors),
+            JobResult::FileLoaded {
+                path,
+                lines,
+                colors,
+            } => return self.view.file_loaded(&path, lines, colors),
             JobResult::Performed(outcome) => outcome,
         };
         if let Ok(Outcome::Landed { .. }) = outcome {

@@ -64,19 +64,15 @@ impl Pane {
             take_bottom(&mut body, height);
             cursor
         } else if let Some(search) = self.search.as_mut().filter(|_| focused) {
-            if let (Some(backwards), Some(transcript)) =
-                (search.step.take(), app.transcripts.get(&agent.id))
-            {
-                search.found = self.viewport.find(
-                    &search.query.text(),
-                    search.found,
-                    backwards,
-                    transcript,
-                    theme,
-                );
+            if let (Some(_), Some(transcript)) = (search.step, app.transcripts.get(&agent.id)) {
+                let query = search.query.text();
+                search.found = (self.viewport).find(&query, &mut search.step, transcript, theme);
+                search.is_unfinished = search.step.is_some();
             }
             let field = take_bottom(&mut body, 1);
-            let title = if search.found.is_none() && !search.query.is_empty() {
+            let title = if search.is_unfinished {
+                "Searching…"
+            } else if search.found.is_none() && !search.query.is_empty() {
                 "No match"
             } else {
                 "Search"

@@ -14,7 +14,7 @@ use self::dialog::{DialogView, Reply};
 use self::history::History;
 use self::search::Search;
 use self::viewport::{Place, Viewport};
-use crate::agents::{Agent, Event, Form, When};
+use crate::agents::{Agent, Event, Form, Millis, When};
 use crate::config::keymap::Command;
 use crate::terminal::Press;
 use crate::transcript::Transcript;
@@ -134,8 +134,15 @@ impl Pane {
         self.viewport.scroll(rows);
     }
 
-    pub fn show_block(&mut self, block: usize, transcript: &Transcript) {
-        self.viewport.show_block(block, transcript);
+    pub fn show_block(&mut self, block: usize, time: Millis) {
+        self.viewport.show_block(block, time);
+    }
+
+    /// Whether the last draw has left a search unfinished.
+    pub fn take_is_seeking(&mut self) -> bool {
+        self.search
+            .as_mut()
+            .is_some_and(|search| std::mem::take(&mut search.is_unfinished))
     }
 
     pub fn take_images(&mut self) -> Vec<VisibleImage> {
@@ -171,7 +178,7 @@ impl Pane {
         self.settle(agent);
         if let Some(search) = self.search.as_mut().filter(|_| self.answering.is_none()) {
             search.query.insert(text.lines().next().unwrap_or_default());
-            (search.found, search.step) = (None, Some(true));
+            search.restart();
         } else if self
             .answering
             .as_mut()

@@ -4,7 +4,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Modifier;
 
-use super::viewport::Place;
+use super::viewport::{Place, Seek};
 use crate::config::Key;
 use crate::ui::widgets::editor::Editor;
 use crate::ui::widgets::theme::Theme;
@@ -14,21 +14,25 @@ pub struct Search {
     pub query: Editor,
     /// The row of the current match.
     pub found: Option<Place>,
-    /// A move to the next match. It is made during the next draw, when the layout is known. True
-    /// searches towards the start.
-    pub step: Option<bool>,
+    /// A move to the next match. It is made while drawing, when the layout is known.
+    pub step: Option<Seek>,
+    pub is_unfinished: bool,
 }
 
 impl Search {
+    pub fn restart(&mut self) {
+        (self.found, self.step) = (None, Some(Seek::new(None, true)));
+    }
+
     /// Handles a key. Returns whether the search stays open.
     pub fn key(&mut self, key: Key, theme: &Theme) -> bool {
         let bound = |action: &str| theme.binds(&format!("tui.altScreen.search{action}"), key);
         if bound("Next") || bound("Previous") {
             // The search starts at the end of the transcript, so "next" moves towards the start.
-            self.step = Some(bound("Next"));
+            self.step = self.step.or(Some(Seek::new(self.found, bound("Next"))));
         } else {
             self.query.key(key, theme);
-            (self.found, self.step) = (None, Some(true));
+            self.restart();
         }
         !bound("Close")
     }

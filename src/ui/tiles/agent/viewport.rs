@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use ratatui::layout::Rect;
 
+use crate::agents::Millis;
 use crate::terminal::Size;
 use crate::transcript::{Block, Image, Transcript};
 use crate::ui::widgets::blocks::{self, Cuts, Format};
@@ -14,6 +15,11 @@ use crate::ui::widgets::theme::Theme;
 
 /// Layouts kept besides those on screen.
 const SPARE_LAYOUTS: usize = 40;
+/// A search looks at about this much text for each frame, so that keys do not wait for it.
+const SEARCHED_BYTES_PER_FRAME: usize = 512 << 10;
+/// What a part costs besides its text, and how many times more it costs if it has to be laid out.
+const PART_COST: usize = 256;
+const LAYOUT_COST: usize = 32;
 
 /// What is laid out in one go: a block, or a piece of a long message.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -32,12 +38,33 @@ pub struct Place {
 /// The stamp of a part's block, where its text ended, and whether that was the block's end.
 type Version = (u64, usize, bool);
 
+/// A move to the next match. It may take several frames.
+#[derive(Clone, Copy)]
+pub struct Seek {
+    from: Option<Place>,
+    backwards: bool,
+    /// The next part to look at, whether the search has gone round, and [`Transcript::prepended`] at that time.
+    next: Option<(Part, bool, usize)>,
+}
+
+impl Seek {
+    pub fn new(from: Option<Place>, backwards: bool) -> Self {
+        let next = None;
+        Self {
+            from,
+            backwards,
+            next,
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Viewport {
     /// The top row, or `None` while following the end.
     top: Option<Place>,
     /// Rows to scroll by when next drawn, which is when the layout is known.
     scrolling: isize,
+    wanted_block: Option<(usize, Millis)>,
     format: Format,
     /// How many blocks had been put in front of the transcript when it was last drawn.
     prepended: usize,
@@ -52,15 +79,12 @@ impl Viewport {
     }
 
     pub fn show(&mut self, top: Option<Place>) {
-        (self.top, self.scrolling) = (top, 0);
+        (self.top, self.scrolling, self.wanted_block) = (top, 0, None);
     }
 
-    pub fn show_block(&mut self, block: usize, transcript: &Transcript) {
-        self.prepended = transcript.prepended();
-        self.show(Some(Place {
-            part: Part { block, piece: 0 },
-            row: 0,
-        }));
+    /// The block is shown once the transcript has been read that far, which its time tells.
+    pub fn show_block(&mut self, block: usize, time: Millis) {
+        self.wanted_block = Some((block, time));
     }
 
     pub fn is_following(&self) -> bool {
@@ -86,6 +110,13 @@ impl Viewport {
             transcript.prepended(),
         ));
         self.top.iter_mut().for_each(|top| top.part.block += shift);
+        let is_there = |&mut (block, time): &mut (usize, Millis)| {
+            block < transcript.blocks().len() && transcript.time(block) == time
+        };
+        if let Some((block, _)) = self.wanted_block.take_if(is_there) {
+            let part = Part { block, piece: 0 };
+            self.show(Some(Place { part, row: 0 }));
+        }
 
         let end = Part {
             block: transcript.blocks().len(),
@@ -140,14 +171,19 @@ impl Viewport {
     }
 
     /// Scrolls to the nearest row before or after `from` that has the text, going round at the ends.
+    /// Leaves `seek` set if the search has to go on in the next frame.
     pub fn find(
         &mut self,
         text: &str,
-        from: Option<Place>,
-        backwards: bool,
+        seek: &mut Option<Seek>,
         transcript: &Transcript,
         theme: &Theme,
     ) -> Option<Place> {
+        let begun @ Seek {
+            from,
+            backwards,
+            next,
+        } = seek.take()?;
         let (text, end) = (
             text.to_lowercase(),
             Part {
@@ -160,8 +196,21 @@ impl Viewport {
             part: last,
             row: usize::MAX,
         });
-        let (mut part, mut wrapped) = (from.part, false);
+        let (mut part, mut wrapped) = match next {
+            Some((part, wrapped, prepended))
+                if prepended == transcript.prepended() && part <= last =>
+            {
+                (part, wrapped)
+            }
+            _ => (from.part, false),
+        };
+        let mut cost = 0;
         loop {
+            if cost > SEARCHED_BYTES_PER_FRAME {
+                let next = Some((part, wrapped, transcript.prepended()));
+                *seek = Some(Seek { next, ..begun });
+                return None;
+            }
             // A cheap look at the first word spares laying out parts that cannot match.
             let block = &transcript.blocks()[part.block];
             let source = match block.markdown() {
@@ -172,10 +221,12 @@ impl Viewport {
                 }
                 None => block.describe().1,
             };
+            cost += source.len() + PART_COST;
             if source
                 .to_lowercase()
                 .contains(text.split(' ').next().unwrap_or_default())
             {
+                cost += source.len() * LAYOUT_COST;
                 let rows = self.layout(part, transcript, theme).iter().enumerate();
                 let matching =
                     rows.filter(|(_, row)| row.to_string().to_lowercase().contains(&text));

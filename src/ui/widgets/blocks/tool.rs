@@ -110,10 +110,11 @@ pub fn render(tool: &Tool, expanded: bool, columns: usize, theme: &Theme) -> Vec
                 columns,
             )
         };
-        match (hidden, from_end) {
+        match (hidden + tool.lines_after_draft.unwrap_or(0), from_end) {
             (0, _) => rows,
-            (_, true) => [more(hidden, "earlier"), rows].concat(),
-            (_, false) => [rows, more(hidden, "more")].concat(),
+            (_, _) if kept.is_empty() => rows,
+            (hidden, true) => [more(hidden, "earlier"), rows].concat(),
+            (hidden, false) => [rows, more(hidden, "more")].concat(),
         }
     };
     let args = tool.args_so_far();

@@ -1,0 +1,64 @@
+//! Loads diffs for the review, and keeps the last one so that its next file is quick to show. This blocks.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::agents::AgentId;
+use crate::git::changes::{self, Line, LineReader, Subject};
+use crate::ui::layers::review::JobResult;
+use crate::view::highlight::{Highlights, highlight};
+
+const MAX_HIGHLIGHTED_BYTES: usize = 64 << 10;
+
+/// Only the jobs of one queue lock it.
+#[derive(Clone, Default)]
+pub struct LastDiff(Arc<Mutex<Option<(AgentId, LineReader)>>>);
+
+impl LastDiff {
+    fn lock(&self) -> MutexGuard<'_, Option<(AgentId, LineReader)>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn load(&self, agent: AgentId, subject: &Subject, asked: String) -> JobResult {
+        let mut diff = changes::read(subject, Some(&asked)).map_err(|error| format!("{error:#}."));
+        let reader = diff.as_mut().map(|diff| std::mem::take(&mut diff.reader));
+        *self.lock() = reader.ok().map(|reader| (agent, reader));
+        let shown = diff
+            .as_ref()
+            .ok()
+            .and_then(|diff| Some((diff.files.get(diff.shown)?, &diff.lines)));
+        let colors = shown
+            .map(|(file, lines)| colors(&file.path, lines))
+            .unwrap_or_default();
+        JobResult::Loaded {
+            asked,
+            diff,
+            colors,
+        }
+    }
+
+    /// `None` if the whole diff has to be read again.
+    pub fn load_file(&self, agent: &AgentId, path: &str) -> Option<JobResult> {
+        let last = self.lock();
+        let (_, reader) = last.as_ref().filter(|(owner, _)| owner == agent)?;
+        let lines = reader.read(path)?.ok()?;
+        let (colors, path) = (colors(path, &lines), path.into());
+        Some(JobResult::FileLoaded {
+            path,
+            lines,
+            colors,
+        })
+    }
+}
+
+fn colors(path: &str, lines: &[Line]) -> Highlights {
+    let code: String = lines
+        .iter()
+        .flat_map(|line| [if line.sign == '@' { "" } else { &line.text }, "\n"])
+        .collect();
+    let language = path.rsplit(['.', '/']).next().unwrap_or_default();
+    highlight(
+        language,
+        &code[..code.floor_char_boundary(MAX_HIGHLIGHTED_BYTES)],
+    )
+    .unwrap_or_default()
+}

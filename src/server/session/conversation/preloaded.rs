@@ -1,0 +1,62 @@
+//! Keeps one process with Pi's code loaded while agents are in use. It serves an agent that no spare fits.
+
+use crate::agents::Millis;
+use crate::backend::pi::preloaded::PreloadedPi;
+use crate::platform::process as os;
+use crate::protocol::extension::SpareHint;
+use crate::server::clock::{earliest, take_due};
+use crate::server::session::context::SessionContext;
+
+/// It starts this much later than an agent or a spare, so that it takes no time from them.
+const DELAY: Millis = 1_000;
+
+#[derive(Default)]
+pub struct Preloaded {
+    /// With the time at which it is dropped.
+    waiting: Option<(PreloadedPi, Millis)>,
+    start_at: Option<Millis>,
+    /// The provider API of the main model.
+    api: String,
+}
+
+impl Preloaded {
+    pub fn expect_calls(&mut self, hint: Option<&SpareHint>, calls: usize, cx: &SessionContext) {
+        if let Some(hint) = hint {
+            self.api.clone_from(&hint.api);
+        }
+        if calls > 0 {
+            self.start_soon(cx);
+        }
+    }
+
+    pub fn start_soon(&mut self, cx: &SessionContext) {
+        self.start_at = Some(cx.now() + DELAY);
+    }
+
+    pub fn take(&mut self) -> Option<PreloadedPi> {
+        Some(self.waiting.take()?.0)
+    }
+
+    pub fn deadline(&self) -> Option<Millis> {
+        earliest([
+            self.start_at,
+            self.waiting.as_ref().map(|(_, until)| *until),
+        ])
+    }
+
+    pub fn tick(&mut self, cx: &SessionContext) {
+        self.waiting.take_if(|(_, until)| *until <= cx.now());
+        if take_due(&mut self.start_at, cx.now()) && cx.config.warm_agents > 0 {
+            let process = self.take().or_else(|| self.start(cx));
+            let until = cx.now().saturating_add(cx.config.limits.idle_ttl);
+            self.waiting = process.map(|process| (process, until));
+        }
+    }
+
+    fn start(&self, cx: &SessionContext) -> Option<PreloadedPi> {
+        let host = cx.extension.host()?;
+        let pi = cx.config.pi_command.as_ref().unwrap_or(&host.command);
+        let marker = os::marker_under(&cx.launch.marker);
+        PreloadedPi::start(pi, (&cx.launch.extensions, &self.api), cx.cwd(), marker)
+    }
+}
