@@ -85,7 +85,7 @@ pub fn review() {
     let (reviews, mut steps) = ([500, 10_000].map(review_of), 0);
     let samples = interleave(&reviews, 15, |(_, term)| {
         steps += 1;
-        vec![next_file(term, (steps + 1) / 2)]
+        vec![next_file(term, usize::div_ceil(steps, 2))]
     });
     let counts = ["500 files", "10,000"];
     table::rows(

@@ -300,7 +300,7 @@ impl AgentResult {
             let label = if self.status == "done" {
                 ""
             } else {
-                "Its last words, which are not a finished answer:\n"
+                "Its last message, which is not a finished answer:\n"
             };
             let _ = writeln!(inside, "\n{label}{}", self.result);
         }

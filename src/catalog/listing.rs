@@ -159,7 +159,7 @@ impl Catalog {
         );
         lines.extend(self.unusable.iter().map(|(name, reason)| {
             format!(
-                "{name} is off, with any agent that it shadows: {}",
+                "{name} is turned off, and so is any other agent of that name: {}",
                 reason.split(':').next().unwrap_or(reason)
             )
         }));

@@ -10,7 +10,8 @@ use crate::agents::Worktree;
 use crate::agents::figures::short_list;
 use crate::platform::process as os;
 
-const CHANGED: &str = "the work or your checkout has changed since you were asked. Look again";
+const CHANGED: &str =
+    "the work or your checkout has changed since you were asked. Review it and try again";
 
 /// The ways to stop a landing while it runs.
 #[derive(Clone, Default)]

@@ -37,7 +37,7 @@ fn removable(worktree: &Worktree, checkout: Checkout) -> Result<Result<Removable
     let hidden = names(&checkout.hidden_edits()?);
     if !hidden.is_empty() {
         unsaved.push(format!(
-            "Git is told to overlook the edits in {}",
+            "Git does not show the edits in {}, which are marked assume-unchanged or skip-worktree",
             short_list(&hidden)
         ));
     }

@@ -48,7 +48,7 @@ pub fn find(agent_dir: &Path, cwd: &Path) -> Vec<Finding> {
             .filter(|source| is_subagent_extension(source))
         {
             notes.push(format!(
-                "{source} also provides agents. Ours win where names clash; `pi remove {source}` ends the overlap"
+                "{source} also provides agents. Where a tool has the same name, ours is used. To remove it, run `pi remove {source}`"
             ));
         }
         let loose = root
@@ -61,7 +61,7 @@ pub fn find(agent_dir: &Path, cwd: &Path) -> Vec<Finding> {
             loose.filter(|entry| is_subagent_extension(&entry.file_name().to_string_lossy()))
         {
             notes.push(format!(
-                "{} also provides agents. Ours win where names clash; move it away to end the overlap",
+                "{} also provides agents. Where a tool has the same name, ours is used. To turn it off, move it out of that folder",
                 entry.path().display()
             ));
         }

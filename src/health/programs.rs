@@ -62,7 +62,7 @@ pub(super) fn programs(config: &Config) -> Vec<Finding> {
             None if pi.is_ok() => Finding::new(
                 Level::Note,
                 "Node",
-                format!("none of {MIN_NODE_VERSION} or later on PATH. Pi runs on its own"),
+                format!("none of {MIN_NODE_VERSION} or later on PATH. Your Pi runs without it"),
             ),
             None => Finding::new(
                 Level::Problem,

@@ -130,7 +130,7 @@ impl Journal {
                 if let Some(error) = error.as_ref().filter(|_| !failing) {
                     tracing::warn!(kind = %error.kind(), "the journal cannot be written");
                     on_error(format!(
-                        "Cannot write {}: {error}. Agents go on, and are recorded once that is mended.",
+                        "Cannot write {}: {error}. Agents keep working, and are recorded once the file can be written.",
                         path.display()
                     ));
                 }

@@ -1,6 +1,7 @@
 //! Handles two kinds of terminal: those that we emulate for Pi and for shells, and the user's, which we read and paint.
 
 mod emulator;
+mod flood;
 mod indicators;
 mod input;
 mod modes;

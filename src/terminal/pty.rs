@@ -5,15 +5,17 @@ use std::io::Write;
 use std::process::{Child, Command, ExitStatus};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use portable_pty::{CommandBuilder, MasterPty, PtySize};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::unix::pipe::Receiver;
 use tokio::sync::mpsc::{self, Sender};
 use tokio::task::{AbortHandle, spawn_blocking, yield_now};
 use tokio::time::timeout;
 
+use super::flood::Flood;
 use super::{Size, TerminalId};
 use crate::platform::tty;
 
@@ -22,8 +24,12 @@ use crate::platform::tty;
 const FINAL_OUTPUT_TIMEOUT: Duration = Duration::from_millis(300);
 
 /// Pi's frames are read whole. A shell's output comes in small pieces, so that a flood cannot hold up a key.
-const PI_READ_BYTES: usize = 64 << 10;
-const SHELL_READ_BYTES: usize = 1 << 10;
+const READ_BYTES: usize = 64 << 10;
+const SHELL_PIECE_BYTES: usize = 1 << 10;
+/// A flood is collected for this long at most, and until it pauses for this long.
+const FLOOD_TIME: Duration = Duration::from_millis(40);
+const FLOOD_PAUSE: Duration = Duration::from_millis(1);
+const MAX_FLOOD_BYTES: usize = 4 << 20;
 
 /// Input is dropped while a program has left this much unread. It may ask the terminal questions without end.
 const MAX_UNREAD_BYTES: usize = 16 << 20;
@@ -54,6 +60,43 @@ fn pty_size(size: Size) -> PtySize {
         pixel_width: 0,
         pixel_height: 0,
     }
+}
+
+async fn read_pi(mut reader: Receiver, output: Sender<(TerminalId, PtyEvent)>) -> Option<()> {
+    let mut buffer = vec![0; READ_BYTES];
+    while let Ok(read @ 1..) = reader.read(&mut buffer).await {
+        let event = PtyEvent::Output(buffer[..read].to_vec());
+        output.send((TerminalId::PI, event)).await.ok()?;
+    }
+    None
+}
+
+/// It yields often, because the runtime looks for new keys only when every task has yielded.
+async fn read_shell(
+    id: TerminalId,
+    mut reader: Receiver,
+    output: Sender<(TerminalId, PtyEvent)>,
+) -> Option<()> {
+    let (mut buffer, mut flood) = (vec![0; READ_BYTES], Flood::default());
+    while let Ok(mut total @ 1..) = reader.read(&mut buffer).await {
+        let (started, mut is_text) = (Instant::now(), flood.add(&buffer[..total]));
+        while is_text
+            && (SHELL_PIECE_BYTES..MAX_FLOOD_BYTES).contains(&total)
+            && started.elapsed() < FLOOD_TIME
+            && let Ok(Ok(read @ 1..)) = timeout(FLOOD_PAUSE, reader.read(&mut buffer)).await
+        {
+            (total, is_text) = (total + read, flood.add(&buffer[..read]));
+            yield_now().await;
+        }
+        for piece in flood.take(is_text).chunks(SHELL_PIECE_BYTES) {
+            output
+                .send((id, PtyEvent::Output(piece.to_vec())))
+                .await
+                .ok()?;
+            yield_now().await;
+        }
+    }
+    None
 }
 
 impl Pty {
@@ -89,29 +132,12 @@ impl Pty {
 
         // Reading and writing run on the server's own thread, because waking another thread would
         // delay each key.
-        let (mut reader, mut writer, file) = tty::streams(&*pair.master)?;
+        let (reader, mut writer, file) = tty::streams(&*pair.master)?;
         let output = events.clone();
-        let mut reading = tokio::spawn(async move {
-            let mut buffer = vec![
-                0;
-                if id == TerminalId::PI {
-                    PI_READ_BYTES
-                } else {
-                    SHELL_READ_BYTES
-                }
-            ];
-            while let Ok(read @ 1..) = reader.read(&mut buffer).await
-                && output
-                    .send((id, PtyEvent::Output(buffer[..read].to_vec())))
-                    .await
-                    .is_ok()
-            {
-                // The runtime looks for new keys only when every task has yielded.
-                if id != TerminalId::PI {
-                    yield_now().await;
-                }
-            }
-        });
+        let mut reading = match id {
+            TerminalId::PI => tokio::spawn(read_pi(reader, output)),
+            _ => tokio::spawn(read_shell(id, reader, output)),
+        };
         // Writing has its own task, because a large paste has to wait until the program has read it.
         let (input, mut pending) = mpsc::unbounded_channel::<Vec<u8>>();
         let unread_bytes = Arc::new(AtomicUsize::new(0));

@@ -155,7 +155,7 @@ impl Saved {
             seen.extend(setting.key);
             self.warnings.extend(setting.keys_in_description().map(|key| {
                 format!(
-                    "`{key}:` is part of the description, and sets nothing. Put it at the margin to make it a setting"
+                    "`{key}:` is part of the description, and sets nothing. Remove its indentation to make it a setting"
                 )
             }));
             if self.model.is_some() && self.profile.is_some() {

@@ -111,8 +111,9 @@ impl Screen {
     }
 
     pub fn detach(&mut self, server_id: &str) {
-        let text =
-            format!("[detached. Agents go on, and `{NAME} attach {server_id}` comes back]\n");
+        let text = format!(
+            "[detached. The agents keep working. To return, run `{NAME} attach {server_id}`]\n"
+        );
         self.disconnect(&ToClient::Exit { code: 0, text });
     }
 

@@ -32,7 +32,7 @@ use super::{Cursor, Glyph, Modes, Pen, Size};
 /// Lines kept above the normal screen, for scrolling back and for printing when Pi quits.
 const HISTORY: usize = 50_000;
 /// A shell keeps fewer, because each change of width wraps them all again.
-const SHELL_HISTORY: usize = 5_000;
+pub(super) const SHELL_HISTORY: usize = 5_000;
 
 /// The text to send to the real terminal, and back to the program, as a result of the program's output.
 #[derive(Debug, Default, PartialEq)]

@@ -130,7 +130,7 @@ impl Layer for Composer {
                     (choose, "saved agent"),
                     ("esc", "back"),
                 ],
-                "Its task. It knows nothing of the conversation",
+                "Its task. The agent cannot see your conversation",
             ),
         };
         let hints = theme.hints(&hints, area.width);

@@ -308,8 +308,15 @@ impl Conversation {
     /// Replies to `request` once the processes are gone and the folder is free.
     pub fn close(self, request: Option<RequestId>, cx: &Context) {
         let Self {
-            children, folder, ..
+            children,
+            folder,
+            agents,
+            transcripts,
+            last_diff,
+            ..
         } = self;
+        // Freeing a long transcript takes many milliseconds.
+        tokio::task::spawn_blocking(move || drop((agents, transcripts, last_diff)));
         cx.jobs.spawn(async move {
             children.wait_for_exits().await;
             folder.close().await;

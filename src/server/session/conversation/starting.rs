@@ -26,7 +26,7 @@ impl Conversation {
         } else {
             cx.refuse(
                 request,
-                "Pi is not running, so there is nothing for an agent to inherit from.",
+                "Pi is not running, and an agent needs its settings. Restart Pi first.",
             );
         }
     }
@@ -167,7 +167,7 @@ impl Conversation {
             .is_none_or(|outcome| *outcome == Outcome::Done)
         {
             return Err(format!(
-                "{} is {}. Only a failed or stopped run can be retried; SendMessage reaches any agent.",
+                "{} is {}. Only a failed or stopped run can be retried. Use SendMessage for any other.",
                 agent.name,
                 agent.run.status_name()
             ));

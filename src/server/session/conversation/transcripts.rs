@@ -166,7 +166,8 @@ impl Transcripts {
             .collect();
         ended.sort_by_key(|agent| agent.run.ending().map(|ending| Reverse(ending.at)));
         for agent in ended.into_iter().skip(MAX_KEPT) {
-            self.loaded.remove(&agent.id);
+            let unloaded = self.loaded.remove(&agent.id);
+            tokio::task::spawn_blocking(move || drop(unloaded));
             self.begin_generation(&agent.id);
             self.unloaded.insert(agent.id.clone(), agent.session_name());
         }
