@@ -400,6 +400,7 @@ fn a_stop_a_new_conversation_and_a_crash_end_the_wait_and_keep_the_question() {
     lacks(rig.prompt(&term, "fresh").heard(), QUESTION);
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_question_outlasts_a_restart_of_pi() {
     let rig = Rig::new();

@@ -86,3 +86,31 @@ fn a_terminal_that_stalls_in_the_middle_of_a_frame_gets_the_rest_in_order() {
     });
     lacks(term.output(), "\u{fffd}");
 }
+
+#[test]
+fn keys_that_are_typed_ahead_wait_for_a_review_and_do_not_outlast_a_detach() {
+    let rig = Rig::new();
+    rig.git("project", "init -q");
+    rig.git("project", "commit -q --allow-empty -m first");
+    let term = rig.launch(&[]);
+    assert_eq!(rig.run("agents start --worktree one task").0, 0);
+    let turn = rig.model.next("the agent", |_| true);
+    rig.sh(
+        "worktrees/one",
+        "for name in a b c; do echo in$name > $name; done",
+    );
+    turn.say("Done.");
+    term.wait_for("1/1 completed");
+    term.send(&format!("{PREFIX}ad"));
+    term.wait_for("ina");
+    term.send("]]jcfix this\r");
+    lacks(term.wait_for("fix this"), "left out");
+    term.wait_for("inc");
+    term.send("qq");
+    term.wait_without("enter open");
+    term.send(&format!("{PREFIX}dfor the shell"));
+    assert_eq!(term.exit_code(), 0);
+    let term = rig.launch(&["attach"]);
+    term.send("for Pi");
+    lacks(term.wait_for("for Pi"), "shell");
+}

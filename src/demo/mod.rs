@@ -26,7 +26,7 @@ const VERIFY: &str = "node --test --test-reporter=./report.mjs";
 /// Pi shows what is new since this version.
 const NO_CHANGELOG: &str = "999.0.0";
 
-/// The Pi that a launch would use, if the demo can use it too. The demo's tests need Node, and a wrapper that chooses
+/// The Pi on the PATH, or the one that we have installed, if the demo can use it. The demo's tests need Node, and a wrapper that chooses
 /// Pi's configuration folder would bring in the user's account.
 fn users_pi() -> Option<Vec<String>> {
     let pi = runtime::locate(None, false).ok()?;

@@ -164,7 +164,7 @@ impl Diff {
         let lines_of: LinesOf = Arc::new(lines_of);
         for (at, file) in files.iter().enumerate().filter(|_| wanted.file().is_some()) {
             let source = file.lines.map(|_| (lines_of.clone(), at));
-            self.reader.0.insert(file.path.clone(), source);
+            self.reader.0.entry(file.path.clone()).or_insert(source);
         }
         self.files.extend(files);
         Ok(())

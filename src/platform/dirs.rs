@@ -54,7 +54,9 @@ pub fn cache() -> PathBuf {
 /// avoided, because it is deleted at logout while a detached server keeps running.
 pub fn runtime() -> Result<PathBuf> {
     let uid = nix::unistd::geteuid().as_raw();
-    let base = from_env("XDG_RUNTIME_DIR").filter(|base| {
+    // macOS deletes the files in /tmp that have not been used for three days.
+    let usual = cfg!(target_os = "macos").then(|| home().join("Library/Caches"));
+    let base = from_env("XDG_RUNTIME_DIR").or(usual).filter(|base| {
         !base.starts_with("/run/user")
             && base.is_dir()
             && base.as_os_str().len() <= MAX_RUNTIME_BASE_BYTES

@@ -5,10 +5,10 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use super::dirs;
-use super::process::start_time;
+use super::process::{earliest_start_in, start_time};
 
 /// Gives an agent the start of its files' paths.
 pub const VARIABLE: &str = "PI_AGENTS_GROUPS";
@@ -41,9 +41,11 @@ fn group_in(file: &Path) -> Option<u32> {
     let (started, group): (u64, u32) = (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?);
     let is_same = match start_time(group) {
         Some(time) => time.abs_diff(started) <= MAX_START_TIME_ERROR,
-        None => SystemTime::now()
-            .duration_since(file.metadata().ok()?.modified().ok()?)
-            .is_ok_and(|age| age < TRUSTED_FOR),
+        None => {
+            let age = file.metadata().ok()?.modified().ok()?.elapsed();
+            age.is_ok_and(|age| age < TRUSTED_FOR)
+                && earliest_start_in(group)? + MAX_START_TIME_ERROR >= started
+        }
     };
     (is_same && group > 1).then_some(group)
 }
@@ -63,13 +65,19 @@ fn a_number_that_another_process_may_have_got_is_not_trusted() -> std::io::Resul
     let started = start_time(own).unwrap_or_default();
     let read = |group: u32, started: u64, age: u64| {
         let file = folder.path().join(format!("m.{group}.{started}.group"));
-        fs::File::create(&file)?.set_modified(SystemTime::now() - Duration::from_secs(age))?;
+        fs::File::create(&file)?
+            .set_modified(std::time::SystemTime::now() - Duration::from_secs(age))?;
         std::io::Result::Ok(group_in(&file))
     };
     assert_eq!(read(own, started, 600)?, Some(own));
     assert_eq!(read(own, started - 60, 0)?, None);
-    let exited = 5_000_000;
+
+    let mut shell = std::process::Command::new("sh");
+    let mut shell = super::process::own_session(shell.args(["-c", "sleep 60 &"])).spawn()?;
+    let exited = shell.wait().map(|_| shell.id())?;
+    assert_eq!(read(exited, started + 3_600, 1)?, None);
     assert_eq!(read(exited, started, 1)?, Some(exited));
     assert_eq!(read(exited, started, 600)?, None);
+    super::process::signal_group(exited, super::process::Signal::SIGKILL);
     Ok(())
 }

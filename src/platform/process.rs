@@ -68,6 +68,19 @@ pub fn start_time(pid: u32) -> Option<u64> {
     inspect(pid, sysinfo::Process::start_time)
 }
 
+/// When the oldest process of this group started.
+pub fn earliest_start_in(group: u32) -> Option<u64> {
+    let mut system = System::new().ok()?;
+    let nothing = ProcessRefreshKind::nothing().without_tasks();
+    system.refresh_processes_specifics(ProcessesToUpdate::All, true, nothing);
+    let is_member = |process: &&sysinfo::Process| {
+        let pid = Pid::from_raw(process.pid().as_u32() as i32);
+        nix::unistd::getpgid(Some(pid)) == Ok(Pid::from_raw(group as i32))
+    };
+    let members = system.processes().values().filter(is_member);
+    members.map(sysinfo::Process::start_time).min()
+}
+
 /// The name of a child that has been suspended, as with Ctrl+Z. Only Linux lists a process's children.
 pub fn suspended_child(pid: u32) -> Option<String> {
     let read = |path: String| std::fs::read_to_string(path).ok();

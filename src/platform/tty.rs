@@ -9,6 +9,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::sys::termios::{SetArg, Termios, tcgetattr, tcsetattr};
 use portable_pty::MasterPty;
+use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe::{Receiver, Sender};
 
 pub fn has_terminal() -> bool {
@@ -43,16 +44,20 @@ pub fn reopen_output() -> io::Result<File> {
         .open(name)
 }
 
-/// Returns a non-blocking reader and writer for a pseudo-terminal, and a plain file for writes that need not wait.
-pub fn streams(master: &dyn MasterPty) -> io::Result<(Receiver, Sender, File)> {
+/// Returns a reader and a writer for a pseudo-terminal. Neither blocks.
+pub fn streams(master: &dyn MasterPty) -> io::Result<(Receiver, File)> {
     let raw = master.as_raw_fd().ok_or(io::ErrorKind::Unsupported)?;
     // SAFETY: `master` keeps the descriptor open until this function returns.
     let fd = unsafe { BorrowedFd::borrow_raw(raw) };
     fcntl(fd, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
     let receiver = Receiver::from_owned_fd_unchecked(fd.try_clone_to_owned()?)?;
-    Ok((
-        receiver,
-        Sender::from_owned_fd_unchecked(fd.try_clone_to_owned()?)?,
-        fd.try_clone_to_owned()?.into(),
-    ))
+    Ok((receiver, fd.try_clone_to_owned()?.into()))
+}
+
+/// Waits for room as needed. The runtime watches the terminal only meanwhile, because otherwise it would be woken each
+/// time that the program reads a key.
+pub async fn write_all(writer: &File, bytes: &[u8]) -> io::Result<()> {
+    Sender::from_file_unchecked(writer.try_clone()?)?
+        .write_all(bytes)
+        .await
 }

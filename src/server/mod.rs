@@ -88,8 +88,11 @@ impl Server {
         let mut longest = steps::LongestStep::default();
         while !(self.shutdown.is_finishing() && self.cx.jobs.is_idle()) {
             let message = inbox.next(self.cx.clock, self.deadline()).await;
-            longest.measure(message.subject(), || self.handle(message));
-            if longest.measure("frame", || self.paint()) {
+            let has_painted = longest.measure(message.subject(), || {
+                self.handle(message);
+                self.paint()
+            });
+            if has_painted {
                 // Lets the frame go out before more work is taken on.
                 tokio::task::yield_now().await;
             }

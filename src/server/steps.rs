@@ -1,4 +1,4 @@
-//! Records the longest step of the loop, which is the longest that a key can have waited for it.
+//! Records the longest step of the loop, which is one message and the frame after it.
 
 use std::time::Duration;
 

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use portable_pty::{CommandBuilder, MasterPty, PtySize};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
 use tokio::sync::mpsc::{self, Sender};
 use tokio::task::{AbortHandle, spawn_blocking, yield_now};
@@ -27,9 +27,9 @@ const FINAL_OUTPUT_TIMEOUT: Duration = Duration::from_millis(300);
 const READ_BYTES: usize = 64 << 10;
 const SHELL_PIECE_BYTES: usize = 1 << 10;
 /// A flood is collected for this long at most, and until it pauses for this long.
-const FLOOD_TIME: Duration = Duration::from_millis(40);
+const FLOOD_TIME: Duration = Duration::from_millis(100);
 const FLOOD_PAUSE: Duration = Duration::from_millis(1);
-const MAX_FLOOD_BYTES: usize = 4 << 20;
+const MAX_FLOOD_BYTES: usize = 8 << 20;
 
 /// Input is dropped while a program has left this much unread. It may ask the terminal questions without end.
 const MAX_UNREAD_BYTES: usize = 16 << 20;
@@ -132,7 +132,8 @@ impl Pty {
 
         // Reading and writing run on the server's own thread, because waking another thread would
         // delay each key.
-        let (reader, mut writer, file) = tty::streams(&*pair.master)?;
+        let (reader, file) = tty::streams(&*pair.master)?;
+        let writer = file.try_clone()?;
         let output = events.clone();
         let mut reading = match id {
             TerminalId::PI => tokio::spawn(read_pi(reader, output)),
@@ -144,7 +145,7 @@ impl Pty {
         let unread = unread_bytes.clone();
         let writing = tokio::spawn(async move {
             while let Some(bytes) = pending.recv().await
-                && writer.write_all(&bytes).await.is_ok()
+                && tty::write_all(&writer, &bytes).await.is_ok()
             {
                 unread.fetch_sub(bytes.len() + PIECE_OVERHEAD, Ordering::Relaxed);
             }

@@ -104,9 +104,15 @@ impl Tool {
         }
         self.draft.push_str(more);
         if self.draft.len() > MAX_DRAFT_BYTES {
-            let start = &self.draft[..self.draft.floor_char_boundary(MAX_DRAFT_BYTES)];
-            // A cut inside an escape would leave JSON that cannot be closed.
-            let end = start.rfind([' ', '/']).unwrap_or(start.len());
+            // A cut inside an escape would leave JSON that cannot be closed. So would one after half of a `\u` pair.
+            let mut end = self.draft.floor_char_boundary(MAX_DRAFT_BYTES);
+            let recent = |end: usize| self.draft.as_bytes()[end.saturating_sub(6)..end].to_vec();
+            while end > 0
+                && (recent(end).ends_with(b"\\")
+                    || recent(end).windows(2).any(|pair| pair == b"\\u"))
+            {
+                end = self.draft.floor_char_boundary(end - 1);
+            }
             self.lines_after_draft = Some(count(&self.draft.split_off(end)));
         }
     }
@@ -379,7 +385,7 @@ impl Transcript {
 #[test]
 fn a_long_streaming_argument_keeps_a_start_that_parses_and_counts_the_other_lines() {
     let json =
-        json!({ "path": "a.md", "content": "a \"line\" \u{1}é\n".repeat(5_000) }).to_string();
+        json!({ "path": "a/b.md", "content": "\"lines\",\u{1}é\n".repeat(5_000) }).to_string();
     for size in [7, 4_001, json.len()] {
         let mut tool = Tool::default();
         let letters = Vec::from_iter(json.chars());

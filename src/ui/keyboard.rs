@@ -16,6 +16,8 @@ const WORD_TIME: Millis = 350;
 /// One ctrl+d too many for a shell would quit Pi.
 const EOF_GUARD_TIME: Millis = 700;
 
+const MAX_HOLD_TIME: Millis = 1_000;
+
 /// What is remembered from one key to the next.
 #[derive(Default)]
 pub struct Keyboard {
@@ -26,6 +28,8 @@ pub struct Keyboard {
     pending_answer: Option<(Press, Millis)>,
     /// When ctrl+d was last meant for a shell.
     eof_at: Option<Millis>,
+    /// The end of [`Ui::holds_input`], while a layer is loading.
+    held_until: Option<Millis>,
     /// The terminal has said that its window has lost the focus.
     is_window_unfocused: bool,
 }
@@ -111,6 +115,19 @@ impl Ui {
             self.open_drawer(false, app);
         }
         held.unwrap_or_default()
+    }
+
+    /// Whether input should wait a moment, so that a fast typist's keys act on what they have just asked for.
+    pub fn holds_input(&mut self, now: Millis) -> bool {
+        let is_loading =
+            (self.layer.as_ref()).is_some_and(|layer| layer.is_loading(&mut self.drafts));
+        let until = self.keyboard.held_until.unwrap_or(now + MAX_HOLD_TIME);
+        self.keyboard.held_until = is_loading.then_some(until);
+        is_loading && now < until
+    }
+
+    pub fn held_until(&self) -> Option<Millis> {
+        self.keyboard.held_until
     }
 
     /// When [`Self::tick`] will have something to return.

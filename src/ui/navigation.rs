@@ -89,7 +89,7 @@ impl Ui {
                 self.focus_pane(agent, app)
             }
             Destination::Block(event) => {
-                (self.drafts.pane(&event.agent)).show_block(event.block, event.time);
+                (self.drafts.pane(&event.agent)).show_block(event.block);
                 self.focus_pane(event.agent, app);
             }
             Destination::TabNamed(name) => {

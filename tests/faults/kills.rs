@@ -15,9 +15,15 @@ struct Busy {
 fn busy(rig: &Rig) -> Busy {
     let term = launch_after(rig, "true");
     rig.delegate(&term, &["one"]);
+    // macOS has no such program.
+    let setsid = if cfg!(target_os = "linux") {
+        "setsid "
+    } else {
+        ""
+    };
     let stubborn = |name: &str| {
         format!(
-            "echo $PPID > ~/{name}; trap '' TERM HUP; setsid sleep 70{} & wait",
+            "echo $PPID > ~/{name}; trap '' TERM HUP; {setsid}sleep 70{} & wait",
             name.len()
         )
     };
@@ -133,6 +139,7 @@ fn a_killed_launch_without_a_ui_leaves_nothing_running() {
     rig.wait_until_gone("");
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_pi_that_dies_with_a_paste_unread_leaves_the_server_at_rest() {
     let rig = Rig::new();

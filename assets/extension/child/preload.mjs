@@ -51,6 +51,8 @@ for (const [name, value] of Object.entries(env)) {
   if (value === null) delete process.env[name];
   else process.env[name] = value;
 }
+// The agent has been stopped meanwhile, and Pi would not hear of that.
+if (process.stdin.readableEnded) process.exit(0);
 process.chdir(cwd);
 process.argv.push(...args);
 await import(entry.href);

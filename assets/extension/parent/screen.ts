@@ -108,8 +108,9 @@ export function watchScreen(pi: ExtensionAPI, server: Link, ctx: ExtensionContex
           stale = false;
           // The size of a cell is known only once the terminal has answered Pi.
           const images = imageSettings(terminal);
-          if (JSON.stringify(images) !== terminalImages().sent) server.tell({ type: "imageSettings", images });
-          terminalImages().sent = JSON.stringify(images);
+          const json = JSON.stringify(images);
+          if (json !== terminalImages().sent) server.tell({ type: "imageSettings", images });
+          terminalImages().sent = json;
           report(promptState(given));
           limitImages(given);
           return [];
@@ -120,7 +121,8 @@ export function watchScreen(pi: ExtensionAPI, server: Link, ctx: ExtensionContex
   );
 
   ctx.ui.onTerminalInput((data) => {
-    if (!tui || isKeyRelease(data)) return undefined;
+    // Text is never one of these keys, and matching would delay each letter.
+    if (!tui || data >= " " || isKeyRelease(data)) return undefined;
     const keys = getKeybindings();
     if (keys.matches(data, "app.editor.external")) report("away");
     // At an empty prompt this key does nothing in Pi, so the key does not need to be consumed here.

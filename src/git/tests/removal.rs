@@ -37,7 +37,7 @@ fn work_that_neither_the_branch_nor_a_stash_would_keep_stops_a_removal() {
         ),
         (
             "git update-index --skip-worktree a mine; echo edit >> mine",
-            "does not show the edits in mine.",
+            "does not show the edits in mine,",
         ),
     ];
     for (work, said) in cases {

@@ -124,6 +124,8 @@ impl Screen {
     }
 
     fn disconnect(&mut self, last: &ToClient) -> Option<JoinHandle<()>> {
+        // What was typed after the key that detaches was meant for the user's shell.
+        self.inputs.clear();
         let release = self.release_images();
         Some(self.user.take()?.disconnect(&release, last))
     }
@@ -182,6 +184,7 @@ impl Screen {
     /// Feeds input to the UI until it returns an action. With no input left, writes the keys that were for the terminals.
     pub fn next_action(&mut self, app: &AppState) -> Option<Action> {
         while self.actions.is_empty()
+            && !self.ui.holds_input(app.now)
             && let Some(input) = self.inputs.pop_front()
         {
             if input.kind == Kind::Reply {
@@ -457,6 +460,7 @@ impl Screen {
                 .min(),
             self.shells.check_at,
             self.ui.deadline(),
+            self.ui.held_until().filter(|_| !self.inputs.is_empty()),
         ])
     }
 

@@ -92,6 +92,11 @@ pub trait Layer {
         Response::HANDLED
     }
 
+    /// Whether the next key would act on something that a job has yet to bring.
+    fn is_loading(&self, _drafts: &mut Drafts) -> bool {
+        false
+    }
+
     fn searched(&mut self, _found: Found) {}
 
     /// The agents whose transcripts it draws from. They are kept in memory.

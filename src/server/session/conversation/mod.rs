@@ -316,10 +316,11 @@ impl Conversation {
             ..
         } = self;
         // Freeing a long transcript takes many milliseconds.
-        tokio::task::spawn_blocking(move || drop((agents, transcripts, last_diff)));
+        let freed = tokio::task::spawn_blocking(move || drop((last_diff, agents, transcripts)));
         cx.jobs.spawn(async move {
             children.wait_for_exits().await;
             folder.close().await;
+            let _ = freed.await;
             request.map_or(Message::JobFinished, |request| {
                 Message::Reply(request, to_reply(()))
             })

@@ -16,6 +16,7 @@ use super::{Destination, Layer, LayerContext, Response};
 use crate::agents::{Agent, AgentId, Caller, Event, Run, RunId};
 use crate::config::keymap::Command;
 use crate::terminal::Press;
+use crate::ui::drafts::Drafts;
 use crate::ui::widgets::editor::Editor;
 use crate::ui::{Action, AgentsAction, AppState};
 use crate::view::search::{self, Found};
@@ -156,8 +157,11 @@ impl Layer for Dashboard {
             (Some(KeyCode::Up), ..) if self.searching => self.step(-1, app),
             (Some(KeyCode::Down), ..) if self.searching => self.step(1, app),
             _ if self.searching => {
+                let before = self.query.text();
                 self.query.key(press.typed, cx.theme);
-                return self.search();
+                if self.query.text() != before {
+                    return self.search();
+                }
             }
             (_, Some(Command::Close), _) => return Response::CLOSE,
             (_, Some(Command::Search), _) => (self.searching, self.scrolled) = (true, 0),
@@ -226,6 +230,10 @@ impl Layer for Dashboard {
             None => {}
         }
         Response::HANDLED
+    }
+
+    fn is_loading(&self, _drafts: &mut Drafts) -> bool {
+        !self.searching && !self.query.is_empty() && !self.has_current_hits()
     }
 
     fn searched(&mut self, found: Found) {

@@ -88,6 +88,11 @@ impl DiffView {
         }
     }
 
+    pub fn is_changing_file(&self) -> bool {
+        let shown = self.current().and_then(|diff| diff.files.get(diff.shown));
+        self.is_loading && shown.is_none_or(|file| file.path != self.path)
+    }
+
     pub fn current(&self) -> Option<&Diff> {
         self.diff.as_ref()?.as_ref().ok()
     }

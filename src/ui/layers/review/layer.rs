@@ -5,6 +5,7 @@ use ratatui::layout::{Position, Rect};
 
 use crate::agents::AgentId;
 use crate::terminal::Press;
+use crate::ui::drafts::Drafts;
 use crate::ui::layers::dashboard::Dashboard;
 use crate::ui::layers::race::Comparison;
 use crate::ui::layers::{Destination, Layer, LayerContext, Response};
@@ -66,6 +67,10 @@ impl Layer for ReviewLayer {
 
     fn wheel(&mut self, _at: Position, notches: isize, cx: &mut LayerContext) {
         cx.drafts.review(&self.agent).scroll(notches * WHEEL_ROWS);
+    }
+
+    fn is_loading(&self, drafts: &mut Drafts) -> bool {
+        drafts.review(&self.agent).view.is_changing_file()
     }
 
     fn reviewed_agent(&self) -> Option<&AgentId> {

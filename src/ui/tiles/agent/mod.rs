@@ -14,7 +14,7 @@ use self::dialog::{DialogView, Reply};
 use self::history::History;
 use self::search::Search;
 use self::viewport::{Place, Viewport};
-use crate::agents::{Agent, Event, Form, Millis, When};
+use crate::agents::{Agent, Event, Form, When};
 use crate::config::keymap::Command;
 use crate::terminal::Press;
 use crate::transcript::Transcript;
@@ -134,8 +134,8 @@ impl Pane {
         self.viewport.scroll(rows);
     }
 
-    pub fn show_block(&mut self, block: usize, time: Millis) {
-        self.viewport.show_block(block, time);
+    pub fn show_block(&mut self, block: usize) {
+        self.viewport.show_block(block);
     }
 
     /// Whether the last draw has left a search unfinished.

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use ratatui::layout::Rect;
 
-use crate::agents::Millis;
 use crate::terminal::Size;
 use crate::transcript::{Block, Image, Transcript};
 use crate::ui::widgets::blocks::{self, Cuts, Format};
@@ -64,7 +63,8 @@ pub struct Viewport {
     top: Option<Place>,
     /// Rows to scroll by when next drawn, which is when the layout is known.
     scrolling: isize,
-    wanted_block: Option<(usize, Millis)>,
+    /// With the value of `prepended` when it was last shown.
+    wanted_block: Option<(usize, Option<usize>)>,
     format: Format,
     /// How many blocks had been put in front of the transcript when it was last drawn.
     prepended: usize,
@@ -75,16 +75,16 @@ pub struct Viewport {
 
 impl Viewport {
     pub fn scroll(&mut self, rows: isize) {
-        self.scrolling = self.scrolling.saturating_add(rows);
+        (self.scrolling, self.wanted_block) = (self.scrolling.saturating_add(rows), None);
     }
 
     pub fn show(&mut self, top: Option<Place>) {
         (self.top, self.scrolling, self.wanted_block) = (top, 0, None);
     }
 
-    /// The block is shown once the transcript has been read that far, which its time tells.
-    pub fn show_block(&mut self, block: usize, time: Millis) {
-        self.wanted_block = Some((block, time));
+    /// The transcript may still be loading, so the block is shown again each time that more is put in front.
+    pub fn show_block(&mut self, block: usize) {
+        self.wanted_block = Some((block, None));
     }
 
     pub fn is_following(&self) -> bool {
@@ -110,12 +110,14 @@ impl Viewport {
             transcript.prepended(),
         ));
         self.top.iter_mut().for_each(|top| top.part.block += shift);
-        let is_there = |&mut (block, time): &mut (usize, Millis)| {
-            block < transcript.blocks().len() && transcript.time(block) == time
-        };
-        if let Some((block, _)) = self.wanted_block.take_if(is_there) {
-            let part = Part { block, piece: 0 };
-            self.show(Some(Place { part, row: 0 }));
+        if let Some((block, shown_at)) = &mut self.wanted_block
+            && shown_at.replace(self.prepended) != Some(self.prepended)
+        {
+            let part = Part {
+                block: transcript.blocks().len().min(*block),
+                piece: 0,
+            };
+            (self.top, self.scrolling) = (Some(Place { part, row: 0 }), 0);
         }
 
         let end = Part {
