@@ -17,7 +17,6 @@ write("main", {
   description,
   keywords: ["pi", "agents", "terminal", "multiplexer"],
   bin: { [NAME]: `bin/${NAME}` },
-  man: `${NAME}.1`,
   optionalDependencies: Object.fromEntries(PLATFORMS.map((platform) => [`${NAME}-${platform}`, version])),
 });
 write("platform", {

@@ -111,3 +111,12 @@ fn a_missing_old_or_broken_pi_gets_a_message_with_the_remedy() {
     assert_eq!(term.exit_code(), 1);
     assert!(!rig.home.join(".local").exists());
 }
+
+#[test]
+fn bash_completes_commands_below_the_first_word() {
+    let rig = Rig::new();
+    rig.write("completions", rig.run("completions bash").1);
+    let ask = "COMP_WORDS=(pi-agents-tui agents la); COMP_CWORD=2; _pi__agents__tui pi-agents-tui la agents; echo $COMPREPLY";
+    rig.write("ask", format!(". ./completions; {ask}"));
+    assert_eq!(rig.sh("", "bash ask"), "land");
+}

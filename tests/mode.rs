@@ -71,7 +71,7 @@ fn a_failed_activation_changes_nothing() {
     let term = rig.launch(&[]);
     command(&term, "/agent writer", "agent: writer");
     command(&term, "/agent lost", "\"test/gone\" is not available");
-    command(&term, "/agent foreign", "foreign runs on Claude");
+    command(&term, "/agent foreign", "foreign runs on claude");
     command(
         &term,
         "/agent nobody",

@@ -110,7 +110,8 @@ fn keys_that_are_typed_ahead_wait_for_a_review_and_do_not_outlast_a_detach() {
     term.wait_without("enter open");
     term.send(&format!("{PREFIX}dfor the shell"));
     assert_eq!(term.exit_code(), 0);
-    let term = rig.launch(&["attach"]);
+    let term = Terminal::run(&rig.command(BINARY, &["attach"]), Setup::default());
+    term.wait_for("(auto)");
     term.send("for Pi");
     lacks(term.wait_for("for Pi"), "shell");
 }

@@ -212,7 +212,9 @@ fn dispatch(args: Vec<String>) -> Result<u8> {
                         NAME,
                         &mut script,
                     );
-                    print(&String::from_utf8_lossy(&script));
+                    // For bash, clap_complete spells a name with hyphens in two ways, which then do not match.
+                    let spellings = ["__subcmd__", "__"].map(|with| NAME.replace('-', with));
+                    print(&String::from_utf8_lossy(&script).replace(&spellings[0], &spellings[1]));
                     Ok(0)
                 }
             }

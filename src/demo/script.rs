@@ -16,7 +16,7 @@ const WELCOME: &str = "\
 1. Press `↓` for the drawer, and `enter` to open an agent beside Pi.
 2. **cleaner** needs your approval. Open it and press `y` or `n`. It then has a question: pick an answer, or type `@cleaner` and your answer here.
 3. Open **reviewer**, type some words and press `enter`: it drops its plan and searches for them.
-4. **fixer** has a worktree, and is sent back once when the tests fail. In the drawer, `d` shows its diff and `L` lands it.
+4. **fixer** has a worktree, and is sent back once when the tests fail. In the drawer, `d` shows its diff. There, `L` lands it.
 5. In a pane, `tab` comes back here. In the drawer, `a` splits the screen.
 6. `ctrl+\\` and `t` opens the dashboard, `ctrl+\\` and `?` lists all keys, and `ctrl+d` quits.";
 
