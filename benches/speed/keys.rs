@@ -36,7 +36,7 @@ pub fn idle() {
         .filter(|one| one.is_installed())
         .map(Contender::start)
         .collect();
-    let samples = interleave(&running, 12, |one| type_word(&one.term));
+    let samples = interleave(&running, 24, |one| type_word(&one.term));
     table::rows(
         "Key to glyph, idle",
         "ms",

@@ -88,10 +88,7 @@ impl Server {
         let mut longest = steps::LongestStep::default();
         while !(self.shutdown.is_finishing() && self.cx.jobs.is_idle()) {
             let message = inbox.next(self.cx.clock, self.deadline()).await;
-            let has_painted = longest.measure(message.subject(), || {
-                self.handle(message);
-                self.paint()
-            });
+            let has_painted = longest.measure(message.subject(), || self.step(message));
             if has_painted {
                 // Lets the frame go out before more work is taken on.
                 tokio::task::yield_now().await;
@@ -114,7 +111,18 @@ impl Server {
         Ok(())
     }
 
-    fn handle(&mut self, message: Message) {
+    /// Returns whether a frame was sent.
+    fn step(&mut self, message: Message) -> bool {
+        // The echo of a key goes out before any other work is done.
+        let is_output = matches!(message, Message::Pty(_, PtyEvent::Output(_)));
+        self.receive(message);
+        (is_output && self.paint()) || {
+            self.settle();
+            self.paint()
+        }
+    }
+
+    fn receive(&mut self, message: Message) {
         let Self {
             cx,
             session,
@@ -187,7 +195,6 @@ impl Server {
                 None,
             ) => {}
         }
-        self.settle();
     }
 
     /// Passes on what the parts have produced, until nothing is left. Input comes last and one key

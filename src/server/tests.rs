@@ -151,14 +151,14 @@ impl Bench {
         self.pi.take_if(|pi| *pi == caller);
         self.callers[caller].is_gone = true;
         self.server
-            .handle(Message::Disconnected(self.callers[caller].link.id));
+            .step(Message::Disconnected(self.callers[caller].link.id));
     }
 
     fn pi_sends(&mut self, record: &Value) {
         if let Some(pi) = self.pi {
             let message = FromExtension::parse(record.to_string().as_bytes()).unwrap();
             self.server
-                .handle(Message::Extension(self.callers[pi].link.clone(), message));
+                .step(Message::Extension(self.callers[pi].link.clone(), message));
         }
     }
 
@@ -174,7 +174,7 @@ impl Bench {
     fn shell_requests(&mut self, request: Value) -> usize {
         let shell = self.connect();
         self.callers[shell].requests.push(None);
-        self.server.handle(Message::Control(
+        self.server.step(Message::Control(
             self.callers[shell].link.clone(),
             serde_json::from_value(request).unwrap(),
         ));
@@ -188,7 +188,7 @@ impl Bench {
                     let pi = self.connect();
                     self.pi = Some(pi);
                     self.server
-                        .handle(Message::ExtensionConnected(self.callers[pi].link.clone()));
+                        .step(Message::ExtensionConnected(self.callers[pi].link.clone()));
                 }
                 let host = json!({ "command": [], "inheritedFlags": [], "extensions": [], "restart": [], "excludedTools": [], "cwd": self.home.path() });
                 self.pi_requests(json!({ "type": "open", "session": { "id": id.to_string() }, "host": host, "delivered": [] }));
@@ -224,7 +224,7 @@ impl Bench {
             Step::ShellDies(which) => self.disconnect(which.index(self.callers.len())),
             Step::TimePasses(time) => {
                 self.server.cx.clock.advance(time);
-                self.server.handle(Message::Tick);
+                self.server.step(Message::Tick);
             }
             Step::JobsReturn(count) => {
                 for _ in 0..count {
@@ -239,7 +239,7 @@ impl Bench {
     async fn handle_next(&mut self) {
         let next = self.inbox.next(self.server.cx.clock, None);
         if let Ok(message) = timeout(Duration::from_millis(20), next).await {
-            self.server.handle(message);
+            self.server.step(message);
         }
     }
 

@@ -2,8 +2,8 @@
 
 use super::emulator::SHELL_HISTORY;
 
+const MAX_BYTES: usize = 2 << 20;
 const ESC: u8 = 0x1b;
-const LINE_END: &[u8] = b"\r\n";
 /// Enough to fill the history, and to push out all that a tall screen had before.
 const LINES_KEPT: usize = SHELL_HISTORY + 1_000;
 
@@ -17,7 +17,7 @@ pub struct Flood {
 }
 
 fn is_plain(bytes: &[u8]) -> bool {
-    let is_text = |byte: u8| byte >= b' ' || matches!(byte, b'\t' | b'\r' | b'\n');
+    let is_text = |byte: u8| (byte >= b' ') | (byte == b'\t') | (byte == b'\r') | (byte == b'\n');
     // Without an early exit, the compiler checks many bytes at once.
     bytes.iter().fold(true, |all, &byte| all & is_text(byte))
 }
@@ -31,7 +31,10 @@ impl Flood {
             bytes.iter().for_each(|&byte| self.follow(byte));
         }
         self.bytes.extend_from_slice(bytes);
-        is_text
+        if is_text && self.bytes.len() > MAX_BYTES {
+            self.drop_unseen_lines();
+        }
+        is_text && self.bytes.len() <= MAX_BYTES
     }
 
     fn follow(&mut self, byte: u8) {
@@ -48,7 +51,9 @@ impl Flood {
     /// The first line stays, because it may end a sequence or a character that began earlier.
     fn drop_unseen_lines(&mut self) {
         let ends = self.bytes.windows(2).enumerate();
-        let mut ends = ends.filter(|(_, pair)| *pair == LINE_END).map(|(at, _)| at);
+        let mut ends = ends
+            .filter(|(_, pair)| matches!(pair, [b'\r', b'\n']))
+            .map(|(at, _)| at);
         if let Some((first, kept_from)) = ends.next().zip(ends.nth_back(LINES_KEPT)) {
             self.bytes.drain(first..kept_from);
         }

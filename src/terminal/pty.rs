@@ -26,10 +26,11 @@ const FINAL_OUTPUT_TIMEOUT: Duration = Duration::from_millis(300);
 /// Pi's frames are read whole. A shell's output comes in small pieces, so that a flood cannot hold up a key.
 const READ_BYTES: usize = 64 << 10;
 const SHELL_PIECE_BYTES: usize = 1 << 10;
-/// A flood is collected for this long at most, and until it pauses for this long.
-const FLOOD_TIME: Duration = Duration::from_millis(100);
-const FLOOD_PAUSE: Duration = Duration::from_millis(1);
-const MAX_FLOOD_BYTES: usize = 8 << 20;
+/// Output is a flood while it comes at least this fast. That is far more than anyone can read.
+const FLOOD_BYTES_PER_MS: usize = 2 << 10;
+/// A flood is collected for this long at most, and until it pauses for this long. A busy machine makes short pauses.
+const FLOOD_TIME: Duration = Duration::from_millis(250);
+const FLOOD_PAUSE: Duration = Duration::from_millis(10);
 
 /// Input is dropped while a program has left this much unread. It may ask the terminal questions without end.
 const MAX_UNREAD_BYTES: usize = 16 << 20;
@@ -81,7 +82,7 @@ async fn read_shell(
     while let Ok(mut total @ 1..) = reader.read(&mut buffer).await {
         let (started, mut is_text) = (Instant::now(), flood.add(&buffer[..total]));
         while is_text
-            && (SHELL_PIECE_BYTES..MAX_FLOOD_BYTES).contains(&total)
+            && total >= FLOOD_BYTES_PER_MS * (1 + started.elapsed().as_millis() as usize)
             && started.elapsed() < FLOOD_TIME
             && let Ok(Ok(read @ 1..)) = timeout(FLOOD_PAUSE, reader.read(&mut buffer)).await
         {
