@@ -100,6 +100,25 @@ fn a_question_that_nobody_can_answer_is_declined() {
 }
 
 #[test]
+fn a_one_shot_run_ends_a_preloaded_process_that_does_not_read_its_input() {
+    let rig = Rig::new();
+    let mut pi = start(&rig, &["-p", "go"], "");
+    drop(pi.stdin.take());
+    rig.model
+        .main()
+        .call("Agent", task("one", json!({ "run_in_background": false })));
+    let request = rig.model.agent("one");
+    signal(
+        rig.process("openai-completions"),
+        nix::sys::signal::Signal::SIGSTOP,
+    );
+    request.say("the report");
+    rig.model.main().say("The conclusion.");
+    assert_eq!(pi.wait().unwrap().code(), Some(0));
+    assert_eq!(rig.processes(), []);
+}
+
+#[test]
 fn pis_subcommands_and_errors_are_pis_own() {
     let rig = Rig::new();
     for args in [

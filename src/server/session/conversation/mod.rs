@@ -301,7 +301,7 @@ impl Conversation {
         self.pane_commands.cancel_all();
         self.feed(Event::Close, cx);
         self.answer_watchers(Millis::MAX, cx);
-        self.preloaded = Default::default();
+        self.preloaded.stop();
         self.spares.end_all(&mut self.children);
     }
 
@@ -309,6 +309,7 @@ impl Conversation {
     pub fn close(self, request: Option<RequestId>, cx: &Context) {
         let Self {
             children,
+            preloaded,
             folder,
             agents,
             transcripts,
@@ -319,6 +320,7 @@ impl Conversation {
         let freed = tokio::task::spawn_blocking(move || drop((last_diff, agents, transcripts)));
         cx.jobs.spawn(async move {
             children.wait_for_exits().await;
+            preloaded.wait_for_exits().await;
             folder.close().await;
             let _ = freed.await;
             request.map_or(Message::JobFinished, |request| {

@@ -1,6 +1,7 @@
 //! Keeps one process with Pi's code loaded while agents are in use. It serves an agent that no spare fits.
 
 use crate::agents::Millis;
+use crate::backend::Reaper;
 use crate::backend::pi::preloaded::PreloadedPi;
 use crate::platform::process as os;
 use crate::protocol::extension::SpareHint;
@@ -17,6 +18,7 @@ pub struct Preloaded {
     start_at: Option<Millis>,
     /// The provider API of the main model.
     api: String,
+    reapers: Vec<Reaper>,
 }
 
 impl Preloaded {
@@ -37,6 +39,17 @@ impl Preloaded {
         Some(self.waiting.take()?.0)
     }
 
+    pub fn stop(&mut self) {
+        (self.waiting, self.start_at) = (None, None);
+    }
+
+    pub async fn wait_for_exits(mut self) {
+        self.stop();
+        for reaper in self.reapers {
+            let _ = reaper.await;
+        }
+    }
+
     pub fn deadline(&self) -> Option<Millis> {
         earliest([
             self.start_at,
@@ -53,10 +66,14 @@ impl Preloaded {
         }
     }
 
-    fn start(&self, cx: &SessionContext) -> Option<PreloadedPi> {
+    fn start(&mut self, cx: &SessionContext) -> Option<PreloadedPi> {
         let host = cx.extension.host()?;
         let pi = cx.config.pi_command.as_ref().unwrap_or(&host.command);
         let marker = os::marker_under(&cx.launch.marker);
-        PreloadedPi::start(pi, (&cx.launch.extensions, &self.api), cx.cwd(), marker)
+        let (process, reaper) =
+            PreloadedPi::start(pi, (&cx.launch.extensions, &self.api), cx.cwd(), marker)?;
+        self.reapers.retain(|reaper| !reaper.is_finished());
+        self.reapers.push(reaper);
+        Some(process)
     }
 }
