@@ -3,11 +3,13 @@
 use super::emulator::SHELL_HISTORY;
 
 const MAX_BYTES: usize = 2 << 20;
+/// Too few lines of this length fit in [`MAX_BYTES`] for any to be left out, so collecting them would only stall the program.
+const LONG_LINE_BYTES: usize = 2 << 10;
 const ESC: u8 = 0x1b;
 /// Enough to fill the history, and to push out all that a tall screen had before.
 const LINES_KEPT: usize = SHELL_HISTORY + 1_000;
 
-/// Collects output for as long as it is only text.
+/// Collects output for as long as it is only lines of text.
 #[derive(Default)]
 pub struct Flood {
     bytes: Vec<u8>,
@@ -25,7 +27,8 @@ fn is_plain(bytes: &[u8]) -> bool {
 impl Flood {
     /// Returns whether more may be added before [`Self::take`].
     pub fn add(&mut self, bytes: &[u8]) -> bool {
-        let is_text = !self.is_in_string && !self.follows_escape && is_plain(bytes);
+        let has_lines = bytes.len() < LONG_LINE_BYTES || bytes.contains(&b'\n');
+        let is_text = has_lines && !self.is_in_string && !self.follows_escape && is_plain(bytes);
         if !is_text {
             self.drop_unseen_lines();
             bytes.iter().for_each(|&byte| self.follow(byte));
@@ -87,7 +90,9 @@ mod tests {
     #[test]
     fn the_screen_the_history_and_the_clipboard_are_as_without_it() {
         let lines = String::from_iter((0..20_000).map(|number| format!("{number}\té日\r\n")));
-        let output = format!("old\x1b[H\x1b[31m{lines}\x1b]52;c;{lines}\x07{lines}\x1b[32mend");
+        let long = "x".repeat(10_000);
+        let output =
+            format!("old\x1b[H\x1b[31m{lines}\x1b]52;c;{lines}\x07{lines}{long}\x1b[32mend");
         let show = |output: &[u8]| {
             let mut emulator = Emulator::for_shell(Size {
                 columns: 11,
