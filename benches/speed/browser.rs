@@ -41,7 +41,10 @@ fn shows(text: &str) -> String {
 
 fn compare(measure: &str, names: [&'static str; 2], subjects: [Open; 2], is_transcript: bool) {
     let page = Browser::open("about:blank");
-    subjects.iter().for_each(|open| page.go(&open.web.url));
+    for open in &subjects {
+        page.go(&open.web.url);
+        when(&page, "localStorage.getItem('token')", "1");
+    }
     let samples = interleave(&subjects, 9, |open| {
         page.go("about:blank");
         usage::settle(&open.rig);

@@ -58,8 +58,9 @@ pub fn beside_a_flood() {
         .collect();
     for (one, split, back) in &running {
         // A line in `gate` starts or ends the flood, so that only one contender floods at a time.
-        let flood = "echo waiting; while read -r _ < ~/gate; do yes flood & read -r _ < ~/gate; kill $!; clear; echo waiting; done";
-        one.rig.script("flood", &format!("mkfifo ~/gate; {flood}"));
+        let flood = "echo waiting; while read -r _; do yes flood & read -r _; kill $!; clear; echo waiting; done";
+        one.rig
+            .script("flood", &format!("mkfifo ~/gate; exec 0<> ~/gate; {flood}"));
         one.term.send(split);
         usage::settle(&one.rig);
         one.term.send("~/flood\r");

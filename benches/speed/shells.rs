@@ -34,17 +34,20 @@ pub fn keys() {
 
 pub fn cat() {
     let running = start();
-    let text = prose(18).repeat(100_000_000 / prose(18).len());
-    running
-        .iter()
-        .for_each(|one| _ = one.rig.write("large", &text));
-    let samples = interleave(&running, 3, |one| {
-        one.term.send("clear\r");
-        one.term.wait_without("Finished");
-        usage::settle(&one.rig);
-        let command = "cat ~/large; echo Fini''shed\r";
-        vec![ms(Instant::now(), one.term.when_shown(command, "Finished")) / 1e3]
-    });
-    let names = running.iter().map(|one| one.contender.name());
-    table::rows("`cat` of 100 MB in a shell", "s", names.zip(samples));
+    for (shape, piece) in [("lines", prose(18) + "\n"), ("one line", prose(18))] {
+        let text = piece.repeat(100_000_000 / piece.len());
+        running
+            .iter()
+            .for_each(|one| _ = one.rig.write("large", &text));
+        let samples = interleave(&running, 5, |one| {
+            one.term.send("clear\r");
+            one.term.wait_without("Finished");
+            usage::settle(&one.rig);
+            let command = "cat ~/large; echo; echo Fini''shed\r";
+            vec![ms(Instant::now(), one.term.when_shown(command, "Finished")) / 1e3]
+        });
+        let names = running.iter().map(|one| one.contender.name());
+        let measure = format!("`cat` of 100 MB in a shell, as {shape}");
+        table::rows(&measure, "s", names.zip(samples));
+    }
 }
