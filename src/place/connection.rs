@@ -14,6 +14,9 @@ use crate::platform::process::{self as os, Signal};
 use crate::platform::tail::Tail;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
+const PROBE_INTERVAL: Duration = Duration::from_secs(1);
+/// What a shell reports for a command that got SIGKILL.
+const KILLED: i32 = 137;
 /// How long work may go on after it was cancelled, before the connection counts as lost.
 const TIME_TO_STOP: Duration = Duration::from_secs(5);
 const TIME_TO_EXIT: Duration = Duration::from_secs(2);
@@ -260,6 +263,7 @@ impl Connection {
 
         let (started, mut has_begun, mut group) = (Instant::now(), false, None::<u32>);
         let (mut stopping, mut is_killed) = (None::<(Ended, Instant)>, false);
+        let mut probed = started;
         let kill = |group| format!("kill -s KILL -- -{group} 2>/dev/null");
         loop {
             match self.next()? {
@@ -268,17 +272,24 @@ impl Connection {
                         group = value.parse().ok().filter(|&group| group > 1);
                         group.inspect(|group| self.send(format!("groups=\"$groups {group}\"")));
                     }
-                    "end" => {
-                        let leftovers = group.filter(|_| !job.may_leave_processes);
+                    // This answers a late probe of the previous command.
+                    "gone" if !has_begun => {}
+                    "end" | "gone" => {
+                        let leftovers =
+                            group.filter(|_| kind == "gone" || !job.may_leave_processes);
                         leftovers.inspect(|&group| self.send(kill(group)));
                         self.send("finish".into());
-                        let exited = Ended::Exited(value.parse().unwrap_or(1));
+                        let exited = Ended::Exited(value.parse().unwrap_or(KILLED));
                         return Ok(stopping.map_or(exited, |(how, _)| how));
                     }
                     _ => has_begun = true,
                 },
                 Some(Piece::Data(data)) if has_begun => on_output(&data),
                 _ => {}
+            }
+            if probed.elapsed() > PROBE_INTERVAL {
+                self.send("probe".into());
+                probed = Instant::now();
             }
             if stopping.is_none() && (stop() || started.elapsed() > job.limit) {
                 let how = if stop() {

@@ -60,6 +60,13 @@ start() {
   reader=$!
 }
 
+# Reports a command whose own `end` frame can no longer come, because its waiting shell or its `cat` was killed.
+# `jobs` makes the shell collect the processes that have exited.
+probe() {
+  jobs >/dev/null
+  kill -s 0 "$reader" || frame gone
+} 2>/dev/null
+
 finish() {
   kill -s KILL "$reader"
   wait

@@ -32,6 +32,19 @@ fn every_tool_works_inside_and_the_users_approval_extension_sees_each_call() {
 }
 
 #[test]
+fn a_command_that_kills_the_processes_that_watch_it_still_returns() {
+    let rig = project();
+    let _term = rig.launch(&[]);
+    start(&rig, "one", SANDBOXED);
+    let mut agent = playing(&rig, "one");
+    let kill_reader = "while sleep 0.1; do for p in /proc/[0-9]*; do [ $p/fd/0 -ef /dev/stdout ] && kill -9 ${p#/proc/}; done; done";
+    for command in ["kill -9 $PPID", kill_reader] {
+        has(agent.bash(command), "exited with code 137");
+        assert_eq!(agent.bash("sleep 1.5; echo next").trim(), "next");
+    }
+}
+
+#[test]
 fn nothing_is_written_outside_by_a_command_a_file_tool_a_link_or_a_rename() {
     let rig = project();
     let outside = rig.write("outside/kept.txt", "kept");
