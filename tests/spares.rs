@@ -172,6 +172,18 @@ fn an_unused_spare_runs_no_shutdown_hook() {
 }
 
 #[test]
+fn a_waiting_preloaded_process_follows_a_changed_config() {
+    for config in [json!({ "warmAgents": 0 }), json!({ "idleTtlSeconds": 0 })] {
+        let rig = rig();
+        let term = rig.launch(&[]);
+        start(&rig, &term, "one", json!({}));
+        let waiting = rig.process("openai-completions");
+        rig.config(config);
+        wait_until_ended(&rig, waiting);
+    }
+}
+
+#[test]
 fn a_preloaded_process_serves_a_worktree_agent_with_the_files_and_environment_of_its_start() {
     let rig = rig();
     rig.write("project/AGENTS.md", "Rules of the project.");

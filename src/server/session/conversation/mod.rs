@@ -420,7 +420,7 @@ impl Conversation {
             self.counts.deadline(),
             self.watchers_deadline(),
             self.spares.deadline(config),
-            self.preloaded.deadline(),
+            self.preloaded.deadline(config),
         ])
     }
 

@@ -3,6 +3,7 @@
 use crate::agents::Millis;
 use crate::backend::Reaper;
 use crate::backend::pi::preloaded::PreloadedPi;
+use crate::config::Config;
 use crate::platform::process as os;
 use crate::protocol::extension::SpareHint;
 use crate::server::clock::{earliest, take_due};
@@ -13,7 +14,7 @@ const DELAY: Millis = 1_000;
 
 #[derive(Default)]
 pub struct Preloaded {
-    /// With the time at which it is dropped.
+    /// With the time at which it was last wanted.
     waiting: Option<(PreloadedPi, Millis)>,
     start_at: Option<Millis>,
     /// The provider API of the main model.
@@ -50,19 +51,25 @@ impl Preloaded {
         }
     }
 
-    pub fn deadline(&self) -> Option<Millis> {
-        earliest([
-            self.start_at,
-            self.waiting.as_ref().map(|(_, until)| *until),
-        ])
+    pub fn deadline(&self, config: &Config) -> Option<Millis> {
+        earliest([self.start_at, self.expires_at(config)])
+    }
+
+    fn expires_at(&self, config: &Config) -> Option<Millis> {
+        let (_, wanted_at) = self.waiting.as_ref()?;
+        Some(match config.warm_agents {
+            0 => *wanted_at,
+            _ => wanted_at.saturating_add(config.limits.idle_ttl),
+        })
     }
 
     pub fn tick(&mut self, cx: &SessionContext) {
-        self.waiting.take_if(|(_, until)| *until <= cx.now());
+        if self.expires_at(&cx.config).is_some_and(|at| at <= cx.now()) {
+            self.waiting = None;
+        }
         if take_due(&mut self.start_at, cx.now()) && cx.config.warm_agents > 0 {
             let process = self.take().or_else(|| self.start(cx));
-            let until = cx.now().saturating_add(cx.config.limits.idle_ttl);
-            self.waiting = process.map(|process| (process, until));
+            self.waiting = process.map(|process| (process, cx.now()));
         }
     }
 
