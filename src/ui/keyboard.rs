@@ -200,7 +200,7 @@ impl Ui {
             .is_some_and(|last| app.now < last + 2 * WORD_TIME);
         self.keyboard.typed_at = press.typed.text().map(|_| app.now);
         if let Some(actions) = self.prefixed(press.key, &input, screens, app) {
-            self.keyboard.eof_at = None;
+            (self.keyboard.typed_at, self.keyboard.eof_at) = (None, None);
             return actions;
         }
         let (keys, terminal) = (&app.config.keys, self.focused_terminal());

@@ -121,6 +121,17 @@ fn a_killed_pi_or_child_takes_only_its_own_command_with_it() {
 }
 
 #[test]
+fn enter_restarts_pi_straight_after_a_prefix_command() {
+    let rig = Rig::new();
+    let Busy { term, main, .. } = busy(&rig);
+    signal(main, Signal::SIGKILL);
+    term.wait_for("restart Pi");
+    term.send(&format!("{PREFIX}1\r"));
+    term.wait_without("restart Pi");
+    term.wait_until_ready();
+}
+
+#[test]
 fn a_killed_launch_without_a_ui_leaves_nothing_running() {
     let rig = Rig::new();
     let mut launch = rig
