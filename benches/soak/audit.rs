@@ -15,7 +15,10 @@ pub struct Footprint {
 
 /// Lets every idle agent and spare go, which must leave only the client, the server, its sweeper and Pi.
 pub fn at_rest(Storm { rig, .. }: &Storm) -> Footprint {
-    rig.config(json!({ "idleTtlSeconds": 0, "warmAgents": 0 }));
+    // The other settings stay, because the next batch may start before the server has read the config again.
+    let mut config = usual_config();
+    (config["idleTtlSeconds"], config["warmAgents"]) = (0.into(), 0.into());
+    rig.config(config);
     eventually(
         || format!("four processes: {:?}", rig.processes()),
         || (rig.processes().len() == 4).then_some(()),

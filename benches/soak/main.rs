@@ -12,6 +12,7 @@ mod support;
 mod usage;
 
 mod audit;
+mod changes;
 mod storm;
 
 use std::time::Instant;
@@ -46,6 +47,7 @@ fn main() {
     );
     assert!(late.megabytes <= early.megabytes * 1.5, "memory leaks");
     audit::results(&storm);
+    storm.changes.audit(&storm.rig);
     storm.term.quit();
     storm.rig.wait_until_gone("");
     let (time, on) = usage::longest_step(&storm.rig);

@@ -6,12 +6,13 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 use nix::sys::signal::Signal;
 
+use crate::changes::{Changes, VERIFY};
 use crate::support::*;
 
 const BATCH: usize = 10;
 
 pub fn usual_config() -> Value {
-    json!({ "fallbackModels": ["small"] })
+    json!({ "fallbackModels": ["small"], "setup": "seq 2000", "verify": VERIFY })
 }
 
 pub struct Storm {
@@ -23,6 +24,7 @@ pub struct Storm {
     pub steers: Vec<(String, String)>,
     /// Agents that have been given a reason not to end as done.
     pub harmed: BTreeSet<String>,
+    pub changes: Changes,
     pub done: BTreeMap<&'static str, usize>,
 }
 
@@ -30,6 +32,7 @@ impl Storm {
     pub fn new(seed: u64) -> Self {
         let rig = Rig::new();
         rig.config(usual_config());
+        let changes = Changes::in_new_repository(&rig);
         let (term, random) = (rig.launch(&[]), Rng::with_seed(seed));
         Self {
             term,
@@ -38,6 +41,7 @@ impl Storm {
             agents: 0,
             steers: Vec::new(),
             harmed: BTreeSet::new(),
+            changes,
             done: BTreeMap::new(),
         }
     }
@@ -76,16 +80,59 @@ impl Storm {
                 .map(|number| format!("n{number}x"))
                 .collect();
             self.agents += BATCH;
-            let calls = names.iter().fold(Reply::default(), |calls, name| {
-                calls.and_call("Agent", task(name, json!({})))
-            });
+            let (plain, sandboxed) = (&names[0], &names[1]);
+            let mut calls = Reply::default()
+                .and_call("Agent", self.changes.task(plain, false))
+                .and_call("Agent", self.changes.task(sandboxed, true));
+            for name in &names[2..] {
+                calls = calls.and_call("Agent", task(name, json!({})));
+            }
             self.prompt(&format!("batch up to {}.", self.agents))
                 .reply(calls);
             self.rig.model.main().say("They are on their way.");
             if std::mem::take(&mut watch) || self.random.u8(..4) == 0 {
                 self.term.send(&format!("{PREFIX}aa"));
             }
+            if self.random.u8(..3) == 0 {
+                self.open_shell();
+            }
+            // A server's death is checked by waiting for every process, and the view would outlive it.
+            let _view = (!kill_servers && self.random.u8(..3) == 0).then(|| self.open_view());
             self.serve(&names, kill_servers);
+            self.land_or_discard(plain);
+            self.land_or_discard(sandboxed);
+        }
+    }
+
+    /// Leaves a shell in another tab, which prints for a while and exits.
+    fn open_shell(&mut self) {
+        let mark = format!("shell{}", self.agents);
+        let keys = format!("{PREFIX}ctouch ~/{mark}; seq 1000000; exit\r{PREFIX}1");
+        self.term.send(&keys);
+        eventually(
+            || format!("the shell on:\n{}", self.term.text()),
+            || self.rig.home.join(&mark).exists().then_some(()),
+        );
+        self.note("shells");
+    }
+
+    /// Follows the browser view's feed, as an open page does, until the result is dropped.
+    fn open_view(&mut self) -> Web {
+        let web = self.rig.web(&[]);
+        let mut feed = web.feed();
+        assert!(feed.next().is_some(), "the feed is empty");
+        std::thread::spawn(|| feed.count());
+        self.note("browser views");
+        web
+    }
+
+    fn land_or_discard(&mut self, name: &str) {
+        if self.harmed.contains(name) || self.random.u8(..4) == 0 {
+            self.changes.discard(&self.rig, name);
+            self.note("discards");
+        } else {
+            self.changes.land(&self.rig, name);
+            self.note("landings");
         }
     }
 
@@ -165,6 +212,9 @@ impl Storm {
     }
 
     fn play(&mut self, name: &str, turn: &Turn) {
+        if let Some(step) = self.changes.first_step(name) {
+            return turn.reply(step);
+        }
         let report = Reply::say(format!(
             "Report of {name}.\n\n```js\nconst turn = {};\n```",
             turn.turn()
@@ -206,6 +256,8 @@ impl Storm {
                 return self.note("steers");
             }
             84..91 => (Some("stops"), bash("sleep 901")),
+            // A sandboxed command cannot reach its agent's process.
+            91..97 if self.changes.is_sandboxed(name) => (None, report),
             91..97 => (
                 Some("children killed"),
                 bash("sleep 902 & kill -9 $PPID; wait"),
@@ -239,8 +291,11 @@ impl Storm {
                 self.attach_again("detaches");
             }
             36..40 => {
-                let is_client =
-                    |line: &str| line.starts_with(BINARY) && !line.contains("--internal");
+                let is_client = |line: &str| {
+                    line.starts_with(BINARY)
+                        && !line.contains("--internal")
+                        && !line.contains(" web")
+                };
                 signal(
                     self.rig
                         .processes()
@@ -281,6 +336,8 @@ impl Storm {
             .unwrap();
         self.term
             .resize(Setup::default().columns, Setup::default().rows);
+        // The exit prompt ignores keys that follow typed text this closely.
+        std::thread::sleep(Duration::from_millis(750));
         signal(pid, Signal::SIGKILL);
         self.term.wait_for("restart Pi");
         let titles = || self.term.output().matches("\x1b]0;π").count();
