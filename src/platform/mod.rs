@@ -4,6 +4,7 @@ pub mod descriptors;
 pub mod dirs;
 pub mod groups;
 pub mod log;
+pub mod memory;
 pub mod panics;
 pub mod process;
 pub mod sweeper;

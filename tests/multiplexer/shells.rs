@@ -277,6 +277,30 @@ fn a_crash_of_pi_leaves_the_keyboard_and_an_idle_shell_alone() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_closed_shell_gives_back_the_memory_of_its_history() {
+    let rig = home();
+    let term = rig.launch(&[]);
+    let status = format!("/proc/{}/status", rig.process("--internal-serve"));
+    let kilobytes = || -> u64 {
+        let status = std::fs::read_to_string(&status).unwrap();
+        let (_, rest) = status.split_once("RssAnon:").unwrap();
+        rest.split_whitespace().next().unwrap().parse().unwrap()
+    };
+    let before = kilobytes();
+    command(&term, "c", "ready>");
+    press(&term, "seq 5000; echo $((6 * 7))x\r", "42x");
+    let history = kilobytes() - before;
+    // This shell's memory lies above the first one's.
+    command(&term, "cseq 200; echo $((6 * 8))x\r", "48x");
+    term.send(&format!("{PREFIX}2exit\r"));
+    eventually(
+        || format!("less than {} kB", kilobytes()),
+        || (kilobytes() < before + history / 2).then_some(()),
+    );
+}
+
+#[test]
 fn a_question_in_a_crowded_tab_is_shown_whole() {
     let rig = home();
     ask_before_commands(&rig);

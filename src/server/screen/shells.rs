@@ -12,6 +12,7 @@ use super::Screen;
 use super::hosted_terminal::HostedTerminal;
 use crate::agents::{AgentId, Millis};
 use crate::config::read_text;
+use crate::platform::memory;
 use crate::platform::process::{self as os, Signal};
 use crate::server::clock::take_due;
 use crate::server::context::Context;
@@ -250,6 +251,7 @@ impl Screen {
     fn remove_shell(&mut self, id: TerminalId, app: &AppState) -> Option<Shell> {
         let shell = self.shells.open.remove(&id)?;
         self.terminals.shells.remove(&id);
+        memory::release_freed();
         self.ui.remove_shell(id, &shell.place, app);
         self.redraw();
         Some(shell)
