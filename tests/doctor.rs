@@ -13,7 +13,7 @@ fn other_extensions_and_their_unread_settings_are_named_without_failing() {
     let (code, report) = rig.run("doctor");
     assert_eq!(code, 0, "{report}");
     for said in [
-        "✓ Pi         1.10.0",
+        "✓ Pi         1.11.0",
         "✓ Node       22.",
         "✓ git",
         "pi remove npm:@someone/pi-subagents",

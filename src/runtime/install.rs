@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use crate::platform::sweeper::Sweeper;
 use crate::platform::{dirs, process as os};
 
-pub const PINNED_PI: &str = "1.10.0";
+pub const PINNED_PI: &str = "1.11.0";
 
 const MANIFEST: &str = include_str!("../../assets/runtime/package.json");
 const LOCKFILE: &str = include_str!("../../assets/runtime/package-lock.json");
