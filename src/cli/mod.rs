@@ -3,6 +3,7 @@
 mod agents;
 mod arguments;
 mod export;
+mod filter;
 mod offline;
 mod prune;
 mod saved;
@@ -18,12 +19,13 @@ use clap::Parser;
 use self::arguments::{Arguments, Mode};
 use crate::agents::figures::is_control;
 use crate::config::{self, Config};
+use crate::git::guard;
 use crate::platform::log::Log;
 use crate::platform::tty::has_terminal;
 use crate::platform::{dirs, process as os, sweeper};
 use crate::protocol::client::Launch;
 use crate::runtime::{self, PINNED_PI, Unusable};
-use crate::{NAME, VERSION, client, demo, protocol, server, web};
+use crate::{NAME, VERSION, client, demo, place, protocol, server, web};
 
 /// Our own subcommands. Any other first argument is Pi's business.
 #[derive(Parser)]
@@ -95,8 +97,10 @@ impl Paths {
                 .filter(|dir| !dir.is_empty())
         });
         let agent_dir = dirs::resolve(chosen.as_deref().unwrap_or(dirs::USUAL_AGENT_DIR), &cwd);
+        let config = config::path(&agent_dir, &cwd);
+        guard::use_settings(&agent_dir, &config, &cwd);
         Ok(Self {
-            config: config::path(&agent_dir, &cwd),
+            config,
             cwd,
             agent_dir,
         })
@@ -163,6 +167,8 @@ fn dispatch(args: Vec<String>) -> Result<u8> {
     };
     match args.get(skipped).map(String::as_str) {
         Some(client::SERVE) => server::serve_terminal(),
+        Some(place::CONFINE) => place::confine(&args[1..]).map(|()| 0),
+        Some(guard::RUN_FILTER) => filter::run(&args[1..]).map(|()| 0),
         Some(sweeper::SWEEP) => {
             let _log = Log::start();
             let marker = args

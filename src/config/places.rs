@@ -17,7 +17,10 @@ const EXPECTED: &str = r#"an object of hosts, each with one of "ssh", "slurm" an
 pub struct Places {
     pub sandbox: Sandbox,
     pub writable: Vec<PathBuf>,
+    pub readable: Vec<PathBuf>,
     pub hidden: Vec<PathBuf>,
+    /// The tools of extensions and MCP servers that a sandboxed agent may call. They run outside the sandbox.
+    pub outside_tools: Vec<String>,
     pub network: bool,
     /// The host of an agent that names none.
     pub host: Option<String>,
@@ -29,7 +32,9 @@ impl Default for Places {
         Self {
             sandbox: Sandbox::Off,
             writable: Vec::new(),
+            readable: Vec::new(),
             hidden: Vec::new(),
+            outside_tools: Vec::new(),
             network: true,
             host: None,
             hosts: BTreeMap::new(),

@@ -2,16 +2,15 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 
 use super::command::{self, Git, each, names};
 use super::guard::Guard;
 use super::scratch::{Merged, Scratch};
-use super::{Checkout, include, plan, snapshot};
+use super::{Checkout, include, plan, settings, snapshot};
 use crate::agents::figures::short_list;
-use crate::platform::dirs;
 
 const KEPT: &str = "refs/pi-agents/kept";
 /// Each worktree has its own. Their names label the conflict markers.
@@ -109,7 +108,8 @@ impl Exchange {
         Ok(true)
     }
 
-    /// Fails if the new commits add a submodule, or change one of these paths.
+    /// Fails if the new commits add a submodule, or change one of these paths. The user's branches may change them. So may
+    /// all remote branches, unless this is the user's own checkout: Pi and git load the files there.
     pub fn check_commits(&self, from: &str, to: &str, protected: &[PathBuf]) -> Result<()> {
         let words = "diff-tree -r --raw --no-renames --ignore-submodules=none";
         for line in self.git.run(words, &[&from, &to])?.lines() {
@@ -124,12 +124,104 @@ impl Exchange {
         let words =
             "log --format= --name-only --no-renames --no-show-signature -z -c --full-history";
         let paths = Vec::from_iter(protected.iter().map(|path| command::literal(path)));
-        let range = [to, "--not", from, "--branches", "--remotes", "--"];
+        let remotes = if Guard::is_sandboxed(&self.checkout.root) {
+            vec!["--remotes".into()]
+        } else {
+            let own = Vec::from_iter(self.branch.iter().map(|name| format!("refs/heads/{name}")));
+            self.checkout
+                .commits(&Vec::from_iter(self.with_tracked(&own)?))?
+        };
+        let mut range = vec![to, "--not", from, "--branches"];
+        range.extend(remotes.iter().map(String::as_str).chain(["--"]));
         let listing = (self.git).bytes(words, &[each(&range), each(&paths)].concat())?;
         let changed = command::fields(&listing).filter(|path| !path.trim_ascii().is_empty());
         let changed = names(&Vec::from_iter(changed.map(command::path)));
         ensure!(changed.is_empty(), "they change {}", short_list(&changed));
         Ok(())
+    }
+
+    /// Makes the changes of these commits in paths that the sandbox could not write. The paths themselves are never
+    /// replaced or removed, because that would end the mounts that protect them.
+    pub fn update_protected(&self, from: &str, to: &str, protected: &[PathBuf]) -> Result<()> {
+        let mut changed = Vec::from_iter(plan::changed_paths(&self.git, from, to)?.into_keys());
+        changed.retain(|path| protected.iter().any(|top| path.starts_with(top)));
+        if changed.is_empty() {
+            return Ok(());
+        }
+        self.apply_to(&changed, "--check", from, to)?;
+        let root = &self.checkout.root;
+        let is_mounted = |path: &mut PathBuf| {
+            let found = root.join(&path).symlink_metadata();
+            protected.contains(path) && found.is_ok_and(|found| found.is_file())
+        };
+        let mut contents = Vec::new();
+        for file in changed.extract_if(.., is_mounted) {
+            let name = format!("{to}:{}", file.display());
+            contents.push((file, self.git.bytes("cat-file blob", &[&name])?));
+        }
+        // Git removes a folder that has become empty.
+        let folders = protected.iter().map(|path| root.join(path));
+        let _fillers = Vec::from_iter(folders.flat_map(tempfile::NamedTempFile::new_in));
+        if !changed.is_empty() {
+            self.apply_to(&changed, "--apply", from, to)?;
+        }
+        for (file, content) in contents {
+            fs::write(root.join(file), content)?;
+        }
+        Ok(())
+    }
+
+    /// The paths that the new commits change and that the user has a filter for.
+    pub fn filtered_paths(&self, from: &str, to: &str) -> Result<Vec<String>> {
+        let drivers = settings::drivers(&self.git)?;
+        let filters = settings::filter_names(&drivers);
+        if filters.is_empty() {
+            return Ok(Vec::new());
+        }
+        let words =
+            "log --format= --name-only --no-renames --no-show-signature -z -c --diff-filter=d";
+        let range = [to, "--not", from, "--branches", "--remotes", "--"];
+        let changed = self.git.bytes(words, &each(&range))?;
+        let listing = self
+            .git
+            .output("check-attr -z --stdin filter", &[], &changed)?;
+        let listing = listing.expect(&[0])?;
+        let fields = Vec::from_iter(command::fields(&listing).map(command::text));
+        let filtered = fields
+            .chunks_exact(3)
+            .filter(|entry| filters.contains(&&*entry[2]));
+        Ok(BTreeSet::from_iter(filtered.map(|entry| entry[0].clone()))
+            .into_iter()
+            .collect())
+    }
+
+    /// Stages those of these files that git ignores, as `git add --force` has done in the agent's place. Otherwise they
+    /// would not count as work.
+    pub fn track_ignored(&self, paths: impl Iterator<Item = PathBuf>) -> Result<()> {
+        let is_own_file = |path: &PathBuf| {
+            let full = self.checkout.root.join(path);
+            let folder = full.parent().and_then(|folder| folder.canonicalize().ok());
+            path.components()
+                .all(|part| matches!(part, Component::Normal(_)))
+                && folder.as_deref() == full.parent()
+                && full.symlink_metadata().is_ok_and(|found| !found.is_dir())
+        };
+        let paths = Vec::from_iter(paths.filter(is_own_file));
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let ignored = include::ignored(&self.git, paths.into_iter())?;
+        self.git.on_paths("add --force --sparse", &ignored)
+    }
+
+    /// The paths that are new in the second tree.
+    pub fn added_paths(
+        &self,
+        from: &str,
+        to: &str,
+    ) -> Result<impl Iterator<Item = PathBuf> + use<>> {
+        let changed = plan::changed_paths(&self.git, from, to)?.into_iter();
+        Ok(changed.filter_map(|(path, is_new)| is_new.then_some(path)))
     }
 
     /// Gives a commit a ref of its own, and returns the name of that.
@@ -159,13 +251,20 @@ impl Exchange {
     /// Changes the files as from one tree to another, or changes none. It fails if one of them has been edited here,
     /// because the patch has whole files as its context.
     pub fn apply(&self, from: &str, to: &str) -> Result<()> {
+        self.apply_to(&[], "--apply", from, to)
+    }
+
+    /// With no paths, this takes all. `action` is `--apply` or `--check`.
+    fn apply_to(&self, paths: &[PathBuf], action: &str, from: &str, to: &str) -> Result<()> {
         let words = "diff-tree -r -p --binary --no-renames --ignore-submodules --unified=1000000";
-        let patch = self.git.bytes(words, &[&from, &to])?;
+        let paths = Vec::from_iter(paths.iter().map(|path| command::literal(path)));
+        let patch = (self.git).bytes(words, &[each(&[from, to, "--"]), each(&paths)].concat())?;
         if patch.is_empty() {
             return Ok(());
         }
         let words = "apply --whitespace=nowarn --no-ignore-whitespace";
-        self.git.output(words, &[], &patch)?.expect(&[0]).map(drop)
+        let applied = self.git.output(words, &[&action], &patch)?;
+        applied.expect(&[0]).map(drop)
     }
 
     pub fn merge(&self, base: &str, ours: &str, theirs: &str) -> Result<Merged> {
@@ -240,33 +339,5 @@ impl Exchange {
             format!("{tree}\n").as_bytes(),
         )?;
         Ok(Some((tree, pack)))
-    }
-
-    /// Empty if it is not set.
-    pub fn setting(&self, key: &str) -> String {
-        self.git.run("config --get", &[&key]).unwrap_or_default()
-    }
-
-    /// The ignore rules that are in no tracked file.
-    pub fn private_excludes(&self) -> String {
-        let configured = self
-            .git
-            .run("config --get --type=path core.excludesFile", &[]);
-        let global = configured.map_or_else(|_| dirs::config().join("git/ignore"), PathBuf::from);
-        let files = [global, self.checkout.common_dir.join("info/exclude")];
-        (files.map(|file| fs::read(file).unwrap_or_default()))
-            .map(|rules| String::from_utf8_lossy(&rules).into_owned())
-            .join("\n")
-    }
-
-    /// The folder of the hooks and the config files, wherever they are.
-    pub fn sources_of_commands(checkout: &Checkout) -> Result<(PathBuf, Vec<PathBuf>)> {
-        let git = checkout.git().unguarded();
-        let hooks = git.run("rev-parse --git-path hooks", &[])?;
-        let listing = git.bytes("config -z --list --show-origin --name-only", &[])?;
-        let files = command::fields(&listing).filter_map(|field| field.strip_prefix(b"file:"));
-        let mut files = Vec::from_iter(files.map(|file| checkout.root.join(command::path(file))));
-        files.dedup();
-        Ok((checkout.root.join(hooks), files))
     }
 }

@@ -5,18 +5,23 @@
 
 use std::fs;
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::Checkout;
-use super::command::{self, Git};
-use crate::platform::dirs;
+use super::command::Git;
+use super::{Checkout, settings};
+use crate::platform::{dirs, process as os};
+
+/// The first argument of our program when git starts it to run a filter or merge driver. Then come the three paths of
+/// [`use_settings`], and the command.
+pub const RUN_FILTER: &str = "--internal-filter";
+static SETTINGS: OnceLock<[PathBuf; 3]> = OnceLock::new();
 
 /// It is in the worktree's git directory, which the agent cannot write.
 const FILE: &str = "pi-agents-guard.json";
-const DRIVERS: &str = r"^(filter\..*\.(clean|smudge|process)|merge\..*\.driver)$";
 /// These read no file of the worktree, so they need no look at the config.
 const PLUMBING: [&str; 12] = [
     "cat-file",
@@ -33,22 +38,22 @@ const PLUMBING: [&str; 12] = [
     "update-ref",
 ];
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Guard {
     /// The worktree of an agent on a host. It has had no setup here, so its hooks could not run.
     NoHooks,
-    /// The command that runs another one in the sandbox.
-    Sandbox(Vec<String>),
+    Sandbox,
+}
+
+/// Says where this process has its settings. A filter's sandbox is made from them each time, so it is never out of date.
+pub fn use_settings(agent_dir: &Path, config: &Path, cwd: &Path) {
+    let _ = SETTINGS.set([agent_dir, config, cwd].map(Path::to_owned));
 }
 
 impl Guard {
-    /// For while the sandbox's command is not known. Filters and merge drivers fail.
-    pub fn closed() -> Self {
-        Self::Sandbox(vec!["false".into()])
-    }
-
     /// The guard of the worktree that contains `dir`. Outer folders come first, because an agent can make inner ones.
+    /// A file that cannot be understood means the sandbox.
     pub fn of(dir: &Path) -> Option<Self> {
         let mut outer_first = Vec::from_iter(dir.ancestors()).into_iter().rev();
         outer_first.find_map(|top| {
@@ -64,14 +69,14 @@ impl Guard {
                     (read
                         .ok()
                         .and_then(|json| serde_json::from_slice(&json).ok()))
-                    .unwrap_or_else(Self::closed),
+                    .unwrap_or(Self::Sandbox),
                 ),
             }
         })
     }
 
     pub fn is_sandboxed(dir: &Path) -> bool {
-        matches!(Self::of(dir), Some(Self::Sandbox(_)))
+        Self::of(dir) == Some(Self::Sandbox)
     }
 
     /// Holds until the worktree is removed.
@@ -82,27 +87,25 @@ impl Guard {
     /// The settings for a command with this verb.
     pub(super) fn settings(&self, git: &Git, verb: &str) -> Result<Vec<String>> {
         let mut settings = vec!["core.hooksPath=/dev/null".to_owned()];
-        let Self::Sandbox(wrapper) = self else {
+        if *self == Self::NoHooks {
             return Ok(settings);
-        };
+        }
         settings.extend(["core.fsmonitor=false", "submodule.recurse=false"].map(String::from));
         if PLUMBING.contains(&verb) {
             return Ok(settings);
         }
-        let listing = git.output("config -z --get-regexp", &[&DRIVERS], &[])?;
-        for entry in command::fields(&listing.expect(&[0, 1])?).map(command::text) {
-            let (key, script) = entry.split_once('\n').unwrap_or((&entry, ""));
-            // Git LFS runs nothing of the worktree, and needs to write its store.
-            if !script.is_empty() && !script.starts_with("git-lfs ") {
-                settings.push(format!("{key}={}", wrap(wrapper, key, script)?));
-            }
+        let drivers = settings::drivers(git)?;
+        for (key, script) in &drivers {
+            settings.push(format!("{key}={}", wrap(key, script)?));
         }
+        let requiring = settings::requiring(&drivers).into_iter();
+        settings.extend(requiring.map(|(key, value)| format!("{key}={value}")));
         Ok(settings)
     }
 }
 
 /// Git puts quoted paths in place of `%f` and the like. They become arguments, so that they stay outside our quotes.
-fn wrap(wrapper: &[String], key: &str, script: &str) -> Result<String> {
+fn wrap(key: &str, script: &str) -> Result<String> {
     let letters = match key.rsplit('.').next() {
         Some("process") => "",
         Some("driver") => "OABLPSXY",
@@ -113,7 +116,17 @@ fn wrap(wrapper: &[String], key: &str, script: &str) -> Result<String> {
         script = script.replace(&format!("%{letter}"), &format!("\"${number}\""));
         arguments += &format!(" %{letter}");
     }
-    let words = shlex::try_join(wrapper.iter().map(String::as_str))?;
+    let program = [os::own_path(), RUN_FILTER.into()];
+    let paths = SETTINGS
+        .get()
+        .context("the sandbox's settings are not known")?;
+    let words = Vec::from_iter(
+        program
+            .iter()
+            .chain(paths)
+            .map(|word| word.to_string_lossy()),
+    );
+    let words = shlex::try_join(words.iter().map(AsRef::as_ref))?;
     let words = match letters {
         "" => words,
         _ => words.replace('%', "%%"),

@@ -19,7 +19,7 @@ const SETUP_PENDING: &str = "pi-agents-setup-pending";
 pub(super) fn mark_new(worktree: &Worktree) -> Result<()> {
     let checkout = Checkout::find(&worktree.path)?;
     if worktree.sandboxed {
-        Guard::closed().put_on(&checkout)?;
+        Guard::Sandbox.put_on(&checkout)?;
     }
     let git_dir = checkout.git_dir;
     fs::write(git_dir.join(SETUP_PENDING), "")?;

@@ -74,6 +74,8 @@ pub struct Connection {
     exited: Receiver<()>,
     /// What ends the process at once. Without one, it gets time to clean up after its input has closed.
     closing_signal: Option<Signal>,
+    /// Runs before each of our scripts.
+    pub prelude: &'static str,
 }
 
 /// One word on one line, for the shell at the far end.
@@ -134,6 +136,7 @@ impl Connection {
             exited,
             // On this signal, `srun` takes its job out of the queue.
             closing_signal: Some(Signal::SIGTERM),
+            prelude: "",
         };
         // The braces make the shell read all of this before it runs any. A login's greeting is passed over.
         let far_end = include_str!("connection.sh");
@@ -168,6 +171,12 @@ impl Connection {
     /// Ends what an earlier connection with the same mark has left running.
     pub fn sweep(&self) {
         self.send("sweep".into());
+    }
+
+    /// Takes on the variables that the output of `export -p` sets.
+    pub fn adopt(&self, exports: &str) -> Result<()> {
+        self.send(format!("adopt {}", quote_all([exports])?));
+        Ok(())
     }
 
     fn send(&self, line: String) {
@@ -209,7 +218,8 @@ impl Connection {
         input: Option<Input>,
         stop: Stop,
     ) -> Result<Vec<u8>> {
-        let words = quote_all([script].into_iter().chain(args.iter().copied()))?;
+        let script = format!("{}{script}", self.prelude);
+        let words = quote_all([script.as_str()].into_iter().chain(args.iter().copied()))?;
         let Input(size, input) = input.unwrap_or(Input(0, Box::new(io::empty())));
         self.send(format!("run {size} {words}"));
         self.send_part(input);

@@ -3,6 +3,8 @@
 nl='
 '
 groups=
+# Below ssh, a bash at the first level would run `.bashrc`, and print its greeting before each command's output.
+export SHLVL=2
 shell=$(command -v bash || echo sh)
 if command -v setsid >/dev/null; then
   alone='setsid env'
@@ -17,6 +19,15 @@ env --default-signal true 2>/dev/null && alone="$alone --default-signal"
 
 frame() {
   printf '%s %s %s\n' "$token" "$1" "${2-}"
+}
+
+# Runs the commands that set a login's variables. Those may have the names of ours.
+adopt() {
+  set -- "$1" "$token" "$mark" "$alone" "$PATH"
+  command eval "$1" 2>/dev/null
+  unset token mark alone groups shell
+  token=$2 mark=$3 alone=$4 PATH=$PATH:$5 groups=
+  shell=$(command -v bash || echo sh)
 }
 
 # Runs one of our scripts with this many bytes of input. All of them are consumed, or the rest would be run as commands.

@@ -1,10 +1,12 @@
 //! Runs an agent's tools, `setup` and `verify` somewhere else: in a sandbox, or on a host. Everything here blocks.
 
 mod connection;
+mod files;
 mod frames;
 mod host;
 pub mod levels;
 mod operations;
+mod refusals;
 mod sandbox;
 mod secrets;
 mod side_work;
@@ -26,7 +28,7 @@ use self::host::HostCopy;
 pub use self::host::records::Records;
 pub use self::host::transport::check as check_host;
 use self::sandbox::Sandboxed;
-pub use self::sandbox::check as check_sandbox;
+pub use self::sandbox::{CONFINE, Store, check as check_sandbox, confine, run_filter};
 pub use self::socket::ToolSocket;
 use crate::agents::figures::short_list;
 use crate::agents::{Site, Worktree};
@@ -82,6 +84,17 @@ impl Plan {
         command
     }
 
+    /// The absolute paths in a variable of the user's.
+    fn paths_in(&self, name: &str) -> Vec<PathBuf> {
+        let value = match self.environment.get(name) {
+            Some(changed) => changed.clone().map(Into::into),
+            None => std::env::var_os(name),
+        };
+        let mut paths = Vec::from_iter(value.iter().flat_map(std::env::split_paths));
+        paths.retain(|path| path.is_absolute());
+        paths
+    }
+
     fn variable_names(&self) -> impl Iterator<Item = String> {
         let own = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
         own.chain(self.environment.keys().cloned())
@@ -116,6 +129,17 @@ struct Link {
     side: Side,
 }
 
+impl Link {
+    /// Fails if the link has become unfit for use while nothing was running.
+    fn check(&mut self) -> Result<(), Lost> {
+        self.connection.check()?;
+        match &self.side {
+            Side::Sandbox(sandboxed) => sandboxed.check(),
+            Side::Host(_) => Ok(()),
+        }
+    }
+}
+
 enum State {
     Unopened,
     Open(Link),
@@ -130,6 +154,8 @@ pub struct Place {
     state: Mutex<State>,
     /// The agent's directory as its tools see it.
     dir_there: Mutex<String>,
+    /// `None` if it is the user's home folder here.
+    home_there: Mutex<Option<String>>,
     /// Names the processes of this place there.
     mark: String,
     is_closing: AtomicBool,
@@ -153,6 +179,7 @@ impl Place {
     pub fn new(plan: Plan, on_news: impl Fn(News) + Send + Sync + 'static) -> Self {
         Self {
             dir_there: Mutex::new(plan.dir.display().to_string()),
+            home_there: Mutex::default(),
             plan,
             state: Mutex::new(State::Unopened),
             mark: os::new_marker(),
@@ -176,6 +203,11 @@ impl Place {
         }
     }
 
+    /// This does not block.
+    pub fn home_there(&self) -> Option<String> {
+        lock(&self.home_there).clone()
+    }
+
     fn name(&self) -> String {
         let host = self.plan.site.host();
         host.map_or("the sandbox".into(), |name| format!("the host {name}"))
@@ -193,7 +225,7 @@ impl Place {
         let mut state = lock(&self.state);
         ensure!(!matches!(*state, State::Closed), "the run has ended");
         if let State::Open(link) = &mut *state
-            && link.connection.check().is_ok()
+            && link.check().is_ok()
         {
             return Ok(());
         }
@@ -214,15 +246,10 @@ impl Place {
             return Ok(Link { connection, side });
         };
         let host = (plan.sources.config.places.find_host(name)).map_err(|error| anyhow!(error))?;
-        let connect = || {
-            let on_wait = |reason| (self.on_news)(News::Waiting(Some(reason)));
-            let connection = host::transport::connect(plan, host, &self.mark, &on_wait, stop)?;
-            (self.on_news)(News::Waiting(None));
-            connection.sweep();
-            Ok(connection)
-        };
+        let connect = || host::transport::connect(plan, host, &self.mark, &self.on_news, stop);
         let (connection, copy) = HostCopy::open(plan, (name, host), connect, stop)?;
         lock(&self.dir_there).clone_from(&copy.path);
+        *lock(&self.home_there) = Some(copy.home.clone());
         let side = Side::Host(Box::new(copy));
         let mut link = Link { connection, side };
         self.sync_link(&mut link, Depth::BothWays, stop)?;
@@ -239,8 +266,12 @@ impl Place {
         let mut state = lock(&self.state);
         ensure!(!stop(), "it was cancelled");
         if let State::Open(link) = &mut *state
-            && let Err(Lost(reason)) = link.connection.check()
+            && let Err(Lost(reason)) = link.check()
         {
+            // A sandbox that still runs has work in its git directory.
+            if link.connection.check().is_ok() {
+                let _ = self.sync_link(link, Depth::Everything, stop);
+            }
             self.mark_broken(&mut state, reason);
         }
         if let State::Broken(reason) = &*state {
@@ -345,6 +376,17 @@ impl Place {
             .into_iter()
             .for_each(|note| (self.on_news)(News::Note(note)));
         Ok(())
+    }
+
+    /// `None` unless the place is an open sandbox.
+    fn with_sandbox<T>(&self, look: impl FnOnce(&Sandboxed) -> T) -> Option<T> {
+        match &*lock(&self.state) {
+            State::Open(Link {
+                side: Side::Sandbox(sandboxed),
+                ..
+            }) => Some(look(sandboxed)),
+            _ => None,
+        }
     }
 
     fn with_copy<T>(

@@ -21,6 +21,12 @@ pub fn home() -> PathBuf {
     std::env::home_dir().unwrap_or_else(|| "/".into())
 }
 
+/// The home folder that the password file names. ssh uses this one, whatever `HOME` is.
+pub fn account_home() -> Option<PathBuf> {
+    let user = nix::unistd::User::from_uid(nix::unistd::geteuid());
+    Some(user.ok()??.dir)
+}
+
 fn from_env(variable: &str) -> Option<PathBuf> {
     std::env::var_os(variable)
         .map(PathBuf::from)

@@ -3,6 +3,7 @@
 pub mod descriptors;
 pub mod dirs;
 pub mod groups;
+pub mod landlock;
 pub mod log;
 pub mod memory;
 pub mod panics;

@@ -97,8 +97,13 @@ pub fn suspended_child(pid: u32) -> Option<String> {
     )
 }
 
+/// After an upgrade, this is the path of the new program.
 pub fn own_path() -> std::path::PathBuf {
-    std::env::current_exe().unwrap_or_else(|_| crate::NAME.into())
+    let path = std::env::current_exe().unwrap_or_else(|_| crate::NAME.into());
+    let replaced = path
+        .to_str()
+        .and_then(|path| path.strip_suffix(" (deleted)"));
+    replaced.map_or(path.clone(), Into::into)
 }
 
 /// This program, under the name by which the user has started it.

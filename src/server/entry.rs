@@ -11,6 +11,7 @@ use tokio::time::timeout;
 
 use super::message::{self, Inbox, Mailbox, Message};
 use super::{Server, connections};
+use crate::git::guard;
 use crate::platform::dirs;
 use crate::platform::log::Log;
 use crate::platform::process::{self as os, Signal};
@@ -36,6 +37,7 @@ pub fn serve_terminal() -> Result<u8> {
             .launch
             .clone()
             .context("there is nothing to launch")?;
+        guard::use_settings(&launch.agent_dir, &launch.config, &launch.cwd);
         Server::new(launch, socket, true, mailbox)
             .serve(Some(*client), inbox)
             .await

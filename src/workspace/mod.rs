@@ -19,7 +19,7 @@ use crate::agents::{Checked, Ready, Verification, Verify, Worktree, figures};
 use crate::catalog::Sources;
 use crate::git::changes::{self, Subject};
 use crate::git::{Cancel, include, ownership, snapshot, submodules};
-use crate::place::Place;
+use crate::place::{Place, Store};
 
 /// For a command that the user runs in an agent's pane.
 const USER_COMMAND_TIME: Duration = Duration::from_secs(3_600);
@@ -124,8 +124,11 @@ impl Workspace {
         let finished = self.run(command, &dir, commands.setup_within, progress);
         ensure!(
             finished.passed(),
-            "setup failed: {}. The worktree stays for inspection.\n{}",
+            "setup failed: {}. The worktree stays for inspection.{}\n{}",
             finished.summary,
+            self.place
+                .as_ref()
+                .map_or("", |place| place.advice_on_failure()),
             finished.output
         );
         Ok(())
@@ -196,7 +199,9 @@ impl Workspace {
             }
             _ => Ok(()),
         };
-        (run().err()).map(|error| format!("Teardown failed: {error:#}"))
+        let failure = run().err();
+        Store::remove(&self.cwd);
+        failure.map(|error| format!("Teardown failed: {error:#}"))
     }
 
     fn run_teardown(&self) -> Result<()> {

@@ -109,7 +109,11 @@ impl Shell<'_> {
                 shown_at = Some(Instant::now());
             }
         };
-        match place.run(&job, &mut on_output, &|| self.cancel.is_cancelled()) {
+        let ended = place.run(&job, &mut on_output, &|| self.cancel.is_cancelled());
+        if ended.as_ref().is_ok_and(|ended| *ended != Ended::Exited(0)) {
+            tail.push(place.explain(&tail.text()).as_bytes(), self.output_kept);
+        }
+        match ended {
             Ok(Ended::Exited(code)) => Ok(code),
             Ok(Ended::Cancelled) => Err("was cancelled".into()),
             Ok(Ended::TimedOut) => Err(format!("did not finish in {} s", self.limit.as_secs())),

@@ -8,11 +8,14 @@ mod support;
 
 mod cluster;
 mod host_faults;
+mod host_setups;
 mod hosts;
 mod sandbox;
 mod sandbox_git;
+mod sandbox_home;
 mod slurm;
 mod sshd;
+mod tools;
 
 use support::*;
 
@@ -123,7 +126,7 @@ fn check_tools(agent: &mut Playing) {
     );
     has(
         agent.call("read", json!({ "path": "missing" })),
-        "No such file",
+        "no such file",
     );
     has(
         agent.call("read", json!({ "path": "a.txt", "offset": 29 })),
@@ -140,7 +143,7 @@ fn check_tools(agent: &mut Playing) {
     );
     assert_eq!(
         agent.call("grep", json!({ "pattern": "^2[89]$", "glob": "*.txt" })),
-        "a.txt:28:28\na.txt:29:29"
+        "a.txt:28: 28\na.txt:29: 29"
     );
     assert_eq!(
         agent.call("grep", json!({ "pattern": "-x", "path": "a.txt" })),

@@ -65,10 +65,14 @@ fn nothing_is_written_outside_by_a_command_a_file_tool_a_link_or_a_rename() {
         "mv .git moved",
         "mkdir .pi/extensions",
         "mv .pi moved",
-        "echo x > ~/.pi/agent/settings.json",
+        "echo x > ~/.bashrc",
     ] {
         has(agent.bash(command), "The sandbox has refused this");
     }
+    has(
+        agent.bash("echo x > ~/.pi/agent/settings.json"),
+        "The sandbox hides",
+    );
     has(agent.bash("ln ~/outside/kept.txt hard"), "cross-device");
     has(
         agent.bash("mount -o remount,rw /; echo x > ~/outside/new"),
@@ -282,4 +286,41 @@ fn a_sandbox_that_cannot_be_applied_stops_the_agent_with_the_reason() {
     }
     assert_eq!(rig.model.unanswered(), [""; 0]);
     has(rig.run("doctor").1, "sandbox    bwrap: No permissions");
+}
+
+#[test]
+fn when_apparmor_refuses_user_namespaces_the_error_and_the_doctor_name_the_remedy() {
+    let mut rig = project();
+    let refusal = "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1";
+    rig.script("bin/bwrap", refusal);
+    let path = rig.env.get_mut("PATH").unwrap();
+    *path = format!("{}/bin:{path}", rig.home.display());
+    let _term = rig.launch(&[]);
+    start(&rig, "one", SANDBOXED);
+    let remedy = "apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict";
+    has(result_of(&rig, "one")["error"].to_string(), remedy);
+    has(rig.run("doctor").1, remedy);
+}
+
+#[test]
+fn an_extensions_tool_runs_outside_only_if_the_users_config_names_it() {
+    let rig = project();
+    rig.extension(
+        "tools",
+        r#"for (const name of ["fetcher", "runner"]) pi.registerTool({ name, description: name, parameters: { type: "object", properties: {} },
+             execute: async () => ({ content: [{ type: "text", text: "It has run." }] }) });"#,
+    );
+    configure(&rig, json!({ "sandboxOutsideTools": ["fetch*"] }));
+    let term = rig.launch(&[]);
+    start(&rig, "one", SANDBOXED);
+    let mut agent = playing(&rig, "one");
+    assert!(!agent.turn.tools().contains(&"runner".into()));
+    assert_eq!(agent.call("fetcher", json!({})), "It has run.");
+
+    let asked = json!({ "sandbox": "workspace", "tools": ["runner"] });
+    rig.call(&term, "Agent", task("two", asked));
+    has(
+        playing(&rig, "two").call("runner", json!({})),
+        "`sandboxOutsideTools`",
+    );
 }

@@ -28,11 +28,10 @@ fn commits_reach_the_agents_branch_and_nothing_else_in_the_repository_changes() 
             rig.sh("worktrees/one", "git log --format=%s; git status -s"),
             "second\nfirst"
         );
-        has(agent.bash("git config core.pager x"), "refused");
-        has(
-            agent.bash("echo x > ~/project/.git/hooks/post-commit"),
-            "refused",
-        );
+        let settings = "cat .git/config; ls .git/hooks";
+        let before = rig.sh("project", settings);
+        agent.bash("git config core.pager x; echo x > ~/project/.git/hooks/post-commit");
+        assert_eq!(rig.sh("project", settings), before);
         agent.bash("git update-ref refs/heads/main HEAD; echo / > $(git rev-parse --git-dir)/config.worktree");
         agent.bash("echo popped >> new.txt; git stash -q");
         let held = "git for-each-ref refs/pi-agents | wc -l";
@@ -188,4 +187,121 @@ fn earlier_agents_do_not_run_in_a_worktree_once_a_sandboxed_one_has_used_it() {
     }
     has(rig.run("agents discard there").1, "Removed the worktree");
     assert_eq!(rig.sh("", "find . -name 'escaped*'; ls remote/my*"), "");
+}
+
+#[test]
+fn stash_and_clean_work_and_a_merge_brings_the_users_changes_to_protected_files() {
+    for has_settings in [false, true] {
+        let rig = project();
+        if has_settings {
+            rig.write("project/.pi/notes.md", "old\n");
+            rig.write("project/.mcp.json", "{}\n");
+            rig.sh("project", "git add -A; git commit -qm settings");
+        }
+        let _term = rig.launch(&[]);
+        start(&rig, "one", SANDBOXED);
+        let mut agent = playing(&rig, "one");
+        for command in ["git stash -qu", "git clean -qfd", "git clean -qfdx"] {
+            let script = format!("touch loose && {command} && test ! -e loose && echo fine");
+            assert_eq!(agent.bash(&script).trim(), "fine");
+        }
+        agent.bash("git stash clear; echo mine > mine.txt; git add -A; git commit -qm mine");
+        agent.finish();
+
+        let change = "rm -f .pi/notes.md; mkdir -p .pi/prompts; echo new > .pi/prompts/a.md; echo '{ }' > .mcp.json";
+        rig.sh(
+            "project",
+            &format!("{change}; git add -A; git commit -qm user"),
+        );
+        let mut agent = follow_up(&rig, "one");
+        let merge = "git merge -q --no-edit main && git status --short && echo merged";
+        assert_eq!(agent.bash(merge).trim(), "merged");
+        assert_eq!(
+            rig.sh(
+                "worktrees/one",
+                "git status -s; ls .pi; cat .pi/prompts/a.md .mcp.json"
+            ),
+            "prompts\nnew\n{ }"
+        );
+        has(agent.bash("touch .pi/more"), "refused");
+        if has_settings {
+            has(agent.bash("echo x > .mcp.json"), "refused");
+        }
+        lacks(agent.finish()["notes"].to_string(), "kept");
+        assert_eq!(rig.run("agents land one --squash").0, 0);
+        assert_eq!(rig.sh("project", "git diff --name-only HEAD~"), "mine.txt");
+    }
+}
+
+#[test]
+fn in_the_users_checkout_protected_files_stay_so_through_links_a_clean_and_a_fetched_branch() {
+    let rig = project();
+    rig.write("project/tools/prompts/a.md", "prompt");
+    rig.sh("project", "mkdir .pi; ln -s ../tools/prompts .pi/prompts; echo '{}' > .mcp.json; git add -A; git commit -qm links");
+    rig.sh("project", "git checkout -qb theirs; echo x > .pi/x.js; git add -A; git commit -qm theirs; git update-ref refs/remotes/fork/theirs HEAD; git checkout -q main; git branch -qD theirs");
+    let _term = rig.launch(&["--approve"]);
+    start(&rig, "one", "--sandbox workspace");
+    let mut agent = playing(&rig, "one");
+    for command in ["touch tools/prompts/b.md", "mv tools moved"] {
+        has(agent.bash(command), "refused");
+    }
+    rig.sh("project", "echo '{ }' > saved; mv saved .mcp.json");
+    has(agent.bash("echo x > .mcp.json"), "refused");
+    agent.bash("git merge fork/theirs");
+    has(agent.finish()["notes"].to_string(), "they change .pi/x.js");
+    assert!(!rig.project.join(".pi/x.js").exists());
+}
+
+#[test]
+fn a_filter_runs_when_work_lands_whatever_has_changed_since_and_its_failure_is_an_error() {
+    let rig = project();
+    rig.script("filters/upper", "tr a-z A-Z");
+    rig.write("project/.gitattributes", "*.up filter=upper\n");
+    rig.sh(
+        "project",
+        "git add -A; git commit -qm attributes; git config filter.upper.clean ~/filters/upper",
+    );
+    let socket = rig.home.join("filters/daemon.sock");
+    let listener = std::os::unix::net::UnixListener::bind(&socket).unwrap();
+    super::sandbox_home::without_landlock();
+    let _term = rig.launch(&[]);
+    start(&rig, "one", SANDBOXED);
+    let mut agent = playing(&rig, "one");
+    agent.bash("echo small > a.up");
+    agent.finish();
+    drop(listener);
+    std::fs::remove_file(socket).unwrap();
+    // Version 0.2.0 has stored the sandbox's command in the guard.
+    let stored = json!({ "sandbox": ["/usr/bin/bwrap", "--ro-bind", "/dev/null", "/gone.sock"] });
+    rig.write(
+        "project/.git/worktrees/one/pi-agents-guard.json",
+        stored.to_string(),
+    );
+
+    rig.sh("", "mv filters/upper filters/away");
+    let (code, printed) = rig.run("agents land one --squash");
+    assert_eq!(code, 1);
+    has(printed, "clean filter 'upper' failed");
+    let mut agent = follow_up(&rig, "one");
+    has(agent.bash("git add a.up"), "clean filter 'upper' failed");
+    agent.finish();
+
+    rig.sh("", "mv filters/away filters/upper");
+    assert_eq!(rig.run("agents land one --squash").0, 0);
+    assert_eq!(rig.sh("project", "git show HEAD:a.up"), "SMALL");
+}
+
+#[test]
+fn no_sandboxed_agent_starts_beside_one_that_is_running_without_a_sandbox() {
+    let rig = project();
+    let _term = rig.launch(&[]);
+    start(&rig, "free", "--worktree one");
+    let free = playing(&rig, "free");
+    start(&rig, "one", SANDBOXED);
+    has(
+        result_of(&rig, "one")["error"].to_string(),
+        "free is running in this worktree without a sandbox",
+    );
+    free.finish();
+    assert_eq!(follow_up(&rig, "one").finish()["status"], "done");
 }

@@ -36,6 +36,7 @@ impl Sshd {
             "ssh",
             &format!("echo \"[127.0.0.1]:{port} $(cat host.pub)\" > known"),
         );
+        rig.write("remote/.profile", "PATH=$HOME/bin:$PATH\n");
         let config = rig.write(
             "ssh/server",
             format!(

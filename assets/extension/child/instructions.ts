@@ -1,6 +1,6 @@
 /** Gives an agent the instruction files of its own directory, its parent's, and each directory that it touches. */
 
-import { readFileSync, realpathSync, statSync } from "node:fs";
+import { statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import {
@@ -9,6 +9,7 @@ import {
   loadProjectContextFiles,
   type ToolResultEvent,
 } from "@earendil-works/pi-coding-agent";
+import { collect } from "./place.ts";
 import type { Setup } from "./protocol.ts";
 
 type File = ReturnType<typeof loadProjectContextFiles>[number];
@@ -21,17 +22,18 @@ const MAX_PATHS = 50;
 const instructionFiles = (cwd: string): File[] => loadProjectContextFiles({ cwd, agentDir: getAgentDir() });
 
 /**
- * Pi reads instruction files outside the sandbox, and the agent could make one a link to a hidden file. So a file that
- * the agent may have chosen must really be in its directory.
+ * Pi reads instruction files outside the sandbox, and the agent could make one a link to a hidden file. So this keeps
+ * only the files that the agent can read itself.
  */
-function isInSandbox({ path, content }: File, setup: Setup | undefined): boolean {
-  if (!setup?.place?.isSandbox) return true;
-  try {
-    const real = realpathSync(path);
-    return real.startsWith(setup.cwd + sep) && readFileSync(real, "utf8").includes(content);
-  } catch {
-    return false;
+async function readable(files: File[], setup: Setup | undefined): Promise<File[]> {
+  const place = setup?.place;
+  if (!place?.isSandbox) return files;
+  const kept: File[] = [];
+  for (const file of files) {
+    const read = await collect(place, { type: "read", path: file.path }).catch(() => undefined);
+    if (read?.output.toString().includes(file.content)) kept.push(file);
   }
+  return kept;
 }
 
 function directoryOf(path: string, cwd: string): string {
@@ -85,7 +87,7 @@ export function followInstructions(pi: ExtensionAPI, setup: () => Setup | undefi
   const inContext = new Set<string>();
   const forScript: File[] = [];
 
-  pi.on("before_agent_start", ({ systemPromptOptions: options }, ctx) => {
+  pi.on("before_agent_start", async ({ systemPromptOptions: options }, ctx) => {
     const { contextFiles: scopes, parentCwd, worktree } = setup() ?? {};
     if (!scopes || !parentCwd) return;
     const own = options.contextFiles;
@@ -100,12 +102,14 @@ export function followInstructions(pi: ExtensionAPI, setup: () => Setup | undefi
     const isOwn = (file: File): boolean => own.some((other) => other.path === file.path);
     const scopeOf = ({ path }: File): string =>
       dirname(path) === resolve(getAgentDir()) ? "global" : dirname(path) === ctx.cwd ? "cwd" : "project";
-    const isSafe = (file: File): boolean => !file.path.startsWith(ctx.cwd + sep) || isInSandbox(file, setup());
+    const mayBeChosen = (file: File): boolean => file.path.startsWith(ctx.cwd + sep);
+    const checked = await readable([...own, ...parents].filter(mayBeChosen), setup());
+    const isSafe = (file: File): boolean => !mayBeChosen(file) || checked.includes(file);
     const ordered = [
       ...shared.filter(isSafe),
       ...inherited.filter((file, at) => !isOwn(file) && isSafe(parents[at] ?? file)),
       ...own.filter(isSafe),
-      ...touched.filter((file) => isInSandbox(file, setup())),
+      ...(await readable(touched, setup())),
     ];
     const unique = ordered.filter((file, at) => ordered.findIndex((other) => other.path === file.path) === at);
     options.contextFiles = unique.filter((file) => scopes.includes(scopeOf(file)));
@@ -115,12 +119,13 @@ export function followInstructions(pi: ExtensionAPI, setup: () => Setup | undefi
 
   pi.on("session_compact", () => inContext.clear());
 
-  pi.on("tool_result", (event, ctx) => {
+  pi.on("tool_result", async (event, ctx) => {
     if (!setup()?.contextFiles.includes("project")) return undefined;
     for (const directory of touchedBy(event, ctx.cwd)) {
-      const unseen = instructionFiles(directory).filter(
-        (file) => !inPrompt.has(file.path) && !inContext.has(file.path) && isInSandbox(file, setup()),
-      );
+      const isUnseen = (file: File): boolean => !inPrompt.has(file.path) && !inContext.has(file.path);
+      const found = instructionFiles(directory).filter(isUnseen);
+      // Another call of this turn may send a file while this one waits.
+      const unseen = (await readable(found, setup())).filter(isUnseen);
       for (const file of unseen) inContext.add(file.path);
       if (unseen.length > 0) pi.appendEntry(TOUCHED, directory);
       forScript.push(...unseen);

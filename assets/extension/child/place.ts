@@ -7,19 +7,30 @@ export interface Place {
   socket: string;
   /** The agent's directory as its tools see it. */
   cwd: string;
+  /** The home folder there, if it is another than the one here. */
+  home: string | null;
   isSandbox: boolean;
+  /** Globs for the tools of other extensions that may run on this machine. */
+  outsideTools: string[];
 }
 
 /** `src/place/operations.rs` has the fields of each type. */
 export interface Operation {
-  type: "bash" | "read" | "write" | "list" | "files" | "search" | "sync";
+  type: "bash" | "inspect" | "read" | "write" | "list" | "files" | "search" | "keepOutput" | "sync";
   [field: string]: unknown;
+}
+
+export interface Entry {
+  kind: "file" | "directory" | "other" | "missing" | "belowFile" | "unreachable";
+  readable: boolean;
+  writable: boolean;
 }
 
 export interface Outcome {
   exitCode: number | null;
   timedOut: boolean;
   image: string | null;
+  entry: Entry | null;
 }
 
 type Reply = { data: string } | { outcome: Outcome } | { error: string };
@@ -47,11 +58,11 @@ export function perform(
   });
 }
 
-export async function collect(
-  place: Place,
-  operation: Operation,
-  signal?: AbortSignal,
-): Promise<Outcome & { output: Buffer }> {
+export type Collected = Outcome & { output: Buffer };
+/** Performs an operation for one tool call. */
+export type Call = (operation: Operation) => Promise<Collected>;
+
+export async function collect(place: Place, operation: Operation, signal?: AbortSignal): Promise<Collected> {
   const parts: Buffer[] = [];
   const outcome = await perform(place, operation, (data) => parts.push(data), signal);
   return { ...outcome, output: Buffer.concat(parts) };

@@ -1,128 +1,104 @@
 /** Replaces Pi's built-in tools with the same tools, working in the agent's sandbox or on its host. */
 
-import { homedir } from "node:os";
-import { basename, matchesGlob, resolve, sep } from "node:path";
+import { existsSync, realpathSync } from "node:fs";
+import { isAbsolute, sep } from "node:path";
 import * as builtin from "@earendil-works/pi-coding-agent";
-import { collect, type Operation, type Place, perform } from "./place.ts";
+import { allows } from "../selectors.ts";
+import { finding, listing, reading, writing } from "./file-operations.ts";
+import { copyLongOutputs, noteOutputFile } from "./long-outputs.ts";
+import { type Call, collect, type Place, perform } from "./place.ts";
+import { createGrep } from "./search.ts";
 
 type Tool = builtin.ToolDefinition;
-type Call = (operation: Operation) => ReturnType<typeof collect>;
 
-const PLACED = ["bash", "read", "write", "edit", "ls", "find", "grep"];
-const SEARCH_MATCHES = 100;
+const PLACED = ["bash", "powershell", "read", "write", "edit", "ls", "find", "grep"];
+/** These only find and call other tools. */
+const HARMLESS = ["codemode", "tool_search"];
 
-/** Files of this machine that the agent is told about: the full outputs of its commands, and a host agent's skills. */
-const local = { files: new Set<string>(), folders: [] as string[] };
+/** The folders of a host agent's skills, which are only on this machine. */
+let skillFolders: string[] = [];
 
-const names = (output: Buffer): string[] => output.toString().split("\0").filter(Boolean);
-const nothing = async (): Promise<void> => {};
-
-/** `*` matches hidden files too, as it does in Pi's own tool. */
-function isMatch(path: string, pattern: string): boolean {
-  const plain = (text: string): string => text.replace(/^\.\//, "").replace(/(^|\/)\./g, "$1\u0001");
-  return matchesGlob(plain(pattern.includes("/") ? path : basename(path)), plain(pattern));
+function isBelow(folder: string, path: string): boolean {
+  return [folder, path].every(existsSync) && realpathSync(path).startsWith(realpathSync(folder) + sep);
 }
 
-/** Each call gets a tool of its own, so that its operations share the call's signal and one fetch. */
+/** Pi would take `~` for the home folder here, and would look here for the folders of an absolute path. */
+function forHost(place: Place, args: unknown): unknown {
+  const { path } = args as { path?: string };
+  if (!path || !place.home) return args;
+  const there = path.replace(/^~(?=\/|$)/, () => place.home ?? "");
+  return { ...(args as object), path: there.startsWith(`${place.cwd}/`) ? `.${there.slice(place.cwd.length)}` : there };
+}
+
+/** Each call gets a tool of its own, so that its operations share the call's signal and what they have fetched. */
 function perCall<T extends { execute: (...args: never[]) => unknown }>(place: Place, create: (call: Call) => T): Tool {
   const make = (signal?: AbortSignal): Tool => create((operation) => collect(place, operation, signal)) as never;
-  return { ...make(), execute: (id, args, signal, ...rest) => make(signal).execute(id, args, signal, ...rest) };
-}
-
-function reading(call: Call): builtin.ReadOperations {
-  let fetched: ReturnType<Call> | undefined;
-  const read = (path: string): ReturnType<Call> => {
-    fetched ??= call({ type: "read", path });
-    return fetched;
-  };
   return {
-    access: nothing,
-    readFile: async (path) => (await read(path)).output,
-    detectImageMimeType: async (path) => (await read(path)).image,
+    ...make(),
+    execute: (id, args, signal, ...rest) => make(signal).execute(id, forHost(place, args) as never, signal, ...rest),
   };
 }
 
-function writing(call: Call): builtin.WriteOperations {
-  return { mkdir: nothing, writeFile: async (path, content) => void (await call({ type: "write", path, content })) };
-}
-
-function listing(call: Call): builtin.LsOperations {
-  let entries: string[] | undefined;
-  return {
-    exists: () => true,
-    stat: (path) => ({ isDirectory: () => entries?.includes(`${basename(path)}/`) ?? true }),
-    async readdir(path) {
-      entries = names((await call({ type: "list", path })).output);
-      return entries.map((name) => name.replace(/\/$/, ""));
-    },
-  };
-}
-
-function finding(call: Call): builtin.FindOperations {
-  return {
-    exists: () => true,
-    async glob(pattern, path, { limit }) {
-      const { output, exitCode } = await call({ type: "files", path });
-      if (exitCode !== 0 && !output.includes(0)) throw new Error(`Path not found: ${path}`);
-      const files = names(output).map((name) => name.replace(/^\.\//, ""));
-      return [...new Set(files)].filter((name) => isMatch(name, pattern)).slice(0, limit);
-    },
-  };
-}
-
-/** Pi's grep always runs a local program, so it is replaced as a whole. */
-function grep(place: Place, cwd: string): ReturnType<typeof builtin.createGrepToolDefinition> {
-  return {
-    ...builtin.createGrepToolDefinition(cwd),
-    async execute(_id, { path = ".", limit = SEARCH_MATCHES, ...search }, signal) {
-      const lines = Math.min(Math.max(1, Math.floor(limit * (1 + 2 * (search.context ?? 0)))), 10_000);
-      const full = resolve(cwd, path.replace(/^@/, "").replace(/^~(?=\/|$)/, homedir()));
-      const found = await collect(place, { ...search, type: "search", path: full, lines: lines + 1 }, signal);
-      if (found.exitCode !== 0) throw new Error(found.output.toString().trim());
-      const all = found.output.toString().split("\n").filter(Boolean);
-      const shown = all.slice(0, lines).map((line) => builtin.truncateLine(line.replace(/^\.\//, "")).text);
-      const { content, truncated } = builtin.truncateHead(shown.join("\n"));
-      const more = truncated || all.length > lines ? "\n\n[There are more matches. Narrow the search.]" : "";
-      return { content: [{ type: "text", text: (content || "No matches found") + more }], details: undefined };
-    },
-  };
-}
-
-function tools(pi: builtin.ExtensionAPI, place: Place, cwd: string): Tool[] {
-  const { shellPath: shell, shellCommandPrefix: commandPrefix, images } = pi.getSettings();
+function createBash(pi: builtin.ExtensionAPI, place: Place, cwd: string): Tool {
+  const { shellPath: shell, shellCommandPrefix: commandPrefix } = pi.getSettings();
   const exec: builtin.BashOperations["exec"] = async (command, _cwd, { onData, signal, timeout, env = {} }) => {
     const outcome = await perform(place, { type: "bash", command, env, shell, timeout }, onData, signal);
     if (outcome.timedOut) throw new Error(`timeout:${timeout}`);
     return outcome;
   };
-  const autoResizeImages = images?.autoResize;
-  const readHere = builtin.createReadToolDefinition(cwd, { autoResizeImages }) as never as Tool;
-  const readThere = perCall(place, (call) =>
+  const bash = builtin.createBashToolDefinition(cwd, { commandPrefix, operations: { exec } }) as never as Tool;
+  return {
+    ...bash,
+    execute(id, args, signal, onUpdate, ctx) {
+      const update: typeof onUpdate = (partial) => {
+        noteOutputFile(id, partial.details);
+        onUpdate?.(partial);
+      };
+      return bash.execute(id, args, signal, update, ctx);
+    },
+  };
+}
+
+function createRead(pi: builtin.ExtensionAPI, place: Place, cwd: string): Tool {
+  const autoResizeImages = pi.getSettings().images?.autoResize;
+  const here = builtin.createReadToolDefinition(cwd, { autoResizeImages }) as never as Tool;
+  const there = perCall(place, (call) =>
     builtin.createReadToolDefinition(cwd, { autoResizeImages, operations: reading(call) }),
   );
-  const isLocal = (path: string): boolean =>
-    local.files.has(path) || local.folders.some((folder) => resolve(cwd, path).startsWith(folder + sep));
-  return [
-    builtin.createBashToolDefinition(cwd, { commandPrefix, operations: { exec } }) as never,
-    {
-      ...readThere,
-      execute: (id, args, ...rest) =>
-        (isLocal((args as { path: string }).path) ? readHere : readThere).execute(id, args, ...rest),
-    },
-    perCall(place, (call) => builtin.createWriteToolDefinition(cwd, { operations: writing(call) })),
-    perCall(place, (call) =>
-      builtin.createEditToolDefinition(cwd, { operations: { ...reading(call), ...writing(call) } }),
-    ),
-    perCall(place, (call) => builtin.createLsToolDefinition(cwd, { operations: listing(call) })),
-    perCall(place, (call) => builtin.createFindToolDefinition(cwd, { operations: finding(call) })),
-    grep(place, cwd) as never,
-  ];
+  const isOfSkill = (path: string): boolean => isAbsolute(path) && skillFolders.some((folder) => isBelow(folder, path));
+  return {
+    ...there,
+    execute: (id, args, ...rest) =>
+      (isOfSkill((args as { path: string }).path) ? here : there).execute(id, args, ...rest),
+  };
 }
 
 export function registerPlacedTools(pi: builtin.ExtensionAPI, place: Place, cwd: string): void {
+  const tools = [
+    createBash(pi, place, cwd),
+    createRead(pi, place, cwd),
+    perCall(place, (call) => builtin.createWriteToolDefinition(cwd, { operations: writing(call) })),
+    perCall(place, (call) =>
+      builtin.createEditToolDefinition(cwd, { operations: { ...reading(call, true), ...writing(call) } }),
+    ),
+    perCall(place, (call) => builtin.createLsToolDefinition(cwd, { operations: listing(call) })),
+    perCall(place, (call) => builtin.createFindToolDefinition(cwd, { operations: finding(call) })),
+    perCall(place, (call) => createGrep(cwd, call)),
+  ];
   const active = pi.getActiveTools();
-  for (const tool of tools(pi, place, cwd)) pi.registerTool(tool);
+  // The place does one thing at a time. Calls that run side by side would reach it in any order.
+  for (const tool of tools) pi.registerTool({ ...tool, executionMode: "sequential" });
   pi.setActiveTools(active);
+}
+
+/** Why this tool may not be called, if it would work on this machine. */
+function refusal(pi: builtin.ExtensionAPI, place: Place, name: string): string | undefined {
+  const source = pi.getAllTools().find((tool) => tool.name === name)?.sourceInfo.path;
+  if (source && isAbsolute(source) && isBelow(import.meta.dirname, source)) return undefined;
+  if (PLACED.includes(name)) return `This ${name} tool would run outside the agent's sandbox or host.`;
+  const allowed = [...HARMLESS, ...place.outsideTools].map((glob) => ({ glob, allow: true }));
+  if (allows([{ glob: "*", allow: false }, ...allowed], name)) return undefined;
+  return `${name} would run outside the sandbox. Only the user can allow it, with \`sandboxOutsideTools\` in their config.`;
 }
 
 /** `current` returns the agent's place once its setup has arrived, if it has one. */
@@ -132,22 +108,18 @@ export function followPlace(pi: builtin.ExtensionAPI, current: () => Place | nul
     if (!place) return;
     options.cwd = place.cwd;
     const folders = options.skills.map((skill) => skill.baseDir);
-    local.folders = place.isSandbox ? [] : folders.filter((folder) => !folder.startsWith(ctx.cwd + sep));
+    skillFolders = place.isSandbox ? [] : folders.filter((folder) => !isBelow(ctx.cwd, folder));
+    const offered = pi.getActiveTools().filter((name) => PLACED.includes(name) || !refusal(pi, place, name));
+    if (offered.length < pi.getActiveTools().length) pi.setActiveTools(offered);
   });
 
-  // Another extension may have a tool of the same name, which would work on this machine.
   pi.on("tool_call", ({ toolName }) => {
-    if (!current() || ![...PLACED, "powershell"].includes(toolName)) return undefined;
-    const owner = (name: string): string | undefined =>
-      pi.getAllTools().find((tool) => tool.name === name)?.sourceInfo.path;
-    if (owner(toolName)?.startsWith(import.meta.dirname + sep)) return undefined;
-    return { block: true, reason: `This ${toolName} tool would run outside the agent's sandbox or host.` };
+    const place = current();
+    const reason = place && refusal(pi, place, toolName);
+    return reason ? { block: true, reason } : undefined;
   });
 
-  pi.on("tool_result", ({ toolName, details }) => {
-    const path = toolName === "bash" && (details as builtin.BashToolDetails | undefined)?.fullOutputPath;
-    if (path) local.files.add(path);
-  });
+  copyLongOutputs(pi, current);
 
   pi.on("turn_end", async ({ toolResults }, ctx) => {
     const place = current();

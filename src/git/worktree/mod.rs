@@ -296,7 +296,7 @@ fn check_out(worktree: &Worktree, checkout: &Checkout, cancel: &Cancel) -> Resul
     super::presence::unregister(worktree, checkout)?;
     let Err(error) = checkout
         .git()
-        .guarded(worktree.sandboxed.then(super::guard::Guard::closed))
+        .guarded(worktree.sandboxed.then_some(super::guard::Guard::Sandbox))
         .until(cancel)
         .run("worktree add --quiet --", &[path, branch])
     else {

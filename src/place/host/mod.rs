@@ -3,7 +3,10 @@
 //! We remember the last snapshot that each copy is known to have had. Changes on either side are measured from it,
 //! so a transfer that was cut can simply be made again.
 
+mod lfs;
+mod login;
 pub mod records;
+mod scripts;
 pub mod transport;
 
 use std::collections::BTreeSet;
@@ -12,7 +15,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
+use self::lfs::LargeFiles;
 use self::records::{Record, Records};
+use self::scripts::{CONFIGURE, LEFT_BEHIND, NEEDS_GIT, OPEN, PUT, PUT_IGNORED, TAKE};
 use super::connection::{Connection, Input, Stop};
 use super::side_work::SideWork;
 use super::{Depth, Plan, kept_note};
@@ -20,96 +25,10 @@ use crate::agents::figures::short_list;
 use crate::config::places::Host;
 use crate::git::exchange::{Exchange, Snapshot, object_id};
 use crate::git::guard::Guard;
-use crate::git::{Checkout, names};
+use crate::git::{Checkout, names, settings};
 use crate::platform::process as os;
 
 const DEFAULT_DIR: &str = ".local/share/pi-agents-tui/copies";
-const NEEDS_GIT: &str =
-    "command -v git >/dev/null || { echo 'git is not installed there' >&2; exit 1; }";
-
-/// The arguments are the folder of all copies, this one's name, an id for it if it is new, and its kind of hashes.
-const OPEN: &str = r#"
-case $1 in /*) ;; *) cd ;; esac
-(umask 077; mkdir -p -- "$1/$2")
-cd -- "$1/$2"
-if [ ! -s .git/pi-agents-id ]; then
-  if [ "$4" = sha1 ]; then git init -q --template=; else git init -q --template= --object-format="$4"; fi
-  git config gc.auto 0
-  git config core.autocrlf false
-  printf %s "$3" >.git/pi-agents-id
-fi
-rm -f .git/pi-agents-index.lock
-printf '%s\0' "$(cat .git/pi-agents-id)" "${SLURMD_NODENAME-}" "$PWD" "$(git for-each-ref --format='%(objectname)')"
-"#;
-/// The arguments are the copy, the user's name and address, the ignore rules, and the ends of a shallow history.
-const CONFIGURE: &str = r#"
-cd "$1"
-[ -z "$2" ] || git config user.name "$2"
-[ -z "$3" ] || git config user.email "$3"
-mkdir -p .git/info
-printf '%s\n' "$4" >.git/info/exclude
-[ -z "$5" ] || printf %s "$5" >>.git/shallow
-"#;
-/// The arguments are the copy, the branch, and the last snapshot's commit, tree and head. It prints nothing if the
-/// copy is still like that. An index of our own spares the agent's, and lets git skip the unchanged files.
-/// It fails on any file that git cannot add, except those that [`LEFT_BEHIND`] lists.
-const TAKE: &str = r#"
-cd "$1"
-export GIT_INDEX_FILE=.git/pi-agents-index
-[ "$GIT_INDEX_FILE" -nt .git/index ] || cp -p .git/index "$GIT_INDEX_FILE"
-if ! git -c index.skipHash=true add --all --no-warn-embedded-repo --ignore-errors; then
-  git -c core.quotePath=false ls-files -mo --exclude-standard | while IFS= read -r path; do
-    [ -d "$path" ] || { [ -e "$path" ] && [ ! -r "$path" ]; } || exit 1
-  done
-fi
-tree=$(git -c index.skipHash=true write-tree)
-head=$(git rev-parse --verify --quiet "refs/heads/$2" || echo "$5")
-[ "$tree $head" != "$4 $5" ] || exit 0
-commit=$(git -c user.name=pi-agents-tui -c user.email=pi-agents-tui commit-tree --no-gpg-sign -p "$head" -m snapshot "$tree")
-echo "$commit $tree $head"
-printf '%s\n^%s\n' "$commit" "$3" | git pack-objects --revs --thin --stdout --quiet
-"#;
-/// Lists what cannot travel: repositories inside the copy that are not submodules, and files that cannot be read.
-const LEFT_BEHIND: &str = r#"
-cd "$1"
-export GIT_INDEX_FILE=.git/pi-agents-index
-{
-  git -c core.quotePath=false ls-files -mo --exclude-standard
-  git -c core.quotePath=false ls-files --stage | grep ^160000 | cut -f2
-} | while IFS= read -r path; do
-  if [ -e "$path/.git" ]; then
-    grep -qsF -- "= $path" .gitmodules || printf '%s\n' "${path%/}"
-  elif [ -e "$path" ] && [ ! -r "$path" ]; then
-    printf '%s\n' "$path"
-  fi
-done | sort -u
-"#;
-/// The arguments are the copy, the branch, the old tree if there is one, the new tree and head, and other refs to set.
-const PUT: &str = r#"
-cd "$1"
-git index-pack --stdin --fix-thin >/dev/null
-printf %s "$6" | git update-ref --stdin
-if [ -z "$3" ]; then
-  git symbolic-ref HEAD "refs/heads/$2"
-  git read-tree --reset -u "$4"
-else
-  GIT_INDEX_FILE=.git/pi-agents-index git read-tree -m -u "$3" "$4"
-fi
-if [ -z "$3" ] || [ "$(git rev-parse "refs/heads/$2")" != "$5" ]; then
-  git update-ref "refs/heads/$2" "$5"
-  git reset --quiet
-fi
-"#;
-/// Adds the files of a tree that the copy lacks, and leaves no trace of them in its repository.
-const PUT_IGNORED: &str = r#"
-cd "$1"
-export GIT_OBJECT_DIRECTORY="$PWD/.git/pi-agents-included" GIT_INDEX_FILE=.git/pi-agents-included/index
-trap 'rm -rf "$GIT_OBJECT_DIRECTORY"' EXIT
-mkdir -p "$GIT_OBJECT_DIRECTORY"
-git unpack-objects -q
-git read-tree "$2"
-git checkout-index --all --force
-"#;
 
 pub struct HostCopy {
     local: Exchange,
@@ -117,9 +36,12 @@ pub struct HostCopy {
     /// The full names of the branches that the agent may want to compare with or merge.
     upstreams: BTreeSet<String>,
     side_work: SideWork,
+    large_files: LargeFiles,
     records: Records,
     id: String,
     pub path: String,
+    /// The user's home folder there.
+    pub home: String,
     /// `None` until the first transfer has finished.
     base: Option<Snapshot>,
     /// Commits that both sides have.
@@ -146,6 +68,7 @@ impl HostCopy {
         let local = Exchange::new(checkout, Guard::NoHooks)?;
         let tip = local.tip()?.context("the worktree is on no branch")?;
         let mut connection = connect()?;
+        connection.prelude = scripts::PRELUDE;
 
         let dir = host.dir.as_deref().unwrap_or(DEFAULT_DIR);
         let format = if tip.len() == 40 { "sha1" } else { "sha256" };
@@ -158,7 +81,7 @@ impl HostCopy {
         ];
         let found = connection.script(&format!("{NEEDS_GIT}{OPEN}"), &args, None, stop)?;
         let found = String::from_utf8_lossy(&found);
-        let [id, node, path, refs, ..] = Vec::from_iter(found.split('\0'))[..] else {
+        let [id, node, path, home, refs, ..] = Vec::from_iter(found.split('\0'))[..] else {
             bail!("its shell gave no answer");
         };
         anyhow::ensure!(os::is_marker(id), "{path} there is damaged. Remove it");
@@ -175,6 +98,8 @@ impl HostCopy {
             upstreams: local
                 .with_tracked(plan.worktree.as_ref().map_or(&[], |own| &own.upstreams))?,
             side_work: SideWork::new(path.into(), Vec::new()),
+            large_files: LargeFiles::configure(&local.checkout, path, &mut connection, stop)?,
+            home: home.into(),
             shared: local.checkout.commits(&refs)?,
             base: None,
             named: None,
@@ -186,6 +111,11 @@ impl HostCopy {
         };
         copy.base = copy.local.recall(&copy.base_ref())?;
         Ok((connection, copy))
+    }
+
+    /// Where the copy has the whole outputs of long commands.
+    pub fn outputs(&self) -> String {
+        format!("{}/.git/pi-agents-outputs", self.path)
     }
 
     fn base_ref(&self) -> String {
@@ -217,7 +147,11 @@ impl HostCopy {
             let head = self.base.as_ref().map(|base| &base.head);
             self.side_work
                 .fetch((&self.local, head), connection, stop)?;
-            notes.extend(self.side_work.take_notes());
+            let side_notes = self.side_work.take_notes();
+            if !side_notes.is_empty() {
+                self.large_files.take(connection, stop)?;
+            }
+            notes.extend(side_notes);
             notes.extend((self.side_work).note_unfinished(&self.local, connection, stop)?);
         }
         if self.named.is_none() {
@@ -226,7 +160,7 @@ impl HostCopy {
             let left = self.left_behind(connection, stop)?;
             if self.named.replace(left.clone()).as_ref() != Some(&left) && !left.is_empty() {
                 notes.push(format!(
-                    "These stay in {} on the host, because each is a git repository of its own or cannot be read: {}.",
+                    "These stay in {} on the host, because each is a submodule with changes, a git repository of its own, or a file that is marked as unchanged or cannot be read: {}.",
                     self.path,
                     short_list(&left)
                 ));
@@ -242,23 +176,17 @@ impl HostCopy {
     }
 
     fn configure(&self, connection: &mut Connection, stop: Stop) -> Result<Vec<String>> {
-        let (
-            local,
-            Checkout {
-                root, common_dir, ..
-            },
-        ) = (&self.local, &self.local.checkout);
-        let shallow = std::fs::read_to_string(common_dir.join("shallow")).unwrap_or_default();
-        let (name, address) = (local.setting("user.name"), local.setting("user.email"));
+        let checkout = &self.local.checkout;
+        let shallow = std::fs::read_to_string(checkout.common_dir.join("shallow"));
         let args = [
             &self.path,
-            &name,
-            &address,
-            &local.private_excludes(),
-            &shallow,
+            &settings::value(checkout, "user.name"),
+            &settings::value(checkout, "user.email"),
+            &settings::private_excludes(checkout),
+            &shallow.unwrap_or_default(),
         ];
         connection.script(CONFIGURE, &args.map(String::as_str), None, stop)?;
-        let has_submodules = root.join(".gitmodules").exists();
+        let has_submodules = checkout.root.join(".gitmodules").exists();
         Ok(Vec::from_iter(has_submodules.then(|| {
             "Submodules are not sent to the host. Have `setup` fetch them.".into()
         })))
@@ -290,17 +218,31 @@ impl HostCopy {
             head: next()?,
         };
         self.local.receive(&reply[end + 1..])?;
+        self.large_files.take(connection, stop)?;
 
         let mut notes = Vec::new();
         if self.local.apply(&base.tree, &theirs.tree).is_err() {
             notes.extend(self.merge(base, &theirs)?);
         }
-        if theirs.head != base.head && !self.local.move_branch(&base.head, &theirs.head)? {
-            let kept = self.local.keep(&theirs.head)?;
-            notes.push(kept_note("the branch has moved meanwhile", &kept));
+        if theirs.head != base.head
+            && let Some(reason) = self.move_branch(&base.head, &theirs.head)?
+        {
+            notes.push(kept_note(&reason, &self.local.keep(&theirs.head)?));
         }
+        (self.local).track_ignored(self.local.added_paths(&base.tree, &theirs.tree)?)?;
         self.set_base(theirs)?;
         Ok(notes)
+    }
+
+    /// Returns the reason, if the branch stays where it is.
+    fn move_branch(&self, from: &str, to: &str) -> Result<Option<String>> {
+        let unfiltered = self.local.filtered_paths(from, to)?;
+        if !unfiltered.is_empty() {
+            let files = short_list(&unfiltered);
+            return Ok(Some(format!("the host lacks your git filter for {files}")));
+        }
+        let has_moved = self.local.move_branch(from, to)?;
+        Ok((!has_moved).then(|| "the branch has moved meanwhile".into()))
     }
 
     /// Joins the host's changes with edits that were made here to the same files.
@@ -342,6 +284,7 @@ impl HostCopy {
         let mut known = self.shared.clone();
         known.extend(self.base.iter().map(|base| base.commit.clone()));
         wanted.push(ours.commit.clone());
+        self.large_files.put(&wanted, connection, stop)?;
         let pack = Input::file(self.local.pack(&wanted, &known)?)?;
         let old = self.base.as_ref().map_or("", |base| &base.tree);
         let args = [

@@ -7,14 +7,16 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
 
+use super::{login, scripts};
 use crate::config::places::{Host, Transport};
-use crate::place::Plan;
 use crate::place::connection::{Connection, Stop};
 use crate::place::secrets::Secrets;
+use crate::place::{News, Plan};
 use crate::platform::process as os;
 
-/// `BatchMode` turns a prompt into an error. Port forwardings would clash between agents.
-const SSH_FLAGS: &str = "-T -o BatchMode=yes -o ConnectTimeout=20 -o ServerAliveInterval=15 -o RemoteCommand=none -o ClearAllForwardings=yes";
+/// `BatchMode` turns a prompt into an error. Port forwardings would clash between agents. We use a shared connection if
+/// there is one, and never offer ours: its end would cut the other sessions.
+const SSH_FLAGS: &str = "-T -o BatchMode=yes -o ConnectTimeout=20 -o ServerAliveInterval=15 -o RemoteCommand=none -o ClearAllForwardings=yes -o ControlMaster=no";
 const TIME_TO_CONNECT: Duration = Duration::from_secs(60);
 /// The wait doubles from the first to the last, because a cluster's controller serves many users.
 const QUEUE_CHECKS: (Duration, Duration) = (Duration::from_millis(500), Duration::from_secs(30));
@@ -44,8 +46,26 @@ fn command(plan: &Plan, host: &Host, program: &str) -> Command {
     command
 }
 
-/// `on_wait` gets Slurm's reason each time that it changes.
 pub fn connect(
+    plan: &Plan,
+    host: &Host,
+    mark: &str,
+    on_news: &dyn Fn(News),
+    stop: Stop,
+) -> Result<Connection> {
+    let on_wait = |reason| on_news(News::Waiting(Some(reason)));
+    let mut connection = open(plan, host, mark, &on_wait, stop)?;
+    on_news(News::Waiting(None));
+    connection.sweep();
+    // A job of Slurm has the user's environment from here, and a container has that of its image.
+    if matches!(host.transport, Transport::Ssh(_)) && !login::log_in(&mut connection, stop)? {
+        on_news(News::Note(login::FAILED.into()));
+    }
+    Ok(connection)
+}
+
+/// `on_wait` gets Slurm's reason each time that it changes.
+fn open(
     plan: &Plan,
     host: &Host,
     mark: &str,
@@ -62,6 +82,10 @@ pub fn connect(
         .args(flags.split_whitespace())
         .args(&words[1..])
         .arg("sh");
+    // ssh ends when its input closes. What it leaves running may be a connection that others share, as to a jump host.
+    if matches!(host.transport, Transport::Ssh(_)) {
+        command.env_remove(os::MARKER);
+    }
     let started = Instant::now();
     Connection::open(command, mark, &|| {
         stop() || started.elapsed() > TIME_TO_CONNECT
@@ -149,7 +173,7 @@ pub fn check(plan: &Plan, host: &Host) -> Result<String> {
         return Ok("Slurm would take the job. Its nodes were not checked for git".into());
     }
     let mut connection = connect(plan, host, &os::new_marker(), &drop, &|| false)?;
-    let script = format!("{}\ngit --version", super::NEEDS_GIT);
+    let script = format!("{}\ngit --version", scripts::NEEDS_GIT);
     let version = connection.script(&script, &[], None, &|| false)?;
     Ok(String::from_utf8_lossy(&version).trim().into())
 }

@@ -1,7 +1,12 @@
-//! The sandbox's view of the files, as arguments for bubblewrap.
+//! The sandbox's view of the files.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+
+/// Each entry that is kept is a mount, and bubblewrap's start takes longer with each.
+const MAX_ENTRIES_KEPT: usize = 500;
+const MAX_LINKS: usize = 40;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Mount {
@@ -12,85 +17,215 @@ pub enum Mount {
     Hidden,
     /// Another path, read-only.
     From(PathBuf),
+    /// A symbolic link with this target.
+    Link(PathBuf),
+    /// The agent's own folder, in place of the user's. It is kept between runs.
+    Private,
+    /// The user's folder, with the agent's changes kept apart.
+    Overlay,
 }
 
-/// A mount holds for all below its path, up to the next mount. All else is read-only.
+/// A mount holds for all below its path, up to the next mount. All else is read-only. No key leads through a link.
 #[derive(Clone, Default)]
 pub struct Mounts(BTreeMap<PathBuf, Mount>);
 
+/// The way to an existing path.
+pub struct Route {
+    /// Each link on the way, with its target.
+    pub links: Vec<(PathBuf, PathBuf)>,
+    pub end: PathBuf,
+}
+
+impl Route {
+    pub fn to(path: &Path) -> Option<Self> {
+        let mut route = Self {
+            links: Vec::new(),
+            end: PathBuf::new(),
+        };
+        if !path.is_absolute() {
+            return None;
+        }
+        route.follow(path)?;
+        Some(route)
+    }
+
+    fn follow(&mut self, path: &Path) -> Option<()> {
+        for part in path.components() {
+            match part {
+                Component::CurDir => {}
+                Component::ParentDir => drop(self.end.pop()),
+                _ => self.end.push(part),
+            }
+            if self.end.symlink_metadata().ok()?.is_symlink() {
+                if self.links.len() == MAX_LINKS {
+                    return None;
+                }
+                let target = fs::read_link(&self.end).ok()?;
+                self.links.push((self.end.clone(), target.clone()));
+                self.end.pop();
+                self.follow(&target)?;
+            }
+        }
+        Some(())
+    }
+
+    pub fn passes_through(&self, folder: &Path) -> bool {
+        let links = self.links.iter().map(|(link, _)| link);
+        links
+            .chain([&self.end])
+            .any(|path| path.starts_with(folder))
+    }
+}
+
+/// The path without links, even if its last parts do not exist.
+pub fn real(path: &Path) -> PathBuf {
+    let resolve = |above: &Path| {
+        let rest = path.strip_prefix(above).ok()?;
+        Some(above.canonicalize().ok()?.join(rest).components().collect())
+    };
+    path.ancestors().find_map(resolve).unwrap_or(path.into())
+}
+
 impl Mounts {
-    /// Adds a mount for what the path leads to, if that exists. It replaces an earlier mount of that path.
-    pub fn add(&mut self, path: impl AsRef<Path>, mount: Mount) {
-        if let Ok(real) = path.as_ref().canonicalize() {
-            self.add_exactly(real, mount);
-        }
-    }
-
-    pub fn add_exactly(&mut self, path: PathBuf, mount: Mount) {
-        self.0.insert(path, mount);
-    }
-
-    /// Makes the path read-only if it would be writable.
-    pub fn protect(&mut self, path: impl AsRef<Path>) {
-        self.replace(path.as_ref(), &Mount::Writable, Mount::ReadOnly);
-    }
-
-    /// Shows the path if a temporary folder would cover it.
-    pub fn reveal(&mut self, path: impl AsRef<Path>) {
-        if !self.0.contains_key(path.as_ref()) {
-            self.replace(path.as_ref(), &Mount::Temporary, Mount::ReadOnly);
-        }
-    }
-
-    /// Hides the path if it would be seen.
-    pub fn hide(&mut self, path: impl AsRef<Path>) {
-        for seen in [Mount::ReadOnly, Mount::Writable] {
-            self.replace(path.as_ref(), &seen, Mount::Hidden);
-        }
-    }
-
-    fn replace(&mut self, path: &Path, old: &Mount, new: Mount) {
-        if let Ok(real) = path.canonicalize()
-            && self.at(&real) == old
-        {
-            self.add_exactly(real, new);
-        }
-    }
-
     pub fn at(&self, path: &Path) -> &Mount {
         let nearest = path.ancestors().find_map(|above| self.0.get(above));
         nearest.unwrap_or(&Mount::ReadOnly)
     }
 
-    pub fn arguments(&self) -> Vec<String> {
+    /// Whether the sandbox sees what the user has at this path.
+    pub fn is_visible(&self, path: &Path) -> bool {
+        matches!(
+            self.at(path),
+            Mount::ReadOnly | Mount::Writable | Mount::Overlay
+        )
+    }
+
+    pub fn shows_all_of(&self, route: &Route) -> bool {
+        let links = route.links.iter().map(|(link, _)| link);
+        links.chain([&route.end]).all(|path| self.is_visible(path))
+    }
+
+    pub fn has(&self, path: &Path) -> bool {
+        self.0.contains_key(path)
+    }
+
+    pub fn has_any_below(&self, path: &Path) -> bool {
+        let mut all = self.0.keys();
+        all.any(|other| other != path && other.starts_with(path))
+    }
+
+    /// Each folder comes before its content.
+    pub fn iter(&self) -> impl Iterator<Item = (&PathBuf, &Mount)> {
+        self.0.iter()
+    }
+
+    pub fn set(&mut self, path: PathBuf, mount: Mount) {
+        self.0.insert(path, mount);
+    }
+
+    pub fn take_below(&mut self, folder: &Path) -> Vec<(PathBuf, Mount)> {
+        let is_below = |path: &PathBuf, _: &mut Mount| path != folder && path.starts_with(folder);
+        self.0.extract_if(.., is_below).collect()
+    }
+
+    /// Sets a mount for what the path leads to, if that exists.
+    pub fn add(&mut self, path: impl AsRef<Path>, mount: Mount) {
+        if let Some(route) = Route::to(path.as_ref()) {
+            self.keep_links(&route);
+            self.set(route.end, mount);
+        }
+    }
+
+    /// Makes the path writable, with all that is only shown below it.
+    pub fn allow_writing(&mut self, path: &Path) {
+        let real = real(path);
+        self.0.retain(|other, mount| {
+            !other.starts_with(&real) || !matches!(mount, Mount::ReadOnly | Mount::Link(_))
+        });
+        self.add(path, Mount::Writable);
+    }
+
+    /// Makes again the links of this route that a mount would cover.
+    pub fn keep_links(&mut self, route: &Route) {
+        for (link, target) in &route.links {
+            if !self.is_visible(link) {
+                self.set(link.clone(), Mount::Link(target.clone()));
+            }
+        }
+    }
+
+    /// Shows the path, unless it is visible or has a mount of its own.
+    pub fn reveal(&mut self, route: &Route) {
+        self.keep_links(route);
+        if !self.is_visible(&route.end) && !self.has(&route.end) {
+            self.set(route.end.clone(), Mount::ReadOnly);
+        }
+    }
+
+    /// Makes the path read-only if it would be writable.
+    pub fn protect(&mut self, path: &Path) {
+        if let Ok(real) = path.canonicalize()
+            && *self.at(&real) == Mount::Writable
+        {
+            self.set(real, Mount::ReadOnly);
+        }
+    }
+
+    /// Hides the path if it is visible. A mount on a file ends when that file is replaced, so a file is instead left out
+    /// of a copy of its folder. That is not done in the `live` folders, where the agent must see new files.
+    pub fn hide(&mut self, path: &Path, live: &[PathBuf]) {
+        let Ok(real) = path.canonicalize() else {
+            return;
+        };
+        let Some(folder) = real.parent() else {
+            return;
+        };
+        if !self.is_visible(&real) {
+            return;
+        }
+        let is_small = |entries: fs::ReadDir| entries.count() <= MAX_ENTRIES_KEPT;
+        if !real.is_dir()
+            && folder != Path::new("/")
+            && *self.at(folder) == Mount::ReadOnly
+            && !live.iter().any(|live| folder.starts_with(live))
+            && folder.read_dir().is_ok_and(is_small)
+        {
+            self.keep_only(folder, |_| true);
+        }
+        if self.is_visible(folder) {
+            self.set(real, Mount::Hidden);
+        } else {
+            self.0.remove(&real);
+        }
+    }
+
+    /// Replaces a folder with one that has only the wanted entries.
+    pub fn keep_only(&mut self, folder: &Path, is_wanted: impl Fn(&Path) -> bool) {
+        let entries = folder.read_dir().into_iter().flatten().flatten();
+        let mut entries = Vec::from_iter(entries.map(|entry| entry.path()));
+        entries.retain(|path| is_wanted(path) && !self.has(path));
+        entries.sort_by_cached_key(|path| !path.is_dir());
+        self.set(folder.into(), Mount::Hidden);
+        for path in entries.into_iter().take(MAX_ENTRIES_KEPT) {
+            let mount = fs::read_link(&path).map_or(Mount::ReadOnly, Mount::Link);
+            self.set(path, mount);
+        }
+    }
+
+    /// Makes sure that the agent cannot move a mount, or choose where a later sandbox puts one.
+    pub fn pin(&mut self) {
+        for (path, mount) in self.0.clone() {
+            if mount == Mount::Overlay && self.has_any_below(&path) {
+                self.set(path, Mount::ReadOnly);
+            }
+        }
         // A mount point cannot be renamed, but a folder above it can. So each such folder becomes a mount point too.
-        let mut all = self.0.clone();
-        for folder in self.0.keys().flat_map(|path| path.ancestors().skip(1)) {
-            if *self.at(folder) == Mount::Writable {
-                all.entry(folder.into()).or_insert(Mount::Writable);
-            }
-        }
-        let (mut words, mut last) = (Vec::new(), Vec::new());
-        // The map's order has each folder before its content.
-        for (path, mount) in &all {
-            let name = path.display().to_string();
-            let mut add = |first: &[&str]| {
-                words.extend(first.iter().map(ToString::to_string).chain([name.clone()]));
-            };
-            match mount {
-                Mount::ReadOnly => add(&["--ro-bind-try", &name]),
-                Mount::Writable => add(&["--bind-try", &name]),
-                Mount::From(source) => add(&["--ro-bind", &source.display().to_string()]),
-                Mount::Temporary => add(&["--tmpfs"]),
-                Mount::Hidden if path.is_dir() => {
-                    add(&["--tmpfs"]);
-                    last.extend(["--remount-ro".into(), name.clone()]);
+        for path in Vec::from_iter(self.0.keys().cloned()) {
+            for folder in path.ancestors().skip(1) {
+                if let mount @ (Mount::Writable | Mount::Private) = self.at(folder) {
+                    self.set(folder.into(), mount.clone());
                 }
-                Mount::Hidden if path.exists() => add(&["--ro-bind", "/dev/null"]),
-                Mount::Hidden => {}
             }
         }
-        words.extend(last);
-        words
     }
 }

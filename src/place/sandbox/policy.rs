@@ -5,43 +5,33 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::mounts::{Mount, Mounts};
+use super::home::Home;
+use super::mounts::{Mount, Mounts, Route, real};
+use super::redaction::{SECRET_NAMES_OF_A_REPOSITORY, redact};
+use super::store::Store;
+use super::{aliases, protection, sockets};
 use crate::agents::Sandbox;
-use crate::git::exchange::Exchange;
-use crate::git::{Checkout, submodules};
+use crate::config::read_text;
+use crate::git::{Checkout, settings};
 use crate::place::Plan;
-use crate::platform::{dirs, process};
+use crate::platform::{dirs, landlock};
 
-/// Below the home folder: keys, providers' credentials, and browser profiles, which hold the browser view's token.
-const HIDDEN: [&str; 18] = [
-    ".ssh",
-    ".gnupg",
-    ".aws",
-    ".config/gcloud",
-    ".claude/.credentials.json",
-    ".codex/auth.json",
-    ".gemini",
-    ".local/share/opencode",
-    ".local/share/keyrings",
-    ".mozilla",
-    ".config/mozilla",
-    ".config/google-chrome",
-    ".config/chromium",
-    ".config/BraveSoftware",
-    ".config/microsoft-edge",
-    "snap",
-    ".var/app",
-    ".Xauthority",
-];
+/// Below the home folder. These stay hidden when the user's config shows a folder above them.
+const KEYS: &str = "\
+.ssh .gnupg .aws .azure .kube .docker .netrc .git-credentials .pypirc .cargo/credentials.toml .config/gh .config/gcloud \
+.config/git/credentials .claude/.credentials.json .codex/auth.json .gemini .local/share/opencode .local/share/keyrings \
+.mozilla .config/mozilla .config/google-chrome .config/chromium .config/BraveSoftware .config/microsoft-edge snap .var/app \
+.Xauthority";
+/// Variables that put keys somewhere else than in the home folder.
+const KEYS_NAMED_BY: &str = "\
+GOOGLE_APPLICATION_CREDENTIALS AWS_SHARED_CREDENTIALS_FILE AWS_CONFIG_FILE AZURE_CONFIG_DIR CLOUDSDK_CONFIG KUBECONFIG \
+DOCKER_CONFIG GH_CONFIG_DIR NETRC GNUPGHOME PASSWORD_STORE_DIR CODEX_HOME CLAUDE_CONFIG_DIR XAUTHORITY";
 /// The folders of Pi's agent directory that hold programs and instructions. The rest of it is hidden.
 const SHOWN_OF_PI: [&str; 5] = ["bin", "skills", "prompts", "npm", "git"];
-/// Other agent programs run commands that these files name. They are protected if they exist.
-const OTHER_SETTINGS: [&str; 5] = [
-    ".claude",
-    ".mcp.json",
-    ".opencode",
-    "opencode.json",
-    ".gemini",
+const SHOWN_OF_THE_SYSTEM: [&str; 3] = [
+    "/etc/resolv.conf",
+    "/run/current-system",
+    "/run/opengl-driver",
 ];
 
 pub struct Policy {
@@ -50,144 +40,166 @@ pub struct Policy {
     pub protected: Vec<PathBuf>,
 }
 
-pub fn decide(plan: &Plan, level: Sandbox, checkout: Option<&Checkout>) -> Result<Policy> {
+pub fn decide(
+    plan: &Plan,
+    level: Sandbox,
+    checkout: Option<&Checkout>,
+    store: &Store,
+    has_overlays: bool,
+) -> Result<Policy> {
+    let places = &plan.sources.config.places;
+    let mut needed = vec![plan.dir.clone()];
+    needed.extend(checkout.map(|own| own.root.clone()));
+    needed.extend(checkout.map(|own| own.common_dir.clone()));
+    needed.extend(plan.worktree.as_ref().map(|own| own.repo.clone()));
+    let mut projects = Vec::from_iter(needed.iter().map(|path| real(path)));
+    // The home folder, or one above it, can be an agent's directory or a repository of dot-files.
+    let user = real(&dirs::home());
+    projects.retain(|project| !user.starts_with(project));
+    needed.retain(|path| {
+        let is_hidden = |hidden: &PathBuf| real(path).starts_with(real(hidden));
+        !user.starts_with(real(path)) && !places.hidden.iter().any(is_hidden)
+    });
+
     let mut mounts = Mounts::default();
     // These have the sockets through which a program could have a command run outside.
     for folder in ["/tmp", "/run"] {
         mounts.add(folder, Mount::Temporary);
     }
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let system = ["/etc/resolv.conf", "/run/current-system"].map(PathBuf::from);
-    let repository =
-        (checkout.iter()).flat_map(|found| [found.root.clone(), found.common_dir.clone()]);
-    let users = plan.worktree.iter().map(|worktree| worktree.repo.clone());
-    let needed = [dirs::home(), plan.dir.clone()].into_iter().chain(system);
-    for path in needed
-        .chain(repository)
-        .chain(users)
-        .chain(std::env::split_paths(&path))
-    {
-        mounts.reveal(path);
+    let home = Home::new(plan, store, &projects, has_overlays);
+    home.hide(&mut mounts);
+    home.show_toolchains(&mut mounts)?;
+    for path in SHOWN_OF_THE_SYSTEM {
+        home.reveal(Path::new(path), &mut mounts);
+    }
+    let reveal_needed = |mounts: &mut Mounts| {
+        let all = needed.iter().chain([&plan.dir]);
+        for route in all.filter_map(|path| Route::to(path)) {
+            mounts.reveal(&route);
+        }
+    };
+    reveal_needed(&mut mounts);
+    for path in &places.readable {
+        mounts.add(path, Mount::ReadOnly);
     }
     let mut protected = Vec::new();
     if level == Sandbox::Workspace {
-        protected = allow_writing(plan, checkout, &mut mounts)?;
+        allow_writing(plan, &mut mounts)?;
+        protected = protection::protect(plan, &real(&plan.dir), checkout, store, &mut mounts)?;
     }
-    hide(plan, &mut mounts)?;
+    if let Some(checkout) = checkout {
+        show_git_settings(checkout, &home, store, &mut mounts)?;
+    }
+    hide_keys(plan, &home, &projects, &mut mounts)?;
+    hide_aliases(&home, &projects, &mut mounts);
+    reveal_needed(&mut mounts);
+    if !landlock::covers_socket_files() {
+        let likely = Vec::from_iter(projects.iter().cloned().chain([user]));
+        for socket in sockets::visible(&mounts, &likely) {
+            mounts.hide(&socket, &projects);
+        }
+    }
     Ok(Policy { mounts, protected })
 }
 
-fn allow_writing(
-    plan: &Plan,
-    checkout: Option<&Checkout>,
-    mounts: &mut Mounts,
-) -> Result<Vec<PathBuf>> {
-    let (dir, sources) = (&plan.dir, &plan.sources);
+fn allow_writing(plan: &Plan, mounts: &mut Mounts) -> Result<()> {
     ensure!(
-        !dirs::home().starts_with(dir),
+        !real(&dirs::home()).starts_with(real(&plan.dir)),
         "a sandbox that may write {} could change your shell's start-up files. Start the agent in a project",
-        dir.display()
+        plan.dir.display()
     );
-    for folder in &sources.config.places.writable {
-        fs::create_dir_all(folder)
-            .with_context(|| format!("cannot create {}", folder.display()))?;
-        mounts.add(folder, Mount::Writable);
+    for folder in &plan.sources.config.places.writable {
+        if !folder.exists() {
+            fs::create_dir_all(folder)
+                .with_context(|| format!("cannot create {}", folder.display()))?;
+        }
+        mounts.allow_writing(folder);
     }
     if let Some(worktree) = &plan.worktree {
         mounts.protect(&worktree.repo);
     }
-    mounts.add(dir, Mount::Writable);
-
-    // These are made if they are missing, because only what exists can be protected.
-    let session = Checkout::find(&sources.cwd).ok();
-    let session_here = (session.as_ref().zip(checkout))
-        .filter(|(session, own)| session.common_dir == own.common_dir)
-        .map(|(session, own)| own.root.join(session.subfolder(&sources.cwd)));
-    let starts = [&sources.cwd, dir].into_iter().chain(&session_here);
-    let projects = starts.flat_map(|start| start.ancestors());
-    let mut needed = Vec::from_iter(projects.map(|project| project.join(".pi")));
-    let mut if_present = Vec::from_iter(OTHER_SETTINGS.map(|name| dir.join(name)));
-    if_present.extend([
-        dir.join(".git"),
-        process::own_path(),
-        dirs::data(),
-        dirs::cache(),
-        dirs::state(),
-    ]);
-    if_present.extend([crate::config::path(&sources.agent_dir, &sources.cwd)]);
-    if_present.extend(
-        plan.extensions
-            .iter()
-            .chain(&sources.config.agent_dirs)
-            .cloned(),
-    );
-    if let Some(checkout) = checkout {
-        let (hooks, config_files) = Exchange::sources_of_commands(checkout)?;
-        let entries = hooks.read_dir().into_iter().flatten().flatten();
-        if_present.extend(entries.filter_map(|entry| entry.path().canonicalize().ok()));
-        if_present.extend(hooks.canonicalize().into_iter().chain(config_files));
-        if_present.push(checkout.common_dir.clone());
-        // Husky's hooks in `.husky/_` run the scripts beside that folder.
-        let hooks = hooks
-            .parent()
-            .filter(|_| hooks.ends_with("_"))
-            .unwrap_or(&hooks);
-        needed.extend(
-            Some(hooks.to_owned()).filter(|hooks| !hooks.starts_with(&checkout.common_dir)),
-        );
-        needed.extend(submodules::folders(checkout)?);
-    }
-    needed.retain(|path| path.starts_with(dir) && path != dir);
-    for path in &needed {
-        if path.symlink_metadata().is_err() {
-            fs::create_dir_all(path)
-                .with_context(|| format!("cannot create {}", path.display()))?;
-        }
-        let is_link = |above: &Path| above.starts_with(dir) && above.is_symlink();
-        ensure!(
-            !path.ancestors().any(is_link),
-            "{} is reached through a symbolic link, which the agent could replace. Make it a real folder",
-            path.display()
-        );
-    }
-    if_present.retain(|path| path.exists() && path != dir);
-    let all = Vec::from_iter(needed.into_iter().chain(if_present));
-    all.iter().for_each(|path| mounts.protect(path));
-    Ok(Vec::from_iter(
-        all.into_iter().filter(|path| path.starts_with(dir)),
-    ))
-}
-
-fn hide(plan: &Plan, mounts: &mut Mounts) -> Result<()> {
-    let (agent_dir, home) = (&plan.sources.agent_dir, dirs::home());
-    // A file there may be a link into the user's dotfiles.
-    let files = ["auth.json", "models.json", "mcp.json"].map(|name| agent_dir.join(name));
-    let named = std::env::var_os("GOOGLE_APPLICATION_CREDENTIALS").map(PathBuf::from);
-    let all = [agent_dir.clone(), dirs::runtime()?]
-        .into_iter()
-        .chain(files)
-        .chain(named);
-    let all = all.chain(HIDDEN.map(|name| home.join(name)));
-    for path in all.chain(plan.sources.config.places.hidden.clone()) {
-        mounts.hide(path);
-    }
-    for name in SHOWN_OF_PI {
-        let shown = agent_dir.canonicalize().unwrap_or_default().join(name);
-        if shown.is_dir() {
-            mounts.add_exactly(shown, Mount::ReadOnly);
-        }
-    }
-    listening_sockets()
-        .into_iter()
-        .for_each(|socket| mounts.hide(socket));
+    mounts.allow_writing(&plan.dir);
     Ok(())
 }
 
-/// A read-only mount does not keep a program from connecting to a socket.
-fn listening_sockets() -> Vec<PathBuf> {
-    let table = fs::read_to_string("/proc/net/unix").unwrap_or_default();
-    let paths = table
-        .lines()
-        .filter_map(|line| line.find(" /").map(|at| &line[at + 1..]));
-    paths.map(PathBuf::from).collect()
+/// A config file can have a token, in a remote's address for example.
+fn show_git_settings(
+    checkout: &Checkout,
+    home: &Home,
+    store: &Store,
+    mounts: &mut Mounts,
+) -> Result<()> {
+    let mut files = settings::files(checkout)?;
+    files.push(checkout.common_dir.join("config.worktree"));
+    for file in files {
+        if !real(&file).starts_with(&checkout.common_dir) {
+            home.show_redacted(&file, mounts)?;
+        } else if let Ok(text) = read_text(&file) {
+            let copy = store.file(&redact(&text, SECRET_NAMES_OF_A_REPOSITORY))?;
+            mounts.add(file, Mount::From(copy));
+        }
+    }
+    for path in settings::named_paths(checkout)? {
+        home.reveal(&path, mounts);
+    }
+    Ok(())
+}
+
+fn hide_keys(plan: &Plan, home: &Home, projects: &[PathBuf], mounts: &mut Mounts) -> Result<()> {
+    let places = &plan.sources.config.places;
+    let agent_dir = &plan.sources.agent_dir;
+    let mut keys = home.paths(KEYS);
+    keys.extend(
+        KEYS_NAMED_BY
+            .split(' ')
+            .flat_map(|name| plan.paths_in(name)),
+    );
+    if mounts.is_visible(&real(&dirs::home())) {
+        keys.extend(
+            home.dot_files()
+                .into_iter()
+                .filter(|path| !mounts.has(path)),
+        );
+    }
+    let shown = Vec::from_iter(
+        places
+            .readable
+            .iter()
+            .chain(&places.writable)
+            .map(|path| real(path)),
+    );
+    keys.retain(|path| !shown.contains(&real(path)) && !projects.contains(&real(path)));
+    // A file of Pi's may be a link into the user's dot-files.
+    keys.extend(["auth.json", "models.json", "mcp.json"].map(|name| agent_dir.join(name)));
+    keys.extend([agent_dir.clone(), dirs::runtime()?, Store::all()]);
+    for path in keys.iter().chain(&places.hidden) {
+        mounts.hide(path, projects);
+    }
+    for name in SHOWN_OF_PI {
+        home.reveal(&agent_dir.join(name), mounts);
+    }
+    Ok(())
+}
+
+/// A bind mount can show a hidden folder under a second path.
+fn hide_aliases(home: &Home, projects: &[PathBuf], mounts: &mut Mounts) {
+    let mut aliases = Vec::new();
+    for (path, alias) in aliases::pairs() {
+        if matches!(mounts.at(&path), Mount::Hidden | Mount::Private) {
+            aliases.push(alias.clone());
+        }
+        for (covered, _) in mounts.iter() {
+            if let Ok(rest) = covered.strip_prefix(&path)
+                && !mounts.is_visible(covered)
+                && !covered.is_symlink()
+            {
+                aliases.push(alias.join(rest).components().collect());
+            }
+        }
+    }
+    for alias in aliases.iter().filter(|alias| home.may_hide(alias)) {
+        if !projects.contains(alias) {
+            mounts.hide(alias, projects);
+        }
+    }
 }

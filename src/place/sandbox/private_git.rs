@@ -1,15 +1,18 @@
 //! Gives a sandbox a git directory of its own, and brings the commits on its branch back.
 //!
 //! A commit needs to write objects, refs and the index. If those were the repository's own, the agent could move any
-//! branch, delete history, or leave a command for git to run later. So it gets temporary copies in the same place.
+//! branch, delete history, or leave a command for git to run later. So it gets temporary copies in the same place. The
+//! config and the hooks are copies too, because installing a project's packages often writes them.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::mounts::{Mount, Mounts};
-use crate::git::Checkout;
+use super::mounts::{Mount, Mounts, real};
 use crate::git::exchange::{Exchange, object_id};
+use crate::git::{Checkout, names, settings, submodules};
 use crate::place::connection::{Connection, Input, Lost, Stop};
 use crate::place::side_work::{PACK, SideWork};
 use crate::place::{Depth, kept_note};
@@ -17,30 +20,50 @@ use crate::platform::dirs;
 
 /// Where the sandbox sees the real git directory.
 const REAL: &str = "/run/pi-agents/git";
+/// Where the sandbox sees the real folder of Husky's generated hooks.
+const REAL_HUSKY: &str = "/run/pi-agents/husky";
 /// These stay the real ones, read-only.
-const SHARED: [&str; 6] = [
-    "config",
-    "config.worktree",
-    "hooks",
-    "info",
-    "shallow",
-    "modules",
-];
+const SHARED: [&str; 2] = ["shallow", "modules"];
 
-/// The arguments are the real and the private common directory, and the path of the checkout's own directory in them.
+/// The arguments are the real and the private common directory, the path of the checkout's own directory in them, the
+/// checkout, and then keys and values for the config.
 const FILL: &str = r#"
 mkdir -p "$2/objects/info" "$2/objects/pack" "$2/$3"
 printf '%s\n' "$1/objects" >"$2/objects/info/alternates"
 for from in "$1/." "$1/$3"; do
   cd "$from"
-  for name in HEAD refs packed-refs reftable commondir gitdir index sharedindex.* MERGE_* CHERRY_PICK_HEAD; do
-    if [ -e "$name" ] && [ ! -e "$2${from#"$1"}/$name" ]; then cp -Rp "$name" "$2${from#"$1"}/"; fi
+  for name in HEAD refs packed-refs reftable commondir gitdir index sharedindex.* MERGE_* CHERRY_PICK_HEAD config config.worktree hooks info; do
+    if [ -e "$name" ] && [ ! -e "$2${from#"$1"}/$name" ]; then cp -RHp "$name" "$2${from#"$1"}/"; fi
   done
 done
 cd "$4"
 git update-ref -d refs/stash
 git for-each-ref --format='%(objectname) %(refname)' refs/heads | tee "$2/pi-agents-branches" | cut -d' ' -f1
+shift 4
+while [ $# -gt 0 ]; do git config "$1" "$2"; shift 2; done
 "#;
+/// Has git leave the protected paths alone: it ignores the untracked ones, and takes the tracked ones to be outside a sparse
+/// checkout. The arguments are the checkout, the common directory, its own directory in that, patterns, and then the paths.
+const LEAVE_ALONE: &str = r#"
+cd "$1"
+mkdir -p "$2/info" "$2/$3/info"
+printf '\n%s\n' "$4" >>"$2/info/exclude"
+patterns=$2/$3/info/sparse-checkout
+[ "$(git config --bool core.sparseCheckout)" = true ] || echo '/*' >"$patterns"
+printf '%s\n' "$4" | sed 's/^/!/' >>"$patterns"
+for file in "$2/config" "$2/$3/config.worktree"; do
+  printf '\n[core]\nsparseCheckout\nsparseCheckoutCone = false\n[index]\nsparse = false\n[sparse]\nexpectFilesOutsideOfPatterns\n' >>"$file"
+done
+shift 4
+git --literal-pathspecs ls-files -z -- "$@" | git update-index -z --skip-worktree --stdin || true
+"#;
+/// The arguments are the real and the private folder. `git clean -x` passes over a repository.
+const COPY_HUSKY: &str = r#"
+cp -R "$1/." "$2"
+git init --quiet --template= "$2"
+"#;
+const STAGED_NEW: &str =
+    r#"cd "$1"; git diff-index -z --cached --name-only --diff-filter=A HEAD || true"#;
 const TIP: &str = r#"cd "$1"; git rev-parse --verify --quiet "refs/heads/$2" || true"#;
 /// Prints a tar archive of what the next run needs, or nothing if the agent is on its branch with nothing beside it.
 /// The arguments are the checkout, the common directory, the checkout's own directory in it, and the branch.
@@ -70,22 +93,57 @@ git update-ref "refs/heads/$2" "$3"
 git reset --quiet
 "#;
 
-pub fn mount(checkout: &Checkout, mounts: &mut Mounts) {
+pub fn mount(checkout: &Checkout, mounts: &mut Mounts) -> Result<()> {
     let common = &checkout.common_dir;
-    mounts.add_exactly(REAL.into(), Mount::From(common.clone()));
-    mounts.add_exactly(common.clone(), Mount::Temporary);
+    // What is hidden or redacted in the git directory is so in its second place too.
+    for (path, mount) in mounts.take_below(common) {
+        let mount = match mount {
+            Mount::From(copy) => Mount::From(copy),
+            Mount::Hidden if !path.is_dir() => Mount::From("/dev/null".into()),
+            _ => continue,
+        };
+        mounts.set(Path::new(REAL).join(path.strip_prefix(common)?), mount);
+    }
+    mounts.set(REAL.into(), Mount::From(common.clone()));
+    mounts.set(common.clone(), Mount::Temporary);
     let shared = [common, &checkout.git_dir].map(|dir| SHARED.map(|name| dir.join(name)));
     for path in shared.into_iter().flatten().filter(|path| path.exists()) {
-        mounts.add_exactly(path, Mount::ReadOnly);
+        mounts.set(path, Mount::ReadOnly);
     }
     mounts.add(common.join("lfs"), Mount::Writable);
+    // Husky writes these hooks again with each install of the project's packages.
+    let hooks = settings::hooks(checkout)?;
+    if hooks.ends_with(".husky/_")
+        && hooks.starts_with(&checkout.root)
+        && *mounts.at(&hooks) == Mount::ReadOnly
+        && real(&hooks) == hooks
+        && std::fs::create_dir_all(&hooks).is_ok()
+    {
+        mounts.set(REAL_HUSKY.into(), Mount::From(hooks.clone()));
+        mounts.set(hooks, Mount::Temporary);
+    }
+    Ok(())
+}
+
+/// A line of an ignore file that matches only this path.
+fn pattern(path: &Path) -> String {
+    let mut line = String::from("/");
+    for letter in path.to_string_lossy().chars() {
+        if r"\*?[ ".contains(letter) {
+            line.push('\\');
+        }
+        line.push(letter);
+    }
+    line
 }
 
 pub struct PrivateGit {
     local: Exchange,
     root: String,
-    /// Relative to the top of the checkout.
+    /// What the sandbox cannot write, relative to the top of the checkout.
     protected: Vec<PathBuf>,
+    /// The submodules' folders and `.gitmodules`. The agent's commits may not change these either.
+    of_submodules: Vec<PathBuf>,
     /// The commit at which both sides last had the branch.
     agreed: Option<String>,
     last_tip: Option<String>,
@@ -106,6 +164,7 @@ impl PrivateGit {
     pub fn fill(
         local: Exchange,
         protected: &[PathBuf],
+        mounts: &Mounts,
         connection: &mut Connection,
         stop: Stop,
     ) -> Result<Self> {
@@ -116,16 +175,39 @@ impl PrivateGit {
         } = &local.checkout;
         let own = git_dir.strip_prefix(common_dir).unwrap_or(Path::new(""));
         let [common, own, top] = [common_dir, own, root].map(|path| path.display().to_string());
-        let branches = connection.script(FILL, &[REAL, &common, &own, &top], None, stop)?;
-        let inside = protected
-            .iter()
-            .filter_map(|path| path.strip_prefix(root).ok());
-        let inside = inside.filter(|path| !path.starts_with(".git"));
+        let mut args = vec![REAL, &common, &own, &top];
+        let requiring = settings::requiring_filters(&local.checkout)?;
+        args.extend(
+            requiring
+                .iter()
+                .flat_map(|(key, value)| [key.as_str(), value]),
+        );
+        let branches = connection.script(FILL, &args, None, stop)?;
+        if mounts.has(REAL_HUSKY.as_ref()) {
+            let hooks = settings::hooks(&local.checkout)?.display().to_string();
+            connection.script(COPY_HUSKY, &[REAL_HUSKY, &hooks], None, stop)?;
+        }
+        let relative = |paths: &[PathBuf]| {
+            let inside = paths.iter().filter_map(|path| path.strip_prefix(root).ok());
+            Vec::from_iter(
+                inside
+                    .filter(|path| !path.starts_with(".git"))
+                    .map(Path::to_owned),
+            )
+        };
+        let protected = relative(protected);
+        if !protected.is_empty() {
+            let patterns = Vec::from_iter(protected.iter().map(|path| pattern(path))).join("\n");
+            let paths = names(&protected);
+            let mut args = vec![top.as_str(), &common, &own, &patterns];
+            args.extend(paths.iter().map(String::as_str));
+            connection.script(LEAVE_ALONE, &args, None, stop)?;
+        }
+        let mut of_submodules = relative(&submodules::folders(&local.checkout)?);
+        of_submodules.push(".gitmodules".into());
         let mut git = Self {
-            protected: inside
-                .map(Path::to_owned)
-                .chain([".gitmodules".into()])
-                .collect(),
+            protected,
+            of_submodules,
             side_work: SideWork::new(top.clone(), ids(&branches)?),
             root: top,
             dirs: Some((common, own)).filter(|(_, own)| !own.is_empty()),
@@ -207,23 +289,47 @@ impl PrivateGit {
             notes.extend(self.side_work.take_notes());
             notes.extend((self.side_work).note_unfinished(&self.local, connection, stop)?);
             self.save(connection, stop)?;
+            let staged = connection.script(STAGED_NEW, &[&self.root], None, stop)?;
+            let staged = staged
+                .split(|&byte| byte == 0)
+                .map(|path| PathBuf::from(OsStr::from_bytes(path)));
+            let is_protected =
+                |path: &PathBuf| self.unchangeable().iter().any(|top| path.starts_with(top));
+            self.local
+                .track_ignored(staged.filter(|path| !is_protected(path)))?;
         }
         Ok(notes)
     }
 
+    fn unchangeable(&self) -> Vec<PathBuf> {
+        [&self.protected[..], &self.of_submodules].concat()
+    }
+
     fn take_commits(&mut self, tip: &str) -> Result<Option<String>> {
-        let reason = match &self.agreed {
-            Some(from) => match self.local.check_commits(from, tip, &self.protected) {
-                Ok(()) if self.local.move_branch(from, tip)? => {
-                    self.agreed = Some(tip.into());
-                    return Ok(None);
-                }
-                Ok(()) => "the branch has moved meanwhile".into(),
-                Err(error) => format!("{error:#}, which the sandbox does not allow"),
-            },
-            None => "the branch had no commit yet".into(),
+        let Some(reason) = self.move_branch(tip)? else {
+            self.agreed = Some(tip.into());
+            return Ok(None);
         };
         Ok(Some(kept_note(&reason, &self.local.keep(tip)?)))
+    }
+
+    /// Returns the reason, if the branch stays where it is.
+    fn move_branch(&self, tip: &str) -> Result<Option<String>> {
+        let Some(from) = &self.agreed else {
+            return Ok(Some("the branch had no commit yet".into()));
+        };
+        if let Err(error) = self.local.check_commits(from, tip, &self.unchangeable()) {
+            return Ok(Some(format!("{error:#}, which the sandbox does not allow")));
+        }
+        if self.local.tip()?.as_ref() == Some(from)
+            && let Err(error) = self.local.update_protected(from, tip, &self.protected)
+        {
+            return Ok(Some(format!(
+                "a protected file could not be updated: {error:#}"
+            )));
+        }
+        let has_moved = self.local.move_branch(from, tip)?;
+        Ok((!has_moved).then(|| "the branch has moved meanwhile".into()))
     }
 
     /// The user or another agent may have committed on the branch.

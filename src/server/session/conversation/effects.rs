@@ -129,7 +129,7 @@ impl Conversation {
             self.feed(Event::EndProcessesIn(worktree.path), cx);
         }
         if let Some((agent, _)) = self.agents.run(run).filter(|(_, run)| run.is_active()) {
-            if let Err(error) = self.places.assign(agent, self.id, cx) {
+            if let Err(error) = self.places.assign(agent, self.agents.all(), self.id, cx) {
                 let (run, outcome) = (run.clone(), Err(format!("{error:#}")));
                 return cx
                     .mailbox

@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use serde_json::{Value, json};
 
 use super::{Conversation, ConversationId, ConversationMessage};
-use crate::agents::{Agent, AgentId, Event, Report};
+use crate::agents::{Agent, AgentId, Event, Report, Sandbox};
 use crate::place::{News, Place, ToolSocket};
 use crate::server::session::context::SessionContext;
 use crate::transcript::Tone;
@@ -38,6 +38,7 @@ impl Places {
     pub fn assign(
         &mut self,
         agent: &Agent,
+        all: &[Agent],
         conversation: ConversationId,
         cx: &SessionContext,
     ) -> anyhow::Result<()> {
@@ -45,6 +46,7 @@ impl Places {
         if spec.site.is_local() || self.in_use.contains_key(&agent.id) {
             return Ok(());
         }
+        check_neighbours(agent, all)?;
         let shared = self.in_use.values().find(|other| {
             let plan = other.place.plan();
             spec.site.host().is_some() && plan.site == spec.site && plan.dir == spec.cwd
@@ -83,9 +85,38 @@ impl Places {
             ToolSocket::path(&place, &agent.id),
             place.path_there(&spec.cwd),
         );
-        let setup =
-            json!({ "socket": socket, "cwd": cwd, "isSandbox": spec.site.host().is_none() });
+        let outside_tools = match spec.site.host() {
+            Some(_) => vec!["*".into()],
+            None => cx.config.places.outside_tools.clone(),
+        };
+        let setup = json!({
+            "socket": socket,
+            "cwd": cwd,
+            "home": place.home_there(),
+            "isSandbox": spec.site.host().is_none(),
+            "outsideTools": outside_tools,
+        });
         Some((setup, place.describe()))
+    }
+}
+
+/// An agent without a sandbox could run what a sandboxed one writes beside it.
+fn check_neighbours(agent: &Agent, all: &[Agent]) -> anyhow::Result<()> {
+    let (Some(worktree), Sandbox::Workspace) = (&agent.spec.worktree, agent.spec.site.sandbox())
+    else {
+        return Ok(());
+    };
+    let is_exposed = |other: &&Agent| {
+        other.run.attempt().is_some()
+            && other.spec.site.sandbox() == Sandbox::Off
+            && other.spec.cwd.starts_with(&worktree.path)
+    };
+    match all.iter().find(is_exposed) {
+        Some(other) => anyhow::bail!(
+            "{} is running in this worktree without a sandbox, and could run what a sandboxed agent writes. Wait until it has finished, or use another worktree",
+            other.name
+        ),
+        None => Ok(()),
     }
 }
 
