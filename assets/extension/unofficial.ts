@@ -4,7 +4,17 @@
  */
 
 import { existsSync, rmSync, statSync, truncateSync } from "node:fs";
-import { type ExtensionContext, type SessionEntry, SettingsManager } from "@earendil-works/pi-coding-agent";
+import {
+  type Extension,
+  type ExtensionContext,
+  ExtensionRunner,
+  type ExtensionUIContext,
+  type RegisteredTool,
+  type SessionEntry,
+  SettingsManager,
+  type ToolCallEvent,
+  type ToolCallEventResult,
+} from "@earendil-works/pi-coding-agent";
 
 import type { Component, TUI } from "@earendil-works/pi-tui";
 
@@ -130,4 +140,64 @@ function removePartialWrite(file: string, size: number | undefined): void {
   } catch {
     // If the file cannot be changed, the failed write did not change it either.
   }
+}
+
+type Decision = Promise<ToolCallEventResult | undefined>;
+
+export interface Interceptor {
+  /** Gets the `ctx.ui` that all extensions share, before any of them does. It is called again after a reload. */
+  ui(ui: ExtensionUIContext): void;
+  /** Runs around the `tool_call` handlers of one extension. */
+  toolCall(extension: string, event: ToolCallEvent, handle: () => Decision): Decision;
+  /** Runs around a tool of an extension that is not built into Pi. */
+  execute<T>(
+    extension: string,
+    tool: string,
+    signal: AbortSignal | undefined,
+    run: (signal: AbortSignal) => Promise<T>,
+  ): Promise<T>;
+}
+
+/**
+ * Puts an interceptor between Pi and every extension, whatever their order. Call it once in a process. If a hook is
+ * missing, `interceptor.ui` is never called, and the agent does not start.
+ */
+export function interceptExtensions(interceptor: Interceptor): void {
+  const prototype = (ExtensionRunner?.prototype ?? {}) as ExtensionRunner;
+  const { setUIContext, emitToolCall, getAllRegisteredTools, getUIContext, hasUI } = prototype;
+  const hooks = [setUIContext, emitToolCall, getAllRegisteredTools, getUIContext, hasUI];
+  if (hooks.some((hook) => typeof hook !== "function")) return;
+  const extensionsOf = (runner: ExtensionRunner): Extension[] => Reflect.get(runner, "extensions");
+
+  prototype.setUIContext = function (...args): void {
+    setUIContext.apply(this, args);
+    if (this.hasUI() && Array.isArray(extensionsOf(this))) interceptor.ui(this.getUIContext());
+  };
+
+  prototype.emitToolCall = async function (event): Decision {
+    let result: ToolCallEventResult | undefined;
+    for (const extension of extensionsOf(this).filter(({ handlers }) => handlers.has("tool_call"))) {
+      const alone: ExtensionRunner = Object.create(this, { extensions: { value: [extension] } });
+      result = (await interceptor.toolCall(extension.path, event, () => emitToolCall.call(alone, event))) ?? result;
+      if (result?.block) break;
+    }
+    return result;
+  };
+
+  const intercept = (tool: RegisteredTool): RegisteredTool => {
+    const { definition, sourceInfo } = tool;
+    if (sourceInfo.path.startsWith("builtin:")) return tool;
+    const execute: typeof definition.execute = (id, args, outer, onUpdate, ctx) =>
+      interceptor.execute(sourceInfo.path, definition.name, outer, (signal) =>
+        definition.execute(id, args, signal, onUpdate, ctx),
+      );
+    const copy = Object.create(Object.getPrototypeOf(definition), {
+      ...Object.getOwnPropertyDescriptors(definition),
+      execute: { value: execute, enumerable: true },
+    });
+    return { ...tool, definition: copy };
+  };
+  prototype.getAllRegisteredTools = function (): RegisteredTool[] {
+    return getAllRegisteredTools.call(this).map(intercept);
+  };
 }

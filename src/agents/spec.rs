@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{AgentId, Fallback, Millis, Site, Verify};
+use super::{AgentId, Fallback, Millis, Permissions, Site, Verify};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
@@ -98,6 +98,8 @@ pub struct Spec {
     pub fallbacks: Vec<Fallback>,
     /// Selectors. `None` leaves the choice to the backend.
     pub tools: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Permissions::is_empty")]
+    pub permissions: Permissions,
     pub skills: Option<Vec<String>>,
     pub context_files: Option<Vec<Scope>>,
     pub codemode: bool,

@@ -38,6 +38,8 @@ pub struct Launcher<'a> {
     pub model_names: Vec<String>,
     /// Extension flags of the main Pi that this agent's Pi has turned down.
     pub unknown_flags: &'a [String],
+    /// Whether there is a user who can answer dialogs.
+    pub has_screen: bool,
     /// How the agent reaches its sandbox or host, and what its model is told about that.
     pub place: Option<(serde_json::Value, String)>,
 }

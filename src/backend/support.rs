@@ -1,5 +1,6 @@
 //! Refuses the options that only an agent on Pi can honour.
 
+use crate::agents::BackendKind;
 use crate::catalog::arguments::{Origin, Start};
 use crate::catalog::saved::Saved;
 
@@ -29,6 +30,10 @@ pub(super) fn refuse(
         ),
         ("contextFiles", files.is_some_and(|scopes| scopes.len() < 3)),
         ("extensions", selects(saved.extensions.as_ref())),
+        (
+            "permission rules",
+            matches!(saved.backend, BackendKind::Acp(_)) && !saved.permissions.is_empty(),
+        ),
         ("included_subagents", !saved.subagents.is_empty()),
         (
             "fallbackModels",

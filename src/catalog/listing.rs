@@ -35,11 +35,15 @@ impl Catalog {
         if agent.backend != BackendKind::Pi {
             return warnings;
         }
+        let is_from_rule = |tool: &str| {
+            super::saved::is_foreign(tool) && agent.permissions.iter().any(|rule| rule.tool == tool)
+        };
         let named = agent
             .tools
             .iter()
             .flatten()
-            .map(|tool| tool.trim_start_matches('!'));
+            .map(|tool| tool.trim_start_matches('!'))
+            .filter(|tool| !is_from_rule(tool));
         let exact = named.filter(|tool| {
             !tool.contains(['*', '?', '('])
                 && !tool.starts_with("mcp__")

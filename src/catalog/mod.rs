@@ -18,7 +18,7 @@ use serde::Serialize;
 use walkdir::WalkDir;
 
 use self::names::{Available, Names};
-use self::saved::{Broken, Saved};
+use self::saved::{Broken, Saved, codex};
 use crate::agents::{Fallback, Model, Thinking};
 use crate::config::{self, Config};
 
@@ -190,9 +190,14 @@ impl Catalog {
             line: None,
             message: error.to_string(),
         };
-        let parsed = config::read_text(&path)
-            .map_err(unreadable)
-            .and_then(|text| Saved::parse(&text, &path, config));
+        let parsed = match config::read_text(&path) {
+            Err(error) => Err(unreadable(error)),
+            Ok(text) if codex::is_toml(&path) => match codex::refuse(&text, &path) {
+                Some(unsupported) => Err(unsupported),
+                None => return,
+            },
+            Ok(text) => Saved::parse(&text, &path, config),
+        };
         let name = parsed
             .as_ref()
             .map_or_else(|broken| &broken.name, |saved| &saved.name)
@@ -222,6 +227,9 @@ impl Catalog {
                 from_project,
                 ..saved
             }),
+            (_, Some(problem)) if codex::is_toml(&path) => self
+                .unusable
+                .push((name, format!("its file is not supported: {problem}"))),
             (_, Some(problem)) => self
                 .unusable
                 .push((name, format!("its file is broken: {problem}"))),
@@ -363,8 +371,8 @@ fn files(folder: &Path) -> impl Iterator<Item = Result<PathBuf, Problem>> {
                 || entry.file_name() == "node_modules")
     };
     let is_agent = |path: &Path| {
-        path.extension()
-            .is_some_and(|ending| ending.eq_ignore_ascii_case("md"))
+        let ending = path.extension().unwrap_or_default();
+        (ending.eq_ignore_ascii_case("md") || codex::is_toml(path))
             && saved::file_name(path) != "SKILL"
             && !saved::file_name(path).eq_ignore_ascii_case("readme")
     };

@@ -62,7 +62,7 @@ pub fn reallowed<'a>(saved: &'a [String], replacement: &[String]) -> Vec<&'a str
         );
         let named_again = after
             .iter()
-            .any(|rule| rule.allow && denied.matches(&rule.glob));
+            .any(|rule| rule.allow && denied.matches(&rule.glob) && allows(&after, &[&rule.glob]));
         *entry != "*"
             && !allows(&before, &[entry])
             && (allows(&after, &[entry, tool]) || named_again)

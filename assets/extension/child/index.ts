@@ -10,8 +10,10 @@ import { ANSWER_TOOL, registerAnswerTool } from "./answer.ts";
 import { prepareAutocompact } from "./autocompact.ts";
 import { environment } from "./environment.ts";
 import { followFallbacks } from "./fallback.ts";
+import { Gates } from "./gates.ts";
 import { followInstructions } from "./instructions.ts";
 import { registerNestedTools } from "./nesting.ts";
+import { checkPermission } from "./permissions.ts";
 import { followPlace, registerPlacedTools } from "./placed-tools.ts";
 import { ask, type Setup } from "./protocol.ts";
 import { registerQuestionTool } from "./question.ts";
@@ -49,6 +51,7 @@ function toolNotes(pi: ExtensionAPI, setup: Setup): string[] {
 
 export default function (pi: ExtensionAPI): void {
   const state = once<State>("agent", () => ({}));
+  const gates = once("gates", () => new Gates());
   const { apiKey, hasProjectSettings } = environment();
   // Escape the key: in this field, Pi reads `$` as the start of a variable and a leading `!` as a command.
   if (apiKey) pi.registerProvider(apiKey.provider, { apiKey: apiKey.key.replace(/[$!]/g, "$$$&") });
@@ -68,6 +71,7 @@ export default function (pi: ExtensionAPI): void {
     if (setup.hasProjectSettings && !hasProjectSettings()) {
       throw new Error("The project's .pi/settings.json cannot be applied outside its own folder with this Pi.");
     }
+    gates.setUp(ctx, setup.hasScreen);
     if (apiKey) await preferApiKey(ctx, apiKey.provider, apiKey.key);
     deferFailedWrites(ctx, (problem) => ctx.ui.notify(`${problem}. The agent goes on.`, "error"));
     const { provider, id } = setup.model;
@@ -138,11 +142,12 @@ export default function (pi: ExtensionAPI): void {
   pi.on("cache_warming_decision", (_event, ctx) => (ctx.isIdle() ? { action: "stop" } : undefined));
 
   // The active tools only decide what the model is shown. Scripts and MCP can call the others, so check every call.
-  pi.on("tool_call", ({ toolName }) => {
+  pi.on("tool_call", (event, ctx) => {
+    const { toolName } = event;
     if (state.refusal && toolName !== ANSWER_TOOL) return { block: true, reason: state.refusal };
     if (!allows(state.setup?.tools ?? [], toolName)) {
       return { block: true, reason: `This agent may not use ${toolName}.` };
     }
-    return undefined;
+    return state.setup?.hasPermissions && toolName !== ANSWER_TOOL ? checkPermission(event, ctx) : undefined;
   });
 }

@@ -7,7 +7,7 @@ import type { Schema } from "../schema.ts";
 import type { Rule } from "../selectors.ts";
 import type { Place } from "./place.ts";
 
-const CHANNEL = "pi-agents-tui:channel";
+export const CHANNEL = "pi-agents-tui:channel";
 
 export interface QuestionTool {
   name: string;
@@ -36,6 +36,10 @@ export interface Setup {
   /** Null if the tools run in this process. */
   place: Place | null;
   hasProjectSettings: boolean;
+  /** Whether the server has to decide about each tool call. */
+  hasPermissions: boolean;
+  /** Without a screen, the server declines every dialog. */
+  hasScreen: boolean;
   customPrompt: string | null;
   sections: Record<string, string>;
 }
@@ -43,6 +47,19 @@ export interface Setup {
 export interface Verdict {
   note: string | null;
   refusal: string | null;
+}
+
+/** A question of an extension about a tool call, which got no answer. */
+export interface Unanswered {
+  extension: string;
+  tool: string;
+  cause: "custom" | "keys" | "noScreen" | "dismissed";
+}
+
+/** `refusal` is the reason to block the call, unless there is a `question` and the user says yes to it. */
+export interface Permission {
+  refusal: string | null;
+  question: { title: string; message: string } | null;
 }
 
 /** For each request type: the request's fields, and the type of the response. */
@@ -66,6 +83,9 @@ interface Requests {
     { error: string; contextTokens: number; models: string[] },
     Pick<Setup, "model" | "thinking"> | null,
   ];
+  permission: [{ tool: string; input: unknown }, Permission];
+  /** The response is the reason to give the model. */
+  unanswered: [Unanswered, string];
   abandon: [{ token: string }, null];
   /** The response lists the validation errors, or is null if the answer is valid. */
   answer: [{ value: unknown }, string | null];
@@ -73,7 +93,7 @@ interface Requests {
 
 /** Returns null if the server declines the request, which it does while it ends the process. */
 export async function ask<K extends keyof Requests>(
-  ctx: ExtensionContext,
+  ctx: Pick<ExtensionContext, "ui">,
   type: K,
   fields: Requests[K][0],
   signal?: AbortSignal,

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::tools::{self, Selection};
 use super::{Claude, version};
 use crate::agents::{Agent, Spec, Thinking};
+use crate::backend::permissions::Judge;
 use crate::backend::pi::session;
 use crate::backend::{Backend, Driver, Launcher};
 use crate::protocol::extension::Host;
@@ -138,6 +139,7 @@ fn driver(launcher: &Launcher, agent: &Agent) -> Claude {
     Claude::new(
         setup,
         Selection::new(spec, &launcher.excluded_tools()),
+        Judge::new(spec),
         spec.output_schema.clone(),
         agent.was_prompted(),
     )

@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::{Claude, messages, tools};
-use crate::agents::{Choice, Dialog, Form, Report};
+use crate::agents::{Access, Choice, Dialog, Form, Report};
 use crate::backend::answer::{self, Schema};
 use crate::backend::pi::messages::string;
-use crate::backend::{Step, question};
+use crate::backend::{Step, permissions, question};
 use crate::transcript::{Change, Notation, Tool};
 
 const ALLOW_ONCE: &str = "Allow once";
@@ -98,15 +98,24 @@ impl Claude {
             name,
             args,
         }));
+        let mut decision = "deny";
         let reason = match &self.refusal {
             _ if hook["agent_id"].is_string() => {
                 "This agent cannot start agents of its own.".into()
             }
             _ if !self.tools.allows(&tool) => format!("This agent does not have the tool {tool}."),
             Some(refusal) if tool != tools::ANSWER => refusal.clone(),
-            _ => return json!({}),
+            _ if tool == tools::ANSWER || tool == tools::ASK => return json!({}),
+            _ => match self.judge.decide(&tool, &hook["tool_input"]) {
+                Access::Allow => return json!({}),
+                Access::Deny => permissions::DENIED.into(),
+                Access::Ask => {
+                    decision = "ask";
+                    permissions::ASKED.into()
+                }
+            },
         };
-        json!({ "hookSpecificOutput": { "hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason } })
+        json!({ "hookSpecificOutput": { "hookEventName": "PreToolUse", "permissionDecision": decision, "permissionDecisionReason": reason } })
     }
 
     /// The question shows the whole command, because the user approves all of it.
@@ -169,9 +178,7 @@ impl Claude {
                     json!({ "type": "claude", "allowed": request["tool_name"] }),
                 ));
             }
-            _ => {
-                response = json!({ "behavior": "deny", "message": "The user did not allow this." })
-            }
+            _ => response = json!({ "behavior": "deny", "message": permissions::NOT_APPROVED }),
         }
         self.reply(id, response);
     }

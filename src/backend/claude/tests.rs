@@ -46,6 +46,7 @@ fn working(excluded: &[String]) -> Claude {
     let mut driver = Claude::new(
         json!({}),
         Selection::new(&Spec::default(), excluded),
+        Default::default(),
         None,
         false,
     );

@@ -65,9 +65,12 @@ pub struct Selection(Vec<Rule>);
 
 impl Selection {
     pub fn new(spec: &Spec, excluded: &[String]) -> Self {
-        // A user who excludes Pi's `edit` means to exclude every tool that edits.
-        let notebooks = excluded
-            .iter()
+        // A user who excludes or denies Pi's `edit` means every tool that edits.
+        let selectors = spec.tools.iter().flatten();
+        let notebooks = selectors
+            .filter_map(|selector| selector.strip_prefix('!'))
+            .filter(|tool| *tool == "edit")
+            .chain(excluded.iter().map(String::as_str))
             .any(|tool| tool.eq_ignore_ascii_case("edit"))
             .then_some("NotebookEdit");
         let denied = excluded

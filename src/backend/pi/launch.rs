@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Pi, fork, project};
 use crate::agents::{Agent, AgentId, Scope, Spec};
+use crate::backend::permissions::Judge;
 use crate::backend::{Backend, Driver, Launcher, answer, question};
 use crate::catalog::selectors::{self, ALWAYS_EXCLUDED, NESTING, Rule};
 use crate::protocol::extension::Host;
@@ -21,7 +22,7 @@ impl Backend for PiBackend {
     }
 
     fn driver(&self, launcher: &Launcher, agent: &Agent) -> Box<dyn Driver + Send> {
-        Box::new(Pi::new(launcher.pi_setup(agent)))
+        Box::new(Pi::new(launcher.pi_setup(agent), Judge::new(&agent.spec)))
     }
 
     fn prepare(
@@ -168,6 +169,8 @@ impl Launcher<'_> {
             "cwd": spec.cwd,
             "place": self.place.as_ref().map(|(place, _)| place),
             "hasProjectSettings": project::to_pass_on(self.host, spec).is_some_and(|project| !project.settings.is_empty()),
+            "hasPermissions": !spec.permissions.is_empty(),
+            "hasScreen": self.has_screen,
             "customPrompt": spec.custom_prompt,
             "sections": Value::from_iter(self.sections(spec)),
         })

@@ -11,5 +11,6 @@ pub mod session;
 pub mod spare;
 #[cfg(test)]
 mod tests;
+mod unanswered;
 
 pub use driver::Pi;

@@ -9,7 +9,7 @@ use crate::backend::{Driver, Step};
 
 /// A driver whose agent has just written its answer.
 fn answered(stop_reason: &str) -> Pi {
-    let mut pi = Pi::new(json!({}));
+    let mut pi = Pi::new(json!({}), Default::default());
     pi.command(Command::Prompt("task".into()));
     pi.record(json!({ "type": "extension_ui_request", "title": CHANNEL, "placeholder": r#"{"type":"ready"}"# }), 0);
     pi.record(response("setup", json!({})), 0);

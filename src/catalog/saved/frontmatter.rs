@@ -305,6 +305,14 @@ impl Setting<'_> {
         })
     }
 
+    /// Reads a value that may be a map whose keys are globs.
+    pub fn map(&self, whole: &str) -> Result<Value, String> {
+        if self.inline.starts_with('*') {
+            return self.value(whole);
+        }
+        self.yaml(quote_glob_key)
+    }
+
     pub fn value(&self, whole: &str) -> Result<Value, String> {
         let anchored = self
             .inline
@@ -315,6 +323,17 @@ impl Setting<'_> {
         } else {
             self.yaml(quote_globs)
         }
+    }
+}
+
+/// Quotes a key that starts with `*`, which YAML reads as an alias.
+fn quote_glob_key(line: &str) -> String {
+    let (margin, entry) = line.split_at(indent(line));
+    match entry.split_once(':') {
+        Some((key, value)) if key.starts_with('*') => {
+            format!("{margin}{}:{value}", Value::from(key.trim_end()))
+        }
+        _ => line.to_owned(),
     }
 }
 

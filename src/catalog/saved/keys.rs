@@ -35,6 +35,14 @@ pub enum Key {
     Isolation,
     Sandbox,
     Host,
+    Permission,
+    ReadOnly,
+    Disabled,
+    ExcludeExtensions,
+    Isolated,
+    InheritSkills,
+    InheritContext,
+    TimeoutMinutes,
 }
 
 const SPELLINGS: &[(&str, Key)] = &[
@@ -78,6 +86,18 @@ const SPELLINGS: &[(&str, Key)] = &[
     ("isolation", Key::Isolation),
     ("sandbox", Key::Sandbox),
     ("host", Key::Host),
+    ("permission", Key::Permission),
+    ("permissions", Key::Permission),
+    ("readonly", Key::ReadOnly),
+    ("disable", Key::Disabled),
+    ("disabled", Key::Disabled),
+    ("excludeextensions", Key::ExcludeExtensions),
+    ("isolated", Key::Isolated),
+    ("inheritskills", Key::InheritSkills),
+    ("inheritprojectcontext", Key::InheritContext),
+    ("steps", Key::MaxTurns),
+    ("maxsteps", Key::MaxTurns),
+    ("timeoutmins", Key::TimeoutMinutes),
 ];
 
 impl Key {
@@ -92,11 +112,27 @@ impl Key {
                 | Self::Enabled
                 | Self::Isolation
                 | Self::Sandbox
+                | Self::Permission
+                | Self::PermissionMode
+                | Self::ReadOnly
+                | Self::Disabled
+                | Self::ExcludeExtensions
+                | Self::Isolated
+                | Self::InheritSkills
+                | Self::InheritContext
+        )
+    }
+
+    /// Whether ignoring this key would let the agent spend more than its author intended.
+    pub fn limits(self) -> bool {
+        matches!(
+            self,
+            Self::MaxTurns | Self::MaxCost | Self::TimeoutMs | Self::TimeoutMinutes
         )
     }
 }
 
-fn normalize(written: &str) -> String {
+pub fn normalize(written: &str) -> String {
     written.to_lowercase().replace(['_', '-', ' '], "")
 }
 

@@ -1,8 +1,11 @@
 //! Parses a saved agent: a Markdown file with YAML frontmatter, in the format of any supported
 //! agent tool.
 
+pub mod codex;
 mod frontmatter;
 mod keys;
+mod permissions;
+mod restrictions;
 #[cfg(test)]
 mod tests;
 mod tools;
@@ -13,10 +16,13 @@ use std::path::{Path, PathBuf};
 pub use self::frontmatter::parse_yaml;
 use self::frontmatter::{LineError, Setting};
 use self::keys::Key;
-use self::values::{amount, choice, exclusions, number, selectors, switch};
+pub use self::permissions::names_tool;
+use self::restrictions::Restrictions;
+pub use self::tools::is_foreign;
+use self::values::{amount, choice, flag, number, selectors};
 use super::arguments::Origin;
 use super::models::split_thinking;
-use crate::agents::{BackendKind, Millis, Sandbox, Scope, Thinking, Verify};
+use crate::agents::{BackendKind, Millis, Permission, Sandbox, Scope, Thinking, Verify};
 use crate::config::{Config, backends};
 
 /// Claude requires exactly these spellings. Any other mode is passed on for Claude to validate.
@@ -40,6 +46,8 @@ pub struct Saved {
     pub replaces_prompt: bool,
     /// Tool selectors. The disallowed tools come last.
     pub tools: Option<Vec<String>>,
+    /// Rules that each call is checked against. A call's `tools` cannot lift them.
+    pub permissions: Vec<Permission>,
     pub skills: Option<Vec<String>>,
     pub extensions: Option<Vec<String>>,
     pub context_files: Option<Vec<Scope>>,
@@ -124,7 +132,8 @@ impl Saved {
         if self.body.is_empty() && document.settings.is_empty() {
             return Err((1, "the file is empty".into()));
         }
-        let (mut disallowed, mut seen) = (Vec::new(), Vec::new());
+        let mut restrictions = Restrictions::default();
+        let mut seen = Vec::new();
         for setting in &document.settings {
             let line_error =
                 |problem: String| (setting.line, format!("{}: {problem}", setting.written));
@@ -132,21 +141,21 @@ impl Saved {
                 (Some(key), _) if seen.contains(&key) => {
                     return Err(line_error("it is set twice".into()));
                 }
-                (Some(Key::DisallowedTools), _) => {
-                    disallowed = exclusions(setting, &document.whole).map_err(line_error)?
-                }
                 (Some(key), _) => self
-                    .set(key, setting, &document.whole)
+                    .set(key, setting, &document.whole, &mut restrictions)
                     .map_err(line_error)?,
-                (None, Some((meant, key))) if key.restricts() => {
+                (None, Some((meant, key))) if key.restricts() || key.limits() => {
                     return Err(line_error(format!(
                         "there is no such key. Did you mean {meant}?"
                     )));
                 }
-                (None, _) => self.warnings.push(format!(
-                    "line {}: the key {} is not used",
-                    setting.line, setting.written
-                )),
+                (None, _) => {
+                    restrictions::check_unused(setting, &document.whole).map_err(line_error)?;
+                    self.warnings.push(format!(
+                        "line {}: the key {} is not used",
+                        setting.line, setting.written
+                    ));
+                }
             }
             let backend = self.backend.to_string();
             if setting.key == Some(Key::Backend) && !backends::names(config).contains(&backend) {
@@ -169,35 +178,36 @@ impl Saved {
         self.model.take_if(|model| {
             model.eq_ignore_ascii_case("inherit") || model.eq_ignore_ascii_case("default")
         });
-        if !disallowed.is_empty() && self.tools.as_ref().is_none_or(|tools| !tools.is_empty()) {
-            self.tools.get_or_insert_default().extend(disallowed);
-        }
+        restrictions.apply(self);
         if self.backend == BackendKind::Pi {
-            self.translate_tools();
-            self.warnings.extend(
-                self.permission_mode
-                    .as_ref()
-                    .map(|_| "permissionMode does not apply to an agent on Pi".into()),
-            );
+            let mut settings = document.settings.iter();
+            let mode = settings.find(|setting| setting.key == Some(Key::PermissionMode));
+            self.restrict_on_pi()
+                .map_err(|problem| (mode.map_or(1, |mode| mode.line), problem))?;
         }
+        self.tools = self.permitted_tools(self.tools.clone());
         Ok(())
     }
 
     /// Changes the backend, for a call that overrides the file's backend.
-    pub fn move_to(&mut self, backend: BackendKind) {
+    pub fn move_to(&mut self, backend: BackendKind) -> Result<(), String> {
         let own = std::mem::replace(&mut self.backend, backend);
         if own != BackendKind::Pi && self.backend == BackendKind::Pi {
-            self.translate_tools();
+            self.restrict_on_pi()
+                .map_err(|problem| format!("{}: {problem}.", self.path.display()))?;
         }
+        Ok(())
     }
 
-    fn set(&mut self, key: Key, setting: &Setting, whole: &str) -> Result<(), String> {
+    fn set(
+        &mut self,
+        key: Key,
+        setting: &Setting,
+        whole: &str,
+        restrictions: &mut Restrictions,
+    ) -> Result<(), String> {
         let word = || setting.word(whole);
-        let switch = || {
-            word()?
-                .map(|word| switch(&word).ok_or(format!("expected true or false, not {word:?}")))
-                .transpose()
-        };
+        let switch = || flag(setting, whole);
         let list = || selectors(setting, whole);
         match key {
             Key::Name => {
@@ -207,7 +217,15 @@ impl Saved {
             }
             Key::Description if !setting.text().is_empty() => self.description = setting.text(),
             Key::Emoji => self.emoji = word().unwrap_or_else(|_| Some(setting.text())),
-            Key::Description | Key::DisallowedTools => {}
+            Key::Description => {}
+            Key::Tools
+            | Key::DisallowedTools
+            | Key::Permission
+            | Key::ReadOnly
+            | Key::ExcludeExtensions
+            | Key::Isolated
+            | Key::InheritSkills
+            | Key::InheritContext => restrictions.read(key, setting, whole)?,
             // YAML would read `#rrggbb` as a comment.
             Key::Color => {
                 self.color = word()
@@ -216,7 +234,6 @@ impl Saved {
                     .or(Some(setting.text()))
                     .filter(|color| !color.is_empty())
             }
-            Key::Tools => self.tools = list()?,
             Key::Skills => self.skills = list()?,
             Key::Extensions => self.extensions = list()?,
             Key::Subagents => self.subagents = list()?.unwrap_or_default(),
@@ -244,6 +261,10 @@ impl Saved {
             Key::TimeoutMs => {
                 self.timeout_ms =
                     number(word()?, "a whole number of milliseconds")?.filter(|&time| time > 0)
+            }
+            Key::TimeoutMinutes => {
+                let minutes = amount(word()?, f64::MAX, "minutes")?;
+                self.timeout_ms = minutes.map(|minutes| (minutes * 60_000.0) as Millis)
             }
             Key::MaxCost => self.max_cost = amount(word()?, f64::MAX, "US dollars")?,
             Key::Autocompact => self.autocompact = amount(word()?, 100.0, "a percentage")?,
@@ -283,7 +304,8 @@ impl Saved {
             }
             Key::Host => self.host = word()?,
             Key::Background => self.background = switch()?,
-            Key::Enabled => self.disabled = switch()? == Some(false),
+            Key::Enabled => self.disabled |= switch()? == Some(false),
+            Key::Disabled => self.disabled |= switch()? == Some(true),
             Key::Confirm => self.confirmed = switch()? == Some(false),
         }
         Ok(())

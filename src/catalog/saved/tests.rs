@@ -113,12 +113,120 @@ fn a_tool_list_is_read_in_every_form() {
 }
 
 #[test]
+fn every_dialects_restriction_becomes_selectors() {
+    let read_only = "read grep find AskParent !edit !write !bash !powershell";
+    let cases = [
+        (
+            "permission: {edit: deny, bash: deny}",
+            "!edit !write !bash !powershell",
+        ),
+        ("permissions:\n  edit:\n    \"**/*\": Deny", "!edit !write"),
+        ("permission: deny", "!*"),
+        (
+            "permission:\n  *: deny\n  read: allow\n  glob: ask",
+            "!* read find",
+        ),
+        (
+            "permission: {\"*\": deny, read: allow}\ntools: read, bash",
+            "read bash !bash",
+        ),
+        ("permission: {edit: deny}\ntools: none", ""),
+        (
+            "tools: {write: false, edit: true, grep: true}",
+            "* grep !write",
+        ),
+        ("tools: {write: false}", "!edit !write"),
+        ("tools: {\"docs_*\": false}", "!docs_*"),
+        ("readonly: true", read_only),
+        ("permissionMode: Plan", read_only),
+        (
+            "disallowedTools: run_shell_command",
+            "!run_shell_command !bash",
+        ),
+        ("disallowedTools: mcp__db", "!mcp__db !mcp__db__*"),
+    ];
+    for (front, expected) in cases {
+        let tools = parse(front).unwrap().tools.unwrap();
+        assert_eq!(tools.join(" "), expected, "{front}");
+    }
+    for front in ["permission: allow", "readonly: false", "kind: local"] {
+        let saved = parse(front).unwrap();
+        assert_eq!((saved.tools, saved.permissions), (None, vec![]), "{front}");
+    }
+}
+
+#[test]
+fn a_rule_for_everything_that_comes_last_wins_with_a_warning() {
+    let saved = parse("permission: {bash: {\"ls *\": allow, \"*\": deny}}").unwrap();
+    assert_eq!(saved.tools.unwrap(), ["!bash", "!powershell"]);
+    assert!(saved.warnings[0].contains("Move it to the top"));
+}
+
+#[test]
+fn other_dialects_limit_skills_extensions_turns_and_time() {
+    let saved = parse("disable: true\nenabled: true\nsteps: 4\ntimeout_mins: 2").unwrap();
+    assert!(saved.disabled);
+    assert_eq!(
+        (saved.max_turns, saved.timeout_ms),
+        (Some(4), Some(120_000))
+    );
+    let saved = parse("exclude_extensions: a\npermission: {skill: {\"x-*\": deny}}").unwrap();
+    assert_eq!(saved.extensions.unwrap(), ["!a"]);
+    assert_eq!(saved.skills.unwrap(), ["!x-*"]);
+    let saved = parse("isolated: true\ninheritProjectContext: false").unwrap();
+    assert_eq!(
+        (saved.extensions, saved.skills),
+        (Some(vec![]), Some(vec![]))
+    );
+    assert_eq!(saved.context_files, Some(vec![]));
+}
+
+#[test]
+fn a_permission_mode_still_restricts_when_a_call_moves_the_agent_to_pi() {
+    let mut planner = parse("backend: claude\npermissionMode: plan").unwrap();
+    planner.move_to(BackendKind::Pi).unwrap();
+    let tools = planner.permitted_tools(Some(vec!["bash".into()])).unwrap();
+    assert!(tools.contains(&"!bash".into()));
+    let mut silent = parse("backend: claude\npermissionMode: dontAsk").unwrap();
+    assert!(silent.move_to(BackendKind::Pi).is_err());
+}
+
+#[test]
 fn a_restriction_that_cannot_be_read_is_an_error_on_its_line() {
     let cases = [
         "tools: [read, grep",
         "tools: read, grep]",
         "tools: \"read",
-        "tools: {bash: false}",
+        "tools: {bash: never}",
+        "tools: {bash:false}",
+        "tools: {bsah: false}",
+        "tools: !wirte",
+        "disallowedTools: Bsah",
+        "disallowedTools: {bash: true}",
+        "permission:",
+        "permission: no",
+        "permission: [bash]",
+        "permission: {bash: false}",
+        "permission: {bash: denny}",
+        "permission: {bash: {rm: [deny]}}",
+        "permission: {bash: deny, bash: allow}",
+        "permission: {eidt: deny}",
+        "permission: {network: deny}",
+        "permission: {external_directory: deny}",
+        "permisson: deny",
+        "bash: deny",
+        "readonly: maybe",
+        "readonyl: true",
+        "permissionMode: paln",
+        "permissionMode: dontAsk",
+        "hooks: {PreToolUse: [{matcher: Bash}]}",
+        "policy: {rules: []}",
+        "kind: remote",
+        "sandbox_mode: read-only",
+        "deniedPaths: secrets",
+        "disable-model-invocation: true",
+        "toolBudget: {hard: 3}",
+        "maxTurn: 3",
         "tools = read",
         "tools read",
         "tool: read",

@@ -15,6 +15,11 @@ pub(super) fn switch(word: &str) -> Option<bool> {
     }
 }
 
+pub(super) fn flag(setting: &Setting, whole: &str) -> Result<Option<bool>, String> {
+    let read = |word: String| switch(&word).ok_or(format!("expected true or false, not {word:?}"));
+    setting.word(whole)?.map(read).transpose()
+}
+
 pub(super) fn choice<T: DeserializeOwned>(word: &str) -> Result<T, String> {
     T::deserialize(Value::from(word.to_lowercase())).map_err(|error| {
         error
@@ -83,6 +88,9 @@ pub(super) fn selectors(setting: &Setting, whole: &str) -> Result<Option<Vec<Str
             .any(|name| name.contains(['[', ']', '{', '}']) || *name == "!") =>
         {
             Err("this is not a readable list".into())
+        }
+        _ if names.iter().any(|name| name.ends_with(':')) => {
+            Err("this is neither a readable list nor a readable map".into())
         }
         [] => Ok(None),
         [only] if only.eq_ignore_ascii_case("none") => Ok(Some(Vec::new())),

@@ -98,6 +98,7 @@ impl SessionContext<'_> {
                 self.catalog.model_names()
             },
             unknown_flags: &[],
+            has_screen: self.has_screen,
             place: None,
         })
     }

@@ -179,6 +179,12 @@ impl SavedAgents {
                 agent.name, agent.backend
             ));
         }
+        if agent.needs_call_checks() {
+            return Err(format!(
+                "{} has permission rules that only an agent can apply, so it cannot be a mode of this conversation. Start it as an agent instead.",
+                agent.name
+            ));
+        }
         let choice = context.map(|context| self.catalog.model_of(agent, &context.available));
         let ModelChoice {
             model,

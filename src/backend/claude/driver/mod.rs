@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::answer::Answer;
 use super::tools::{self, Selection};
 use crate::agents::{Command, Millis, Report, Usage, Verdict, When, figures};
+use crate::backend::permissions::Judge;
 use crate::backend::pi::messages::{self as pi, string};
 use crate::backend::{Driver, Step, question};
 use crate::transcript::{Block, Change, Tone};
@@ -46,6 +47,7 @@ pub struct Claude {
     /// The file path of each unfinished edit or write call, by call id.
     editing: HashMap<String, String>,
     pub(super) tools: Selection,
+    pub(super) judge: Judge,
     pub(super) schema: Option<Value>,
     pub(super) refusal: Option<String>,
     /// Permission requests and questions that wait for an answer.
@@ -164,7 +166,13 @@ impl Driver for Claude {
 }
 
 impl Claude {
-    pub(super) fn new(setup: Value, tools: Selection, schema: Option<Value>, stored: bool) -> Self {
+    pub(super) fn new(
+        setup: Value,
+        tools: Selection,
+        judge: Judge,
+        schema: Option<Value>,
+        stored: bool,
+    ) -> Self {
         let (prompt, held, unread, session, turn, usage) = Default::default();
         let (writing, cost, signed_out, editing, refusal, asked, steps) = Default::default();
         let phase = Phase::Starting;
@@ -185,6 +193,7 @@ impl Claude {
             signed_out,
             editing,
             tools,
+            judge,
             schema,
             refusal,
             asked,

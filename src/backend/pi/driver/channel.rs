@@ -4,10 +4,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Phase, Pi};
-use crate::agents::{Choice, ProviderFailure, Report, Verdict};
+use crate::agents::{Access, Choice, ProviderFailure, Report, Verdict};
 use crate::backend::pi::dialogs;
 use crate::backend::pi::messages::{string, strings};
-use crate::backend::{Step, question};
+use crate::backend::pi::unanswered::Unanswered;
+use crate::backend::{Step, permissions, question};
 
 impl Pi {
     pub(super) fn channel(&mut self, request: &Value) {
@@ -61,6 +62,13 @@ impl Pi {
                     ProviderFailure::deserialize(&message).unwrap_or_default(),
                 ));
             }
+            "permission" => reply = self.permission(&string(&message["tool"]), &message["input"]),
+            "unanswered" => {
+                if let Ok(unanswered) = Unanswered::deserialize(&message) {
+                    self.report(Report::Note(unanswered.note()));
+                    reply = json!(unanswered.reason());
+                }
+            }
             "abandon" => self.steps.push(Step::CancelCall(string(&message["token"]))),
             "turn" => {
                 self.turn = Some(id);
@@ -69,6 +77,23 @@ impl Pi {
             _ => {}
         }
         self.reply(&id, &reply);
+    }
+
+    /// The question shows the whole command, because the user approves all of it.
+    fn permission(&self, tool: &str, input: &Value) -> Value {
+        match self.judge.decide(tool, input) {
+            Access::Allow => json!({ "refusal": null, "question": null }),
+            Access::Deny => json!({ "refusal": permissions::DENIED, "question": null }),
+            Access::Ask => {
+                let subject = match tool {
+                    "bash" => string(&input["command"]),
+                    "read" | "edit" | "write" => string(&input["path"]),
+                    _ => input.to_string(),
+                };
+                let question = json!({ "title": format!("Allow {tool}?"), "message": subject });
+                json!({ "refusal": permissions::NOT_APPROVED, "question": question })
+            }
+        }
     }
 
     pub(super) fn reply(&mut self, request: &str, value: &Value) {

@@ -14,6 +14,7 @@ use super::dialogs;
 use super::messages::{self, string, strings};
 use crate::agents::{Choice, Command, Millis, Report, When};
 use crate::backend::answer::Schema;
+use crate::backend::permissions::Judge;
 use crate::backend::{Driver, Stage, Step};
 
 /// The title of the input dialogs that the child extension uses to send requests to the server.
@@ -43,6 +44,7 @@ enum ClearReason {
 #[derive(Default)]
 pub struct Pi {
     setup: Value,
+    judge: Judge,
     phase: Phase,
     /// It waits until Pi has started and has made the adjustments.
     prompt: Option<String>,
@@ -201,12 +203,13 @@ impl Driver for Pi {
 }
 
 impl Pi {
-    pub fn new(setup: Value) -> Self {
+    pub fn new(setup: Value, judge: Judge) -> Self {
         let schema = Some(&setup["outputSchema"])
             .filter(|schema| !schema.is_null())
             .and_then(|schema| Schema::new(schema).ok());
         Self {
             setup,
+            judge,
             schema,
             ..Self::default()
         }

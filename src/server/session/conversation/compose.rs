@@ -7,7 +7,8 @@ use std::time::Instant;
 use anyhow::Context;
 
 use crate::agents::{
-    Agent, AgentId, BackendKind, Budget, Model, Sandbox, Spec, Task, Thinking, Verify, slug,
+    Agent, AgentId, BackendKind, Budget, Model, Permissions, Sandbox, Spec, Task, Thinking, Verify,
+    slug,
 };
 use crate::backend::answer::Schema;
 use crate::backend::pi::{fork, project};
@@ -58,7 +59,7 @@ impl TaskBuilder {
                     "{name} has the permissionMode {mode} of {own}, which Pi cannot honour."
                 ));
             }
-            self.saved.move_to(backend);
+            self.saved.move_to(backend)?;
         }
         let (id, mut spec, worktree) = (new_id(), self.spec()?, self.worktree()?);
         if let BackendKind::Acp(_) = spec.backend {
@@ -80,6 +81,11 @@ impl TaskBuilder {
         if let Some(worktree) = &mut spec.worktree {
             worktree.sandboxed = spec.site.sandbox() != Sandbox::Off;
         }
+        let repository = spec.cwd.ancestors().find(|dir| dir.join(".git").exists());
+        spec.permissions = Permissions {
+            rules: self.saved.permissions.clone(),
+            root: repository.unwrap_or(&spec.cwd).to_owned(),
+        };
         spec.trust = self.trust_in(&spec.cwd);
         spec.verify = self.verify(&mut spec);
         spec.extensions = self.extensions(spec.trust == Some(true));
@@ -251,7 +257,8 @@ impl TaskBuilder {
             return Err("max_cost is in US dollars, and cannot be negative.".into());
         }
         start.output_schema.as_ref().map(Schema::new).transpose()?;
-        if let (Some(own), Some(given)) = (&saved.tools, &start.tools) {
+        let tools = saved.permitted_tools(start.tools.clone().or_else(|| saved.tools.clone()));
+        if let (Some(own), Some(given), Some(_)) = (&saved.tools, &tools, &start.tools) {
             let reallowed = selectors::reallowed(own, given).join(", ");
             notes.extend((!reallowed.is_empty()).then(|| {
                 format!(
@@ -302,7 +309,7 @@ impl TaskBuilder {
                 .map_or(0, |parent| parent.spec.ancestors + 1),
             model,
             thinking,
-            tools: start.tools.clone().or_else(|| saved.tools.clone()),
+            tools,
             skills: start.skills.clone().or_else(|| saved.skills.clone()),
             context_files: start.scopes_or(&saved.context_files),
             codemode: context.codemode,
