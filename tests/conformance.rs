@@ -10,6 +10,9 @@ macro_rules! on_each_backend {
         mod claude {
             $(#[test] fn $test() { super::$test("claude") })*
         }
+        mod codex {
+            $(#[test] #[ignore = "needs bubblewrap"] fn $test() { super::$test("codex") })*
+        }
         mod opencode {
             $(#[test] #[ignore = "needs bubblewrap"] fn $test() { super::$test("opencode") })*
         }
@@ -28,10 +31,16 @@ on_each_backend!(
 /// `permission` is opencode's setting of that name.
 fn rig_for(backend: &str, permission: Value) -> Rig {
     let mut rig = Rig::with_claude();
-    if backend == "opencode" {
-        rig.add_opencode(permission);
+    match backend {
+        "opencode" => rig.add_opencode(permission),
+        "codex" => rig.add_codex(""),
+        _ => {}
     }
     rig
+}
+
+fn is_acp(backend: &str) -> bool {
+    ["codex", "opencode"].contains(&backend)
 }
 
 fn start(rig: &Rig, term: &Terminal, backend: &str) -> Turn {
@@ -102,6 +111,7 @@ fn is_interrupted_and_stopped(backend: &str) {
     rig.wait_until_gone("sleep 609");
     rig.wait_until_gone("stream-json");
     rig.wait_until_gone("opencode acp");
+    rig.wait_until_gone("codex");
 }
 
 fn asks_and_is_approved_or_denied(backend: &str) {
@@ -120,11 +130,20 @@ fn asks_and_is_approved_or_denied(backend: &str) {
     } else {
         DOWN.repeat(2)
     };
+    let allow = match backend {
+        "codex" => "Yes, proceed",
+        _ => "Allow once",
+    };
     for (file, keys) in [("allowed", DOWN), ("denied", &deny)] {
-        turn.reply(bash(&format!("touch {file}")));
+        let mut call = json!({ "command": format!("touch {file}") });
+        // Codex asks only about a command that leaves its sandbox.
+        if backend == "codex" {
+            call["sandbox_permissions"] = "require_escalated".into();
+        }
+        turn.call("bash", call);
         term.wait_for("1 needs you");
         term.send(&format!("{PREFIX}y"));
-        has(term.wait_for("Allow once"), &format!("touch {file}"));
+        has(term.wait_for(allow), &format!("touch {file}"));
         term.send(&format!("{keys}\r"));
         turn = rig.model.agent("one");
         assert_eq!(rig.project.join(file).exists(), file == "allowed");
@@ -138,7 +157,7 @@ fn fails_retries_and_keeps_to_budgets(backend: &str) {
     let term = rig.launch(&[]);
     let broken = || Reply {
         // opencode itself tries again after a server error.
-        http_error: Some(if backend == "opencode" { 400 } else { 500 }),
+        http_error: Some(if is_acp(backend) { 400 } else { 500 }),
         ..Reply::say("out of order")
     };
     rig.foreground(
@@ -157,7 +176,7 @@ fn fails_retries_and_keeps_to_budgets(backend: &str) {
         ("cost", json!({ "max_cost": 0.01 })),
     ] {
         limit["backend"] = backend.into();
-        if (backend, name) == ("opencode", "cost") {
+        if is_acp(backend) && name == "cost" {
             let refusal = rig.call(&term, "Agent", task(name, limit));
             has(refusal, "cannot honour max_cost");
             continue;
@@ -181,7 +200,7 @@ fn fails_retries_and_keeps_to_budgets(backend: &str) {
         json!({ "backend": backend, "output_schema": schema }),
     );
     let tool = (first.tools().into_iter()).find(|tool| tool.ends_with("submit_result"));
-    assert_eq!(tool.is_none(), backend == "opencode");
+    assert_eq!(tool.is_none(), is_acp(backend));
     let submit = |turn: &Turn, value: Value| match &tool {
         Some(tool) => turn.call(tool, json!({ "value": value })),
         None => turn.say(&value.to_string()),

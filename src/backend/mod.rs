@@ -20,6 +20,7 @@ pub use process::{Output, Prepared, Process, Reaper, Stage};
 pub use program::Program;
 
 use crate::agents::{Agent, Asked, BackendKind, Command, Millis, Report, Spec};
+use crate::catalog::Sources;
 use crate::protocol::extension::Host;
 use crate::transcript::Change;
 
@@ -30,12 +31,13 @@ pub trait Backend: Sync {
     fn driver(&self, launcher: &Launcher, agent: &Agent) -> Box<dyn Driver + Send>;
 
     /// The part of a start that needs the disk. It runs off the loop, once the agent's previous process has exited.
-    /// Returns the entries of the session file that the driver needs.
+    /// Returns what the driver needs from there, such as entries of the session file.
     fn prepare(
         &self,
         command: &mut std::process::Command,
         spec: &Spec,
         host: &Host,
+        sources: &Sources,
         session_file: &Path,
     ) -> anyhow::Result<Vec<Value>>;
 }
@@ -57,6 +59,8 @@ pub enum Step {
     Stage(Stage),
     /// The process could not apply the agent's setup, for this reason.
     SetupFailed(String),
+    /// The process is to be replaced by a new one. The driver stays, and is started again.
+    ReplaceProcess,
     /// The agent calls one of our tools.
     Call {
         request: String,

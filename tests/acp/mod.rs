@@ -1,16 +1,19 @@
 //! Agents that speak the Agent Client Protocol. `conformance.rs` has what they share with other backends.
 
+mod codex;
 mod faults;
 mod real;
 mod settings;
+mod trust;
 
 use crate::support::*;
 
-/// A rig whose config has a stand-in agent for each behaviour, under that name.
+/// A rig whose config has a stand-in agent for each behaviour, under that name. Its project is trusted.
 fn with_stand_ins(behaviours: &[&str]) -> Rig {
     let rig = Rig::new();
     let agents = behaviours.iter().map(|name| (*name, stand_in(name)));
     rig.config(json!({ "acpAgents": Value::from_iter(agents) }));
+    rig.trust_project();
     rig
 }
 

@@ -83,7 +83,7 @@ fn a_second_agent_gets_its_role_as_a_system_prompt_asks_for_permission_and_is_st
 {
     let mut rig = Rig::with_claude();
     rig.add_claude_adapter();
-    rig.config(json!({ "acpAgents": { "adapter": "adapter" } }));
+    rig.config(json!({ "acpAgents": { "adapter": "claude-agent-acp" } }));
     rig.saved("careful", "backend: adapter\npermissionMode: default");
     let term = rig.launch(&[]);
     rig.call(&term, "Agent", task("one", json!({ "agent": "careful" })));
@@ -108,4 +108,72 @@ fn a_second_agent_gets_its_role_as_a_system_prompt_asks_for_permission_and_is_st
     assert!(listed(&rig, "one")["cost"].as_f64().unwrap() > 0.0);
     term.quit();
     rig.wait_until_gone("claude-agent");
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn opencode_starts_no_subagent_whose_permission_request_nobody_would_see() {
+    let mut rig = Rig::new();
+    rig.add_opencode(json!({ "bash": "ask" }));
+    let term = rig.launch(&[]);
+    let opencode = || json!({ "backend": "opencode" });
+    let turn = rig.foreground(&term, "one", opencode());
+    assert!(!turn.tools().contains(&"task".into()));
+    turn.say("Done.");
+    rig.model.main().finish(&term);
+
+    let allowed = json!({ "agent": { "build": { "permission": { "task": "allow" } } } });
+    rig.write(".config/opencode/opencode.json", allowed.to_string());
+    let subtask = json!({ "description": "look", "prompt": "look", "subagent_type": "general" });
+    (rig.foreground(&term, "two", opencode())).call("task", subtask);
+    let next = rig.model.agent("two");
+    has(next.news(), "depth limit");
+    next.say("I looked myself.");
+    has(rig.model.main().news(), "I looked myself.");
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn gemini_fails_if_every_try_breaks_off_and_not_if_a_retry_works() {
+    let mut rig = Rig::new();
+    rig.add_gemini();
+    let term = rig.launch(&[]);
+    let broken = || Reply {
+        finish: Some(""),
+        ..Reply::say("Half of")
+    };
+    let gemini = || json!({ "backend": "gemini" });
+    rig.foreground(&term, "one", gemini()).reply(broken());
+    rig.model.agent("one").say("All of it.");
+    rig.model.main().finish(&term);
+    assert_eq!(listed(&rig, "one")["status"], "done");
+
+    let mut turn = rig.foreground(&term, "two", gemini());
+    while turn.is_agent() {
+        turn.reply(broken());
+        turn = rig.model.next("a retry, or the main Pi", |_| true);
+    }
+    has(turn.news(), "gemini failed: its model's answer broke off");
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn claudes_adapter_fails_with_the_reason_of_its_provider_or_of_a_hook() {
+    let mut rig = Rig::with_claude();
+    rig.add_claude_adapter();
+    rig.config(json!({ "acpAgents": { "adapter": "claude-agent-acp" } }));
+    let term = rig.launch(&[]);
+    let turn = rig.foreground(&term, "one", json!({ "backend": "adapter" }));
+    turn.reply(Reply {
+        http_error: Some(500),
+        ..Reply::say("out of order")
+    });
+    has(rig.model.main().finish(&term), "out of order");
+    assert_eq!(listed(&rig, "one")["status"], "failed");
+
+    let hook = json!({ "type": "command", "command": "echo not today >&2; exit 2" });
+    let settings = json!({ "hooks": { "UserPromptSubmit": [{ "hooks": [hook] }] } });
+    rig.write(".claude/settings.json", settings.to_string());
+    has(run(&rig, &term, "adapter", json!({})), "not today");
+    assert_eq!(listed(&rig, "adapter")["status"], "failed");
 }

@@ -46,8 +46,15 @@ impl Rig {
         relay(&socket, port.parse().unwrap());
         let (isolate, socket) = (fixture("isolate.ts"), socket.display());
         let bwrap = which::which("bwrap").unwrap();
+        // Codex's sandbox makes folders such as `/tmp/.git`, which other tests must not see.
+        let shown = [
+            self.home.as_path(),
+            env!("CARGO_MANIFEST_DIR").as_ref(),
+            env!("CARGO_TARGET_TMPDIR").as_ref(),
+        ];
+        let binds = String::from_iter(shown.map(|dir| format!(" --bind {dir:?} {dir:?}")));
         let script = format!(
-            "exec '{}' --dev-bind / / --unshare-net node --no-warnings '{isolate}' '{socket}' {port} {command} \"$@\"",
+            "exec '{}' --dev-bind / / --tmpfs /tmp{binds} --unshare-net node --no-warnings '{isolate}' '{socket}' {port} {command} \"$@\"",
             bwrap.display()
         );
         let program = self.script(&format!("bin/{name}"), &script);
@@ -80,10 +87,50 @@ impl Rig {
         }
     }
 
-    /// Installs Claude's ACP adapter as the program `adapter`. The rig must have Claude.
+    /// Installs `codex-acp`. `settings` is the user's own part of its `config.toml`.
+    pub fn add_codex(&mut self, settings: &str) {
+        let script = MODULES.join("@agentclientprotocol/codex-acp/dist/index.js");
+        let url = self.model.responses_url.clone();
+        self.install_isolated("codex-acp", &url, &format!("node '{}'", script.display()));
+        self.env.insert("NO_BROWSER".into(), "1".into());
+        self.codex_config(".codex", settings);
+    }
+
+    /// Writes a Codex config into this folder below the home.
+    pub fn codex_config(&self, folder: &str, settings: &str) {
+        let url = &self.model.responses_url;
+        let config = format!(
+            r#"model = "kid"
+model_provider = "mock"
+check_for_update_on_startup = false
+analytics = {{ enabled = false }}
+features = {{ plugins = false, apps = false }}
+model_providers.mock = {{ name = "mock", base_url = "{url}/v1", wire_api = "responses", request_max_retries = 0, stream_max_retries = 0 }}
+{settings}
+"#
+        );
+        self.write(&format!("{folder}/config.toml"), config);
+    }
+
+    /// Installs Gemini CLI, with its own question about trust turned off.
+    pub fn add_gemini(&mut self) {
+        let script = MODULES.join("@google/gemini-cli/bundle/gemini.js");
+        let url = self.model.gemini_url.clone();
+        self.install_isolated("gemini", &url, &format!("node '{}'", script.display()));
+        let settings = json!({
+            "security": { "auth": { "selectedType": "gemini-api-key" }, "folderTrust": { "enabled": false } },
+            "privacy": { "usageStatisticsEnabled": false }, "model": { "name": "kid" },
+        });
+        self.write(".gemini/settings.json", settings.to_string());
+        self.env.insert("GOOGLE_GEMINI_BASE_URL".into(), url);
+        self.env.insert("GEMINI_API_KEY".into(), "made-up".into());
+    }
+
+    /// Installs Claude's ACP adapter. The rig must have Claude.
     pub fn add_claude_adapter(&mut self) {
         let script = MODULES.join("@agentclientprotocol/claude-agent-acp/dist/index.js");
         let url = self.model.anthropic_url.clone();
-        self.install_isolated("adapter", &url, &format!("node '{}'", script.display()));
+        let command = format!("node '{}'", script.display());
+        self.install_isolated("claude-agent-acp", &url, &command);
     }
 }

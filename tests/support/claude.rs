@@ -2,13 +2,12 @@
 
 use std::fs;
 use std::io::{self, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
-use std::thread;
 
-use pi_agents_tui::demo::model::{self, Request};
+use pi_agents_tui::demo::model::Request;
 
 use super::{Reply, Rig, Value, json, npm_install};
 
@@ -66,20 +65,13 @@ impl Rig {
 }
 
 /// The script sees each request in OpenAI's shape, so that one test can play both backends.
-pub fn serve(script: impl Fn(&Request) -> Reply + Clone + Send + 'static) -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = format!("http://{}", listener.local_addr().unwrap());
-    thread::spawn(move || {
-        for mut stream in listener.incoming().flatten() {
-            let script = script.clone();
-            thread::spawn(move || {
-                let mut request = model::read(&stream)?;
-                translate(&mut request.body);
-                respond(&mut stream, &request, &script(&request))
-            });
-        }
-    });
-    url
+pub fn answer(
+    mut request: Request,
+    stream: &mut TcpStream,
+    script: &dyn Fn(&Request) -> Reply,
+) -> io::Result<()> {
+    translate(&mut request.body);
+    respond(stream, &request, &script(&request))
 }
 
 fn text(content: &Value) -> String {

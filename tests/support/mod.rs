@@ -2,6 +2,8 @@
 
 mod acp;
 mod claude;
+mod codex;
+mod gemini;
 mod model;
 mod terminal;
 mod web;
@@ -252,6 +254,12 @@ impl Rig {
                 .unwrap();
         change(&mut models["providers"]["test"]);
         self.write(".pi/agent/models.json", models.to_string());
+    }
+
+    /// Saves what Pi's `/trust` saves for the project.
+    pub fn trust_project(&self) {
+        let decisions = json!({ self.project.to_str().unwrap(): true });
+        self.write(".pi/agent/trust.json", decisions.to_string());
     }
 
     pub fn config(&self, config: Value) {

@@ -1,16 +1,21 @@
 //! A model that the test plays by hand: each request waits until the test answers it.
 
+use std::io;
+use std::net::{TcpListener, TcpStream};
 use std::ops::Deref;
 use std::sync::{Arc, Mutex, mpsc};
+use std::thread;
 use std::time::Instant;
 
 use pi_agents_tui::demo::model::{self, Request};
 
-use super::{Reply, Terminal, Value, eventually};
+use super::{Reply, Terminal, Value, claude, codex, eventually, gemini};
 
 pub struct Model {
     pub url: String,
     pub anthropic_url: String,
+    pub responses_url: String,
+    pub gemini_url: String,
     waiting: Arc<Mutex<Vec<Turn>>>,
 }
 
@@ -64,6 +69,22 @@ impl Turn {
     }
 }
 
+/// Answers one request in a provider's protocol.
+type Protocol = fn(Request, &mut TcpStream, &dyn Fn(&Request) -> Reply) -> io::Result<()>;
+
+/// Returns the server's address.
+fn serve(answer: Protocol, script: impl Fn(&Request) -> Reply + Clone + Send + 'static) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let script = script.clone();
+            thread::spawn(move || answer(model::read(&stream)?, &mut stream, &script));
+        }
+    });
+    url
+}
+
 impl Model {
     pub fn new() -> Self {
         let waiting = Arc::new(Mutex::new(Vec::new()));
@@ -81,7 +102,9 @@ impl Model {
         };
         Self {
             url: model::serve(script.clone()).unwrap(),
-            anthropic_url: super::claude::serve(script),
+            anthropic_url: serve(claude::answer, script.clone()),
+            responses_url: serve(codex::answer, script.clone()),
+            gemini_url: serve(gemini::answer, script),
             waiting,
         }
     }

@@ -4,15 +4,20 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
+use serde_json::Value;
 use tokio::sync::mpsc;
 
+use super::codex;
 use super::driver::{Acp, Terms};
+use super::kind::Kind;
 use super::setup::{Setup, Wanted};
 use super::stream::Stream;
 use crate::backend::{Driver, Output, Process, Stage, Step};
 use crate::platform::process as os;
 
 const TIME_TO_START: Duration = Duration::from_secs(30);
+
+type Outputs = mpsc::Receiver<((), Output)>;
 
 /// Returns what the agent says about itself. This blocks. The session is in an empty folder, so no project's
 /// settings are loaded.
@@ -24,38 +29,50 @@ pub fn try_agent(name: &str, words: &[String]) -> Result<String> {
         cwd: folder.path().into(),
         ..Wanted::default()
     };
-    let setup = Setup::new(name.into(), wanted);
-    let driver = Acp::new(setup, Stream::default(), Terms::default());
+    let mut setup = Setup::new(name.into(), wanted);
+    if Kind::of(name, words) == Kind::Codex {
+        setup.codex_limit = Some(codex::limit(&command, folder.path(), None)?);
+    }
+    let mut driver = Acp::new(setup, Stream::default(), Terms::default());
+    converse(command, async |process, outputs| {
+        let mut steps = driver.start();
+        loop {
+            for step in steps {
+                match step {
+                    Step::Write(record) => process.write(&record),
+                    Step::Stage(Stage::Ready) => return Ok(driver.summary()),
+                    Step::SetupFailed(error) => bail!(error),
+                    _ => {}
+                }
+            }
+            steps = driver.record(next_record(outputs).await?, 0);
+        }
+    })
+}
+
+/// Starts the command, lets `talk` exchange records with it for a limited time, and ends it. This blocks.
+pub(super) fn converse<T>(
+    command: Command,
+    talk: impl AsyncFnOnce(&Process, &mut Outputs) -> Result<T>,
+) -> Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
     runtime.block_on(async {
-        let (sender, outputs) = mpsc::channel(16);
+        let (sender, mut outputs) = mpsc::channel(16);
         let prepare = move || Ok(command.into());
         let process = Process::spawn(prepare, os::new_marker(), TIME_TO_START, None, (), sender);
-        let summary = open_session(driver, &process, outputs).await;
+        let result = talk(&process, &mut outputs).await;
+        drop(outputs);
         process.end().await?;
-        summary
+        result
     })
 }
 
-async fn open_session(
-    mut driver: Acp,
-    process: &Process,
-    mut outputs: mpsc::Receiver<((), Output)>,
-) -> Result<String> {
-    let mut steps = driver.start();
+pub(super) async fn next_record(outputs: &mut Outputs) -> Result<Value> {
     loop {
-        for step in steps.drain(..) {
-            match step {
-                Step::Write(record) => process.write(&record),
-                Step::Stage(Stage::Ready) => return Ok(driver.summary()),
-                Step::SetupFailed(error) => bail!(error),
-                _ => {}
-            }
-        }
         match outputs.recv().await.ok_or(anyhow!("it has ended"))?.1 {
-            Output::Record(record) => steps = driver.record(record, 0),
+            Output::Record(record) => return Ok(record),
             Output::Stored(_) => {}
             Output::Exited { error, .. } => bail!(error),
         }

@@ -4,16 +4,18 @@ use std::path::Path;
 use std::process::Command;
 
 use agent_client_protocol_schema::v1::SessionConfigOptionCategory as Category;
-use anyhow::{Context, Result};
-use serde_json::Value;
+use anyhow::{Context, Result, bail};
+use serde_json::{Value, json};
 
 use super::driver::{Acp, Terms};
+use super::kind::Kind;
 use super::setup::{Setup, Wanted};
 use super::stream::Stream;
-use super::{ending, support};
+use super::{codex, ending, opencode, support, trust};
 use crate::agents::{Agent, Spec, Thinking};
 use crate::backend::pi::session;
 use crate::backend::{Backend, Driver, Launcher};
+use crate::catalog::Sources;
 use crate::config::backends;
 use crate::protocol::extension::Host;
 
@@ -61,11 +63,41 @@ impl Backend for AcpBackend {
         command: &mut Command,
         spec: &Spec,
         _: &Host,
+        sources: &Sources,
         session_file: &Path,
     ) -> Result<Vec<Value>> {
+        let name = spec.backend.to_string();
         let program = command.get_program();
-        (which::which(program).ok())
-            .with_context(|| backends::not_installed(&spec.backend.to_string(), program))?;
-        session::entries_of_type(session_file, "acp")
+        (which::which(program).ok()).with_context(|| backends::not_installed(&name, program))?;
+        let words = backends::acp_command(&sources.config, &name).map_err(anyhow::Error::msg)?;
+        let kind = Kind::of(&name, &words);
+        let mut entries = session::entries_of_type(session_file, "acp")?;
+        if let Some(objection) = trust::objection(kind, &words[0], spec, sources)? {
+            // Only Gemini has a switch that reliably leaves a project's settings out.
+            if Kind::of_word(&words[0]) != Kind::Gemini {
+                bail!(objection);
+            }
+            command.env("GEMINI_RESTRICTED_MODE", "true");
+            let note = format!("The project's settings were left out. {objection}");
+            entries.push(json!({ "note": note }));
+        }
+        match kind {
+            Kind::Codex => {
+                let limit = codex::limit(command, &spec.cwd, spec.permission_mode.as_deref())?;
+                entries.push(json!({ "codexLimit": limit }));
+            }
+            // A script of the user's may start opencode.
+            Kind::Opencode | Kind::Other => opencode::turn_off_waiting_tools(command)?,
+            Kind::Claude | Kind::Gemini => {}
+        }
+        Ok(entries)
+    }
+}
+
+/// The value that an environment variable will have in the command's process.
+pub(super) fn variable(command: &Command, name: &str) -> Option<String> {
+    match command.get_envs().find(|(key, _)| *key == name) {
+        Some((_, value)) => Some(value?.to_string_lossy().into()),
+        None => std::env::var(name).ok(),
     }
 }

@@ -4,16 +4,17 @@ use std::path::PathBuf;
 
 use agent_client_protocol_schema::ProtocolVersion;
 use agent_client_protocol_schema::v1::{
-    AGENT_METHOD_NAMES as METHODS, Error, ErrorCode, Implementation, InitializeRequest,
-    InitializeResponse, LoadSessionRequest, LoadSessionResponse, NewSessionRequest,
-    NewSessionResponse, SessionConfigKind, SessionConfigOption,
-    SessionConfigOptionCategory as Category, SessionConfigOptionValue, SessionConfigSelectOptions,
-    SessionId, SessionModeState, SetSessionConfigOptionRequest, SetSessionConfigOptionResponse,
-    SetSessionModeRequest, SystemPrompt, SystemPromptMode,
+    AGENT_METHOD_NAMES as METHODS, ClientCapabilities, ClientSessionCapabilities, Error, ErrorCode,
+    Implementation, InitializeRequest, InitializeResponse, LoadSessionRequest, LoadSessionResponse,
+    NewSessionRequest, NewSessionResponse, NoticeCapabilities, SessionConfigKind,
+    SessionConfigOption, SessionConfigOptionCategory as Category, SessionConfigOptionValue,
+    SessionConfigSelectOptions, SessionId, SessionModeState, SetSessionConfigOptionRequest,
+    SetSessionConfigOptionResponse, SetSessionModeRequest, SystemPrompt, SystemPromptMode,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::codex;
 use super::output::{Output, Purpose};
 use crate::agents::figures::excerpt;
 
@@ -33,11 +34,15 @@ pub struct Wanted {
 pub struct Setup {
     name: String,
     wanted: Wanted,
+    /// Those that are still to be made in this process.
+    choices: Vec<(Category, String)>,
     agent: Option<InitializeResponse>,
     /// Before the session opens, the one to resume.
     pub session: Option<SessionId>,
     /// The role, if it has to go before the first prompt.
     pub preface: Option<String>,
+    /// What the user's Codex settings allow, if the program is Codex.
+    pub codex_limit: Option<codex::Limit>,
     options: Vec<SessionConfigOption>,
     modes: Option<SessionModeState>,
     models: Option<Models>,
@@ -75,9 +80,14 @@ impl Setup {
     }
 
     /// We offer no files and no terminals, so the agent uses its own tools.
-    pub fn start(&self, out: &mut Output) {
+    /// A program that may send no notices puts its warnings into its answer.
+    pub fn start(&mut self, out: &mut Output) {
+        self.choices = self.wanted.choices.clone();
+        let session = ClientSessionCapabilities::new().notices(NoticeCapabilities::new());
         let client = Implementation::new(crate::NAME, env!("CARGO_PKG_VERSION"));
-        let request = InitializeRequest::new(ProtocolVersion::V1).client_info(client);
+        let request = InitializeRequest::new(ProtocolVersion::V1)
+            .client_info(client)
+            .client_capabilities(ClientCapabilities::new().session(session));
         out.request(Purpose::Initialize, METHODS.initialize, request);
     }
 
@@ -108,6 +118,7 @@ impl Setup {
                     (opened.modes, opened.config_options)
                 };
                 (self.modes, self.options) = (modes, options.unwrap_or_default());
+                self.keep_to_codex_limit()?;
             }
             _ => {
                 if let Ok(changed) = SetSessionConfigOptionResponse::deserialize(&result) {
@@ -117,12 +128,28 @@ impl Setup {
         }
         // A resumed agent is asked for the model that it had, which need not be one that it offers.
         let has = self.model().map(|model| (Category::Model, model));
-        (self.wanted.choices).retain(|choice| Some(choice) != has.as_ref());
-        if self.wanted.choices.is_empty() {
+        self.choices.retain(|choice| Some(choice) != has.as_ref());
+        if self.choices.is_empty() {
             return Ok(true);
         }
-        let (category, wanted) = self.wanted.choices.remove(0);
+        let (category, wanted) = self.choices.remove(0);
         self.choose(&category, &wanted, out).map(|()| false)
+    }
+
+    fn keep_to_codex_limit(&mut self) -> Result<(), String> {
+        let Some(limit) = &self.codex_limit else {
+            if self.is_program(codex::ADAPTER) {
+                return Err(format!(
+                    "{} runs codex-acp, which would ignore your Codex settings. Name the backend codex in acpAgents, or name codex-acp in its command.",
+                    self.name
+                ));
+            }
+            return Ok(());
+        };
+        let current = (self.modes.as_ref()).map(|modes| modes.current_mode_id.to_string());
+        let mode = limit.instead_of(&current.unwrap_or_default());
+        self.choices.extend(mode.map(|mode| (Category::Mode, mode)));
+        Ok(())
     }
 
     fn read<'a, T: Deserialize<'a>>(&self, result: &'a Value) -> Result<T, String> {
@@ -236,11 +263,20 @@ impl Setup {
 
     /// Gemini CLI drops a prompt, and all that came after it, if it is cancelled during a model request.
     pub fn forgets_when_cancelled(&self) -> bool {
+        self.is_program("gemini-cli")
+    }
+
+    /// Codex lets the commands of a cancelled turn run on in the background.
+    pub fn leaves_commands_when_cancelled(&self) -> bool {
+        self.is_program(codex::ADAPTER)
+    }
+
+    fn is_program(&self, name: &str) -> bool {
         let program = self
             .agent
             .as_ref()
             .and_then(|agent| agent.agent_info.as_ref());
-        program.is_some_and(|program| program.name == "gemini-cli")
+        program.is_some_and(|program| program.name == name)
     }
 
     /// The program's name and version, and what it can do, for the doctor.

@@ -110,6 +110,12 @@ impl Stream {
         }
     }
 
+    /// The text so far stays in the transcript, but is not what the turn ends with.
+    pub fn drop_answer(&mut self, out: &mut Output) {
+        self.end_message(out);
+        self.answer.clear();
+    }
+
     /// Returns whether the call has ended.
     pub fn start_call(&mut self, call: ToolCall, now: Millis, out: &mut Output) -> bool {
         let known = (self.open.iter()).position(|open| open.call.tool_call_id == call.tool_call_id);
@@ -117,8 +123,7 @@ impl Stream {
         if let Some(open) = self.open.get_mut(at) {
             open.call = call;
         } else {
-            self.end_message(out);
-            self.answer.clear();
+            self.drop_answer(out);
             out.report(Report::ToolUsed);
             // Some providers use an id again, so the call gets its block here, and is not looked up.
             let shown = calls::as_tool(&call);

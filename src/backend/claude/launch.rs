@@ -11,6 +11,7 @@ use super::{Claude, version};
 use crate::agents::{Agent, Spec, Thinking};
 use crate::backend::pi::session;
 use crate::backend::{Backend, Driver, Launcher};
+use crate::catalog::Sources;
 use crate::protocol::extension::Host;
 
 pub const INSTALL: &str = "Install it with `npm install -g @anthropic-ai/claude-code`, or set claudeCommand in the config";
@@ -36,6 +37,7 @@ impl Backend for ClaudeBackend {
         command: &mut Command,
         _: &Spec,
         _: &Host,
+        _: &Sources,
         session_file: &Path,
     ) -> Result<Vec<Value>> {
         resume(command, session_file).map(|()| Vec::new())

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::{Pi, fork, project};
 use crate::agents::{Agent, AgentId, Scope, Spec};
 use crate::backend::{Backend, Driver, Launcher, answer, question};
+use crate::catalog::Sources;
 use crate::catalog::selectors::{self, ALWAYS_EXCLUDED, NESTING, Rule};
 use crate::protocol::extension::Host;
 use crate::runtime;
@@ -29,6 +30,7 @@ impl Backend for PiBackend {
         _: &mut Command,
         spec: &Spec,
         host: &Host,
+        _: &Sources,
         session_file: &Path,
     ) -> Result<Vec<Value>> {
         project::check_extensions(host, spec)?;

@@ -3,8 +3,8 @@
 mod turns;
 
 use agent_client_protocol_schema::v1::{
-    AGENT_METHOD_NAMES, CLIENT_METHOD_NAMES, CancelNotification, Error, PromptRequest,
-    RequestPermissionRequest, SessionId, SessionNotification, SessionUpdate,
+    AGENT_METHOD_NAMES, CLIENT_METHOD_NAMES, CancelNotification, Error, NoticeSeverity,
+    PromptRequest, RequestPermissionRequest, SessionId, SessionNotification, SessionUpdate,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -16,6 +16,7 @@ use super::setup::Setup;
 use super::spending::Spending;
 use super::steering::{self, Steering};
 use super::stream::{Kind, Stream};
+use super::{codex, failure};
 use crate::agents::{Command, Millis, Model, Report, When};
 use crate::backend::{Driver, Stage, Step};
 use crate::transcript::Tone;
@@ -33,6 +34,8 @@ pub struct Terms {
 enum Phase {
     /// With the prompt that waits.
     Starting(Option<String>),
+    /// A new process opens the session, and then gets this prompt. The transcript has it already.
+    Restarting(String),
     Idle,
     Working(Turn),
     /// The agent has ended its turn with a question.
@@ -48,10 +51,14 @@ pub struct Acp {
     steering: Steering,
     permissions: Permissions,
     spending: Spending,
+    /// What the first run's result says about how the process was started.
+    notes: Vec<String>,
     /// Whether the session file names the session, so that a later process resumes it.
     is_stored: bool,
     /// The run's budget is used up, so the agent may call no more tools.
     is_exhausted: bool,
+    /// Commands of a cancelled turn may still be running. They end with the process.
+    has_stray_commands: bool,
 }
 
 impl Driver for Acp {
@@ -66,6 +73,10 @@ impl Driver for Acp {
                 (self.setup.session, self.is_stored) = (Some(SessionId::new(session)), true);
             }
             self.spending.total = entry["cost"].as_f64().unwrap_or(self.spending.total);
+            if let Ok(limit) = codex::Limit::deserialize(&entry["codexLimit"]) {
+                self.setup.codex_limit = Some(limit);
+            }
+            self.notes.extend(entry["note"].as_str().map(String::from));
         }
     }
 
@@ -146,8 +157,10 @@ impl Acp {
             steering: Steering::default(),
             permissions: Permissions::default(),
             spending: Spending::default(),
+            notes: Vec::new(),
             is_stored: false,
             is_exhausted: false,
+            has_stray_commands: false,
         }
     }
 
@@ -174,14 +187,19 @@ impl Acp {
 
     fn become_ready(&mut self) {
         self.out.push(Step::Stage(Stage::Ready));
+        for note in self.notes.drain(..) {
+            self.out.report(Report::Note(note));
+        }
         if let Some(id) = self.setup.model() {
             self.report_model(Model {
                 id,
                 ..self.terms.model.clone()
             });
         }
-        if let Phase::Starting(Some(prompt)) = std::mem::replace(&mut self.phase, Phase::Idle) {
-            self.send(&prompt);
+        match std::mem::replace(&mut self.phase, Phase::Idle) {
+            Phase::Starting(Some(prompt)) => self.send(&prompt),
+            Phase::Restarting(prompt) => self.prompt(&prompt),
+            _ => {}
         }
     }
 
@@ -201,6 +219,10 @@ impl Acp {
         let Some(session) = self.setup.session.clone() else {
             return;
         };
+        if std::mem::take(&mut self.has_stray_commands) {
+            self.phase = Phase::Restarting(text.into());
+            return self.out.push(Step::ReplaceProcess);
+        }
         let text = match self.setup.preface.take() {
             Some(role) => format!("{role}\n\n{text}"),
             None => text.into(),
@@ -266,14 +288,17 @@ impl Acp {
     /// While a session loads, the agent replays it. Our session file has all of that already.
     fn update(&mut self, notification: SessionNotification, now: Millis) {
         let is_ours = self.setup.session.as_ref() == Some(&notification.session_id);
-        match (&self.phase, &notification.update) {
-            (Phase::Working(_), _) if is_ours => {}
+        match (&mut self.phase, &notification.update) {
+            (Phase::Working(turn), update) if is_ours => turn.failure.observe(update),
             (Phase::Idle, SessionUpdate::ToolCall(_)) if is_ours => {
                 return self.out.report(Report::Unprompted);
             }
             _ => return,
         }
         let (stream, out) = (&mut self.stream, &mut self.out);
+        if failure::is_retry(&notification.update) {
+            stream.drop_answer(out);
+        }
         let mut has_call_ended = false;
         match notification.update {
             SessionUpdate::AgentMessageChunk(chunk) => stream.chunk(Kind::Text, chunk, out),
@@ -284,8 +309,12 @@ impl Acp {
             }
             SessionUpdate::Plan(plan) => stream.plan(&plan, out),
             SessionUpdate::Notice(notice) => {
+                let tone = match notice.severity {
+                    NoticeSeverity::Info => Tone::Info,
+                    _ => Tone::Warning,
+                };
                 let lines = [notice.title].into_iter().chain(notice.description);
-                out.notice(Tone::Warning, Vec::from_iter(lines).join("\n"));
+                out.notice(tone, Vec::from_iter(lines).join("\n"));
             }
             SessionUpdate::UsageUpdate(usage) => {
                 let has_cost = self.spending.update(&usage, out);

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Acp, Phase};
 use crate::agents::{Report, Verdict};
+use crate::backend::acp::failure::Failure;
 use crate::backend::acp::{ending, spending, support};
 use crate::backend::{Stage, Step};
 use crate::transcript::Change;
@@ -27,6 +28,7 @@ pub(super) struct Turn {
     /// What we tell the agent after cancelling.
     pub next: Option<String>,
     pub has_cost: bool,
+    pub failure: Failure,
     steps: u32,
     calls_since_step: u32,
     /// The response, while the agent has yet to say whether it took a steer.
@@ -128,14 +130,19 @@ impl Acp {
                 if self.setup.forgets_when_cancelled() {
                     self.setup.preface = Some(format!("{}\n\n{CUT_SHORT}", turn.prompt));
                 }
+                self.has_stray_commands = self.setup.leaves_commands_when_cancelled();
                 self.go_on(turn.next)
+            }
+            Ok(_) if let Some(cause) = turn.failure.cause() => {
+                self.settle(Err(format!("{} failed: {cause}", self.setup.name())));
             }
             // Some agents end their turn at a denial, before the model has heard of it.
             Ok(Err(_)) if turn.was_denied && text.trim().is_empty() => {
                 self.go_on(Some(DENIED.into()))
             }
             Ok(Ok(())) => self.answered(&text),
-            Ok(Err(error)) | Err(error) => self.settle(Err(error)),
+            Ok(Err(error)) => self.settle(Err(turn.failure.with_last_warning(error))),
+            Err(error) => self.settle(Err(error)),
         }
     }
 

@@ -33,6 +33,7 @@ pub enum ChildEvent {
     Ask(Asked),
     Call { dialog: String, call: Value },
     CancelCall { token: String },
+    ReplaceProcess,
 }
 
 /// What a driver adds to its agent's transcript, on screen or on disk.
@@ -198,6 +199,7 @@ impl Children {
                     error,
                     ready: false,
                 })),
+                Step::ReplaceProcess => event(ChildEvent::ReplaceProcess),
                 Step::Report(report) => event(ChildEvent::Report(report)),
                 Step::Call { request, call } => event(ChildEvent::Call {
                     dialog: request,
@@ -242,6 +244,13 @@ impl Children {
         if let Some(child) = self.running.remove(agent) {
             self.terminate(agent.clone(), child.process);
         }
+    }
+
+    /// Ends the agent's process without telling its driver, which can then drive another one.
+    pub fn take_driver(&mut self, agent: &AgentId) -> Option<Box<dyn Driver + Send>> {
+        let child = self.running.remove(agent)?;
+        self.terminate(agent.clone(), child.process);
+        Some(child.driver)
     }
 
     pub fn terminate(&mut self, agent: AgentId, process: Process) {

@@ -7,7 +7,7 @@ use super::children::{ChildEvent, ProcessId, TranscriptUpdate};
 use super::{Conversation, ConversationMessage};
 use crate::agents::{AgentId, BackendKind, Choice, Command, Event, Listeners, Report};
 use crate::backend::pi::{launch, session};
-use crate::backend::{self, Launcher, Output, Prepared};
+use crate::backend::{self, Driver, Launcher, Output, Prepared};
 use crate::place::levels;
 use crate::platform::dirs;
 use crate::server::pending::{Reply, ReplyTo};
@@ -16,6 +16,16 @@ use crate::transcript::{Change, Tone};
 
 impl Conversation {
     pub(super) fn spawn(&mut self, id: &AgentId, cx: &SessionContext) -> Option<()> {
+        self.spawn_with(id, None, cx)
+    }
+
+    /// `driver` is that of the process which this one replaces.
+    fn spawn_with(
+        &mut self,
+        id: &AgentId,
+        driver: Option<Box<dyn Driver + Send>>,
+        cx: &SessionContext,
+    ) -> Option<()> {
         self.load_transcript(id, cx);
         let agent = self.agents.get(id)?;
         let launcher = Launcher {
@@ -23,10 +33,8 @@ impl Conversation {
             ..cx.launcher(&agent.spec, self.folder.path())?
         };
         let backend = backend::of(&agent.spec.backend);
-        let (command, driver) = (
-            backend.command(&launcher, agent),
-            backend.driver(&launcher, agent),
-        );
+        let command = backend.command(&launcher, agent);
+        let driver = driver.unwrap_or_else(|| backend.driver(&launcher, agent));
         let session_file = launcher.session_file(agent);
         if agent.spec.fork.is_some() && !agent.was_prompted() {
             self.transcripts
@@ -61,7 +69,7 @@ impl Conversation {
                 session_files.flush();
             }
             let mut command = command.map_err(anyhow::Error::msg)?;
-            let stored = backend.prepare(&mut command, &spec, &host, &file)?;
+            let stored = backend.prepare(&mut command, &spec, &host, &sources, &file)?;
             Ok(Prepared {
                 command,
                 stored,
@@ -125,6 +133,16 @@ impl Conversation {
         Some(())
     }
 
+    fn replace_process(&mut self, agent: AgentId, cx: &mut SessionContext) {
+        let driver = self.children.take_driver(&agent);
+        if self.spawn_with(&agent, driver, cx).is_none() {
+            let error =
+                "The agent's process could not be started again. Send it a message to resume it."
+                    .into();
+            self.report(agent, Report::Exited { error, ready: true }, cx);
+        }
+    }
+
     pub(super) fn end_process(&mut self, agent: &AgentId, cx: &SessionContext) {
         self.children.end(agent);
         self.update_transcripts(cx);
@@ -151,6 +169,7 @@ impl Conversation {
                         cx,
                     )
                 }
+                ChildEvent::ReplaceProcess => self.replace_process(process.agent, cx),
                 ChildEvent::Call { dialog, call } => self.nested_call(process, dialog, call, cx),
                 ChildEvent::CancelCall { token: cancelled } => {
                     let is_it = |to: &ReplyTo| matches!(to, ReplyTo::Child { process: caller, token, .. } if *caller == process && *token == cancelled);
