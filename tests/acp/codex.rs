@@ -63,11 +63,12 @@ fn read_only_holds_from_codex_home_from_the_environment_and_from_a_trusted_proje
     let home = format!("CODEX_HOME={}/other", rig.home.display());
     let agents = json!({
         "home": ["env", home, "codex-acp"],
+        "word": ["env", r#"CODEX_CONFIG={"sandbox_mode":"read-only"}"#, "codex-acp"],
         "mode": ["env", "INITIAL_AGENT_MODE=read-only", "codex-acp"],
     });
     rig.config(json!({ "acpAgents": agents }));
     let term = rig.launch(&["-a"]);
-    for name in ["home", "mode"] {
+    for name in ["home", "word", "mode"] {
         assert!(!can_write(&rig, &term, name, json!({ "backend": name })));
     }
     let file = rig.write("project/.codex/config.toml", READ_ONLY);
@@ -181,4 +182,23 @@ fn a_providers_failure_fails_the_run_with_its_reason_and_a_follow_up_still_works
     rig.model.agent("three").say("All of it.");
     lacks(rig.model.main().finish(&term), "failed");
     has(rig.run("doctor").1, "codex-acp 2.13.0");
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_subagent_of_codex_keeps_the_mode_and_its_permission_request_reaches_the_user() {
+    let rig = with_codex(READ_ONLY);
+    let term = rig.launch(&[]);
+    rig.call(&term, "Agent", task("one", json!({ "backend": "codex" })));
+    let spawn = json!({ "message": "the subtask" });
+    (rig.model.agent("one")).call("multi_agent_v1.spawn_agent", spawn);
+    let subagent = || (rig.model).next("the subagent", |turn| turn.heard().contains("the subtask"));
+    subagent().reply(bash("touch made"));
+    let turn = subagent();
+    has(turn.news(), "Read-only file system");
+    let call = json!({ "command": "touch made", "sandbox_permissions": "require_escalated" });
+    turn.call("bash", call);
+    term.wait_for("1 needs you");
+    term.send(&format!("{PREFIX}y"));
+    has(term.wait_for("Yes, proceed"), "touch made");
 }

@@ -68,8 +68,12 @@ fn respond(stream: &mut TcpStream, reply: &Reply) -> io::Result<()> {
         if let Some(command) = input.as_object_mut().unwrap().remove("command") {
             input["cmd"] = command;
         }
+        let (namespace, name) = match name.split_once('.') {
+            Some((namespace, name)) => (Some(namespace), name),
+            None => (None, name.as_str()),
+        };
         let item = json!({
-            "type": "function_call", "call_id": id("call"),
+            "type": "function_call", "call_id": id("call"), "namespace": namespace,
             "name": name.replace("bash", "exec_command"), "arguments": input.to_string(),
         });
         send(json!({ "type": "response.output_item.done", "item": item }))?;

@@ -94,8 +94,13 @@ impl Backend for AcpBackend {
     }
 }
 
-/// The value that an environment variable will have in the command's process.
+/// The value that an environment variable will have in the command's process, also if the command sets it with `env`.
 pub(super) fn variable(command: &Command, name: &str) -> Option<String> {
+    for word in command.get_args() {
+        if let Some(value) = word.to_string_lossy().strip_prefix(&format!("{name}=")) {
+            return Some(value.into());
+        }
+    }
     match command.get_envs().find(|(key, _)| *key == name) {
         Some((_, value)) => Some(value?.to_string_lossy().into()),
         None => std::env::var(name).ok(),
