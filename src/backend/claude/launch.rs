@@ -12,6 +12,7 @@ use crate::agents::{Agent, Spec, Thinking};
 use crate::backend::permissions::Judge;
 use crate::backend::pi::session;
 use crate::backend::{Backend, Driver, Launcher};
+use crate::catalog::Sources;
 use crate::protocol::extension::Host;
 
 pub const INSTALL: &str = "Install it with `npm install -g @anthropic-ai/claude-code`, or set claudeCommand in the config";
@@ -37,6 +38,7 @@ impl Backend for ClaudeBackend {
         command: &mut Command,
         _: &Spec,
         _: &Host,
+        _: &Sources,
         session_file: &Path,
     ) -> Result<Vec<Value>> {
         resume(command, session_file).map(|()| Vec::new())

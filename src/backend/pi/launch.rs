@@ -10,6 +10,7 @@ use super::{Pi, fork, project};
 use crate::agents::{Agent, AgentId, Scope, Spec};
 use crate::backend::permissions::Judge;
 use crate::backend::{Backend, Driver, Launcher, answer, question};
+use crate::catalog::Sources;
 use crate::catalog::selectors::{self, ALWAYS_EXCLUDED, NESTING, Rule};
 use crate::protocol::extension::Host;
 use crate::runtime;
@@ -30,6 +31,7 @@ impl Backend for PiBackend {
         _: &mut Command,
         spec: &Spec,
         host: &Host,
+        _: &Sources,
         session_file: &Path,
     ) -> Result<Vec<Value>> {
         project::check_extensions(host, spec)?;
