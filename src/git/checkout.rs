@@ -118,6 +118,13 @@ impl Checkout {
             .collect())
     }
 
+    /// The content of a file as this commit stores it.
+    pub fn file_in(&self, commit: &str, path: &Path) -> Result<Vec<u8>> {
+        let mut name = std::ffi::OsString::from(format!("{commit}:"));
+        name.push(path);
+        self.git().bytes("cat-file blob", &[&name])
+    }
+
     pub fn branch_tip(&self, branch: &str) -> Result<Option<String>> {
         self.commit(&format!("refs/heads/{branch}"))
     }

@@ -140,8 +140,8 @@ impl Exchange {
         Ok(())
     }
 
-    /// Makes the changes of these commits in paths that the sandbox could not write. The paths themselves are never
-    /// replaced or removed, because that would end the mounts that protect them.
+    /// Makes the changes of these commits in paths that the sandbox could not write. A protected file is written in
+    /// place and a protected folder stays, because replacing either would end the mount that protects it.
     pub fn update_protected(&self, from: &str, to: &str, protected: &[PathBuf]) -> Result<()> {
         let mut changed = Vec::from_iter(plan::changed_paths(&self.git, from, to)?.into_keys());
         changed.retain(|path| protected.iter().any(|top| path.starts_with(top)));
@@ -150,15 +150,16 @@ impl Exchange {
         }
         self.apply_to(&changed, "--check", from, to)?;
         let root = &self.checkout.root;
-        let is_mounted = |path: &mut PathBuf| {
-            let found = root.join(&path).symlink_metadata();
-            protected.contains(path) && found.is_ok_and(|found| found.is_file())
-        };
         let mut contents = Vec::new();
-        for file in changed.extract_if(.., is_mounted) {
-            let name = format!("{to}:{}", file.display());
-            contents.push((file, self.git.bytes("cat-file blob", &[&name])?));
-        }
+        changed.retain(|path| {
+            let found = root.join(path).symlink_metadata();
+            let is_mounted = protected.contains(path) && found.is_ok_and(|found| found.is_file());
+            if is_mounted && let Ok(content) = self.checkout.file_in(to, path) {
+                contents.push((path.clone(), content));
+                return false;
+            }
+            true
+        });
         // Git removes a folder that has become empty.
         let folders = protected.iter().map(|path| root.join(path));
         let _fillers = Vec::from_iter(folders.flat_map(tempfile::NamedTempFile::new_in));

@@ -21,7 +21,11 @@ pub(super) fn hidden(path: &Path) -> String {
 impl Place {
     /// What to add to an output that shows a refusal of the sandbox.
     pub fn explain(&self, output: &str) -> String {
-        let lower = output.to_lowercase();
+        // After a merge, we remove such a file ourselves.
+        let lines = output
+            .lines()
+            .filter(|line| !line.starts_with("warning: unable to unlink"));
+        let lower = Vec::from_iter(lines).join("\n").to_lowercase();
         if let Some(rules) = self.rules()
             && REFUSED.iter().any(|words| lower.contains(words))
         {

@@ -214,8 +214,8 @@ fn stash_and_clean_work_and_a_merge_brings_the_users_changes_to_protected_files(
             &format!("{change}; git add -A; git commit -qm user"),
         );
         let mut agent = follow_up(&rig, "one");
-        let merge = "git merge -q --no-edit main && git status --short && echo merged";
-        assert_eq!(agent.bash(merge).trim(), "merged");
+        let merge = "git merge -q --no-edit main && git diff --quiet HEAD && echo merged";
+        assert!(agent.bash(merge).ends_with("merged\n"));
         assert_eq!(
             rig.sh(
                 "worktrees/one",

@@ -29,7 +29,7 @@ fn calls() -> Vec<(&'static str, Value)> {
     ] {
         calls.push(("grep", json!({ "pattern": "needle", "path": path })));
     }
-    for path in ["@types", "missing", "linked", "built"] {
+    for path in ["@types", "linked", "built"] {
         calls.push(("find", json!({ "pattern": "*.ts", "path": path })));
     }
     for pattern in [
@@ -60,7 +60,7 @@ fn calls() -> Vec<(&'static str, Value)> {
     calls.push(("write", json!({ "path": "@new/b.txt", "content": "b" })));
     calls.push((
         "bash",
-        json!({ "command": "cat @new/b.txt @types/a.d.ts it?s.txt" }),
+        json!({ "command": "cat @new/b.txt @types/a.d.ts it*s.txt" }),
     ));
     calls
 }

@@ -1,9 +1,7 @@
 //! Finds the files in a project that a program loads as its settings, and compares a worktree's with the user's.
 
-use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use anyhow::Result;
 use serde_json::Value;
@@ -113,13 +111,7 @@ fn own_packages(content: &[u8]) -> Option<Value> {
 fn shared_version(path: &Path, worktree: &Checkout, users: &Checkout) -> Option<Vec<u8>> {
     let head = worktree.commit("HEAD").ok()??;
     let base = users.merge_bases("HEAD", &[head]).ok()?.pop()?;
-    let object = [base.as_ref(), path.as_os_str()].join(OsStr::new(":"));
-    let mut command = Command::new("git");
-    git::forget_repository(&mut command);
-    command.args(["cat-file", "blob"]).arg(object);
-    command.current_dir(&users.root).stdin(Stdio::null());
-    let output = command.output().ok()?;
-    output.status.success().then_some(output.stdout)
+    users.file_in(&base, path).ok()
 }
 
 #[test]
