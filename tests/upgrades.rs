@@ -33,7 +33,7 @@ fn a_server_of_version_0_1_is_left_running_and_the_way_to_reach_it_is_named() {
     std::fs::write(rig.sockets().join("0ld0ld00.json"), record.to_string()).unwrap();
     let listener = UnixListener::bind(rig.sockets().join("0ld0ld00.sock")).unwrap();
     // This is what that version answers to any other.
-    let refusal = "that server is version 0.1.0, and this program is 0.2.0. Use 0.1.0 with it, or end it with `kill 4242` and resume with -c";
+    let refusal = "that server is version 0.1.0, and this program is 0.3.0. Use 0.1.0 with it, or end it with `kill 4242` and resume with -c";
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
             let hello = BufReader::new(&stream)
