@@ -14,6 +14,8 @@ mod web;
 
 mod ui;
 
+mod request;
+
 mod health;
 
 mod view;

@@ -35,23 +35,19 @@ impl Agents {
     /// Compacting is no run, so the main model hears nothing of it. Its cost is added to the last run.
     pub(super) fn compact(&mut self, at: usize, instructions: String) {
         let Agent { name, run, .. } = &self.agents[at];
-        let refusal = match () {
-            () if run.is_active() => Some(format!(
-                "{name} is at work. Compact it once it has answered, or stop it first."
-            )),
-            () if self.compacting.contains(&at) => Some(format!("{name} is compacting already.")),
-            () if !self.agents[at].was_prompted() => {
-                Some(format!("{name} has no conversation to compact."))
-            }
-            () => self.agents[at]
-                .setup_error()
-                .or_else(|| self.reason_to_refuse(&instructions)),
+        let refuse = |why: &str| Err(Error::refused(format!("{name} {why}")));
+        let checked = if run.is_active() {
+            refuse("is at work. Compact it once it has answered, or stop it first.")
+        } else if self.compacting.contains(&at) {
+            refuse("is compacting already.")
+        } else if !self.agents[at].was_prompted() {
+            refuse("has no conversation to compact.")
+        } else {
+            self.check_resume(at, &instructions)
         };
-        if let Some(reason) = refusal {
-            return self.effects.push(Effect::Refuse {
-                caller: Caller::User,
-                reason,
-            });
+        if let Err(reason) = checked {
+            let caller = Caller::User;
+            return self.effects.push(Effect::Refuse { caller, reason });
         }
         self.idle.retain(|&idle| idle != at);
         self.compacting.push(at);

@@ -50,14 +50,24 @@ impl Agents {
             .any(|wait| wait.scripted && wait.runs.contains(run) && !self.is_over(wait))
     }
 
-    /// Why no run with this prompt can be queued now.
-    pub fn reason_to_refuse(&self, prompt: &str) -> Option<String> {
-        if let Some(reason) = too_long(prompt.len()) {
-            Some(reason)
-        } else if self.queue.len() >= MAX_QUEUED {
-            Some("The queue is full: the limit is 1,000 queued runs. Wait for some to end.".into())
-        } else {
-            self.reason_to_refuse_all()
+    /// Fails if no run with this prompt can be queued now.
+    pub fn check_start(&self, prompt: &str) -> Result<(), Error> {
+        check_length(prompt.len())?;
+        if self.queue.len() >= MAX_QUEUED {
+            return Err(Error::refused(
+                "The queue is full: the limit is 1,000 queued runs. Wait for some to end.",
+            ));
+        }
+        self.reason_to_refuse_all()
+            .map(Error::refused)
+            .map_or(Ok(()), Err)
+    }
+
+    /// The same for another run of an agent that exists.
+    pub(super) fn check_resume(&self, at: usize, prompt: &str) -> Result<(), Error> {
+        match self.agents[at].setup_error() {
+            Some(reason) => Err(Error::refused(reason)),
+            None => self.check_start(prompt),
         }
     }
 
@@ -77,11 +87,11 @@ impl Agents {
     }
 
     pub(super) fn start(&mut self, mut task: Task, caller: Caller) {
-        let orphaned = caller.actor() == Actor::Agent && self.running_parent(&task.spec).is_none();
-        if let Some(reason) = self
-            .reason_to_refuse(&task.prompt)
-            .or_else(|| orphaned.then(|| "The agent that asked has ended.".into()))
-        {
+        let mut checked = self.check_start(&task.prompt);
+        if caller.actor() == Actor::Agent && self.running_parent(&task.spec).is_none() {
+            checked = checked.and(Err(Error::refused("The agent that asked has ended.")));
+        }
+        if let Err(reason) = checked {
             return self.effects.push(Effect::Refuse { caller, reason });
         }
         if let Some(worktree) = &mut task.spec.worktree
@@ -136,7 +146,7 @@ impl Agents {
 
     pub(super) fn send(&mut self, at: usize, text: String, when: When, caller: Caller) {
         if when == When::NextStep
-            && too_long(text.len()).is_none()
+            && text.len() <= MAX_PROMPT_BYTES
             && let Some(act) = self.take_as_answer(at, &text, caller.actor())
         {
             return self.answer(at, act, caller);
@@ -147,18 +157,20 @@ impl Agents {
             When::NextStep
         };
         let run = &self.agents[at].run;
-        let refusal = match &run.status {
-            Status::Queued | Status::SettingUp { .. } => too_long(run.prompt.len() + text.len()),
-            Status::Running(attempt) if attempt.pending.len() >= MAX_PENDING => Some(format!(
-                "{} has not read its messages yet: the limit is {MAX_PENDING} pending steers.",
-                self.agents[at].name
-            )),
-            Status::Running(_) => too_long(text.len()),
-            Status::Ended(_) => self.agents[at]
-                .setup_error()
-                .or_else(|| self.reason_to_refuse(&text)),
+        let checked = match &run.status {
+            Status::Queued | Status::SettingUp { .. } => {
+                check_length(run.prompt.len() + text.len())
+            }
+            Status::Running(attempt) if attempt.pending.len() >= MAX_PENDING => {
+                Err(Error::refused(format!(
+                    "{} has not read its messages yet: the limit is {MAX_PENDING} pending steers.",
+                    self.agents[at].name
+                )))
+            }
+            Status::Running(_) => check_length(text.len()),
+            Status::Ended(_) => self.check_resume(at, &text),
         };
-        if let Some(reason) = refusal {
+        if let Err(reason) = checked {
             return self.effects.push(Effect::Refuse { caller, reason });
         }
         let note = (caller == Caller::User).then(|| user_note(&text));
@@ -375,9 +387,13 @@ impl Agents {
     }
 }
 
-fn too_long(bytes: usize) -> Option<String> {
-    (bytes > MAX_PROMPT_BYTES)
-        .then(|| "The text is too long: the limit for a prompt is 4 MiB. Put it in a file and name the file.".into())
+fn check_length(bytes: usize) -> Result<(), Error> {
+    if bytes > MAX_PROMPT_BYTES {
+        return Err(Error::invalid(
+            "The text is too long: the limit for a prompt is 4 MiB. Put it in a file and name the file.",
+        ));
+    }
+    Ok(())
 }
 
 /// How a result mentions something that the user typed to the agent.

@@ -6,9 +6,9 @@ use serde_json::Value;
 
 use super::budget::Verdict;
 use super::{
-    Actor, AgentId, Asked, Changes, CheckId, Checked, Choice, Dialog, Entry, Limits, Listeners,
-    MainModel, Millis, Model, ProviderFailure, Ready, RequestId, RunId, Spec, Thinking, Usage,
-    WorkEvent,
+    Actor, AgentId, Asked, Changes, CheckId, Checked, Choice, Dialog, Entry, Error, Limits,
+    Listeners, MainModel, Millis, Model, ProviderFailure, Ready, RequestId, RunId, Spec, Thinking,
+    Usage, WorkEvent,
 };
 
 /// Who asks for something, and so who is answered.
@@ -252,7 +252,7 @@ pub enum Effect {
     },
     Refuse {
         caller: Caller,
-        reason: String,
+        reason: Error,
     },
     /// Something that the agent's transcript should mention.
     Notice(AgentId, String),

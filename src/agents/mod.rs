@@ -12,6 +12,7 @@ mod clock;
 mod cost;
 mod delivery;
 mod dialog;
+mod error;
 mod event;
 mod fallback;
 pub mod figures;
@@ -44,6 +45,7 @@ pub use changes::Changes;
 pub use cost::Cost;
 pub use delivery::OutboxItem;
 pub use dialog::{Choice, Dialog, Form};
+pub use error::{Error, ErrorKind};
 pub use event::{Act, Caller, Command, Effect, Event, Report, Task, When};
 pub use fallback::{Fallback, ProviderFailure};
 pub use history::Entry;
@@ -230,7 +232,7 @@ impl Agents {
     }
 
     /// The agent with this id or name, or an error that lists the choices.
-    pub fn find(&self, wanted: &str) -> Result<&Agent, String> {
+    pub fn find(&self, wanted: &str) -> Result<&Agent, Error> {
         let wanted = wanted.trim();
         let by_name = || {
             self.agents
@@ -240,26 +242,21 @@ impl Agents {
         self.get(&AgentId::new(wanted))
             .or_else(by_name)
             .ok_or_else(|| {
-                let recent: Vec<_> = self
-                    .agents
-                    .iter()
-                    .rev()
-                    .take(30)
-                    .map(|agent| format!("{} ({})", agent.name, agent.id))
-                    .collect();
-                match recent.as_slice() {
-                    [] => {
-                        format!("There is no agent {wanted:?}: this conversation has started none.")
-                    }
-                    _ => format!(
+                let recent = self.agents.iter().rev().take(30);
+                let recent =
+                    Vec::from_iter(recent.map(|agent| format!("{} ({})", agent.name, agent.id)));
+                let message = if recent.is_empty() {
+                    format!("There is no agent {wanted:?}: this conversation has started none.")
+                } else {
+                    format!(
                         "There is no agent {wanted:?}. Agents: {}.",
                         recent.join(", ")
-                    ),
-                }
+                    )
+                };
+                Error::new(ErrorKind::NotFound, message)
             })
     }
 
-    /// Agents with a queued or running run.
     pub fn active(&self) -> impl Iterator<Item = &Agent> {
         self.running
             .iter()

@@ -3,10 +3,11 @@
 
 use std::sync::LazyLock;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::agents::{BackendKind, Millis, Sandbox, Scope, Thinking};
+use crate::agents::{BackendKind, Millis, Sandbox, Scope, Thinking, figures, slug};
+use crate::platform::process;
 
 static TOOLS: LazyLock<Value> = LazyLock::new(|| {
     serde_json::from_str(include_str!("../../assets/extension/tools.json")).unwrap_or_default()
@@ -17,6 +18,7 @@ pub enum Call {
     Agent(Box<Start>),
     SendMessage {
         to: String,
+        #[serde(default)]
         message: String,
         #[serde(default)]
         wait: bool,
@@ -69,7 +71,7 @@ pub struct Start {
     pub race: Option<String>,
 }
 
-#[derive(Debug, PartialEq, Deserialize)]
+#[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Worktree {
     pub branch: Option<String>,
@@ -79,7 +81,7 @@ pub struct Worktree {
     pub cleanup: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Origin {
     Fresh,
@@ -93,7 +95,30 @@ pub enum ContextFiles {
     Some(Vec<Scope>),
 }
 
+pub fn generated_branch(description: &str) -> String {
+    format!("agent/{}-{:.4}", slug(description), process::new_marker())
+}
+
 impl Start {
+    /// A task that the user has typed. A blank `model` means the usual one.
+    pub fn typed(prompt: String, model: &str) -> Self {
+        Self {
+            description: figures::describe_task(&prompt),
+            prompt,
+            model: is_given("model", &model.into()).then(|| model.into()),
+            ..Self::default()
+        }
+    }
+
+    pub fn use_worktree(&mut self, branch: String, base: Option<String>) {
+        let branch = Some(branch);
+        self.worktree = Some(Worktree {
+            branch,
+            base,
+            ..Worktree::default()
+        });
+    }
+
     /// The scopes to load instruction files from. The call overrides `saved`. `None` means all
     /// scopes.
     pub fn scopes_or(&self, saved: &Option<Vec<Scope>>) -> Option<Vec<Scope>> {

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::{Paths, export, offline, print, print_json, print_on_stderr};
 use crate::agents::{Changes, MAX_PROMPT_BYTES, figures};
 use crate::git::Checkout;
-use crate::protocol::control::{AgentsRequest, Request};
+use crate::protocol::control::{Request, ShellRequest};
 use crate::protocol::servers;
 use crate::store::registry::{self, Record};
 
@@ -139,15 +139,15 @@ pub fn run(command: Command, options: &Options, paths: &Paths) -> Result<u8> {
     let ask =
         |request| ask_server(request, starts, None, options, paths).map(Option::unwrap_or_default);
     let answer = match command {
-        Command::List => ask(AgentsRequest::List)?,
-        Command::Send { agent, message } => ask(AgentsRequest::Send {
+        Command::List => ask(ShellRequest::List)?,
+        Command::Send { agent, message } => ask(ShellRequest::Send {
             to: agent,
             message: text_or_stdin(message)?,
         })?,
-        Command::Stop { agents } => ask(AgentsRequest::Stop(agents))?,
+        Command::Stop { agents } => ask(ShellRequest::Stop(agents))?,
         Command::Wait { agents, timeout } => {
             let Some(results) =
-                ask_server(AgentsRequest::Wait(agents), false, timeout, options, paths)?
+                ask_server(ShellRequest::Wait(agents), false, timeout, options, paths)?
             else {
                 return Ok(TIMED_OUT);
             };
@@ -175,7 +175,7 @@ pub fn run(command: Command, options: &Options, paths: &Paths) -> Result<u8> {
                 "description": description, "prompt": prompt, "agent": agent, "name": name, "model": model,
                 "worktree": { "branch": worktree, "base": base }, "backend": backend, "sandbox": sandbox, "host": host,
             });
-            let started = ask(AgentsRequest::Start(args))?;
+            let started = ask(ShellRequest::Start(args))?;
             list(&started["notes"])
                 .iter()
                 .filter(|_| !options.json)
@@ -183,7 +183,7 @@ pub fn run(command: Command, options: &Options, paths: &Paths) -> Result<u8> {
                 .for_each(print_on_stderr);
             if wait || options.quiet {
                 return Ok(show_ended(
-                    &ask(AgentsRequest::Wait(vec![word(&started, "id").into()]))?,
+                    &ask(ShellRequest::Wait(vec![word(&started, "id").into()]))?,
                     options,
                 ));
             }
@@ -199,12 +199,12 @@ pub fn run(command: Command, options: &Options, paths: &Paths) -> Result<u8> {
             model,
             wait,
         } => {
-            let mut race = ask(AgentsRequest::Race {
+            let mut race = ask(ShellRequest::Race {
                 entries: model,
                 prompt: text_or_stdin(prompt)?,
             })?;
             if wait {
-                race["agents"] = ask(AgentsRequest::Wait(
+                race["agents"] = ask(ShellRequest::Wait(
                     list(&race["agents"])
                         .iter()
                         .map(|agent| word(agent, "id").into())
@@ -214,7 +214,7 @@ pub fn run(command: Command, options: &Options, paths: &Paths) -> Result<u8> {
             return Ok(show_race(&race, wait, options.json));
         }
         Command::Log { agent } => {
-            let blocks = ask(AgentsRequest::Log(agent))?;
+            let blocks = ask(ShellRequest::Log(agent))?;
             if options.json {
                 return Ok(print_json(&blocks));
             }
@@ -228,7 +228,7 @@ pub fn run(command: Command, options: &Options, paths: &Paths) -> Result<u8> {
             return Ok(0);
         }
         Command::Diff { agent } => {
-            let encoded = ask(AgentsRequest::Diff(agent))?;
+            let encoded = ask(ShellRequest::Diff(agent))?;
             let patch = BASE64_STANDARD.decode(encoded.as_str().unwrap_or_default())?;
             // A patch for another program has to keep its control characters.
             if !options.json && !std::io::stdout().is_terminal() {
@@ -242,14 +242,14 @@ pub fn run(command: Command, options: &Options, paths: &Paths) -> Result<u8> {
             squash,
             message,
             force,
-        } => ask(AgentsRequest::Land {
+        } => ask(ShellRequest::Land {
             agent,
             squash,
             message,
             force,
         })?,
-        Command::Discard { agent } => ask(AgentsRequest::Discard(agent))?,
-        Command::Path { agent } => ask(AgentsRequest::Path(agent))?,
+        Command::Discard { agent } => ask(ShellRequest::Discard(agent))?,
+        Command::Path { agent } => ask(ShellRequest::Path(agent))?,
         Command::Export { out } => {
             let html = match find_server(options, paths)? {
                 Ok(server) => {
@@ -290,7 +290,7 @@ fn mention_other_directory(server: &Record, options: &Options, paths: &Paths) {
 
 /// `None` if the timeout, in seconds, has passed. `starts` is set if the request makes agents in the server's directory.
 fn ask_server(
-    request: AgentsRequest,
+    request: ShellRequest,
     starts: bool,
     timeout: Option<u64>,
     options: &Options,
@@ -300,7 +300,7 @@ fn ask_server(
         Ok(record) => record,
         Err(error) => return offline::answer(&request, paths)?.map(Some).ok_or(error),
     };
-    if !(starts && matches!(request, AgentsRequest::Wait(_))) {
+    if !(starts && matches!(request, ShellRequest::Wait(_))) {
         let repository = |dir| Checkout::find(dir).ok().map(|checkout| checkout.common_dir);
         if starts
             && options.server.is_none()

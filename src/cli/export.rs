@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
 use super::{offline, print, print_json};
@@ -52,8 +52,7 @@ pub fn from_folder(folder: &Path, cwd: &Path) -> Result<String> {
         source_of: &|agent: &Agent| Source::file(folder.join(agent.session_name()), version),
     };
     html(cwd, listing, &|query| {
-        let json = conversation.prepare(query).and_then(|job| job());
-        Ok(serde_json::from_str(&json.map_err(|e| anyhow!(e))?)?)
+        Ok(serde_json::from_str(&conversation.prepare(query)?()?)?)
     })
 }
 

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::Paths;
@@ -13,24 +13,18 @@ use crate::agents::result::{AgentResult, Page};
 use crate::backend::pi::session;
 use crate::config::Config;
 use crate::platform::dirs;
-use crate::protocol::control::AgentsRequest;
+use crate::protocol::control::ShellRequest;
 use crate::{store, transcript};
 
 /// `None` if the request needs a server, or no conversation here has had agents. Nothing is written.
-pub fn answer(request: &AgentsRequest, paths: &Paths) -> Result<Option<Value>> {
-    let (Some(folder), AgentsRequest::List | AgentsRequest::Log(_)) =
-        (latest_folder(paths), request)
+pub fn answer(request: &ShellRequest, paths: &Paths) -> Result<Option<Value>> {
+    let (Some(folder), ShellRequest::List | ShellRequest::Log(_)) = (latest_folder(paths), request)
     else {
         return Ok(None);
     };
     let agents = restore(&folder)?;
-    if let AgentsRequest::Log(name) = request {
-        let file = folder.join(
-            agents
-                .find(name)
-                .map_err(|error| anyhow!(error))?
-                .session_name(),
-        );
+    if let ShellRequest::Log(name) = request {
+        let file = folder.join(agents.find(name)?.session_name());
         let read =
             session::read(&file).with_context(|| format!("cannot read {}", file.display()))?;
         return Ok(Some(transcript::to_json(read.blocks())));

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{Paths, print, print_json, print_on_stderr, saved};
 use crate::git::{Cancel, discard, ownership};
 use crate::platform::process;
-use crate::protocol::control::{AgentsRequest, Request};
+use crate::protocol::control::{Request, ShellRequest};
 use crate::protocol::servers;
 use crate::store::registry;
 use crate::workspace::Workspace;
@@ -65,7 +65,7 @@ fn in_use() -> Result<Vec<PathBuf>> {
     {
         let agents = servers::ask(
             &server.id,
-            Request::Agents(AgentsRequest::List),
+            Request::Agents(ShellRequest::List),
             Some(Duration::from_secs(10)),
         )?;
         let agents = agents.with_context(|| {

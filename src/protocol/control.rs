@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::page::PageRequest;
-use crate::agents::figures;
+use crate::agents::{Error, figures};
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -17,12 +18,12 @@ pub enum Request {
     QuestionsChanged,
     Page(PageRequest),
     #[serde(untagged)]
-    Agents(AgentsRequest),
+    Agents(ShellRequest),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum AgentsRequest {
+pub enum ShellRequest {
     List,
     /// The arguments of the `Agent` tool.
     Start(Value),
@@ -50,13 +51,20 @@ pub enum AgentsRequest {
     Path(String),
 }
 
-pub type Answer = Result<Value, String>;
-
-/// The line for an [`Answer`] whose value is JSON text already.
-pub fn reply_line(reply: Result<String, String>) -> String {
+/// The line for a reply whose value is JSON text already.
+pub fn reply_line(reply: Result<String, Error>) -> String {
     match reply {
         Ok(json) => format!("{{\"Ok\":{json}}}\n"),
-        Err(error) => super::line(&Answer::Err(error)),
+        Err(error) => super::line(&error),
+    }
+}
+
+pub fn read_reply<T: DeserializeOwned>(line: &[u8]) -> Result<T, Error> {
+    let reply: serde_json::Result<Result<T, IgnoredAny>> = serde_json::from_slice(line);
+    match reply {
+        Ok(Ok(value)) => Ok(value),
+        _ => Err(serde_json::from_slice(line)
+            .unwrap_or_else(|_| Error::failed("The server's reply cannot be read."))),
     }
 }
 

@@ -150,10 +150,10 @@ pub enum ScreenEvent {
 }
 
 /// The line that replies to request `id`. The reply's value is JSON text already.
-pub fn reply_line(id: u64, reply: Result<String, String>) -> String {
+pub fn reply_line(id: u64, reply: Result<String, crate::agents::Error>) -> String {
     match reply {
         Ok(json) => format!("{{\"type\":\"reply\",\"id\":{id},\"value\":{json}}}\n"),
-        Err(message) => line(&json!({ "type": "error", "id": id, "message": message })),
+        Err(error) => line(&json!({ "type": "error", "id": id, "message": error.message })),
     }
 }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::Value;
 
-use crate::protocol::control::{Answer, Request, Status};
+use crate::protocol::control::{self, Request, Status};
 use crate::protocol::{self, Hello, PROTOCOL, versions};
 use crate::store::registry::{self, Record};
 use crate::{NAME, VERSION};
@@ -46,9 +46,9 @@ pub fn ask(id: &str, request: Request, timeout: Option<Duration>) -> Result<Opti
     match BufReader::new(stream).read_line(&mut line) {
         Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => Ok(None),
         Ok(0) | Err(_) => bail!("the server {id} ended before it answered"),
-        Ok(_) => serde_json::from_str::<Answer>(&line)?
+        Ok(_) => control::read_reply(line.as_bytes())
             .map(Some)
-            .map_err(|error| anyhow!(versions::explain(&error, id))),
+            .map_err(|error| anyhow!(versions::explain(&error.message, id))),
     }
 }
 

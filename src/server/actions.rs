@@ -6,23 +6,11 @@ use super::context::Context;
 use super::jobs::Queue;
 use super::message::Message;
 use super::peers::Peers;
-use super::screen::{Screen, ScreenMessage};
+use super::screen::Screen;
 use super::session::Session;
-use crate::agents::AgentId;
+use crate::agents::Error;
 use crate::platform::dirs;
 use crate::ui::{SessionsAction, ShellAction, ShellPlace};
-use crate::workspace::files;
-
-pub fn list_files(agent: AgentId, session: &Session, cx: &Context) -> Result<(), String> {
-    let agents = session.app_state(cx).agents;
-    let dir = agents.find(agent.as_str())?.spec.cwd.clone();
-    cx.jobs.run(
-        Queue::Parallel,
-        move || Ok(files::list(&dir)),
-        |files| Message::Screen(ScreenMessage::FilesListed(agent, files.unwrap_or_default())),
-    );
-    Ok(())
-}
 
 pub fn shell(
     action: ShellAction,
@@ -94,7 +82,10 @@ pub fn sessions(
                 path.read_dir()
                     .and_then(|_| path.canonicalize())
                     .map_err(|error| {
-                        format!("Pi cannot start in {}: {error}.", dirs::abbreviate(&path))
+                        Error::invalid(format!(
+                            "Pi cannot start in {}: {error}.",
+                            dirs::abbreviate(&path)
+                        ))
                     })
             };
             cx.jobs.run(Queue::Parallel, check, Message::NewSession);

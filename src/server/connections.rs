@@ -12,6 +12,7 @@ use tokio::sync::mpsc::{self, UnboundedSender};
 use tokio::task::JoinHandle;
 
 use super::message::{Mailbox, Message};
+use crate::agents::Error;
 use crate::platform::descriptors;
 use crate::platform::tty::BorrowedTerminal;
 use crate::protocol::client::{Attach, ToClient};
@@ -149,6 +150,6 @@ fn read_hello(record: &[u8]) -> Result<Hello, String> {
     };
     Err(match header.r#type.as_str() {
         "client" => refusal(&reason),
-        _ => control::reply_line(Err(reason)),
+        _ => control::reply_line(Err(Error::invalid(reason))),
     })
 }

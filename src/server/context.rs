@@ -8,9 +8,9 @@ use serde::Serialize;
 use super::clock::Clock;
 use super::jobs::Jobs;
 use super::message::Mailbox;
-use super::pending::{self, Pending};
-use super::screen::ScreenMessage;
-use crate::agents::{AgentId, Millis, RequestId};
+use super::pending::Pending;
+use super::response::Response;
+use crate::agents::{AgentId, Error, Millis, RequestId};
 use crate::config::Config;
 use crate::protocol::client::Launch;
 use crate::protocol::extension::ToExtension;
@@ -29,7 +29,6 @@ pub enum Notice {
         new: AgentId,
     },
     ChangesCounted(AgentId),
-    Review(Box<ScreenMessage>),
     OpenPane(AgentId),
     /// With the reason for each entry that did not start.
     ShowRace(String, Vec<String>),
@@ -83,11 +82,11 @@ impl Context {
     }
 
     pub fn reply(&mut self, request: RequestId, value: impl Serialize) {
-        self.pending.finish(request, pending::to_reply(value));
+        self.pending.finish(request, Response::json(value));
     }
 
-    pub fn refuse(&mut self, request: RequestId, reason: impl Into<String>) {
-        self.pending.finish(request, Err(reason.into()));
+    pub fn fail(&mut self, request: RequestId, error: Error) {
+        self.pending.finish(request, Err(error));
     }
 
     pub fn notify(&mut self, notice: Notice) {

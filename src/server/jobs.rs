@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use serde::Serialize;
 
 use super::message::{Mailbox, Message};
-use super::pending::{Reply, to_reply};
-use crate::agents::RequestId;
+use super::response::{Reply, Response};
+use crate::agents::{Error, RequestId};
 use crate::platform::panics;
 
 /// The jobs of one queue run in order.
@@ -59,12 +59,14 @@ impl Jobs {
     pub fn run<T>(
         &self,
         queue: Queue,
-        job: impl FnOnce() -> Result<T, String> + Send + 'static,
-        to_message: impl FnOnce(Result<T, String>) -> Message + Send + 'static,
+        job: impl FnOnce() -> Result<T, Error> + Send + 'static,
+        to_message: impl FnOnce(Result<T, Error>) -> Message + Send + 'static,
     ) {
         let (mailbox, ticket) = (self.0.mailbox.clone(), self.ticket(&queue));
-        let job =
-            move || mailbox.send_with_ticket(to_message(panics::catch(job).flatten()), ticket);
+        let job = move || {
+            let result = panics::catch(job).map_err(Error::failed).flatten();
+            mailbox.send_with_ticket(to_message(result), ticket);
+        };
         if matches!(queue, Queue::Parallel | Queue::Commands) {
             tokio::task::spawn_blocking(job);
         } else {
@@ -85,12 +87,12 @@ impl Jobs {
         &self,
         queue: Queue,
         request: RequestId,
-        job: impl FnOnce() -> Result<T, String> + Send + 'static,
+        job: impl FnOnce() -> Result<T, Error> + Send + 'static,
     ) {
-        self.answer_with_json(queue, request, || to_reply(job()?));
+        self.respond(queue, request, || Response::json(job()?));
     }
 
-    pub fn answer_with_json(
+    pub fn respond(
         &self,
         queue: Queue,
         request: RequestId,
@@ -103,10 +105,13 @@ impl Jobs {
     pub fn run_or_warn(
         &self,
         queue: Queue,
-        job: impl FnOnce() -> Result<(), String> + Send + 'static,
+        job: impl FnOnce() -> Result<(), Error> + Send + 'static,
     ) {
         self.run(queue, job, |done| {
-            done.map_or_else(Message::Warning, |()| Message::JobFinished)
+            done.map_or_else(
+                |error| Message::Warning(error.message),
+                |()| Message::JobFinished,
+            )
         });
     }
 
@@ -159,10 +164,12 @@ mod tests {
             jobs.answer(queue.clone(), RequestId(2), || Ok(7));
             let first = inbox.next(Clock::new(), None).await;
             assert!(
-                matches!(first, Message::Reply(RequestId(1), Err(error)) if error.contains("bug"))
+                matches!(first, Message::Reply(RequestId(1), Err(error)) if error.message.contains("bug"))
             );
             let second = inbox.next(Clock::new(), None).await;
-            assert!(matches!(second, Message::Reply(RequestId(2), Ok(value)) if value == "7"));
+            assert!(
+                matches!(second, Message::Reply(RequestId(2), Ok(Response::Json(value))) if value == "7")
+            );
             assert!(jobs.is_idle());
         }
     }

@@ -7,11 +7,10 @@ use tokio::sync::mpsc;
 use super::clock::Clock;
 use super::connections::{Client, ConnectionId, Link};
 use super::jobs::Ticket;
-use super::pending::Reply;
-use super::screen::ScreenMessage;
+use super::response::Reply;
 use super::session::{ProcessId, SessionMessage};
 use super::settings::Settings;
-use crate::agents::{Millis, RequestId};
+use crate::agents::{Error, Millis, RequestId};
 use crate::backend::Output;
 use crate::config::Config;
 use crate::platform::process::Signal;
@@ -19,6 +18,7 @@ use crate::protocol::client::FromClient;
 use crate::protocol::control;
 use crate::protocol::extension::FromExtension;
 use crate::terminal::{PtyEvent, TerminalId};
+use crate::view::highlight::Highlights;
 
 pub enum Message {
     /// A terminal wants to attach.
@@ -35,13 +35,13 @@ pub enum Message {
     /// The running servers have answered.
     SessionsListed(Vec<control::Status>),
     /// The directory for a new session has been checked.
-    NewSession(Result<PathBuf, String>),
+    NewSession(Result<PathBuf, Error>),
     Child(ProcessId, Output),
     Signal(Signal),
     SettingsChanged,
     SettingsLoaded(Box<(Config, Settings)>),
     Session(SessionMessage),
-    Screen(ScreenMessage),
+    Highlighted(u64, Option<Highlights>),
     /// A job has produced the reply to a request.
     Reply(RequestId, Reply),
     Warning(String),

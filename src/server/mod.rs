@@ -11,6 +11,7 @@ mod jobs;
 mod message;
 mod peers;
 mod pending;
+mod response;
 mod screen;
 mod session;
 mod settings;
@@ -31,18 +32,20 @@ use self::context::{Context, Notice};
 use self::message::{Inbox, Mailbox, Message};
 use self::peers::Peers;
 use self::pending::{ReplyTo, WaitsFor};
-use self::screen::{ClientEvent, Screen};
+use self::response::{Reply, Response};
+use self::screen::{Asker, ClientEvent, Screen};
 use self::session::Session;
 use self::settings::Settings;
 use self::shutdown::{Due, Shutdown};
 use crate::NAME;
-use crate::agents::{AgentId, Millis};
+use crate::agents::{AgentId, Error, Millis};
 use crate::config::{Config, Hangup};
 use crate::platform::process::Signal;
 use crate::platform::sweeper::Sweeper;
 use crate::protocol::client::Launch;
 use crate::protocol::control;
-use crate::protocol::extension::{FromExtension, Request};
+use crate::protocol::extension::{FromExtension, Request, ToExtension};
+use crate::request::AgentRequest;
 use crate::store::registry;
 use crate::terminal::{PtyEvent, TerminalId};
 use crate::ui::{Action, Sessions};
@@ -171,6 +174,7 @@ impl Server {
             }
             (Message::NewSession(directory), Some(screen)) => {
                 let started = directory
+                    .map_err(|error| error.message)
                     .and_then(|directory| actions::start_session(directory, screen, session, cx));
                 self.show_error(started);
             }
@@ -179,9 +183,7 @@ impl Server {
             (Message::SettingsChanged, _) => Settings::reload(cx),
             (Message::SettingsLoaded(loaded), _) => self.apply_settings(loaded.0, loaded.1),
             (Message::Session(message), _) => session.handle(message, cx),
-            (Message::Screen(message), Some(screen)) => screen.guard(cx.now(), |screen| {
-                _ = screen.handle(message, &session.app_state(cx))
-            }),
+            (Message::Highlighted(key, runs), Some(screen)) => screen.highlighted(key, runs),
             (Message::Reply(request, reply), _) => cx.pending.finish(request, reply),
             (Message::Warning(warning), _) => cx.warn(warning),
             (Message::Tick, _) => self.tick(),
@@ -189,7 +191,7 @@ impl Server {
             | (
                 Message::Client(..)
                 | Message::Pty(..)
-                | Message::Screen(_)
+                | Message::Highlighted(..)
                 | Message::SessionsListed(_)
                 | Message::NewSession(_),
                 None,
@@ -203,13 +205,7 @@ impl Server {
         loop {
             self.session.settle(&mut self.cx);
             if let Some((to, reply)) = self.cx.pending.next_reply() {
-                match (to, &mut self.screen) {
-                    (ReplyTo::Composer, Some(screen)) => screen.guard(self.cx.now(), |screen| {
-                        screen.agent_started(reply, &self.session.app_state(&self.cx))
-                    }),
-                    (ReplyTo::Pane, _) => self.show_error(reply.map(drop)),
-                    (to, _) => self.session.send_reply(to, reply, &mut self.cx),
-                }
+                self.send_reply(to, reply);
             } else if let Some(notice) = self.cx.next_notice() {
                 self.pass_on(notice);
             } else if let Some(screen) = &mut self.screen
@@ -240,9 +236,15 @@ impl Server {
         match action {
             Action::ToTerminal(id, bytes) => screen.send_to_terminal(id, bytes),
             Action::Copy(text) => screen.copy(text, cx),
-            Action::Agents(action) => session.act(action, cx)?,
+            Action::Agents(request) => {
+                let asker = Asker::of(&request, &session.app_state(cx));
+                session.user_asks(ReplyTo::Screen(asker), Ok(request), cx);
+            }
+            Action::Edit(_) if !session.is_pi_running() => {
+                return Err("The editor runs in Pi's place, and Pi is not running.".into());
+            }
+            Action::Edit(text) => cx.tell_pi(ToExtension::Edit { text }),
             Action::Shell(action) => actions::shell(action, screen, session, cx)?,
-            Action::ListFiles(agent) => actions::list_files(agent, session, cx)?,
             Action::Sessions(action) => {
                 actions::sessions(action, &mut self.peers, screen, session, cx)?
             }
@@ -256,6 +258,22 @@ impl Server {
         Ok(())
     }
 
+    fn send_reply(&mut self, to: ReplyTo, reply: Reply) {
+        match (to, &mut self.screen) {
+            (ReplyTo::Screen(asker), Some(screen)) => {
+                let app = self.session.app_state(&self.cx);
+                let mut warning = None;
+                screen.guard(app.now, |screen| {
+                    warning = screen.show_reply(asker, reply, &app)
+                });
+                if let Some(warning) = warning {
+                    self.session.warn(warning);
+                }
+            }
+            (to, _) => self.session.send_reply(to, reply, &mut self.cx),
+        }
+    }
+
     fn show_error(&mut self, outcome: Result<(), String>) {
         if let (Err(reason), Some(screen)) = (outcome, &mut self.screen) {
             screen.toast(reason, self.cx.now());
@@ -266,15 +284,6 @@ impl Server {
         match notice {
             Notice::ToPi(message) => self.session.tell_pi(&message),
             Notice::Warning(warning) => self.session.warn(warning),
-            Notice::Review(message) => {
-                let (app, mut warning) = (self.session.app_state(&self.cx), None);
-                if let Some(screen) = &mut self.screen {
-                    screen.guard(app.now, |screen| warning = screen.handle(*message, &app));
-                }
-                warning
-                    .into_iter()
-                    .for_each(|warning| self.session.warn(warning));
-            }
             Notice::RunEnded => self.session.unload_transcripts(&self.agents_in_view()),
             Notice::OpenInOtherServer(id) => {
                 self.shutdown.set_other_server(id);
@@ -302,13 +311,15 @@ impl Server {
                     shells: self.screen.as_ref().map_or(0, Screen::shell_count),
                     ..self.session.status(attached, &self.cx)
                 };
-                link.send(control::reply_line(pending::to_reply(status)));
+                link.send(control::reply_line(
+                    Response::json(status).and_then(Response::for_shell),
+                ));
             }
             control::Request::QuestionsChanged => {
                 if self.screen.as_ref().is_some_and(Screen::is_attached) {
                     self.peers.refresh();
                 }
-                link.send(control::reply_line(pending::to_reply(())));
+                link.send(control::reply_line(Response::Done.for_shell()));
             }
             control::Request::Kill => {
                 let id = self.cx.pending.open(ReplyTo::Shell(link));
@@ -316,12 +327,12 @@ impl Server {
                 self.quit(Signal::SIGTERM);
             }
             control::Request::Page(request) => {
-                let id = self.cx.pending.open(ReplyTo::Shell(link));
-                self.session.page_request(id, request, &mut self.cx);
+                let request = Ok(AgentRequest::from_page(request));
+                (self.session).user_asks(ReplyTo::Page(link), request, &mut self.cx);
             }
             control::Request::Agents(request) => {
-                let id = self.cx.pending.open(ReplyTo::Shell(link));
-                self.session.agents_request(id, request, &mut self.cx);
+                let request = AgentRequest::from_shell(request);
+                (self.session).user_asks(ReplyTo::Shell(link), request, &mut self.cx);
             }
         }
     }
@@ -355,7 +366,7 @@ impl Server {
             session.pi_is_quitting();
         }
         match (request, screen) {
-            (Err(error), _) => cx.refuse(id, error),
+            (Err(error), _) => cx.fail(id, Error::invalid(error)),
             // Pi cannot be kept from quitting, so the user is asked about the agents once it has.
             _ if outlives_pi => cx.reply(id, ()),
             (Ok(Request::Command { args, .. }), Some(screen))
@@ -524,8 +535,8 @@ impl Server {
         }
         screen.request_missing(&mut self.cx);
         if self.session.has_unloaded_transcripts() {
-            self.session
-                .load_transcripts(&self.agents_in_view(), &self.cx);
+            let in_view = self.agents_in_view();
+            self.session.load_transcripts(&in_view, &mut self.cx);
         }
         self.settle();
         true

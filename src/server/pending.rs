@@ -5,18 +5,11 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use serde::Serialize;
-
 use super::connections::{ConnectionId, Link};
+use super::response::{Reply, Response};
+use super::screen::Asker;
 use super::session::ProcessId;
-use crate::agents::{Millis, RequestId};
-
-/// JSON text, or an error for the caller. It is text so that a job can build a large reply off the loop.
-pub type Reply = Result<String, String>;
-
-pub fn to_reply(value: impl Serialize) -> Reply {
-    serde_json::to_string(&value).map_err(|error| error.to_string())
-}
+use crate::agents::{Error, Millis, RequestId};
 
 /// Who has made a request.
 pub enum ReplyTo {
@@ -29,10 +22,10 @@ pub enum ReplyTo {
         token: String,
     },
     Shell(Link),
-    /// The user, who starts an agent on screen.
-    Composer,
-    /// The user, who has typed a command in an agent's pane.
-    Pane,
+    Page(Link),
+    /// The user, who has typed `@name` in Pi. With the line that says what was done, unless an agent is started.
+    Mention(Link, u64, Option<String>),
+    Screen(Asker),
     /// The race that `request` has asked for, which starts an agent for this entry.
     Race {
         request: RequestId,
@@ -70,6 +63,13 @@ impl Pending {
     pub fn wait_for(&mut self, request: RequestId, what: WaitsFor) {
         if let Some((_, waits_for)) = self.open.get_mut(&request) {
             *waits_for = what;
+        }
+    }
+
+    /// The request's reply now goes to another front end.
+    pub fn redirect(&mut self, request: RequestId, to: impl FnOnce(ReplyTo) -> ReplyTo) {
+        if let Some((old, waits_for)) = self.open.remove(&request) {
+            self.open.insert(request, (to(old), waits_for));
         }
     }
 
@@ -131,7 +131,7 @@ impl Pending {
         self.fail("The server has ended.", |what| what != WaitsFor::Exit);
         let waiting = std::mem::take(&mut self.open).into_values();
         self.unsent
-            .extend(waiting.map(|(to, _)| (to, to_reply(()))));
+            .extend(waiting.map(|(to, _)| (to, Ok(Response::Done))));
     }
 
     pub fn deadline(&self) -> Option<Millis> {
@@ -151,15 +151,17 @@ impl Pending {
     fn fail(&mut self, reason: &str, is_affected: impl Fn(WaitsFor) -> bool) {
         let failed = self.open.extract_if(|_, (_, what)| is_affected(*what));
         self.unsent
-            .extend(failed.map(|(_, (to, _))| (to, Err(reason.into()))));
+            .extend(failed.map(|(_, (to, _))| (to, Err(Error::failed(reason)))));
     }
 }
 
 impl ReplyTo {
     fn link(&self) -> Option<&Link> {
         match self {
-            Self::Pi(link, _) | Self::Shell(link) => Some(link),
-            Self::Child { .. } | Self::Composer | Self::Pane | Self::Race { .. } => None,
+            Self::Pi(link, _) | Self::Mention(link, ..) | Self::Shell(link) | Self::Page(link) => {
+                Some(link)
+            }
+            Self::Child { .. } | Self::Screen(_) | Self::Race { .. } => None,
         }
     }
 }

@@ -77,7 +77,12 @@ impl Settings {
         cx.jobs.run(
             Queue::Files,
             move || Ok(Box::new(Self::read(&last, &launch, &mailbox))),
-            |loaded| loaded.map_or_else(Message::Warning, Message::SettingsLoaded),
+            |loaded| {
+                loaded.map_or_else(
+                    |error| Message::Warning(error.message),
+                    Message::SettingsLoaded,
+                )
+            },
         );
     }
 

@@ -1,18 +1,18 @@
 //! What the user can ask the server to do.
 
-use super::layers::review::Job;
-use crate::agents::{AgentId, Event, When};
+use crate::agents::AgentId;
+use crate::request::AgentRequest;
 use crate::terminal::TerminalId;
 
 #[derive(Debug)]
 pub enum Action {
     ToTerminal(TerminalId, Vec<u8>),
     Shell(ShellAction),
-    /// Has the names of the agent's files read, for `@` in its pane.
-    ListFiles(AgentId),
     Sessions(SessionsAction),
     Copy(String),
-    Agents(AgentsAction),
+    Agents(AgentRequest),
+    /// Opens the text in the user's editor.
+    Edit(String),
     Detach,
     RestartPi,
     Quit,
@@ -39,58 +39,14 @@ pub enum SessionsAction {
     Start(String),
 }
 
-/// A command that the user has typed in an agent's pane.
-#[derive(Debug, PartialEq)]
-pub enum PaneCommand {
-    /// With `is_shared`, the agent gets the output with the user's next message.
-    Run {
-        command: String,
-        is_shared: bool,
-    },
-    Model(String),
-    Thinking(String),
-    Compact(String),
-}
-
-#[derive(Debug)]
-pub enum AgentsAction {
-    Command(AgentId, PaneCommand),
-    Event(Event),
-    /// Text that the user has written. If it is refused, it goes back into the draft of the agent's pane.
-    SendDraft {
-        to: AgentId,
-        text: String,
-        when: When,
-    },
-    Retry(AgentId),
-    /// Looks for the text in every agent's transcript. Empty text only ends the last search.
-    Search(String),
-    /// `agent` is the saved agent to start from. An empty `model` means the usual one.
-    Start {
-        agent: Option<String>,
-        model: String,
-        in_worktree: bool,
-        prompt: String,
-    },
-    /// Opens the text in the user's editor.
-    Edit(String),
-    Review(AgentId, Job),
-}
-
-impl From<AgentsAction> for Action {
-    fn from(action: AgentsAction) -> Self {
-        Self::Agents(action)
+impl From<AgentRequest> for Action {
+    fn from(request: AgentRequest) -> Self {
+        Self::Agents(request)
     }
 }
 
 impl From<ShellAction> for Action {
     fn from(action: ShellAction) -> Self {
         Self::Shell(action)
-    }
-}
-
-impl From<Event> for Action {
-    fn from(event: Event) -> Self {
-        AgentsAction::Event(event).into()
     }
 }

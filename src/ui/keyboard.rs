@@ -279,9 +279,9 @@ impl Ui {
         {
             PaneResponse::Handled => {}
             PaneResponse::Act(action) => return vec![action],
-            PaneResponse::Answered(event) => {
+            PaneResponse::Answered(answer) => {
                 self.return_from_question(&agent.id, app.now);
-                return event.into_iter().map(Action::from).collect();
+                return Vec::from_iter(answer.map(|answer| answer.on(&agent.id).into()));
             }
             PaneResponse::FocusPi => self.focus_pi(app.now),
             PaneResponse::Close => {

@@ -22,7 +22,7 @@ mod widgets;
 
 use std::collections::HashMap;
 
-pub use self::action::{Action, AgentsAction, PaneCommand, SessionsAction, ShellAction};
+pub use self::action::{Action, SessionsAction, ShellAction};
 pub use self::layers::sessions::Sessions;
 pub use self::shells::ShellPlace;
 pub use self::tiles::agent::commands::{Typed, parse as parse_typed};
@@ -35,7 +35,7 @@ use self::drafts::Drafts;
 use self::keyboard::Keyboard;
 use self::layers::Layer;
 use self::layers::confirm::Confirm;
-use self::layers::review::JobResult;
+use self::layers::review::ReviewResult;
 use self::layout::Layout;
 use self::mouse::Drag;
 use self::navigation::ReturnPoint;
@@ -50,6 +50,7 @@ use crate::config::Config;
 use crate::config::palette::Palette;
 use crate::platform::panics;
 use crate::protocol::extension::{DisplaySettings, ImageSettings, PromptState};
+use crate::request::AgentAction;
 use crate::terminal::{Emulators, Input, Modes, Size, TerminalId, Tracking};
 use crate::transcript::Transcript;
 
@@ -259,24 +260,22 @@ impl Ui {
     pub fn reload_review(&mut self, agent: &AgentId) -> Option<Action> {
         self.reviewed_agent()
             .filter(|reviewed| *reviewed == agent)?;
-        Some(AgentsAction::Review(agent.clone(), self.drafts.review(agent).load()?).into())
+        Some(
+            AgentAction::Review(self.drafts.review(agent).load()?)
+                .on(agent)
+                .into(),
+        )
     }
 
-    pub fn review_job_finished(
+    pub fn review_answered(
         &mut self,
         agent: &AgentId,
-        result: JobResult,
+        result: ReviewResult,
         app: &AppState,
     ) -> Option<Action> {
-        Some(
-            AgentsAction::Review(
-                agent.clone(),
-                self.drafts
-                    .review(agent)
-                    .update(result, app.agents.get(agent)?, app)?,
-            )
-            .into(),
-        )
+        let review = self.drafts.review(agent);
+        let next = review.update(result, app.agents.get(agent)?, app)?;
+        Some(AgentAction::Review(next).on(agent).into())
     }
 
     /// The terminal whose keyboard modes apply. Our own views work with Pi's.

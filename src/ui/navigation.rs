@@ -6,7 +6,7 @@ use super::layers::drawer::Drawer;
 use super::layers::race::Comparison;
 use super::layers::{Destination, Layer, LayerContext, Response};
 use super::tiles::Tile;
-use super::{Action, AgentsAction, AppState, Ui, layout};
+use super::{Action, AppState, Ui, layout};
 use crate::agents::{AgentId, Millis};
 use crate::config::keymap::Command;
 use crate::terminal::{Emulators, Framer, Size, TerminalId};
@@ -46,7 +46,7 @@ impl Ui {
             Response::Close(actions) => {
                 self.focus_home(app.now);
                 // That editor runs in Pi's place.
-                if let [Action::Agents(AgentsAction::Edit(_))] = actions[..] {
+                if let [Action::Edit(_)] = actions[..] {
                     self.focus_pi(app.now);
                 }
                 actions
@@ -227,14 +227,9 @@ impl Ui {
     }
 
     /// Takes the outcome of the composer's request. The user's text is kept if the agent did not start.
-    pub fn started(&mut self, started: Result<AgentId, String>, app: &AppState) {
-        match started {
-            Ok(agent) => {
-                self.drafts.new_task = NewTask::default();
-                self.open_pane(agent);
-            }
-            Err(reason) => self.toast(reason, app.now),
-        }
+    pub fn started(&mut self, agent: AgentId) {
+        self.drafts.new_task = NewTask::default();
+        self.open_pane(agent);
     }
 
     /// The focused pane's own question comes first.

@@ -6,9 +6,9 @@ use super::layers::sessions::SessionList;
 use super::layers::tab_name::TabName;
 use super::tiles::Tile;
 use super::{Action, AppState, SessionsAction, ShellAction, Ui};
-use crate::agents::Event;
 use crate::config::Key;
 use crate::config::keymap::{Command, Direction};
+use crate::request::AgentAction;
 use crate::terminal::{Emulators, Input, TerminalId};
 
 const PAGE_UP: &str = "\x1b[5~";
@@ -203,7 +203,7 @@ impl Ui {
                 .is_none_or(|focused| *focused == agent.id)
         });
         let actions: Vec<Action> = chosen
-            .map(|agent| Event::Background(agent.id.clone()).into())
+            .map(|agent| AgentAction::Background.on(&agent.id).into())
             .collect();
         if actions.is_empty() {
             self.toast("No call is waiting for an agent.", app.now);

@@ -6,11 +6,11 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use serde_json::json;
 
-use super::layers::review::Job;
 use super::layers::{LayerContext, Response};
 use super::*;
 use crate::agents::{Caller, Dialog, Event, Form, Model, Report, Spec, Task, Usage};
 use crate::git::changes::{Diff, File, Kind, Line};
+use crate::request::{AgentRequest, ReviewRequest};
 use crate::terminal::{ENTER, Emulator, Framer, Painter, Press};
 use crate::transcript::{Block, Change, ToolState};
 
@@ -279,13 +279,16 @@ fn show(keys: &str, columns: u16, rows: u16) -> String {
             .unwrap_or_default()
         {
             match action {
-                Action::Agents(AgentsAction::Review(
+                Action::Agents(AgentRequest::To(
                     agent,
-                    Job::Load { path: asked, .. } | Job::LoadFile { path: asked, .. },
+                    AgentAction::Review(
+                        ReviewRequest::Load { path: asked, .. }
+                        | ReviewRequest::LoadFile { path: asked, .. },
+                    ),
                 )) => {
-                    ui.review_job_finished(
-                        &agent,
-                        JobResult::Loaded {
+                    ui.review_answered(
+                        &AgentId::new(&agent),
+                        ReviewResult::Loaded {
                             asked,
                             diff: Ok(diff()),
                             colors: Vec::new(),
@@ -293,7 +296,7 @@ fn show(keys: &str, columns: u16, rows: u16) -> String {
                         &app,
                     );
                 }
-                Action::Agents(AgentsAction::Search(query)) => {
+                Action::Agents(AgentRequest::Search(query)) => {
                     let sources = agents.all().iter().rev().map(|agent| {
                         let transcript = transcripts.get(&agent.id).cloned().unwrap_or_default();
                         let source = crate::view::Source::memory(transcript, Default::default());
@@ -307,8 +310,8 @@ fn show(keys: &str, columns: u16, rows: u16) -> String {
                 }
                 Action::Shell(action) => screens.act(action, &mut ui, &app),
                 Action::Sessions(_) => ui.set_sessions(sessions()),
-                Action::ListFiles(agent) => ui.files_listed(
-                    &agent,
+                Action::Agents(AgentRequest::To(agent, AgentAction::Files)) => ui.files_listed(
+                    &AgentId::new(&agent),
                     ["docs/paying.md", "src/cart.ts", "src/pay.ts"]
                         .map(String::from)
                         .into(),

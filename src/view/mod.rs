@@ -20,14 +20,14 @@ use serde::Serialize;
 
 pub use source::Source;
 
-use crate::agents::{Agent, AgentId, Agents, Fate};
+use crate::agents::{Agent, AgentId, Agents, Error, Fate};
 use crate::protocol::page::Query;
 
 /// The most lanes that one query may ask for.
 const MAX_LANES: usize = 200;
 
 /// Work that may block, and gives JSON text.
-pub type Job = Box<dyn FnOnce() -> Result<String, String> + Send>;
+pub type Job = Box<dyn FnOnce() -> Result<String, Error> + Send>;
 
 /// A conversation that is open in a server, or that has been read from disk.
 pub struct Conversation<'a> {
@@ -39,7 +39,7 @@ pub struct Conversation<'a> {
 
 impl Conversation<'_> {
     /// Copies what the query needs, so that the job can run on another thread.
-    pub fn prepare(&self, query: Query) -> Result<Job, String> {
+    pub fn prepare(&self, query: Query) -> Result<Job, Error> {
         let find = |id: &AgentId| self.agents.find(id.as_str());
         Ok(match query {
             Query::Details { agent } => {
@@ -51,7 +51,9 @@ impl Conversation<'_> {
                 job(move || window::read(&source, &range))
             }
             Query::Lanes { agents } if agents.len() > MAX_LANES => {
-                return Err(format!("The limit is {MAX_LANES} lanes a query."));
+                return Err(Error::invalid(format!(
+                    "The limit is {MAX_LANES} lanes a query."
+                )));
             }
             Query::Lanes { agents } => {
                 let wanted: Vec<_> = agents
@@ -82,8 +84,5 @@ impl Conversation<'_> {
 }
 
 fn job<T: Serialize>(work: impl FnOnce() -> anyhow::Result<T> + Send + 'static) -> Job {
-    Box::new(|| {
-        let json = work().and_then(|value| Ok(serde_json::to_string(&value)?));
-        json.map_err(|error| format!("{error:#}"))
-    })
+    Box::new(|| Ok(serde_json::to_string(&work()?).map_err(anyhow::Error::from)?))
 }

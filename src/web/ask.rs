@@ -6,7 +6,8 @@ use serde::de::DeserializeOwned;
 use tokio::io::AsyncWriteExt;
 use tokio::net::UnixStream;
 
-use crate::protocol::control::Request;
+use crate::agents::Error;
+use crate::protocol::control::{self, Request};
 use crate::protocol::{Reader, servers};
 use crate::store::registry;
 
@@ -17,7 +18,7 @@ pub enum Failure {
     #[error("The server does not answer.")]
     Silent,
     #[error("{0}")]
-    Refused(String),
+    Answered(Error),
 }
 
 const TOO_OLD: &str = "This server is from an older version, which has no browser view. Quit it when its agents have finished, and resume with -c.";
@@ -31,8 +32,9 @@ pub async fn ask<T: DeserializeOwned>(
     if !server.chars().all(|c| c.is_ascii_alphanumeric()) {
         return Err(Failure::Gone);
     }
-    let refused = |error: &dyn std::fmt::Display| Failure::Refused(error.to_string());
-    let socket = registry::file(server, "sock").map_err(|error| refused(&error))?;
+    let failed =
+        |error: &dyn std::fmt::Display| Failure::Answered(Error::failed(error.to_string()));
+    let socket = registry::file(server, "sock").map_err(|error| failed(&error))?;
     let exchange = async {
         let mut stream = UnixStream::connect(socket).await.ok()?;
         let greeting = servers::greeting(request);
@@ -44,12 +46,13 @@ pub async fn ask<T: DeserializeOwned>(
         .map_err(|_| Failure::Silent)?
         .ok_or(Failure::Gone)?
         .map_err(|error| match error.kind() {
-            std::io::ErrorKind::Other => refused(&error),
+            std::io::ErrorKind::Other => failed(&error),
             _ => Failure::Gone,
         })?;
-    let answer: Result<T, String> = serde_json::from_slice(&record).map_err(|e| refused(&e))?;
-    answer.map_err(|reason| match servers::is_unknown_request(&reason) {
-        true => refused(&TOO_OLD),
-        false => Failure::Refused(reason),
+    control::read_reply(&record).map_err(|error| {
+        if servers::is_unknown_request(&error.message) {
+            return Failure::Answered(Error::refused(TOO_OLD));
+        }
+        Failure::Answered(error)
     })
 }

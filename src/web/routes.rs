@@ -18,7 +18,8 @@ use super::ask::{Failure, ask};
 use super::feed::Pages;
 use super::guard::{self, Refusal};
 use super::page;
-use crate::protocol::control::{self, AgentsRequest};
+use crate::agents::ErrorKind;
+use crate::protocol::control::{self, ShellRequest};
 use crate::protocol::page::{PageRequest, Query};
 use crate::store::registry;
 use crate::view::highlight::{self, Highlights};
@@ -73,10 +74,15 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Body<T> {
 
 impl From<Failure> for Refusal {
     fn from(failure: Failure) -> Self {
-        let status = match failure {
+        let status = match &failure {
             Failure::Gone => StatusCode::GONE,
             Failure::Silent => StatusCode::GATEWAY_TIMEOUT,
-            Failure::Refused(_) => StatusCode::CONFLICT,
+            Failure::Answered(error) => match error.kind {
+                ErrorKind::NotFound => StatusCode::NOT_FOUND,
+                ErrorKind::Invalid => StatusCode::BAD_REQUEST,
+                ErrorKind::Refused => StatusCode::CONFLICT,
+                ErrorKind::Failed => StatusCode::INTERNAL_SERVER_ERROR,
+            },
         };
         Self(status, failure.to_string())
     }
@@ -93,7 +99,7 @@ async fn home() -> impl IntoResponse {
 /// A server that does not answer is listed with an `error`.
 async fn sessions() -> Json<Vec<Value>> {
     let list = async |registry::Record { id, cwd, .. }| {
-        let request = control::Request::Agents(AgentsRequest::List);
+        let request = control::Request::Agents(ShellRequest::List);
         match ask::<Value>(&id, request, LIST_TIME).await {
             Ok(agents) => Some(json!({ "id": id, "cwd": cwd, "agents": agents })),
             Err(Failure::Gone) => None,

@@ -64,6 +64,17 @@ pub enum Outcome {
     Done(String),
 }
 
+impl Outcome {
+    /// Whether nothing has been done yet.
+    pub fn is_plan(&self) -> bool {
+        use Outcome::{DiscardPlan, LandingPlan, PushPlan, RemovalPlan};
+        matches!(
+            self,
+            LandingPlan { .. } | RemovalPlan(_) | DiscardPlan(_) | PushPlan(_)
+        )
+    }
+}
+
 impl Operation {
     /// Whether the user must learn the outcome even if they have closed the review.
     pub fn changes_repository(&self) -> bool {

@@ -71,7 +71,7 @@ export function registerMentions(pi: ExtensionAPI, server: Link): void {
       if (to.isSaved) await readCatalog(pi, server, ctx, true);
       const isFollowUp = event.streamingBehavior === "followUp";
       const reply = await server.ask("mention", { name: to.name, text, isFollowUp });
-      ctx.ui.notify(sanitize(typeof reply === "string" ? reply : `Started ${reply.name}.`));
+      ctx.ui.notify(sanitize(reply));
     } catch (error) {
       ctx.ui.notify(sanitize((error as Error).message), "error");
       ctx.ui.setEditorText([event.text, ctx.ui.getEditorText()].filter(Boolean).join("\n"));

@@ -150,8 +150,8 @@ export interface Requests {
   /** Answered with what to show, if anything. */
   command: [{ args: string; available: Available }, string | null];
   addressees: [Record<string, never>, Addressee[]];
-  /** Answered with what to show, or with the agent that it has started. */
-  mention: [{ name: string; text: string; isFollowUp: boolean }, string | { name: string }];
+  /** Answered with what to show. */
+  mention: [{ name: string; text: string; isFollowUp: boolean }, string];
   countActiveRuns: [Record<string, never>, number];
   call: [{ tool: string; args: unknown; context: CallContext }, Answer];
   collect: [{ delivered: string[] }, ResultBatch];

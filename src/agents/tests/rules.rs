@@ -6,7 +6,7 @@ fn refusal(effects: &[Effect]) -> &str {
         .iter()
         .find_map(|effect| {
             if let Effect::Refuse { reason, .. } = effect {
-                Some(reason)
+                Some(&reason.message)
             } else {
                 None
             }

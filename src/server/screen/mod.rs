@@ -7,6 +7,7 @@ mod frames;
 mod hosted_terminal;
 mod images;
 mod painting;
+mod requests;
 mod shells;
 mod shortcuts;
 mod terminals;
@@ -16,20 +17,19 @@ use std::collections::VecDeque;
 use std::path::PathBuf;
 
 use base64::prelude::*;
-use serde::Deserialize;
 use tokio::task::JoinHandle;
 
 use self::attention::Attention;
 use self::frames::FrameSchedule;
 use self::hosted_terminal::HostedTerminal;
 use self::images::Images;
+pub use self::requests::Asker;
 use self::shells::Shells;
 use self::terminals::Terminals;
 use self::user_terminal::UserTerminal;
 use super::clock::earliest;
 use super::connections::{Client, ConnectionId};
 use super::context::{Context, Notice};
-use super::pending::Reply;
 use crate::NAME;
 use crate::agents::{AgentId, Millis};
 use crate::config::Config;
@@ -38,23 +38,8 @@ use crate::platform::panics;
 use crate::protocol::client::{FromClient, ToClient};
 use crate::protocol::extension::{ScreenEvent, ToExtension};
 use crate::terminal::{Emulator, Input, Kind, Pty, Size, TerminalId};
-use crate::ui::layers::review::JobResult;
 use crate::ui::{Action, AppState, Sessions, Ui};
 use crate::view::highlight::Highlights;
-use crate::view::search::Found;
-
-/// The result of a job that was run for the UI.
-pub enum ScreenMessage {
-    Highlighted(u64, Option<Highlights>),
-    FilesListed(AgentId, Vec<String>),
-    Searched(Found),
-    /// `warning` is shown in Pi's conversation if the user is no longer looking at the review.
-    Review {
-        agent: AgentId,
-        result: Box<JobResult>,
-        warning: Option<String>,
-    },
-}
 
 pub enum ClientEvent {
     /// The shell has continued a suspended client.
@@ -319,24 +304,8 @@ impl Screen {
         }
     }
 
-    /// Returns a warning for Pi to show.
-    pub fn handle(&mut self, message: ScreenMessage, app: &AppState) -> Option<String> {
-        match message {
-            ScreenMessage::Highlighted(key, runs) => self.ui.highlighted(key, runs),
-            ScreenMessage::Searched(found) => self.ui.searched(found),
-            ScreenMessage::FilesListed(agent, files) => self.ui.files_listed(&agent, files),
-            ScreenMessage::Review {
-                agent,
-                result,
-                warning,
-            } => {
-                self.actions
-                    .extend(self.ui.review_job_finished(&agent, *result, app));
-                return warning
-                    .filter(|_| !(self.is_attached() && self.ui.reviewed_agent() == Some(&agent)));
-            }
-        }
-        None
+    pub fn highlighted(&mut self, key: u64, runs: Option<Highlights>) {
+        self.ui.highlighted(key, runs);
     }
 
     pub fn notice(&mut self, notice: Notice, app: &AppState) {
@@ -358,7 +327,6 @@ impl Screen {
             Notice::ToPi(_)
             | Notice::Warning(_)
             | Notice::RunEnded
-            | Notice::Review(_)
             | Notice::OpenInOtherServer(_) => {}
         }
     }
@@ -397,17 +365,6 @@ impl Screen {
     }
 
     /// Takes the reply to the composer's request, which is the new agent's result so far.
-    pub fn agent_started(&mut self, reply: Reply, app: &AppState) {
-        #[derive(Deserialize)]
-        struct Started {
-            id: AgentId,
-        }
-        let started =
-            reply.and_then(|json| serde_json::from_str(&json).map_err(|error| error.to_string()));
-        self.ui.started(started.map(|Started { id }| id), app);
-        self.redraw();
-    }
-
     /// Opens the dashboard, or the drawer with every agent.
     pub fn open_list(&mut self, dashboard: bool, app: &AppState) {
         if dashboard {

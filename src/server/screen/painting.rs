@@ -1,8 +1,8 @@
 //! Draws frames for the user's terminal, and asks for what they lacked.
 
+use super::Screen;
 use super::hosted_terminal::HostedTerminal;
 use super::user_terminal::UserTerminal;
-use super::{Screen, ScreenMessage};
 use crate::agents::Millis;
 use crate::platform::panics;
 use crate::protocol::extension::ToExtension;
@@ -114,9 +114,7 @@ impl Screen {
                 } => cx.jobs.run(
                     Queue::Highlighting,
                     move || Ok(highlight(&language, &code)),
-                    move |runs| {
-                        Message::Screen(ScreenMessage::Highlighted(key, runs.ok().flatten()))
-                    },
+                    move |runs| Message::Highlighted(key, runs.ok().flatten()),
                 ),
             }
         }

@@ -4,17 +4,21 @@ use std::ops::{Deref, DerefMut};
 use std::path::Path;
 use std::sync::Arc;
 
+use super::conversation::{ConversationId, ConversationMessage};
 use super::extension::Extension;
+use super::folder::Folder;
 use super::main_pi::Environment;
 use super::session_files::SessionFiles;
 use super::worktrees::Worktrees;
-use crate::agents::{Agent, Spec};
+use crate::agents::result::{AgentResult, Page};
+use crate::agents::{Agent, Error, Run, Spec};
 use crate::backend::Launcher;
 use crate::catalog::saved::Saved;
 use crate::catalog::{Catalog, Sources, search, selectors};
 use crate::git::Cancel;
 use crate::place::{Place, Plan};
 use crate::server::context::Context;
+use crate::server::jobs::Queue;
 use crate::workspace::Workspace;
 
 /// An agent that the main conversation starts is at depth 1.
@@ -27,11 +31,42 @@ pub struct SessionContext<'a> {
     pub catalog: &'a Arc<Catalog>,
     /// The user's explicit decision, given to Pi, about the project.
     pub trust: Option<bool>,
+    pub conversation: ConversationId,
+    pub folder: &'a Folder,
     pub worktrees: &'a Worktrees,
     pub session_files: &'a SessionFiles,
 }
 
 impl SessionContext<'_> {
+    /// Runs a job whose result goes to this conversation.
+    pub fn run<T, M: Into<ConversationMessage>>(
+        &self,
+        queue: Queue,
+        job: impl FnOnce() -> Result<T, Error> + Send + 'static,
+        to_message: impl FnOnce(Result<T, Error>) -> M + Send + 'static,
+    ) {
+        let conversation = self.conversation;
+        (self.jobs).run(queue, job, move |result| {
+            conversation.message(to_message(result))
+        });
+    }
+
+    /// Returns a function that sends this conversation a message from any thread.
+    pub fn sender(&self) -> impl Fn(ConversationMessage) + Send + Sync + use<> {
+        let conversation = self.conversation;
+        let mailbox = self.mailbox.clone();
+        move |message| mailbox.send(conversation.message(message))
+    }
+
+    /// For the user, so nothing is capped.
+    pub fn whole_result(&self, agent: &Agent, run: &Run) -> AgentResult {
+        let whole = Page {
+            offset: 0,
+            length: usize::MAX,
+        };
+        AgentResult::new(agent, run, whole, self.folder.path(), self.now())
+    }
+
     /// The directory of Pi's session.
     pub fn cwd(&self) -> &Path {
         self.extension.cwd(&self.launch)
@@ -83,13 +118,13 @@ impl SessionContext<'_> {
         self.catalog.agents.iter().filter(is_allowed).collect()
     }
 
-    /// `None` until Pi has described itself. `sessions` is the conversation's folder.
-    pub fn launcher<'a>(&'a self, spec: &Spec, sessions: &'a Path) -> Option<Launcher<'a>> {
+    /// `None` until Pi has described itself.
+    pub fn launcher(&self, spec: &Spec) -> Option<Launcher<'_>> {
         Some(Launcher {
             host: self.extension.host()?,
             config: &self.config,
             extensions: &self.launch.extensions,
-            sessions,
+            sessions: self.folder.path(),
             environment: self.environment,
             subagents: search::list(&self.subagents_of(spec)),
             model_names: if spec.subagents.is_empty() {

@@ -3,7 +3,9 @@
 mod context;
 mod conversation;
 mod extension;
+mod folder;
 mod main_pi;
+mod mentions;
 mod requests;
 mod saved_agents;
 mod session_files;
@@ -18,8 +20,9 @@ use anyhow::Result;
 pub use self::conversation::ProcessId;
 
 use self::context::SessionContext;
-use self::conversation::{Conversation, ConversationId, ConversationMessage};
+use self::conversation::{Conversation, ConversationId, ConversationMessage, Requester};
 use self::extension::Extension;
+use self::folder::Folder;
 use self::main_pi::MainPi;
 use self::saved_agents::SavedAgents;
 use self::session_files::SessionFiles;
@@ -29,20 +32,21 @@ use super::connections::{ConnectionId, Link};
 use super::context::Context;
 use super::jobs::Queue;
 use super::message::Message;
-use super::pending::{Reply, ReplyTo};
-use crate::agents::{Agent, AgentId, MainModel, Millis, RequestId, figures};
+use super::pending::ReplyTo;
+use super::response::{Reply, Response};
+use crate::agents::{Agent, AgentId, Error, MainModel, Millis, figures};
 use crate::backend::Output;
 use crate::config::Config;
 use crate::platform::dirs;
 use crate::platform::process::{self as os, Signal};
 use crate::protocol::client::Attach;
-use crate::protocol::control::{self, AgentsRequest, Status};
+use crate::protocol::control::{self, Status};
 use crate::protocol::extension::{self as pi_protocol, ToExtension};
-use crate::protocol::page::PageRequest;
 use crate::protocol::{SERVER_VARIABLE, SOCKET_VARIABLE, line};
+use crate::request::AgentRequest;
 use crate::store::registry::Record;
 use crate::terminal::{Pty, Size};
-use crate::ui::{AgentsAction, AppState};
+use crate::ui::AppState;
 use crate::workspace;
 
 pub enum SessionMessage {
@@ -65,6 +69,7 @@ pub struct Session {
     saved_agents: SavedAgents,
     /// Empty between two of Pi's conversations.
     conversation: Conversation,
+    folder: Folder,
     worktrees: Worktrees,
     session_files: SessionFiles,
 }
@@ -76,6 +81,7 @@ impl Session {
             extension: Extension::default(),
             saved_agents: SavedAgents::default(),
             conversation: Conversation::new(ConversationId::default(), cx.config.limits.clone()),
+            folder: Folder::default(),
             worktrees: Worktrees::default(),
             session_files: SessionFiles::default(),
         }
@@ -93,6 +99,8 @@ impl Session {
             environment: self.pi.environment(),
             catalog: self.saved_agents.catalog(),
             trust: self.saved_agents.trust(),
+            conversation: self.conversation.id(),
+            folder: &self.folder,
             worktrees: &self.worktrees,
             session_files: &self.session_files,
         };
@@ -118,7 +126,7 @@ impl Session {
             SessionMessage::CatalogLoaded(loaded) => self.saved_agents.loaded(*loaded, cx),
             SessionMessage::FolderRead(read) => self.folder_read(*read, cx),
             SessionMessage::Conversation(id, message) => {
-                self.with(cx, |conversation, cx| conversation.handle(id, message, cx))
+                self.with(cx, |conversation, cx| conversation.receive(id, message, cx))
             }
         }
     }
@@ -129,24 +137,20 @@ impl Session {
         });
     }
 
-    pub fn agents_request(&mut self, id: RequestId, request: AgentsRequest, cx: &mut Context) {
-        if let Err(reason) = self.with(cx, |conversation, cx| {
-            conversation.shell_request(id, request, cx)
-        }) {
-            cx.refuse(id, reason);
-        }
+    pub fn user_asks(
+        &mut self,
+        to: ReplyTo,
+        request: Result<AgentRequest, Error>,
+        cx: &mut Context,
+    ) {
+        let from = Requester::user(cx.pending.open(to));
+        self.ask(from, request, cx);
     }
 
-    pub fn page_request(&mut self, id: RequestId, request: PageRequest, cx: &mut Context) {
-        if let Err(reason) = self.with(cx, |conversation, cx| {
-            conversation.page_request(id, request, cx)
-        }) {
-            cx.refuse(id, reason);
-        }
-    }
-
-    pub fn act(&mut self, action: AgentsAction, cx: &mut Context) -> Result<(), String> {
-        self.with(cx, |conversation, cx| conversation.act(action, cx))
+    fn ask(&mut self, from: Requester, request: Result<AgentRequest, Error>, cx: &mut Context) {
+        self.with(cx, |conversation, cx| {
+            conversation.handle(from, request, cx)
+        });
     }
 
     /// Handles what the agents' drivers have queued.
@@ -294,17 +298,33 @@ impl Session {
     pub fn send_reply(&mut self, to: ReplyTo, reply: Reply, cx: &mut Context) {
         match to {
             ReplyTo::Pi(link, number) => {
+                let reply = reply.and_then(|response| response.for_pi(cx));
                 self.send(link, pi_protocol::reply_line(number, reply));
                 self.show_warnings();
             }
-            ReplyTo::Shell(link) => self.send(link, control::reply_line(reply)),
+            ReplyTo::Mention(link, number, done) => {
+                let reply = reply.and_then(|response| response.for_mention(done));
+                self.send(link, pi_protocol::reply_line(number, reply));
+            }
+            ReplyTo::Shell(link) => self.send(
+                link,
+                control::reply_line(reply.and_then(Response::for_shell)),
+            ),
+            ReplyTo::Page(link) => self.send(
+                link,
+                control::reply_line(reply.and_then(Response::for_page)),
+            ),
             ReplyTo::Child {
                 process, dialog, ..
-            } => self.conversation.reply_to_child(&process, dialog, reply),
+            } => (self.conversation).reply_to_child(
+                &process,
+                dialog,
+                reply.and_then(Response::for_shell),
+            ),
             ReplyTo::Race { request, entry } => self.with(cx, |conversation, cx| {
                 conversation.entry_started(request, &entry, reply, cx)
             }),
-            ReplyTo::Composer | ReplyTo::Pane => {}
+            ReplyTo::Screen(_) => {}
         }
     }
 
@@ -316,7 +336,7 @@ impl Session {
 
     /// Lines wait for the journal, so that nobody hears of something that is not recorded.
     fn send(&self, link: Link, line: String) {
-        self.conversation.after_journal(move || link.send(line));
+        self.folder.after_writes(move || link.send(line));
     }
 
     pub fn warn(&mut self, warning: String) {
@@ -397,10 +417,10 @@ impl Session {
         self.conversation.transcripts().has_unloaded()
     }
 
-    pub fn load_transcripts(&mut self, in_view: &[AgentId], cx: &Context) {
-        in_view
-            .iter()
-            .for_each(|agent| self.conversation.load_transcript(agent, cx));
+    pub fn load_transcripts(&mut self, in_view: &[AgentId], cx: &mut Context) {
+        self.with(cx, |conversation, cx| {
+            conversation.load_transcripts(in_view, cx)
+        });
     }
 
     pub fn unload_transcripts(&mut self, in_view: &[AgentId]) {

@@ -1,12 +1,14 @@
 //! Handles what the companion extension asks of the session, and tells it.
 
-use super::conversation::{Conversation, Opened, folder};
+use super::conversation::{Conversation, Requester, Role, parse_race};
+use super::folder::{self, Folder, Opened};
 use super::saved_agents::Query;
 use super::{Session, SessionMessage};
-use crate::agents::{MainModel, RequestId};
+use crate::agents::{Error, MainModel, RequestId};
 use crate::catalog::names::Available;
 use crate::platform::process as os;
 use crate::protocol::extension::{PiSession, Request, SessionEvent};
+use crate::request::AgentRequest;
 use crate::server::context::{Context, Notice};
 use crate::server::jobs::Queue;
 use crate::server::pending::{ReplyTo, WaitsFor};
@@ -19,7 +21,7 @@ pub struct FolderRead {
     request: RequestId,
     session_id: String,
     delivered: Vec<String>,
-    opened: Result<Opened, String>,
+    opened: Result<Opened, Error>,
 }
 
 impl Session {
@@ -37,7 +39,7 @@ impl Session {
             }
             Request::Close { .. } => self.close_conversation(Some(id), cx),
             Request::IsSessionLocked { file } => {
-                let is_ours = store::folder_for(&file) == self.conversation.folder_path();
+                let is_ours = store::folder_for(&file) == self.folder.path();
                 let is_taken =
                     move || Ok(!is_ours && matches!(ConversationLock::take(&file, ""), Ok(Err(_))));
                 cx.jobs.answer(Queue::Files, id, is_taken);
@@ -53,27 +55,20 @@ impl Session {
             Request::TrustCommands { question, trusted } => {
                 let agent_dir = cx.launch.agent_dir.clone();
                 cx.jobs.answer(Queue::Files, id, move || {
-                    save_answer(&agent_dir, question, trusted).map_err(|error| format!("{error:#}"))
+                    Ok(save_answer(&agent_dir, question, trusted)?)
                 });
             }
             Request::Mode { name, context } => {
                 match self.saved_agents.mode(&name, context.as_deref()) {
                     Ok(mode) => cx.reply(id, mode),
-                    Err(reason) => cx.refuse(id, reason),
+                    Err(reason) => cx.fail(id, Error::refused(reason)),
                 }
             }
             Request::Command { args, available } => {
                 self.slash_agents(id, args.trim(), available, cx)
             }
-            Request::Addressees => self.with(cx, |conversation, cx| {
-                let addressees = conversation.addressees(cx);
-                cx.reply(id, addressees)
-            }),
-            Request::Mention(mention) => self.with(cx, |conversation, cx| {
-                if let Err(reason) = conversation.mention(id, mention, cx) {
-                    cx.refuse(id, reason);
-                }
-            }),
+            Request::Addressees => cx.reply(id, self.addressees()),
+            Request::Mention(mention) => self.mention(id, mention, cx),
             Request::CountActiveRuns => cx.reply(id, self.conversation.agents().active().count()),
             Request::WaitForAgents => {
                 self.with(cx, |conversation, cx| conversation.wait_for_agents(id, cx))
@@ -85,9 +80,14 @@ impl Session {
                 tool,
                 args,
                 context,
-            } => self.with(cx, |conversation, cx| {
-                conversation.tool_call(id, &tool, args, *context, cx)
-            }),
+            } => {
+                let from = Requester {
+                    request: id,
+                    role: Role::Model,
+                    context: Some(context),
+                };
+                self.ask(from, AgentRequest::from_tool(&tool, args), cx);
+            }
         }
     }
 
@@ -123,9 +123,7 @@ impl Session {
                 context,
                 error,
             } => {
-                let context = context
-                    .map(|context| *context)
-                    .ok_or(error.unwrap_or_default());
+                let context = context.ok_or(Error::failed(error.unwrap_or_default()));
                 self.with(cx, |conversation, cx| {
                     conversation.described(RequestId(request), context, cx)
                 });
@@ -145,23 +143,37 @@ impl Session {
             .split_once(char::is_whitespace)
             .unwrap_or((subcommand, ""));
         match subcommand {
-            _ if word == "race" => self.with(cx, |conversation, cx| {
-                conversation.race_command(id, rest.trim(), cx)
-            }),
+            "race" => match self
+                .conversation
+                .agents()
+                .all()
+                .iter()
+                .rev()
+                .find_map(|agent| agent.spec.race.clone())
+            {
+                Some(race) => {
+                    cx.notify(Notice::ShowRace(race, Vec::new()));
+                    cx.reply(id, ());
+                }
+                None => self.ask(Requester::user(id), parse_race(""), cx),
+            },
+            _ if word == "race" => self.ask(Requester::user(id), parse_race(rest), cx),
             "types" => self
                 .saved_agents
                 .reload(Some(Query::Types(id, available)), cwd, cx),
             "web" => match self.command_for_user(os::own_path(), None, cx) {
                 Ok(command) => cx.jobs.answer(Queue::Parallel, id, || {
-                    web::start_in_background(command).map_err(|error| format!("{error:#}"))
+                    Ok(web::start_in_background(command)?)
                 }),
-                Err(reason) => cx.refuse(id, reason),
+                Err(reason) => cx.fail(id, Error::refused(reason)),
             },
             "doctor" => self.saved_agents.run_doctor(id, cwd, cx),
-            "" | "dashboard" => cx.refuse(id, "The list of agents needs a terminal."),
-            other => cx.refuse(
+            "" | "dashboard" => cx.fail(id, Error::refused("The list of agents needs a terminal.")),
+            other => cx.fail(
                 id,
-                format!("/agents has no {other:?}. It has types, dashboard, web, race and doctor."),
+                Error::invalid(format!(
+                    "/agents has no {other:?}. It has types, dashboard, web, race and doctor."
+                )),
             ),
         }
     }
@@ -183,7 +195,7 @@ impl Session {
         let (session_id, server_id) = (session.id.clone(), cx.server_id.clone());
         cx.jobs.run(
             Queue::Files,
-            move || folder::open(&session, &server_id).map_err(|error| format!("{error:#}")),
+            move || Ok(folder::open(&session, &server_id)?),
             move |opened| {
                 SessionMessage::FolderRead(Box::new(FolderRead {
                     request,
@@ -201,20 +213,18 @@ impl Session {
         if !cx.pending.is_open(read.request) {
             return;
         }
-        let folder = match read.opened {
-            Ok(Opened::Locked(folder)) => Some(folder),
+        let mut entries = Vec::new();
+        match read.opened {
+            Ok(Opened::Locked(locked)) => (self.folder, entries) = Folder::new(locked, cx),
             // Pi gets no reply before it is ended, so that it cannot take a turn.
             Ok(Opened::InOtherServer(id)) => {
                 cx.pending.wait_for(read.request, WaitsFor::Exit);
                 return cx.notify(Notice::OpenInOtherServer(id));
             }
-            Err(error) => {
-                cx.warn(format!("Agents are off in this conversation: {error}."));
-                None
-            }
-        };
+            Err(error) => cx.warn(format!("Agents are off in this conversation: {error}.")),
+        }
         self.with(cx, |conversation, cx| {
-            conversation.open(read.session_id, folder, cx);
+            conversation.open(read.session_id, entries, cx);
             conversation.pi_opened(read.request, read.delivered, cx);
         });
     }
@@ -228,7 +238,11 @@ impl Session {
             self.send_reply(to, reply, cx);
         }
         let next = Conversation::new(self.conversation.id().next(), cx.config.limits.clone());
-        std::mem::replace(&mut self.conversation, next).close(request, cx);
+        std::mem::replace(&mut self.conversation, next).close(
+            std::mem::take(&mut self.folder),
+            request,
+            cx,
+        );
         cx.notify(Notice::ConversationClosed);
     }
 }

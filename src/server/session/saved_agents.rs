@@ -31,7 +31,7 @@ pub enum Query {
 type OpenQuestion = Result<Option<Question>, String>;
 
 pub struct Loaded {
-    catalog: Result<(Catalog, Option<Watch>, OpenQuestion), String>,
+    catalog: Result<(Catalog, Option<Watch>, OpenQuestion), crate::agents::Error>,
     query: Option<Query>,
 }
 
@@ -165,7 +165,7 @@ impl SavedAgents {
         if let Some((project, _)) = self.catalog.untrusted_project.clone() {
             let agent_dir = cx.launch.agent_dir.clone();
             cx.jobs.run_or_warn(Queue::Files, move || {
-                trust::remember(&agent_dir, &project, trusted).map_err(|error| format!("{error:#}"))
+                Ok(trust::remember(&agent_dir, &project, trusted)?)
             });
         }
     }

@@ -4,8 +4,9 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
 use super::{Layer, LayerContext, Placement, Response};
+use crate::catalog::arguments::{Start, generated_branch};
+use crate::request::AgentRequest;
 use crate::terminal::Press;
-use crate::ui::AgentsAction;
 use crate::ui::widgets::editor::Editor;
 use crate::ui::widgets::text::{self, Row};
 
@@ -87,13 +88,12 @@ impl Layer for Composer {
             _ if submit
                 && (task.editor.continue_line() || task.editor.text().trim().is_empty()) => {}
             _ if submit => {
-                let start = AgentsAction::Start {
-                    agent: task.saved.clone(),
-                    model: task.model.text(),
-                    in_worktree: task.in_worktree,
-                    prompt: task.editor.text(),
-                };
-                return Response::Close(vec![start.into()]);
+                let mut start = Start::typed(task.editor.text(), &task.model.text());
+                start.agent.clone_from(&task.saved);
+                if task.in_worktree {
+                    start.use_worktree(generated_branch(&start.description), None);
+                }
+                return Response::Close(vec![AgentRequest::Start(Box::new(start)).into()]);
             }
             _ => task.focused().key(press.typed, cx.theme),
         }

@@ -1,67 +1,63 @@
-//! Gives the core its events, and carries out the effects that it returns.
+//! Gives the core its events, and carries out the effects that it returns and what the agents' drivers have to say.
 
-use super::results::ResultSource;
-use super::{Conversation, worktree_jobs};
-use crate::agents::{AgentId, Caller, Effect, Event, RunId, Worktree};
-use crate::protocol::extension::ToExtension;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::processes::{ChildEvent, ProcessId, TranscriptUpdate};
+use super::{Conversation, Requester, Role};
+use crate::agents::{AgentId, Caller, Choice, Effect, Error, Event, Listeners, Report, RunId};
+use crate::protocol::extension::CallContext;
+use crate::request::AgentRequest;
 use crate::server::context::Notice;
+use crate::server::pending::ReplyTo;
 use crate::server::session::context::SessionContext;
 use crate::transcript::{Change, Tone};
 
+#[derive(Deserialize)]
+struct NestedCall {
+    tool: String,
+    args: Value,
+    context: Box<CallContext>,
+}
+
 impl Conversation {
     pub(super) fn feed(&mut self, event: Event, cx: &mut SessionContext) {
-        if let Err(reason) = self.try_feed(event, cx) {
-            cx.warn(reason);
+        if let Err(error) = self.try_feed(event, cx) {
+            cx.warn(error.message);
         }
     }
 
     /// Gives the core an event. The error is its reason for refusing a caller that has no tool call to answer.
-    pub(super) fn try_feed(&mut self, event: Event, cx: &mut SessionContext) -> Result<(), String> {
-        let now = cx.now();
-        let effects = self.agents.handle(event, now);
-        let outcome = self.carry_out(effects, cx);
-        if self.results.has_news(&self.agents) {
-            cx.tell_pi(ToExtension::Poke);
-        }
-        self.waiters.agents_changed(
-            ResultSource {
-                agents: &self.agents,
-                folder: self.folder.path(),
-                now,
-            },
-            cx,
-        );
-        self.progress.agents_changed(&self.agents, now);
-        self.counts.agents_changed(&self.agents, now);
-        self.watchers.agents_changed();
-        cx.notify(Notice::AgentsChanged);
-        outcome
+    pub(super) fn try_feed(&mut self, event: Event, cx: &mut SessionContext) -> Result<(), Error> {
+        let effects = self.agents.handle(event, cx.now());
+        self.carry_out(effects, cx)
     }
 
     pub(super) fn carry_out(
         &mut self,
         effects: Vec<Effect>,
         cx: &mut SessionContext,
-    ) -> Result<(), String> {
+    ) -> Result<(), Error> {
         let mut outcome = Ok(());
         for effect in effects {
             match effect {
-                Effect::Record(entry) => self.folder.record(*entry),
-                Effect::Spawn(agent) => _ = self.spawn(&agent, cx),
-                Effect::Command(agent, command) => self.children.command(&agent, command),
+                Effect::Record(entry) => cx.folder.record(*entry),
+                Effect::Spawn(id) => {
+                    if let Some(agent) = self.agents.get(&id) {
+                        self.transcripts.load(agent, cx);
+                        self.processes.spawn(agent, None, cx);
+                    }
+                }
+                Effect::Command(agent, command) => {
+                    self.processes.children().command(&agent, command)
+                }
                 Effect::Kill(agent) => self.end_process(&agent, cx),
                 Effect::Answer { call, act, runs } => {
-                    let from = ResultSource {
-                        agents: &self.agents,
-                        folder: self.folder.path(),
-                        now: cx.now(),
-                    };
-                    let answer = self.results.answer(call, act, &runs, from, &cx.pending);
-                    cx.reply(call, answer);
+                    self.replies.answer(call, act, &runs, &self.agents, cx)
                 }
                 Effect::Refuse { caller, reason } => match caller {
                     Caller::Model { call, .. } | Caller::Parent { call, .. } => {
-                        cx.refuse(call, reason)
+                        cx.fail(call, reason)
                     }
                     Caller::AbsentModel => cx.warn(format!("An agent could not start: {reason}")),
                     Caller::User => outcome = Err(reason),
@@ -72,39 +68,40 @@ impl Conversation {
                 }
                 Effect::Recalled(agent, texts) => cx.notify(Notice::Recalled(agent, texts)),
                 Effect::Ended(run) => self.run_ended(run, cx),
-                Effect::SetUp(run) => match self.worktree_of(&run.agent) {
-                    Some(worktree) => worktree_jobs::check(run, worktree, self.id, cx),
-                    None => self.set_up_worktree(&run, Vec::new(), cx),
+                Effect::SetUp(run) => match self
+                    .agents
+                    .get(&run.agent)
+                    .and_then(|agent| agent.spec.worktree.clone())
+                {
+                    Some(worktree) => self.work.check_worktree(run, worktree, cx),
+                    None => self.set_up(&run, Vec::new(), cx),
                 },
                 Effect::Verify(run, check) => {
                     if let Some(agent) = self.agents.get(&run.agent) {
-                        let place = self.places.of(&agent.id);
-                        self.commands.verify(agent, place, check, self.id, cx);
+                        let place = self.processes.places().of(&agent.id);
+                        self.work.commands().verify(agent, place, check, cx);
                     }
                 }
-                Effect::CancelCommand(run) => self.commands.cancel(&run),
+                Effect::CancelCommand(run) => self.work.commands().cancel(&run),
                 Effect::RemoveWorktree(id) => {
-                    if let Some((agent, worktree)) = self.agents.get(&id).zip(self.worktree_of(&id))
+                    let agent = self.agents.get(&id);
+                    if let Some(removal) =
+                        agent.and_then(|agent| self.work.removal_if_clean(agent, cx))
                     {
-                        let workspace = cx.workspace(agent, cx.worktrees.landings.clone());
-                        worktree_jobs::remove_if_clean(
-                            id,
-                            &worktree,
-                            workspace,
-                            &mut self.children,
-                            self.id,
-                            cx,
-                        );
+                        self.processes.children().after_exit(id, removal);
                     }
                 }
                 Effect::CountChanges(run) => {
                     if let Some(agent) = self.agents.get(&run.agent) {
-                        self.counts.count(agent, Some(run), self.id, cx);
+                        self.work.counts().count(agent, Some(run), cx);
                     }
                 }
             }
             self.update_transcripts(cx);
         }
+        self.replies.agents_changed(&self.agents, cx);
+        self.work.counts().agents_changed(&self.agents, cx.now());
+        cx.notify(Notice::AgentsChanged);
         outcome
     }
 
@@ -112,38 +109,151 @@ impl Conversation {
         let status = self.agents.run(&run).map(|(_, run)| run.status_name());
         tracing::info!(%run, status, "a run has ended");
         self.transcripts.apply(&run.agent, Change::Close);
-        self.commands.cancel(&run);
-        self.release_place(&run.agent, cx);
-        self.results.report_usage_of(run);
+        self.work.commands().cancel(&run);
+        self.processes.release_place(&run.agent, cx);
+        self.replies.report_usage_of(run);
         cx.notify(Notice::RunEnded);
     }
 
-    pub(super) fn set_up_worktree(
-        &mut self,
-        run: &RunId,
-        notes: Vec<String>,
-        cx: &mut SessionContext,
-    ) {
+    /// `notes` say how the worktree came to be there.
+    pub(super) fn set_up(&mut self, run: &RunId, notes: Vec<String>, cx: &mut SessionContext) {
         // The worktree was made again, so an idle process is still in the deleted folder.
-        if let Some(worktree) = self.worktree_of(&run.agent).filter(|_| !notes.is_empty()) {
-            self.feed(Event::EndProcessesIn(worktree.path), cx);
+        if let Some(agent) = self.agents.get(&run.agent)
+            && !notes.is_empty()
+        {
+            self.feed(Event::EndProcessesIn(agent.spec.cwd.clone()), cx);
         }
-        if let Some((agent, _)) = self.agents.run(run).filter(|(_, run)| run.is_active()) {
-            if let Err(error) = self.places.assign(agent, self.agents.all(), self.id, cx) {
-                let (run, outcome) = (run.clone(), Err(format!("{error:#}")));
-                return cx
-                    .mailbox
-                    .send(self.id.event(Event::SetUp { run, outcome }));
+        let Some((agent, _)) = self.agents.run(run).filter(|(_, run)| run.is_active()) else {
+            return;
+        };
+        let places = self.processes.places();
+        if let Err(error) = places.assign(agent, self.agents.all(), cx) {
+            let outcome = Err(format!("{error:#}"));
+            let failed = Event::SetUp {
+                run: run.clone(),
+                outcome,
+            };
+            return cx.sender()(failed.into());
+        }
+        let previous = places.take_closing(&agent.id);
+        (self.work.commands()).set_up(agent, previous, places.of(&agent.id), notes, cx);
+    }
+
+    fn end_process(&mut self, agent: &AgentId, cx: &SessionContext) {
+        self.processes.children().end(agent);
+        self.update_transcripts(cx);
+        self.transcripts.apply(agent, Change::Clock(cx.now()));
+        self.transcripts.apply(agent, Change::Close);
+    }
+
+    pub fn handle_child_events(&mut self, cx: &mut SessionContext) {
+        self.update_transcripts(cx);
+        while let Some((process, event)) = self.processes.children().next_event() {
+            let agent = process.agent.clone();
+            match event {
+                ChildEvent::Report(report) => self.report(agent, report, cx),
+                ChildEvent::Ask(asked) => {
+                    let listeners = Listeners {
+                        user: cx.has_screen,
+                        main_model: cx.extension.link().is_some(),
+                    };
+                    self.feed(
+                        Event::Ask {
+                            agent,
+                            asked,
+                            listeners,
+                        },
+                        cx,
+                    )
+                }
+                ChildEvent::ReplaceProcess => {
+                    let driver = self.processes.children().take_driver(&agent);
+                    let known = self.agents.get(&agent);
+                    if known
+                        .and_then(|agent| self.processes.spawn(agent, driver, cx))
+                        .is_none()
+                    {
+                        let error = "The agent's process could not be started again. Send it a message to resume it.".into();
+                        self.report(agent, Report::Exited { error, ready: true }, cx);
+                    }
+                }
+                ChildEvent::Call { dialog, call } => self.nested_call(process, dialog, call, cx),
+                ChildEvent::CancelCall { token: cancelled } => {
+                    let is_it = |to: &ReplyTo| matches!(to, ReplyTo::Child { process: caller, token, .. } if *caller == process && *token == cancelled);
+                    if let Some(request) = cx.pending.find(is_it) {
+                        self.cancel_call(request, cx);
+                    }
+                }
             }
-            let places = (
-                self.places.take_closing(&agent.id),
-                self.places.of(&agent.id),
-            );
-            self.commands.set_up(agent, places, notes, self.id, cx);
         }
     }
 
-    pub(super) fn worktree_of(&self, agent: &AgentId) -> Option<Worktree> {
-        self.agents.get(agent)?.spec.worktree.clone()
+    fn nested_call(
+        &mut self,
+        process: ProcessId,
+        dialog: String,
+        call: Value,
+        cx: &mut SessionContext,
+    ) {
+        let role = Role::Agent(process.agent.clone());
+        let token = call["token"].as_str().unwrap_or_default().to_owned();
+        let request = cx.pending.open(ReplyTo::Child {
+            process,
+            dialog,
+            token,
+        });
+        match serde_json::from_value(call) {
+            Ok(NestedCall {
+                tool,
+                args,
+                context,
+            }) => {
+                let from = Requester {
+                    request,
+                    role,
+                    context: Some(context),
+                };
+                self.handle(from, AgentRequest::from_tool(&tool, args), cx);
+            }
+            Err(error) => cx.fail(
+                request,
+                Error::invalid(format!("The call cannot be read: {error}.")),
+            ),
+        }
+    }
+
+    fn report(&mut self, agent: AgentId, report: Report, cx: &mut SessionContext) {
+        let mut unanswerable = None;
+        match &report {
+            Report::Exited { .. } => self.end_process(&agent, cx),
+            Report::Asked(dialog) if !cx.has_screen => unanswerable = Some(dialog.id.clone()),
+            _ => {}
+        }
+        self.feed(Event::Report(agent.clone(), report), cx);
+        if let Some(dialog) = unanswerable {
+            let choice = Choice::Declined;
+            self.feed(
+                Event::Choose {
+                    agent,
+                    dialog,
+                    choice,
+                },
+                cx,
+            );
+        }
+    }
+
+    fn update_transcripts(&mut self, cx: &SessionContext) {
+        for (agent, update) in self.processes.children().take_updates() {
+            match update {
+                TranscriptUpdate::Change(change) => {
+                    self.transcripts.apply(&agent, Change::Clock(cx.now()));
+                    self.transcripts.apply(&agent, change);
+                }
+                TranscriptUpdate::Append(file, entry) => {
+                    self.transcripts.append(agent, file, entry, cx)
+                }
+            }
+        }
     }
 }

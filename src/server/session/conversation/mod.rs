@@ -1,63 +1,43 @@
-//! One conversation: its core, and the parts that carry out the core's effects.
+//! One conversation: its core, and the parts that carry out the core's effects. No part imports another.
 
-mod children;
-mod commands;
-mod compose;
-mod counts;
 mod effects;
-pub mod folder;
-mod last_diff;
-mod mentions;
-mod pane_commands;
-mod pending_starts;
-mod places;
-mod preloaded;
 mod processes;
-mod progress;
-mod races;
-mod results;
-mod review;
-mod search;
-mod site;
-mod spares;
-mod starting;
-mod tools;
+mod replies;
+mod requests;
+mod starts;
 mod transcripts;
-mod user;
-mod waiters;
-mod watchers;
-mod worktree_jobs;
+mod work;
 
-use std::path::Path;
+pub use self::processes::ProcessId;
+pub use self::requests::{Requester, Role};
+pub use self::starts::races::parse as parse_race;
 
-pub use self::children::ProcessId;
-pub use self::folder::Opened;
-
-use self::children::Children;
-use self::commands::RunCommands;
-use self::counts::{Counted, Counts};
-use self::folder::{Folder, LockedFolder};
-use self::pane_commands::PaneCommands;
-use self::pending_starts::{PendingStarts, Preparation};
-use self::progress::ProgressUpdates;
-use self::races::Races;
-use self::results::{ResultSource, Results};
-use self::review::ReviewMessage;
-use self::spares::{ConversationParts, Spares};
-use self::transcripts::Transcripts;
-use self::waiters::{Until, Waiters};
-use self::watchers::Watchers;
+use self::processes::Processes;
+use self::replies::Replies;
+use self::starts::{Preparation, Prepared, Starts};
+use self::transcripts::{TranscriptMessage, Transcripts};
+use self::work::{Work, WorkMessage};
 use super::SessionMessage;
 use super::context::SessionContext;
-use crate::agents::{AgentId, Agents, Event, Limits, MainModel, Millis, RequestId, RunId};
+use super::folder::Folder;
+use crate::agents::{
+    Agent, AgentId, Agents, Caller, Entry, Error, Event, Limits, MainModel, Millis, RequestId,
+    RunId, When, WorkEvent,
+};
+use crate::backend::Output;
 use crate::config::Config;
-use crate::git::Cancel;
-use crate::protocol::extension::SpareHint;
+use crate::place::News;
+use crate::platform::process as os;
+use crate::protocol::extension::{CallContext, SpareHint};
+use crate::protocol::page::{Listing, Revision};
+use crate::request::AgentRequest;
 use crate::server::clock::earliest;
-use crate::server::context::{Context, Notice};
+use crate::server::context::Context;
+use crate::server::jobs::Queue;
 use crate::server::message::Message;
-use crate::server::pending::to_reply;
-use crate::transcript::{Change, Tone, Transcript};
+use crate::server::response::{Reply, Response};
+use crate::transcript::{Change, Tone};
+use crate::view::agent::Row;
 
 /// Numbers the conversations of one server.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -68,63 +48,54 @@ impl ConversationId {
         Self(self.0 + 1)
     }
 
-    fn message(self, message: ConversationMessage) -> Message {
-        SessionMessage::Conversation(self, message).into()
-    }
-
-    fn event(self, event: Event) -> Message {
-        self.message(ConversationMessage::Core(Box::new(event)))
+    pub fn message(self, message: impl Into<ConversationMessage>) -> Message {
+        SessionMessage::Conversation(self, message.into()).into()
     }
 }
 
 /// The results of a conversation's jobs.
 pub enum ConversationMessage {
     Core(Box<Event>),
-    Preparing(RequestId, Result<Preparation, String>),
+    Preparing(RequestId, Result<Preparation, Error>),
+    RaceBaseRead(RequestId, Result<String, Error>),
+    SpareSourcesChecked(Option<String>),
     WorktreeMissing(RunId),
     /// The notes say how it came to be there.
     WorktreePresent(RunId, Vec<String>),
-    /// With the agent's name, in case its conversation has closed.
-    Review(AgentId, String, Box<ReviewMessage>),
     /// With the agent that the place was made for.
-    Place(AgentId, crate::place::News),
+    Place(AgentId, News),
     /// Work has come back from a place after its run had ended.
     WorkReturned(AgentId),
-    RaceBaseRead(RequestId, Result<String, String>),
-    TranscriptChanges(AgentId, Vec<Change>),
-    /// With what the agent is to be told of it.
-    UserCommandFinished(AgentId, Option<String>),
-    Counted(Box<Counted>),
-    SpareSourcesChecked(String),
-    TranscriptPart(AgentId, Box<Transcript>),
-    TranscriptLoaded(AgentId, Result<(), String>),
-    TranscriptError(AgentId, String),
+    /// The core is told what has become of the agent's work, and then the request gets its reply.
+    Reviewed(RequestId, AgentId, Option<WorkEvent>, Reply),
+    /// The review's notes as a message, and the git tree that they are about.
+    NotesReady(RequestId, AgentId, String, Option<String>),
+    Work(WorkMessage),
+    Transcript(AgentId, TranscriptMessage),
+    /// Something that a job shows in the agent's pane.
+    Show(AgentId, Vec<Change>),
+}
+
+impl From<Event> for ConversationMessage {
+    fn from(event: Event) -> Self {
+        Self::Core(Box::new(event))
+    }
+}
+
+fn new_id() -> AgentId {
+    AgentId::new(&os::new_marker()[..8])
 }
 
 pub struct Conversation {
     id: ConversationId,
     /// Pi's id for the conversation. `None` until it has opened.
     session_id: Option<String>,
-    /// Ends the checkouts for this conversation's agents when it closes.
-    closed: Cancel,
     agents: Agents,
-    folder: Folder,
-    starts: PendingStarts,
-    children: Children,
-    spares: Spares,
-    preloaded: preloaded::Preloaded,
-    search: search::Search,
-    last_diff: last_diff::LastDiff,
+    starts: Starts,
+    processes: Processes,
+    work: Work,
     transcripts: Transcripts,
-    results: Results,
-    progress: ProgressUpdates,
-    waiters: Waiters,
-    counts: Counts,
-    commands: RunCommands,
-    places: places::Places,
-    pane_commands: PaneCommands,
-    races: Races,
-    watchers: Watchers,
+    replies: Replies,
 }
 
 impl Conversation {
@@ -132,25 +103,12 @@ impl Conversation {
         Self {
             id,
             session_id: None,
-            closed: Cancel::default(),
             agents: Agents::new(limits),
-            folder: Folder::default(),
-            starts: PendingStarts::default(),
-            children: Children::default(),
-            spares: Spares::default(),
-            preloaded: Default::default(),
-            search: Default::default(),
-            last_diff: Default::default(),
+            starts: Starts::default(),
+            processes: Processes::default(),
+            work: Work::default(),
             transcripts: Transcripts::default(),
-            results: Results::default(),
-            progress: ProgressUpdates::default(),
-            waiters: Waiters::default(),
-            counts: Counts::default(),
-            commands: RunCommands::default(),
-            places: places::Places::default(),
-            pane_commands: PaneCommands::default(),
-            races: Races::default(),
-            watchers: Watchers::default(),
+            replies: Replies::default(),
         }
     }
 
@@ -170,47 +128,22 @@ impl Conversation {
         &self.transcripts
     }
 
-    pub fn folder_path(&self) -> &Path {
-        self.folder.path()
-    }
-
-    pub fn after_journal(&self, action: impl FnOnce() + Send + 'static) {
-        self.folder.after_writes(action);
-    }
-
     /// Whether an agent is being prepared, is queued or is running.
     pub fn is_busy(&self) -> bool {
         self.agents.is_busy() || self.starts.is_preparing()
     }
 
     pub fn runs_user_command(&self) -> bool {
-        self.pane_commands.is_running()
+        self.work.runs_user_command()
     }
 
-    fn runs(&self, now: Millis) -> ResultSource<'_> {
-        ResultSource {
-            agents: &self.agents,
-            folder: self.folder.path(),
-            now,
-        }
-    }
-
-    /// Restores the agents from the folder's journal. Without a folder, no agent can start.
-    pub fn open(
-        &mut self,
-        session_id: String,
-        folder: Option<LockedFolder>,
-        cx: &mut SessionContext,
-    ) {
+    /// Restores the agents from the entries of the journal.
+    pub fn open(&mut self, session_id: String, entries: Vec<Entry>, cx: &mut SessionContext) {
         self.session_id = Some(session_id);
-        if let Some(locked) = folder {
-            let (folder, entries) = Folder::new(locked, cx);
-            let (agents, effects) = Agents::restore(cx.config.limits.clone(), entries, cx.now());
-            (self.transcripts, self.folder, self.agents) =
-                (Transcripts::on_disk(&agents, self.id), folder, agents);
-            let _ = self.carry_out(effects, cx);
-            self.watchers.agents_changed();
-        }
+        let (agents, effects) = Agents::restore(cx.config.limits.clone(), entries, cx.now());
+        self.transcripts = Transcripts::on_disk(&agents, self.id.0);
+        self.agents = agents;
+        let _ = self.carry_out(effects, cx);
     }
 
     /// Pi has opened the conversation, for the first time or after a reload or restart.
@@ -221,15 +154,11 @@ impl Conversation {
         cx: &mut SessionContext,
     ) {
         // The spares lack whatever Pi was reloaded for.
-        self.spares.end_all(&mut self.children);
-        for run in self
-            .agents
-            .all()
-            .iter()
-            .flat_map(|agent| agent.runs())
-            .filter(|run| !run.is_active())
-        {
-            self.results.report_usage_of(run.id.clone());
+        self.processes.end_spares();
+        for run in self.agents.all().iter().flat_map(Agent::runs) {
+            if !run.is_active() {
+                self.replies.report_usage_of(run.id.clone());
+            }
         }
         self.collect(request, delivered, cx);
     }
@@ -237,40 +166,66 @@ impl Conversation {
     /// Replies with the results that Pi has not received. `delivered` are those that have reached its session.
     pub fn collect(&mut self, request: RequestId, delivered: Vec<String>, cx: &mut SessionContext) {
         self.feed(Event::Collected(delivered), cx);
-        let batch = self.results.collect(ResultSource {
-            agents: &self.agents,
-            folder: self.folder.path(),
-            now: cx.now(),
-        });
-        cx.reply(request, batch);
+        self.replies.collect(request, &self.agents, cx);
     }
 
     pub fn main_model_event(&mut self, event: MainModel, cx: &mut SessionContext) {
-        if self
-            .agents
-            .all()
-            .iter()
-            .any(|agent| !agent.run.questions.is_empty())
-        {
+        let mut agents = self.agents.all().iter();
+        if agents.any(|agent| !agent.run.questions.is_empty()) {
             self.feed(Event::MainModel(event), cx);
         }
     }
 
     pub fn wait_for_agents(&mut self, request: RequestId, cx: &mut SessionContext) {
         self.main_model_event(MainModel::AwaitsResults, cx);
-        let runs = ResultSource {
-            agents: &self.agents,
-            folder: self.folder.path(),
-            now: cx.now(),
-        };
-        self.waiters.add(request, Until::ResultOrIdle, runs, cx);
+        self.replies.wait_for_runs(request, None, &self.agents, cx);
+    }
+
+    /// Pi has said what an agent would inherit, so the user's request that needs this is handled again.
+    pub fn described(
+        &mut self,
+        id: RequestId,
+        context: Result<Box<CallContext>, Error>,
+        cx: &mut SessionContext,
+    ) {
+        match (self.starts.pi_answered(id, cx), context) {
+            (Some(request), Ok(context)) => {
+                let from = Requester {
+                    context: Some(context),
+                    ..Requester::user(id)
+                };
+                self.handle(from, Ok(request), cx);
+            }
+            (Some(_), Err(error)) => cx.fail(id, error),
+            (None, _) => {}
+        }
+    }
+
+    pub fn entry_started(
+        &mut self,
+        race: RequestId,
+        entry: &str,
+        reply: Reply,
+        cx: &mut SessionContext,
+    ) {
+        self.starts.entry_started(race, entry, reply, cx);
     }
 
     pub fn expect_calls(&mut self, hint: Option<SpareHint>, calls: usize, cx: &SessionContext) {
-        self.preloaded.expect_calls(hint.as_ref(), calls, cx);
-        if self.spares.expect_calls(hint, calls) {
-            self.spares.begin_refill(self.id, cx);
-        }
+        self.processes.expect_calls(hint, calls, cx);
+    }
+
+    pub fn child_sent(&mut self, process: ProcessId, output: Output, cx: &mut SessionContext) {
+        self.processes.output(process, output, &self.agents, cx);
+    }
+
+    pub fn reply_to_child(
+        &mut self,
+        process: &ProcessId,
+        dialog: String,
+        reply: Result<String, Error>,
+    ) {
+        self.processes.reply(process, dialog, reply);
     }
 
     pub fn config_changed(&mut self, previous: &Config, cx: &mut SessionContext) {
@@ -279,148 +234,193 @@ impl Conversation {
             self.feed(Event::EndProcessesIn("/".into()), cx);
         }
         self.feed(Event::Configure(cx.config.limits.clone()), cx);
-        self.spares.begin_refill(self.id, cx);
+        self.processes.begin_refill(cx);
     }
 
-    pub fn load_transcript(&mut self, id: &AgentId, cx: &Context) {
-        if let Some(agent) = self.agents.get(id) {
-            self.transcripts.load(agent, self.id, &self.folder, cx);
+    pub fn load_transcripts(&mut self, in_view: &[AgentId], cx: &SessionContext) {
+        for agent in in_view.iter().filter_map(|id| self.agents.get(id)) {
+            self.transcripts.load(agent, cx);
         }
     }
 
     pub fn unload_transcripts(&mut self, in_view: &[AgentId]) {
-        self.transcripts.unload_old(&self.agents, |agent| {
-            self.children.has_process(agent) || in_view.contains(agent)
-        });
+        let children = self.processes.children();
+        let is_in_use = |agent: &AgentId| children.has_process(agent) || in_view.contains(agent);
+        self.transcripts.unload_old(&self.agents, is_in_use);
     }
 
     /// Stops and records every agent.
     pub fn stop(&mut self, cx: &mut SessionContext) {
-        self.closed.cancel();
+        self.work.stop();
         self.starts.cancel_all();
-        self.pane_commands.cancel_all();
         self.feed(Event::Close, cx);
         self.answer_watchers(Millis::MAX, cx);
-        self.preloaded.stop();
-        self.spares.end_all(&mut self.children);
+        self.processes.stop();
     }
 
     /// Replies to `request` once the processes are gone and the folder is free.
-    pub fn close(self, request: Option<RequestId>, cx: &Context) {
-        let Self {
-            children,
-            preloaded,
-            folder,
-            agents,
-            transcripts,
-            last_diff,
-            ..
-        } = self;
+    pub fn close(self, folder: Folder, request: Option<RequestId>, cx: &Context) {
         // Freeing a long transcript takes many milliseconds.
-        let freed = tokio::task::spawn_blocking(move || drop((last_diff, agents, transcripts)));
+        let large = (self.work, self.agents, self.transcripts);
+        let freed = tokio::task::spawn_blocking(move || drop(large));
         cx.jobs.spawn(async move {
-            children.wait_for_exits().await;
-            preloaded.wait_for_exits().await;
+            self.processes.wait_for_exits().await;
             folder.close().await;
             let _ = freed.await;
             request.map_or(Message::JobFinished, |request| {
-                Message::Reply(request, to_reply(()))
+                Message::Reply(request, Ok(Response::Done))
             })
         });
     }
 
-    pub fn handle(
+    pub fn receive(
         &mut self,
         from: ConversationId,
         message: ConversationMessage,
         cx: &mut SessionContext,
     ) {
+        use ConversationMessage as Job;
         match message {
             // A closed conversation's start may have made a worktree, which must be removed again.
-            ConversationMessage::Preparing(request, step) => {
-                self.preparation_advanced(request, step, cx)
-            }
-            ConversationMessage::Review(agent, name, message) => {
-                self.review_job_finished(from, agent, &name, *message, cx)
-            }
-            _ if from != self.id => {}
-            ConversationMessage::WorktreePresent(run, notes) => {
-                self.set_up_worktree(&run, notes, cx)
-            }
-            ConversationMessage::Place(owner, news) => self.place_sent(owner, news, cx),
-            ConversationMessage::WorkReturned(agent) => {
-                if let Some(agent) = self
-                    .agents
-                    .get(&agent)
-                    .filter(|agent| agent.may_have_changes())
-                {
-                    self.counts.count(agent, None, self.id, cx);
+            Job::Preparing(request, step) => {
+                if let Some(prepared) = self.starts.advance(request, step, cx) {
+                    self.start_prepared(request, prepared, cx);
                 }
             }
-            ConversationMessage::RaceBaseRead(request, base) => {
-                self.start_entries(request, base, cx)
+            // An outcome is reported even if its conversation has closed meanwhile.
+            Job::Reviewed(request, id, event, reply) => {
+                if let (Some(agent), Ok(Response::Performed(outcome))) =
+                    (self.agents.get(&id), &reply)
+                    && !outcome.is_plan()
+                {
+                    self.work.counts().count(agent, None, cx);
+                }
+                if let Some(event) = event {
+                    self.feed(Event::Work(id, Box::new(event)), cx);
+                }
+                cx.pending.finish(request, reply);
             }
-            ConversationMessage::TranscriptChanges(agent, changes) => {
+            // The notes are still in the closed conversation's journal.
+            Job::NotesReady(request, ..) if from != self.id => cx.reply(request, ()),
+            _ if from != self.id => {}
+            Job::NotesReady(request, id, text, tree) => {
+                let sent = self.send(&id, text, When::NextStepAsSteer, Caller::User, cx);
+                if let (Ok(()), Some(tree)) = (&sent, tree) {
+                    self.feed(
+                        Event::Work(id.clone(), Box::new(WorkEvent::NotesSent { tree })),
+                        cx,
+                    );
+                }
+                // After a failure, the notes are in the draft of the agent's pane.
+                self.feed(
+                    Event::Work(id, Box::new(WorkEvent::NotesEdited(Vec::new()))),
+                    cx,
+                );
+                cx.pending.finish(request, sent.map(|()| Response::Done));
+            }
+            Job::Core(event) => self.feed(*event, cx),
+            Job::RaceBaseRead(race, base) => {
+                for (request, start) in self.starts.entries(race, base, cx) {
+                    self.handle(Requester::user(request), Ok(AgentRequest::Start(start)), cx);
+                }
+            }
+            Job::SpareSourcesChecked(fingerprint) => {
+                self.processes.refill(fingerprint, &self.agents, cx)
+            }
+            Job::WorktreeMissing(run) => {
+                if let Some(agent) = self.agents.get(&run.agent) {
+                    self.work.recreate_worktree(run, agent, cx);
+                }
+            }
+            Job::WorktreePresent(run, notes) => self.set_up(&run, notes, cx),
+            Job::Place(owner, news) => {
+                let events = self.processes.places().events_for(&owner, &news);
+                if let (News::Note(note), []) = (news, &events[..]) {
+                    self.transcripts
+                        .add_notice(&owner, Tone::Warning, note, cx.now());
+                }
+                self.feed_all(events, cx);
+            }
+            Job::WorkReturned(id) => {
+                if let Some(agent) = self
+                    .agents
+                    .get(&id)
+                    .filter(|agent| agent.may_have_changes())
+                {
+                    self.work.counts().count(agent, None, cx);
+                }
+            }
+            Job::Work(message) => {
+                let events = self.work.receive(message, cx);
+                self.feed_all(events, cx);
+            }
+            Job::Transcript(agent, message) => self.transcripts.receive(agent, message),
+            Job::Show(agent, changes) => {
                 for change in [Change::Clock(cx.now())].into_iter().chain(changes) {
                     self.transcripts.apply(&agent, change);
                 }
             }
-            ConversationMessage::UserCommandFinished(agent, report) => {
-                self.pane_commands.finished(agent, report)
+        }
+    }
+
+    fn feed_all(&mut self, events: Vec<Event>, cx: &mut SessionContext) {
+        for event in events {
+            self.feed(event, cx);
+        }
+    }
+
+    fn start_prepared(&mut self, request: RequestId, prepared: Prepared, cx: &mut SessionContext) {
+        let mut task = Box::new(prepared.task);
+        if let Some(caller) = self.starts.finish(request) {
+            if let Some(fingerprint) = prepared.spare_fingerprint {
+                self.processes
+                    .assign_spare(&mut task, &fingerprint, &self.agents, cx);
             }
-            ConversationMessage::Core(event) => self.feed(*event, cx),
-            ConversationMessage::WorktreeMissing(run) => {
-                if let Some(worktree) = self.worktree_of(&run.agent) {
-                    // Landing and discarding remove the branch too.
-                    let may_restart = self
-                        .agents
-                        .get(&run.agent)
-                        .is_some_and(|agent| agent.work.was_decided());
-                    worktree_jobs::recreate(
-                        run,
-                        worktree,
-                        may_restart,
-                        self.closed.clone(),
-                        self.id,
-                        cx,
-                    );
-                }
-            }
-            ConversationMessage::Counted(counted) => {
-                cx.notify(Notice::ChangesCounted(counted.agent.clone()));
-                for event in self.counts.finish(*counted) {
-                    self.feed(event, cx);
-                }
-            }
-            ConversationMessage::SpareSourcesChecked(fingerprint) => {
-                let parts = ConversationParts {
-                    agents: &self.agents,
-                    children: &mut self.children,
-                    folder: &self.folder,
-                };
-                self.spares.refill(&fingerprint, parts, cx);
-            }
-            ConversationMessage::TranscriptPart(agent, earlier) => {
-                self.transcripts.prepend(agent, *earlier)
-            }
-            ConversationMessage::TranscriptLoaded(agent, read) => {
-                self.transcripts.finish_loading(agent, read)
-            }
-            ConversationMessage::TranscriptError(agent, text) => {
-                self.transcripts
-                    .add_notice(&agent, Tone::Error, text, cx.now())
+            let id = task.id.clone();
+            if let Err(error) = self.try_feed(Event::Start { task, caller }, cx) {
+                cx.fail(request, error);
+            } else if caller == Caller::User
+                && let Some(result) = self.result_for(&Requester::user(request), &id, cx)
+            {
+                cx.pending.finish(request, Ok(result));
             }
         }
+        if let Some(created) = prepared.created {
+            self.work.discard_if_unused(created, &self.agents, cx);
+        }
+    }
+
+    fn revision(&self) -> Revision {
+        [self.id.0, self.replies.events(), self.transcripts.changes()]
+    }
+
+    fn answer_watchers(&mut self, time: Millis, cx: &mut SessionContext) {
+        for request in self.replies.take_due_watchers(time, self.revision(), cx) {
+            self.send_listing(request, cx);
+        }
+    }
+
+    fn send_listing(&self, request: RequestId, cx: &SessionContext) {
+        let now = cx.now();
+        let row = |agent: &Agent| {
+            let transcript = self.transcripts.loaded().get(&agent.id);
+            let version = self.transcripts.version(&agent.id);
+            Row::of(agent, transcript, version, self.agents.limits(), now)
+        };
+        let listing = Listing {
+            revision: self.revision(),
+            now,
+            rows: self.agents.all().iter().map(row).collect(),
+        };
+        cx.jobs.answer(Queue::Parallel, request, || Ok(listing));
     }
 
     pub fn deadline(&self, config: &Config) -> Option<Millis> {
         earliest([
             self.agents.deadline(),
-            self.progress.deadline(),
-            self.counts.deadline(),
-            self.watchers_deadline(),
-            self.spares.deadline(config),
-            self.preloaded.deadline(config),
+            self.replies.deadline(self.revision()),
+            self.work.deadline(),
+            self.processes.deadline(config),
         ])
     }
 
@@ -428,10 +428,9 @@ impl Conversation {
         if self.agents.deadline().is_some_and(|due| due <= cx.now()) {
             self.feed(Event::Tick, cx);
         }
-        self.progress.tick(&self.agents, &self.transcripts, cx);
+        (self.replies).send_progress(&self.agents, self.transcripts.loaded(), cx);
         self.answer_watchers(cx.now(), cx);
-        self.counts.tick(&self.agents, self.id, cx);
-        self.spares.tick(self.id, &mut self.children, cx);
-        self.preloaded.tick(cx);
+        self.work.counts().tick(&self.agents, cx);
+        self.processes.tick(cx);
     }
 }

@@ -13,12 +13,13 @@ use super::confirm::{self, Confirm};
 use super::drawer::is_unfinished;
 use super::review::{self, Origin};
 use super::{Destination, Layer, LayerContext, Response};
-use crate::agents::{Agent, AgentId, Caller, Event, Run, RunId};
+use crate::agents::{Agent, AgentId, Run, RunId};
 use crate::config::keymap::Command;
+use crate::request::{AgentAction, AgentRequest};
 use crate::terminal::Press;
 use crate::ui::drafts::Drafts;
 use crate::ui::widgets::editor::Editor;
-use crate::ui::{Action, AgentsAction, AppState};
+use crate::ui::{Action, AppState};
 use crate::view::search::{self, Found};
 
 #[derive(Default)]
@@ -100,7 +101,7 @@ impl Dashboard {
     fn search(&mut self) -> Response {
         self.hit = 0;
         self.found.take_if(|_| self.query.is_empty());
-        Response::Handled(vec![AgentsAction::Search(self.query.text()).into()])
+        Response::Handled(vec![AgentRequest::Search(self.query.text()).into()])
     }
 
     fn step(&mut self, by: isize, app: &AppState) {
@@ -184,19 +185,16 @@ impl Layer for Dashboard {
                 return Response::Handled(vec![Action::Copy(result_of(run))]);
             }
             (_, Some(Command::Edit), Some((_, run))) => {
-                return Response::Close(vec![AgentsAction::Edit(result_of(run)).into()]);
+                return Response::Close(vec![Action::Edit(result_of(run))]);
             }
             (_, Some(Command::Stop), Some((agent, _))) if agent.run.is_active() => {
-                let stop = Event::Stop {
-                    agent: agent.id.clone(),
-                    caller: Caller::User,
-                };
+                let stop = AgentRequest::stop(&agent.id);
                 self.ask(format!("Stop {}?", agent.name), stop.into());
             }
             (_, Some(Command::Retry), Some((agent, _))) if is_unfinished(agent) => {
                 self.ask(
                     format!("Retry {} afresh?", agent.name),
-                    AgentsAction::Retry(agent.id.clone()).into(),
+                    AgentAction::Retry.on(&agent.id).into(),
                 );
             }
             _ => {}

@@ -10,11 +10,12 @@ use super::confirm::{self, Confirm};
 use super::race::Comparison;
 use super::review::{self, Origin};
 use super::{Destination, Layer, LayerContext, Placement, Response};
-use crate::agents::{Agent, AgentId, Caller, Event, Outcome, When, figures};
+use crate::agents::{Agent, AgentId, Outcome, When, figures};
 use crate::config::Key;
 use crate::config::keymap::{Command, Direction};
+use crate::request::{AgentAction, AgentRequest};
 use crate::terminal::Press;
-use crate::ui::{Action, AgentsAction, AppState, ShellAction};
+use crate::ui::{Action, AppState, ShellAction};
 
 /// The rule above the rows and the hints below them.
 const CHROME: u16 = 2;
@@ -92,12 +93,7 @@ impl Drawer {
             return Response::PassOn(raw.to_vec());
         };
         let (id, name) = (agent.id.clone(), &agent.name);
-        let stop = |agent: &Agent| {
-            Action::from(Event::Stop {
-                agent: agent.id.clone(),
-                caller: Caller::User,
-            })
-        };
+        let stop = |agent: &Agent| Action::from(AgentRequest::stop(&agent.id));
         let mut ask = |question: String, actions: Vec<Action>| {
             self.confirm = Some((Confirm { question, actions }, raw.to_vec()));
             Response::HANDLED
@@ -126,7 +122,7 @@ impl Drawer {
             ]),
             (Some(Command::CloseEnded), _) if dismissible(app).next().is_some() => {
                 let all: Vec<Action> = dismissible(app)
-                    .map(|agent| Event::Dismiss(agent.id.clone()).into())
+                    .map(|agent| AgentAction::Dismiss.on(&agent.id).into())
                     .collect();
                 ask(
                     format!("Dismiss {}?", figures::count(all.len(), "ended agent")),
@@ -150,20 +146,15 @@ impl Drawer {
             }
             (Some(Command::Continue), _) if is_unfinished(agent) => {
                 let text = "Continue with your task from where you stopped.".into();
-                let send = Event::Send {
-                    to: id,
-                    text,
-                    when: When::NextStep,
-                    caller: Caller::User,
-                };
+                let send = AgentAction::send(text, When::NextStep).on(&id);
                 ask(format!("Continue {name}?"), vec![Action::from(send)])
             }
             (Some(Command::Retry), _) if is_unfinished(agent) => ask(
                 format!("Retry {name} afresh?"),
-                vec![AgentsAction::Retry(id).into()],
+                vec![AgentAction::Retry.on(&id).into()],
             ),
             (Some(Command::Background), _) if app.agents.waiting_for(agent).next().is_some() => {
-                Response::Handled(vec![Action::from(Event::Background(id))])
+                Response::Handled(vec![AgentAction::Background.on(&id).into()])
             }
             (Some(Command::Move(direction)), _) => match self.step(direction.sign(), app) {
                 false if direction == Direction::Up => Response::CLOSE,
@@ -179,7 +170,7 @@ impl Drawer {
 
     fn dismiss(&mut self, agent: AgentId, app: &AppState) -> Response {
         let _ = self.everything || self.step(1, app) || self.step(-1, app);
-        Response::Handled(vec![Action::from(Event::Dismiss(agent))])
+        Response::Handled(vec![AgentAction::Dismiss.on(&agent).into()])
     }
 }
 

@@ -1,6 +1,6 @@
 //! The diff that a review shows: which file and line the user is on, loading, and search.
 
-use super::Job;
+use super::ReviewRequest;
 use crate::git::changes::{Diff, Line};
 use crate::view::highlight::Highlights;
 
@@ -30,24 +30,29 @@ pub struct DiffView {
 }
 
 impl DiffView {
-    pub fn load(&mut self) -> Option<Job> {
+    pub fn load(&mut self) -> Option<ReviewRequest> {
         self.is_list_stale = true;
         self.load_file()
     }
 
-    fn load_file(&mut self) -> Option<Job> {
+    fn load_file(&mut self) -> Option<ReviewRequest> {
         self.is_stale = self.is_loading;
         if std::mem::replace(&mut self.is_loading, true) {
             return None;
         }
         let (path, since) = (self.path.clone(), self.since.clone());
         Some(match std::mem::take(&mut self.is_list_stale) {
-            true => Job::Load { path, since },
-            false => Job::LoadFile { path, since },
+            true => ReviewRequest::Load { path, since },
+            false => ReviewRequest::LoadFile { path, since },
         })
     }
 
-    pub fn file_loaded(&mut self, path: &str, lines: Vec<Line>, colors: Highlights) -> Option<Job> {
+    pub fn file_loaded(
+        &mut self,
+        path: &str,
+        lines: Vec<Line>,
+        colors: Highlights,
+    ) -> Option<ReviewRequest> {
         if let Some(Ok(diff)) = &mut self.diff
             && let Some(at) = diff.files.iter().position(|file| file.path == path)
         {
@@ -62,7 +67,7 @@ impl DiffView {
         asked: &str,
         diff: Result<Diff, String>,
         colors: Highlights,
-    ) -> Option<Job> {
+    ) -> Option<ReviewRequest> {
         if asked == self.path {
             let shown = diff
                 .as_ref()
@@ -78,7 +83,7 @@ impl DiffView {
         self.finish_load()
     }
 
-    fn finish_load(&mut self) -> Option<Job> {
+    fn finish_load(&mut self) -> Option<ReviewRequest> {
         self.is_loading = false;
         self.scroll(0);
         if self.is_stale {
@@ -123,17 +128,17 @@ impl DiffView {
             .position(|file| file.path == self.path)
     }
 
-    fn show_file(&mut self, at: usize) -> Option<Job> {
+    fn show_file(&mut self, at: usize) -> Option<ReviewRequest> {
         (self.path, self.cursor, self.top) = (self.current()?.files.get(at)?.path.clone(), 0, 0);
         self.load_file()
     }
 
-    pub fn step_file(&mut self, by: isize) -> Option<Job> {
+    pub fn step_file(&mut self, by: isize) -> Option<ReviewRequest> {
         self.show_file(self.position()?.checked_add_signed(by)?)
     }
 
     /// Past a file's last hunk it goes on to the next file.
-    pub fn step_hunk(&mut self, by: isize) -> Option<Job> {
+    pub fn step_hunk(&mut self, by: isize) -> Option<ReviewRequest> {
         let mut hunks = self
             .lines()
             .iter()
@@ -153,7 +158,7 @@ impl DiffView {
     }
 
     /// Goes to the next line that has the text, in any case and in any file.
-    pub fn search(&mut self, query: &str) -> Option<Job> {
+    pub fn search(&mut self, query: &str) -> Option<ReviewRequest> {
         self.seeking = Some(Seeking {
             query: query.to_lowercase(),
             files_left: self.current()?.files.len(),
@@ -165,7 +170,7 @@ impl DiffView {
         (self.seeking, self.missed) = (None, None);
     }
 
-    fn seek(&mut self, from: usize) -> Option<Job> {
+    fn seek(&mut self, from: usize) -> Option<ReviewRequest> {
         let Seeking { query, files_left } = self.seeking.take()?;
         let found = self
             .lines()

@@ -16,34 +16,18 @@ pub use self::layer::{Origin, open};
 use self::diff_view::DiffView;
 use self::question::{Answer, Question};
 use super::race;
-use crate::agents::{Agent, AgentId, Caller, Event, ReviewNote, When, WorkEvent};
+use crate::agents::{Agent, AgentId, ReviewNote, When};
 use crate::config::keymap::Command;
 use crate::git::changes::{Diff, Kind, Line};
+use crate::request::{AgentAction, AgentRequest, ReviewRequest};
 use crate::terminal::Press;
 use crate::ui::widgets::editor::Editor;
 use crate::ui::widgets::theme::Theme;
-use crate::ui::{Action, AgentsAction, AppState, ShellAction};
+use crate::ui::{Action, AppState, ShellAction};
 use crate::view::highlight::Highlights;
 use crate::workspace::operations::{Operation, Outcome};
 
-/// Work for the server.
-#[derive(Debug)]
-pub enum Job {
-    /// The list of files, and the lines of this one. `since` is a git tree to compare with.
-    Load {
-        path: String,
-        since: Option<String>,
-    },
-    /// Like `Load`, where the list of files need not be read again.
-    LoadFile {
-        path: String,
-        since: Option<String>,
-    },
-    SendNotes(String),
-    Perform(Operation),
-}
-
-pub enum JobResult {
+pub enum ReviewResult {
     Loaded {
         asked: String,
         diff: Result<Diff, String>,
@@ -95,23 +79,28 @@ impl Review {
         self.notes.as_ref().unwrap_or(&agent.work.notes)
     }
 
-    pub fn load(&mut self) -> Option<Job> {
+    pub fn load(&mut self) -> Option<ReviewRequest> {
         self.view.load()
     }
 
-    pub fn update(&mut self, result: JobResult, agent: &Agent, app: &AppState) -> Option<Job> {
+    pub fn update(
+        &mut self,
+        result: ReviewResult,
+        agent: &Agent,
+        app: &AppState,
+    ) -> Option<ReviewRequest> {
         let outcome = match result {
-            JobResult::Loaded {
+            ReviewResult::Loaded {
                 asked,
                 diff,
                 colors,
             } => return self.view.loaded(&asked, diff, colors),
-            JobResult::FileLoaded {
+            ReviewResult::FileLoaded {
                 path,
                 lines,
                 colors,
             } => return self.view.file_loaded(&path, lines, colors),
-            JobResult::Performed(outcome) => outcome,
+            ReviewResult::Performed(outcome) => outcome,
         };
         if let Ok(Outcome::Landed { .. }) = outcome {
             (self.message, self.left_out, self.view.since) = Default::default();
@@ -200,14 +189,14 @@ impl Review {
         Some(actions(&agent.id, job))
     }
 
-    fn handle_command(&mut self, command: Command, agent: &Agent) -> Option<Job> {
+    fn handle_command(&mut self, command: Command, agent: &Agent) -> Option<ReviewRequest> {
         match command {
             Command::Move(direction) => self.view.scroll(direction.sign()),
             Command::File(direction) => return self.view.step_file(direction.sign()),
             Command::Hunk(direction) => return self.view.step_hunk(direction.sign()),
             Command::Note => self.begin_note(agent),
             Command::Send if !self.notes(agent).is_empty() => {
-                return Some(Job::SendNotes(self.take_notes(agent)));
+                return Some(ReviewRequest::SendNotes(self.take_notes(agent)));
             }
             Command::Search => self.write(Writing::Search, ""),
             Command::SinceNotes => {
@@ -248,12 +237,12 @@ impl Review {
         None
     }
 
-    fn perform(&mut self, operation: Operation) -> Job {
+    fn perform(&mut self, operation: Operation) -> ReviewRequest {
         self.is_waiting = true;
-        Job::Perform(operation)
+        ReviewRequest::Perform(operation)
     }
 
-    fn plan(&mut self) -> Job {
+    fn plan(&mut self) -> ReviewRequest {
         if self.plans_push {
             return self.perform(Operation::PlanPush);
         }
@@ -290,32 +279,19 @@ impl Review {
                         .get(id)
                         .is_some_and(|rival| rival.run.is_active())
                 });
-                let mut all: Vec<Action> = running
-                    .map(|id| {
-                        Event::Stop {
-                            agent: id.clone(),
-                            caller: Caller::User,
-                        }
-                        .into()
-                    })
-                    .collect();
-                all.extend(
-                    rivals
-                        .iter()
-                        .flat_map(|rival| actions(rival, Some(Job::Perform(Operation::Discard)))),
-                );
+                let mut all =
+                    Vec::from_iter(running.map(|id| Action::from(AgentRequest::stop(id))));
+                all.extend(rivals.iter().flat_map(|rival| {
+                    actions(rival, Some(ReviewRequest::Perform(Operation::Discard)))
+                }));
                 all.extend(actions(&agent.id, Some(self.perform(Operation::Discard))));
                 return all;
             }
             Answer::Send(text) => {
                 return vec![
-                    Event::Send {
-                        to: agent.id.clone(),
-                        text,
-                        when: When::NextStepAsSteer,
-                        caller: Caller::User,
-                    }
-                    .into(),
+                    AgentAction::send(text, When::NextStepAsSteer)
+                        .on(&agent.id)
+                        .into(),
                 ];
             }
             Answer::Ask(question) => self.question = Some(*question),
@@ -342,9 +318,7 @@ impl Review {
                 notes.retain(|other| !is_same_line(other, &note));
                 notes.extend((!text.is_empty()).then_some(ReviewNote { text, ..note }));
                 self.notes = Some(notes.clone());
-                return vec![
-                    Event::Work(agent.id.clone(), Box::new(WorkEvent::NotesEdited(notes))).into(),
-                ];
+                return vec![AgentAction::EditNotes(notes).on(&agent.id).into()];
             }
             Writing::CommitMessage => {
                 self.message = Some(text).filter(|text| !text.is_empty());
@@ -412,6 +386,6 @@ fn is_same_line(one: &ReviewNote, other: &ReviewNote) -> bool {
     (&one.path, one.sign, one.line, &one.code) == (&other.path, other.sign, other.line, &other.code)
 }
 
-fn actions(agent: &AgentId, job: Option<Job>) -> Vec<Action> {
-    Vec::from_iter(job.map(|job| AgentsAction::Review(agent.clone(), job).into()))
+fn actions(agent: &AgentId, job: Option<ReviewRequest>) -> Vec<Action> {
+    Vec::from_iter(job.map(|job| AgentAction::Review(job).on(agent).into()))
 }

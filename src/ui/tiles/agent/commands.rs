@@ -1,6 +1,6 @@
 //! Tells the commands that can be typed in an agent's pane from messages.
 
-use crate::ui::PaneCommand;
+use crate::request::PaneCommand;
 
 pub const SLASH_COMMANDS: [(&str, &str); 3] = [
     ("/model", "Change this agent's model"),

@@ -14,14 +14,15 @@ use self::dialog::{DialogView, Reply};
 use self::history::History;
 use self::search::Search;
 use self::viewport::{Place, Viewport};
-use crate::agents::{Agent, Event, Form, When};
+use crate::agents::{Agent, Form, When};
 use crate::config::keymap::Command;
+use crate::request::AgentAction;
 use crate::terminal::Press;
 use crate::transcript::Transcript;
 use crate::ui::widgets::editor::Editor;
 use crate::ui::widgets::image::VisibleImage;
 use crate::ui::widgets::theme::Theme;
-use crate::ui::{Action, AgentsAction, AppState, ShellAction};
+use crate::ui::{Action, AppState, ShellAction};
 
 /// Kept while the pane is closed, so that a draft is never lost.
 #[derive(Default)]
@@ -49,7 +50,7 @@ pub enum PaneResponse {
     Handled,
     Act(Action),
     /// A question has been answered, or left for later.
-    Answered(Option<Event>),
+    Answered(Option<AgentAction>),
     FocusPi,
     Close,
 }
@@ -228,8 +229,7 @@ impl Pane {
                     return PaneResponse::Handled;
                 }
                 Reply::Chosen(choice) => {
-                    return PaneResponse::Answered(Some(Event::Choose {
-                        agent: id,
+                    return PaneResponse::Answered(Some(AgentAction::Answer {
                         dialog: answering.dialog.id,
                         choice,
                     }));
@@ -258,10 +258,10 @@ impl Pane {
             _ if bound("tui.input.submit") && self.draft.continue_line() => {}
             _ if bound("tui.input.submit") => return self.submit(When::NextStep, agent),
             _ if bound("app.message.dequeue") => {
-                return PaneResponse::Act(Event::Recall(id).into());
+                return PaneResponse::Act(AgentAction::Recall.on(&id).into());
             }
             _ if command == Some(Command::Interrupt) && self.draft.is_empty() => {
-                return PaneResponse::Act(Event::Interrupt(id).into());
+                return PaneResponse::Act(AgentAction::Interrupt.on(&id).into());
             }
             _ if command == Some(Command::Interrupt) => self.draft = Editor::default(),
             _ if bound("app.tools.expand") => self.expanded ^= true,
@@ -304,7 +304,7 @@ impl Pane {
             ),
         }
         match self.completion.follow(&self.draft) {
-            true => PaneResponse::Act(Action::ListFiles(id)),
+            true => PaneResponse::Act(AgentAction::Files.on(&id).into()),
             false => PaneResponse::Handled,
         }
     }
@@ -322,7 +322,7 @@ impl Pane {
             Typed::Message => return self.send(when, agent),
             Typed::Command(command) => {
                 self.take_draft(agent);
-                return PaneResponse::Act(AgentsAction::Command(agent.id.clone(), command).into());
+                return PaneResponse::Act(AgentAction::Command(command).on(&agent.id).into());
             }
             Typed::Unknown(word) => self.unknown_command = Some((word, when)),
         }
@@ -335,16 +335,7 @@ impl Pane {
         } else {
             when
         };
-        let send = |text| {
-            PaneResponse::Act(
-                AgentsAction::SendDraft {
-                    to: agent.id.clone(),
-                    text,
-                    when,
-                }
-                .into(),
-            )
-        };
+        let send = |text| PaneResponse::Act(AgentAction::send(text, when).on(&agent.id).into());
         self.take_draft(agent).map_or(PaneResponse::Handled, send)
     }
 

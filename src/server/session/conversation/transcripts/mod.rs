@@ -1,21 +1,31 @@
 //! The transcripts in memory. One is read from disk when it is needed, and old ones are dropped.
 
+mod search;
+
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::io::ErrorKind;
+use std::path::PathBuf;
 
-use super::folder::Folder;
-use super::{ConversationId, ConversationMessage};
-use crate::agents::{Agent, AgentId, Agents, Millis, RequestId};
+use serde_json::Value;
+
+use super::ConversationMessage;
+use crate::agents::{Agent, AgentId, Agents, Error, Millis, RequestId};
 use crate::backend::pi::session;
 use crate::protocol::page::Version;
-use crate::server::context::Context;
 use crate::server::jobs::Queue;
+use crate::server::session::context::SessionContext;
 use crate::transcript::{self, Block, Change, Tone, Transcript};
 use crate::view::Source;
 
 /// Transcripts kept of agents that have no process and are not on screen.
 const MAX_KEPT: usize = 24;
+
+pub enum TranscriptMessage {
+    /// What comes before the part that has been read so far.
+    Part(Box<Transcript>),
+    Loaded(Result<(), Error>),
+}
 
 #[derive(Default)]
 pub struct Transcripts {
@@ -27,12 +37,13 @@ pub struct Transcripts {
     changes: u64,
     /// The value of `changes` when an agent's blocks were last numbered anew.
     generations: HashMap<AgentId, u64>,
+    search: search::Search,
 }
 
 impl Transcripts {
-    pub fn on_disk(agents: &Agents, conversation: ConversationId) -> Self {
+    pub fn on_disk(agents: &Agents, conversation: u64) -> Self {
         // A page may still hold versions from the last time that this conversation was open.
-        let changes = conversation.0 << 32;
+        let changes = conversation << 32;
         let files = agents
             .all()
             .iter()
@@ -67,7 +78,8 @@ impl Transcripts {
     }
 
     /// A transcript that is only on disk stays there. One that is being loaded is whole only there.
-    pub fn source(&self, agent: &Agent, folder: &Folder) -> Source {
+    pub fn source(&self, agent: &Agent, cx: &SessionContext) -> Source {
+        let folder = cx.folder;
         let version = self.version(&agent.id);
         match self.unloaded.get(&agent.id) {
             Some(name) => Source::file(folder.path().join(name), version),
@@ -97,58 +109,68 @@ impl Transcripts {
     }
 
     /// Reads the session file from its end, so that the newest part shows first.
-    pub fn load(
-        &mut self,
-        agent: &Agent,
-        conversation: ConversationId,
-        folder: &Folder,
-        cx: &Context,
-    ) {
+    pub fn load(&mut self, agent: &Agent, cx: &SessionContext) {
         let Some(name) = self.unloaded.remove(&agent.id) else {
             return;
         };
         self.loading.insert(agent.id.clone());
         self.begin_generation(&agent.id);
-        let (file, must_exist) = (folder.path().join(name), agent.was_prompted());
-        let (id, mailbox, wait_for_writes) = (
-            agent.id.clone(),
-            cx.mailbox.clone(),
-            folder.wait_for_writes(),
-        );
+        let file = cx.folder.path().join(name);
+        let must_exist = agent.was_prompted();
+        let wait_for_writes = cx.folder.wait_for_writes();
+        let send = cx.sender();
+        let id = agent.id.clone();
         let read = move || {
             wait_for_writes();
             let send = |part| {
-                mailbox.send(conversation.message(ConversationMessage::TranscriptPart(
+                send(ConversationMessage::Transcript(
                     id.clone(),
-                    Box::new(part),
-                )))
+                    TranscriptMessage::Part(Box::new(part)),
+                ))
             };
             match session::read_from_end(&file, send) {
-                Err(error) if must_exist || error.kind() != ErrorKind::NotFound => {
-                    Err(format!("Cannot read {}: {error}", file.display()))
-                }
+                Err(error) if must_exist || error.kind() != ErrorKind::NotFound => Err(
+                    Error::failed(format!("Cannot read {}: {error}", file.display())),
+                ),
                 _ => Ok(()),
             }
         };
         let id = agent.id.clone();
-        cx.jobs.run(Queue::Parallel, read, move |read| {
-            conversation.message(ConversationMessage::TranscriptLoaded(id, read))
+        cx.run(Queue::Parallel, read, |read| {
+            ConversationMessage::Transcript(id, TranscriptMessage::Loaded(read))
         });
     }
 
-    pub fn prepend(&mut self, agent: AgentId, earlier: Transcript) {
+    pub fn receive(&mut self, agent: AgentId, message: TranscriptMessage) {
         self.begin_generation(&agent);
+        let mut earlier = Transcript::default();
+        match message {
+            TranscriptMessage::Part(part) => earlier = *part,
+            TranscriptMessage::Loaded(read) => {
+                self.loading.remove(&agent);
+                let Err(error) = read else { return };
+                earlier.apply(Change::Add(Block::Notice(Tone::Error, error.message)));
+            }
+        }
         self.loaded.entry(agent).or_default().prepend(earlier);
     }
 
-    pub fn finish_loading(&mut self, agent: AgentId, read: Result<(), String>) {
-        self.loading.remove(&agent);
-        self.begin_generation(&agent);
-        if let Err(error) = read {
-            let mut notice = Transcript::default();
-            notice.apply(Change::Add(Block::Notice(Tone::Error, error)));
-            self.prepend(agent, notice);
-        }
+    /// Session files are written on the journal's thread, so a result is delivered only after its transcript.
+    pub fn append(&self, agent: AgentId, file: PathBuf, entry: Value, cx: &SessionContext) {
+        let files = cx.session_files.clone();
+        let send = cx.sender();
+        cx.folder.after_writes(move || {
+            if let Err(error) = files.append(&file, session::line(entry).into_bytes()) {
+                let text = format!(
+                    "Cannot write {}: {error}. The agent goes on.",
+                    file.display()
+                );
+                send(ConversationMessage::Show(
+                    agent,
+                    vec![Change::Add(Block::Notice(Tone::Error, text))],
+                ));
+            }
+        });
     }
 
     /// Only our own notices are lost, since the session files have the rest.
@@ -174,12 +196,13 @@ impl Transcripts {
     }
 
     /// Replies with the whole transcript as JSON, which a job builds.
-    pub fn send_log(&self, request: RequestId, agent: &Agent, folder: &Folder, cx: &Context) {
+    pub fn send_log(&self, request: RequestId, agent: &Agent, cx: &SessionContext) {
         if self.unloaded.contains_key(&agent.id) || self.loading.contains(&agent.id) {
-            let file = folder.path().join(agent.session_name());
+            let file = cx.folder.path().join(agent.session_name());
             return cx.jobs.answer(Queue::Parallel, request, move || {
-                let read = session::read(&file)
-                    .map_err(|error| format!("cannot read {}: {error}", file.display()))?;
+                let read = session::read(&file).map_err(|error| {
+                    Error::failed(format!("cannot read {}: {error}", file.display()))
+                })?;
                 Ok(transcript::to_json(read.blocks()))
             });
         }

@@ -6,20 +6,20 @@ use std::time::Instant;
 
 use anyhow::Context;
 
+use super::super::new_id;
 use crate::agents::{
     Agent, AgentId, BackendKind, Budget, Model, Permissions, Sandbox, Spec, Task, Thinking, Verify,
-    slug,
 };
 use crate::backend::answer::Schema;
 use crate::backend::pi::{fork, project};
 use crate::backend::{acp, claude};
-use crate::catalog::arguments::{Origin, Start};
+use crate::catalog::arguments::{Origin, Start, generated_branch};
 use crate::catalog::saved::{self, Saved};
 use crate::catalog::{Catalog, Sources, selectors, trust};
 use crate::config::backends;
 use crate::git::guard::Guard;
 use crate::git::{self, worktree};
-use crate::platform::{dirs, process};
+use crate::platform::dirs;
 use crate::protocol::extension::{CallContext, Host};
 use crate::workspace::settings::Settings;
 
@@ -36,14 +36,6 @@ pub struct TaskBuilder {
     pub sessions: PathBuf,
     pub asked_at: Instant,
     pub cancel: git::Cancel,
-}
-
-pub fn new_id() -> AgentId {
-    AgentId::new(&process::new_marker()[..8])
-}
-
-pub fn generated_branch(description: &str) -> String {
-    format!("agent/{}-{:.4}", slug(description), new_id().as_str())
 }
 
 impl TaskBuilder {

@@ -3,23 +3,29 @@
 //! For an agent that the user asks for, Pi is first asked what it would inherit. Then a job composes
 //! the task and makes its worktree. Each start is kept under its request, so no answer can go to another.
 
+pub mod models;
+pub mod races;
+mod site;
+mod task;
+
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::Instant;
 
 use serde_json::Value;
 
-use super::compose::TaskBuilder;
-use super::folder::Folder;
-use super::{ConversationId, ConversationMessage};
-use crate::agents::{Agent, Caller, Millis, RequestId, Task};
+use self::task::TaskBuilder;
+use super::ConversationMessage;
+use crate::agents::{Agent, Caller, Error, Millis, RequestId, Task};
 use crate::backend::pi::spare;
 use crate::catalog::arguments::Start;
 use crate::git::{Cancel, worktree};
 use crate::platform::dirs;
 use crate::protocol::extension::{CallContext, ToExtension};
+use crate::request::AgentRequest;
 use crate::server::jobs::Queue;
 use crate::server::pending::{ReplyTo, WaitsFor};
+use crate::server::screen::Asker;
 use crate::server::session::context::SessionContext;
 use crate::workspace::settings::Settings;
 
@@ -44,7 +50,7 @@ pub struct Prepared {
     pub created: Option<worktree::Created>,
     pub spare_fingerprint: Option<String>,
     /// For the user, on what worktrees lack.
-    pub advice: Option<String>,
+    advice: Option<String>,
 }
 
 pub enum Preparation {
@@ -59,96 +65,91 @@ pub struct BuildJob {
 }
 
 impl BuildJob {
-    fn run(self) -> Result<Preparation, String> {
+    fn run(self) -> Result<Preparation, Error> {
         let folder = self.builder.sessions.clone();
         let sources = self.builder.sources.clone();
-        let (mut task, created) = self.builder.into_task()?;
+        let (mut task, created) = self.builder.into_task().map_err(Error::invalid)?;
         let advice = task.spec.worktree.as_mut().and_then(|worktree| {
             Settings::load(&worktree.repo, &sources)
                 .ok()?
                 .note_missing_files(worktree)
         });
         // A spare would create the folder itself, and would not make it private.
-        let sources = self
-            .spare_sources
-            .filter(|_| dirs::create_private(&folder).is_ok());
+        let mut spare_fingerprint = None;
+        if let Some(sources) = self.spare_sources
+            && dirs::create_private(&folder).is_ok()
+        {
+            spare_fingerprint = Some(spare::fingerprint(&sources));
+        }
         Ok(Preparation::Done(Box::new(Prepared {
             task,
             created,
             advice,
-            spare_fingerprint: sources.as_deref().map(spare::fingerprint),
+            spare_fingerprint,
         })))
     }
 }
 
-/// Asks Pi for the context that an `Agent` call with these arguments would have.
-pub fn describe(request: RequestId, args: Value, cx: &mut SessionContext) {
-    let may_ask = matches!(cx.pending.caller(request), Some(ReplyTo::Composer));
-    let deadline = cx.now()
-        + if may_ask {
-            MAX_QUESTION_TIME
-        } else {
-            MAX_DESCRIBE_TIME
-        };
-    cx.pending.wait_for(request, WaitsFor::Pi { deadline });
-    cx.tell_pi(ToExtension::Describe {
-        request: request.0,
-        args,
-        may_ask,
-    });
-}
-
 #[derive(Default)]
-pub struct PendingStarts {
-    /// The arguments and the race of each of the user's starts, while Pi is asked for their context.
-    describing: HashMap<RequestId, (Value, Option<String>)>,
+pub struct Starts {
+    /// The user's requests, while Pi is asked for their context.
+    describing: HashMap<RequestId, AgentRequest>,
     preparing: HashMap<RequestId, (Caller, Cancel)>,
+    /// The races whose agents are being started.
+    races: HashMap<RequestId, races::Entries>,
 }
 
-impl PendingStarts {
+impl Starts {
     pub fn is_preparing(&self) -> bool {
         !self.preparing.is_empty()
     }
 
+    /// Asks Pi for the context that an `Agent` call with these arguments would have.
     pub fn ask_pi(
         &mut self,
-        request: RequestId,
+        id: RequestId,
+        request: AgentRequest,
         args: Value,
-        race: Option<String>,
         cx: &mut SessionContext,
     ) {
-        self.describing
-            .retain(|request, _| cx.pending.is_open(*request));
-        self.describing.insert(request, (args.clone(), race));
-        describe(request, args, cx);
+        self.describing.retain(|id, _| cx.pending.is_open(*id));
+        self.describing.insert(id, request);
+        let may_ask = matches!(
+            cx.pending.caller(id),
+            Some(ReplyTo::Screen(Asker::Composer))
+        );
+        let time = if may_ask {
+            MAX_QUESTION_TIME
+        } else {
+            MAX_DESCRIBE_TIME
+        };
+        let deadline = cx.now() + time;
+        cx.pending.wait_for(id, WaitsFor::Pi { deadline });
+        cx.tell_pi(ToExtension::Describe {
+            request: id.0,
+            args,
+            may_ask,
+        });
     }
 
-    /// Returns the start's arguments, unless its request has failed or lost its caller meanwhile.
-    pub fn pi_answered(
-        &mut self,
-        request: RequestId,
-        cx: &mut SessionContext,
-    ) -> Option<(Value, Option<String>)> {
-        let args = self
-            .describing
-            .remove(&request)
-            .filter(|_| cx.pending.is_open(request))?;
-        cx.pending.wait_for(request, WaitsFor::Conversation);
-        Some(args)
+    /// Returns the request, unless it has failed or lost its caller meanwhile.
+    pub fn pi_answered(&mut self, id: RequestId, cx: &mut SessionContext) -> Option<AgentRequest> {
+        let request = self.describing.remove(&id)?;
+        cx.pending.wait_for(id, WaitsFor::Conversation);
+        cx.pending.is_open(id).then_some(request)
     }
 
     pub fn prepare(
         &mut self,
         request: RequestId,
         wanted: StartRequest,
-        folder: &Folder,
-        conversation: ConversationId,
         cx: &SessionContext,
-    ) -> Result<(), String> {
-        let host = cx.extension.host().filter(|_| folder.exists());
-        let host = host.ok_or(
-            "Agents are off in this conversation, because its journal could not be opened.",
-        )?;
+    ) -> Result<(), Error> {
+        let (Some(host), true) = (cx.extension.host(), cx.folder.exists()) else {
+            return Err(Error::refused(
+                "Agents are off in this conversation, because its journal could not be opened.",
+            ));
+        };
         let saved = wanted
             .start
             .agent
@@ -156,14 +157,17 @@ impl PendingStarts {
             .map(|name| cx.catalog.find(name).cloned());
         let cancel = Cancel::default();
         let builder = TaskBuilder {
-            saved: saved.transpose()?.unwrap_or_default(),
+            saved: saved
+                .transpose()
+                .map_err(Error::invalid)?
+                .unwrap_or_default(),
             start: wanted.start,
             catalog: cx.catalog.clone(),
             context: wanted.context,
             sources: cx.sources(),
             host: host.clone(),
             parent: wanted.parent,
-            sessions: folder.path().into(),
+            sessions: cx.folder.path().into(),
             asked_at: Instant::now(),
             cancel: cancel.clone(),
         };
@@ -177,27 +181,39 @@ impl PendingStarts {
             Some(repo) => Ok(Preparation::NeedsRepository(repo, Box::new(job))),
             None => job.run(),
         };
-        cx.jobs.run(Queue::Files, first_step, move |step| {
-            conversation.message(ConversationMessage::Preparing(request, step))
+        cx.run(Queue::Files, first_step, move |step| {
+            ConversationMessage::Preparing(request, step)
         });
         Ok(())
     }
 
-    pub fn prepare_in_repository(
-        &self,
+    /// Takes the result of a job. Returns the task once it is ready.
+    pub fn advance(
+        &mut self,
         request: RequestId,
-        repo: PathBuf,
-        job: BuildJob,
-        conversation: ConversationId,
-        cx: &SessionContext,
-    ) {
-        if self.preparing.contains_key(&request) {
-            cx.jobs.run(
-                Queue::Repository(repo),
-                || job.run(),
-                move |step| conversation.message(ConversationMessage::Preparing(request, step)),
-            );
+        step: Result<Preparation, Error>,
+        cx: &mut SessionContext,
+    ) -> Option<Prepared> {
+        match step {
+            Ok(Preparation::Done(mut prepared)) => {
+                if let Some(advice) = prepared.advice.take() {
+                    cx.warn(advice);
+                }
+                return Some(*prepared);
+            }
+            Ok(Preparation::NeedsRepository(repo, job))
+                if self.preparing.contains_key(&request) =>
+            {
+                let to_message = move |step| ConversationMessage::Preparing(request, step);
+                cx.run(Queue::Repository(repo), || job.run(), to_message);
+            }
+            Ok(Preparation::NeedsRepository(..)) => {}
+            Err(error) => match self.finish(request) {
+                Some(Caller::AbsentModel) => cx.warn(format!("An agent could not start: {error}")),
+                _ => cx.fail(request, error),
+            },
         }
+        None
     }
 
     /// Returns who the agent is for, or `None` if the start has been cancelled.
@@ -228,8 +244,8 @@ impl PendingStarts {
     }
 
     pub fn cancel_all(&mut self) {
-        self.preparing
-            .drain()
-            .for_each(|(_, (_, cancel))| cancel.cancel());
+        for (_, (_, cancel)) in self.preparing.drain() {
+            cancel.cancel();
+        }
     }
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{ConversationId, ConversationMessage};
-use crate::agents::{Agent, AgentId, CheckId, Checked, Event, RunId, Verification};
+use super::ConversationMessage;
+use crate::agents::{Agent, AgentId, CheckId, Checked, Error, Event, RunId, Verification};
 use crate::git::Cancel;
 use crate::place::Place;
 use crate::server::jobs::Queue;
@@ -19,10 +19,10 @@ use crate::workspace::{Skip, Workspace};
 pub fn show_in_pane(
     title: &'static str,
     agent: AgentId,
-    conversation: ConversationId,
     cx: &SessionContext,
 ) -> impl FnMut(Update) + Send + use<> {
-    let (id, mailbox) = (uuid::Uuid::new_v4().to_string(), cx.mailbox.clone());
+    let id = uuid::Uuid::new_v4().to_string();
+    let send = cx.sender();
     move |update| {
         let output = |output: String, state| Change::ToolOutput {
             id: id.clone(),
@@ -50,10 +50,7 @@ pub fn show_in_pane(
                 ToolState::Failed,
             )],
         };
-        mailbox.send(conversation.message(ConversationMessage::TranscriptChanges(
-            agent.clone(),
-            changes,
-        )));
+        send(ConversationMessage::Show(agent.clone(), changes));
     }
 }
 
@@ -62,7 +59,9 @@ pub struct RunCommands(HashMap<RunId, Cancel>);
 
 impl RunCommands {
     pub fn cancel(&mut self, run: &RunId) {
-        self.0.remove(run).iter().for_each(Cancel::cancel);
+        if let Some(cancel) = self.0.remove(run) {
+            cancel.cancel();
+        }
     }
 
     fn begin(
@@ -83,30 +82,29 @@ impl RunCommands {
     pub fn set_up(
         &mut self,
         agent: &Agent,
-        (previous, place): (Option<Arc<Place>>, Option<Arc<Place>>),
+        previous: Option<Arc<Place>>,
+        place: Option<Arc<Place>>,
         notes: Vec<String>,
-        conversation: ConversationId,
         cx: &SessionContext,
     ) {
-        let (workspace, run) = (self.begin(agent, place, cx), agent.run.id.clone());
-        let mut progress = show_in_pane(
-            "Setting up the worktree",
-            agent.id.clone(),
-            conversation,
-            cx,
-        );
+        let workspace = self.begin(agent, place, cx);
+        let run = agent.run.id.clone();
+        let mut progress = show_in_pane("Setting up the worktree", agent.id.clone(), cx);
         let set_up = move || {
             // The place of the last run may still be bringing work back.
-            previous.inspect(|place| _ = place.close());
+            if let Some(place) = previous {
+                place.close();
+            }
             let subject = workspace.worktree.as_ref().map_or("agent", |_| "worktree");
             let mut ready = workspace
                 .set_up(&mut progress)
-                .map_err(|error| format!("The {subject} is not ready: {error:#}"))?;
+                .map_err(|error| Error::failed(format!("The {subject} is not ready: {error:#}")))?;
             ready.notes.splice(..0, notes);
             Ok(ready)
         };
-        cx.jobs.run(Queue::Commands, set_up, move |outcome| {
-            conversation.event(Event::SetUp { run, outcome })
+        cx.run(Queue::Commands, set_up, |outcome| Event::SetUp {
+            run,
+            outcome: outcome.map_err(|error| error.message),
         });
     }
 
@@ -115,15 +113,12 @@ impl RunCommands {
         agent: &Agent,
         place: Option<Arc<Place>>,
         check: CheckId,
-        conversation: ConversationId,
         cx: &SessionContext,
     ) {
-        let (workspace, verify, id) = (
-            self.begin(agent, place, cx),
-            agent.spec.verify.clone(),
-            agent.id.clone(),
-        );
-        let mut progress = show_in_pane("Verifying", id.clone(), conversation, cx);
+        let workspace = self.begin(agent, place, cx);
+        let verify = agent.spec.verify.clone();
+        let id = agent.id.clone();
+        let mut progress = show_in_pane("Verifying", id.clone(), cx);
         // A run that has failed once must pass, even if the agent has taken its changes back.
         let skip = match agent.run.tally.verification {
             Some(_) => Skip::Never,
@@ -135,33 +130,32 @@ impl RunCommands {
         let run = move || match workspace.sync() {
             Err(_) if workspace.cancel.is_cancelled() => Ok(Ok(None)),
             Err(error) => Ok(Err(format!("{error:#}"))),
-            Ok(()) => (workspace.verify(&verify, &skip, &mut progress).map(Ok))
-                .map_err(|error| format!("{error:#}")),
+            Ok(()) => Ok(Ok(workspace.verify(&verify, &skip, &mut progress)?)),
         };
-        cx.jobs.run(Queue::Commands, run, move |checked| {
+        cx.run(Queue::Commands, run, move |checked| {
             let checked = match checked {
-                Ok(Err(error)) => return conversation.event(Event::PlaceLost(id, error)),
-                other => other.flatten(),
+                Ok(Err(error)) => return Event::PlaceLost(id, error),
+                Ok(Ok(checked)) => checked,
+                Err(error) => {
+                    let verification = Verification {
+                        passed: false,
+                        exit_code: None,
+                        rounds: 0,
+                        output: error.message,
+                    };
+                    Some(Checked {
+                        verification,
+                        summary: "it could not be run".into(),
+                        tree: None,
+                        max_rounds: 0,
+                    })
+                }
             };
-            let checked = checked.unwrap_or_else(|output| {
-                let verification = Verification {
-                    passed: false,
-                    exit_code: None,
-                    rounds: 0,
-                    output,
-                };
-                Some(Checked {
-                    verification,
-                    summary: "it could not be run".into(),
-                    tree: None,
-                    max_rounds: 0,
-                })
-            });
-            conversation.event(Event::Verified {
+            Event::Verified {
                 agent: id,
                 check,
                 checked: checked.map(Box::new),
-            })
+            }
         });
     }
 }

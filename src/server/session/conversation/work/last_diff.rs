@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::agents::AgentId;
 use crate::git::changes::{self, Line, LineReader, Subject};
-use crate::ui::layers::review::JobResult;
+use crate::ui::layers::review::ReviewResult;
 use crate::view::highlight::{Highlights, highlight};
 
 const MAX_HIGHLIGHTED_BYTES: usize = 64 << 10;
@@ -18,7 +18,7 @@ impl LastDiff {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn load(&self, agent: AgentId, subject: &Subject, asked: String) -> JobResult {
+    pub fn load(&self, agent: AgentId, subject: &Subject, asked: String) -> ReviewResult {
         let mut diff = changes::read(subject, Some(&asked)).map_err(|error| format!("{error:#}."));
         let reader = diff.as_mut().map(|diff| std::mem::take(&mut diff.reader));
         *self.lock() = reader.ok().map(|reader| (agent, reader));
@@ -29,7 +29,7 @@ impl LastDiff {
         let colors = shown
             .map(|(file, lines)| colors(&file.path, lines))
             .unwrap_or_default();
-        JobResult::Loaded {
+        ReviewResult::Loaded {
             asked,
             diff,
             colors,
@@ -37,12 +37,12 @@ impl LastDiff {
     }
 
     /// `None` if the whole diff has to be read again.
-    pub fn load_file(&self, agent: &AgentId, path: &str) -> Option<JobResult> {
+    pub fn load_file(&self, agent: &AgentId, path: &str) -> Option<ReviewResult> {
         let last = self.lock();
         let (_, reader) = last.as_ref().filter(|(owner, _)| owner == agent)?;
         let lines = reader.read(path)?.ok()?;
         let (colors, path) = (colors(path, &lines), path.into());
-        Some(JobResult::FileLoaded {
+        Some(ReviewResult::FileLoaded {
             path,
             lines,
             colors,

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::compose::TaskBuilder;
+use super::task::TaskBuilder;
 use crate::agents::{BackendKind, Sandbox, Site};
 use crate::config::places::LOCAL;
 use crate::place::levels;

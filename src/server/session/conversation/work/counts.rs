@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use super::{ConversationId, ConversationMessage};
+use super::WorkMessage;
 use crate::agents::{Agent, AgentId, Agents, Changes, Event, Millis, RunId, WorkEvent};
 use crate::git::changes;
 use crate::git::snapshot;
@@ -46,7 +46,7 @@ impl Counts {
         self.due
     }
 
-    pub fn tick(&mut self, agents: &Agents, conversation: ConversationId, cx: &SessionContext) {
+    pub fn tick(&mut self, agents: &Agents, cx: &SessionContext) {
         if !take_due(&mut self.due, cx.now()) {
             return;
         }
@@ -55,7 +55,7 @@ impl Counts {
             .filter(|agent| agent.run.attempt().is_some() && agent.may_have_changes())
         {
             if !self.counting.contains_key(&agent.id) {
-                self.count(agent, None, conversation, cx);
+                self.count(agent, None, cx);
             }
         }
         self.agents_changed(agents, cx.now());
@@ -63,66 +63,52 @@ impl Counts {
 
     /// `ended_run` is the run whose result waits for this count. Each count has a thread of its
     /// own, so that a large repository holds up no other agent's result.
-    pub fn count(
-        &mut self,
-        agent: &Agent,
-        ended_run: Option<RunId>,
-        conversation: ConversationId,
-        cx: &SessionContext,
-    ) {
+    pub fn count(&mut self, agent: &Agent, ended_run: Option<RunId>, cx: &SessionContext) {
         self.last_number += 1;
-        let verified = agent
-            .spec
-            .worktree
-            .clone()
-            .filter(|_| agent.work.verified_tree.is_some() && !agent.run.is_active());
-        self.counting.insert(agent.id.clone(), self.last_number);
-        let (subject, agent, number, started) = (
-            subject(agent, cx.cwd()),
-            agent.id.clone(),
-            self.last_number,
-            Instant::now(),
-        );
-        cx.jobs.run(
-            Queue::Parallel,
-            move || {
-                let changes = changes::read(&subject, None)
-                    .ok()
-                    .map(|diff| diff.changes());
-                Ok((
-                    changes,
-                    verified.and_then(|worktree| snapshot::tree_id(&worktree).ok()),
-                ))
-            },
-            move |read| {
-                let (changes, tree) = read.unwrap_or_default();
-                let counted = Counted {
-                    agent,
-                    number,
-                    ended_run,
-                    changes,
-                    tree,
-                    took: started.elapsed(),
-                };
-                conversation.message(ConversationMessage::Counted(Box::new(counted)))
-            },
-        );
+        let number = self.last_number;
+        self.counting.insert(agent.id.clone(), number);
+        let mut verified = None;
+        if agent.work.verified_tree.is_some() && !agent.run.is_active() {
+            verified = agent.spec.worktree.clone();
+        }
+        let subject = subject(agent, cx.cwd());
+        let agent = agent.id.clone();
+        let started = Instant::now();
+        let read = move || {
+            let changes = changes::read(&subject, None).map(|diff| diff.changes());
+            Ok((
+                changes.ok(),
+                verified.and_then(|worktree| snapshot::tree_id(&worktree).ok()),
+            ))
+        };
+        cx.run(Queue::Parallel, read, move |read| {
+            let (changes, tree) = read.unwrap_or_default();
+            let took = started.elapsed();
+            WorkMessage::Counted(Box::new(Counted {
+                agent,
+                number,
+                ended_run,
+                changes,
+                tree,
+                took,
+            }))
+        });
     }
 
     /// Returns the events for the core. A count that a later one has overtaken has no figures in it.
-    pub fn finish(&mut self, counted: Counted) -> Vec<Event> {
+    pub fn finish(&mut self, mut counted: Counted) -> Vec<Event> {
         self.last_took = counted.took;
-        let is_latest = self.counting.get(&counted.agent) == Some(&counted.number);
-        if is_latest {
+        if self.counting.get(&counted.agent) == Some(&counted.number) {
             self.counting.remove(&counted.agent);
+        } else {
+            counted.changes = None;
+            counted.tree = None;
         }
-        let tree = counted
-            .tree
-            .filter(|_| is_latest)
-            .map(|tree| Event::Work(counted.agent.clone(), Box::new(WorkEvent::TreeRead(tree))));
+        let read = counted.tree.map(WorkEvent::TreeRead);
+        let tree = read.map(|read| Event::Work(counted.agent.clone(), Box::new(read)));
         let changes = Event::ChangesCounted {
             agent: counted.agent,
-            changes: counted.changes.filter(|_| is_latest),
+            changes: counted.changes,
             last: counted.ended_run,
         };
         tree.into_iter().chain([changes]).collect()

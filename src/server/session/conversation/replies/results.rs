@@ -1,47 +1,26 @@
 //! Builds what Pi is told about runs: the answers to its tool calls, and the results that it collects.
 
 use std::collections::HashMap;
-use std::path::Path;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::agents::result::{self, AgentResult, BATCH_CAP, Page};
+use crate::agents::result::{self, AgentResult, BATCH_CAP};
 use crate::agents::{
     Act, Agent, Agents, Delivery, Fate, Millis, OutboxItem, RequestId, Run, RunId, figures,
 };
 use crate::protocol::extension::{Answer, ResultBatch, ResultMessage, ResultRow, RunUsage};
-use crate::server::pending::Pending;
+use crate::server::session::context::SessionContext;
 
 /// Room for the line that names the results which did not fit.
 const LEFT_OUT_NOTE_CHARS: usize = 300;
 
-/// What a result is built from.
-#[derive(Clone, Copy)]
-pub struct ResultSource<'a> {
-    pub agents: &'a Agents,
-    pub folder: &'a Path,
-    pub now: Millis,
-}
-
-impl ResultSource<'_> {
-    /// For the user, so nothing is capped.
-    pub fn whole_result(self, run: &RunId) -> Value {
-        let whole = Page {
-            offset: 0,
-            length: usize::MAX,
-        };
-        json!(self.agents.run(run).map(|(agent, run)| AgentResult::new(
-            agent,
-            run,
-            whole,
-            self.folder,
-            self.now
-        )))
-    }
-
-    fn results(self, runs: &[(&Agent, &Run)], offset: usize, cap: usize) -> Vec<AgentResult> {
-        result::fit_results(cap, runs, offset, self.folder, self.now)
-    }
+fn fitted(
+    runs: &[(&Agent, &Run)],
+    offset: usize,
+    cap: usize,
+    cx: &SessionContext,
+) -> Vec<AgentResult> {
+    result::fit_results(cap, runs, offset, cx.folder.path(), cx.now())
 }
 
 #[derive(Clone, Copy, Default)]
@@ -79,24 +58,24 @@ impl Results {
         request: RequestId,
         act: Act,
         ids: &[RunId],
-        from: ResultSource,
-        pending: &Pending,
+        agents: &Agents,
+        cx: &SessionContext,
     ) -> Answer {
         let options = self.calls.remove(&request).unwrap_or_default();
-        self.calls.retain(|request, _| pending.is_open(*request));
+        self.calls.retain(|request, _| cx.pending.is_open(*request));
         let sharing = 1 + self.calls.values().filter(|call| !call.is_uncapped).count();
         let cap = match options.is_uncapped {
             true => usize::MAX,
             false => (self.room() / sharing).saturating_sub(LEFT_OUT_NOTE_CHARS),
         };
         let offset = options.offset.unwrap_or(0);
-        let mut runs: Vec<_> = ids.iter().filter_map(|id| from.agents.run(id)).collect();
-        let mut results = from.results(&runs, offset, cap);
+        let mut runs: Vec<_> = ids.iter().filter_map(|id| agents.run(id)).collect();
+        let mut results = fitted(&runs, offset, cap, cx);
         if results.len() < runs.len() {
             // What the model has not seen yet matters most, and then what is newest.
             runs.reverse();
             runs.sort_by_key(|(_, run)| run.delivery == Delivery::Delivered);
-            results = from.results(&runs, offset, cap);
+            results = fitted(&runs, offset, cap, cx);
         }
         let left_out: Vec<String> = runs
             .drain(results.len()..)
@@ -146,15 +125,15 @@ impl Results {
     }
 
     /// Pi collects between turns, so the cap starts again afterwards.
-    pub fn collect(&mut self, from: ResultSource) -> ResultBatch {
-        let outbox = from.agents.outbox();
+    pub fn collect(&mut self, agents: &Agents, cx: &SessionContext) -> ResultBatch {
+        let outbox = agents.outbox();
         let runs: Vec<_> = outbox.items.iter().map(OutboxItem::run).collect();
-        let results = from.results(&runs, 0, self.room());
+        let results = fitted(&runs, 0, self.room(), cx);
         self.result_chars_sent = 0;
         let ended = self
             .unreported_usage
             .drain(..)
-            .filter_map(|run| from.agents.run(&run));
+            .filter_map(|run| agents.run(&run));
         let usage = |(agent, run): (&Agent, &Run)| RunUsage {
             id: run.id.to_string(),
             model: agent.model_of(run).0.clone(),
@@ -165,7 +144,7 @@ impl Results {
                 .items
                 .iter()
                 .zip(results)
-                .map(|(item, result)| message(item, &result, from.now))
+                .map(|(item, result)| message(item, &result, cx.now()))
                 .collect(),
             wake: outbox.wake,
             usages: ended

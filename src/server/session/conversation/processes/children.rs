@@ -10,7 +10,7 @@ use crate::agents::{AgentId, Asked, Command, Millis, Report};
 use crate::backend::{Driver, Output, Prepared, Process, Reaper, Stage, Step};
 use crate::platform::{panics, process as os};
 use crate::server::context::Context;
-use crate::transcript::Change;
+use crate::transcript::{Block, Change, Tone};
 
 /// Identifies one process of an agent, so that output from its earlier processes can be ignored.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -213,6 +213,11 @@ impl Children {
                 }
             }
         }
+    }
+
+    pub fn add_notice(&mut self, agent: &AgentId, text: String) {
+        let notice = Change::Add(Block::Notice(Tone::Info, text));
+        (self.updates).push((agent.clone(), TranscriptUpdate::Change(notice)));
     }
 
     pub fn take_updates(&mut self) -> Vec<(AgentId, TranscriptUpdate)> {

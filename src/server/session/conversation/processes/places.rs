@@ -5,11 +5,11 @@ use std::sync::{Arc, Weak};
 
 use serde_json::{Value, json};
 
-use super::{Conversation, ConversationId, ConversationMessage};
+use super::super::ConversationMessage;
+use super::Processes;
 use crate::agents::{Agent, AgentId, Event, Report, Sandbox};
 use crate::place::{News, Place, ToolSocket};
 use crate::server::session::context::SessionContext;
-use crate::transcript::Tone;
 
 struct InUse {
     /// The agent that the place was made for. Its news come under this name.
@@ -39,7 +39,6 @@ impl Places {
         &mut self,
         agent: &Agent,
         all: &[Agent],
-        conversation: ConversationId,
         cx: &SessionContext,
     ) -> anyhow::Result<()> {
         let spec = &agent.spec;
@@ -52,10 +51,9 @@ impl Places {
             spec.site.host().is_some() && plan.site == spec.site && plan.dir == spec.cwd
         });
         let new = || {
-            let (owner, mailbox) = (agent.id.clone(), cx.mailbox.clone());
-            let on_news = move |news| {
-                mailbox.send(conversation.message(ConversationMessage::Place(owner.clone(), news)))
-            };
+            let owner = agent.id.clone();
+            let send = cx.sender();
+            let on_news = move |news| send(ConversationMessage::Place(owner.clone(), news));
             (
                 agent.id.clone(),
                 Arc::new(Place::new(cx.plan(spec), on_news)),
@@ -73,6 +71,17 @@ impl Places {
             },
         );
         Ok(())
+    }
+
+    /// What the core must be told of the news from the place that was made for this agent.
+    pub fn events_for(&self, owner: &AgentId, news: &News) -> Vec<Event> {
+        let users = self.in_use.iter().filter(|(_, used)| used.owner == *owner);
+        let event = |agent| match news {
+            News::Waiting(reason) => Event::WaitsForHost(agent, reason.clone()),
+            News::Note(note) => Event::Report(agent, Report::Note(note.clone())),
+            News::Lost(error) => Event::PlaceLost(agent, error.clone()),
+        };
+        users.map(|(agent, _)| event(agent.clone())).collect()
     }
 
     /// What the agent's Pi must know, and what its model is told. `child/place.ts` reads the first.
@@ -120,57 +129,28 @@ fn check_neighbours(agent: &Agent, all: &[Agent]) -> anyhow::Result<()> {
     }
 }
 
-impl Conversation {
+impl Processes {
     /// The removal of the worktree, the agent's next process and shutdown all wait for this.
-    pub(super) fn release_place(&mut self, agent: &AgentId, cx: &SessionContext) {
-        let Some(InUse { place, .. }) = self.places.in_use.remove(agent) else {
+    pub fn release_place(&mut self, agent: &AgentId, cx: &SessionContext) {
+        let Places { in_use, closing } = &mut self.places;
+        let Some(InUse { place, .. }) = in_use.remove(agent) else {
             return;
         };
-        if self
-            .places
-            .in_use
+        if in_use
             .values()
             .any(|other| Arc::ptr_eq(&other.place, &place))
         {
             return;
         }
-        self.places
-            .closing
-            .retain(|_, place| place.strong_count() > 0);
-        self.places
-            .closing
-            .insert(agent.clone(), Arc::downgrade(&place));
-        let closing = tokio::task::spawn_blocking(move || place.close());
-        let (mailbox, recount) = (
-            cx.mailbox.clone(),
-            self.id
-                .message(ConversationMessage::WorkReturned(agent.clone())),
-        );
+        closing.retain(|_, place| place.strong_count() > 0);
+        closing.insert(agent.clone(), Arc::downgrade(&place));
+        let closed = tokio::task::spawn_blocking(move || place.close());
+        let send = cx.sender();
+        let recount = ConversationMessage::WorkReturned(agent.clone());
         self.children.after_exit(agent.clone(), async move {
-            if closing.await.unwrap_or_default() {
-                mailbox.send(recount);
+            if closed.await.unwrap_or_default() {
+                send(recount);
             }
         });
-    }
-
-    pub(super) fn place_sent(&mut self, owner: AgentId, news: News, cx: &mut SessionContext) {
-        let users = self
-            .places
-            .in_use
-            .iter()
-            .filter(|(_, used)| used.owner == owner);
-        let users = Vec::from_iter(users.map(|(agent, _)| agent.clone()));
-        if let (News::Note(note), []) = (&news, &users[..]) {
-            self.transcripts
-                .add_notice(&owner, Tone::Warning, note.clone(), cx.now());
-        }
-        for agent in users {
-            let event = match &news {
-                News::Waiting(reason) => Event::WaitsForHost(agent, reason.clone()),
-                News::Note(note) => Event::Report(agent, Report::Note(note.clone())),
-                News::Lost(error) => Event::PlaceLost(agent, error.clone()),
-            };
-            self.feed(event, cx);
-        }
     }
 }

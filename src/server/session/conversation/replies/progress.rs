@@ -1,7 +1,8 @@
 //! Tells the tool calls that wait for an agent how that agent is doing.
 
-use super::transcripts::Transcripts;
-use crate::agents::{Agent, Agents, Millis, figures};
+use std::collections::HashMap;
+
+use crate::agents::{Agent, AgentId, Agents, Millis, figures};
 use crate::protocol::extension::{Progress, ToExtension};
 use crate::server::clock::take_due;
 use crate::server::context::Context;
@@ -29,7 +30,12 @@ impl ProgressUpdates {
         self.due
     }
 
-    pub fn tick(&mut self, agents: &Agents, transcripts: &Transcripts, cx: &mut Context) {
+    pub fn tick(
+        &mut self,
+        agents: &Agents,
+        transcripts: &HashMap<AgentId, Transcript>,
+        cx: &mut Context,
+    ) {
         let now = cx.now();
         if !take_due(&mut self.due, now) {
             return;
@@ -37,7 +43,7 @@ impl ProgressUpdates {
         for agent in agents.active() {
             for request in agents.waiting_for(agent) {
                 if let Some(&ReplyTo::Pi(_, id)) = cx.pending.caller(request) {
-                    let progress = progress(agent, transcripts.loaded().get(&agent.id), now);
+                    let progress = progress(agent, transcripts.get(&agent.id), now);
                     cx.tell_pi(ToExtension::Progress { id, progress });
                 }
             }

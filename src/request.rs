@@ -1,0 +1,215 @@
+//! What can be asked of the agents. Keys, shell commands, the browser, `@name` and the model's tools each parse their
+//! input into an [`AgentRequest`], and the conversation handles that.
+
+use std::fmt;
+
+use serde_json::Value;
+
+use crate::agents::{AgentId, Choice, Error, Millis, ReviewNote, When};
+use crate::catalog::arguments::{Call, Start};
+use crate::protocol::control::ShellRequest;
+use crate::protocol::page::{PageAction, PageRequest, Query, Revision};
+use crate::workspace::operations::Operation;
+
+const USUAL_OUTPUT_WAIT: Millis = 600_000;
+
+/// An agent's name or id.
+pub type AgentRef = String;
+
+#[derive(Debug)]
+pub enum AgentRequest {
+    List,
+    Start(Box<Start>),
+    /// Each entry names a saved agent, a backend or a model.
+    Race {
+        entries: Vec<String>,
+        prompt: String,
+    },
+    /// With the number of a run, a later run is not stopped.
+    Stop(Vec<AgentRef>, Option<usize>),
+    /// Waits until these agents have ended. No agents means those that are active.
+    Wait(Vec<AgentRef>),
+    /// Gives a model the results of these agents, or of all, once they have ended or the time has passed.
+    Output {
+        agents: Option<Vec<AgentRef>>,
+        within: Millis,
+        offset: usize,
+    },
+    /// Lists the agents for a page, once the list differs from this revision.
+    Watch(Option<Revision>),
+    Query(Query),
+    /// Looks for the text in every transcript. Empty text only ends the last search.
+    Search(String),
+    To(AgentRef, AgentAction),
+}
+
+#[derive(Debug)]
+pub enum AgentAction {
+    /// With `wait`, a model's call returns when the run ends.
+    Send {
+        text: String,
+        when: When,
+        wait: bool,
+    },
+    /// Starts a fresh agent on the same task.
+    Retry,
+    Answer {
+        dialog: String,
+        choice: Choice,
+    },
+    /// Ends the user's command in the pane, or else the agent's current step.
+    Interrupt,
+    /// Takes back the messages that the agent has not read.
+    Recall,
+    /// Lets the calls that wait for the agent return.
+    Background,
+    Dismiss,
+    Command(PaneCommand),
+    Log,
+    Patch,
+    Path,
+    /// The names of the files in its directory.
+    Files,
+    EditNotes(Vec<ReviewNote>),
+    Review(ReviewRequest),
+}
+
+/// A command that the user has typed in an agent's pane.
+#[derive(Debug, PartialEq)]
+pub enum PaneCommand {
+    /// With `is_shared`, the agent gets the output with the user's next message.
+    Run {
+        command: String,
+        is_shared: bool,
+    },
+    Model(String),
+    Thinking(String),
+    Compact(String),
+}
+
+#[derive(Debug)]
+pub enum ReviewRequest {
+    /// The list of files, and the lines of this one. `since` is a git tree to compare with.
+    Load {
+        path: String,
+        since: Option<String>,
+    },
+    /// Like `Load`, where the list of files need not be read again.
+    LoadFile {
+        path: String,
+        since: Option<String>,
+    },
+    SendNotes(String),
+    Perform(Operation),
+}
+
+/// As it is typed.
+impl fmt::Display for PaneCommand {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Run { command, is_shared } if *is_shared => write!(f, "!{command}"),
+            Self::Run { command, .. } => write!(f, "!!{command}"),
+            Self::Model(name) => write!(f, "/model {name}"),
+            Self::Thinking(level) => write!(f, "/thinking {level}"),
+            Self::Compact(instructions) => write!(f, "/compact {instructions}"),
+        }
+    }
+}
+
+impl AgentAction {
+    pub fn send(text: String, when: When) -> Self {
+        let wait = false;
+        Self::Send { text, when, wait }
+    }
+
+    pub fn on(self, agent: &AgentId) -> AgentRequest {
+        AgentRequest::To(agent.to_string(), self)
+    }
+}
+
+impl AgentRequest {
+    pub fn stop(agent: &AgentId) -> Self {
+        Self::Stop(vec![agent.to_string()], None)
+    }
+
+    pub fn from_tool(tool: &str, args: Value) -> Result<Self, Error> {
+        Ok(match Call::parse(tool, args).map_err(Error::invalid)? {
+            Call::Agent(start) => Self::Start(start),
+            Call::SendMessage { to, message, wait } => {
+                let when = When::NextStep;
+                Self::To(
+                    to,
+                    AgentAction::Send {
+                        text: message,
+                        when,
+                        wait,
+                    },
+                )
+            }
+            Call::TaskStop { id } => Self::Stop(vec![id], None),
+            Call::TaskRetry { id } => Self::To(id, AgentAction::Retry),
+            Call::TaskOutput {
+                ids,
+                wait,
+                timeout_ms,
+                offset,
+            } => Self::Output {
+                agents: ids,
+                within: if wait {
+                    timeout_ms.unwrap_or(USUAL_OUTPUT_WAIT)
+                } else {
+                    0
+                },
+                offset,
+            },
+        })
+    }
+
+    pub fn from_shell(request: ShellRequest) -> Result<Self, Error> {
+        let perform = |operation| AgentAction::Review(ReviewRequest::Perform(operation));
+        Ok(match request {
+            ShellRequest::List => Self::List,
+            ShellRequest::Start(args) => Self::from_tool("Agent", args)?,
+            ShellRequest::Send { to, message } => {
+                Self::To(to, AgentAction::send(message, When::NextStep))
+            }
+            ShellRequest::Stop(agents) => Self::Stop(agents, None),
+            ShellRequest::Wait(agents) => Self::Wait(agents),
+            ShellRequest::Log(agent) => Self::To(agent, AgentAction::Log),
+            ShellRequest::Race { entries, prompt } => Self::Race { entries, prompt },
+            ShellRequest::Diff(agent) => Self::To(agent, AgentAction::Patch),
+            ShellRequest::Land {
+                agent,
+                squash,
+                message,
+                force,
+            } => Self::To(
+                agent,
+                perform(Operation::LandAtOnce {
+                    squash,
+                    message,
+                    force,
+                }),
+            ),
+            ShellRequest::Discard(agent) => Self::To(agent, perform(Operation::Discard)),
+            ShellRequest::Path(agent) => Self::To(agent, AgentAction::Path),
+        })
+    }
+
+    pub fn from_page(request: PageRequest) -> Self {
+        let (agent, action) = match request {
+            PageRequest::Watch { since } => return Self::Watch(since),
+            PageRequest::Query(query) => return Self::Query(query),
+            PageRequest::Act { agent, action } => (agent, action),
+        };
+        match action {
+            PageAction::Steer { text } => AgentAction::send(text, When::NextStepAsSteer).on(&agent),
+            PageAction::FollowUp { text } => AgentAction::send(text, When::AfterRun).on(&agent),
+            PageAction::Stop { run } => Self::Stop(vec![agent.to_string()], Some(run)),
+            PageAction::Retry => AgentAction::Retry.on(&agent),
+            PageAction::Answer { dialog, choice } => {
+                AgentAction::Answer { dialog, choice }.on(&agent)
+            }
+        }
+    }
+}

@@ -1,0 +1,564 @@
+//! Handles what is asked of the agents, whichever front end it has come from.
+
+use base64::prelude::*;
+use serde_json::json;
+
+use super::Conversation;
+use super::replies::CallOptions;
+use super::starts::{StartRequest, models};
+use crate::agents::{
+    Agent, AgentId, Caller, Error, ErrorKind, Event, Model, Outcome, RequestId, Task, Thinking,
+    When, WorkEvent,
+};
+use crate::catalog::arguments::Start;
+use crate::catalog::search;
+use crate::git::changes;
+use crate::protocol::extension::CallContext;
+use crate::request::{AgentAction, AgentRef, AgentRequest, PaneCommand, ReviewRequest};
+use crate::server::context::Notice;
+use crate::server::jobs::Queue;
+use crate::server::pending::WaitsFor;
+use crate::server::response::Response;
+use crate::server::session::context::SessionContext;
+use crate::transcript::Tone;
+use crate::view;
+use crate::workspace::files;
+use crate::workspace::operations::Operation;
+
+#[derive(Clone, PartialEq)]
+pub enum Role {
+    User,
+    /// The main model.
+    Model,
+    Agent(AgentId),
+}
+
+pub struct Requester {
+    pub request: RequestId,
+    pub role: Role,
+    /// What a new agent would inherit. A tool call comes with this, and for the user Pi is asked when it is needed.
+    pub context: Option<Box<CallContext>>,
+}
+
+impl Requester {
+    pub fn user(request: RequestId) -> Self {
+        Self {
+            request,
+            role: Role::User,
+            context: None,
+        }
+    }
+
+    fn is_script(&self) -> bool {
+        self.context
+            .as_ref()
+            .is_some_and(|context| context.scripted)
+    }
+
+    /// The core answers a tool call itself. With `wait`, it answers the main model when the run ends.
+    fn caller(&self, wait: bool) -> Caller {
+        let call = self.request;
+        let scripted = self.is_script();
+        match self.role {
+            Role::User => Caller::User,
+            Role::Model => Caller::Model {
+                call,
+                wait,
+                scripted,
+            },
+            Role::Agent(_) => Caller::Parent { call, scripted },
+        }
+    }
+}
+
+/// `None` if the reply comes later.
+type Handled = Result<Option<Response>, Error>;
+
+impl Conversation {
+    pub fn handle(
+        &mut self,
+        from: Requester,
+        request: Result<AgentRequest, Error>,
+        cx: &mut SessionContext,
+    ) {
+        let id = from.request;
+        let permitted = request.and_then(|request| self.permit(&from.role, request, cx));
+        let handled = permitted.and_then(|request| self.perform(from, request, cx));
+        if let Some(reply) = handled.transpose() {
+            cx.pending.finish(id, reply);
+        }
+    }
+
+    /// Decides what a caller may do. The main model is limited by the tools that it has.
+    fn permit(
+        &self,
+        role: &Role,
+        request: AgentRequest,
+        cx: &SessionContext,
+    ) -> Result<AgentRequest, Error> {
+        let Role::Agent(parent) = role else {
+            return Ok(request);
+        };
+        match request {
+            AgentRequest::Start(start) => {
+                let allowed = cx.subagents_of(&self.agents.find(parent.as_str())?.spec);
+                let wanted = start.agent.unwrap_or_default();
+                if !allowed
+                    .iter()
+                    .any(|saved| saved.name.eq_ignore_ascii_case(wanted.trim()))
+                {
+                    let choices = search::choices(&allowed, &wanted);
+                    return Err(Error::refused(format!(
+                        "`agent` must be one that you may start. {choices}"
+                    )));
+                }
+                // No other argument is taken, or an agent could give its subagent more than that one's file allows.
+                Ok(AgentRequest::Start(Box::new(Start {
+                    agent: Some(wanted),
+                    description: start.description,
+                    prompt: start.prompt,
+                    ..Start::default()
+                })))
+            }
+            AgentRequest::To(ref name, AgentAction::Send { .. }) => match self.agents.find(name) {
+                Ok(agent) if agent.spec.parent.as_ref() == Some(parent) => Ok(request),
+                _ => Err(Error::new(
+                    ErrorKind::NotFound,
+                    format!("You have started no agent {name:?}."),
+                )),
+            },
+            _ => Err(Error::refused("Agents have only Agent and SendMessage.")),
+        }
+    }
+
+    fn perform(
+        &mut self,
+        from: Requester,
+        request: AgentRequest,
+        cx: &mut SessionContext,
+    ) -> Handled {
+        let id = from.request;
+        if from.role != Role::User {
+            cx.pending.wait_for(id, WaitsFor::Conversation);
+            let offset = match request {
+                AgentRequest::Output { offset, .. } => Some(offset),
+                _ => None,
+            };
+            let is_uncapped = from.is_script() || from.role != Role::Model;
+            self.replies.expect_answer(
+                id,
+                CallOptions {
+                    is_uncapped,
+                    offset,
+                },
+            );
+        }
+        match request {
+            AgentRequest::List => return Ok(Some(self.results_of(&self.ids_of(None)?, cx))),
+            AgentRequest::Start(start) => self.start(from, start, cx)?,
+            AgentRequest::Race { entries, prompt } => {
+                self.starts.begin_race(id, entries, prompt, cx)?
+            }
+            AgentRequest::Stop(names, run) => {
+                let agents = self.ids_of(Some(&names))?;
+                for id in &agents {
+                    let agent = self.agents.find(id.as_str())?;
+                    if run.is_some_and(|run| run != agent.run.id.number) {
+                        return Err(Error::refused(format!(
+                            "{} has begun another run.",
+                            agent.name
+                        )));
+                    }
+                    let caller = from.caller(false);
+                    self.try_feed(
+                        Event::Stop {
+                            agent: id.clone(),
+                            caller,
+                        },
+                        cx,
+                    )?;
+                }
+                if from.role == Role::User {
+                    return Ok(Some(self.results_of(&agents, cx)));
+                }
+            }
+            AgentRequest::Wait(names) => {
+                let mut agents = Vec::from_iter(self.agents.active());
+                if !names.is_empty() {
+                    agents = names
+                        .iter()
+                        .map(|name| self.agents.find(name))
+                        .collect::<Result<_, _>>()?;
+                }
+                let runs = agents.iter().map(|agent| agent.run.id.clone()).collect();
+                self.replies.wait_for_runs(id, Some(runs), &self.agents, cx);
+            }
+            AgentRequest::Output { agents, within, .. } => {
+                let watch = Event::Watch {
+                    call: id,
+                    agents: self.ids_of(agents.as_deref())?,
+                    until: cx.now().saturating_add(within),
+                    scripted: from.is_script(),
+                };
+                self.try_feed(watch, cx)?;
+            }
+            AgentRequest::Watch(None) => self.send_listing(id, cx),
+            AgentRequest::Watch(Some(seen)) => self.replies.watch(id, seen, cx.now()),
+            AgentRequest::Query(query) => {
+                let conversation = view::Conversation {
+                    agents: &self.agents,
+                    cwd: cx.cwd(),
+                    source_of: &|agent| self.transcripts.source(agent, cx),
+                };
+                let job = conversation.prepare(query)?;
+                cx.jobs
+                    .respond(Queue::Parallel, id, || job().map(Response::Json));
+            }
+            AgentRequest::Search(query) => self.transcripts.search(id, query, &self.agents, cx),
+            AgentRequest::To(name, action) => {
+                let agent = self.agents.find(&name)?.id.clone();
+                return self.act_on(agent, from, action, cx);
+            }
+        }
+        Ok(None)
+    }
+
+    fn act_on(
+        &mut self,
+        id: AgentId,
+        from: Requester,
+        action: AgentAction,
+        cx: &mut SessionContext,
+    ) -> Handled {
+        let agent = self.agents.find(id.as_str())?;
+        let request = from.request;
+        let event = match action {
+            AgentAction::Send { text, when, wait } => {
+                self.send(&id, text, when, from.caller(wait), cx)?;
+                return Ok(self.result_for(&from, &id, cx));
+            }
+            AgentAction::Retry => {
+                let new = self.retry(&id, from.caller(false), cx)?;
+                return Ok(self.result_for(&from, &new, cx));
+            }
+            AgentAction::Answer { dialog, choice } => {
+                let Some(open) = agent.dialog().filter(|open| open.id == dialog) else {
+                    return Err(Error::refused(
+                        "That question no longer waits for an answer.",
+                    ));
+                };
+                if !open.form.accepts(&choice) {
+                    return Err(Error::invalid("That is not one of the question's answers."));
+                }
+                Event::Choose {
+                    agent: id.clone(),
+                    dialog,
+                    choice,
+                }
+            }
+            AgentAction::Interrupt if self.work.cancel_user_command(&id) => {
+                return Ok(Some(Response::Done));
+            }
+            AgentAction::Interrupt => Event::Interrupt(id.clone()),
+            AgentAction::Recall => Event::Recall(id.clone()),
+            AgentAction::Background => Event::Background(id.clone()),
+            AgentAction::Dismiss => Event::Dismiss(id.clone()),
+            AgentAction::EditNotes(notes) => {
+                Event::Work(id.clone(), Box::new(WorkEvent::NotesEdited(notes)))
+            }
+            AgentAction::Command(command) => return self.pane_command(id, from, command, cx),
+            AgentAction::Path => return Response::json(&agent.spec.cwd).map(Some),
+            AgentAction::Log => {
+                self.transcripts.send_log(request, agent, cx);
+                return Ok(None);
+            }
+            AgentAction::Patch => {
+                let subject = view::diff::subject(agent, cx.cwd());
+                let patch = move || Ok(BASE64_STANDARD.encode(changes::as_patch(&subject)?));
+                cx.jobs.answer(Queue::Parallel, request, patch);
+                return Ok(None);
+            }
+            AgentAction::Files => {
+                let dir = agent.spec.cwd.clone();
+                cx.jobs.respond(Queue::Parallel, request, move || {
+                    Ok(Response::Files(files::list(&dir)))
+                });
+                return Ok(None);
+            }
+            AgentAction::Review(review) => return self.review(agent.clone(), request, review, cx),
+        };
+        self.try_feed(event, cx)?;
+        Ok(self.result_for(&from, &id, cx))
+    }
+
+    /// A message of the user's takes along the output of their `!` commands.
+    pub(super) fn send(
+        &mut self,
+        to: &AgentId,
+        mut text: String,
+        when: When,
+        caller: Caller,
+        cx: &mut SessionContext,
+    ) -> Result<(), Error> {
+        if text.trim().is_empty() {
+            return Err(Error::invalid("The message is empty."));
+        }
+        if caller == Caller::User {
+            text.insert_str(0, self.work.unsent_output(to));
+        }
+        self.try_feed(
+            Event::Send {
+                to: to.clone(),
+                text,
+                when,
+                caller,
+            },
+            cx,
+        )?;
+        if caller == Caller::User {
+            self.work.output_was_sent(to);
+        }
+        Ok(())
+    }
+
+    fn start(
+        &mut self,
+        from: Requester,
+        start: Box<Start>,
+        cx: &mut SessionContext,
+    ) -> Result<(), Error> {
+        let saved = start
+            .agent
+            .as_ref()
+            .and_then(|name| cx.catalog.find(name).ok());
+        let in_background = start
+            .run_in_background
+            .or(saved.and_then(|saved| saved.background));
+        let caller = from.caller(in_background == Some(false));
+        // An agent inherits from Pi as Pi is now, so Pi is asked first.
+        let Some(mut context) = from.context else {
+            if cx.extension.link().is_none() || self.session_id.is_none() {
+                return Err(Error::refused(
+                    "Pi is not running, and an agent needs its settings. Restart Pi first.",
+                ));
+            }
+            let args =
+                json!({ "agent": start.agent, "model": start.model, "context": start.context });
+            self.starts
+                .ask_pi(from.request, AgentRequest::Start(start), args, cx);
+            return Ok(());
+        };
+        self.agents.check_start(&start.prompt)?;
+        let mut parent = None;
+        if let Role::Agent(id) = &from.role {
+            context.trust = parent
+                .insert(self.agents.find(id.as_str())?.clone())
+                .spec
+                .trust;
+        }
+        let wanted = StartRequest {
+            start: *start,
+            context: *context,
+            caller,
+            parent,
+            spare_sources: self.processes.spare_sources(cx),
+        };
+        self.starts.prepare(from.request, wanted, cx)
+    }
+
+    /// A pane that shows the old agent then shows the new one.
+    fn retry(
+        &mut self,
+        old: &AgentId,
+        caller: Caller,
+        cx: &mut SessionContext,
+    ) -> Result<AgentId, Error> {
+        let agent = self.agents.find(old.as_str())?;
+        if matches!(agent.run.outcome(), None | Some(Outcome::Done)) {
+            return Err(Error::refused(format!(
+                "{} is {}. Only a failed or stopped run can be retried. Use SendMessage for any other.",
+                agent.name,
+                agent.run.status_name()
+            )));
+        }
+        if let Some(reason) = agent.setup_error() {
+            return Err(Error::refused(reason));
+        }
+        let new = super::new_id();
+        let task = Box::new(Task {
+            id: new.clone(),
+            name: Some(agent.name.clone()),
+            spec: agent.spec.clone(),
+            prompt: agent.whole_task(),
+        });
+        self.try_feed(Event::Start { task, caller }, cx)?;
+        if self.agents.get(&new).is_some() {
+            cx.notify(Notice::Retried {
+                old: old.clone(),
+                new: new.clone(),
+            });
+        }
+        Ok(new)
+    }
+
+    fn pane_command(
+        &mut self,
+        id: AgentId,
+        from: Requester,
+        command: PaneCommand,
+        cx: &mut SessionContext,
+    ) -> Handled {
+        let agent = self.agents.find(id.as_str())?;
+        match (command, from.context) {
+            (PaneCommand::Run { command, is_shared }, _) => {
+                self.work.run_for_user(agent, command, is_shared, cx)?
+            }
+            _ if !agent.spec.backend.features().adjustable => {
+                return Err(Error::refused(format!(
+                    "{} does not run on Pi, so /model, /thinking and /compact do not apply.",
+                    agent.name
+                )));
+            }
+            (PaneCommand::Compact(instructions), _) => self.try_feed(
+                Event::Compact {
+                    agent: id,
+                    instructions,
+                },
+                cx,
+            )?,
+            (PaneCommand::Thinking(level), _) => {
+                let thinking = models::thinking(&level, agent)?;
+                self.change_model(id, None, thinking, cx);
+            }
+            (PaneCommand::Model(_), None) if cx.extension.link().is_none() => {
+                return Err(Error::refused(
+                    "Only Pi knows the models, and Pi is not running.",
+                ));
+            }
+            (PaneCommand::Model(wanted), None) => {
+                let args = json!({ "model": wanted });
+                let request = AgentAction::Command(PaneCommand::Model(wanted)).on(&id);
+                self.starts.ask_pi(from.request, request, args, cx);
+                return Ok(None);
+            }
+            // A list of names is too long for the bottom row, so it goes into the pane.
+            (PaneCommand::Model(wanted), Some(context)) => {
+                match models::choose(&wanted, agent, &context, cx) {
+                    Ok((model, thinking)) => self.change_model(id, Some(model), thinking, cx),
+                    Err((tone, text)) => self.transcripts.add_notice(&id, tone, text, cx.now()),
+                }
+            }
+        }
+        Ok(Some(Response::Done))
+    }
+
+    fn change_model(
+        &mut self,
+        agent: AgentId,
+        model: Option<Model>,
+        thinking: Thinking,
+        cx: &mut SessionContext,
+    ) {
+        if let Some(shown) = model.as_ref().or(self.agents.get(&agent).map(Agent::model)) {
+            let text = format!("Model: {shown} · thinking {thinking}");
+            self.transcripts
+                .add_notice(&agent, Tone::Info, text, cx.now());
+        }
+        self.feed(
+            Event::ChangeModel {
+                agent,
+                model,
+                thinking,
+            },
+            cx,
+        );
+    }
+
+    fn review(
+        &mut self,
+        agent: Agent,
+        request: RequestId,
+        review: ReviewRequest,
+        cx: &mut SessionContext,
+    ) -> Handled {
+        match review {
+            ReviewRequest::Load { path, since } => {
+                self.work.load_diff(request, &agent, path, since, false, cx)
+            }
+            ReviewRequest::LoadFile { path, since } => {
+                self.work.load_diff(request, &agent, path, since, true, cx)
+            }
+            ReviewRequest::SendNotes(text) => self.work.prepare_notes(request, &agent, text, cx),
+            ReviewRequest::Perform(operation) => {
+                let removes = matches!(operation, Operation::Remove | Operation::Discard);
+                let begin = self
+                    .work
+                    .prepare(request, &agent, operation, &self.agents, cx)?;
+                if removes {
+                    self.feed(Event::EndProcessesIn(agent.spec.cwd), cx);
+                    self.processes
+                        .children()
+                        .after_exit(agent.id, async { begin() });
+                } else {
+                    begin();
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// The caller has cancelled its call, as Esc does in Pi. The reply does not wait for git.
+    pub fn cancel_call(&mut self, request: RequestId, cx: &mut SessionContext) {
+        match self.starts.cancel_call(request) {
+            Some(reply) => cx.fail(request, Error::failed(reply)),
+            None => self.feed(Event::Aborted(request), cx),
+        }
+    }
+
+    /// The caller's process has ended. Its agents go on, and their results arrive as messages.
+    pub fn caller_gone(&mut self, request: RequestId, cx: &mut SessionContext) {
+        self.starts.caller_gone(request);
+        self.feed(Event::CallerGone(request), cx);
+    }
+
+    /// `None` means all agents.
+    fn ids_of(&self, names: Option<&[AgentRef]>) -> Result<Vec<AgentId>, Error> {
+        match names {
+            Some(names) => (names
+                .iter()
+                .map(|name| Ok(self.agents.find(name)?.id.clone())))
+            .collect(),
+            None => Ok(self
+                .agents
+                .all()
+                .iter()
+                .map(|agent| agent.id.clone())
+                .collect()),
+        }
+    }
+
+    fn results_of(&self, ids: &[AgentId], cx: &SessionContext) -> Response {
+        let agents = ids.iter().filter_map(|id| self.agents.get(id));
+        Response::Agents(
+            agents
+                .map(|agent| cx.whole_result(agent, &agent.run))
+                .collect(),
+        )
+    }
+
+    /// The core answers the tool calls.
+    pub(super) fn result_for(
+        &self,
+        from: &Requester,
+        id: &AgentId,
+        cx: &SessionContext,
+    ) -> Option<Response> {
+        if from.role != Role::User {
+            return None;
+        }
+        let agent = self.agents.get(id)?;
+        Some(Response::Agent(Box::new(
+            cx.whole_result(agent, &agent.run),
+        )))
+    }
+}
