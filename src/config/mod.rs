@@ -182,6 +182,7 @@ const KEYS: &[(&str, Setter)] = keys! {
     "sandboxWritable" => places.writable: folders,
     "sandboxReadable" => places.readable: folders,
     "sandboxHidden" => places.hidden: folders,
+    "sandboxVariables" => places.variables: |value| typed(value, "an object with true or false for each variable"),
     "sandboxOutsideTools" => places.outside_tools: |value| typed(value, "a list of tool names"),
     "sandboxNetwork" => places.network: |value| typed(value, "true or false"),
     "host" => places.host: |value| typed(value, "the name of one of your hosts"),

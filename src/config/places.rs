@@ -19,6 +19,8 @@ pub struct Places {
     pub writable: Vec<PathBuf>,
     pub readable: Vec<PathBuf>,
     pub hidden: Vec<PathBuf>,
+    /// Whether a sandboxed agent gets each of these variables.
+    pub variables: BTreeMap<String, bool>,
     /// The tools of extensions and MCP servers that a sandboxed agent may call. They run outside the sandbox.
     pub outside_tools: Vec<String>,
     pub network: bool,
@@ -34,6 +36,7 @@ impl Default for Places {
             writable: Vec::new(),
             readable: Vec::new(),
             hidden: Vec::new(),
+            variables: BTreeMap::new(),
             outside_tools: Vec::new(),
             network: true,
             host: None,

@@ -108,8 +108,8 @@ impl Exchange {
         Ok(true)
     }
 
-    /// Fails if the new commits add a submodule, or change one of these paths. The user's branches may change them. So may
-    /// all remote branches, unless this is the user's own checkout: Pi and git load the files there.
+    /// Fails if the new commits add a submodule, or change one of these paths. What comes from the user's branches or from
+    /// a remote may change them.
     pub fn check_commits(&self, from: &str, to: &str, protected: &[PathBuf]) -> Result<()> {
         let words = "diff-tree -r --raw --no-renames --ignore-submodules=none";
         for line in self.git.run(words, &[&from, &to])?.lines() {
@@ -124,15 +124,7 @@ impl Exchange {
         let words =
             "log --format= --name-only --no-renames --no-show-signature -z -c --full-history";
         let paths = Vec::from_iter(protected.iter().map(|path| command::literal(path)));
-        let remotes = if Guard::is_sandboxed(&self.checkout.root) {
-            vec!["--remotes".into()]
-        } else {
-            let own = Vec::from_iter(self.branch.iter().map(|name| format!("refs/heads/{name}")));
-            self.checkout
-                .commits(&Vec::from_iter(self.with_tracked(&own)?))?
-        };
-        let mut range = vec![to, "--not", from, "--branches"];
-        range.extend(remotes.iter().map(String::as_str).chain(["--"]));
+        let range = [to, "--not", from, "--branches", "--remotes", "--"];
         let listing = (self.git).bytes(words, &[each(&range), each(&paths)].concat())?;
         let changed = command::fields(&listing).filter(|path| !path.trim_ascii().is_empty());
         let changed = names(&Vec::from_iter(changed.map(command::path)));
@@ -140,11 +132,22 @@ impl Exchange {
         Ok(())
     }
 
+    /// The protected paths that differ between two commits.
+    pub fn changed_among(
+        &self,
+        from: &str,
+        to: &str,
+        protected: &[PathBuf],
+    ) -> Result<Vec<PathBuf>> {
+        let mut changed = Vec::from_iter(plan::changed_paths(&self.git, from, to)?.into_keys());
+        changed.retain(|path| protected.iter().any(|top| path.starts_with(top)));
+        Ok(changed)
+    }
+
     /// Makes the changes of these commits in paths that the sandbox could not write. A protected file is written in
     /// place and a protected folder stays, because replacing either would end the mount that protects it.
     pub fn update_protected(&self, from: &str, to: &str, protected: &[PathBuf]) -> Result<()> {
-        let mut changed = Vec::from_iter(plan::changed_paths(&self.git, from, to)?.into_keys());
-        changed.retain(|path| protected.iter().any(|top| path.starts_with(top)));
+        let mut changed = self.changed_among(from, to, protected)?;
         if changed.is_empty() {
             return Ok(());
         }
@@ -230,6 +233,15 @@ impl Exchange {
         let name = format!("{KEPT}/{commit:.10}");
         self.git.run("update-ref", &[&name, &commit])?;
         Ok(name)
+    }
+
+    /// Puts a stash at the top of the user's list.
+    pub fn add_stash(&self, commit: &str) -> Result<()> {
+        let subject = (self.git).run("log -1 --no-show-signature --format=%s", &[&commit])?;
+        let message = format!("--message={subject}");
+        (self.git)
+            .run("stash store", &[&message, &commit])
+            .map(drop)
     }
 
     /// Whether a branch, a tag or a ref of ours has this commit.

@@ -85,3 +85,12 @@ pub fn unignored_files(dir: &Path) -> Result<Vec<String>> {
         .map(|path| command::text(path).to_string())
         .collect())
 }
+
+/// Whether a pattern with `!` has the last word on this folder.
+pub fn is_unignored(checkout: &Checkout, folder: &Path) -> bool {
+    let path = [folder.as_os_str().as_encoded_bytes(), b"\0"].concat();
+    let found = (checkout.git()).output("check-ignore -vz --no-index --stdin", &[], &path);
+    let found = found.and_then(|found| found.expect(&[0, 1]));
+    let found = found.unwrap_or_default();
+    (command::fields(&found).nth(2)).is_some_and(|pattern| pattern.starts_with(b"!"))
+}

@@ -13,7 +13,7 @@ mod side_work;
 mod socket;
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -84,12 +84,16 @@ impl Plan {
         command
     }
 
-    /// The absolute paths in a variable of the user's.
-    fn paths_in(&self, name: &str) -> Vec<PathBuf> {
-        let value = match self.environment.get(name) {
+    fn variable(&self, name: &str) -> Option<OsString> {
+        match self.environment.get(name) {
             Some(changed) => changed.clone().map(Into::into),
             None => std::env::var_os(name),
-        };
+        }
+    }
+
+    /// The absolute paths in a variable of the user's.
+    fn paths_in(&self, name: &str) -> Vec<PathBuf> {
+        let value = self.variable(name);
         let mut paths = Vec::from_iter(value.iter().flat_map(std::env::split_paths));
         paths.retain(|path| path.is_absolute());
         paths

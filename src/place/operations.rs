@@ -151,7 +151,7 @@ impl Place {
                     .iter()
                     .any(|own| name.starts_with(own)),
                 Side::Sandbox(sandboxed) => {
-                    !sandboxed.is_withheld(name) && std::env::var(name).as_ref() != Ok(value)
+                    !sandboxed.is_withheld(name, value) && std::env::var(name).as_ref() != Ok(value)
                 }
             };
             let mut passed = Vec::from_iter(env.into_iter().filter(is_passed));

@@ -63,7 +63,7 @@ impl Place {
             Sandbox::Off => return None,
             Sandbox::ReadOnly => "You may write only in /tmp.".into(),
             Sandbox::Workspace => format!(
-                "You may write only in {}{more} and /tmp, and not to submodules or to .pi. Package caches, git's config and its hooks are copies of your own.",
+                "You may write only in {}{more} and /tmp, and not to submodules or to .pi. Package caches and the repository's git config and hooks are copies of your own.",
                 self.plan.dir.display()
             ),
         })

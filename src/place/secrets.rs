@@ -15,6 +15,19 @@ const NAME_PARTS: [&str; 8] = [
     "CREDENTIAL",
     "CUSTOM_HEADERS",
 ];
+const LAST_WORDS: [&str; 8] = [
+    "TOKEN",
+    "PAT",
+    "PASS",
+    "PASSPHRASE",
+    "PWD",
+    "AUTH",
+    "COOKIE",
+    "DSN",
+];
+/// How well-known services begin their tokens.
+const TOKEN_STARTS: &str = "ghp_ gho_ ghs_ ghu_ github_pat_ glpat- sk- xoxb- xoxp- npm_ hf_ pypi-";
+const SHORTEST_TOKEN: usize = 26;
 /// Pi's files that can name a variable as a provider's or a server's key.
 const FILES: [&str; 3] = ["models.json", "auth.json", "mcp.json"];
 /// Such a file may name these in a path.
@@ -43,8 +56,24 @@ impl Secrets {
         // `GIT_CONFIG_KEY_0` is the name of a setting.
         let looks_secret =
             NAME_PARTS.iter().any(|part| upper.contains(part)) && !upper.starts_with("GIT_CONFIG_");
-        looks_secret || self.0.contains(name)
+        let last_word = upper.rsplit('_').next().unwrap_or_default();
+        let ends_secret = LAST_WORDS.contains(&last_word) && name != "PWD";
+        looks_secret || ends_secret || self.0.contains(name)
     }
+}
+
+/// Whether a variable's value has a secret, whatever its name is.
+pub fn is_in(value: &str) -> bool {
+    let has_password = value.split("://").skip(1).any(|rest| {
+        let authority = rest.split(['/', ' ']).next().unwrap_or(rest);
+        (authority.rsplit_once('@')).is_some_and(|(login, _)| login.contains(':'))
+    });
+    let is_token = value.len() >= SHORTEST_TOKEN
+        && !value.contains(['/', ' '])
+        && TOKEN_STARTS
+            .split(' ')
+            .any(|start| value.starts_with(start));
+    has_password || is_token || value.contains("PRIVATE KEY-----")
 }
 
 #[test]
@@ -60,6 +89,8 @@ fn a_variable_is_secret_by_its_name_or_because_a_file_of_pi_names_it() {
         "THREE",
         "OPENAI_API_KEY",
         "HF_TOKEN",
+        "GH_PAT",
+        "MYSQL_PWD",
         "AWS_ACCESS_KEY_ID",
     ] {
         assert!(secrets.has(name), "{name}");
@@ -67,6 +98,7 @@ fn a_variable_is_secret_by_its_name_or_because_a_file_of_pi_names_it() {
     for name in [
         "HOME",
         "PATH",
+        "PWD",
         "GIT_CONFIG_KEY_0",
         "TOKENIZERS_PARALLELISM",
         "headers",

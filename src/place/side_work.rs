@@ -9,7 +9,7 @@ use crate::git::exchange::{Exchange, object_id};
 const TIPS: &str = r#"
 cd "$1"
 git for-each-ref --format='%(objectname) branch %(refname:lstrip=2)' refs/heads
-git stash list --format='%H stash "%s"'
+git stash list --format='%H stash "%s"' | sed '1!G;h;$!d'
 git symbolic-ref --quiet HEAD >/dev/null || echo "$(git rev-parse HEAD) commit on no branch"
 "#;
 /// The arguments are the checkout, and the commits as `git pack-objects` reads them.
@@ -77,6 +77,20 @@ impl SideWork {
                 });
             }
             self.seen.push(commit);
+        }
+        Ok(())
+    }
+
+    /// The stashes that have been fetched and not yet named, the oldest first.
+    pub fn stashes(&self) -> Vec<String> {
+        let stashes = (self.held.iter()).filter(|held| held.label.starts_with("stash "));
+        stashes.map(|held| held.commit.clone()).collect()
+    }
+
+    /// For a commit that is now kept in another way.
+    pub fn release(&mut self, commit: &str, local: &Exchange) -> Result<()> {
+        for held in self.held.extract_if(.., |held| held.commit == commit) {
+            local.forget(&held.kept_as)?;
         }
         Ok(())
     }

@@ -305,3 +305,67 @@ fn no_sandboxed_agent_starts_beside_one_that_is_running_without_a_sandbox() {
     free.finish();
     assert_eq!(follow_up(&rig, "one").finish()["status"], "done");
 }
+
+#[test]
+fn in_the_users_checkout_no_move_of_the_branch_changes_a_protected_file() {
+    let rig = project();
+    rig.write("project/.pi/prompts/gate.md", "gate");
+    rig.sh("project", "git add -A; git commit -qm gate; git checkout -qb theirs; echo x > .pi/x.js; git add -A; git commit -qm theirs; git checkout -q main");
+    let _term = rig.launch(&["--approve"]);
+    start(&rig, "one", "--sandbox workspace");
+    let mut agent = playing(&rig, "one");
+    for command in ["git merge -q theirs", "git reset -q --soft HEAD~2"] {
+        agent.bash(command);
+        let state = rig.sh("project", "find .pi -type f; git log -1 --format=%s");
+        assert_eq!(state, ".pi/prompts/gate.md\ngate");
+    }
+    has(
+        agent.finish()["notes"].to_string(),
+        "they change .pi/x.js in your checkout",
+    );
+}
+
+#[test]
+fn in_the_users_checkout_a_stash_reaches_their_list_and_a_switch_is_taken_back() {
+    let rig = project();
+    rig.sh("project", "git branch old; echo new >> a.txt; git commit -qam second; echo mine >> a.txt; echo mine > b.txt");
+    let _term = rig.launch(&[]);
+    start(&rig, "one", "--sandbox workspace");
+    let mut agent = playing(&rig, "one");
+    agent.bash("git stash -qu; git switch -q old; echo theirs >> a.txt");
+    let notes = agent.finish()["notes"].to_string();
+    has(&notes, "`git stash pop` brings them back");
+    has(&notes, "had switched to old");
+    let state = "git status -sb; git stash list | wc -l; git for-each-ref refs/pi-agents";
+    assert_eq!(rig.sh("project", state), "## main\n2");
+    has(rig.sh("project", "git stash show -p"), "+theirs");
+    let mine = rig.sh(
+        "project",
+        "git stash pop -q stash@{1}; tail -2 a.txt; cat b.txt",
+    );
+    assert_eq!(mine, "new\nmine\nmine");
+}
+
+#[test]
+fn a_follow_up_finishes_a_conflict_with_rerere_and_with_an_ignore_file_that_lists_what_to_keep() {
+    let rig = project();
+    rig.write("project/.gitignore", "*\n!*/\n!*.txt\n!.gitignore\n");
+    rig.sh(
+        "project",
+        "git commit -qam ignore; git config rerere.enabled true",
+    );
+    let _term = rig.launch(&[]);
+    start(&rig, "one", SANDBOXED);
+    let mut agent = playing(&rig, "one");
+    rig.sh("project", "echo user >> a.txt; git commit -qam user");
+    agent.finish();
+    let mut agent = follow_up(&rig, "one");
+    has(
+        agent.bash("echo agent >> a.txt; git commit -qam agent; git merge main"),
+        "CONFLICT",
+    );
+    agent.finish();
+    let mut agent = follow_up(&rig, "one");
+    let finish = "git checkout -q --ours a.txt && git add -A && git commit -qm merged && echo fine";
+    assert_eq!(agent.bash(finish).trim(), "fine");
+}

@@ -98,6 +98,49 @@ fn dot_files_are_hidden_wherever_their_links_lead_and_tools_keep_their_plain_set
 }
 
 #[test]
+fn a_repository_of_dot_files_is_hidden_with_its_history_in_whatever_order_its_links_come() {
+    let mut rig = project();
+    let keys = "dotfiles/netrc dotfiles/tools/rclone/key dotfiles/tools/plain synced/ssh/id synced/ssh/other stowed/age \
+                notes/key notes/rc";
+    for file in keys.split(' ') {
+        rig.write(file, "hush\n");
+    }
+    rig.write("skills/one/SKILL.md", "skill\n");
+    rig.sh("dotfiles", "git init -q; git add -A; git commit -qm keys");
+    let links = [
+        "ln -s dotfiles/netrc .netrc; ln -s notes/rc .notesrc; ln -s dotfiles/tools .tools",
+        "for name in a b c x y z; do ln -s dotfiles/tools/plain .$name; done",
+        "ln -s synced/ssh .ssh; ln -s id synced/ssh/id_rsa",
+        "mkdir -p .deep/a/b/c .agents/skills; ln -s ~/stowed/age .deep/a/b/c; ln -s ~/skills/one .agents/skills",
+    ];
+    rig.sh("", &links.join("; "));
+    for (name, value) in [
+        ("AWS_CONFIG_FILE", "/dev/null"),
+        ("DATABASE_URL", "postgres://me:hush@db.invalid/a"),
+        ("OWN", "hush"),
+        ("NPM_TOKEN", "wanted"),
+    ] {
+        rig.env.insert(name.into(), value.into());
+    }
+    let variables = json!({ "OWN": false, "NPM_TOKEN": true });
+    configure(
+        &rig,
+        json!({ "sandboxHidden": ["~/notes"], "sandboxVariables": variables }),
+    );
+    let _term = rig.launch(&[]);
+    start(&rig, "one", SANDBOXED);
+    let mut agent = playing(&rig, "one");
+    let search =
+        "grep -rsl hus[h] ~; env | grep hus[h]; git -C ~/dotfiles grep hus[h] HEAD 2>/dev/null";
+    let shown =
+        "cat ~/.agents/skills/one/SKILL.md; echo $NPM_TOKEN; touch /dev/shm/own && echo own";
+    assert_eq!(
+        agent.bash(&format!("{search}; {shown}")).trim(),
+        "skill\nwanted\nown"
+    );
+}
+
+#[test]
 fn a_link_that_an_agent_has_left_on_the_path_or_in_its_caches_shows_it_nothing() {
     let mut rig = project();
     rig.script(".ssh/helper", "echo hush");

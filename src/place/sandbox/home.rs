@@ -1,21 +1,26 @@
 //! Hides the dot-files of the home folder, and shows what toolchains need of them.
 
+use std::collections::{BTreeSet, VecDeque};
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use walkdir::WalkDir;
 
 use super::mounts::{Mount, Mounts, Route, real};
-use super::redaction::{SECRET_NAMES, redact};
+use super::redaction::{SECRET_NAMES, redact, redact_toml};
 use super::store::Store;
 use super::toolchains;
 use crate::config::read_text;
+use crate::git::Checkout;
 use crate::place::Plan;
 use crate::platform::dirs;
 
-/// Deep enough for a file such as `.config/gh/hosts.yml`, or a folder such as `.local/share/opencode`.
-const LINK_DEPTH: usize = 3;
+/// How many entries of the dot-folders are searched for links, the nearest first.
+const ENTRIES_SEARCHED: usize = 20_000;
+/// These are large, and have no links to keys.
+const NOT_SEARCHED: [&str; 3] = [".cache", ".git", "node_modules"];
+/// The folders of Pi's agent directory that hold programs and instructions. The rest of it is hidden.
+pub const SHOWN_OF_PI: [&str; 5] = ["bin", "skills", "prompts", "npm", "git"];
 /// A link or a bind mount that leads here does not lead to the user's own files.
 const SYSTEM: &str = "/usr /etc /bin /sbin /lib /lib64 /opt /nix /gnu /snap /proc /sys /dev";
 
@@ -78,29 +83,57 @@ impl<'a> Home<'a> {
                 mounts.keep_only(&route.end, |path| !is_dot_file(path));
             }
         }
-        // Dot-files are often links into a repository of them.
+        // Dot-files are often links into a repository of them, whose history has their content too.
+        let work = self.projects.first();
+        let mut repositories = BTreeSet::new();
+        for target in self.links_of_dot_files().iter().map(|link| real(link)) {
+            let is_work = work.is_some_and(|dir| target.starts_with(dir));
+            if self.may_hide(&target) && !is_work && !self.projects.contains(&target) {
+                mounts.hide(&target, self.projects);
+                let mut above = target.ancestors().take_while(|dir| self.may_hide(dir));
+                let root = above.find(|dir| dir.join(".git").exists());
+                repositories.extend(root.map(Path::to_owned));
+            }
+        }
+        for checkout in repositories.iter().flat_map(|root| Checkout::find(root)) {
+            if !self.projects.contains(&real(&checkout.common_dir)) {
+                mounts.hide(&checkout.common_dir, self.projects);
+            }
+        }
+    }
+
+    /// The links among the dot-files and below them, apart from those in what the agent is shown.
+    fn links_of_dot_files(&self) -> Vec<PathBuf> {
         let lists = [
             toolchains::INSTALLED,
             toolchains::PACKAGES,
             toolchains::BUILD_CACHES,
+            toolchains::READ_ONLY,
         ];
-        let shown = Vec::from_iter(lists.into_iter().flat_map(|list| self.paths(list)));
-        for dot_file in self.dot_files() {
-            let below = WalkDir::new(&dot_file).max_depth(LINK_DEPTH - 1);
-            let below = below.into_iter();
-            let below = below.filter_entry(|entry| !shown.iter().any(|path| path == entry.path()));
-            let links = below.flatten().filter(walkdir::DirEntry::path_is_symlink);
-            for path in links.map(walkdir::DirEntry::into_path).chain([dot_file]) {
-                let target = real(&path);
-                let is_work = self
-                    .projects
-                    .first()
-                    .is_some_and(|dir| target.starts_with(dir));
-                if self.may_hide(&target) && !is_work && !shown.contains(&path) {
-                    mounts.hide(&target, self.projects);
+        let mut shown = BTreeSet::from_iter(lists.into_iter().flat_map(|list| self.paths(list)));
+        shown.extend(SHOWN_OF_PI.map(|name| self.plan.sources.agent_dir.join(name)));
+        let mut dot_files = self.dot_files();
+        dot_files.retain(|path| !shown.contains(path));
+        let mut links = Vec::from_iter(dot_files.iter().filter(|path| path.is_symlink()).cloned());
+        let mut folders = VecDeque::from(dot_files);
+        let mut searched = 0;
+        while let Some(folder) = folders.pop_front()
+            && searched < ENTRIES_SEARCHED
+        {
+            if NOT_SEARCHED.iter().any(|name| folder.ends_with(name)) {
+                continue;
+            }
+            for entry in folder.read_dir().into_iter().flatten().flatten() {
+                searched += 1;
+                match entry.file_type() {
+                    _ if shown.contains(&entry.path()) => {}
+                    Ok(kind) if kind.is_symlink() => links.push(entry.path()),
+                    Ok(kind) if kind.is_dir() => folders.push_back(entry.path()),
+                    _ => {}
                 }
             }
         }
+        links
     }
 
     pub fn show_toolchains(&self, mounts: &mut Mounts) -> Result<()> {
@@ -234,7 +267,11 @@ impl<'a> Home<'a> {
 
     pub fn show_redacted(&self, path: &Path, mounts: &mut Mounts) -> Result<()> {
         if let Ok(text) = read_text(path) {
-            let copy = self.store.file(&redact(&text, SECRET_NAMES))?;
+            let redacted = match path.extension() {
+                Some(extension) if extension == "toml" => redact_toml(&text),
+                _ => redact(&text, SECRET_NAMES),
+            };
+            let copy = self.store.file(&redacted)?;
             self.show(path, Mount::From(copy), mounts);
         }
         Ok(())

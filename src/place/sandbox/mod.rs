@@ -12,6 +12,7 @@ mod sockets;
 mod store;
 mod toolchains;
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -26,7 +27,7 @@ pub use self::private_git::PrivateGit;
 pub use self::store::Store;
 use super::Plan;
 use super::connection::{Connection, Lost, Stop};
-use super::secrets::Secrets;
+use super::secrets::{self, Secrets};
 use crate::agents::Sandbox;
 use crate::git::exchange::Exchange;
 use crate::git::guard::Guard;
@@ -43,12 +44,14 @@ pub const OUTPUTS: &str = "/run/pi-agents/outputs";
 const WITHHELD: &str = "\
 SSH_AUTH_SOCK DBUS_SESSION_BUS_ADDRESS DISPLAY WAYLAND_DISPLAY XAUTHORITY TMUX XDG_RUNTIME_DIR PI_AGENTS_SOCKET \
 PI_AGENTS_SERVER DIRENV_DIFF DIRENV_DIR DIRENV_FILE DIRENV_WATCHES __MISE_DIFF __MISE_SESSION";
-/// The signing key is hidden, and maintenance would work on the temporary git directory.
-const GIT_SETTINGS: &str = "'commit.gpgsign=false' 'tag.gpgsign=false' 'gc.auto=0' 'maintenance.auto=false' 'core.fsmonitor=false'";
+/// The signing key is hidden. Maintenance and rerere would work on the temporary git directory.
+const GIT_SETTINGS: &str = "'commit.gpgsign=false' 'tag.gpgsign=false' 'gc.auto=0' 'maintenance.auto=false' 'core.fsmonitor=false' 'rerere.enabled=false'";
 
 pub struct Sandboxed {
     mounts: Mounts,
     secrets: Secrets,
+    /// The variables for which the user's config decides, and whether each is shown.
+    configured: BTreeMap<String, bool>,
     /// The variables that the sandbox sets.
     own: Vec<(&'static str, String)>,
     /// `None` outside a repository, and in a read-only sandbox.
@@ -163,6 +166,7 @@ fn prepare(
     let sandboxed = Sandboxed {
         own: variables(plan),
         secrets: Secrets::read(&plan.sources.agent_dir),
+        configured: plan.sources.config.places.variables.clone(),
         mounts,
         git: None,
         protected: Vec::from_iter(
@@ -177,7 +181,8 @@ fn prepare(
     }
     // Bubblewrap's own environment can be read from inside.
     for name in plan.variable_names() {
-        if sandboxed.is_withheld(&name) {
+        let value = plan.variable(&name).unwrap_or_default();
+        if sandboxed.is_withheld(&name, &value.to_string_lossy()) {
             command.env_remove(name);
         }
     }
@@ -217,8 +222,9 @@ impl Sandboxed {
     }
 
     /// Whether a variable of Pi's environment is kept from the agent's commands.
-    pub fn is_withheld(&self, name: &str) -> bool {
-        self.secrets.has(name)
+    pub fn is_withheld(&self, name: &str, value: &str) -> bool {
+        let is_secret = self.secrets.has(name) || secrets::is_in(value);
+        (self.configured.get(name)).map_or(is_secret, |is_shown| !is_shown)
             || WITHHELD.split(' ').any(|withheld| withheld == name)
             || self.own.iter().any(|(own, _)| *own == name)
     }

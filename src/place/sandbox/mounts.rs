@@ -1,12 +1,14 @@
 //! The sandbox's view of the files.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 /// Each entry that is kept is a mount, and bubblewrap's start takes longer with each.
 const MAX_ENTRIES_KEPT: usize = 500;
 const MAX_LINKS: usize = 40;
+/// Bubblewrap makes these anew. A setting such as `AWS_CONFIG_FILE=/dev/null` must not put a mount there.
+const MADE_ANEW: [&str; 2] = ["/dev", "/proc"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Mount {
@@ -27,7 +29,11 @@ pub enum Mount {
 
 /// A mount holds for all below its path, up to the next mount. All else is read-only. No key leads through a link.
 #[derive(Clone, Default)]
-pub struct Mounts(BTreeMap<PathBuf, Mount>);
+pub struct Mounts {
+    all: BTreeMap<PathBuf, Mount>,
+    /// The mounts that only put an entry back into a copy of its folder. They end when a folder above them is covered.
+    put_back: BTreeSet<PathBuf>,
+}
 
 /// The way to an existing path.
 pub struct Route {
@@ -86,9 +92,13 @@ pub fn real(path: &Path) -> PathBuf {
     path.ancestors().find_map(resolve).unwrap_or(path.into())
 }
 
+fn is_made_anew(path: &Path) -> bool {
+    MADE_ANEW.iter().any(|folder| path.starts_with(folder)) && !path.starts_with("/dev/shm")
+}
+
 impl Mounts {
     pub fn at(&self, path: &Path) -> &Mount {
-        let nearest = path.ancestors().find_map(|above| self.0.get(above));
+        let nearest = path.ancestors().find_map(|above| self.all.get(above));
         nearest.unwrap_or(&Mount::ReadOnly)
     }
 
@@ -106,26 +116,40 @@ impl Mounts {
     }
 
     pub fn has(&self, path: &Path) -> bool {
-        self.0.contains_key(path)
+        self.all.contains_key(path)
     }
 
     pub fn has_any_below(&self, path: &Path) -> bool {
-        let mut all = self.0.keys();
+        let mut all = self.all.keys();
         all.any(|other| other != path && other.starts_with(path))
     }
 
     /// Each folder comes before its content.
     pub fn iter(&self) -> impl Iterator<Item = (&PathBuf, &Mount)> {
-        self.0.iter()
+        self.all.iter()
     }
 
     pub fn set(&mut self, path: PathBuf, mount: Mount) {
-        self.0.insert(path, mount);
+        if is_made_anew(&path) {
+            return;
+        }
+        if mount == Mount::Private {
+            self.drop_put_back(&path);
+        }
+        self.put_back.remove(&path);
+        self.all.insert(path, mount);
+    }
+
+    fn drop_put_back(&mut self, folder: &Path) {
+        let is_below = |path: &PathBuf| path != folder && path.starts_with(folder);
+        for path in self.put_back.extract_if(.., is_below) {
+            self.all.remove(&path);
+        }
     }
 
     pub fn take_below(&mut self, folder: &Path) -> Vec<(PathBuf, Mount)> {
         let is_below = |path: &PathBuf, _: &mut Mount| path != folder && path.starts_with(folder);
-        self.0.extract_if(.., is_below).collect()
+        self.all.extract_if(.., is_below).collect()
     }
 
     /// Sets a mount for what the path leads to, if that exists.
@@ -139,7 +163,7 @@ impl Mounts {
     /// Makes the path writable, with all that is only shown below it.
     pub fn allow_writing(&mut self, path: &Path) {
         let real = real(path);
-        self.0.retain(|other, mount| {
+        self.all.retain(|other, mount| {
             !other.starts_with(&real) || !matches!(mount, Mount::ReadOnly | Mount::Link(_))
         });
         self.add(path, Mount::Writable);
@@ -157,6 +181,7 @@ impl Mounts {
     /// Shows the path, unless it is visible or has a mount of its own.
     pub fn reveal(&mut self, route: &Route) {
         self.keep_links(route);
+        self.put_back.remove(&route.end);
         if !self.is_visible(&route.end) && !self.has(&route.end) {
             self.set(route.end.clone(), Mount::ReadOnly);
         }
@@ -180,7 +205,8 @@ impl Mounts {
         let Some(folder) = real.parent() else {
             return;
         };
-        if !self.is_visible(&real) {
+        self.drop_put_back(&real);
+        if !self.is_visible(&real) || is_made_anew(&real) {
             return;
         }
         let is_small = |entries: fs::ReadDir| entries.count() <= MAX_ENTRIES_KEPT;
@@ -195,7 +221,7 @@ impl Mounts {
         if self.is_visible(folder) {
             self.set(real, Mount::Hidden);
         } else {
-            self.0.remove(&real);
+            self.all.remove(&real);
         }
     }
 
@@ -208,19 +234,20 @@ impl Mounts {
         self.set(folder.into(), Mount::Hidden);
         for path in entries.into_iter().take(MAX_ENTRIES_KEPT) {
             let mount = fs::read_link(&path).map_or(Mount::ReadOnly, Mount::Link);
-            self.set(path, mount);
+            self.set(path.clone(), mount);
+            self.put_back.insert(path);
         }
     }
 
     /// Makes sure that the agent cannot move a mount, or choose where a later sandbox puts one.
     pub fn pin(&mut self) {
-        for (path, mount) in self.0.clone() {
+        for (path, mount) in self.all.clone() {
             if mount == Mount::Overlay && self.has_any_below(&path) {
                 self.set(path, Mount::ReadOnly);
             }
         }
         // A mount point cannot be renamed, but a folder above it can. So each such folder becomes a mount point too.
-        for path in Vec::from_iter(self.0.keys().cloned()) {
+        for path in Vec::from_iter(self.all.keys().cloned()) {
             for folder in path.ancestors().skip(1) {
                 if let mount @ (Mount::Writable | Mount::Private) = self.at(folder) {
                     self.set(folder.into(), mount.clone());

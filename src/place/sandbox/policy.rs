@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::home::Home;
+use super::home::{Home, SHOWN_OF_PI};
 use super::mounts::{Mount, Mounts, Route, real};
 use super::redaction::{SECRET_NAMES_OF_A_REPOSITORY, redact};
 use super::store::Store;
@@ -26,8 +26,6 @@ const KEYS: &str = "\
 const KEYS_NAMED_BY: &str = "\
 GOOGLE_APPLICATION_CREDENTIALS AWS_SHARED_CREDENTIALS_FILE AWS_CONFIG_FILE AZURE_CONFIG_DIR CLOUDSDK_CONFIG KUBECONFIG \
 DOCKER_CONFIG GH_CONFIG_DIR NETRC GNUPGHOME PASSWORD_STORE_DIR CODEX_HOME CLAUDE_CONFIG_DIR XAUTHORITY";
-/// The folders of Pi's agent directory that hold programs and instructions. The rest of it is hidden.
-const SHOWN_OF_PI: [&str; 5] = ["bin", "skills", "prompts", "npm", "git"];
 const SHOWN_OF_THE_SYSTEM: [&str; 3] = [
     "/etc/resolv.conf",
     "/run/current-system",
@@ -63,7 +61,7 @@ pub fn decide(
 
     let mut mounts = Mounts::default();
     // These have the sockets through which a program could have a command run outside.
-    for folder in ["/tmp", "/run"] {
+    for folder in ["/tmp", "/run", "/dev/shm"] {
         mounts.add(folder, Mount::Temporary);
     }
     let home = Home::new(plan, store, &projects, has_overlays);
@@ -95,7 +93,7 @@ pub fn decide(
     reveal_needed(&mut mounts);
     if !landlock::covers_socket_files() {
         let likely = Vec::from_iter(projects.iter().cloned().chain([user]));
-        for socket in sockets::visible(&mounts, &likely) {
+        for socket in sockets::visible(&mounts, &likely)? {
             mounts.hide(&socket, &projects);
         }
     }

@@ -11,7 +11,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::mounts::{Mount, Mounts, real};
+use crate::agents::figures::{excerpt, short_list};
 use crate::git::exchange::{Exchange, object_id};
+use crate::git::guard::Guard;
 use crate::git::{Checkout, names, settings, submodules};
 use crate::place::connection::{Connection, Input, Lost, Stop};
 use crate::place::side_work::{PACK, SideWork};
@@ -87,6 +89,15 @@ while read -r commit subject; do git stash store -qm "$subject" "$commit"; done 
 /// In the worktree's git directory. It has the branch's commit on a line, and then the output of [`SAVE`]. Only the
 /// sandbox unpacks it.
 const SAVED: &str = "pi-agents-sandbox-state";
+/// Prints where the agent has gone, if its files are no longer those of its branch, and goes back. The arguments are the
+/// checkout and the branch.
+const SWITCH_BACK: &str = r#"
+cd "$1"
+git merge-base --is-ancestor "refs/heads/$2" HEAD && exit
+[ ! -d "$(git rev-parse --git-path rebase-merge)" ] && [ ! -d "$(git rev-parse --git-path rebase-apply)" ] || exit 0
+git symbolic-ref --quiet --short HEAD || git rev-parse --short HEAD
+git checkout -q "$2" -- || { git stash -q && git checkout -q "$2" --; }
+"#;
 const FOLLOW: &str = r#"
 cd "$1"
 git update-ref "refs/heads/$2" "$3"
@@ -286,6 +297,9 @@ impl PrivateGit {
         // This is done after each turn, because the git directory there is lost if the sandbox dies.
         (self.side_work).fetch((&self.local, self.agreed.as_ref()), connection, stop)?;
         if depth != Depth::Turn {
+            if !Guard::is_sandboxed(&self.local.checkout.root) {
+                notes.extend(self.leave_users_checkout(connection, stop)?);
+            }
             notes.extend(self.side_work.take_notes());
             notes.extend((self.side_work).note_unfinished(&self.local, connection, stop)?);
             self.save(connection, stop)?;
@@ -297,6 +311,52 @@ impl PrivateGit {
                 |path: &PathBuf| self.unchangeable().iter().any(|top| path.starts_with(top));
             self.local
                 .track_ignored(staged.filter(|path| !is_protected(path)))?;
+        }
+        Ok(notes)
+    }
+
+    /// The user's checkout is still on its branch, so it gets that branch's files back. A stash may have the user's own
+    /// edits, so it goes where they look for one.
+    fn leave_users_checkout(
+        &mut self,
+        connection: &mut Connection,
+        stop: Stop,
+    ) -> Result<Vec<String>> {
+        let (Some(branch), Some(tip)) = (self.local.branch.clone(), self.agreed.clone()) else {
+            return Ok(Vec::new());
+        };
+        let mut notes = self.hand_over_stashes(&tip)?;
+        notes.extend(self.side_work.take_notes());
+        let left = match connection.script(SWITCH_BACK, &[&self.root, &branch], None, stop) {
+            Ok(left) => excerpt(String::from_utf8_lossy(&left).trim(), 80),
+            Err(error) if error.is::<Lost>() => return Err(error),
+            Err(error) => {
+                notes.push(format!(
+                    "Your checkout is on {branch}, but the agent has left the files of another commit in it: {error:#}"
+                ));
+                String::new()
+            }
+        };
+        if !left.is_empty() {
+            notes.push(format!(
+                "The agent had switched to {left}. A sandbox cannot switch your checkout, so it has the files of {branch} again."
+            ));
+        }
+        (self.side_work).fetch((&self.local, Some(&tip)), connection, stop)?;
+        notes.extend(self.hand_over_stashes(&tip)?);
+        Ok(notes)
+    }
+
+    fn hand_over_stashes(&mut self, tip: &str) -> Result<Vec<String>> {
+        let mut notes = Vec::new();
+        for stash in self.side_work.stashes() {
+            let checked = self.local.check_commits(tip, &stash, &self.unchangeable());
+            if checked.and_then(|()| self.local.add_stash(&stash)).is_ok() {
+                self.side_work.release(&stash, &self.local)?;
+                notes.push(format!(
+                    "The agent has stashed changes of your checkout as {stash:.10}. `git stash pop` brings them back."
+                ));
+            }
         }
         Ok(notes)
     }
@@ -320,6 +380,12 @@ impl PrivateGit {
         };
         if let Err(error) = self.local.check_commits(from, tip, &self.unchangeable()) {
             return Ok(Some(format!("{error:#}, which the sandbox does not allow")));
+        }
+        // Pi and git load these files from the user's checkout, so only the user changes them there.
+        let changed = self.local.changed_among(from, tip, &self.protected)?;
+        if !changed.is_empty() && !Guard::is_sandboxed(&self.local.checkout.root) {
+            let paths = short_list(&names(&changed));
+            return Ok(Some(format!("they change {paths} in your checkout")));
         }
         if self.local.tip()?.as_ref() == Some(from)
             && let Err(error) = self.local.update_protected(from, tip, &self.protected)

@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 
 use super::mounts::{Mount, Mounts, Route, real};
 use super::store::Store;
-use crate::git::{Checkout, settings, submodules};
+use crate::git::{self, Checkout, settings, submodules};
 use crate::place::Plan;
 use crate::platform::{dirs, process};
 
@@ -79,7 +79,10 @@ pub fn protect(
         check_links(path, mounts)?;
     }
     for folder in folders.iter().filter(|folder| is_empty(folder)) {
-        mounts.set(folder.clone(), Mount::From(placeholder(store)?));
+        // `git add` would fail on a placeholder that it does not ignore.
+        if !checkout.is_some_and(|checkout| git::is_unignored(checkout, folder)) {
+            mounts.set(folder.clone(), Mount::From(placeholder(store)?));
+        }
     }
     let all = loaded.iter().chain(&others);
     let mut all = Vec::from_iter(all.flat_map(|path| [with_real_parent(path), real(path)]));

@@ -21,9 +21,9 @@ pub fn redact(text: &str, secret_names: &[&str]) -> String {
     let mut skips_continuation = false;
     for line in text.lines() {
         let (name, _) = line.split_once('=').unwrap_or_default();
-        let name = name.to_lowercase().replace("author", "");
-        let is_secret = !name.trim_start().starts_with('[')
-            && secret_names.iter().any(|part| name.contains(part));
+        // npm puts a scope or a registry before the name.
+        let own_name = name.rsplit(':').next().unwrap_or(name);
+        let is_secret = !name.trim_start().starts_with('[') && is_among(own_name, secret_names);
         let is_comment = line.trim_start().starts_with(['#', ';']);
         if is_secret || skips_continuation {
             skips_continuation = line.ends_with('\\');
@@ -35,20 +35,63 @@ pub fn redact(text: &str, secret_names: &[&str]) -> String {
     kept
 }
 
-/// Takes `user:password@` out of each web address.
-fn without_logins(line: &str) -> String {
-    let mut parts = line.split("://");
-    let mut kept = parts.next().unwrap_or_default().to_owned();
-    for part in parts {
-        let authority = part.split(['/', ' ', '"', '\'']).next().unwrap_or(part);
-        let is_web = kept.ends_with("http") || kept.ends_with("https");
-        kept += "://";
-        kept += match authority.rfind('@') {
-            Some(at) if is_web => &part[at + 1..],
-            _ => part,
-        };
+fn is_among(name: &str, secret_names: &[&str]) -> bool {
+    let name = name.to_lowercase().replace("author", "");
+    secret_names.iter().any(|part| name.contains(part))
+}
+
+/// A file that is not valid TOML becomes empty.
+pub fn redact_toml(text: &str) -> String {
+    fn clean(value: &mut toml::Value) {
+        match value {
+            toml::Value::String(text) => *text = without_logins(text),
+            toml::Value::Array(items) => items.iter_mut().for_each(clean),
+            toml::Value::Table(table) => {
+                table.retain(|name, value| value.is_table() || !is_among(name, SECRET_NAMES));
+                for (_, value) in table {
+                    clean(value);
+                }
+            }
+            _ => {}
+        }
     }
-    kept
+    let mut value = toml::Value::Table(text.parse().unwrap_or_default());
+    clean(&mut value);
+    toml::to_string(&value).unwrap_or_default()
+}
+
+/// Takes `user:password@` out of each address. An ssh address keeps its user, which is no secret.
+fn without_logins(line: &str) -> String {
+    // A password may have an equals sign, and a name may not.
+    let is_name = |end: &usize| !line[..*end].contains(':');
+    let (name, value) = line.split_at(line.find('=').filter(is_name).map_or(0, |at| at + 1));
+    let words = value.split_inclusive([' ', '"', '\'']);
+    name.to_owned() + &String::from_iter(words.map(without_login))
+}
+
+fn without_login(word: &str) -> String {
+    let (scheme, rest) = word.split_at(word.find("://").map_or(0, |at| at + 3));
+    let authority = rest.split('/').next().unwrap_or(rest);
+    match authority.rsplit_once('@') {
+        Some((login, _)) if login.contains(':') || !["", "ssh://"].contains(&scheme) => {
+            format!("{scheme}{}", &rest[login.len() + 1..])
+        }
+        _ => word.into(),
+    }
+}
+
+#[test]
+fn scopes_proxies_and_values_of_several_lines_survive() {
+    let npm = "@compass:registry=https://npm.example/\nproxy=socks5://me:hush@a.example\nhttps-proxy = me:hush@b.example:80\n";
+    assert_eq!(
+        redact(npm, SECRET_NAMES),
+        "@compass:registry=https://npm.example/\nproxy=socks5://a.example\nhttps-proxy = b.example:80\n"
+    );
+    let cargo = "[registry]\ncredential-providers = [\n  'cargo:token',\n]\n[registries]\npassport = { index = 'sparse+https://me:hush@c.example/', token = 'hush' }\n";
+    assert_eq!(
+        redact_toml(cargo),
+        "[registries.passport]\nindex = \"sparse+https://c.example/\"\n\n[registry]\n"
+    );
 }
 
 #[test]

@@ -5,11 +5,13 @@ use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::fs;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
 use super::mounts::{Mounts, real};
-use crate::place::lock;
+use crate::platform::dirs;
 
 const TIME_TO_SEARCH: Duration = Duration::from_secs(3);
 /// These are large, and programs do not put sockets there.
@@ -23,21 +25,17 @@ const NOT_SEARCHED: [&str; 7] = [
     "/snap",
 ];
 
-/// A search is slow, so it is made once for each socket.
+/// A search is slow, and git starts a sandbox for each file that it filters. So the last search is kept in a file.
+#[derive(Default, Deserialize, Serialize)]
 struct Searched {
     /// The sockets' numbers in the kernel's table.
     sockets: BTreeSet<String>,
     found: BTreeSet<PathBuf>,
 }
 
-static SEARCHED: Mutex<Searched> = Mutex::new(Searched {
-    sockets: BTreeSet::new(),
-    found: BTreeSet::new(),
-});
-
 /// The kernel lists each socket under the name with which it was bound. That name may be relative, and the file may have
 /// been renamed since. Then the visible folders are searched, beginning with `likely`.
-pub fn visible(mounts: &Mounts, likely: &[PathBuf]) -> BTreeSet<PathBuf> {
+pub fn visible(mounts: &Mounts, likely: &[PathBuf]) -> Result<BTreeSet<PathBuf>> {
     let table = fs::read("/proc/net/unix").unwrap_or_default();
     let table = String::from_utf8_lossy(&table);
     let mut found = BTreeSet::new();
@@ -54,16 +52,19 @@ pub fn visible(mounts: &Mounts, likely: &[PathBuf]) -> BTreeSet<PathBuf> {
             starts.insert(0, folder);
         }
     }
-    let mut searched = lock(&SEARCHED);
+    let file = dirs::runtime()?.join("searched-sockets");
+    let saved = fs::read(&file).unwrap_or_default();
+    let mut searched: Searched = serde_json::from_slice(&saved).unwrap_or_default();
     if !missing.is_subset(&searched.sockets) {
         starts.extend(working_directories());
         searched.found.extend(search(starts, mounts));
+        searched.found.retain(|path| is_socket(path));
         searched.sockets = missing;
+        let _ = dirs::replace_json(&file, &searched);
     }
-    searched.found.retain(|path| is_socket(path));
-    found.extend(searched.found.iter().cloned());
-    found.retain(|path| mounts.is_visible(path));
-    found
+    found.extend(searched.found);
+    found.retain(|path| is_socket(path) && mounts.is_visible(path));
+    Ok(found)
 }
 
 /// The number and the name of a socket that has a file and can be connected to.

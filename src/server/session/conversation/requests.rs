@@ -339,7 +339,7 @@ impl Conversation {
         let Some(mut context) = from.context else {
             if cx.extension.link().is_none() || self.session_id.is_none() {
                 return Err(Error::refused(
-                    "Pi is not running, and an agent needs its settings. Restart Pi first.",
+                    "An agent needs Pi's settings, and Pi is still starting or has stopped. Try again when Pi shows its prompt.",
                 ));
             }
             let args =
