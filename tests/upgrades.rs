@@ -1,7 +1,7 @@
 //! A program and a running server of different versions.
 
 use std::io::{BufRead, BufReader, Write};
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::net::UnixStream;
 
 use crate::support::*;
 
@@ -26,45 +26,11 @@ fn a_newer_program_can_ask_and_attach_unless_it_needs_a_newer_protocol() {
 }
 
 #[test]
-fn a_server_of_version_0_1_is_left_running_and_the_way_to_reach_it_is_named() {
+fn a_request_that_the_server_does_not_know_is_refused_with_the_next_step() {
     let rig = Rig::new();
-    rig.run("ls");
-    let record = json!({ "id": "0ld0ld00", "cwd": rig.project, "resume": null });
-    std::fs::write(rig.sockets().join("0ld0ld00.json"), record.to_string()).unwrap();
-    let listener = UnixListener::bind(rig.sockets().join("0ld0ld00.sock")).unwrap();
-    // This is what that version answers to any other.
-    let refusal = "that server is version 0.1.0, and this program is 0.3.0. Use 0.1.0 with it, or end it with `kill 4242` and resume with -c";
-    std::thread::spawn(move || {
-        for mut stream in listener.incoming().flatten() {
-            let hello = BufReader::new(&stream)
-                .lines()
-                .nth(1)
-                .and_then(Result::ok)
-                .unwrap_or_default();
-            let _ = match hello.contains(r#""type":"client""#) {
-                true => writeln!(
-                    stream,
-                    "{}",
-                    json!({ "exit": { "code": 1, "text": format!("pi-agents-tui: {refusal}\n") } })
-                ),
-                false => writeln!(stream, "{}", json!({ "Err": refusal })),
-            };
-        }
-    });
-    let attach = Terminal::run(&rig.command(BINARY, &["attach"]), Setup::default());
-    assert_eq!(attach.exit_code(), 1);
-    let way = if cfg!(target_os = "linux") {
-        "/proc/4242/exe attach 0ld0ld00"
-    } else {
-        "attach 0ld0ld00"
-    };
-    for said in [
-        attach.output(),
-        rig.run("ls").1,
-        rig.run("agents list").1,
-        rig.run("kill 0ld").1,
-    ] {
-        has(&said, way);
-        lacks(&said, "kill 4242");
-    }
+    let _term = rig.launch(&[]);
+    let hello = json!({ "type": "control", "version": "9.0.0", "protocol": 1, "request": "novel" });
+    let answer = first_answer(&rig, hello);
+    has(&answer, "and this program is 9.0.0");
+    has(&answer, "resume with -c");
 }

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow};
 use serde_json::{Value, json};
 
 use super::{offline, print, print_json};
@@ -23,12 +23,9 @@ use crate::web::export::html;
 const ANSWER_TIME: Duration = Duration::from_secs(60);
 
 pub fn from_server(server: &Record) -> Result<String> {
-    let ask = |request| match servers::ask(&server.id, Request::Page(request), Some(ANSWER_TIME)) {
-        Err(error) if servers::is_unknown_request(&error.to_string()) => bail!(
-            "the server {} is from an older version, which cannot export. Export after it has ended",
-            server.id
-        ),
-        answer => answer?.context("the server does not answer"),
+    let ask = |request| {
+        servers::ask(&server.id, Request::Page(request), Some(ANSWER_TIME))?
+            .context("the server does not answer")
     };
     let listing = serde_json::from_value(ask(PageRequest::Watch { since: None })?)?;
     html(&server.cwd, listing, &|query| {
@@ -78,9 +75,10 @@ pub fn save(html: &str, out: Option<PathBuf>, as_json: bool) -> Result<()> {
     };
     file.and_then(write)
         .with_context(|| format!("cannot write {}", path.display()))?;
-    match as_json {
-        true => drop(print_json(&json!({ "file": path.to_string_lossy() }))),
-        false => print(&path.to_string_lossy()),
+    if as_json {
+        print_json(&json!({ "file": path.to_string_lossy() }));
+    } else {
+        print(&path.to_string_lossy());
     }
     Ok(())
 }

@@ -16,7 +16,7 @@ use signal_hook::iterator::Signals;
 
 use crate::platform::{descriptors, process as os, tty};
 use crate::protocol::client::{Attach, FromClient, Launch, ToClient};
-use crate::protocol::{self, Hello, PROTOCOL, SERVER_VARIABLE, servers, versions};
+use crate::protocol::{self, Hello, PROTOCOL, SERVER_VARIABLE, servers};
 use crate::store::registry;
 use crate::terminal::{ENTER, Indicators, LEAVE, Size};
 use crate::{NAME, VERSION, server};
@@ -112,7 +112,7 @@ pub fn attach(id: &str) -> Result<u8> {
     )? {
         End::Exit(code) => Ok(code),
         End::Replace(mut command) => Err(os::replace_with(&mut command).into()),
-        End::Refused(reason) => bail!(versions::explain(&reason, id)),
+        End::Refused(reason) => bail!(reason),
         End::Lost => bail!(
             "the server ended unexpectedly. `{NAME} attach {id}` says how to resume its conversation"
         ),

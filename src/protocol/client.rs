@@ -43,7 +43,6 @@ impl Launch {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Attach {
     pub version: String,
-    #[serde(default)]
     pub protocol: u32,
     /// `None` for a server that is running already.
     pub launch: Option<Launch>,
@@ -55,7 +54,6 @@ pub struct Attach {
     /// How long a lone ESC may wait for the rest of a sequence.
     pub escape_ms: u64,
     /// The server in one of whose shell panes the client runs.
-    #[serde(default)]
     pub enclosing_server: Option<String>,
 }
 

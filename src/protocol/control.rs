@@ -69,14 +69,11 @@ pub struct Status {
     pub active: usize,
     pub needs_you: usize,
     pub agents: usize,
-    #[serde(default)]
     pub shells: usize,
     pub session_file: Option<PathBuf>,
     /// Each is an agent's name and what it asks.
-    #[serde(default)]
     pub questions: Vec<String>,
     /// It was launched without a UI, so nothing can attach to it.
-    #[serde(default)]
     pub headless: bool,
 }
 

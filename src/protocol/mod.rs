@@ -5,7 +5,6 @@ pub mod control;
 pub mod extension;
 pub mod page;
 pub mod servers;
-pub mod versions;
 
 use std::io;
 
@@ -39,7 +38,6 @@ pub enum Hello {
     Client(Box<client::Attach>),
     Control {
         version: String,
-        #[serde(default)]
         protocol: u32,
         request: control::Request,
     },

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde_json::Value;
 
 use crate::protocol::control::{Answer, Request, Status};
-use crate::protocol::{self, Hello, PROTOCOL, versions};
+use crate::protocol::{self, Hello, PROTOCOL};
 use crate::store::registry::{self, Record};
 use crate::{NAME, VERSION};
 
@@ -25,17 +25,6 @@ pub fn greeting(request: Request) -> String {
     format!("\n{}", protocol::line(&hello))
 }
 
-/// Whether this refusal comes from an older server that does not know the request.
-pub fn is_unknown_request(refusal: &str) -> bool {
-    [
-        "the server cannot read the request",
-        "that server is version",
-        "which this version cannot talk to",
-    ]
-    .iter()
-    .any(|words| refusal.contains(words))
-}
-
 /// `Ok(None)` when the time ran out.
 pub fn ask(id: &str, request: Request, timeout: Option<Duration>) -> Result<Option<Value>> {
     let mut stream = UnixStream::connect(registry::file(id, "sock")?)
@@ -48,7 +37,7 @@ pub fn ask(id: &str, request: Request, timeout: Option<Duration>) -> Result<Opti
         Ok(0) | Err(_) => bail!("the server {id} ended before it answered"),
         Ok(_) => serde_json::from_str::<Answer>(&line)?
             .map(Some)
-            .map_err(|error| anyhow!(versions::explain(&error, id))),
+            .map_err(|error| anyhow!(error)),
     }
 }
 

@@ -16,7 +16,7 @@ use crate::platform::descriptors;
 use crate::platform::tty::BorrowedTerminal;
 use crate::protocol::client::{Attach, ToClient};
 use crate::protocol::extension::FromExtension;
-use crate::protocol::{self, Hello, PROTOCOL, Reader, control, versions};
+use crate::protocol::{self, Hello, PROTOCOL, Reader, control};
 use crate::{NAME, VERSION};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -141,8 +141,8 @@ fn read_hello(record: &[u8]) -> Result<Hello, String> {
     let reason = match (protocol::parse(record), other_version) {
         (Ok(hello), _) if header.protocol <= PROTOCOL => return Ok(hello),
         (Err(error), None) => format!("the server cannot read the request: {error}"),
-        (_, theirs) => versions::mismatch(
-            VERSION,
+        (_, theirs) => format!(
+            "that server is version {VERSION}, and this program is {}. Use {VERSION} with it, or end it with `kill {}` and resume with -c",
             theirs.as_deref().unwrap_or(VERSION),
             std::process::id(),
         ),

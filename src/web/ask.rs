@@ -20,8 +20,6 @@ pub enum Failure {
     Refused(String),
 }
 
-const TOO_OLD: &str = "This server is from an older version, which has no browser view. Quit it when its agents have finished, and resume with -c.";
-
 pub async fn ask<T: DeserializeOwned>(
     server: &str,
     request: Request,
@@ -48,8 +46,5 @@ pub async fn ask<T: DeserializeOwned>(
             _ => Failure::Gone,
         })?;
     let answer: Result<T, String> = serde_json::from_slice(&record).map_err(|e| refused(&e))?;
-    answer.map_err(|reason| match servers::is_unknown_request(&reason) {
-        true => refused(&TOO_OLD),
-        false => Failure::Refused(reason),
-    })
+    answer.map_err(Failure::Refused)
 }
