@@ -2,6 +2,8 @@
 //!
 //! A module imports only from those listed after it. See `docs/architecture.md`.
 
+#![deny(clippy::disallowed_methods)]
+
 pub mod cli;
 
 pub mod demo;

@@ -1,6 +1,5 @@
 //! What starting an agent's process takes, whichever backend runs it.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -8,7 +7,7 @@ use super::{answer, question};
 use crate::agents::{Agent, AgentId, Spec};
 use crate::catalog::selectors::{self, Rule};
 use crate::config::Config;
-use crate::platform::process;
+use crate::platform::environment;
 use crate::protocol::extension::Host;
 
 const ROLE: &str = "\
@@ -30,8 +29,6 @@ pub struct Launcher<'a> {
     pub config: &'a Config,
     pub extensions: &'a Path,
     pub sessions: &'a Path,
-    /// What has changed in the user's environment since we started.
-    pub environment: &'a BTreeMap<String, Option<String>>,
     /// The saved agents that this one may start, as its model is to see them. Empty if there are none.
     pub subagents: String,
     /// The model names that those saved agents use.
@@ -82,11 +79,9 @@ impl Launcher<'_> {
         id: &AgentId,
         spec: &Spec,
     ) {
-        let depth = std::env::var("PI_SUBAGENT_DEPTH")
-            .ok()
+        let depth = environment::text("PI_SUBAGENT_DEPTH")
             .and_then(|depth| depth.parse::<u32>().ok())
             .unwrap_or(0);
-        process::apply_environment(command, self.environment);
         command.current_dir(&spec.cwd).env("PWD", &spec.cwd);
         command
             .env("PI_SUBAGENT_CHILD", "1")
@@ -102,7 +97,7 @@ impl Launcher<'_> {
             .as_ref()
             .and_then(|worktree| worktree.path.parent())
         {
-            let inherited = std::env::var_os(CEILINGS).unwrap_or_default();
+            let inherited = environment::variable(CEILINGS).unwrap_or_default();
             let ceilings = [above.to_owned()]
                 .into_iter()
                 .chain(std::env::split_paths(&inherited));

@@ -22,7 +22,7 @@ use crate::config::{self, Config};
 use crate::git::guard;
 use crate::platform::log::Log;
 use crate::platform::tty::has_terminal;
-use crate::platform::{dirs, process as os, sweeper};
+use crate::platform::{dirs, environment, process as os, sweeper};
 use crate::protocol::client::Launch;
 use crate::runtime::{self, PINNED_PI, Unusable};
 use crate::{NAME, VERSION, client, demo, place, protocol, server, web};
@@ -254,7 +254,11 @@ fn launch(arguments: Arguments) -> Result<u8> {
         let program = std::env::args_os().next().unwrap_or(NAME.into());
         let program = match program.to_string_lossy() {
             // npm's command has run us by a path that the user has not typed.
-            path if path.contains("/node_modules/") && which::which(NAME).is_ok() => NAME.into(),
+            path if path.contains("/node_modules/")
+                && environment::find_program(NAME).is_some() =>
+            {
+                NAME.into()
+            }
             typed => typed,
         };
         let resume_with = shlex::try_quote(&program)

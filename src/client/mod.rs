@@ -14,7 +14,7 @@ use crossterm::terminal::{disable_raw_mode, enable_raw_mode};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
 use signal_hook::iterator::Signals;
 
-use crate::platform::{descriptors, process as os, tty};
+use crate::platform::{descriptors, environment, process as os, tty};
 use crate::protocol::client::{Attach, FromClient, Launch, ToClient};
 use crate::protocol::{self, Hello, PROTOCOL, SERVER_VARIABLE, servers};
 use crate::store::registry;
@@ -62,7 +62,7 @@ pub fn run(launch: Launch) -> Result<u8> {
     let (listener, path) = server::listen()?;
     let id = path.file_stem().unwrap_or_default().to_string_lossy();
     let stream = UnixStream::connect(&path)?;
-    let mut command = Command::new(std::env::current_exe()?);
+    let mut command = environment::command(std::env::current_exe()?);
     command
         .arg(SERVE)
         .env_remove(SERVER_VARIABLE)

@@ -6,6 +6,7 @@ use std::ffi::OsStr;
 use serde_json::Value;
 
 use super::{Config, values};
+use crate::platform::environment;
 
 /// The ACP agents that need no config: the name, the command, and the npm package that has it.
 const BUILT_IN: [(&str, &[&str], &str); 3] = [
@@ -63,7 +64,7 @@ pub fn installed(config: &Config) -> Vec<String> {
     let claude = config.claude_command.clone();
     let claude = ("claude".to_owned(), claude.unwrap_or(vec!["claude".into()]));
     let found = ([claude].into_iter().chain(acp_commands(config)))
-        .filter(|(_, command)| which::which(&command[0]).is_ok());
+        .filter(|(_, command)| environment::find_program(&command[0]).is_some());
     (["pi".into()].into_iter().chain(found.map(|(name, _)| name))).collect()
 }
 

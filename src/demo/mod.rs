@@ -5,7 +5,6 @@ mod script;
 
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -13,7 +12,7 @@ use include_dir::{Dir, include_dir};
 use serde_json::json;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use crate::platform::process as os;
+use crate::platform::{environment, process as os};
 use crate::runtime;
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/assets/demo");
@@ -79,7 +78,7 @@ pub fn run(pi_args: &[String]) -> Result<u8> {
         .filter(|_| pi.len() > 1)
         .map(Path::to_owned);
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let mut command = Command::new(std::env::current_exe()?);
+    let mut command = environment::command(std::env::current_exe()?);
     command
         .args(["--offline", "--no-skills", "--no-context-files"])
         .args(["--model", "demo/scripted"])

@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use super::guard::Guard;
+use crate::platform::environment;
 use crate::platform::process::{self as os, Signal};
 
 const NETWORK_LIMIT: Duration = Duration::from_secs(60);
@@ -258,7 +259,7 @@ impl Git {
     }
 
     fn command(&self) -> Command {
-        let mut command = Command::new("git");
+        let mut command = environment::command("git");
         #[cfg(test)]
         super::tests::isolate(&mut command);
         forget_repository(&mut command);

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{Seek, Write};
 use std::path::PathBuf;
-use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
 
 use super::{Checkout, settings};
+use crate::platform::environment;
 
 pub struct Lfs {
     checkout: Checkout,
@@ -65,7 +65,7 @@ impl Lfs {
         }
         list.rewind()?;
         let mut archive = tempfile::tempfile()?;
-        let output = Command::new("tar")
+        let output = environment::command("tar")
             .args(["-chf", "-", "-T", "-"])
             .current_dir(&self.objects)
             .stdin(list)

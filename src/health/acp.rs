@@ -5,6 +5,7 @@ use crate::agents::figures::one_line;
 use crate::backend::acp::check::try_agent;
 use crate::catalog::Catalog;
 use crate::config::{Config, backends};
+use crate::platform::environment;
 
 /// One that does not work is a problem only if the config or a saved agent needs it.
 pub(super) fn agents(config: &Config, catalog: &Catalog) -> Vec<Finding> {
@@ -14,18 +15,20 @@ pub(super) fn agents(config: &Config, catalog: &Catalog) -> Vec<Finding> {
     };
     let (mut findings, mut absent) = (Vec::new(), Vec::new());
     for (name, command) in backends::acp_commands(config) {
-        let level = match is_needed(&name) {
-            true => Level::Problem,
-            false => Level::Note,
+        let level = if is_needed(&name) {
+            Level::Problem
+        } else {
+            Level::Note
         };
-        let (level, text) = match which::which(&command[0]).map(|_| try_agent(&name, &command)) {
-            Ok(Ok(summary)) => (Level::Ok, format!("{name}: {summary}")),
-            Ok(Err(error)) => (level, format!("{name}: {error:#}")),
-            Err(_) if level == Level::Note => {
+        let program = environment::find_program(&command[0]);
+        let (level, text) = match program.map(|_| try_agent(&name, &command)) {
+            Some(Ok(summary)) => (Level::Ok, format!("{name}: {summary}")),
+            Some(Err(error)) => (level, format!("{name}: {error:#}")),
+            None if level == Level::Note => {
                 absent.push(name);
                 continue;
             }
-            Err(_) => (level, backends::not_installed(&name, command[0].as_ref())),
+            None => (level, backends::not_installed(&name, command[0].as_ref())),
         };
         let text = one_line(&text).replace(crate::agents::figures::is_control, "");
         findings.push(Finding::new(level, "ACP", text));

@@ -1,6 +1,6 @@
 //! Checks the programs that the product uses: Pi, Node, git, Claude Code and the terminal.
 
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use super::{Finding, Level};
 use crate::agents::BackendKind;
@@ -8,10 +8,11 @@ use crate::backend::claude::launch::{INSTALL, SIGN_IN};
 use crate::backend::claude::version;
 use crate::catalog::Catalog;
 use crate::config::Config;
+use crate::platform::environment;
 use crate::runtime::{self, MIN_NODE_VERSION};
 
 fn output(command: &[&str]) -> Option<String> {
-    let output = Command::new(command.first()?)
+    let output = environment::command(command.first()?)
         .args(&command[1..])
         .stdin(Stdio::null())
         .output()

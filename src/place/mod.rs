@@ -12,7 +12,6 @@ mod secrets;
 mod side_work;
 mod socket;
 
-use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -34,7 +33,7 @@ use crate::agents::figures::short_list;
 use crate::agents::{Site, Worktree};
 use crate::catalog::Sources;
 use crate::config::places::Transport;
-use crate::platform::process as os;
+use crate::platform::{environment, process as os};
 
 /// The waits before each try to make a connection again.
 const RECONNECT_WAITS: [Duration; 3] = [
@@ -53,8 +52,6 @@ pub struct Plan {
     pub sources: Sources,
     /// The marker under which the processes here are found and ended.
     pub marker: String,
-    /// What has changed in the user's environment since we started.
-    pub environment: BTreeMap<String, Option<String>>,
     /// The files that Pi loads as extensions.
     pub extensions: Vec<PathBuf>,
     /// The one node of a cluster that will do.
@@ -64,40 +61,21 @@ pub struct Plan {
 impl Plan {
     /// For work outside a server.
     pub fn new(site: Site, dir: PathBuf, sources: Sources, marker: String) -> Self {
-        let (worktree, environment, extensions, node) = Default::default();
         Self {
             site,
             dir,
-            worktree,
+            worktree: None,
             sources,
             marker,
-            environment,
-            extensions,
-            node,
+            extensions: Vec::new(),
+            node: None,
         }
     }
 
     fn command(&self, program: impl AsRef<OsStr>) -> Command {
-        let mut command = Command::new(program);
-        os::apply_environment(&mut command, &self.environment);
+        let mut command = environment::command(program);
         command.env(os::MARKER, os::marker_under(&self.marker));
         command
-    }
-
-    /// The absolute paths in a variable of the user's.
-    fn paths_in(&self, name: &str) -> Vec<PathBuf> {
-        let value = match self.environment.get(name) {
-            Some(changed) => changed.clone().map(Into::into),
-            None => std::env::var_os(name),
-        };
-        let mut paths = Vec::from_iter(value.iter().flat_map(std::env::split_paths));
-        paths.retain(|path| path.is_absolute());
-        paths
-    }
-
-    fn variable_names(&self) -> impl Iterator<Item = String> {
-        let own = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-        own.chain(self.environment.keys().cloned())
     }
 }
 

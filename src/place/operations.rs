@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::connection::{Ended, Job, Stop};
 use super::files::{Entry, Search};
 use super::{Depth, Place, Side};
-use crate::platform::process as os;
 use crate::platform::tail::Tail;
+use crate::platform::{environment, process as os};
 
 #[derive(Deserialize)]
 #[serde(
@@ -151,7 +151,8 @@ impl Place {
                     .iter()
                     .any(|own| name.starts_with(own)),
                 Side::Sandbox(sandboxed) => {
-                    !sandboxed.is_withheld(name) && std::env::var(name).as_ref() != Ok(value)
+                    !sandboxed.is_withheld(name)
+                        && environment::variable(name) != Some(value.into())
                 }
             };
             let mut passed = Vec::from_iter(env.into_iter().filter(is_passed));

@@ -72,7 +72,7 @@ fn a_number_that_another_process_may_have_got_is_not_trusted() -> std::io::Resul
     assert_eq!(read(own, started, 600)?, Some(own));
     assert_eq!(read(own, started - 60, 0)?, None);
 
-    let mut shell = std::process::Command::new("sh");
+    let mut shell = super::environment::command("sh");
     let mut shell = super::process::own_session(shell.args(["-c", "sleep 60 &"])).spawn()?;
     let exited = shell.wait().map(|_| shell.id())?;
     assert_eq!(read(exited, started + 3_600, 1)?, None);

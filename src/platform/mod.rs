@@ -2,6 +2,7 @@
 
 pub mod descriptors;
 pub mod dirs;
+pub mod environment;
 pub mod groups;
 pub mod landlock;
 pub mod log;

@@ -1,6 +1,5 @@
 //! Starts processes in their own sessions, and finds and ends all their descendants.
 
-use std::collections::BTreeMap;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 
@@ -9,7 +8,7 @@ use nix::sys::signal::{kill, killpg};
 use nix::unistd::Pid;
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
-use super::groups;
+use super::{environment, groups};
 
 /// The environment variable that every descendant of our processes inherits. Pi runs each command
 /// in a new session, so after Pi exits only this variable shows who started the command.
@@ -108,7 +107,7 @@ pub fn own_path() -> std::path::PathBuf {
 
 /// This program, under the name by which the user has started it.
 pub fn this_program() -> std::io::Result<Command> {
-    let mut command = Command::new(std::env::current_exe()?);
+    let mut command = environment::command(std::env::current_exe()?);
     if let Some(name) = std::env::args_os().next() {
         command.arg0(name);
     }
@@ -124,7 +123,7 @@ pub fn suspend_self() {
 /// the process table.
 pub fn signal_marked(marker: &str, signal: Option<Signal>) -> usize {
     let wanted = format!("{MARKER}={marker}");
-    let environment = ProcessRefreshKind::nothing()
+    let details = ProcessRefreshKind::nothing()
         .without_tasks()
         .with_environ(UpdateKind::Always);
     let groups = groups::under(marker).into_iter();
@@ -134,7 +133,7 @@ pub fn signal_marked(marker: &str, signal: Option<Signal>) -> usize {
     let Ok(mut system) = System::new() else {
         return groups;
     };
-    system.refresh_processes_specifics(ProcessesToUpdate::All, true, environment);
+    system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
     let marked = system.processes().values().filter(|process| {
         process
             .environ()
@@ -168,16 +167,6 @@ pub fn exit_code(status: ExitStatus) -> u8 {
 /// Replaces this process, and returns only if that fails.
 pub fn replace_with(command: &mut Command) -> std::io::Error {
     command.exec()
-}
-
-/// Sets the variables that have a value, and removes the others.
-pub fn apply_environment(command: &mut Command, environment: &BTreeMap<String, Option<String>>) {
-    for (name, value) in environment {
-        match value {
-            Some(value) => command.env(name, value),
-            None => command.env_remove(name),
-        };
-    }
 }
 
 /// The processor time that the calling thread has used.

@@ -2,10 +2,11 @@
 //! attached.
 
 use std::io::{self, Write};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use super::environment;
 use super::process::{self as os, Signal};
 
 /// The argument that runs this binary as the sweeper. It must not change, because the binary may be
@@ -24,7 +25,7 @@ impl Sweeper {
     /// The sweeper shares the server's stderr, so a reader of that stream reaches its end only
     /// after the sweep.
     pub fn start(marker: &str) -> io::Result<Self> {
-        let mut command = Command::new("/bin/sh");
+        let mut command = environment::command("/bin/sh");
         command.args([
             "-c",
             &format!("read -r _ || exec \"$SWEEP_WITH\" {SWEEP} \"$SWEEP_MARKER\""),
@@ -43,7 +44,7 @@ impl Sweeper {
 
     /// Kills this process group at once if we end before we have dismissed the sweeper.
     pub fn of_group(leader: u32) -> io::Result<Self> {
-        let mut command = Command::new("/bin/sh");
+        let mut command = environment::command("/bin/sh");
         command.args(["-c", &format!("read -r _ || kill -s KILL -- -{leader}")]);
         command
             .stdin(Stdio::piped())

@@ -7,11 +7,11 @@
 //! - The server sends grants. A grant is the number of [`FromClient::Input`] that it has handled, in eight bytes, with the
 //!   PTY to which plain text may go. A grant without a PTY ends the last one, and so does any further input.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::platform::environment;
 use crate::terminal::Size;
 
 /// What a server is started to do.
@@ -47,7 +47,7 @@ pub struct Attach {
     /// `None` for a server that is running already.
     pub launch: Option<Launch>,
     /// The variables that tell of the terminal and the login, set or not.
-    pub environment: BTreeMap<String, Option<String>>,
+    pub environment: environment::Changes,
     /// It was launched with arguments of its own, which are not used.
     pub redirected: bool,
     pub size: Size,

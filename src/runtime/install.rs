@@ -3,13 +3,13 @@
 use std::fs::{self, File};
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
 use crate::platform::sweeper::Sweeper;
-use crate::platform::{dirs, process as os};
+use crate::platform::{dirs, environment, process as os};
 
 pub const PINNED_PI: &str = "1.11.0";
 
@@ -57,7 +57,7 @@ pub fn install(dir: &Path) -> Result<Vec<String>> {
     fs::write(staging.join("package-lock.json"), LOCKFILE)?;
     // Node comes as a package for each platform, so no install script has to run. The log level
     // hides npm's warnings that the system's Node is too old for Pi.
-    let mut command = Command::new("npm");
+    let mut command = environment::command("npm");
     let mut npm = os::own_session(&mut command)
         .args([
             "ci",

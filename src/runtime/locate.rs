@@ -9,7 +9,7 @@ use semver::Version;
 use super::{installed, managed_dir};
 use crate::NAME;
 use crate::agents::figures::excerpt;
-use crate::platform::dirs;
+use crate::platform::{dirs, environment};
 
 const MIN_VERSION: Version = Version::new(1, 5, 2);
 pub const MIN_NODE_VERSION: Version = Version::new(22, 19, 0);
@@ -39,7 +39,7 @@ pub fn is_looping() -> bool {
 /// Builds the command that runs Pi. If the command turns out to run this program, the new process
 /// skips that command and replaces itself with the next Pi that it finds.
 pub fn command(words: &[String]) -> Command {
-    let mut command = Command::new(words.first().map_or("pi", String::as_str));
+    let mut command = environment::command(words.first().map_or("pi", String::as_str));
     let through = [reached_through(), vec![words.to_vec()]].concat();
     command
         .args(words.iter().skip(1))
@@ -114,7 +114,7 @@ pub fn locate(configured: Option<&[String]>, any_version: bool) -> Result<Vec<St
 
 /// The version of this Node, if Pi can run on it.
 pub fn usable_node(program: &str) -> Option<Version> {
-    let output = Command::new(program)
+    let output = environment::command(program)
         .arg("--version")
         .stdin(Stdio::null())
         .output()
@@ -139,7 +139,7 @@ fn check(command: &[String]) -> Result<(), Unusable> {
         cause: excerpt(cause.trim(), 600),
     };
     let (program, args) = command.split_first().ok_or(Unusable::Missing)?;
-    let output = Command::new(program)
+    let output = environment::command(program)
         .args(args)
         .arg("--version")
         .env(PROBE, "1")
@@ -168,7 +168,7 @@ fn check(command: &[String]) -> Result<(), Unusable> {
 /// cached until the command's files change.
 fn stamp(command: &[String]) -> PathBuf {
     let state = |word: &String| {
-        let path = which::which(word).unwrap_or_else(|_| word.into());
+        let path = environment::find_program(word).unwrap_or_else(|| word.into());
         (
             path.canonicalize().ok(),
             Path::metadata(&path)

@@ -9,7 +9,7 @@ use super::peers::Peers;
 use super::screen::{Screen, ScreenMessage};
 use super::session::Session;
 use crate::agents::AgentId;
-use crate::platform::dirs;
+use crate::platform::{dirs, environment};
 use crate::ui::{SessionsAction, ShellAction, ShellPlace};
 use crate::workspace::files;
 
@@ -33,9 +33,7 @@ pub fn shell(
     let app = session.app_state(cx);
     match action {
         ShellAction::Open { agent, in_new_tab } => {
-            let program = std::env::var_os("SHELL")
-                .filter(|shell| !shell.is_empty())
-                .unwrap_or("/bin/sh".into());
+            let program = environment::text("SHELL").unwrap_or("/bin/sh".into());
             let agent = agent.and_then(|id| app.agents.get(&id));
             let folder = || {
                 session

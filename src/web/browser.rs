@@ -1,11 +1,11 @@
 //! Opens the page in the user's browser.
 
 use std::io::Write;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use anyhow::{Context, Result};
 
-use crate::platform::{dirs, process as os};
+use crate::platform::{dirs, environment, process as os};
 
 /// A failure is not reported, because the user has the printed address.
 pub fn open(url: &str) {
@@ -25,7 +25,7 @@ fn try_to_open(url: &str) -> Result<()> {
         file,
         r#"<!doctype html><meta http-equiv="refresh" content="0;url={url}"><a href="{url}">Open the agents</a>"#
     )?;
-    let mut child = os::own_session(&mut Command::new(program))
+    let mut child = os::own_session(&mut environment::command(program))
         .args(args.iter().filter(|arg| *arg != "%s"))
         .arg(path)
         .stdin(Stdio::null())
@@ -37,20 +37,20 @@ fn try_to_open(url: &str) -> Result<()> {
 }
 
 fn opener() -> Option<Vec<String>> {
-    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-    if let Some(browsers) = variable("BROWSER") {
+    if let Some(browsers) = environment::text("BROWSER") {
         let first = browsers.split(':').next()?;
-        return match which::which(first) {
-            Ok(_) => Some(vec![first.into()]),
-            Err(_) => shlex::split(first),
+        return match environment::find_program(first) {
+            Some(_) => Some(vec![first.into()]),
+            None => shlex::split(first),
         };
     }
-    let program = match () {
-        _ if cfg!(target_os = "macos") => "open",
-        _ if variable("WSL_DISTRO_NAME").is_some() => "wslview",
-        _ => variable("DISPLAY")
-            .or_else(|| variable("WAYLAND_DISPLAY"))
-            .map(|_| "xdg-open")?,
+    let program = if cfg!(target_os = "macos") {
+        "open"
+    } else if environment::text("WSL_DISTRO_NAME").is_some() {
+        "wslview"
+    } else {
+        environment::text("DISPLAY").or(environment::text("WAYLAND_DISPLAY"))?;
+        "xdg-open"
     };
     Some(vec![program.into()])
 }

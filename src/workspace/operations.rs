@@ -14,6 +14,7 @@ use crate::git::plan::{self, Method, Plan};
 use crate::git::push::{self, Push};
 use crate::git::removal::{self, AtRisk};
 use crate::git::{message, snapshot};
+use crate::platform::environment;
 
 const PULL_REQUEST_TIME: u64 = 60_000;
 const NOT_VERIFIED: &str = "The work has not been verified";
@@ -226,7 +227,7 @@ impl Workspace {
     }
 
     fn open_pull_request(&self, worktree: &Worktree) -> String {
-        if which::which("gh").is_err() {
+        if environment::find_program("gh").is_none() {
             return "No pull request was opened, because `gh` is not installed.".into();
         }
         // `gh` runs git, which would not have the worktree's guard.

@@ -3,16 +3,16 @@
 use std::ffi::OsString;
 use std::io;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use crate::agents::figures;
 use crate::git::{self, Cancel};
 use crate::place::{Ended, Job, Place};
-use crate::platform::groups;
 use crate::platform::process::{self as os, Signal};
 use crate::platform::tail::Tail;
+use crate::platform::{environment, groups};
 
 /// How many bytes of a setup's or a verification's output are kept.
 pub const OUTPUT_KEPT: usize = 3_000;
@@ -163,7 +163,7 @@ impl Shell<'_> {
 
     fn spawn(&self, script: &str, marker: &str) -> io::Result<(io::PipeReader, Child)> {
         let (reader, writer) = io::pipe()?;
-        let mut command = Command::new("sh");
+        let mut command = environment::command("sh");
         command
             .args(["-c", "--", script])
             .current_dir(self.dir)

@@ -13,7 +13,7 @@ use super::kind::Kind;
 use super::setup::{Setup, Wanted};
 use super::stream::Stream;
 use crate::backend::{Driver, Output, Process, Stage, Step};
-use crate::platform::{dirs, process as os};
+use crate::platform::{dirs, environment, process as os};
 
 const TIME_TO_START: Duration = Duration::from_secs(30);
 
@@ -25,7 +25,7 @@ pub fn try_agent(name: &str, words: &[String]) -> Result<String> {
     // Programs also read the folders above, and anybody can write to `/tmp`.
     dirs::create_private(&dirs::state())?;
     let folder = tempfile::tempdir_in(dirs::state())?;
-    let mut command = Command::new(&words[0]);
+    let mut command = environment::command(&words[0]);
     command.args(&words[1..]).current_dir(&folder);
     let wanted = Wanted {
         cwd: folder.path().into(),

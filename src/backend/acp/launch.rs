@@ -17,6 +17,7 @@ use crate::backend::pi::session;
 use crate::backend::{Backend, Driver, Launcher};
 use crate::catalog::Sources;
 use crate::config::backends;
+use crate::platform::environment;
 use crate::protocol::extension::Host;
 
 pub struct AcpBackend;
@@ -26,7 +27,7 @@ impl Backend for AcpBackend {
         let spec = &agent.spec;
         // The settings may have changed since the agent's first run.
         let words = support::check_settings(spec, launcher.config, launcher.host)?;
-        let mut command = Command::new(&words[0]);
+        let mut command = environment::command(&words[0]);
         command.args(&words[1..]);
         launcher.set_directory_and_environment(&mut command, &agent.id, spec);
         Ok(command)
@@ -68,7 +69,8 @@ impl Backend for AcpBackend {
     ) -> Result<Vec<Value>> {
         let name = spec.backend.to_string();
         let program = command.get_program();
-        (which::which(program).ok()).with_context(|| backends::not_installed(&name, program))?;
+        environment::find_program(program)
+            .with_context(|| backends::not_installed(&name, program))?;
         let words = backends::acp_command(&sources.config, &name).map_err(anyhow::Error::msg)?;
         let kind = Kind::of(&name, &words);
         let mut entries = session::entries_of_type(session_file, "acp")?;
@@ -103,6 +105,6 @@ pub(super) fn variable(command: &Command, name: &str) -> Option<String> {
     }
     match command.get_envs().find(|(key, _)| *key == name) {
         Some((_, value)) => Some(value?.to_string_lossy().into()),
-        None => std::env::var(name).ok(),
+        None => environment::text(name),
     }
 }

@@ -13,6 +13,7 @@ use crate::backend::permissions::Judge;
 use crate::backend::pi::session;
 use crate::backend::{Backend, Driver, Launcher};
 use crate::catalog::Sources;
+use crate::platform::environment;
 use crate::protocol::extension::Host;
 
 pub const INSTALL: &str = "Install it with `npm install -g @anthropic-ai/claude-code`, or set claudeCommand in the config";
@@ -48,7 +49,7 @@ impl Backend for ClaudeBackend {
 fn command(launcher: &Launcher, agent: &Agent) -> Command {
     let spec = &agent.spec;
     let mut words = launcher.config.claude_command.iter().flatten();
-    let mut command = Command::new(words.next().map_or("claude", String::as_str));
+    let mut command = environment::command(words.next().map_or("claude", String::as_str));
     command
         .args(words)
         .args(FLAGS.split(' '))
@@ -96,7 +97,7 @@ fn command(launcher: &Launcher, agent: &Agent) -> Command {
 /// Checks that Claude is there, and has it go on from what the agent's session file holds. This blocks.
 fn resume(command: &mut Command, session_file: &Path) -> Result<()> {
     let program = command.get_program().to_owned();
-    which::which(&program).ok().with_context(|| {
+    environment::find_program(&program).with_context(|| {
         format!(
             "Claude Code is not installed: there is no `{}`. {INSTALL}.",
             program.display()
@@ -105,7 +106,7 @@ fn resume(command: &mut Command, session_file: &Path) -> Result<()> {
     // The words before our first flag are the user's `claudeCommand`.
     let mut words: Vec<_> = command.get_args().collect();
     words.truncate(words.iter().rposition(|word| *word == "-p").unwrap_or(0));
-    let said = Command::new(&program)
+    let said = environment::command(&program)
         .args(words)
         .arg("--version")
         .stdin(Stdio::null())

@@ -12,6 +12,7 @@ use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
 
 use crate::backend::process::{self, Reaper};
+use crate::platform::environment;
 use crate::platform::process::{self as os, Signal};
 use crate::protocol;
 
@@ -42,7 +43,7 @@ impl PreloadedPi {
         if !node.file_name()?.as_encoded_bytes().starts_with(b"node") || !node.is_absolute() {
             return None;
         }
-        let mut command = Command::new(node);
+        let mut command = environment::command(node);
         command.arg(extensions.join("child/preload.mjs"));
         command.arg(&script).arg(api).current_dir(cwd);
         let own_marker = marker.clone();

@@ -17,6 +17,7 @@ use super::changes::{Diff, Subject};
 use super::plan::{Method, Plan};
 use super::*;
 use crate::agents::Worktree;
+use crate::platform::environment;
 
 /// Keeps the developer's own git configuration out of the tests.
 pub(super) fn isolate(command: &mut Command) {
@@ -63,7 +64,7 @@ impl Scene {
 
     #[track_caller]
     fn sh(&self, dir: &str, script: &str) -> String {
-        let mut shell = Command::new("sh");
+        let mut shell = environment::command("sh");
         isolate(&mut shell);
         let output = shell
             .arg("-ec")

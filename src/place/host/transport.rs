@@ -12,7 +12,7 @@ use crate::config::places::{Host, Transport};
 use crate::place::connection::{Connection, Stop};
 use crate::place::secrets::Secrets;
 use crate::place::{News, Plan};
-use crate::platform::process as os;
+use crate::platform::{environment, process as os};
 
 /// `BatchMode` turns a prompt into an error. Port forwardings would clash between agents. We use a shared connection if
 /// there is one, and never offer ours: its end would cut the other sessions.
@@ -33,8 +33,8 @@ fn command(plan: &Plan, host: &Host, program: &str) -> Command {
             && (name == "GOOGLE_APPLICATION_CREDENTIALS"
                 || (name.starts_with("AWS_") && !name.contains("BEDROCK")))
     };
-    for name in plan
-        .variable_names()
+    for name in environment::names()
+        .into_iter()
         .filter(|name| secrets.has(name) && !may_connect(name))
     {
         command.env_remove(name);

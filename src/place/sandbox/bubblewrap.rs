@@ -9,6 +9,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use super::mounts::{Mount, Mounts};
 use super::store::{self, Store};
+use crate::platform::environment;
 
 /// With `--as-pid-1`, every process in the sandbox ends when its first one does.
 const FLAGS: &str = "--unshare-all --as-pid-1 --cap-drop ALL --ro-bind / / --dev /dev --proc /proc";
@@ -31,8 +32,7 @@ pub enum Changes {
 
 /// A sandbox that shows all files read-only, and has no network.
 pub fn command(start: impl FnOnce(&Path) -> Command) -> Result<Command> {
-    let program = which::which("bwrap")
-        .ok()
+    let program = environment::find_program("bwrap")
         .with_context(|| format!("there is no `bwrap`. {REMEDY}"))?;
     let mut command = start(&program);
     command.args(FLAGS.split(' '));

@@ -12,7 +12,7 @@ use super::store::Store;
 use super::toolchains;
 use crate::config::read_text;
 use crate::place::Plan;
-use crate::platform::dirs;
+use crate::platform::{dirs, environment};
 
 /// Deep enough for a file such as `.config/gh/hosts.yml`, or a folder such as `.local/share/opencode`.
 const LINK_DEPTH: usize = 3;
@@ -125,11 +125,11 @@ impl<'a> Home<'a> {
         }
         for path in toolchains::NAMED_BY
             .split(' ')
-            .flat_map(|name| self.plan.paths_in(name))
+            .flat_map(|name| environment::paths_in(name))
         {
             self.reveal(&path, mounts);
         }
-        for folder in self.plan.paths_in("PATH") {
+        for folder in environment::paths_in("PATH") {
             self.show_programs(&folder, mounts);
         }
         for path in self.paths(toolchains::PACKAGES) {
@@ -149,11 +149,11 @@ impl<'a> Home<'a> {
 
     /// Before version 11, pnpm reads this file. npm would warn of the variable that those versions take.
     fn name_pnpm_store(&self, mounts: &mut Mounts) -> Result<()> {
-        let folder = self.plan.paths_in("XDG_CONFIG_HOME").pop();
+        let folder = environment::paths_in("XDG_CONFIG_HOME").pop();
         let folder = real(&folder.unwrap_or_else(|| dirs::home().join(".config")));
         let file = folder.join("pnpm/rc");
         if *mounts.at(&file) == Mount::Private {
-            let store = toolchains::pnpm_store(self.plan);
+            let store = toolchains::pnpm_store();
             let users = redact(&read_text(&file).unwrap_or_default(), SECRET_NAMES);
             let text = format!("store-dir={}\n{users}", store.display());
             mounts.set(file, Mount::From(self.store.file(&text)?));
@@ -170,7 +170,7 @@ impl<'a> Home<'a> {
             paths.extend(homes.filter_map(|(at, path)| (at == 0 || path.exists()).then_some(path)));
             for (variable, usual) in toolchains::MOVED {
                 if let Ok(rest) = name.strip_prefix(usual) {
-                    let moved = self.plan.paths_in(variable).into_iter();
+                    let moved = environment::paths_in(variable).into_iter();
                     paths.extend(moved.map(|root| root.join(rest).components().collect()));
                 }
             }
@@ -252,7 +252,7 @@ impl<'a> Home<'a> {
             if let Some(route) = Route::to(&link.path())
                 && !mounts.shows_all_of(&route)
                 && route.end.is_file()
-                && which::which(&route.end).is_ok()
+                && environment::find_program(&route.end).is_some()
             {
                 self.reveal(&link.path(), mounts);
                 let steps = route.links.iter().map(|(link, _)| link);

@@ -31,7 +31,7 @@ use crate::agents::Sandbox;
 use crate::git::exchange::Exchange;
 use crate::git::guard::Guard;
 use crate::git::{self, Checkout, ownership};
-use crate::platform::{landlock, process as os};
+use crate::platform::{environment, landlock, process as os};
 
 /// The first argument of our program when it is a sandbox's first process.
 pub const CONFINE: &str = "--internal-confine";
@@ -108,7 +108,7 @@ pub fn run_filter(plan: &Plan, words: &[String]) -> Result<()> {
 pub fn confine(words: &[String]) -> Result<()> {
     landlock::deny_other_sockets().context("cannot apply Landlock")?;
     let (program, args) = words.split_first().context("there is no command")?;
-    Err(os::replace_with(Command::new(program).args(args)))
+    Err(os::replace_with(environment::command(program).args(args)))
         .with_context(|| format!("cannot run {program}"))
 }
 
@@ -176,7 +176,7 @@ fn prepare(
         command.arg("--share-net");
     }
     // Bubblewrap's own environment can be read from inside.
-    for name in plan.variable_names() {
+    for name in environment::names() {
         if sandboxed.is_withheld(&name) {
             command.env_remove(name);
         }
@@ -191,7 +191,7 @@ fn inode(path: &Path) -> Option<u64> {
 }
 
 fn variables(plan: &Plan) -> Vec<(&'static str, String)> {
-    let pnpm_store = toolchains::pnpm_store(plan).display().to_string();
+    let pnpm_store = toolchains::pnpm_store().display().to_string();
     vec![
         ("pnpm_config_store_dir", pnpm_store),
         ("TMPDIR", "/tmp".into()),
@@ -240,6 +240,6 @@ impl Sandboxed {
 
 /// For the doctor.
 pub fn check() -> Result<()> {
-    let command = bubblewrap::command(|program| Command::new(program))?;
+    let command = bubblewrap::command(|program| environment::command(program))?;
     bubblewrap::try_out(command).map_err(bubblewrap::with_remedy)
 }

@@ -14,7 +14,7 @@ use crate::agents::Sandbox;
 use crate::config::read_text;
 use crate::git::{Checkout, settings};
 use crate::place::Plan;
-use crate::platform::{dirs, landlock};
+use crate::platform::{dirs, environment, landlock};
 
 /// Below the home folder. These stay hidden when the user's config shows a folder above them.
 const KEYS: &str = "\
@@ -152,7 +152,7 @@ fn hide_keys(plan: &Plan, home: &Home, projects: &[PathBuf], mounts: &mut Mounts
     keys.extend(
         KEYS_NAMED_BY
             .split(' ')
-            .flat_map(|name| plan.paths_in(name)),
+            .flat_map(|name| environment::paths_in(name)),
     );
     if mounts.is_visible(&real(&dirs::home())) {
         keys.extend(

@@ -2,8 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::place::Plan;
-use crate::platform::dirs;
+use crate::platform::{dirs, environment};
 
 /// Tools expect to write here. The agent gets folders of its own, and sees nothing of the user's but what is listed below.
 pub const PRIVATE: &str = "\
@@ -80,9 +79,10 @@ pub const BESIDE_BIN: &str = "bin lib lib64 libexec include pyvenv.cfg";
 
 /// Where pnpm has its store outside. It has to be told: it cannot make a hard link from there into the agent's directory,
 /// and would then put a store among the project's files.
-pub fn pnpm_store(plan: &Plan) -> PathBuf {
-    let named = |variable: &str, rest: &str| Some(plan.paths_in(variable).pop()?.join(rest));
-    (plan.paths_in("pnpm_config_store_dir").pop())
+pub fn pnpm_store() -> PathBuf {
+    let named =
+        |variable: &str, rest: &str| Some(environment::paths_in(variable).pop()?.join(rest));
+    (environment::paths_in("pnpm_config_store_dir").pop())
         .or_else(|| named("PNPM_HOME", "store"))
         .or_else(|| named("XDG_DATA_HOME", "pnpm/store"))
         .unwrap_or_else(|| dirs::home().join(".local/share/pnpm/store"))

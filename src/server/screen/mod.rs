@@ -34,7 +34,7 @@ use crate::NAME;
 use crate::agents::{AgentId, Millis};
 use crate::config::Config;
 use crate::config::palette::Palette;
-use crate::platform::panics;
+use crate::platform::{environment, panics};
 use crate::protocol::client::{FromClient, ToClient};
 use crate::protocol::extension::{ScreenEvent, ToExtension};
 use crate::terminal::{Emulator, Input, Kind, Pty, Size, TerminalId};
@@ -431,7 +431,7 @@ impl Screen {
     /// A theme that cannot be read leaves the last good one in place.
     pub fn set_palette(&mut self, palette: Option<&Palette>, config: &Config) {
         if config.theme.is_some() == palette.is_some() {
-            let colorless = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+            let colorless = environment::text("NO_COLOR").is_some();
             self.ui.set_palette(palette.cloned(), colorless);
         }
     }

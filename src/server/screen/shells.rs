@@ -12,8 +12,8 @@ use super::Screen;
 use super::hosted_terminal::HostedTerminal;
 use crate::agents::{AgentId, Millis};
 use crate::config::read_text;
-use crate::platform::memory;
 use crate::platform::process::{self as os, Signal};
+use crate::platform::{environment, memory};
 use crate::server::clock::take_due;
 use crate::server::context::Context;
 use crate::server::session::FolderHold;
@@ -90,9 +90,7 @@ impl Screen {
             .suffix(".md")
             .tempfile()?;
         file.write_all(text.as_bytes())?;
-        let from_environment = ["VISUAL", "EDITOR"]
-            .into_iter()
-            .find_map(|name| std::env::var(name).ok().filter(|editor| !editor.is_empty()));
+        let from_environment = ["VISUAL", "EDITOR"].into_iter().find_map(environment::text);
         let editor = self
             .ui
             .editor_setting()

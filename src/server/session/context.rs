@@ -5,7 +5,6 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::extension::Extension;
-use super::main_pi::Environment;
 use super::session_files::SessionFiles;
 use super::worktrees::Worktrees;
 use crate::agents::{Agent, Spec};
@@ -23,7 +22,6 @@ const MAX_DEPTH: u32 = 3;
 pub struct SessionContext<'a> {
     pub server: &'a mut Context,
     pub extension: &'a Extension,
-    pub environment: &'a Environment,
     pub catalog: &'a Arc<Catalog>,
     /// The user's explicit decision, given to Pi, about the project.
     pub trust: Option<bool>,
@@ -68,7 +66,6 @@ impl SessionContext<'_> {
         let marker = self.launch.marker.clone();
         Plan {
             worktree: spec.worktree.clone(),
-            environment: self.environment.clone(),
             extensions: extensions.map(Into::into).collect(),
             ..Plan::new(spec.site.clone(), spec.cwd.clone(), self.sources(), marker)
         }
@@ -90,7 +87,6 @@ impl SessionContext<'_> {
             config: &self.config,
             extensions: &self.launch.extensions,
             sessions,
-            environment: self.environment,
             subagents: search::list(&self.subagents_of(spec)),
             model_names: if spec.subagents.is_empty() {
                 Vec::new()

@@ -1,6 +1,5 @@
 //! The main Pi's process: how it is started, started again and signalled.
 
-use std::collections::BTreeMap;
 use std::process::{Command, ExitStatus};
 
 use anyhow::Result;
@@ -10,11 +9,7 @@ use crate::protocol::SOCKET_VARIABLE;
 use crate::protocol::extension::{Host, PiSession};
 use crate::server::context::Context;
 use crate::server::jobs::Queue;
-use crate::store::registry;
 use crate::terminal::{Pty, PtyEvent, Size, TerminalId};
-
-/// Variables to set, or with `None` to remove.
-pub type Environment = BTreeMap<String, Option<String>>;
 
 #[derive(Clone, Copy)]
 enum Running {
@@ -29,8 +24,6 @@ pub struct MainPi {
     running: Option<Running>,
     /// In the environment of this Pi and of all that it starts.
     marker: String,
-    /// What the latest terminal to attach has in its environment. Every new process gets it.
-    environment: Environment,
     /// Pi has said that it is quitting, so its exit is no crash.
     is_quitting: bool,
 }
@@ -41,7 +34,6 @@ impl MainPi {
             args,
             running: None,
             marker: String::new(),
-            environment: Environment::new(),
             is_quitting: false,
         }
     }
@@ -103,7 +95,6 @@ impl MainPi {
             .env(os::MARKER, &self.marker);
         // With the token, Pi would tell the terminal to bring the conversation back in bare Pi.
         command.env_remove("OSC7577_TOKEN");
-        os::apply_environment(&mut command, &self.environment);
         command
     }
 
@@ -138,20 +129,6 @@ impl MainPi {
             _ if std::mem::take(&mut self.is_quitting) => "Pi has quit.".into(),
             Some(status) => format!("Pi ended unexpectedly ({status})."),
             None => "Pi ended for an unknown reason.".into(),
-        }
-    }
-
-    pub fn environment(&self) -> &Environment {
-        &self.environment
-    }
-
-    /// The SSH agent is reached through a link, so that processes which are running already follow the change.
-    pub fn set_environment(&mut self, environment: Environment, server_id: &str) {
-        self.environment = environment;
-        if let Some(Some(agent)) = self.environment.get_mut("SSH_AUTH_SOCK")
-            && let Ok(link) = registry::link_ssh_agent(server_id, agent)
-        {
-            *agent = link.display().to_string();
         }
     }
 }

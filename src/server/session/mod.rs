@@ -33,13 +33,14 @@ use super::pending::{Reply, ReplyTo};
 use crate::agents::{Agent, AgentId, MainModel, Millis, RequestId, figures};
 use crate::backend::Output;
 use crate::config::Config;
-use crate::platform::dirs;
 use crate::platform::process::{self as os, Signal};
+use crate::platform::{dirs, environment};
 use crate::protocol::client::Attach;
 use crate::protocol::control::{self, AgentsRequest, Status};
 use crate::protocol::extension::{self as pi_protocol, ToExtension};
 use crate::protocol::page::PageRequest;
 use crate::protocol::{SERVER_VARIABLE, SOCKET_VARIABLE, line};
+use crate::store::registry;
 use crate::store::registry::Record;
 use crate::terminal::{Pty, Size};
 use crate::ui::{AgentsAction, AppState};
@@ -90,7 +91,6 @@ impl Session {
         let mut cx = SessionContext {
             server,
             extension: &self.extension,
-            environment: self.pi.environment(),
             catalog: self.saved_agents.catalog(),
             trust: self.saved_agents.trust(),
             worktrees: &self.worktrees,
@@ -201,8 +201,7 @@ impl Session {
         if !dir.is_dir() {
             return Err(format!("{} no longer exists.", dirs::abbreviate(dir)));
         }
-        let mut command = Command::new(program);
-        os::apply_environment(&mut command, self.pi.environment());
+        let mut command = environment::command(program);
         command
             .current_dir(dir)
             .env("PWD", dir)
@@ -281,14 +280,18 @@ impl Session {
     }
 
     pub fn terminal_attached(&mut self, attach: &Attach, cx: &mut Context) {
-        self.pi
-            .set_environment(attach.environment.clone(), &cx.server_id);
+        let mut environment = attach.environment.clone();
+        // The SSH agent is reached through a link, so that processes which are running already follow the change.
+        if let Some(Some(agent)) = environment.get_mut("SSH_AUTH_SOCK")
+            && let Ok(link) = registry::link_ssh_agent(&cx.server_id, agent)
+        {
+            *agent = link.display().to_string();
+        }
+        environment::set(environment.clone());
         if attach.redirected {
             cx.warn("This conversation was open already, so you are attached to it. Any prompt or flags of this launch were not used.");
         }
-        cx.tell_pi(ToExtension::Reattach {
-            environment: self.pi.environment().clone(),
-        });
+        cx.tell_pi(ToExtension::Reattach { environment });
     }
 
     pub fn send_reply(&mut self, to: ReplyTo, reply: Reply, cx: &mut Context) {

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::backend::acp::check::{converse, next_record};
+use crate::platform::environment;
 
 /// The answer to `config/read`.
 #[derive(Deserialize)]
@@ -29,7 +30,7 @@ pub struct Layer {
 
 /// `adapter` is the command that starts `codex-acp`. With `cli`, that runs the Codex which it would drive.
 pub fn read(adapter: &Command, cwd: &Path) -> Result<Settings> {
-    let mut command = Command::new(adapter.get_program());
+    let mut command = environment::command(adapter.get_program());
     command.args(adapter.get_args()).args(["cli", "app-server"]);
     command.current_dir(cwd);
     for (name, value) in adapter.get_envs() {
