@@ -5,23 +5,20 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus};
+use std::process::{Command, ExitStatus};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, mpsc};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 
 use super::guard::Guard;
 use crate::platform::environment;
-use crate::platform::process::{self as os, Signal};
+use crate::platform::run::{self, Limits};
 
 const NETWORK_LIMIT: Duration = Duration::from_secs(60);
 /// A checkout may be large, and may run hooks.
 const LOCAL_LIMIT: Duration = Duration::from_secs(600);
-const CANCEL_CHECK: Duration = Duration::from_millis(25);
-/// After each signal, git needs a moment to remove its lock files, and a hook to put back what it has set aside.
-const TIME_TO_EXIT: Duration = Duration::from_secs(2);
 /// A hook can print any amount. Its last lines say why it failed.
 const ERROR_BYTES_KEPT: u64 = 4_000;
 
@@ -102,13 +99,12 @@ pub struct Git {
 
 impl Git {
     pub fn at(dir: &Path) -> Self {
-        let (environment, config, cancel) = Default::default();
         Self {
             dir: dir.into(),
             guard: Guard::of(dir),
-            environment,
-            config,
-            cancel,
+            environment: Vec::new(),
+            config: Vec::new(),
+            cancel: Cancel::default(),
             limit: LOCAL_LIMIT,
         }
     }
@@ -232,14 +228,18 @@ impl Git {
             .stdin(stdin)
             .stdout(stdout.try_clone()?)
             .stderr(stderr.try_clone()?);
-        let child = command
-            .spawn()
-            .with_context(|| format!("cannot run git in {}", self.dir.display()))?;
-        let ended = self.wait(child);
+        let limits = Limits {
+            time: self.limit,
+            output_kept: 0,
+            marker: None,
+        };
+        let ended = run::run(&mut command, &limits, |_| self.cancel.is_cancelled())
+            .with_context(|| format!("cannot run git in {}", self.dir.display()))?
+            .status;
 
         let code = ended.as_ref().ok().and_then(ExitStatus::code);
         let reason = match ended {
-            Err(reason) => reason,
+            Err(how) => format!("it {how}"),
             Ok(status) if status.success() => String::new(),
             Ok(status) => [&stderr, &stdout]
                 .into_iter()
@@ -270,33 +270,7 @@ impl Git {
         command
             .args(self.config.iter().flat_map(|setting| ["-c", setting]))
             .current_dir(&self.dir);
-        os::own_session(&mut command);
         command
-    }
-
-    /// The error says why we ended it.
-    fn wait(&self, mut child: Child) -> Result<ExitStatus, String> {
-        let (pid, started) = (child.id(), Instant::now());
-        let (sender, exited) = mpsc::channel();
-        std::thread::spawn(move || sender.send(child.wait()));
-        let reason = loop {
-            if let Ok(status) = exited.recv_timeout(CANCEL_CHECK) {
-                return status.map_err(|error| error.to_string());
-            } else if self.cancel.is_cancelled() {
-                break "it was cancelled".to_owned();
-            } else if started.elapsed() > self.limit {
-                break format!("it did not finish in {} s", self.limit.as_secs());
-            }
-        };
-        // Hooks are written to clean up after Ctrl+C.
-        for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGKILL] {
-            let sent = Instant::now();
-            os::signal_group(pid, signal);
-            while os::group_exists(pid) && sent.elapsed() < TIME_TO_EXIT {
-                std::thread::sleep(CANCEL_CHECK);
-            }
-        }
-        Err(reason)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Asks a Pi which tools and models it has, for commands that run without a session.
 
 use std::process::Stdio;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use serde_json::json;
@@ -10,7 +10,8 @@ use tempfile::NamedTempFile;
 use crate::catalog::listing::Inventory;
 use crate::catalog::selectors::NESTING;
 use crate::catalog::{Catalog, Sources};
-use crate::platform::process::{self as os, Signal};
+use crate::platform::process as os;
+use crate::platform::run::{self, Limits};
 use crate::runtime;
 
 const TIMEOUT: Duration = Duration::from_secs(20);
@@ -44,7 +45,7 @@ pub(super) fn complete(catalog: &Catalog, ask: impl FnOnce() -> Option<Inventory
 
 /// The error has what Pi has printed.
 pub(super) fn ask_pi(sources: &Sources, catalog: &Catalog) -> Result<Inventory> {
-    let (answer, errors) = (NamedTempFile::new()?, NamedTempFile::new()?);
+    let answer = NamedTempFile::new()?;
     let mut command = runtime::command(&runtime::locate(
         sources.config.pi_command.as_deref(),
         false,
@@ -63,14 +64,12 @@ pub(super) fn ask_pi(sources: &Sources, catalog: &Catalog) -> Result<Inventory> 
     command
         .stdin(Stdio::piped())
         .stdout(Stdio::null())
-        .stderr(errors.reopen()?);
-    let (mut pi, started) = (os::own_session(&mut command).spawn()?, Instant::now());
-    while pi.try_wait()?.is_none() && started.elapsed() < TIMEOUT {
-        std::thread::sleep(Duration::from_millis(20));
-    }
-    os::signal_group(pi.id(), Signal::SIGKILL);
-    pi.wait()?;
-    let printed = std::fs::read(errors.path())?;
-    serde_json::from_reader(answer.reopen()?)
-        .map_err(|_| anyhow!("{}", String::from_utf8_lossy(&printed).trim()))
+        .stderr(Stdio::piped());
+    let limits = Limits {
+        time: TIMEOUT,
+        output_kept: 4_000,
+        marker: Some(&os::new_marker()),
+    };
+    let output = run::run(&mut command, &limits, |_| false)?;
+    serde_json::from_reader(answer.reopen()?).map_err(|_| anyhow!(output.stderr.text()))
 }

@@ -1,24 +1,17 @@
 //! Checks the programs that the product uses: Pi, Node, git, Claude Code and the terminal.
 
-use std::process::Stdio;
-
 use super::{Finding, Level};
 use crate::agents::BackendKind;
 use crate::backend::claude::launch::{INSTALL, SIGN_IN};
 use crate::backend::claude::version;
 use crate::catalog::Catalog;
 use crate::config::Config;
-use crate::platform::environment;
+use crate::platform::{environment, run};
 use crate::runtime::{self, MIN_NODE_VERSION};
 
 fn output(command: &[&str]) -> Option<String> {
-    let output = environment::command(command.first()?)
-        .args(&command[1..])
-        .stdin(Stdio::null())
-        .output()
-        .ok()
-        .filter(|output| output.status.success())?;
-    Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    let (program, args) = command.split_first()?;
+    run::ask(environment::command(program).args(args), &|| false).ok()
 }
 
 pub(super) fn programs(config: &Config) -> Vec<Finding> {

@@ -9,6 +9,7 @@ pub mod log;
 pub mod memory;
 pub mod panics;
 pub mod process;
+pub mod run;
 pub mod sweeper;
 pub mod tail;
 pub mod tty;

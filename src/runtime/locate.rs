@@ -9,7 +9,7 @@ use semver::Version;
 use super::{installed, managed_dir};
 use crate::NAME;
 use crate::agents::figures::excerpt;
-use crate::platform::{dirs, environment};
+use crate::platform::{dirs, environment, run};
 
 const MIN_VERSION: Version = Version::new(1, 5, 2);
 pub const MIN_NODE_VERSION: Version = Version::new(22, 19, 0);
@@ -114,17 +114,8 @@ pub fn locate(configured: Option<&[String]>, any_version: bool) -> Result<Vec<St
 
 /// The version of this Node, if Pi can run on it.
 pub fn usable_node(program: &str) -> Option<Version> {
-    let output = environment::command(program)
-        .arg("--version")
-        .stdin(Stdio::null())
-        .output()
-        .ok()?;
-    let version = Version::parse(
-        str::from_utf8(&output.stdout)
-            .ok()?
-            .trim()
-            .trim_start_matches('v'),
-    );
+    let said = run::ask(environment::command(program).arg("--version"), &|| false).ok()?;
+    let version = Version::parse(said.trim_start_matches('v'));
     version.ok().filter(|version| *version >= MIN_NODE_VERSION)
 }
 

@@ -1,23 +1,20 @@
 //! Runs one of the user's shell commands, so that it cannot wait for input, fill memory or leave a process behind.
 
 use std::ffi::OsString;
-use std::io;
 use std::path::Path;
-use std::process::{Child, Stdio};
-use std::sync::mpsc;
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use crate::agents::figures;
 use crate::git::{self, Cancel};
 use crate::place::{Ended, Job, Place};
-use crate::platform::process::{self as os, Signal};
+use crate::platform::environment;
+use crate::platform::run::{self, Limits};
 use crate::platform::tail::Tail;
-use crate::platform::{environment, groups};
 
 /// How many bytes of a setup's or a verification's output are kept.
 pub const OUTPUT_KEPT: usize = 3_000;
-const POLL_INTERVAL: Duration = Duration::from_millis(100);
-const TIME_TO_EXIT: Duration = Duration::from_secs(2);
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
 pub enum Update<'a> {
     Started { command: &'a str },
@@ -56,19 +53,13 @@ pub struct Shell<'a> {
 impl Shell<'_> {
     pub fn run(&self, command: &str, progress: Progress) -> Finished {
         progress(Update::Started { command });
-        let tail = Tail::default();
+        let mut tail = Tail::default();
         let ended = match self.place {
-            Some(place) => Ok(self.run_in(place, command, &tail, progress)),
-            None => self.supervise(command, &tail, progress),
+            Some(place) => self.run_in(place, command, &tail, progress),
+            None => self.run_here(command, &mut tail, progress),
         };
-        let (exit_code, how) = match ended {
-            Ok(Ok(code)) => (Some(code), format!("exited with code {code}")),
-            Ok(Err(how)) => (None, how),
-            Err(error) => (
-                None,
-                format!("could not start in {}: {error}", self.dir.display()),
-            ),
-        };
+        let exit_code = ended.clone().ok();
+        let how = ended.map_or_else(|how| how, |code| format!("exited with code {code}"));
         let summary = format!(
             "`{}` {how}",
             figures::excerpt(&figures::one_line(command), 200)
@@ -104,7 +95,7 @@ impl Shell<'_> {
         let mut shown_at = None::<Instant>;
         let mut on_output = |data: &[u8]| {
             tail.push(data, self.output_kept);
-            if shown_at.is_none_or(|time| time.elapsed() > POLL_INTERVAL) {
+            if shown_at.is_none_or(|time| time.elapsed() > PROGRESS_INTERVAL) {
                 progress(Update::Output(&tail.text()));
                 shown_at = Some(Instant::now());
             }
@@ -121,68 +112,45 @@ impl Shell<'_> {
         }
     }
 
-    /// The inner error says how the command ended without an exit code.
-    fn supervise(
-        &self,
-        script: &str,
-        tail: &Tail,
-        progress: Progress,
-    ) -> io::Result<Result<i32, String>> {
-        let marker = os::marker_under(self.marker);
-        let (output, mut child) = self.spawn(script, &marker)?;
-        let (pid, started, filling) = (child.id(), Instant::now(), tail.clone());
-        groups::record(&marker, pid);
-        let ((reading, read), (exiting, exited)) = (mpsc::channel::<()>(), mpsc::channel());
-        let output_kept = self.output_kept;
-        std::thread::spawn(move || (filling.fill(output, output_kept), drop(reading)));
-        std::thread::spawn(move || exiting.send(child.wait()));
-
-        let mut shown = String::new();
-        let ended = loop {
-            if let Ok(status) = exited.recv_timeout(POLL_INTERVAL) {
-                break status.map(|status| status.code().ok_or(format!("was ended ({status})")));
-            } else if self.cancel.is_cancelled() {
-                break Ok(Err("was cancelled".into()));
-            } else if started.elapsed() > self.limit {
-                break Ok(Err(format!("did not finish in {} s", self.limit.as_secs())));
-            }
-            let output = tail.text();
-            if output != shown {
-                progress(Update::Output(&output));
-                shown = output;
-            }
-        };
-        os::signal_group(pid, Signal::SIGTERM);
-        let _ = exited.recv_timeout(TIME_TO_EXIT);
-        os::signal_group(pid, Signal::SIGKILL);
-        os::kill_marked(&marker);
-        // A process that has escaped both the group and the marker may still hold the pipe.
-        let _ = read.recv_timeout(TIME_TO_EXIT);
-        ended
-    }
-
-    fn spawn(&self, script: &str, marker: &str) -> io::Result<(io::PipeReader, Child)> {
-        let (reader, writer) = io::pipe()?;
+    fn run_here(&self, script: &str, tail: &mut Tail, progress: Progress) -> Result<i32, String> {
         let mut command = environment::command("sh");
+        // One pipe for both streams keeps their lines in order.
         command
-            .args(["-c", "--", script])
+            .args(["-c", r#"exec sh -c -- "$1" 2>&1"#, "sh", script])
             .current_dir(self.dir)
-            .env("PWD", self.dir);
-        command
+            .env("PWD", self.dir)
             .envs(self.variables.iter().cloned())
-            .env(os::MARKER, marker);
-        git::forget_repository(&mut command);
-        command
             .stdin(Stdio::null())
-            .stdout(writer.try_clone()?)
-            .stderr(writer);
-        Ok((reader, os::own_session(&mut command).spawn()?))
+            .stdout(Stdio::piped());
+        git::forget_repository(&mut command);
+        let limits = Limits {
+            time: self.limit,
+            output_kept: self.output_kept,
+            marker: Some(self.marker),
+        };
+        let mut shown = String::new();
+        let mut looked_at = Instant::now();
+        let output = run::run(&mut command, &limits, |tail| {
+            if looked_at.elapsed() > PROGRESS_INTERVAL {
+                looked_at = Instant::now();
+                if tail.text() != shown {
+                    shown = tail.text();
+                    progress(Update::Output(&shown));
+                }
+            }
+            self.cancel.is_cancelled()
+        })
+        .map_err(|error| format!("could not start in {}: {error}", self.dir.display()))?;
+        *tail = output.stdout;
+        let status = output.status?;
+        status.code().ok_or(format!("was ended ({status})"))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::platform::process as os;
 
     fn run(script: &str, limit: Duration) -> Finished {
         let (dir, marker) = (tempfile::tempdir().unwrap(), os::new_marker());

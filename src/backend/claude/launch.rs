@@ -1,7 +1,7 @@
 //! How Claude is started, and what it is told before its first prompt.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
@@ -13,7 +13,7 @@ use crate::backend::permissions::Judge;
 use crate::backend::pi::session;
 use crate::backend::{Backend, Driver, Launcher};
 use crate::catalog::Sources;
-use crate::platform::environment;
+use crate::platform::{environment, run};
 use crate::protocol::extension::Host;
 
 pub const INSTALL: &str = "Install it with `npm install -g @anthropic-ai/claude-code`, or set claudeCommand in the config";
@@ -106,12 +106,9 @@ fn resume(command: &mut Command, session_file: &Path) -> Result<()> {
     // The words before our first flag are the user's `claudeCommand`.
     let mut words: Vec<_> = command.get_args().collect();
     words.truncate(words.iter().rposition(|word| *word == "-p").unwrap_or(0));
-    let said = environment::command(&program)
-        .args(words)
-        .arg("--version")
-        .stdin(Stdio::null())
-        .output()?;
-    version::check(&String::from_utf8_lossy(&said.stdout))?;
+    let mut probe = environment::command(&program);
+    let said = run::ask(probe.args(words).arg("--version"), &|| false);
+    version::check(&said.unwrap_or_default())?;
     let ours = session::entries_of_type(session_file, "claude")?;
     command.args(
         ours.iter()

@@ -2,17 +2,17 @@
 
 use std::cell::{Cell, RefCell};
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
 
 use super::{login, scripts};
 use crate::config::places::{Host, Transport};
 use crate::place::connection::{Connection, Stop};
 use crate::place::secrets::Secrets;
 use crate::place::{News, Plan};
-use crate::platform::{environment, process as os};
+use crate::platform::{environment, process as os, run};
 
 /// `BatchMode` turns a prompt into an error. Port forwardings would clash between agents. We use a shared connection if
 /// there is one, and never offer ours: its end would cut the other sessions.
@@ -23,10 +23,8 @@ const QUEUE_CHECKS: (Duration, Duration) = (Duration::from_millis(500), Duration
 
 /// A command without the providers' keys. `srun` would pass on its whole environment, and ssh may be set to.
 fn command(plan: &Plan, host: &Host, program: &str) -> Command {
-    let (mut command, secrets) = (
-        plan.command(program),
-        Secrets::read(&plan.sources.agent_dir),
-    );
+    let mut command = plan.command(program);
+    let secrets = Secrets::read(&plan.sources.agent_dir);
     // A proxy or `kubectl` may need the cloud's credentials to connect.
     let may_connect = |name: &str| {
         !matches!(host.transport, Transport::Slurm(_))
@@ -118,10 +116,8 @@ fn allocate(
     srun.args(["--chdir=/", "--nodes=1"]).args(options);
     srun.args(plan.node.iter().map(|node| format!("--nodelist={node}")));
     srun.args(["--ntasks=1", &format!("--job-name={name}"), "sh"]);
-    let (next_check, shown) = (
-        Cell::new((Instant::now(), QUEUE_CHECKS.0)),
-        RefCell::new(String::new()),
-    );
+    let next_check = Cell::new((Instant::now(), QUEUE_CHECKS.0));
+    let shown = RefCell::new(String::new());
     let check_queue = || {
         let (last, wait) = next_check.get();
         if last.elapsed() > wait {
@@ -133,7 +129,8 @@ fn allocate(
                 "--name",
                 &name,
             ]);
-            let reason = short_output(squeue, stop).unwrap_or_default();
+            // Slurm's commands wait long for a controller that does not answer.
+            let reason = run::ask(&mut squeue, stop).unwrap_or_default();
             if !reason.is_empty() && reason != shown.replace(reason.clone()) {
                 on_wait(format!("waits for Slurm: {reason}"));
             }
@@ -144,32 +141,11 @@ fn allocate(
     Connection::open(srun, mark, &check_queue)
 }
 
-/// Ends the command on a stop, because Slurm's commands wait long for a controller that does not answer.
-fn short_output(mut command: Command, stop: Stop) -> std::io::Result<String> {
-    let command = command.stdin(Stdio::null()).stderr(Stdio::null());
-    let mut child = command.stdout(Stdio::piped()).spawn()?;
-    while child.try_wait()?.is_none() {
-        if stop() {
-            child.kill()?;
-        }
-        std::thread::sleep(Duration::from_millis(10));
-    }
-    let printed = child.wait_with_output()?.stdout;
-    Ok(String::from_utf8_lossy(&printed).trim().into())
-}
-
 /// For the doctor. Slurm is only asked whether it would take the job.
 pub fn check(plan: &Plan, host: &Host) -> Result<String> {
     if let Transport::Slurm(options) = &host.transport {
         let mut srun = command(plan, host, "srun");
-        let tried = srun
-            .args(options)
-            .args(["--test-only", "true"])
-            .stdin(Stdio::null())
-            .output();
-        let output = tried.map_err(|error| anyhow!("cannot run srun: {error}"))?;
-        let said = String::from_utf8_lossy(&output.stderr);
-        ensure!(output.status.success(), "{}", said.trim());
+        run::ask(srun.args(options).args(["--test-only", "true"]), &|| false)?;
         return Ok("Slurm would take the job. Its nodes were not checked for git".into());
     }
     let mut connection = connect(plan, host, &os::new_marker(), &drop, &|| false)?;

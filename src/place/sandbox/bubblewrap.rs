@@ -3,13 +3,13 @@
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 
 use super::mounts::{Mount, Mounts};
 use super::store::{self, Store};
-use crate::platform::environment;
+use crate::platform::{environment, run};
 
 /// With `--as-pid-1`, every process in the sandbox ends when its first one does.
 const FLAGS: &str = "--unshare-all --as-pid-1 --cap-drop ALL --ro-bind / / --dev /dev --proc /proc";
@@ -60,10 +60,7 @@ pub fn with_remedy(error: anyhow::Error) -> anyhow::Error {
 
 /// Fails with bubblewrap's words if it cannot make this sandbox.
 pub fn try_out(mut command: Command) -> Result<()> {
-    let output = command.arg("true").stdin(Stdio::null()).output()?;
-    let said = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success(), "{}", said.trim());
-    Ok(())
+    run::ask(command.arg("true"), &|| false).map(drop)
 }
 
 /// This also makes the folders of the store that the arguments name.
