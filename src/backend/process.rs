@@ -14,8 +14,8 @@ use tokio::time::{sleep, timeout};
 use tracing::Instrument;
 
 use super::pi::preloaded::PreloadedPi;
-use crate::platform::groups;
 use crate::platform::process::{self as os, Signal};
+use crate::platform::{groups, occupants};
 use crate::protocol::{self, Reader};
 
 /// How long a process gets to exit after its input closes, and again after SIGTERM.
@@ -133,6 +133,7 @@ impl<T: Clone> Sink<T> {
 pub(super) fn spawn(mut command: Command, marker: &str) -> std::io::Result<Child> {
     os::own_session(&mut command)
         .env(os::MARKER, marker)
+        .env(occupants::EXEMPT, "1")
         .envs(groups::prefix(marker).map(|prefix| (groups::VARIABLE, prefix)))
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())

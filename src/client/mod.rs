@@ -14,7 +14,7 @@ use crossterm::terminal::{disable_raw_mode, enable_raw_mode};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
 use signal_hook::iterator::Signals;
 
-use crate::platform::{descriptors, environment, process as os, tty};
+use crate::platform::{descriptors, environment, occupants, process as os, tty};
 use crate::protocol::client::{Attach, FromClient, Launch, ToClient};
 use crate::protocol::{self, Hello, PROTOCOL, SERVER_VARIABLE, servers};
 use crate::store::registry;
@@ -67,6 +67,7 @@ pub fn run(launch: Launch) -> Result<u8> {
         .arg(SERVE)
         .env_remove(SERVER_VARIABLE)
         .env_remove(SWITCHED)
+        .env_remove(occupants::EXEMPT)
         .stdin(OwnedFd::from(listener))
         .stdout(Stdio::null())
         .stderr(Stdio::piped());

@@ -13,8 +13,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::guard::Guard;
-use crate::platform::environment;
 use crate::platform::run::{self, Limits};
+use crate::platform::{environment, occupants};
 
 const NETWORK_LIMIT: Duration = Duration::from_secs(60);
 /// A checkout may be large, and may run hooks.
@@ -266,6 +266,7 @@ impl Git {
         command
             .env("GIT_TERMINAL_PROMPT", "0")
             .env("GIT_OPTIONAL_LOCKS", "0")
+            .env(occupants::EXEMPT, "1")
             .envs(self.environment.iter().cloned());
         command
             .args(self.config.iter().flat_map(|setting| ["-c", setting]))

@@ -94,7 +94,7 @@ pub fn discard(worktree: &Worktree, session: &Path, teardown: Teardown) -> Resul
         git.run("update-ref", &[name, &commit])?;
     }
     if is_present {
-        git.run("worktree remove --force --", &[&worktree.path])?;
+        removal::delete_folder(&git, &worktree.path, true)?;
     } else if let Presence::Gone = presence::check(worktree, &repository)? {
         presence::unregister(worktree, &repository)?;
     }

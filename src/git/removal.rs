@@ -2,16 +2,21 @@
 //! the folder.
 
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 
-use super::command::names;
+use super::command::{Git, names};
 use super::plan::Work;
 use super::presence::{self, Presence};
 use super::scratch::Scratch;
 use super::{Checkout, own_work, submodules};
 use crate::agents::Worktree;
 use crate::agents::figures::{count, short_list};
+use crate::platform::occupants;
+
+/// How long a removal waits for a command that has just been cancelled, or a shell that has just been closed.
+const TIME_TO_LEAVE: Duration = Duration::from_secs(2);
 
 /// The work in a worktree that would remain only in its branch or in a stash after removal.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -51,6 +56,31 @@ fn removable(worktree: &Worktree, checkout: Checkout) -> Result<Result<Removable
     })
 }
 
+/// Fails while a shell or a command runs in the worktree. Ask this before a teardown too, which would pull
+/// services from under them.
+pub fn ensure_unused(path: &Path) -> Result<()> {
+    let started = Instant::now();
+    loop {
+        let found = occupants::of(path);
+        if found.is_empty() {
+            return Ok(());
+        }
+        ensure!(
+            started.elapsed() < TIME_TO_LEAVE,
+            "the worktree is in use by {}. Close that shell or command, or leave the folder",
+            short_list(&found)
+        );
+        std::thread::sleep(Duration::from_millis(200));
+    }
+}
+
+/// The only way in which a worktree's folder is deleted. `force` skips git's check for uncommitted work.
+pub(super) fn delete_folder(git: &Git, path: &Path, force: bool) -> Result<()> {
+    ensure_unused(path)?;
+    let flag = if force { "--force" } else { "--no-force" };
+    git.run("worktree remove", &[&flag, &"--", &path]).map(drop)
+}
+
 fn delete(worktree: &Worktree, repository: &Checkout, removable: &Removable) -> Result<()> {
     // Git's own check is not enough: `--force` skips it, and it misses new files under
     // `status.showUntrackedFiles=no`.
@@ -61,12 +91,8 @@ fn delete(worktree: &Worktree, repository: &Checkout, removable: &Removable) -> 
         short_list(&left)
     );
     // It would also run outside the worktree's guard.
-    let words = if removable.has_submodules || super::guard::Guard::of(&worktree.path).is_some() {
-        "worktree remove --force --"
-    } else {
-        "worktree remove --"
-    };
-    repository.git().run(words, &[&worktree.path]).map(drop)
+    let force = removable.has_submodules || super::guard::Guard::of(&worktree.path).is_some();
+    delete_folder(&repository.git(), &worktree.path, force)
 }
 
 /// Checks that the user may remove the worktree, and returns its uncommitted work.
@@ -90,6 +116,7 @@ fn inspect(
         !checkout.git_dir.join("locked").exists(),
         "the worktree is locked. `git worktree unlock` there allows its removal"
     );
+    ensure_unused(&worktree.path)?;
     let work = Work::read(worktree, repository)?;
     match removable(worktree, checkout)? {
         Ok(removable) => Ok((removable, work)),
@@ -102,7 +129,8 @@ fn inspect(
 pub fn at_risk(worktree: &Worktree, session: &Path) -> Result<AtRisk> {
     let repository = presence::repository(worktree)?;
     let (removable, work) = inspect(worktree, &repository, session)?;
-    let (tips, scratch) = ([work.tip], Scratch::new(&removable.checkout)?);
+    let tips = [work.tip];
+    let scratch = Scratch::new(&removable.checkout)?;
     let git = scratch.git(&removable.checkout);
     let base = own_work::base(
         worktree,
@@ -178,6 +206,7 @@ pub fn remove_if_clean(worktree: &Worktree, teardown: Teardown) -> Result<String
     }
     match removable(worktree, checkout)? {
         Ok(removable) => {
+            ensure_unused(&worktree.path)?;
             let failed_teardown = teardown()
                 .map(|failure| format!(" {failure}"))
                 .unwrap_or_default();

@@ -33,7 +33,7 @@ use crate::agents::figures::short_list;
 use crate::agents::{Site, Worktree};
 use crate::catalog::Sources;
 use crate::config::places::Transport;
-use crate::platform::{environment, process as os};
+use crate::platform::{environment, occupants, process as os};
 
 /// The waits before each try to make a connection again.
 const RECONNECT_WAITS: [Duration; 3] = [
@@ -75,6 +75,7 @@ impl Plan {
     fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = environment::command(program);
         command.env(os::MARKER, os::marker_under(&self.marker));
+        command.env(occupants::EXEMPT, "1");
         command
     }
 }

@@ -7,6 +7,7 @@ pub mod groups;
 pub mod landlock;
 pub mod log;
 pub mod memory;
+pub mod occupants;
 pub mod panics;
 pub mod process;
 pub mod run;

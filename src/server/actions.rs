@@ -41,18 +41,15 @@ pub fn shell(
                     .file_name()
                     .map_or("/".into(), |name| name.display().to_string())
             };
-            let (name, place) = (
-                agent.map_or_else(folder, |agent| agent.name.clone()),
-                if in_new_tab {
-                    ShellPlace::NewTab
-                } else {
-                    ShellPlace::Split
-                },
-            );
+            let name = agent.map_or_else(folder, |agent| agent.name.clone());
+            let place = if in_new_tab {
+                ShellPlace::NewTab
+            } else {
+                ShellPlace::Split
+            };
             let command = session.command_for_user(program, agent, cx)?;
-            let hold = agent.map(|agent| session.hold_folder(agent));
             screen
-                .open_shell(&command, name, place, hold, &app, cx)
+                .open_shell(&command, name, place, &app, cx)
                 .map_err(|error| format!("No shell was opened: {error:#}."))
         }
         ShellAction::EditDraft { agent, text } => {
@@ -110,10 +107,10 @@ pub fn start_session(
 ) -> Result<(), String> {
     prepare_to_leave(screen, session, cx)?;
     let agent_dir = &cx.launch.agent_dir;
-    let args = match *agent_dir == dirs::resolve(dirs::USUAL_AGENT_DIR, &directory) {
-        true => Vec::new(),
-        false => vec!["--agent-dir".into(), agent_dir.display().to_string()],
-    };
+    let mut args = Vec::new();
+    if *agent_dir != dirs::resolve(dirs::USUAL_AGENT_DIR, &directory) {
+        args = vec!["--agent-dir".into(), agent_dir.display().to_string()];
+    }
     screen.switch(directory, args);
     Ok(())
 }

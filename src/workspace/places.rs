@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use super::Workspace;
 use crate::agents::{Sandbox, Site};
 use crate::git::guard::Guard;
-use crate::git::{Checkout, discard};
+use crate::git::{Checkout, discard, removal};
 use crate::place::{Depth, Place, Plan, Records, levels};
 
 /// How long a removal waits for a host, as in Slurm's queue.
@@ -110,17 +110,18 @@ impl Workspace {
     pub fn clean_up_copies(&self) -> Vec<String> {
         let is_unwanted = || {
             self.worktree.as_ref().is_some_and(|worktree| {
-                let is_clean = match worktree.temporary {
-                    true => discard::is_unchanged(worktree),
-                    false => Checkout::find(&worktree.path).and_then(|own| own.is_clean()),
+                let is_clean = if worktree.temporary {
+                    discard::is_unchanged(worktree)
+                } else {
+                    Checkout::find(&worktree.path).and_then(|own| own.is_clean())
                 };
-                is_clean.unwrap_or_default()
+                is_clean.unwrap_or_default() && removal::ensure_unused(&worktree.path).is_ok()
             })
         };
-        match self.has_copies() && is_unwanted() {
-            true => self.remove_copies(is_unwanted).unwrap_or_default(),
-            false => Vec::new(),
+        if !self.has_copies() || !is_unwanted() {
+            return Vec::new();
         }
+        self.remove_copies(is_unwanted).unwrap_or_default()
     }
 
     pub(super) fn has_copies(&self) -> bool {

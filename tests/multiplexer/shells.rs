@@ -333,7 +333,7 @@ fn a_worktree_is_not_cleaned_up_under_the_users_shell() {
     first.say("done");
     has(
         rig.wait_for_records("tidied", 1)[0].to_string(),
-        "you have a shell or a command open in it",
+        "the worktree is in use by bash (pid ",
     );
     assert!(std::path::Path::new(rig.run("agents path one").1.trim()).is_dir());
 }

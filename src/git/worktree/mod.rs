@@ -50,7 +50,7 @@ impl Created {
         } = &self.worktree;
         let git = super::Git::at(repo);
         if self.new_folder {
-            let _ = git.run("worktree remove --force --", &[path]);
+            let _ = super::removal::delete_folder(&git, path, true);
             folder::release(path);
         }
         if self.new_branch

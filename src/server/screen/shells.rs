@@ -16,7 +16,6 @@ use crate::platform::process::{self as os, Signal};
 use crate::platform::{environment, memory};
 use crate::server::clock::take_due;
 use crate::server::context::Context;
-use crate::server::session::FolderHold;
 use crate::terminal::{Emulator, Pty, TerminalId};
 use crate::ui::{AppState, ShellPlace};
 
@@ -35,7 +34,6 @@ struct Shell {
     program: PathBuf,
     /// The file that the user's editor works on, if that is what runs, and the text that it had at first.
     draft: Option<(TempPath, String)>,
-    _hold: Option<FolderHold>,
 }
 
 #[derive(Default)]
@@ -58,7 +56,6 @@ impl Screen {
         command: &Command,
         name: String,
         place: ShellPlace,
-        hold: Option<FolderHold>,
         app: &AppState,
         cx: &Context,
     ) -> Result<()> {
@@ -69,7 +66,6 @@ impl Screen {
                 place,
                 program: command.get_program().into(),
                 draft: None,
-                _hold: hold,
             },
             app,
             cx,
@@ -111,7 +107,6 @@ impl Screen {
                 place: ShellPlace::InsteadOf(agent),
                 program: command.get_program().into(),
                 draft: Some((file.into_temp_path(), text.into())),
-                _hold: None,
             },
             app,
             cx,

@@ -23,7 +23,6 @@ use self::extension::Extension;
 use self::main_pi::MainPi;
 use self::saved_agents::SavedAgents;
 use self::session_files::SessionFiles;
-pub use self::worktrees::FolderHold;
 use self::worktrees::Worktrees;
 use super::connections::{ConnectionId, Link};
 use super::context::Context;
@@ -224,10 +223,6 @@ impl Session {
             command.env_remove(name);
         }
         Ok(command)
-    }
-
-    pub fn hold_folder(&self, agent: &Agent) -> FolderHold {
-        self.worktrees.hold(&agent.spec.cwd)
     }
 
     pub fn cwd<'a>(&'a self, cx: &'a Context) -> &'a Path {

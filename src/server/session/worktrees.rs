@@ -21,12 +21,7 @@ struct Uses {
     runs_begun: AtomicU64,
     /// Held while a job removes the worktree or commits in it.
     changing: Mutex<()>,
-    holds: FolderHold,
 }
-
-/// While one is alive, the worktree is not cleaned up. The user's shells and commands have one.
-#[derive(Clone, Default)]
-pub struct FolderHold(Arc<()>);
 
 /// Lets a job change a worktree, unless a run has begun there since the reservation was made.
 pub struct Reservation {
@@ -35,10 +30,6 @@ pub struct Reservation {
 }
 
 impl Reservation {
-    pub fn is_held(&self) -> bool {
-        Arc::strong_count(&self.uses.holds.0) > 1
-    }
-
     pub fn run<T>(self, job: impl FnOnce() -> T) -> Option<T> {
         let _changing = self
             .uses
@@ -50,10 +41,6 @@ impl Reservation {
 }
 
 impl Worktrees {
-    pub fn hold(&self, path: &Path) -> FolderHold {
-        self.uses_of(path).holds.clone()
-    }
-
     pub fn reserve(&self, path: &Path) -> Reservation {
         let uses = self.uses_of(path);
         Reservation {

@@ -88,9 +88,7 @@ impl Conversation {
                     cx.workspace(agent, cancel),
                     show_in_pane(title, id.clone(), conversation, cx),
                 );
-                let hold = cx.worktrees.hold(&agent.spec.cwd);
                 let run = move || {
-                    let _hold = hold;
                     let finished = workspace.run_for_user(&command, &mut progress);
                     Ok(format!(
                         "I ran a command: {}.\n\n````text\n{}\n````\n\n",

@@ -96,15 +96,12 @@ pub fn remove_if_clean(
     let for_copies = (cx.worktrees.reserve(&worktree.path), workspace.clone());
     let remove_copies = move || {
         let (reservation, workspace) = for_copies;
-        let is_free = !reservation.is_held();
-        let failures = is_free.then(|| reservation.run(|| workspace.clean_up_copies()));
-        failures.flatten().unwrap_or_default()
+        reservation
+            .run(|| workspace.clean_up_copies())
+            .unwrap_or_default()
     };
     let remove = move |of_copies: Vec<String>| {
         let _running = running;
-        if reservation.is_held() {
-            return Err("you have a shell or a command open in it".into());
-        }
         reservation
             .run(|| workspace.clean_up(&of_copies))
             .transpose()
