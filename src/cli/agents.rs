@@ -4,17 +4,17 @@ use std::io::{IsTerminal, Read, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use base64::prelude::*;
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 
 use super::{Paths, export, offline, print, print_json, print_on_stderr};
 use crate::agents::{Changes, MAX_PROMPT_BYTES, figures};
-use crate::git::Checkout;
+use crate::platform::environment;
 use crate::protocol::control::{AgentsRequest, Request};
-use crate::protocol::servers;
-use crate::store::registry::{self, Record};
+use crate::protocol::{SERVER_VARIABLE, servers};
+use crate::store::registry::Record;
 
 /// Exit codes beyond 0 for success and 1 for an error. clap uses 2.
 const UNFINISHED: u8 = 3;
@@ -22,7 +22,7 @@ const TIMED_OUT: u8 = 124;
 
 #[derive(Args)]
 pub struct Options {
-    /// The server's id, where several are running
+    /// The server's id, in place of this project's server
     #[arg(long, global = true, value_name = "ID")]
     server: Option<String>,
     #[arg(long, global = true)]
@@ -135,9 +135,7 @@ fn text_or_stdin(text: String) -> Result<String> {
 }
 
 pub fn run(command: Command, options: &Options, paths: &Paths) -> Result<u8> {
-    let starts = matches!(command, Command::Start { .. } | Command::Race { .. });
-    let ask =
-        |request| ask_server(request, starts, None, options, paths).map(Option::unwrap_or_default);
+    let ask = |request| ask_server(request, None, options, paths).map(Option::unwrap_or_default);
     let answer = match command {
         Command::List => ask(AgentsRequest::List)?,
         Command::Send { agent, message } => ask(AgentsRequest::Send {
@@ -146,8 +144,7 @@ pub fn run(command: Command, options: &Options, paths: &Paths) -> Result<u8> {
         })?,
         Command::Stop { agents } => ask(AgentsRequest::Stop(agents))?,
         Command::Wait { agents, timeout } => {
-            let Some(results) =
-                ask_server(AgentsRequest::Wait(agents), false, timeout, options, paths)?
+            let Some(results) = ask_server(AgentsRequest::Wait(agents), timeout, options, paths)?
             else {
                 return Ok(TIMED_OUT);
             };
@@ -252,10 +249,7 @@ pub fn run(command: Command, options: &Options, paths: &Paths) -> Result<u8> {
         Command::Path { agent } => ask(AgentsRequest::Path(agent))?,
         Command::Export { out } => {
             let html = match find_server(options, paths)? {
-                Ok(server) => {
-                    mention_other_directory(&server, options, paths);
-                    export::from_server(&server)?
-                }
+                Ok(server) => export::from_server(&server)?,
                 Err(error) => {
                     let folder = offline::latest_folder(paths).ok_or(error)?;
                     export::from_folder(&folder, &paths.cwd)?
@@ -273,25 +267,17 @@ pub fn run(command: Command, options: &Options, paths: &Paths) -> Result<u8> {
 
 /// The inner error means that no server was named and none runs here, so a stored conversation may do.
 fn find_server(options: &Options, paths: &Paths) -> Result<Result<Record>> {
-    let runs_here = |record: &Record| record.is_live() && record.cwd == paths.cwd;
-    let named = options.server.clone().or_else(servers::enclosing);
-    match servers::find(named.as_deref(), &paths.cwd) {
-        Err(error) if named.is_some() || registry::all()?.iter().any(runs_here) => Err(error),
+    let from_environment = environment::text(SERVER_VARIABLE);
+    let named = options.server.as_deref().or(from_environment.as_deref());
+    match servers::find(named, &paths.cwd) {
+        Err(error) if !error.is::<servers::NoneHere>() => Err(error),
         found => Ok(found),
     }
 }
 
-fn mention_other_directory(server: &Record, options: &Options, paths: &Paths) {
-    if server.cwd != paths.cwd && options.server.is_none() && servers::enclosing().is_none() {
-        let (id, there) = (&server.id, server.cwd.display());
-        print_on_stderr(&format!("using the server {id}, which runs in {there}"));
-    }
-}
-
-/// `None` if the timeout, in seconds, has passed. `starts` is set if the request makes agents in the server's directory.
+/// `None` if the timeout, in seconds, has passed.
 fn ask_server(
     request: AgentsRequest,
-    starts: bool,
     timeout: Option<u64>,
     options: &Options,
     paths: &Paths,
@@ -300,20 +286,6 @@ fn ask_server(
         Ok(record) => record,
         Err(error) => return offline::answer(&request, paths)?.map(Some).ok_or(error),
     };
-    if !(starts && matches!(request, AgentsRequest::Wait(_))) {
-        let repository = |dir| Checkout::find(dir).ok().map(|checkout| checkout.common_dir);
-        if starts
-            && options.server.is_none()
-            && record.cwd != paths.cwd
-            && repository(&paths.cwd).is_some_and(|here| repository(&record.cwd) != Some(here))
-        {
-            let (id, there) = (&record.id, record.cwd.display());
-            bail!(
-                "no server is running in this repository. The server {id} would start the agent in {there}: add `--server {id}` if you mean that"
-            );
-        }
-        mention_other_directory(&record, options, paths);
-    }
     servers::ask(
         &record.id,
         Request::Agents(request),

@@ -1,5 +1,6 @@
 //! Finds a running server, and asks it one thing.
 
+use std::cell::LazyCell;
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
@@ -8,6 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::Value;
 
+use crate::git::Checkout;
 use crate::protocol::control::{Answer, Request, Status};
 use crate::protocol::{self, Hello, PROTOCOL};
 use crate::store::registry::{self, Record};
@@ -77,43 +79,72 @@ pub fn enclosing() -> Option<String> {
         .then_some(id)
 }
 
-/// The server whose id starts like `wanted`. Without that, the one for this directory, or the only one.
+/// No server was named, and none runs for the directory's project.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct NoneHere(String);
+
+/// The server whose id starts like `wanted`. Without that, the one for this directory's project.
 pub fn find(wanted: Option<&str>, cwd: &Path) -> Result<Record> {
-    let named = registry::all()?
-        .into_iter()
-        .filter(|record| wanted.is_none_or(|wanted| record.id.starts_with(wanted)));
-    let (mut live, gone): (Vec<Record>, Vec<Record>) = named.partition(Record::is_live);
-    let gone_here = gone
-        .iter()
-        .find(|record| wanted.is_some() || record.cwd == cwd);
-    if wanted.is_none() && live.iter().any(|record| record.cwd == cwd) {
-        live.retain(|record| record.cwd == cwd);
-    }
-    match (live.as_slice(), gone_here) {
-        ([only], _) => Ok(only.clone()),
-        (
-            [],
-            Some(Record {
-                id,
-                resume: Some(resume),
-                ..
-            }),
-        ) => {
-            bail!("the server {id} is gone. To resume its conversation:\n{resume}")
+    let (live, gone): (Vec<_>, Vec<_>) = registry::all()?.into_iter().partition(Record::is_live);
+    let matching = |records: &[Record]| match wanted {
+        Some(id) => {
+            let is_named = |record: &&Record| !id.is_empty() && record.id.starts_with(id);
+            records.iter().filter(is_named).cloned().collect()
         }
-        ([], _) if wanted.is_none() => bail!("no server is running. `{NAME}` starts one"),
-        ([], _) => bail!("no such server is running. `{NAME} ls` lists those that are"),
-        (several, _) => {
-            let choices: Vec<String> = several
-                .iter()
-                .map(|record| format!("{} in {}", record.id, record.cwd.display()))
-                .collect();
-            bail!(
-                "several servers are running, so name one (to `agents`, with --server): {}",
-                choices.join(", ")
-            )
-        }
+        None => nearest(records, cwd),
+    };
+    match matching(&live).as_slice() {
+        [] => {}
+        [only] => return Ok(only.clone()),
+        several => bail!("several servers are running. {}", choices(several)),
     }
+    let resume = matching(&gone).into_iter().find_map(|record| {
+        let Record { id, resume, .. } = record;
+        Some(format!(
+            "the server {id} is gone. To resume its conversation:\n{}",
+            resume?
+        ))
+    });
+    if let Some(id) = wanted {
+        bail!(resume.unwrap_or(format!(
+            "no such server is running: {id:?}. `{NAME} ls` lists those that are"
+        )));
+    }
+    let mut reason = resume.unwrap_or(format!(
+        "no server is running for this project. `{NAME}` starts one."
+    ));
+    if !live.is_empty() {
+        reason += &format!("\nServers are running elsewhere. {}", choices(&live));
+    }
+    bail!(NoneHere(reason))
+}
+
+/// The servers of the project that `dir` is in. Those in the closest folder above it come before all others.
+fn nearest(records: &[Record], dir: &Path) -> Vec<Record> {
+    let repository = |dir: &Path| Checkout::find(dir).ok().map(|found| found.common_dir);
+    let own = LazyCell::new(|| repository(dir));
+    let closeness = |record: &Record| {
+        let there = record.cwd.canonicalize().ok()?;
+        let is_above = dir.starts_with(&there);
+        let is_same_project =
+            there == dir || (repository(&there) == *own && (own.is_some() || is_above));
+        is_same_project.then(|| if is_above { there.iter().count() } else { 0 })
+    };
+    let ranked = Vec::from_iter(
+        records
+            .iter()
+            .filter_map(|record| Some((closeness(record)?, record))),
+    );
+    let best = ranked.iter().map(|(rank, _)| *rank).max();
+    let closest = ranked.into_iter().filter(|(rank, _)| Some(*rank) == best);
+    closest.map(|(_, record)| record.clone()).collect()
+}
+
+fn choices(records: &[Record]) -> String {
+    let line = |record: &Record| format!("\n  {} in {}", record.id, record.cwd.display());
+    let lines: String = records.iter().map(line).collect();
+    format!("Name one, with `attach ID` or `agents --server ID`:{lines}")
 }
 
 /// What a new launch should mention: servers that go on unseen in its directory.
