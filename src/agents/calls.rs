@@ -173,17 +173,15 @@ impl Agents {
                 self.record(entry);
                 Act::Amended
             }
-            Status::Running(Attempt {
-                verifying: Some(_), ..
-            }) => {
-                run.tally.steers.push(text.clone());
-                self.resume_work(at, text);
-                Act::Steered
-            }
             Status::Running(attempt) => {
-                attempt.pending.push(text.clone());
                 run.tally.steers.push(text.clone());
-                self.command(at, Command::Steer(text, when));
+                run.unread.push(text.clone());
+                if attempt.verifying.is_some() {
+                    self.resume_work(at, text);
+                } else {
+                    attempt.pending.push(text.clone());
+                    self.command(at, Command::Steer(text, when));
+                }
                 Act::Steered
             }
             Status::Ended(_) => {

@@ -92,10 +92,20 @@ impl Agents {
         if let Status::Running(attempt) = &run.status {
             run.tally.text = attempt.messages.report(&run.tally.text);
         }
-        let unread = run
-            .attempt()
-            .map(|attempt| attempt.pending.clone())
-            .unwrap_or_default();
+        let unread = std::mem::take(&mut run.unread);
+        // If not even the prompt was read, the next run begins with it and with these.
+        let is_to_return = |text: &&String| {
+            run.tally.prompted
+                && run
+                    .tally
+                    .notes
+                    .contains(&calls::user_note(text.trim_start()))
+        };
+        let returned = Vec::from_iter(unread.iter().filter(is_to_return).cloned());
+        if !returned.is_empty() {
+            self.effects
+                .push(Effect::Recalled(run.id.agent.clone(), returned));
+        }
         run.tally.notes.extend(
             unread
                 .iter()
@@ -189,9 +199,9 @@ impl Agents {
         for at in 0..self.agents.len() {
             self.stop(at, Cause::Closed);
             self.kill(at);
-            self.agents[at]
-                .runs_mut()
-                .for_each(|run| run.count = Count::Current);
+            for run in self.agents[at].runs_mut() {
+                run.count = Count::Current;
+            }
         }
         self.awaited_counts.clear();
         self.request_removals();

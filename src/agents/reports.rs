@@ -36,6 +36,7 @@ impl Agents {
         let Run {
             status: Status::Running(attempt),
             tally,
+            unread,
             ..
         } = &mut self.agents[at].run
         else {
@@ -54,6 +55,7 @@ impl Agents {
             Report::Tools(tools) => tally.tools = tools,
             Report::MessageEnded => attempt.messages.add(&tally.text),
             Report::Prompted => {
+                unread.clone_from(&attempt.pending);
                 if !std::mem::replace(&mut tally.prompted, true) {
                     self.record_progress(at);
                 }
@@ -97,11 +99,13 @@ impl Agents {
                         .iter()
                         .any(|text| *note == user_note(text.trim_start()))
                 });
-                tally.steers.retain(|steer| {
-                    !texts
+                let is_kept = |steer: &String| {
+                    texts
                         .iter()
-                        .any(|text| text.trim_start() == steer.trim_start())
-                });
+                        .all(|text| text.trim_start() != steer.trim_start())
+                };
+                tally.steers.retain(is_kept);
+                unread.retain(is_kept);
                 self.effects
                     .push(Effect::Recalled(self.agents[at].id.clone(), texts));
             }
@@ -111,7 +115,12 @@ impl Agents {
                 self.withdraw(at, &dialog)
             }
             Report::ProviderFailed(failure) => self.provider_failed(at, failure),
-            Report::Settled(result) => self.settled(at, result),
+            Report::Settled(result) => {
+                if result.is_ok() {
+                    unread.clone_from(&attempt.pending);
+                }
+                self.settled(at, result)
+            }
             Report::Exited { error, ready: true } => self.fail(at, error),
             Report::Exited {
                 error,

@@ -26,6 +26,9 @@ pub struct Run {
     pub count: Count,
     /// Only the last one can be waiting. A restored run has none.
     pub questions: Vec<Question>,
+    /// The steers that are not known to be in the agent's conversation. Unlike [`Attempt::pending`], this has those
+    /// that are on their way as a prompt, and it outlasts a failed attempt.
+    pub(super) unread: Vec<String>,
 }
 
 impl Run {
@@ -41,6 +44,7 @@ impl Run {
             delivery: Delivery::Undelivered,
             count: Count::Current,
             questions: Vec::new(),
+            unread: Vec::new(),
         }
     }
 

@@ -112,16 +112,17 @@ impl Agents {
     }
 
     /// Gives the agent another prompt in the same run. A verification that is under way is cancelled.
-    pub(super) fn resume_work(&mut self, at: usize, prompt: String) {
+    pub(super) fn resume_work(&mut self, at: usize, mut prompt: String) {
         let agent = &mut self.agents[at];
         if let Some(attempt) = agent.run.attempt_mut() {
-            (
-                attempt.verifying,
-                attempt.last_activity_at,
-                attempt.ticking_since,
-            ) = (None, self.now, Some(self.now));
+            attempt.verifying = None;
+            attempt.last_activity_at = self.now;
+            attempt.ticking_since = Some(self.now);
             // A structured answer has to be given again too.
             (attempt.reminded, attempt.repaired) = (false, false);
+            // A driver no longer has the steers that were unread when it settled.
+            attempt.pending.push(prompt);
+            prompt = std::mem::take(&mut attempt.pending).join("\n\n");
         }
         agent.run.tally.value = None;
         self.effects

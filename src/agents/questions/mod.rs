@@ -283,6 +283,7 @@ impl Agents {
             _ => None,
         };
         run.tally.question.take_if(|_| reply.is_some());
+        run.unread.extend(reply.clone());
         run.drop_question();
         self.close_dialog(at, call);
         self.resume_timeout(at);

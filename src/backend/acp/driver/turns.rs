@@ -89,6 +89,7 @@ impl Acp {
             self.stream.end_message(&mut self.out);
             let message = json!({ "role": "user", "content": read.join("\n\n") });
             self.out.show(message);
+            self.out.report(Report::Prompted);
         }
         // We would not hear of the end of a turn that the agent has started by itself.
         if outcome == "startedNewTurn" {
