@@ -22,6 +22,7 @@ macro_rules! on_each_backend {
 on_each_backend!(
     runs_takes_steers_and_follows_up,
     is_interrupted_and_stopped,
+    gives_back_only_the_steer_that_it_has_not_read,
     asks_and_is_approved_or_denied,
     fails_retries_and_keeps_to_budgets,
     resumes_after_a_restart,
@@ -112,6 +113,24 @@ fn is_interrupted_and_stopped(backend: &str) {
     rig.wait_until_gone("stream-json");
     rig.wait_until_gone("opencode acp");
     rig.wait_until_gone("codex");
+}
+
+fn gives_back_only_the_steer_that_it_has_not_read(backend: &str) {
+    let rig = rig_for(backend, json!({}));
+    let term = rig.launch(&[]);
+    let first = start(&rig, &term, backend);
+    term.send(&format!("{DOWN}\rgo left\r"));
+    term.wait_for("Queued: go left");
+    first.say("too early");
+    let second = rig.model.agent("one");
+    has(second.news(), "go left");
+    term.send("go right\r");
+    term.wait_for("Queued: go right");
+    let said = rig.run("agents stop one --json").1;
+    assert_eq!(said.matches("It ended before reading").count(), 1, "{said}");
+    term.wait_for("Not read: go right");
+    term.send(" now\r");
+    has(rig.model.agent("one").news(), "go right now");
 }
 
 fn asks_and_is_approved_or_denied(backend: &str) {

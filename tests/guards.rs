@@ -264,33 +264,3 @@ fn excluded_tools_hold_on_every_backend_and_a_lifted_denial_is_said() {
     term.send(&format!("{DOWN}\r"));
     term.wait_for("│ The call's `tools` allows write");
 }
-
-#[test]
-fn a_shell_in_another_repository_cannot_start_an_agent_here_by_accident() {
-    let mut rig = Rig::new();
-    rig.git("project", "init -q");
-    rig.git("", "init -q other");
-    let _term = rig.launch(&[]);
-    let (project, servers) = (rig.project.display().to_string(), rig.run("ls").1);
-    let id = servers.split(' ').next().unwrap();
-    assert_eq!(rig.run("agents list").1, "");
-
-    rig.project = rig.home.join("other");
-    let (code, said) = rig.run("agents start task");
-    assert_eq!(code, 1);
-    has(said, &format!("--server {id}"));
-    let listed = rig
-        .command(BINARY, &["agents", "list", "--json"])
-        .output()
-        .unwrap();
-    assert_eq!(listed.stdout, b"[]\n");
-    has(String::from_utf8(listed.stderr).unwrap(), &project);
-    assert_eq!(rig.run(&format!("agents start --server {id} task")).0, 0);
-    rig.project = rig.home.clone();
-    let (code, said) = rig.run("agents start task");
-    assert_eq!(code, 0);
-    has(
-        said,
-        &format!("using the server {id}, which runs in {project}"),
-    );
-}

@@ -1,8 +1,11 @@
 //! Worktrees, review and landing on repositories as people have them.
 
 mod decisions;
+mod in_use;
 mod interruptions;
 mod layouts;
+mod logins;
+mod projects;
 mod races;
 mod scripts;
 mod setup;

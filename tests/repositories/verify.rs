@@ -158,3 +158,24 @@ fn a_worktree_that_is_to_be_cleaned_up_stays_if_its_setup_fails() {
     term.quit();
     assert_eq!(rig.sh("project", "git worktree list | wc -l"), "2");
 }
+
+#[test]
+fn a_steer_is_named_if_the_run_ends_while_it_is_on_its_way_as_a_prompt() {
+    let rig = home_with(CLONE);
+    configure(&rig, json!({ "verify": GATE }));
+    rig.extension(
+        "crash",
+        r#"pi.on("input", ({ text }) => { if (text === "fatal") process.exit(7); });"#,
+    );
+    let _term = rig.launch(&[]);
+    start(&rig, "one");
+    play(&rig, "one", "touch new");
+    wait_at_gate(&rig);
+    assert_eq!(rig.run("agents send one fatal").0, 0);
+    let result = result_of(&rig, "one");
+    assert_eq!(result["status"], "failed");
+    has(
+        result["notes"].to_string(),
+        r#"It ended before reading: \"fatal\""#,
+    );
+}
