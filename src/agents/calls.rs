@@ -308,9 +308,10 @@ impl Agents {
     /// Even an immediate answer goes through a wait, so that it sees the slots already filled.
     fn answer(&mut self, at: usize, act: Act, caller: Caller) {
         let Some(call) = caller.call() else { return };
-        let owner = self
-            .running_parent(&self.agents[at].spec)
-            .filter(|_| caller.actor() == Actor::Agent);
+        let owner = match caller.actor() {
+            Actor::Agent => self.running_parent(&self.agents[at].spec),
+            _ => None,
+        };
         if let Some(owner) = owner {
             self.set_slot_lent(owner, true);
         }
@@ -355,10 +356,10 @@ impl Agents {
                 wait.until = None;
             }
             if !slot_lent && self.is_over(&wait) {
-                for run in wait.runs.iter().filter(|_| wait.owner.is_none()) {
-                    self.returned(run);
-                }
                 for run in &wait.runs {
+                    if wait.owner.is_none() {
+                        self.returned(run);
+                    }
                     self.show_questions(run, wait.caller(), wait.act, wait.scripted);
                 }
                 self.effects.push(Effect::Answer {

@@ -7,11 +7,7 @@ impl Agents {
     /// When the core next needs a [`Event::Tick`].
     pub fn deadline(&self) -> Option<Millis> {
         let running = self.running.iter().flat_map(|&at| {
-            let dialogs = self.agents[at]
-                .run
-                .attempt()
-                .into_iter()
-                .flat_map(|attempt| &attempt.dialogs);
+            let dialogs = self.agents[at].run.dialogs();
             dialogs
                 .filter_map(|dialog| dialog.expires_at)
                 .chain(self.agents[at].run.question_deadline())
@@ -32,11 +28,7 @@ impl Agents {
         let now = self.now;
         let due = |deadline: Option<Millis>| deadline.is_some_and(|deadline| deadline <= now);
         for at in self.running.clone() {
-            let dialogs = self.agents[at]
-                .run
-                .attempt()
-                .into_iter()
-                .flat_map(|attempt| &attempt.dialogs);
+            let dialogs = self.agents[at].run.dialogs();
             let expired: Vec<_> = dialogs
                 .filter(|dialog| due(dialog.expires_at))
                 .map(|dialog| dialog.id.clone())

@@ -164,6 +164,7 @@ pub enum Event {
 pub enum Report {
     /// A sign of life, and nothing more.
     Activity,
+    /// All that the agent was sent, apart from the pending messages, is in its conversation.
     Prompted,
     Text {
         text: String,

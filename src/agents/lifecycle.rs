@@ -53,12 +53,10 @@ impl Agents {
             .notes
             .push(format!("Attempt {} failed: {excerpt}", tally.attempts));
         let is_first_run = agent.earlier.is_empty();
-        (
-            tally.text,
-            tally.value,
-            tally.fallback,
-            tally.budget_exhausted,
-        ) = Default::default();
+        tally.text.clear();
+        tally.value = None;
+        tally.fallback = None;
+        tally.budget_exhausted = false;
         tally.prompted &= !is_first_run;
         let next = if is_first_run {
             "Starting afresh"
@@ -116,7 +114,8 @@ impl Agents {
             outcome,
         };
         run.status = Status::Ended(ending.clone());
-        let (id, tally) = (run.id.clone(), run.tally.clone());
+        let id = run.id.clone();
+        let tally = run.tally.clone();
         self.record(Entry::Ended {
             run: id.clone(),
             ending,

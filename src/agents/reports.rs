@@ -177,17 +177,8 @@ impl Agents {
 
     fn turn(&mut self, at: usize) {
         let over_total = self.over_total();
-        let Agent {
-            spec,
-            run:
-                Run {
-                    status: Status::Running(attempt),
-                    tally,
-                    ..
-                },
-            ..
-        } = &mut self.agents[at]
-        else {
+        let Agent { spec, run, .. } = &mut self.agents[at];
+        let Some((attempt, tally)) = run.running_mut() else {
             return;
         };
         match attempt
@@ -214,17 +205,8 @@ impl Agents {
         {
             return self.command(at, Command::Prompt(reminder));
         }
-        let Agent {
-            spec,
-            run:
-                Run {
-                    status: Status::Running(attempt),
-                    tally,
-                    ..
-                },
-            ..
-        } = &mut self.agents[at]
-        else {
+        let Agent { spec, run, .. } = &mut self.agents[at];
+        let Some((attempt, tally)) = run.running_mut() else {
             return;
         };
         match result {
@@ -242,12 +224,7 @@ impl Agents {
     }
 
     pub(super) fn open_dialog(&mut self, at: usize, dialog: Dialog) {
-        let Run {
-            status: Status::Running(attempt),
-            tally,
-            ..
-        } = &mut self.agents[at].run
-        else {
+        let Some((attempt, tally)) = self.agents[at].run.running_mut() else {
             return;
         };
         attempt.pause_timeout(self.now);

@@ -75,9 +75,19 @@ impl Run {
         }
     }
 
+    pub(super) fn dialogs(&self) -> impl Iterator<Item = &Dialog> {
+        self.attempt()
+            .into_iter()
+            .flat_map(|attempt| &attempt.dialogs)
+    }
+
     pub(super) fn attempt_mut(&mut self) -> Option<&mut Attempt> {
+        self.running_mut().map(|(attempt, _)| attempt)
+    }
+
+    pub(super) fn running_mut(&mut self) -> Option<(&mut Attempt, &mut Tally)> {
         match &mut self.status {
-            Status::Running(attempt) => Some(attempt),
+            Status::Running(attempt) => Some((attempt, &mut self.tally)),
             _ => None,
         }
     }

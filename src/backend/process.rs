@@ -43,11 +43,10 @@ pub struct Prepared {
 
 impl From<Command> for Prepared {
     fn from(command: Command) -> Self {
-        let (stored, preloaded) = Default::default();
         Self {
             command,
-            stored,
-            preloaded,
+            stored: Vec::new(),
+            preloaded: None,
         }
     }
 }

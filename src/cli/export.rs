@@ -35,8 +35,8 @@ pub fn from_server(server: &Record) -> Result<String> {
 
 pub fn from_folder(folder: &Path, cwd: &Path) -> Result<String> {
     let agents: Agents = offline::restore(folder)?;
-    let (now, version) = (SystemTime::UNIX_EPOCH.elapsed()?, Version::default());
-    let now = now.as_millis() as u64;
+    let version = Version::default();
+    let now = SystemTime::UNIX_EPOCH.elapsed()?.as_millis() as u64;
     let row = |agent| json!(Row::of(agent, None, version, agents.limits(), now));
     let listing = Listing::<Value> {
         revision: Default::default(),

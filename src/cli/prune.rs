@@ -59,10 +59,7 @@ pub fn run(paths: &Paths, json: bool) -> Result<u8> {
 /// The worktrees in which an agent of any running server is at work.
 fn in_use() -> Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
-    for server in registry::all()?
-        .into_iter()
-        .filter(|server| server.is_live())
-    {
+    for server in registry::live()? {
         let agents = servers::ask(
             &server.id,
             Request::Agents(AgentsRequest::List),

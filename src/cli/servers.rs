@@ -4,15 +4,13 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::{Paths, print, print_json};
-use crate::protocol::control::Request;
+use crate::protocol::control::{Request, Status};
 use crate::protocol::servers::{self, ask};
 use crate::store::registry;
 
 pub fn list(json: bool) -> Result<u8> {
-    let live = registry::all()?
+    let statuses: Vec<_> = registry::live()?
         .into_iter()
-        .filter(|record| record.is_live());
-    let statuses: Vec<_> = live
         .map(|record| (servers::status(&record.id), record))
         .collect();
     if json {
@@ -23,22 +21,7 @@ pub fn list(json: bool) -> Result<u8> {
         return Ok(print_json(&statuses.iter().map(describe).collect()));
     }
     for (status, record) in &statuses {
-        let state = status.as_ref().map_or_else(ToString::to_string, |status| {
-            let needs = if status.needs_you > 0 {
-                format!(", {} waiting for you", status.needs_you)
-            } else {
-                String::new()
-            };
-            format!(
-                "{}  {}{needs}",
-                if status.attached {
-                    "attached"
-                } else {
-                    "detached"
-                },
-                status.summary()
-            )
-        });
+        let state = status.as_ref().map_or_else(ToString::to_string, state_of);
         print(&format!("{}  {}  {state}", record.id, record.cwd.display()));
     }
     if statuses.is_empty() {
@@ -47,11 +30,20 @@ pub fn list(json: bool) -> Result<u8> {
     Ok(0)
 }
 
+fn state_of(status: &Status) -> String {
+    let terminal = if status.attached {
+        "attached"
+    } else {
+        "detached"
+    };
+    let state = format!("{terminal}  {}", status.summary());
+    match status.needs_you {
+        0 => state,
+        count => format!("{state}, {count} waiting for you"),
+    }
+}
+
 pub fn kill(id: &str, paths: &Paths) -> Result<u8> {
-    ask(
-        &servers::find(Some(id), &paths.cwd)?.id,
-        Request::Kill,
-        None,
-    )?;
-    Ok(0)
+    let server = servers::find(Some(id), &paths.cwd)?;
+    ask(&server.id, Request::Kill, None).map(|_| 0)
 }

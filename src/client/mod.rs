@@ -233,9 +233,9 @@ fn relay(stream: UnixStream, launch: Option<Launch>) -> Result<End> {
             }
             Ok(ToClient::Write(text)) => {
                 print(&text);
-                terminal
-                    .iter_mut()
-                    .for_each(|terminal| terminal.0.observe(&text));
+                if let Some(terminal) = &mut terminal {
+                    terminal.0.observe(&text);
+                }
             }
             Ok(ToClient::Frame(text)) => {
                 print(&text);

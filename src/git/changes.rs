@@ -17,6 +17,7 @@ use super::presence::{self, OffBranch, Presence};
 use super::scratch::Scratch;
 use super::{Checkout, own_work, patch};
 use crate::agents::{Changes, Worktree};
+use crate::platform::dirs;
 
 /// A larger file is listed, and its lines are neither counted nor shown.
 const MAX_FILE_BYTES: u64 = 2 << 20;
@@ -269,7 +270,7 @@ fn read_touched(paths: &[PathBuf], wanted: Detail) -> Result<Diff> {
     let mut outside = Vec::new();
     for path in paths
         .iter()
-        .map(|path| real_path(path))
+        .map(|path| dirs::real(path))
         .collect::<BTreeSet<_>>()
     {
         let folder = path
@@ -309,21 +310,6 @@ fn read_touched(paths: &[PathBuf], wanted: Detail) -> Result<Diff> {
         .iter()
         .try_for_each(|path| add_whole(path, wanted, &mut diff))?;
     Ok(diff)
-}
-
-/// Resolves symlinks in the part of the path that still exists.
-fn real_path(path: &Path) -> PathBuf {
-    let resolve = |above: &Path| {
-        Some(
-            above
-                .canonicalize()
-                .ok()?
-                .join(path.strip_prefix(above).ok()?),
-        )
-    };
-    path.ancestors()
-        .find_map(resolve)
-        .map_or(path.into(), |real| real.components().collect())
 }
 
 fn add_whole(path: &Path, wanted: Detail, diff: &mut Diff) -> Result<()> {

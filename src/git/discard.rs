@@ -37,12 +37,8 @@ pub fn plan(worktree: &Worktree, session: &Path) -> Result<AtRisk> {
         return removal::at_risk(worktree, session);
     }
     let tips = [presence::tip(worktree, &repository)?];
-    let base = own_work::base(
-        worktree,
-        &tips,
-        &presence::target(&repository, session),
-        &repository.git(),
-    )?;
+    let target = presence::target(&repository, session);
+    let base = own_work::base(worktree, &tips, &target, &repository.git())?;
     Ok(AtRisk {
         uncommitted: Vec::new(),
         unmerged: repository.log(&tips, &base.parents)?,
@@ -50,7 +46,8 @@ pub fn plan(worktree: &Worktree, session: &Path) -> Result<AtRisk> {
 }
 
 pub fn discard(worktree: &Worktree, session: &Path, teardown: Teardown) -> Result<Discarded> {
-    let (repository, branch) = (presence::repository(worktree)?, &worktree.branch);
+    let repository = presence::repository(worktree)?;
+    let branch = &worktree.branch;
     let is_present = is_present(worktree, &repository)?;
     // This refuses if the folder holds work that no ref could keep.
     plan(worktree, session)?;
@@ -61,7 +58,8 @@ pub fn discard(worktree: &Worktree, session: &Path, teardown: Teardown) -> Resul
     );
     let failed_teardown = is_present.then(teardown).flatten();
 
-    let (git, at_risk) = (repository.git(), plan(worktree, session)?);
+    let git = repository.git();
+    let at_risk = plan(worktree, session)?;
     let mut commit = presence::tip(worktree, &repository)?;
     if !at_risk.uncommitted.is_empty() {
         let values: [&dyn AsRef<_>; 5] = [
@@ -110,15 +108,9 @@ pub fn discard(worktree: &Worktree, session: &Path, teardown: Teardown) -> Resul
     let kept = kept_as
         .as_ref()
         .map(|name| format!("What has not landed is kept as {name}."));
-    let sentences = [Some(removed), kept, failed_teardown];
-    Ok(Discarded {
-        kept_as,
-        summary: sentences
-            .into_iter()
-            .flatten()
-            .collect::<Vec<_>>()
-            .join(" "),
-    })
+    let sentences = Vec::from_iter([Some(removed), kept, failed_teardown].into_iter().flatten());
+    let summary = sentences.join(" ");
+    Ok(Discarded { kept_as, summary })
 }
 
 /// Whether the worktree and its branch are as they were made.

@@ -132,12 +132,8 @@ pub fn at_risk(worktree: &Worktree, session: &Path) -> Result<AtRisk> {
     let tips = [work.tip];
     let scratch = Scratch::new(&removable.checkout)?;
     let git = scratch.git(&removable.checkout);
-    let base = own_work::base(
-        worktree,
-        &tips,
-        &presence::target(&repository, session),
-        &git,
-    )?;
+    let target = presence::target(&repository, session);
+    let base = own_work::base(worktree, &tips, &target, &git)?;
     Ok(AtRisk {
         uncommitted: names(work.uncommitted.iter().map(|entry| &entry.path)),
         unmerged: repository.log(&tips, &base.parents)?,
@@ -148,9 +144,7 @@ pub fn at_risk(worktree: &Worktree, session: &Path) -> Result<AtRisk> {
 pub fn remove(worktree: &Worktree, session: &Path, teardown: Teardown) -> Result<String> {
     let repository = presence::repository(worktree)?;
     inspect(worktree, &repository, session)?;
-    let failed_teardown = teardown()
-        .map(|failure| format!(" {failure}"))
-        .unwrap_or_default();
+    let failed_teardown = teardown().map_or(String::new(), |text| format!(" {text}"));
     let (removable, work) = inspect(worktree, &repository, session)?;
     let mut stash = "";
     if !work.uncommitted.is_empty() {
@@ -207,9 +201,7 @@ pub fn remove_if_clean(worktree: &Worktree, teardown: Teardown) -> Result<String
     match removable(worktree, checkout)? {
         Ok(removable) => {
             ensure_unused(&worktree.path)?;
-            let failed_teardown = teardown()
-                .map(|failure| format!(" {failure}"))
-                .unwrap_or_default();
+            let failed_teardown = teardown().map_or(String::new(), |text| format!(" {text}"));
             delete(worktree, &repository, &removable).map(|()| removed + &failed_teardown)
         }
         Err(unsaved) => Ok(format!("The worktree was kept. {unsaved}.")),

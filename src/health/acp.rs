@@ -13,7 +13,8 @@ pub(super) fn agents(config: &Config, catalog: &Catalog) -> Vec<Finding> {
         config.acp_agents.contains_key(name)
             || (catalog.agents.iter()).any(|agent| agent.backend.to_string() == name)
     };
-    let (mut findings, mut absent) = (Vec::new(), Vec::new());
+    let mut findings = Vec::new();
+    let mut absent = Vec::new();
     for (name, command) in backends::acp_commands(config) {
         let level = if is_needed(&name) {
             Level::Problem
@@ -35,7 +36,7 @@ pub(super) fn agents(config: &Config, catalog: &Catalog) -> Vec<Finding> {
     }
     if !absent.is_empty() {
         let text = format!("not installed, and not needed: {}", absent.join(", "));
-        findings.push(Finding::new(Level::Ok, "ACP", text));
+        findings.push(Finding::ok("ACP", text));
     }
     findings
 }

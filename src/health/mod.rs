@@ -38,6 +38,18 @@ impl Finding {
             text: text.into(),
         }
     }
+
+    fn ok(topic: &'static str, text: impl Into<String>) -> Self {
+        Self::new(Level::Ok, topic, text)
+    }
+
+    fn note(topic: &'static str, text: impl Into<String>) -> Self {
+        Self::new(Level::Note, topic, text)
+    }
+
+    fn problem(topic: &'static str, text: impl Into<String>) -> Self {
+        Self::new(Level::Problem, topic, text)
+    }
 }
 
 pub fn report(findings: &[Finding]) -> String {
@@ -54,18 +66,17 @@ pub fn report(findings: &[Finding]) -> String {
 
 /// Runs all checks. This blocks, because it runs programs and reads files.
 pub fn run_checks(sources: &Sources, config_file: &Path) -> Vec<Finding> {
-    let (mut findings, catalog) = (programs(&sources.config), Catalog::load(sources));
+    let mut findings = programs(&sources.config);
+    let catalog = Catalog::load(sources);
     let asked = inventory::ask_pi(sources, &catalog);
     findings.extend(models::check(&asked));
     findings.push(claude(&sources.config, &catalog));
     findings.extend(acp::agents(&sources.config, &catalog));
     findings.extend(places::check(sources, &catalog));
     findings.extend(terminal());
-    findings.extend(
-        dirs::runtime()
-            .err()
-            .map(|error| Finding::new(Level::Problem, "sockets", format!("{error:#}"))),
-    );
+    if let Err(error) = dirs::runtime() {
+        findings.push(Finding::problem("sockets", format!("{error:#}")));
+    }
     let problems = Config::default().reload(config_file).1;
     if problems.is_empty() {
         let state = if config_file.exists() {
@@ -73,26 +84,19 @@ pub fn run_checks(sources: &Sources, config_file: &Path) -> Vec<Finding> {
         } else {
             " does not exist, so the defaults apply"
         };
-        findings.push(Finding::new(
-            Level::Ok,
+        findings.push(Finding::ok(
             "config",
             format!("{}{state}", config_file.display()),
         ));
     }
-    findings.extend(
-        problems
-            .into_iter()
-            .map(|problem| Finding::new(Level::Problem, "config", problem)),
-    );
+    for problem in problems {
+        findings.push(Finding::problem("config", problem));
+    }
     findings.extend(agents(
         &catalog,
         &inventory::complete(&catalog, || asked.ok()),
     ));
     findings.extend(other_extensions::find(&sources.agent_dir, &sources.cwd));
-    findings.push(Finding::new(
-        Level::Ok,
-        "log",
-        log::path().display().to_string(),
-    ));
+    findings.push(Finding::ok("log", log::path().display().to_string()));
     findings
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Finding, Level};
+use super::Finding;
 use crate::NAME;
 use crate::agents::figures::{count, excerpt, one_line, short_list};
 use crate::catalog::listing::Inventory;
@@ -21,7 +21,7 @@ pub(super) fn check(inventory: &Result<Inventory>) -> Option<Finding> {
                 count(available.models.len(), "model"),
                 short_list(&providers)
             );
-            return Some(Finding::new(Level::Ok, "models", text));
+            return Some(Finding::ok("models", text));
         }
         Err(error) if error.is::<Unusable>() => return None,
         Err(error) if !error.to_string().contains("No models available") => {
@@ -34,5 +34,5 @@ pub(super) fn check(inventory: &Result<Inventory>) -> Option<Finding> {
             "no model has credentials. Run `{NAME}` and type /login, or set a provider's API key"
         ),
     };
-    Some(Finding::new(Level::Problem, "models", problem))
+    Some(Finding::problem("models", problem))
 }

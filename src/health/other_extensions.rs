@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{Finding, Level};
+use super::Finding;
 use crate::config::read_text;
 
 const NAMES: [&str; 5] = [
@@ -91,10 +91,10 @@ pub fn find(agent_dir: &Path, cwd: &Path) -> Vec<Finding> {
     }
     let fine = notes
         .is_empty()
-        .then(|| Finding::new(Level::Ok, "extensions", "no other subagent extension"));
+        .then(|| Finding::ok("extensions", "no other subagent extension"));
     notes
         .into_iter()
-        .map(|note| Finding::new(Level::Note, "extensions", note))
+        .map(|note| Finding::note("extensions", note))
         .chain(fine)
         .collect()
 }

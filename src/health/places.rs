@@ -15,9 +15,9 @@ pub(super) fn check(sources: &Sources, catalog: &Catalog) -> Vec<Finding> {
         .chain([places.sandbox])
         .any(|level| level != Sandbox::Off);
     let mut findings = vec![match place::check_sandbox() {
-        Ok(()) => Finding::new(Level::Ok, "sandbox", "bubblewrap works"),
-        Err(error) if is_needed => Finding::new(Level::Problem, "sandbox", format!("{error:#}")),
-        Err(error) => Finding::new(Level::Note, "sandbox", format!("{error:#}")),
+        Ok(()) => Finding::ok("sandbox", "bubblewrap works"),
+        Err(error) if is_needed => Finding::problem("sandbox", format!("{error:#}")),
+        Err(error) => Finding::note("sandbox", format!("{error:#}")),
     }];
     for (name, host) in &places.hosts {
         let plan = Plan::new(
@@ -36,6 +36,6 @@ pub(super) fn check(sources: &Sources, catalog: &Catalog) -> Vec<Finding> {
     let named = catalog.agents.iter().flat_map(|agent| &agent.host);
     let named = named.chain(&places.host).filter(|name| *name != LOCAL);
     let unknown = named.filter_map(|name| places.find_host(name).err());
-    findings.extend(unknown.map(|error| Finding::new(Level::Problem, "host", error)));
+    findings.extend(unknown.map(|error| Finding::problem("host", error)));
     findings
 }

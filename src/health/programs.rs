@@ -24,8 +24,7 @@ pub(super) fn programs(config: &Config) -> Vec<Finding> {
         .unwrap_or("node");
     vec![
         match (&pi, output(&[&words[..], &["--version"]].concat())) {
-            (Ok(_), Some(version)) => Finding::new(
-                Level::Ok,
+            (Ok(_), Some(version)) => Finding::ok(
                 "Pi",
                 // A wrapper may print a banner first.
                 format!(
@@ -34,32 +33,25 @@ pub(super) fn programs(config: &Config) -> Vec<Finding> {
                     words.join(" ")
                 ),
             ),
-            (Ok(_), None) => Finding::new(
-                Level::Problem,
+            (Ok(_), None) => Finding::problem(
                 "Pi",
                 format!(
                     "{} does not start. Check its Node, or install it again",
                     words.join(" ")
                 ),
             ),
-            (Err(problem @ runtime::Unusable::Missing), _) => Finding::new(
-                Level::Problem,
-                "Pi",
-                format!("{problem}. {}", runtime::INSTALL_HINT),
-            ),
-            (Err(problem), _) => {
-                Finding::new(Level::Problem, "Pi", problem.to_string().replace('\n', " "))
+            (Err(problem @ runtime::Unusable::Missing), _) => {
+                Finding::problem("Pi", format!("{problem}. {}", runtime::INSTALL_HINT))
             }
+            (Err(problem), _) => Finding::problem("Pi", problem.to_string().replace('\n', " ")),
         },
         match runtime::usable_node(node) {
-            Some(version) => Finding::new(Level::Ok, "Node", version.to_string()),
-            None if pi.is_ok() => Finding::new(
-                Level::Note,
+            Some(version) => Finding::ok("Node", version.to_string()),
+            None if pi.is_ok() => Finding::note(
                 "Node",
                 format!("none of {MIN_NODE_VERSION} or later on PATH. Your Pi runs without it"),
             ),
-            None => Finding::new(
-                Level::Problem,
+            None => Finding::problem(
                 "Node",
                 format!(
                     "none of {MIN_NODE_VERSION} or later on PATH. Install one, or run `{}` to have it installed",
@@ -68,8 +60,8 @@ pub(super) fn programs(config: &Config) -> Vec<Finding> {
             ),
         },
         match crate::git::version::check() {
-            Ok(version) => Finding::new(Level::Ok, "git", version),
-            Err(problem) => Finding::new(Level::Problem, "git", problem.to_string()),
+            Ok(version) => Finding::ok("git", version),
+            Err(problem) => Finding::problem("git", problem.to_string()),
         },
     ]
 }
@@ -101,11 +93,9 @@ pub(super) fn claude(config: &Config, catalog: &Catalog) -> Finding {
         Some(version_output) => match (version::check(&version_output), ask(&["auth", "status"])) {
             (Err(problem), _) => Finding::new(level, "claude", problem.to_string()),
             (_, None) => Finding::new(level, "claude", format!("signed out. {SIGN_IN}")),
-            (_, Some(status)) => Finding::new(
-                Level::Ok,
-                "claude",
-                format!("{version_output}, {}", billing(&status)),
-            ),
+            (_, Some(status)) => {
+                Finding::ok("claude", format!("{version_output}, {}", billing(&status)))
+            }
         },
     }
 }
@@ -127,32 +117,22 @@ fn billing(status: &str) -> String {
 }
 
 pub(super) fn terminal() -> Vec<Finding> {
-    let term = std::env::var("TERM").unwrap_or_default();
+    let term = environment::text("TERM").unwrap_or_default();
     if term.is_empty() || term == "dumb" {
-        return vec![Finding::new(
-            Level::Note,
+        return vec![Finding::note(
             "terminal",
             "TERM names no terminal that can draw. Without one, only -p and --mode work",
         )];
     }
-    let colors = if matches!(
-        std::env::var("COLORTERM").as_deref(),
-        Ok("truecolor" | "24bit")
-    ) {
-        "true colour"
-    } else {
-        "256 colours"
+    let colors = match environment::text("COLORTERM").as_deref() {
+        Some("truecolor" | "24bit") => "true colour",
+        _ => "256 colours",
     };
-    let mut findings = vec![Finding::new(
-        Level::Ok,
-        "terminal",
-        format!("{term}, {colors}"),
-    )];
-    if std::env::var_os("TMUX").is_some()
+    let mut findings = vec![Finding::ok("terminal", format!("{term}, {colors}"))];
+    if environment::variable("TMUX").is_some()
         && output(&["tmux", "show", "-gv", "extended-keys"]).as_deref() == Some("off")
     {
-        findings.push(Finding::new(
-            Level::Note,
+        findings.push(Finding::note(
             "terminal",
             "tmux hides shift+enter. Add `set -g extended-keys on` to ~/.tmux.conf",
         ));

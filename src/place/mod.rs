@@ -264,10 +264,10 @@ impl Place {
             Err(Err(error)) => Err(error),
             Err(Ok(Lost(reason))) => {
                 self.mark_broken(&mut state, reason.clone());
-                match self.is_allocation() {
-                    true => Err(self.give_up(&reason)),
-                    false => bail!("the connection to {} was lost: {reason}", self.name()),
+                if self.is_allocation() {
+                    return Err(self.give_up(&reason));
                 }
+                bail!("the connection to {} was lost: {reason}", self.name())
             }
         }
     }
@@ -280,14 +280,19 @@ impl Place {
                 .git
                 .iter_mut()
                 .flat_map(|git| git.side_work.take_notes());
-            notes.for_each(|note| (self.on_news)(News::Note(note)));
+            for note in notes {
+                (self.on_news)(News::Note(note));
+            }
         }
     }
 
     /// A job that Slurm has ended is not submitted again, because a person or a limit has ended it.
     fn reconnect(&self, reason: &str, stop: Stop) -> Result<Link> {
+        if self.is_allocation() {
+            return Err(self.give_up(reason));
+        }
         let mut reason = reason.to_owned();
-        for wait in RECONNECT_WAITS.iter().filter(|_| !self.is_allocation()) {
+        for wait in &RECONNECT_WAITS {
             let started = Instant::now();
             while started.elapsed() < *wait && !stop() {
                 std::thread::sleep(Duration::from_millis(25));
@@ -302,12 +307,11 @@ impl Place {
     }
 
     fn give_up(&self, reason: &str) -> anyhow::Error {
-        let error = match self.is_allocation() {
-            true => format!("The Slurm job on {} has ended: {reason}", self.name()),
-            false => format!(
-                "The connection to {} cannot be made again: {reason}",
-                self.name()
-            ),
+        let name = self.name();
+        let error = if self.is_allocation() {
+            format!("The Slurm job on {name} has ended: {reason}")
+        } else {
+            format!("The connection to {name} cannot be made again: {reason}")
         };
         (self.on_news)(News::Lost(format!(
             "{error}\nThe work of its earlier turns is in its worktree."
@@ -351,9 +355,9 @@ impl Place {
         if depth != Depth::Turn || matches!(side, Side::Host(_)) {
             self.has_unsynced_work.store(false, Ordering::SeqCst);
         }
-        notes
-            .into_iter()
-            .for_each(|note| (self.on_news)(News::Note(note)));
+        for note in notes {
+            (self.on_news)(News::Note(note));
+        }
         Ok(())
     }
 

@@ -100,6 +100,15 @@ pub fn resolve(typed: &str, base: &Path) -> PathBuf {
         .collect()
 }
 
+/// The path without links, even if its last parts do not exist.
+pub fn real(path: &Path) -> PathBuf {
+    let resolve = |above: &Path| {
+        let rest = path.strip_prefix(above).ok()?;
+        Some(above.canonicalize().ok()?.join(rest).components().collect())
+    };
+    path.ancestors().find_map(resolve).unwrap_or(path.into())
+}
+
 /// A path for the screen, with `~` for the user's home.
 pub fn abbreviate(path: &Path) -> String {
     let short = path

@@ -118,9 +118,10 @@ impl<R: AsyncRead + Unpin> Reader<R> {
         &mut self,
     ) -> io::Result<Option<T>> {
         while let Some(record) = self.next_record().await? {
-            let message = match record.len() > LARGE_RECORD_BYTES {
-                true => tokio::task::spawn_blocking(move || find_in(&record)).await?,
-                false => find_in(&record),
+            let message = if record.len() > LARGE_RECORD_BYTES {
+                tokio::task::spawn_blocking(move || find_in(&record)).await?
+            } else {
+                find_in(&record)
             };
             if message.is_some() {
                 return Ok(message);

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde_json::Value;
 
 use crate::git::Checkout;
+use crate::platform::environment;
 use crate::protocol::control::{Answer, Request, Status};
 use crate::protocol::{self, Hello, PROTOCOL};
 use crate::store::registry::{self, Record};
@@ -60,21 +61,18 @@ pub fn with_screens() -> Vec<Status> {
 
 /// A server that is gone or does not answer is passed over.
 pub fn tell_others(own_id: &str, request: impl Fn() -> Request) {
-    for record in registry::all()
-        .unwrap_or_default()
-        .iter()
-        .filter(|record| record.id != own_id)
-    {
-        let _ = ask(&record.id, request(), Some(ANSWER_TIME));
+    for record in registry::all().unwrap_or_default() {
+        if record.id != own_id {
+            let _ = ask(&record.id, request(), Some(ANSWER_TIME));
+        }
     }
 }
 
 /// The server in one of whose shell panes this process runs.
 pub fn enclosing() -> Option<String> {
-    let id = std::env::var(protocol::SERVER_VARIABLE).ok()?;
-    registry::all()
-        .ok()?
-        .iter()
+    let id = environment::text(protocol::SERVER_VARIABLE)?;
+    let mut records = registry::all().ok()?.into_iter();
+    records
         .any(|record| record.id == id && record.is_live())
         .then_some(id)
 }

@@ -25,21 +25,8 @@ impl ConversationLock {
     /// beside its session file. The journal has a lock too, for launches that do not share that
     /// folder.
     pub fn take(session: &Path, server: &str) -> Result<Result<Self, String>> {
-        let real = session.canonicalize().or_else(|_| {
-            session
-                .parent()
-                .unwrap_or(session)
-                .canonicalize()
-                .map(|dir| dir.join(session.file_name().unwrap_or_default()))
-        });
-        let path = dirs::runtime()?.join(
-            dirs::fingerprint(
-                real.as_deref()
-                    .unwrap_or(session)
-                    .as_os_str()
-                    .as_encoded_bytes(),
-            ) + ".lock",
-        );
+        let name = dirs::fingerprint(dirs::real(session).as_os_str().as_encoded_bytes());
+        let path = dirs::runtime()?.join(name + ".lock");
         loop {
             let mut lock = dirs::private_file().read(true).write(true).open(&path)?;
             match lock.try_lock() {
@@ -51,10 +38,8 @@ impl ConversationLock {
             if fs::metadata(&path).map(|named| named.ino()).ok() == Some(lock.metadata()?.ino()) {
                 lock.set_len(0)?;
                 lock.write_all(server.as_bytes())?;
-                let (claim, journal) = (
-                    Self { path, _lock: lock },
-                    File::open(folder_for(session).join(FILE_NAME)),
-                );
+                let claim = Self { path, _lock: lock };
+                let journal = File::open(folder_for(session).join(FILE_NAME));
                 let foreign = journal.is_ok_and(|journal| {
                     matches!(journal.try_lock_shared(), Err(TryLockError::WouldBlock))
                 });

@@ -30,9 +30,7 @@ pub fn file(id: &str, ending: &str) -> Result<PathBuf> {
 impl Record {
     /// The record is saved beside its server's socket.
     pub fn save(&self, socket: &Path) -> Result<()> {
-        let staged = tempfile::NamedTempFile::new_in(socket.parent().unwrap_or(socket))?;
-        serde_json::to_writer(&staged, self)?;
-        Ok(staged.persist(socket.with_extension("json")).map(drop)?)
+        dirs::replace_json(&socket.with_extension("json"), self)
     }
 
     pub fn is_live(&self) -> bool {
@@ -78,6 +76,11 @@ pub fn all() -> Result<Vec<Record>> {
     }
     records.sort_by_key(|(age, _)| *age);
     Ok(records.into_iter().map(|(_, record)| record).collect())
+}
+
+/// The servers that are running, newest first.
+pub fn live() -> Result<Vec<Record>> {
+    Ok(all()?.into_iter().filter(Record::is_live).collect())
 }
 
 /// Points the server's symlink at this SSH agent, and returns the symlink. Running processes then

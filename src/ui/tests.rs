@@ -23,6 +23,18 @@ struct Scene {
     catalog: Catalog,
 }
 
+impl Scene {
+    fn app(&self) -> AppState<'_> {
+        AppState {
+            agents: &self.agents,
+            transcripts: &self.transcripts,
+            config: &self.config,
+            catalog: &self.catalog,
+            now: 40_000,
+        }
+    }
+}
+
 fn scene() -> Scene {
     let config = Config::default();
     let mut scene = Scene {
@@ -233,19 +245,8 @@ fn sessions() -> Sessions {
 
 /// What a terminal shows after these keys. Every key is followed by a frame.
 fn show(keys: &str, columns: u16, rows: u16) -> String {
-    let Scene {
-        agents,
-        transcripts,
-        config,
-        catalog,
-    } = &scene();
-    let app = AppState {
-        agents,
-        transcripts,
-        config,
-        catalog,
-        now: 40_000,
-    };
+    let scene = scene();
+    let app = scene.app();
     let bindings = [
         ("tui.input.submit", "enter"),
         ("tui.editor.cursorDown", "down"),
@@ -393,19 +394,8 @@ impl Layer for Buggy {
 
 #[test]
 fn a_view_that_panics_is_closed_and_the_drafts_and_pi_remain() {
-    let Scene {
-        agents,
-        transcripts,
-        config,
-        catalog,
-    } = &scene();
-    let app = AppState {
-        agents,
-        transcripts,
-        config,
-        catalog,
-        now: 40_000,
-    };
+    let scene = scene();
+    let app = scene.app();
     for in_drawing in [false, true] {
         let mut ui = Ui::default();
         ui.resize(Size {

@@ -83,16 +83,16 @@ impl Workspace {
         control: &Control,
         progress: Progress,
     ) -> Result<Outcome> {
-        let (session, teardown) = (&self.sources.cwd, &|| self.tear_down());
-        let worktree = || self.worktree.as_ref().context("the agent has no worktree");
+        let session = &self.sources.cwd;
+        let teardown = &|| self.tear_down();
+        let worktree = || self.required_worktree();
+        let plan_landing = |left_out: &[PathBuf]| {
+            let message = self.commit_message(worktree()?, agent);
+            plan::plan(worktree()?, session, message, left_out)
+        };
         Ok(match operation {
             Operation::PlanLanding { left_out } => Outcome::LandingPlan {
-                plan: Box::new(plan::plan(
-                    worktree()?,
-                    session,
-                    self.commit_message(worktree()?, agent),
-                    &left_out,
-                )?),
+                plan: Box::new(plan_landing(&left_out)?),
                 unverified: self.unverified(worktree()?, agent)?,
             },
             Operation::Land(plan, method) => land(worktree()?, &plan, method, control),
@@ -101,24 +101,15 @@ impl Workspace {
                 message,
                 force,
             } => {
-                let mut plan = plan::plan(
-                    worktree()?,
-                    session,
-                    self.commit_message(worktree()?, agent),
-                    &[],
-                )?;
-                message
-                    .into_iter()
-                    .for_each(|message| plan.set_message(message));
-                if let Some(reason) = self.unverified(worktree()?, agent)?.filter(|_| !force) {
+                let mut plan = plan_landing(&[])?;
+                if let Some(message) = message {
+                    plan.set_message(message);
+                }
+                if !force && let Some(reason) = self.unverified(worktree()?, agent)? {
                     bail!("{reason}. Add --force to land it all the same");
                 }
-                land(
-                    worktree()?,
-                    &plan,
-                    method_for_shell(&plan, squash)?,
-                    control,
-                )
+                let method = method_for_shell(&plan, squash)?;
+                land(worktree()?, &plan, method, control)
             }
             Operation::PlanRemoval => Outcome::RemovalPlan(removal::at_risk(worktree()?, session)?),
             Operation::Remove => Outcome::Done(removal::remove(worktree()?, session, teardown)?),
@@ -164,13 +155,13 @@ impl Workspace {
         Ok(note.trim_end().into())
     }
 
+    fn required_worktree(&self) -> Result<&Worktree> {
+        self.worktree.as_ref().context("the agent has no worktree")
+    }
+
     fn remove_if_unused(&self) -> Result<String> {
-        let (worktree, teardown) = (
-            self.worktree
-                .as_ref()
-                .context("the agent has no worktree")?,
-            &|| self.tear_down(),
-        );
+        let worktree = self.required_worktree()?;
+        let teardown = &|| self.tear_down();
         if !worktree.temporary {
             removal::remove_if_clean(worktree, teardown)
         } else if !worktree.path.exists() {
@@ -192,9 +183,10 @@ impl Workspace {
             .runs()
             .next()
             .and_then(|run| run.prompt.trim().lines().next());
-        let subject = task
-            .filter(|_| agent.spec.description.ends_with('…'))
-            .unwrap_or(&agent.spec.description);
+        let subject = match task {
+            Some(task) if agent.spec.description.ends_with('…') => task,
+            _ => &agent.spec.description,
+        };
         let mut letters = subject.trim().chars();
         let description = letters
             .next()
@@ -246,13 +238,11 @@ impl Workspace {
             PULL_REQUEST_TIME,
             &mut |_| {},
         );
-        match finished.passed() {
-            true => format!(
-                "The pull request is {}",
-                finished.output.lines().last().unwrap_or_default()
-            ),
-            false => format!("`gh` opened no pull request: {}", finished.output),
+        if !finished.passed() {
+            return format!("`gh` opened no pull request: {}", finished.output);
         }
+        let address = finished.output.lines().last().unwrap_or_default();
+        format!("The pull request is {address}")
     }
 }
 
@@ -279,10 +269,12 @@ fn method_for_shell(plan: &Plan, squash: bool) -> Result<Method> {
         ..
     } = plan;
     // A squash is the agent's own work, as `agents diff` shows it.
-    let method = match squash {
-        true if !foreign.is_empty() => Method::OwnChangesOnly,
-        true => Method::Squash,
-        false => Method::Merge,
+    let method = if !squash {
+        Method::Merge
+    } else if foreign.is_empty() {
+        Method::Squash
+    } else {
+        Method::OwnChangesOnly
     };
     ensure!(
         plan.allows(method) || conflicts.is_empty(),

@@ -18,7 +18,7 @@ fn git_setup_verify_teardown_and_the_users_commands_follow_an_attach() {
     rig.env.insert("DISPLAY".into(), "second".into());
     rig.env.remove("SSH_TTY");
     let term = Terminal::run(&rig.command(BINARY, &["attach"]), Setup::default());
-    term.wait_until_ready();
+    term.wait_for("big • ");
 
     start(&rig, "one");
     play(&rig, "one", &format!("{}; touch new", note("agent")));

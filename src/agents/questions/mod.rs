@@ -103,9 +103,9 @@ impl Run {
 
     /// The process that asked has ended, or has given up the call.
     pub(super) fn drop_question(&mut self) {
-        self.questions
-            .iter_mut()
-            .for_each(|question| question.state = State::Closed);
+        for question in &mut self.questions {
+            question.state = State::Closed;
+        }
         if let Some(text) = self.tally.question.take() {
             self.tally.notes.push(format!(
                 "It did not get an answer to its question: {:?}",
@@ -115,9 +115,9 @@ impl Run {
     }
 
     pub(super) fn parent_has_decided(&mut self) {
-        self.questions
-            .iter_mut()
-            .for_each(|question| question.is_parent_deciding = false);
+        for question in &mut self.questions {
+            question.is_parent_deciding = false;
+        }
     }
 }
 

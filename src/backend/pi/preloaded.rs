@@ -86,10 +86,8 @@ impl PreloadedPi {
             let value = value.map_or(Some(Value::Null), |value| value.to_str().map(Value::from))?;
             env.insert(name.to_str()?.into(), value);
         }
-        let (args, cwd) = (
-            args.collect::<Option<Vec<_>>>()?,
-            command.get_current_dir()?.to_str()?,
-        );
+        let args = args.collect::<Option<Vec<_>>>()?;
+        let cwd = command.get_current_dir()?.to_str()?;
         Some(protocol::line(
             &json!({ "args": args, "cwd": cwd, "env": env }),
         ))

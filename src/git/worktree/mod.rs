@@ -113,10 +113,11 @@ pub fn create(wanted: &Wanted) -> Result<Created> {
         start: start.commit,
         notes: Vec::new(),
         temporary: false,
-        users_part: match new_folder {
-            true => existing.is_some().then_some(UsersPart::Branch),
-            false => ownership::made_at(&path)
-                .map_or(Some(UsersPart::BranchAndFolder), |ours| ours.users_part),
+        users_part: if new_folder {
+            existing.is_some().then_some(UsersPart::Branch)
+        } else {
+            ownership::made_at(&path)
+                .map_or(Some(UsersPart::BranchAndFolder), |ours| ours.users_part)
         },
         port: None,
         repo,
@@ -344,9 +345,10 @@ pub fn recreate(
     let mut source = format!("the branch {branch}");
     if (may_restart || worktree.temporary) && repository.branch_tip(branch)?.is_none() {
         let users = presence::target(&repository, session).commit("HEAD")?;
-        let start = users
-            .filter(|_| may_restart)
-            .unwrap_or(worktree.start.clone());
+        let start = match users {
+            Some(commit) if may_restart => commit,
+            _ => worktree.start.clone(),
+        };
         repository
             .git()
             .run("branch --no-track --", &[branch, &start])?;

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use walkdir::WalkDir;
 
-use super::mounts::{Mount, Mounts, Route, real};
+use super::mounts::{Mount, Mounts, Route};
 use super::redaction::{SECRET_NAMES, redact};
 use super::store::Store;
 use super::toolchains;
 use crate::config::read_text;
 use crate::place::Plan;
+use crate::platform::dirs::real;
 use crate::platform::{dirs, environment};
 
 /// Deep enough for a file such as `.config/gh/hosts.yml`, or a folder such as `.local/share/opencode`.

@@ -20,7 +20,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use self::bubblewrap::Changes;
-use self::mounts::{Mount, Mounts, real};
+use self::mounts::{Mount, Mounts};
 use self::policy::Policy;
 pub use self::private_git::PrivateGit;
 pub use self::store::Store;
@@ -31,6 +31,7 @@ use crate::agents::Sandbox;
 use crate::git::exchange::Exchange;
 use crate::git::guard::Guard;
 use crate::git::{self, Checkout, ownership};
+use crate::platform::dirs::real;
 use crate::platform::{environment, landlock, process as os};
 
 /// The first argument of our program when it is a sandbox's first process.
@@ -161,7 +162,7 @@ fn prepare(
         working => working,
     };
     let sandboxed = Sandboxed {
-        own: variables(plan),
+        own: variables(),
         secrets: Secrets::read(&plan.sources.agent_dir),
         mounts,
         git: None,
@@ -190,7 +191,7 @@ fn inode(path: &Path) -> Option<u64> {
     Some(path.symlink_metadata().ok()?.ino())
 }
 
-fn variables(plan: &Plan) -> Vec<(&'static str, String)> {
+fn variables() -> Vec<(&'static str, String)> {
     let pnpm_store = toolchains::pnpm_store().display().to_string();
     vec![
         ("pnpm_config_store_dir", pnpm_store),

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
+use crate::platform::dirs::real;
+
 /// Each entry that is kept is a mount, and bubblewrap's start takes longer with each.
 const MAX_ENTRIES_KEPT: usize = 500;
 const MAX_LINKS: usize = 40;
@@ -75,15 +77,6 @@ impl Route {
             .chain([&self.end])
             .any(|path| path.starts_with(folder))
     }
-}
-
-/// The path without links, even if its last parts do not exist.
-pub fn real(path: &Path) -> PathBuf {
-    let resolve = |above: &Path| {
-        let rest = path.strip_prefix(above).ok()?;
-        Some(above.canonicalize().ok()?.join(rest).components().collect())
-    };
-    path.ancestors().find_map(resolve).unwrap_or(path.into())
 }
 
 impl Mounts {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::home::Home;
-use super::mounts::{Mount, Mounts, Route, real};
+use super::mounts::{Mount, Mounts, Route};
 use super::redaction::{SECRET_NAMES_OF_A_REPOSITORY, redact};
 use super::store::Store;
 use super::{aliases, protection, sockets};
@@ -14,6 +14,7 @@ use crate::agents::Sandbox;
 use crate::config::read_text;
 use crate::git::{Checkout, settings};
 use crate::place::Plan;
+use crate::platform::dirs::real;
 use crate::platform::{dirs, environment, landlock};
 
 /// Below the home folder. These stay hidden when the user's config shows a folder above them.

@@ -10,13 +10,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::mounts::{Mount, Mounts, real};
+use super::mounts::{Mount, Mounts};
 use crate::git::exchange::{Exchange, object_id};
 use crate::git::{Checkout, names, settings, submodules};
 use crate::place::connection::{Connection, Input, Lost, Stop};
 use crate::place::side_work::{PACK, SideWork};
 use crate::place::{Depth, kept_note};
-use crate::platform::dirs;
+use crate::platform::dirs::{self, real};
 
 /// Where the sandbox sees the real git directory.
 const REAL: &str = "/run/pi-agents/git";

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use walkdir::WalkDir;
 
-use super::mounts::{Mount, Mounts, Route, real};
+use super::mounts::{Mount, Mounts, Route};
 use super::store::Store;
 use crate::git::{Checkout, settings, submodules};
 use crate::place::Plan;
+use crate::platform::dirs::real;
 use crate::platform::{dirs, process};
 
 /// Other agent programs run commands that these files name. They are protected if they exist.

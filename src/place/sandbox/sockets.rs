@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use super::mounts::{Mounts, real};
+use super::mounts::Mounts;
 use crate::place::lock;
+use crate::platform::dirs::real;
 
 const TIME_TO_SEARCH: Duration = Duration::from_secs(3);
 /// These are large, and programs do not put sockets there.

@@ -149,10 +149,8 @@ impl Screen {
 
     /// The name of the command that a shell is running. It is asked of the system now.
     fn command_in(&self, id: TerminalId) -> Option<String> {
-        let (shell, pty) = (
-            self.shells.open.get(&id)?,
-            &self.terminals.shells.get(&id)?.pty,
-        );
+        let shell = self.shells.open.get(&id)?;
+        let pty = &self.terminals.shells.get(&id)?.pty;
         if shell.draft.is_some() {
             return Some("editor".into());
         }
@@ -188,17 +186,15 @@ impl Screen {
     }
 
     pub fn close_shell(&mut self, id: TerminalId, is_confirmed: bool, app: &AppState) {
-        match self.command_in(id).filter(|_| !is_confirmed) {
-            Some(command) => self.ui.confirm_closing(id, &command),
-            None => {
+        match self.command_in(id) {
+            Some(command) if !is_confirmed => self.ui.confirm_closing(id, &command),
+            _ => {
                 // As when a terminal's window closes. What the user has detached from the terminal goes on.
                 if let Some(shell) = self.terminals.shells.get(&id) {
-                    shell
-                        .pty
-                        .foreground_job()
-                        .into_iter()
-                        .chain([shell.pty.pid])
-                        .for_each(|leader| os::signal_group(leader, Signal::SIGHUP));
+                    let job = shell.pty.foreground_job();
+                    for leader in job.into_iter().chain([shell.pty.pid]) {
+                        os::signal_group(leader, Signal::SIGHUP);
+                    }
                 }
                 self.remove_shell(id, app);
             }
