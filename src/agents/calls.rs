@@ -185,17 +185,15 @@ impl Agents {
                 self.record(entry);
                 Act::Amended
             }
-            Status::Running(Attempt {
-                verifying: Some(_), ..
-            }) => {
-                run.tally.steers.push(text.clone());
-                self.resume_work(at, text);
-                Act::Steered
-            }
             Status::Running(attempt) => {
-                attempt.pending.push(text.clone());
                 run.tally.steers.push(text.clone());
-                self.command(at, Command::Steer(text, when));
+                run.unread.push(text.clone());
+                if attempt.verifying.is_some() {
+                    self.resume_work(at, text);
+                } else {
+                    attempt.pending.push(text.clone());
+                    self.command(at, Command::Steer(text, when));
+                }
                 Act::Steered
             }
             Status::Ended(_) => {
@@ -322,9 +320,10 @@ impl Agents {
     /// Even an immediate answer goes through a wait, so that it sees the slots already filled.
     fn answer(&mut self, at: usize, act: Act, caller: Caller) {
         let Some(call) = caller.call() else { return };
-        let owner = self
-            .running_parent(&self.agents[at].spec)
-            .filter(|_| caller.actor() == Actor::Agent);
+        let owner = match caller.actor() {
+            Actor::Agent => self.running_parent(&self.agents[at].spec),
+            _ => None,
+        };
         if let Some(owner) = owner {
             self.set_slot_lent(owner, true);
         }
@@ -369,10 +368,10 @@ impl Agents {
                 wait.until = None;
             }
             if !slot_lent && self.is_over(&wait) {
-                for run in wait.runs.iter().filter(|_| wait.owner.is_none()) {
-                    self.returned(run);
-                }
                 for run in &wait.runs {
+                    if wait.owner.is_none() {
+                        self.returned(run);
+                    }
                     self.show_questions(run, wait.caller(), wait.act, wait.scripted);
                 }
                 self.effects.push(Effect::Answer {

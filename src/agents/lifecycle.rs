@@ -53,12 +53,10 @@ impl Agents {
             .notes
             .push(format!("Attempt {} failed: {excerpt}", tally.attempts));
         let is_first_run = agent.earlier.is_empty();
-        (
-            tally.text,
-            tally.value,
-            tally.fallback,
-            tally.budget_exhausted,
-        ) = Default::default();
+        tally.text.clear();
+        tally.value = None;
+        tally.fallback = None;
+        tally.budget_exhausted = false;
         tally.prompted &= !is_first_run;
         let next = if is_first_run {
             "Starting afresh"
@@ -92,10 +90,20 @@ impl Agents {
         if let Status::Running(attempt) = &run.status {
             run.tally.text = attempt.messages.report(&run.tally.text);
         }
-        let unread = run
-            .attempt()
-            .map(|attempt| attempt.pending.clone())
-            .unwrap_or_default();
+        let unread = std::mem::take(&mut run.unread);
+        // If not even the prompt was read, the next run begins with it and with these.
+        let is_to_return = |text: &&String| {
+            run.tally.prompted
+                && run
+                    .tally
+                    .notes
+                    .contains(&calls::user_note(text.trim_start()))
+        };
+        let returned = Vec::from_iter(unread.iter().filter(is_to_return).cloned());
+        if !returned.is_empty() {
+            self.effects
+                .push(Effect::Recalled(run.id.agent.clone(), returned));
+        }
         run.tally.notes.extend(
             unread
                 .iter()
@@ -106,7 +114,8 @@ impl Agents {
             outcome,
         };
         run.status = Status::Ended(ending.clone());
-        let (id, tally) = (run.id.clone(), run.tally.clone());
+        let id = run.id.clone();
+        let tally = run.tally.clone();
         self.record(Entry::Ended {
             run: id.clone(),
             ending,
@@ -189,9 +198,9 @@ impl Agents {
         for at in 0..self.agents.len() {
             self.stop(at, Cause::Closed);
             self.kill(at);
-            self.agents[at]
-                .runs_mut()
-                .for_each(|run| run.count = Count::Current);
+            for run in self.agents[at].runs_mut() {
+                run.count = Count::Current;
+            }
         }
         self.awaited_counts.clear();
         self.request_removals();

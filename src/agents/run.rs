@@ -26,6 +26,9 @@ pub struct Run {
     pub count: Count,
     /// Only the last one can be waiting. A restored run has none.
     pub questions: Vec<Question>,
+    /// The steers that are not known to be in the agent's conversation. Unlike [`Attempt::pending`], this has those
+    /// that are on their way as a prompt, and it outlasts a failed attempt.
+    pub(super) unread: Vec<String>,
 }
 
 impl Run {
@@ -41,6 +44,7 @@ impl Run {
             delivery: Delivery::Undelivered,
             count: Count::Current,
             questions: Vec::new(),
+            unread: Vec::new(),
         }
     }
 
@@ -71,9 +75,19 @@ impl Run {
         }
     }
 
+    pub(super) fn dialogs(&self) -> impl Iterator<Item = &Dialog> {
+        self.attempt()
+            .into_iter()
+            .flat_map(|attempt| &attempt.dialogs)
+    }
+
     pub(super) fn attempt_mut(&mut self) -> Option<&mut Attempt> {
+        self.running_mut().map(|(attempt, _)| attempt)
+    }
+
+    pub(super) fn running_mut(&mut self) -> Option<(&mut Attempt, &mut Tally)> {
         match &mut self.status {
-            Status::Running(attempt) => Some(attempt),
+            Status::Running(attempt) => Some((attempt, &mut self.tally)),
             _ => None,
         }
     }

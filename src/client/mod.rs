@@ -14,9 +14,9 @@ use crossterm::terminal::{disable_raw_mode, enable_raw_mode};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
 use signal_hook::iterator::Signals;
 
-use crate::platform::{descriptors, process as os, tty};
+use crate::platform::{descriptors, environment, occupants, process as os, tty};
 use crate::protocol::client::{Attach, FromClient, Launch, ToClient};
-use crate::protocol::{self, Hello, PROTOCOL, SERVER_VARIABLE, servers, versions};
+use crate::protocol::{self, Hello, PROTOCOL, SERVER_VARIABLE, servers};
 use crate::store::registry;
 use crate::terminal::{ENTER, Indicators, LEAVE, Size};
 use crate::{NAME, VERSION, server};
@@ -62,11 +62,12 @@ pub fn run(launch: Launch) -> Result<u8> {
     let (listener, path) = server::listen()?;
     let id = path.file_stem().unwrap_or_default().to_string_lossy();
     let stream = UnixStream::connect(&path)?;
-    let mut command = Command::new(std::env::current_exe()?);
+    let mut command = environment::command(std::env::current_exe()?);
     command
         .arg(SERVE)
         .env_remove(SERVER_VARIABLE)
         .env_remove(SWITCHED)
+        .env_remove(occupants::EXEMPT)
         .stdin(OwnedFd::from(listener))
         .stdout(Stdio::null())
         .stderr(Stdio::piped());
@@ -112,7 +113,7 @@ pub fn attach(id: &str) -> Result<u8> {
     )? {
         End::Exit(code) => Ok(code),
         End::Replace(mut command) => Err(os::replace_with(&mut command).into()),
-        End::Refused(reason) => bail!(versions::explain(&reason, id)),
+        End::Refused(reason) => bail!(reason),
         End::Lost => bail!(
             "the server ended unexpectedly. `{NAME} attach {id}` says how to resume its conversation"
         ),
@@ -232,9 +233,9 @@ fn relay(stream: UnixStream, launch: Option<Launch>) -> Result<End> {
             }
             Ok(ToClient::Write(text)) => {
                 print(&text);
-                terminal
-                    .iter_mut()
-                    .for_each(|terminal| terminal.0.observe(&text));
+                if let Some(terminal) = &mut terminal {
+                    terminal.0.observe(&text);
+                }
             }
             Ok(ToClient::Frame(text)) => {
                 print(&text);

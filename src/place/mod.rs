@@ -12,8 +12,7 @@ mod secrets;
 mod side_work;
 mod socket;
 
-use std::collections::BTreeMap;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -34,7 +33,7 @@ use crate::agents::figures::short_list;
 use crate::agents::{Site, Worktree};
 use crate::catalog::Sources;
 use crate::config::places::Transport;
-use crate::platform::process as os;
+use crate::platform::{environment, occupants, process as os};
 
 /// The waits before each try to make a connection again.
 const RECONNECT_WAITS: [Duration; 3] = [
@@ -53,8 +52,6 @@ pub struct Plan {
     pub sources: Sources,
     /// The marker under which the processes here are found and ended.
     pub marker: String,
-    /// What has changed in the user's environment since we started.
-    pub environment: BTreeMap<String, Option<String>>,
     /// The files that Pi loads as extensions.
     pub extensions: Vec<PathBuf>,
     /// The one node of a cluster that will do.
@@ -64,44 +61,22 @@ pub struct Plan {
 impl Plan {
     /// For work outside a server.
     pub fn new(site: Site, dir: PathBuf, sources: Sources, marker: String) -> Self {
-        let (worktree, environment, extensions, node) = Default::default();
         Self {
             site,
             dir,
-            worktree,
+            worktree: None,
             sources,
             marker,
-            environment,
-            extensions,
-            node,
+            extensions: Vec::new(),
+            node: None,
         }
     }
 
     fn command(&self, program: impl AsRef<OsStr>) -> Command {
-        let mut command = Command::new(program);
-        os::apply_environment(&mut command, &self.environment);
+        let mut command = environment::command(program);
         command.env(os::MARKER, os::marker_under(&self.marker));
+        command.env(occupants::EXEMPT, "1");
         command
-    }
-
-    fn variable(&self, name: &str) -> Option<OsString> {
-        match self.environment.get(name) {
-            Some(changed) => changed.clone().map(Into::into),
-            None => std::env::var_os(name),
-        }
-    }
-
-    /// The absolute paths in a variable of the user's.
-    fn paths_in(&self, name: &str) -> Vec<PathBuf> {
-        let value = self.variable(name);
-        let mut paths = Vec::from_iter(value.iter().flat_map(std::env::split_paths));
-        paths.retain(|path| path.is_absolute());
-        paths
-    }
-
-    fn variable_names(&self) -> impl Iterator<Item = String> {
-        let own = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-        own.chain(self.environment.keys().cloned())
     }
 }
 
@@ -289,10 +264,10 @@ impl Place {
             Err(Err(error)) => Err(error),
             Err(Ok(Lost(reason))) => {
                 self.mark_broken(&mut state, reason.clone());
-                match self.is_allocation() {
-                    true => Err(self.give_up(&reason)),
-                    false => bail!("the connection to {} was lost: {reason}", self.name()),
+                if self.is_allocation() {
+                    return Err(self.give_up(&reason));
                 }
+                bail!("the connection to {} was lost: {reason}", self.name())
             }
         }
     }
@@ -305,14 +280,19 @@ impl Place {
                 .git
                 .iter_mut()
                 .flat_map(|git| git.side_work.take_notes());
-            notes.for_each(|note| (self.on_news)(News::Note(note)));
+            for note in notes {
+                (self.on_news)(News::Note(note));
+            }
         }
     }
 
     /// A job that Slurm has ended is not submitted again, because a person or a limit has ended it.
     fn reconnect(&self, reason: &str, stop: Stop) -> Result<Link> {
+        if self.is_allocation() {
+            return Err(self.give_up(reason));
+        }
         let mut reason = reason.to_owned();
-        for wait in RECONNECT_WAITS.iter().filter(|_| !self.is_allocation()) {
+        for wait in &RECONNECT_WAITS {
             let started = Instant::now();
             while started.elapsed() < *wait && !stop() {
                 std::thread::sleep(Duration::from_millis(25));
@@ -327,12 +307,11 @@ impl Place {
     }
 
     fn give_up(&self, reason: &str) -> anyhow::Error {
-        let error = match self.is_allocation() {
-            true => format!("The Slurm job on {} has ended: {reason}", self.name()),
-            false => format!(
-                "The connection to {} cannot be made again: {reason}",
-                self.name()
-            ),
+        let name = self.name();
+        let error = if self.is_allocation() {
+            format!("The Slurm job on {name} has ended: {reason}")
+        } else {
+            format!("The connection to {name} cannot be made again: {reason}")
         };
         (self.on_news)(News::Lost(format!(
             "{error}\nThe work of its earlier turns is in its worktree."
@@ -376,9 +355,9 @@ impl Place {
         if depth != Depth::Turn || matches!(side, Side::Host(_)) {
             self.has_unsynced_work.store(false, Ordering::SeqCst);
         }
-        notes
-            .into_iter()
-            .for_each(|note| (self.on_news)(News::Note(note)));
+        for note in notes {
+            (self.on_news)(News::Note(note));
+        }
         Ok(())
     }
 

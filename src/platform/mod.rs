@@ -2,12 +2,15 @@
 
 pub mod descriptors;
 pub mod dirs;
+pub mod environment;
 pub mod groups;
 pub mod landlock;
 pub mod log;
 pub mod memory;
+pub mod occupants;
 pub mod panics;
 pub mod process;
+pub mod run;
 pub mod sweeper;
 pub mod tail;
 pub mod tty;

@@ -9,7 +9,7 @@ use super::peers::Peers;
 use super::screen::Screen;
 use super::session::Session;
 use crate::agents::Error;
-use crate::platform::dirs;
+use crate::platform::{dirs, environment};
 use crate::ui::{SessionsAction, ShellAction, ShellPlace};
 
 pub fn shell(
@@ -21,9 +21,7 @@ pub fn shell(
     let app = session.app_state(cx);
     match action {
         ShellAction::Open { agent, in_new_tab } => {
-            let program = std::env::var_os("SHELL")
-                .filter(|shell| !shell.is_empty())
-                .unwrap_or("/bin/sh".into());
+            let program = environment::text("SHELL").unwrap_or("/bin/sh".into());
             let agent = agent.and_then(|id| app.agents.get(&id));
             let folder = || {
                 session
@@ -31,18 +29,15 @@ pub fn shell(
                     .file_name()
                     .map_or("/".into(), |name| name.display().to_string())
             };
-            let (name, place) = (
-                agent.map_or_else(folder, |agent| agent.name.clone()),
-                if in_new_tab {
-                    ShellPlace::NewTab
-                } else {
-                    ShellPlace::Split
-                },
-            );
+            let name = agent.map_or_else(folder, |agent| agent.name.clone());
+            let place = if in_new_tab {
+                ShellPlace::NewTab
+            } else {
+                ShellPlace::Split
+            };
             let command = session.command_for_user(program, agent, cx)?;
-            let hold = agent.map(|agent| session.hold_folder(agent));
             screen
-                .open_shell(&command, name, place, hold, &app, cx)
+                .open_shell(&command, name, place, &app, cx)
                 .map_err(|error| format!("No shell was opened: {error:#}."))
         }
         ShellAction::EditDraft { agent, text } => {
@@ -103,10 +98,10 @@ pub fn start_session(
 ) -> Result<(), String> {
     prepare_to_leave(screen, session, cx)?;
     let agent_dir = &cx.launch.agent_dir;
-    let args = match *agent_dir == dirs::resolve(dirs::USUAL_AGENT_DIR, &directory) {
-        true => Vec::new(),
-        false => vec!["--agent-dir".into(), agent_dir.display().to_string()],
-    };
+    let mut args = Vec::new();
+    if *agent_dir != dirs::resolve(dirs::USUAL_AGENT_DIR, &directory) {
+        args = vec!["--agent-dir".into(), agent_dir.display().to_string()];
+    }
     screen.switch(directory, args);
     Ok(())
 }

@@ -21,8 +21,6 @@ pub enum Failure {
     Answered(Error),
 }
 
-const TOO_OLD: &str = "This server is from an older version, which has no browser view. Quit it when its agents have finished, and resume with -c.";
-
 pub async fn ask<T: DeserializeOwned>(
     server: &str,
     request: Request,
@@ -49,10 +47,5 @@ pub async fn ask<T: DeserializeOwned>(
             std::io::ErrorKind::Other => failed(&error),
             _ => Failure::Gone,
         })?;
-    control::read_reply(&record).map_err(|error| {
-        if servers::is_unknown_request(&error.message) {
-            return Failure::Answered(Error::refused(TOO_OLD));
-        }
-        Failure::Answered(error)
-    })
+    control::read_reply(&record).map_err(Failure::Answered)
 }

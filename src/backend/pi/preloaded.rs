@@ -12,6 +12,7 @@ use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
 
 use crate::backend::process::{self, Reaper};
+use crate::platform::environment;
 use crate::platform::process::{self as os, Signal};
 use crate::protocol;
 
@@ -42,7 +43,7 @@ impl PreloadedPi {
         if !node.file_name()?.as_encoded_bytes().starts_with(b"node") || !node.is_absolute() {
             return None;
         }
-        let mut command = Command::new(node);
+        let mut command = environment::command(node);
         command.arg(extensions.join("child/preload.mjs"));
         command.arg(&script).arg(api).current_dir(cwd);
         let own_marker = marker.clone();
@@ -85,10 +86,8 @@ impl PreloadedPi {
             let value = value.map_or(Some(Value::Null), |value| value.to_str().map(Value::from))?;
             env.insert(name.to_str()?.into(), value);
         }
-        let (args, cwd) = (
-            args.collect::<Option<Vec<_>>>()?,
-            command.get_current_dir()?.to_str()?,
-        );
+        let args = args.collect::<Option<Vec<_>>>()?;
+        let cwd = command.get_current_dir()?.to_str()?;
         Some(protocol::line(
             &json!({ "args": args, "cwd": cwd, "env": env }),
         ))

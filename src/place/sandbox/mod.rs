@@ -21,7 +21,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use self::bubblewrap::Changes;
-use self::mounts::{Mount, Mounts, real};
+use self::mounts::{Mount, Mounts};
 use self::policy::Policy;
 pub use self::private_git::PrivateGit;
 pub use self::store::Store;
@@ -32,7 +32,8 @@ use crate::agents::Sandbox;
 use crate::git::exchange::Exchange;
 use crate::git::guard::Guard;
 use crate::git::{self, Checkout, ownership};
-use crate::platform::{landlock, process as os};
+use crate::platform::dirs::real;
+use crate::platform::{environment, landlock, process as os};
 
 /// The first argument of our program when it is a sandbox's first process.
 pub const CONFINE: &str = "--internal-confine";
@@ -111,7 +112,7 @@ pub fn run_filter(plan: &Plan, words: &[String]) -> Result<()> {
 pub fn confine(words: &[String]) -> Result<()> {
     landlock::deny_other_sockets().context("cannot apply Landlock")?;
     let (program, args) = words.split_first().context("there is no command")?;
-    Err(os::replace_with(Command::new(program).args(args)))
+    Err(os::replace_with(environment::command(program).args(args)))
         .with_context(|| format!("cannot run {program}"))
 }
 
@@ -164,7 +165,7 @@ fn prepare(
         working => working,
     };
     let sandboxed = Sandboxed {
-        own: variables(plan),
+        own: variables(),
         secrets: Secrets::read(&plan.sources.agent_dir),
         configured: plan.sources.config.places.variables.clone(),
         mounts,
@@ -180,8 +181,8 @@ fn prepare(
         command.arg("--share-net");
     }
     // Bubblewrap's own environment can be read from inside.
-    for name in plan.variable_names() {
-        let value = plan.variable(&name).unwrap_or_default();
+    for name in environment::names() {
+        let value = environment::variable(&name).unwrap_or_default();
         if sandboxed.is_withheld(&name, &value.to_string_lossy()) {
             command.env_remove(name);
         }
@@ -195,8 +196,8 @@ fn inode(path: &Path) -> Option<u64> {
     Some(path.symlink_metadata().ok()?.ino())
 }
 
-fn variables(plan: &Plan) -> Vec<(&'static str, String)> {
-    let pnpm_store = toolchains::pnpm_store(plan).display().to_string();
+fn variables() -> Vec<(&'static str, String)> {
+    let pnpm_store = toolchains::pnpm_store().display().to_string();
     vec![
         ("pnpm_config_store_dir", pnpm_store),
         ("TMPDIR", "/tmp".into()),
@@ -246,6 +247,6 @@ impl Sandboxed {
 
 /// For the doctor.
 pub fn check() -> Result<()> {
-    let command = bubblewrap::command(|program| Command::new(program))?;
+    let command = bubblewrap::command(|program| environment::command(program))?;
     bubblewrap::try_out(command).map_err(bubblewrap::with_remedy)
 }

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::mounts::{Mount, Mounts, real};
+use super::mounts::{Mount, Mounts};
 use crate::agents::figures::{excerpt, short_list};
 use crate::git::exchange::{Exchange, object_id};
 use crate::git::guard::Guard;
@@ -18,7 +18,7 @@ use crate::git::{Checkout, names, settings, submodules};
 use crate::place::connection::{Connection, Input, Lost, Stop};
 use crate::place::side_work::{PACK, SideWork};
 use crate::place::{Depth, kept_note};
-use crate::platform::dirs;
+use crate::platform::dirs::{self, real};
 
 /// Where the sandbox sees the real git directory.
 const REAL: &str = "/run/pi-agents/git";

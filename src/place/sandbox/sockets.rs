@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::mounts::{Mounts, real};
-use crate::platform::dirs;
+use super::mounts::Mounts;
+use crate::platform::dirs::{self, real};
 
 const TIME_TO_SEARCH: Duration = Duration::from_secs(3);
 /// These are large, and programs do not put sockets there.

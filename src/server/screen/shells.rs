@@ -12,11 +12,10 @@ use super::Screen;
 use super::hosted_terminal::HostedTerminal;
 use crate::agents::{AgentId, Millis};
 use crate::config::read_text;
-use crate::platform::memory;
 use crate::platform::process::{self as os, Signal};
+use crate::platform::{environment, memory};
 use crate::server::clock::take_due;
 use crate::server::context::Context;
-use crate::server::session::FolderHold;
 use crate::terminal::{Emulator, Pty, TerminalId};
 use crate::ui::{AppState, ShellPlace};
 
@@ -35,7 +34,6 @@ struct Shell {
     program: PathBuf,
     /// The file that the user's editor works on, if that is what runs, and the text that it had at first.
     draft: Option<(TempPath, String)>,
-    _hold: Option<FolderHold>,
 }
 
 #[derive(Default)]
@@ -58,7 +56,6 @@ impl Screen {
         command: &Command,
         name: String,
         place: ShellPlace,
-        hold: Option<FolderHold>,
         app: &AppState,
         cx: &Context,
     ) -> Result<()> {
@@ -69,7 +66,6 @@ impl Screen {
                 place,
                 program: command.get_program().into(),
                 draft: None,
-                _hold: hold,
             },
             app,
             cx,
@@ -90,9 +86,7 @@ impl Screen {
             .suffix(".md")
             .tempfile()?;
         file.write_all(text.as_bytes())?;
-        let from_environment = ["VISUAL", "EDITOR"]
-            .into_iter()
-            .find_map(|name| std::env::var(name).ok().filter(|editor| !editor.is_empty()));
+        let from_environment = ["VISUAL", "EDITOR"].into_iter().find_map(environment::text);
         let editor = self
             .ui
             .editor_setting()
@@ -113,7 +107,6 @@ impl Screen {
                 place: ShellPlace::InsteadOf(agent),
                 program: command.get_program().into(),
                 draft: Some((file.into_temp_path(), text.into())),
-                _hold: None,
             },
             app,
             cx,
@@ -156,10 +149,8 @@ impl Screen {
 
     /// The name of the command that a shell is running. It is asked of the system now.
     fn command_in(&self, id: TerminalId) -> Option<String> {
-        let (shell, pty) = (
-            self.shells.open.get(&id)?,
-            &self.terminals.shells.get(&id)?.pty,
-        );
+        let shell = self.shells.open.get(&id)?;
+        let pty = &self.terminals.shells.get(&id)?.pty;
         if shell.draft.is_some() {
             return Some("editor".into());
         }
@@ -195,17 +186,15 @@ impl Screen {
     }
 
     pub fn close_shell(&mut self, id: TerminalId, is_confirmed: bool, app: &AppState) {
-        match self.command_in(id).filter(|_| !is_confirmed) {
-            Some(command) => self.ui.confirm_closing(id, &command),
-            None => {
+        match self.command_in(id) {
+            Some(command) if !is_confirmed => self.ui.confirm_closing(id, &command),
+            _ => {
                 // As when a terminal's window closes. What the user has detached from the terminal goes on.
                 if let Some(shell) = self.terminals.shells.get(&id) {
-                    shell
-                        .pty
-                        .foreground_job()
-                        .into_iter()
-                        .chain([shell.pty.pid])
-                        .for_each(|leader| os::signal_group(leader, Signal::SIGHUP));
+                    let job = shell.pty.foreground_job();
+                    for leader in job.into_iter().chain([shell.pty.pid]) {
+                        os::signal_group(leader, Signal::SIGHUP);
+                    }
                 }
                 self.remove_shell(id, app);
             }

@@ -26,7 +26,6 @@ use self::folder::Folder;
 use self::main_pi::MainPi;
 use self::saved_agents::SavedAgents;
 use self::session_files::SessionFiles;
-pub use self::worktrees::FolderHold;
 use self::worktrees::Worktrees;
 use super::connections::{ConnectionId, Link};
 use super::context::Context;
@@ -37,13 +36,14 @@ use super::response::{Reply, Response};
 use crate::agents::{Agent, AgentId, Error, MainModel, Millis, figures};
 use crate::backend::Output;
 use crate::config::Config;
-use crate::platform::dirs;
 use crate::platform::process::{self as os, Signal};
+use crate::platform::{dirs, environment};
 use crate::protocol::client::Attach;
 use crate::protocol::control::{self, Status};
 use crate::protocol::extension::{self as pi_protocol, ToExtension};
 use crate::protocol::{SERVER_VARIABLE, SOCKET_VARIABLE, line};
 use crate::request::AgentRequest;
+use crate::store::registry;
 use crate::store::registry::Record;
 use crate::terminal::{Pty, Size};
 use crate::ui::AppState;
@@ -96,7 +96,6 @@ impl Session {
         let mut cx = SessionContext {
             server,
             extension: &self.extension,
-            environment: self.pi.environment(),
             catalog: self.saved_agents.catalog(),
             trust: self.saved_agents.trust(),
             conversation: self.conversation.id(),
@@ -205,8 +204,7 @@ impl Session {
         if !dir.is_dir() {
             return Err(format!("{} no longer exists.", dirs::abbreviate(dir)));
         }
-        let mut command = Command::new(program);
-        os::apply_environment(&mut command, self.pi.environment());
+        let mut command = environment::command(program);
         command
             .current_dir(dir)
             .env("PWD", dir)
@@ -229,10 +227,6 @@ impl Session {
             command.env_remove(name);
         }
         Ok(command)
-    }
-
-    pub fn hold_folder(&self, agent: &Agent) -> FolderHold {
-        self.worktrees.hold(&agent.spec.cwd)
     }
 
     pub fn cwd<'a>(&'a self, cx: &'a Context) -> &'a Path {
@@ -285,14 +279,18 @@ impl Session {
     }
 
     pub fn terminal_attached(&mut self, attach: &Attach, cx: &mut Context) {
-        self.pi
-            .set_environment(attach.environment.clone(), &cx.server_id);
+        let mut environment = attach.environment.clone();
+        // The SSH agent is reached through a link, so that processes which are running already follow the change.
+        if let Some(Some(agent)) = environment.get_mut("SSH_AUTH_SOCK")
+            && let Ok(link) = registry::link_ssh_agent(&cx.server_id, agent)
+        {
+            *agent = link.display().to_string();
+        }
+        environment::set(environment.clone());
         if attach.redirected {
             cx.warn("This conversation was open already, so you are attached to it. Any prompt or flags of this launch were not used.");
         }
-        cx.tell_pi(ToExtension::Reattach {
-            environment: self.pi.environment().clone(),
-        });
+        cx.tell_pi(ToExtension::Reattach { environment });
     }
 
     pub fn send_reply(&mut self, to: ReplyTo, reply: Reply, cx: &mut Context) {

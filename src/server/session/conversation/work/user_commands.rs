@@ -78,9 +78,7 @@ impl Work {
         };
         let workspace = cx.workspace(agent, cancel);
         let mut progress = show_in_pane(title, id.clone(), cx);
-        let hold = cx.worktrees.hold(&agent.spec.cwd);
         let run = move || {
-            let _hold = hold;
             let finished = workspace.run_for_user(&command, &mut progress);
             if !is_shared {
                 return Ok(String::new());
