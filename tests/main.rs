@@ -23,6 +23,7 @@ mod fallback;
 mod faults;
 mod fidelity;
 mod forks;
+mod front_ends;
 mod gates;
 mod groups;
 mod guards;

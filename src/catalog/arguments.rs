@@ -118,16 +118,6 @@ impl Start {
             ..Worktree::default()
         });
     }
-
-    /// The scopes to load instruction files from. The call overrides `saved`. `None` means all
-    /// scopes.
-    pub fn scopes_or(&self, saved: &Option<Vec<Scope>>) -> Option<Vec<Scope>> {
-        match &self.context_files {
-            None => saved.clone(),
-            Some(ContextFiles::All(all)) => (!all).then(Vec::new),
-            Some(ContextFiles::Some(scopes)) => Some(scopes.clone()),
-        }
-    }
 }
 
 impl Call {

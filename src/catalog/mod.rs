@@ -5,6 +5,7 @@ pub mod arguments;
 pub mod listing;
 pub mod models;
 pub mod names;
+pub mod options;
 pub mod saved;
 pub mod search;
 pub mod selectors;

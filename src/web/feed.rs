@@ -72,12 +72,12 @@ impl Pages {
     }
 }
 
-/// Returns when the page has gone.
+/// Returns when the page has gone, or the servers cannot be listed. The page then says that it is not connected.
 async fn watch_all(page: &Sender<String>) -> Option<()> {
     let (mut tasks, mut watched) = (JoinSet::new(), HashMap::<String, AbortHandle>::new());
     let mut sent = (String::new(), Instant::now());
     loop {
-        let mut servers = registry::all().unwrap_or_default();
+        let mut servers = registry::all().ok()?;
         watched.retain(|id, task| !task.is_finished() && servers.iter().any(|s| s.id == *id));
         servers.retain(|server| watched.contains_key(&server.id) || server.is_live());
         servers.sort_by(|a, b| (&a.cwd, &a.id).cmp(&(&b.cwd, &b.id)));

@@ -97,7 +97,7 @@ async fn home() -> impl IntoResponse {
 }
 
 /// A server that does not answer is listed with an `error`.
-async fn sessions() -> Json<Vec<Value>> {
+async fn sessions() -> Result<Json<Vec<Value>>, Refusal> {
     let list = async |registry::Record { id, cwd, .. }| {
         let request = control::Request::Agents(ShellRequest::List);
         match ask::<Value>(&id, request, LIST_TIME).await {
@@ -108,12 +108,14 @@ async fn sessions() -> Json<Vec<Value>> {
             }
         }
     };
-    let records = registry::all().unwrap_or_default().into_iter();
+    let records = registry::all()
+        .map_err(|error| Failure::Answered(error.into()))?
+        .into_iter();
     let mut sessions = Vec::new();
     for task in Vec::from_iter(records.map(|record| tokio::spawn(list(record)))) {
         sessions.extend(task.await.ok().flatten());
     }
-    Json(sessions)
+    Ok(Json(sessions))
 }
 
 async fn query(

@@ -6,7 +6,6 @@ import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-a
 import type { AutocompleteItem, AutocompleteProvider } from "@earendil-works/pi-tui";
 import { readCatalog } from "./catalog.ts";
 import type { Link } from "./link.ts";
-import type { Addressee } from "./protocol.ts";
 import { sanitize } from "./rows.ts";
 
 /** A name with spaces is quoted, as Pi quotes a path. A colon or a comma may follow the name. */
@@ -19,12 +18,8 @@ function isPath(name: string, ctx: ExtensionContext): boolean {
   return existsSync(resolve(ctx.cwd, name));
 }
 
-function addressees(server: Link): Promise<Addressee[]> {
-  return server.ask("addressees", {}).catch(() => []);
-}
-
 async function rowsFor(typed: string, server: Link, ctx: ExtensionContext): Promise<AutocompleteItem[]> {
-  return (await addressees(server))
+  return (await server.ask("addressees", {}))
     .filter(({ name, isDismissed }) => !isDismissed && name.toLowerCase().startsWith(typed) && !isPath(name, ctx))
     .slice(0, MAX_ROWS)
     .map(({ name, description }) => ({
@@ -44,7 +39,8 @@ function withAgents(files: AutocompleteProvider, server: Link, ctx: ExtensionCon
       const typed = match?.[1]?.toLowerCase() ?? "";
       const [usual, agents] = await Promise.all([
         files.getSuggestions(lines, line, column, options),
-        match ? rowsFor(typed, server, ctx) : [],
+        // Pi's own completion goes on without the server.
+        match ? rowsFor(typed, server, ctx).catch(() => []) : [],
       ]);
       if (!match || agents.length === 0) return usual;
       // A file that Pi would have completed from its first letters stays first.
@@ -65,9 +61,9 @@ export function registerMentions(pi: ExtensionAPI, server: Link): void {
     const [, quoted, bare, text] = (isTyped && MENTION.exec(event.text.trim())) || [];
     const typed = quoted ?? bare;
     if (!typed || !text || isPath(typed, ctx)) return undefined;
-    const to = (await addressees(server)).find(({ name }) => name.toLowerCase() === typed.toLowerCase());
-    if (!to) return undefined;
     try {
+      const to = (await server.ask("addressees", {})).find(({ name }) => name.toLowerCase() === typed.toLowerCase());
+      if (!to) return undefined;
       if (to.isSaved) await readCatalog(pi, server, ctx, true);
       const isFollowUp = event.streamingBehavior === "followUp";
       const reply = await server.ask("mention", { name: to.name, text, isFollowUp });

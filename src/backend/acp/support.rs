@@ -2,7 +2,7 @@
 
 use crate::agents::{Model, Spec, Thinking};
 use crate::backend::{launcher, question};
-use crate::catalog::arguments::Start;
+use crate::catalog::options::Options;
 use crate::catalog::saved::Saved;
 use crate::config::{Config, backends};
 use crate::protocol::extension::Host;
@@ -13,26 +13,25 @@ pub(super) const DEFAULT_MODEL: &str = "default";
 const MODES_FOR_PROJECTS: [&str; 3] = ["default", "plan", "read-only"];
 
 /// Returns the model and thinking level to ask for. `Thinking::Off` leaves the level to the agent.
-pub fn check(start: &Start, saved: &Saved) -> Result<(Model, Thinking), String> {
-    let tools = start.tools.as_ref().or(saved.tools.as_ref());
-    let thinking = start.thinking.or(saved.thinking);
+pub fn check(options: &Options, saved: &Saved) -> Result<(Model, Thinking), String> {
+    let tools = options.tools.as_ref();
     let is_open_mode = |mode: &String| !MODES_FOR_PROJECTS.contains(&mode.as_str());
     let own = [
         ("tools", tools.is_some_and(|tools| tools != &["*"])),
-        ("thinking: off", thinking == Some(Thinking::Off)),
+        ("thinking: off", options.thinking == Some(Thinking::Off)),
         (
             "a permissionMode other than default, plan or read-only in a project's agent file",
             saved.from_project && saved.permission_mode.as_ref().is_some_and(is_open_mode),
         ),
     ];
-    crate::backend::support::refuse(&saved.backend.to_string(), start, saved, &own)?;
-    let wanted = start.model.as_deref().or(saved.model.as_deref());
+    crate::backend::support::refuse(&saved.backend.to_string(), options, saved, &own)?;
+    let wanted = options.model.as_deref();
     let model = Model {
         provider: saved.backend.to_string(),
         id: wanted.unwrap_or(DEFAULT_MODEL).trim().into(),
         context_window: 0,
     };
-    Ok((model, thinking.unwrap_or_default()))
+    Ok((model, options.thinking.unwrap_or_default()))
 }
 
 /// Returns the agent's command, which is never empty, if the user's restrictions can be applied to it.

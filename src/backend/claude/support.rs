@@ -5,46 +5,31 @@ use crate::agents::{Model, Thinking};
 use crate::backend::support;
 use crate::catalog::arguments::Start;
 use crate::catalog::models::split_thinking;
+use crate::catalog::options::Options;
 use crate::catalog::saved::Saved;
 
 /// Returns the model and effort to run with. The error names every option that Claude does not
 /// support.
 pub fn check(
+    options: &Options,
     start: &Start,
     saved: &Saved,
     inherited: Thinking,
 ) -> Result<(Model, Thinking), String> {
     let partial = |tool: &String| tool.contains('(') && !tool.starts_with('!');
+    let has_partial = options.tools.iter().flatten().any(partial);
     let bypasses = saved.permission_mode.as_deref() == Some("bypassPermissions");
     let unsupported = [
-        (
-            "allowing part of a tool",
-            start
-                .tools
-                .as_ref()
-                .or(saved.tools.as_ref())
-                .is_some_and(|tools| tools.iter().any(partial)),
-        ),
+        ("allowing part of a tool", has_partial),
         (
             "permissionMode: bypassPermissions in a project's agent file",
             bypasses && saved.from_project,
         ),
     ];
-    support::refuse("Claude", start, saved, &unsupported)?;
-    let (name, suffix) = start
-        .model
-        .as_deref()
-        .or(saved.model.as_deref())
-        .map(split_thinking)
-        .unzip();
-    Ok((
-        model(name)?,
-        start
-            .thinking
-            .or(suffix.flatten())
-            .or(saved.thinking)
-            .unwrap_or(inherited),
-    ))
+    support::refuse("Claude", options, saved, &unsupported)?;
+    let (name, suffix) = options.model.as_deref().map(split_thinking).unzip();
+    let thinking = start.thinking.or(suffix.flatten()).or(options.thinking);
+    Ok((model(name)?, thinking.unwrap_or(inherited)))
 }
 
 /// Claude resolves each name to a model itself, so the context window is not known here.

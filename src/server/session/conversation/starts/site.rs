@@ -8,13 +8,12 @@ use crate::config::places::LOCAL;
 use crate::place::levels;
 
 impl TaskBuilder {
-    pub(super) fn host_name(&self) -> Option<&str> {
-        let named = self.start.host.as_ref().or(self.saved.host.as_ref());
+    pub(super) fn host_name(&self) -> Option<String> {
         let name = match &self.parent {
-            Some(parent) => parent.spec.site.host(),
-            None => named.or(self.sources.config.places.host.as_ref()),
+            Some(parent) => parent.spec.site.host()?.clone(),
+            None => self.options().host?,
         };
-        name.map(|name| name.trim()).filter(|name| *name != LOCAL)
+        Some(name.trim().to_owned()).filter(|name| name != LOCAL)
     }
 
     /// The tightest sandbox wins. A setting that cannot be applied stops the agent.
@@ -37,10 +36,9 @@ impl TaskBuilder {
             (levels.into_iter().rev().max_by_key(|(level, _)| *level)).unwrap_or_default();
         let site = match (level, self.host_name()) {
             (Sandbox::Off, None) => return Ok(Site::Local),
-            (Sandbox::Off, Some(name)) => config
-                .places
-                .find_host(name)
-                .map(|_| Site::Host(name.into()))?,
+            (Sandbox::Off, Some(name)) => {
+                config.places.find_host(&name).map(|_| Site::Host(name))?
+            }
             (level, None) => Site::Sandbox(level),
             (_, Some(name)) => {
                 return Err(format!(

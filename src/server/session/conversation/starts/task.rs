@@ -8,12 +8,13 @@ use anyhow::Context;
 
 use super::super::new_id;
 use crate::agents::{
-    Agent, AgentId, BackendKind, Budget, Model, Permissions, Sandbox, Spec, Task, Thinking, Verify,
+    Agent, AgentId, BackendKind, Model, Permissions, Sandbox, Spec, Task, Thinking, Verify,
 };
 use crate::backend::answer::Schema;
 use crate::backend::pi::{fork, project};
 use crate::backend::{acp, claude};
-use crate::catalog::arguments::{Origin, Start, generated_branch};
+use crate::catalog::arguments::{Start, generated_branch};
+use crate::catalog::options::Options;
 use crate::catalog::saved::{self, Saved};
 use crate::catalog::{Catalog, Sources, selectors, trust};
 use crate::config::backends;
@@ -53,7 +54,9 @@ impl TaskBuilder {
             }
             self.saved.move_to(backend)?;
         }
-        let (id, mut spec, worktree) = (new_id(), self.spec()?, self.worktree()?);
+        let id = new_id();
+        let mut spec = self.spec()?;
+        let worktree = self.worktree()?;
         if let BackendKind::Acp(_) = spec.backend {
             let elsewhere = || trust::saved_with_pi(&self.sources.agent_dir, &spec.cwd);
             spec.trust = self.trust_in(&spec.cwd).or_else(elsewhere);
@@ -103,6 +106,10 @@ impl TaskBuilder {
             },
             created,
         ))
+    }
+
+    pub(super) fn options(&self) -> Options {
+        Options::merge(&self.start, &self.saved, &self.sources.config)
     }
 
     fn trust_in(&self, dir: &Path) -> Option<bool> {
@@ -226,14 +233,18 @@ impl TaskBuilder {
             sources: Sources { config, .. },
             ..
         } = self;
-        let (mut notes, cwd) = (Vec::new(), self.directory("cwd", start.cwd.as_deref())?);
+        let options = self.options();
+        let mut notes = Vec::new();
+        let cwd = self.directory("cwd", start.cwd.as_deref())?;
         let on_pi = saved.backend == BackendKind::Pi;
         let (model, thinking) = match &saved.backend {
             BackendKind::Pi => self.model(&mut notes)?,
-            BackendKind::Claude => claude::support::check(start, saved, context.thinking)?,
+            BackendKind::Claude => {
+                claude::support::check(&options, start, saved, context.thinking)?
+            }
             BackendKind::Acp(name) => {
                 backends::acp_command(config, name)?;
-                acp::support::check(start, saved)?
+                acp::support::check(&options, saved)?
             }
         };
         let appended = Some(&saved.body).filter(|body| !saved.replaces_prompt && !body.is_empty());
@@ -249,7 +260,7 @@ impl TaskBuilder {
             return Err("max_cost is in US dollars, and cannot be negative.".into());
         }
         start.output_schema.as_ref().map(Schema::new).transpose()?;
-        let tools = saved.permitted_tools(start.tools.clone().or_else(|| saved.tools.clone()));
+        let tools = saved.permitted_tools(options.tools);
         if let (Some(own), Some(given), Some(_)) = (&saved.tools, &tools, &start.tools) {
             let reallowed = selectors::reallowed(own, given).join(", ");
             notes.extend((!reallowed.is_empty()).then(|| {
@@ -264,20 +275,12 @@ impl TaskBuilder {
                 "autocompact does not apply, because {model} has no context window of its own."
             ));
         }
-        let named = start
-            .model
-            .as_ref()
-            .or(saved.model.as_ref())
-            .or(saved.profile.as_ref());
-        let list = saved
-            .fallback_models
-            .as_ref()
-            .unwrap_or(&config.fallback_models);
+        let named = options.model.as_ref().or(saved.profile.as_ref());
+        let fallbacks = &options.fallback_models;
         Ok(Spec {
             notes,
             fallbacks: if on_pi {
-                self.catalog
-                    .fallbacks(&model, named, list, &context.available)
+                (self.catalog).fallbacks(&model, named, fallbacks, &context.available)
             } else {
                 Vec::new()
             },
@@ -302,30 +305,15 @@ impl TaskBuilder {
             model,
             thinking,
             tools,
-            skills: start.skills.clone().or_else(|| saved.skills.clone()),
-            context_files: start.scopes_or(&saved.context_files),
+            skills: options.skills,
+            context_files: options.context_files,
             codemode: context.codemode,
             site: self.site(&cwd)?,
             cwd,
-            autocompact: start
-                .autocompact
-                .or(saved.autocompact)
-                .or(config.autocompact)
-                .filter(|_| on_pi),
+            autocompact: options.autocompact,
             output_schema: start.output_schema.clone(),
             race: start.race.clone(),
-            budget: Budget {
-                max_turns: Some(
-                    start
-                        .max_turns
-                        .or(saved.max_turns)
-                        .unwrap_or(config.max_turns),
-                ),
-                grace_turns: saved.grace_turns.unwrap_or(0),
-                max_cost: start.max_cost.or(saved.max_cost).or(config.max_cost),
-                timeout_ms: start.timeout_ms.or(saved.timeout_ms),
-                retries: start.retries.or(saved.retries).unwrap_or(0),
-            },
+            budget: options.budget,
             ..Spec::default()
         })
     }
@@ -409,7 +397,7 @@ impl TaskBuilder {
         spec: &mut Spec,
         worktree: Option<worktree::Wanted>,
     ) -> anyhow::Result<Option<worktree::Created>> {
-        if self.start.context.or(self.saved.context) == Some(Origin::Fork) {
+        if self.options().is_fork {
             let branch = self.context.branch.take().unwrap_or_default();
             let entries = fork::copy(branch, self.context.model.as_ref(), &spec.model)
                 .context("Cannot fork")?;
