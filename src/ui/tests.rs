@@ -295,8 +295,9 @@ fn show(keys: &str, columns: u16, rows: u16) -> String {
                     );
                 }
                 Action::Agents(AgentsAction::Search(query)) => {
-                    let sources = agents.all().iter().rev().map(|agent| {
-                        let transcript = transcripts.get(&agent.id).cloned().unwrap_or_default();
+                    let sources = app.agents.all().iter().rev().map(|agent| {
+                        let transcript =
+                            app.transcripts.get(&agent.id).cloned().unwrap_or_default();
                         let source = crate::view::Source::memory(transcript, Default::default());
                         (agent.id.clone(), source)
                     });

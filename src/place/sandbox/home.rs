@@ -126,7 +126,7 @@ impl<'a> Home<'a> {
         }
         for path in toolchains::NAMED_BY
             .split(' ')
-            .flat_map(|name| environment::paths_in(name))
+            .flat_map(environment::paths_in)
         {
             self.reveal(&path, mounts);
         }

@@ -150,11 +150,7 @@ fn hide_keys(plan: &Plan, home: &Home, projects: &[PathBuf], mounts: &mut Mounts
     let places = &plan.sources.config.places;
     let agent_dir = &plan.sources.agent_dir;
     let mut keys = home.paths(KEYS);
-    keys.extend(
-        KEYS_NAMED_BY
-            .split(' ')
-            .flat_map(|name| environment::paths_in(name)),
-    );
+    keys.extend(KEYS_NAMED_BY.split(' ').flat_map(environment::paths_in));
     if mounts.is_visible(&real(&dirs::home())) {
         keys.extend(
             home.dot_files()
