@@ -81,3 +81,8 @@ pub fn short_list(items: &[String]) -> String {
 pub fn is_control(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
+
+/// An enum's variant as JSON spells it, so that the screen and JSON use the same word.
+pub fn word(variant: impl serde::Serialize) -> String {
+    std::fmt::from_fn(|text| variant.serialize(text)).to_string()
+}

@@ -51,12 +51,14 @@ pub use id::{AgentId, RequestId, RunId, slug};
 pub use permissions::{Access, Permission, Permissions};
 pub use phases::{Phase, PhaseKind};
 pub use questions::{Asked, Listeners, MainModel, Question};
-pub use run::{Actor, Attempt, Cause, Count, Delivery, Ending, Outcome, Run, Status, Tally, Usage};
+pub use run::{
+    Actor, Attempt, Cause, Count, Delivery, Ending, Outcome, Run, RunStatus, Status, Tally, Usage,
+};
 pub use setup::Ready;
 pub use site::{Sandbox, Site};
 pub use spec::{BackendKind, Budget, Model, Scope, Spec, Thinking, UsersPart, Worktree};
 pub use verify::{CheckId, Checked, Verification, Verify};
-pub use work::{Fate, ReviewNote, Work, WorkEvent};
+pub use work::{Fate, FateKind, ReviewNote, VerifyState, Work, WorkEvent};
 
 /// Milliseconds, since the Unix epoch where it is a point in time.
 pub type Millis = u64;

@@ -3,12 +3,12 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Act, Agent, AgentId, Cause, Changes, Count, Fate, Millis, Outcome, Run, Verification, Worktree,
-    figures,
+    Act, Agent, AgentId, Cause, Changes, Count, Fate, FateKind, Millis, Outcome, Run, RunStatus,
+    Verification, Worktree, figures,
 };
 
 /// The maximum characters of an agent's text in one result, and of all results in one turn.
@@ -23,14 +23,14 @@ const FRAME_OVERHEAD: usize = 64;
 
 const TAG: &str = "agent-result";
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct AgentResult {
     pub id: AgentId,
     pub name: String,
     #[serde(rename = "type")]
     pub kind: Option<String>,
-    pub status: &'static str,
+    pub status: RunStatus,
     pub result: String,
     pub value: Option<Value>,
     pub error: Option<String>,
@@ -38,6 +38,7 @@ pub struct AgentResult {
     pub needs_you: bool,
     /// The question that waits for an answer, and the answers that it suggests.
     pub question: Option<String>,
+    #[serde(default)]
     pub question_options: Vec<String>,
     /// Tells the parent who can answer the question.
     #[serde(skip)]
@@ -55,12 +56,12 @@ pub struct AgentResult {
     pub session_file: Option<PathBuf>,
     pub worktree_path: Option<PathBuf>,
     pub branch: Option<String>,
+    #[serde(default)]
     pub sandbox: super::Sandbox,
     pub host: Option<String>,
     pub changes: Option<Changes>,
     pub verify: Option<Verification>,
-    /// `landed` or `discarded`, once the user has decided about the work.
-    pub work: Option<&'static str>,
+    pub work: Option<FateKind>,
     /// The offset of the remaining text, if `result` was cut.
     pub next_offset: Option<usize>,
 }
@@ -174,10 +175,6 @@ impl AgentResult {
         let body = body(run);
         let end = page.offset.saturating_add(page.length);
         let worktree = agent.spec.worktree.as_ref();
-        let error = match run.outcome() {
-            Some(Outcome::Failed { error }) => Some(figures::excerpt(error, 4_000)),
-            _ => None,
-        };
         let mut notes = agent.notes_on(run);
         if let Some(Outcome::Stopped { cause }) = run.outcome() {
             notes.push(stop_note(*cause).into());
@@ -186,10 +183,10 @@ impl AgentResult {
             id: agent.id.clone(),
             name: agent.name.clone(),
             kind: agent.spec.saved.clone(),
-            status: run.status_name(),
+            status: run.status(),
             result: body.chars().skip(page.offset).take(page.length).collect(),
             value: run.tally.value.clone(),
-            error,
+            error: run.error().map(|error| figures::excerpt(error, 4_000)),
             notes,
             needs_you: run.is_active() && agent.needs_you(),
             question: run.question().map(|question| question.asked.text.clone()),
@@ -224,13 +221,13 @@ impl AgentResult {
                 .and(agent.changes.clone())
                 .filter(|_| run.count == Count::Current),
             verify: run.tally.verification.clone(),
-            work: agent.work.fate.as_ref().map(Fate::name),
+            work: agent.work.fate.as_ref().map(Fate::kind),
             next_offset: body.chars().nth(end).map(|_| end),
         }
     }
 
     fn is_active(&self) -> bool {
-        matches!(self.status, "queued" | "running")
+        matches!(self.status, RunStatus::Queued | RunStatus::Running)
     }
 
     /// `9 tool calls · 22k context · 31s`
@@ -297,7 +294,7 @@ impl AgentResult {
             inside += &(line + "\n");
         }
         if !self.result.is_empty() {
-            let label = if self.status == "done" {
+            let label = if self.status == RunStatus::Done {
                 ""
             } else {
                 "Its last message, which is not a finished answer:\n"
@@ -315,7 +312,7 @@ impl AgentResult {
         format!(
             "<{TAG} id=\"{}\" name=\"{name}\" status=\"{}\">\n{}</{TAG}>",
             self.id,
-            self.status,
+            figures::word(self.status),
             escape_frame_tags(&inside)
         )
     }
@@ -323,7 +320,7 @@ impl AgentResult {
     /// The text that the model gets from a tool call that performed `act`.
     pub fn answer(&self, act: Act) -> String {
         let who = format!("agent {} (id {})", self.name, self.id);
-        let place = if self.status == "queued" {
+        let place = if self.status == RunStatus::Queued {
             "It is queued until a slot is free."
         } else {
             "It is running in the background."

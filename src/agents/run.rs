@@ -90,17 +90,34 @@ impl Run {
             .map_or(0, |start| end.saturating_sub(start))
     }
 
-    /// The status as it appears in tool results and on screen.
-    pub fn status_name(&self) -> &'static str {
-        match (&self.status, self.outcome()) {
-            (Status::Queued, _) => "queued",
-            _ if self.waits_for_host().is_some() => "queued",
-            (_, None) => "running",
-            (_, Some(Outcome::Done)) => "done",
-            (_, Some(Outcome::Failed { .. })) => "failed",
-            (_, Some(Outcome::Stopped { .. })) => "stopped",
+    pub fn error(&self) -> Option<&str> {
+        match self.outcome()? {
+            Outcome::Failed { error } => Some(error),
+            _ => None,
         }
     }
+
+    pub fn status(&self) -> RunStatus {
+        match self.outcome() {
+            None if matches!(self.status, Status::Queued) => RunStatus::Queued,
+            None if self.waits_for_host().is_some() => RunStatus::Queued,
+            None => RunStatus::Running,
+            Some(Outcome::Done) => RunStatus::Done,
+            Some(Outcome::Failed { .. }) => RunStatus::Failed,
+            Some(Outcome::Stopped { .. }) => RunStatus::Stopped,
+        }
+    }
+}
+
+/// The status as it appears in tool results and on screen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RunStatus {
+    Queued,
+    Running,
+    Done,
+    Failed,
+    Stopped,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -35,6 +35,22 @@ pub enum Fate {
     },
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum FateKind {
+    Landed,
+    Discarded,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum VerifyState {
+    Passed,
+    Failed,
+    #[serde(rename = "changed since")]
+    ChangedSince,
+}
+
 /// A note quotes its line, so it still makes sense when the file changes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ReviewNote {
@@ -59,12 +75,11 @@ pub enum WorkEvent {
 }
 
 impl Work {
-    /// `passed`, `failed` or `changed since`.
-    pub fn verify_state(&self) -> Option<&'static str> {
-        Some(match self.verification.as_ref()?.passed {
-            _ if self.changed_since_verified => "changed since",
-            true => "passed",
-            false => "failed",
+    pub fn verify_state(&self) -> Option<VerifyState> {
+        Some(match self.verification.as_ref()? {
+            _ if self.changed_since_verified => VerifyState::ChangedSince,
+            Verification { passed: true, .. } => VerifyState::Passed,
+            _ => VerifyState::Failed,
         })
     }
 
@@ -79,10 +94,10 @@ impl Work {
 }
 
 impl Fate {
-    pub fn name(&self) -> &'static str {
+    pub fn kind(&self) -> FateKind {
         match self {
-            Self::Landed { .. } => "landed",
-            Self::Discarded { .. } => "discarded",
+            Self::Landed { .. } => FateKind::Landed,
+            Self::Discarded { .. } => FateKind::Discarded,
         }
     }
 

@@ -7,10 +7,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use base64::prelude::*;
 use clap::{Args, Subcommand};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Paths, export, offline, print, print_json, print_on_stderr};
-use crate::agents::{Changes, MAX_PROMPT_BYTES, figures};
+use crate::agents::result::AgentResult;
+use crate::agents::{MAX_PROMPT_BYTES, RunStatus, figures};
 use crate::git::Checkout;
 use crate::protocol::control::{AgentsRequest, Request};
 use crate::protocol::servers;
@@ -37,38 +39,7 @@ pub enum Command {
     /// List a running server's agents
     List,
     /// Start an agent
-    Start {
-        /// Its task, or - to read that from standard input
-        prompt: String,
-        /// A - here appends standard input to the task
-        #[arg(value_name = "-", value_parser = ["-"], hide_possible_values = true)]
-        input: Option<String>,
-        /// A saved agent to start from
-        #[arg(long)]
-        agent: Option<String>,
-        #[arg(long)]
-        name: Option<String>,
-        #[arg(long)]
-        model: Option<String>,
-        /// The branch for a worktree of its own
-        #[arg(long, value_name = "BRANCH")]
-        worktree: Option<String>,
-        /// The branch or commit that the worktree starts from. HEAD is your last local commit
-        #[arg(long, requires = "worktree")]
-        base: Option<String>,
-        /// pi, claude, or an ACP agent such as opencode
-        #[arg(long)]
-        backend: Option<String>,
-        /// Run its tools in a sandbox
-        #[arg(long, value_parser = ["workspace", "read-only"])]
-        sandbox: Option<String>,
-        /// Run its tools on one of the hosts in your config
-        #[arg(long, value_name = "NAME")]
-        host: Option<String>,
-        /// Wait for its result
-        #[arg(long)]
-        wait: bool,
-    },
+    Start(Start),
     /// Steer an agent, answer its question, or give it a follow-up
     Send { agent: String, message: String },
     /// Stop agents
@@ -122,6 +93,40 @@ pub enum Command {
     },
 }
 
+#[derive(Args)]
+pub struct Start {
+    /// Its task, or - to read that from standard input
+    prompt: String,
+    /// A - here appends standard input to the task
+    #[arg(value_name = "-", value_parser = ["-"], hide_possible_values = true)]
+    input: Option<String>,
+    /// A saved agent to start from
+    #[arg(long)]
+    agent: Option<String>,
+    #[arg(long)]
+    name: Option<String>,
+    #[arg(long)]
+    model: Option<String>,
+    /// The branch for a worktree of its own
+    #[arg(long, value_name = "BRANCH")]
+    worktree: Option<String>,
+    /// The branch or commit that the worktree starts from. HEAD is your last local commit
+    #[arg(long, requires = "worktree")]
+    base: Option<String>,
+    /// pi, claude, or an ACP agent such as opencode
+    #[arg(long)]
+    backend: Option<String>,
+    /// Run its tools in a sandbox
+    #[arg(long, value_parser = ["workspace", "read-only"])]
+    sandbox: Option<String>,
+    /// Run its tools on one of the hosts in your config
+    #[arg(long, value_name = "NAME")]
+    host: Option<String>,
+    /// Wait for its result
+    #[arg(long)]
+    wait: bool,
+}
+
 fn text_or_stdin(text: String) -> Result<String> {
     if text != "-" {
         return Ok(text);
@@ -135,7 +140,7 @@ fn text_or_stdin(text: String) -> Result<String> {
 }
 
 pub fn run(command: Command, options: &Options, paths: &Paths) -> Result<u8> {
-    let starts = matches!(command, Command::Start { .. } | Command::Race { .. });
+    let starts = matches!(command, Command::Start(_) | Command::Race { .. });
     let ask =
         |request| ask_server(request, starts, None, options, paths).map(Option::unwrap_or_default);
     let answer = match command {
@@ -151,48 +156,30 @@ pub fn run(command: Command, options: &Options, paths: &Paths) -> Result<u8> {
             else {
                 return Ok(TIMED_OUT);
             };
-            return Ok(show_ended(&results, options));
+            return show_ended(&results, options);
         }
-        Command::Start {
-            prompt,
-            input,
-            agent,
-            name,
-            model,
-            worktree,
-            base,
-            backend,
-            sandbox,
-            host,
-            wait,
-        } => {
-            let mut prompt = text_or_stdin(prompt)?;
+        Command::Start(start) => {
+            let mut prompt = text_or_stdin(start.prompt)?;
             let description = figures::describe_task(&prompt);
-            if let Some(input) = input {
+            if let Some(input) = start.input {
                 prompt = format!("{prompt}\n\n{}", text_or_stdin(input)?);
             }
             let args = json!({
-                "description": description, "prompt": prompt, "agent": agent, "name": name, "model": model,
-                "worktree": { "branch": worktree, "base": base }, "backend": backend, "sandbox": sandbox, "host": host,
+                "description": description, "prompt": prompt, "agent": start.agent, "name": start.name,
+                "model": start.model, "worktree": { "branch": start.worktree, "base": start.base },
+                "backend": start.backend, "sandbox": start.sandbox, "host": start.host,
             });
-            let started = ask(AgentsRequest::Start(args))?;
-            list(&started["notes"])
-                .iter()
-                .filter(|_| !options.json)
-                .filter_map(Value::as_str)
-                .for_each(print_on_stderr);
-            if wait || options.quiet {
-                return Ok(show_ended(
-                    &ask(AgentsRequest::Wait(vec![word(&started, "id").into()]))?,
-                    options,
-                ));
+            let answer = ask(AgentsRequest::Start(args))?;
+            let started: AgentResult = read(&answer)?;
+            if !options.json {
+                print_notes(&started.notes);
             }
-            show(&started, options.json, false);
-            return Ok(if started["status"] == "failed" {
-                UNFINISHED
-            } else {
-                0
-            });
+            if start.wait || options.quiet {
+                let ended = ask(AgentsRequest::Wait(vec![started.id.to_string()]))?;
+                return show_ended(&ended, options);
+            }
+            show(&answer, options.json, false)?;
+            return Ok(exit_code(started.status != RunStatus::Failed));
         }
         Command::Race {
             prompt,
@@ -204,27 +191,20 @@ pub fn run(command: Command, options: &Options, paths: &Paths) -> Result<u8> {
                 prompt: text_or_stdin(prompt)?,
             })?;
             if wait {
-                race["agents"] = ask(AgentsRequest::Wait(
-                    list(&race["agents"])
-                        .iter()
-                        .map(|agent| word(agent, "id").into())
-                        .collect(),
-                ))?;
+                let started: Vec<AgentResult> = read(&race["agents"])?;
+                let ids = started.iter().map(|agent| agent.id.to_string());
+                race["agents"] = ask(AgentsRequest::Wait(ids.collect()))?;
             }
-            return Ok(show_race(&race, wait, options.json));
+            return show_race(&race, wait, options.json);
         }
         Command::Log { agent } => {
             let blocks = ask(AgentsRequest::Log(agent))?;
             if options.json {
                 return Ok(print_json(&blocks));
             }
-            list(&blocks).iter().for_each(|block| {
-                print(&format!(
-                    "[{}] {}\n",
-                    word(block, "type"),
-                    word(block, "text")
-                ))
-            });
+            for LogBlock { r#type, text } in read::<Vec<_>>(&blocks)? {
+                print(&format!("[{type}] {text}\n"));
+            }
             return Ok(0);
         }
         Command::Diff { agent } => {
@@ -266,7 +246,7 @@ pub fn run(command: Command, options: &Options, paths: &Paths) -> Result<u8> {
     };
     match answer.as_str() {
         Some(text) if !options.json => print(text.trim_end_matches('\n')),
-        _ => show(&answer, options.json, false),
+        _ => show(&answer, options.json, false)?,
     }
     Ok(0)
 }
@@ -321,120 +301,114 @@ fn ask_server(
     )
 }
 
+#[derive(Deserialize)]
+struct LogBlock {
+    r#type: String,
+    text: String,
+}
+
+/// `--json` prints the answer itself, so that it has exactly the fields that the server sent.
+fn read<'a, T: Deserialize<'a>>(answer: &'a Value) -> Result<T> {
+    T::deserialize(answer).context("the server's answer cannot be read")
+}
+
+fn exit_code(has_succeeded: bool) -> u8 {
+    if has_succeeded { 0 } else { UNFINISHED }
+}
+
+fn is_done(result: &AgentResult) -> bool {
+    result.status == RunStatus::Done
+}
+
+fn print_notes(notes: &[String]) {
+    for note in notes {
+        print_on_stderr(note);
+    }
+}
+
 /// Returns the exit code.
-fn show_ended(results: &Value, options: &Options) -> u8 {
+fn show_ended(answer: &Value, options: &Options) -> Result<u8> {
+    let results: Vec<AgentResult> = read(answer)?;
     if options.quiet {
-        for result in list(results) {
-            result["error"]
-                .as_str()
-                .into_iter()
-                .for_each(print_on_stderr);
-            print(word(result, "result"));
+        for result in &results {
+            print_notes(result.error.as_slice());
+            print(&result.result);
         }
     } else {
-        show(results, options.json, true);
+        show(answer, options.json, true)?;
     }
-    if list(results)
-        .iter()
-        .all(|result| result["status"] == "done")
-    {
-        0
-    } else {
-        UNFINISHED
-    }
+    Ok(exit_code(results.iter().all(is_done)))
 }
 
 /// Returns the exit code. A race has succeeded if any entry has.
-fn show_race(race: &Value, has_ended: bool, json: bool) -> u8 {
-    let agents = list(&race["agents"]);
+fn show_race(race: &Value, has_ended: bool, json: bool) -> Result<u8> {
+    let agents: Vec<AgentResult> = read(&race["agents"])?;
     if json {
         print_json(race);
     } else {
-        list(&race["errors"])
-            .iter()
-            .filter_map(Value::as_str)
-            .for_each(print_on_stderr);
-        agents.iter().for_each(|agent| print(&race_row(agent)));
+        print_notes(&read::<Vec<_>>(&race["errors"])?);
+        for agent in &agents {
+            print(&race_row(agent));
+        }
     }
-    if !has_ended || agents.iter().any(|agent| agent["status"] == "done") {
-        0
-    } else {
-        UNFINISHED
-    }
+    Ok(exit_code(!has_ended || agents.iter().any(is_done)))
 }
 
-fn race_row(agent: &Value) -> String {
-    let verify = agent["verify"]["passed"].as_bool().map_or("", |passed| {
-        if passed {
-            "verify passed"
-        } else {
-            "verify failed"
-        }
-    });
-    let changes = serde_json::from_value(agent["changes"].clone())
-        .map_or(String::new(), |changes: Changes| changes.to_string());
-    let cost = (agent["cost"].as_f64()).map_or("unknown".into(), figures::dollars);
-    let time = figures::duration(agent["durationMs"].as_u64().unwrap_or_default());
+fn race_row(agent: &AgentResult) -> String {
+    let verify = match &agent.verify {
+        Some(verify) if verify.passed => "verify passed",
+        Some(_) => "verify failed",
+        None => "",
+    };
+    let changes = (agent.changes.as_ref()).map_or(String::new(), ToString::to_string);
+    let cost = agent.cost.map_or("unknown".into(), figures::dollars);
+    let time = figures::duration(agent.duration_ms);
+    let status = figures::word(agent.status);
     format!(
-        "{}  {:<7}  {verify:<13}  {changes:<22}  {cost:>7}  {time:>6}  {}",
-        word(agent, "id"),
-        word(agent, "status"),
-        word(agent, "name")
+        "{}  {status:<7}  {verify:<13}  {changes:<22}  {cost:>7}  {time:>6}  {}",
+        agent.id, agent.name
     )
 }
 
-fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
-fn word<'a>(value: &'a Value, key: &str) -> &'a str {
-    value[key].as_str().unwrap_or_default()
-}
-
 /// One result, or a list of them.
-fn show(results: &Value, json: bool, with_text: bool) {
-    if json {
-        print_json(results);
-        return;
+fn show(answer: &Value, json: bool, with_text: bool) -> Result<()> {
+    match answer {
+        _ if json => _ = print_json(answer),
+        Value::Array(results) => {
+            for result in results {
+                show_result(read(result)?, with_text);
+            }
+        }
+        result => show_result(read(result)?, with_text),
     }
-    for result in results
-        .as_array()
-        .map_or(std::slice::from_ref(results), Vec::as_slice)
-    {
-        let status = if result["needsYou"] == true {
-            "needs you"
-        } else {
-            word(result, "status")
-        };
-        let time = figures::duration(result["durationMs"].as_u64().unwrap_or_default());
-        print(&format!(
-            "{}  {status:<9}  {time:>6}  {}",
-            word(result, "id"),
-            word(result, "name")
-        ));
-        [
-            word(result, "error"),
-            if with_text {
-                word(result, "result")
-            } else {
-                ""
-            },
-        ]
-        .into_iter()
-        .filter(|text| !text.is_empty())
-        .for_each(print);
-        // They may tell of earlier attempts and of other models that failed.
-        let notes = list(&result["notes"])
-            .iter()
-            .filter(|_| with_text && result["status"] == "failed");
-        notes.filter_map(Value::as_str).for_each(print_on_stderr);
-        if let Some(question) = result["question"].as_str() {
-            let line = |text| figures::excerpt(&figures::one_line(text), 500);
-            print(&format!("  ? {}", line(question)));
-            let options = list(&result["questionOptions"])
-                .iter()
-                .filter_map(Value::as_str);
-            options.for_each(|option| print(&format!("    - {}", line(option))));
+    Ok(())
+}
+
+fn show_result(result: AgentResult, with_text: bool) {
+    let AgentResult { id, name, .. } = &result;
+    let status = figures::word(result.status);
+    let status = if result.needs_you {
+        "needs you"
+    } else {
+        &status
+    };
+    let time = figures::duration(result.duration_ms);
+    print(&format!("{id}  {status:<9}  {time:>6}  {name}"));
+    if let Some(error) = result.error.filter(|error| !error.is_empty()) {
+        print(&error);
+    }
+    if with_text && !result.result.is_empty() {
+        print(&result.result);
+    }
+    // They may tell of earlier attempts and of other models that failed.
+    if with_text && result.status == RunStatus::Failed {
+        print_notes(&result.notes);
+    }
+    if let Some(question) = &result.question {
+        let line = |text| figures::excerpt(&figures::one_line(text), 500);
+        print(&format!("  ? {}", line(question)));
+        for option in &result.question_options {
+            print(&format!("    - {}", line(option)));
         }
     }
 }

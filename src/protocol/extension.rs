@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{line, parse};
 use crate::agents::result::AgentResult;
-use crate::agents::{Model, Thinking, Usage};
+use crate::agents::{Model, RunStatus, Thinking, Usage};
 use crate::catalog::names::Available;
 use crate::config::project::Question;
 
@@ -348,7 +348,7 @@ pub struct Answer {
 #[derive(Debug, Serialize)]
 pub struct ResultRow {
     pub name: String,
-    pub status: &'static str,
+    pub status: RunStatus,
     pub summary: String,
     pub text: String,
     pub error: Option<String>,
@@ -359,19 +359,14 @@ pub struct ResultRow {
 
 impl From<&AgentResult> for ResultRow {
     fn from(result: &AgentResult) -> Self {
-        let (name, text, error) = (
-            result.name.clone(),
-            result
-                .question_text()
-                .unwrap_or_else(|| result.result.clone()),
-            result.error.clone(),
-        );
         Self {
-            name,
+            name: result.name.clone(),
             status: result.status,
             summary: result.summary(),
-            text,
-            error,
+            text: result
+                .question_text()
+                .unwrap_or_else(|| result.result.clone()),
+            error: result.error.clone(),
             asks: result.question.is_some(),
         }
     }

@@ -53,7 +53,8 @@ pub struct Tool {
     pub nested: Vec<Tool>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum ToolState {
     #[default]
     Pending,

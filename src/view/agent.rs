@@ -7,8 +7,8 @@ use serde::Serialize;
 use super::markdown::{self, Mark};
 use crate::agents::figures::{excerpt, one_line};
 use crate::agents::{
-    Agent, AgentId, BackendKind, Changes, Dialog, Fate, Limits, Millis, Outcome, PhaseKind, Run,
-    Thinking, Usage, Verification,
+    Agent, AgentId, BackendKind, Changes, Dialog, Fate, FateKind, Limits, Millis, PhaseKind, Run,
+    RunStatus, Thinking, Usage, Verification, VerifyState,
 };
 use crate::protocol::page::Version;
 use crate::transcript::Transcript;
@@ -17,14 +17,43 @@ const MAX_LINE_CHARS: usize = 160;
 const MAX_TASK_CHARS: usize = 20_000;
 
 /// The one word that says most about an agent: its status, unless something else matters more.
-pub fn state(agent: &Agent, limits: &Limits, now: Millis) -> &'static str {
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    #[serde(rename = "needs you")]
+    NeedsYou,
+    Stalled,
+    Quiet,
+    #[serde(untagged)]
+    Decided(FateKind),
+    #[serde(untagged)]
+    Run(RunStatus),
+}
+
+pub fn state(agent: &Agent, limits: &Limits, now: Millis) -> State {
     match agent.silence(now) {
-        _ if agent.needs_you() => "needs you",
-        _ if let Some(fate) = &agent.work.fate => fate.name(),
-        Some(silence) if silence >= limits.stalled_after => "stalled",
-        Some(silence) if silence >= limits.quiet_after => "quiet",
-        _ => agent.run.status_name(),
+        _ if agent.needs_you() => State::NeedsYou,
+        _ if let Some(fate) = &agent.work.fate => State::Decided(fate.kind()),
+        Some(silence) if silence >= limits.stalled_after => State::Stalled,
+        Some(silence) if silence >= limits.quiet_after => State::Quiet,
+        _ => State::Run(agent.run.status()),
     }
+}
+
+/// What an agent is doing or asking, or why it failed.
+pub enum Activity<'a> {
+    Asking(&'a Dialog),
+    Busy(String),
+    Failed(&'a str),
+}
+
+pub fn activity<'a>(agent: &'a Agent, transcript: Option<&Transcript>) -> Option<Activity<'a>> {
+    Some(match agent.run.error() {
+        Some(error) => Activity::Failed(error),
+        None if let Some(dialog) = agent.dialog() => Activity::Asking(dialog),
+        None if let Some(step) = step(agent) => Activity::Busy(step.into()),
+        None => Activity::Busy(agent.run.attempt().and(transcript)?.activity()),
+    })
 }
 
 /// What a run is busy with while the agent itself is not at work.
@@ -69,14 +98,22 @@ pub fn role(agent: &Agent) -> String {
     Vec::from_iter(parts.filter(|part| !part.is_empty())).join(": ")
 }
 
+/// The structured answer if there is one, or else the agent's latest text.
+pub fn result(run: &Run) -> String {
+    match &run.tally.value {
+        Some(value) => format!("{value:#}"),
+        None => run.tally.text.clone(),
+    }
+}
+
 /// No field depends on the clock, so the row of an agent that does nothing stays the same.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Row {
     id: AgentId,
     name: String,
-    status: &'static str,
-    state: &'static str,
+    status: RunStatus,
+    state: State,
     /// What it is doing, why it failed, or else its description.
     line: String,
     /// `None` if it is not known.
@@ -89,13 +126,12 @@ pub struct Row {
     #[serde(skip_serializing_if = "Option::is_none")]
     changes: Option<Changes>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    verify: Option<&'static str>,
+    verify: Option<VerifyState>,
     /// Such as `sandboxed` or `on box`.
     #[serde(skip_serializing_if = "Option::is_none")]
     site: Option<String>,
-    /// `landed` or `discarded`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    work: Option<&'static str>,
+    work: Option<FateKind>,
     runs: Vec<RunTimes>,
     version: Version,
 }
@@ -106,7 +142,15 @@ struct RunTimes {
     started: Option<Millis>,
     ended: Option<Millis>,
     /// Each is a kind, a start and an end. A span without an end lasts as long as its run.
-    spans: Vec<(&'static str, Millis, Option<Millis>)>,
+    spans: Vec<(SpanKind, Millis, Option<Millis>)>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+enum SpanKind {
+    Waiting,
+    #[serde(untagged)]
+    Phase(PhaseKind),
 }
 
 fn line(text: &str) -> String {
@@ -125,14 +169,13 @@ impl Row {
         Self {
             id: agent.id.clone(),
             name: agent.name.clone(),
-            status: agent.run.status_name(),
+            status: agent.run.status(),
             state: state(agent, limits, now),
-            line: match (agent.run.outcome(), attempt.and(transcript)) {
-                _ if let Some(dialog) = agent.dialog() => line(&dialog.title),
-                _ if let Some(step) = step(agent) => step.into(),
-                (Some(Outcome::Failed { error }), _) => line(error),
-                (_, Some(transcript)) => line(&transcript.activity()),
-                _ => line(&agent.spec.description),
+            line: match activity(agent, transcript) {
+                Some(Activity::Asking(dialog)) => line(&dialog.title),
+                Some(Activity::Busy(text)) => line(&text),
+                Some(Activity::Failed(error)) => line(error),
+                None => line(&agent.spec.description),
             },
             cost: agent.cost().dollars(),
             dialog: agent.dialog().cloned(),
@@ -145,7 +188,7 @@ impl Row {
             }),
             verify: agent.work.verify_state(),
             site: agent.spec.site.label(),
-            work: agent.work.fate.as_ref().map(Fate::name),
+            work: agent.work.fate.as_ref().map(Fate::kind),
             runs: agent.runs().map(RunTimes::of).collect(),
             version,
         }
@@ -154,23 +197,17 @@ impl Row {
 
 impl RunTimes {
     fn of(run: &Run) -> Self {
-        let phases = run.tally.phases.iter().map(|phase| {
-            let kind = match phase.kind {
-                PhaseKind::Queue => "queue",
-                PhaseKind::Setup => "setup",
-                PhaseKind::Verify => "verify",
-            };
-            (kind, phase.from, phase.until)
-        });
+        let phases = run.tally.phases.iter();
+        let phases = phases.map(|phase| (SpanKind::Phase(phase.kind), phase.from, phase.until));
         let waits = run.tally.waits.iter();
-        let (started, ended) = (run.tally.started_at, run.ending().map(|ending| ending.at));
+        let waits = waits.map(|&(from, until)| (SpanKind::Waiting, from, until));
+        let started = run.tally.started_at;
+        let ended = run.ending().map(|ending| ending.at);
         Self {
             queued: run.queued_at.or(started).or(ended).unwrap_or_default(),
             started,
             ended,
-            spans: phases
-                .chain(waits.map(|&(from, until)| ("waiting", from, until)))
-                .collect(),
+            spans: phases.chain(waits).collect(),
         }
     }
 }
@@ -191,7 +228,7 @@ pub struct Details {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct RunDetails {
-    status: &'static str,
+    status: RunStatus,
     task: String,
     model: String,
     thinking: String,
@@ -223,24 +260,21 @@ impl Details {
 
 impl RunDetails {
     fn of(agent: &Agent, run: &Run) -> Self {
-        let (tally, (model, _)) = (&run.tally, agent.model_of(run));
+        let tally = &run.tally;
         Self {
-            status: run.status_name(),
+            status: run.status(),
             task: excerpt(&run.prompt, MAX_TASK_CHARS),
-            model: model.to_string(),
+            model: agent.model_of(run).0.to_string(),
             thinking: thinking(agent, run),
             attempts: tally.attempts,
             tool_uses: tally.tool_uses,
             context_tokens: tally.context_tokens,
             usage: tally.usage,
             cost: agent.cost_of(run).dollars(),
-            error: match run.outcome() {
-                Some(Outcome::Failed { error }) => Some(error.clone()),
-                _ => None,
-            },
+            error: run.error().map(String::from),
             notes: agent.notes_on(run),
             result: match &tally.value {
-                Some(value) => vec![markdown::code("json", &format!("{value:#}"))],
+                Some(_) => vec![markdown::code("json", &result(run))],
                 None => markdown::parse(&tally.text),
             },
         }

@@ -16,12 +16,12 @@ const MAX_LINE_CHARS: usize = 300;
 pub struct Entry {
     pub key: u64,
     time: Millis,
-    kind: &'static str,
+    kind: EntryKind,
     /// The call, or the first line of the text.
     line: String,
     /// Only a tool call has these two.
     #[serde(skip_serializing_if = "Option::is_none")]
-    state: Option<&'static str>,
+    state: Option<ToolState>,
     #[serde(skip_serializing_if = "Option::is_none")]
     ended: Option<Millis>,
     /// It is an error, a failed call, or a script with a failed call.
@@ -33,13 +33,17 @@ pub struct Entry {
     images: Vec<String>,
 }
 
-pub fn state_name(tool: &Tool) -> &'static str {
-    match tool.state {
-        ToolState::Pending => "pending",
-        ToolState::Running => "running",
-        ToolState::Done => "done",
-        ToolState::Failed => "failed",
-    }
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+enum EntryKind {
+    User,
+    Text,
+    Thinking,
+    Compaction,
+    Notice,
+    Warning,
+    Error,
+    Tool,
 }
 
 pub fn has_failed(block: &Block) -> bool {
@@ -66,22 +70,22 @@ impl Entry {
             images: Vec::new(),
         };
         match &**block {
-            Block::User(text) => entry("user", text, markdown::parse(text)),
-            Block::Text(text) => entry("text", text, markdown::parse(text)),
-            Block::Thinking(text) => entry("thinking", text, markdown::parse(text)),
+            Block::User(text) => entry(EntryKind::User, text, markdown::parse(text)),
+            Block::Text(text) => entry(EntryKind::Text, text, markdown::parse(text)),
+            Block::Thinking(text) => entry(EntryKind::Thinking, text, markdown::parse(text)),
             Block::Compaction {
                 summary,
                 tokens_before,
             } => entry(
-                "compaction",
+                EntryKind::Compaction,
                 &format!("Compacted from {} tokens", figures::tokens(*tokens_before)),
                 markdown::parse(summary),
             ),
             Block::Notice(tone, text) => {
                 let kind = match tone {
-                    Tone::Info => "notice",
-                    Tone::Warning => "warning",
-                    Tone::Error => "error",
+                    Tone::Info => EntryKind::Notice,
+                    Tone::Warning => EntryKind::Warning,
+                    Tone::Error => EntryKind::Error,
                 };
                 let marks = vec![Mark::Text {
                     text: markdown::shorten(text).into(),
@@ -89,13 +93,17 @@ impl Entry {
                 entry(kind, text, marks)
             }
             Block::Tool(tool) => Self {
-                state: Some(state_name(tool)),
+                state: Some(tool.state),
                 ended: tool.ended_at,
                 images: (tool.images.iter())
                     .filter(|image| SHOWN_IMAGES.contains(&image.mime_type.as_str()))
                     .map(|image| format!("data:{};base64,{}", image.mime_type, image.base64))
                     .collect(),
-                ..entry("tool", &Notation::of(tool).to_string(), tool_marks(tool))
+                ..entry(
+                    EntryKind::Tool,
+                    &Notation::of(tool).to_string(),
+                    tool_marks(tool),
+                )
             },
         }
     }
@@ -115,9 +123,8 @@ fn tool_marks(tool: &Tool) -> Vec<Mark> {
     let args = tool.args_so_far();
     let argument = |key: &str| args[key].as_str().unwrap_or_default();
     let extension = argument("path").rsplit(['.', '/']).next().unwrap_or("");
-    let (is_done, diff) = (tool.state == ToolState::Done, tool.details["diff"].as_str());
     let command = argument("command");
-    let input = match (tool.name.as_str(), diff) {
+    let input = match (tool.name.as_str(), tool.details["diff"].as_str()) {
         (_, Some(diff)) => code("diff", diff),
         ("bash", _) if command.contains('\n') || command.len() > 60 => code("sh", command),
         ("write", _) => code(extension, argument("content")),
@@ -128,8 +135,9 @@ fn tool_marks(tool: &Tool) -> Vec<Mark> {
         _ => code("json", &format!("{args:#}")),
     };
     let calls = tool.nested.iter();
-    let calls = calls.map(|call| format!("{:<8}{}\n", state_name(call), Notation::of(call)));
-    let is_file = tool.name == "read" && is_done && tool.images.is_empty();
+    let calls =
+        calls.map(|call| format!("{:<8}{}\n", figures::word(call.state), Notation::of(call)));
+    let is_file = tool.name == "read" && tool.state == ToolState::Done && tool.images.is_empty();
     // A progress bar rewrites its line after a carriage return.
     let lines = tool.output.lines();
     let lines = lines.map(|line| line.rsplit('\r').next().unwrap_or_default());

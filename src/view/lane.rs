@@ -4,7 +4,6 @@ use std::ops::ControlFlow::{Break, Continue};
 
 use serde::Serialize;
 
-use super::entry::state_name;
 use super::source::Source;
 use crate::agents::{AgentId, Millis, figures};
 use crate::protocol::page::Version;
@@ -28,13 +27,14 @@ struct Call {
     key: u64,
     from: Millis,
     until: Option<Millis>,
-    state: &'static str,
+    state: ToolState,
     line: String,
 }
 
 /// A file that cannot be read gives an empty lane. The agent's transcript then shows the error.
 pub fn read(agent: AgentId, source: &Source, since: Option<Version>) -> Lane {
-    let (replaces_from, mut calls) = (source.changed_from(since).unwrap_or(0), Vec::new());
+    let replaces_from = source.changed_from(since).unwrap_or(0);
+    let mut calls = Vec::new();
     let _ = source.walk_back(u64::MAX, |item| {
         if item.key < replaces_from || calls.len() >= MAX_CALLS {
             return Break(());
@@ -46,7 +46,7 @@ pub fn read(agent: AgentId, source: &Source, since: Option<Version>) -> Lane {
                 key: item.key,
                 from: tool.started_at,
                 until: tool.ended_at,
-                state: state_name(tool),
+                state: tool.state,
                 line: figures::excerpt(&Notation::of(tool).to_string(), 120),
             });
         }

@@ -20,7 +20,7 @@ use serde::Serialize;
 
 pub use source::Source;
 
-use crate::agents::{Agent, AgentId, Agents, Fate};
+use crate::agents::{Agent, AgentId, Agents, Fate, figures};
 use crate::protocol::page::Query;
 
 /// The most lanes that one query may ask for.
@@ -69,10 +69,12 @@ impl Conversation<'_> {
             Query::Diff { agent, path } => {
                 let agent = find(&agent)?;
                 let subject = diff::subject(agent, self.cwd);
-                let fate = agent.work.fate.as_ref().map(Fate::name);
+                let fate = agent.work.fate.as_ref().map(Fate::kind);
                 job(move || {
                     diff::read(&subject, &path).map_err(|error| match fate {
-                        Some(fate) => error.context(format!("This work was {fate}")),
+                        Some(fate) => {
+                            error.context(format!("This work was {}", figures::word(fate)))
+                        }
                         None => error,
                     })
                 })

@@ -105,11 +105,11 @@ impl Bench {
         self.feed(Event::Tick)
     }
 
-    fn words(&self) -> Vec<&str> {
+    fn words(&self) -> Vec<String> {
         self.core
             .all()
             .iter()
-            .map(|agent| agent.run.status_name())
+            .map(|agent| figures::word(agent.run.status()))
             .collect()
     }
 }

@@ -50,7 +50,7 @@ impl Outside {
                 || core
                     .all()
                     .iter()
-                    .all(|agent| agent.run.status_name() != "queued"),
+                    .all(|agent| agent.run.status() != RunStatus::Queued),
             "a slot is wasted"
         );
         assert!(self.failed.is_empty(), "a process waits for a model");

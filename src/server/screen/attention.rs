@@ -1,7 +1,7 @@
 //! Notifies the user when an agent needs them, or when a batch ends while they are in another window.
 
 use crate::agents::figures::{excerpt, is_control, one_line};
-use crate::agents::{Agent, AgentId, Agents};
+use crate::agents::{Agent, AgentId, Agents, RunStatus};
 
 /// What the user has already been notified of.
 #[derive(Default)]
@@ -29,7 +29,7 @@ impl Attention {
         let summary = || {
             let done = agents
                 .batch()
-                .filter(|agent| agent.run.status_name() == "done");
+                .filter(|agent| agent.run.status() == RunStatus::Done);
             format!(
                 "{} of {} agents completed",
                 done.count(),

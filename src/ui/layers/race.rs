@@ -7,7 +7,7 @@ use ratatui::text::Span;
 
 use super::review::{self, Origin};
 use super::{Destination, Layer, LayerContext, Response};
-use crate::agents::{Agent, AgentId, Fate, Outcome, figures};
+use crate::agents::{Agent, AgentId, Fate, figures};
 use crate::config::keymap::{Command, Direction};
 use crate::terminal::Press;
 use crate::ui::AppState;
@@ -55,15 +55,11 @@ pub fn entries<'a>(race: &str, app: &AppState<'a>) -> Vec<&'a Agent> {
 
 fn cells(agent: &Agent, app: &AppState, theme: &Theme) -> [Span<'static>; 7] {
     let muted = |text: String| theme.span("muted", text);
+    let status = || figures::word(agent.run.status());
+    let doing = view::agent::step(agent).map_or_else(status, String::from);
     [
         badge::name(agent, "text", theme),
-        badge::state(agent, app, theme).unwrap_or_else(|| {
-            muted(
-                view::agent::step(agent)
-                    .unwrap_or(agent.run.status_name())
-                    .into(),
-            )
-        }),
+        badge::state(agent, app, theme).unwrap_or_else(|| muted(doing)),
         badge::verify_state(agent, "", theme).unwrap_or_else(|| muted("–".into())),
         muted(
             agent
@@ -142,8 +138,8 @@ impl Layer for Comparison {
                 .map(|problem| Row::from(theme.span("error", format!("  ✗ {problem}")))),
         );
         rows.push(theme.rule("borderMuted", &selected.name, area.width));
-        let report = match selected.run.outcome() {
-            Some(Outcome::Failed { error }) => theme.span("error", text::without_colors(error)),
+        let report = match selected.run.error() {
+            Some(error) => theme.span("error", text::without_colors(error)),
             _ => theme.span("text", figures::excerpt(&selected.run.tally.text, 4_000)),
         };
         rows.extend(text::indent(

@@ -3,9 +3,9 @@
 use ratatui::text::Span;
 
 use super::theme::Theme;
-use crate::agents::{Agent, Millis, Outcome, Run, Status, figures};
+use crate::agents::{Agent, Millis, Run, RunStatus, VerifyState, figures};
 use crate::ui::AppState;
-use crate::view;
+use crate::view::{self, agent::State};
 
 pub const SPINNER_STEP: Millis = 80;
 
@@ -15,14 +15,13 @@ pub fn spinner(now: Millis) -> &'static str {
 }
 
 pub fn mark(agent: &Agent, run: &Run, now: Millis, theme: &Theme) -> Span<'static> {
-    match (&run.status, run.outcome()) {
+    match run.status() {
         _ if run.is_active() && agent.needs_you() => theme.span("warning", "?"),
-        _ if run.waits_for_host().is_some() => theme.span("muted", "·"),
-        (Status::Queued, _) => theme.span("muted", "·"),
-        (_, None) => theme.span("accent", spinner(now)),
-        (_, Some(Outcome::Done)) => theme.span("success", "✓"),
-        (_, Some(Outcome::Failed { .. })) => theme.span("error", "✗"),
-        (_, Some(Outcome::Stopped { .. })) => theme.span("warning", "■"),
+        RunStatus::Queued => theme.span("muted", "·"),
+        RunStatus::Running => theme.span("accent", spinner(now)),
+        RunStatus::Done => theme.span("success", "✓"),
+        RunStatus::Failed => theme.span("error", "✗"),
+        RunStatus::Stopped => theme.span("warning", "■"),
     }
 }
 
@@ -38,23 +37,25 @@ pub fn name(agent: &Agent, token: &str, theme: &Theme) -> Span<'static> {
 
 /// The state as a word, or `None` if the symbol is enough.
 pub fn state(agent: &Agent, app: &AppState, theme: &Theme) -> Option<Span<'static>> {
-    let word = view::agent::state(agent, app.agents.limits(), app.now);
-    let token = match word {
-        "running" | "done" => return None,
-        "needs you" | "quiet" => "warning",
-        "landed" | "discarded" => "accent",
-        "stalled" | "failed" => "error",
-        _ => "muted",
+    let state = view::agent::state(agent, app.agents.limits(), app.now);
+    let token = match state {
+        State::Run(RunStatus::Running | RunStatus::Done) => return None,
+        State::NeedsYou | State::Quiet => "warning",
+        State::Decided(_) => "accent",
+        State::Stalled | State::Run(RunStatus::Failed) => "error",
+        State::Run(RunStatus::Queued | RunStatus::Stopped) => "muted",
     };
-    Some(theme.span(token, word))
+    Some(theme.span(token, figures::word(state)))
 }
 
 /// Such as `verify passed`, with `label` first. `None` if the work has not been verified.
 pub fn verify_state(agent: &Agent, label: &str, theme: &Theme) -> Option<Span<'static>> {
     Some(match agent.work.verify_state()? {
-        "passed" => theme.span("success", format!("{label}passed")),
-        "failed" => theme.span("error", format!("{label}failed")),
-        other => theme.span("warning", format!("{other} {label}").trim_end()),
+        VerifyState::Passed => theme.span("success", format!("{label}passed")),
+        VerifyState::Failed => theme.span("error", format!("{label}failed")),
+        VerifyState::ChangedSince => {
+            theme.span("warning", format!("changed since {label}").trim_end())
+        }
     })
 }
 

@@ -5,7 +5,7 @@ use ratatui::text::Span;
 use super::badge;
 use super::text::{self, Row};
 use super::theme::Theme;
-use crate::agents::{Agent, Agents, Cost, Millis, figures};
+use crate::agents::{Agent, Agents, Cost, Millis, RunStatus, figures};
 use crate::ui::AppState;
 
 const VISIBLE_AFTER_END: Millis = 60_000;
@@ -34,27 +34,27 @@ pub struct View {
 }
 
 pub fn line(view: View, columns: u16, app: &AppState, theme: &Theme) -> Row {
-    let (hidden, elsewhere) = (view.hidden_panes, view.questions_elsewhere);
+    let hidden = view.hidden_panes;
+    let elsewhere = view.questions_elsewhere;
     let batch: Vec<&Agent> = app.agents.batch().collect();
-    let count = |word: &str| {
-        batch
-            .iter()
-            .filter(|agent| agent.run.status_name() == word)
-            .count()
-    };
+    let statuses = Vec::from_iter(batch.iter().map(|agent| agent.run.status()));
+    let count = |status| statuses.iter().filter(|other| **other == status).count();
     let needing = batch.iter().filter(|agent| agent.needs_you()).count();
     let mut mark = match () {
-        () if count("running") > needing => theme.span("accent", badge::spinner(app.now)),
+        () if count(RunStatus::Running) > needing => theme.span("accent", badge::spinner(app.now)),
         () if needing + elsewhere > 0 => theme.span("warning", "?"),
-        () if count("failed") > 0 => theme.span("error", "✗"),
-        () if count("done") == 0 => theme.span("warning", "■"),
+        () if count(RunStatus::Failed) > 0 => theme.span("error", "✗"),
+        () if count(RunStatus::Done) == 0 => theme.span("warning", "■"),
         () => theme.span("success", "✓"),
     };
     let some = |token: &str, number: usize, what: &str| {
         (number > 0).then(|| vec![theme.span(token, format!("{number} {what}"))])
     };
+    let counted =
+        |token, number, one, many| some(token, number, if number == 1 { one } else { many });
     let cost: Cost = batch.iter().map(|agent| agent.cost_of(&agent.run)).sum();
-    let (agents, total) = (app.agents.all().len(), app.agents.total_cost());
+    let agents = app.agents.all().len();
+    let total = app.agents.total_cost();
     let has_more = agents > batch.len() || batch.iter().any(|agent| !agent.earlier.is_empty());
     let spent = if total.known > 0.0 {
         format!(", {total}")
@@ -65,20 +65,12 @@ pub fn line(view: View, columns: u16, app: &AppState, theme: &Theme) -> Row {
         Some(vec![theme.span("accent", "Agents")]),
         Some(vec![theme.span(
             "muted",
-            format!("{}/{} completed", count("done"), batch.len()),
+            format!("{}/{} completed", count(RunStatus::Done), batch.len()),
         )]),
-        some(
-            "warning",
-            needing,
-            if needing == 1 {
-                "needs you"
-            } else {
-                "need you"
-            },
-        ),
-        some("error", count("failed"), "failed"),
-        some("muted", count("stopped"), "stopped"),
-        some("muted", count("queued"), "queued"),
+        counted("warning", needing, "needs you", "need you"),
+        some("error", count(RunStatus::Failed), "failed"),
+        some("muted", count(RunStatus::Stopped), "stopped"),
+        some("muted", count(RunStatus::Queued), "queued"),
         (cost.known > 0.0).then(|| vec![theme.span("muted", cost.to_string())]),
         has_more.then(|| {
             vec![theme.span(
@@ -88,34 +80,21 @@ pub fn line(view: View, columns: u16, app: &AppState, theme: &Theme) -> Row {
         }),
         view.is_watching_all
             .then(|| vec![theme.span("accent", "watching all")]),
-        some(
-            "muted",
-            hidden,
-            if hidden == 1 {
-                "pane hidden"
-            } else {
-                "panes hidden"
-            },
-        ),
-        some(
+        counted("muted", hidden, "pane hidden", "panes hidden"),
+        counted(
             "warning",
             elsewhere,
-            if elsewhere == 1 {
-                "question in another session"
-            } else {
-                "questions in other sessions"
-            },
+            "question in another session",
+            "questions in other sessions",
         ),
         view.hint
             .map(|(key, meaning)| theme.hints(&[(&key, meaning)], u16::MAX)),
     ];
     if !is_shown(app) {
         parts[..8].fill(None);
-        mark = if elsewhere > 0 {
-            mark
-        } else {
-            theme.span("muted", "·")
-        };
+        if elsewhere == 0 {
+            mark = theme.span("muted", "·");
+        }
     }
     // The key that answers a question matters more than the count of hidden panes.
     let (sooner, later) = if needing > 0 { (9, 11) } else { (11, 9) };
@@ -127,12 +106,9 @@ pub fn line(view: View, columns: u16, app: &AppState, theme: &Theme) -> Row {
             shown.join(&theme.span("dim", " | ")),
         ]
         .concat();
-        match drop_order
-            .next()
-            .filter(|_| text::width(&spans) > usize::from(columns))
-        {
-            Some(at) => parts[at] = None,
-            None => return Row::from(spans),
+        match drop_order.next() {
+            Some(at) if text::width(&spans) > usize::from(columns) => parts[at] = None,
+            _ => return Row::from(spans),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::results::ResultSource;
 use super::{Conversation, worktree_jobs};
-use crate::agents::{AgentId, Caller, Effect, Event, RunId, Worktree};
+use crate::agents::{AgentId, Caller, Effect, Event, RunId, Worktree, figures};
 use crate::protocol::extension::ToExtension;
 use crate::server::context::Notice;
 use crate::server::session::context::SessionContext;
@@ -109,7 +109,10 @@ impl Conversation {
     }
 
     fn run_ended(&mut self, run: RunId, cx: &mut SessionContext) {
-        let status = self.agents.run(&run).map(|(_, run)| run.status_name());
+        let status = self
+            .agents
+            .run(&run)
+            .map(|(_, run)| figures::word(run.status()));
         tracing::info!(%run, status, "a run has ended");
         self.transcripts.apply(&run.agent, Change::Close);
         self.commands.cancel(&run);

@@ -17,9 +17,9 @@ impl Conversation {
         agents.sort_by_key(|agent| !agent.run.is_active());
         let started = agents.into_iter().map(|agent| {
             let state = if agent.needs_you() {
-                "needs you"
+                "needs you".into()
             } else {
-                agent.run.status_name()
+                figures::word(agent.run.status())
             };
             Addressee {
                 name: agent.name.clone(),

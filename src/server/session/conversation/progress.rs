@@ -1,7 +1,7 @@
 //! Tells the tool calls that wait for an agent how that agent is doing.
 
 use super::transcripts::Transcripts;
-use crate::agents::{Agent, Agents, Millis, figures};
+use crate::agents::{Agent, Agents, Millis, RunStatus, figures};
 use crate::protocol::extension::{Progress, ToExtension};
 use crate::server::clock::take_due;
 use crate::server::context::Context;
@@ -55,9 +55,9 @@ fn progress(agent: &Agent, transcript: Option<&Transcript>, now: Millis) -> Prog
     let latest = started.take(MAX_CALLS_SHOWN.min(tally.tool_uses as usize));
     let mut calls: Vec<String> = latest.map(|tool| Notation::of(tool).to_string()).collect();
     calls.reverse();
-    let state = match agent.run.status_name() {
+    let state = match agent.run.status() {
         _ if agent.needs_you() => "needs you · ",
-        "queued" => "queued · ",
+        RunStatus::Queued => "queued · ",
         _ => "",
     };
     let context = figures::context(tally.context_tokens, agent.model().context_window);

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 
 use crate::agents::result::{self, AgentResult, BATCH_CAP, Page};
 use crate::agents::{
-    Act, Agent, Agents, Delivery, Fate, Millis, OutboxItem, RequestId, Run, RunId, figures,
+    Act, Agent, Agents, Delivery, Fate, Millis, OutboxItem, RequestId, Run, RunId, RunStatus,
+    figures,
 };
 use crate::protocol::extension::{Answer, ResultBatch, ResultMessage, ResultRow, RunUsage};
 use crate::server::pending::Pending;
@@ -190,11 +191,11 @@ fn message(item: &OutboxItem, result: &AgentResult, now: Millis) -> ResultMessag
         text = agent.work.announcement().unwrap_or_default().to_owned();
         report = ResultRow {
             status: if matches!(agent.work.fate, Some(Fate::Discarded { .. })) {
-                "stopped"
+                RunStatus::Stopped
             } else {
-                "done"
+                RunStatus::Done
             },
-            summary: result.work.unwrap_or_default().into(),
+            summary: result.work.map(figures::word).unwrap_or_default(),
             text: text.clone(),
             error: None,
             ..report

@@ -6,7 +6,7 @@ use super::compose::new_id;
 use super::pending_starts::{Preparation, Prepared, StartRequest};
 use super::spares::ConversationParts;
 use super::{Conversation, worktree_jobs};
-use crate::agents::{Agent, AgentId, Caller, Event, Outcome, RequestId, Task};
+use crate::agents::{Agent, AgentId, Caller, Event, Outcome, RequestId, Task, figures};
 use crate::catalog::arguments::{Call, Start};
 use crate::protocol::extension::CallContext;
 use crate::server::context::Notice;
@@ -169,7 +169,7 @@ impl Conversation {
             return Err(format!(
                 "{} is {}. Only a failed or stopped run can be retried. Use SendMessage for any other.",
                 agent.name,
-                agent.run.status_name()
+                figures::word(agent.run.status())
             ));
         }
         if let Some(reason) = agent.setup_error() {

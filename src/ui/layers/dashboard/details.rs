@@ -2,9 +2,8 @@
 
 use ratatui::style::Style;
 
-use super::result_of;
 use crate::agents::figures::{self, excerpt, one_line};
-use crate::agents::{Agent, Outcome, Run};
+use crate::agents::{Agent, Run};
 use crate::ui::widgets::blocks::markdown;
 use crate::ui::widgets::text::{self, Row};
 use crate::ui::widgets::theme::Theme;
@@ -13,75 +12,38 @@ use crate::view;
 const LABEL: usize = 10;
 
 pub fn facts(agent: &Agent, run: &Run, columns: usize, height: usize, theme: &Theme) -> Vec<Row> {
-    let (spec, tally) = (&agent.spec, &run.tally);
-    let error = if let Some(Outcome::Failed { error }) = run.outcome() {
-        error.clone()
-    } else {
-        String::new()
-    };
-    let tools = view::agent::tools(agent, run);
-    let tokens = |count| figures::tokens(count);
+    let tally = &run.tally;
+    let question = run.question().map(|question| question.asked.text.clone());
+    let thinking = view::agent::thinking(agent, run);
+    let model = format!("{} · thinking {thinking}", agent.model_of(run).0);
+    let calls = figures::count(tally.tool_uses as usize, "call");
+    let tools = format!("{calls} · {}", view::agent::tools(agent, run));
+    let used = format!(
+        "{} · ↑{} ↓{} · {}",
+        figures::count(tally.attempts as usize, "attempt"),
+        figures::tokens(tally.usage.tokens() - tally.usage.output),
+        figures::tokens(tally.usage.output),
+        (agent.cost_of(run).fact()).unwrap_or(figures::dollars(0.0))
+    );
+    let worktree = (agent.spec.worktree.as_ref())
+        .map(|worktree| format!("{} at {}", worktree.branch, worktree.path.display()));
     let facts = [
-        ("Error", error, 3),
-        (
-            "Asks",
-            run.question()
-                .map(|question| question.asked.text.clone())
-                .unwrap_or_default(),
-            3,
-        ),
+        ("Error", run.error().unwrap_or_default().into(), 3),
+        ("Asks", question.unwrap_or_default(), 3),
         ("Task", run.prompt.clone(), 3),
         ("Role", view::agent::role(agent), 2),
-        (
-            "Model",
-            format!(
-                "{} · thinking {}",
-                agent.model_of(run).0,
-                crate::view::agent::thinking(agent, run)
-            ),
-            1,
-        ),
-        (
-            "Tools",
-            format!(
-                "{} · {tools}",
-                figures::count(tally.tool_uses as usize, "call")
-            ),
-            2,
-        ),
-        (
-            "Used",
-            format!(
-                "{} · ↑{} ↓{} · {}",
-                figures::count(tally.attempts as usize, "attempt"),
-                tokens(tally.usage.tokens() - tally.usage.output),
-                tokens(tally.usage.output),
-                (agent.cost_of(run).fact()).unwrap_or(figures::dollars(0.0))
-            ),
-            1,
-        ),
-        (
-            "Worktree",
-            spec.worktree
-                .as_ref()
-                .map(|worktree| format!("{} at {}", worktree.branch, worktree.path.display()))
-                .unwrap_or_default(),
-            2,
-        ),
+        ("Model", model, 1),
+        ("Tools", tools, 2),
+        ("Used", used, 1),
+        ("Worktree", worktree.unwrap_or_default(), 2),
         ("Notes", tally.notes.join(" "), 2),
     ];
     let room = columns.saturating_sub(LABEL + 1).max(1);
     let mut rows = Vec::new();
     let mut add = |label: &str, lines: Vec<Row>| {
         for (at, line) in lines.into_iter().enumerate() {
-            let label = theme.span(
-                "muted",
-                if at == 0 {
-                    format!(" {label}")
-                } else {
-                    String::new()
-                },
-            );
+            let label = if at == 0 { label } else { "" };
+            let label = theme.span("muted", format!(" {label}"));
             rows.push(Row::from([text::pad(&[label], LABEL), line.spans].concat()));
         }
     };
@@ -94,7 +56,7 @@ pub fn facts(agent: &Agent, run: &Run, columns: usize, height: usize, theme: &Th
         );
         add(label, lines.into_iter().take(most).collect());
     }
-    let result = excerpt(result_of(run).trim(), height * room * 2);
+    let result = excerpt(view::agent::result(run).trim(), height * room * 2);
     let lines = match tally.value {
         Some(_) => text::wrap(&[theme.span("text", result)], room),
         None => markdown::render(&result, Style::new(), room, theme),

@@ -4,14 +4,14 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::style::Stylize;
 
-use super::{Dashboard, details, events, is_unfinished, listed, result_of, timeline};
+use super::{Dashboard, details, events, is_unfinished, listed, timeline};
 use crate::agents::{Agent, Run, figures};
 use crate::config::keymap::Command;
 use crate::ui::AppState;
 use crate::ui::widgets::badge;
 use crate::ui::widgets::text::{self, Row};
 use crate::ui::widgets::theme::Theme;
-use crate::view::search;
+use crate::view::{self, search};
 
 fn totals(runs: &[(&Agent, &Run)], app: &AppState) -> String {
     let tokens = runs.iter().map(|(_, run)| run.tally.usage.tokens()).sum();
@@ -56,20 +56,11 @@ impl Dashboard {
             Constraint::Length(1),
         ];
         let [title, list, lower, footer] = Layout::vertical(bands).areas(area);
-        text::draw(
-            [&theme.rule("border", &totals(&runs, app), area.width)],
-            title,
-            buffer,
-        );
+        let heading = theme.rule("border", &totals(&runs, app), area.width);
+        text::draw([&heading], title, buffer);
         let Some(&(agent, run)) = runs.get(selected) else {
-            text::draw(
-                [&Row::from(theme.span(
-                    "muted",
-                    " No agents yet. Ask Pi to delegate something.",
-                ))],
-                list,
-                buffer,
-            );
+            let hint = theme.span("muted", " No agents yet. Ask Pi to delegate something.");
+            text::draw([&Row::from(hint)], list, buffer);
             return self.draw_footer(chosen, footer, buffer, app, theme);
         };
         self.draw_list(&runs, selected, list, buffer, app, theme);
@@ -85,32 +76,21 @@ impl Dashboard {
             &format!("{} · run {} · {}", agent.name, run.id.number, agent.id),
             about.width,
         );
-        text::draw(
-            [&heading].into_iter().chain(&details::facts(
-                agent,
-                run,
-                about.width.into(),
-                about.height.into(),
-                theme,
-            )),
-            about,
-            buffer,
-        );
-        let (query, room) = (
-            self.query.text(),
-            usize::from(events.height.saturating_sub(1)),
-        );
+        let facts = details::facts(agent, run, about.width.into(), about.height.into(), theme);
+        text::draw([&heading].into_iter().chain(&facts), about, buffer);
+        let query = self.query.text();
+        let room = usize::from(events.height.saturating_sub(1));
         if !query.is_empty() {
             self.scrolled = self
                 .scrolled
                 .max((self.hit + 1).saturating_sub(room))
                 .min(self.hit);
         }
-        let own = app.transcripts.get(&agent.id).filter(|_| query.is_empty());
-        let own = own
-            .into_iter()
-            .flat_map(|own| search::events(&agent.id, own, ""));
-        let all = self.hits().iter().cloned().chain(own);
+        let own = match app.transcripts.get(&agent.id) {
+            Some(own) if query.is_empty() => Some(search::events(&agent.id, own, "")),
+            _ => None,
+        };
+        let all = self.hits().iter().cloned().chain(own.into_iter().flatten());
         let row = |(at, event): (usize, search::Event)| {
             let is_selected = (!query.is_empty()).then_some(at == self.hit);
             Some(events::row(
@@ -134,13 +114,8 @@ impl Dashboard {
         } else {
             format!("Events of all agents with {query:?}")
         };
-        text::draw(
-            [&theme.rule("borderMuted", &heading, events.width)]
-                .into_iter()
-                .chain(&found),
-            events,
-            buffer,
-        );
+        let heading = theme.rule("borderMuted", &heading, events.width);
+        text::draw([&heading].into_iter().chain(&found), events, buffer);
         self.draw_footer(chosen, footer, buffer, app, theme)
     }
 
@@ -153,10 +128,8 @@ impl Dashboard {
         app: &AppState,
         theme: &Theme,
     ) {
-        let (room, columns) = (
-            usize::from(area.height.saturating_sub(1)).max(1),
-            usize::from(area.width),
-        );
+        let room = usize::from(area.height.saturating_sub(1)).max(1);
+        let columns = usize::from(area.width);
         self.top = self
             .top
             .clamp((selected + 1).saturating_sub(room), selected);
@@ -201,9 +174,10 @@ impl Dashboard {
                 theme.span(token, format!("  run {}", run.id.number))
             };
             let name = if at == selected { name.bold() } else { name };
-            let state = badge::state(agent, app, theme)
-                .filter(|_| latest)
-                .unwrap_or_else(|| theme.span("muted", run.status_name()));
+            let state = latest
+                .then(|| badge::state(agent, app, theme))
+                .flatten()
+                .unwrap_or_else(|| theme.span("muted", figures::word(run.status())));
             let figures = format!(
                 "{:>7}{:>8} ",
                 figures::duration(run.duration(app.now)),
@@ -271,7 +245,7 @@ impl Dashboard {
                         (Command::Stop, Some((agent, _))) => agent.run.is_active(),
                         (Command::Retry, Some((agent, _))) => is_unfinished(agent),
                         (Command::Copy | Command::Edit, Some((_, run))) => {
-                            !result_of(run).is_empty()
+                            !view::agent::result(run).is_empty()
                         }
                         _ => true,
                     }

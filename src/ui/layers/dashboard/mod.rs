@@ -13,12 +13,13 @@ use super::confirm::{self, Confirm};
 use super::drawer::is_unfinished;
 use super::review::{self, Origin};
 use super::{Destination, Layer, LayerContext, Response};
-use crate::agents::{Agent, AgentId, Caller, Event, Run, RunId};
+use crate::agents::{Agent, AgentId, Caller, Event, Run, RunId, RunStatus};
 use crate::config::keymap::Command;
 use crate::terminal::Press;
 use crate::ui::drafts::Drafts;
 use crate::ui::widgets::editor::Editor;
 use crate::ui::{Action, AgentsAction, AppState};
+use crate::view::agent::{State, result, state};
 use crate::view::search::{self, Found};
 
 #[derive(Default)]
@@ -40,19 +41,16 @@ pub struct Dashboard {
 
 /// Each agent's latest run and then its earlier ones. Agents that need attention come first.
 fn listed<'a>(app: &AppState<'a>) -> Vec<(&'a Agent, &'a Run)> {
-    let rank = |agent: &Agent| match agent.run.status_name() {
-        _ if agent.needs_you() => 0,
-        _ if agent
-            .silence(app.now)
-            .is_some_and(|silence| silence >= app.agents.limits().stalled_after) =>
-        {
-            1
-        }
-        "failed" if !agent.dismissed => 2,
-        "running" => 3,
-        "queued" => 4,
-        "stopped" if !agent.dismissed => 5,
-        _ => 6,
+    let rank = |agent: &Agent| match state(agent, app.agents.limits(), app.now) {
+        State::NeedsYou => 0,
+        State::Stalled => 1,
+        _ => match agent.run.status() {
+            RunStatus::Failed if !agent.dismissed => 2,
+            RunStatus::Running => 3,
+            RunStatus::Queued => 4,
+            RunStatus::Stopped if !agent.dismissed => 5,
+            _ => 6,
+        },
     };
     let mut agents: Vec<&Agent> = app.agents.all().iter().collect();
     agents.sort_by_key(|agent| (rank(agent), u64::MAX - agent.run.batch));
@@ -60,13 +58,6 @@ fn listed<'a>(app: &AppState<'a>) -> Vec<(&'a Agent, &'a Run)> {
         .into_iter()
         .flat_map(|agent| agent.runs().rev().map(move |run| (agent, run)))
         .collect()
-}
-
-fn result_of(run: &Run) -> String {
-    run.tally
-        .value
-        .as_ref()
-        .map_or_else(|| run.tally.text.clone(), |value| format!("{value:#}"))
 }
 
 impl Dashboard {
@@ -181,10 +172,10 @@ impl Layer for Dashboard {
                 return review::open(agent.id.clone(), Origin::Dashboard);
             }
             (_, Some(Command::Copy), Some((_, run))) => {
-                return Response::Handled(vec![Action::Copy(result_of(run))]);
+                return Response::Handled(vec![Action::Copy(result(run))]);
             }
             (_, Some(Command::Edit), Some((_, run))) => {
-                return Response::Close(vec![AgentsAction::Edit(result_of(run)).into()]);
+                return Response::Close(vec![AgentsAction::Edit(result(run)).into()]);
             }
             (_, Some(Command::Stop), Some((agent, _))) if agent.run.is_active() => {
                 let stop = Event::Stop {

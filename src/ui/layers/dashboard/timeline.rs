@@ -20,11 +20,9 @@ pub fn axis<'a>(selected: &Run, runs: impl Iterator<Item = &'a Run>, now: Millis
     spans.sort_by_key(|span| span.start);
     spans.dedup_by(|next, batch| {
         let overlaps = next.start <= batch.end;
-        batch.end = if overlaps {
-            batch.end.max(next.end)
-        } else {
-            batch.end
-        };
+        if overlaps {
+            batch.end = batch.end.max(next.end);
+        }
         overlaps
     });
     let start = selected.tally.started_at.unwrap_or(now);
@@ -50,33 +48,23 @@ pub fn lane(
     };
     let mut fill = |times: Range<Millis>, cell: (char, &'static str)| {
         if times.end >= axis.start && times.start <= axis.end {
-            cells
-                .iter_mut()
-                .take(column(times.end) + 1)
-                .skip(column(times.start))
-                .for_each(|place| *place = cell);
+            let upto_end = cells.iter_mut().take(column(times.end) + 1);
+            for place in upto_end.skip(column(times.start)) {
+                *place = cell;
+            }
         }
     };
     let Some(whole) = span_of(run, now) else {
         return Vec::new();
     };
     fill(whole.clone(), ('─', "dim"));
-    let tools = transcript
-        .into_iter()
-        .flat_map(|transcript| transcript.blocks())
-        .filter_map(|block| {
-            if let Block::Tool(tool) = &**block {
-                Some(tool)
-            } else {
-                None
-            }
-        });
-    for (number, tool) in tools
-        .filter(|tool| {
-            tool.state != ToolState::Pending && (whole.start..=whole.end).contains(&tool.started_at)
-        })
-        .enumerate()
-    {
+    let blocks = transcript.into_iter().flat_map(Transcript::blocks);
+    let started = blocks.filter_map(|block| match &**block {
+        Block::Tool(tool) if tool.state != ToolState::Pending => Some(tool),
+        _ => None,
+    });
+    let started = started.filter(|tool| (whole.start..=whole.end).contains(&tool.started_at));
+    for (number, tool) in started.enumerate() {
         // Neighbours differ in height, so that two calls do not read as one.
         let bar = if number % 2 == 0 { '█' } else { '▆' };
         let cell = match tool.state {

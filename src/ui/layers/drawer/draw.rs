@@ -6,14 +6,14 @@ use ratatui::style::Stylize;
 use ratatui::text::Span;
 
 use super::{CHROME, Drawer, dismissible, is_unfinished, listed};
-use crate::agents::{Agent, AgentId, Form, Outcome};
+use crate::agents::{Agent, AgentId, Dialog, Form, RunStatus};
 use crate::config::keymap::{Binding, Command};
 use crate::ui::AppState;
 use crate::ui::layers::LayerContext;
 use crate::ui::widgets::badge;
 use crate::ui::widgets::text::{self, Row};
 use crate::ui::widgets::theme::Theme;
-use crate::view;
+use crate::view::agent::{Activity, activity};
 
 impl Drawer {
     pub(super) fn draw_rows(&mut self, area: Rect, buffer: &mut Buffer, cx: &LayerContext) {
@@ -185,8 +185,10 @@ impl Drawer {
 }
 
 pub(super) fn height_of(agent: &Agent) -> usize {
-    1 + usize::from(matches!(agent.run.status_name(), "running" | "failed"))
-        + usize::from(agent.overlap().is_some())
+    1 + usize::from(matches!(
+        agent.run.status(),
+        RunStatus::Running | RunStatus::Failed
+    )) + usize::from(agent.overlap().is_some())
         + usize::from(base_warning(agent).is_some())
 }
 
@@ -203,29 +205,17 @@ fn base_warning(agent: &Agent) -> Option<String> {
     ))
 }
 
-/// What a running agent is doing or asking, or why it failed.
 fn detail(agent: &Agent, app: &AppState, theme: &Theme) -> Option<Span<'static>> {
-    if let Some(Outcome::Failed { error }) = agent.run.outcome() {
-        return Some(theme.span("error", error.lines().next().unwrap_or_default()));
-    }
-    Some(match agent.dialog() {
-        None if let Some(step) = view::agent::step(agent) => theme.span("dim", step),
-        Some(dialog) => theme.span(
-            "warning",
-            match &dialog.form {
-                Form::Confirm { message } => {
-                    format!("waiting for your approval: {} {message}", dialog.title)
-                }
-                _ => format!("waiting for your answer: {}", dialog.title),
-            },
-        ),
-        None => theme.span(
-            "dim",
-            agent
-                .run
-                .attempt()
-                .and(app.transcripts.get(&agent.id))?
-                .activity(),
-        ),
+    let transcript = app.transcripts.get(&agent.id);
+    Some(match activity(agent, transcript)? {
+        Activity::Failed(error) => theme.span("error", error.lines().next().unwrap_or_default()),
+        Activity::Busy(text) => theme.span("dim", text),
+        Activity::Asking(Dialog { title, form, .. }) => {
+            let text = match form {
+                Form::Confirm { message } => format!("approval: {title} {message}"),
+                _ => format!("answer: {title}"),
+            };
+            theme.span("warning", format!("waiting for your {text}"))
+        }
     })
 }

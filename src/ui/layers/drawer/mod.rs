@@ -10,7 +10,7 @@ use super::confirm::{self, Confirm};
 use super::race::Comparison;
 use super::review::{self, Origin};
 use super::{Destination, Layer, LayerContext, Placement, Response};
-use crate::agents::{Agent, AgentId, Caller, Event, Outcome, When, figures};
+use crate::agents::{Agent, AgentId, Caller, Event, RunStatus, When, figures};
 use crate::config::Key;
 use crate::config::keymap::{Command, Direction};
 use crate::terminal::Press;
@@ -242,8 +242,5 @@ fn dismissible<'a>(app: &AppState<'a>) -> impl Iterator<Item = &'a Agent> {
 }
 
 pub(super) fn is_unfinished(agent: &Agent) -> bool {
-    agent
-        .run
-        .outcome()
-        .is_some_and(|outcome| *outcome != Outcome::Done)
+    matches!(agent.run.status(), RunStatus::Failed | RunStatus::Stopped)
 }

@@ -108,7 +108,7 @@ impl Review {
                 .work
                 .fate
                 .as_ref()
-                .map(|fate| theme.span("accent", fate.name())),
+                .map(|fate| theme.span("accent", figures::word(fate.kind()))),
             badge::verify_state(agent, "verify ", theme),
             agent
                 .overlap()
