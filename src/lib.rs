@@ -2,6 +2,9 @@
 //!
 //! A module imports only from those listed after it. See `docs/architecture.md`.
 
+#[cfg(test)]
+mod typescript;
+
 pub mod cli;
 
 pub mod demo;

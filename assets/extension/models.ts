@@ -1,17 +1,7 @@
 /** Lists the models that this Pi has credentials for, and resolves short model names as Pi's `--model` does. */
 
 import { type ExtensionContext, resolveCliModel } from "@earendil-works/pi-coding-agent";
-
-export interface Model {
-  provider: string;
-  id: string;
-  contextWindow: number;
-}
-
-export interface Available {
-  models: Model[];
-  shortNames: Record<string, string>;
-}
+import type { Available, Model } from "./generated.ts";
 
 type Registry = ExtensionContext["modelRegistry"];
 

@@ -7,18 +7,12 @@ import {
   getAgentDir,
   getLatestCompactionEntry,
   type ResolvedPaths,
-  type SessionEntry,
   SettingsManager,
 } from "@earendil-works/pi-coding-agent";
-import { type Available, available, brief, type Model } from "./models.ts";
+import type { Branch, CallContext, Extension } from "./generated.ts";
+import { available, brief } from "./models.ts";
 
-export interface Offer {
-  model: Model | undefined;
-  thinking: string;
-  available: Available;
-  codemode: boolean;
-  extensions: { path: string; source: string; fromProject: boolean }[];
-}
+type Offer = Omit<CallContext, "trust" | "scripted" | "branch">;
 
 const BUILTIN_EXTENSIONS = ["llama.cpp", "codemode", "tool-search", "mcp"];
 
@@ -36,7 +30,7 @@ export function resources(ctx: ExtensionContext): Promise<ResolvedPaths> {
   return new DefaultPackageManager({ ...options, settingsManager: settingsOf(ctx) }).resolve(async () => "skip");
 }
 
-export function enabledExtensions({ extensions }: ResolvedPaths): Offer["extensions"] {
+export function enabledExtensions({ extensions }: ResolvedPaths): Extension[] {
   return extensions
     .filter(({ enabled }) => enabled)
     .map(({ path, metadata }) => ({ path, source: metadata.source, fromProject: metadata.scope === "project" }));
@@ -59,12 +53,6 @@ export async function offer(
     codemode: hasCodemode(pi),
     extensions: withExtensions ? enabledExtensions(await resources(ctx)) : [],
   };
-}
-
-export interface Branch {
-  entries: SessionEntry[];
-  tokens: number | undefined;
-  file: string | undefined;
 }
 
 /** Returns the current branch without the entries that were compacted, which can be most of a long conversation. */

@@ -1,11 +1,7 @@
 /** Applies the server's selector rules to tool and skill names, which only this process knows. */
 
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-
-export interface Rule {
-  glob: string;
-  allow: boolean;
-}
+import type { Rule } from "./generated.ts";
 
 function matches(rule: Rule, name: string): boolean {
   const pattern = rule.glob.replace(/[^\w*?]/g, "\\$&").replaceAll("?", ".");

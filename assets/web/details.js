@@ -14,7 +14,9 @@ function factList(facts) {
  * @param {Row} row
  */
 function agentFacts({ role, tools, directory, worktree, branch, work, verification }, row) {
-  const keptAs = work?.discarded?.kept_as;
+  const landed = work && "landed" in work ? work.landed : undefined;
+  const discarded = work && "discarded" in work ? work.discarded : undefined;
+  const keptAs = discarded?.kept_as;
   const exit = verification?.exitCode ? `, with exit code ${verification.exitCode}` : "";
   const rounds = verification?.rounds ? `. The agent was sent back ${count(verification.rounds, "time")}` : "";
   return [
@@ -26,8 +28,8 @@ function agentFacts({ role, tools, directory, worktree, branch, work, verificati
       ["Worktree", worktree],
       ["Branch", branch],
       ["Changes", changeSummary(row.changes)],
-      ["Landed in", work?.landed?.into],
-      ["Discarded", work?.discarded && (keptAs ? `The work is kept as ${keptAs}` : "There was no work")],
+      ["Landed in", landed?.into],
+      ["Discarded", discarded && (keptAs ? `The work is kept as ${keptAs}` : "There was no work")],
       ["Verify", row.verify && `${row.verify.replace(/since$/, "since it ran")}${exit}${rounds}`],
     ]),
     verification?.output && h("pre", { tabIndex: 0 }, verification.output),

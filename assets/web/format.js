@@ -75,13 +75,13 @@ export function stateSign(state) {
   return h("span", { className, role: "img", ariaLabel: state }, SIGNS[state] ?? "✓");
 }
 
-/** @param {string} state */
+/** @param {State} state */
 export function stateBadge(state) {
   const sign = h("span", { className: "sign", ariaHidden: "true" }, SIGNS[state] ?? "✓");
   return h("span", `state is-${state.replace(" ", "-")}`, sign, state);
 }
 
-/** @param {string | undefined} state */
+/** @param {Row["verify"]} state */
 export function verifySummary(state) {
   return state === "changed since" ? "changed since verify" : state && `verify ${state}`;
 }

@@ -7,6 +7,7 @@ import { agentAddress } from "./route.js";
 import { runningTime, spansOf } from "./spans.js";
 import { Timeline } from "./timeline.js";
 
+/** @type {State[]} */
 const STATE_ORDER = ["needs you", "running", "queued", "failed", "stopped", "done"];
 const ROWS_BEYOND_VIEW = 4;
 

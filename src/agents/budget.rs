@@ -8,6 +8,7 @@ const WARN_AT: f64 = 0.8;
 
 /// The result of the budget check between two turns.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Verdict {
     /// A message for the model.
     pub note: Option<String>,

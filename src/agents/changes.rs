@@ -13,6 +13,7 @@ use super::*;
 pub(super) const COUNT_TIMEOUT: Millis = 2_000;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Changes {
     pub added: usize,
     pub removed: usize,

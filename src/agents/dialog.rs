@@ -7,6 +7,7 @@ use super::{MAX_PROMPT_BYTES, Millis};
 /// A question from an agent to the user.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Dialog {
     pub id: String,
     pub title: String,
@@ -16,6 +17,7 @@ pub struct Dialog {
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum Form {
     Select {
         options: Vec<String>,
@@ -37,6 +39,7 @@ pub enum Form {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum Choice {
     Confirmed(bool),
     Value(String),

@@ -21,6 +21,7 @@ pub struct Fallback {
 /// Pi has given up on a request, for a reason that another model may not have.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct ProviderFailure {
     pub error: String,
     pub context_tokens: u64,

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 /// Unique across conversations, because a forked conversation contains the original's delivery ids.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct AgentId(String);
 
 impl AgentId {

@@ -8,6 +8,7 @@ const MAX_RECORDED: usize = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum PhaseKind {
     /// A host's scheduler has the run in its own queue.
     Queue,

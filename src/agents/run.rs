@@ -112,6 +112,7 @@ impl Run {
 /// The status as it appears in tool results and on screen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum RunStatus {
     Queued,
     Running,
@@ -271,6 +272,7 @@ pub struct Tally {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Usage {
     pub input: u64,
     pub output: u64,

@@ -140,6 +140,7 @@ impl Spec {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Model {
     pub provider: String,
     pub id: String,
@@ -155,6 +156,7 @@ impl fmt::Display for Model {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum Thinking {
     #[default]
     Off,
@@ -181,6 +183,7 @@ impl Thinking {
 /// Where an instruction file lives: the agent directory, above the working directory, or in it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum Scope {
     Global,
     Project,
@@ -189,6 +192,7 @@ pub enum Scope {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 pub struct Worktree {
     /// The main checkout.
     pub repo: PathBuf,
@@ -197,7 +201,7 @@ pub struct Worktree {
     /// The commit that the agent started from.
     pub start: String,
     /// The full names of branches whose commits are not the agent's work, even after it merges them.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub upstreams: Vec<String>,
     /// The base, and which work of the user's checkout it lacks: `origin/main, which lacks 2 commits`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -207,10 +211,10 @@ pub struct Worktree {
     pub subfolder: Option<PathBuf>,
     pub cleanup: bool,
     /// Its branch has a generated name. After a run, the worktree and the branch are removed if they have no changes.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub temporary: bool,
     /// A sandboxed agent has worked on its branch, so no hook runs if it is made again.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub sandboxed: bool,
     /// What was there before any agent, and so is not ours to delete.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -224,6 +228,7 @@ pub struct Worktree {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum UsersPart {
     Branch,
     BranchAndFolder,

@@ -18,6 +18,7 @@ pub enum Verify {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Verification {
     pub passed: bool,
     /// `None` if the command was ended or could not start.

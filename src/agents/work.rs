@@ -25,6 +25,7 @@ pub struct Work {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum Fate {
     Landed {
         into: String,
@@ -37,6 +38,7 @@ pub enum Fate {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum FateKind {
     Landed,
     Discarded,
@@ -44,6 +46,7 @@ pub enum FateKind {
 
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum VerifyState {
     Passed,
     Failed,

@@ -8,6 +8,7 @@ use super::{answer, question};
 use crate::agents::{Agent, AgentId, Spec};
 use crate::catalog::selectors::{self, Rule};
 use crate::config::Config;
+use crate::place::PlaceSetup;
 use crate::platform::process;
 use crate::protocol::extension::Host;
 
@@ -41,7 +42,7 @@ pub struct Launcher<'a> {
     /// Whether there is a user who can answer dialogs.
     pub has_screen: bool,
     /// How the agent reaches its sandbox or host, and what its model is told about that.
-    pub place: Option<(serde_json::Value, String)>,
+    pub place: Option<(PlaceSetup, String)>,
 }
 
 /// The tools that no agent gets, on any backend.
@@ -180,8 +181,7 @@ impl Launcher<'_> {
         let Some((place, description)) = &self.place else {
             return own.chain([others]).collect::<Vec<_>>().join("\n");
         };
-        let (here, there) = (spec.cwd.to_string_lossy(), place["cwd"].as_str());
-        let own = own.map(|line| line.replace(&*here, there.unwrap_or(&here)));
+        let own = own.map(|line| line.replace(&*spec.cwd.to_string_lossy(), &place.cwd));
         Vec::from_iter(own.chain([description.clone()])).join("\n")
     }
 }

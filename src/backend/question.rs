@@ -1,6 +1,6 @@
 //! `AskParent`, the tool with which an agent asks a question. It is the same on every backend.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::agents::Asked;
@@ -10,19 +10,29 @@ const MAX_QUESTION_CHARS: usize = 4_000;
 const MAX_OPTIONS: usize = 10;
 const MAX_OPTION_CHARS: usize = 300;
 
-pub fn definition() -> Value {
-    json!({
-        "name": TOOL,
-        "description": "Ask whoever gave you this task one question, and wait for the answer. Use it only when a wrong guess would be costly.",
-        "inputSchema": {
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct QuestionTool {
+    name: &'static str,
+    description: &'static str,
+    #[cfg_attr(test, ts(type = "import('./schema.ts').Schema"))]
+    input_schema: Value,
+}
+
+pub fn definition() -> QuestionTool {
+    QuestionTool {
+        name: TOOL,
+        description: "Ask whoever gave you this task one question, and wait for the answer. Use it only when a wrong guess would be costly.",
+        input_schema: json!({
             "type": "object",
             "required": ["question"],
             "properties": {
                 "question": { "type": "string", "description": "Include what they need to know to answer" },
                 "options": { "type": "array", "items": { "type": "string" }, "description": "Answers to choose from" },
             },
-        },
-    })
+        }),
+    }
 }
 
 /// The error is for the agent's model.

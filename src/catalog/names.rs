@@ -51,6 +51,7 @@ impl Candidate {
 /// in use.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Available {
     pub models: Vec<Model>,
     pub short_names: BTreeMap<String, String>,

@@ -38,6 +38,7 @@ pub const ALWAYS_EXCLUDED: [&str; 21] = [
 /// Rules are matched in the process that knows the names. The names of MCP tools may be known only
 /// when they are called.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Rule {
     pub glob: String,
     pub allow: bool,

@@ -21,6 +21,7 @@ const OTHER_KEYS: [&str; 5] = [
 
 /// A project with commands about which the user has not decided.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "ProjectCommands"))]
 pub struct Question {
     pub project: PathBuf,
     pub commands: BTreeMap<String, String>,

@@ -87,6 +87,7 @@ const SEARCH_TIME: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "EntryKind"))]
 enum Kind {
     File,
     Directory,
@@ -100,6 +101,7 @@ enum Kind {
 }
 
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Entry {
     kind: Kind,
     readable: bool,
@@ -108,6 +110,7 @@ pub struct Entry {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Search {
     pattern: String,
     globs: Vec<String>,

@@ -20,6 +20,7 @@ use crate::platform::tail::Tail;
     rename_all = "camelCase",
     rename_all_fields = "camelCase"
 )]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields = nullable))]
 pub enum Operation {
     Bash {
         command: String,
@@ -57,6 +58,7 @@ pub enum Operation {
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Outcome {
     exit_code: Option<i32>,
     timed_out: bool,

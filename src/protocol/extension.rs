@@ -1,4 +1,4 @@
-//! Between the companion extension in Pi and the server. `parent/protocol.ts` is the other side.
+//! Between the companion extension in Pi and the server.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
@@ -42,6 +42,7 @@ impl FromExtension {
 
 #[derive(Debug, Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields = nullable))]
 pub enum Request {
     /// A conversation starts, or the extension has been reloaded in it. Answered with a [`ResultBatch`].
     Open {
@@ -102,6 +103,7 @@ pub enum Request {
 
 #[derive(Debug, Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields = nullable))]
 pub enum SessionEvent {
     /// The tool call with this request id has been cancelled.
     Abort { call: u64 },
@@ -123,6 +125,7 @@ pub enum SessionEvent {
 
 #[derive(Debug, Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum ScreenEvent {
     DisplaySettings(DisplaySettings),
     /// Answers `Draw`.
@@ -163,6 +166,7 @@ pub fn reply_line(id: u64, reply: Result<String, String>) -> String {
     rename_all = "camelCase",
     rename_all_fields = "camelCase"
 )]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum ToExtension {
     Progress {
         id: u64,
@@ -186,7 +190,7 @@ pub enum ToExtension {
     /// Asks for a tool call as Pi's renderer draws it.
     Draw {
         key: String,
-        call: Value,
+        call: FinishedCall,
     },
     /// Asks for an image as a PNG, the only format that kitty graphics take.
     ConvertImage {
@@ -202,9 +206,23 @@ pub enum ToExtension {
     },
 }
 
+/// A tool call of an agent's, for Pi to draw.
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct FinishedCall {
+    pub name: String,
+    pub args: Value,
+    pub output: String,
+    pub details: Value,
+    pub failed: bool,
+    pub expanded: bool,
+    pub width: u16,
+}
+
 /// An agent, or a saved agent, that a prompt can start with the name of.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Addressee {
     pub name: String,
     pub description: String,
@@ -215,6 +233,7 @@ pub struct Addressee {
 /// A prompt that started with `@name`.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Mention {
     pub name: String,
     pub text: String,
@@ -222,6 +241,7 @@ pub struct Mention {
 }
 
 #[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 pub struct PiSession {
     pub id: String,
     /// `None` under `--no-session`. The file may not exist yet.
@@ -231,6 +251,7 @@ pub struct PiSession {
 /// How the parent Pi runs, and so how its children must.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 pub struct Host {
     pub command: Vec<String>,
     /// The parent's flags that children inherit.
@@ -250,6 +271,7 @@ pub struct Host {
 /// What the main Pi has loaded from its project. Pi looks for that only in the directory that it starts in.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 pub struct Project {
     /// All that the settings load, the user's and the built-in ones included.
     pub extensions: Vec<Extension>,
@@ -275,6 +297,7 @@ impl Host {
 }
 
 #[derive(Clone, Deserialize, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct ApiKey {
     pub provider: String,
     pub key: String,
@@ -289,6 +312,7 @@ impl std::fmt::Debug for ApiKey {
 /// What is known of the next agents before any has been asked for.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 pub struct SpareHint {
     pub trust: Option<bool>,
     /// The kind of provider that the parent's model has.
@@ -302,6 +326,7 @@ pub struct SpareHint {
 /// The parent as it is at the moment of a call.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 pub struct CallContext {
     pub model: Option<Model>,
     pub thinking: Thinking,
@@ -318,6 +343,7 @@ pub struct CallContext {
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Extension {
     pub path: String,
     /// The package that it comes from.
@@ -327,6 +353,7 @@ pub struct Extension {
 
 /// The parent's conversation, as the entries of its session's current branch.
 #[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 pub struct Branch {
     pub entries: Vec<Value>,
     pub tokens: Option<u64>,
@@ -334,10 +361,12 @@ pub struct Branch {
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Answer {
     /// For the model.
     pub text: String,
     /// For scripts.
+    #[cfg_attr(test, ts(type = "import('@earendil-works/pi-ai').JsonValue"))]
     pub structured: Value,
     pub reports: Vec<ResultRow>,
     /// Delivery ids that count once this answer is in the session.
@@ -346,6 +375,7 @@ pub struct Answer {
 
 /// A result as Pi's rows draw it. It is stored in the parent's session.
 #[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct ResultRow {
     pub name: String,
     pub status: RunStatus,
@@ -353,7 +383,7 @@ pub struct ResultRow {
     pub text: String,
     pub error: Option<String>,
     /// The text is a question that the agent asks.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub asks: bool,
 }
 
@@ -373,6 +403,7 @@ impl From<&AgentResult> for ResultRow {
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Progress {
     /// The latest tool calls, oldest first.
     pub calls: Vec<String>,
@@ -381,6 +412,7 @@ pub struct Progress {
 }
 
 #[derive(Debug, Default, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct ResultBatch {
     pub messages: Vec<ResultMessage>,
     pub wake: bool,
@@ -388,6 +420,7 @@ pub struct ResultBatch {
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct ResultMessage {
     pub id: String,
     pub text: String,
@@ -396,6 +429,7 @@ pub struct ResultMessage {
 
 /// What a run used, for Pi's own totals. The extension adds each id once.
 #[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct RunUsage {
     pub id: String,
     pub model: Model,
@@ -405,6 +439,7 @@ pub struct RunUsage {
 /// Pi's live theme, key bindings and display settings.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 pub struct DisplaySettings {
     /// The SGR sequence of each theme token.
     pub colors: HashMap<String, String>,
@@ -418,6 +453,7 @@ pub struct DisplaySettings {
 
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct ImageSettings {
     pub max_columns: u16,
     /// In pixels.
@@ -427,6 +463,7 @@ pub struct ImageSettings {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum PromptState {
     Empty,
     /// It has text.

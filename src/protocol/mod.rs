@@ -4,6 +4,7 @@ pub mod client;
 pub mod control;
 pub mod extension;
 pub mod page;
+pub mod saved;
 pub mod servers;
 pub mod versions;
 

@@ -21,6 +21,7 @@ pub enum PageRequest {
 /// A stop names the run that the user saw, and an answer its question, so that neither can hit a later one.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "Action"))]
 pub enum PageAction {
     Steer { text: String },
     FollowUp { text: String },
@@ -31,6 +32,7 @@ pub enum PageAction {
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum Query {
     Details {
         agent: AgentId,
@@ -64,6 +66,7 @@ pub struct Listing<Row> {
 /// With no position, the page is the end of the transcript.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "EntryRange", optional_fields))]
 pub struct Range {
     pub before: Option<u64>,
     pub from: Option<u64>,
@@ -75,6 +78,7 @@ pub struct Range {
 
 /// Names one state of a transcript.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Version {
     /// Keys and revisions of different generations cannot be compared.
     pub generation: u64,

@@ -14,6 +14,7 @@ use crate::platform::dirs;
 const KEPT_FOR: Duration = Duration::from_secs(14 * 24 * 3600);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "Server"))]
 pub struct Record {
     pub id: String,
     pub cwd: PathBuf,

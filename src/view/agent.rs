@@ -19,6 +19,7 @@ const MAX_TASK_CHARS: usize = 20_000;
 /// The one word that says most about an agent: its status, unless something else matters more.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum State {
     #[serde(rename = "needs you")]
     NeedsYou,
@@ -109,6 +110,7 @@ pub fn result(run: &Run) -> String {
 /// No field depends on the clock, so the row of an agent that does nothing stays the same.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Row {
     id: AgentId,
     name: String,
@@ -118,25 +120,26 @@ pub struct Row {
     line: String,
     /// `None` if it is not known.
     cost: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     dialog: Option<Dialog>,
     /// Messages that the agent has not read.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pending: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     changes: Option<Changes>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     verify: Option<VerifyState>,
     /// Such as `sandboxed` or `on box`.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     site: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     work: Option<FateKind>,
     runs: Vec<RunTimes>,
     version: Version,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 struct RunTimes {
     queued: Millis,
     started: Option<Millis>,
@@ -147,6 +150,7 @@ struct RunTimes {
 
 #[derive(Serialize)]
 #[serde(rename_all = "lowercase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 enum SpanKind {
     Waiting,
     #[serde(untagged)]
@@ -214,6 +218,7 @@ impl RunTimes {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Details {
     role: String,
     tools: String,
@@ -227,6 +232,7 @@ pub struct Details {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 struct RunDetails {
     status: RunStatus,
     task: String,

@@ -10,6 +10,7 @@ use crate::agents::Agent;
 use crate::git::changes::{self, Kind, Subject};
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Diff {
     files: Vec<File>,
     /// The index of the file whose lines follow.
@@ -17,10 +18,12 @@ pub struct Diff {
     commits: Vec<String>,
     /// The sign and the number of each line of `code`. A hunk's header has the sign `@`.
     lines: Vec<(char, u32)>,
+    #[cfg_attr(test, ts(type = "Code"))]
     code: Mark,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "DiffFile"))]
 struct File {
     path: String,
     /// Such as `new` or `renamed from a.txt`. It is empty for a file that was only changed.

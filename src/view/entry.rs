@@ -13,6 +13,7 @@ const SHOWN_IMAGES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/
 const MAX_LINE_CHARS: usize = 300;
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Entry {
     pub key: u64,
     time: Millis,
@@ -20,21 +21,22 @@ pub struct Entry {
     /// The call, or the first line of the text.
     line: String,
     /// Only a tool call has these two.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     state: Option<ToolState>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     ended: Option<Millis>,
     /// It is an error, a failed call, or a script with a failed call.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     failed: bool,
     marks: Vec<Mark>,
     /// `data:` addresses.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     images: Vec<String>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "lowercase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 enum EntryKind {
     User,
     Text,

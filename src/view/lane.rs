@@ -14,6 +14,7 @@ const MAX_CALLS: usize = 20_000;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Lane {
     agent: AgentId,
     version: Version,
@@ -23,6 +24,7 @@ pub struct Lane {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 struct Call {
     key: u64,
     from: Millis,

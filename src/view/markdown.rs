@@ -12,11 +12,13 @@ const MAX_DEPTH: usize = 24;
 
 #[derive(Debug, PartialEq, Serialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum Mark {
     /// `start` is the first number of an ordered list.
     Open {
+        #[cfg_attr(test, ts(type = "keyof HTMLElementTagNameMap"))]
         tag: &'static str,
-        #[serde(skip_serializing_if = "Option::is_none")]
+        #[serde(default, skip_serializing_if = "Option::is_none")]
         start: Option<u64>,
     },
     Close,

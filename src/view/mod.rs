@@ -1,18 +1,16 @@
 //! Agents as plain data for the terminal, the shell commands and the browser.
-//!
-//! `assets/web/types.d.ts` describes the same types for the page.
 
 pub mod agent;
 pub mod diff;
 mod entry;
 pub mod highlight;
-mod lane;
+pub mod lane;
 mod markdown;
 pub mod search;
 mod source;
 #[cfg(test)]
 mod tests;
-mod window;
+pub mod window;
 
 use std::path::Path;
 

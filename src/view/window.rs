@@ -16,6 +16,7 @@ const MAX_BYTES: usize = 256 << 10;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "EntryWindow"))]
 pub struct Window {
     version: Version,
     /// Oldest first.

@@ -28,7 +28,8 @@ const ANSWER_TIME: Duration = Duration::from_secs(8);
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
-enum Update<'a> {
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "FeedUpdate"))]
+pub enum Update<'a> {
     /// All that are running.
     Servers {
         servers: &'a [Record],
@@ -38,6 +39,7 @@ enum Update<'a> {
         server: &'a str,
         now: Millis,
         whole: bool,
+        #[cfg_attr(test, ts(type = "Row[]"))]
         rows: Vec<&'a RawValue>,
     },
     Problem {

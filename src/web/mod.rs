@@ -5,7 +5,7 @@ mod address;
 mod ask;
 mod browser;
 pub mod export;
-mod feed;
+pub mod feed;
 mod guard;
 mod page;
 mod routes;

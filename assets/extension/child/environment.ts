@@ -1,5 +1,6 @@
 /** Reads the values that the server passes in environment variables. Pi needs them before it can request its setup. */
 
+import type { ApiKey } from "../generated.ts";
 import { once } from "../process-state.ts";
 import { overrideSettings } from "../unofficial.ts";
 import { recordGroups } from "./groups.ts";
@@ -8,7 +9,7 @@ import { recordGroups } from "./groups.ts";
 const WORKTREE_VARIABLE = /^PI_AGENTS_(REPO|WORKTREE|BRANCH|PORT)$/;
 
 interface Environment {
-  apiKey: { provider: string; key: string } | undefined;
+  apiKey: ApiKey | undefined;
   /** Whether the settings of the main Pi's project have been applied in this process. */
   hasProjectSettings: () => boolean;
 }

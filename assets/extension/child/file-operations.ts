@@ -2,7 +2,8 @@
 
 import { basename, dirname, matchesGlob } from "node:path";
 import type * as builtin from "@earendil-works/pi-coding-agent";
-import type { Call, Collected, Entry } from "./place.ts";
+import type { Entry } from "../generated.ts";
+import type { Call, Collected } from "./place.ts";
 
 const CAUSES = {
   ENOENT: "no such file or directory",

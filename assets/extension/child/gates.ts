@@ -14,15 +14,14 @@ import type {
   ToolCallEvent,
   ToolCallEventResult,
 } from "@earendil-works/pi-coding-agent";
+import type { Cause, Unanswered } from "../generated.ts";
 import { interceptExtensions } from "../unofficial.ts";
-import { ask, CHANNEL, type Unanswered } from "./protocol.ts";
+import { ask, CHANNEL } from "./protocol.ts";
 
 /** How long a gate has to return or to open another dialog. After that, it is taken to wait for keys that never come. */
 const PATIENCE_MS = 3000;
 
 const PI_TOOLS = new Set(["read", "bash", "powershell", "edit", "write", "grep", "find", "ls"]);
-
-type Cause = Unanswered["cause"];
 
 /** One extension's `tool_call` handlers, while they decide about one call. */
 class Check {

@@ -2,6 +2,7 @@
 
 import { realpathSync } from "node:fs";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { Setup } from "../generated.ts";
 import { awaitProviders } from "../models.ts";
 import { once } from "../process-state.ts";
 import { allows, selectTools, unmatched } from "../selectors.ts";
@@ -15,7 +16,7 @@ import { followInstructions } from "./instructions.ts";
 import { registerNestedTools } from "./nesting.ts";
 import { checkPermission } from "./permissions.ts";
 import { followPlace, registerPlacedTools } from "./placed-tools.ts";
-import { ask, type Setup } from "./protocol.ts";
+import { ask } from "./protocol.ts";
 import { registerQuestionTool } from "./question.ts";
 import { registerWarmUp } from "./warm-up.ts";
 

@@ -9,8 +9,8 @@ import {
   loadProjectContextFiles,
   type ToolResultEvent,
 } from "@earendil-works/pi-coding-agent";
+import type { Scope, Setup } from "../generated.ts";
 import { collect } from "./place.ts";
-import type { Setup } from "./protocol.ts";
 
 type File = ReturnType<typeof loadProjectContextFiles>[number];
 
@@ -100,7 +100,7 @@ export function followInstructions(pi: ExtensionAPI, setup: () => Setup | undefi
         entry.type === "custom" && entry.customType === TOUCHED ? instructionFiles(String(entry.data)) : [],
       );
     const isOwn = (file: File): boolean => own.some((other) => other.path === file.path);
-    const scopeOf = ({ path }: File): string =>
+    const scopeOf = ({ path }: File): Scope =>
       dirname(path) === resolve(getAgentDir()) ? "global" : dirname(path) === ctx.cwd ? "cwd" : "project";
     const mayBeChosen = (file: File): boolean => file.path.startsWith(ctx.cwd + sep);
     const checked = await readable([...own, ...parents].filter(mayBeChosen), setup());

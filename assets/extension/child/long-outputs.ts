@@ -1,7 +1,8 @@
 /** Pi saves a long output in a file on this machine. This copies it to where the agent's tools can read it. */
 
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import { collect, type Place } from "./place.ts";
+import type { Place } from "../generated.ts";
+import { collect } from "./place.ts";
 
 function fileIn(details: unknown): string | undefined {
   const file = (details as { fullOutputPath?: unknown } | null | undefined)?.fullOutputPath;

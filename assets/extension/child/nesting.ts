@@ -4,9 +4,10 @@
  */
 
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import type { Setup } from "../generated.ts";
 import { branchOf, offer } from "../offer.ts";
 import { outputSchema, type Schema, TOOLS } from "../schema.ts";
-import { ask, type Setup } from "./protocol.ts";
+import { ask } from "./protocol.ts";
 
 export function registerNestedTools(pi: ExtensionAPI, { subagents, modelNames }: Setup): void {
   const tools: [string, string[], string][] = [

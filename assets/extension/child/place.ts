@@ -2,38 +2,7 @@
 
 import { connect } from "node:net";
 import { createInterface } from "node:readline";
-
-export interface Place {
-  socket: string;
-  /** The agent's directory as its tools see it. */
-  cwd: string;
-  /** The home folder there, if it is another than the one here. */
-  home: string | null;
-  isSandbox: boolean;
-  /** Globs for the tools of other extensions that may run on this machine. */
-  outsideTools: string[];
-}
-
-/** `src/place/operations.rs` has the fields of each type. */
-export interface Operation {
-  type: "bash" | "inspect" | "read" | "write" | "list" | "files" | "search" | "keepOutput" | "sync";
-  [field: string]: unknown;
-}
-
-export interface Entry {
-  kind: "file" | "directory" | "other" | "missing" | "belowFile" | "unreachable";
-  readable: boolean;
-  writable: boolean;
-}
-
-export interface Outcome {
-  exitCode: number | null;
-  timedOut: boolean;
-  image: string | null;
-  entry: Entry | null;
-}
-
-type Reply = { data: string } | { outcome: Outcome } | { error: string };
+import type { Operation, OperationReply, Outcome, Place } from "../generated.ts";
 
 export function perform(
   place: Place,
@@ -50,7 +19,7 @@ export function perform(
       .on("error", fail)
       .on("close", () => fail(new Error("The run has ended.")))
       .on("line", (line) => {
-        const reply: Reply = JSON.parse(line);
+        const reply: OperationReply = JSON.parse(line);
         if ("data" in reply) onData(Buffer.from(reply.data, "base64"));
         else if ("error" in reply) reject(new Error(reply.error));
         else resolve(reply.outcome);

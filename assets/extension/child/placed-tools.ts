@@ -3,10 +3,11 @@
 import { existsSync, realpathSync } from "node:fs";
 import { isAbsolute, sep } from "node:path";
 import * as builtin from "@earendil-works/pi-coding-agent";
+import type { Place } from "../generated.ts";
 import { allows } from "../selectors.ts";
 import { finding, listing, reading, writing } from "./file-operations.ts";
 import { copyLongOutputs, noteOutputFile } from "./long-outputs.ts";
-import { type Call, collect, type Place, perform } from "./place.ts";
+import { type Call, collect, perform } from "./place.ts";
 import { createGrep } from "./search.ts";
 
 type Tool = builtin.ToolDefinition;
@@ -42,7 +43,13 @@ function perCall<T extends { execute: (...args: never[]) => unknown }>(place: Pl
 function createBash(pi: builtin.ExtensionAPI, place: Place, cwd: string): Tool {
   const { shellPath: shell, shellCommandPrefix: commandPrefix } = pi.getSettings();
   const exec: builtin.BashOperations["exec"] = async (command, _cwd, { onData, signal, timeout, env = {} }) => {
-    const outcome = await perform(place, { type: "bash", command, env, shell, timeout }, onData, signal);
+    // Unset variables are left out when the operation becomes JSON.
+    const outcome = await perform(
+      place,
+      { type: "bash", command, env: env as Record<string, string>, shell, timeout },
+      onData,
+      signal,
+    );
     if (outcome.timedOut) throw new Error(`timeout:${timeout}`);
     return outcome;
   };

@@ -1,8 +1,9 @@
 /** The tool with which an agent asks a question. The server finds somebody to answer it. */
 
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import type { QuestionTool } from "../generated.ts";
 import { withoutBlanks } from "../schema.ts";
-import { ask, type QuestionTool } from "./protocol.ts";
+import { ask } from "./protocol.ts";
 
 export function registerQuestionTool(pi: ExtensionAPI, { name, description, inputSchema }: QuestionTool): void {
   pi.registerTool({

@@ -4,10 +4,10 @@
  */
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { Catalog, ProjectCommands } from "../generated.ts";
 import { once } from "../process-state.ts";
 import { catalogModels, trust } from "./host.ts";
 import type { Link } from "./link.ts";
-import type { Catalog, ProjectCommands } from "./protocol.ts";
 import { sanitize } from "./rows.ts";
 
 const ANSWERS = { "Not now": undefined, "Yes, for this project": true, "No, and do not ask again": false };

@@ -4,12 +4,12 @@
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { AutocompleteItem } from "@earendil-works/pi-tui";
+import type { Catalog } from "../generated.ts";
 import { available } from "../models.ts";
 import { readCatalog } from "./catalog.ts";
 import { catalogModels } from "./host.ts";
 import type { Link } from "./link.ts";
 import type { AgentMode } from "./mode.ts";
-import type { Catalog } from "./protocol.ts";
 import { sanitize } from "./rows.ts";
 import { noticeOnce } from "./tools.ts";
 

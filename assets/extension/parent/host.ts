@@ -10,10 +10,10 @@ import {
   ProjectTrustStore,
   parseArgs,
 } from "@earendil-works/pi-coding-agent";
+import type { CallContext, Host } from "../generated.ts";
 import { branchOf, offer } from "../offer.ts";
 import { once } from "../process-state.ts";
 import { project } from "./project.ts";
-import type { CallContext, Host } from "./protocol.ts";
 
 const args = (): ReturnType<typeof parseArgs> => once("args", () => parseArgs(process.argv.slice(2)));
 

@@ -1,8 +1,9 @@
 /** The connection to the server. It lasts for the life of the process, across reloads and sessions. */
 
 import { connect, type Socket } from "node:net";
+import type { Progress, Request } from "../generated.ts";
 import { once } from "../process-state.ts";
-import type { Incoming, Notice, Progress, Push, Requests } from "./protocol.ts";
+import type { Answers, Fields, Incoming, Notice, Push } from "./protocol.ts";
 
 const GONE = "The pi-agents-tui server is gone, so agents are not available. Restart pi-agents-tui.";
 
@@ -50,7 +51,7 @@ export class Link {
     this.write(JSON.stringify(notice));
   }
 
-  ask<K extends keyof Requests>(type: K, fields: Requests[K][0], options: Options = {}): Promise<Requests[K][1]> {
+  ask<K extends Request["type"]>(type: K, fields: Fields<Request, K>, options: Options = {}): Promise<Answers[K]> {
     if (this.socket.destroyed) return Promise.reject(new Error(GONE));
     const id = ++this.lastId;
     const request = JSON.stringify({ type, id, ...fields });
@@ -63,7 +64,7 @@ export class Link {
     this.socket.ref();
     this.write(request);
     options.signal?.addEventListener("abort", abort, { once: true });
-    return answer.finally(() => options.signal?.removeEventListener("abort", abort)) as Promise<Requests[K][1]>;
+    return answer.finally(() => options.signal?.removeEventListener("abort", abort)) as Promise<Answers[K]>;
   }
 
   private write(record: string): void {

@@ -4,9 +4,9 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { AutocompleteItem, AutocompleteProvider } from "@earendil-works/pi-tui";
+import type { Addressee } from "../generated.ts";
 import { readCatalog } from "./catalog.ts";
 import type { Link } from "./link.ts";
-import type { Addressee } from "./protocol.ts";
 import { sanitize } from "./rows.ts";
 
 /** A name with spaces is quoted, as Pi quotes a path. A colon or a comma may follow the name. */

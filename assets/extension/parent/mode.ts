@@ -1,12 +1,12 @@
 /** Implements `/agent`, which applies a saved agent to the main conversation as a mode until the user clears it. */
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { Catalog, Mode, Rule } from "../generated.ts";
 import { offer } from "../offer.ts";
-import { allows, type Rule, selectTools, unmatched } from "../selectors.ts";
+import { allows, selectTools, unmatched } from "../selectors.ts";
 import { readCatalog } from "./catalog.ts";
 import { catalogModels } from "./host.ts";
 import type { Link } from "./link.ts";
-import type { Catalog, Mode } from "./protocol.ts";
 import { sanitize } from "./rows.ts";
 
 /** The type of the session entry that stores the mode. The legacy type is read but never written. */
@@ -129,7 +129,7 @@ export class AgentMode {
   private async activate(name: string, ctx: ExtensionContext): Promise<void> {
     const mode = await this.server.ask("mode", {
       name,
-      context: await offer(this.pi, ctx, catalogModels.names, false),
+      context: { ...(await offer(this.pi, ctx, catalogModels.names, false)), scripted: false },
     });
     if (
       mode.confirm &&

@@ -14,8 +14,8 @@ import type {
   ExtensionContext,
   SessionEntry,
 } from "@earendil-works/pi-coding-agent";
+import type { ResultBatch, ResultMessage, RunUsage } from "../generated.ts";
 import type { Link } from "./link.ts";
-import type { ResultBatch, ResultMessage, RunUsage } from "./protocol.ts";
 
 const MAX_ABORT_TO_COMPACTION_MS = 250;
 const BUSY_RETRY_MS = 250;

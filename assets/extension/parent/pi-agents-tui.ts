@@ -6,6 +6,7 @@ import {
   type ExtensionAPI,
   type ExtensionContext,
 } from "@earendil-works/pi-coding-agent";
+import type { CallContext } from "../generated.ts";
 import { once } from "../process-state.ts";
 import { saveSession } from "../unofficial.ts";
 import { readCatalog } from "./catalog.ts";
@@ -15,7 +16,7 @@ import { link } from "./link.ts";
 import { registerMentions } from "./mentions.ts";
 import { AgentMode } from "./mode.ts";
 import { Outbox, REPORT } from "./outbox.ts";
-import type { CallContext, Push } from "./protocol.ts";
+import type { Push } from "./protocol.ts";
 import { renderReport, sanitize } from "./rows.ts";
 import { type Screen, watchScreen } from "./screen.ts";
 import { captureRenderers, edit, reattach } from "./services.ts";
@@ -54,7 +55,7 @@ export default function (pi: ExtensionAPI): void {
       case "reattach":
         return reattach(push.environment, tui);
       case "draw":
-        return server.tell({ type: "toolDrawn", key: push.key, lines: tui ? draw(push.call, tui) : null });
+        return server.tell({ type: "toolDrawn", key: push.key, lines: (tui && draw(push.call, tui)?.slice()) ?? null });
       case "convertImage": {
         const png = await convertToPng(push.data, push.mimeType).catch(() => null);
         return server.tell({ type: "imageConverted", image: push.image, png: png?.data ?? null });

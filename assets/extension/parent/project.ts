@@ -3,8 +3,8 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { type ExtensionContext, hasTrustRequiringProjectResources } from "@earendil-works/pi-coding-agent";
+import type { Project } from "../generated.ts";
 import { enabledExtensions, resources, settingsOf } from "../offer.ts";
-import type { Project } from "./protocol.ts";
 
 /**
  * These settings hold paths relative to the project. They are left out, and their resources are passed by full path.

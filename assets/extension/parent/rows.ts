@@ -9,8 +9,8 @@ import {
   type ToolRenderResultOptions,
 } from "@earendil-works/pi-coding-agent";
 import { Box, type Component, Container, Markdown, Spacer, Text, truncateToWidth } from "@earendil-works/pi-tui";
+import type { Progress, ResultRow } from "../generated.ts";
 import type { Receipt } from "./outbox.ts";
-import type { Progress, ResultRow } from "./protocol.ts";
 
 export interface Details extends Receipt {
   progress?: Progress;

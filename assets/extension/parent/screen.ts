@@ -9,10 +9,10 @@ import {
   setCapabilities,
   type TUI,
 } from "@earendil-works/pi-tui";
+import type { DisplaySettings, ImageSettings, PromptState } from "../generated.ts";
 import { once } from "../process-state.ts";
 import { focusedComponent } from "../unofficial.ts";
 import type { Link } from "./link.ts";
-import type { DisplaySettings, ImageSettings, PromptState } from "./protocol.ts";
 
 interface Prompt {
   getText?: () => string;

@@ -6,7 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type ExtensionAPI, ToolExecutionComponent, type ToolRenderers } from "@earendil-works/pi-coding-agent";
 import { getCapabilities, resetCapabilitiesCache, setCapabilities, type TUI } from "@earendil-works/pi-tui";
-import type { Call } from "./protocol.ts";
+import type { FinishedCall } from "../generated.ts";
 import { sanitize } from "./rows.ts";
 import { terminalImages } from "./screen.ts";
 
@@ -53,7 +53,7 @@ export function edit(pi: ExtensionAPI, text: string, tui: TUI): void {
  * Returns a function that renders an agent's tool call as this Pi would. It works only for tools that this Pi has
  * already rendered.
  */
-export function captureRenderers(pi: ExtensionAPI): (call: Call, tui: TUI) => readonly string[] | null {
+export function captureRenderers(pi: ExtensionAPI): (call: FinishedCall, tui: TUI) => readonly string[] | null {
   const known = new Map<string, () => ToolRenderers | undefined>();
   pi.registerToolRenderer((name, next) => {
     known.set(name, next);

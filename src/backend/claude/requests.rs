@@ -198,7 +198,10 @@ impl Claude {
                     "description": format!("Hands in your answer. `value` must match this JSON Schema: {schema}"),
                     "inputSchema": { "type": "object", "properties": { "value": {} }, "required": ["value"] },
                 }));
-                let question = self.tools.allows(tools::ASK).then(question::definition);
+                let question = self
+                    .tools
+                    .allows(tools::ASK)
+                    .then(|| json!(question::definition()));
                 let mut listed = Vec::from_iter(answer.into_iter().chain(question));
                 listed
                     .iter_mut()

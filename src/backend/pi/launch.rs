@@ -1,4 +1,4 @@
-//! How a child Pi is started, and the setup that it then asks for. `child/protocol.ts` reads the setup.
+//! How a child Pi is started, and the setup that it then asks for.
 
 use std::path::Path;
 use std::process::Command;
@@ -6,6 +6,7 @@ use std::process::Command;
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use super::child::Setup;
 use super::{Pi, fork, project};
 use crate::agents::{Agent, AgentId, Scope, Spec};
 use crate::backend::permissions::Judge;
@@ -148,33 +149,38 @@ impl Launcher<'_> {
                 .into_iter()
                 .map(|glob| Rule { glob, allow: false }),
         );
-        let all = || vec![Scope::Global, Scope::Project, Scope::Cwd];
-        let switched_off = self.host.has_flag("--no-context-files");
-        let (model, thinking) = match agent.run.is_active() {
-            true => agent.model_of(&agent.run),
-            false => (&spec.model, spec.thinking),
+        let context_files: &[Scope] = match &spec.context_files {
+            _ if self.host.has_flag("--no-context-files") => &[],
+            Some(scopes) => scopes,
+            None => &[Scope::Global, Scope::Project, Scope::Cwd],
         };
-        json!({
-            "model": model,
-            "thinking": thinking,
-            "questionTool": self.can_ask(spec).then(question::definition),
-            "tools": tools,
-            "skills": selectors::rules(spec.skills.as_deref()),
-            "codemode": spec.codemode,
-            "contextFiles": if switched_off { Vec::new() } else { spec.context_files.clone().unwrap_or_else(all) },
-            "parentCwd": self.host.cwd,
-            "worktree": spec.worktree,
-            "compactsAt": spec.compacts_at(model),
-            "outputSchema": spec.output_schema,
-            "subagents": self.subagents,
-            "modelNames": self.model_names,
-            "cwd": spec.cwd,
-            "place": self.place.as_ref().map(|(place, _)| place),
-            "hasProjectSettings": project::to_pass_on(self.host, spec).is_some_and(|project| !project.settings.is_empty()),
-            "hasPermissions": !spec.permissions.is_empty(),
-            "hasScreen": self.has_screen,
-            "customPrompt": spec.custom_prompt,
-            "sections": Value::from_iter(self.sections(spec)),
+        let (model, thinking) = if agent.run.is_active() {
+            agent.model_of(&agent.run)
+        } else {
+            (&spec.model, spec.thinking)
+        };
+        let project = project::to_pass_on(self.host, spec);
+        json!(Setup {
+            model,
+            thinking,
+            question_tool: self.can_ask(spec).then(question::definition),
+            tools,
+            skills: selectors::rules(spec.skills.as_deref()),
+            codemode: spec.codemode,
+            context_files,
+            parent_cwd: &self.host.cwd,
+            worktree: &spec.worktree,
+            compacts_at: spec.compacts_at(model),
+            output_schema: &spec.output_schema,
+            subagents: &self.subagents,
+            model_names: &self.model_names,
+            cwd: &spec.cwd,
+            place: self.place.as_ref().map(|(place, _)| place),
+            has_project_settings: project.is_some_and(|project| !project.settings.is_empty()),
+            has_permissions: !spec.permissions.is_empty(),
+            has_screen: self.has_screen,
+            custom_prompt: &spec.custom_prompt,
+            sections: Value::from_iter(self.sections(spec)),
         })
     }
 }

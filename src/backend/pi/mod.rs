@@ -1,5 +1,6 @@
 //! Agents that are `pi --mode rpc` processes.
 
+pub mod child;
 mod dialogs;
 mod driver;
 pub mod fork;

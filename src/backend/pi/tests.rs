@@ -11,7 +11,7 @@ use crate::backend::{Driver, Step};
 fn answered(stop_reason: &str) -> Pi {
     let mut pi = Pi::new(json!({}), Default::default());
     pi.command(Command::Prompt("task".into()));
-    pi.record(json!({ "type": "extension_ui_request", "title": CHANNEL, "placeholder": r#"{"type":"ready"}"# }), 0);
+    pi.record(json!({ "type": "extension_ui_request", "title": CHANNEL, "placeholder": r#"{"type":"ready","notes":[],"tools":[]}"# }), 0);
     pi.record(response("setup", json!({})), 0);
     pi.record(json!({ "type": "message_end", "message": { "role": "assistant", "content": "answer", "stopReason": stop_reason } }), 0);
     pi

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Unanswered {
     extension: String,
     tool: String,
@@ -11,6 +12,7 @@ pub struct Unanswered {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 enum Cause {
     Custom,
     Keys,

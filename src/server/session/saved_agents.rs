@@ -3,16 +3,15 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use serde_json::{Value, json};
-
 use super::SessionMessage;
 use crate::agents::{BackendKind, RequestId};
 use crate::catalog::listing::Inventory;
 use crate::catalog::names::Available;
-use crate::catalog::{Catalog, ModelChoice, Sources, search, selectors, trust};
+use crate::catalog::{Catalog, Sources, search, selectors, trust};
 use crate::config::Watch;
 use crate::health;
 use crate::protocol::extension::CallContext;
+use crate::protocol::saved::{Brief, CatalogSummary, Mode};
 use crate::server::context::Context;
 use crate::server::jobs::Queue;
 use crate::server::message::Message;
@@ -134,30 +133,28 @@ impl SavedAgents {
         }
     }
 
-    fn summary(&self, commands: Option<Question>) -> Value {
-        let Catalog {
-            agents,
-            names,
-            backends,
-            untrusted_project,
-            ..
-        } = &*self.catalog;
-        let briefs = agents
-            .iter()
-            .map(|agent| json!({ "name": agent.name, "description": search::brief(agent) }));
-        let undecided = untrusted_project
-            .as_ref()
-            .filter(|(_, undecided)| *undecided);
-        json!({
-            "agents": Vec::from_iter(briefs),
-            "list": search::list(&Vec::from_iter(agents)),
-            "modelNames": self.catalog.model_names(),
-            "models": Vec::from_iter(names.aliases.keys().chain(names.profiles.keys())),
-            "backends": backends,
-            "hasFallbacks": !self.catalog.fallback_models.is_empty(),
-            "undecidedCommands": commands,
-            "undecided": undecided.map(|(project, _)| project),
-        })
+    fn summary(&self, commands: Option<Question>) -> CatalogSummary {
+        let catalog = &*self.catalog;
+        let briefs = catalog.agents.iter().map(|agent| Brief {
+            name: agent.name.clone(),
+            description: search::brief(agent),
+        });
+        let models = catalog
+            .names
+            .aliases
+            .keys()
+            .chain(catalog.names.profiles.keys());
+        let untrusted = catalog.untrusted_project.clone();
+        CatalogSummary {
+            agents: briefs.collect(),
+            list: search::list(&Vec::from_iter(&catalog.agents)),
+            model_names: catalog.model_names(),
+            models: models.cloned().collect(),
+            backends: catalog.backends.iter().map(ToString::to_string).collect(),
+            has_fallbacks: !catalog.fallback_models.is_empty(),
+            undecided_commands: commands,
+            undecided: untrusted.and_then(|(project, undecided)| undecided.then_some(project)),
+        }
     }
 
     /// Saves the user's decision about the project whose agent files are not loaded.
@@ -171,7 +168,7 @@ impl SavedAgents {
     }
 
     /// A saved agent as a mode of the main conversation. Without a context, the model is left as it is.
-    pub fn mode(&self, name: &str, context: Option<&CallContext>) -> Result<Value, String> {
+    pub fn mode(&self, name: &str, context: Option<&CallContext>) -> Result<Mode, String> {
         let agent = self.catalog.find(name)?;
         if agent.backend != BackendKind::Pi {
             return Err(format!(
@@ -186,24 +183,20 @@ impl SavedAgents {
             ));
         }
         let choice = context.map(|context| self.catalog.model_of(agent, &context.available));
-        let ModelChoice {
-            model,
-            thinking,
-            note,
-        } = choice.transpose()?.unwrap_or_default();
-        Ok(json!({
-            "name": agent.name,
-            "emoji": agent.emoji,
-            "path": agent.path,
-            "confirm": agent.from_project && !agent.confirmed,
-            "prompt": agent.body,
-            "replacesPrompt": agent.replaces_prompt,
-            "model": model,
-            "thinking": agent.thinking.or(thinking),
-            "note": note,
-            "tools": selectors::rules(agent.tools.as_deref()),
-            "skills": selectors::rules(agent.skills.as_deref()),
-        }))
+        let choice = choice.transpose()?.unwrap_or_default();
+        Ok(Mode {
+            name: agent.name.clone(),
+            emoji: agent.emoji.clone(),
+            path: agent.path.clone(),
+            confirm: agent.from_project && !agent.confirmed,
+            prompt: agent.body.clone(),
+            replaces_prompt: agent.replaces_prompt,
+            model: choice.model,
+            thinking: agent.thinking.or(choice.thinking),
+            note: choice.note,
+            tools: selectors::rules(agent.tools.as_deref()),
+            skills: selectors::rules(agent.skills.as_deref()),
+        })
     }
 
     pub fn run_doctor(&self, request: RequestId, cwd: &Path, cx: &Context) {

@@ -9,10 +9,10 @@ use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use ratatui::text::Span;
-use serde_json::{Value, json};
 
 use super::text::Row;
 use super::theme::{Theme, style_of};
+use crate::protocol::extension::FinishedCall;
 use crate::terminal::{Emulator, Size};
 use crate::transcript::{Tool, ToolState};
 use crate::view::highlight::Highlights;
@@ -29,7 +29,7 @@ pub enum RenderRequest {
     },
     Drawing {
         key: u64,
-        call: Value,
+        call: FinishedCall,
     },
 }
 
@@ -107,14 +107,21 @@ impl RenderCache {
     /// A finished call as Pi's renderer for that tool draws it, if Pi has one.
     pub fn drawing(&self, tool: &Tool, expanded: bool, width: u16) -> Option<Vec<Row>> {
         let key = key((&tool.id, &tool.name, tool.started_at, expanded, width));
-        let failed = tool.state == ToolState::Failed;
-        let call = || json!({ "name": tool.name, "args": tool.args, "output": tool.output, "details": tool.details, "failed": failed, "expanded": expanded, "width": width });
-        (!tool.is_open() && tool.output.len() < MAX_INPUT_BYTES).then(|| {
-            self.get(&self.drawings, key, || RenderRequest::Drawing {
-                key,
-                call: call(),
-            })
-        })?
+        if tool.is_open() || tool.output.len() >= MAX_INPUT_BYTES {
+            return None;
+        }
+        self.get(&self.drawings, key, || RenderRequest::Drawing {
+            key,
+            call: FinishedCall {
+                name: tool.name.clone(),
+                args: tool.args.clone(),
+                output: tool.output.clone(),
+                details: tool.details.clone(),
+                failed: tool.state == ToolState::Failed,
+                expanded,
+                width,
+            },
+        })
     }
 }
 

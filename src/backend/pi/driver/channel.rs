@@ -1,99 +1,87 @@
 //! Answers the requests that the child extension sends over its private channel.
 
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Phase, Pi};
-use crate::agents::{Access, Choice, ProviderFailure, Report, Verdict};
+use crate::agents::{Access, Choice, Report, Verdict};
+use crate::backend::pi::child::{ChildRequest, Confirmation, Permission};
 use crate::backend::pi::dialogs;
-use crate::backend::pi::messages::{string, strings};
-use crate::backend::pi::unanswered::Unanswered;
+use crate::backend::pi::messages::string;
 use crate::backend::{Step, permissions, question};
 
 impl Pi {
     pub(super) fn channel(&mut self, request: &Value) {
         let id = string(&request["id"]);
-        let message: Value =
-            crate::protocol::parse(string(&request["placeholder"]).as_bytes()).unwrap_or_default();
+        let message = crate::protocol::parse(string(&request["placeholder"]).as_bytes());
         let mut reply = Value::Null;
-        match message["type"].as_str().unwrap_or_default() {
-            "setup" => reply = self.setup.clone(),
-            "ready" => {
+        match message.unwrap_or(ChildRequest::Unknown) {
+            ChildRequest::Setup => reply = self.setup.clone(),
+            ChildRequest::Ready { notes, tools } => {
                 self.setup = Value::Null;
-                self.report(Report::Tools(strings(&message["tools"])));
-                strings(&message["notes"])
-                    .into_iter()
-                    .for_each(|note| self.report(Report::Note(note)));
+                self.report(Report::Tools(tools));
+                for note in notes {
+                    self.report(Report::Note(note));
+                }
             }
-            "setupFailed" => self
-                .steps
-                .push(Step::SetupFailed(string(&message["error"]))),
-            "currentVerdict" if matches!(self.phase, Phase::Idle | Phase::Settling) => {
+            ChildRequest::SetupFailed { error } => self.steps.push(Step::SetupFailed(error)),
+            ChildRequest::CurrentVerdict if matches!(self.phase, Phase::Idle | Phase::Settling) => {
                 self.unprompted = Some(id);
                 return self.report(Report::Unprompted);
             }
-            "currentVerdict" => reply = self.current_verdict(),
-            "answer" => match self
-                .schema
-                .as_ref()
-                .map(|schema| schema.check(message["value"].clone()))
-            {
+            ChildRequest::CurrentVerdict => reply = self.current_verdict(),
+            ChildRequest::Answer { value } => match self.schema.as_ref().map(|s| s.check(value)) {
                 Some(Err(problems)) => reply = json!(self.problems.insert(problems)),
-                accepted => self
-                    .steps
-                    .extend(accepted.map(|value| Step::Report(Report::Submitted(value)))),
+                Some(accepted) => self.report(Report::Submitted(accepted)),
+                None => {}
             },
-            "call" => {
-                return self.steps.push(Step::Call {
-                    request: id,
-                    call: message,
-                });
-            }
-            "question" => match question::read(id.clone(), &message["args"]) {
+            ChildRequest::Call(call) => return self.steps.push(Step::Call { request: id, call }),
+            ChildRequest::Question { args } => match question::read(id.clone(), &args) {
                 Ok(asked) => {
                     self.dialogs.push((id, true));
                     return self.steps.push(Step::Ask(asked));
                 }
                 Err(error) => reply = json!({ "error": error }),
             },
-            "providerFailed" => {
+            ChildRequest::ProviderFailed(failure) => {
                 self.fallback = Some(id);
-                return self.report(Report::ProviderFailed(
-                    ProviderFailure::deserialize(&message).unwrap_or_default(),
-                ));
+                return self.report(Report::ProviderFailed(failure));
             }
-            "permission" => reply = self.permission(&string(&message["tool"]), &message["input"]),
-            "unanswered" => {
-                if let Ok(unanswered) = Unanswered::deserialize(&message) {
-                    self.report(Report::Note(unanswered.note()));
-                    reply = json!(unanswered.reason());
-                }
+            ChildRequest::Permission { tool, input } => {
+                reply = json!(self.permission(&tool, &input))
             }
-            "abandon" => self.steps.push(Step::CancelCall(string(&message["token"]))),
-            "turn" => {
+            ChildRequest::Unanswered(unanswered) => {
+                self.report(Report::Note(unanswered.note()));
+                reply = json!(unanswered.reason());
+            }
+            ChildRequest::Abandon { token } => self.steps.push(Step::CancelCall(token)),
+            ChildRequest::Turn => {
                 self.turn = Some(id);
                 return self.report(Report::Turn);
             }
-            _ => {}
+            ChildRequest::Unknown => {}
         }
         self.reply(&id, &reply);
     }
 
     /// The question shows the whole command, because the user approves all of it.
-    fn permission(&self, tool: &str, input: &Value) -> Value {
-        match self.judge.decide(tool, input) {
-            Access::Allow => json!({ "refusal": null, "question": null }),
-            Access::Deny => json!({ "refusal": permissions::DENIED, "question": null }),
+    fn permission(&self, tool: &str, input: &Value) -> Permission {
+        let (refusal, question) = match self.judge.decide(tool, input) {
+            Access::Allow => (None, None),
+            Access::Deny => (Some(permissions::DENIED), None),
             Access::Ask => {
-                let subject = match tool {
+                let title = format!("Allow {tool}?");
+                let message = match tool {
                     "bash" => string(&input["command"]),
                     "read" | "edit" | "write" => string(&input["path"]),
                     _ => input.to_string(),
                 };
-                let question = json!({ "title": format!("Allow {tool}?"), "message": subject });
-                json!({ "refusal": permissions::NOT_APPROVED, "question": question })
+                (
+                    Some(permissions::NOT_APPROVED),
+                    Some(Confirmation { title, message }),
+                )
             }
-        }
+        };
+        Permission { refusal, question }
     }
 
     pub(super) fn reply(&mut self, request: &str, value: &Value) {

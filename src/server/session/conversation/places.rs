@@ -3,11 +3,9 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
-use serde_json::{Value, json};
-
 use super::{Conversation, ConversationId, ConversationMessage};
 use crate::agents::{Agent, AgentId, Event, Report, Sandbox};
-use crate::place::{News, Place, ToolSocket};
+use crate::place::{News, Place, PlaceSetup, ToolSocket};
 use crate::server::session::context::SessionContext;
 use crate::transcript::Tone;
 
@@ -75,27 +73,23 @@ impl Places {
         Ok(())
     }
 
-    /// What the agent's Pi must know, and what its model is told. `child/place.ts` reads the first.
-    pub fn setup(&self, agent: &Agent, cx: &SessionContext) -> Option<(Value, String)> {
+    /// What the agent's Pi must know, and what its model is told.
+    pub fn setup(&self, agent: &Agent, cx: &SessionContext) -> Option<(PlaceSetup, String)> {
         let spec = Some(&agent.spec).filter(|spec| !spec.site.is_local())?;
         // A process can start outside a run, as for `/compact`.
         let unopened = || Arc::new(Place::new(cx.plan(spec), drop));
         let place = self.of(&agent.id).unwrap_or_else(unopened);
-        let (socket, cwd) = (
-            ToolSocket::path(&place, &agent.id),
-            place.path_there(&spec.cwd),
-        );
         let outside_tools = match spec.site.host() {
             Some(_) => vec!["*".into()],
             None => cx.config.places.outside_tools.clone(),
         };
-        let setup = json!({
-            "socket": socket,
-            "cwd": cwd,
-            "home": place.home_there(),
-            "isSandbox": spec.site.host().is_none(),
-            "outsideTools": outside_tools,
-        });
+        let setup = PlaceSetup {
+            socket: ToolSocket::path(&place, &agent.id),
+            cwd: place.path_there(&spec.cwd),
+            home: place.home_there(),
+            is_sandbox: spec.site.host().is_none(),
+            outside_tools,
+        };
         Some((setup, place.describe()))
     }
 }

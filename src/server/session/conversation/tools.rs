@@ -1,12 +1,12 @@
 //! Turns tool calls into events for the core. They come from the main model, or from an agent that may start agents.
 
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::Conversation;
 use super::children::ProcessId;
 use super::results::CallOptions;
 use crate::agents::{Agent, AgentId, Caller, Event, Millis, RequestId, When};
+use crate::backend::pi::child::NestedCall;
 use crate::catalog::arguments::{Call, Start};
 use crate::catalog::search;
 use crate::protocol::extension::CallContext;
@@ -14,13 +14,6 @@ use crate::server::pending::{ReplyTo, WaitsFor};
 use crate::server::session::context::SessionContext;
 
 const DEFAULT_OUTPUT_WAIT: Millis = 600_000;
-
-#[derive(Deserialize)]
-struct NestedCall {
-    tool: String,
-    args: Value,
-    context: CallContext,
-}
 
 impl Conversation {
     pub fn tool_call(
