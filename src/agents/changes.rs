@@ -86,9 +86,9 @@ impl Agents {
             .extract_if(.., |(_, until)| *until <= now)
             .collect::<Vec<_>>()
         {
-            self.run_mut(&id)
-                .into_iter()
-                .for_each(|run| run.count = Count::Late);
+            if let Some(run) = self.run_mut(&id) {
+                run.count = Count::Late;
+            }
         }
     }
 
@@ -124,9 +124,9 @@ impl Agents {
     pub(super) fn forget_overlaps(&mut self, at: usize) {
         let name = self.agents[at].name.clone();
         self.agents[at].overlaps.clear();
-        self.agents
-            .iter_mut()
-            .for_each(|agent| _ = agent.overlaps.remove(&name));
+        for agent in &mut self.agents {
+            agent.overlaps.remove(&name);
+        }
     }
 
     fn find_overlaps(&mut self, at: usize) {

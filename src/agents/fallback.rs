@@ -86,10 +86,8 @@ impl Agents {
         let failed = agent.model().to_string();
         agent.run.tally.fallback = next.or(agent.run.tally.fallback);
         let (model, thinking) = agent.model_of(&agent.run);
-        let (skipped, error) = (
-            skipped.concat(),
-            figures::excerpt(&figures::one_line(&failure.error), 300),
-        );
+        let skipped = skipped.concat();
+        let error = figures::excerpt(&figures::one_line(&failure.error), 300);
         let note = match next {
             Some(_) => Some(format!(
                 "{failed} failed, so the agent went on with {model}.{skipped} The error was: {error}"

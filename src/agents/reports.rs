@@ -168,19 +168,11 @@ impl Agents {
 
     fn turn(&mut self, at: usize) {
         let over_total = self.over_total();
-        let Agent {
-            spec,
-            run:
-                Run {
-                    status: Status::Running(attempt),
-                    tally,
-                    ..
-                },
-            ..
-        } = &mut self.agents[at]
-        else {
+        let Agent { spec, run, .. } = &mut self.agents[at];
+        let Status::Running(attempt) = &mut run.status else {
             return;
         };
+        let tally = &mut run.tally;
         match attempt
             .meter
             .turn(&spec.budget, tally.usage.cost, over_total)
@@ -205,19 +197,11 @@ impl Agents {
         {
             return self.command(at, Command::Prompt(reminder));
         }
-        let Agent {
-            spec,
-            run:
-                Run {
-                    status: Status::Running(attempt),
-                    tally,
-                    ..
-                },
-            ..
-        } = &mut self.agents[at]
-        else {
+        let Agent { spec, run, .. } = &mut self.agents[at];
+        let Status::Running(attempt) = &mut run.status else {
             return;
         };
+        let tally = &mut run.tally;
         match result {
             _ if tally.value.is_some() => self.answered(at),
             Err(error) => self.fail(at, error),

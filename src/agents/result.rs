@@ -81,19 +81,16 @@ fn body(run: &Run) -> String {
         .map_or_else(|| run.tally.text.clone(), Value::to_string)
 }
 
+fn length_after(run: &Run, offset: usize) -> usize {
+    body(run).chars().count().saturating_sub(offset)
+}
+
 /// Divides `cap` characters among results. Short results stay whole, and long ones share the rest.
 pub fn pages(runs: &[&Run], offset: usize, cap: usize) -> Vec<Page> {
-    let mut wanted: Vec<_> = runs
+    let lengths = runs
         .iter()
-        .map(|run| {
-            body(run)
-                .chars()
-                .count()
-                .saturating_sub(offset)
-                .min(RESULT_CAP)
-        })
-        .enumerate()
-        .collect();
+        .map(|run| length_after(run, offset).min(RESULT_CAP));
+    let mut wanted = Vec::from_iter(lengths.enumerate());
     wanted.sort_by_key(|&(_, length)| length);
     let mut pages = vec![Page { offset, length: 0 }; runs.len()];
     let mut left = cap;
@@ -122,14 +119,7 @@ pub fn fit_results(
             .chars()
             .count()
             + FRAME_OVERHEAD;
-        wanted = wanted.saturating_add(
-            frame
-                + body(run.1)
-                    .chars()
-                    .count()
-                    .saturating_sub(offset)
-                    .min(MIN_PAGE_LENGTH),
-        );
+        wanted = wanted.saturating_add(frame + length_after(run.1, offset).min(MIN_PAGE_LENGTH));
         if shown > 0 && wanted > cap {
             break;
         }
@@ -175,6 +165,7 @@ impl AgentResult {
         let body = body(run);
         let end = page.offset.saturating_add(page.length);
         let worktree = agent.spec.worktree.as_ref();
+        let asked = run.question().map(|question| &question.asked);
         let mut notes = agent.notes_on(run);
         if let Some(Outcome::Stopped { cause }) = run.outcome() {
             notes.push(stop_note(*cause).into());
@@ -189,11 +180,8 @@ impl AgentResult {
             error: run.error().map(|error| figures::excerpt(error, 4_000)),
             notes,
             needs_you: run.is_active() && agent.needs_you(),
-            question: run.question().map(|question| question.asked.text.clone()),
-            question_options: run
-                .question()
-                .map(|question| question.asked.options.clone())
-                .unwrap_or_default(),
+            question: asked.map(|asked| asked.text.clone()),
+            question_options: asked.map_or(Vec::new(), |asked| asked.options.clone()),
             who_answers: match run.question_for_parent() {
                 Some(question) if question.can_ask_user => {
                     "Answer with SendMessage. If only the user can know, tell them that they can answer in its pane."
@@ -217,9 +205,10 @@ impl AgentResult {
             branch: worktree.map(|worktree| worktree.branch.clone()),
             sandbox: agent.spec.site.sandbox(),
             host: agent.spec.site.host().cloned(),
-            changes: worktree
-                .and(agent.changes.clone())
-                .filter(|_| run.count == Count::Current),
+            changes: match run.count {
+                Count::Current => worktree.and(agent.changes.clone()),
+                _ => None,
+            },
             verify: run.tally.verification.clone(),
             work: agent.work.fate.as_ref().map(Fate::kind),
             next_offset: body.chars().nth(end).map(|_| end),
@@ -241,20 +230,16 @@ impl AgentResult {
             Some(cost) => (cost > 0.0).then(|| figures::dollars(cost)),
             None => Some("cost unknown".into()),
         });
-        parts.extend(
-            self.has_fallen_back
-                .then(|| format!("fell back to {}", self.model)),
-        );
+        if self.has_fallen_back {
+            parts.push(format!("fell back to {}", self.model));
+        }
         parts.join(" · ")
     }
 
     /// The question that waits, with its options as a list.
     pub fn question_text(&self) -> Option<String> {
-        let options = self
-            .question_options
-            .iter()
-            .map(|option| format!("\n- {option}"));
-        Some(self.question.clone()? + &options.collect::<String>())
+        let lines = [self.question.as_slice(), &self.question_options].concat();
+        self.question.is_some().then(|| lines.join("\n- "))
     }
 
     /// The result inside an `<agent-result>` tag. The content is escaped, so it cannot close the
@@ -262,16 +247,11 @@ impl AgentResult {
     pub fn framed(&self) -> String {
         let mut inside = format!("{}\n", self.summary());
         if let (Some(path), Some(branch)) = (&self.worktree_path, &self.branch) {
-            let changes = self
-                .changes
-                .as_ref()
-                .map(|changes| format!(": {changes}"))
-                .unwrap_or_default();
-            let _ = writeln!(
-                inside,
-                "Worktree: {} (branch {branch}){changes}",
-                path.display()
-            );
+            inside += &format!("Worktree: {} (branch {branch})", path.display());
+            if let Some(changes) = &self.changes {
+                inside += &format!(": {changes}");
+            }
+            inside += "\n";
         }
         if self.verify.as_ref().is_some_and(|verify| verify.passed) {
             inside += "Verify passed.\n";
@@ -285,13 +265,11 @@ impl AgentResult {
         } else if self.needs_you {
             inside += "It is waiting for the user to answer a request.\n";
         }
-        for line in self
-            .error
-            .iter()
-            .map(|error| format!("Error: {error}"))
-            .chain(self.notes.iter().map(|note| format!("Note: {note}")))
-        {
-            inside += &(line + "\n");
+        if let Some(error) = &self.error {
+            inside += &format!("Error: {error}\n");
+        }
+        for note in &self.notes {
+            inside += &format!("Note: {note}\n");
         }
         if !self.result.is_empty() {
             let label = if self.status == RunStatus::Done {
@@ -352,11 +330,9 @@ impl AgentResult {
             "{summary} Its result will arrive as a message; do not poll for it."
         )];
         if act == Act::Started {
-            lines.extend(
-                self.worktree_path
-                    .iter()
-                    .map(|path| format!("Worktree: {}", path.display())),
-            );
+            if let Some(path) = &self.worktree_path {
+                lines.push(format!("Worktree: {}", path.display()));
+            }
             lines.extend(self.notes.iter().map(|note| format!("Note: {note}")));
         }
         lines.join("\n")

@@ -68,11 +68,7 @@ impl Launcher<'_> {
 
     pub(super) fn can_ask(&self, spec: &Spec) -> bool {
         let mut rules = selectors::rules(spec.tools.as_deref());
-        rules.extend(
-            self.excluded_tools()
-                .into_iter()
-                .map(|glob| Rule { glob, allow: false }),
-        );
+        rules.extend(self.excluded_tools().into_iter().map(Rule::deny));
         selectors::allows(&rules, &[question::TOOL])
     }
 

@@ -52,14 +52,13 @@ impl Catalog {
         let missing = exact.filter(|tool| {
             !tools.is_empty() && !tools.iter().any(|name| name.eq_ignore_ascii_case(tool))
         });
-        warnings.extend(
-            missing
-                .map(|tool| match is_guess {
-                    true => format!("Pi has no tool {tool} built in, and could not be asked about its extensions"),
-                    false => format!("Pi has no tool {tool}"),
-                })
-                .filter(|new| !agent.warnings.contains(new)),
-        );
+        let doubt = if *is_guess {
+            " built in, and could not be asked about its extensions"
+        } else {
+            ""
+        };
+        let missing = missing.map(|tool| format!("Pi has no tool {tool}{doubt}"));
+        warnings.extend(missing.filter(|new| !agent.warnings.contains(new)));
         if !available.models.is_empty() {
             let prefix = format!("{}: ", agent.path.display());
             warnings.extend(self.model_of(agent, available).map_or_else(
@@ -106,49 +105,31 @@ impl Catalog {
     pub fn to_text(&self, inventory: &Inventory) -> String {
         let mut lines = Vec::new();
         for agent in &self.agents {
-            let model = agent.model.clone().or_else(|| {
-                agent
-                    .profile
-                    .as_ref()
-                    .map(|profile| format!("profile {profile}"))
-            });
-            let tools = agent.tools.as_ref().map(|tools| {
-                if tools.is_empty() {
-                    "no tools".into()
-                } else {
-                    tools.join(", ")
-                }
-            });
-            let facts = [
-                Some(
-                    if agent.from_project {
-                        "project"
-                    } else {
-                        "user"
-                    }
-                    .into(),
-                ),
-                (agent.backend != BackendKind::Pi).then(|| agent.backend.to_string()),
-                model.or((agent.backend == BackendKind::Pi).then(|| "the session's model".into())),
-                agent
-                    .thinking
-                    .and_then(|level| json!(level).as_str().map(String::from)),
-                tools,
-            ];
-            lines.push(format!(
-                "{} · {}",
-                agent.name,
-                facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
-            ));
+            let profile = agent.profile.as_ref().map(|name| format!("profile {name}"));
+            let model = agent.model.clone().or(profile);
+            let is_pi = agent.backend == BackendKind::Pi;
+            let source = if agent.from_project {
+                "project"
+            } else {
+                "user"
+            };
+            let mut facts = vec![agent.name.clone(), source.into()];
+            facts.extend((!is_pi).then(|| agent.backend.to_string()));
+            facts.extend(model.or(is_pi.then(|| "the session's model".into())));
+            facts.extend(agent.thinking.map(|level| level.to_string()));
+            match &agent.tools {
+                Some(tools) if tools.is_empty() => facts.push("no tools".into()),
+                Some(tools) => facts.push(tools.join(", ")),
+                None => {}
+            }
             lines.extend([
+                facts.join(" · "),
                 format!("  {}", excerpt(&one_line(&agent.description), 160)),
                 format!("  {}", agent.path.display()),
             ]);
-            lines.extend(
-                self.warnings(agent, inventory)
-                    .iter()
-                    .map(|warning| format!("  warning: {warning}")),
-            );
+            for warning in self.warnings(agent, inventory) {
+                lines.push(format!("  warning: {warning}"));
+            }
         }
         if lines.is_empty() {
             lines.push(format!(
@@ -156,17 +137,15 @@ impl Catalog {
                 crate::NAME
             ));
         }
-        lines.extend(
-            self.errors()
-                .iter()
-                .map(|problem| format!("error: {problem}")),
-        );
-        lines.extend(self.unusable.iter().map(|(name, reason)| {
-            format!(
-                "{name} is turned off, and so is any other agent of that name: {}",
-                reason.split(':').next().unwrap_or(reason)
-            )
-        }));
+        for problem in self.errors() {
+            lines.push(format!("error: {problem}"));
+        }
+        for (name, reason) in &self.unusable {
+            let reason = reason.split(':').next().unwrap_or(reason);
+            lines.push(format!(
+                "{name} is turned off, and so is any other agent of that name: {reason}"
+            ));
+        }
         lines.join("\n")
     }
 }

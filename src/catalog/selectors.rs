@@ -45,6 +45,16 @@ pub struct Rule {
 }
 
 impl Rule {
+    pub fn allow(glob: impl Into<String>) -> Self {
+        let glob = glob.into();
+        Self { glob, allow: true }
+    }
+
+    pub fn deny(glob: impl Into<String>) -> Self {
+        let glob = glob.into();
+        Self { glob, allow: false }
+    }
+
     pub fn matches(&self, name: &str) -> bool {
         WildMatch::new_case_insensitive(&self.glob).matches(name)
     }
@@ -52,15 +62,11 @@ impl Rule {
 
 /// The entries that `saved` denies and `replacement` allows again, in whole or in part.
 pub fn reallowed<'a>(saved: &'a [String], replacement: &[String]) -> Vec<&'a str> {
-    let (before, after) = (rules(Some(saved)), rules(Some(replacement)));
+    let before = rules(Some(saved));
+    let after = rules(Some(replacement));
     let is_lifted = |entry: &&str| {
-        let (tool, denied) = (
-            entry.split('(').next().unwrap_or(entry),
-            Rule {
-                glob: entry.to_string(),
-                allow: false,
-            },
-        );
+        let tool = entry.split('(').next().unwrap_or(entry);
+        let denied = Rule::deny(*entry);
         let named_again = after
             .iter()
             .any(|rule| rule.allow && denied.matches(&rule.glob) && allows(&after, &[&rule.glob]));
@@ -81,14 +87,8 @@ pub fn rules(selectors: Option<&[String]>) -> Vec<Rule> {
         return Vec::new();
     };
     let rule = |selector: &str| match selector.trim().strip_prefix('!') {
-        Some(glob) => Rule {
-            glob: glob.trim().into(),
-            allow: false,
-        },
-        None => Rule {
-            glob: selector.trim().into(),
-            allow: true,
-        },
+        Some(glob) => Rule::deny(glob.trim()),
+        None => Rule::allow(selector.trim()),
     };
     let mut rules: Vec<Rule> = selectors.iter().map(|selector| rule(selector)).collect();
     // A list that starts with an allowed name is an allowlist, so everything else is denied.

@@ -187,6 +187,12 @@ pub fn to_json(blocks: &[Arc<Block>]) -> Value {
         .collect()
 }
 
+impl Change {
+    pub fn notice(tone: Tone, text: impl Into<String>) -> Self {
+        Self::Add(Block::Notice(tone, text.into()))
+    }
+}
+
 impl Transcript {
     pub fn blocks(&self) -> &[Arc<Block>] {
         &self.blocks

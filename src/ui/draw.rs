@@ -209,11 +209,7 @@ impl Ui {
             text::draw([&self.status_line(app)], self.layout.status, &mut buffer);
         }
         if let Some(bar) = &bottom_bar {
-            let bottom = Rect {
-                y: screen.bottom() - 1,
-                height: 1,
-                ..screen
-            };
+            let bottom = text::last_row(screen);
             bottom.positions().for_each(|at| buffer[at].reset());
             text::draw([bar], bottom, &mut buffer);
         }

@@ -169,7 +169,11 @@ impl Row {
         limits: &Limits,
         now: Millis,
     ) -> Self {
-        let attempt = agent.run.attempt();
+        let pending = agent
+            .run
+            .attempt()
+            .into_iter()
+            .flat_map(|attempt| &attempt.pending);
         Self {
             id: agent.id.clone(),
             name: agent.name.clone(),
@@ -183,9 +187,7 @@ impl Row {
             },
             cost: agent.cost().dollars(),
             dialog: agent.dialog().cloned(),
-            pending: Vec::from_iter(
-                (attempt.iter().flat_map(|attempt| &attempt.pending)).map(|text| line(text)),
-            ),
+            pending: pending.map(|text| line(text)).collect(),
             changes: agent.changes.as_ref().map(|changes| Changes {
                 paths: Default::default(),
                 ..*changes

@@ -48,10 +48,8 @@ fn has_text(value: &serde_json::Value, has: &dyn Fn(&str) -> bool) -> bool {
 }
 
 pub fn read(source: &Source, range: &Range) -> Result<Window> {
-    let (changed_from, search) = (
-        source.changed_from(range.since),
-        range.search.to_lowercase(),
-    );
+    let changed_from = source.changed_from(range.since);
+    let search = range.search.to_lowercase();
     let (mut entries, mut bytes, mut has_more) = (Vec::new(), 0, false);
     let add = |item: Item| {
         if changed_from.is_some_and(|from| item.key < from) {
@@ -76,7 +74,7 @@ pub fn read(source: &Source, range: &Range) -> Result<Window> {
     Ok(Window {
         version: source.version,
         entries,
-        replaces_from: changed_from.filter(|_| !has_more),
+        replaces_from: if has_more { None } else { changed_from },
         has_more,
     })
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::agents::Report;
 use crate::backend::Step;
 use crate::backend::pi::messages as pi;
-use crate::transcript::{Block, Change, Tone};
+use crate::transcript::{Change, Tone};
 
 /// What one of our requests is for.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,7 +47,7 @@ impl Output {
 
     /// A line that only the open transcript shows.
     pub fn notice(&mut self, tone: Tone, text: String) {
-        self.change(Change::Add(Block::Notice(tone, text)));
+        self.change(Change::notice(tone, text));
     }
 
     /// Adds a message in Pi's shape to the transcript and the session file.

@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-use super::messages::items;
+use crate::backend::pi::messages::items;
 
 #[derive(Default)]
 pub struct Answer {
@@ -19,10 +19,11 @@ impl Answer {
     /// Reads an `assistant` record. Returns the whole text if the record added to it.
     pub fn add(&mut self, record: &Value) -> Option<&str> {
         let message = &record["message"];
-        let mut texts = items(&message["content"])
-            .filter_map(|part| part["text"].as_str())
-            .peekable();
-        texts.peek().filter(|_| record["error"].is_null())?;
+        let texts =
+            Vec::from_iter(items(&message["content"]).filter_map(|part| part["text"].as_str()));
+        if texts.is_empty() || !record["error"].is_null() {
+            return None;
+        }
         for text in texts {
             if self.message == message["id"] {
                 self.text += "\n\n";

@@ -53,24 +53,17 @@ fn command(launcher: &Launcher, agent: &Agent) -> Command {
         .args(words)
         .args(FLAGS.split(' '))
         .args(Selection::new(spec, &launcher.excluded_tools()).flags());
-    command.arg(format!(
-        "--setting-sources={}",
-        if spec.trust == Some(true) {
-            "user,project,local"
-        } else {
-            "user"
-        }
-    ));
-    command.args(
-        spec.output_schema
-            .as_ref()
-            .map(|_| format!("--allowedTools={}", tools::ANSWER)),
-    );
-    command.args(
-        launcher
-            .can_ask(spec)
-            .then(|| format!("--allowedTools={}", tools::ASK)),
-    );
+    command.arg(match spec.trust {
+        Some(true) => "--setting-sources=user,project,local",
+        _ => "--setting-sources=user",
+    });
+    let allow = |tool| format!("--allowedTools={tool}");
+    if spec.output_schema.is_some() {
+        command.arg(allow(tools::ANSWER));
+    }
+    if launcher.can_ask(spec) {
+        command.arg(allow(tools::ASK));
+    }
     // Always given, so that a default mode in Claude's settings cannot bypass the questions.
     command.arg(format!(
         "--permission-mode={}",
@@ -112,17 +105,16 @@ fn resume(command: &mut Command, session_file: &Path) -> Result<()> {
         .output()?;
     version::check(&String::from_utf8_lossy(&said.stdout))?;
     let ours = session::entries_of_type(session_file, "claude")?;
-    command.args(
-        ours.iter()
-            .rev()
-            .find_map(|entry| entry["session"].as_str())
-            .map(|id| format!("--resume={id}")),
-    );
-    command.args(
-        ours.iter()
-            .filter_map(|entry| entry["allowed"].as_str())
-            .map(|tool| format!("--allowedTools={tool}")),
-    );
+    if let Some(id) = ours
+        .iter()
+        .rev()
+        .find_map(|entry| entry["session"].as_str())
+    {
+        command.arg(format!("--resume={id}"));
+    }
+    for tool in ours.iter().filter_map(|entry| entry["allowed"].as_str()) {
+        command.arg(format!("--allowedTools={tool}"));
+    }
     Ok(())
 }
 

@@ -5,13 +5,9 @@ use serde_json::{Value, json};
 
 use super::tools;
 use crate::agents::Usage;
-use crate::backend::pi::messages::{string, text};
+use crate::backend::pi::messages::{items, string, text};
 use crate::backend::{answer, question};
 use crate::transcript::{Block, Change, Tool};
-
-pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
-}
 
 fn name(claude: &Value) -> String {
     match claude.as_str().unwrap_or_default() {

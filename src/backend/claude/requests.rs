@@ -39,9 +39,7 @@ impl Claude {
 
     pub(super) fn reply(&mut self, id: &str, response: Value) {
         let response = json!({ "subtype": "success", "request_id": id, "response": response });
-        self.steps.push(Step::Write(
-            json!({ "type": "control_response", "response": response }),
-        ));
+        self.write(json!({ "type": "control_response", "response": response }));
     }
 
     pub(super) fn request(&mut self, id: String, request: &Value) {
@@ -78,9 +76,7 @@ impl Claude {
             }
             other => {
                 let response = json!({ "subtype": "error", "request_id": id, "error": format!("{other} is not supported") });
-                self.steps.push(Step::Write(
-                    json!({ "type": "control_response", "response": response }),
-                ));
+                self.write(json!({ "type": "control_response", "response": response }));
             }
         }
     }
@@ -125,39 +121,30 @@ impl Claude {
             &request["tool_name"],
             &request["input"],
         );
-        let title = match Notation::of(&call) {
-            Notation { verb, subject, .. } if subject.is_empty() => format!("{verb} {}", call.args),
-            Notation {
-                verb,
-                subject,
-                detail,
-            } => format!("{verb} {subject}{detail}"),
+        let Notation {
+            verb,
+            subject,
+            detail,
+        } = Notation::of(&call);
+        let mut title = if subject.is_empty() {
+            format!("{verb} {}", call.args)
+        } else {
+            format!("{verb} {subject}{detail}")
         };
-        let unconfined = (request["input"]["dangerouslyDisableSandbox"] == true)
-            .then(|| "It would run outside Claude's sandbox.".into());
-        let reason = request["decision_reason"]
-            .as_str()
-            .map(|reason| format!("Claude's reason for asking: {reason}"));
-        let title = [Some(title), unconfined, reason]
-            .into_iter()
-            .flatten()
-            .collect::<Vec<String>>()
-            .join("\n");
-        let form = Form::Select {
-            options: [
-                Some(ALLOW_ONCE.into()),
-                allow_always_label(request),
-                Some("Deny".into()),
-            ]
-            .into_iter()
-            .flatten()
-            .collect(),
-        };
+        if request["input"]["dangerouslyDisableSandbox"] == true {
+            title += "\nIt would run outside Claude's sandbox.";
+        }
+        if let Some(reason) = request["decision_reason"].as_str() {
+            title += &format!("\nClaude's reason for asking: {reason}");
+        }
+        let mut options = vec![ALLOW_ONCE.into()];
+        options.extend(allow_always_label(request));
+        options.push("Deny".into());
         self.asked.insert(id.clone(), request.clone());
         self.report(Report::Asked(Dialog {
             id,
             title,
-            form,
+            form: Form::Select { options },
             expires_at: None,
         }));
     }
@@ -203,20 +190,19 @@ impl Claude {
                     .allows(tools::ASK)
                     .then(|| json!(question::definition()));
                 let mut listed = Vec::from_iter(answer.into_iter().chain(question));
-                listed
-                    .iter_mut()
-                    .for_each(|tool| tool["_meta"] = json!({ "anthropic/alwaysLoad": true }));
+                for tool in &mut listed {
+                    tool["_meta"] = json!({ "anthropic/alwaysLoad": true });
+                }
                 json!({ "tools": listed })
             }
             "tools/call" => {
                 let checked = Schema::new(&schema).and_then(|schema| {
                     schema.check(message["params"]["arguments"]["value"].clone())
                 });
-                let text = checked
-                    .as_ref()
-                    .err()
-                    .map_or("Accepted. End your turn now.", String::as_str);
-                let result = tool_result(text, checked.is_err());
+                let result = match &checked {
+                    Ok(_) => tool_result("Accepted. End your turn now.", false),
+                    Err(problems) => tool_result(problems, true),
+                };
                 self.report(Report::Submitted(checked));
                 result
             }

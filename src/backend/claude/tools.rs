@@ -61,6 +61,7 @@ fn to_claude_spelling(Rule { glob, allow }: Rule) -> Rule {
     }
 }
 
+#[derive(Default)]
 pub struct Selection(Vec<Rule>);
 
 impl Selection {
@@ -78,10 +79,7 @@ impl Selection {
             .map(String::as_str)
             .chain(notebooks)
             .chain(ALWAYS_DENIED)
-            .map(|tool| Rule {
-                glob: tool.into(),
-                allow: false,
-            });
+            .map(Rule::deny);
         Self(
             selectors::rules(spec.tools.as_deref())
                 .into_iter()
@@ -105,17 +103,13 @@ impl Selection {
             .filter(|rule| !available.iter().any(|tool| rule.matches(tool)))
             .map(|rule| &*rule.glob)
             .collect();
+        let missing = missing.join(", ");
         let has = if available.is_empty() {
             "no tools".into()
         } else {
             available.join(", ")
         };
-        (!missing.is_empty()).then(|| {
-            format!(
-                "No tool matches {}. The agent has {has}.",
-                missing.join(", ")
-            )
-        })
+        (!missing.is_empty()).then(|| format!("No tool matches {missing}. The agent has {has}."))
     }
 
     /// Flags that hide as many denied tools as possible from the model. Each call is also checked,

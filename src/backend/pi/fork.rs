@@ -8,6 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
+use super::messages::items;
 use crate::agents::{Model, figures};
 use crate::platform::dirs;
 use crate::protocol::extension::Branch;
@@ -107,11 +108,7 @@ fn open_calls(entries: &[Value]) -> Vec<Value> {
         .iter()
         .filter_map(|entry| entry["message"]["toolCallId"].as_str())
         .collect();
-    let parts = entries[at]["message"]["content"]
-        .as_array()
-        .into_iter()
-        .flatten();
-    parts
+    items(&entries[at]["message"]["content"])
         .filter(|part| {
             part["type"] == "toolCall"
                 && part["id"].as_str().is_some_and(|id| !answered.contains(id))

@@ -36,7 +36,9 @@ impl Backend for PiBackend {
         session_file: &Path,
     ) -> Result<Vec<Value>> {
         project::check_extensions(host, spec)?;
-        if let Some(copy) = spec.fork.as_ref().filter(|_| !session_file.exists()) {
+        if let Some(copy) = &spec.fork
+            && !session_file.exists()
+        {
             fork::start_session(&session_file.with_file_name(copy), session_file, &spec.cwd)?;
         }
         Ok(Vec::new())
@@ -71,18 +73,13 @@ impl Launcher<'_> {
     }
 
     pub fn pi_command(&self, id: &AgentId, spec: &Spec, session: &Path) -> Command {
-        let mut command = runtime::command(
-            self.config
-                .pi_command
-                .as_ref()
-                .unwrap_or(&self.host.command),
-        );
-        let configured = self.excluded_pi_tools(spec);
-        let excluded: Vec<&str> = ALWAYS_EXCLUDED
-            .into_iter()
-            .chain(NESTING.into_iter().filter(|_| self.subagents.is_empty()))
-            .chain(configured.iter().map(String::as_str))
-            .collect();
+        let words = self.config.pi_command.as_ref();
+        let mut command = runtime::command(words.unwrap_or(&self.host.command));
+        let mut excluded = Vec::from(ALWAYS_EXCLUDED.map(String::from));
+        if self.subagents.is_empty() {
+            excluded.extend(NESTING.map(String::from));
+        }
+        excluded.extend(self.excluded_pi_tools(spec));
         let inherited = self.host.inherited_flags.iter().filter(|flag| {
             !self
                 .unknown_flags
@@ -109,46 +106,32 @@ impl Launcher<'_> {
                 "--session",
             ])
             .arg(session);
-        command.args(
-            spec.trust
-                .map(|trusted| if trusted { "--approve" } else { "--no-approve" }),
-        );
+        if let Some(trusted) = spec.trust {
+            command.arg(if trusted { "--approve" } else { "--no-approve" });
+        }
 
         self.set_directory_and_environment(&mut command, id, spec);
-        command.envs(
-            self.host
-                .agent_dir
-                .iter()
-                .map(|dir| ("PI_CODING_AGENT_DIR", dir)),
-        );
+        if let Some(dir) = &self.host.agent_dir {
+            command.env("PI_CODING_AGENT_DIR", dir);
+        }
         // Without any credentials Pi exits before it could ask for its setup.
-        command.envs(
-            self.host
-                .api_key
-                .iter()
-                .map(|key| ("PI_AGENTS_API_KEY", json!(key).to_string())),
-        );
+        if let Some(key) = &self.host.api_key {
+            command.env("PI_AGENTS_API_KEY", json!(key).to_string());
+        }
         command
     }
 
     fn pi_setup(&self, agent: &Agent) -> Value {
         let spec = &agent.spec;
         let mut tools = selectors::rules(spec.tools.as_deref());
-        let ours = spec
-            .output_schema
-            .iter()
-            .map(|_| answer::TOOL)
-            .chain(NESTING.into_iter().filter(|_| !self.subagents.is_empty()));
-        tools.extend(ours.map(|tool| Rule {
-            glob: tool.into(),
-            allow: true,
-        }));
+        if spec.output_schema.is_some() {
+            tools.push(Rule::allow(answer::TOOL));
+        }
+        if !self.subagents.is_empty() {
+            tools.extend(NESTING.map(Rule::allow));
+        }
         // Pi's own `--exclude-tools` is case-sensitive, and these rules are not.
-        tools.extend(
-            self.excluded_pi_tools(spec)
-                .into_iter()
-                .map(|glob| Rule { glob, allow: false }),
-        );
+        tools.extend(self.excluded_pi_tools(spec).into_iter().map(Rule::deny));
         let context_files: &[Scope] = match &spec.context_files {
             _ if self.host.has_flag("--no-context-files") => &[],
             Some(scopes) => scopes,

@@ -11,22 +11,24 @@ pub fn string(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
 }
 
+pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
 pub fn strings(value: &Value) -> Vec<String> {
-    value.as_array().into_iter().flatten().map(string).collect()
+    items(value).map(string).collect()
 }
 
 /// The text of a `content` field, with a line in place of each image.
 pub fn text(content: &Value) -> String {
-    let parts = content.as_array().into_iter().flatten().filter_map(|part| {
-        match part["type"].as_str()? {
-            "text" => Some(string(&part["text"])),
-            "image" => Some(format!(
-                "[image: {}, {} kB]",
-                string(&part["mimeType"]),
-                (part["data"].as_str()?.len() * 3 / 4).div_ceil(1000)
-            )),
-            _ => None,
-        }
+    let parts = items(content).filter_map(|part| match part["type"].as_str()? {
+        "text" => Some(string(&part["text"])),
+        "image" => Some(format!(
+            "[image: {}, {} kB]",
+            string(&part["mimeType"]),
+            (part["data"].as_str()?.len() * 3 / 4).div_ceil(1000)
+        )),
+        _ => None,
     });
     content
         .as_str()
@@ -34,19 +36,14 @@ pub fn text(content: &Value) -> String {
 }
 
 fn images(content: &Value) -> Vec<Arc<Image>> {
-    let parts = content
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter(|part| part["type"] == "image");
-    parts
-        .filter_map(|part| {
-            Some(Arc::new(Image::new(
-                part["mimeType"].as_str()?,
-                part["data"].as_str()?,
-            )))
-        })
-        .collect()
+    let image = |part: &Value| {
+        Some(Image::new(
+            part["mimeType"].as_str()?,
+            part["data"].as_str()?,
+        ))
+    };
+    let parts = items(content).filter(|part| part["type"] == "image");
+    parts.filter_map(image).map(Arc::new).collect()
 }
 
 pub fn usage(usage: &Value) -> Usage {
@@ -82,14 +79,22 @@ pub fn finished(message: &Value) -> Option<Change> {
         "assistant" => Change::Finish(assistant(message)),
         "toolResult" => tool_output(&message["toolCallId"], message, ended(message)),
         "custom" if message["display"] == true => {
-            Change::Add(Block::Notice(Tone::Info, text(&message["content"])))
+            Change::notice(Tone::Info, text(&message["content"]))
         }
         _ => return None,
     })
 }
 
+pub fn is_broken(message: &Value) -> bool {
+    matches!(message["stopReason"].as_str(), Some("error" | "aborted"))
+}
+
 fn assistant(message: &Value) -> Vec<Block> {
-    let broken = matches!(message["stopReason"].as_str(), Some("error" | "aborted"));
+    let state = if is_broken(message) {
+        ToolState::Failed
+    } else {
+        ToolState::Pending
+    };
     let block = |part: &Value| match part["type"].as_str()? {
         "text" => Some(Block::Text(string(&part["text"]))),
         "thinking" => Some(Block::Thinking(string(&part["thinking"]))),
@@ -97,28 +102,17 @@ fn assistant(message: &Value) -> Vec<Block> {
             id: string(&part["id"]),
             name: string(&part["name"]),
             args: part["arguments"].clone(),
-            state: if broken {
-                ToolState::Failed
-            } else {
-                ToolState::Pending
-            },
+            state,
             ..Tool::default()
         }))),
         _ => None,
     };
-    let error = (message["stopReason"] == "error").then(|| {
-        Block::Notice(
-            Tone::Error,
-            format!("Error: {}", string(&message["errorMessage"])),
-        )
-    });
-    message["content"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(block)
-        .chain(error)
-        .collect()
+    let mut blocks = Vec::from_iter(items(&message["content"]).filter_map(block));
+    if message["stopReason"] == "error" {
+        let error = format!("Error: {}", string(&message["errorMessage"]));
+        blocks.push(Block::Notice(Tone::Error, error));
+    }
+    blocks
 }
 
 fn ended(record: &Value) -> ToolState {
@@ -141,34 +135,20 @@ pub fn tool_output(id: &Value, result: &Value, state: ToolState) -> Change {
 
 /// The calls that a script made, as its result records them.
 pub fn nested_calls(message: &Value) -> impl Iterator<Item = Change> {
-    message["nestedCalls"]["calls"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .flat_map(|call| {
-            let (id, parent) = (string(&call["id"]), Some(string(&message["toolCallId"])));
-            let state = if call["status"] == "ok" {
-                ToolState::Done
-            } else {
-                ToolState::Failed
-            };
-            let started = Change::ToolStarted {
-                id: id.clone(),
-                parent,
-                name: string(&call["name"]),
-                args: call["arguments"].clone(),
-            };
-            [
-                started,
-                Change::ToolOutput {
-                    id,
-                    output: String::new(),
-                    images: Vec::new(),
-                    details: Value::Null,
-                    state,
-                },
-            ]
-        })
+    items(&message["nestedCalls"]["calls"]).flat_map(|call| {
+        let started = Change::ToolStarted {
+            id: string(&call["id"]),
+            parent: Some(string(&message["toolCallId"])),
+            name: string(&call["name"]),
+            args: call["arguments"].clone(),
+        };
+        let state = if call["status"] == "ok" {
+            ToolState::Done
+        } else {
+            ToolState::Failed
+        };
+        [started, tool_output(&call["id"], &Value::Null, state)]
+    })
 }
 
 pub fn compaction(result: &Value) -> Option<Change> {
@@ -181,7 +161,8 @@ pub fn compaction(result: &Value) -> Option<Change> {
 
 /// Converts an event of the RPC stream to a transcript change.
 pub fn change(event: &Value) -> Option<Change> {
-    let notice = |tone, text| Some(Change::Add(Block::Notice(tone, text)));
+    let notice = |tone, text: String| Some(Change::notice(tone, text));
+    let output = |result, state| Some(tool_output(&event["toolCallId"], &event[result], state));
     match event["type"].as_str()? {
         "message_start" => (event["message"]["role"] == "assistant").then_some(Change::Begin),
         "message_update" => streamed(&event["assistantMessageEvent"]),
@@ -192,37 +173,20 @@ pub fn change(event: &Value) -> Option<Change> {
             name: string(&event["toolName"]),
             args: event["args"].clone(),
         }),
-        "tool_execution_update" => Some(tool_output(
-            &event["toolCallId"],
-            &event["partialResult"],
-            ToolState::Running,
-        )),
-        "tool_execution_end" => Some(tool_output(
-            &event["toolCallId"],
-            &event["result"],
-            ended(event),
-        )),
+        "tool_execution_update" => output("partialResult", ToolState::Running),
+        "tool_execution_end" => output("result", ended(event)),
         "compaction_start" => notice(Tone::Info, "Compacting the context…".into()),
         "compaction_end" => compaction(&event["result"])
             .or_else(|| notice(Tone::Warning, event["errorMessage"].as_str()?.into())),
-        "auto_retry_start" => {
-            let delay = figures::duration(event["delayMs"].as_u64().unwrap_or_default());
-            notice(
-                Tone::Warning,
-                format!(
-                    "Retrying ({}/{}) in {delay}…",
-                    event["attempt"], event["maxAttempts"]
-                ),
-            )
+        "auto_retry_start" => Some(retrying(
+            &event["attempt"],
+            &event["maxAttempts"],
+            &event["delayMs"],
+        )),
+        "extension_error" => {
+            let [path, error] = ["extensionPath", "error"].map(|key| string(&event[key]));
+            notice(Tone::Error, format!("Extension {path}: {error}"))
         }
-        "extension_error" => notice(
-            Tone::Error,
-            format!(
-                "Extension {}: {}",
-                string(&event["extensionPath"]),
-                string(&event["error"])
-            ),
-        ),
         "extension_ui_request" if event["method"] == "notify" => {
             let tone = match event["notifyType"].as_str() {
                 Some("error") => Tone::Error,
@@ -233,6 +197,14 @@ pub fn change(event: &Value) -> Option<Change> {
         }
         _ => None,
     }
+}
+
+pub fn retrying(attempt: &Value, limit: &Value, delay: &Value) -> Change {
+    let delay = figures::duration(delay.as_f64().unwrap_or_default() as u64);
+    Change::notice(
+        Tone::Warning,
+        format!("Retrying ({attempt}/{limit}) in {delay}…"),
+    )
 }
 
 fn streamed(update: &Value) -> Option<Change> {

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::{fork, messages};
 use crate::protocol;
-use crate::transcript::{Block, Change, Tone, Transcript};
+use crate::transcript::{Change, Tone, Transcript};
 
 pub const FORKED: &str = "Forked from the main conversation.";
 /// The number of bytes to read first, which is enough to fill a pane.
@@ -141,7 +141,8 @@ fn start_of_tail(file: &File, end: u64) -> io::Result<u64> {
 }
 
 fn read_part(file: &File, range: Range<u64>) -> io::Result<Part> {
-    let (mut part, mut offset) = (Part::default(), range.start);
+    let mut part = Part::default();
+    let mut offset = range.start;
     for record in lines(file, range)? {
         let record = record?;
         let entry: Value = protocol::parse(&record).unwrap_or_default();
@@ -149,7 +150,7 @@ fn read_part(file: &File, range: Range<u64>) -> io::Result<Part> {
             .as_str()
             .and_then(|time| time.parse::<jiff::Timestamp>().ok());
         let clock = Change::Clock(written.map_or(0, |time| time.as_millisecond() as u64));
-        let notice = |text: String| Some(Change::Add(Block::Notice(Tone::Info, text)));
+        let notice = |text: String| Some(Change::notice(Tone::Info, text));
         let change = match entry["type"].as_str().unwrap_or_default() {
             "message" => messages::finished(&entry["message"]),
             "compaction" => messages::compaction(&entry),
@@ -165,11 +166,8 @@ fn read_part(file: &File, range: Range<u64>) -> io::Result<Part> {
             }
             _ => None,
         };
-        for change in [clock]
-            .into_iter()
-            .chain(change)
-            .chain(messages::nested_calls(&entry["message"]))
-        {
+        let nested = messages::nested_calls(&entry["message"]);
+        for change in [clock].into_iter().chain(change).chain(nested) {
             part.transcript.apply(change);
         }
         let added = part.transcript.blocks().len() - part.keys.len();

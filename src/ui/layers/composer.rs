@@ -134,12 +134,7 @@ impl Layer for Composer {
             ),
         };
         let hints = theme.hints(&hints, area.width);
-        let last_row = Rect {
-            y: area.bottom().saturating_sub(1),
-            height: 1,
-            ..area
-        };
-        text::draw([&Row::from(hints)], last_row, buffer);
+        text::draw([&Row::from(hints)], text::last_row(area), buffer);
         let between = Rect {
             y: area.y + 1,
             height: area.height.saturating_sub(2),

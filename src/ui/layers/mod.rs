@@ -131,12 +131,7 @@ pub fn draw_hints(
     buffer: &mut Buffer,
     theme: &Theme,
 ) {
-    let row = Row::from(
-        [
-            vec![" ".into()],
-            theme.hints(hints, area.width.saturating_sub(1)),
-        ]
-        .concat(),
-    );
-    text::draw([&row], area.rows().next_back().unwrap_or_default(), buffer);
+    let mut spans = theme.hints(hints, area.width.saturating_sub(1));
+    spans.insert(0, " ".into());
+    text::draw([&Row::from(spans)], text::last_row(area), buffer);
 }

@@ -12,7 +12,7 @@ use crate::config::keymap::{Command, Direction};
 use crate::terminal::Press;
 use crate::ui::AppState;
 use crate::ui::widgets::badge;
-use crate::ui::widgets::text::{self, Row};
+use crate::ui::widgets::text;
 use crate::ui::widgets::theme::Theme;
 use crate::view;
 
@@ -55,19 +55,17 @@ pub fn entries<'a>(race: &str, app: &AppState<'a>) -> Vec<&'a Agent> {
 
 fn cells(agent: &Agent, app: &AppState, theme: &Theme) -> [Span<'static>; 7] {
     let muted = |text: String| theme.span("muted", text);
+    let is_landed = matches!(agent.work.fate, Some(Fate::Landed { .. }));
     let status = || figures::word(agent.run.status());
     let doing = view::agent::step(agent).map_or_else(status, String::from);
     [
         badge::name(agent, "text", theme),
         badge::state(agent, app, theme).unwrap_or_else(|| muted(doing)),
         badge::verify_state(agent, "", theme).unwrap_or_else(|| muted("–".into())),
-        muted(
-            agent
-                .changes
-                .as_ref()
-                .filter(|_| !matches!(agent.work.fate, Some(Fate::Landed { .. })))
-                .map_or("–".into(), ToString::to_string),
-        ),
+        muted(match &agent.changes {
+            Some(changes) if !is_landed => changes.to_string(),
+            _ => "–".into(),
+        }),
         muted(agent.cost().to_string()),
         muted(figures::duration(
             agent.runs().map(|run| run.duration(app.now)).sum(),
@@ -104,26 +102,11 @@ impl Layer for Comparison {
             let mark = at.checked_sub(1).map_or(" ".into(), |at| {
                 badge::mark(entries[at], &entries[at].run, app.now, theme)
             });
-            let lead = [
-                theme.span(
-                    "accent",
-                    if at == self.selected + 1 {
-                        "→ "
-                    } else {
-                        "  "
-                    },
-                ),
-                mark,
-                " ".into(),
-            ];
-            let padded = row.iter().zip(&widths).flat_map(|(cell, width)| {
-                [
-                    text::pad(std::slice::from_ref(cell), width - 2),
-                    vec!["  ".into()],
-                ]
-                .concat()
-            });
-            let mut spans: Vec<Span> = lead.into_iter().chain(padded).collect();
+            let mut spans = badge::lead(at == self.selected + 1, mark, theme);
+            for (cell, width) in row.iter().zip(&widths) {
+                spans.extend(text::pad(std::slice::from_ref(cell), width - 2));
+                spans.push("  ".into());
+            }
             while spans
                 .last()
                 .is_some_and(|span| span.content.trim().is_empty())
@@ -132,11 +115,9 @@ impl Layer for Comparison {
             }
             rows.push(spans.into());
         }
-        rows.extend(
-            self.problems
-                .iter()
-                .map(|problem| Row::from(theme.span("error", format!("  ✗ {problem}")))),
-        );
+        for problem in &self.problems {
+            rows.push(theme.span("error", format!("  ✗ {problem}")).into());
+        }
         rows.push(theme.rule("borderMuted", &selected.name, area.width));
         let report = match selected.run.error() {
             Some(error) => theme.span("error", text::without_colors(error)),
@@ -146,14 +127,8 @@ impl Layer for Comparison {
             text::wrap(&[report], usize::from(area.width.saturating_sub(2))),
             &" ".into(),
         ));
-        text::draw(
-            &rows,
-            Rect {
-                height: area.height.saturating_sub(1),
-                ..area
-            },
-            buffer,
-        );
+        rows.truncate(area.height.saturating_sub(1).into());
+        text::draw(&rows, area, buffer);
 
         let key = |command| app.config.keys.key("dashboard", command);
         let hints = [

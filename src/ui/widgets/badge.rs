@@ -25,6 +25,12 @@ pub fn mark(agent: &Agent, run: &Run, now: Millis, theme: &Theme) -> Span<'stati
     }
 }
 
+/// How a row in a list of agents begins.
+pub fn lead(is_selected: bool, mark: Span<'static>, theme: &Theme) -> Vec<Span<'static>> {
+    let arrow = if is_selected { "→ " } else { "  " };
+    vec![theme.span("accent", arrow), mark, " ".into()]
+}
+
 /// The agent's name, in its saved agent's colour or else in that of `token`.
 pub fn name(agent: &Agent, token: &str, theme: &Theme) -> Span<'static> {
     let own = agent
@@ -72,28 +78,31 @@ pub fn facts(agent: &Agent, columns: usize, app: &AppState, theme: &Theme) -> Ve
         None => figures::context(used, agent.model().context_window),
     };
     let muted = |text: String| Some(theme.span("muted", text));
+    let time = (agent.run.tally.started_at).and(Some(agent.run.duration(app.now)));
+    let worktree = agent.spec.worktree.as_ref();
+    let is_undecided = agent.work.fate.is_none();
     let facts = [
         state(agent, app, theme),
         muted(agent.model().id.clone()),
         muted(context),
         agent.cost().fact().and_then(muted),
-        muted(figures::duration(agent.run.duration(app.now)))
-            .filter(|_| agent.run.tally.started_at.is_some()),
-        agent
-            .spec
-            .worktree
-            .as_ref()
-            .map(|worktree| theme.span("mdLink", &worktree.branch)),
-        agent
-            .changes
-            .as_ref()
-            .filter(|_| agent.spec.worktree.is_some() && agent.work.fate.is_none())
-            .map(|changes| theme.span("mdLink", changes.to_string())),
-        verify_state(agent, "verify ", theme)
-            .filter(|_| agent.work.fate.is_none() && !agent.run.is_active()),
+        time.and_then(|time| muted(figures::duration(time))),
+        worktree.map(|worktree| theme.span("mdLink", &worktree.branch)),
+        match &agent.changes {
+            Some(changes) if worktree.is_some() && is_undecided => {
+                Some(theme.span("mdLink", changes.to_string()))
+            }
+            _ => None,
+        },
+        if is_undecided && !agent.run.is_active() {
+            verify_state(agent, "verify ", theme)
+        } else {
+            None
+        },
         (agent.spec.site.label()).map(|label| theme.span("accent", label)),
     ];
-    let (branch, changes, mut chosen) = (5, 6, [false; 9]);
+    let (branch, changes) = (5, 6);
+    let mut chosen = [false; 9];
     let join = |chosen: &[bool]| -> Vec<Span<'static>> {
         let shown = facts.iter().enumerate().filter(|(at, _)| chosen[*at]);
         let gap = |at: usize| {

@@ -140,6 +140,10 @@ pub fn indent(rows: Vec<Row>, by: &Span<'static>) -> impl Iterator<Item = Row> {
     })
 }
 
+pub fn last_row(area: Rect) -> Rect {
+    area.rows().next_back().unwrap_or_default()
+}
+
 /// Draws rows from the top of `area`. A row's own style fills its whole width.
 pub fn draw<'a>(rows: impl IntoIterator<Item = &'a Row>, area: Rect, buffer: &mut Buffer) {
     for (row, place) in rows.into_iter().zip(area.intersection(buffer.area).rows()) {

@@ -9,20 +9,22 @@ use serde_json::{Value, json};
 
 use super::answer::Answer;
 use super::tools::{self, Selection};
-use crate::agents::{Command, Millis, Report, Usage, Verdict, When, figures};
+use crate::agents::{Command, Millis, Report, Usage, Verdict, When};
 use crate::backend::permissions::Judge;
 use crate::backend::pi::messages::{self as pi, string};
 use crate::backend::{Driver, Step, question};
-use crate::transcript::{Block, Change, Tone};
+use crate::transcript::Change;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 enum Phase {
+    #[default]
     Starting,
     Idle,
     Working,
     Interrupted,
 }
 
+#[derive(Default)]
 pub struct Claude {
     setup: Value,
     phase: Phase,
@@ -55,15 +57,11 @@ pub struct Claude {
     pub(super) steps: Vec<Step>,
 }
 
-/// Builds a control request. `purpose` is put in the request id, so that the response can be
-/// recognized.
-fn control(purpose: &str, request: Value) -> Value {
-    json!({ "type": "control_request", "request_id": format!("{purpose}:{}", uuid::Uuid::new_v4()), "request": request })
-}
-
 impl Driver for Claude {
     fn start(&mut self) -> Vec<Step> {
-        vec![Step::Write(control("setup", self.setup.take()))]
+        let setup = self.setup.take();
+        self.control("setup", setup);
+        std::mem::take(&mut self.steps)
     }
 
     fn command(&mut self, command: Command) -> Vec<Step> {
@@ -79,10 +77,7 @@ impl Driver for Claude {
             }
             Command::Interrupt if self.phase == Phase::Working && !self.held.is_empty() => {
                 self.phase = Phase::Interrupted;
-                self.steps.push(Step::Write(control(
-                    "interrupt",
-                    json!({ "subtype": "interrupt" }),
-                )));
+                self.interrupt();
             }
             Command::Interrupt
             | Command::SetModel(..)
@@ -109,41 +104,33 @@ impl Driver for Claude {
             "control_cancel_request" => {
                 let id = string(&record["request_id"]);
                 self.turn.take_if(|turn| *turn == id);
-                self.steps.extend(
-                    self.asked
-                        .remove(&id)
-                        .map(|_| Step::Report(Report::Withdrawn(id))),
-                );
+                if self.asked.remove(&id).is_some() {
+                    self.report(Report::Withdrawn(id));
+                }
             }
             "stream_event" => self.streamed(&record["event"]),
             "assistant" => self.assistant(&record),
             "user" => self.user(&record),
             "result" => self.result(&record),
             "system" if record["subtype"] == "api_retry" => {
-                let delay = figures::duration(
-                    record["retry_delay_ms"].as_f64().unwrap_or_default() as Millis,
+                let notice = pi::retrying(
+                    &record["attempt"],
+                    &record["max_retries"],
+                    &record["retry_delay_ms"],
                 );
-                let text = format!(
-                    "Retrying ({}/{}) in {delay}…",
-                    record["attempt"], record["max_retries"]
-                );
-                self.steps.extend(
-                    [
-                        Change::Finish(Vec::new()),
-                        Change::Add(Block::Notice(Tone::Warning, text)),
-                    ]
-                    .map(Step::Change),
-                );
+                self.steps
+                    .extend([Change::Finish(Vec::new()), notice].map(Step::Change));
                 self.report(Report::Activity);
             }
             "system" if record["subtype"] == "init" => {
                 let mut available = pi::strings(&record["tools"]);
-                available
-                    .iter_mut()
-                    .filter(|tool| *tool == tools::ASK)
-                    .for_each(|tool| *tool = question::TOOL.into());
-                let note = self.tools.unmatched(&available).filter(|_| !self.stored);
-                self.report(note.map_or(Report::Activity, Report::Note));
+                for tool in available.iter_mut().filter(|tool| *tool == tools::ASK) {
+                    *tool = question::TOOL.into();
+                }
+                self.report(match self.tools.unmatched(&available) {
+                    Some(note) if !self.stored => Report::Note(note),
+                    _ => Report::Activity,
+                });
                 self.report(Report::Tools(available));
             }
             // Claude echoes a message only when the model responds. In a stored conversation, the
@@ -160,8 +147,8 @@ impl Driver for Claude {
     }
 
     fn shutdown(&mut self) -> Vec<Step> {
-        let interrupt = control("interrupt", json!({ "subtype": "interrupt" }));
-        vec![Step::Write(interrupt)]
+        self.interrupt();
+        std::mem::take(&mut self.steps)
     }
 }
 
@@ -173,31 +160,13 @@ impl Claude {
         schema: Option<Value>,
         stored: bool,
     ) -> Self {
-        let (prompt, held, unread, session, turn, usage) = Default::default();
-        let (writing, cost, signed_out, editing, refusal, asked, steps) = Default::default();
-        let phase = Phase::Starting;
         Self {
             setup,
-            phase,
-            prompt,
-            held,
-            unread,
-            session,
             stored,
-            turn,
-            usage,
-            message: Value::Null,
-            writing,
-            answer: Answer::default(),
-            cost,
-            signed_out,
-            editing,
             tools,
             judge,
             schema,
-            refusal,
-            asked,
-            steps,
+            ..Self::default()
         }
     }
 
@@ -239,9 +208,10 @@ impl Claude {
         } else {
             text.into()
         };
-        self.steps.push(Step::Write(
-            json!({ "type": "user", "uuid": id, "client_composed": true, "message": { "role": "user", "content": content } }),
-        ));
+        let message = json!({ "role": "user", "content": content });
+        self.write(
+            json!({ "type": "user", "uuid": id, "client_composed": true, "message": message }),
+        );
         self.unread.insert(id);
         self.show(json!({ "role": "user", "content": text }));
     }
@@ -254,10 +224,21 @@ impl Claude {
     }
 
     fn ask_cost(&mut self, purpose: &str) {
-        self.steps.push(Step::Write(control(
-            purpose,
-            json!({ "subtype": "get_session_cost" }),
-        )));
+        self.control(purpose, json!({ "subtype": "get_session_cost" }));
+    }
+
+    fn interrupt(&mut self) {
+        self.control("interrupt", json!({ "subtype": "interrupt" }));
+    }
+
+    /// Sends a control request. `purpose` is put in its id, so that the response can be recognized.
+    fn control(&mut self, purpose: &str, request: Value) {
+        let id = format!("{purpose}:{}", uuid::Uuid::new_v4());
+        self.write(json!({ "type": "control_request", "request_id": id, "request": request }));
+    }
+
+    pub(super) fn write(&mut self, record: Value) {
+        self.steps.push(Step::Write(record));
     }
 
     fn next_turn(&mut self, Verdict { note, refusal }: Verdict) {

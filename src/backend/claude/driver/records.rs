@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::{Claude, Phase};
 use crate::agents::{Report, Usage};
 use crate::backend::claude::launch::SIGN_IN;
-use crate::backend::claude::messages::{self, items};
-use crate::backend::pi::messages::string;
+use crate::backend::claude::messages;
+use crate::backend::pi::messages::{items, string};
 use crate::backend::{Stage, Step};
 use crate::transcript::Change;
 
@@ -28,16 +28,11 @@ impl Claude {
         let total = text
             .split_whitespace()
             .find_map(|word| word.strip_prefix('$')?.replace(',', "").parse().ok());
-        match string(&response["request_id"])
-            .split(':')
-            .next()
-            .unwrap_or_default()
-        {
+        let id = string(&response["request_id"]);
+        match id.split(':').next().unwrap_or_default() {
             "setup" if response["subtype"] == "error" => {
-                self.steps.push(Step::SetupFailed(format!(
-                    "Claude could not be set up: {}",
-                    string(&response["error"])
-                )));
+                let error = format!("Claude could not be set up: {}", string(&response["error"]));
+                self.steps.push(Step::SetupFailed(error));
             }
             // A resumed conversation may already have a cost, which must not be counted again.
             "setup" => self.ask_cost("baseline"),
@@ -65,12 +60,9 @@ impl Claude {
                 messages::count(&mut self.usage, &event["message"]["usage"]);
             }
             "content_block_start" => {
-                self.steps.extend(
-                    [Change::Begin]
-                        .into_iter()
-                        .chain(messages::opened(&event["content_block"]))
-                        .map(Step::Change),
-                );
+                self.steps.push(Step::Change(Change::Begin));
+                let opened = messages::opened(&event["content_block"]);
+                self.steps.extend(opened.map(Step::Change));
             }
             "content_block_delta" => {
                 self.steps
@@ -88,10 +80,8 @@ impl Claude {
             // turn ends.
             "message_stop" => self.ask_cost("message"),
             "message_delta" => {
-                if self
-                    .answer
-                    .stopped(&self.message, &event["delta"]["stop_reason"])
-                {
+                let reason = &event["delta"]["stop_reason"];
+                if self.answer.stopped(&self.message, reason) {
                     self.report(Report::MessageEnded);
                 }
                 messages::count(&mut self.usage, &event["usage"]);
@@ -138,37 +128,37 @@ impl Claude {
         for part in
             items(&record["message"]["content"]).filter(|part| part["type"] == "tool_result")
         {
-            let edited = self
-                .editing
-                .remove(&string(&part["tool_use_id"]))
-                .filter(|_| part["is_error"] != true);
-            self.report(edited.map_or(Report::Activity, |path| Report::Touched(path.into())));
+            let report = match self.editing.remove(&string(&part["tool_use_id"])) {
+                Some(path) if part["is_error"] != true => Report::Touched(path.into()),
+                _ => Report::Activity,
+            };
+            self.report(report);
             self.show(messages::tool_result(part, &record["tool_use_result"]));
         }
     }
 
     pub(super) fn result(&mut self, result: &Value) {
-        let outcome = messages::outcome(result).map_err(|error| match self.signed_out {
-            true => format!("Claude Code is signed out. {SIGN_IN}. ({error})"),
-            false => error,
-        });
+        let mut outcome = messages::outcome(result);
+        if self.signed_out
+            && let Err(error) = &mut outcome
+        {
+            *error = format!("Claude Code is signed out. {SIGN_IN}. ({error})");
+        }
         if self.phase == Phase::Starting {
             return self.steps.extend(outcome.err().map(Step::SetupFailed));
         }
         self.spent(result["total_cost_usd"].as_f64());
         self.steps.push(Step::Change(Change::Close));
-        self.steps.extend(
-            self.asked
-                .drain()
-                .map(|(id, _)| Step::Report(Report::Withdrawn(id))),
-        );
+        for id in std::mem::take(&mut self.asked).into_keys() {
+            self.report(Report::Withdrawn(id));
+        }
         let answer = std::mem::take(&mut self.answer);
-        self.steps.extend(outcome.as_ref().ok().map(|text| {
-            Step::Report(Report::Text {
+        if let Ok(text) = &outcome {
+            self.report(Report::Text {
                 text: answer.or(text),
                 replace: true,
-            })
-        }));
+            });
+        }
         self.unread
             .retain(|id| !items(&result["user_message_uuids"]).any(|read| read == id));
         let can_continue = outcome.is_ok() || self.phase == Phase::Interrupted;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{Phase, Pi};
 use crate::agents::{Model, Report, Thinking};
 use crate::backend::Step;
-use crate::transcript::{Block, Change, Tone};
+use crate::transcript::{Change, Tone};
 
 #[derive(Default)]
 pub struct Adjustments {
@@ -51,21 +51,19 @@ impl Pi {
     }
 
     pub(super) fn model_kept(&mut self, model: &Value) {
-        let model = Model::deserialize(model).ok();
-        self.steps
-            .extend(model.map(|model| Step::Report(Report::HasModel(model))));
+        if let Ok(model) = Model::deserialize(model) {
+            self.report(Report::HasModel(model));
+        }
     }
 
-    pub(super) fn adjusted(&mut self, response: &Value, error: Option<String>) {
+    pub(super) fn adjusted(&mut self, command: Option<&str>, error: Option<String>) {
         self.adjustments.is_awaiting_response = false;
         // Pi reports a failed compaction in an event too.
-        if response["command"] == "compact" {
+        if command == Some("compact") {
             self.report(Report::CompactionEnded);
         } else if let Some(error) = error {
-            self.steps.push(Step::Change(Change::Add(Block::Notice(
-                Tone::Error,
-                format!("The agent keeps its model: {error}"),
-            ))));
+            let notice = Change::notice(Tone::Error, format!("The agent keeps its model: {error}"));
+            self.steps.push(Step::Change(notice));
             self.write(json!({ "type": "get_state", "id": "kept model" }));
         }
         self.proceed();

@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::{Phase, Pi};
 use crate::agents::Report;
+use crate::backend::answer;
 use crate::backend::pi::messages::{self, string};
-use crate::backend::{Step, answer};
 use crate::platform::dirs;
 
 impl Pi {
@@ -22,10 +22,9 @@ impl Pi {
                         text,
                         replace: true,
                     });
-                    let broken =
-                        matches!(message["stopReason"].as_str(), Some("error" | "aborted"));
-                    self.steps
-                        .extend((!broken).then_some(Step::Report(Report::MessageEnded)));
+                    if !messages::is_broken(message) {
+                        self.report(Report::MessageEnded);
+                    }
                 }
                 let usage = messages::usage(&message["usage"]);
                 self.report(Report::Spent {
@@ -51,22 +50,15 @@ impl Pi {
     }
 
     pub(super) fn tool_ended(&mut self, event: &Value) {
-        if let Some(path) = self
-            .editing
-            .remove(&string(&event["toolCallId"]))
-            .filter(|_| event["isError"] != true)
-        {
-            self.report(Report::Touched(dirs::resolve(
-                path.trim_start_matches('@'),
-                "".as_ref(),
-            )));
+        let edited = self.editing.remove(&string(&event["toolCallId"]));
+        let has_failed = event["isError"] == true;
+        if !has_failed && let Some(path) = edited {
+            let path = dirs::resolve(path.trim_start_matches('@'), "".as_ref());
+            self.report(Report::Touched(path));
         }
         // Pi rejects an answer of the wrong type before the server sees it. That counts as a failed
         // submission too.
-        if event["toolName"] == answer::TOOL
-            && event["isError"] == true
-            && self.phase == Phase::Working
-        {
+        if event["toolName"] == answer::TOOL && has_failed && self.phase == Phase::Working {
             let problems = self
                 .problems
                 .take()

@@ -8,6 +8,7 @@ mod queue;
 
 use std::collections::{HashMap, VecDeque};
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::dialogs;
@@ -39,6 +40,22 @@ enum ClearReason {
     Settle,
     Recall,
     Interrupt,
+}
+
+/// Pi's response to one of our commands.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Response {
+    id: Option<String>,
+    command: Option<String>,
+    success: bool,
+    error: Value,
+    data: Value,
+}
+
+/// The messages in Pi's queue.
+fn queued(queue: &Value) -> Vec<String> {
+    [strings(&queue["steering"]), strings(&queue["followUp"])].concat()
 }
 
 #[derive(Default)]
@@ -135,7 +152,7 @@ impl Driver for Pi {
         self.steps
             .extend(messages::change(&record).map(Step::Change));
         match record["type"].as_str().unwrap_or_default() {
-            "response" => self.response(&record),
+            "response" => self.response(Response::deserialize(&record).unwrap_or_default()),
             "extension_ui_request" if record["title"] == CHANNEL => self.channel(&record),
             "extension_ui_request" => {
                 if let Some(dialog) = dialogs::read(&record, now) {
@@ -154,10 +171,8 @@ impl Driver for Pi {
             "tool_execution_start" => {
                 self.open_tools += 1;
                 if record["toolName"] == "edit" || record["toolName"] == "write" {
-                    self.editing.insert(
-                        string(&record["toolCallId"]),
-                        string(&record["args"]["path"]),
-                    );
+                    let path = string(&record["args"]["path"]);
+                    self.editing.insert(string(&record["toolCallId"]), path);
                 }
                 self.report(Report::ToolUsed);
             }
@@ -171,7 +186,7 @@ impl Driver for Pi {
             }
             "entry_appended" => self.report_usage(&record["entry"]["usage"]),
             "queue_update" => {
-                self.queued = [strings(&record["steering"]), strings(&record["followUp"])].concat();
+                self.queued = queued(&record);
                 self.report_pending();
             }
             "agent_settled" if matches!(self.phase, Phase::Working | Phase::Interrupted) => {
@@ -187,18 +202,11 @@ impl Driver for Pi {
 
     /// The queue is cleared first, because Pi would start on the queued messages after the abort.
     fn shutdown(&mut self) -> Vec<Step> {
-        let declines = self
-            .dialogs
-            .iter()
-            .map(|(id, _)| id)
-            .chain(&self.turn)
-            .chain(&self.fallback)
-            .map(|id| dialogs::answer(id, Choice::Declined));
-        [json!({ "type": "clear_queue" }), json!({ "type": "abort" })]
-            .into_iter()
-            .chain(declines)
-            .map(Step::Write)
-            .collect()
+        let dialogs = self.dialogs.iter().map(|(id, _)| id);
+        let open = dialogs.chain(&self.turn).chain(&self.fallback);
+        let mut records = vec![json!({ "type": "clear_queue" }), json!({ "type": "abort" })];
+        records.extend(open.map(|id| dialogs::answer(id, Choice::Declined)));
+        records.into_iter().map(Step::Write).collect()
     }
 }
 
@@ -223,23 +231,22 @@ impl Pi {
         self.steps.push(Step::Report(report));
     }
 
-    fn response(&mut self, response: &Value) {
-        let error = (response["success"] != true).then(|| string(&response["error"]));
-        match response["id"].as_str().unwrap_or_default() {
+    fn response(&mut self, response: Response) {
+        let error = (!response.success).then(|| string(&response.error));
+        match response.id.as_deref().unwrap_or_default() {
             "setup" if !self.setup.is_null() => {
-                self.steps.push(Step::SetupFailed(format!(
-                    "The agent could not be set up. {}",
-                    error.unwrap_or_default()
-                )));
+                let error = error.unwrap_or_default();
+                let error = format!("The agent could not be set up. {error}");
+                self.steps.push(Step::SetupFailed(error));
             }
             "setup" => {
                 self.phase = Phase::Idle;
                 self.steps.push(Step::Stage(Stage::Ready));
                 self.proceed();
             }
-            "kept model" => self.model_kept(&response["data"]["model"]),
-            "adjust" => self.adjusted(response, error),
-            "prompt" if error.is_some() || response["data"]["disposition"] == "handled" => {
+            "kept model" => self.model_kept(&response.data["model"]),
+            "adjust" => self.adjusted(response.command.as_deref(), error),
+            "prompt" if error.is_some() || response.data["disposition"] == "handled" => {
                 let reason = error.unwrap_or_else(|| "one of its extensions took it".into());
                 self.outcome = Some(Err(format!(
                     "The agent did not accept the prompt: {reason}"
@@ -250,14 +257,7 @@ impl Pi {
                 self.clearing = false;
                 self.queued.clear();
                 if let Some(reason) = self.clear_reasons.pop_front() {
-                    self.cleared(
-                        reason,
-                        [
-                            strings(&response["data"]["steering"]),
-                            strings(&response["data"]["followUp"]),
-                        ]
-                        .concat(),
-                    );
+                    self.cleared(reason, queued(&response.data));
                 }
             }
             id => {
@@ -277,11 +277,10 @@ impl Pi {
     }
 
     fn withdraw(&mut self, which: impl Fn(bool) -> bool) {
-        for (id, _) in self
+        let due = self
             .dialogs
-            .extract_if(.., |(_, with_tools)| which(*with_tools))
-            .collect::<Vec<_>>()
-        {
+            .extract_if(.., |(_, with_tools)| which(*with_tools));
+        for (id, _) in Vec::from_iter(due) {
             self.write(dialogs::answer(&id, Choice::Declined));
             self.report(Report::Withdrawn(id));
         }

@@ -6,7 +6,7 @@ use ratatui::style::Stylize;
 
 use super::{Dashboard, details, events, is_unfinished, listed, timeline};
 use crate::agents::{Agent, Run, figures};
-use crate::config::keymap::Command;
+use crate::config::keymap::{Binding, Command};
 use crate::ui::AppState;
 use crate::ui::widgets::badge;
 use crate::ui::widgets::text::{self, Row};
@@ -93,12 +93,8 @@ impl Dashboard {
         let all = self.hits().iter().cloned().chain(own.into_iter().flatten());
         let row = |(at, event): (usize, search::Event)| {
             let is_selected = (!query.is_empty()).then_some(at == self.hit);
-            Some(events::row(
-                &event,
-                app.agents.get(&event.agent)?,
-                is_selected,
-                theme,
-            ))
+            let agent = app.agents.get(&event.agent)?;
+            Some(events::row(&event, agent, is_selected, theme))
         };
         let mut found = Vec::from_iter(all.take(room + self.scrolled).enumerate().filter_map(row));
         found.reverse();
@@ -151,14 +147,9 @@ impl Dashboard {
         } else {
             String::new()
         };
-        let mut rows = vec![Row::from(theme.span(
-            "dim",
-            format!(
-                "{place:<width$}{}",
-                if lanes > 8 { &scale } else { "" },
-                width = names + 31
-            ),
-        ))];
+        let scale = if lanes > 8 { &scale } else { "" };
+        let heading = format!("{place:<width$}{scale}", width = names + 31);
+        let mut rows = vec![Row::from(theme.span("dim", heading))];
         for (at, (agent, run)) in (self.top..).zip(shown) {
             let latest = run.id == agent.run.id;
             let token = if at == selected {
@@ -183,22 +174,12 @@ impl Dashboard {
                 figures::duration(run.duration(app.now)),
                 (agent.cost_of(run).dollars()).map_or("unknown".into(), figures::dollars)
             );
-            let lead = vec![
-                theme.span("accent", if at == selected { "→ " } else { "  " }),
-                badge::mark(agent, run, app.now, theme),
-                " ".into(),
-            ];
-            let lane = timeline::lane(
-                run,
-                app.transcripts.get(&agent.id),
-                &axis,
-                lanes,
-                app.now,
-                theme,
-            );
+            let mark = badge::mark(agent, run, app.now, theme);
+            let transcript = app.transcripts.get(&agent.id);
+            let lane = timeline::lane(run, transcript, &axis, lanes, app.now, theme);
             rows.push(
                 [
-                    lead,
+                    badge::lead(at == selected, mark, theme),
                     text::pad(&[name], names + 1),
                     vec![" ".into()],
                     text::pad(&[state], 9),
@@ -250,12 +231,8 @@ impl Dashboard {
                         _ => true,
                     }
                 });
-                theme.hints(
-                    &bindings
-                        .map(|binding| (binding.keys[0].to_string(), binding.meaning))
-                        .collect::<Vec<_>>(),
-                    area.width,
-                )
+                let hint = |binding: &Binding| (binding.keys[0].to_string(), binding.meaning);
+                theme.hints(&Vec::from_iter(bindings.map(hint)), area.width)
             }
         };
         text::draw([&Row::from(spans)], area, buffer);

@@ -80,8 +80,10 @@ impl Dashboard {
 
     /// Those of the last query stay until the next have come.
     fn hits(&self) -> &[search::Event] {
-        let found = self.found.as_ref().filter(|_| !self.query.is_empty());
-        found.map_or(&[], |found| &found.hits)
+        match &self.found {
+            Some(found) if !self.query.is_empty() => &found.hits,
+            _ => &[],
+        }
     }
 
     fn has_current_hits(&self) -> bool {
@@ -122,7 +124,7 @@ impl Layer for Dashboard {
     }
 
     fn key(&mut self, press: Press, _raw: &[u8], cx: &mut LayerContext) -> Response {
-        let (app, code) = (cx.app, press.key.bare());
+        let app = cx.app;
         if let Some(confirm) = self.confirm.take() {
             return if confirm::is_yes(press.key, &app.config.keys) {
                 Response::Handled(confirm.actions)
@@ -130,11 +132,8 @@ impl Layer for Dashboard {
                 Response::HANDLED
             };
         }
-        match (
-            code,
-            app.config.keys.find("dashboard", press.key),
-            self.selected(app),
-        ) {
+        let command = app.config.keys.find("dashboard", press.key);
+        match (press.key.bare(), command, self.selected(app)) {
             (Some(page @ (KeyCode::PageUp | KeyCode::PageDown)), ..) if !self.query.is_empty() => {
                 self.step(if page == KeyCode::PageUp { -5 } else { 5 }, app)
             }
@@ -158,12 +157,11 @@ impl Layer for Dashboard {
             (_, Some(Command::Search), _) => (self.searching, self.scrolled) = (true, 0),
             (_, Some(Command::Move(direction)), _) => self.step(direction.sign(), app),
             (_, Some(Command::Open), _) if !self.query.is_empty() => {
-                let hit = self
-                    .hits()
-                    .get(self.hit)
-                    .filter(|_| self.has_current_hits());
-                let show = |hit: &search::Event| Response::Show(Destination::Block(hit.clone()));
-                return hit.map_or(Response::HANDLED, show);
+                if self.has_current_hits()
+                    && let Some(hit) = self.hits().get(self.hit)
+                {
+                    return Response::Show(Destination::Block(hit.clone()));
+                }
             }
             (_, Some(Command::Open), Some((agent, _))) => {
                 return Response::Show(Destination::Pane(agent.id.clone()));

@@ -79,11 +79,6 @@ pub fn lane(
     }
     cells
         .chunk_by(|a, b| a.1 == b.1)
-        .map(|run| {
-            theme.span(
-                run[0].1,
-                run.iter().map(|(cell, _)| cell).collect::<String>(),
-            )
-        })
+        .map(|run| theme.span(run[0].1, String::from_iter(run.iter().map(|cell| cell.0))))
         .collect()
 }

@@ -7,7 +7,7 @@ use ratatui::text::Span;
 
 use super::{CHROME, Drawer, dismissible, is_unfinished, listed};
 use crate::agents::{Agent, AgentId, Dialog, Form, RunStatus};
-use crate::config::keymap::{Binding, Command};
+use crate::config::keymap::Command;
 use crate::ui::AppState;
 use crate::ui::layers::LayerContext;
 use crate::ui::widgets::badge;
@@ -21,10 +21,7 @@ impl Drawer {
         let listed = listed(self.everything, app);
         let columns = usize::from(area.width);
         let room = usize::from(area.height.saturating_sub(CHROME));
-        let selected = listed
-            .iter()
-            .position(|agent| agent.id == self.selected)
-            .unwrap_or(0);
+        let selected = self.position(&listed);
         let rows_of =
             |agents: &[&Agent]| agents.iter().map(|agent| height_of(agent)).sum::<usize>();
         self.top = self.top.clamp(selected.saturating_sub(room), selected);
@@ -49,16 +46,9 @@ impl Drawer {
                 .unwrap_or(0))
         .min(columns / 3);
         let rest = columns.saturating_sub(names + 7);
-        let facts: Vec<_> = visible()
-            .map(|agent| {
-                badge::facts(
-                    agent,
-                    rest.saturating_sub(if rest > 60 { 16 } else { 0 }),
-                    app,
-                    theme,
-                )
-            })
-            .collect();
+        let for_facts = rest.saturating_sub(if rest > 60 { 16 } else { 0 });
+        let facts =
+            Vec::from_iter(visible().map(|agent| badge::facts(agent, for_facts, app, theme)));
         let tasks = widest(|agent| &agent.spec.description)
             .min(rest.saturating_sub(facts.iter().map(|f| text::width(f) + 2).max().unwrap_or(0)));
 
@@ -70,22 +60,17 @@ impl Drawer {
             } else {
                 badge::name(agent, "text", theme)
             };
-            let mut spans = vec![
-                theme.span("accent", if chosen { "→ " } else { "  " }),
+            let mut spans = badge::lead(
+                chosen,
                 badge::mark(agent, &agent.run, app.now, theme),
-                " ".into(),
-            ];
-            spans.extend(
-                text::pad(&[theme.span("dim", branch(agent)), name], names)
-                    .into_iter()
-                    .chain(["  ".into()]),
+                theme,
             );
+            spans.extend(text::pad(&[theme.span("dim", branch(agent)), name], names));
+            spans.push("  ".into());
             if tasks >= 6 {
-                spans.extend(
-                    text::pad(&[theme.span("text", &agent.spec.description)], tasks)
-                        .into_iter()
-                        .chain(["  ".into()]),
-                );
+                let task = theme.span("text", &agent.spec.description);
+                spans.extend(text::pad(&[task], tasks));
+                spans.push("  ".into());
             }
             let overlap = agent
                 .overlap()
@@ -95,12 +80,8 @@ impl Drawer {
                 .chain(base_warning(agent).map(|warning| theme.span("muted", warning)))
                 .chain(overlap)
                 .map(|line| Row::from(vec![" ".repeat(names + 6).into(), line]));
-            body.extend(
-                [Row::from([spans, facts].concat())]
-                    .into_iter()
-                    .chain(under)
-                    .map(|row| (row, agent.id.clone())),
-            );
+            body.push((Row::from([spans, facts].concat()), agent.id.clone()));
+            body.extend(under.map(|row| (row, agent.id.clone())));
         }
         body.truncate(room);
         self.drawn = (area.y + 1..)
@@ -124,15 +105,8 @@ impl Drawer {
             area.width.saturating_sub(2),
             cx,
         );
-        text::draw(
-            [&Row::from([vec!["  ".into()], hints].concat())],
-            Rect {
-                y: area.bottom().saturating_sub(1),
-                height: 1,
-                ..area
-            },
-            buffer,
-        );
+        let hints = Row::from([vec!["  ".into()], hints].concat());
+        text::draw([&hints], text::last_row(area), buffer);
     }
 
     fn hints(&self, agent: Option<&Agent>, columns: u16, cx: &LayerContext) -> Vec<Span<'static>> {
@@ -143,7 +117,6 @@ impl Drawer {
         let Some(agent) = agent else {
             return Vec::new();
         };
-        let key = |command| app.config.keys.key("drawer", command);
         let offered = app
             .config
             .keys
@@ -159,50 +132,33 @@ impl Drawer {
                 Command::CloseEnded => dismissible(app).nth(1).is_some(),
                 _ => true,
             });
-        let hint = |binding: &Binding| match binding.command {
-            Command::Stop => (
-                key(Command::Stop),
-                if agent.run.is_active() {
-                    "stop"
-                } else {
-                    "dismiss"
-                },
-            ),
-            Command::WatchAll if cx.is_watching_all => {
-                (key(Command::WatchAll), "stop watching all")
-            }
-            command => (key(command), binding.meaning),
-        };
-        let select = (app.config.keys.pair("drawer", Command::Move), "select");
-        theme.hints(
-            &[select]
-                .into_iter()
-                .chain(offered.map(hint))
-                .collect::<Vec<_>>(),
-            columns,
-        )
+        let mut hints = vec![(app.config.keys.pair("drawer", Command::Move), "select")];
+        for binding in offered {
+            let meaning = match binding.command {
+                Command::Stop if agent.run.is_active() => "stop",
+                Command::Stop => "dismiss",
+                Command::WatchAll if cx.is_watching_all => "stop watching all",
+                _ => binding.meaning,
+            };
+            hints.push((app.config.keys.key("drawer", binding.command), meaning));
+        }
+        theme.hints(&hints, columns)
     }
 }
 
 pub(super) fn height_of(agent: &Agent) -> usize {
-    1 + usize::from(matches!(
-        agent.run.status(),
-        RunStatus::Running | RunStatus::Failed
-    )) + usize::from(agent.overlap().is_some())
+    let has_detail = matches!(agent.run.status(), RunStatus::Running | RunStatus::Failed);
+    1 + usize::from(has_detail)
+        + usize::from(agent.overlap().is_some())
         + usize::from(base_warning(agent).is_some())
 }
 
 fn base_warning(agent: &Agent) -> Option<String> {
-    Some(format!(
-        "from {} of yours",
-        agent
-            .spec
-            .worktree
-            .as_ref()
-            .filter(|_| agent.work.fate.is_none())?
-            .lacks
-            .as_ref()?
-    ))
+    if agent.work.fate.is_some() {
+        return None;
+    }
+    let lacks = agent.spec.worktree.as_ref()?.lacks.as_ref()?;
+    Some(format!("from {lacks} of yours"))
 }
 
 fn detail(agent: &Agent, app: &AppState, theme: &Theme) -> Option<Span<'static>> {

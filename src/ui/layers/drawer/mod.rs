@@ -55,13 +55,15 @@ impl Drawer {
         })
     }
 
+    fn position(&self, listed: &[&Agent]) -> usize {
+        let at = listed.iter().position(|agent| agent.id == self.selected);
+        at.unwrap_or(0)
+    }
+
     /// Whether the selection could move.
     fn step(&mut self, by: isize, app: &AppState) -> bool {
         let listed = listed(self.everything, app);
-        let at = listed
-            .iter()
-            .position(|agent| agent.id == self.selected)
-            .unwrap_or(0);
+        let at = self.position(&listed);
         let next = listed.get(
             at.saturating_add_signed(by)
                 .min(listed.len().saturating_sub(1)),

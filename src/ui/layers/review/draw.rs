@@ -38,14 +38,11 @@ impl Review {
         let [head, body, below, footer] = Layout::vertical(bands).areas(area);
         text::draw(&header, head, buffer);
         match self.empty_text(agent) {
-            Some((token, why)) => text::draw(
-                &text::wrap(
-                    &[theme.span(token, format!(" {why}"))],
-                    usize::from(area.width.saturating_sub(2)),
-                ),
-                body,
-                buffer,
-            ),
+            Some((token, why)) => {
+                let why = [theme.span(token, format!(" {why}"))];
+                let columns = usize::from(area.width.saturating_sub(2));
+                text::draw(&text::wrap(&why, columns), body, buffer);
+            }
             None => self.draw_diff(agent, body, buffer, theme),
         }
         text::draw(&hints, footer, buffer);
@@ -98,17 +95,12 @@ impl Review {
             }
         };
         let mut rows = vec![theme.rule("border", &format!("Review {}{totals}", agent.name), width)];
-        rows.extend(
-            about
-                .lines()
-                .map(|line| Row::from(theme.span("muted", format!(" {line}")))),
-        );
+        for line in about.lines() {
+            rows.push(theme.span("muted", format!(" {line}")).into());
+        }
+        let fate = agent.work.fate.as_ref();
         let facts = [
-            agent
-                .work
-                .fate
-                .as_ref()
-                .map(|fate| theme.span("accent", figures::word(fate.kind()))),
+            fate.map(|fate| theme.span("accent", figures::word(fate.kind()))),
             badge::verify_state(agent, "verify ", theme),
             agent
                 .overlap()
