@@ -4,6 +4,9 @@
 
 #![deny(clippy::disallowed_methods)]
 
+#[cfg(test)]
+mod typescript;
+
 pub mod cli;
 
 pub mod demo;

@@ -3,12 +3,12 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Act, Agent, AgentId, Cause, Changes, Count, Fate, Millis, Outcome, Run, Verification, Worktree,
-    figures,
+    Act, Agent, AgentId, Cause, Changes, Count, Fate, FateKind, Millis, Outcome, Run, RunStatus,
+    Verification, Worktree, figures,
 };
 
 /// The maximum characters of an agent's text in one result, and of all results in one turn.
@@ -23,14 +23,14 @@ const FRAME_OVERHEAD: usize = 64;
 
 const TAG: &str = "agent-result";
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct AgentResult {
     pub id: AgentId,
     pub name: String,
     #[serde(rename = "type")]
     pub kind: Option<String>,
-    pub status: &'static str,
+    pub status: RunStatus,
     pub result: String,
     pub value: Option<Value>,
     pub error: Option<String>,
@@ -38,6 +38,7 @@ pub struct AgentResult {
     pub needs_you: bool,
     /// The question that waits for an answer, and the answers that it suggests.
     pub question: Option<String>,
+    #[serde(default)]
     pub question_options: Vec<String>,
     /// Tells the parent who can answer the question.
     #[serde(skip)]
@@ -55,12 +56,12 @@ pub struct AgentResult {
     pub session_file: Option<PathBuf>,
     pub worktree_path: Option<PathBuf>,
     pub branch: Option<String>,
+    #[serde(default)]
     pub sandbox: super::Sandbox,
     pub host: Option<String>,
     pub changes: Option<Changes>,
     pub verify: Option<Verification>,
-    /// `landed` or `discarded`, once the user has decided about the work.
-    pub work: Option<&'static str>,
+    pub work: Option<FateKind>,
     /// The offset of the remaining text, if `result` was cut.
     pub next_offset: Option<usize>,
 }
@@ -80,19 +81,16 @@ fn body(run: &Run) -> String {
         .map_or_else(|| run.tally.text.clone(), Value::to_string)
 }
 
+fn length_after(run: &Run, offset: usize) -> usize {
+    body(run).chars().count().saturating_sub(offset)
+}
+
 /// Divides `cap` characters among results. Short results stay whole, and long ones share the rest.
 pub fn pages(runs: &[&Run], offset: usize, cap: usize) -> Vec<Page> {
-    let mut wanted: Vec<_> = runs
+    let lengths = runs
         .iter()
-        .map(|run| {
-            body(run)
-                .chars()
-                .count()
-                .saturating_sub(offset)
-                .min(RESULT_CAP)
-        })
-        .enumerate()
-        .collect();
+        .map(|run| length_after(run, offset).min(RESULT_CAP));
+    let mut wanted = Vec::from_iter(lengths.enumerate());
     wanted.sort_by_key(|&(_, length)| length);
     let mut pages = vec![Page { offset, length: 0 }; runs.len()];
     let mut left = cap;
@@ -121,14 +119,7 @@ pub fn fit_results(
             .chars()
             .count()
             + FRAME_OVERHEAD;
-        wanted = wanted.saturating_add(
-            frame
-                + body(run.1)
-                    .chars()
-                    .count()
-                    .saturating_sub(offset)
-                    .min(MIN_PAGE_LENGTH),
-        );
+        wanted = wanted.saturating_add(frame + length_after(run.1, offset).min(MIN_PAGE_LENGTH));
         if shown > 0 && wanted > cap {
             break;
         }
@@ -174,10 +165,7 @@ impl AgentResult {
         let body = body(run);
         let end = page.offset.saturating_add(page.length);
         let worktree = agent.spec.worktree.as_ref();
-        let error = match run.outcome() {
-            Some(Outcome::Failed { error }) => Some(figures::excerpt(error, 4_000)),
-            _ => None,
-        };
+        let asked = run.question().map(|question| &question.asked);
         let mut notes = agent.notes_on(run);
         if let Some(Outcome::Stopped { cause }) = run.outcome() {
             notes.push(stop_note(*cause).into());
@@ -186,17 +174,14 @@ impl AgentResult {
             id: agent.id.clone(),
             name: agent.name.clone(),
             kind: agent.spec.saved.clone(),
-            status: run.status_name(),
+            status: run.status(),
             result: body.chars().skip(page.offset).take(page.length).collect(),
             value: run.tally.value.clone(),
-            error,
+            error: run.error().map(|error| figures::excerpt(error, 4_000)),
             notes,
             needs_you: run.is_active() && agent.needs_you(),
-            question: run.question().map(|question| question.asked.text.clone()),
-            question_options: run
-                .question()
-                .map(|question| question.asked.options.clone())
-                .unwrap_or_default(),
+            question: asked.map(|asked| asked.text.clone()),
+            question_options: asked.map_or(Vec::new(), |asked| asked.options.clone()),
             who_answers: match run.question_for_parent() {
                 Some(question) if question.can_ask_user => {
                     "Answer with SendMessage. If only the user can know, tell them that they can answer in its pane."
@@ -220,17 +205,18 @@ impl AgentResult {
             branch: worktree.map(|worktree| worktree.branch.clone()),
             sandbox: agent.spec.site.sandbox(),
             host: agent.spec.site.host().cloned(),
-            changes: worktree
-                .and(agent.changes.clone())
-                .filter(|_| run.count == Count::Current),
+            changes: match run.count {
+                Count::Current => worktree.and(agent.changes.clone()),
+                _ => None,
+            },
             verify: run.tally.verification.clone(),
-            work: agent.work.fate.as_ref().map(Fate::name),
+            work: agent.work.fate.as_ref().map(Fate::kind),
             next_offset: body.chars().nth(end).map(|_| end),
         }
     }
 
     fn is_active(&self) -> bool {
-        matches!(self.status, "queued" | "running")
+        matches!(self.status, RunStatus::Queued | RunStatus::Running)
     }
 
     /// `9 tool calls · 22k context · 31s`
@@ -244,20 +230,16 @@ impl AgentResult {
             Some(cost) => (cost > 0.0).then(|| figures::dollars(cost)),
             None => Some("cost unknown".into()),
         });
-        parts.extend(
-            self.has_fallen_back
-                .then(|| format!("fell back to {}", self.model)),
-        );
+        if self.has_fallen_back {
+            parts.push(format!("fell back to {}", self.model));
+        }
         parts.join(" · ")
     }
 
     /// The question that waits, with its options as a list.
     pub fn question_text(&self) -> Option<String> {
-        let options = self
-            .question_options
-            .iter()
-            .map(|option| format!("\n- {option}"));
-        Some(self.question.clone()? + &options.collect::<String>())
+        let lines = [self.question.as_slice(), &self.question_options].concat();
+        self.question.is_some().then(|| lines.join("\n- "))
     }
 
     /// The result inside an `<agent-result>` tag. The content is escaped, so it cannot close the
@@ -265,16 +247,11 @@ impl AgentResult {
     pub fn framed(&self) -> String {
         let mut inside = format!("{}\n", self.summary());
         if let (Some(path), Some(branch)) = (&self.worktree_path, &self.branch) {
-            let changes = self
-                .changes
-                .as_ref()
-                .map(|changes| format!(": {changes}"))
-                .unwrap_or_default();
-            let _ = writeln!(
-                inside,
-                "Worktree: {} (branch {branch}){changes}",
-                path.display()
-            );
+            inside += &format!("Worktree: {} (branch {branch})", path.display());
+            if let Some(changes) = &self.changes {
+                inside += &format!(": {changes}");
+            }
+            inside += "\n";
         }
         if self.verify.as_ref().is_some_and(|verify| verify.passed) {
             inside += "Verify passed.\n";
@@ -288,16 +265,14 @@ impl AgentResult {
         } else if self.needs_you {
             inside += "It is waiting for the user to answer a request.\n";
         }
-        for line in self
-            .error
-            .iter()
-            .map(|error| format!("Error: {error}"))
-            .chain(self.notes.iter().map(|note| format!("Note: {note}")))
-        {
-            inside += &(line + "\n");
+        if let Some(error) = &self.error {
+            inside += &format!("Error: {error}\n");
+        }
+        for note in &self.notes {
+            inside += &format!("Note: {note}\n");
         }
         if !self.result.is_empty() {
-            let label = if self.status == "done" {
+            let label = if self.status == RunStatus::Done {
                 ""
             } else {
                 "Its last message, which is not a finished answer:\n"
@@ -315,7 +290,7 @@ impl AgentResult {
         format!(
             "<{TAG} id=\"{}\" name=\"{name}\" status=\"{}\">\n{}</{TAG}>",
             self.id,
-            self.status,
+            figures::word(self.status),
             escape_frame_tags(&inside)
         )
     }
@@ -323,7 +298,7 @@ impl AgentResult {
     /// The text that the model gets from a tool call that performed `act`.
     pub fn answer(&self, act: Act) -> String {
         let who = format!("agent {} (id {})", self.name, self.id);
-        let place = if self.status == "queued" {
+        let place = if self.status == RunStatus::Queued {
             "It is queued until a slot is free."
         } else {
             "It is running in the background."
@@ -355,11 +330,9 @@ impl AgentResult {
             "{summary} Its result will arrive as a message; do not poll for it."
         )];
         if act == Act::Started {
-            lines.extend(
-                self.worktree_path
-                    .iter()
-                    .map(|path| format!("Worktree: {}", path.display())),
-            );
+            if let Some(path) = &self.worktree_path {
+                lines.push(format!("Worktree: {}", path.display()));
+            }
             lines.extend(self.notes.iter().map(|note| format!("Note: {note}")));
         }
         lines.join("\n")

@@ -25,6 +25,7 @@ pub struct Work {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum Fate {
     Landed {
         into: String,
@@ -33,6 +34,24 @@ pub enum Fate {
     Discarded {
         kept_as: Option<String>,
     },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub enum FateKind {
+    Landed,
+    Discarded,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub enum VerifyState {
+    Passed,
+    Failed,
+    #[serde(rename = "changed since")]
+    ChangedSince,
 }
 
 /// A note quotes its line, so it still makes sense when the file changes.
@@ -59,12 +78,11 @@ pub enum WorkEvent {
 }
 
 impl Work {
-    /// `passed`, `failed` or `changed since`.
-    pub fn verify_state(&self) -> Option<&'static str> {
-        Some(match self.verification.as_ref()?.passed {
-            _ if self.changed_since_verified => "changed since",
-            true => "passed",
-            false => "failed",
+    pub fn verify_state(&self) -> Option<VerifyState> {
+        Some(match self.verification.as_ref()? {
+            _ if self.changed_since_verified => VerifyState::ChangedSince,
+            Verification { passed: true, .. } => VerifyState::Passed,
+            _ => VerifyState::Failed,
         })
     }
 
@@ -79,10 +97,10 @@ impl Work {
 }
 
 impl Fate {
-    pub fn name(&self) -> &'static str {
+    pub fn kind(&self) -> FateKind {
         match self {
-            Self::Landed { .. } => "landed",
-            Self::Discarded { .. } => "discarded",
+            Self::Landed { .. } => FateKind::Landed,
+            Self::Discarded { .. } => FateKind::Discarded,
         }
     }
 

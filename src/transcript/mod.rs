@@ -53,7 +53,9 @@ pub struct Tool {
     pub nested: Vec<Tool>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum ToolState {
     #[default]
     Pending,
@@ -183,6 +185,12 @@ pub fn to_json(blocks: &[Arc<Block>]) -> Value {
     described
         .map(|(kind, text)| json!({ "type": kind, "text": text }))
         .collect()
+}
+
+impl Change {
+    pub fn notice(tone: Tone, text: impl Into<String>) -> Self {
+        Self::Add(Block::Notice(tone, text.into()))
+    }
 }
 
 impl Transcript {

@@ -1,18 +1,16 @@
 //! Agents as plain data for the terminal, the shell commands and the browser.
-//!
-//! `assets/web/types.d.ts` describes the same types for the page.
 
 pub mod agent;
 pub mod diff;
 mod entry;
 pub mod highlight;
-mod lane;
+pub mod lane;
 mod markdown;
 pub mod search;
 mod source;
 #[cfg(test)]
 mod tests;
-mod window;
+pub mod window;
 
 use std::path::Path;
 
@@ -20,7 +18,7 @@ use serde::Serialize;
 
 pub use source::Source;
 
-use crate::agents::{Agent, AgentId, Agents, Error, Fate};
+use crate::agents::{Agent, AgentId, Agents, Error, Fate, figures};
 use crate::protocol::page::Query;
 
 /// The most lanes that one query may ask for.
@@ -71,10 +69,12 @@ impl Conversation<'_> {
             Query::Diff { agent, path } => {
                 let agent = find(&agent)?;
                 let subject = diff::subject(agent, self.cwd);
-                let fate = agent.work.fate.as_ref().map(Fate::name);
+                let fate = agent.work.fate.as_ref().map(Fate::kind);
                 job(move || {
                     diff::read(&subject, &path).map_err(|error| match fate {
-                        Some(fate) => error.context(format!("This work was {fate}")),
+                        Some(fate) => {
+                            error.context(format!("This work was {}", figures::word(fate)))
+                        }
                         None => error,
                     })
                 })

@@ -1,4 +1,4 @@
-//! How a child Pi is started, and the setup that it then asks for. `child/protocol.ts` reads the setup.
+//! How a child Pi is started, and the setup that it then asks for.
 
 use std::path::Path;
 use std::process::Command;
@@ -6,6 +6,7 @@ use std::process::Command;
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use super::child::Setup;
 use super::{Pi, fork, project};
 use crate::agents::{Agent, AgentId, Scope, Spec};
 use crate::backend::permissions::Judge;
@@ -35,7 +36,9 @@ impl Backend for PiBackend {
         session_file: &Path,
     ) -> Result<Vec<Value>> {
         project::check_extensions(host, spec)?;
-        if let Some(copy) = spec.fork.as_ref().filter(|_| !session_file.exists()) {
+        if let Some(copy) = &spec.fork
+            && !session_file.exists()
+        {
             fork::start_session(&session_file.with_file_name(copy), session_file, &spec.cwd)?;
         }
         Ok(Vec::new())
@@ -70,18 +73,13 @@ impl Launcher<'_> {
     }
 
     pub fn pi_command(&self, id: &AgentId, spec: &Spec, session: &Path) -> Command {
-        let mut command = runtime::command(
-            self.config
-                .pi_command
-                .as_ref()
-                .unwrap_or(&self.host.command),
-        );
-        let configured = self.excluded_pi_tools(spec);
-        let excluded: Vec<&str> = ALWAYS_EXCLUDED
-            .into_iter()
-            .chain(NESTING.into_iter().filter(|_| self.subagents.is_empty()))
-            .chain(configured.iter().map(String::as_str))
-            .collect();
+        let words = self.config.pi_command.as_ref();
+        let mut command = runtime::command(words.unwrap_or(&self.host.command));
+        let mut excluded = Vec::from(ALWAYS_EXCLUDED.map(String::from));
+        if self.subagents.is_empty() {
+            excluded.extend(NESTING.map(String::from));
+        }
+        excluded.extend(self.excluded_pi_tools(spec));
         let inherited = self.host.inherited_flags.iter().filter(|flag| {
             !self
                 .unknown_flags
@@ -108,73 +106,64 @@ impl Launcher<'_> {
                 "--session",
             ])
             .arg(session);
-        command.args(
-            spec.trust
-                .map(|trusted| if trusted { "--approve" } else { "--no-approve" }),
-        );
+        if let Some(trusted) = spec.trust {
+            command.arg(if trusted { "--approve" } else { "--no-approve" });
+        }
 
         self.set_directory_and_environment(&mut command, id, spec);
-        command.envs(
-            self.host
-                .agent_dir
-                .iter()
-                .map(|dir| ("PI_CODING_AGENT_DIR", dir)),
-        );
+        if let Some(dir) = &self.host.agent_dir {
+            command.env("PI_CODING_AGENT_DIR", dir);
+        }
         // Without any credentials Pi exits before it could ask for its setup.
-        command.envs(
-            self.host
-                .api_key
-                .iter()
-                .map(|key| ("PI_AGENTS_API_KEY", json!(key).to_string())),
-        );
+        if let Some(key) = &self.host.api_key {
+            command.env("PI_AGENTS_API_KEY", json!(key).to_string());
+        }
         command
     }
 
     fn pi_setup(&self, agent: &Agent) -> Value {
         let spec = &agent.spec;
         let mut tools = selectors::rules(spec.tools.as_deref());
-        let ours = spec
-            .output_schema
-            .iter()
-            .map(|_| answer::TOOL)
-            .chain(NESTING.into_iter().filter(|_| !self.subagents.is_empty()));
-        tools.extend(ours.map(|tool| Rule {
-            glob: tool.into(),
-            allow: true,
-        }));
+        if spec.output_schema.is_some() {
+            tools.push(Rule::allow(answer::TOOL));
+        }
+        if !self.subagents.is_empty() {
+            tools.extend(NESTING.map(Rule::allow));
+        }
         // Pi's own `--exclude-tools` is case-sensitive, and these rules are not.
-        tools.extend(
-            self.excluded_pi_tools(spec)
-                .into_iter()
-                .map(|glob| Rule { glob, allow: false }),
-        );
-        let all = || vec![Scope::Global, Scope::Project, Scope::Cwd];
-        let switched_off = self.host.has_flag("--no-context-files");
-        let (model, thinking) = match agent.run.is_active() {
-            true => agent.model_of(&agent.run),
-            false => (&spec.model, spec.thinking),
+        tools.extend(self.excluded_pi_tools(spec).into_iter().map(Rule::deny));
+        let context_files: &[Scope] = match &spec.context_files {
+            _ if self.host.has_flag("--no-context-files") => &[],
+            Some(scopes) => scopes,
+            None => &[Scope::Global, Scope::Project, Scope::Cwd],
         };
-        json!({
-            "model": model,
-            "thinking": thinking,
-            "questionTool": self.can_ask(spec).then(question::definition),
-            "tools": tools,
-            "skills": selectors::rules(spec.skills.as_deref()),
-            "codemode": spec.codemode,
-            "contextFiles": if switched_off { Vec::new() } else { spec.context_files.clone().unwrap_or_else(all) },
-            "parentCwd": self.host.cwd,
-            "worktree": spec.worktree,
-            "compactsAt": spec.compacts_at(model),
-            "outputSchema": spec.output_schema,
-            "subagents": self.subagents,
-            "modelNames": self.model_names,
-            "cwd": spec.cwd,
-            "place": self.place.as_ref().map(|(place, _)| place),
-            "hasProjectSettings": project::to_pass_on(self.host, spec).is_some_and(|project| !project.settings.is_empty()),
-            "hasPermissions": !spec.permissions.is_empty(),
-            "hasScreen": self.has_screen,
-            "customPrompt": spec.custom_prompt,
-            "sections": Value::from_iter(self.sections(spec)),
+        let (model, thinking) = if agent.run.is_active() {
+            agent.model_of(&agent.run)
+        } else {
+            (&spec.model, spec.thinking)
+        };
+        let project = project::to_pass_on(self.host, spec);
+        json!(Setup {
+            model,
+            thinking,
+            question_tool: self.can_ask(spec).then(question::definition),
+            tools,
+            skills: selectors::rules(spec.skills.as_deref()),
+            codemode: spec.codemode,
+            context_files,
+            parent_cwd: &self.host.cwd,
+            worktree: &spec.worktree,
+            compacts_at: spec.compacts_at(model),
+            output_schema: &spec.output_schema,
+            subagents: &self.subagents,
+            model_names: &self.model_names,
+            cwd: &spec.cwd,
+            place: self.place.as_ref().map(|(place, _)| place),
+            has_project_settings: project.is_some_and(|project| !project.settings.is_empty()),
+            has_permissions: !spec.permissions.is_empty(),
+            has_screen: self.has_screen,
+            custom_prompt: &spec.custom_prompt,
+            sections: Value::from_iter(self.sections(spec)),
         })
     }
 }

@@ -1,24 +1,18 @@
 //! Gives the core its events, and carries out the effects that it returns and what the agents' drivers have to say.
 
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::processes::{ChildEvent, ProcessId, TranscriptUpdate};
 use super::{Conversation, Requester, Role};
-use crate::agents::{AgentId, Caller, Choice, Effect, Error, Event, Listeners, Report, RunId};
-use crate::protocol::extension::CallContext;
+use crate::agents::{
+    AgentId, Caller, Choice, Effect, Error, Event, Listeners, Report, RunId, figures,
+};
+use crate::backend::pi::child::NestedCall;
 use crate::request::AgentRequest;
 use crate::server::context::Notice;
 use crate::server::pending::ReplyTo;
 use crate::server::session::context::SessionContext;
 use crate::transcript::{Change, Tone};
-
-#[derive(Deserialize)]
-struct NestedCall {
-    tool: String,
-    args: Value,
-    context: Box<CallContext>,
-}
 
 impl Conversation {
     pub(super) fn feed(&mut self, event: Event, cx: &mut SessionContext) {
@@ -106,7 +100,10 @@ impl Conversation {
     }
 
     fn run_ended(&mut self, run: RunId, cx: &mut SessionContext) {
-        let status = self.agents.run(&run).map(|(_, run)| run.status_name());
+        let status = self
+            .agents
+            .run(&run)
+            .map(|(_, run)| figures::word(run.status()));
         tracing::info!(%run, status, "a run has ended");
         self.transcripts.apply(&run.agent, Change::Close);
         self.work.commands().cancel(&run);

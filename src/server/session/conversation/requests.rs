@@ -8,7 +8,7 @@ use super::replies::CallOptions;
 use super::starts::{StartRequest, models};
 use crate::agents::{
     Agent, AgentId, Caller, Error, ErrorKind, Event, Model, Outcome, RequestId, Task, Thinking,
-    When, WorkEvent,
+    When, WorkEvent, figures,
 };
 use crate::catalog::arguments::Start;
 use crate::catalog::search;
@@ -378,7 +378,7 @@ impl Conversation {
             return Err(Error::refused(format!(
                 "{} is {}. Only a failed or stopped run can be retried. Use SendMessage for any other.",
                 agent.name,
-                agent.run.status_name()
+                figures::word(agent.run.status())
             )));
         }
         if let Some(reason) = agent.setup_error() {

@@ -13,13 +13,14 @@ use super::confirm::{self, Confirm};
 use super::drawer::is_unfinished;
 use super::review::{self, Origin};
 use super::{Destination, Layer, LayerContext, Response};
-use crate::agents::{Agent, AgentId, Run, RunId};
+use crate::agents::{Agent, AgentId, Run, RunId, RunStatus};
 use crate::config::keymap::Command;
 use crate::request::{AgentAction, AgentRequest};
 use crate::terminal::Press;
 use crate::ui::drafts::Drafts;
 use crate::ui::widgets::editor::Editor;
 use crate::ui::{Action, AppState};
+use crate::view::agent::{State, result, state};
 use crate::view::search::{self, Found};
 
 #[derive(Default)]
@@ -41,19 +42,16 @@ pub struct Dashboard {
 
 /// Each agent's latest run and then its earlier ones. Agents that need attention come first.
 fn listed<'a>(app: &AppState<'a>) -> Vec<(&'a Agent, &'a Run)> {
-    let rank = |agent: &Agent| match agent.run.status_name() {
-        _ if agent.needs_you() => 0,
-        _ if agent
-            .silence(app.now)
-            .is_some_and(|silence| silence >= app.agents.limits().stalled_after) =>
-        {
-            1
-        }
-        "failed" if !agent.dismissed => 2,
-        "running" => 3,
-        "queued" => 4,
-        "stopped" if !agent.dismissed => 5,
-        _ => 6,
+    let rank = |agent: &Agent| match state(agent, app.agents.limits(), app.now) {
+        State::NeedsYou => 0,
+        State::Stalled => 1,
+        _ => match agent.run.status() {
+            RunStatus::Failed if !agent.dismissed => 2,
+            RunStatus::Running => 3,
+            RunStatus::Queued => 4,
+            RunStatus::Stopped if !agent.dismissed => 5,
+            _ => 6,
+        },
     };
     let mut agents: Vec<&Agent> = app.agents.all().iter().collect();
     agents.sort_by_key(|agent| (rank(agent), u64::MAX - agent.run.batch));
@@ -61,13 +59,6 @@ fn listed<'a>(app: &AppState<'a>) -> Vec<(&'a Agent, &'a Run)> {
         .into_iter()
         .flat_map(|agent| agent.runs().rev().map(move |run| (agent, run)))
         .collect()
-}
-
-fn result_of(run: &Run) -> String {
-    run.tally
-        .value
-        .as_ref()
-        .map_or_else(|| run.tally.text.clone(), |value| format!("{value:#}"))
 }
 
 impl Dashboard {
@@ -90,8 +81,10 @@ impl Dashboard {
 
     /// Those of the last query stay until the next have come.
     fn hits(&self) -> &[search::Event] {
-        let found = self.found.as_ref().filter(|_| !self.query.is_empty());
-        found.map_or(&[], |found| &found.hits)
+        match &self.found {
+            Some(found) if !self.query.is_empty() => &found.hits,
+            _ => &[],
+        }
     }
 
     fn has_current_hits(&self) -> bool {
@@ -132,7 +125,7 @@ impl Layer for Dashboard {
     }
 
     fn key(&mut self, press: Press, _raw: &[u8], cx: &mut LayerContext) -> Response {
-        let (app, code) = (cx.app, press.key.bare());
+        let app = cx.app;
         if let Some(confirm) = self.confirm.take() {
             return if confirm::is_yes(press.key, &app.config.keys) {
                 Response::Handled(confirm.actions)
@@ -140,11 +133,8 @@ impl Layer for Dashboard {
                 Response::HANDLED
             };
         }
-        match (
-            code,
-            app.config.keys.find("dashboard", press.key),
-            self.selected(app),
-        ) {
+        let command = app.config.keys.find("dashboard", press.key);
+        match (press.key.bare(), command, self.selected(app)) {
             (Some(page @ (KeyCode::PageUp | KeyCode::PageDown)), ..) if !self.query.is_empty() => {
                 self.step(if page == KeyCode::PageUp { -5 } else { 5 }, app)
             }
@@ -168,12 +158,11 @@ impl Layer for Dashboard {
             (_, Some(Command::Search), _) => (self.searching, self.scrolled) = (true, 0),
             (_, Some(Command::Move(direction)), _) => self.step(direction.sign(), app),
             (_, Some(Command::Open), _) if !self.query.is_empty() => {
-                let hit = self
-                    .hits()
-                    .get(self.hit)
-                    .filter(|_| self.has_current_hits());
-                let show = |hit: &search::Event| Response::Show(Destination::Block(hit.clone()));
-                return hit.map_or(Response::HANDLED, show);
+                if self.has_current_hits()
+                    && let Some(hit) = self.hits().get(self.hit)
+                {
+                    return Response::Show(Destination::Block(hit.clone()));
+                }
             }
             (_, Some(Command::Open), Some((agent, _))) => {
                 return Response::Show(Destination::Pane(agent.id.clone()));
@@ -182,10 +171,10 @@ impl Layer for Dashboard {
                 return review::open(agent.id.clone(), Origin::Dashboard);
             }
             (_, Some(Command::Copy), Some((_, run))) => {
-                return Response::Handled(vec![Action::Copy(result_of(run))]);
+                return Response::Handled(vec![Action::Copy(result(run))]);
             }
             (_, Some(Command::Edit), Some((_, run))) => {
-                return Response::Close(vec![Action::Edit(result_of(run))]);
+                return Response::Close(vec![Action::Edit(result(run))]);
             }
             (_, Some(Command::Stop), Some((agent, _))) if agent.run.is_active() => {
                 let stop = AgentRequest::stop(&agent.id);

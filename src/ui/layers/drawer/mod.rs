@@ -10,7 +10,7 @@ use super::confirm::{self, Confirm};
 use super::race::Comparison;
 use super::review::{self, Origin};
 use super::{Destination, Layer, LayerContext, Placement, Response};
-use crate::agents::{Agent, AgentId, Outcome, When, figures};
+use crate::agents::{Agent, AgentId, RunStatus, When, figures};
 use crate::config::Key;
 use crate::config::keymap::{Command, Direction};
 use crate::request::{AgentAction, AgentRequest};
@@ -56,13 +56,15 @@ impl Drawer {
         })
     }
 
+    fn position(&self, listed: &[&Agent]) -> usize {
+        let at = listed.iter().position(|agent| agent.id == self.selected);
+        at.unwrap_or(0)
+    }
+
     /// Whether the selection could move.
     fn step(&mut self, by: isize, app: &AppState) -> bool {
         let listed = listed(self.everything, app);
-        let at = listed
-            .iter()
-            .position(|agent| agent.id == self.selected)
-            .unwrap_or(0);
+        let at = self.position(&listed);
         let next = listed.get(
             at.saturating_add_signed(by)
                 .min(listed.len().saturating_sub(1)),
@@ -233,8 +235,5 @@ fn dismissible<'a>(app: &AppState<'a>) -> impl Iterator<Item = &'a Agent> {
 }
 
 pub(super) fn is_unfinished(agent: &Agent) -> bool {
-    agent
-        .run
-        .outcome()
-        .is_some_and(|outcome| *outcome != Outcome::Done)
+    matches!(agent.run.status(), RunStatus::Failed | RunStatus::Stopped)
 }
