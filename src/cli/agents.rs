@@ -168,12 +168,12 @@ pub fn run(command: Command, options: &Options, paths: &Paths) -> Result<u8> {
             });
             let answer = ask(ShellRequest::Start(args))?;
             let started: AgentResult = read(&answer)?;
-            if !options.json {
-                print_notes(&started.notes);
-            }
             if start.wait || options.quiet {
                 let ended = ask(ShellRequest::Wait(vec![started.id.to_string()]))?;
                 return show_ended(&ended, options);
+            }
+            if !options.json {
+                print_notes(&started.notes);
             }
             show(&answer, options.json, false)?;
             return Ok(exit_code(started.status != RunStatus::Failed));
@@ -304,6 +304,7 @@ fn show_ended(answer: &Value, options: &Options) -> Result<u8> {
     if options.quiet {
         for result in &results {
             print_notes(result.error.as_slice());
+            print_notes(&result.notes);
             print(&result.result);
         }
     } else {
@@ -372,8 +373,8 @@ fn show_result(result: AgentResult, with_text: bool) {
     if with_text && !result.result.is_empty() {
         print(&result.result);
     }
-    // They may tell of earlier attempts and of other models that failed.
-    if with_text && result.status == RunStatus::Failed {
+    // They may name work that is not on the agent's branch.
+    if with_text {
         print_notes(&result.notes);
     }
     if let Some(question) = &result.question {

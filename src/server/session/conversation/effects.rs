@@ -208,7 +208,7 @@ impl Conversation {
                 let from = Requester {
                     request,
                     role,
-                    context: Some(context),
+                    context: Some(Box::new(context)),
                 };
                 self.handle(from, AgentRequest::from_tool(&tool, args), cx);
             }
