@@ -28,12 +28,10 @@ impl Messages {
         let lower = last.to_lowercase();
         let refers_back = last.len() < MIN_FINDINGS_LENGTH
             && BACK_REFERENCES.iter().any(|words| lower.contains(words));
-        let longest = earlier
-            .clone()
-            .max_by_key(|text| text.len())
-            .filter(|_| refers_back);
+        let longest = earlier.clone().max_by_key(|text| text.len());
         let findings = earlier.filter(|text| {
-            text.len() >= MIN_FINDINGS_LENGTH.max(last.len()) || Some(*text) == longest
+            text.len() >= MIN_FINDINGS_LENGTH.max(last.len())
+                || (refers_back && Some(*text) == longest)
         });
         findings.chain([last]).collect::<Vec<_>>().join("\n\n")
     }

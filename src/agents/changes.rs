@@ -138,12 +138,10 @@ impl Agents {
             // Entries of one race are meant to change the same files.
             let are_rivals = one.spec.race.is_some() && one.spec.race == two.spec.race;
             let is_decided = one.work.fate.is_some() || two.work.fate.is_some();
-            let Some((mine, theirs)) = one
-                .changes
-                .as_ref()
-                .zip(two.changes.as_ref())
-                .filter(|_| together && !are_rivals && !is_decided)
-            else {
+            if !together || are_rivals || is_decided {
+                continue;
+            }
+            let (Some(mine), Some(theirs)) = (&one.changes, &two.changes) else {
                 continue;
             };
             let shared: Vec<String> = mine

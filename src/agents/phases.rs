@@ -45,7 +45,9 @@ impl Agents {
                 Some(open) => open.until = Some(self.now),
                 None => {}
             }
-            if let Some(kind) = current.filter(|_| phases.len() < MAX_RECORDED) {
+            if let Some(kind) = current
+                && phases.len() < MAX_RECORDED
+            {
                 phases.push(Phase {
                     kind,
                     from: self.now,

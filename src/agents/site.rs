@@ -78,7 +78,7 @@ impl Agents {
     pub(super) fn has_host_slot(&self, at: usize) -> bool {
         let host_of = |at: &usize| {
             let spec = &self.agents[*at].spec;
-            spec.site.host().filter(|_| spec.parent.is_none())
+            spec.parent.is_none().then(|| spec.site.host())?
         };
         let host = host_of(&at);
         let slots = host.and_then(|host| self.limits.host_slots.get(host));

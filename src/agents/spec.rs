@@ -132,9 +132,8 @@ pub struct Spec {
 impl Spec {
     /// The context size, in tokens, at which the agent compacts early on this model.
     pub fn compacts_at(&self, model: &Model) -> Option<u64> {
-        self.autocompact
-            .filter(|_| model.context_window > 0)
-            .map(|percent| (model.context_window as f64 * percent / 100.0) as u64)
+        let tokens = model.context_window as f64 * self.autocompact? / 100.0;
+        (model.context_window > 0).then_some(tokens as u64)
     }
 }
 

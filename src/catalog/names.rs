@@ -153,17 +153,12 @@ impl Names {
     ) -> Result<(Model, Option<Thinking>), String> {
         let (name, outer) = self.expand(wanted)?;
         let (bare, suffix) = models::split_thinking(name);
-        let (model, inner) = if self.profiles.contains_key(bare) {
-            self.profile(bare, available)?
-        } else {
-            concrete(name, available)?
-        };
-        Ok((
-            model,
-            outer
-                .or(suffix.filter(|_| self.profiles.contains_key(bare)))
-                .or(inner),
-        ))
+        if self.profiles.contains_key(bare) {
+            let (model, inner) = self.profile(bare, available)?;
+            return Ok((model, outer.or(suffix).or(inner)));
+        }
+        let (model, inner) = concrete(name, available)?;
+        Ok((model, outer.or(inner)))
     }
 
     fn resolve_candidate(

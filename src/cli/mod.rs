@@ -239,11 +239,9 @@ fn launch(arguments: Arguments) -> Result<u8> {
     let mut bare = runtime::command(&pi);
     bare.args(&arguments.for_pi);
     let launch = || -> Result<Launch> {
-        let (args, max_agents, extensions) = (
-            arguments.for_pi.clone(),
-            arguments.max_agents,
-            runtime::unpack_extensions()?,
-        );
+        let args = arguments.for_pi.clone();
+        let max_agents = arguments.max_agents;
+        let extensions = runtime::unpack_extensions()?;
         // Node would decode a path that is not UTF-8 as the name of a different folder.
         if let Some(path) = [&cwd, &agent_dir, &config, &extensions]
             .iter()
@@ -261,10 +259,10 @@ fn launch(arguments: Arguments) -> Result<u8> {
             }
             typed => typed,
         };
-        let resume_with = shlex::try_quote(&program)
-            .ok()
-            .map(String::from)
-            .filter(|_| std::env::var_os(demo::RUNNING).is_none());
+        let resume_with = match std::env::var_os(demo::RUNNING) {
+            Some(_) => None,
+            None => shlex::try_quote(&program).ok().map(String::from),
+        };
         let notices = if arguments.mode == Mode::Interactive && has_terminal() {
             protocol::servers::left_running(&cwd)
         } else {

@@ -93,7 +93,7 @@ impl Key {
 
     /// The character that this key types.
     pub fn text(&self) -> Option<char> {
-        self.code.as_char().filter(|_| self.modifiers.is_empty())
+        self.modifiers.is_empty().then_some(self.code.as_char()?)
     }
 
     /// The key, if it was pressed without modifiers.

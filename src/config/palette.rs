@@ -49,11 +49,11 @@ pub fn named_color(written: &str) -> Option<Color> {
 impl Palette {
     pub fn load(name: &str, agent_dir: &Path) -> Result<Self, String> {
         let path = file(name, agent_dir);
-        let bundled = BUNDLED
-            .get_file(format!("{name}.json"))
-            .and_then(|file| file.contents_utf8())
-            .filter(|_| !path.exists());
-        let text = bundled.map_or_else(|| read_text(&path), |text| Ok(text.into()));
+        let bundled = BUNDLED.get_file(format!("{name}.json"));
+        let text = match bundled.and_then(|file| file.contents_utf8()) {
+            Some(text) if !path.exists() => Ok(text.into()),
+            _ => read_text(&path),
+        };
         let text = text.map_err(|error| {
             format!(
                 "theme {name:?} is not pi, dark, light or high-contrast, and {} cannot be read: {error}",

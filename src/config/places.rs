@@ -85,9 +85,9 @@ pub(super) fn sandbox(value: &Value) -> Result<Sandbox, &'static str> {
 }
 
 pub(super) fn hosts(value: &Value) -> Result<BTreeMap<String, Host>, &'static str> {
-    let all = value.as_object().ok_or(EXPECTED)?.iter();
-    let read =
-        |(name, value): (&String, _)| Some((name.clone(), host(value).filter(|_| name != LOCAL)?));
+    let all = value.as_object().filter(|all| !all.contains_key(LOCAL));
+    let read = |(name, value): (&String, _)| Some((name.clone(), host(value)?));
+    let all = all.ok_or(EXPECTED)?.iter();
     all.map(read).collect::<Option<_>>().ok_or(EXPECTED)
 }
 

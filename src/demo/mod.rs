@@ -73,10 +73,10 @@ pub fn run(pi_args: &[String]) -> Result<u8> {
     )?;
 
     // With the Pi that we have installed, the agents' commands need its Node too.
-    let node_dir = Path::new(&pi[0])
-        .parent()
-        .filter(|_| pi.len() > 1)
-        .map(Path::to_owned);
+    let node_dir = match &pi[..] {
+        [node, _, ..] => Path::new(node).parent().map(Path::to_owned),
+        _ => None,
+    };
     let path = std::env::var_os("PATH").unwrap_or_default();
     let mut command = environment::command(std::env::current_exe()?);
     command

@@ -238,9 +238,10 @@ pub fn find(checkout: &Checkout, remote: Option<&Remote>, wanted: Option<&str>) 
         Ok(None) => {
             // The remote may have deleted the branch. Its remote-tracking copy is then still found
             // as `<remote>/<branch>`.
-            let name = wanted
-                .filter(|_| matches!(checkout.commit(&branch), Ok(None)))
-                .unwrap_or(&branch);
+            let name = match (wanted, checkout.commit(&branch)) {
+                (Some(wanted), Ok(None)) => wanted,
+                _ => &branch,
+            };
             local(
                 name,
                 format!(

@@ -163,9 +163,11 @@ impl Diff {
             };
         }
         let lines_of: LinesOf = Arc::new(lines_of);
-        for (at, file) in files.iter().enumerate().filter(|_| wanted.file().is_some()) {
-            let source = file.lines.map(|_| (lines_of.clone(), at));
-            self.reader.0.entry(file.path.clone()).or_insert(source);
+        if wanted.file().is_some() {
+            for (at, file) in files.iter().enumerate() {
+                let source = file.lines.map(|_| (lines_of.clone(), at));
+                self.reader.0.entry(file.path.clone()).or_insert(source);
+            }
         }
         self.files.extend(files);
         Ok(())

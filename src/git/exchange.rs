@@ -304,10 +304,8 @@ impl Exchange {
 
     /// Records the rebase or merge that is unfinished in the agent's place. Returns whether that is a change.
     pub fn set_unfinished(&self, operation: Option<&str>) -> Result<bool> {
-        let (file, operation) = (
-            self.checkout.git_dir.join(UNFINISHED),
-            operation.unwrap_or_default(),
-        );
+        let file = self.checkout.git_dir.join(UNFINISHED);
+        let operation = operation.unwrap_or_default();
         let is_change = fs::read_to_string(&file).unwrap_or_default() != operation;
         if is_change {
             fs::write(file, operation)?;

@@ -65,10 +65,8 @@ fn prepare_branch(
     control: &Control,
 ) -> Result<()> {
     if !plan.uncommitted.is_empty() || !plan.left_out.is_empty() {
-        let (git, target) = (
-            control.apply(Git::at(&worktree.path)),
-            Checkout::find(&plan.checkout)?,
-        );
+        let git = control.apply(Git::at(&worktree.path));
+        let target = Checkout::find(&plan.checkout)?;
         let base = (!plan.left_out.is_empty())
             .then(|| own_work::base(worktree, std::slice::from_ref(&plan.tip), &target, &git))
             .transpose()?;
@@ -125,15 +123,12 @@ pub fn land(
         message.clone(),
         &target.git(),
     )?;
-    let outcome = plan
-        .outcomes
-        .get(if method == Method::Rebase {
-            &Method::Merge
-        } else {
-            &method
-        })
-        .filter(|_| plan.into == *into)
-        .context(CHANGED)?;
+    ensure!(plan.into == *into, CHANGED);
+    let planned = match method {
+        Method::Rebase => Method::Merge,
+        other => other,
+    };
+    let outcome = plan.outcomes.get(&planned).context(CHANGED)?;
     ensure!(
         !control.cancel.is_cancelled(),
         "the landing was cancelled. Your checkout is as it was"

@@ -14,10 +14,8 @@ const MAX_MESSAGES: &str = "--max-count=50";
 /// The messages of the agent's own commits that have not landed, oldest first. `None` if it has made none.
 pub fn of_own_commits(worktree: &Worktree, session: &Path) -> Result<Option<String>> {
     let repository = presence::repository(worktree)?;
-    let (tips, target) = (
-        [presence::tip(worktree, &repository)?],
-        presence::target(&repository, session),
-    );
+    let tips = [presence::tip(worktree, &repository)?];
+    let target = presence::target(&repository, session);
     let scratch = Scratch::new(&target)?;
     let base = own_work::base(worktree, &tips, &target, &scratch.git(&target))?;
     let words =

@@ -52,8 +52,10 @@ pub fn base(worktree: &Worktree, tips: &[String], target: &Checkout, git: &Git) 
     others.extend(users_tip.clone());
 
     let mut parents = Vec::new();
-    for tip in tips.iter().filter(|_| !others.is_empty()) {
-        parents.extend(target.merge_bases(tip, &others)?);
+    if !others.is_empty() {
+        for tip in tips.iter() {
+            parents.extend(target.merge_bases(tip, &others)?);
+        }
     }
     let squash = match (&users_tip, tips.first()) {
         (Some(head), Some(tip)) => last_squash(&worktree.branch, tip, head, target, git)?,

@@ -37,10 +37,8 @@ pub fn parse(printed: &[u8]) -> Result<Vec<Line>> {
 
 /// Returns the diff of a new file and its number of lines, or `None` if the file is binary.
 pub fn of_new_file(content: &[u8]) -> Result<Option<(Vec<Line>, usize)>> {
-    let (patch, mut lines) = (
-        Patch::from_buffers(&[], None, content, None, None)?,
-        Vec::new(),
-    );
+    let patch = Patch::from_buffers(&[], None, content, None, None)?;
+    let mut lines = Vec::new();
     append(&patch, &mut lines)?;
     Ok((!patch.delta().flags().is_binary()).then_some((lines, patch.line_stats()?.1)))
 }

@@ -138,16 +138,12 @@ pub fn plan(
     left_out: &[PathBuf],
 ) -> Result<Plan> {
     let repository = presence::repository(worktree)?;
-    let (target, work) = (
-        presence::target(&repository, session),
-        Work::read(worktree, &repository)?,
-    );
+    let target = presence::target(&repository, session);
+    let work = Work::read(worktree, &repository)?;
     let scratch = Scratch::new(work.checkout.as_ref().unwrap_or(&target))?;
     let mut tree = work.tip.clone();
-    if let Some(checkout) = work
-        .checkout
-        .as_ref()
-        .filter(|_| !work.uncommitted.is_empty() || !left_out.is_empty())
+    if let Some(checkout) = &work.checkout
+        && !(work.uncommitted.is_empty() && left_out.is_empty())
     {
         let git = scratch.git(checkout);
         let base = (!left_out.is_empty())

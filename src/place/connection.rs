@@ -285,9 +285,11 @@ impl Connection {
                     // This answers a late probe of the previous command.
                     "gone" if !has_begun => {}
                     "end" | "gone" => {
-                        let leftovers =
-                            group.filter(|_| kind == "gone" || !job.may_leave_processes);
-                        leftovers.inspect(|&group| self.send(kill(group)));
+                        if let Some(group) = group
+                            && (kind == "gone" || !job.may_leave_processes)
+                        {
+                            self.send(kill(group));
+                        }
                         self.send("finish".into());
                         let exited = Ended::Exited(value.parse().unwrap_or(KILLED));
                         return Ok(stopping.map_or(exited, |(how, _)| how));

@@ -115,10 +115,11 @@ impl SideWork {
             .into_iter()
             .find(|name| name.as_bytes() == printed);
         let is_new = local.set_unfinished(operation)?;
-        Ok(operation.filter(|_| is_new).map(|operation| {
-            format!(
-                "The agent has stopped in the middle of a {operation}. A follow-up can finish it."
-            )
-        }))
+        let (Some(operation), true) = (operation, is_new) else {
+            return Ok(None);
+        };
+        Ok(Some(format!(
+            "The agent has stopped in the middle of a {operation}. A follow-up can finish it."
+        )))
     }
 }

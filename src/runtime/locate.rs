@@ -141,8 +141,9 @@ fn check(command: &[String]) -> Result<(), Unusable> {
     let version = printed
         .split_whitespace()
         .find_map(|word| Version::parse(word.trim_start_matches('v')).ok());
-    match version.filter(|_| output.status.success()) {
+    match version {
         _ if printed.contains(&Unusable::IsThisProgram.to_string()) => Err(Unusable::IsThisProgram),
+        _ if !output.status.success() => Err(broken(&printed)),
         None => Err(broken(&printed)),
         Some(found) if found < MIN_VERSION => Err(Unusable::TooOld {
             command: shown,

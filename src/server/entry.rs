@@ -71,8 +71,8 @@ fn serve(
         let listener = tokio::net::UnixListener::from_std(listener)?;
         tokio::spawn(connections::accept(listener, mailbox.clone()));
         for kind in [Signal::SIGTERM, Signal::SIGHUP, Signal::SIGINT] {
-            let (mut signals, mailbox) =
-                (signal(SignalKind::from_raw(kind as i32))?, mailbox.clone());
+            let mut signals = signal(SignalKind::from_raw(kind as i32))?;
+            let mailbox = mailbox.clone();
             tokio::spawn(async move {
                 while signals.recv().await.is_some() {
                     mailbox.send(Message::Signal(kind));

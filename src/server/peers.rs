@@ -35,7 +35,7 @@ impl Peers {
     }
 
     pub fn deadline(&self) -> Option<Millis> {
-        self.refresh_at.filter(|_| !self.is_refreshing)
+        (!self.is_refreshing).then_some(self.refresh_at?)
     }
 
     pub fn tick(&mut self, cx: &Context) {

@@ -127,7 +127,7 @@ impl Journal {
                         None
                     })
                     .err();
-                if let Some(error) = error.as_ref().filter(|_| !failing) {
+                if !failing && let Some(error) = &error {
                     tracing::warn!(kind = %error.kind(), "the journal cannot be written");
                     on_error(format!(
                         "Cannot write {}: {error}. Agents keep working, and are recorded once the file can be written.",

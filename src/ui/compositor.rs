@@ -88,10 +88,10 @@ impl Compositor {
         let row_parts = |y: u16| {
             let unchanged = last.terminals == drawing.terminals
                 && row(&last.buffer, y) == row(&drawing.buffer, y);
-            let known = self.rows.get(usize::from(y)).filter(|_| unchanged);
-            known
-                .cloned()
-                .unwrap_or_else(|| parts(&drawing, y, size.columns))
+            match self.rows.get(usize::from(y)) {
+                Some(known) if unchanged => known.clone(),
+                _ => parts(&drawing, y, size.columns),
+            }
         };
         self.rows = (0..size.rows).map(row_parts).collect();
         self.terminals
@@ -106,11 +106,9 @@ impl Compositor {
         scrollback: &Scrollback,
         selection: Option<Selection>,
     ) {
-        let (last, top, changes) = (
-            self.terminals.entry(id).or_default(),
-            scrollback.top(screen),
-            screen.take_changes(),
-        );
+        let last = self.terminals.entry(id).or_default();
+        let top = scrollback.top(screen);
+        let changes = screen.take_changes();
         let view = (selection.is_none() && !scrollback.is_active()).then_some((top, area));
         let fit = if id == TerminalId::PI {
             Fit::Flowing
@@ -120,10 +118,10 @@ impl Compositor {
         let strip = |y: u16| {
             let at = usize::from(y - area.y);
             let unchanged = view.is_some() && view == last.view && changes.get(at) == Some(&false);
-            match (last.strips.get(at).filter(|_| unchanged), selection) {
-                (Some(strip), _) => strip.clone(),
-                (None, None) => Strip::new(area.x, y, fit, screen.glyphs(top + at, area.width)),
-                (None, Some(selection)) => Strip::new(
+            match (last.strips.get(at), selection) {
+                (Some(strip), _) if unchanged => strip.clone(),
+                (_, None) => Strip::new(area.x, y, fit, screen.glyphs(top + at, area.width)),
+                (_, Some(selection)) => Strip::new(
                     area.x,
                     y,
                     fit,
@@ -198,9 +196,10 @@ pub fn glyphs(
     y: u16,
 ) -> impl Iterator<Item = Glyph<'_>> {
     std::iter::from_fn(move || {
-        let cell = buffer
-            .cell((columns.start, y))
-            .filter(|_| !columns.is_empty())?;
+        if columns.is_empty() {
+            return None;
+        }
+        let cell = buffer.cell((columns.start, y))?;
         let width = cluster_width(cell.symbol()).max(1);
         let fits = width <= columns.end - columns.start;
         let pen = Pen {

@@ -113,11 +113,11 @@ impl Ui {
         let all_wait = app.agents.active().all(|agent| agent.needs_you());
         let step = if all_wait { 1_000 } else { badge::SPINNER_STEP };
         let spinner = app.agents.is_busy().then(|| (app.now / step + 1) * step);
-        let status = status::visible_until(app.agents)
-            .filter(|_| !self.layout.status.is_empty() && spinner.is_none());
+        let has_still_status = !self.layout.status.is_empty() && spinner.is_none();
+        let status = status::visible_until(app.agents);
         [
             spinner,
-            status,
+            if has_still_status { status } else { None },
             self.toast.as_ref().map(|(_, until)| *until),
         ]
         .into_iter()

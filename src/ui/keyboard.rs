@@ -89,7 +89,10 @@ impl Ui {
 
     /// The terminal to which [`Self::route`] would pass any plain text unchanged.
     pub fn plain_text_target(&self, config: &Config) -> Option<TerminalId> {
-        let id = self.typing_into().filter(|_| self.deadline().is_none())?;
+        if self.deadline().is_some() {
+            return None;
+        }
+        let id = self.typing_into()?;
         let anywhere = config.keys.of("anywhere").flat_map(|binding| &binding.keys);
         let down = self.theme.keys_for("tui.editor.cursorDown");
         let mut watched = anywhere.chain(down).chain([&config.prefix]);
@@ -240,10 +243,8 @@ impl Ui {
         screens: &mut dyn Emulators,
         app: &AppState,
     ) -> Option<Action> {
-        let (area, scrollback) = (
-            self.layout.terminal_area(id),
-            &mut self.terminals.get_mut(id).scrollback,
-        );
+        let area = self.layout.terminal_area(id);
+        let scrollback = &mut self.terminals.get_mut(id).scrollback;
         if scrollback.has_keyboard() {
             self.pi.got_keyboard(app.now);
             // The bottom row of the screen is taken by the hints.

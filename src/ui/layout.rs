@@ -131,10 +131,8 @@ impl Layout {
             status,
             ..Self::default()
         };
-        let (tab, fits) = (
-            wanted.tab,
-            main.width >= MIN_COLUMNS_TO_SPLIT || main.height >= MIN_ROWS_TO_SPLIT,
-        );
+        let tab = wanted.tab;
+        let fits = main.width >= MIN_COLUMNS_TO_SPLIT || main.height >= MIN_ROWS_TO_SPLIT;
         if fits {
             layout.tile(wanted);
         } else {
@@ -195,10 +193,8 @@ impl Layout {
     /// The tiles of each column. Those that do not fit are left out: first the ended, and then the oldest.
     fn columns(&self, wanted: &LayoutRequest) -> Vec<Vec<Tile>> {
         let Rect { width, height, .. } = self.main;
-        let (rows, wide) = (
-            usize::from(height / MIN_PANE_HEIGHT).max(1),
-            width >= MIN_COLUMNS_TO_SPLIT,
-        );
+        let rows = usize::from(height / MIN_PANE_HEIGHT).max(1);
+        let wide = width >= MIN_COLUMNS_TO_SPLIT;
         let across = |width: u16| usize::from((width + 1) / (MIN_PANE_WIDTH + 1)).max(1);
         let tiles = |room: usize| {
             let all = wanted.tab.tiles();

@@ -285,10 +285,8 @@ impl Ui {
 
     /// The modes for the user's terminal: the keyboard's owner's, with the mouse wherever there is something to click.
     pub fn modes(&self, screens: &mut dyn Emulators) -> Modes {
-        let (pi, modes) = (
-            screens.modes(TerminalId::PI),
-            screens.modes(self.keyboard_owner()),
-        );
+        let pi = screens.modes(TerminalId::PI);
+        let modes = screens.modes(self.keyboard_owner());
         // Bracketed paste tells Pi's regular mode from the time before Pi has started.
         let scrolls = pi.bracketed_paste
             && screens

@@ -249,10 +249,8 @@ impl Ui {
                 ),
             };
         };
-        let (from, asking) = (
-            self.tabs.current().focused().clone(),
-            Tile::Agent(agent.id.clone()),
-        );
+        let from = self.tabs.current().focused().clone();
+        let asking = Tile::Agent(agent.id.clone());
         if from != asking {
             self.return_point = Some(ReturnPoint {
                 from,

@@ -83,9 +83,8 @@ impl Ui {
             .layer
             .as_ref()
             .and_then(|layer| layer.selected_agent(app));
-        let agent = selected
-            .or(self.focused_agent().cloned())
-            .filter(|_| !in_new_tab);
+        let agent = selected.or(self.focused_agent().cloned());
+        let agent = if in_new_tab { None } else { agent };
         vec![ShellAction::Open { agent, in_new_tab }.into()]
     }
 

@@ -94,8 +94,9 @@ impl Tabs {
     }
 
     pub fn close(&mut self, tile: &Tile) {
-        let Some(at) = self.index_of(tile).filter(|_| *tile != Tile::PI) else {
-            return;
+        let at = match self.index_of(tile) {
+            Some(at) if *tile != Tile::PI => at,
+            _ => return,
         };
         self.tabs[at].close(tile);
         if self.tabs[at].tiles().is_empty() {

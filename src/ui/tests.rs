@@ -196,10 +196,8 @@ impl Screens {
     fn act(&mut self, action: ShellAction, ui: &mut Ui, app: &AppState) {
         match action {
             ShellAction::Open { agent, in_new_tab } => {
-                let (id, mut shell) = (
-                    TerminalId(self.0.len() as u32),
-                    Emulator::for_shell(ui.size),
-                );
+                let id = TerminalId(self.0.len() as u32);
+                let mut shell = Emulator::for_shell(ui.size);
                 shell.feed(b"$ ls\r\npay.ts\r\n$ ");
                 self.0.insert(id, shell);
                 let name = agent.map_or("shop".into(), |id| {
@@ -263,11 +261,9 @@ fn show(keys: &str, columns: u16, rows: u16) -> String {
         ..DisplaySettings::default()
     });
     ui.resize(Size { columns, rows });
-    let (mut screens, mut terminal, mut painter) = (
-        Screens::new(&mut ui, &app),
-        Emulator::new(ui.size),
-        Painter::default(),
-    );
+    let mut screens = Screens::new(&mut ui, &app);
+    let mut terminal = Emulator::new(ui.size);
+    let mut painter = Painter::default();
     terminal.feed(ENTER.as_bytes());
     for input in [None].into_iter().chain(
         Framer::default()

@@ -39,10 +39,8 @@ pub fn highlight(language: &str, code: &str) -> Option<Highlights> {
         "shell" | "console" => "sh",
         other => other,
     };
-    let (mut state, mut stack) = (
-        ParseState::new(SYNTAXES.find_syntax_by_token(language)?),
-        ScopeStack::new(),
-    );
+    let mut state = ParseState::new(SYNTAXES.find_syntax_by_token(language)?);
+    let mut stack = ScopeStack::new();
     let mut runs = Highlights::new();
     for line in code.split_inclusive('\n') {
         let operations = if line.len() < 2_000 {

@@ -77,7 +77,7 @@ impl Run {
 
     /// The question that waits for an answer, if the parent is one of those who are asked.
     pub fn question_for_parent(&self) -> Option<&Question> {
-        self.question().filter(|_| self.by != Actor::User)
+        (self.by != Actor::User).then(|| self.question())?
     }
 
     /// Whether the agent has its answer, and waits for a slot to go on.

@@ -65,10 +65,8 @@ impl Outside {
             );
             assert_eq!(agent.needs_you(), agent.run.question().is_some());
             assert!(agent.run.questions.len() <= 5);
-            if let Some(attempt) = agent
-                .run
-                .attempt()
-                .filter(|_| self.processes.contains(&agent.id))
+            if let Some(attempt) = agent.run.attempt()
+                && self.processes.contains(&agent.id)
             {
                 assert!(!waits || (attempt.slot_lent && attempt.ticking_since.is_none()));
                 assert_eq!(&self.models[&agent.id], agent.model());

@@ -127,7 +127,9 @@ pub fn result(call: &ToolCall) -> Value {
     });
     let mut parts = Vec::from_iter(parts);
     let raw = call.raw_output.as_ref().filter(|_| call.content.is_empty());
-    if let Some(raw) = printed(call).or(raw).filter(|_| parts.is_empty()) {
+    if parts.is_empty()
+        && let Some(raw) = printed(call).or(raw)
+    {
         let text = raw.as_str().map_or_else(|| format!("{raw:#}"), Into::into);
         parts.push(json!({ "type": "text", "text": text }));
     }

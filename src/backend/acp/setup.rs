@@ -175,7 +175,8 @@ impl Setup {
         } = &self.wanted;
         let text = Vec::from_iter(custom_prompt.iter().chain([role]).cloned()).join("\n\n");
         let offered = &agent.agent_capabilities.session_capabilities.system_prompt;
-        let prompt = offered.as_ref().filter(|_| !text.is_empty()).map(|offer| {
+        let offered = if text.is_empty() { &None } else { offered };
+        let prompt = offered.as_ref().map(|offer| {
             let can_replace = (offer.mode.as_ref()).is_some_and(|mode| mode.override_.is_some());
             let mode = match can_replace && custom_prompt.is_some() {
                 true => SystemPromptMode::Override,

@@ -25,7 +25,9 @@ pub fn call(id: &Value, tool: &Value, input: &Value) -> Tool {
         if let Some(path) = args.remove("file_path") {
             args.insert("path".into(), path);
         }
-        if let Some(timeout) = args.get_mut("timeout").filter(|_| tool == "Bash") {
+        if tool == "Bash"
+            && let Some(timeout) = args.get_mut("timeout")
+        {
             *timeout = json!(timeout.as_u64().map(|millis| millis.div_ceil(1000)));
         }
     }

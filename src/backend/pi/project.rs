@@ -16,7 +16,7 @@ const SETTINGS_VARIABLE: &str = "PI_AGENTS_PROJECT_SETTINGS";
 /// Returns `None` if there is no trusted project, or if the agent starts in the project and so
 /// loads it itself.
 pub fn to_pass_on<'a>(host: &'a Host, spec: &Spec) -> Option<&'a Project> {
-    host.project.as_ref().filter(|_| spec.cwd != host.cwd)
+    (spec.cwd != host.cwd).then_some(host.project.as_ref()?)
 }
 
 /// Whether the agent's directory is a separate Pi project. This reads the disk.
@@ -84,17 +84,12 @@ pub fn extensions<'a>(host: &'a Host, spec: &'a Spec) -> (Vec<&'a String>, bool)
 
 /// Adds the project's skills, system prompt files and settings.
 pub fn pass_on(project: &Project, host: &Host, command: &mut Command) {
-    let skills = project
-        .skills
-        .iter()
-        .filter(|_| !host.has_flag("--no-skills"));
-    command.args(skills.flat_map(|skill| ["--skill", skill]));
-    command.args(
-        project
-            .system_prompt
-            .iter()
-            .flat_map(|file| ["--system-prompt", file]),
-    );
+    if !host.has_flag("--no-skills") {
+        command.args(project.skills.iter().flat_map(|skill| ["--skill", skill]));
+    }
+    if let Some(file) = &project.system_prompt {
+        command.args(["--system-prompt", file]);
+    }
     command.args(
         project
             .append_system_prompt

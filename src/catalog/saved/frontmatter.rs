@@ -123,11 +123,9 @@ fn settings<'a>(lines: &[&'a str], first_line: usize) -> Result<Vec<Setting<'a>>
     // The last line of an `<example>…</example>` that is open.
     let mut quoted_until = None;
     for (at, &line) in lines.iter().enumerate() {
-        let (number, nested, quoted) = (
-            first_line + at,
-            indent(line) > margin,
-            quoted_until.is_some_and(|last| at <= last),
-        );
+        let number = first_line + at;
+        let nested = indent(line) > margin;
+        let quoted = quoted_until.is_some_and(|last| at <= last);
         let starts = key_of(line).filter(|&(word, value)| {
             settings.last().is_none_or(|last| {
                 !last.continues_with(word, value, indent(line).saturating_sub(margin), quoted)
@@ -201,11 +199,12 @@ impl Setting<'_> {
 
     /// Keys in the description's text that may have been meant as settings.
     pub fn keys_in_description(&self) -> impl Iterator<Item = &str> {
-        let words = self
-            .below
-            .iter()
-            .filter(|_| self.is_prose())
-            .filter_map(|line| Some(key_of(line)?.0));
+        let prose = if self.is_prose() {
+            &self.below[..]
+        } else {
+            &[]
+        };
+        let words = prose.iter().filter_map(|line| Some(key_of(line)?.0));
         words.filter(|word| keys::find(word).is_some_and(Key::restricts))
     }
 

@@ -264,10 +264,8 @@ impl HostCopy {
     }
 
     fn put(&mut self, connection: &mut Connection, stop: Stop) -> Result<()> {
-        let (tree, head) = (
-            self.local.tree()?,
-            self.local.tip()?.context("the branch is gone")?,
-        );
+        let tree = self.local.tree()?;
+        let head = self.local.tip()?.context("the branch is gone")?;
         let (mut wanted, mut updates) = (Vec::new(), String::new());
         for name in &self.upstreams {
             if let Some(tip) = self.local.checkout.commit(name)? {

@@ -67,7 +67,10 @@ impl FrameSchedule {
     }
 
     pub fn next_frame(&self) -> Option<Millis> {
-        earliest([self.output_at, self.redraw_at, self.animate_at]).filter(|_| !self.frozen)
+        if self.frozen {
+            return None;
+        }
+        earliest([self.output_at, self.redraw_at, self.animate_at])
     }
 
     /// Starts a frame, and returns whether our own part is due.

@@ -193,10 +193,11 @@ impl Screen {
             self.terminals.follow_focus(self.ui.focused_terminal());
             self.terminals.all_mut().for_each(HostedTerminal::flush);
             if let Some(user) = &mut self.user {
-                let target = self
-                    .ui
-                    .plain_text_target(app.config)
-                    .filter(|_| !self.frames.is_frozen());
+                let target = if self.frames.is_frozen() {
+                    None
+                } else {
+                    self.ui.plain_text_target(app.config)
+                };
                 let hosted = target.and_then(|id| self.terminals.hosted(id));
                 user.offer_pty(hosted.map(|hosted| &hosted.pty));
             }
@@ -332,7 +333,9 @@ impl Screen {
     }
 
     fn notify_user(&mut self, text: &str, config: &Config) {
-        if let Some(user) = self.user.as_ref().filter(|_| config.notifications) {
+        if config.notifications
+            && let Some(user) = &self.user
+        {
             self.write(&attention::notification(&user.name(), text));
         }
     }

@@ -108,13 +108,12 @@ impl Terminals {
     /// Tells the shells that ask for it when they get and lose the keyboard.
     pub fn follow_focus(&mut self, focused: Option<TerminalId>) {
         let before = std::mem::replace(&mut self.focused, focused);
-        for (id, report) in [(before, "\x1b[O"), (focused, "\x1b[I")]
-            .into_iter()
-            .filter(|_| before != focused)
-        {
-            if let Some(shell) = id
-                .and_then(|id| self.shells.get_mut(&id))
-                .filter(|shell| shell.emulator.modes().focus)
+        if before == focused {
+            return;
+        }
+        for (id, report) in [(before, "\x1b[O"), (focused, "\x1b[I")] {
+            if let Some(shell) = id.and_then(|id| self.shells.get_mut(&id))
+                && shell.emulator.modes().focus
             {
                 shell.write(report);
             }

@@ -91,8 +91,8 @@ impl UserTerminal {
     /// Call it when all input has been handled. `pty` is where plain text would go unchanged.
     pub fn offer_pty(&mut self, pty: Option<&Pty>) {
         let is_between_keys = self.input_deadline.is_none();
-        self.shortcuts
-            .grant(pty.filter(|_| is_between_keys && !self.suspended));
+        let may_grant = is_between_keys && !self.suspended;
+        self.shortcuts.grant(if may_grant { pty } else { None });
     }
 
     pub fn deadline(&self) -> Option<Millis> {
@@ -213,7 +213,9 @@ impl UserTerminal {
     /// Restores the terminal of a client that was killed and could not do it.
     pub fn restore(mut self, delete_images: &str) {
         let reset = [delete_images, LEAVE, &self.indicators.turn_off()].concat();
-        if let Some(terminal) = self.client.terminal.filter(|_| !self.suspended) {
+        if let Some(terminal) = self.client.terminal
+            && !self.suspended
+        {
             std::thread::spawn(move || terminal.reset(&reset));
         }
     }

@@ -94,9 +94,8 @@ impl SavedAgents {
         match loaded.catalog {
             Ok((catalog, watch, question)) => {
                 let problem = question.map(|question| commands = question).err();
-                if let Some(new) = problem
-                    .as_ref()
-                    .filter(|_| problem != self.project_config_problem)
+                if let Some(new) = &problem
+                    && problem != self.project_config_problem
                 {
                     cx.warn(format!("{new}. No agent starts until that is corrected."));
                 }

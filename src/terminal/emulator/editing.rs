@@ -50,9 +50,10 @@ impl Emulator {
         let drawn = (c as usize)
             .checked_sub('_' as usize)
             .and_then(|at| LINE_DRAWING.chars().nth(at));
-        drawn
-            .filter(|_| self.editing.draws_lines[self.editing.active_set])
-            .unwrap_or(c)
+        match drawn {
+            Some(drawn) if self.editing.draws_lines[self.editing.active_set] => drawn,
+            _ => c,
+        }
     }
 
     /// Moves the cursor over this many tab stops. A negative count goes left.
@@ -81,10 +82,8 @@ impl Emulator {
     /// The numbers count from 1, and 0 means the screen's edge.
     pub(super) fn set_margins(&mut self, top: u16, bottom: u16) {
         let rows = self.grid().size().rows;
-        let (top, bottom) = (
-            top.max(1),
-            if bottom == 0 { rows } else { bottom.min(rows) },
-        );
+        let top = top.max(1);
+        let bottom = if bottom == 0 { rows } else { bottom.min(rows) };
         if top < bottom {
             self.grid().margins = Some((top - 1, bottom - 1));
             self.delegate(Damage::Nothing, format_args!("\x1b[{top};{bottom}r"));

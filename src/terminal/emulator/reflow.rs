@@ -17,16 +17,14 @@ pub fn resize(grid: &mut Grid, size: Size, looks: &mut StyleTable) {
     });
     let cursor_line = grid.history() + usize::from(grid.cursor().0);
     let mut new = grid.emptied(size);
-    let (mut writer, mut cursor) = (
-        Writer {
-            columns: new.size().columns,
-            grid: &mut new,
-            looks,
-            line: 0,
-            column: 0,
-        },
-        (0, 0),
-    );
+    let mut writer = Writer {
+        columns: new.size().columns,
+        grid: &mut new,
+        looks,
+        line: 0,
+        column: 0,
+    };
+    let mut cursor = (0, 0);
     let lines = grid.history() + usize::from(grid.size().rows);
     for line in 0..lines {
         let (mut cells, wraps) = (grid.stored_cells(line), grid.wraps(line));

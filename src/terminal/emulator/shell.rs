@@ -40,10 +40,8 @@ impl Emulator {
 
     /// Each screen has keyboard flags of its own, so a full-screen program that dies leaves none behind.
     pub(super) fn switch_keyboard(&mut self, to_alternate: bool) {
-        if let Some(shell) = self
-            .shell
-            .as_mut()
-            .filter(|_| to_alternate != self.alternate.is_some())
+        if let Some(shell) = &mut self.shell
+            && to_alternate != self.alternate.is_some()
         {
             let current = (
                 self.modes.keyboard,

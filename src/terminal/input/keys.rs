@@ -106,11 +106,10 @@ fn csi(body: &str) -> Option<(Key, Option<char>)> {
         .map(|(_, flag)| flag)
         .collect();
     let code = match (last, at(0, 0)) {
-        ('u', Some(code)) => key_from_code(
-            at(0, 1)
-                .filter(|_| modifiers == KeyModifiers::SHIFT)
-                .unwrap_or(code),
-        )?,
+        ('u', Some(code)) if modifiers == KeyModifiers::SHIFT => {
+            key_from_code(at(0, 1).unwrap_or(code))?
+        }
+        ('u', Some(code)) => key_from_code(code)?,
         ('~', Some(27)) => key_from_code(at(2, 0)?)?,
         ('~', Some(number)) => key_from_number(number)?,
         ('Z', _) => {

@@ -43,7 +43,7 @@ impl TerminalTile {
             .span(if focused { "accent" } else { "text" }, self.name())
             .bold();
         let mut spans = vec![theme.span("muted", "$ "), name];
-        let title = Some(&self.title).filter(|_| !self.is_title_outdated);
+        let title = (!self.is_title_outdated).then_some(&self.title);
         for fact in [&self.place]
             .into_iter()
             .chain(title)

@@ -10,9 +10,10 @@ use crate::transcript::Image;
 
 /// The cells that an image takes, by Pi's rule: as large as fits into a square. `None` where it is shown as text.
 pub fn size(image: &Image, columns: u16, theme: &Theme) -> Option<Size> {
-    let settings = theme
-        .images
-        .filter(|_| !theme.broken_images.contains(&image.id))?;
+    if theme.broken_images.contains(&image.id) {
+        return None;
+    }
+    let settings = theme.images?;
     let (width, height) = image.pixels?;
     let cell = |pixels: u16| f64::from(pixels.max(1));
     let side = f64::from(
@@ -43,11 +44,9 @@ impl VisibleImage {
     pub fn placement(&self) -> Placement {
         let height = u64::from(self.image.pixels.unwrap_or_default().1);
         let pixels = |rows: u16| height * u64::from(rows) / u64::from(self.all_rows);
-        let (id, top, shown) = (
-            self.image.id,
-            pixels(self.rows_above),
-            pixels(self.area.height).max(1),
-        );
+        let id = self.image.id;
+        let top = pixels(self.rows_above);
+        let shown = pixels(self.area.height).max(1);
         Placement::new(
             self.area,
             format!(

@@ -19,7 +19,8 @@ fn shown(cluster: &str) -> (std::borrow::Cow<'_, str>, usize) {
         Some('\t') => ("   ".into(), 3),
         Some('\n' | '\r') => (" ".into(), 1),
         Some(c) if is_control(c) => {
-            let picture = char::from_u32(0x2400 + u32::from(c)).filter(|_| c < ' ');
+            let picture = (c < ' ').then(|| char::from_u32(0x2400 + u32::from(c)));
+            let picture = picture.flatten();
             (
                 picture
                     .unwrap_or(char::REPLACEMENT_CHARACTER)

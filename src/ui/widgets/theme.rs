@@ -202,7 +202,10 @@ impl Theme {
 
     /// The style of a saved agent's `color`, if that is a colour.
     pub fn agent_color(&self, written: &str) -> Option<Style> {
-        let color = crate::config::palette::named_color(written).filter(|_| !self.colorless)?;
+        if self.colorless {
+            return None;
+        }
+        let color = crate::config::palette::named_color(written)?;
         Some(Style::new().fg(if self.true_color {
             color
         } else {

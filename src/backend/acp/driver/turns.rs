@@ -148,18 +148,19 @@ impl Acp {
     }
 
     fn answered(&mut self, text: &str) {
-        match ending::question(text).filter(|_| self.terms.can_ask && !self.is_exhausted) {
-            Some(Ok(asked)) => {
+        let may_ask = self.terms.can_ask && !self.is_exhausted;
+        match ending::question(text) {
+            Some(Ok(asked)) if may_ask => {
                 self.phase = Phase::Asking;
                 self.out.report(Report::Turn);
                 return self.out.push(Step::Ask(asked));
             }
-            Some(Err(problem)) => {
+            Some(Err(problem)) if may_ask => {
                 self.go_on(Some(problem));
                 return self.out.report(Report::Turn);
             }
-            None if !self.steering.is_empty() => return self.go_on(None),
-            None => {}
+            _ if !self.steering.is_empty() => return self.go_on(None),
+            _ => {}
         }
         let Some(schema) = &self.terms.schema else {
             return self.settle(Ok(()));

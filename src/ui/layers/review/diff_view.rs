@@ -193,10 +193,8 @@ impl DiffView {
 fn by_line(lines: &[Line], colors: Highlights) -> Vec<Highlights> {
     let mut colors = colors.into_iter();
     let take = |line: &Line| {
-        let (mut left, mut runs) = (
-            1 + if line.sign == '@' { 0 } else { line.text.len() },
-            Highlights::new(),
-        );
+        let mut left = 1 + if line.sign == '@' { 0 } else { line.text.len() };
+        let mut runs = Highlights::new();
         while left > 0
             && let Some(run) = colors.next()
         {

@@ -227,10 +227,7 @@ impl Review {
     }
 
     fn offers(&self, command: Command, agent: &Agent) -> bool {
-        let diff = self
-            .view
-            .current()
-            .filter(|_| agent.spec.worktree.is_some());
+        let diff = agent.spec.worktree.as_ref().and(self.view.current());
         let files = self.view.current().map_or(0, |diff| diff.files.len());
         match command {
             Command::Move(_) | Command::Hunk(Direction::Up) | Command::File(Direction::Up) => false,

@@ -69,10 +69,8 @@ impl Review {
                 )
                 .into()
         }));
-        let (room, columns) = (
-            usize::from(lines.height.saturating_sub(1)).max(1),
-            usize::from(lines.width),
-        );
+        let room = usize::from(lines.height.saturating_sub(1)).max(1);
+        let columns = usize::from(lines.width);
         self.page = room;
         self.view.top = self
             .view
@@ -116,10 +114,8 @@ impl Review {
             .map_or(format!("{noted} binary"), |(added, removed)| {
                 format!("{noted} +{added} −{removed}")
             });
-        let (chosen, room) = (
-            file.path == self.view.path,
-            columns.saturating_sub(4 + counts.chars().count()),
-        );
+        let chosen = file.path == self.view.path;
+        let room = columns.saturating_sub(4 + counts.chars().count());
         let name = text::keep_end(&file.path, room);
         let name = text::pad(
             &[if chosen {
@@ -156,14 +152,12 @@ impl Review {
             '-' => ("toolDiffRemoved", "toolErrorBg"),
             _ => ("toolDiffContext", ""),
         };
-        let (code, room) = (
-            render_cache::paint(
-                &line.text,
-                self.view.colors.get(at).map_or(&[], Vec::as_slice),
-                theme,
-            ),
-            columns.saturating_sub(9).max(1),
+        let code = render_cache::paint(
+            &line.text,
+            self.view.colors.get(at).map_or(&[], Vec::as_slice),
+            theme,
         );
+        let room = columns.saturating_sub(9).max(1);
         let mut gutter = Some(vec![
             pointer,
             theme.span(token, format!("{:>5} {} ", line.number, line.sign)),

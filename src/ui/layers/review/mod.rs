@@ -200,11 +200,10 @@ impl Review {
             }
             Command::Search => self.write(Writing::Search, ""),
             Command::SinceNotes => {
-                self.view.since = agent
-                    .work
-                    .tree_at_notes
-                    .clone()
-                    .filter(|_| self.view.since.is_none());
+                self.view.since = match self.view.since {
+                    Some(_) => None,
+                    None => agent.work.tree_at_notes.clone(),
+                };
                 return self.view.load();
             }
             Command::Commits => {

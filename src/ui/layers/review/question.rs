@@ -168,11 +168,11 @@ fn landing(plan: &Plan, unverified: Option<&str>) -> Question {
     };
     let mut question = Question::new("accent", head)
         .list("error", conflicts, |paths| format!("Conflicts in {paths}."));
-    question.paragraphs.extend(
-        unverified
-            .filter(|_| !methods.is_empty())
-            .map(|reason| ("warning", format!("{reason}."))),
-    );
+    if let Some(reason) = unverified
+        && !methods.is_empty()
+    {
+        question = question.say("warning", format!("{reason}."));
+    }
     if !plan.submodules.is_empty() {
         let unsaved = plan.submodules.join(". ");
         question = question.say("warning", format!("{unsaved}. That work stays in the worktree, so a submodule pointer to it will not resolve in your checkout."));

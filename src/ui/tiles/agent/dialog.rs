@@ -109,10 +109,9 @@ impl DialogView {
         } else {
             press.key
         };
-        match keys
-            .find("question", key)
-            .filter(|_| !(self.takes_text() && key.text().is_some()))
-        {
+        let is_typing = self.takes_text() && key.text().is_some();
+        let command = keys.find("question", key);
+        match if is_typing { None } else { command } {
             Some(Command::Decline) if self.own_words().is_some() => self.editor = Editor::default(),
             Some(Command::Decline) => return Reply::Chosen(Choice::Declined),
             Some(Command::Close) => return Reply::Left,

@@ -58,12 +58,12 @@ impl Pane {
         };
 
         let asking = focused && self.answering.is_some();
-        let cursor = if let Some(answering) = self.answering.as_mut().filter(|_| focused) {
+        let cursor = if focused && let Some(answering) = &mut self.answering {
             let (height, cursor) =
                 answering.draw(&agent.name, body, buffer, &app.config.keys, theme);
             take_bottom(&mut body, height);
             cursor
-        } else if let Some(search) = self.search.as_mut().filter(|_| focused) {
+        } else if focused && let Some(search) = &mut self.search {
             if let (Some(_), Some(transcript)) = (search.step, app.transcripts.get(&agent.id)) {
                 let query = search.query.text();
                 search.found = (self.viewport).find(&query, &mut search.step, transcript, theme);

@@ -177,7 +177,7 @@ impl Pane {
 
     pub fn paste(&mut self, text: &str, agent: &Agent) {
         self.settle(agent);
-        if let Some(search) = self.search.as_mut().filter(|_| self.answering.is_none()) {
+        if let (Some(search), None) = (&mut self.search, &self.answering) {
             search.query.insert(text.lines().next().unwrap_or_default());
             search.restart();
         } else if self

@@ -45,11 +45,10 @@ impl Search {
             .chars()
             .map(|c| c.to_lowercase().collect())
             .collect();
-        for row in area
-            .intersection(buffer.area)
-            .rows()
-            .filter(|_| !query.is_empty())
-        {
+        if query.is_empty() {
+            return;
+        }
+        for row in area.intersection(buffer.area).rows() {
             let mut after_wide = false;
             let starts = |at: &_| {
                 !std::mem::replace(

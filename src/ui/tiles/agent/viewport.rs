@@ -145,10 +145,8 @@ impl Viewport {
         ) = (Vec::new(), top);
         while part < end && rows.len() < height {
             let room = height - rows.len();
-            let (layout, skipped) = (
-                self.layout(part, transcript, theme),
-                std::mem::take(&mut skip),
-            );
+            let layout = self.layout(part, transcript, theme);
+            let skipped = std::mem::take(&mut skip);
             let mut end = layout.len();
             for (image, size) in images_of(&transcript.blocks()[part.block], format, theme).rev() {
                 let start = end.saturating_sub(size.rows.into());
@@ -186,14 +184,15 @@ impl Viewport {
             backwards,
             next,
         } = seek.take()?;
-        let (text, end) = (
-            text.to_lowercase(),
-            Part {
-                block: transcript.blocks().len(),
-                piece: 0,
-            },
-        );
-        let last = self.before(end, transcript).filter(|_| !text.is_empty())?;
+        let text = text.to_lowercase();
+        let end = Part {
+            block: transcript.blocks().len(),
+            piece: 0,
+        };
+        if text.is_empty() {
+            return None;
+        }
+        let last = self.before(end, transcript)?;
         let from = from.filter(|from| from.part <= last).unwrap_or(Place {
             part: last,
             row: usize::MAX,
@@ -340,12 +339,9 @@ impl Viewport {
 
     fn layout(&mut self, part: Part, transcript: &Transcript, theme: &Theme) -> &[Row] {
         let cuts = self.cuts(part.block, transcript);
-        let Some(block) = transcript
-            .blocks()
-            .get(part.block)
-            .filter(|_| part.piece < cuts.count())
-        else {
-            return &[];
+        let block = match transcript.blocks().get(part.block) {
+            Some(block) if part.piece < cuts.count() => block,
+            _ => return &[],
         };
         let piece = cuts.piece(block.markdown().unwrap_or_default(), part.piece);
         let version = (transcript.stamp(part.block), piece.end, piece.last);

@@ -206,11 +206,10 @@ impl<'a> Page<'a> {
                     .and_then(Option::as_mut)
                     .map(|next| std::mem::replace(next, *next + 1));
                 // Pi indents each level by four, whatever the width of the bullet above.
-                let outer = self
-                    .margins
-                    .last()
-                    .filter(|_| self.lists.len() > 1)
-                    .map_or(4, |margin| margin.rest.width());
+                let outer = match self.margins.last() {
+                    Some(margin) if self.lists.len() > 1 => margin.rest.width(),
+                    _ => 4,
+                };
                 let bullet = " ".repeat(4usize.saturating_sub(outer))
                     + &number.map_or("- ".into(), |number| format!("{number}. "));
                 let rest = Span::raw(" ".repeat(bullet.len()));

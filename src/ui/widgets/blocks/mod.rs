@@ -100,12 +100,13 @@ pub fn render(block: &Block, piece: &Piece, format: Format, theme: &Theme) -> Ve
     let tint = background.map(|token| theme.style(token));
     let edge = tint.map(|tint| Row::default().style(tint));
     let body = text::indent(rows, &margin).map(|row| row.style(tint.unwrap_or_default()));
-    let above = [Row::default()]
-        .into_iter()
-        .chain(edge.clone())
-        .filter(|_| piece.first);
-    above
-        .chain(body)
-        .chain(edge.filter(|_| piece.last))
-        .collect()
+    let mut all = Vec::new();
+    if piece.first {
+        all.extend([Row::default()].into_iter().chain(edge.clone()));
+    }
+    all.extend(body);
+    if piece.last {
+        all.extend(edge);
+    }
+    all
 }

@@ -155,13 +155,11 @@ mod tests {
     }
 
     fn rows(text: &str, cuts: &Cuts) -> Vec<String> {
-        let (block, format) = (
-            Block::User(text.into()),
-            Format {
-                columns: 60,
-                ..Format::default()
-            },
-        );
+        let block = Block::User(text.into());
+        let format = Format {
+            columns: 60,
+            ..Format::default()
+        };
         let rows = (0..cuts.count())
             .flat_map(|at| render(&block, &cuts.piece(text, at), format, &Theme::default()));
         rows.map(|row| row.to_string().trim_end().into()).collect()

@@ -73,10 +73,8 @@ impl Children {
             agent,
             nonce: uuid::Uuid::new_v4(),
         };
-        let (marker, outputs) = (
-            os::marker_under(&cx.launch.marker),
-            cx.mailbox.children.clone(),
-        );
+        let marker = os::marker_under(&cx.launch.marker);
+        let outputs = cx.mailbox.children.clone();
         let time_to_start = Duration::from_millis(cx.config.start_within);
         let process = Process::spawn(
             prepare,

@@ -113,7 +113,8 @@ impl TaskBuilder {
     }
 
     fn trust_in(&self, dir: &Path) -> Option<bool> {
-        (self.context.trust).filter(|_| git::in_project(dir, self.project()))
+        let trust = self.context.trust?;
+        git::in_project(dir, self.project()).then_some(trust)
     }
 
     /// The repository in whose queue the task has to be prepared, if it makes a worktree.
