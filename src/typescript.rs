@@ -59,14 +59,14 @@ fn the_generated_types_are_current() {
     use extension::*;
     check::<(
         (Request, SessionEvent, ScreenEvent, ToExtension),
-        (Answer, ResultBatch, Addressee),
+        (ToolReply, ResultBatch, Addressee),
         (saved::CatalogSummary, saved::Mode),
         (child::ChildRequest, child::NestedCall),
         (child::Setup, child::Permission, agents::Verdict),
         (place::operations::Operation, place::socket::OperationReply),
     )>("assets/extension/generated.ts");
     check::<(
-        (page::Query, page::PageAction, web::feed::Update),
+        (page::Query, page::PageAction, web::feed::FeedLine),
         (view::agent::Row, view::agent::Details, view::diff::Diff),
         (view::window::Window, view::lane::Lane),
     )>("assets/web/generated.d.ts");

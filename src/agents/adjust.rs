@@ -6,7 +6,7 @@ impl Agents {
     /// A running agent changes over at its next request.
     pub(super) fn change_model(&mut self, at: usize, model: Option<Model>, thinking: Thinking) {
         let Agent { spec, run, .. } = &mut self.agents[at];
-        run.tally.fallback.take_if(|_| model.is_some());
+        run.totals.fallback.take_if(|_| model.is_some());
         let first_choice = model.unwrap_or(spec.model.clone());
         self.record_model(at, first_choice, thinking);
         if self.agents[at].has_process {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{AgentId, Changes, Dialog, Millis, Outcome, Run, Spec, Work};
+use super::{AgentId, Changes, Dialog, Millis, Run, RunOutcome, Spec, Work};
 
 #[derive(Clone, Debug)]
 pub struct Agent {
@@ -78,10 +78,10 @@ impl Agent {
 
     /// Whether the worktree should go, now that the run has ended. One whose setup failed stays for inspection.
     pub(super) fn wants_cleanup(&self) -> bool {
-        let tally = &self.run.tally;
-        let setup_failed = matches!(self.run.outcome(), Some(Outcome::Failed { .. }))
-            && tally.started_at.is_some()
-            && tally.attempts == 0;
+        let totals = &self.run.totals;
+        let setup_failed = matches!(self.run.outcome(), Some(RunOutcome::Failed { .. }))
+            && totals.started_at.is_some()
+            && totals.attempts == 0;
         !setup_failed
             && self
                 .spec
@@ -105,12 +105,12 @@ impl Agent {
     /// conversation.
     pub fn session_name(&self) -> String {
         self.id
-            .session_name(self.earlier.first().unwrap_or(&self.run).tally.attempts)
+            .session_name(self.earlier.first().unwrap_or(&self.run).totals.attempts)
     }
 
     /// Whether any prompt has reached the agent's conversation.
     pub fn was_prompted(&self) -> bool {
-        self.runs().any(|run| run.tally.prompted)
+        self.runs().any(|run| run.totals.prompted)
     }
 
     /// The latest prompt, preceded by the prompts of runs that ended before the agent read them.
@@ -119,7 +119,7 @@ impl Agent {
             .earlier
             .iter()
             .rev()
-            .take_while(|run| !run.tally.prompted)
+            .take_while(|run| !run.totals.prompted)
             .count();
         join_prompts(self.runs().skip(self.earlier.len() - unread))
     }
@@ -134,8 +134,8 @@ fn join_prompts<'a>(runs: impl Iterator<Item = &'a Run>) -> String {
     runs.flat_map(|run| {
         [&run.prompt]
             .into_iter()
-            .chain(&run.tally.steers)
-            .chain(&run.tally.answers)
+            .chain(&run.totals.steers)
+            .chain(&run.totals.answers)
     })
     .map(String::as_str)
     .collect::<Vec<_>>()

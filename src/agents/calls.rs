@@ -125,7 +125,7 @@ impl Agents {
             self.add_notice(at, note);
         }
         if let Some(error) = self.agents[at].spec.failure.clone() {
-            self.end(at, Outcome::Failed { error });
+            self.end(at, RunOutcome::Failed { error });
         }
         self.answer(at, Act::Started, caller);
     }
@@ -186,7 +186,7 @@ impl Agents {
                 Act::Amended
             }
             Status::Running(attempt) => {
-                run.tally.steers.push(text.clone());
+                run.totals.steers.push(text.clone());
                 run.unread.push(text.clone());
                 if attempt.verifying.is_some() {
                     self.resume_work(at, text);
@@ -208,7 +208,7 @@ impl Agents {
                 Act::Resumed
             }
         };
-        self.agents[at].run.tally.notes.extend(note);
+        self.agents[at].run.totals.notes.extend(note);
         self.answer(at, act, caller);
     }
 

@@ -44,14 +44,14 @@ impl Agent {
     pub fn touched(&self) -> Vec<PathBuf> {
         let paths: BTreeSet<PathBuf> = self
             .runs()
-            .flat_map(|run| &run.tally.touched)
+            .flat_map(|run| &run.totals.touched)
             .map(|path| self.spec.cwd.join(path))
             .collect();
         paths.into_iter().collect()
     }
 
     pub fn may_have_changes(&self) -> bool {
-        self.spec.worktree.is_some() || self.runs().any(|run| !run.tally.touched.is_empty())
+        self.spec.worktree.is_some() || self.runs().any(|run| !run.totals.touched.is_empty())
     }
 
     /// Describes overlapping changes, such as `reviewer also changed a.txt, b.txt`.

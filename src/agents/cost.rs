@@ -3,7 +3,7 @@
 use std::fmt;
 use std::iter::Sum;
 
-use super::{Agent, Outcome, Run, figures};
+use super::{Agent, Run, RunOutcome, figures};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Cost {
@@ -48,13 +48,13 @@ impl Sum for Cost {
 
 impl Agent {
     pub fn cost_of(&self, run: &Run) -> Cost {
-        let known = run.tally.usage.cost;
+        let known = run.totals.usage.cost;
         let may_be_silent = !self.spec.backend.features().always_reports_cost;
         // Such a backend may report only when a turn ends.
-        let is_cut_short = !matches!(run.outcome(), Some(Outcome::Done));
+        let is_cut_short = !matches!(run.outcome(), Some(RunOutcome::Done));
         Cost {
             known,
-            has_unknown: may_be_silent && (known == 0.0 || is_cut_short) && run.tally.attempts > 0,
+            has_unknown: may_be_silent && (known == 0.0 || is_cut_short) && run.totals.attempts > 0,
         }
     }
 

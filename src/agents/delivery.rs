@@ -85,7 +85,7 @@ impl Agents {
 
     fn wakes(&self, item: &OutboxItem) -> bool {
         let (_, run) = item.run();
-        let stopped = matches!(run.outcome(), Some(Outcome::Stopped { .. }));
+        let stopped = matches!(run.outcome(), Some(RunOutcome::Stopped { .. }));
         // The model is not woken for a run that the user started, because it did not ask for that
         // run. It is not woken for a stopped run, because whoever stopped the run already knows.
         if run.by == Actor::User || stopped || matches!(item, OutboxItem::Decision(_)) {
@@ -94,7 +94,7 @@ impl Agents {
         match self.limits.wake {
             Wake::Each => true,
             Wake::Batch => {
-                run.outcome() != Some(&Outcome::Done)
+                run.outcome() != Some(&RunOutcome::Done)
                     || !self.active().any(|agent| agent.run.by == Actor::Model)
             }
             Wake::Never => false,

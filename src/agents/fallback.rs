@@ -33,7 +33,7 @@ impl Agent {
     /// The model that the run is on, or ended on, and its thinking level.
     pub fn model_of<'a>(&'a self, run: &Run) -> (&'a Model, Thinking) {
         let fallback = run
-            .tally
+            .totals
             .fallback
             .and_then(|index| self.spec.fallbacks.get(index));
         (
@@ -62,11 +62,11 @@ impl Agents {
         let tokens = if failure.context_tokens > 0 {
             failure.context_tokens
         } else {
-            run.tally.context_tokens
+            run.totals.context_tokens
         };
         let needed = (tokens as f64 * CONTEXT_MARGIN) as u64 + MIN_REPLY_TOKENS;
         let mut skipped = Vec::new();
-        let mut untried = run.tally.fallback.map_or(0, |index| index + 1)..spec.fallbacks.len();
+        let mut untried = run.totals.fallback.map_or(0, |index| index + 1)..spec.fallbacks.len();
         let next = untried.find(|&index| {
             let Fallback { name, model, .. } = &spec.fallbacks[index];
             match model
@@ -84,7 +84,7 @@ impl Agents {
         });
         let agent = &mut self.agents[at];
         let failed = agent.model().to_string();
-        agent.run.tally.fallback = next.or(agent.run.tally.fallback);
+        agent.run.totals.fallback = next.or(agent.run.totals.fallback);
         let (model, thinking) = agent.model_of(&agent.run);
         let skipped = skipped.concat();
         let error = figures::excerpt(&figures::one_line(&failure.error), 300);
@@ -97,7 +97,7 @@ impl Agents {
         };
         let command = Command::FallBack(next.map(|_| (model.clone(), thinking)));
         if let Some(note) = note {
-            agent.run.tally.notes.push(note.clone());
+            agent.run.totals.notes.push(note.clone());
             self.add_notice(at, note);
             self.record_progress(at);
         }
@@ -112,7 +112,7 @@ impl Agents {
             has_process,
             ..
         } = &self.agents[at];
-        if *has_process && run.tally.fallback.is_some() {
+        if *has_process && run.totals.fallback.is_some() {
             self.command(at, Command::SetModel(spec.model.clone(), spec.thinking));
         }
     }

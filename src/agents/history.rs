@@ -27,13 +27,15 @@ pub enum Entry {
     },
     Progress {
         run: RunId,
-        tally: Tally,
+        #[serde(rename = "tally")]
+        totals: RunTotals,
         at: Millis,
     },
     /// The agent has answered, and the verify command is about to run. It is synced to disk.
     Answered {
         run: RunId,
-        tally: Tally,
+        #[serde(rename = "tally")]
+        totals: RunTotals,
         at: Millis,
     },
     Work {
@@ -49,7 +51,8 @@ pub enum Entry {
     Ended {
         run: RunId,
         ending: Ending,
-        tally: Tally,
+        #[serde(rename = "tally")]
+        totals: RunTotals,
     },
     Delivered {
         run: RunId,
@@ -171,10 +174,10 @@ impl Agents {
     fn replace_run(&mut self, at: usize, next: Run) {
         let run = &mut self.agents[at].run;
         if run.is_active() {
-            let at = run.tally.started_at.unwrap_or_default();
+            let at = run.totals.started_at.unwrap_or_default();
             run.status = Status::Ended(Ending {
                 at,
-                outcome: Outcome::Stopped {
+                outcome: RunOutcome::Stopped {
                     cause: Cause::Crash,
                 },
             });
@@ -206,8 +209,8 @@ impl Agents {
                 (run.prompt, run.by, run.queued_at) = (prompt, by, Some(at));
             }
             Entry::Amended { run, text } => self.run_mut(&run)?.prompt += &format!("\n\n{text}"),
-            Entry::Progress { run, tally, .. } | Entry::Answered { run, tally, .. } => {
-                self.run_mut(&run)?.tally = tally
+            Entry::Progress { run, totals, .. } | Entry::Answered { run, totals, .. } => {
+                self.run_mut(&run)?.totals = totals
             }
             Entry::Work { agent, work } => {
                 let at = self.at(&agent)?;
@@ -216,10 +219,10 @@ impl Agents {
             Entry::Ended {
                 run: id,
                 ending,
-                tally,
+                totals,
             } => {
                 let run = self.run_mut(&id)?;
-                (run.status, run.tally) = (Status::Ended(ending), tally);
+                (run.status, run.totals) = (Status::Ended(ending), totals);
                 let undelivered = run.is_undelivered();
                 let at = self.at(&id.agent)?;
                 self.agents[at].worktree_removal_due = self.agents[at].wants_cleanup();
@@ -236,7 +239,7 @@ impl Agents {
             } => {
                 let at = self.at(&agent)?;
                 let Agent { spec, run, .. } = &mut self.agents[at];
-                run.tally.fallback.take_if(|_| model != spec.model);
+                run.totals.fallback.take_if(|_| model != spec.model);
                 (spec.model, spec.thinking) = (model, thinking);
             }
             Entry::Dismissed { agent } => {
@@ -250,7 +253,7 @@ impl Agents {
             Entry::Tidied { agent, note, again } => {
                 let at = self.at(&agent)?;
                 self.agents[at].worktree_removal_due = again;
-                self.agents[at].run.tally.notes.push(note);
+                self.agents[at].run.totals.notes.push(note);
             }
         }
         Some(())

@@ -10,13 +10,13 @@ impl Agents {
             && let Some(at) = self.queue.remove(next)
         {
             if let Some(error) = self.reason_to_refuse_all() {
-                self.end(at, Outcome::Failed { error });
+                self.end(at, RunOutcome::Failed { error });
                 self.return_lent_slots();
                 continue;
             }
             self.idle.retain(|&idle| idle != at);
             self.running.push(at);
-            self.agents[at].run.tally.started_at = Some(self.now);
+            self.agents[at].run.totals.started_at = Some(self.now);
             self.begin_attempt(at, None);
         }
     }
@@ -35,7 +35,7 @@ impl Agents {
             || spec
                 .budget
                 .max_cost
-                .is_some_and(|max| run.tally.usage.cost >= max)
+                .is_some_and(|max| run.totals.usage.cost >= max)
     }
 
     /// Ends a failed attempt. A first run is retried in a new conversation. A follow-up would make no sense there, so
@@ -44,33 +44,33 @@ impl Agents {
         let over_budget = self.has_reached_cost_limit(at);
         let agent = &mut self.agents[at];
         agent.run.drop_question();
-        let tally = &mut agent.run.tally;
-        if tally.attempts > agent.spec.budget.retries || over_budget {
-            return self.end(at, Outcome::Failed { error });
+        let totals = &mut agent.run.totals;
+        if totals.attempts > agent.spec.budget.retries || over_budget {
+            return self.end(at, RunOutcome::Failed { error });
         }
         let excerpt = figures::excerpt(&error, 2_000);
-        tally
+        totals
             .notes
-            .push(format!("Attempt {} failed: {excerpt}", tally.attempts));
+            .push(format!("Attempt {} failed: {excerpt}", totals.attempts));
         let is_first_run = agent.earlier.is_empty();
-        tally.text.clear();
-        tally.value = None;
-        tally.fallback = None;
-        tally.budget_exhausted = false;
-        tally.prompted &= !is_first_run;
+        totals.text.clear();
+        totals.value = None;
+        totals.fallback = None;
+        totals.budget_exhausted = false;
+        totals.prompted &= !is_first_run;
         let next = if is_first_run {
             "Starting afresh"
         } else {
             "Trying again"
         };
-        let notice = format!("Attempt {} failed: {excerpt}. {next}.", tally.attempts);
+        let notice = format!("Attempt {} failed: {excerpt}. {next}.", totals.attempts);
         let slot_lent = agent.run.attempt().is_some_and(|attempt| attempt.slot_lent);
         self.kill(at);
         self.stop_subagents(at);
         self.add_notice(at, notice);
         // The slot that this run lent may now be used by another run, and cannot be taken back.
         if slot_lent && self.slots_taken() >= self.limits.max_concurrent {
-            return self.end(at, Outcome::Failed { error });
+            return self.end(at, RunOutcome::Failed { error });
         }
         self.begin_attempt(at, Some(excerpt));
     }
@@ -78,24 +78,24 @@ impl Agents {
     pub(super) fn stop(&mut self, at: usize, cause: Cause) {
         if self.agents[at].run.is_active() {
             self.kill(at);
-            self.end(at, Outcome::Stopped { cause });
+            self.end(at, RunOutcome::Stopped { cause });
         }
     }
 
-    pub(super) fn end(&mut self, at: usize, outcome: Outcome) {
+    pub(super) fn end(&mut self, at: usize, outcome: RunOutcome) {
         self.queue.retain(|&queued| queued != at);
         self.running.retain(|&running| running != at);
         let run = &mut self.agents[at].run;
         run.drop_question();
         if let Status::Running(attempt) = &run.status {
-            run.tally.text = attempt.messages.report(&run.tally.text);
+            run.totals.text = attempt.messages.report(&run.totals.text);
         }
         let unread = std::mem::take(&mut run.unread);
         // If not even the prompt was read, the next run begins with it and with these.
         let is_to_return = |text: &&String| {
-            run.tally.prompted
+            run.totals.prompted
                 && run
-                    .tally
+                    .totals
                     .notes
                     .contains(&calls::user_note(text.trim_start()))
         };
@@ -104,7 +104,7 @@ impl Agents {
             self.effects
                 .push(Effect::Recalled(run.id.agent.clone(), returned));
         }
-        run.tally.notes.extend(
+        run.totals.notes.extend(
             unread
                 .iter()
                 .map(|text| format!("It ended before reading: {:?}", figures::excerpt(text, 500))),
@@ -115,11 +115,11 @@ impl Agents {
         };
         run.status = Status::Ended(ending.clone());
         let id = run.id.clone();
-        let tally = run.tally.clone();
+        let totals = run.totals.clone();
         self.record(Entry::Ended {
             run: id.clone(),
             ending,
-            tally,
+            totals,
         });
         self.undelivered
             .extend(self.agents[at].run.is_undelivered().then(|| id.clone()));
@@ -127,7 +127,7 @@ impl Agents {
         for text in unread {
             self.add_notice(at, format!("Not read: {text}"));
         }
-        if self.agents[at].may_have_changes() && self.agents[at].run.tally.attempts > 0 {
+        if self.agents[at].may_have_changes() && self.agents[at].run.totals.attempts > 0 {
             self.await_count(at);
         }
         self.effects.push(Effect::Ended(id));
@@ -164,8 +164,8 @@ impl Agents {
     pub(super) fn removal_tried(&mut self, at: usize, note: String, again: bool) {
         let agent = &mut self.agents[at];
         agent.worktree_removal_due = again;
-        if !agent.run.tally.notes.contains(&note) {
-            agent.run.tally.notes.push(note.clone());
+        if !agent.run.totals.notes.contains(&note) {
+            agent.run.totals.notes.push(note.clone());
             self.record(Entry::Tidied {
                 agent: self.agents[at].id.clone(),
                 note: note.clone(),
@@ -222,15 +222,15 @@ impl Agents {
     pub(super) fn record_progress(&mut self, at: usize) {
         let run = &self.agents[at].run;
         // Steering messages, answers and tools are left out, because they can be long and this entry is written often.
-        let tally = Tally {
+        let totals = RunTotals {
             steers: Vec::new(),
             answers: Vec::new(),
             tools: Vec::new(),
-            ..run.tally.clone()
+            ..run.totals.clone()
         };
         self.record(Entry::Progress {
             run: run.id.clone(),
-            tally,
+            totals,
             at: self.now,
         });
     }

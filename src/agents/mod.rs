@@ -19,6 +19,7 @@ pub mod figures;
 mod history;
 mod id;
 mod lifecycle;
+mod location;
 mod nesting;
 mod permissions;
 mod phases;
@@ -27,7 +28,6 @@ mod reports;
 pub mod result;
 mod run;
 mod setup;
-mod site;
 mod spec;
 #[cfg(test)]
 mod tests;
@@ -50,17 +50,18 @@ pub use event::{Act, Caller, Command, Effect, Event, Report, Task, When};
 pub use fallback::{Fallback, ProviderFailure};
 pub use history::Entry;
 pub use id::{AgentId, RequestId, RunId, slug};
+pub use location::{Location, Sandbox};
 pub use permissions::{Access, Permission, Permissions};
 pub use phases::{Phase, PhaseKind};
 pub use questions::{Asked, Listeners, MainModel, Question};
 pub use run::{
-    Actor, Attempt, Cause, Count, Delivery, Ending, Outcome, Run, RunStatus, Status, Tally, Usage,
+    Actor, Attempt, Cause, Count, Delivery, Ending, Run, RunOutcome, RunStatus, RunTotals, Status,
+    Usage,
 };
 pub use setup::Ready;
-pub use site::{Sandbox, Site};
 pub use spec::{BackendKind, Budget, Model, Scope, Spec, Thinking, UsersPart, Worktree};
 pub use verify::{CheckId, Checked, Verification, Verify};
-pub use work::{Fate, FateKind, ReviewNote, VerifyState, Work, WorkEvent};
+pub use work::{ChangeState, FateKind, ReviewNote, VerifyState, Work, WorkEvent};
 
 /// Milliseconds, since the Unix epoch where it is a point in time.
 pub type Millis = u64;

@@ -39,7 +39,7 @@ impl Agents {
     pub(super) fn record_phases(&mut self) {
         for &at in &self.running {
             let run = &mut self.agents[at].run;
-            let (current, phases) = (run.phase(), &mut run.tally.phases);
+            let (current, phases) = (run.phase(), &mut run.totals.phases);
             match phases.last_mut().filter(|phase| phase.until.is_none()) {
                 Some(open) if Some(open.kind) == current => continue,
                 Some(open) => open.until = Some(self.now),

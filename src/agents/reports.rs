@@ -25,17 +25,17 @@ impl Agents {
         }
         if let Report::Note(note) = &report {
             let run = &mut self.agents[at].run;
-            if run.is_active() && !run.tally.notes.contains(note) {
-                run.tally.notes.push(note.clone());
+            if run.is_active() && !run.totals.notes.contains(note) {
+                run.totals.notes.push(note.clone());
                 self.add_notice(at, note.clone());
             }
         }
         // Git would read settings from a folder that such an agent can write, so its changes are not counted.
         let spec = &self.agents[at].spec;
-        let is_countable = spec.worktree.is_some() || spec.site.is_local();
+        let is_countable = spec.worktree.is_some() || spec.location.is_local();
         let Run {
             status: Status::Running(attempt),
-            tally,
+            totals,
             unread,
             ..
         } = &mut self.agents[at].run
@@ -52,37 +52,37 @@ impl Agents {
             | Report::CompactionEnded
             | Report::Note(_)
             | Report::HasModel(_) => {}
-            Report::Tools(tools) => tally.tools = tools,
-            Report::MessageEnded => attempt.messages.add(&tally.text),
+            Report::Tools(tools) => totals.tools = tools,
+            Report::MessageEnded => attempt.messages.add(&totals.text),
             Report::Prompted => {
                 unread.clone_from(&attempt.pending);
-                if !std::mem::replace(&mut tally.prompted, true) {
+                if !std::mem::replace(&mut totals.prompted, true) {
                     self.record_progress(at);
                 }
             }
             Report::Text {
                 text,
                 replace: true,
-            } => tally.text = text,
+            } => totals.text = text,
             Report::Text {
                 text,
                 replace: false,
-            } => tally.text.push_str(&text),
+            } => totals.text.push_str(&text),
             Report::ToolUsed => {
-                tally.tool_uses += 1;
+                totals.tool_uses += 1;
                 self.record_progress(at);
             }
-            Report::Touched(path) => tally.touched.extend(is_countable.then_some(path)),
+            Report::Touched(path) => totals.touched.extend(is_countable.then_some(path)),
             Report::Spent {
                 usage,
                 context_tokens,
             } => {
-                tally.usage += usage;
-                tally.context_tokens = context_tokens.unwrap_or(tally.context_tokens);
+                totals.usage += usage;
+                totals.context_tokens = context_tokens.unwrap_or(totals.context_tokens);
                 self.record_progress(at);
             }
             Report::Turn => self.turn(at),
-            Report::Submitted(Ok(value)) => tally.value = Some(value),
+            Report::Submitted(Ok(value)) => totals.value = Some(value),
             Report::Submitted(Err(problem)) => {
                 if std::mem::replace(&mut attempt.repaired, true) {
                     self.kill(at);
@@ -94,7 +94,7 @@ impl Agents {
             }
             Report::Pending(pending) => attempt.pending = pending,
             Report::Recalled(texts) => {
-                tally.notes.retain(|note| {
+                totals.notes.retain(|note| {
                     !texts
                         .iter()
                         .any(|text| *note == user_note(text.trim_start()))
@@ -104,7 +104,7 @@ impl Agents {
                         .iter()
                         .all(|text| text.trim_start() != steer.trim_start())
                 };
-                tally.steers.retain(is_kept);
+                totals.steers.retain(is_kept);
                 unread.retain(is_kept);
                 self.effects
                     .push(Effect::Recalled(self.agents[at].id.clone(), texts));
@@ -125,7 +125,7 @@ impl Agents {
             Report::Exited {
                 error,
                 ready: false,
-            } => self.end(at, Outcome::Failed { error }),
+            } => self.end(at, RunOutcome::Failed { error }),
         }
     }
 
@@ -151,11 +151,11 @@ impl Agents {
                     .filter(|run| !run.is_active())
                     .last()
                 {
-                    run.tally.usage += usage;
-                    run.tally.context_tokens = context_tokens.unwrap_or(run.tally.context_tokens);
+                    run.totals.usage += usage;
+                    run.totals.context_tokens = context_tokens.unwrap_or(run.totals.context_tokens);
                     let entry = Entry::Progress {
                         run: run.id.clone(),
-                        tally: run.tally.clone(),
+                        totals: run.totals.clone(),
                         at: self.now,
                     };
                     self.record(entry);
@@ -181,13 +181,13 @@ impl Agents {
         let Status::Running(attempt) = &mut run.status else {
             return;
         };
-        let tally = &mut run.tally;
+        let totals = &mut run.totals;
         match attempt
             .meter
-            .turn(&spec.budget, tally.usage.cost, over_total)
+            .turn(&spec.budget, totals.usage.cost, over_total)
         {
             Ok(verdict) => {
-                tally.budget_exhausted |= verdict.refusal.is_some();
+                totals.budget_exhausted |= verdict.refusal.is_some();
                 self.command(at, Command::Verdict(verdict));
             }
             Err(error) => {
@@ -198,10 +198,10 @@ impl Agents {
     }
 
     fn settled(&mut self, at: usize, result: Result<(), String>) {
-        let tally = &self.agents[at].run.tally;
+        let totals = &self.agents[at].run.totals;
         if result.is_ok()
-            && !tally.budget_exhausted
-            && tally.value.is_none()
+            && !totals.budget_exhausted
+            && totals.value.is_none()
             && let Some(reminder) = self.subagent_reminder(at)
         {
             return self.command(at, Command::Prompt(reminder));
@@ -210,9 +210,9 @@ impl Agents {
         let Status::Running(attempt) = &mut run.status else {
             return;
         };
-        let tally = &mut run.tally;
+        let totals = &mut run.totals;
         match result {
-            _ if tally.value.is_some() => self.answered(at),
+            _ if totals.value.is_some() => self.answered(at),
             Err(error) => self.fail(at, error),
             Ok(()) if spec.output_schema.is_none() => self.answered(at),
             Ok(()) if !std::mem::replace(&mut attempt.reminded, true) => {
@@ -226,12 +226,12 @@ impl Agents {
     }
 
     pub(super) fn open_dialog(&mut self, at: usize, dialog: Dialog) {
-        let Some((attempt, tally)) = self.agents[at].run.running_mut() else {
+        let Some((attempt, totals)) = self.agents[at].run.running_mut() else {
             return;
         };
         attempt.pause_timeout(self.now);
-        if attempt.dialogs.is_empty() && tally.waits.len() < MAX_RECORDED_WAITS {
-            tally.waits.push((self.now, None));
+        if attempt.dialogs.is_empty() && totals.waits.len() < MAX_RECORDED_WAITS {
+            totals.waits.push((self.now, None));
         }
         attempt.dialogs.push(dialog);
     }
@@ -264,7 +264,7 @@ impl Agents {
         attempt.last_activity_at = self.now;
         if attempt.dialogs.is_empty() {
             attempt.ticking_since = Some(self.now);
-            if let Some((_, until @ None)) = self.agents[at].run.tally.waits.last_mut() {
+            if let Some((_, until @ None)) = self.agents[at].run.totals.waits.last_mut() {
                 *until = Some(self.now);
             }
         }

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Act, Agent, AgentId, Cause, Changes, Count, Fate, FateKind, Millis, Outcome, Run, RunStatus,
-    Verification, Worktree, figures,
+    Act, Agent, AgentId, Cause, ChangeState, Changes, Count, FateKind, Millis, Run, RunOutcome,
+    RunStatus, Verification, Worktree, figures,
 };
 
 /// The maximum characters of an agent's text in one result, and of all results in one turn.
@@ -75,10 +75,10 @@ pub struct Page {
 
 /// The full text of a result: the structured answer if there is one, or else the agent's report.
 fn body(run: &Run) -> String {
-    run.tally
+    run.totals
         .value
         .as_ref()
-        .map_or_else(|| run.tally.text.clone(), Value::to_string)
+        .map_or_else(|| run.totals.text.clone(), Value::to_string)
 }
 
 fn length_after(run: &Run, offset: usize) -> usize {
@@ -151,9 +151,9 @@ impl Agent {
                     .into(),
             );
         }
-        notes.extend(run.tally.notes.iter().cloned());
+        notes.extend(run.totals.notes.iter().cloned());
         notes.extend(self.overlap().map(|overlap| format!("Overlap: {overlap}.")));
-        if run.outcome() == Some(&Outcome::Done) && run.tally.budget_exhausted {
+        if run.outcome() == Some(&RunOutcome::Done) && run.totals.budget_exhausted {
             notes.push("Its budget ran out, so the work may be incomplete.".into());
         }
         notes
@@ -167,7 +167,7 @@ impl AgentResult {
         let worktree = agent.spec.worktree.as_ref();
         let asked = run.question().map(|question| &question.asked);
         let mut notes = agent.notes_on(run);
-        if let Some(Outcome::Stopped { cause }) = run.outcome() {
+        if let Some(RunOutcome::Stopped { cause }) = run.outcome() {
             notes.push(stop_note(*cause).into());
         }
         Self {
@@ -176,7 +176,7 @@ impl AgentResult {
             kind: agent.spec.saved.clone(),
             status: run.status(),
             result: body.chars().skip(page.offset).take(page.length).collect(),
-            value: run.tally.value.clone(),
+            value: run.totals.value.clone(),
             error: run.error().map(|error| figures::excerpt(error, 4_000)),
             notes,
             needs_you: run.is_active() && agent.needs_you(),
@@ -190,27 +190,27 @@ impl AgentResult {
                 None => "Only the user can answer.",
             },
             model: agent.model_of(run).0.to_string(),
-            has_fallen_back: run.tally.fallback.is_some(),
-            tool_uses: run.tally.tool_uses,
-            context_tokens: run.tally.context_tokens,
+            has_fallen_back: run.totals.fallback.is_some(),
+            tool_uses: run.totals.tool_uses,
+            context_tokens: run.totals.context_tokens,
             duration_ms: run.duration(now),
             cost: agent.cost_of(run).dollars(),
-            attempts: run.tally.attempts,
-            budget_exhausted: run.tally.budget_exhausted,
+            attempts: run.totals.attempts,
+            budget_exhausted: run.totals.budget_exhausted,
             session_file: agent
                 .runs()
-                .any(|run| run.tally.attempts > 0)
+                .any(|run| run.totals.attempts > 0)
                 .then(|| sessions.join(agent.session_name())),
             worktree_path: worktree.map(|worktree| worktree.path.clone()),
             branch: worktree.map(|worktree| worktree.branch.clone()),
-            sandbox: agent.spec.site.sandbox(),
-            host: agent.spec.site.host().cloned(),
+            sandbox: agent.spec.location.sandbox(),
+            host: agent.spec.location.host().cloned(),
             changes: match run.count {
                 Count::Current => worktree.and(agent.changes.clone()),
                 _ => None,
             },
-            verify: run.tally.verification.clone(),
-            work: agent.work.fate.as_ref().map(Fate::kind),
+            verify: run.totals.verification.clone(),
+            work: agent.work.fate.as_ref().map(ChangeState::kind),
             next_offset: body.chars().nth(end).map(|_| end),
         }
     }

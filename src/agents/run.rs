@@ -21,7 +21,7 @@ pub struct Run {
     /// `None` if the run's line in the journal is damaged.
     pub queued_at: Option<Millis>,
     pub status: Status,
-    pub tally: Tally,
+    pub totals: RunTotals,
     pub delivery: Delivery,
     pub count: Count,
     /// Only the last one can be waiting. A restored run has none.
@@ -40,7 +40,7 @@ impl Run {
             batch,
             queued_at: None,
             status: Status::Queued,
-            tally: Tally::default(),
+            totals: RunTotals::default(),
             delivery: Delivery::Undelivered,
             count: Count::Current,
             questions: Vec::new(),
@@ -85,28 +85,28 @@ impl Run {
         self.running_mut().map(|(attempt, _)| attempt)
     }
 
-    pub(super) fn running_mut(&mut self) -> Option<(&mut Attempt, &mut Tally)> {
+    pub(super) fn running_mut(&mut self) -> Option<(&mut Attempt, &mut RunTotals)> {
         match &mut self.status {
-            Status::Running(attempt) => Some((attempt, &mut self.tally)),
+            Status::Running(attempt) => Some((attempt, &mut self.totals)),
             _ => None,
         }
     }
 
-    pub fn outcome(&self) -> Option<&Outcome> {
+    pub fn outcome(&self) -> Option<&RunOutcome> {
         self.ending().map(|ending| &ending.outcome)
     }
 
     /// The time since the run left the queue.
     pub fn duration(&self, now: Millis) -> Millis {
         let end = self.ending().map_or(now, |ending| ending.at);
-        self.tally
+        self.totals
             .started_at
             .map_or(0, |start| end.saturating_sub(start))
     }
 
     pub fn error(&self) -> Option<&str> {
         match self.outcome()? {
-            Outcome::Failed { error } => Some(error),
+            RunOutcome::Failed { error } => Some(error),
             _ => None,
         }
     }
@@ -116,9 +116,9 @@ impl Run {
             None if matches!(self.status, Status::Queued) => RunStatus::Queued,
             None if self.waits_for_host().is_some() => RunStatus::Queued,
             None => RunStatus::Running,
-            Some(Outcome::Done) => RunStatus::Done,
-            Some(Outcome::Failed { .. }) => RunStatus::Failed,
-            Some(Outcome::Stopped { .. }) => RunStatus::Stopped,
+            Some(RunOutcome::Done) => RunStatus::Done,
+            Some(RunOutcome::Failed { .. }) => RunStatus::Failed,
+            Some(RunOutcome::Stopped { .. }) => RunStatus::Stopped,
         }
     }
 }
@@ -216,12 +216,12 @@ pub(super) enum Stall {
 pub struct Ending {
     pub at: Millis,
     #[serde(flatten)]
-    pub outcome: Outcome,
+    pub outcome: RunOutcome,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "status", rename_all = "lowercase")]
-pub enum Outcome {
+pub enum RunOutcome {
     Done,
     Failed { error: String },
     Stopped { cause: Cause },
@@ -243,7 +243,7 @@ pub enum Cause {
 /// What a run has produced and used so far.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Tally {
+pub struct RunTotals {
     pub started_at: Option<Millis>,
     pub attempts: u32,
     /// Whether the prompt has reached the agent's conversation.

@@ -15,7 +15,7 @@ impl Agents {
     /// `last_error` is why the previous attempt failed.
     pub(super) fn begin_attempt(&mut self, at: usize, last_error: Option<String>) {
         let agent = &mut self.agents[at];
-        if agent.spec.worktree.is_none() && agent.spec.site.is_local() {
+        if agent.spec.worktree.is_none() && agent.spec.location.is_local() {
             return self.prompt(at, last_error);
         }
         agent.run.status = Status::SettingUp {
@@ -33,8 +33,8 @@ impl Agents {
         };
         match outcome {
             Ok(Ready { mut notes, port }) => {
-                notes.retain(|note| !run.tally.notes.contains(note));
-                run.tally.notes.extend(notes.clone());
+                notes.retain(|note| !run.totals.notes.contains(note));
+                run.totals.notes.extend(notes.clone());
                 spec.worktree
                     .iter_mut()
                     .for_each(|worktree| worktree.port = port);
@@ -43,16 +43,16 @@ impl Agents {
             }
             Err(error) => {
                 self.kill(at);
-                self.end(at, Outcome::Failed { error });
+                self.end(at, RunOutcome::Failed { error });
             }
         }
     }
 
     fn prompt(&mut self, at: usize, last_error: Option<String>) {
         let agent = &mut self.agents[at];
-        let Run { prompt, tally, .. } = &agent.run;
+        let Run { prompt, totals, .. } = &agent.run;
         let with_messages = |task: String| {
-            [&[task], &tally.steers[..], &tally.answers[..]]
+            [&[task], &totals.steers[..], &totals.answers[..]]
                 .concat()
                 .join("\n\n")
         };
@@ -60,7 +60,7 @@ impl Agents {
             Some(error) if agent.earlier.is_empty() => with_messages(format!(
                 "{prompt}\n\nAn earlier attempt at this task failed with: {error}"
             )),
-            Some(error) if tally.prompted => with_messages(format!(
+            Some(error) if totals.prompted => with_messages(format!(
                 "Your work was cut short by this error: {error}\n\nGo on with your latest task."
             )),
             _ => agent.unread_prompts(),
@@ -70,7 +70,7 @@ impl Agents {
             ticking_since: Some(self.now),
             ..Attempt::default()
         });
-        agent.run.tally.attempts += 1;
+        agent.run.totals.attempts += 1;
         self.ensure_process(at);
         self.record_progress(at);
         self.command(at, Command::Prompt(prompt));

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{AgentId, Fallback, Millis, Permissions, Site, Verify};
+use super::{AgentId, Fallback, Location, Millis, Permissions, Verify};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
@@ -104,8 +104,8 @@ pub struct Spec {
     pub context_files: Option<Vec<Scope>>,
     pub codemode: bool,
     pub cwd: PathBuf,
-    #[serde(skip_serializing_if = "Site::is_local")]
-    pub site: Site,
+    #[serde(rename = "site", skip_serializing_if = "Location::is_local")]
+    pub location: Location,
     /// The user's explicit decision about the project, where there is one.
     pub trust: Option<bool>,
     pub worktree: Option<Worktree>,

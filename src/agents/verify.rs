@@ -48,19 +48,19 @@ impl Agents {
     pub(super) fn answered(&mut self, at: usize) {
         let Agent { spec, run, .. } = &mut self.agents[at];
         // Work in a sandbox or on a host has to come back first.
-        let is_over = spec.verify == Verify::Off && spec.site.is_local();
+        let is_over = spec.verify == Verify::Off && spec.location.is_local();
         let (Status::Running(attempt), false) = (&mut run.status, is_over) else {
-            return self.end(at, Outcome::Done);
+            return self.end(at, RunOutcome::Done);
         };
         self.last_check.0 += 1;
         attempt.verifying = Some(self.last_check);
         attempt.pause_timeout(self.now);
         // The answer must outlast a crash during the command.
-        run.tally.text = attempt.messages.report(&run.tally.text);
+        run.totals.text = attempt.messages.report(&run.totals.text);
         attempt.messages = Default::default();
         let entry = Entry::Answered {
             run: run.id.clone(),
-            tally: run.tally.clone(),
+            totals: run.totals.clone(),
             at: self.now,
         };
         let effect = Effect::Verify(run.id.clone(), self.last_check);
@@ -79,13 +79,13 @@ impl Agents {
             return;
         }
         let Some(mut checked) = checked else {
-            return self.end(at, Outcome::Done);
+            return self.end(at, RunOutcome::Done);
         };
-        let tally = &mut run.tally;
-        let rounds = tally.verify_rounds;
+        let totals = &mut run.totals;
+        let rounds = totals.verify_rounds;
         checked.verification.rounds = rounds;
-        tally.verification = Some(checked.verification.clone());
-        let over_budget = over_cost || tally.budget_exhausted;
+        totals.verification = Some(checked.verification.clone());
+        let over_budget = over_cost || totals.budget_exhausted;
         let Checked {
             summary,
             verification,
@@ -94,16 +94,16 @@ impl Agents {
         } = checked.clone();
         self.work_event(at, WorkEvent::Verified(checked));
         if verification.passed {
-            self.end(at, Outcome::Done);
+            self.end(at, RunOutcome::Done);
         } else if rounds >= max_rounds || over_budget {
             self.end(
                 at,
-                Outcome::Failed {
+                RunOutcome::Failed {
                     error: format!("Verify failed: {summary}.\n{}", verification.output),
                 },
             );
         } else {
-            self.agents[at].run.tally.verify_rounds += 1;
+            self.agents[at].run.totals.verify_rounds += 1;
             let prompt = format!(
                 "Verify failed: {summary}. Fix the cause, then give your full report again. The end of its output:\n\n{}",
                 verification.output
@@ -125,7 +125,7 @@ impl Agents {
             attempt.pending.push(prompt);
             prompt = std::mem::take(&mut attempt.pending).join("\n\n");
         }
-        agent.run.tally.value = None;
+        agent.run.totals.value = None;
         self.effects
             .push(Effect::CancelCommand(agent.run.id.clone()));
         self.ensure_process(at);

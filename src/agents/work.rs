@@ -17,7 +17,7 @@ pub struct Work {
     /// The git tree of the worktree when notes were last sent.
     pub tree_at_notes: Option<String>,
     /// Cleared when the agent gets another run.
-    pub fate: Option<Fate>,
+    pub fate: Option<ChangeState>,
     /// How many fates the work has had, and what the main model has yet to learn of the latest.
     fates: u32,
     announcement: Option<String>,
@@ -26,7 +26,7 @@ pub struct Work {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[cfg_attr(test, derive(ts_rs::TS))]
-pub enum Fate {
+pub enum ChangeState {
     Landed {
         into: String,
     },
@@ -74,7 +74,7 @@ pub enum WorkEvent {
     NotesSent {
         tree: String,
     },
-    Decided(Fate),
+    Decided(ChangeState),
 }
 
 impl Work {
@@ -96,7 +96,7 @@ impl Work {
     }
 }
 
-impl Fate {
+impl ChangeState {
     pub fn kind(&self) -> FateKind {
         match self {
             Self::Landed { .. } => FateKind::Landed,

@@ -9,7 +9,7 @@ use crate::catalog::selectors::{self, Rule};
 use crate::config::Config;
 use crate::place::PlaceSetup;
 use crate::platform::environment;
-use crate::protocol::extension::Host;
+use crate::protocol::extension::MainPi;
 
 const ROLE: &str = "\
 You are a subagent: another agent delegated this task to you, and only your final message returns to it. \
@@ -26,7 +26,7 @@ const NOT_ASKING: &str = "You cannot ask questions, so decide sensibly and state
 const CEILINGS: &str = "GIT_CEILING_DIRECTORIES";
 
 pub struct Launcher<'a> {
-    pub host: &'a Host,
+    pub main_pi: &'a MainPi,
     pub config: &'a Config,
     pub extensions: &'a Path,
     pub sessions: &'a Path,
@@ -43,8 +43,8 @@ pub struct Launcher<'a> {
 }
 
 /// The tools that no agent gets, on any backend.
-pub(super) fn excluded_tools(config: &Config, host: &Host) -> Vec<String> {
-    let lists = config.exclude_tools.iter().chain(&host.excluded_tools);
+pub(super) fn excluded_tools(config: &Config, main_pi: &MainPi) -> Vec<String> {
+    let lists = config.exclude_tools.iter().chain(&main_pi.excluded_tools);
     lists
         .flat_map(|list| list.split(','))
         .map(|name| name.trim().to_owned())
@@ -60,7 +60,7 @@ impl Launcher<'_> {
     }
 
     pub(super) fn excluded_tools(&self) -> Vec<String> {
-        excluded_tools(self.config, self.host)
+        excluded_tools(self.config, self.main_pi)
     }
 
     pub(super) fn can_ask(&self, spec: &Spec) -> bool {

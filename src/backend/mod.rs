@@ -22,8 +22,8 @@ pub use program::Program;
 
 use crate::agents::{Agent, Asked, BackendKind, Command, Millis, Report, Spec};
 use crate::catalog::Sources;
-use crate::protocol::extension::Host;
-use crate::transcript::Change;
+use crate::protocol::extension::MainPi;
+use crate::transcript::Update;
 
 pub trait Backend: Sync {
     /// Nothing about the task is in the arguments or the environment.
@@ -37,7 +37,7 @@ pub trait Backend: Sync {
         &self,
         command: &mut std::process::Command,
         spec: &Spec,
-        host: &Host,
+        main_pi: &MainPi,
         sources: &Sources,
         session_file: &Path,
     ) -> anyhow::Result<Vec<Value>>;
@@ -72,7 +72,7 @@ pub enum Step {
     /// The agent waits for [`Command::Answer`].
     Ask(Asked),
     Report(Report),
-    Change(Change),
+    Change(Update),
 }
 
 /// A state machine without I/O. It runs on the server's loop, so it and the core never disagree on

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 
-use crate::agents::{Sandbox, Site};
+use crate::agents::{Location, Sandbox};
 use crate::catalog::Sources;
 use crate::config::Config;
 use crate::git::{guard, ownership};
@@ -29,7 +29,7 @@ pub fn run(args: &[String]) -> Result<()> {
     let marker = std::env::var(os::MARKER).unwrap_or_else(|_| os::new_marker());
     let plan = Plan {
         worktree: ownership::made_at(&dir),
-        ..Plan::new(Site::Sandbox(Sandbox::Workspace), dir, sources, marker)
+        ..Plan::new(Location::Sandbox(Sandbox::Workspace), dir, sources, marker)
     };
     place::run_filter(&plan, words).context("cannot run git's filter in the sandbox")
 }

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::command::{Git, names};
-use super::plan::{self, LeftOut, Method, Plan, Work};
+use super::plan::{self, LandingPlan, LeftOut, Method, Work};
 use super::undo::Undo;
 use super::{Cancel, Checkout, own_work, presence};
 use crate::agents::Worktree;
@@ -60,7 +60,7 @@ fn rebase(worktree: &Worktree, onto: &str, control: &Control) -> Result<()> {
 /// Makes the agent's branch hold exactly what is to land.
 fn prepare_branch(
     worktree: &Worktree,
-    plan: &Plan,
+    plan: &LandingPlan,
     method: Method,
     control: &Control,
 ) -> Result<()> {
@@ -87,11 +87,11 @@ fn prepare_branch(
 /// checkout unchanged.
 pub fn land(
     worktree: &Worktree,
-    confirmed: &Plan,
+    confirmed: &LandingPlan,
     method: Method,
     control: &Control,
 ) -> Result<String> {
-    let Plan {
+    let LandingPlan {
         checkout,
         from,
         into,
@@ -100,7 +100,7 @@ pub fn land(
     } = confirmed;
     let current = plan::plan(worktree, checkout, message.clone(), &confirmed.left_out)?;
     ensure!(
-        Plan {
+        LandingPlan {
             merge_message: confirmed.merge_message.clone(),
             ..current
         } == *confirmed
@@ -184,7 +184,7 @@ pub fn land(
     Ok(summary)
 }
 
-fn apply(git: &Git, plan: &Plan, method: Method, tree: &str, message: &str) -> Result<()> {
+fn apply(git: &Git, plan: &LandingPlan, method: Method, tree: &str, message: &str) -> Result<()> {
     const MERGE: &str = "merge --no-ff --no-squash --no-autostash --no-edit";
     match method {
         // After a squash, `git merge` would apply that work a second time.

@@ -27,7 +27,7 @@ pub enum Method {
 
 /// What the user is asked to confirm.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Plan {
+pub struct LandingPlan {
     pub checkout: PathBuf,
     pub from: String,
     pub into: String,
@@ -45,7 +45,7 @@ pub struct Plan {
     pub submodules: Vec<String>,
     pub conflicts: Vec<String>,
     /// The outcome of each method that can succeed. If there is none, `conflicts` says why.
-    pub(super) outcomes: BTreeMap<Method, Outcome>,
+    pub(super) outcomes: BTreeMap<Method, MergeResult>,
     /// `head` is the user's commit, and `tip` is the agent's.
     pub(super) head: String,
     pub(super) tip: String,
@@ -56,13 +56,13 @@ pub struct Plan {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Outcome {
+pub(super) struct MergeResult {
     pub tree: String,
     /// The paths that differ from the user's commit, and whether each is new.
     pub changed: BTreeMap<PathBuf, bool>,
 }
 
-impl Plan {
+impl LandingPlan {
     #[cfg(test)]
     pub fn methods(&self) -> Vec<Method> {
         self.outcomes.keys().copied().collect()
@@ -136,7 +136,7 @@ pub fn plan(
     session: &Path,
     message: String,
     left_out: &[PathBuf],
-) -> Result<Plan> {
+) -> Result<LandingPlan> {
     let repository = presence::repository(worktree)?;
     let target = presence::target(&repository, session);
     let work = Work::read(worktree, &repository)?;
@@ -197,7 +197,7 @@ pub(super) fn plan_with(
     tree: &str,
     message: String,
     git: &Git,
-) -> Result<Plan> {
+) -> Result<LandingPlan> {
     let (into, head) = branch_to_land_in(worktree, target)?;
     let base = own_work::base(worktree, std::slice::from_ref(&work.tip), target, git)?;
     let squashed: Vec<&String> = base.squash.iter().map(|squash| &squash.commit).collect();
@@ -260,7 +260,7 @@ pub(super) fn plan_with(
             conflicts = merged.conflicts;
             continue;
         }
-        let outcome = Outcome {
+        let outcome = MergeResult {
             changed: changed_paths(git, &head, &merged.tree)?,
             tree: merged.tree,
         };
@@ -310,7 +310,7 @@ pub(super) fn plan_with(
                 &[&format!("{head}..{}", work.tip), &"--"],
             )?
             .is_empty();
-    Ok(Plan {
+    Ok(LandingPlan {
         checkout: target.root.clone(),
         from: worktree.branch.clone(),
         merge_message: format!("Merge branch '{}'", worktree.branch),

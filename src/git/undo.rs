@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
 use super::Checkout;
-use super::plan::{Outcome, changed_paths};
+use super::plan::{MergeResult, changed_paths};
 use crate::platform::dirs;
 
 const FILE_ENDING: &str = ".landing";
@@ -41,7 +41,7 @@ impl Undo {
     pub fn begin(
         target: &Checkout,
         head: &str,
-        outcome: &Outcome,
+        outcome: &MergeResult,
         marker: Option<&str>,
     ) -> Result<Self> {
         let own = target

@@ -2,7 +2,7 @@
 
 use super::{Finding, Level};
 use crate::agents::figures::{is_control, one_line};
-use crate::agents::{Sandbox, Site};
+use crate::agents::{Location, Sandbox};
 use crate::catalog::{Catalog, Sources};
 use crate::config::places::LOCAL;
 use crate::place::{self, Plan};
@@ -21,7 +21,7 @@ pub(super) fn check(sources: &Sources, catalog: &Catalog) -> Vec<Finding> {
     }];
     for (name, host) in &places.hosts {
         let plan = Plan::new(
-            Site::Host(name.clone()),
+            Location::Host(name.clone()),
             sources.cwd.clone(),
             sources.clone(),
             os::new_marker(),

@@ -53,7 +53,7 @@ pub enum Ended {
 }
 
 /// A command for a shell there.
-pub struct Job<'a> {
+pub struct ShellCommand<'a> {
     pub dir: &'a str,
     pub variables: Vec<(String, String)>,
     /// `None` means bash, or else sh.
@@ -251,7 +251,7 @@ impl Connection {
     /// Runs a command with no input, and passes on its output and errors together as they come.
     pub fn command(
         &mut self,
-        job: &Job,
+        job: &ShellCommand,
         on_output: &mut dyn FnMut(&[u8]),
         stop: Stop,
     ) -> Result<Ended> {

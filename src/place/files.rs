@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 
-use super::connection::{Ended, Input, Job, Stop};
+use super::connection::{Ended, Input, ShellCommand, Stop};
 use super::{Place, sandbox};
 
 /// Prints a line with the [`Kind`] of the path, and whether it can be read and written.
@@ -149,7 +149,7 @@ impl Place {
     /// Copies a file in which Pi has saved a long output here. Returns the path of the copy.
     pub(super) fn keep_output(&self, path: &Path, stop: Stop) -> Result<String> {
         let name = path.file_name().context("the output's file has no name")?;
-        let folder = match self.plan.site.host() {
+        let folder = match self.plan.location.host() {
             Some(_) => self.with_copy(stop, |copy, _, _| Ok(copy.outputs()))?,
             None => sandbox::OUTPUTS.into(),
         };
@@ -228,7 +228,7 @@ impl Place {
     ) -> Result<Vec<u8>> {
         variables.push(("PLACE", self.path_there(path)));
         let variables = variables.into_iter();
-        let job = Job {
+        let job = ShellCommand {
             dir: "/",
             variables: Vec::from_iter(variables.map(|(name, value)| (name.into(), value))),
             shell: Some("sh"),

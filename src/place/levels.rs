@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow, ensure};
 
-use crate::agents::{Sandbox, Site};
+use crate::agents::{Location, Sandbox};
 use crate::catalog::Sources;
 use crate::config::project::Project;
 use crate::git::guard::Guard;
@@ -32,10 +32,10 @@ pub fn required(
 }
 
 /// Fails if a sandbox has come to be required since the agent was made.
-pub fn check(site: &Site, dir: &Path, project: &Path, sources: &Sources) -> Result<()> {
+pub fn check(location: &Location, dir: &Path, project: &Path, sources: &Sources) -> Result<()> {
     for (level, source) in required(dir, project, sources).map_err(|error| anyhow!(error))? {
         ensure!(
-            site.sandbox() >= level,
+            location.sandbox() >= level,
             "`sandbox` ({level}, from {source}) applies now, and this agent was made without it. Start a new agent"
         );
     }

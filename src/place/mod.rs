@@ -22,7 +22,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow, bail, ensure};
 
 use self::connection::{Connection, Lost};
-pub use self::connection::{Ended, Job, Stop};
+pub use self::connection::{Ended, ShellCommand, Stop};
 use self::host::HostCopy;
 pub use self::host::records::Records;
 pub use self::host::transport::check as check_host;
@@ -30,7 +30,7 @@ use self::sandbox::Sandboxed;
 pub use self::sandbox::{CONFINE, Store, check as check_sandbox, confine, run_filter};
 pub use self::socket::{PlaceSetup, ToolSocket};
 use crate::agents::figures::short_list;
-use crate::agents::{Site, Worktree};
+use crate::agents::{Location, Worktree};
 use crate::catalog::Sources;
 use crate::config::places::Transport;
 use crate::platform::{environment, occupants, process as os};
@@ -45,7 +45,7 @@ const TIME_FOR_LAST_SYNC: Duration = Duration::from_secs(15);
 
 #[derive(Clone)]
 pub struct Plan {
-    pub site: Site,
+    pub location: Location,
     /// The agent's directory.
     pub dir: PathBuf,
     pub worktree: Option<Worktree>,
@@ -60,9 +60,9 @@ pub struct Plan {
 
 impl Plan {
     /// For work outside a server.
-    pub fn new(site: Site, dir: PathBuf, sources: Sources, marker: String) -> Self {
+    pub fn new(location: Location, dir: PathBuf, sources: Sources, marker: String) -> Self {
         Self {
-            site,
+            location,
             dir,
             worktree: None,
             sources,
@@ -90,7 +90,7 @@ pub enum Depth {
     BothWays,
 }
 
-pub enum News {
+pub enum PlaceEvent {
     /// Why the host has not started yet. `None` once it has.
     Waiting(Option<String>),
     Note(String),
@@ -140,7 +140,7 @@ pub struct Place {
     is_closing: AtomicBool,
     /// Whether a tool has run since all work last came back.
     has_unsynced_work: AtomicBool,
-    on_news: Box<dyn Fn(News) + Send + Sync>,
+    on_news: Box<dyn Fn(PlaceEvent) + Send + Sync>,
 }
 
 fn kept_note(reason: &str, kept_as: &str) -> String {
@@ -155,7 +155,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Place {
     /// This starts nothing, so it does not block. A place that was opened must be closed or dropped off the loop.
-    pub fn new(plan: Plan, on_news: impl Fn(News) + Send + Sync + 'static) -> Self {
+    pub fn new(plan: Plan, on_news: impl Fn(PlaceEvent) + Send + Sync + 'static) -> Self {
         Self {
             dir_there: Mutex::new(plan.dir.display().to_string()),
             home_there: Mutex::default(),
@@ -188,13 +188,13 @@ impl Place {
     }
 
     fn name(&self) -> String {
-        let host = self.plan.site.host();
+        let host = self.plan.location.host();
         host.map_or("the sandbox".into(), |name| format!("the host {name}"))
     }
 
     fn is_allocation(&self) -> bool {
         let hosts = &self.plan.sources.config.places.hosts;
-        let host = self.plan.site.host().and_then(|name| hosts.get(name));
+        let host = self.plan.location.host().and_then(|name| hosts.get(name));
         host.is_some_and(|host| matches!(host.transport, Transport::Slurm(_)))
     }
 
@@ -218,9 +218,9 @@ impl Place {
 
     fn connect(&self, stop: Stop) -> Result<Link> {
         let plan = &self.plan;
-        let Some(name) = plan.site.host() else {
+        let Some(name) = plan.location.host() else {
             let (connection, sandboxed) =
-                sandbox::open(plan, plan.site.sandbox(), &self.mark, stop)?;
+                sandbox::open(plan, plan.location.sandbox(), &self.mark, stop)?;
             let side = Side::Sandbox(Box::new(sandboxed));
             return Ok(Link { connection, side });
         };
@@ -281,7 +281,7 @@ impl Place {
                 .iter_mut()
                 .flat_map(|git| git.side_work.take_notes());
             for note in notes {
-                (self.on_news)(News::Note(note));
+                (self.on_news)(PlaceEvent::Note(note));
             }
         }
     }
@@ -313,13 +313,18 @@ impl Place {
         } else {
             format!("The connection to {name} cannot be made again: {reason}")
         };
-        (self.on_news)(News::Lost(format!(
+        (self.on_news)(PlaceEvent::Lost(format!(
             "{error}\nThe work of its earlier turns is in its worktree."
         )));
         anyhow!(error)
     }
 
-    pub fn run(&self, job: &Job, on_output: &mut dyn FnMut(&[u8]), stop: Stop) -> Result<Ended> {
+    pub fn run(
+        &self,
+        job: &ShellCommand,
+        on_output: &mut dyn FnMut(&[u8]),
+        stop: Stop,
+    ) -> Result<Ended> {
         self.with_link(stop, |link, stop| {
             self.has_unsynced_work.store(true, Ordering::SeqCst);
             link.connection.command(job, on_output, stop)
@@ -356,7 +361,7 @@ impl Place {
             self.has_unsynced_work.store(false, Ordering::SeqCst);
         }
         for note in notes {
-            (self.on_news)(News::Note(note));
+            (self.on_news)(PlaceEvent::Note(note));
         }
         Ok(())
     }
@@ -436,14 +441,14 @@ impl Place {
         if let Err(error) = synced {
             let later = self
                 .plan
-                .site
+                .location
                 .host()
                 .map_or("", |_| " A follow-up fetches it, if it is still there.");
             let note = format!(
                 "The last turn's work did not come back from {}: {error:#}{later}",
                 self.name()
             );
-            (self.on_news)(News::Note(note));
+            (self.on_news)(PlaceEvent::Note(note));
         }
         has_work
     }

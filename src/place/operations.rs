@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::connection::{Ended, Job, Stop};
+use super::connection::{Ended, ShellCommand, Stop};
 use super::files::{Entry, Search};
 use super::{Depth, Place, Side};
 use crate::platform::tail::Tail;
@@ -59,7 +59,7 @@ pub enum Operation {
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[cfg_attr(test, derive(ts_rs::TS))]
-pub struct Outcome {
+pub struct ToolResult {
     exit_code: Option<i32>,
     timed_out: bool,
     /// The MIME type of a file that was read, if it is an image.
@@ -86,8 +86,8 @@ impl Place {
         operation: Operation,
         on_output: &mut dyn FnMut(&[u8]),
         stop: Stop,
-    ) -> Result<Outcome> {
-        let mut outcome = Outcome::default();
+    ) -> Result<ToolResult> {
+        let mut outcome = ToolResult::default();
         match operation {
             Operation::Bash {
                 command,
@@ -96,10 +96,12 @@ impl Place {
                 timeout,
             } => {
                 let limit = timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-                let job = Job {
+                let job = ShellCommand {
                     dir: &self.path_there(&self.plan.dir),
                     variables: self.passed_on(env, stop)?,
-                    shell: shell.as_deref().filter(|_| self.plan.site.host().is_none()),
+                    shell: shell
+                        .as_deref()
+                        .filter(|_| self.plan.location.host().is_none()),
                     script: &command,
                     limit: limit.unwrap_or(Duration::MAX),
                     may_leave_processes: true,

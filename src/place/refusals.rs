@@ -48,7 +48,7 @@ impl Place {
 
     /// What to add when one of the user's own commands has failed, whatever it has printed.
     pub fn advice_on_failure(&self) -> &'static str {
-        match self.plan.site.sandbox() {
+        match self.plan.location.sandbox() {
             Sandbox::Off => "",
             _ => {
                 " It ran in the sandbox. If it needs more of your files, add them to `sandboxWritable` or `sandboxReadable` in your config."
@@ -59,7 +59,7 @@ impl Place {
     fn rules(&self) -> Option<String> {
         let writable = &self.plan.sources.config.places.writable;
         let more = String::from_iter(writable.iter().map(|path| format!(", {}", path.display())));
-        Some(match self.plan.site.sandbox() {
+        Some(match self.plan.location.sandbox() {
             Sandbox::Off => return None,
             Sandbox::ReadOnly => "You may write only in /tmp.".into(),
             Sandbox::Workspace => format!(

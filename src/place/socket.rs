@@ -13,7 +13,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
 
 use super::Place;
-use super::operations::Outcome;
+use super::operations::ToolResult;
 use crate::agents::AgentId;
 use crate::git::Cancel;
 use crate::platform::dirs;
@@ -40,7 +40,7 @@ pub struct PlaceSetup {
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub enum OperationReply {
     Data(String),
-    Outcome(Outcome),
+    Outcome(ToolResult),
     Error(String),
 }
 

@@ -47,7 +47,8 @@ pub enum Request {
     /// A conversation starts, or the extension has been reloaded in it. Answered with a [`ResultBatch`].
     Open {
         session: PiSession,
-        host: Box<Host>,
+        #[serde(rename = "host")]
+        main_pi: Box<MainPi>,
         delivered: Vec<String>,
     },
     /// Answered once the conversation's agents are stopped and recorded.
@@ -62,7 +63,7 @@ pub enum Request {
     CountActiveRuns,
     /// Answered once there is a result worth waking for, or no run is active.
     WaitForAgents,
-    /// Answered with an [`Answer`].
+    /// Answered with an [`ToolReply`].
     Call {
         tool: String,
         args: Value,
@@ -252,7 +253,7 @@ pub struct PiSession {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
-pub struct Host {
+pub struct MainPi {
     pub command: Vec<String>,
     /// The parent's flags that children inherit.
     pub inherited_flags: Vec<String>,
@@ -284,7 +285,7 @@ pub struct Project {
     pub append_system_prompt: Option<String>,
 }
 
-impl Host {
+impl MainPi {
     pub fn has_flag(&self, flag: &str) -> bool {
         self.inherited_flags.iter().any(|given| given == flag)
     }
@@ -362,7 +363,7 @@ pub struct Branch {
 
 #[derive(Debug, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
-pub struct Answer {
+pub struct ToolReply {
     /// For the model.
     pub text: String,
     /// For scripts.

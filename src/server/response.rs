@@ -8,7 +8,7 @@ use crate::agents::result::AgentResult;
 use crate::agents::{Error, figures};
 use crate::ui::layers::review::ReviewResult;
 use crate::view::search::Found;
-use crate::workspace::operations::Outcome;
+use crate::workspace::operations::OperationResult;
 
 pub type Reply = Result<Response, Error>;
 
@@ -19,7 +19,7 @@ pub enum Response {
     Agent(Box<AgentResult>),
     Agents(Vec<AgentResult>),
     Race(Race),
-    Performed(Outcome),
+    Performed(OperationResult),
     Loaded(Box<ReviewResult>),
     Found(Found),
     Files(Vec<String>),
@@ -91,11 +91,11 @@ fn to_json(value: impl Serialize) -> Result<String, Error> {
     serde_json::to_string(&value).map_err(|error| Error::failed(error.to_string()))
 }
 
-pub fn summary(outcome: &Outcome) -> Result<&str, Error> {
+pub fn summary(outcome: &OperationResult) -> Result<&str, Error> {
     match outcome {
-        Outcome::Landed { summary, .. } | Outcome::Done(summary) => Ok(summary),
-        Outcome::Discarded(discarded) => Ok(&discarded.summary),
-        Outcome::LandingFailed { error, .. } => Err(Error::failed(error)),
+        OperationResult::Landed { summary, .. } | OperationResult::Done(summary) => Ok(summary),
+        OperationResult::Discarded(discarded) => Ok(&discarded.summary),
+        OperationResult::LandingFailed { error, .. } => Err(Error::failed(error)),
         _ => Ok(""),
     }
 }

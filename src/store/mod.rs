@@ -89,7 +89,7 @@ pub fn read(folder: &Path) -> Result<History> {
     Ok(history)
 }
 
-enum Job {
+enum JournalWrite {
     Append(Box<Entry>),
     Then(Box<dyn FnOnce() + Send>),
     Retry,
@@ -97,7 +97,7 @@ enum Job {
 }
 
 /// Writes entries on a separate thread. No file is created before the first entry.
-pub struct Journal(mpsc::Sender<Job>);
+pub struct Journal(mpsc::Sender<JournalWrite>);
 
 impl Journal {
     /// `on_error` is called when writing starts to fail. Unwritten entries are kept, and are
@@ -117,11 +117,11 @@ impl Journal {
                 let job =
                     match queue.recv_timeout(if failing { RETRY_AFTER } else { Duration::MAX }) {
                         Ok(job) => job,
-                        Err(RecvTimeoutError::Timeout) => Job::Retry,
+                        Err(RecvTimeoutError::Timeout) => JournalWrite::Retry,
                         Err(RecvTimeoutError::Disconnected) => return,
                     };
                 let error = writer
-                    .write(if let Job::Append(entry) = &job {
+                    .write(if let JournalWrite::Append(entry) = &job {
                         Some(entry)
                     } else {
                         None
@@ -136,9 +136,9 @@ impl Journal {
                 }
                 failing = error.is_some();
                 match job {
-                    Job::Append(_) | Job::Retry => {}
-                    Job::Then(action) => _ = panics::catch(action),
-                    Job::Unlock => {
+                    JournalWrite::Append(_) | JournalWrite::Retry => {}
+                    JournalWrite::Then(action) => _ = panics::catch(action),
+                    JournalWrite::Unlock => {
                         if !writer.backlog.is_empty() {
                             on_error(format!(
                                 "{} still cannot be written. Its latest records are lost.",
@@ -154,20 +154,20 @@ impl Journal {
     }
 
     pub fn append(&self, entry: Entry) {
-        let _ = self.0.send(Job::Append(Box::new(entry)));
+        let _ = self.0.send(JournalWrite::Append(Box::new(entry)));
     }
 
     /// Waits until all entries are written and the file is unlocked for another launch.
     pub async fn close(self) {
         let (closing, closed) = tokio::sync::oneshot::channel::<()>();
-        let _ = self.0.send(Job::Unlock);
+        let _ = self.0.send(JournalWrite::Unlock);
         self.then(|| drop(closing));
         let _ = closed.await;
     }
 
     /// Runs `action` once everything appended so far is written.
     pub fn then(&self, action: impl FnOnce() + Send + 'static) {
-        let _ = self.0.send(Job::Then(Box::new(action)));
+        let _ = self.0.send(JournalWrite::Then(Box::new(action)));
     }
 }
 
@@ -182,7 +182,7 @@ struct Writer {
 impl Writer {
     fn write(&mut self, entry: Option<&Entry>) -> io::Result<()> {
         if let Some(entry) = entry {
-            if matches!(entry, Entry::Agent { spec, .. } if !spec.site.is_local()) {
+            if matches!(entry, Entry::Agent { spec, .. } if !spec.location.is_local()) {
                 self.backlog.extend(header(VERSION_WITH_SITES).bytes());
             }
             self.backlog.extend(serde_json::to_vec(entry)?);

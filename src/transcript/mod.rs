@@ -135,7 +135,7 @@ impl Tool {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Change {
+pub enum Update {
     /// The time of the changes that follow.
     Clock(u64),
     Add(Block),
@@ -187,7 +187,7 @@ pub fn to_json(blocks: &[Arc<Block>]) -> Value {
         .collect()
 }
 
-impl Change {
+impl Update {
     pub fn notice(tone: Tone, text: impl Into<String>) -> Self {
         Self::Add(Block::Notice(tone, text.into()))
     }
@@ -225,17 +225,17 @@ impl Transcript {
         })
     }
 
-    pub fn apply(&mut self, change: Change) {
+    pub fn apply(&mut self, change: Update) {
         self.revision += 1;
         match change {
-            Change::Clock(now) => self.now = now,
-            Change::Add(block) => self.push(block),
-            Change::Begin => self.abandon_parts(),
-            Change::Part(part, block) => {
+            Update::Clock(now) => self.now = now,
+            Update::Add(block) => self.push(block),
+            Update::Begin => self.abandon_parts(),
+            Update::Part(part, block) => {
                 self.parts.push((part, self.blocks.len()));
                 self.push(block);
             }
-            Change::Grow(part, more) => {
+            Update::Grow(part, more) => {
                 let Some(&(_, at)) = self.parts.iter().find(|(number, _)| *number == part) else {
                     return;
                 };
@@ -247,7 +247,7 @@ impl Transcript {
                     tool.grow_draft(&more);
                 }
             }
-            Change::Finish(blocks) => {
+            Update::Finish(blocks) => {
                 for (_, at) in std::mem::take(&mut self.parts).into_iter().rev() {
                     self.blocks.remove(at);
                     self.stamps.remove(at);
@@ -256,7 +256,7 @@ impl Transcript {
                 }
                 blocks.into_iter().for_each(|block| self.push(block));
             }
-            Change::ToolStarted {
+            Update::ToolStarted {
                 id,
                 parent,
                 name,
@@ -279,7 +279,7 @@ impl Transcript {
                     (None, _) => self.push(Block::Tool(Box::new(started))),
                 }
             }
-            Change::ToolOutput {
+            Update::ToolOutput {
                 id,
                 output,
                 images,
@@ -293,7 +293,7 @@ impl Transcript {
                     tool.ended_at = tool.ended_at.or((!tool.is_open()).then_some(now));
                 }
             }
-            Change::Close => {
+            Update::Close => {
                 self.abandon_parts();
                 let now = self.now;
                 for at in 0..self.blocks.len() {

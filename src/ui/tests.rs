@@ -12,7 +12,7 @@ use crate::agents::{Caller, Dialog, Event, Form, Model, Report, Spec, Task, Usag
 use crate::git::changes::{Diff, File, Kind, Line};
 use crate::request::{AgentRequest, ReviewRequest};
 use crate::terminal::{ENTER, Emulator, Framer, Painter, Press};
-use crate::transcript::{Block, Change, ToolState};
+use crate::transcript::{Block, ToolState, Update};
 
 const PREFIX: &str = "\x1c";
 
@@ -104,23 +104,23 @@ fn scene() -> Scene {
                 .handle(Event::Report(id.clone(), report), number * 4_000);
         }
         let changes = [
-            Change::Add(Block::User(format!("Please {description}."))),
-            Change::Clock(number * 4_000 + 2_000),
-            Change::ToolStarted {
+            Update::Add(Block::User(format!("Please {description}."))),
+            Update::Clock(number * 4_000 + 2_000),
+            Update::ToolStarted {
                 id: "t".into(),
                 parent: None,
                 name: "bash".into(),
                 args: json!({ "command": "rg -n refund" }),
             },
-            Change::Clock(number * 4_000 + 5_000),
-            Change::ToolOutput {
+            Update::Clock(number * 4_000 + 5_000),
+            Update::ToolOutput {
                 id: "t".into(),
                 output: "src/pay.ts:12".into(),
                 images: Vec::new(),
                 details: json!({}),
                 state: ToolState::Done,
             },
-            Change::Add(Block::Text(
+            Update::Add(Block::Text(
                 "Found **two**:\n\n| File | Line |\n|---|---|\n| pay.ts | 12 |".into(),
             )),
         ];

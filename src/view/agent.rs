@@ -7,8 +7,8 @@ use serde::Serialize;
 use super::markdown::{self, Mark};
 use crate::agents::figures::{excerpt, one_line};
 use crate::agents::{
-    Agent, AgentId, BackendKind, Changes, Dialog, Fate, FateKind, Limits, Millis, PhaseKind, Run,
-    RunStatus, Thinking, Usage, Verification, VerifyState,
+    Agent, AgentId, BackendKind, ChangeState, Changes, Dialog, FateKind, Limits, Millis, PhaseKind,
+    Run, RunStatus, Thinking, Usage, Verification, VerifyState,
 };
 use crate::protocol::page::Version;
 use crate::transcript::Transcript;
@@ -71,7 +71,10 @@ pub fn step(agent: &Agent) -> Option<&str> {
 /// The names of the tools that the agent had in this run, in a line.
 pub fn tools(agent: &Agent, run: &Run) -> String {
     // An agent names its tools each time that its process starts.
-    let named = agent.runs().take(run.id.number).map(|run| &run.tally.tools);
+    let named = agent
+        .runs()
+        .take(run.id.number)
+        .map(|run| &run.totals.tools);
     match named
         .filter(|tools| !tools.is_empty())
         .last()
@@ -101,9 +104,9 @@ pub fn role(agent: &Agent) -> String {
 
 /// The structured answer if there is one, or else the agent's latest text.
 pub fn result(run: &Run) -> String {
-    match &run.tally.value {
+    match &run.totals.value {
         Some(value) => format!("{value:#}"),
-        None => run.tally.text.clone(),
+        None => run.totals.text.clone(),
     }
 }
 
@@ -131,7 +134,7 @@ pub struct Row {
     verify: Option<VerifyState>,
     /// Such as `sandboxed` or `on box`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    site: Option<String>,
+    location: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     work: Option<FateKind>,
     runs: Vec<RunTimes>,
@@ -193,8 +196,8 @@ impl Row {
                 ..*changes
             }),
             verify: agent.work.verify_state(),
-            site: agent.spec.site.label(),
-            work: agent.work.fate.as_ref().map(Fate::kind),
+            location: agent.spec.location.label(),
+            work: agent.work.fate.as_ref().map(ChangeState::kind),
             runs: agent.runs().map(RunTimes::of).collect(),
             version,
         }
@@ -203,11 +206,11 @@ impl Row {
 
 impl RunTimes {
     fn of(run: &Run) -> Self {
-        let phases = run.tally.phases.iter();
+        let phases = run.totals.phases.iter();
         let phases = phases.map(|phase| (SpanKind::Phase(phase.kind), phase.from, phase.until));
-        let waits = run.tally.waits.iter();
+        let waits = run.totals.waits.iter();
         let waits = waits.map(|&(from, until)| (SpanKind::Waiting, from, until));
-        let started = run.tally.started_at;
+        let started = run.totals.started_at;
         let ended = run.ending().map(|ending| ending.at);
         Self {
             queued: run.queued_at.or(started).or(ended).unwrap_or_default(),
@@ -227,7 +230,7 @@ pub struct Details {
     directory: PathBuf,
     worktree: Option<PathBuf>,
     branch: Option<String>,
-    work: Option<Fate>,
+    work: Option<ChangeState>,
     verification: Option<Verification>,
     runs: Vec<RunDetails>,
 }
@@ -268,22 +271,22 @@ impl Details {
 
 impl RunDetails {
     fn of(agent: &Agent, run: &Run) -> Self {
-        let tally = &run.tally;
+        let totals = &run.totals;
         Self {
             status: run.status(),
             task: excerpt(&run.prompt, MAX_TASK_CHARS),
             model: agent.model_of(run).0.to_string(),
             thinking: thinking(agent, run),
-            attempts: tally.attempts,
-            tool_uses: tally.tool_uses,
-            context_tokens: tally.context_tokens,
-            usage: tally.usage,
+            attempts: totals.attempts,
+            tool_uses: totals.tool_uses,
+            context_tokens: totals.context_tokens,
+            usage: totals.usage,
             cost: agent.cost_of(run).dollars(),
             error: run.error().map(String::from),
             notes: agent.notes_on(run),
-            result: match &tally.value {
+            result: match &totals.value {
                 Some(_) => vec![markdown::code("json", &result(run))],
-                None => markdown::parse(&tally.text),
+                None => markdown::parse(&totals.text),
             },
         }
     }

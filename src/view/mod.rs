@@ -18,14 +18,14 @@ use serde::Serialize;
 
 pub use source::Source;
 
-use crate::agents::{Agent, AgentId, Agents, Error, Fate, figures};
+use crate::agents::{Agent, AgentId, Agents, ChangeState, Error, figures};
 use crate::protocol::page::Query;
 
 /// The most lanes that one query may ask for.
 const MAX_LANES: usize = 200;
 
 /// Work that may block, and gives JSON text.
-pub type Job = Box<dyn FnOnce() -> Result<String, Error> + Send>;
+pub type PreparedQuery = Box<dyn FnOnce() -> Result<String, Error> + Send>;
 
 /// A conversation that is open in a server, or that has been read from disk.
 pub struct Conversation<'a> {
@@ -37,7 +37,7 @@ pub struct Conversation<'a> {
 
 impl Conversation<'_> {
     /// Copies what the query needs, so that the job can run on another thread.
-    pub fn prepare(&self, query: Query) -> Result<Job, Error> {
+    pub fn prepare(&self, query: Query) -> Result<PreparedQuery, Error> {
         let find = |id: &AgentId| self.agents.find(id.as_str());
         Ok(match query {
             Query::Details { agent } => {
@@ -69,7 +69,7 @@ impl Conversation<'_> {
             Query::Diff { agent, path } => {
                 let agent = find(&agent)?;
                 let subject = diff::subject(agent, self.cwd);
-                let fate = agent.work.fate.as_ref().map(Fate::kind);
+                let fate = agent.work.fate.as_ref().map(ChangeState::kind);
                 job(move || {
                     diff::read(&subject, &path).map_err(|error| match fate {
                         Some(fate) => {
@@ -83,6 +83,6 @@ impl Conversation<'_> {
     }
 }
 
-fn job<T: Serialize>(work: impl FnOnce() -> anyhow::Result<T> + Send + 'static) -> Job {
+fn job<T: Serialize>(work: impl FnOnce() -> anyhow::Result<T> + Send + 'static) -> PreparedQuery {
     Box::new(|| Ok(serde_json::to_string(&work()?).map_err(anyhow::Error::from)?))
 }

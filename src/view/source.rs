@@ -22,10 +22,10 @@ pub struct Item {
 
 pub struct Source {
     pub version: Version,
-    place: Place,
+    place: Storage,
 }
 
-enum Place {
+enum Storage {
     /// A block's key is its index.
     Memory(Transcript),
     /// A block's key is near its offset. The file is never held whole.
@@ -34,12 +34,12 @@ enum Place {
 
 impl Source {
     pub fn memory(transcript: Transcript, version: Version) -> Self {
-        let place = Place::Memory(transcript);
+        let place = Storage::Memory(transcript);
         Self { version, place }
     }
 
     pub fn file(path: PathBuf, version: Version) -> Self {
-        let place = Place::File(path);
+        let place = Storage::File(path);
         Self { version, place }
     }
 
@@ -47,16 +47,16 @@ impl Source {
     pub fn changed_from(&self, since: Option<Version>) -> Option<u64> {
         let since = since.filter(|since| since.generation == self.version.generation)?;
         Some(match &self.place {
-            Place::Memory(transcript) => transcript.first_changed(since.revision) as u64,
-            Place::File(_) => session::MAX_KEY,
+            Storage::Memory(transcript) => transcript.first_changed(since.revision) as u64,
+            Storage::File(_) => session::MAX_KEY,
         })
     }
 
     /// Reads a file whole, so that the blocks have the numbers that they have in a pane.
     pub fn into_transcript(self) -> io::Result<Transcript> {
         match self.place {
-            Place::Memory(transcript) => Ok(transcript),
-            Place::File(path) => session::read(&path),
+            Storage::Memory(transcript) => Ok(transcript),
+            Storage::File(path) => session::read(&path),
         }
     }
 
@@ -104,11 +104,11 @@ impl Source {
             }))
         };
         let path = match &self.place {
-            Place::Memory(transcript) => {
+            Storage::Memory(transcript) => {
                 let _ = visit_all(transcript, &|at| at as u64);
                 return Ok(());
             }
-            Place::File(path) => path,
+            Storage::File(path) => path,
         };
         match File::open(path) {
             // An agent that never got its prompt has no file.

@@ -4,7 +4,7 @@ use super::markdown::{self, Mark};
 use super::{Source, highlight, lane, window};
 use crate::backend::pi::session;
 use crate::protocol::page::{Range, Version};
-use crate::transcript::{Block, Change, Transcript};
+use crate::transcript::{Block, Transcript, Update};
 
 fn read(source: &Source, range: Value) -> Value {
     let range: Range = serde_json::from_value(range).expect("a range");
@@ -85,13 +85,13 @@ fn pages_in_either_direction_give_each_block_once_from_a_file_and_from_memory() 
 #[test]
 fn only_what_changed_is_sent_unless_the_blocks_were_numbered_anew() {
     let mut transcript = Transcript::default();
-    transcript.apply(Change::Add(Block::User("old".into())));
+    transcript.apply(Update::Add(Block::User("old".into())));
     let version = |generation, transcript: &Transcript| Version {
         generation,
         revision: transcript.revision(),
     };
     let since = json!({ "since": version(1, &transcript) });
-    transcript.apply(Change::Add(Block::User("new".into())));
+    transcript.apply(Update::Add(Block::User("new".into())));
     let source = |generation| Source::memory(transcript.clone(), version(generation, &transcript));
     let changed = read(&source(1), since.clone());
     assert_eq!(

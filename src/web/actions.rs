@@ -23,10 +23,10 @@ pub struct Submission {
     action: PageAction,
 }
 
-type Outcome = watch::Receiver<Option<Result<Value, Failure>>>;
+type PendingReply = watch::Receiver<Option<Result<Value, Failure>>>;
 
 #[derive(Clone, Default)]
-pub struct Actions(Arc<Mutex<VecDeque<(String, Outcome)>>>);
+pub struct Actions(Arc<Mutex<VecDeque<(String, PendingReply)>>>);
 
 impl Actions {
     /// After `Failure::Silent` the action is still under way, and the same id waits for it again.
@@ -38,7 +38,7 @@ impl Actions {
         (outcome.ok().and_then(|outcome| outcome.clone())).unwrap_or(Err(Failure::Gone))
     }
 
-    fn find_or_start(&self, server: String, submission: Submission) -> Outcome {
+    fn find_or_start(&self, server: String, submission: Submission) -> PendingReply {
         let Submission { id, agent, action } = submission;
         let mut recent = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((_, outcome)) = recent.iter().find(|(known, _)| *known == id) {

@@ -29,7 +29,7 @@ const ANSWER_TIME: Duration = Duration::from_secs(8);
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
 #[cfg_attr(test, derive(ts_rs::TS), ts(rename = "FeedUpdate"))]
-pub enum Update<'a> {
+pub enum FeedLine<'a> {
     /// All that are running.
     Servers {
         servers: &'a [Record],
@@ -83,7 +83,7 @@ async fn watch_all(page: &Sender<String>) -> Option<()> {
         watched.retain(|id, task| !task.is_finished() && servers.iter().any(|s| s.id == *id));
         servers.retain(|server| watched.contains_key(&server.id) || server.is_live());
         servers.sort_by(|a, b| (&a.cwd, &a.id).cmp(&(&b.cwd, &b.id)));
-        let list = line(&Update::Servers { servers: &servers });
+        let list = line(&FeedLine::Servers { servers: &servers });
         if list != sent.0 || sent.1.elapsed() >= HEARTBEAT {
             page.send(list.clone()).await.ok()?;
             sent = (list, Instant::now());
@@ -107,7 +107,7 @@ async fn watch_one(server: String, page: Sender<String>) -> Option<()> {
             Err(Failure::Gone) => return None,
             Err(failure) => {
                 let (server, text) = (server.as_str(), failure.to_string());
-                page.send(line(&Update::Problem { server, text }))
+                page.send(line(&FeedLine::Problem { server, text }))
                     .await
                     .ok()?;
                 since = None;
@@ -121,7 +121,7 @@ async fn watch_one(server: String, page: Sender<String>) -> Option<()> {
         let rows = Vec::from_iter(rows.filter(|row| whole || !known.contains(row.get())));
         if whole || !rows.is_empty() {
             let (server, now) = (server.as_str(), listing.now);
-            let update = Update::Rows {
+            let update = FeedLine::Rows {
                 server,
                 now,
                 whole,

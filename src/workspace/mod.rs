@@ -90,7 +90,7 @@ impl Workspace {
                 .clone()
                 .filter(|note| !worktree.notes.contains(note)),
         );
-        let on_host = (self.place.as_ref()).filter(|place| place.plan().site.host().is_some());
+        let on_host = (self.place.as_ref()).filter(|place| place.plan().location.host().is_some());
         if let Some(pending) = ownership::pending_setup(worktree, &self.cancel)? {
             notes.extend(submodules::initialise_like(
                 &settings.checkout,
@@ -193,7 +193,7 @@ impl Workspace {
                 if self
                     .place
                     .iter()
-                    .all(|place| place.plan().site.host().is_none()) =>
+                    .all(|place| place.plan().location.host().is_none()) =>
             {
                 self.for_own_commands()?.run_teardown()
             }

@@ -10,7 +10,7 @@ use crate::agents::{Agent, Checked, Verify, Worktree};
 use crate::git::discard::{self, Discarded};
 use crate::git::guard::Guard;
 use crate::git::landing::{self, Control};
-use crate::git::plan::{self, Method, Plan};
+use crate::git::plan::{self, LandingPlan, Method};
 use crate::git::push::{self, Push};
 use crate::git::removal::{self, AtRisk};
 use crate::git::{message, snapshot};
@@ -25,7 +25,7 @@ pub enum Operation {
     PlanLanding {
         left_out: Vec<PathBuf>,
     },
-    Land(Box<Plan>, Method),
+    Land(Box<LandingPlan>, Method),
     /// For a shell command. `force` lands work that has not passed.
     LandAtOnce {
         squash: bool,
@@ -41,10 +41,10 @@ pub enum Operation {
     Verify,
 }
 
-pub enum Outcome {
+pub enum OperationResult {
     /// `unverified` says why the work does not count as passed.
     LandingPlan {
-        plan: Box<Plan>,
+        plan: Box<LandingPlan>,
         unverified: Option<&'static str>,
     },
     Landed {
@@ -65,10 +65,10 @@ pub enum Outcome {
     Done(String),
 }
 
-impl Outcome {
+impl OperationResult {
     /// Whether nothing has been done yet.
     pub fn is_plan(&self) -> bool {
-        use Outcome::{DiscardPlan, LandingPlan, PushPlan, RemovalPlan};
+        use OperationResult::{DiscardPlan, LandingPlan, PushPlan, RemovalPlan};
         matches!(
             self,
             LandingPlan { .. } | RemovalPlan(_) | DiscardPlan(_) | PushPlan(_)
@@ -93,7 +93,7 @@ impl Workspace {
         agent: &Agent,
         control: &Control,
         progress: Progress,
-    ) -> Result<Outcome> {
+    ) -> Result<OperationResult> {
         let session = &self.sources.cwd;
         let teardown = &|| self.tear_down();
         let worktree = || self.required_worktree();
@@ -102,7 +102,7 @@ impl Workspace {
             plan::plan(worktree()?, session, message, left_out)
         };
         Ok(match operation {
-            Operation::PlanLanding { left_out } => Outcome::LandingPlan {
+            Operation::PlanLanding { left_out } => OperationResult::LandingPlan {
                 plan: Box::new(plan_landing(&left_out)?),
                 unverified: self.unverified(worktree()?, agent)?,
             },
@@ -122,19 +122,25 @@ impl Workspace {
                 let method = method_for_shell(&plan, squash)?;
                 land(worktree()?, &plan, method, control)
             }
-            Operation::PlanRemoval => Outcome::RemovalPlan(removal::at_risk(worktree()?, session)?),
-            Operation::Remove => Outcome::Done(removal::remove(worktree()?, session, teardown)?),
-            Operation::PlanDiscard => Outcome::DiscardPlan(discard::plan(worktree()?, session)?),
-            Operation::Discard => {
-                Outcome::Discarded(discard::discard(worktree()?, session, teardown)?)
+            Operation::PlanRemoval => {
+                OperationResult::RemovalPlan(removal::at_risk(worktree()?, session)?)
             }
-            Operation::PlanPush => Outcome::PushPlan(push::plan(
+            Operation::Remove => {
+                OperationResult::Done(removal::remove(worktree()?, session, teardown)?)
+            }
+            Operation::PlanDiscard => {
+                OperationResult::DiscardPlan(discard::plan(worktree()?, session)?)
+            }
+            Operation::Discard => {
+                OperationResult::Discarded(discard::discard(worktree()?, session, teardown)?)
+            }
+            Operation::PlanPush => OperationResult::PushPlan(push::plan(
                 worktree()?,
                 self.commit_message(worktree()?, agent),
             )?),
             Operation::Push(confirmed) => {
                 let pushed = push::push(worktree()?, &confirmed, control)?;
-                Outcome::Done(format!("{pushed} {}", self.open_pull_request(worktree()?)))
+                OperationResult::Done(format!("{pushed} {}", self.open_pull_request(worktree()?)))
             }
             Operation::Verify => {
                 ensure!(
@@ -146,8 +152,8 @@ impl Workspace {
                 let settings = self.settings()?;
                 let usual = "There is nothing to verify. That needs a worktree, and a `verify` command in .pi/pi-agents/config.json.";
                 checked.map_or_else(
-                    || Outcome::Done(settings.left_out.unwrap_or(usual.into())),
-                    |checked| Outcome::Verified(Box::new(checked)),
+                    || OperationResult::Done(settings.left_out.unwrap_or(usual.into())),
+                    |checked| OperationResult::Verified(Box::new(checked)),
                 )
             }
         })
@@ -257,22 +263,27 @@ impl Workspace {
     }
 }
 
-fn land(worktree: &Worktree, plan: &Plan, method: Method, control: &Control) -> Outcome {
+fn land(
+    worktree: &Worktree,
+    plan: &LandingPlan,
+    method: Method,
+    control: &Control,
+) -> OperationResult {
     match landing::land(worktree, plan, method, control) {
-        Ok(summary) => Outcome::Landed {
+        Ok(summary) => OperationResult::Landed {
             into: plan.into.clone(),
             left_out: plan.left_out.clone(),
             summary,
         },
-        Err(error) => Outcome::LandingFailed {
+        Err(error) => OperationResult::LandingFailed {
             message: plan.message.clone(),
             error: format!("The work did not land: {error:#}."),
         },
     }
 }
 
-fn method_for_shell(plan: &Plan, squash: bool) -> Result<Method> {
-    let Plan {
+fn method_for_shell(plan: &LandingPlan, squash: bool) -> Result<Method> {
+    let LandingPlan {
         from,
         into,
         conflicts,

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 
 use super::Workspace;
-use crate::agents::{Sandbox, Site};
+use crate::agents::{Location, Sandbox};
 use crate::git::guard::Guard;
 use crate::git::{Checkout, discard, removal};
 use crate::place::{Depth, Place, Plan, Records, levels};
@@ -21,8 +21,9 @@ impl Workspace {
     }
 
     pub(super) fn check_sandbox(&self) -> Result<()> {
-        let site = (self.place.as_ref()).map_or(&Site::Local, |place| &place.plan().site);
-        levels::check(site, &self.cwd, self.repo(), &self.sources)
+        let location =
+            (self.place.as_ref()).map_or(&Location::Local, |place| &place.plan().location);
+        levels::check(location, &self.cwd, self.repo(), &self.sources)
     }
 
     /// Afterwards the worktree here and the agent's place have the same files and commits.
@@ -32,11 +33,11 @@ impl Workspace {
     }
 
     /// The same worktree with a new place, which closes when it is dropped.
-    fn at(&self, site: Site, node: Option<String>) -> Self {
+    fn at(&self, location: Location, node: Option<String>) -> Self {
         let plan = match &self.place {
             Some(place) => place.plan().clone(),
             None => Plan::new(
-                Site::Local,
+                Location::Local,
                 self.cwd.clone(),
                 self.sources.clone(),
                 self.marker.clone(),
@@ -46,7 +47,7 @@ impl Workspace {
         Self {
             place: Some(Arc::new(Place::new(
                 Plan {
-                    site,
+                    location,
                     node,
                     worktree,
                     ..plan
@@ -60,10 +61,13 @@ impl Workspace {
     /// `setup` and `teardown` need to write, even for an agent that may not. They run in the sandbox if any agent in the
     /// worktree has had one.
     pub(super) fn for_own_commands(&self) -> Result<Self> {
-        let level = self.place.as_ref().map(|place| place.plan().site.sandbox());
+        let level = self
+            .place
+            .as_ref()
+            .map(|place| place.plan().location.sandbox());
         let workspace = match level.unwrap_or_default() {
             Sandbox::Off if !Guard::is_sandboxed(&self.cwd) => self.clone(),
-            _ => self.at(Site::Sandbox(Sandbox::Workspace), None),
+            _ => self.at(Location::Sandbox(Sandbox::Workspace), None),
         };
         workspace.open_place().map(|()| workspace)
     }
@@ -74,7 +78,7 @@ impl Workspace {
         let copies = Records::read(&Checkout::find(&self.cwd).ok()?).copies;
         let mut failures = Vec::new();
         for copy in &copies {
-            let there = self.at(Site::Host(copy.host.clone()), copy.node.clone());
+            let there = self.at(Location::Host(copy.host.clone()), copy.node.clone());
             let (place, started) = (there.place.as_ref()?, Instant::now());
             let stop = || self.cancel.is_cancelled() || started.elapsed() > TIME_TO_REACH_A_COPY;
             let removed = place.open(&stop).and_then(|()| {

@@ -18,7 +18,7 @@ const ANSWERS_FILE: &str = "pi-agents/trusted-commands.json";
 
 /// The user's answer to our question. It holds only for these exact commands.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Answer {
+pub struct TrustDecision {
     pub commands: BTreeMap<String, String>,
     pub trusted: bool,
 }
@@ -117,7 +117,7 @@ fn decision(project: &Project, sources: &Sources) -> Option<bool> {
     in_pi.or_else(|| Some(answer()?.trusted))
 }
 
-fn answers(agent_dir: &Path) -> BTreeMap<PathBuf, Answer> {
+fn answers(agent_dir: &Path) -> BTreeMap<PathBuf, TrustDecision> {
     let text = read_text(&agent_dir.join(ANSWERS_FILE)).ok();
     text.and_then(|text| serde_json::from_str(&text).ok())
         .unwrap_or_default()
@@ -140,7 +140,7 @@ pub fn save_answer(agent_dir: &Path, question: Question, trusted: bool) -> Resul
     let mut all = answers(agent_dir);
     all.insert(
         question.project,
-        Answer {
+        TrustDecision {
             commands: question.commands,
             trusted,
         },

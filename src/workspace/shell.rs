@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use crate::agents::figures;
 use crate::git::{self, Cancel};
-use crate::place::{Ended, Job, Place};
+use crate::place::{Ended, Place, ShellCommand};
 use crate::platform::environment;
 use crate::platform::run::{self, Limits};
 use crate::platform::tail::Tail;
@@ -16,13 +16,13 @@ use crate::platform::tail::Tail;
 pub const OUTPUT_KEPT: usize = 3_000;
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
-pub enum Update<'a> {
+pub enum CommandEvent<'a> {
     Started { command: &'a str },
     Output(&'a str),
     Finished(&'a Finished),
 }
 
-pub type Progress<'a> = &'a mut dyn FnMut(Update);
+pub type Progress<'a> = &'a mut dyn FnMut(CommandEvent);
 
 pub struct Finished {
     /// `None` if the command was ended or could not start.
@@ -52,7 +52,7 @@ pub struct Shell<'a> {
 
 impl Shell<'_> {
     pub fn run(&self, command: &str, progress: Progress) -> Finished {
-        progress(Update::Started { command });
+        progress(CommandEvent::Started { command });
         let mut tail = Tail::default();
         let ended = match self.place {
             Some(place) => self.run_in(place, command, &tail, progress),
@@ -69,7 +69,7 @@ impl Shell<'_> {
             summary,
             output: tail.text(),
         };
-        progress(Update::Finished(&finished));
+        progress(CommandEvent::Finished(&finished));
         finished
     }
 
@@ -84,7 +84,7 @@ impl Shell<'_> {
         let variables = self.variables.iter();
         let variables =
             variables.map(|(name, value)| (name.to_string(), place.path_there(value.as_ref())));
-        let job = Job {
+        let job = ShellCommand {
             dir: &place.path_there(self.dir),
             variables: variables.collect(),
             shell: Some("sh"),
@@ -96,7 +96,7 @@ impl Shell<'_> {
         let mut on_output = |data: &[u8]| {
             tail.push(data, self.output_kept);
             if shown_at.is_none_or(|time| time.elapsed() > PROGRESS_INTERVAL) {
-                progress(Update::Output(&tail.text()));
+                progress(CommandEvent::Output(&tail.text()));
                 shown_at = Some(Instant::now());
             }
         };
@@ -135,7 +135,7 @@ impl Shell<'_> {
                 looked_at = Instant::now();
                 if tail.text() != shown {
                     shown = tail.text();
-                    progress(Update::Output(&shown));
+                    progress(CommandEvent::Output(&shown));
                 }
             }
             self.cancel.is_cancelled()

@@ -2,14 +2,14 @@
 
 import { connect } from "node:net";
 import { createInterface } from "node:readline";
-import type { Operation, OperationReply, Outcome, Place } from "../generated.ts";
+import type { Operation, OperationReply, ToolResult, Place } from "../generated.ts";
 
 export function perform(
   place: Place,
   operation: Operation,
   onData: (data: Buffer) => void,
   signal?: AbortSignal,
-): Promise<Outcome> {
+): Promise<ToolResult> {
   return new Promise((resolve, reject) => {
     // Pi's bash tool knows an interrupt by this message.
     const fail = (error: Error): void => reject(signal?.aborted ? new Error("aborted") : error);
@@ -27,7 +27,7 @@ export function perform(
   });
 }
 
-export type Collected = Outcome & { output: Buffer };
+export type Collected = ToolResult & { output: Buffer };
 /** Performs an operation for one tool call. */
 export type Call = (operation: Operation) => Promise<Collected>;
 

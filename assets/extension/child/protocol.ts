@@ -1,7 +1,7 @@
 /** The private channel to the server. Each request is an input dialog with a reserved title, and is never shown. */
 
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { Answer, ChildRequest, Permission, Setup, Verdict } from "../generated.ts";
+import type { ToolReply, ChildRequest, Permission, Setup, Verdict } from "../generated.ts";
 import type { Fields } from "../parent/protocol.ts";
 
 export const CHANNEL = "pi-agents-tui:channel";
@@ -13,7 +13,7 @@ interface Responses {
   setupFailed: null;
   currentVerdict: Verdict;
   turn: Verdict;
-  call: Answer | { error: string };
+  call: ToolReply | { error: string };
   question: { text: string } | { error: string };
   /** The model to go on with, or null if there is none. */
   providerFailed: Pick<Setup, "model" | "thinking"> | null;

@@ -10,7 +10,7 @@ import {
   ProjectTrustStore,
   parseArgs,
 } from "@earendil-works/pi-coding-agent";
-import type { CallContext, Host } from "../generated.ts";
+import type { CallContext, MainPi } from "../generated.ts";
 import { branchOf, offer } from "../offer.ts";
 import { once } from "../process-state.ts";
 import { project } from "./project.ts";
@@ -82,7 +82,7 @@ function restartFlags(ctx: ExtensionContext): string[] {
   ];
 }
 
-export async function host(pi: ExtensionAPI, ctx: ExtensionContext): Promise<Host> {
+export async function host(pi: ExtensionAPI, ctx: ExtensionContext): Promise<MainPi> {
   // In a standalone build the script's path is inside the executable.
   const script = process.argv.slice(1, 2).filter((path) => !path.includes("$bunfs") && existsSync(path));
   const key = args().apiKey;

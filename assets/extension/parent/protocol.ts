@@ -2,7 +2,7 @@
 
 import type {
   Addressee,
-  Answer,
+  ToolReply,
   Catalog,
   Mode,
   ResultBatch,
@@ -29,7 +29,7 @@ export interface Answers {
   /** What to show. */
   mention: string;
   countActiveRuns: number;
-  call: Answer;
+  call: ToolReply;
   collect: ResultBatch;
 }
 

@@ -106,8 +106,8 @@ impl Run {
         for question in &mut self.questions {
             question.state = State::Closed;
         }
-        if let Some(text) = self.tally.question.take() {
-            self.tally.notes.push(format!(
+        if let Some(text) = self.totals.question.take() {
+            self.totals.notes.push(format!(
                 "It did not get an answer to its question: {:?}",
                 figures::excerpt(&text, 500)
             ));
@@ -154,7 +154,7 @@ impl Agents {
         };
         let run = &mut self.agents[at].run;
         let is_parent_gone = run.by == Actor::Model && !listeners.main_model;
-        run.tally.question = Some(asked.text.clone());
+        run.totals.question = Some(asked.text.clone());
         run.questions.push(Question {
             id: format!("{}.question{}", run.id, run.questions.len() + 1),
             asked,
@@ -185,7 +185,7 @@ impl Agents {
         self.close_dialog(at, &call);
         let run = &mut self.agents[at].run;
         run.attempt_mut()?.pause_timeout(self.now);
-        run.tally.notes.extend(note);
+        run.totals.notes.extend(note);
         Some(())
     }
 
@@ -194,7 +194,7 @@ impl Agents {
         let question = run.question_mut()?;
         question.was_answered_by_user = by == Actor::User;
         let asked = question.asked.text.clone();
-        run.tally
+        run.totals
             .answers
             .push(format!("You asked: {asked}\nThe answer: {text}"));
         let note = (by == Actor::User).then(|| {
@@ -240,7 +240,7 @@ impl Agents {
             return None;
         }
         run.parent_has_decided();
-        run.tally
+        run.totals
             .notes
             .push("The parent's answer came too late, and was not sent.".into());
         Some(Act::AnsweredLate)
@@ -282,7 +282,7 @@ impl Agents {
             State::Answered(reply) => Some(reply.clone()),
             _ => None,
         };
-        run.tally.question.take_if(|_| reply.is_some());
+        run.totals.question.take_if(|_| reply.is_some());
         run.unread.extend(reply.clone());
         run.drop_question();
         self.close_dialog(at, call);
@@ -323,7 +323,7 @@ impl Agents {
                     std::mem::replace(&mut question.state, State::Closed)
             {
                 let call = question.asked.call.clone();
-                run.tally.question = None;
+                run.totals.question = None;
                 self.resume_timeout(at);
                 self.record_progress(at);
                 self.reply(at, call, reply);

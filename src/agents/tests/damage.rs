@@ -58,7 +58,7 @@ fn answers(core: &Agents) -> Vec<(RunId, String)> {
     core.all()
         .iter()
         .flat_map(Agent::runs)
-        .map(|run| (run.id.clone(), run.tally.text.clone()))
+        .map(|run| (run.id.clone(), run.totals.text.clone()))
         .collect()
 }
 

@@ -28,7 +28,7 @@ fn models_without_credentials_or_room_are_skipped_and_a_crash_keeps_the_one_that
     let (restored, _) = Agents::restore(limits(1), journal.collect(), 0);
     assert_eq!(restored.all()[0].model(), &model(90_000));
     assert_eq!(
-        restored.all()[0].run.tally.notes,
+        restored.all()[0].run.totals.notes,
         [
             "p/1 failed, so the agent went on with p/90000. 80000 is unknown or has no credentials. 30000 has no room for the conversation. The error was: quota"
         ]

@@ -18,7 +18,7 @@ use crate::backend::{Backend, Driver, Launcher};
 use crate::catalog::Sources;
 use crate::config::backends;
 use crate::platform::environment;
-use crate::protocol::extension::Host;
+use crate::protocol::extension::MainPi;
 
 pub struct AcpBackend;
 
@@ -26,7 +26,7 @@ impl Backend for AcpBackend {
     fn command(&self, launcher: &Launcher, agent: &Agent) -> Result<Command, String> {
         let spec = &agent.spec;
         // The settings may have changed since the agent's first run.
-        let words = support::check_settings(spec, launcher.config, launcher.host)?;
+        let words = support::check_settings(spec, launcher.config, launcher.main_pi)?;
         let mut command = environment::command(&words[0]);
         command.args(&words[1..]);
         launcher.set_directory_and_environment(&mut command, &agent.id, spec);
@@ -63,7 +63,7 @@ impl Backend for AcpBackend {
         &self,
         command: &mut Command,
         spec: &Spec,
-        _: &Host,
+        _: &MainPi,
         sources: &Sources,
         session_file: &Path,
     ) -> Result<Vec<Value>> {

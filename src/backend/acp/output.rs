@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::agents::Report;
 use crate::backend::Step;
 use crate::backend::pi::messages as pi;
-use crate::transcript::{Change, Tone};
+use crate::transcript::{Tone, Update};
 
 /// What one of our requests is for.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -41,13 +41,13 @@ impl Output {
         self.push(Step::Report(report));
     }
 
-    pub fn change(&mut self, change: Change) {
+    pub fn change(&mut self, change: Update) {
         self.push(Step::Change(change));
     }
 
     /// A line that only the open transcript shows.
     pub fn notice(&mut self, tone: Tone, text: String) {
-        self.change(Change::notice(tone, text));
+        self.change(Update::notice(tone, text));
     }
 
     /// Adds a message in Pi's shape to the transcript and the session file.

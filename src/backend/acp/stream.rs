@@ -14,7 +14,7 @@ use super::output::Output;
 use crate::agents::{Millis, Report};
 use crate::backend::Step;
 use crate::backend::pi::messages as pi;
-use crate::transcript::{Block, Change, Tool, ToolState};
+use crate::transcript::{Block, Tool, ToolState, Update};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -77,8 +77,8 @@ impl Stream {
                 Kind::Text => Block::Text(String::new()),
                 Kind::Thinking => Block::Thinking(String::new()),
             };
-            out.change(Change::Begin);
-            out.change(Change::Part(0, block));
+            out.change(Update::Begin);
+            out.change(Update::Part(0, block));
         }
         let message = self.message.get_or_insert(Message {
             kind,
@@ -86,7 +86,7 @@ impl Stream {
             text: String::new(),
         });
         message.text.push_str(&more);
-        out.change(Change::Grow(0, more.clone()));
+        out.change(Update::Grow(0, more.clone()));
         if kind == Kind::Text {
             out.report(Report::Text {
                 text: more,
@@ -127,7 +127,7 @@ impl Stream {
             out.report(Report::ToolUsed);
             // Some providers use an id again, so the call gets its block here, and is not looked up.
             let shown = calls::as_tool(&call);
-            out.change(Change::Add(Block::Tool(Box::new(Tool {
+            out.change(Update::Add(Block::Tool(Box::new(Tool {
                 state: ToolState::Running,
                 ..shown.clone()
             }))));
@@ -169,7 +169,7 @@ impl Stream {
         let latest = calls::as_tool(call);
         if latest != *shown {
             shown.clone_from(&latest);
-            out.change(Change::ToolStarted {
+            out.change(Update::ToolStarted {
                 id: latest.id,
                 parent: None,
                 name: latest.name,

@@ -5,7 +5,7 @@ use crate::backend::{launcher, question};
 use crate::catalog::options::Options;
 use crate::catalog::saved::Saved;
 use crate::config::{Config, backends};
-use crate::protocol::extension::Host;
+use crate::protocol::extension::MainPi;
 
 /// The name that stands for whichever model the agent picks.
 pub(super) const DEFAULT_MODEL: &str = "default";
@@ -35,10 +35,14 @@ pub fn check(options: &Options, saved: &Saved) -> Result<(Model, Thinking), Stri
 }
 
 /// Returns the agent's command, which is never empty, if the user's restrictions can be applied to it.
-pub fn check_settings(spec: &Spec, config: &Config, host: &Host) -> Result<Vec<String>, String> {
+pub fn check_settings(
+    spec: &Spec,
+    config: &Config,
+    main_pi: &MainPi,
+) -> Result<Vec<String>, String> {
     let name = spec.backend.to_string();
     let command = backends::acp_command(config, &name)?;
-    let mut excluded = launcher::excluded_tools(config, host);
+    let mut excluded = launcher::excluded_tools(config, main_pi);
     excluded.retain(|tool| !tool.is_empty() && !tool.eq_ignore_ascii_case(question::TOOL));
     if !excluded.is_empty() {
         return Err(format!(

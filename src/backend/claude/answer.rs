@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::backend::pi::messages::items;
 
 #[derive(Default)]
-pub struct Answer {
+pub struct FinalText {
     text: String,
     /// The id of the message that the text ends with. Claude sends a record for each block of a
     /// message.
@@ -15,7 +15,7 @@ pub struct Answer {
     cut_off: bool,
 }
 
-impl Answer {
+impl FinalText {
     /// Reads an `assistant` record. Returns the whole text if the record added to it.
     pub fn add(&mut self, record: &Value) -> Option<&str> {
         let message = &record["message"];

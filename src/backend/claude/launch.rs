@@ -14,7 +14,7 @@ use crate::backend::pi::session;
 use crate::backend::{Backend, Driver, Launcher};
 use crate::catalog::Sources;
 use crate::platform::{environment, run};
-use crate::protocol::extension::Host;
+use crate::protocol::extension::MainPi;
 
 pub const INSTALL: &str = "Install it with `npm install -g @anthropic-ai/claude-code`, or set claudeCommand in the config";
 pub const SIGN_IN: &str = "Run `claude auth login`, or set ANTHROPIC_API_KEY";
@@ -38,7 +38,7 @@ impl Backend for ClaudeBackend {
         &self,
         command: &mut Command,
         _: &Spec,
-        _: &Host,
+        _: &MainPi,
         _: &Sources,
         session_file: &Path,
     ) -> Result<Vec<Value>> {

@@ -7,7 +7,7 @@ use super::tools;
 use crate::agents::Usage;
 use crate::backend::pi::messages::{items, string, text};
 use crate::backend::{answer, question};
-use crate::transcript::{Block, Change, Tool};
+use crate::transcript::{Block, Tool, Update};
 
 fn name(claude: &Value) -> String {
     match claude.as_str().unwrap_or_default() {
@@ -93,17 +93,17 @@ fn diff(hunks: &Value) -> Option<String> {
 }
 
 /// Claude completes a message a block at a time, so each block streams as a message of one part.
-pub fn opened(block: &Value) -> Option<Change> {
+pub fn opened(block: &Value) -> Option<Update> {
     let block = match block["type"].as_str()? {
         "text" => Block::Text(String::new()),
         "thinking" => Block::Thinking(String::new()),
         "tool_use" => Block::Tool(Box::new(call(&block["id"], &block["name"], &Value::Null))),
         _ => return None,
     };
-    Some(Change::Part(0, block))
+    Some(Update::Part(0, block))
 }
 
-pub fn grown(delta: &Value) -> Option<Change> {
+pub fn grown(delta: &Value) -> Option<Update> {
     let arguments = || {
         Some(
             delta["partial_json"]
@@ -116,7 +116,7 @@ pub fn grown(delta: &Value) -> Option<Change> {
         .or(delta["thinking"].as_str())
         .map(str::to_owned)
         .or_else(arguments)?;
-    Some(Change::Grow(0, more))
+    Some(Update::Grow(0, more))
 }
 
 /// Updates the token counts. Claude sends them when a message starts, and corrects them when it

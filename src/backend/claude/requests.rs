@@ -7,7 +7,7 @@ use crate::agents::{Access, Choice, Dialog, Form, Report};
 use crate::backend::answer::{self, Schema};
 use crate::backend::pi::messages::string;
 use crate::backend::{Step, permissions, question};
-use crate::transcript::{Change, Notation, Tool};
+use crate::transcript::{Notation, Tool, Update};
 
 const ALLOW_ONCE: &str = "Allow once";
 
@@ -88,7 +88,7 @@ impl Claude {
             &hook["tool_name"],
             &hook["tool_input"],
         );
-        self.steps.push(Step::Change(Change::ToolStarted {
+        self.steps.push(Step::Change(Update::ToolStarted {
             id,
             parent: None,
             name,

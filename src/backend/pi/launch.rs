@@ -13,7 +13,7 @@ use crate::backend::permissions::Judge;
 use crate::backend::{Backend, Driver, Launcher, answer, question};
 use crate::catalog::Sources;
 use crate::catalog::selectors::{self, ALWAYS_EXCLUDED, NESTING, Rule};
-use crate::protocol::extension::Host;
+use crate::protocol::extension::MainPi;
 use crate::runtime;
 
 pub struct PiBackend;
@@ -31,11 +31,11 @@ impl Backend for PiBackend {
         &self,
         _: &mut Command,
         spec: &Spec,
-        host: &Host,
+        main_pi: &MainPi,
         _: &Sources,
         session_file: &Path,
     ) -> Result<Vec<Value>> {
-        project::check_extensions(host, spec)?;
+        project::check_extensions(main_pi, spec)?;
         if let Some(copy) = &spec.fork
             && !session_file.exists()
         {
@@ -50,14 +50,15 @@ fn flag_name(flag: &str) -> &str {
 }
 
 /// The inherited flags that made Pi exit with this error, because it loads no extension that takes them.
-pub fn unknown_flags(error: &str, host: &Host) -> Vec<String> {
+pub fn unknown_flags(error: &str, main_pi: &MainPi) -> Vec<String> {
     let listed = error
         .lines()
         .filter_map(|line| Some(line.split_once("Unknown option")?.1.split_once(": ")?.1));
     let named: Vec<&str> = listed
         .flat_map(|list| list.split(|c: char| c == ',' || c == ' ' || c.is_control()))
         .collect();
-    host.inherited_flags
+    main_pi
+        .inherited_flags
         .iter()
         .map(|flag| flag_name(flag))
         .filter(|name| named.contains(name))
@@ -68,19 +69,19 @@ pub fn unknown_flags(error: &str, host: &Host) -> Vec<String> {
 impl Launcher<'_> {
     fn excluded_pi_tools(&self, spec: &Spec) -> Vec<String> {
         let hidden =
-            project::to_pass_on(self.host, spec).map(|project| project.hidden_tools.clone());
+            project::to_pass_on(self.main_pi, spec).map(|project| project.hidden_tools.clone());
         [self.excluded_tools(), hidden.unwrap_or_default()].concat()
     }
 
     pub fn pi_command(&self, id: &AgentId, spec: &Spec, session: &Path) -> Command {
         let words = self.config.pi_command.as_ref();
-        let mut command = runtime::command(words.unwrap_or(&self.host.command));
+        let mut command = runtime::command(words.unwrap_or(&self.main_pi.command));
         let mut excluded = Vec::from(ALWAYS_EXCLUDED.map(String::from));
         if self.subagents.is_empty() {
             excluded.extend(NESTING.map(String::from));
         }
         excluded.extend(self.excluded_pi_tools(spec));
-        let inherited = self.host.inherited_flags.iter().filter(|flag| {
+        let inherited = self.main_pi.inherited_flags.iter().filter(|flag| {
             !self
                 .unknown_flags
                 .iter()
@@ -90,12 +91,12 @@ impl Launcher<'_> {
             .arg("-e")
             .arg(self.extensions.join("child/index.ts"))
             .args(inherited);
-        let (extensions, only_these) = project::extensions(self.host, spec);
+        let (extensions, only_these) = project::extensions(self.main_pi, spec);
         command
             .args(only_these.then_some("--no-extensions"))
             .args(extensions.into_iter().flat_map(|source| ["-e", source]));
-        if let Some(project) = project::to_pass_on(self.host, spec) {
-            project::pass_on(project, self.host, &mut command);
+        if let Some(project) = project::to_pass_on(self.main_pi, spec) {
+            project::pass_on(project, self.main_pi, &mut command);
         }
         command
             .args([
@@ -111,11 +112,11 @@ impl Launcher<'_> {
         }
 
         self.set_directory_and_environment(&mut command, id, spec);
-        if let Some(dir) = &self.host.agent_dir {
+        if let Some(dir) = &self.main_pi.agent_dir {
             command.env("PI_CODING_AGENT_DIR", dir);
         }
         // Without any credentials Pi exits before it could ask for its setup.
-        if let Some(key) = &self.host.api_key {
+        if let Some(key) = &self.main_pi.api_key {
             command.env("PI_AGENTS_API_KEY", json!(key).to_string());
         }
         command
@@ -133,7 +134,7 @@ impl Launcher<'_> {
         // Pi's own `--exclude-tools` is case-sensitive, and these rules are not.
         tools.extend(self.excluded_pi_tools(spec).into_iter().map(Rule::deny));
         let context_files: &[Scope] = match &spec.context_files {
-            _ if self.host.has_flag("--no-context-files") => &[],
+            _ if self.main_pi.has_flag("--no-context-files") => &[],
             Some(scopes) => scopes,
             None => &[Scope::Global, Scope::Project, Scope::Cwd],
         };
@@ -142,7 +143,7 @@ impl Launcher<'_> {
         } else {
             (&spec.model, spec.thinking)
         };
-        let project = project::to_pass_on(self.host, spec);
+        let project = project::to_pass_on(self.main_pi, spec);
         json!(Setup {
             model,
             thinking,
@@ -151,7 +152,7 @@ impl Launcher<'_> {
             skills: selectors::rules(spec.skills.as_deref()),
             codemode: spec.codemode,
             context_files,
-            parent_cwd: &self.host.cwd,
+            parent_cwd: &self.main_pi.cwd,
             worktree: &spec.worktree,
             compacts_at: spec.compacts_at(model),
             output_schema: &spec.output_schema,

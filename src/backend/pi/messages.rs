@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::agents::{Usage, figures};
-use crate::transcript::{Block, Change, Image, Tone, Tool, ToolState};
+use crate::transcript::{Block, Image, Tone, Tool, ToolState, Update};
 
 pub fn string(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
@@ -73,13 +73,13 @@ pub fn outcome(message: &Value) -> Result<(), String> {
 }
 
 /// Converts a complete message to a transcript change.
-pub fn finished(message: &Value) -> Option<Change> {
+pub fn finished(message: &Value) -> Option<Update> {
     Some(match message["role"].as_str()? {
-        "user" => Change::Add(Block::User(text(&message["content"]))),
-        "assistant" => Change::Finish(assistant(message)),
+        "user" => Update::Add(Block::User(text(&message["content"]))),
+        "assistant" => Update::Finish(assistant(message)),
         "toolResult" => tool_output(&message["toolCallId"], message, ended(message)),
         "custom" if message["display"] == true => {
-            Change::notice(Tone::Info, text(&message["content"]))
+            Update::notice(Tone::Info, text(&message["content"]))
         }
         _ => return None,
     })
@@ -123,8 +123,8 @@ fn ended(record: &Value) -> ToolState {
     }
 }
 
-pub fn tool_output(id: &Value, result: &Value, state: ToolState) -> Change {
-    Change::ToolOutput {
+pub fn tool_output(id: &Value, result: &Value, state: ToolState) -> Update {
+    Update::ToolOutput {
         id: string(id),
         output: text(&result["content"]),
         images: images(&result["content"]),
@@ -134,9 +134,9 @@ pub fn tool_output(id: &Value, result: &Value, state: ToolState) -> Change {
 }
 
 /// The calls that a script made, as its result records them.
-pub fn nested_calls(message: &Value) -> impl Iterator<Item = Change> {
+pub fn nested_calls(message: &Value) -> impl Iterator<Item = Update> {
     items(&message["nestedCalls"]["calls"]).flat_map(|call| {
-        let started = Change::ToolStarted {
+        let started = Update::ToolStarted {
             id: string(&call["id"]),
             parent: Some(string(&message["toolCallId"])),
             name: string(&call["name"]),
@@ -151,23 +151,23 @@ pub fn nested_calls(message: &Value) -> impl Iterator<Item = Change> {
     })
 }
 
-pub fn compaction(result: &Value) -> Option<Change> {
+pub fn compaction(result: &Value) -> Option<Update> {
     let tokens_before = result["tokensBefore"].as_u64().unwrap_or_default();
-    Some(Change::Add(Block::Compaction {
+    Some(Update::Add(Block::Compaction {
         summary: result["summary"].as_str()?.into(),
         tokens_before,
     }))
 }
 
 /// Converts an event of the RPC stream to a transcript change.
-pub fn change(event: &Value) -> Option<Change> {
-    let notice = |tone, text: String| Some(Change::notice(tone, text));
+pub fn change(event: &Value) -> Option<Update> {
+    let notice = |tone, text: String| Some(Update::notice(tone, text));
     let output = |result, state| Some(tool_output(&event["toolCallId"], &event[result], state));
     match event["type"].as_str()? {
-        "message_start" => (event["message"]["role"] == "assistant").then_some(Change::Begin),
+        "message_start" => (event["message"]["role"] == "assistant").then_some(Update::Begin),
         "message_update" => streamed(&event["assistantMessageEvent"]),
         "message_end" => finished(&event["message"]),
-        "tool_execution_start" => Some(Change::ToolStarted {
+        "tool_execution_start" => Some(Update::ToolStarted {
             id: string(&event["toolCallId"]),
             parent: event["parentToolCallId"].as_str().map(str::to_owned),
             name: string(&event["toolName"]),
@@ -199,20 +199,20 @@ pub fn change(event: &Value) -> Option<Change> {
     }
 }
 
-pub fn retrying(attempt: &Value, limit: &Value, delay: &Value) -> Change {
+pub fn retrying(attempt: &Value, limit: &Value, delay: &Value) -> Update {
     let delay = figures::duration(delay.as_f64().unwrap_or_default() as u64);
-    Change::notice(
+    Update::notice(
         Tone::Warning,
         format!("Retrying ({attempt}/{limit}) in {delay}…"),
     )
 }
 
-fn streamed(update: &Value) -> Option<Change> {
+fn streamed(update: &Value) -> Option<Update> {
     let part = update["contentIndex"].as_u64()? as usize;
     Some(match update["type"].as_str()? {
-        "text_start" => Change::Part(part, Block::Text(String::new())),
-        "thinking_start" => Change::Part(part, Block::Thinking(String::new())),
-        "toolcall_start" => Change::Part(
+        "text_start" => Update::Part(part, Block::Text(String::new())),
+        "thinking_start" => Update::Part(part, Block::Thinking(String::new())),
+        "toolcall_start" => Update::Part(
             part,
             Block::Tool(Box::new(Tool {
                 id: string(&update["id"]),
@@ -221,7 +221,7 @@ fn streamed(update: &Value) -> Option<Change> {
             })),
         ),
         "text_delta" | "thinking_delta" | "toolcall_delta" => {
-            Change::Grow(part, string(&update["delta"]))
+            Update::Grow(part, string(&update["delta"]))
         }
         _ => return None,
     })

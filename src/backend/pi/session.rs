@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::{fork, messages};
 use crate::protocol;
-use crate::transcript::{Change, Tone, Transcript};
+use crate::transcript::{Tone, Transcript, Update};
 
 pub const FORKED: &str = "Forked from the main conversation.";
 /// The number of bytes to read first, which is enough to fill a pane.
@@ -149,8 +149,8 @@ fn read_part(file: &File, range: Range<u64>) -> io::Result<Part> {
         let written = entry["timestamp"]
             .as_str()
             .and_then(|time| time.parse::<jiff::Timestamp>().ok());
-        let clock = Change::Clock(written.map_or(0, |time| time.as_millisecond() as u64));
-        let notice = |text: String| Some(Change::notice(Tone::Info, text));
+        let clock = Update::Clock(written.map_or(0, |time| time.as_millisecond() as u64));
+        let notice = |text: String| Some(Update::notice(Tone::Info, text));
         let change = match entry["type"].as_str().unwrap_or_default() {
             "message" => messages::finished(&entry["message"]),
             "compaction" => messages::compaction(&entry),
@@ -174,6 +174,6 @@ fn read_part(file: &File, range: Range<u64>) -> io::Result<Part> {
         part.keys.extend((offset..).take(added));
         offset += record.len() as u64 + 1;
     }
-    part.transcript.apply(Change::Close);
+    part.transcript.apply(Update::Close);
     Ok(part)
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use walkdir::WalkDir;
 
 use crate::platform::dirs;
-use crate::protocol::extension::Host;
+use crate::protocol::extension::MainPi;
 
 const INSTRUCTIONS: [&str; 5] = [
     "AGENTS.override.md",
@@ -35,27 +35,27 @@ const MAX_ENTRIES_PER_SOURCE: usize = 2_000;
 
 /// The files and folders that Pi reads only at startup. `resources` are those that its settings
 /// add.
-pub fn sources(host: &Host, agent_dir: &Path, resources: &[PathBuf]) -> Vec<PathBuf> {
+pub fn sources(main_pi: &MainPi, agent_dir: &Path, resources: &[PathBuf]) -> Vec<PathBuf> {
     let settings =
-        [agent_dir.into(), host.cwd.join(".pi")].map(|dir| SETTINGS.map(|name| dir.join(name)));
-    let instructions = host
+        [agent_dir.into(), main_pi.cwd.join(".pi")].map(|dir| SETTINGS.map(|name| dir.join(name)));
+    let instructions = main_pi
         .cwd
         .ancestors()
         .chain([agent_dir])
         .flat_map(|dir| INSTRUCTIONS.map(|name| dir.join(name)));
     let home = dirs::home();
-    let skills = host
+    let skills = main_pi
         .cwd
         .ancestors()
         .chain([&*home])
         .map(|dir| dir.join(".agents/skills"));
-    let flagged = host
+    let flagged = main_pi
         .extensions
         .iter()
-        .chain(&host.inherited_flags)
-        .chain(&host.command)
+        .chain(&main_pi.inherited_flags)
+        .chain(&main_pi.command)
         .filter(|word| word.contains('/'));
-    let flagged = flagged.map(|word| dirs::resolve(word, &host.cwd));
+    let flagged = flagged.map(|word| dirs::resolve(word, &main_pi.cwd));
     settings
         .into_iter()
         .flatten()

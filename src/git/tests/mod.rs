@@ -14,7 +14,7 @@ use std::time::Instant;
 use tempfile::TempDir;
 
 use super::changes::{Diff, Subject};
-use super::plan::{Method, Plan};
+use super::plan::{LandingPlan, Method};
 use super::*;
 use crate::agents::Worktree;
 use crate::platform::environment;
@@ -141,7 +141,7 @@ impl Scene {
             .collect()
     }
 
-    fn plan(&self, worktree: &Worktree) -> Result<Plan> {
+    fn plan(&self, worktree: &Worktree) -> Result<LandingPlan> {
         plan::plan(worktree, &self.session(), "The work".into(), &[])
     }
 

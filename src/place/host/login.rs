@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::place::connection::{Connection, Ended, Job, Stop};
+use crate::place::connection::{Connection, Ended, ShellCommand, Stop};
 
 const TIME_TO_LOG_IN: Duration = Duration::from_secs(20);
 pub const FAILED: &str = "The login shell on the host did not finish in 20 s, or failed. Commands there lack what your profile sets.";
@@ -25,7 +25,7 @@ rm -f "$PI_AGENTS_FILE"
 
 /// Returns whether that has worked.
 pub fn log_in(connection: &mut Connection, stop: Stop) -> Result<bool> {
-    let job = Job {
+    let job = ShellCommand {
         dir: ".",
         variables: Vec::new(),
         shell: Some("sh"),

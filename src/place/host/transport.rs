@@ -11,7 +11,7 @@ use super::{login, scripts};
 use crate::config::places::{Host, Transport};
 use crate::place::connection::{Connection, Stop};
 use crate::place::secrets::Secrets;
-use crate::place::{News, Plan};
+use crate::place::{PlaceEvent, Plan};
 use crate::platform::{environment, process as os, run};
 
 /// `BatchMode` turns a prompt into an error. Port forwardings would clash between agents. We use a shared connection if
@@ -48,16 +48,16 @@ pub fn connect(
     plan: &Plan,
     host: &Host,
     mark: &str,
-    on_news: &dyn Fn(News),
+    on_news: &dyn Fn(PlaceEvent),
     stop: Stop,
 ) -> Result<Connection> {
-    let on_wait = |reason| on_news(News::Waiting(Some(reason)));
+    let on_wait = |reason| on_news(PlaceEvent::Waiting(Some(reason)));
     let mut connection = open(plan, host, mark, &on_wait, stop)?;
-    on_news(News::Waiting(None));
+    on_news(PlaceEvent::Waiting(None));
     connection.sweep();
     // A job of Slurm has the user's environment from here, and a container has that of its image.
     if matches!(host.transport, Transport::Ssh(_)) && !login::log_in(&mut connection, stop)? {
-        on_news(News::Note(login::FAILED.into()));
+        on_news(PlaceEvent::Note(login::FAILED.into()));
     }
     Ok(connection)
 }

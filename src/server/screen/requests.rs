@@ -6,7 +6,7 @@ use crate::request::{AgentAction, AgentRequest, ReviewRequest};
 use crate::server::response::{self, Reply, Response};
 use crate::ui::AppState;
 use crate::ui::layers::review::ReviewResult;
-use crate::workspace::operations::Outcome;
+use crate::workspace::operations::OperationResult;
 
 /// The part of the screen that has made a request.
 pub enum Asker {
@@ -79,7 +79,9 @@ impl Screen {
             Ok(Response::Loaded(result)) => *result,
             Ok(Response::Performed(outcome)) => {
                 // Pi's conversation gets a message of its own about a discard.
-                if !matches!(outcome, Outcome::Discarded(_)) || app.agents.get(agent).is_none() {
+                if !matches!(outcome, OperationResult::Discarded(_))
+                    || app.agents.get(agent).is_none()
+                {
                     text = Some(
                         response::summary(&outcome).map_or_else(|error| error.message, Into::into),
                     );

@@ -87,22 +87,27 @@ impl SessionContext<'_> {
             sources: self.sources(),
             marker: self.launch.marker.clone(),
             cancel,
-            place: (!agent.spec.site.is_local())
+            place: (!agent.spec.location.is_local())
                 .then(|| Arc::new(Place::new(self.plan(&agent.spec), drop))),
         }
     }
 
     pub fn plan(&self, spec: &Spec) -> Plan {
-        let host = self.extension.host();
-        let of_project = host.iter().flat_map(|host| &host.project);
+        let main_pi = self.extension.main_pi();
+        let of_project = main_pi.iter().flat_map(|main_pi| &main_pi.project);
         let of_project = of_project.flat_map(|project| &project.extensions);
-        let named = host.iter().flat_map(|host| &host.extensions);
+        let named = main_pi.iter().flat_map(|main_pi| &main_pi.extensions);
         let extensions = named.chain(of_project.map(|found| &found.path));
         let marker = self.launch.marker.clone();
         Plan {
             worktree: spec.worktree.clone(),
             extensions: extensions.map(Into::into).collect(),
-            ..Plan::new(spec.site.clone(), spec.cwd.clone(), self.sources(), marker)
+            ..Plan::new(
+                spec.location.clone(),
+                spec.cwd.clone(),
+                self.sources(),
+                marker,
+            )
         }
     }
 
@@ -118,7 +123,7 @@ impl SessionContext<'_> {
     /// `None` until Pi has described itself.
     pub fn launcher(&self, spec: &Spec) -> Option<Launcher<'_>> {
         Some(Launcher {
-            host: self.extension.host()?,
+            main_pi: self.extension.main_pi()?,
             config: &self.config,
             extensions: &self.launch.extensions,
             sessions: self.folder.path(),

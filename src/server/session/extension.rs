@@ -4,14 +4,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::protocol::client::Launch;
-use crate::protocol::extension::{Host, PiSession};
+use crate::protocol::extension::{MainPi, PiSession};
 use crate::server::connections::{ConnectionId, Link};
 
 #[derive(Default)]
 pub struct Extension {
     link: Option<Link>,
     /// Known from when the first conversation opens, and kept while Pi is not running.
-    described: Option<(Arc<Host>, PiSession)>,
+    described: Option<(Arc<MainPi>, PiSession)>,
     /// The main model is in a turn.
     is_working: bool,
     /// Warnings from while there was no conversation to show them in.
@@ -34,14 +34,14 @@ impl Extension {
         was_ours
     }
 
-    pub fn describe(&mut self, mut host: Host, session: PiSession, launch: &Launch) {
-        host.command = crate::runtime::command_for_agents(&launch.pi, host.command);
-        host.cwd = host.cwd.canonicalize().unwrap_or(host.cwd);
-        self.described = Some((Arc::new(host), session));
+    pub fn describe(&mut self, mut main_pi: MainPi, session: PiSession, launch: &Launch) {
+        main_pi.command = crate::runtime::command_for_agents(&launch.pi, main_pi.command);
+        main_pi.cwd = main_pi.cwd.canonicalize().unwrap_or(main_pi.cwd);
+        self.described = Some((Arc::new(main_pi), session));
     }
 
-    pub fn host(&self) -> Option<&Arc<Host>> {
-        self.described.as_ref().map(|(host, _)| host)
+    pub fn main_pi(&self) -> Option<&Arc<MainPi>> {
+        self.described.as_ref().map(|(main_pi, _)| main_pi)
     }
 
     pub fn pi_session(&self) -> Option<&PiSession> {
@@ -50,17 +50,17 @@ impl Extension {
 
     /// The directory of Pi's session.
     pub fn cwd<'a>(&'a self, launch: &'a Launch) -> &'a Path {
-        self.host().map_or(&launch.cwd, |host| &host.cwd)
+        self.main_pi().map_or(&launch.cwd, |main_pi| &main_pi.cwd)
     }
 
     /// The shell command that opens this conversation again.
     pub fn resume_command(&self, launch: &Launch) -> Option<String> {
-        let (host, session) = self.described.as_ref()?;
+        let (main_pi, session) = self.described.as_ref()?;
         let quote = |path: &Path| shlex::try_quote(path.to_str()?).map(String::from).ok();
-        let agent_dir = host.agent_dir.as_deref().and_then(quote);
+        let agent_dir = main_pi.agent_dir.as_deref().and_then(quote);
         Some(format!(
             "cd {} && {}{} --session {}",
-            quote(&host.cwd)?,
+            quote(&main_pi.cwd)?,
             launch.resume_with.as_ref()?,
             agent_dir
                 .map(|dir| format!(" --agent-dir {dir}"))

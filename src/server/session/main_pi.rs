@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::platform::process::{self as os, Signal};
 use crate::protocol::SOCKET_VARIABLE;
-use crate::protocol::extension::{Host, PiSession};
+use crate::protocol::extension::{MainPi, PiSession};
 use crate::server::context::Context;
 use crate::server::jobs::Queue;
 use crate::terminal::{Pty, PtyEvent, Size, TerminalId};
@@ -19,7 +19,7 @@ enum Running {
     OnStdio(u32),
 }
 
-pub struct MainPi {
+pub struct PiProcess {
     args: Vec<String>,
     running: Option<Running>,
     /// In the environment of this Pi and of all that it starts.
@@ -28,7 +28,7 @@ pub struct MainPi {
     is_quitting: bool,
 }
 
-impl MainPi {
+impl PiProcess {
     pub fn new(args: Vec<String>) -> Self {
         Self {
             args,
@@ -64,7 +64,7 @@ impl MainPi {
     /// Starts Pi on the same conversation, without the launch's prompt and session flags.
     pub fn restart(
         &mut self,
-        host: &Host,
+        main_pi: &MainPi,
         session: &PiSession,
         size: Size,
         cx: &Context,
@@ -78,7 +78,7 @@ impl MainPi {
                 session.id.clone(),
             ],
         };
-        self.args = [host.restart.clone(), conversation].concat();
+        self.args = [main_pi.restart.clone(), conversation].concat();
         self.start(size, cx)
     }
 

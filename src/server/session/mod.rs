@@ -23,7 +23,7 @@ use self::context::SessionContext;
 use self::conversation::{Conversation, ConversationId, ConversationMessage, Requester};
 use self::extension::Extension;
 use self::folder::Folder;
-use self::main_pi::MainPi;
+use self::main_pi::PiProcess;
 use self::saved_agents::SavedAgents;
 use self::session_files::SessionFiles;
 use self::worktrees::Worktrees;
@@ -64,7 +64,7 @@ impl From<SessionMessage> for Message {
 }
 
 pub struct Session {
-    pi: MainPi,
+    pi: PiProcess,
     extension: Extension,
     saved_agents: SavedAgents,
     /// Empty between two of Pi's conversations.
@@ -77,7 +77,7 @@ pub struct Session {
 impl Session {
     pub fn new(cx: &Context) -> Self {
         Self {
-            pi: MainPi::new(cx.launch.args.clone()),
+            pi: PiProcess::new(cx.launch.args.clone()),
             extension: Extension::default(),
             saved_agents: SavedAgents::default(),
             conversation: Conversation::new(ConversationId::default(), cx.config.limits.clone()),
@@ -182,13 +182,13 @@ impl Session {
     }
 
     pub fn restart_pi(&mut self, size: Size, cx: &Context) -> Result<Pty, String> {
-        let (host, session) = self
+        let (main_pi, session) = self
             .extension
-            .host()
+            .main_pi()
             .zip(self.extension.pi_session())
             .ok_or("Pi cannot be started: its conversation is not known")?;
         self.pi
-            .restart(host, session, size, cx)
+            .restart(main_pi, session, size, cx)
             .map_err(|error| format!("Pi cannot be started: {error:#}"))
     }
 

@@ -30,10 +30,11 @@ impl Session {
         match request {
             Request::Open {
                 session,
-                host,
+                main_pi,
                 delivered,
             } => {
-                self.extension.describe(*host, session.clone(), &cx.launch);
+                self.extension
+                    .describe(*main_pi, session.clone(), &cx.launch);
                 self.register(cx);
                 self.open_conversation(id, session, delivered, cx);
             }

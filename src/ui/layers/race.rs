@@ -7,7 +7,7 @@ use ratatui::text::Span;
 
 use super::review::{self, Origin};
 use super::{Destination, Layer, LayerContext, Response};
-use crate::agents::{Agent, AgentId, Fate, figures};
+use crate::agents::{Agent, AgentId, ChangeState, figures};
 use crate::config::keymap::{Command, Direction};
 use crate::terminal::Press;
 use crate::ui::AppState;
@@ -55,7 +55,7 @@ pub fn entries<'a>(race: &str, app: &AppState<'a>) -> Vec<&'a Agent> {
 
 fn cells(agent: &Agent, app: &AppState, theme: &Theme) -> [Span<'static>; 7] {
     let muted = |text: String| theme.span("muted", text);
-    let is_landed = matches!(agent.work.fate, Some(Fate::Landed { .. }));
+    let is_landed = matches!(agent.work.fate, Some(ChangeState::Landed { .. }));
     let status = || figures::word(agent.run.status());
     let doing = view::agent::step(agent).map_or_else(status, String::from);
     [
@@ -121,7 +121,7 @@ impl Layer for Comparison {
         rows.push(theme.rule("borderMuted", &selected.name, area.width));
         let report = match selected.run.error() {
             Some(error) => theme.span("error", text::without_colors(error)),
-            _ => theme.span("text", figures::excerpt(&selected.run.tally.text, 4_000)),
+            _ => theme.span("text", figures::excerpt(&selected.run.totals.text, 4_000)),
         };
         rows.extend(text::indent(
             text::wrap(&[report], usize::from(area.width.saturating_sub(2))),

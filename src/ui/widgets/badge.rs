@@ -70,7 +70,7 @@ pub fn verify_state(agent: &Agent, label: &str, theme: &Theme) -> Option<Span<'s
 pub fn facts(agent: &Agent, columns: usize, app: &AppState, theme: &Theme) -> Vec<Span<'static>> {
     let used = agent
         .runs()
-        .map(|run| run.tally.context_tokens)
+        .map(|run| run.totals.context_tokens)
         .rfind(|&tokens| tokens > 0)
         .unwrap_or(0);
     let context = match agent.compacts_at() {
@@ -78,7 +78,7 @@ pub fn facts(agent: &Agent, columns: usize, app: &AppState, theme: &Theme) -> Ve
         None => figures::context(used, agent.model().context_window),
     };
     let muted = |text: String| Some(theme.span("muted", text));
-    let time = (agent.run.tally.started_at).and(Some(agent.run.duration(app.now)));
+    let time = (agent.run.totals.started_at).and(Some(agent.run.duration(app.now)));
     let worktree = agent.spec.worktree.as_ref();
     let is_undecided = agent.work.fate.is_none();
     let facts = [
@@ -99,7 +99,7 @@ pub fn facts(agent: &Agent, columns: usize, app: &AppState, theme: &Theme) -> Ve
         } else {
             None
         },
-        (agent.spec.site.label()).map(|label| theme.span("accent", label)),
+        (agent.spec.location.label()).map(|label| theme.span("accent", label)),
     ];
     let (branch, changes) = (5, 6);
     let mut chosen = [false; 9];

@@ -9,7 +9,7 @@ use crate::agents::{Report, Verdict};
 use crate::backend::acp::failure::Failure;
 use crate::backend::acp::{ending, spending, support};
 use crate::backend::{Stage, Step};
-use crate::transcript::Change;
+use crate::transcript::Update;
 
 /// An agent may report the cost of a step only after the step's tools have ended.
 const STEPS_UNTIL_A_COST_IS_DUE: u32 = 2;
@@ -114,7 +114,7 @@ impl Acp {
         self.out.push(Step::Stage(Stage::Ready));
         self.permissions.withdraw(|_| true, &mut self.out);
         let text = self.stream.close(&mut self.out);
-        self.out.change(Change::Close);
+        self.out.change(Update::Close);
         let response = result
             .map_err(|error| self.setup.describe(&error, "failed"))
             .and_then(|result| {

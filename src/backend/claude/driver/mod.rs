@@ -7,13 +7,13 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
-use super::answer::Answer;
+use super::answer::FinalText;
 use super::tools::{self, Selection};
 use crate::agents::{Command, Millis, Report, Usage, Verdict, When};
 use crate::backend::permissions::Judge;
 use crate::backend::pi::messages::{self as pi, string};
 use crate::backend::{Driver, Step, question};
-use crate::transcript::Change;
+use crate::transcript::Update;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 enum Phase {
@@ -42,7 +42,7 @@ pub struct Claude {
     usage: Usage,
     message: Value,
     writing: bool,
-    answer: Answer,
+    answer: FinalText,
     /// The total cost in dollars that has been reported so far.
     cost: f64,
     signed_out: bool,
@@ -119,7 +119,7 @@ impl Driver for Claude {
                     &record["retry_delay_ms"],
                 );
                 self.steps
-                    .extend([Change::Finish(Vec::new()), notice].map(Step::Change));
+                    .extend([Update::Finish(Vec::new()), notice].map(Step::Change));
                 self.report(Report::Activity);
             }
             "system" if record["subtype"] == "init" => {

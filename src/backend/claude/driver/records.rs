@@ -8,7 +8,7 @@ use crate::backend::claude::launch::SIGN_IN;
 use crate::backend::claude::messages;
 use crate::backend::pi::messages::{items, string};
 use crate::backend::{Stage, Step};
-use crate::transcript::Change;
+use crate::transcript::Update;
 
 impl Claude {
     fn spent(&mut self, total: Option<f64>) {
@@ -60,7 +60,7 @@ impl Claude {
                 messages::count(&mut self.usage, &event["message"]["usage"]);
             }
             "content_block_start" => {
-                self.steps.push(Step::Change(Change::Begin));
+                self.steps.push(Step::Change(Update::Begin));
                 let opened = messages::opened(&event["content_block"]);
                 self.steps.extend(opened.map(Step::Change));
             }
@@ -148,7 +148,7 @@ impl Claude {
             return self.steps.extend(outcome.err().map(Step::SetupFailed));
         }
         self.spent(result["total_cost_usd"].as_f64());
-        self.steps.push(Step::Change(Change::Close));
+        self.steps.push(Step::Change(Update::Close));
         for id in std::mem::take(&mut self.asked).into_keys() {
             self.report(Report::Withdrawn(id));
         }

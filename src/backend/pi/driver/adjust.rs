@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{Phase, Pi};
 use crate::agents::{Model, Report, Thinking};
 use crate::backend::Step;
-use crate::transcript::{Change, Tone};
+use crate::transcript::{Tone, Update};
 
 #[derive(Default)]
 pub struct Adjustments {
@@ -62,7 +62,7 @@ impl Pi {
         if command == Some("compact") {
             self.report(Report::CompactionEnded);
         } else if let Some(error) = error {
-            let notice = Change::notice(Tone::Error, format!("The agent keeps its model: {error}"));
+            let notice = Update::notice(Tone::Error, format!("The agent keeps its model: {error}"));
             self.steps.push(Step::Change(notice));
             self.write(json!({ "type": "get_state", "id": "kept model" }));
         }

@@ -12,7 +12,7 @@ use crate::request::AgentRequest;
 use crate::server::context::Notice;
 use crate::server::pending::ReplyTo;
 use crate::server::session::context::SessionContext;
-use crate::transcript::{Change, Tone};
+use crate::transcript::{Tone, Update};
 
 impl Conversation {
     pub(super) fn feed(&mut self, event: Event, cx: &mut SessionContext) {
@@ -105,7 +105,7 @@ impl Conversation {
             .run(&run)
             .map(|(_, run)| figures::word(run.status()));
         tracing::info!(%run, status, "a run has ended");
-        self.transcripts.apply(&run.agent, Change::Close);
+        self.transcripts.apply(&run.agent, Update::Close);
         self.work.commands().cancel(&run);
         self.processes.release_place(&run.agent, cx);
         self.replies.report_usage_of(run);
@@ -139,8 +139,8 @@ impl Conversation {
     fn end_process(&mut self, agent: &AgentId, cx: &SessionContext) {
         self.processes.children().end(agent);
         self.update_transcripts(cx);
-        self.transcripts.apply(agent, Change::Clock(cx.now()));
-        self.transcripts.apply(agent, Change::Close);
+        self.transcripts.apply(agent, Update::Clock(cx.now()));
+        self.transcripts.apply(agent, Update::Close);
     }
 
     pub fn handle_child_events(&mut self, cx: &mut SessionContext) {
@@ -244,7 +244,7 @@ impl Conversation {
         for (agent, update) in self.processes.children().take_updates() {
             match update {
                 TranscriptUpdate::Change(change) => {
-                    self.transcripts.apply(&agent, Change::Clock(cx.now()));
+                    self.transcripts.apply(&agent, Update::Clock(cx.now()));
                     self.transcripts.apply(&agent, change);
                 }
                 TranscriptUpdate::Append(file, entry) => {

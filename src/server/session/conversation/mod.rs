@@ -26,7 +26,7 @@ use crate::agents::{
 };
 use crate::backend::Output;
 use crate::config::Config;
-use crate::place::News;
+use crate::place::PlaceEvent;
 use crate::platform::process as os;
 use crate::protocol::extension::{CallContext, SpareHint};
 use crate::protocol::page::{Listing, Revision};
@@ -36,7 +36,7 @@ use crate::server::context::Context;
 use crate::server::jobs::Queue;
 use crate::server::message::Message;
 use crate::server::response::{Reply, Response};
-use crate::transcript::{Change, Tone};
+use crate::transcript::{Tone, Update};
 use crate::view::agent::Row;
 
 /// Numbers the conversations of one server.
@@ -63,7 +63,7 @@ pub enum ConversationMessage {
     /// The notes say how it came to be there.
     WorktreePresent(RunId, Vec<String>),
     /// With the agent that the place was made for.
-    Place(AgentId, News),
+    Place(AgentId, PlaceEvent),
     /// Work has come back from a place after its run had ended.
     WorkReturned(AgentId),
     /// The core is told what has become of the agent's work, and then the request gets its reply.
@@ -73,7 +73,7 @@ pub enum ConversationMessage {
     Work(WorkMessage),
     Transcript(AgentId, TranscriptMessage),
     /// Something that a job shows in the agent's pane.
-    Show(AgentId, Vec<Change>),
+    Show(AgentId, Vec<Update>),
 }
 
 impl From<Event> for ConversationMessage {
@@ -335,7 +335,7 @@ impl Conversation {
             Job::WorktreePresent(run, notes) => self.set_up(&run, notes, cx),
             Job::Place(owner, news) => {
                 let events = self.processes.places().events_for(&owner, &news);
-                if let (News::Note(note), []) = (news, &events[..]) {
+                if let (PlaceEvent::Note(note), []) = (news, &events[..]) {
                     self.transcripts
                         .add_notice(&owner, Tone::Warning, note, cx.now());
                 }
@@ -356,7 +356,7 @@ impl Conversation {
             }
             Job::Transcript(agent, message) => self.transcripts.receive(agent, message),
             Job::Show(agent, changes) => {
-                for change in [Change::Clock(cx.now())].into_iter().chain(changes) {
+                for change in [Update::Clock(cx.now())].into_iter().chain(changes) {
                     self.transcripts.apply(&agent, change);
                 }
             }

@@ -7,7 +7,7 @@ use super::Conversation;
 use super::replies::CallOptions;
 use super::starts::{StartRequest, models};
 use crate::agents::{
-    Agent, AgentId, Caller, Error, ErrorKind, Event, Model, Outcome, RequestId, Task, Thinking,
+    Agent, AgentId, Caller, Error, ErrorKind, Event, Model, RequestId, RunOutcome, Task, Thinking,
     When, WorkEvent, figures,
 };
 use crate::catalog::arguments::Start;
@@ -374,7 +374,7 @@ impl Conversation {
         cx: &mut SessionContext,
     ) -> Result<AgentId, Error> {
         let agent = self.agents.find(old.as_str())?;
-        if matches!(agent.run.outcome(), None | Some(Outcome::Done)) {
+        if matches!(agent.run.outcome(), None | Some(RunOutcome::Done)) {
             return Err(Error::refused(format!(
                 "{} is {}. Only a failed or stopped run can be retried. Use SendMessage for any other.",
                 agent.name,

@@ -12,17 +12,17 @@ use crate::view;
 const LABEL: usize = 10;
 
 pub fn facts(agent: &Agent, run: &Run, columns: usize, height: usize, theme: &Theme) -> Vec<Row> {
-    let tally = &run.tally;
+    let totals = &run.totals;
     let question = run.question().map(|question| question.asked.text.clone());
     let thinking = view::agent::thinking(agent, run);
     let model = format!("{} · thinking {thinking}", agent.model_of(run).0);
-    let calls = figures::count(tally.tool_uses as usize, "call");
+    let calls = figures::count(totals.tool_uses as usize, "call");
     let tools = format!("{calls} · {}", view::agent::tools(agent, run));
     let used = format!(
         "{} · ↑{} ↓{} · {}",
-        figures::count(tally.attempts as usize, "attempt"),
-        figures::tokens(tally.usage.tokens() - tally.usage.output),
-        figures::tokens(tally.usage.output),
+        figures::count(totals.attempts as usize, "attempt"),
+        figures::tokens(totals.usage.tokens() - totals.usage.output),
+        figures::tokens(totals.usage.output),
         (agent.cost_of(run).fact()).unwrap_or(figures::dollars(0.0))
     );
     let worktree = (agent.spec.worktree.as_ref())
@@ -36,7 +36,7 @@ pub fn facts(agent: &Agent, run: &Run, columns: usize, height: usize, theme: &Th
         ("Tools", tools, 2),
         ("Used", used, 1),
         ("Worktree", worktree.unwrap_or_default(), 2),
-        ("Notes", tally.notes.join(" "), 2),
+        ("Notes", totals.notes.join(" "), 2),
     ];
     let room = columns.saturating_sub(LABEL + 1).max(1);
     let mut rows = Vec::new();
@@ -57,7 +57,7 @@ pub fn facts(agent: &Agent, run: &Run, columns: usize, height: usize, theme: &Th
         add(label, lines.into_iter().take(most).collect());
     }
     let result = excerpt(view::agent::result(run).trim(), height * room * 2);
-    let lines = match tally.value {
+    let lines = match totals.value {
         Some(_) => text::wrap(&[theme.span("text", result)], room),
         None => markdown::render(&result, Style::new(), room, theme),
     };

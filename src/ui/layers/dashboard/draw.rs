@@ -14,10 +14,10 @@ use crate::ui::widgets::theme::Theme;
 use crate::view::{self, search};
 
 fn totals(runs: &[(&Agent, &Run)], app: &AppState) -> String {
-    let tokens = runs.iter().map(|(_, run)| run.tally.usage.tokens()).sum();
+    let tokens = runs.iter().map(|(_, run)| run.totals.usage.tokens()).sum();
     let calls = runs
         .iter()
-        .map(|(_, run)| run.tally.tool_uses as usize)
+        .map(|(_, run)| run.totals.tool_uses as usize)
         .sum();
     let counts = [
         (app.agents.all().len(), "agent"),

@@ -11,7 +11,7 @@ use crate::view::search::Event;
 
 pub fn run_of<'a>(event: &Event, agent: &'a Agent) -> &'a Run {
     let mut started = agent.runs().filter(|run| {
-        run.tally
+        run.totals
             .started_at
             .is_some_and(|start| start <= event.time)
     });
@@ -20,7 +20,7 @@ pub fn run_of<'a>(event: &Event, agent: &'a Agent) -> &'a Run {
 
 /// The time is counted from the start of the event's run. `is_selected` is `None` outside a search.
 pub fn row(event: &Event, agent: &Agent, is_selected: Option<bool>, theme: &Theme) -> Row {
-    let start = run_of(event, agent).tally.started_at.unwrap_or(event.time);
+    let start = run_of(event, agent).totals.started_at.unwrap_or(event.time);
     let time = format!("+{}", duration(event.time.saturating_sub(start)));
     let mark = if is_selected == Some(true) {
         "→"

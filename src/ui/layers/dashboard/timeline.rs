@@ -9,7 +9,7 @@ use crate::transcript::{Block, ToolState, Transcript};
 use crate::ui::widgets::theme::Theme;
 
 fn span_of(run: &Run, now: Millis) -> Option<Range<Millis>> {
-    run.tally
+    run.totals
         .started_at
         .map(|start| start..start + run.duration(now))
 }
@@ -25,7 +25,7 @@ pub fn axis<'a>(selected: &Run, runs: impl Iterator<Item = &'a Run>, now: Millis
         }
         overlaps
     });
-    let start = selected.tally.started_at.unwrap_or(now);
+    let start = selected.totals.started_at.unwrap_or(now);
     spans
         .into_iter()
         .rfind(|batch| batch.start <= start)
@@ -74,7 +74,7 @@ pub fn lane(
         };
         fill(tool.started_at..tool.ended_at.unwrap_or(whole.end), cell);
     }
-    for &(from, until) in &run.tally.waits {
+    for &(from, until) in &run.totals.waits {
         fill(from..until.unwrap_or(whole.end), ('┄', "warning"));
     }
     cells

@@ -4,7 +4,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 
 use super::{Review, Writing};
-use crate::agents::{Agent, Fate, Verify, figures};
+use crate::agents::{Agent, ChangeState, Verify, figures};
 use crate::config::keymap::{Command, Direction};
 use crate::platform::dirs;
 use crate::ui::AppState;
@@ -160,19 +160,19 @@ impl Review {
                 ("muted", "There is nothing left to land.".into())
             }
             (Some(Ok(_)), _) => ("muted", "Nothing has changed.".into()),
-            (Some(Err(_)), Some(Fate::Landed { into })) => {
+            (Some(Err(_)), Some(ChangeState::Landed { into })) => {
                 ("muted", format!("The work has landed in {into}."))
             }
             (
                 Some(Err(_)),
-                Some(Fate::Discarded {
+                Some(ChangeState::Discarded {
                     kept_as: Some(name),
                 }),
             ) => (
                 "muted",
                 format!("The work was discarded, and is kept as {name}."),
             ),
-            (Some(Err(_)), Some(Fate::Discarded { .. })) => (
+            (Some(Err(_)), Some(ChangeState::Discarded { .. })) => (
                 "muted",
                 "The worktree was discarded. It had no changes.".into(),
             ),

@@ -14,7 +14,7 @@ use crossterm::event::KeyCode;
 pub use self::layer::{Origin, open};
 
 use self::diff_view::DiffView;
-use self::question::{Answer, Question};
+use self::question::{Question, ReviewChoice};
 use super::race;
 use crate::agents::{Agent, AgentId, ReviewNote, When};
 use crate::config::keymap::Command;
@@ -25,7 +25,7 @@ use crate::ui::widgets::editor::Editor;
 use crate::ui::widgets::theme::Theme;
 use crate::ui::{Action, AppState, ShellAction};
 use crate::view::highlight::Highlights;
-use crate::workspace::operations::{Operation, Outcome};
+use crate::workspace::operations::{Operation, OperationResult};
 
 pub enum ReviewResult {
     Loaded {
@@ -38,7 +38,7 @@ pub enum ReviewResult {
         lines: Vec<Line>,
         colors: Highlights,
     },
-    Performed(Result<Outcome, String>),
+    Performed(Result<OperationResult, String>),
 }
 
 /// What the text in the editor is for.
@@ -102,7 +102,7 @@ impl Review {
             } => return self.view.file_loaded(&path, lines, colors),
             ReviewResult::Performed(outcome) => outcome,
         };
-        if let Ok(Outcome::Landed { .. }) = outcome {
+        if let Ok(OperationResult::Landed { .. }) = outcome {
             (self.message, self.left_out, self.view.since) = Default::default();
         }
         let mut rivals = agent
@@ -269,10 +269,12 @@ impl Review {
         self.perform(Operation::PlanLanding { left_out })
     }
 
-    fn answer(&mut self, answer: Answer, agent: &Agent, app: &AppState) -> Vec<Action> {
+    fn answer(&mut self, answer: ReviewChoice, agent: &Agent, app: &AppState) -> Vec<Action> {
         match answer {
-            Answer::Perform(operation) => return actions(&agent.id, Some(self.perform(operation))),
-            Answer::DiscardWithRivals(rivals) => {
+            ReviewChoice::Perform(operation) => {
+                return actions(&agent.id, Some(self.perform(operation)));
+            }
+            ReviewChoice::DiscardWithRivals(rivals) => {
                 let running = rivals.iter().filter(|id| {
                     app.agents
                         .get(id)
@@ -286,15 +288,15 @@ impl Review {
                 all.extend(actions(&agent.id, Some(self.perform(Operation::Discard))));
                 return all;
             }
-            Answer::Send(text) => {
+            ReviewChoice::Send(text) => {
                 return vec![
                     AgentAction::send(text, When::NextStepAsSteer)
                         .on(&agent.id)
                         .into(),
                 ];
             }
-            Answer::Ask(question) => self.question = Some(*question),
-            Answer::EditMessage(message) => self.write(Writing::CommitMessage, &message),
+            ReviewChoice::Ask(question) => self.question = Some(*question),
+            ReviewChoice::EditMessage(message) => self.write(Writing::CommitMessage, &message),
         }
         Vec::new()
     }

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use crate::agents::figures::{count, short_list};
 use crate::agents::{Agent, AgentId};
 use crate::git::names;
-use crate::git::plan::{Method, Plan};
+use crate::git::plan::{LandingPlan, Method};
 use crate::git::push::Push;
 use crate::git::removal::AtRisk;
 use crate::ui::widgets::text::without_colors;
-use crate::workspace::operations::{Operation, Outcome};
+use crate::workspace::operations::{Operation, OperationResult};
 
 const METHODS: [(Method, &str, &str); 4] = [
     (Method::Merge, "m", "merge"),
@@ -20,7 +20,7 @@ const METHODS: [(Method, &str, &str); 4] = [
 const IGNORED_FILES: &str = "Ignored files, such as .env, are deleted.";
 
 /// What a key does in answer to a question.
-pub enum Answer {
+pub enum ReviewChoice {
     Perform(Operation),
     /// Removes this worktree and branch, and discards these other entries of the race.
     DiscardWithRivals(Vec<AgentId>),
@@ -33,7 +33,7 @@ pub enum Answer {
 pub struct Choice {
     pub key: &'static str,
     pub meaning: &'static str,
-    pub answer: Answer,
+    pub answer: ReviewChoice,
 }
 
 #[derive(Default)]
@@ -76,7 +76,7 @@ impl Question {
         }
     }
 
-    fn offer(mut self, key: &'static str, meaning: &'static str, answer: Answer) -> Self {
+    fn offer(mut self, key: &'static str, meaning: &'static str, answer: ReviewChoice) -> Self {
         self.choices.push(Choice {
             key,
             meaning,
@@ -87,7 +87,7 @@ impl Question {
 
     /// `message` is the user's own commit message, if they have edited it. `rivals` are the race's undecided entries.
     pub fn about(
-        outcome: Outcome,
+        outcome: OperationResult,
         agent: &Agent,
         message: Option<&String>,
         rivals: &[&Agent],
@@ -98,7 +98,7 @@ impl Question {
             .as_ref()
             .and_then(|worktree| worktree.users_part);
         match outcome {
-            Outcome::LandingPlan {
+            OperationResult::LandingPlan {
                 mut plan,
                 unverified,
             } => {
@@ -107,31 +107,31 @@ impl Question {
                     .for_each(|message| plan.set_message(message.clone()));
                 landing(&plan, unverified)
             }
-            Outcome::Landed { summary, .. } if users_part.is_some() => {
+            OperationResult::Landed { summary, .. } if users_part.is_some() => {
                 Self::report("success", &summary)
             }
-            Outcome::Landed {
+            OperationResult::Landed {
                 summary, left_out, ..
             } => after_landing(&summary, &left_out, rivals),
-            Outcome::LandingFailed { message, error } => {
+            OperationResult::LandingFailed { message, error } => {
                 let request = format!(
                     "Your work could not be landed. Fix the cause if it is in your work.\n\n{}",
                     without_colors(&error)
                 );
                 Self::report("error", &error)
-                    .offer("e", "edit the message", Answer::EditMessage(message))
-                    .offer("r", "send this to the agent", Answer::Send(request))
+                    .offer("e", "edit the message", ReviewChoice::EditMessage(message))
+                    .offer("r", "send this to the agent", ReviewChoice::Send(request))
             }
-            Outcome::RemovalPlan(at_risk) => removal(&at_risk),
-            Outcome::DiscardPlan(at_risk) => discard(&at_risk, users_part.is_some()),
-            Outcome::PushPlan(push) => self::push(Push {
+            OperationResult::RemovalPlan(at_risk) => removal(&at_risk),
+            OperationResult::DiscardPlan(at_risk) => discard(&at_risk, users_part.is_some()),
+            OperationResult::PushPlan(push) => self::push(Push {
                 message: message.cloned().unwrap_or(push.message),
                 ..push
             }),
-            Outcome::Verified(checked) if checked.verification.passed => {
+            OperationResult::Verified(checked) if checked.verification.passed => {
                 Self::report("success", "Verify passed.")
             }
-            Outcome::Verified(checked) => {
+            OperationResult::Verified(checked) => {
                 let failure = format!(
                     "Verify failed: {}.\n{}",
                     checked.summary,
@@ -140,17 +140,17 @@ impl Question {
                 Self::report("error", &failure).offer(
                     "r",
                     "send this to the agent",
-                    Answer::Send(format!("Fix the cause of this. {failure}")),
+                    ReviewChoice::Send(format!("Fix the cause of this. {failure}")),
                 )
             }
-            Outcome::Discarded(discarded) => Self::report("success", &discarded.summary),
-            Outcome::Done(summary) => Self::report("success", &summary),
+            OperationResult::Discarded(discarded) => Self::report("success", &discarded.summary),
+            OperationResult::Done(summary) => Self::report("success", &summary),
         }
     }
 }
 
-fn landing(plan: &Plan, unverified: Option<&str>) -> Question {
-    let Plan {
+fn landing(plan: &LandingPlan, unverified: Option<&str>) -> Question {
+    let LandingPlan {
         from,
         into,
         message,
@@ -204,12 +204,12 @@ fn landing(plan: &Plan, unverified: Option<&str>) -> Question {
         }
     }
     for &(method, key, meaning) in &methods {
-        let land = Answer::Perform(Operation::Land(Box::new(plan.clone()), method));
+        let land = ReviewChoice::Perform(Operation::Land(Box::new(plan.clone()), method));
         question = question.offer(
             key,
             meaning,
             match unverified {
-                Some(reason) => Answer::Ask(Box::new(
+                Some(reason) => ReviewChoice::Ask(Box::new(
                     Question::new("warning", format!("{reason}. Land it all the same?"))
                         .offer("y", "land", land),
                 )),
@@ -222,12 +222,20 @@ fn landing(plan: &Plan, unverified: Option<&str>) -> Question {
             "Your work conflicts with the local branch {into} in: {}. Commit your work, merge {into} into your branch, resolve the conflicts so that both sides' intent survives, and commit. Do not push.",
             conflicts.join(", ")
         );
-        question = question.offer("r", "ask the agent to resolve them", Answer::Send(request));
+        question = question.offer(
+            "r",
+            "ask the agent to resolve them",
+            ReviewChoice::Send(request),
+        );
     }
     if methods.is_empty() {
         question
     } else {
-        question.offer("e", "edit message", Answer::EditMessage(message.clone()))
+        question.offer(
+            "e",
+            "edit message",
+            ReviewChoice::EditMessage(message.clone()),
+        )
     }
 }
 
@@ -249,14 +257,14 @@ fn after_landing(summary: &str, left_out: &[PathBuf], rivals: &[&Agent]) -> Ques
         .offer(
             "D",
             "remove the worktree and branch",
-            Answer::Perform(Operation::Discard),
+            ReviewChoice::Perform(Operation::Discard),
         );
     match rivals {
         [] => question,
         _ => question.offer(
             "A",
             "also discard the other entries",
-            Answer::DiscardWithRivals(rivals.iter().map(|rival| rival.id.clone()).collect()),
+            ReviewChoice::DiscardWithRivals(rivals.iter().map(|rival| rival.id.clone()).collect()),
         ),
     }
 }
@@ -267,7 +275,7 @@ fn removal(
         unmerged,
     }: &AtRisk,
 ) -> Question {
-    let mut remove = Answer::Perform(Operation::Remove);
+    let mut remove = ReviewChoice::Perform(Operation::Remove);
     if !(uncommitted.is_empty() && unmerged.is_empty()) {
         // The second yes is another key, so that a double tap is not two of them.
         let again = Question::default()
@@ -277,7 +285,7 @@ fn removal(
             .list("warning", unmerged, |commits| {
                 format!("It has commits that have not landed, which stay on its branch: {commits}.")
             });
-        remove = Answer::Ask(Box::new(again.offer("y", "remove it all the same", remove)));
+        remove = ReviewChoice::Ask(Box::new(again.offer("y", "remove it all the same", remove)));
     }
     Question::new(
         "accent",
@@ -305,7 +313,7 @@ fn discard(at_risk: &AtRisk, keeps_branch: bool) -> Question {
     };
     question
         .say("text", kept)
-        .offer("y", "discard", Answer::Perform(Operation::Discard))
+        .offer("y", "discard", ReviewChoice::Perform(Operation::Discard))
 }
 
 fn push(push: Push) -> Question {
@@ -317,15 +325,15 @@ fn push(push: Push) -> Question {
         ),
     );
     if push.uncommitted.is_empty() {
-        return question.offer("y", "push", Answer::Perform(Operation::Push(push)));
+        return question.offer("y", "push", ReviewChoice::Perform(Operation::Push(push)));
     }
-    let edit = Answer::EditMessage(push.message.clone());
+    let edit = ReviewChoice::EditMessage(push.message.clone());
     let question = question
         .list("text", &push.uncommitted, |paths| {
             format!("Uncommitted work is committed first: {paths}.")
         })
         .say("text", format!("Commit message: {}", push.message));
     question
-        .offer("y", "push", Answer::Perform(Operation::Push(push)))
+        .offer("y", "push", ReviewChoice::Perform(Operation::Push(push)))
         .offer("e", "edit message", edit)
 }

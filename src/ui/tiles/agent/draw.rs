@@ -6,7 +6,7 @@ use ratatui::style::Stylize;
 use ratatui::text::Span;
 
 use super::Pane;
-use crate::agents::{Agent, Outcome, Status, figures};
+use crate::agents::{Agent, RunOutcome, Status, figures};
 use crate::config::keymap::{Command, Keymap};
 use crate::transcript::Transcript;
 use crate::ui::AppState;
@@ -257,15 +257,15 @@ impl Pane {
                     theme.span("accent", badge::spinner(app.now)),
                     theme.span("muted", " Working..."),
                 ])],
-                (.., Some(Outcome::Failed { error })) => text::wrap(
+                (.., Some(RunOutcome::Failed { error })) => text::wrap(
                     &[theme.span(
                         "error",
                         format!("Failed: {}", figures::excerpt(error, 2_500)),
                     )],
                     columns,
                 ),
-                (.., Some(Outcome::Stopped { .. })) => one("warning", "Stopped".into()),
-                (.., Some(Outcome::Done)) => Vec::new(),
+                (.., Some(RunOutcome::Stopped { .. })) => one("warning", "Stopped".into()),
+                (.., Some(RunOutcome::Done)) => Vec::new(),
             },
         );
         if area.height > 8 {

@@ -15,7 +15,7 @@ impl History {
         let sent = || {
             agent
                 .runs()
-                .flat_map(|run| [&run.prompt].into_iter().chain(&run.tally.steers))
+                .flat_map(|run| [&run.prompt].into_iter().chain(&run.totals.steers))
                 .cloned()
                 .collect()
         };

@@ -13,7 +13,7 @@ use self::completion::Completion;
 use self::dialog::{DialogView, Reply};
 use self::history::History;
 use self::search::Search;
-use self::viewport::{Place, Viewport};
+use self::viewport::{RowPosition, Viewport};
 use crate::agents::{Agent, Form, When};
 use crate::config::keymap::Command;
 use crate::request::AgentAction;
@@ -266,7 +266,7 @@ impl Pane {
             _ if command == Some(Command::Interrupt) => self.draft = Editor::default(),
             _ if bound("app.tools.expand") => self.expanded ^= true,
             _ if bound("app.thinking.toggle") => self.thinking_toggled ^= true,
-            _ if bound("tui.altScreen.top") => self.viewport.show(Some(Place::default())),
+            _ if bound("tui.altScreen.top") => self.viewport.show(Some(RowPosition::default())),
             _ if bound("tui.altScreen.bottom") => self.viewport.show(None),
             _ if bound("app.editor.external") => {
                 return PaneResponse::Act(

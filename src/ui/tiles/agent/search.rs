@@ -4,7 +4,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Modifier;
 
-use super::viewport::{Place, Seek};
+use super::viewport::{RowPosition, Seek};
 use crate::config::Key;
 use crate::ui::widgets::editor::Editor;
 use crate::ui::widgets::theme::Theme;
@@ -13,7 +13,7 @@ use crate::ui::widgets::theme::Theme;
 pub struct Search {
     pub query: Editor,
     /// The row of the current match.
-    pub found: Option<Place>,
+    pub found: Option<RowPosition>,
     /// A move to the next match. It is made while drawing, when the layout is known.
     pub step: Option<Seek>,
     pub is_unfinished: bool,

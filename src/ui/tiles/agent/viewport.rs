@@ -29,7 +29,7 @@ struct Part {
 
 /// A row of a part.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place {
+pub struct RowPosition {
     part: Part,
     row: usize,
 }
@@ -40,14 +40,14 @@ type Version = (u64, usize, bool);
 /// A move to the next match. It may take several frames.
 #[derive(Clone, Copy)]
 pub struct Seek {
-    from: Option<Place>,
+    from: Option<RowPosition>,
     backwards: bool,
     /// The next part to look at, whether the search has gone round, and [`Transcript::prepended`] at that time.
     next: Option<(Part, bool, usize)>,
 }
 
 impl Seek {
-    pub fn new(from: Option<Place>, backwards: bool) -> Self {
+    pub fn new(from: Option<RowPosition>, backwards: bool) -> Self {
         let next = None;
         Self {
             from,
@@ -60,7 +60,7 @@ impl Seek {
 #[derive(Default)]
 pub struct Viewport {
     /// The top row, or `None` while following the end.
-    top: Option<Place>,
+    top: Option<RowPosition>,
     /// Rows to scroll by when next drawn, which is when the layout is known.
     scrolling: isize,
     /// With the value of `prepended` when it was last shown.
@@ -78,7 +78,7 @@ impl Viewport {
         (self.scrolling, self.wanted_block) = (self.scrolling.saturating_add(rows), None);
     }
 
-    pub fn show(&mut self, top: Option<Place>) {
+    pub fn show(&mut self, top: Option<RowPosition>) {
         (self.top, self.scrolling, self.wanted_block) = (top, 0, None);
     }
 
@@ -117,7 +117,7 @@ impl Viewport {
                 block: transcript.blocks().len().min(*block),
                 piece: 0,
             };
-            (self.top, self.scrolling) = (Some(Place { part, row: 0 }), 0);
+            (self.top, self.scrolling) = (Some(RowPosition { part, row: 0 }), 0);
         }
 
         let end = Part {
@@ -125,7 +125,7 @@ impl Viewport {
             piece: 0,
         };
         let last_page = self.moved(
-            Place { part: end, row: 0 },
+            RowPosition { part: end, row: 0 },
             -(height as isize),
             transcript,
             theme,
@@ -138,7 +138,7 @@ impl Viewport {
 
         let (
             mut rows,
-            Place {
+            RowPosition {
                 mut part,
                 row: mut skip,
             },
@@ -178,7 +178,7 @@ impl Viewport {
         seek: &mut Option<Seek>,
         transcript: &Transcript,
         theme: &Theme,
-    ) -> Option<Place> {
+    ) -> Option<RowPosition> {
         let begun @ Seek {
             from,
             backwards,
@@ -193,10 +193,12 @@ impl Viewport {
             return None;
         }
         let last = self.before(end, transcript)?;
-        let from = from.filter(|from| from.part <= last).unwrap_or(Place {
-            part: last,
-            row: usize::MAX,
-        });
+        let from = from
+            .filter(|from| from.part <= last)
+            .unwrap_or(RowPosition {
+                part: last,
+                row: usize::MAX,
+            });
         let (mut part, mut wrapped) = match next {
             Some((part, wrapped, prepended))
                 if prepended == transcript.prepended() && part <= last =>
@@ -231,16 +233,17 @@ impl Viewport {
                 let rows = self.layout(part, transcript, theme).iter().enumerate();
                 let matching =
                     rows.filter(|(_, row)| row.to_string().to_lowercase().contains(&text));
-                let mut places = matching
-                    .map(|(row, _)| Place { part, row })
-                    .filter(|&place| {
-                        wrapped
-                            || if backwards {
-                                place < from
-                            } else {
-                                place > from
-                            }
-                    });
+                let mut places =
+                    matching
+                        .map(|(row, _)| RowPosition { part, row })
+                        .filter(|&place| {
+                            wrapped
+                                || if backwards {
+                                    place < from
+                                } else {
+                                    place > from
+                                }
+                        });
                 if let Some(place) = if backwards {
                     places.next_back()
                 } else {
@@ -273,7 +276,13 @@ impl Viewport {
         }
     }
 
-    fn moved(&mut self, from: Place, by: isize, transcript: &Transcript, theme: &Theme) -> Place {
+    fn moved(
+        &mut self,
+        from: RowPosition,
+        by: isize,
+        transcript: &Transcript,
+        theme: &Theme,
+    ) -> RowPosition {
         let (mut part, mut row) = (from.part, (from.row as isize).saturating_add(by));
         while row < 0
             && let Some(earlier) = self.before(part, transcript)
@@ -288,7 +297,7 @@ impl Viewport {
             }
             (part, row) = (self.after(part, transcript), row - height);
         }
-        Place {
+        RowPosition {
             part,
             row: row.max(0) as usize,
         }

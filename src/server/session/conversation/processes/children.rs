@@ -10,7 +10,7 @@ use crate::agents::{AgentId, Asked, Command, Millis, Report};
 use crate::backend::{Driver, Output, Prepared, Process, Reaper, Stage, Step};
 use crate::platform::{panics, process as os};
 use crate::server::context::Context;
-use crate::transcript::{Block, Change, Tone};
+use crate::transcript::{Block, Tone, Update};
 
 /// Identifies one process of an agent, so that output from its earlier processes can be ignored.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,7 +38,7 @@ pub enum ChildEvent {
 
 /// What a driver adds to its agent's transcript, on screen or on disk.
 pub enum TranscriptUpdate {
-    Change(Change),
+    Change(Update),
     Append(PathBuf, Value),
 }
 
@@ -214,7 +214,7 @@ impl Children {
     }
 
     pub fn add_notice(&mut self, agent: &AgentId, text: String) {
-        let notice = Change::Add(Block::Notice(Tone::Info, text));
+        let notice = Update::Add(Block::Notice(Tone::Info, text));
         (self.updates).push((agent.clone(), TranscriptUpdate::Change(notice)));
     }
 

@@ -89,7 +89,7 @@ impl Processes {
         if agent.spec.fork.is_some() && !agent.was_prompted() {
             self.children.add_notice(id, session::FORKED.into());
         }
-        let host = cx.extension.host()?.clone();
+        let main_pi = cx.extension.main_pi()?.clone();
         let spec = agent.spec.clone();
         let folder = cx.folder.path().to_owned();
         let file = session_file.clone();
@@ -111,7 +111,7 @@ impl Processes {
                 spec.cwd.display()
             );
             let project = spec.worktree.as_ref().map_or(&spec.cwd, |own| &own.repo);
-            levels::check(&spec.site, &spec.cwd, project, &sources)
+            levels::check(&spec.location, &spec.cwd, project, &sources)
                 .map_err(|error| anyhow!("{error:#}."))?;
             dirs::create_private(&folder)
                 .with_context(|| format!("cannot create {}", folder.display()))?;
@@ -121,7 +121,7 @@ impl Processes {
                 session_files.flush();
             }
             let mut command = command.map_err(anyhow::Error::msg)?;
-            let stored = backend.prepare(&mut command, &spec, &host, &sources, &file)?;
+            let stored = backend.prepare(&mut command, &spec, &main_pi, &sources, &file)?;
             Ok(Prepared {
                 command,
                 stored,
@@ -167,7 +167,7 @@ impl Processes {
         cx: &SessionContext,
     ) -> Option<()> {
         let id = &agent.id;
-        let unknown = launch::unknown_flags(error, cx.extension.host()?);
+        let unknown = launch::unknown_flags(error, cx.extension.main_pi()?);
         if unknown.is_empty() || !self.children.can_restart(id) {
             return None;
         }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use super::super::ConversationMessage;
 use super::Processes;
 use crate::agents::{Agent, AgentId, Event, Report, Sandbox};
-use crate::place::{News, Place, PlaceSetup, ToolSocket};
+use crate::place::{Place, PlaceEvent, PlaceSetup, ToolSocket};
 use crate::server::session::context::SessionContext;
 
 struct InUse {
@@ -40,13 +40,13 @@ impl Places {
         cx: &SessionContext,
     ) -> anyhow::Result<()> {
         let spec = &agent.spec;
-        if spec.site.is_local() || self.in_use.contains_key(&agent.id) {
+        if spec.location.is_local() || self.in_use.contains_key(&agent.id) {
             return Ok(());
         }
         check_neighbours(agent, all)?;
         let shared = self.in_use.values().find(|other| {
             let plan = other.place.plan();
-            spec.site.host().is_some() && plan.site == spec.site && plan.dir == spec.cwd
+            spec.location.host().is_some() && plan.location == spec.location && plan.dir == spec.cwd
         });
         let new = || {
             let owner = agent.id.clone();
@@ -72,23 +72,23 @@ impl Places {
     }
 
     /// What the core must be told of the news from the place that was made for this agent.
-    pub fn events_for(&self, owner: &AgentId, news: &News) -> Vec<Event> {
+    pub fn events_for(&self, owner: &AgentId, news: &PlaceEvent) -> Vec<Event> {
         let users = self.in_use.iter().filter(|(_, used)| used.owner == *owner);
         let event = |agent| match news {
-            News::Waiting(reason) => Event::WaitsForHost(agent, reason.clone()),
-            News::Note(note) => Event::Report(agent, Report::Note(note.clone())),
-            News::Lost(error) => Event::PlaceLost(agent, error.clone()),
+            PlaceEvent::Waiting(reason) => Event::WaitsForHost(agent, reason.clone()),
+            PlaceEvent::Note(note) => Event::Report(agent, Report::Note(note.clone())),
+            PlaceEvent::Lost(error) => Event::PlaceLost(agent, error.clone()),
         };
         users.map(|(agent, _)| event(agent.clone())).collect()
     }
 
     /// What the agent's Pi must know, and what its model is told.
     pub fn setup(&self, agent: &Agent, cx: &SessionContext) -> Option<(PlaceSetup, String)> {
-        let spec = Some(&agent.spec).filter(|spec| !spec.site.is_local())?;
+        let spec = Some(&agent.spec).filter(|spec| !spec.location.is_local())?;
         // A process can start outside a run, as for `/compact`.
         let unopened = || Arc::new(Place::new(cx.plan(spec), drop));
         let place = self.of(&agent.id).unwrap_or_else(unopened);
-        let outside_tools = match spec.site.host() {
+        let outside_tools = match spec.location.host() {
             Some(_) => vec!["*".into()],
             None => cx.config.places.outside_tools.clone(),
         };
@@ -96,7 +96,7 @@ impl Places {
             socket: ToolSocket::path(&place, &agent.id),
             cwd: place.path_there(&spec.cwd),
             home: place.home_there(),
-            is_sandbox: spec.site.host().is_none(),
+            is_sandbox: spec.location.host().is_none(),
             outside_tools,
         };
         Some((setup, place.describe()))
@@ -105,13 +105,14 @@ impl Places {
 
 /// An agent without a sandbox could run what a sandboxed one writes beside it.
 fn check_neighbours(agent: &Agent, all: &[Agent]) -> anyhow::Result<()> {
-    let (Some(worktree), Sandbox::Workspace) = (&agent.spec.worktree, agent.spec.site.sandbox())
+    let (Some(worktree), Sandbox::Workspace) =
+        (&agent.spec.worktree, agent.spec.location.sandbox())
     else {
         return Ok(());
     };
     let is_exposed = |other: &&Agent| {
         other.run.attempt().is_some()
-            && other.spec.site.sandbox() == Sandbox::Off
+            && other.spec.location.sandbox() == Sandbox::Off
             && other.spec.cwd.starts_with(&worktree.path)
     };
     match all.iter().find(is_exposed) {

@@ -74,8 +74,8 @@ impl Preloaded {
     }
 
     fn start(&mut self, cx: &SessionContext) -> Option<PreloadedPi> {
-        let host = cx.extension.host()?;
-        let pi = cx.config.pi_command.as_ref().unwrap_or(&host.command);
+        let main_pi = cx.extension.main_pi()?;
+        let pi = cx.config.pi_command.as_ref().unwrap_or(&main_pi.command);
         let marker = os::marker_under(&cx.launch.marker);
         let (process, reaper) =
             PreloadedPi::start(pi, (&cx.launch.extensions, &self.api), cx.cwd(), marker)?;

@@ -65,7 +65,7 @@ impl Spares {
     fn sources(&self, cx: &SessionContext) -> Option<Vec<PathBuf>> {
         let resources = &self.hint.as_ref()?.resources;
         Some(spare::sources(
-            cx.extension.host()?,
+            cx.extension.main_pi()?,
             &cx.launch.agent_dir,
             resources,
         ))

@@ -53,12 +53,12 @@ impl ProgressUpdates {
 }
 
 fn progress(agent: &Agent, transcript: Option<&Transcript>, now: Millis) -> Progress {
-    let tally = &agent.run.tally;
+    let totals = &agent.run.totals;
     let started = transcript
         .into_iter()
         .flat_map(Transcript::tools)
         .filter(|tool| !tool.args.is_null());
-    let latest = started.take(MAX_CALLS_SHOWN.min(tally.tool_uses as usize));
+    let latest = started.take(MAX_CALLS_SHOWN.min(totals.tool_uses as usize));
     let mut calls: Vec<String> = latest.map(|tool| Notation::of(tool).to_string()).collect();
     calls.reverse();
     let state = match agent.run.status() {
@@ -66,11 +66,11 @@ fn progress(agent: &Agent, transcript: Option<&Transcript>, now: Millis) -> Prog
         RunStatus::Queued => "queued · ",
         _ => "",
     };
-    let context = figures::context(tally.context_tokens, agent.model().context_window);
+    let context = figures::context(totals.context_tokens, agent.model().context_window);
     let duration = figures::duration(agent.run.duration(now));
     Progress {
         calls,
-        total: tally.tool_uses,
+        total: totals.tool_uses,
         footer: format!("{state}{} · {context} · {duration}", agent.model().id),
     }
 }

@@ -6,10 +6,10 @@ use serde_json::json;
 
 use crate::agents::result::{self, AgentResult, BATCH_CAP};
 use crate::agents::{
-    Act, Agent, Agents, Delivery, Fate, Millis, OutboxItem, RequestId, Run, RunId, RunStatus,
-    figures,
+    Act, Agent, Agents, ChangeState, Delivery, Millis, OutboxItem, RequestId, Run, RunId,
+    RunStatus, figures,
 };
-use crate::protocol::extension::{Answer, ResultBatch, ResultMessage, ResultRow, RunUsage};
+use crate::protocol::extension::{ResultBatch, ResultMessage, ResultRow, RunUsage, ToolReply};
 use crate::server::session::context::SessionContext;
 
 /// Room for the line that names the results which did not fit.
@@ -61,7 +61,7 @@ impl Results {
         ids: &[RunId],
         agents: &Agents,
         cx: &SessionContext,
-    ) -> Answer {
+    ) -> ToolReply {
         let options = self.calls.remove(&request).unwrap_or_default();
         self.calls.retain(|request, _| cx.pending.is_open(*request));
         let sharing = 1 + self.calls.values().filter(|call| !call.is_uncapped).count();
@@ -100,7 +100,7 @@ impl Results {
             .filter(|(_, run)| run.delivery == Delivery::Returned);
         let questions = runs.iter().filter_map(|(_, run)| run.question());
         let questions = questions.filter(|question| question.delivery == Delivery::Returned);
-        Answer {
+        ToolReply {
             text,
             structured: options
                 .offset
@@ -138,7 +138,7 @@ impl Results {
         let usage = |(agent, run): (&Agent, &Run)| RunUsage {
             id: run.id.to_string(),
             model: agent.model_of(run).0.clone(),
-            usage: run.tally.usage,
+            usage: run.totals.usage,
         };
         ResultBatch {
             messages: outbox
@@ -169,7 +169,7 @@ fn message(item: &OutboxItem, result: &AgentResult, now: Millis) -> ResultMessag
     if let OutboxItem::Decision(agent) = item {
         text = agent.work.announcement().unwrap_or_default().to_owned();
         report = ResultRow {
-            status: if matches!(agent.work.fate, Some(Fate::Discarded { .. })) {
+            status: if matches!(agent.work.fate, Some(ChangeState::Discarded { .. })) {
                 RunStatus::Stopped
             } else {
                 RunStatus::Done

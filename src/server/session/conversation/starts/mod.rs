@@ -3,9 +3,9 @@
 //! For an agent that the user asks for, Pi is first asked what it would inherit. Then a job composes
 //! the task and makes its worktree. Each start is kept under its request, so no answer can go to another.
 
+mod location;
 pub mod models;
 pub mod races;
-mod site;
 mod task;
 
 use std::collections::HashMap;
@@ -145,7 +145,7 @@ impl Starts {
         wanted: StartRequest,
         cx: &SessionContext,
     ) -> Result<(), Error> {
-        let (Some(host), true) = (cx.extension.host(), cx.folder.exists()) else {
+        let (Some(main_pi), true) = (cx.extension.main_pi(), cx.folder.exists()) else {
             return Err(Error::refused(
                 "Agents are off in this conversation, because its journal could not be opened.",
             ));
@@ -165,7 +165,7 @@ impl Starts {
             catalog: cx.catalog.clone(),
             context: wanted.context,
             sources: cx.sources(),
-            host: host.clone(),
+            main_pi: main_pi.clone(),
             parent: wanted.parent,
             sessions: cx.folder.path().into(),
             asked_at: Instant::now(),

@@ -21,7 +21,7 @@ use crate::config::backends;
 use crate::git::guard::Guard;
 use crate::git::{self, worktree};
 use crate::platform::dirs;
-use crate::protocol::extension::{CallContext, Host};
+use crate::protocol::extension::{CallContext, MainPi};
 use crate::workspace::settings::Settings;
 
 pub struct TaskBuilder {
@@ -31,7 +31,7 @@ pub struct TaskBuilder {
     pub catalog: Arc<Catalog>,
     pub context: CallContext,
     pub sources: Sources,
-    pub host: Arc<Host>,
+    pub main_pi: Arc<MainPi>,
     /// The agent that is calling, if it is not the main model.
     pub parent: Option<Agent>,
     pub sessions: PathBuf,
@@ -60,7 +60,7 @@ impl TaskBuilder {
         if let BackendKind::Acp(_) = spec.backend {
             let elsewhere = || trust::saved_with_pi(&self.sources.agent_dir, &spec.cwd);
             spec.trust = self.trust_in(&spec.cwd).or_else(elsewhere);
-            acp::support::check_settings(&spec, &self.sources.config, &self.host)?;
+            acp::support::check_settings(&spec, &self.sources.config, &self.main_pi)?;
         }
         let created = self
             .set_up(&id, &mut spec, worktree)
@@ -69,12 +69,12 @@ impl TaskBuilder {
                 None
             });
         // A worktree that was there already may have been a sandboxed agent's.
-        match self.site(&spec.cwd) {
-            Ok(site) => spec.site = site,
+        match self.location(&spec.cwd) {
+            Ok(location) => spec.location = location,
             Err(error) => spec.failure = Some(error),
         }
         if let Some(worktree) = &mut spec.worktree {
-            worktree.sandboxed = spec.site.sandbox() != Sandbox::Off;
+            worktree.sandboxed = spec.location.sandbox() != Sandbox::Off;
         }
         let repository = spec.cwd.ancestors().find(|dir| dir.join(".git").exists());
         spec.permissions = Permissions {
@@ -84,7 +84,7 @@ impl TaskBuilder {
         spec.trust = self.trust_in(&spec.cwd);
         spec.verify = self.verify(&mut spec);
         spec.extensions = self.extensions(spec.trust == Some(true));
-        spec.has_own_project = project::is_separate_project(&self.host, &spec);
+        spec.has_own_project = project::is_separate_project(&self.main_pi, &spec);
         // The agent could write extensions into a folder below its own, for a later agent to load.
         // Another repository's extensions would be loaded from the worktree, and may import any file in it.
         let could_be_written = match &spec.worktree {
@@ -149,7 +149,7 @@ impl TaskBuilder {
     fn project(&self) -> &Path {
         self.parent
             .as_ref()
-            .map_or(&self.host.cwd, |parent| &parent.spec.cwd)
+            .map_or(&self.main_pi.cwd, |parent| &parent.spec.cwd)
     }
 
     /// Adds to `notes` if the saved agent's model is replaced.
@@ -191,15 +191,17 @@ impl TaskBuilder {
             .iter()
             .filter(|found| trusted || !found.from_project);
         let installed: Vec<_> = self
-            .host
+            .main_pi
             .project
             .as_ref()
             .map_or(offered.collect(), |project| {
                 project.extensions.iter().collect()
             });
-        let installed = installed.into_iter().filter(|found| self.host.loads(found));
+        let installed = installed
+            .into_iter()
+            .filter(|found| self.main_pi.loads(found));
         let all = self
-            .host
+            .main_pi
             .extensions
             .iter()
             .map(|source| (source, source))
@@ -309,7 +311,7 @@ impl TaskBuilder {
             skills: options.skills,
             context_files: options.context_files,
             codemode: context.codemode,
-            site: self.site(&cwd)?,
+            location: self.location(&cwd)?,
             cwd,
             autocompact: options.autocompact,
             output_schema: start.output_schema.clone(),

@@ -15,7 +15,7 @@ use crate::backend::pi::session;
 use crate::protocol::page::Version;
 use crate::server::jobs::Queue;
 use crate::server::session::context::SessionContext;
-use crate::transcript::{self, Block, Change, Tone, Transcript};
+use crate::transcript::{self, Block, Tone, Transcript, Update};
 use crate::view::Source;
 
 /// Transcripts kept of agents that have no process and are not on screen.
@@ -98,14 +98,14 @@ impl Transcripts {
         self.generations.insert(agent.clone(), self.changes);
     }
 
-    pub fn apply(&mut self, agent: &AgentId, change: Change) {
+    pub fn apply(&mut self, agent: &AgentId, change: Update) {
         self.changes += 1;
         self.loaded.entry(agent.clone()).or_default().apply(change);
     }
 
     pub fn add_notice(&mut self, agent: &AgentId, tone: Tone, text: String, now: Millis) {
-        self.apply(agent, Change::Clock(now));
-        self.apply(agent, Change::Add(Block::Notice(tone, text)));
+        self.apply(agent, Update::Clock(now));
+        self.apply(agent, Update::Add(Block::Notice(tone, text)));
     }
 
     /// Reads the session file from its end, so that the newest part shows first.
@@ -149,7 +149,7 @@ impl Transcripts {
             TranscriptMessage::Loaded(read) => {
                 self.loading.remove(&agent);
                 let Err(error) = read else { return };
-                earlier.apply(Change::Add(Block::Notice(Tone::Error, error.message)));
+                earlier.apply(Update::Add(Block::Notice(Tone::Error, error.message)));
             }
         }
         self.loaded.entry(agent).or_default().prepend(earlier);
@@ -167,7 +167,7 @@ impl Transcripts {
                 );
                 send(ConversationMessage::Show(
                     agent,
-                    vec![Change::Add(Block::Notice(Tone::Error, text))],
+                    vec![Update::Add(Block::Notice(Tone::Error, text))],
                 ));
             }
         });

@@ -11,8 +11,8 @@ use crate::git::Cancel;
 use crate::place::Place;
 use crate::server::jobs::Queue;
 use crate::server::session::context::SessionContext;
-use crate::transcript::{Block, Change, Tone, ToolState};
-use crate::workspace::shell::Update;
+use crate::transcript::{Block, Tone, ToolState, Update};
+use crate::workspace::shell::CommandEvent;
 use crate::workspace::{Skip, Workspace};
 
 /// Returns a function that shows a command in the agent's transcript, as a `bash` call under this title.
@@ -20,11 +20,11 @@ pub fn show_in_pane(
     title: &'static str,
     agent: AgentId,
     cx: &SessionContext,
-) -> impl FnMut(Update) + Send + use<> {
+) -> impl FnMut(CommandEvent) + Send + use<> {
     let id = uuid::Uuid::new_v4().to_string();
     let send = cx.sender();
     move |update| {
-        let output = |output: String, state| Change::ToolOutput {
+        let output = |output: String, state| Update::ToolOutput {
             id: id.clone(),
             output,
             images: Vec::new(),
@@ -32,20 +32,20 @@ pub fn show_in_pane(
             state,
         };
         let changes = match update {
-            Update::Started { command } => vec![
-                Change::Add(Block::Notice(Tone::Info, title.into())),
-                Change::ToolStarted {
+            CommandEvent::Started { command } => vec![
+                Update::Add(Block::Notice(Tone::Info, title.into())),
+                Update::ToolStarted {
                     id: id.clone(),
                     parent: None,
                     name: "bash".into(),
                     args: json!({ "command": command }),
                 },
             ],
-            Update::Output(text) => vec![output(text.into(), ToolState::Running)],
-            Update::Finished(finished) if finished.passed() => {
+            CommandEvent::Output(text) => vec![output(text.into(), ToolState::Running)],
+            CommandEvent::Finished(finished) if finished.passed() => {
                 vec![output(finished.output.clone(), ToolState::Done)]
             }
-            Update::Finished(finished) => vec![output(
+            CommandEvent::Finished(finished) => vec![output(
                 format!("{}\n{}", finished.output, finished.summary),
                 ToolState::Failed,
             )],
@@ -120,7 +120,7 @@ impl RunCommands {
         let id = agent.id.clone();
         let mut progress = show_in_pane("Verifying", id.clone(), cx);
         // A run that has failed once must pass, even if the agent has taken its changes back.
-        let skip = match agent.run.tally.verification {
+        let skip = match agent.run.totals.verification {
             Some(_) => Skip::Never,
             None => Skip::IfUnchanged {
                 verified_tree: agent.work.verified_tree.clone(),

@@ -2,7 +2,7 @@
 
 use super::commands::show_in_pane;
 use super::{ConversationMessage, Work};
-use crate::agents::{Agent, Agents, Error, Fate, RequestId, WorkEvent};
+use crate::agents::{Agent, Agents, ChangeState, Error, RequestId, WorkEvent};
 use crate::git::changes::Subject;
 use crate::git::{landing, snapshot};
 use crate::server::jobs::Queue;
@@ -10,7 +10,7 @@ use crate::server::response::Response;
 use crate::server::session::context::SessionContext;
 use crate::ui::layers::review::ReviewResult;
 use crate::view;
-use crate::workspace::operations::{Operation, Outcome};
+use crate::workspace::operations::{Operation, OperationResult};
 
 impl Work {
     /// With `keeps_list`, the list of files need not be read again.
@@ -106,7 +106,7 @@ impl Work {
         let reservation = cx.worktrees.reserve(&agent.spec.cwd);
         let mut progress = show_in_pane("Verifying", agent.id.clone(), cx);
         let id = agent.id.clone();
-        let has_landed = matches!(agent.work.fate, Some(Fate::Landed { .. }));
+        let has_landed = matches!(agent.work.fate, Some(ChangeState::Landed { .. }));
         let agent = agent.clone();
         let perform = move || {
             let done =
@@ -117,7 +117,7 @@ impl Work {
             .map_err(|error| Error::failed(format!("{error:#}.")))
         };
         let conversation = cx.conversation;
-        let report = move |outcome: Result<Outcome, Error>| {
+        let report = move |outcome: Result<OperationResult, Error>| {
             let event = outcome
                 .as_ref()
                 .ok()
@@ -154,15 +154,17 @@ fn reason_to_wait(agent: &Agent, operation: &Operation, agents: &Agents) -> Opti
     ))
 }
 
-fn work_event(outcome: &Outcome, has_landed: bool) -> Option<WorkEvent> {
+fn work_event(outcome: &OperationResult, has_landed: bool) -> Option<WorkEvent> {
     match outcome {
-        Outcome::Landed { into, .. } => {
-            Some(WorkEvent::Decided(Fate::Landed { into: into.clone() }))
-        }
-        Outcome::Discarded(discarded) if !has_landed => Some(WorkEvent::Decided(Fate::Discarded {
-            kept_as: discarded.kept_as.clone(),
+        OperationResult::Landed { into, .. } => Some(WorkEvent::Decided(ChangeState::Landed {
+            into: into.clone(),
         })),
-        Outcome::Verified(checked) => Some(WorkEvent::Verified((**checked).clone())),
+        OperationResult::Discarded(discarded) if !has_landed => {
+            Some(WorkEvent::Decided(ChangeState::Discarded {
+                kept_as: discarded.kept_as.clone(),
+            }))
+        }
+        OperationResult::Verified(checked) => Some(WorkEvent::Verified((**checked).clone())),
         _ => None,
     }
 }

@@ -3,23 +3,23 @@
 use std::path::Path;
 
 use super::task::TaskBuilder;
-use crate::agents::{BackendKind, Sandbox, Site};
+use crate::agents::{BackendKind, Location, Sandbox};
 use crate::config::places::LOCAL;
 use crate::place::levels;
 
 impl TaskBuilder {
     pub(super) fn host_name(&self) -> Option<String> {
         let name = match &self.parent {
-            Some(parent) => parent.spec.site.host()?.clone(),
+            Some(parent) => parent.spec.location.host()?.clone(),
             None => self.options().host?,
         };
         Some(name.trim().to_owned()).filter(|name| name != LOCAL)
     }
 
     /// The tightest sandbox wins. A setting that cannot be applied stops the agent.
-    pub(super) fn site(&self, dir: &Path) -> Result<Site, String> {
+    pub(super) fn location(&self, dir: &Path) -> Result<Location, String> {
         let config = &self.sources.config;
-        let parent = self.parent.as_ref().map(|parent| &parent.spec.site);
+        let parent = self.parent.as_ref().map(|parent| &parent.spec.location);
         let mut levels = levels::required(dir, dir, &self.sources)?;
         levels.extend([
             (
@@ -28,18 +28,19 @@ impl TaskBuilder {
             ),
             (self.start.sandbox.unwrap_or_default(), "the call".into()),
             (
-                parent.map(Site::sandbox).unwrap_or_default(),
+                parent.map(Location::sandbox).unwrap_or_default(),
                 "its parent".into(),
             ),
         ]);
         let (level, source) =
             (levels.into_iter().rev().max_by_key(|(level, _)| *level)).unwrap_or_default();
-        let site = match (level, self.host_name()) {
-            (Sandbox::Off, None) => return Ok(Site::Local),
-            (Sandbox::Off, Some(name)) => {
-                config.places.find_host(&name).map(|_| Site::Host(name))?
-            }
-            (level, None) => Site::Sandbox(level),
+        let location = match (level, self.host_name()) {
+            (Sandbox::Off, None) => return Ok(Location::Local),
+            (Sandbox::Off, Some(name)) => config
+                .places
+                .find_host(&name)
+                .map(|_| Location::Host(name))?,
+            (level, None) => Location::Sandbox(level),
             (_, Some(name)) => {
                 return Err(format!(
                     "`sandbox` ({level}, from {source}) cannot be applied on the host {name}. Use only one of the two."
@@ -47,7 +48,7 @@ impl TaskBuilder {
             }
         };
         if self.saved.backend != BackendKind::Pi {
-            let setting = site
+            let setting = location
                 .host()
                 .map_or(format!("`sandbox` ({level}, from {source})"), |name| {
                     format!("`host` ({name})")
@@ -63,6 +64,6 @@ impl TaskBuilder {
                 self.saved.name
             ));
         }
-        Ok(site)
+        Ok(location)
     }
 }

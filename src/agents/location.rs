@@ -24,7 +24,7 @@ impl fmt::Display for Sandbox {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Site {
+pub enum Location {
     #[default]
     Local,
     /// The level is never `Off`.
@@ -33,7 +33,7 @@ pub enum Site {
     Host(String),
 }
 
-impl Site {
+impl Location {
     pub fn is_local(&self) -> bool {
         *self == Self::Local
     }
@@ -78,7 +78,7 @@ impl Agents {
     pub(super) fn has_host_slot(&self, at: usize) -> bool {
         let host_of = |at: &usize| {
             let spec = &self.agents[*at].spec;
-            spec.parent.is_none().then(|| spec.site.host())?
+            spec.parent.is_none().then(|| spec.location.host())?
         };
         let host = host_of(&at);
         let slots = host.and_then(|host| self.limits.host_slots.get(host));
