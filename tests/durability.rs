@@ -163,7 +163,9 @@ fn a_version_1_journal_opens_whole() {
         "Error: Cannot fork",
         "name=\"reviewer\" status=\"stopped\"",
     ];
-    told.iter().for_each(|text| has(&all, text));
+    for text in told.iter() {
+        has(&all, text);
+    }
     rig.call(&term, "TaskRetry", json!({ "id": "reviewer" }));
     let retried = rig.model.agent("reviewer");
     assert_eq!(

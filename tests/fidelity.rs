@@ -84,12 +84,12 @@ impl Pair {
             self.rig
                 .write("project/notes.txt", "one\ntwo words\nthree\n");
             terminal.send("go on\r");
-            replies.iter().for_each(|reply| {
+            for reply in replies.iter() {
                 self.rig.model.main().reply(Reply {
                     prompt_tokens: Some(900),
                     ..reply.clone()
                 })
-            });
+            }
         });
     }
 

@@ -98,7 +98,9 @@ fn two_agents_overlap_one_gets_a_note_and_lands_and_the_other_is_refused_as_a_co
         "b also changed lib.rs",
         "a also changed lib.rs",
     ];
-    rows.iter().for_each(|row| drop(term.wait_for(row)));
+    for row in rows.iter() {
+        drop(term.wait_for(row));
+    }
     press(&term, "d", "3 + fn deux() {}");
     press(&term, "L", "a is still at work");
     a.say("done");

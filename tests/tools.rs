@@ -69,9 +69,9 @@ fn results_are_capped_singly_and_together_and_the_rest_can_be_paged() {
     main.reply(names.iter().fold(Reply::default(), |reply, name| {
         reply.and_call("Agent", task(name, json!({ "run_in_background": false })))
     }));
-    names
-        .iter()
-        .for_each(|name| rig.model.agent(name).say(&report));
+    for name in names.iter() {
+        rig.model.agent(name).say(&report);
+    }
     // The cap of 80,000 covers the lines around the reports too.
     let news = rig.model.main().news();
     assert!(

@@ -79,9 +79,9 @@ fn markdown_thinking_and_tool_boxes_read_the_same_as_in_pi() {
         Reply::say(ANSWER),
     ];
     term.send("compare\r");
-    replies
-        .iter()
-        .for_each(|reply| rig.model.main().reply(reply.clone()));
+    for reply in replies.iter() {
+        rig.model.main().reply(reply.clone());
+    }
     term.wait_for("The end.");
     term.wait_until_idle();
     replies[..5]

@@ -276,7 +276,9 @@ impl Storm {
             assert_eq!(self.rig.run(&format!("agents stop {name}")).0, 0);
         }
         self.harmed.extend(harm.map(|_| name.into()));
-        harm.into_iter().for_each(|harm| self.note(harm));
+        if let Some(harm) = harm {
+            self.note(harm);
+        }
     }
 
     fn disturb(&mut self) {

@@ -48,12 +48,13 @@ fn compare(measure: &str, names: [&'static str; 2], subjects: [Open; 2], is_tran
     let samples = interleave(&subjects, 9, |open| {
         page.go("about:blank");
         usage::settle(&open.rig);
-        let (route, condition) = match is_transcript {
-            true => (format!("agent/{}", open.agent), shows(LAST_WORDS)),
-            false => (
+        let (route, condition) = if is_transcript {
+            (format!("agent/{}", open.agent), shows(LAST_WORDS))
+        } else {
+            (
                 String::new(),
                 "document.querySelector('.lane .tool')".into(),
-            ),
+            )
         };
         page.go(&format!("http://{}/#/{route}", open.web.host));
         vec![when(&page, &condition, "performance.now()")]
@@ -102,12 +103,11 @@ pub fn push() {
             text: text.clone(),
             ..bash("true")
         });
-        let seen = match is_browser {
-            true => when(&page, &shows(&text), "Date.now()"),
-            false => {
-                term.when_shown("", &text);
-                now()
-            }
+        let seen = if is_browser {
+            when(&page, &shows(&text), "Date.now()")
+        } else {
+            term.when_shown("", &text);
+            now()
         };
         vec![seen - sent]
     });

@@ -166,7 +166,9 @@ pub fn under_streams() {
         };
         let turns = SIX.map(|name| one.agent(name));
         usage::settle(&one.rig);
-        turns.iter().for_each(|turn| turn.reply(stream.clone()));
+        for turn in turns.iter() {
+            turn.reply(stream.clone());
+        }
         sleep(Duration::from_millis(500));
         let samples = type_word(&one.term);
         assert!(

@@ -36,9 +36,9 @@ pub fn cat() {
     let running = start();
     for (shape, piece) in [("lines", prose(18) + "\n"), ("one line", prose(18))] {
         let text = piece.repeat(100_000_000 / piece.len());
-        running
-            .iter()
-            .for_each(|one| _ = one.rig.write("large", &text));
+        for one in running.iter() {
+            _ = one.rig.write("large", &text)
+        }
         let samples = interleave(&running, 5, |one| {
             one.term.send("clear\r");
             one.term.wait_without("Finished");

@@ -58,7 +58,9 @@ fn findings_before_a_short_last_message_are_part_of_the_report_and_remarks_are_n
     ];
     for (texts, report) in cases {
         let mut messages = Messages::default();
-        texts.iter().for_each(|text| messages.add(text));
+        for text in &texts {
+            messages.add(text);
+        }
         assert_eq!(messages.report(texts[texts.len() - 1]), report);
     }
 }

@@ -38,7 +38,9 @@ impl Agents {
                 spec.worktree
                     .iter_mut()
                     .for_each(|worktree| worktree.port = port);
-                notes.into_iter().for_each(|note| self.add_notice(at, note));
+                for note in notes {
+                    self.add_notice(at, note);
+                }
                 self.prompt(at, last_error);
             }
             Err(error) => {

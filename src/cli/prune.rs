@@ -7,6 +7,8 @@ use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::{Paths, print, print_json, print_on_stderr, saved};
+use crate::agents::RunStatus;
+use crate::agents::result::AgentResult;
 use crate::git::{Cancel, discard, ownership};
 use crate::platform::process;
 use crate::protocol::control::{Request, ShellRequest};
@@ -71,16 +73,11 @@ fn in_use() -> Result<Vec<PathBuf>> {
                 server.id
             )
         })?;
-        let active = agents
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter(|agent| agent["status"] == "running" || agent["status"] == "queued");
-        paths.extend(
-            active
-                .filter_map(|agent| agent["worktreePath"].as_str())
-                .map(PathBuf::from),
-        );
+        for agent in serde_json::from_value::<Vec<AgentResult>>(agents)? {
+            if matches!(agent.status, RunStatus::Running | RunStatus::Queued) {
+                paths.extend(agent.worktree_path);
+            }
+        }
     }
     Ok(paths)
 }

@@ -138,9 +138,10 @@ fn copy_file(checkout: &Path, worktree: &Path, file: &Path) -> Result<bool> {
     fs::create_dir_all(to.parent().unwrap_or(worktree))?;
     if let Ok(target) = fs::read_link(&from) {
         // An absolute link would let the agent write to the user's checkout.
-        let target = match target.is_absolute() {
-            true => worktree.join(from.canonicalize()?.strip_prefix(checkout)?),
-            false => target,
+        let target = if target.is_absolute() {
+            worktree.join(from.canonicalize()?.strip_prefix(checkout)?)
+        } else {
+            target
         };
         std::os::unix::fs::symlink(target, &to)?;
     } else if from.is_file() {

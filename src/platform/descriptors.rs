@@ -36,8 +36,9 @@ pub fn receive<const N: usize>(socket: &impl AsRawFd) -> io::Result<([u8; N], Ve
     for file in &files {
         fcntl(file, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
     }
-    match message.bytes == N {
-        true => Ok((bytes, files)),
-        false => Err(io::ErrorKind::UnexpectedEof.into()),
+    if message.bytes == N {
+        Ok((bytes, files))
+    } else {
+        Err(io::ErrorKind::UnexpectedEof.into())
     }
 }

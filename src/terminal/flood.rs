@@ -31,7 +31,9 @@ impl Flood {
         let is_text = has_lines && !self.is_in_string && !self.follows_escape && is_plain(bytes);
         if !is_text {
             self.drop_unseen_lines();
-            bytes.iter().for_each(|&byte| self.follow(byte));
+            for &byte in bytes {
+                self.follow(byte);
+            }
         }
         self.bytes.extend_from_slice(bytes);
         if is_text && self.bytes.len() > MAX_BYTES {

@@ -254,7 +254,9 @@ impl Transcript {
                     self.times.remove(at);
                     self.stamps[at..].fill(self.revision);
                 }
-                blocks.into_iter().for_each(|block| self.push(block));
+                for block in blocks {
+                    self.push(block);
+                }
             }
             Update::ToolStarted {
                 id,

@@ -105,7 +105,9 @@ impl Ui {
         }
         let layout = self.lay_out(self.tabs.current(), None, app);
         ended.retain(|id| layout.hidden > 0 && layout.area_of(&Tile::Agent(id.clone())).is_empty());
-        ended.iter().for_each(|id| self.close_pane(id));
+        for id in ended.iter() {
+            self.close_pane(id);
+        }
     }
 
     /// When the screen will next change by itself.
@@ -188,9 +190,9 @@ impl Ui {
             ..screen
         };
         let mut terminals = self.layout.terminals.clone();
-        terminals
-            .iter_mut()
-            .for_each(|(_, area)| *area = area.intersection(uncovered));
+        for (_, area) in terminals.iter_mut() {
+            *area = area.intersection(uncovered);
+        }
         terminals.sort_by_key(|(_, area)| area.x);
         let is_filled = terminals.iter().any(|(_, area)| *area == screen);
         let mut buffer = Buffer::empty(if is_filled { Rect::ZERO } else { screen });

@@ -148,8 +148,9 @@ impl Ui {
         ) {
             (Gesture::Down(Button::Left), Some(border), tile) => {
                 self.drag = Some(Drag::Border(border));
-                tile.into_iter()
-                    .for_each(|(tile, _)| self.focus_tile(tile, app));
+                if let Some((tile, _)) = tile {
+                    self.focus_tile(tile, app);
+                }
             }
             (Gesture::Down(Button::Left), None, Some((tile, area))) => {
                 self.keyboard.drop_pending_answer();

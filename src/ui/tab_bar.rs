@@ -54,12 +54,13 @@ impl Ui {
                 ""
             };
             let text = format!(" {} {name} ", index + 1);
-            match index == self.tabs.current_index() {
-                true => vec![self.theme.span("accent", text + mark).bold().reversed()],
-                false => vec![
+            if index == self.tabs.current_index() {
+                vec![self.theme.span("accent", text + mark).bold().reversed()]
+            } else {
+                vec![
                     self.theme.span("muted", text),
                     self.theme.span("warning", mark).bold(),
-                ],
+                ]
             }
         };
         self.tabs.all().iter().enumerate().map(label).collect()

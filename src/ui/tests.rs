@@ -124,13 +124,13 @@ fn scene() -> Scene {
                 "Found **two**:\n\n| File | Line |\n|---|---|\n| pay.ts | 12 |".into(),
             )),
         ];
-        changes.into_iter().for_each(|change| {
+        for change in changes {
             scene
                 .transcripts
                 .entry(id.clone())
                 .or_default()
                 .apply(change)
-        });
+        }
         if number == 4 {
             scene.agents.handle(
                 Event::Report(AgentId::new("00000001"), Report::Settled(Ok(()))),

@@ -76,9 +76,10 @@ async fn idle(pages: &Pages) {
         if pages.is_any_open() {
             last_used = Instant::now();
         }
-        let limit = match is_any_server_running() {
-            true => IDLE_WITH_SERVERS,
-            false => IDLE_WITHOUT_SERVERS,
+        let limit = if is_any_server_running() {
+            IDLE_WITH_SERVERS
+        } else {
+            IDLE_WITHOUT_SERVERS
         };
         if last_used.elapsed() > limit {
             return;

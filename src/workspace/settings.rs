@@ -110,9 +110,10 @@ fn decision(project: &Project, sources: &Sources) -> Option<bool> {
             .remove(&project.dir)
             .filter(|answer| answer.commands == project.commands())
     };
-    let in_pi = match sources.cwd.starts_with(&project.dir) {
-        true => trust::in_pi(sources, &project.dir),
-        false => trust::saved_with_pi(&sources.agent_dir, &project.dir),
+    let in_pi = if sources.cwd.starts_with(&project.dir) {
+        trust::in_pi(sources, &project.dir)
+    } else {
+        trust::saved_with_pi(&sources.agent_dir, &project.dir)
     };
     in_pi.or_else(|| Some(answer()?.trusted))
 }

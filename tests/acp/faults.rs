@@ -14,7 +14,9 @@ fn an_agent_that_cannot_start_or_that_crashes_fails_with_the_cause_and_leaves_no
     ] {
         let result = run(&rig, &term, backend, json!({}));
         has(&result, "failed");
-        causes.iter().for_each(|cause| has(&result, cause));
+        for cause in causes.iter() {
+            has(&result, cause);
+        }
         rig.wait_until_gone("stand-in.ts");
     }
     rig.wait_until_gone("sleep 611");

@@ -80,9 +80,9 @@ fn on_a_full_disk_agents_go_on_and_all_is_recorded_once_there_is_room() {
     rig.model.agent("one").say("the report");
     has(rig.model.main().finish(&term), "status=\"done\"");
 
-    writers
-        .iter()
-        .for_each(|pid| limit_files(&rig, *pid, "unlimited"));
+    for pid in writers.iter() {
+        limit_files(&rig, *pid, "unlimited");
+    }
     for (file, before) in files.iter().zip(before) {
         let after = wait_until_written(file, "the report");
         assert!(after.starts_with(&before), "{after}");
@@ -217,9 +217,9 @@ fn the_log_that_doctor_names_is_capped_and_has_no_prompts_or_keys() {
     let text = fs::read_to_string(&log).unwrap();
     has(&text, "a run has ended");
     has(&text, "failed");
-    ["secret", "made-up", "old line"]
-        .iter()
-        .for_each(|private| lacks(&text, private));
+    for private in ["secret", "made-up", "old line"].iter() {
+        lacks(&text, private);
+    }
     assert_eq!(log.metadata().unwrap().permissions().mode() & 0o777, 0o600);
     assert!(log.with_extension("old.log").metadata().unwrap().len() <= 1 << 20);
 }

@@ -45,9 +45,9 @@ fn a_run_that_recovers_shows_each_retry_and_is_done() {
 fn a_run_whose_retries_run_out_fails_with_the_last_error() {
     let (rig, _term) = watched();
     let [limited, broken, cut] = faults();
-    [cut, broken.clone(), broken, limited]
-        .into_iter()
-        .for_each(|fault| rig.model.agent("one").reply(fault));
+    for fault in [cut, broken.clone(), broken, limited] {
+        rig.model.agent("one").reply(fault);
+    }
     let news = rig.model.main().news();
     has(&news, "status=\"failed\"");
     has(&news, "slow down");

@@ -51,16 +51,16 @@ fn crash_on_the_way(background: bool, event: &str) {
 
 #[test]
 fn a_background_result_arrives_once_after_a_crash_before_or_after_pi_has_stored_it() {
-    ["agent_start", "message_end", "context"]
-        .into_iter()
-        .for_each(|event| crash_on_the_way(true, event));
+    for event in ["agent_start", "message_end", "context"] {
+        crash_on_the_way(true, event);
+    }
 }
 
 #[test]
 fn a_foreground_result_arrives_once_after_a_crash_before_or_after_pi_has_stored_it() {
-    ["tool_result", "message_end", "context"]
-        .into_iter()
-        .for_each(|event| crash_on_the_way(false, event));
+    for event in ["tool_result", "message_end", "context"] {
+        crash_on_the_way(false, event);
+    }
 }
 
 /// What `/fork` and `/tree` do once the first prompt has been picked.
@@ -175,9 +175,9 @@ fn results_that_meet_a_slow_extension_at_the_end_of_a_turn_arrive_once() {
     );
     rig.model.main().reply(bash("true"));
     let heard = rig.model.main().heard();
-    agents
-        .iter()
-        .for_each(|(name, _)| once(&heard, &format!("report of {name}")));
+    for (name, _) in agents.iter() {
+        once(&heard, &format!("report of {name}"));
+    }
 }
 
 #[test]

@@ -18,7 +18,9 @@ fn while_all_are_watched_a_running_agent_takes_the_place_of_one_that_has_ended()
     rig.delegate(&term, &["a", "b"]);
     let first = [rig.model.agent("a"), rig.model.agent("b")];
     command(&term, "aa", "watching all");
-    first.iter().for_each(|turn| turn.say("done"));
+    for turn in first.iter() {
+        turn.say("done");
+    }
     term.wait_for("2/2 completed");
     rig.delegate(&term, &["c", "d"]);
     let second = [rig.model.agent("c"), rig.model.agent("d")];
@@ -27,7 +29,9 @@ fn while_all_are_watched_a_running_agent_takes_the_place_of_one_that_has_ended()
     });
     lacks(&screen, "hidden");
     has(&screen, "4 agents, $0.0");
-    second.iter().for_each(|turn| turn.say("done"));
+    for turn in second.iter() {
+        turn.say("done");
+    }
     term.wait_for("2/2 completed");
 
     command(&term, &format!("X{PREFIX}aD"), "Dismiss 4 ended agents?");

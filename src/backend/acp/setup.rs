@@ -178,9 +178,10 @@ impl Setup {
         let offered = if text.is_empty() { &None } else { offered };
         let prompt = offered.as_ref().map(|offer| {
             let can_replace = (offer.mode.as_ref()).is_some_and(|mode| mode.override_.is_some());
-            let mode = match can_replace && custom_prompt.is_some() {
-                true => SystemPromptMode::Override,
-                false => SystemPromptMode::Append,
+            let mode = if can_replace && custom_prompt.is_some() {
+                SystemPromptMode::Override
+            } else {
+                SystemPromptMode::Append
             };
             SystemPrompt::new(vec![text.as_str().into()]).mode(mode)
         });

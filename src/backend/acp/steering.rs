@@ -15,9 +15,10 @@ pub struct Steering {
 
 /// An agent takes text that starts with `/` for one of its commands.
 pub fn as_prompt(text: &str) -> Vec<ContentBlock> {
-    match text.trim_start().starts_with('/') {
-        true => vec![format!("Message: {text}").into()],
-        false => vec![text.into()],
+    if text.trim_start().starts_with('/') {
+        vec![format!("Message: {text}").into()]
+    } else {
+        vec![text.into()]
     }
 }
 

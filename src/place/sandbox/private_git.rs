@@ -257,9 +257,10 @@ impl PrivateGit {
         };
         let args = [&self.root, common, own, branch].map(String::as_str);
         let archive = connection.script(SAVE, &args, None, stop)?;
-        let saved = match archive.is_empty() {
-            true => archive,
-            false => [tip.as_bytes(), b"\n", &archive].concat(),
+        let saved = if archive.is_empty() {
+            archive
+        } else {
+            [tip.as_bytes(), b"\n", &archive].concat()
         };
         dirs::replace(&self.local.checkout.git_dir.join(SAVED), &saved)
     }

@@ -24,9 +24,9 @@ impl Screen {
 
     /// Gives the client what Pi left on its normal screen, and the warnings that Pi could not show.
     pub async fn exit(mut self, code: u8, warnings: &[String], launch: &Launch) {
-        warnings
-            .iter()
-            .for_each(|warning| self.add_exit_message(warning));
+        for warning in warnings.iter() {
+            self.add_exit_message(warning);
+        }
         let text = exit_text::from_pi(
             self.terminals.pi.emulator.normal_screen(),
             launch.resume_with.as_deref(),

@@ -322,8 +322,9 @@ impl Screen {
                 let text = self
                     .attention
                     .update(app.agents, self.ui.is_window_unfocused());
-                text.into_iter()
-                    .for_each(|text| self.notify_user(&text, app.config));
+                if let Some(text) = text {
+                    self.notify_user(&text, app.config);
+                }
             }
             Notice::ToPi(_)
             | Notice::Warning(_)

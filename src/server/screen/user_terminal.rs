@@ -141,9 +141,10 @@ impl UserTerminal {
         }
         self.uncounted_bytes += out.len();
         let is_relaying = self.in_flight.iter().any(|sent| sent.is_relayed);
-        let written = match is_relaying {
-            true => 0,
-            false => self.shortcuts.write(&out),
+        let written = if is_relaying {
+            0
+        } else {
+            self.shortcuts.write(&out)
         };
         let is_relayed = written < out.len();
         let needs_answer =

@@ -54,7 +54,7 @@ pub enum SessionMessage {
     CatalogLoaded(Box<saved_agents::Loaded>),
     FolderRead(Box<requests::FolderRead>),
     /// A job's result names its conversation, so that a late one is recognised.
-    Conversation(ConversationId, ConversationMessage),
+    Conversation(ConversationId, Box<ConversationMessage>),
 }
 
 impl From<SessionMessage> for Message {
@@ -124,9 +124,9 @@ impl Session {
             }
             SessionMessage::CatalogLoaded(loaded) => self.saved_agents.loaded(*loaded, cx),
             SessionMessage::FolderRead(read) => self.folder_read(*read, cx),
-            SessionMessage::Conversation(id, message) => {
-                self.with(cx, |conversation, cx| conversation.receive(id, message, cx))
-            }
+            SessionMessage::Conversation(id, message) => self.with(cx, |conversation, cx| {
+                conversation.receive(id, *message, cx)
+            }),
         }
     }
 
@@ -252,9 +252,10 @@ impl Session {
             self.disconnected(connection, cx);
         }
         let reason = self.pi.exited(status, cx);
-        match self.is_only_preparing() {
-            true => format!("{reason} An agent is still being prepared."),
-            false => reason,
+        if self.is_only_preparing() {
+            format!("{reason} An agent is still being prepared.")
+        } else {
+            reason
         }
     }
 

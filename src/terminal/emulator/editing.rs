@@ -63,12 +63,13 @@ impl Emulator {
         }
         let (cursor, skipped) = (self.cursor(), count.unsigned_abs() as usize - 1);
         let stops = self.editing.tab_stops();
-        let column = match count < 0 {
-            true => *stops.range(..cursor.x).nth_back(skipped).unwrap_or(&0),
-            false => *stops
+        let column = if count < 0 {
+            *stops.range(..cursor.x).nth_back(skipped).unwrap_or(&0)
+        } else {
+            *stops
                 .range(cursor.x + 1..)
                 .nth(skipped)
-                .unwrap_or(&MAX_TAB_COLUMN),
+                .unwrap_or(&MAX_TAB_COLUMN)
         };
         self.grid().move_to(cursor.y, column);
     }

@@ -250,9 +250,9 @@ impl Emulator {
             }
             _ => None,
         };
-        forward
-            .into_iter()
-            .for_each(|body| self.forward(kind, &body, bell));
+        if let Some(body) = forward {
+            self.forward(kind, &body, bell);
+        }
     }
 
     fn forward(&mut self, kind: u8, body: &str, bell: bool) {

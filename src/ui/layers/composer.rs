@@ -117,12 +117,13 @@ impl Layer for Composer {
         } else {
             "tab"
         };
-        let (hints, placeholder) = match task.is_editing_model {
-            true => (
+        let (hints, placeholder) = if task.is_editing_model {
+            (
                 vec![("enter", "back to the task")],
                 "Its model, such as provider/model. Leave it empty for the usual one",
-            ),
-            false => (
+            )
+        } else {
+            (
                 vec![
                     ("enter", "start"),
                     (MODEL_KEY, "model"),
@@ -131,7 +132,7 @@ impl Layer for Composer {
                     ("esc", "back"),
                 ],
                 "Its task. The agent cannot see your conversation",
-            ),
+            )
         };
         let hints = theme.hints(&hints, area.width);
         text::draw([&Row::from(hints)], text::last_row(area), buffer);

@@ -248,9 +248,10 @@ impl Acp {
 
     fn hold(&mut self, text: String, when: When) {
         if self.steering.is_empty() && when == When::NextStep {
-            let time = match self.setup.takes_steers() {
-                true => "after its next tool call, or when its turn ends",
-                false => "only when its turn ends. Interrupt it to have it read at once",
+            let time = if self.setup.takes_steers() {
+                "after its next tool call, or when its turn ends"
+            } else {
+                "only when its turn ends. Interrupt it to have it read at once"
             };
             let notice = format!("{} reads a message {time}.", self.setup.name());
             self.out.notice(Tone::Info, notice);

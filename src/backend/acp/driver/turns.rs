@@ -52,9 +52,10 @@ impl Acp {
         };
         turn.calls_since_step += u32::from(has_call_ended);
         // Once the budget is used up, a call is cancelled as soon as it is announced.
-        let is_step = match self.stream.has_open_calls() {
-            true => self.is_exhausted || turn.calls_since_step >= MAX_CALLS_IN_A_STEP,
-            false => has_call_ended,
+        let is_step = if self.stream.has_open_calls() {
+            self.is_exhausted || turn.calls_since_step >= MAX_CALLS_IN_A_STEP
+        } else {
+            has_call_ended
         };
         if !is_step || turn.is_cancelled {
             return;

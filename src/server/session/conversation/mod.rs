@@ -49,13 +49,13 @@ impl ConversationId {
     }
 
     pub fn message(self, message: impl Into<ConversationMessage>) -> Message {
-        SessionMessage::Conversation(self, message.into()).into()
+        SessionMessage::Conversation(self, Box::new(message.into())).into()
     }
 }
 
 /// The results of a conversation's jobs.
 pub enum ConversationMessage {
-    Core(Box<Event>),
+    Core(Event),
     Preparing(RequestId, Result<Preparation, Error>),
     RaceBaseRead(RequestId, Result<String, Error>),
     SpareSourcesChecked(Option<String>),
@@ -78,7 +78,7 @@ pub enum ConversationMessage {
 
 impl From<Event> for ConversationMessage {
     fn from(event: Event) -> Self {
-        Self::Core(Box::new(event))
+        Self::Core(event)
     }
 }
 
@@ -318,7 +318,7 @@ impl Conversation {
                 );
                 cx.pending.finish(request, sent.map(|()| Response::Done));
             }
-            Job::Core(event) => self.feed(*event, cx),
+            Job::Core(event) => self.feed(event, cx),
             Job::RaceBaseRead(race, base) => {
                 for (request, start) in self.starts.entries(race, base, cx) {
                     self.handle(Requester::user(request), Ok(AgentRequest::Start(start)), cx);

@@ -158,10 +158,13 @@ impl Drawer {
             (Some(Command::Background), _) if app.agents.waiting_for(agent).next().is_some() => {
                 Response::Handled(vec![AgentAction::Background.on(&id).into()])
             }
-            (Some(Command::Move(direction)), _) => match self.step(direction.sign(), app) {
-                false if direction == Direction::Up => Response::CLOSE,
-                _ => Response::HANDLED,
-            },
+            (Some(Command::Move(direction)), _) => {
+                if !self.step(direction.sign(), app) && direction == Direction::Up {
+                    Response::CLOSE
+                } else {
+                    Response::HANDLED
+                }
+            }
             (_, Some(page @ (KeyCode::PageUp | KeyCode::PageDown))) => {
                 self.step(if page == KeyCode::PageUp { -10 } else { 10 }, app);
                 Response::HANDLED

@@ -41,9 +41,10 @@ impl DiffView {
             return None;
         }
         let (path, since) = (self.path.clone(), self.since.clone());
-        Some(match std::mem::take(&mut self.is_list_stale) {
-            true => ReviewRequest::Load { path, since },
-            false => ReviewRequest::LoadFile { path, since },
+        Some(if std::mem::take(&mut self.is_list_stale) {
+            ReviewRequest::Load { path, since }
+        } else {
+            ReviewRequest::LoadFile { path, since }
         })
     }
 

@@ -102,9 +102,9 @@ impl Question {
                 mut plan,
                 unverified,
             } => {
-                message
-                    .into_iter()
-                    .for_each(|message| plan.set_message(message.clone()));
+                if let Some(message) = message {
+                    plan.set_message(message.clone());
+                }
                 landing(&plan, unverified)
             }
             OperationResult::Landed { summary, .. } if users_part.is_some() => {
@@ -295,9 +295,10 @@ fn removal(
 }
 
 fn discard(at_risk: &AtRisk, keeps_branch: bool) -> Question {
-    let asked = match keeps_branch {
-        true => "Remove the worktree? The branch is kept, because it was there before the agent.",
-        false => "Remove the worktree and its branch?",
+    let asked = if keeps_branch {
+        "Remove the worktree? The branch is kept, because it was there before the agent."
+    } else {
+        "Remove the worktree and its branch?"
     };
     let question = Question::new("accent", format!("{asked} {IGNORED_FILES}"))
         .list("warning", &at_risk.uncommitted, |paths| {

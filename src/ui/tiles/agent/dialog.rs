@@ -229,9 +229,10 @@ impl DialogView {
         self.scrolled = self.scrolled.min(question.len().saturating_sub(room));
         self.room = room;
         let key = |command| keys.key("question", command);
-        let choose = match rows_before(options.len()) > max_rows {
-            true => format!("choose from {}", options.len()),
-            false => "choose".into(),
+        let choose = if rows_before(options.len()) > max_rows {
+            format!("choose from {}", options.len())
+        } else {
+            "choose".into()
         };
         let hints = [
             (question.len() > room).then(|| {

@@ -108,9 +108,10 @@ impl Pane {
 
     /// Takes the text from the user's editor. What they have typed here since it opened on `before` is kept.
     pub fn draft_edited(&mut self, before: &str, text: &str) {
-        match self.draft.text() == before {
-            true => self.set_draft(text),
-            false => self.recall(vec![text.into()]),
+        if self.draft.text() == before {
+            self.set_draft(text)
+        } else {
+            self.recall(vec![text.into()])
         }
     }
 
@@ -303,9 +304,10 @@ impl Pane {
                 theme,
             ),
         }
-        match self.completion.follow(&self.draft) {
-            true => PaneResponse::Act(AgentAction::Files.on(&id).into()),
-            false => PaneResponse::Handled,
+        if self.completion.follow(&self.draft) {
+            PaneResponse::Act(AgentAction::Files.on(&id).into())
+        } else {
+            PaneResponse::Handled
         }
     }
 

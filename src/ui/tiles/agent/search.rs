@@ -63,9 +63,9 @@ impl Search {
                     .zip(&query)
                     .all(|(&at, wanted)| buffer[at].symbol().to_lowercase() == *wanted)
                 {
-                    window
-                        .iter()
-                        .for_each(|&at| buffer[at].modifier.insert(Modifier::REVERSED));
+                    for &at in window {
+                        buffer[at].modifier.insert(Modifier::REVERSED);
+                    }
                 }
             }
         }

@@ -65,9 +65,10 @@ pub fn render(block: &Block, piece: &Piece, format: Format, theme: &Theme) -> Ve
             tokens_before,
         } => {
             let before = format!("Compacted from {} tokens", figures::tokens(*tokens_before));
-            let body = match format.expanded {
-                true => format!("**{before}**\n\n{summary}"),
-                false => format!("{before} ({} to expand)", theme.key_for("app.tools.expand")),
+            let body = if format.expanded {
+                format!("**{before}**\n\n{summary}")
+            } else {
+                format!("{before} ({} to expand)", theme.key_for("app.tools.expand"))
             };
             let label = vec![
                 Line::from(theme.span("customMessageLabel", "[compaction]").bold()),

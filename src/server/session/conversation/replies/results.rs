@@ -65,9 +65,10 @@ impl Results {
         let options = self.calls.remove(&request).unwrap_or_default();
         self.calls.retain(|request, _| cx.pending.is_open(*request));
         let sharing = 1 + self.calls.values().filter(|call| !call.is_uncapped).count();
-        let cap = match options.is_uncapped {
-            true => usize::MAX,
-            false => (self.room() / sharing).saturating_sub(LEFT_OUT_NOTE_CHARS),
+        let cap = if options.is_uncapped {
+            usize::MAX
+        } else {
+            (self.room() / sharing).saturating_sub(LEFT_OUT_NOTE_CHARS)
         };
         let offset = options.offset.unwrap_or(0);
         let mut runs: Vec<_> = ids.iter().filter_map(|id| agents.run(id)).collect();
