@@ -5,20 +5,6 @@
  */
 export type Addressee = { name: string, description: string, isSaved: boolean, isDismissed: boolean, };
 
-export type Answer = {
-/**
- * For the model.
- */
-text: string,
-/**
- * For scripts.
- */
-structured: import('@earendil-works/pi-ai').JsonValue, reports: Array<ResultRow>,
-/**
- * Delivery ids that count once this answer is in the session.
- */
-delivers: Array<string>, };
-
 export type ApiKey = { provider: string, key: string, };
 
 /**
@@ -99,10 +85,18 @@ source: string, fromProject: boolean, };
  */
 export type FinishedCall = { name: string, args: JsonValue, output: string, details: JsonValue, failed: boolean, expanded: boolean, width: number, };
 
+export type ImageSettings = { maxColumns: number,
+/**
+ * In pixels.
+ */
+cellWidth: number, cellHeight: number, };
+
+export type JsonValue = unknown;
+
 /**
  * How the parent Pi runs, and so how its children must.
  */
-export type Host = { command: Array<string>,
+export type MainPi = { command: Array<string>,
 /**
  * The parent's flags that children inherit.
  */
@@ -119,14 +113,6 @@ restart: Array<string>, excludedTools: Array<string>, agentDir?: string, apiKey?
  * `None` unless it has loaded something of a trusted project's.
  */
 project?: Project, };
-
-export type ImageSettings = { maxColumns: number,
-/**
- * In pixels.
- */
-cellWidth: number, cellHeight: number, };
-
-export type JsonValue = unknown;
 
 /**
  * A prompt that started with `@name`.
@@ -155,17 +141,7 @@ env: { [key in string]: string }, shell?: string | null, timeout?: number | null
 /**
  * An operation gets lines of `Data` in base64, and then one of the others.
  */
-export type OperationReply = { "data": string } | { "outcome": Outcome } | { "error": string };
-
-export type Outcome = { exitCode: number | null, timedOut: boolean,
-/**
- * The MIME type of a file that was read, if it is an image.
- */
-image: string | null,
-/**
- * What the path is, after an operation that reads it.
- */
-entry: Entry | null, };
+export type OperationReply = { "data": string } | { "outcome": ToolResult } | { "error": string };
 
 /**
  * `refusal` is the reason to block the call, unless there is a `question` and the user says yes to it.
@@ -236,7 +212,7 @@ models: Array<string>, };
 
 export type QuestionTool = { name: string, description: string, inputSchema: import('./schema.ts').Schema, };
 
-export type Request = { "type": "open", session: PiSession, host: Host, delivered: Array<string>, } | { "type": "close", quitting: boolean, } | { "type": "isSessionLocked", file: string, } | { "type": "countActiveRuns" } | { "type": "waitForAgents" } | { "type": "call", tool: string, args: JsonValue, context: CallContext, } | { "type": "collect", delivered: Array<string>, } | { "type": "command", args: string, available: Available, } | { "type": "catalog", trust?: boolean | null, tools: Array<string>, } | { "type": "trust", trusted: boolean, } | { "type": "trustCommands", question: ProjectCommands, trusted: boolean, } | { "type": "addressees" } | { "type": "mention" } & Mention | { "type": "mode", name: string, context?: CallContext | null, };
+export type Request = { "type": "open", session: PiSession, host: MainPi, delivered: Array<string>, } | { "type": "close", quitting: boolean, } | { "type": "isSessionLocked", file: string, } | { "type": "countActiveRuns" } | { "type": "waitForAgents" } | { "type": "call", tool: string, args: JsonValue, context: CallContext, } | { "type": "collect", delivered: Array<string>, } | { "type": "command", args: string, available: Available, } | { "type": "catalog", trust?: boolean | null, tools: Array<string>, } | { "type": "trust", trusted: boolean, } | { "type": "trustCommands", question: ProjectCommands, trusted: boolean, } | { "type": "addressees" } | { "type": "mention" } & Mention | { "type": "mode", name: string, context?: CallContext | null, };
 
 export type ResultBatch = { messages: Array<ResultMessage>, wake: boolean, usages: Array<RunUsage>, };
 
@@ -316,6 +292,30 @@ export type ToExtension = { "type": "progress", id: number, progress: Progress, 
  * The user is at this screen, so Pi may first ask whether to trust the project.
  */
 mayAsk: boolean, } | { "type": "draw", key: string, call: FinishedCall, } | { "type": "convertImage", image: number, mimeType: string, data: string, } | { "type": "reattach", environment: { [key in string]: string | null }, } | { "type": "warn", message: string, };
+
+export type ToolReply = {
+/**
+ * For the model.
+ */
+text: string,
+/**
+ * For scripts.
+ */
+structured: import('@earendil-works/pi-ai').JsonValue, reports: Array<ResultRow>,
+/**
+ * Delivery ids that count once this answer is in the session.
+ */
+delivers: Array<string>, };
+
+export type ToolResult = { exitCode: number | null, timedOut: boolean,
+/**
+ * The MIME type of a file that was read, if it is an image.
+ */
+image: string | null,
+/**
+ * What the path is, after an operation that reads it.
+ */
+entry: Entry | null, };
 
 export type Unanswered = { extension: string, tool: string, cause: Cause, };
 

@@ -12,11 +12,13 @@ type AgentId = string;
 
 type Call = { key: number, from: number, until: number | null, state: ToolState, line: string, };
 
+type ChangeState = { "landed": { into: string, } } | { "discarded": { kept_as: string | null, } };
+
 type Changes = { added: number, removed: number, files: number, };
 
 type Choice = { "confirmed": boolean } | { "value": string } | "declined";
 
-type Details = { role: string, tools: string, directory: string, worktree: string | null, branch: string | null, work: Fate | null, verification: Verification | null, runs: Array<RunDetails>, };
+type Details = { role: string, tools: string, directory: string, worktree: string | null, branch: string | null, work: ChangeState | null, verification: Verification | null, runs: Array<RunDetails>, };
 
 /**
  * A question from an agent to the user.
@@ -86,8 +88,6 @@ replacesFrom: number | null,
  */
 hasMore: boolean, };
 
-type Fate = { "landed": { into: string, } } | { "discarded": { kept_as: string | null, } };
-
 type FateKind = "landed" | "discarded";
 
 type FeedUpdate = { "type": "servers", servers: Array<Server>, } | { "type": "rows", server: string, now: number, whole: boolean, rows: Row[], } | { "type": "problem", server: string, text: string, };
@@ -125,7 +125,7 @@ pending?: Array<string>, changes?: Changes | null, verify?: VerifyState | null,
 /**
  * Such as `sandboxed` or `on box`.
  */
-site?: string | null, work?: FateKind | null, runs: Array<RunTimes>, version: Version, };
+location?: string | null, work?: FateKind | null, runs: Array<RunTimes>, version: Version, };
 
 type RunDetails = { status: RunStatus, task: string, model: string, thinking: string, attempts: number, toolUses: number, contextTokens: number, usage: Usage, cost: number | null, error: string | null, notes: Array<string>, result: Array<Mark>, };
 

@@ -2,7 +2,7 @@
 
 import { connect } from "node:net";
 import { createInterface } from "node:readline";
-import type { Operation, OperationReply, ToolResult, Place } from "../generated.ts";
+import type { Operation, OperationReply, Place, ToolResult } from "../generated.ts";
 
 export function perform(
   place: Place,

@@ -1,7 +1,7 @@
 /** The private channel to the server. Each request is an input dialog with a reserved title, and is never shown. */
 
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { ToolReply, ChildRequest, Permission, Setup, Verdict } from "../generated.ts";
+import type { ChildRequest, Permission, Setup, ToolReply, Verdict } from "../generated.ts";
 import type { Fields } from "../parent/protocol.ts";
 
 export const CHANNEL = "pi-agents-tui:channel";

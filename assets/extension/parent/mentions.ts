@@ -4,7 +4,6 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { AutocompleteItem, AutocompleteProvider } from "@earendil-works/pi-tui";
-import type { Addressee } from "../generated.ts";
 import { readCatalog } from "./catalog.ts";
 import type { Link } from "./link.ts";
 import { sanitize } from "./rows.ts";

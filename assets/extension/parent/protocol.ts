@@ -2,13 +2,13 @@
 
 import type {
   Addressee,
-  ToolReply,
   Catalog,
   Mode,
   ResultBatch,
   ScreenEvent,
   SessionEvent,
   ToExtension,
+  ToolReply,
 } from "../generated.ts";
 
 /** The fields of the request of type `K`, without the type. */
