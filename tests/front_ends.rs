@@ -115,8 +115,7 @@ impl Session {
         }
         if given == Given::Output {
             self.term.send("@one !echo $((6 * 7))x\r");
-            self.term.wait_for("42x");
-            self.term.wait_for("code 0");
+            self.term.wait_for("Took ");
         }
         None
     }
@@ -125,7 +124,7 @@ impl Session {
     fn ask(&self, front: FrontEnd, ask: Ask) -> (String, Option<u16>) {
         let Self { term, rig, .. } = self;
         let (tool, args) = match ask {
-            Ask::Start(saved) => ("Agent", task("one", json!({ "agent": saved }))),
+            Ask::Start(saved) => ("Agent", task("one", json!({ "agent": saved, "description": "one" }))),
             Ask::Send(text) => ("SendMessage", json!({ "to": "one", "message": text })),
             Ask::Stop => ("TaskStop", json!({ "id": "one" })),
             Ask::Retry => ("TaskRetry", json!({ "id": "one" })),

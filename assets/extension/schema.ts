@@ -42,7 +42,8 @@ export function withoutBlanks(args: unknown, schema: Schema): unknown {
   if (typeof args !== "object" || args === null || !schema.properties) return args;
   const isBlank = (key: string, value: unknown): boolean =>
     value === null ||
-    (typeof value === "string" && value.trim() === "") ||
+    // The server refuses an empty message, in the same words for every caller.
+    (typeof value === "string" && value.trim() === "" && key !== "message") ||
     (JSON.stringify(value) === "{}" && schema.properties?.[key]?.type !== "object");
   const given = Object.entries(args).filter(([key, value]) => !isBlank(key, value));
   return Object.fromEntries(given.map(([key, value]) => [key, withoutBlanks(value, schema.properties?.[key] ?? {})]));

@@ -356,7 +356,7 @@ fn a_follow_up_finishes_a_conflict_with_rerere_and_with_an_ignore_file_that_list
     );
     let _term = rig.launch(&[]);
     start(&rig, "one", SANDBOXED);
-    let mut agent = playing(&rig, "one");
+    let agent = playing(&rig, "one");
     rig.sh("project", "echo user >> a.txt; git commit -qam user");
     agent.finish();
     let mut agent = follow_up(&rig, "one");
