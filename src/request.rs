@@ -53,10 +53,8 @@ pub enum AgentAction {
     },
     /// Starts a fresh agent on the same task.
     Retry,
-    Answer {
-        dialog: String,
-        choice: Choice,
-    },
+    /// Answers the dialog with this id.
+    Answer(String, Choice),
     /// Ends the user's command in the pane, or else the agent's current step.
     Interrupt,
     /// Takes back the messages that the agent has not read.
@@ -89,18 +87,19 @@ pub enum PaneCommand {
 
 #[derive(Debug)]
 pub enum ReviewRequest {
-    /// The list of files, and the lines of this one. `since` is a git tree to compare with.
-    Load {
-        path: String,
-        since: Option<String>,
-    },
-    /// Like `Load`, where the list of files need not be read again.
-    LoadFile {
-        path: String,
-        since: Option<String>,
-    },
+    Load(WantedDiff),
     SendNotes(String),
     Perform(Operation),
+}
+
+/// The list of files, and the lines of the one at `path`.
+#[derive(Debug)]
+pub struct WantedDiff {
+    pub path: String,
+    /// A git tree to compare with.
+    pub since: Option<String>,
+    /// The list need not be read again.
+    pub keeps_list: bool,
 }
 
 /// As it is typed.
@@ -135,16 +134,9 @@ impl AgentRequest {
     pub fn from_tool(tool: &str, args: Value) -> Result<Self, Error> {
         Ok(match Call::parse(tool, args).map_err(Error::invalid)? {
             Call::Agent(start) => Self::Start(start),
-            Call::SendMessage { to, message, wait } => {
+            Call::SendMessage { to, text, wait } => {
                 let when = When::NextStep;
-                Self::To(
-                    to,
-                    AgentAction::Send {
-                        text: message,
-                        when,
-                        wait,
-                    },
-                )
+                Self::To(to, AgentAction::Send { text, when, wait })
             }
             Call::TaskStop { id } => Self::Stop(vec![id], None),
             Call::TaskRetry { id } => Self::To(id, AgentAction::Retry),
@@ -178,19 +170,14 @@ impl AgentRequest {
             ShellRequest::Log(agent) => Self::To(agent, AgentAction::Log),
             ShellRequest::Race { entries, prompt } => Self::Race { entries, prompt },
             ShellRequest::Diff(agent) => Self::To(agent, AgentAction::Patch),
-            ShellRequest::Land {
-                agent,
-                squash,
-                message,
-                force,
-            } => Self::To(
-                agent,
-                perform(Operation::LandAtOnce {
-                    squash,
-                    message,
-                    force,
-                }),
-            ),
+            ShellRequest::Land(landing) => {
+                let at_once = Operation::LandAtOnce {
+                    squash: landing.squash,
+                    message: landing.message,
+                    force: landing.force,
+                };
+                Self::To(landing.agent, perform(at_once))
+            }
             ShellRequest::Discard(agent) => Self::To(agent, perform(Operation::Discard)),
             ShellRequest::Path(agent) => Self::To(agent, AgentAction::Path),
         })
@@ -207,9 +194,7 @@ impl AgentRequest {
             PageAction::FollowUp { text } => AgentAction::send(text, When::AfterRun).on(&agent),
             PageAction::Stop { run } => Self::Stop(vec![agent.to_string()], Some(run)),
             PageAction::Retry => AgentAction::Retry.on(&agent),
-            PageAction::Answer { dialog, choice } => {
-                AgentAction::Answer { dialog, choice }.on(&agent)
-            }
+            PageAction::Answer { dialog, choice } => AgentAction::Answer(dialog, choice).on(&agent),
         }
     }
 }

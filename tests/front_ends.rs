@@ -22,6 +22,8 @@ enum Given {
     Running,
     Done,
     Stopped,
+    /// It waits for the answer to a question.
+    Asking,
     /// It is done, and the user has run a `!` command in its pane.
     Output,
 }
@@ -40,7 +42,7 @@ enum Then {
     /// The model of `one` is told all of these.
     Hears(&'static [&'static str]),
     Status(&'static str),
-    /// The error, and the HTTP status of its kind.
+    /// The error, and the HTTP status of its kind. Typed text comes back.
     Fails(&'static str, u16),
 }
 
@@ -55,6 +57,9 @@ const CASES: &[(Given, Ask, Then, &[FrontEnd])] = &[
     (Given::Output, Ask::Send("fix that"), Then::Hears(&["42x", "fix that"]), &[Keys, Shell, Page, Mention]),
     (Given::Done, Ask::Send(""), Then::Fails("The message is empty.", 400), &[Shell, Page, Model, Parent]),
     (Given::Missing, Ask::Send("hello"), Then::Fails("no agent \"one\"", 404), &[Shell, Page, Model, Parent]),
+    (Given::Asking, Ask::Send("the fast ones"), Then::Hears(&["answered: the fast ones"]), &[Keys, Shell, Mention]),
+    (Given::Done, Ask::Send("/thinking hard"), Then::Fails("minimal", 400), &[Keys, Mention]),
+    (Given::Done, Ask::Send("/model nonesuch"), Then::Fails("is not available", 400), &[Keys, Mention]),
     (Given::Running, Ask::Stop, Then::Status("stopped"), &[Keys, Shell, Page, Model]),
     (Given::Missing, Ask::Stop, Then::Fails("no agent \"one\"", 404), &[Shell, Page, Model]),
     (Given::Stopped, Ask::Retry, Then::Hears(&["task one"]), &[Keys, Page, Model]),
@@ -104,6 +109,10 @@ impl Session {
         let turn = self.rig.model.agent("one");
         match given {
             Given::Running => return Some(turn),
+            Given::Asking => {
+                turn.call("AskParent", json!({ "question": "Which tests?" }));
+                self.term.wait_for("1 needs you");
+            }
             Given::Stopped => {
                 self.ask(Shell, Ask::Stop);
                 self.wait_for_status("stopped");
@@ -124,7 +133,10 @@ impl Session {
     fn ask(&self, front: FrontEnd, ask: Ask) -> (String, Option<u16>) {
         let Self { term, rig, .. } = self;
         let (tool, args) = match ask {
-            Ask::Start(saved) => ("Agent", task("one", json!({ "agent": saved, "description": "one" }))),
+            Ask::Start(saved) => (
+                "Agent",
+                task("one", json!({ "agent": saved, "description": "one" })),
+            ),
             Ask::Send(text) => ("SendMessage", json!({ "to": "one", "message": text })),
             Ask::Stop => ("TaskStop", json!({ "id": "one" })),
             Ask::Retry => ("TaskRetry", json!({ "id": "one" })),
@@ -135,10 +147,7 @@ impl Session {
             (Shell, _) => return (self.in_shell(ask), None),
             (Page, _) => return self.on_page(ask),
             (Mention, Ask::Start(saved)) => term.send(&format!("@{saved} task one\r")),
-            (Mention, Ask::Send(text)) => {
-                term.send(&format!("@one {text}\r"));
-                term.wait_for("Sent to one");
-            }
+            (Mention, Ask::Send(text)) => term.send(&format!("@one {text}\r")),
             (Mention, _) => unreachable!(),
             (Keys, Ask::Start(_)) => term.send(&format!("{PREFIX}ntask one\r")),
             (Keys, Ask::Send(text)) => {
@@ -209,11 +218,16 @@ fn check(front: FrontEnd) {
             }
             Then::Status(status) => session.wait_for_status(status),
             Then::Fails(error, kind) => {
-                if front == Parent {
-                    said = rig.model.agent("top").news();
+                match (front, ask) {
+                    (Parent, _) => said = rig.model.agent("top").news(),
+                    (Page, _) => assert_eq!(status, Some(kind)),
+                    (Keys | Mention, Ask::Send(typed)) => {
+                        said = session.term.wait_for(error);
+                        session.term.wait_for(typed);
+                    }
+                    _ => {}
                 }
                 has(said, error);
-                assert_eq!(status.unwrap_or(kind), kind);
                 assert_eq!(session.one()["status"], before);
             }
         }

@@ -68,20 +68,9 @@ pub enum When {
 
 #[derive(Clone, Debug)]
 pub enum Event {
-    Start {
-        task: Box<Task>,
-        caller: Caller,
-    },
-    Send {
-        to: AgentId,
-        text: String,
-        when: When,
-        caller: Caller,
-    },
-    Stop {
-        agent: AgentId,
-        caller: Caller,
-    },
+    Start(Box<Task>, Caller),
+    Send(AgentId, String, When, Caller),
+    Stop(AgentId, Caller),
     /// Ends the current step and has the agent read its pending messages. With none, a stop.
     Interrupt(AgentId),
     /// Takes back the messages that the agent has not read.
@@ -93,32 +82,19 @@ pub enum Event {
         until: Millis,
         scripted: bool,
     },
-    Ask {
-        agent: AgentId,
-        asked: Asked,
-        listeners: Listeners,
-    },
+    Ask(AgentId, Asked, Listeners),
     MainModel(MainModel),
     Aborted(RequestId),
     /// Nobody waits for this call's answer any more. Its runs go on.
     CallerGone(RequestId),
     /// Lets the calls that wait for this agent return.
     Background(AgentId),
-    Choose {
-        agent: AgentId,
-        dialog: String,
-        choice: Choice,
-    },
+    /// Answers the dialog with this id.
+    Choose(AgentId, String, Choice),
     /// Without a model, only the thinking level changes.
-    ChangeModel {
-        agent: AgentId,
-        model: Option<Model>,
-        thinking: Thinking,
-    },
-    Compact {
-        agent: AgentId,
-        instructions: String,
-    },
+    ChangeModel(AgentId, Option<Model>, Thinking),
+    /// With the user's instructions for the summary.
+    Compact(AgentId, String),
     Dismiss(AgentId),
     Report(AgentId, Report),
     /// An attempt to remove the agent's worktree is over. `again` if it should be repeated later.
@@ -127,27 +103,16 @@ pub enum Event {
         note: String,
         again: bool,
     },
-    /// The agent's changes have been counted. `last` is the run whose end asked for that, if one did.
-    ChangesCounted {
-        agent: AgentId,
-        changes: Option<Changes>,
-        last: Option<RunId>,
-    },
+    /// The agent's changes have been counted. With the run whose end asked for that, if one did.
+    ChangesCounted(AgentId, Option<Changes>, Option<RunId>),
     /// The run's worktree has been checked and set up.
-    SetUp {
-        run: RunId,
-        outcome: Result<Ready, String>,
-    },
+    SetUp(RunId, Result<Ready, String>),
     /// Why the host's scheduler has not started the run. `None` once it has.
     WaitsForHost(AgentId, Option<String>),
     /// The agent's sandbox or host can no longer be used, for this reason.
     PlaceLost(AgentId, String),
-    /// The verify command has finished. `checked` is `None` if no command applied.
-    Verified {
-        agent: AgentId,
-        check: CheckId,
-        checked: Option<Box<Checked>>,
-    },
+    /// The verify command has finished. The result is `None` if no command applied.
+    Verified(AgentId, CheckId, Option<Box<Checked>>),
     Work(AgentId, Box<WorkEvent>),
     /// Ends the processes that work in this directory or below it: idle ones now, others after their runs.
     EndProcessesIn(PathBuf),

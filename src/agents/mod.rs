@@ -70,7 +70,7 @@ pub const MAX_QUEUED: usize = 1_000;
 pub const MAX_PENDING: usize = 100;
 pub const MAX_PROMPT_BYTES: usize = 4 << 20;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Limits {
     pub max_concurrent: usize,
     /// How many runs each host takes at once, if it has a limit.
@@ -85,14 +85,16 @@ pub struct Limits {
 }
 
 /// When a result makes an idle model take a turn.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Wake {
+    #[default]
     Each,
     Batch,
     Never,
 }
 
+#[derive(Default)]
 pub struct Agents {
     limits: Limits,
     /// Oldest first. Agents are never removed, so an index names one for good.
@@ -119,19 +121,7 @@ impl Agents {
     pub fn new(limits: Limits) -> Self {
         Self {
             limits,
-            agents: Vec::new(),
-            index: HashMap::new(),
-            queue: VecDeque::new(),
-            running: Vec::new(),
-            idle: VecDeque::new(),
-            compacting: Vec::new(),
-            waits: Vec::new(),
-            undelivered: Vec::new(),
-            awaited_counts: Vec::new(),
-            batch: 0,
-            last_check: CheckId::default(),
-            now: 0,
-            effects: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -150,14 +140,9 @@ impl Agents {
     /// `None` when the event names no agent of this conversation.
     fn dispatch(&mut self, event: Event) -> Option<()> {
         match event {
-            Event::Start { task, caller } => self.start(*task, caller),
-            Event::Send {
-                to,
-                text,
-                when,
-                caller,
-            } => self.send(self.at(&to)?, text, when, caller),
-            Event::Stop { agent, caller } => self.stop_for(self.at(&agent)?, caller),
+            Event::Start(task, caller) => self.start(*task, caller),
+            Event::Send(to, text, when, caller) => self.send(self.at(&to)?, text, when, caller),
+            Event::Stop(agent, caller) => self.stop_for(self.at(&agent)?, caller),
             Event::Interrupt(agent) => self.interrupt(self.at(&agent)?),
             Event::Recall(agent) => self.recall(self.at(&agent)?),
             Event::Watch {
@@ -166,47 +151,30 @@ impl Agents {
                 until,
                 scripted,
             } => self.watch(call, &agents, until, scripted),
-            Event::Ask {
-                agent,
-                asked,
-                listeners,
-            } => self.ask(self.at(&agent)?, asked, listeners),
+            Event::Ask(agent, asked, listeners) => self.ask(self.at(&agent)?, asked, listeners),
             Event::MainModel(event) => self.main_model_event(event),
             Event::Aborted(call) => self.abort(call),
             Event::CallerGone(call) => self.waits.retain(|wait| wait.call != call),
             Event::Background(agent) => self.background(&agent),
-            Event::Choose {
-                agent,
-                dialog,
-                choice,
-            } => self.choose(self.at(&agent)?, dialog, choice),
-            Event::ChangeModel {
-                agent,
-                model,
-                thinking,
-            } => self.change_model(self.at(&agent)?, model, thinking),
-            Event::Compact {
-                agent,
-                instructions,
-            } => self.compact(self.at(&agent)?, instructions),
+            Event::Choose(agent, dialog, choice) => self.choose(self.at(&agent)?, dialog, choice),
+            Event::ChangeModel(agent, model, thinking) => {
+                self.change_model(self.at(&agent)?, model, thinking)
+            }
+            Event::Compact(agent, instructions) => self.compact(self.at(&agent)?, instructions),
             Event::Dismiss(agent) => self.dismiss(self.at(&agent)?),
             Event::Report(agent, report) => self.report(self.at(&agent)?, report),
             Event::RemovalTried { agent, note, again } => {
                 self.removal_tried(self.at(&agent)?, note, again)
             }
-            Event::ChangesCounted {
-                agent,
-                changes,
-                last,
-            } => self.changes_counted(self.at(&agent)?, changes, last),
-            Event::SetUp { run, outcome } => self.set_up(self.at(&run.agent)?, &run, outcome),
+            Event::ChangesCounted(agent, changes, last) => {
+                self.changes_counted(self.at(&agent)?, changes, last)
+            }
+            Event::SetUp(run, outcome) => self.set_up(self.at(&run.agent)?, &run, outcome),
             Event::WaitsForHost(agent, reason) => self.wait_for_host(self.at(&agent)?, reason),
             Event::PlaceLost(agent, error) => self.place_lost(self.at(&agent)?, error),
-            Event::Verified {
-                agent,
-                check,
-                checked,
-            } => self.verified(self.at(&agent)?, check, checked.map(|checked| *checked)),
+            Event::Verified(agent, check, checked) => {
+                self.verified(self.at(&agent)?, check, checked.map(|checked| *checked))
+            }
             Event::Work(agent, event) => self.work_event(self.at(&agent)?, *event),
             Event::EndProcessesIn(dir) => self.end_processes_in(&dir),
             Event::Collected(delivered) => self.collected(&delivered),

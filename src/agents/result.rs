@@ -73,6 +73,13 @@ pub struct Page {
     pub length: usize,
 }
 
+impl Page {
+    pub const WHOLE: Self = Self {
+        offset: 0,
+        length: usize::MAX,
+    };
+}
+
 /// The full text of a result: the structured answer if there is one, or else the agent's report.
 fn body(run: &Run) -> String {
     run.totals

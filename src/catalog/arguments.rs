@@ -18,8 +18,8 @@ pub enum Call {
     Agent(Box<Start>),
     SendMessage {
         to: String,
-        #[serde(default)]
-        message: String,
+        #[serde(default, rename = "message")]
+        text: String,
         #[serde(default)]
         wait: bool,
     },

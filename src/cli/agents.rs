@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Read, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use base64::prelude::*;
 use clap::{Args, Subcommand};
 use serde::Deserialize;
@@ -14,7 +14,7 @@ use super::{Paths, export, offline, print, print_json, print_on_stderr};
 use crate::agents::result::AgentResult;
 use crate::agents::{MAX_PROMPT_BYTES, RunStatus, figures};
 use crate::platform::environment;
-use crate::protocol::control::{Request, ShellRequest};
+use crate::protocol::control::{Landing, Request, ShellRequest};
 use crate::protocol::{SERVER_VARIABLE, servers};
 use crate::store::registry::Record;
 
@@ -69,18 +69,7 @@ pub enum Command {
     /// Print an agent's changes that have not landed, as a patch
     Diff { agent: String },
     /// Merge an agent's work into your branch
-    Land {
-        agent: String,
-        /// Make one commit of it
-        #[arg(long)]
-        squash: bool,
-        /// The commit message
-        #[arg(long, short, value_name = "TEXT", allow_hyphen_values = true)]
-        message: Option<String>,
-        /// Land work that has not passed its verification
-        #[arg(long)]
-        force: bool,
-    },
+    Land(Landing),
     /// Remove an agent's worktree and branch. Work that has not landed is kept under a git ref
     Discard { agent: String },
     /// Print the directory that an agent works in
@@ -157,6 +146,7 @@ pub fn run(command: Command, options: &Options, paths: &Paths) -> Result<u8> {
         }
         Command::Start(start) => {
             let mut prompt = text_or_stdin(start.prompt)?;
+            ensure!(!prompt.trim().is_empty(), "the task is empty");
             let description = figures::describe_task(&prompt);
             if let Some(input) = start.input {
                 prompt = format!("{prompt}\n\n{}", text_or_stdin(input)?);
@@ -214,17 +204,7 @@ pub fn run(command: Command, options: &Options, paths: &Paths) -> Result<u8> {
             }
             String::from_utf8_lossy(&patch).into()
         }
-        Command::Land {
-            agent,
-            squash,
-            message,
-            force,
-        } => ask(ShellRequest::Land {
-            agent,
-            squash,
-            message,
-            force,
-        })?,
+        Command::Land(landing) => ask(ShellRequest::Land(landing))?,
         Command::Discard { agent } => ask(ShellRequest::Discard(agent))?,
         Command::Path { agent } => ask(ShellRequest::Path(agent))?,
         Command::Export { out } => {
@@ -245,11 +225,15 @@ pub fn run(command: Command, options: &Options, paths: &Paths) -> Result<u8> {
     Ok(0)
 }
 
+impl Options {
+    pub fn named_server(&self) -> Option<String> {
+        self.server.clone().or(environment::text(SERVER_VARIABLE))
+    }
+}
+
 /// The inner error means that no server was named and none runs here, so a stored conversation may do.
 fn find_server(options: &Options, paths: &Paths) -> Result<Result<Record>> {
-    let from_environment = environment::text(SERVER_VARIABLE);
-    let named = options.server.as_deref().or(from_environment.as_deref());
-    match servers::find(named, &paths.cwd) {
+    match servers::find(options.named_server().as_deref(), &paths.cwd) {
         Err(error) if !error.is::<servers::NoneHere>() => Err(error),
         found => Ok(found),
     }

@@ -197,7 +197,7 @@ fn dispatch(args: Vec<String>) -> Result<u8> {
                 Subcommand::Agents {
                     command: AgentsCommand::Prune,
                     options,
-                } => prune::run(&paths, options.json),
+                } => prune::run(paths, &options),
                 Subcommand::Agents {
                     command: AgentsCommand::Running(command),
                     options,

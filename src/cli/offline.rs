@@ -8,8 +8,8 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::Paths;
-use crate::agents::Agents;
 use crate::agents::result::{AgentResult, Page};
+use crate::agents::{Agent, Agents};
 use crate::backend::pi::session;
 use crate::config::Config;
 use crate::platform::dirs;
@@ -29,17 +29,8 @@ pub fn answer(request: &ShellRequest, paths: &Paths) -> Result<Option<Value>> {
             session::read(&file).with_context(|| format!("cannot read {}", file.display()))?;
         return Ok(Some(transcript::to_json(read.blocks())));
     }
-    let whole = Page {
-        offset: 0,
-        length: usize::MAX,
-    };
-    Ok(Some(
-        agents
-            .all()
-            .iter()
-            .map(|agent| json!(AgentResult::new(agent, &agent.run, whole, &folder, 0)))
-            .collect(),
-    ))
+    let result = |agent: &Agent| AgentResult::new(agent, &agent.run, Page::WHOLE, &folder, 0);
+    Ok(Some(json!(Vec::from_iter(agents.all().iter().map(result)))))
 }
 
 pub fn restore(folder: &Path) -> Result<Agents> {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde_json::json;
 
+use super::agents::Options;
 use super::{Paths, print, print_json, print_on_stderr, saved};
 use crate::agents::RunStatus;
 use crate::agents::result::AgentResult;
@@ -16,17 +17,20 @@ use crate::protocol::servers;
 use crate::store::registry;
 use crate::workspace::Workspace;
 
-pub fn run(paths: &Paths, json: bool) -> Result<u8> {
-    let (in_use, mut removed, mut code) = (in_use()?, Vec::new(), 0);
-    for worktree in ownership::all(&paths.cwd)?
-        .into_iter()
-        .filter(|worktree| !in_use.contains(&worktree.path))
-    {
-        let (path, sources) = (worktree.path.display(), saved::sources(paths));
+pub fn run(mut paths: Paths, options: &Options) -> Result<u8> {
+    if let Some(id) = options.named_server() {
+        paths.cwd = servers::find(Some(&id), &paths.cwd)?.cwd;
+    }
+    let in_use = in_use()?;
+    let mut worktrees = ownership::all(&paths.cwd)?;
+    worktrees.retain(|worktree| !in_use.contains(&worktree.path));
+    let (mut removed, mut code) = (Vec::new(), 0);
+    for worktree in worktrees {
+        let path = worktree.path.display();
         let workspace = Workspace {
             worktree: Some(worktree.clone()),
             cwd: worktree.path.clone(),
-            sources,
+            sources: saved::sources(&paths),
             marker: process::new_marker(),
             cancel: Cancel::default(),
             place: None,
@@ -40,7 +44,7 @@ pub fn run(paths: &Paths, json: bool) -> Result<u8> {
             Ok(None) => {}
             Ok(Some(discarded)) => {
                 removed.push(json!({ "path": worktree.path, "branch": worktree.branch }));
-                if !json {
+                if !options.json {
                     print(&format!("{path}: {}", discarded.summary));
                 }
             }
@@ -50,7 +54,7 @@ pub fn run(paths: &Paths, json: bool) -> Result<u8> {
             }
         }
     }
-    if json {
+    if options.json {
         print_json(&removed.into());
     } else if removed.is_empty() {
         print("No worktree was removed.");

@@ -3,12 +3,12 @@
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Instant;
 
 use super::Uplink;
-use crate::platform::descriptors;
+use crate::platform::{descriptors, lock};
 use crate::protocol::client::FromClient;
 
 /// More than this at once is a paste, which the server knows how to pace.
@@ -29,7 +29,7 @@ fn is_plain(bytes: &[u8]) -> bool {
 fn follow_grants(socket: UnixStream) -> Arc<Mutex<Option<Grant>>> {
     let current = Arc::new(Mutex::new(None));
     let shared = current.clone();
-    let set = move |grant| *shared.lock().unwrap_or_else(PoisonError::into_inner) = grant;
+    let set = move |grant| *lock(&shared) = grant;
     thread::spawn(move || {
         loop {
             match descriptors::receive(&socket) {
@@ -55,7 +55,7 @@ pub fn relay(uplink: &Uplink, grants: UnixStream) {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
             _ => return uplink.send(&FromClient::Hangup),
         };
-        if let Some(grant) = &mut *grant.lock().unwrap_or_else(PoisonError::into_inner)
+        if let Some(grant) = &mut *lock(&grant)
             && grant.inputs_handled == inputs_sent
             && is_plain(bytes)
             && let Ok(written) = grant.pty.write(bytes)

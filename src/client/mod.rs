@@ -6,7 +6,7 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::process::{Command, Stdio};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread;
 
 use anyhow::{Context, Result, bail};
@@ -14,7 +14,7 @@ use crossterm::terminal::{disable_raw_mode, enable_raw_mode};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
 use signal_hook::iterator::Signals;
 
-use crate::platform::{descriptors, environment, occupants, process as os, tty};
+use crate::platform::{descriptors, environment, lock, occupants, process as os, tty};
 use crate::protocol::client::{Attach, FromClient, Launch, ToClient};
 use crate::protocol::{self, Hello, PROTOCOL, SERVER_VARIABLE, servers};
 use crate::store::registry;
@@ -146,11 +146,7 @@ struct Uplink(Arc<Mutex<UnixStream>>);
 impl Uplink {
     /// A server that is gone is noticed by the reader.
     fn send(&self, message: &impl serde::Serialize) {
-        let _ = self
-            .0
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .write_all(protocol::line(message).as_bytes());
+        let _ = lock(&self.0).write_all(protocol::line(message).as_bytes());
     }
 }
 

@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex};
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
 
 use super::command::{Failure, Git};
 use super::{Cancel, Checkout};
+use crate::platform::lock;
 
 #[derive(Clone)]
 pub struct Base {
@@ -35,7 +36,7 @@ impl<'a> Remote<'a> {
     pub fn ask(checkout: &'a Checkout, asked_at: Instant, cancel: &Cancel) -> Result<Option<Self>> {
         type Listings = HashMap<PathBuf, (Instant, Result<String, String>)>;
         static LATEST: LazyLock<Mutex<Listings>> = LazyLock::new(Mutex::default);
-        let latest = || LATEST.lock().unwrap_or_else(PoisonError::into_inner);
+        let latest = || lock(&LATEST);
 
         let Some(name) = remote_name(checkout)? else {
             return Ok(None);

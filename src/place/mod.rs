@@ -15,8 +15,8 @@ pub mod socket;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail, ensure};
@@ -33,7 +33,7 @@ use crate::agents::figures::short_list;
 use crate::agents::{Location, Worktree};
 use crate::catalog::Sources;
 use crate::config::places::Transport;
-use crate::platform::{environment, occupants, process as os};
+use crate::platform::{environment, lock, occupants, process as os};
 
 /// The waits before each try to make a connection again.
 const RECONNECT_WAITS: [Duration; 3] = [
@@ -147,10 +147,6 @@ fn kept_note(reason: &str, kept_as: &str) -> String {
     format!(
         "The agent's commits are not on its branch, because {reason}. They are kept as {kept_as}, and their changes are in its files."
     )
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Place {

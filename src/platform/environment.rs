@@ -7,24 +7,23 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
+
+use super::lock;
 
 /// Variables to set, or with `None` to remove.
 pub type Changes = BTreeMap<String, Option<String>>;
 
-fn changes() -> MutexGuard<'static, Changes> {
-    static CHANGES: Mutex<Changes> = Mutex::new(Changes::new());
-    CHANGES.lock().unwrap_or_else(PoisonError::into_inner)
-}
+static CHANGES: Mutex<Changes> = Mutex::new(Changes::new());
 
 pub fn set(latest: Changes) {
-    *changes() = latest;
+    *lock(&CHANGES) = latest;
 }
 
 #[expect(clippy::disallowed_methods)]
 pub fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
-    for (name, value) in changes().iter() {
+    for (name, value) in lock(&CHANGES).iter() {
         match value {
             Some(value) => command.env(name, value),
             None => command.env_remove(name),
@@ -34,7 +33,7 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
 }
 
 pub fn variable(name: &str) -> Option<OsString> {
-    match changes().get(name) {
+    match lock(&CHANGES).get(name) {
         Some(changed) => changed.clone().map(Into::into),
         None => std::env::var_os(name),
     }
@@ -48,7 +47,7 @@ pub fn text(name: &str) -> Option<String> {
 
 pub fn names() -> Vec<String> {
     let own = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    own.chain(changes().keys().cloned()).collect()
+    own.chain(lock(&CHANGES).keys().cloned()).collect()
 }
 
 /// The file that [`command`] would run.

@@ -14,3 +14,10 @@ pub mod run;
 pub mod sweeper;
 pub mod tail;
 pub mod tty;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// A panic is contained where it happens, so it must not make a lock useless.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -21,6 +21,7 @@ pub fn of(folder: &Path) -> Vec<String> {
     let processes = system.processes().values();
     processes
         .filter(|process| process.cwd().is_some_and(|cwd| cwd.starts_with(folder)))
+        .filter(|process| process.pid().as_u32() != std::process::id())
         .filter(|process| !process.environ().contains(&exempt))
         .map(|process| format!("{} (pid {})", process.name().display(), process.pid()))
         .collect()

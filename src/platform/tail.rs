@@ -2,7 +2,9 @@
 
 use std::collections::VecDeque;
 use std::io::Read;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
+
+use super::lock;
 
 #[derive(Clone, Default)]
 pub struct Tail(Arc<Mutex<VecDeque<u8>>>);
@@ -17,7 +19,7 @@ impl Tail {
     }
 
     pub fn push(&self, bytes: &[u8], limit: usize) {
-        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = lock(&self.0);
         kept.extend(&bytes[bytes.len().saturating_sub(limit)..]);
         let excess = kept.len().saturating_sub(limit);
         kept.drain(..excess);
@@ -25,7 +27,7 @@ impl Tail {
 
     /// Without colour codes, which would be noise for the model and the user.
     pub fn text(&self) -> String {
-        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = lock(&self.0);
         let text = String::from_utf8_lossy(kept.make_contiguous());
         anstream::adapter::strip_str(&text)
             .to_string()

@@ -41,12 +41,7 @@ pub enum ShellRequest {
     },
     /// Answered in base64, because a patch need not be UTF-8.
     Diff(String),
-    Land {
-        agent: String,
-        squash: bool,
-        message: Option<String>,
-        force: bool,
-    },
+    Land(Landing),
     Discard(String),
     Path(String),
 }
@@ -98,4 +93,18 @@ impl Status {
             shells => format!("{agents}, {}", figures::count(shells, "shell")),
         }
     }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, clap::Args)]
+pub struct Landing {
+    pub agent: String,
+    /// Make one commit of it
+    #[arg(long)]
+    pub squash: bool,
+    /// The commit message
+    #[arg(long, short, value_name = "TEXT", allow_hyphen_values = true)]
+    pub message: Option<String>,
+    /// Land work that has not passed its verification
+    #[arg(long)]
+    pub force: bool,
 }

@@ -63,7 +63,7 @@ pub enum Request {
     CountActiveRuns,
     /// Answered once there is a result worth waking for, or no run is active.
     WaitForAgents,
-    /// Answered with an [`ToolReply`].
+    /// Answered with a [`ToolReply`].
     Call {
         tool: String,
         args: Value,

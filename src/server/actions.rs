@@ -23,13 +23,8 @@ pub fn shell(
         ShellAction::Open { agent, in_new_tab } => {
             let program = environment::text("SHELL").unwrap_or("/bin/sh".into());
             let agent = agent.and_then(|id| app.agents.get(&id));
-            let folder = || {
-                session
-                    .cwd(cx)
-                    .file_name()
-                    .map_or("/".into(), |name| name.display().to_string())
-            };
-            let name = agent.map_or_else(folder, |agent| agent.name.clone());
+            let folder = session.cwd(cx).file_name().unwrap_or("/".as_ref());
+            let name = agent.map_or(folder.display().to_string(), |agent| agent.name.clone());
             let place = if in_new_tab {
                 ShellPlace::NewTab
             } else {
@@ -74,14 +69,11 @@ pub fn sessions(
         SessionsAction::Start(typed) => {
             let path = dirs::resolve(typed.trim(), session.cwd(cx));
             let check = move || {
-                path.read_dir()
-                    .and_then(|_| path.canonicalize())
-                    .map_err(|error| {
-                        Error::invalid(format!(
-                            "Pi cannot start in {}: {error}.",
-                            dirs::abbreviate(&path)
-                        ))
-                    })
+                let shown = dirs::abbreviate(&path);
+                let real = path.read_dir().and_then(|_| path.canonicalize());
+                real.map_err(|error| {
+                    Error::invalid(format!("Pi cannot start in {shown}: {error}."))
+                })
             };
             cx.jobs.run(Queue::Parallel, check, Message::NewSession);
         }

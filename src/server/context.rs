@@ -59,12 +59,9 @@ impl Context {
         config: Config,
         mailbox: Mailbox,
     ) -> Self {
+        let name = socket.file_stem().unwrap_or_default();
         Self {
-            server_id: socket
-                .file_stem()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .into(),
+            server_id: name.to_string_lossy().into(),
             socket,
             launch,
             has_screen,

@@ -2,14 +2,14 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 
 use serde::Serialize;
 
 use super::message::{Mailbox, Message};
 use super::response::{Reply, Response};
 use crate::agents::{Error, RequestId};
-use crate::platform::panics;
+use crate::platform::{lock, panics};
 
 /// The jobs of one queue run in order.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -70,15 +70,9 @@ impl Jobs {
         if matches!(queue, Queue::Parallel | Queue::Commands) {
             tokio::task::spawn_blocking(job);
         } else {
-            let mut workers = self
-                .0
-                .workers
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner);
-            let _ = workers
-                .entry(queue)
-                .or_insert_with(start_worker)
-                .send(Box::new(job));
+            let mut workers = lock(&self.0.workers);
+            let worker = workers.entry(queue).or_insert_with(start_worker);
+            let _ = worker.send(Box::new(job));
         }
     }
 
@@ -107,11 +101,9 @@ impl Jobs {
         queue: Queue,
         job: impl FnOnce() -> Result<(), Error> + Send + 'static,
     ) {
-        self.run(queue, job, |done| {
-            done.map_or_else(
-                |error| Message::Warning(error.message),
-                |()| Message::JobFinished,
-            )
+        self.run(queue, job, |done| match done {
+            Ok(()) => Message::JobFinished,
+            Err(error) => Message::Warning(error.message),
         });
     }
 

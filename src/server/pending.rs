@@ -8,7 +8,7 @@ use std::collections::{HashMap, VecDeque};
 use super::connections::{ConnectionId, Link};
 use super::response::{Reply, Response};
 use super::screen::Asker;
-use super::session::ProcessId;
+use super::session::{Confirmation, ProcessId};
 use crate::agents::{Error, Millis, RequestId};
 
 /// Who has made a request.
@@ -23,8 +23,8 @@ pub enum ReplyTo {
     },
     Shell(Link),
     Page(Link),
-    /// The user, who has typed `@name` in Pi. With the line that says what was done, unless an agent is started.
-    Mention(Link, u64, Option<String>),
+    /// The user, who has typed `@name` in Pi.
+    Mention(Link, u64, Confirmation),
     Screen(Asker),
     /// The race that `request` has asked for, which starts an agent for this entry.
     Race {
@@ -101,10 +101,8 @@ impl Pending {
     }
 
     pub fn find(&self, is_caller: impl Fn(&ReplyTo) -> bool) -> Option<RequestId> {
-        self.open
-            .iter()
-            .find(|(_, (to, _))| is_caller(to))
-            .map(|(request, _)| *request)
+        let (request, _) = self.open.iter().find(|(_, (to, _))| is_caller(to))?;
+        Some(*request)
     }
 
     /// Closes the requests that came over this connection, and returns them. Nobody is left to reply to.
@@ -135,10 +133,8 @@ impl Pending {
     }
 
     pub fn deadline(&self) -> Option<Millis> {
-        self.open
-            .values()
-            .filter_map(|(_, what)| what.deadline())
-            .min()
+        let waits = self.open.values();
+        waits.filter_map(|(_, what)| what.deadline()).min()
     }
 
     pub fn tick(&mut self, now: Millis) {

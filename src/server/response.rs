@@ -67,18 +67,13 @@ impl Response {
     }
 
     pub fn for_pi(self, cx: &mut Context) -> Result<String, Error> {
-        let Self::Race(Race {
-            race,
-            agents,
-            errors,
-        }) = self
-        else {
+        let Self::Race(race) = self else {
             return self.for_shell();
         };
-        let count = figures::count(agents.len(), "agent");
+        let count = figures::count(race.agents.len(), "agent");
         let started = format!("Started a race of {count}. `/agents race` shows it again.");
-        cx.notify(Notice::ShowRace(race, errors.clone()));
-        to_json([vec![started], errors].concat().join("\n"))
+        cx.notify(Notice::ShowRace(race.race, race.errors.clone()));
+        to_json([vec![started], race.errors].concat().join("\n"))
     }
 
     /// `done` says what has happened, unless an agent was started.

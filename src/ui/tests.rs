@@ -80,13 +80,9 @@ fn scene() -> Scene {
             spec,
             prompt: format!("Please {description}."),
         };
-        scene.agents.handle(
-            Event::Start {
-                task: Box::new(task),
-                caller: Caller::User,
-            },
-            number * 4_000,
-        );
+        scene
+            .agents
+            .handle(Event::Start(Box::new(task), Caller::User), number * 4_000);
         let usage = Usage {
             input: 41_000,
             cost: 0.25,
@@ -278,15 +274,12 @@ fn show(keys: &str, columns: u16, rows: u16) -> String {
             match action {
                 Action::Agents(AgentRequest::To(
                     agent,
-                    AgentAction::Review(
-                        ReviewRequest::Load { path: asked, .. }
-                        | ReviewRequest::LoadFile { path: asked, .. },
-                    ),
+                    AgentAction::Review(ReviewRequest::Load(wanted)),
                 )) => {
                     ui.review_answered(
                         &AgentId::new(&agent),
                         ReviewResult::Loaded {
-                            asked,
+                            asked: wanted.path,
                             diff: Ok(diff()),
                             colors: Vec::new(),
                         },

@@ -134,6 +134,7 @@ pub struct Row {
     verify: Option<VerifyState>,
     /// Such as `sandboxed` or `on box`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "site")]
     location: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     work: Option<FateKind>,

@@ -1,7 +1,7 @@
 //! Applies each of a page's actions once, however often the page sends it.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -10,6 +10,7 @@ use tokio::sync::watch;
 
 use super::ask::{Failure, ask};
 use crate::agents::AgentId;
+use crate::platform::lock;
 use crate::protocol::control::Request;
 use crate::protocol::page::{PageAction, PageRequest};
 
@@ -40,7 +41,7 @@ impl Actions {
 
     fn find_or_start(&self, server: String, submission: Submission) -> PendingReply {
         let Submission { id, agent, action } = submission;
-        let mut recent = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut recent = lock(&self.0);
         if let Some((_, outcome)) = recent.iter().find(|(known, _)| *known == id) {
             return outcome.clone();
         }

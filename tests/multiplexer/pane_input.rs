@@ -34,7 +34,10 @@ fn the_model_and_thinking_level_change_for_that_agent_alone_and_outlast_a_restar
     let first = rig.model.agent("one");
     command(&term, "a\r/model\r", "The model is test/big.");
     press(&term, "/model nonesuch\r", "\"nonesuch\"");
-    press(&term, "/thinking loud\r", "/thinking takes off");
+    term.wait_for("/model nonesuch");
+    press(&term, "\x03/thinking loud\r", "/thinking takes off");
+    term.wait_for("/thinking loud");
+    term.send("\x03");
     press(&term, "/model small\r", "Model: test/small");
     press(&term, "/thinking high\r", "thinking high");
     first.reply(bash("sleep 0.5"));
@@ -147,4 +150,26 @@ fn a_model_that_the_agents_process_lacks_leaves_it_on_its_own() {
     press(&term, "/model mine/private\r", "The agent keeps its model");
     assert_eq!(rig.wait_for_records("model", 2)[1]["model"]["id"], "big");
     term.wait_for("one · big");
+}
+
+#[test]
+fn a_message_that_was_not_read_comes_back_without_the_output_which_goes_with_the_next() {
+    let rig = home();
+    let term = rig.launch(&[]);
+    rig.delegate(&term, &["one"]);
+    let _turn = rig.model.agent("one");
+    command(&term, "a\r!echo $((6 * 7))x\r", "Took");
+    for args in ["agents send one unread", "agents stop one"] {
+        assert_eq!(rig.run(args).0, 0);
+    }
+    term.wait_until("the draft", |screen| {
+        let mut rows = screen
+            .lines()
+            .map(|row| row.rsplit('│').next().unwrap().trim());
+        screen.contains("Not read") && rows.any(|row| row.ends_with("unread") && row.len() < 12)
+    });
+    term.send("\x03");
+    assert_eq!(rig.run("agents send one again").0, 0);
+    let news = rig.model.agent("one").news();
+    assert_eq!(news.matches("42x").count(), 1, "{news}");
 }

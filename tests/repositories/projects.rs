@@ -44,8 +44,10 @@ fn a_command_uses_another_projects_server_only_if_it_is_named() {
         run_in(&mut rig, "seed", &format!("agents list --server {id}")).1,
         "fixer",
     );
+    assert_eq!(rig.run(&format!("agents land fixer --server {id}")).0, 0);
+    has(rig.run("agents prune --server gone").1, "no such server");
     has(rig.run("agents list --server=").1, "no such server");
-    rig.env.insert("PI_AGENTS_SERVER".into(), id);
+    rig.env.insert("PI_AGENTS_SERVER".into(), id.clone());
     has(rig.run("agents list").1, "fixer");
     rig.env.insert("PI_AGENTS_SERVER".into(), "gone".into());
     has(
@@ -53,6 +55,10 @@ fn a_command_uses_another_projects_server_only_if_it_is_named() {
         "no such server",
     );
     assert!(rig.home.join("worktrees/fixer/new").exists());
+    has(
+        run_in(&mut rig, "seed", &format!("agents prune --server {id}")).1,
+        "Removed the worktree",
+    );
 }
 
 #[test]

@@ -12,12 +12,7 @@ fn journal(moves: &[(usize, bool)]) -> Vec<Entry> {
         let name = format!("a{pick}");
         let begin = match core.get(&id(&name)) {
             None => start(&name, Budget::default(), call(0, false)),
-            Some(_) => Event::Send {
-                to: id(&name),
-                text: "more".into(),
-                when: When::NextStep,
-                caller: call(0, false),
-            },
+            Some(_) => Event::Send(id(&name), "more".into(), When::NextStep, call(0, false)),
         };
         let text = Report::Text {
             text: format!("answer {number}"),
@@ -85,7 +80,7 @@ proptest! {
             prop_assert_eq!(owed(&core), owed(&whole), "{:?}", lost);
 
             for agent in whole.all().iter().filter(|agent| !matches!(&lost, Entry::Agent { id, .. } if *id == agent.id)) {
-                let send = Event::Send { to: agent.id.clone(), text: "again".into(), when: When::NextStep, caller: call(1, true) };
+                let send = Event::Send(agent.id.clone(), "again".into(), When::NextStep, call(1, true));
                 core.handle(send, 0);
                 let effects = core.handle(Event::Report(agent.id.clone(), Report::Settled(Ok(()))), 0);
                 let next = RunId { number: agent.run.id.number + 1, ..agent.run.id.clone() };

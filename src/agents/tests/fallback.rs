@@ -5,7 +5,7 @@ use super::*;
 #[test]
 fn models_without_credentials_or_room_are_skipped_and_a_crash_keeps_the_one_that_took_over() {
     let mut event = start("a", Budget::default(), Caller::User);
-    if let Event::Start { task, .. } = &mut event {
+    if let Event::Start(task, _) = &mut event {
         (task.spec.model, task.spec.fallbacks) = (model(1), fallbacks(&[80_000, 30_000, 90_000]));
     }
     let mut bench = Bench::plain(1, &[]);

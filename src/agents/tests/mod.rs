@@ -31,15 +31,15 @@ fn start(name: &str, budget: Budget, caller: Caller) -> Event {
         budget,
         ..Spec::default()
     };
-    Event::Start {
-        task: Box::new(Task {
+    Event::Start(
+        Box::new(Task {
             id: id(name),
             name: None,
             spec,
             prompt: format!("task {name}"),
         }),
         caller,
-    }
+    )
 }
 
 fn call(number: u64, wait: bool) -> Caller {
@@ -92,12 +92,7 @@ impl Bench {
     }
 
     fn send(&mut self, name: &str, text: &str, caller: Caller) -> Vec<Effect> {
-        self.feed(Event::Send {
-            to: id(name),
-            text: text.into(),
-            when: When::NextStep,
-            caller,
-        })
+        self.feed(Event::Send(id(name), text.into(), When::NextStep, caller))
     }
 
     fn tick_at(&mut self, now: Millis) -> Vec<Effect> {
@@ -115,18 +110,18 @@ impl Bench {
 }
 
 fn ask(agent: AgentId, call: &str, user: bool) -> Event {
-    Event::Ask {
+    Event::Ask(
         agent,
-        asked: Asked {
+        Asked {
             call: call.into(),
             text: "Which?".into(),
             options: Vec::new(),
         },
-        listeners: Listeners {
+        Listeners {
             user,
             main_model: true,
         },
-    }
+    )
 }
 
 /// A model whose name is its context window.

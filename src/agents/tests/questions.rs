@@ -111,11 +111,7 @@ fn a_script_that_has_given_up_waiting_still_only_steers() {
 
 #[test]
 fn the_first_answer_wins_and_the_second_is_neither_sent_nor_lost() {
-    let choose = |text: &str| Event::Choose {
-        agent: id("a"),
-        dialog: "0".into(),
-        choice: Choice::Value(text.into()),
-    };
+    let choose = |text: &str| Event::Choose(id("a"), "0".into(), Choice::Value(text.into()));
     let mut bench = Bench::plain(1, &["a"]);
     bench.ask("a");
     assert_eq!(

@@ -199,7 +199,7 @@ fn play(max_concurrent: usize, moves: Vec<(u8, usize, bool, bool)>) {
                     ..Budget::default()
                 };
                 let mut event = start(&format!("a{number}"), budget, caller);
-                if let Event::Start { task, .. } = &mut event {
+                if let Event::Start(task, _) = &mut event {
                     task.spec.verify = if kind == 0 {
                         Verify::Configured
                     } else {
@@ -209,13 +209,8 @@ fn play(max_concurrent: usize, moves: Vec<(u8, usize, bool, bool)>) {
                 }
                 event
             }
-            (3..5, Some(to)) => Event::Send {
-                to,
-                text: "more".into(),
-                when: When::NextStep,
-                caller,
-            },
-            (5, Some(agent)) => Event::Stop { agent, caller },
+            (3..5, Some(to)) => Event::Send(to, "more".into(), When::NextStep, caller),
+            (5, Some(agent)) => Event::Stop(agent, caller),
             (6, Some(agent)) => Event::Watch {
                 call: RequestId(number as u64),
                 agents: vec![agent],
@@ -261,13 +256,13 @@ fn play(max_concurrent: usize, moves: Vec<(u8, usize, bool, bool)>) {
                     spec,
                     prompt: "task".into(),
                 };
-                Event::Start {
-                    task: Box::new(task),
-                    caller: Caller::Parent {
+                Event::Start(
+                    Box::new(task),
+                    Caller::Parent {
                         call: RequestId(number as u64),
                         scripted: second,
                     },
-                }
+                )
             }
             (24..27, _) if !outside.checks.is_empty() => {
                 let (agent, check) = outside.checks.remove(pick % outside.checks.len());
@@ -282,11 +277,7 @@ fn play(max_concurrent: usize, moves: Vec<(u8, usize, bool, bool)>) {
                     tree: None,
                     max_rounds: 1,
                 };
-                Event::Verified {
-                    agent,
-                    check,
-                    checked: (first || !second).then(|| Box::new(checked)),
-                }
+                Event::Verified(agent, check, (first || !second).then(|| Box::new(checked)))
             }
             (27..33, Some(agent)) if alive => {
                 outside.questions.push((agent.clone(), number.to_string()));
@@ -296,16 +287,8 @@ fn play(max_concurrent: usize, moves: Vec<(u8, usize, bool, bool)>) {
                 let at = pick % outside.questions.len();
                 let (agent, dialog) = outside.questions[at].clone();
                 match (first, second) {
-                    (true, _) => Event::Choose {
-                        agent,
-                        dialog,
-                        choice: Choice::Value("this".into()),
-                    },
-                    (_, true) => Event::Choose {
-                        agent,
-                        dialog,
-                        choice: Choice::Declined,
-                    },
+                    (true, _) => Event::Choose(agent, dialog, Choice::Value("this".into())),
+                    (_, true) => Event::Choose(agent, dialog, Choice::Declined),
                     _ => Event::Report(agent, Report::Withdrawn(outside.questions.remove(at).1)),
                 }
             }
@@ -345,18 +328,9 @@ fn play(max_concurrent: usize, moves: Vec<(u8, usize, bool, bool)>) {
                 Event::Tick
             }
         };
-        if let Event::Start {
-            caller: Caller::Model { call, .. } | Caller::Parent { call, .. },
-            ..
-        }
-        | Event::Send {
-            caller: Caller::Model { call, .. },
-            ..
-        }
-        | Event::Stop {
-            caller: Caller::Model { call, .. },
-            ..
-        }
+        if let Event::Start(_, Caller::Model { call, .. } | Caller::Parent { call, .. })
+        | Event::Send(_, _, _, Caller::Model { call, .. })
+        | Event::Stop(_, Caller::Model { call, .. })
         | Event::Watch { call, .. } = event
         {
             outside.open_calls.insert(call);

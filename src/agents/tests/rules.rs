@@ -17,10 +17,7 @@ fn refusal(effects: &[Effect]) -> &str {
 #[test]
 fn a_run_stopped_in_the_queue_gets_no_process_and_its_task_is_not_forgotten() {
     let mut bench = Bench::plain(1, &["a", "b"]);
-    bench.feed(Event::Stop {
-        agent: id("b"),
-        caller: Caller::User,
-    });
+    bench.feed(Event::Stop(id("b"), Caller::User));
     assert!(!bench.finish("a", "done").contains(&Effect::Spawn(id("b"))));
     let effects = bench.send("b", "go on", call(1, false));
     assert!(effects.contains(&Effect::Command(
@@ -58,10 +55,7 @@ fn a_result_is_recorded_before_it_is_returned_and_owed_again_if_it_never_arrives
 #[test]
 fn a_run_that_the_user_began_or_stopped_wakes_nobody() {
     let mut bench = Bench::plain(1, &["a"]);
-    bench.feed(Event::Stop {
-        agent: id("a"),
-        caller: Caller::User,
-    });
+    bench.feed(Event::Stop(id("a"), Caller::User));
     bench.send("a", "try this", Caller::User);
     bench.finish("a", "done");
     let outbox = bench.core.outbox();
@@ -112,11 +106,7 @@ fn the_timeout_and_the_stall_clock_stand_still_while_the_user_is_asked() {
     );
     assert_eq!(bench.core.deadline(), None);
     bench.now = 9_000;
-    bench.feed(Event::Choose {
-        agent: id("a"),
-        dialog: "q".into(),
-        choice: Choice::Confirmed(true),
-    });
+    bench.feed(Event::Choose(id("a"), "q".into(), Choice::Confirmed(true)));
     assert_eq!(bench.core.deadline(), Some(9_040));
     assert!(bench.tick_at(9_040).contains(&Effect::Kill(id("a"))));
     assert_eq!(bench.words(), ["failed"]);

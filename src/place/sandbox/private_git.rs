@@ -345,6 +345,8 @@ impl PrivateGit {
         }
         (self.side_work).fetch((&self.local, Some(&tip)), connection, stop)?;
         notes.extend(self.hand_over_stashes(&tip)?);
+        // The next run must not hand them over again.
+        connection.script(r#"cd "$1"; git stash clear"#, &[&self.root], None, stop)?;
         Ok(notes)
     }
 

@@ -22,7 +22,10 @@ pub fn redact(text: &str, secret_names: &[&str]) -> String {
     for line in text.lines() {
         let (name, _) = line.split_once('=').unwrap_or_default();
         // npm puts a scope or a registry before the name.
-        let own_name = name.rsplit(':').next().unwrap_or(name);
+        let own_name = match name.rsplit_once(':') {
+            Some((_, own)) if name.trim_start().starts_with(['@', '/']) => own,
+            _ => name,
+        };
         let is_secret = !name.trim_start().starts_with('[') && is_among(own_name, secret_names);
         let is_comment = line.trim_start().starts_with(['#', ';']);
         if is_secret || skips_continuation {
@@ -65,19 +68,22 @@ fn without_logins(line: &str) -> String {
     // A password may have an equals sign, and a name may not.
     let is_name = |end: &usize| !line[..*end].contains(':');
     let (name, value) = line.split_at(line.find('=').filter(is_name).map_or(0, |at| at + 1));
-    let words = value.split_inclusive([' ', '"', '\'']);
+    let words = value.split_inclusive([' ', '\t', '"', '\'']);
     name.to_owned() + &String::from_iter(words.map(without_login))
 }
 
 fn without_login(word: &str) -> String {
-    let (scheme, rest) = word.split_at(word.find("://").map_or(0, |at| at + 3));
-    let authority = rest.split('/').next().unwrap_or(rest);
-    match authority.rsplit_once('@') {
-        Some((login, _)) if login.contains(':') || !["", "ssh://"].contains(&scheme) => {
-            format!("{scheme}{}", &rest[login.len() + 1..])
-        }
-        _ => word.into(),
+    let mut kept = String::new();
+    // Each part after the first begins an address. Go lists several in one word.
+    for part in word.split_inclusive("://") {
+        let authority = part.split('/').next().unwrap_or(part);
+        let needs_user = kept.is_empty() || kept.ends_with("ssh://");
+        kept += match authority.rsplit_once('@') {
+            Some((login, _)) if login.contains(':') || !needs_user => &part[login.len() + 1..],
+            _ => part,
+        };
     }
+    kept
 }
 
 #[test]
@@ -86,6 +92,11 @@ fn scopes_proxies_and_values_of_several_lines_survive() {
     assert_eq!(
         redact(npm, SECRET_NAMES),
         "@compass:registry=https://npm.example/\nproxy=socks5://a.example\nhttps-proxy = b.example:80\n"
+    );
+    let go = "GOPROXY=https://a.example,https://me:hush@b.example|https://hush@c.example\npassword: aGk=";
+    assert_eq!(
+        redact(go, SECRET_NAMES),
+        "GOPROXY=https://a.example,https://b.example|https://c.example\n"
     );
     let cargo = "[registry]\ncredential-providers = [\n  'cargo:token',\n]\n[registries]\npassport = { index = 'sparse+https://me:hush@c.example/', token = 'hush' }\n";
     assert_eq!(

@@ -368,7 +368,6 @@ impl Screen {
         self.ui.is_listing_sessions()
     }
 
-    /// Takes the reply to the composer's request, which is the new agent's result so far.
     /// Opens the dashboard, or the drawer with every agent.
     pub fn open_list(&mut self, dashboard: bool, app: &AppState) {
         if dashboard {

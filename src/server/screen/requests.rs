@@ -1,7 +1,7 @@
 //! Shows the replies to what the user has asked of the agents on screen.
 
 use super::Screen;
-use crate::agents::AgentId;
+use crate::agents::{AgentId, Choice};
 use crate::request::{AgentAction, AgentRequest, ReviewRequest};
 use crate::server::response::{self, Reply, Response};
 use crate::ui::AppState;
@@ -27,6 +27,7 @@ impl Asker {
         };
         match action {
             AgentAction::Send { text, .. }
+            | AgentAction::Answer(_, Choice::Value(text))
             | AgentAction::Review(ReviewRequest::SendNotes(text)) => {
                 Self::Pane(agent, Some(text.clone()))
             }

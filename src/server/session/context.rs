@@ -58,11 +58,7 @@ impl SessionContext<'_> {
 
     /// For the user, so nothing is capped.
     pub fn whole_result(&self, agent: &Agent, run: &Run) -> AgentResult {
-        let whole = Page {
-            offset: 0,
-            length: usize::MAX,
-        };
-        AgentResult::new(agent, run, whole, self.folder.path(), self.now())
+        AgentResult::new(agent, run, Page::WHOLE, self.folder.path(), self.now())
     }
 
     /// The directory of Pi's session.

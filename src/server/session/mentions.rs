@@ -2,14 +2,23 @@
 
 use super::Session;
 use super::conversation::Requester;
-use crate::agents::{Error, RequestId, When, figures};
+use crate::agents::{AgentId, Error, RequestId, When, figures};
 use crate::catalog::arguments::Start;
 use crate::catalog::search;
 use crate::protocol::extension::{Addressee, Mention};
 use crate::request::{AgentAction, AgentRequest};
-use crate::server::context::{Context, Notice};
+use crate::server::context::Context;
 use crate::server::pending::ReplyTo;
 use crate::ui::{Typed, parse_typed};
+
+/// What the user is shown when a mention has succeeded.
+#[derive(Default)]
+pub struct Confirmation {
+    /// `None` if an agent is started.
+    pub line: Option<String>,
+    /// The pane that shows the outcome of a command.
+    pub pane: Option<AgentId>,
+}
 
 impl Session {
     /// Running agents come first, and then the newest. An agent hides the saved agent of the same name.
@@ -43,7 +52,7 @@ impl Session {
 
     /// Replies with a line for the user.
     pub(super) fn mention(&mut self, id: RequestId, mention: Mention, cx: &mut Context) {
-        let (done, request) = match self.read_mention(mention, cx) {
+        let (done, request) = match self.read_mention(mention) {
             Ok(read) => read,
             Err(error) => return cx.fail(id, error),
         };
@@ -54,11 +63,7 @@ impl Session {
         self.ask(Requester::user(id), Ok(request), cx);
     }
 
-    fn read_mention(
-        &self,
-        mention: Mention,
-        cx: &mut Context,
-    ) -> Result<(Option<String>, AgentRequest), Error> {
+    fn read_mention(&self, mention: Mention) -> Result<(Confirmation, AgentRequest), Error> {
         let Mention {
             name,
             text,
@@ -70,7 +75,10 @@ impl Session {
                 name: Some(name),
                 ..Start::typed(text, "")
             };
-            return Ok((None, AgentRequest::Start(Box::new(start))));
+            return Ok((
+                Confirmation::default(),
+                AgentRequest::Start(Box::new(start)),
+            ));
         };
         let name = &agent.name;
         let description = figures::describe_task(&text);
@@ -80,20 +88,15 @@ impl Session {
                     "{word} is not a command for an agent. Nothing was sent to {name}. To send it as text, put another word first."
                 )));
             }
-            Typed::Command(command) => {
-                // Its outcome is shown there.
-                cx.notify(Notice::OpenPane(agent.id.clone()));
-                ("Sent to the pane of", AgentAction::Command(command))
-            }
+            Typed::Command(command) => ("Sent to the pane of", AgentAction::Command(command)),
             Typed::Message if is_follow_up => ("Sent to", AgentAction::send(text, When::AfterRun)),
             Typed::Message if agent.run.question().is_some() => {
                 ("Answered", AgentAction::send(text, When::NextStep))
             }
             Typed::Message => ("Sent to", AgentAction::send(text, When::NextStep)),
         };
-        Ok((
-            Some(format!("{done} {name}: {description}")),
-            action.on(&agent.id),
-        ))
+        let line = Some(format!("{done} {name}: {description}"));
+        let pane = matches!(action, AgentAction::Command(_)).then(|| agent.id.clone());
+        Ok((Confirmation { line, pane }, action.on(&agent.id)))
     }
 }

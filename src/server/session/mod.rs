@@ -18,6 +18,7 @@ use std::process::{Command, ExitStatus};
 use anyhow::Result;
 
 pub use self::conversation::ProcessId;
+pub use self::mentions::Confirmation;
 
 use self::context::SessionContext;
 use self::conversation::{Conversation, ConversationId, ConversationMessage, Requester};
@@ -28,7 +29,7 @@ use self::saved_agents::SavedAgents;
 use self::session_files::SessionFiles;
 use self::worktrees::Worktrees;
 use super::connections::{ConnectionId, Link};
-use super::context::Context;
+use super::context::{Context, Notice};
 use super::jobs::Queue;
 use super::message::Message;
 use super::pending::ReplyTo;
@@ -211,12 +212,9 @@ impl Session {
             .env(SERVER_VARIABLE, &cx.server_id);
         // The pane is such a terminal, whichever the user's own is.
         command.env("TERM", "xterm-256color");
-        let worktree = agent.and_then(|agent| agent.spec.worktree.as_ref());
-        command.envs(
-            worktree
-                .iter()
-                .flat_map(|worktree| workspace::variables(&workspace::with_known_ports(worktree))),
-        );
+        if let Some(worktree) = agent.and_then(|agent| agent.spec.worktree.as_ref()) {
+            command.envs(workspace::variables(&workspace::with_known_ports(worktree)));
+        }
         for name in [
             os::MARKER,
             SOCKET_VARIABLE,
@@ -302,24 +300,26 @@ impl Session {
                 self.show_warnings();
             }
             ReplyTo::Mention(link, number, done) => {
-                let reply = reply.and_then(|response| response.for_mention(done));
+                if let (Ok(_), Some(agent)) = (&reply, done.pane) {
+                    cx.notify(Notice::OpenPane(agent));
+                }
+                let reply = reply.and_then(|response| response.for_mention(done.line));
                 self.send(link, pi_protocol::reply_line(number, reply));
             }
-            ReplyTo::Shell(link) => self.send(
-                link,
-                control::reply_line(reply.and_then(Response::for_shell)),
-            ),
-            ReplyTo::Page(link) => self.send(
-                link,
-                control::reply_line(reply.and_then(Response::for_page)),
-            ),
+            ReplyTo::Shell(link) => {
+                let reply = reply.and_then(Response::for_shell);
+                self.send(link, control::reply_line(reply));
+            }
+            ReplyTo::Page(link) => {
+                let reply = reply.and_then(Response::for_page);
+                self.send(link, control::reply_line(reply));
+            }
             ReplyTo::Child {
                 process, dialog, ..
-            } => (self.conversation).reply_to_child(
-                &process,
-                dialog,
-                reply.and_then(Response::for_shell),
-            ),
+            } => {
+                let reply = reply.and_then(Response::for_shell);
+                self.conversation.reply_to_child(&process, dialog, reply);
+            }
             ReplyTo::Race { request, entry } => self.with(cx, |conversation, cx| {
                 conversation.entry_started(request, &entry, reply, cx)
             }),
@@ -359,30 +359,22 @@ impl Session {
             resume: self.extension.resume_command(&cx.launch),
         };
         let socket = cx.socket.clone();
-        cx.jobs.run(
-            Queue::Files,
-            move || Ok(record.save(&socket)),
-            |_| Message::JobFinished,
-        );
+        let save = move || Ok(record.save(&socket));
+        cx.jobs.run(Queue::Files, save, |_| Message::JobFinished);
     }
 
     pub fn questions(&self) -> Vec<String> {
         let question = |agent: &Agent| {
-            Some(format!(
-                "{}: {}",
-                agent.name,
-                figures::excerpt(&figures::one_line(&agent.dialog()?.title), 200)
-            ))
+            let title = figures::one_line(&agent.dialog()?.title);
+            Some(format!("{}: {}", agent.name, figures::excerpt(&title, 200)))
         };
-        self.conversation
-            .agents()
-            .active()
-            .filter_map(question)
-            .collect()
+        let active = self.conversation.agents().active();
+        active.filter_map(question).collect()
     }
 
     pub fn status(&self, attached: bool, cx: &Context) -> Status {
         let agents = self.conversation.agents();
+        let session = self.extension.pi_session();
         Status {
             questions: self.questions(),
             headless: !cx.has_screen,
@@ -393,10 +385,7 @@ impl Session {
             needs_you: agents.active().filter(|agent| agent.needs_you()).count(),
             agents: agents.all().len(),
             shells: 0,
-            session_file: self
-                .extension
-                .pi_session()
-                .and_then(|session| session.file.clone()),
+            session_file: session.and_then(|session| session.file.clone()),
         }
     }
 

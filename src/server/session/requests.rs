@@ -106,10 +106,8 @@ impl Session {
                 conversation.main_model_event(MainModel::Read(delivered), cx)
             }),
             SessionEvent::Abort { call } => {
-                if let Some(request) = cx
-                    .pending
-                    .find(|to| matches!(to, ReplyTo::Pi(_, number) if *number == call))
-                {
+                let is_it = |to: &ReplyTo| matches!(to, ReplyTo::Pi(_, number) if *number == call);
+                if let Some(request) = cx.pending.find(is_it) {
                     self.with(cx, |conversation, cx| conversation.cancel_call(request, cx));
                 }
             }
@@ -143,15 +141,9 @@ impl Session {
         let (word, rest) = subcommand
             .split_once(char::is_whitespace)
             .unwrap_or((subcommand, ""));
+        let mut newest_first = self.conversation.agents().all().iter().rev();
         match subcommand {
-            "race" => match self
-                .conversation
-                .agents()
-                .all()
-                .iter()
-                .rev()
-                .find_map(|agent| agent.spec.race.clone())
-            {
+            "race" => match newest_first.find_map(|agent| agent.spec.race.clone()) {
                 Some(race) => {
                     cx.notify(Notice::ShowRace(race, Vec::new()));
                     cx.reply(id, ());
@@ -239,11 +231,8 @@ impl Session {
             self.send_reply(to, reply, cx);
         }
         let next = Conversation::new(self.conversation.id().next(), cx.config.limits.clone());
-        std::mem::replace(&mut self.conversation, next).close(
-            std::mem::take(&mut self.folder),
-            request,
-            cx,
-        );
+        let closed = std::mem::replace(&mut self.conversation, next);
+        closed.close(std::mem::take(&mut self.folder), request, cx);
         cx.notify(Notice::ConversationClosed);
     }
 }

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
+use crate::platform::lock;
 use crate::store::{self, RETRY_AFTER};
 
 type Backlogs = BTreeMap<PathBuf, Vec<u8>>;
@@ -17,7 +18,7 @@ pub struct SessionFiles(Arc<Mutex<Backlogs>>);
 impl SessionFiles {
     /// Only the first failure for a file is returned. Writing is tried again until it succeeds.
     pub fn append(&self, file: &Path, mut line: Vec<u8>) -> io::Result<()> {
-        let mut backlogs = self.backlogs();
+        let mut backlogs = lock(&self.0);
         if let Some(backlog) = backlogs.get_mut(file) {
             backlog.extend(line);
             return Ok(());
@@ -37,15 +38,11 @@ impl SessionFiles {
 
     /// Returns whether nothing is left to write. A file whose folder has been deleted is given up.
     pub fn flush(&self) -> bool {
-        let mut backlogs = self.backlogs();
+        let mut backlogs = lock(&self.0);
         backlogs.retain(|file, backlog| {
             write(file, backlog).is_err_and(|error| error.kind() != io::ErrorKind::NotFound)
         });
         backlogs.is_empty()
-    }
-
-    fn backlogs(&self) -> MutexGuard<'_, Backlogs> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

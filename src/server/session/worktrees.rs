@@ -4,9 +4,10 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use crate::git::Cancel;
+use crate::platform::lock;
 
 /// It outlasts conversations, because a job may still be running when its conversation opens again.
 #[derive(Default)]
@@ -31,11 +32,7 @@ pub struct Reservation {
 
 impl Reservation {
     pub fn run<T>(self, job: impl FnOnce() -> T) -> Option<T> {
-        let _changing = self
-            .uses
-            .changing
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let _changing = lock(&self.uses.changing);
         (self.uses.runs_begun.load(Ordering::SeqCst) == self.runs_begun).then(job)
     }
 }

@@ -47,7 +47,9 @@ impl Conversation {
                 }
                 Effect::Kill(agent) => self.end_process(&agent, cx),
                 Effect::Answer { call, act, runs } => {
-                    self.replies.answer(call, act, &runs, &self.agents, cx)
+                    let results = self.replies.results();
+                    let reply = results.answer(call, act, &runs, &self.agents, cx);
+                    cx.reply(call, reply)
                 }
                 Effect::Refuse { caller, reason } => match caller {
                     Caller::Model { call, .. } | Caller::Parent { call, .. } => {
@@ -60,16 +62,18 @@ impl Conversation {
                     self.transcripts
                         .add_notice(&agent, Tone::Warning, text, cx.now())
                 }
-                Effect::Recalled(agent, texts) => cx.notify(Notice::Recalled(agent, texts)),
+                Effect::Recalled(agent, mut texts) => {
+                    self.work.take_back_output(&agent, &mut texts);
+                    cx.notify(Notice::Recalled(agent, texts))
+                }
                 Effect::Ended(run) => self.run_ended(run, cx),
-                Effect::SetUp(run) => match self
-                    .agents
-                    .get(&run.agent)
-                    .and_then(|agent| agent.spec.worktree.clone())
-                {
-                    Some(worktree) => self.work.check_worktree(run, worktree, cx),
-                    None => self.set_up(&run, Vec::new(), cx),
-                },
+                Effect::SetUp(run) => {
+                    let agent = self.agents.get(&run.agent);
+                    match agent.and_then(|agent| agent.spec.worktree.clone()) {
+                        Some(worktree) => self.work.check_worktree(run, worktree, cx),
+                        None => self.set_up(&run, Vec::new(), cx),
+                    }
+                }
                 Effect::Verify(run, check) => {
                     if let Some(agent) = self.agents.get(&run.agent) {
                         let place = self.processes.places().of(&agent.id);
@@ -100,15 +104,13 @@ impl Conversation {
     }
 
     fn run_ended(&mut self, run: RunId, cx: &mut SessionContext) {
-        let status = self
-            .agents
-            .run(&run)
-            .map(|(_, run)| figures::word(run.status()));
+        let ended = self.agents.run(&run);
+        let status = ended.map(|(_, run)| figures::word(run.status()));
         tracing::info!(%run, status, "a run has ended");
         self.transcripts.apply(&run.agent, Update::Close);
         self.work.commands().cancel(&run);
         self.processes.release_place(&run.agent, cx);
-        self.replies.report_usage_of(run);
+        self.replies.results().report_usage_of(run);
         cx.notify(Notice::RunEnded);
     }
 
@@ -116,9 +118,10 @@ impl Conversation {
     pub(super) fn set_up(&mut self, run: &RunId, notes: Vec<String>, cx: &mut SessionContext) {
         // The worktree was made again, so an idle process is still in the deleted folder.
         if let Some(agent) = self.agents.get(&run.agent)
+            && let Some(worktree) = &agent.spec.worktree
             && !notes.is_empty()
         {
-            self.feed(Event::EndProcessesIn(agent.spec.cwd.clone()), cx);
+            self.feed(Event::EndProcessesIn(worktree.path.clone()), cx);
         }
         let Some((agent, _)) = self.agents.run(run).filter(|(_, run)| run.is_active()) else {
             return;
@@ -126,10 +129,7 @@ impl Conversation {
         let places = self.processes.places();
         if let Err(error) = places.assign(agent, self.agents.all(), cx) {
             let outcome = Err(format!("{error:#}"));
-            let failed = Event::SetUp {
-                run: run.clone(),
-                outcome,
-            };
+            let failed = Event::SetUp(run.clone(), outcome);
             return cx.sender()(failed.into());
         }
         let previous = places.take_closing(&agent.id);
@@ -154,14 +154,7 @@ impl Conversation {
                         user: cx.has_screen,
                         main_model: cx.extension.link().is_some(),
                     };
-                    self.feed(
-                        Event::Ask {
-                            agent,
-                            asked,
-                            listeners,
-                        },
-                        cx,
-                    )
+                    self.feed(Event::Ask(agent, asked, listeners), cx)
                 }
                 ChildEvent::ReplaceProcess => {
                     let driver = self.processes.children().take_driver(&agent);
@@ -212,10 +205,10 @@ impl Conversation {
                 };
                 self.handle(from, AgentRequest::from_tool(&tool, args), cx);
             }
-            Err(error) => cx.fail(
-                request,
-                Error::invalid(format!("The call cannot be read: {error}.")),
-            ),
+            Err(error) => {
+                let reason = format!("The call cannot be read: {error}.");
+                cx.fail(request, Error::invalid(reason))
+            }
         }
     }
 
@@ -229,14 +222,7 @@ impl Conversation {
         self.feed(Event::Report(agent.clone(), report), cx);
         if let Some(dialog) = unanswerable {
             let choice = Choice::Declined;
-            self.feed(
-                Event::Choose {
-                    agent,
-                    dialog,
-                    choice,
-                },
-                cx,
-            );
+            self.feed(Event::Choose(agent, dialog, choice), cx);
         }
     }
 

@@ -16,7 +16,7 @@ use self::processes::Processes;
 use self::replies::Replies;
 use self::starts::{Preparation, Prepared, Starts};
 use self::transcripts::{TranscriptMessage, Transcripts};
-use self::work::{Work, WorkMessage};
+use self::work::{Counted, Work, work_event};
 use super::SessionMessage;
 use super::context::SessionContext;
 use super::folder::Folder;
@@ -32,7 +32,7 @@ use crate::protocol::extension::{CallContext, SpareHint};
 use crate::protocol::page::{Listing, Revision};
 use crate::request::AgentRequest;
 use crate::server::clock::earliest;
-use crate::server::context::Context;
+use crate::server::context::{Context, Notice};
 use crate::server::jobs::Queue;
 use crate::server::message::Message;
 use crate::server::response::{Reply, Response};
@@ -70,7 +70,9 @@ pub enum ConversationMessage {
     Reviewed(RequestId, AgentId, Option<WorkEvent>, Reply),
     /// The review's notes as a message, and the git tree that they are about.
     NotesReady(RequestId, AgentId, String, Option<String>),
-    Work(WorkMessage),
+    Counted(Box<Counted>),
+    /// With what the agent is to be told of it.
+    UserCommandFinished(AgentId, String),
     Transcript(AgentId, TranscriptMessage),
     /// Something that a job shows in the agent's pane.
     Show(AgentId, Vec<Update>),
@@ -157,7 +159,7 @@ impl Conversation {
         self.processes.end_spares();
         for run in self.agents.all().iter().flat_map(Agent::runs) {
             if !run.is_active() {
-                self.replies.report_usage_of(run.id.clone());
+                self.replies.results().report_usage_of(run.id.clone());
             }
         }
         self.collect(request, delivered, cx);
@@ -166,7 +168,8 @@ impl Conversation {
     /// Replies with the results that Pi has not received. `delivered` are those that have reached its session.
     pub fn collect(&mut self, request: RequestId, delivered: Vec<String>, cx: &mut SessionContext) {
         self.feed(Event::Collected(delivered), cx);
-        self.replies.collect(request, &self.agents, cx);
+        let batch = self.replies.results().collect(&self.agents, cx);
+        cx.reply(request, batch);
     }
 
     pub fn main_model_event(&mut self, event: MainModel, cx: &mut SessionContext) {
@@ -178,7 +181,7 @@ impl Conversation {
 
     pub fn wait_for_agents(&mut self, request: RequestId, cx: &mut SessionContext) {
         self.main_model_event(MainModel::AwaitsResults, cx);
-        self.replies.wait_for_runs(request, None, &self.agents, cx);
+        self.replies.waiters().add(request, None, &self.agents, cx);
     }
 
     /// Pi has said what an agent would inherit, so the user's request that needs this is handled again.
@@ -279,21 +282,22 @@ impl Conversation {
         message: ConversationMessage,
         cx: &mut SessionContext,
     ) {
-        use ConversationMessage as Job;
+        use ConversationMessage as Done;
         match message {
             // A closed conversation's start may have made a worktree, which must be removed again.
-            Job::Preparing(request, step) => {
+            Done::Preparing(request, step) => {
                 if let Some(prepared) = self.starts.advance(request, step, cx) {
                     self.start_prepared(request, prepared, cx);
                 }
             }
             // An outcome is reported even if its conversation has closed meanwhile.
-            Job::Reviewed(request, id, event, reply) => {
+            Done::Reviewed(request, id, mut event, reply) => {
                 if let (Some(agent), Ok(Response::Performed(outcome))) =
                     (self.agents.get(&id), &reply)
                     && !outcome.is_plan()
                 {
                     self.work.counts().count(agent, None, cx);
+                    event = work_event(outcome, agent);
                 }
                 if let Some(event) = event {
                     self.feed(Event::Work(id, Box::new(event)), cx);
@@ -301,39 +305,35 @@ impl Conversation {
                 cx.pending.finish(request, reply);
             }
             // The notes are still in the closed conversation's journal.
-            Job::NotesReady(request, ..) if from != self.id => cx.reply(request, ()),
+            Done::NotesReady(request, ..) if from != self.id => cx.reply(request, ()),
             _ if from != self.id => {}
-            Job::NotesReady(request, id, text, tree) => {
+            Done::NotesReady(request, id, text, tree) => {
                 let sent = self.send(&id, text, When::NextStepAsSteer, Caller::User, cx);
                 if let (Ok(()), Some(tree)) = (&sent, tree) {
-                    self.feed(
-                        Event::Work(id.clone(), Box::new(WorkEvent::NotesSent { tree })),
-                        cx,
-                    );
+                    let sent = Box::new(WorkEvent::NotesSent { tree });
+                    self.feed(Event::Work(id.clone(), sent), cx);
                 }
                 // After a failure, the notes are in the draft of the agent's pane.
-                self.feed(
-                    Event::Work(id, Box::new(WorkEvent::NotesEdited(Vec::new()))),
-                    cx,
-                );
+                let cleared = Box::new(WorkEvent::NotesEdited(Vec::new()));
+                self.feed(Event::Work(id, cleared), cx);
                 cx.pending.finish(request, sent.map(|()| Response::Done));
             }
-            Job::Core(event) => self.feed(event, cx),
-            Job::RaceBaseRead(race, base) => {
+            Done::Core(event) => self.feed(event, cx),
+            Done::RaceBaseRead(race, base) => {
                 for (request, start) in self.starts.entries(race, base, cx) {
                     self.handle(Requester::user(request), Ok(AgentRequest::Start(start)), cx);
                 }
             }
-            Job::SpareSourcesChecked(fingerprint) => {
+            Done::SpareSourcesChecked(fingerprint) => {
                 self.processes.refill(fingerprint, &self.agents, cx)
             }
-            Job::WorktreeMissing(run) => {
+            Done::WorktreeMissing(run) => {
                 if let Some(agent) = self.agents.get(&run.agent) {
                     self.work.recreate_worktree(run, agent, cx);
                 }
             }
-            Job::WorktreePresent(run, notes) => self.set_up(&run, notes, cx),
-            Job::Place(owner, news) => {
+            Done::WorktreePresent(run, notes) => self.set_up(&run, notes, cx),
+            Done::Place(owner, news) => {
                 let events = self.processes.places().events_for(&owner, &news);
                 if let (PlaceEvent::Note(note), []) = (news, &events[..]) {
                     self.transcripts
@@ -341,21 +341,23 @@ impl Conversation {
                 }
                 self.feed_all(events, cx);
             }
-            Job::WorkReturned(id) => {
-                if let Some(agent) = self
-                    .agents
-                    .get(&id)
-                    .filter(|agent| agent.may_have_changes())
+            Done::WorkReturned(id) => {
+                if let Some(agent) = self.agents.get(&id)
+                    && agent.may_have_changes()
                 {
                     self.work.counts().count(agent, None, cx);
                 }
             }
-            Job::Work(message) => {
-                let events = self.work.receive(message, cx);
+            Done::Counted(counted) => {
+                cx.notify(Notice::ChangesCounted(counted.agent.clone()));
+                let events = self.work.counts().finish(*counted);
                 self.feed_all(events, cx);
             }
-            Job::Transcript(agent, message) => self.transcripts.receive(agent, message),
-            Job::Show(agent, changes) => {
+            Done::UserCommandFinished(agent, report) => {
+                self.work.user_command_finished(agent, &report)
+            }
+            Done::Transcript(agent, message) => self.transcripts.receive(agent, message),
+            Done::Show(agent, changes) => {
                 for change in [Update::Clock(cx.now())].into_iter().chain(changes) {
                     self.transcripts.apply(&agent, change);
                 }
@@ -377,10 +379,10 @@ impl Conversation {
                     .assign_spare(&mut task, &fingerprint, &self.agents, cx);
             }
             let id = task.id.clone();
-            if let Err(error) = self.try_feed(Event::Start { task, caller }, cx) {
+            if let Err(error) = self.try_feed(Event::Start(task, caller), cx) {
                 cx.fail(request, error);
             } else if caller == Caller::User
-                && let Some(result) = self.result_for(&Requester::user(request), &id, cx)
+                && let Some(result) = self.result_for(&Role::User, &id, cx)
             {
                 cx.pending.finish(request, Ok(result));
             }
@@ -395,7 +397,8 @@ impl Conversation {
     }
 
     fn answer_watchers(&mut self, time: Millis, cx: &mut SessionContext) {
-        for request in self.replies.take_due_watchers(time, self.revision(), cx) {
+        let revision = self.revision();
+        for request in self.replies.watchers().take_due(time, revision, cx) {
             self.send_listing(request, cx);
         }
     }
@@ -428,7 +431,9 @@ impl Conversation {
         if self.agents.deadline().is_some_and(|due| due <= cx.now()) {
             self.feed(Event::Tick, cx);
         }
-        (self.replies).send_progress(&self.agents, self.transcripts.loaded(), cx);
+        self.replies
+            .progress()
+            .tick(&self.agents, self.transcripts.loaded(), cx);
         self.answer_watchers(cx.now(), cx);
         self.work.counts().tick(&self.agents, cx);
         self.processes.tick(cx);

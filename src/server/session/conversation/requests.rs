@@ -50,9 +50,7 @@ impl Requester {
     }
 
     fn is_script(&self) -> bool {
-        self.context
-            .as_ref()
-            .is_some_and(|context| context.scripted)
+        matches!(&self.context, Some(context) if context.scripted)
     }
 
     /// The core answers a tool call itself. With `wait`, it answers the main model when the run ends.
@@ -103,10 +101,8 @@ impl Conversation {
             AgentRequest::Start(start) => {
                 let allowed = cx.subagents_of(&self.agents.find(parent.as_str())?.spec);
                 let wanted = start.agent.unwrap_or_default();
-                if !allowed
-                    .iter()
-                    .any(|saved| saved.name.eq_ignore_ascii_case(wanted.trim()))
-                {
+                let mut names = allowed.iter().map(|saved| &saved.name);
+                if !names.any(|name| name.eq_ignore_ascii_case(wanted.trim())) {
                     let choices = search::choices(&allowed, &wanted);
                     return Err(Error::refused(format!(
                         "`agent` must be one that you may start. {choices}"
@@ -145,13 +141,11 @@ impl Conversation {
                 _ => None,
             };
             let is_uncapped = from.is_script() || from.role != Role::Model;
-            self.replies.expect_answer(
-                id,
-                CallOptions {
-                    is_uncapped,
-                    offset,
-                },
-            );
+            let options = CallOptions {
+                is_uncapped,
+                offset,
+            };
+            self.replies.results().expect_answer(id, options);
         }
         match request {
             AgentRequest::List => return Ok(Some(self.results_of(&self.ids_of(None)?, cx))),
@@ -164,19 +158,11 @@ impl Conversation {
                 for id in &agents {
                     let agent = self.agents.find(id.as_str())?;
                     if run.is_some_and(|run| run != agent.run.id.number) {
-                        return Err(Error::refused(format!(
-                            "{} has begun another run.",
-                            agent.name
-                        )));
+                        let name = &agent.name;
+                        return Err(Error::refused(format!("{name} has begun another run.")));
                     }
                     let caller = from.caller(false);
-                    self.try_feed(
-                        Event::Stop {
-                            agent: id.clone(),
-                            caller,
-                        },
-                        cx,
-                    )?;
+                    self.try_feed(Event::Stop(id.clone(), caller), cx)?;
                 }
                 if from.role == Role::User {
                     return Ok(Some(self.results_of(&agents, cx)));
@@ -185,13 +171,11 @@ impl Conversation {
             AgentRequest::Wait(names) => {
                 let mut agents = Vec::from_iter(self.agents.active());
                 if !names.is_empty() {
-                    agents = names
-                        .iter()
-                        .map(|name| self.agents.find(name))
-                        .collect::<Result<_, _>>()?;
+                    let named = names.iter().map(|name| self.agents.find(name));
+                    agents = named.collect::<Result<_, _>>()?;
                 }
                 let runs = agents.iter().map(|agent| agent.run.id.clone()).collect();
-                self.replies.wait_for_runs(id, Some(runs), &self.agents, cx);
+                self.replies.waiters().add(id, Some(runs), &self.agents, cx);
             }
             AgentRequest::Output { agents, within, .. } => {
                 let watch = Event::Watch {
@@ -203,7 +187,7 @@ impl Conversation {
                 self.try_feed(watch, cx)?;
             }
             AgentRequest::Watch(None) => self.send_listing(id, cx),
-            AgentRequest::Watch(Some(seen)) => self.replies.watch(id, seen, cx.now()),
+            AgentRequest::Watch(Some(seen)) => self.replies.watchers().add(id, seen, cx.now()),
             AgentRequest::Query(query) => {
                 let conversation = view::Conversation {
                     agents: &self.agents,
@@ -235,13 +219,13 @@ impl Conversation {
         let event = match action {
             AgentAction::Send { text, when, wait } => {
                 self.send(&id, text, when, from.caller(wait), cx)?;
-                return Ok(self.result_for(&from, &id, cx));
+                return Ok(self.result_for(&from.role, &id, cx));
             }
             AgentAction::Retry => {
                 let new = self.retry(&id, from.caller(false), cx)?;
-                return Ok(self.result_for(&from, &new, cx));
+                return Ok(self.result_for(&from.role, &new, cx));
             }
-            AgentAction::Answer { dialog, choice } => {
+            AgentAction::Answer(dialog, choice) => {
                 let Some(open) = agent.dialog().filter(|open| open.id == dialog) else {
                     return Err(Error::refused(
                         "That question no longer waits for an answer.",
@@ -250,11 +234,7 @@ impl Conversation {
                 if !open.form.accepts(&choice) {
                     return Err(Error::invalid("That is not one of the question's answers."));
                 }
-                Event::Choose {
-                    agent: id.clone(),
-                    dialog,
-                    choice,
-                }
+                Event::Choose(id.clone(), dialog, choice)
             }
             AgentAction::Interrupt if self.work.cancel_user_command(&id) => {
                 return Ok(Some(Response::Done));
@@ -288,7 +268,7 @@ impl Conversation {
             AgentAction::Review(review) => return self.review(agent.clone(), request, review, cx),
         };
         self.try_feed(event, cx)?;
-        Ok(self.result_for(&from, &id, cx))
+        Ok(self.result_for(&from.role, &id, cx))
     }
 
     /// A message of the user's takes along the output of their `!` commands.
@@ -306,15 +286,7 @@ impl Conversation {
         if caller == Caller::User {
             text.insert_str(0, self.work.unsent_output(to));
         }
-        self.try_feed(
-            Event::Send {
-                to: to.clone(),
-                text,
-                when,
-                caller,
-            },
-            cx,
-        )?;
+        self.try_feed(Event::Send(to.clone(), text, when, caller), cx)?;
         if caller == Caller::User {
             self.work.output_was_sent(to);
         }
@@ -327,13 +299,9 @@ impl Conversation {
         start: Box<Start>,
         cx: &mut SessionContext,
     ) -> Result<(), Error> {
-        let saved = start
-            .agent
-            .as_ref()
-            .and_then(|name| cx.catalog.find(name).ok());
-        let in_background = start
-            .run_in_background
-            .or(saved.and_then(|saved| saved.background));
+        let of_saved = |name: &String| cx.catalog.find(name).ok()?.background;
+        let usual = start.agent.as_ref().and_then(of_saved);
+        let in_background = start.run_in_background.or(usual);
         let caller = from.caller(in_background == Some(false));
         // An agent inherits from Pi as Pi is now, so Pi is asked first.
         let Some(mut context) = from.context else {
@@ -351,10 +319,9 @@ impl Conversation {
         self.agents.check_start(&start.prompt)?;
         let mut parent = None;
         if let Role::Agent(id) = &from.role {
-            context.trust = parent
-                .insert(self.agents.find(id.as_str())?.clone())
-                .spec
-                .trust;
+            let agent = self.agents.find(id.as_str())?;
+            context.trust = agent.spec.trust;
+            parent = Some(agent.clone());
         }
         let wanted = StartRequest {
             start: *start,
@@ -376,7 +343,7 @@ impl Conversation {
         let agent = self.agents.find(old.as_str())?;
         if matches!(agent.run.outcome(), None | Some(RunOutcome::Done)) {
             return Err(Error::refused(format!(
-                "{} is {}. Only a failed or stopped run can be retried. Use SendMessage for any other.",
+                "{} is {}. Only a failed or stopped run can be retried. Send any other a message.",
                 agent.name,
                 figures::word(agent.run.status())
             )));
@@ -391,7 +358,7 @@ impl Conversation {
             spec: agent.spec.clone(),
             prompt: agent.whole_task(),
         });
-        self.try_feed(Event::Start { task, caller }, cx)?;
+        self.try_feed(Event::Start(task, caller), cx)?;
         if self.agents.get(&new).is_some() {
             cx.notify(Notice::Retried {
                 old: old.clone(),
@@ -419,13 +386,9 @@ impl Conversation {
                     agent.name
                 )));
             }
-            (PaneCommand::Compact(instructions), _) => self.try_feed(
-                Event::Compact {
-                    agent: id,
-                    instructions,
-                },
-                cx,
-            )?,
+            (PaneCommand::Compact(instructions), _) => {
+                self.try_feed(Event::Compact(id, instructions), cx)?
+            }
             (PaneCommand::Thinking(level), _) => {
                 let thinking = models::thinking(&level, agent)?;
                 self.change_model(id, None, thinking, cx);
@@ -445,7 +408,13 @@ impl Conversation {
             (PaneCommand::Model(wanted), Some(context)) => {
                 match models::choose(&wanted, agent, &context, cx) {
                     Ok((model, thinking)) => self.change_model(id, Some(model), thinking, cx),
-                    Err((tone, text)) => self.transcripts.add_notice(&id, tone, text, cx.now()),
+                    Err((tone, text)) => {
+                        self.transcripts
+                            .add_notice(&id, tone, text.clone(), cx.now());
+                        if tone == Tone::Error {
+                            return Err(Error::invalid(text));
+                        }
+                    }
                 }
             }
         }
@@ -464,14 +433,7 @@ impl Conversation {
             self.transcripts
                 .add_notice(&agent, Tone::Info, text, cx.now());
         }
-        self.feed(
-            Event::ChangeModel {
-                agent,
-                model,
-                thinking,
-            },
-            cx,
-        );
+        self.feed(Event::ChangeModel(agent, model, thinking), cx);
     }
 
     fn review(
@@ -482,12 +444,7 @@ impl Conversation {
         cx: &mut SessionContext,
     ) -> Handled {
         match review {
-            ReviewRequest::Load { path, since } => {
-                self.work.load_diff(request, &agent, path, since, false, cx)
-            }
-            ReviewRequest::LoadFile { path, since } => {
-                self.work.load_diff(request, &agent, path, since, true, cx)
-            }
+            ReviewRequest::Load(wanted) => self.work.load_diff(request, &agent, wanted, cx),
             ReviewRequest::SendNotes(text) => self.work.prepare_notes(request, &agent, text, cx),
             ReviewRequest::Perform(operation) => {
                 let removes = matches!(operation, Operation::Remove | Operation::Discard);
@@ -523,42 +480,32 @@ impl Conversation {
 
     /// `None` means all agents.
     fn ids_of(&self, names: Option<&[AgentRef]>) -> Result<Vec<AgentId>, Error> {
+        let all = self.agents.all().iter();
+        let id_of = |name: &String| Ok(self.agents.find(name)?.id.clone());
         match names {
-            Some(names) => (names
-                .iter()
-                .map(|name| Ok(self.agents.find(name)?.id.clone())))
-            .collect(),
-            None => Ok(self
-                .agents
-                .all()
-                .iter()
-                .map(|agent| agent.id.clone())
-                .collect()),
+            Some(names) => names.iter().map(id_of).collect(),
+            None => Ok(all.map(|agent| agent.id.clone()).collect()),
         }
     }
 
     fn results_of(&self, ids: &[AgentId], cx: &SessionContext) -> Response {
         let agents = ids.iter().filter_map(|id| self.agents.get(id));
-        Response::Agents(
-            agents
-                .map(|agent| cx.whole_result(agent, &agent.run))
-                .collect(),
-        )
+        let results = agents.map(|agent| cx.whole_result(agent, &agent.run));
+        Response::Agents(results.collect())
     }
 
     /// The core answers the tool calls.
     pub(super) fn result_for(
         &self,
-        from: &Requester,
+        role: &Role,
         id: &AgentId,
         cx: &SessionContext,
     ) -> Option<Response> {
-        if from.role != Role::User {
+        if *role != Role::User {
             return None;
         }
         let agent = self.agents.get(id)?;
-        Some(Response::Agent(Box::new(
-            cx.whole_result(agent, &agent.run),
-        )))
+        let result = cx.whole_result(agent, &agent.run);
+        Some(Response::Agent(Box::new(result)))
     }
 }

@@ -1,7 +1,7 @@
 //! The diff that a review shows: which file and line the user is on, loading, and search.
 
-use super::ReviewRequest;
 use crate::git::changes::{Diff, Line};
+use crate::request::{ReviewRequest, WantedDiff};
 use crate::view::highlight::Highlights;
 
 /// A search that goes on in the next file once that has loaded.
@@ -40,12 +40,11 @@ impl DiffView {
         if std::mem::replace(&mut self.is_loading, true) {
             return None;
         }
-        let (path, since) = (self.path.clone(), self.since.clone());
-        Some(if std::mem::take(&mut self.is_list_stale) {
-            ReviewRequest::Load { path, since }
-        } else {
-            ReviewRequest::LoadFile { path, since }
-        })
+        Some(ReviewRequest::Load(WantedDiff {
+            path: self.path.clone(),
+            since: self.since.clone(),
+            keeps_list: !std::mem::take(&mut self.is_list_stale),
+        }))
     }
 
     pub fn file_loaded(

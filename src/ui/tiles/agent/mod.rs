@@ -230,10 +230,8 @@ impl Pane {
                     return PaneResponse::Handled;
                 }
                 Reply::Chosen(choice) => {
-                    return PaneResponse::Answered(Some(AgentAction::Answer {
-                        dialog: answering.dialog.id,
-                        choice,
-                    }));
+                    let answer = AgentAction::Answer(answering.dialog.id, choice);
+                    return PaneResponse::Answered(Some(answer));
                 }
                 Reply::Left => {
                     self.answering = Some(answering);

@@ -9,6 +9,7 @@ use crate::server::session::context::SessionContext;
 pub struct Waiters(Vec<(RequestId, Option<Vec<RunId>>)>);
 
 impl Waiters {
+    /// Without runs, the caller is a one-shot Pi. It must not exit while agents work, or before it has seen their results.
     pub fn add(
         &mut self,
         request: RequestId,

@@ -47,15 +47,13 @@ impl Watchers {
             .min()
     }
 
+    /// The pages that are to get the list of agents by this time.
     pub fn take_due(&mut self, time: Millis, revision: Revision, cx: &Context) -> Vec<RequestId> {
         self.waiting
             .retain(|watcher| cx.pending.is_open(watcher.request));
         let is_due = |watcher: &mut Watcher| watcher.due_time(revision, self.answered_at) <= time;
-        let due = Vec::from_iter(
-            self.waiting
-                .extract_if(.., is_due)
-                .map(|watcher| watcher.request),
-        );
+        let due = self.waiting.extract_if(.., is_due);
+        let due = Vec::from_iter(due.map(|watcher| watcher.request));
         if !due.is_empty() {
             self.answered_at = cx.now();
         }

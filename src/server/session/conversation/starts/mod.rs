@@ -114,10 +114,8 @@ impl Starts {
     ) {
         self.describing.retain(|id, _| cx.pending.is_open(*id));
         self.describing.insert(id, request);
-        let may_ask = matches!(
-            cx.pending.caller(id),
-            Some(ReplyTo::Screen(Asker::Composer))
-        );
+        let caller = cx.pending.caller(id);
+        let may_ask = matches!(caller, Some(ReplyTo::Screen(Asker::Composer)));
         let time = if may_ask {
             MAX_QUESTION_TIME
         } else {
@@ -150,17 +148,13 @@ impl Starts {
                 "Agents are off in this conversation, because its journal could not be opened.",
             ));
         };
-        let saved = wanted
-            .start
-            .agent
-            .as_ref()
-            .map(|name| cx.catalog.find(name).cloned());
+        let saved = match &wanted.start.agent {
+            Some(name) => cx.catalog.find(name).map_err(Error::invalid)?.clone(),
+            None => Default::default(),
+        };
         let cancel = Cancel::default();
         let builder = TaskBuilder {
-            saved: saved
-                .transpose()
-                .map_err(Error::invalid)?
-                .unwrap_or_default(),
+            saved,
             start: wanted.start,
             catalog: cx.catalog.clone(),
             context: wanted.context,

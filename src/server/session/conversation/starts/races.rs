@@ -14,7 +14,7 @@ use crate::server::session::context::SessionContext;
 
 const MAX_ENTRIES: usize = 6;
 const USAGE: &str =
-    "A race needs 2 to 6 entries and a task, as in: /agents race MODEL,MODEL fix the login bug";
+    "A race needs 2 to 6 entries and a task. In Pi: /agents race MODEL,MODEL fix the login bug";
 
 pub struct Entries {
     names: Vec<String>,
@@ -52,14 +52,12 @@ impl Starts {
             agents: Vec::new(),
             errors: Vec::new(),
         };
-        self.races.insert(
-            request,
-            Entries {
-                names,
-                prompt,
-                race,
-            },
-        );
+        let entries = Entries {
+            names,
+            prompt,
+            race,
+        };
+        self.races.insert(request, entries);
         let cwd = cx.cwd().to_owned();
         let head = move || match Checkout::find(&cwd).and_then(|checkout| checkout.commit("HEAD")) {
             Ok(commit) => commit.ok_or(Error::refused(
@@ -93,10 +91,8 @@ impl Starts {
                     let id = start.race.insert(entries.race.race.clone());
                     let branch = format!("race/{id:.4}-{number}-{name}");
                     start.use_worktree(branch, Some(base.clone()));
-                    starts.push((
-                        cx.pending.open(ReplyTo::Race { request, entry }),
-                        Box::new(start),
-                    ));
+                    let id = cx.pending.open(ReplyTo::Race { request, entry });
+                    starts.push((id, Box::new(start)));
                 }
             }
             (Ok(_), None) => {}
@@ -137,31 +133,23 @@ impl Starts {
 
 fn start_of(entry: &str, prompt: String, cx: &SessionContext) -> Start {
     let mut saved = cx.catalog.agents.iter();
+    let mut start = Start::typed(prompt, "");
     if saved.any(|saved| saved.name.eq_ignore_ascii_case(entry)) {
-        let agent = Some(entry.into());
-        Start {
-            agent,
-            ..Start::typed(prompt, "")
-        }
+        start.agent = Some(entry.into());
     } else if backends::names(&cx.config).contains(&entry.to_lowercase()) {
-        let backend = serde_json::from_value::<BackendKind>(entry.into()).ok();
-        Start {
-            backend,
-            ..Start::typed(prompt, "")
-        }
+        start.backend = serde_json::from_value::<BackendKind>(entry.into()).ok();
     } else {
-        Start::typed(prompt, entry)
+        start = Start::typed(start.prompt, entry);
     }
+    start
 }
 
 /// People put spaces after the commas, or before them.
 fn split_entries(text: &str) -> (Vec<String>, &str) {
     let (mut entries, mut rest) = (Vec::new(), text.trim());
     loop {
-        let (entry, after) = rest.split_at(
-            rest.find(|c: char| c == ',' || c.is_whitespace())
-                .unwrap_or(rest.len()),
-        );
+        let end = rest.find(|c: char| c == ',' || c.is_whitespace());
+        let (entry, after) = rest.split_at(end.unwrap_or(rest.len()));
         entries.extend((!entry.is_empty()).then(|| entry.to_owned()));
         match after.trim_start().strip_prefix(',') {
             Some(more) => rest = more.trim_start(),

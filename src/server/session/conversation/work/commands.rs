@@ -102,9 +102,8 @@ impl RunCommands {
             ready.notes.splice(..0, notes);
             Ok(ready)
         };
-        cx.run(Queue::Commands, set_up, |outcome| Event::SetUp {
-            run,
-            outcome: outcome.map_err(|error| error.message),
+        cx.run(Queue::Commands, set_up, |outcome| {
+            Event::SetUp(run, outcome.map_err(|error| error.message))
         });
     }
 
@@ -151,11 +150,7 @@ impl RunCommands {
                     })
                 }
             };
-            Event::Verified {
-                agent: id,
-                check,
-                checked: checked.map(Box::new),
-            }
+            Event::Verified(id, check, checked.map(Box::new))
         });
     }
 }

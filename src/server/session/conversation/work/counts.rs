@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use super::WorkMessage;
+use super::ConversationMessage;
 use crate::agents::{Agent, AgentId, Agents, Changes, Event, Millis, RunId, WorkEvent};
 use crate::git::changes;
 use crate::git::snapshot;
@@ -84,7 +84,7 @@ impl Counts {
         cx.run(Queue::Parallel, read, move |read| {
             let (changes, tree) = read.unwrap_or_default();
             let took = started.elapsed();
-            WorkMessage::Counted(Box::new(Counted {
+            ConversationMessage::Counted(Box::new(Counted {
                 agent,
                 number,
                 ended_run,
@@ -106,11 +106,7 @@ impl Counts {
         }
         let read = counted.tree.map(WorkEvent::TreeRead);
         let tree = read.map(|read| Event::Work(counted.agent.clone(), Box::new(read)));
-        let changes = Event::ChangesCounted {
-            agent: counted.agent,
-            changes: counted.changes,
-            last: counted.ended_run,
-        };
+        let changes = Event::ChangesCounted(counted.agent, counted.changes, counted.ended_run);
         tree.into_iter().chain([changes]).collect()
     }
 }

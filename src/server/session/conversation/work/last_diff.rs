@@ -1,9 +1,10 @@
 //! Loads diffs for the review, and keeps the last one so that its next file is quick to show. This blocks.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use crate::agents::AgentId;
 use crate::git::changes::{self, Line, LineReader, Subject};
+use crate::platform::lock;
 use crate::ui::layers::review::ReviewResult;
 use crate::view::highlight::{Highlights, highlight};
 
@@ -14,14 +15,10 @@ const MAX_HIGHLIGHTED_BYTES: usize = 64 << 10;
 pub struct LastDiff(Arc<Mutex<Option<(AgentId, LineReader)>>>);
 
 impl LastDiff {
-    fn lock(&self) -> MutexGuard<'_, Option<(AgentId, LineReader)>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub fn load(&self, agent: AgentId, subject: &Subject, asked: String) -> ReviewResult {
         let mut diff = changes::read(subject, Some(&asked)).map_err(|error| format!("{error:#}."));
         let reader = diff.as_mut().map(|diff| std::mem::take(&mut diff.reader));
-        *self.lock() = reader.ok().map(|reader| (agent, reader));
+        *lock(&self.0) = reader.ok().map(|reader| (agent, reader));
         let shown = diff
             .as_ref()
             .ok()
@@ -38,7 +35,7 @@ impl LastDiff {
 
     /// `None` if the whole diff has to be read again.
     pub fn load_file(&self, agent: &AgentId, path: &str) -> Option<ReviewResult> {
-        let last = self.lock();
+        let last = lock(&self.0);
         let (_, reader) = last.as_ref().filter(|(owner, _)| owner == agent)?;
         let lines = reader.read(path)?.ok()?;
         let (colors, path) = (colors(path, &lines), path.into());

@@ -7,35 +7,28 @@ mod review;
 mod user_commands;
 mod worktrees;
 
+use std::collections::HashMap;
+
 use self::commands::RunCommands;
-use self::counts::{Counted, Counts};
+pub use self::counts::Counted;
+use self::counts::Counts;
 use self::last_diff::LastDiff;
-use self::user_commands::UserCommands;
+pub use self::review::work_event;
 use super::ConversationMessage;
-use crate::agents::{AgentId, Event, Millis};
+use crate::agents::{AgentId, Millis};
 use crate::git::Cancel;
-use crate::server::context::Notice;
-use crate::server::session::context::SessionContext;
-
-/// The results of the jobs that need no other part of the conversation.
-pub enum WorkMessage {
-    Counted(Box<Counted>),
-    /// With what the agent is to be told of it.
-    UserCommandFinished(AgentId, String),
-}
-
-impl From<WorkMessage> for ConversationMessage {
-    fn from(message: WorkMessage) -> Self {
-        Self::Work(message)
-    }
-}
 
 #[derive(Default)]
 pub struct Work {
     /// Ends checkouts and verify commands when the conversation closes.
     closed: Cancel,
     commands: RunCommands,
-    user_commands: UserCommands,
+    /// The user's commands that run in each agent's pane.
+    user_commands: HashMap<AgentId, Cancel>,
+    /// The commands and their output that go to each agent with the user's next message.
+    unsent: HashMap<AgentId, String>,
+    /// What went with the latest such message.
+    sent: HashMap<AgentId, String>,
     counts: Counts,
     last_diff: LastDiff,
 }
@@ -53,22 +46,10 @@ impl Work {
         self.counts.deadline()
     }
 
-    /// Returns the events for the core.
-    pub fn receive(&mut self, message: WorkMessage, cx: &mut SessionContext) -> Vec<Event> {
-        match message {
-            WorkMessage::Counted(counted) => {
-                cx.notify(Notice::ChangesCounted(counted.agent.clone()));
-                return self.counts.finish(*counted);
-            }
-            WorkMessage::UserCommandFinished(agent, report) => {
-                self.user_commands.finished(agent, &report)
-            }
-        }
-        Vec::new()
-    }
-
     pub fn stop(&self) {
         self.closed.cancel();
-        self.user_commands.cancel_all();
+        for cancel in self.user_commands.values() {
+            cancel.cancel();
+        }
     }
 }

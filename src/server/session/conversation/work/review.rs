@@ -5,6 +5,7 @@ use super::{ConversationMessage, Work};
 use crate::agents::{Agent, Agents, ChangeState, Error, RequestId, WorkEvent};
 use crate::git::changes::Subject;
 use crate::git::{landing, snapshot};
+use crate::request::WantedDiff;
 use crate::server::jobs::Queue;
 use crate::server::response::Response;
 use crate::server::session::context::SessionContext;
@@ -13,49 +14,41 @@ use crate::view;
 use crate::workspace::operations::{Operation, OperationResult};
 
 impl Work {
-    /// With `keeps_list`, the list of files need not be read again.
     pub fn load_diff(
         &self,
         request: RequestId,
         agent: &Agent,
-        path: String,
-        since: Option<String>,
-        keeps_list: bool,
+        wanted: WantedDiff,
         cx: &SessionContext,
     ) {
         let worktree = agent.spec.worktree.clone();
-        let subject = match worktree.clone().zip(since) {
+        let subject = match worktree.clone().zip(wanted.since) {
             Some((worktree, tree)) => Subject::Since(Box::new(worktree), tree),
             None => view::diff::subject(agent, cx.cwd()),
         };
         // Verified work may have changed since.
         let verified = agent.work.verified_tree.as_ref().and(worktree);
         let last = self.last_diff.clone();
-        let asked = path.clone();
+        let asked = wanted.path.clone();
         let id = agent.id.clone();
         let read = move || {
-            if keeps_list && let Some(loaded) = last.load_file(&id, &path) {
+            if wanted.keeps_list
+                && let Some(loaded) = last.load_file(&id, &wanted.path)
+            {
                 return Ok((loaded, None));
             }
-            let loaded = last.load(id, &subject, path);
-            Ok((
-                loaded,
-                verified.and_then(|worktree| snapshot::tree_id(&worktree).ok()),
-            ))
+            let loaded = last.load(id, &subject, wanted.path);
+            let tree = verified.and_then(|worktree| snapshot::tree_id(&worktree).ok());
+            Ok((loaded, tree))
         };
         let agent = agent.id.clone();
         cx.run(Queue::Diffs, read, move |read| {
-            let (result, tree) = read.unwrap_or_else(|error| {
-                let diff = Err(error.message);
-                (
-                    ReviewResult::Loaded {
-                        asked,
-                        diff,
-                        colors: Vec::new(),
-                    },
-                    None,
-                )
-            });
+            let failed = |error: Error| ReviewResult::Loaded {
+                asked,
+                diff: Err(error.message),
+                colors: Vec::new(),
+            };
+            let (result, tree) = read.unwrap_or_else(|error| (failed(error), None));
             let reply = Ok(Response::Loaded(Box::new(result)));
             ConversationMessage::Reviewed(request, agent, tree.map(WorkEvent::TreeRead), reply)
         });
@@ -106,7 +99,7 @@ impl Work {
         let reservation = cx.worktrees.reserve(&agent.spec.cwd);
         let mut progress = show_in_pane("Verifying", agent.id.clone(), cx);
         let id = agent.id.clone();
-        let has_landed = matches!(agent.work.fate, Some(ChangeState::Landed { .. }));
+
         let agent = agent.clone();
         let perform = move || {
             let done =
@@ -118,16 +111,8 @@ impl Work {
         };
         let conversation = cx.conversation;
         let report = move |outcome: Result<OperationResult, Error>| {
-            let event = outcome
-                .as_ref()
-                .ok()
-                .and_then(|outcome| work_event(outcome, has_landed));
-            conversation.message(ConversationMessage::Reviewed(
-                request,
-                id,
-                event,
-                outcome.map(Response::Performed),
-            ))
+            let reply = outcome.map(Response::Performed);
+            conversation.message(ConversationMessage::Reviewed(request, id, None, reply))
         };
         let jobs = cx.jobs.clone();
         Ok(move || jobs.run(queue, perform, report))
@@ -154,17 +139,18 @@ fn reason_to_wait(agent: &Agent, operation: &Operation, agents: &Agents) -> Opti
     ))
 }
 
-fn work_event(outcome: &OperationResult, has_landed: bool) -> Option<WorkEvent> {
-    match outcome {
-        OperationResult::Landed { into, .. } => Some(WorkEvent::Decided(ChangeState::Landed {
-            into: into.clone(),
-        })),
-        OperationResult::Discarded(discarded) if !has_landed => {
-            Some(WorkEvent::Decided(ChangeState::Discarded {
-                kept_as: discarded.kept_as.clone(),
-            }))
+/// What the core must learn of an operation that has finished. Landed work stays so when its worktree is discarded.
+pub fn work_event(outcome: &OperationResult, agent: &Agent) -> Option<WorkEvent> {
+    let has_landed = matches!(agent.work.fate, Some(ChangeState::Landed { .. }));
+    Some(match outcome {
+        OperationResult::Landed { into, .. } => {
+            WorkEvent::Decided(ChangeState::Landed { into: into.clone() })
         }
-        OperationResult::Verified(checked) => Some(WorkEvent::Verified((**checked).clone())),
-        _ => None,
-    }
+        OperationResult::Discarded(discarded) if !has_landed => {
+            let kept_as = discarded.kept_as.clone();
+            WorkEvent::Decided(ChangeState::Discarded { kept_as })
+        }
+        OperationResult::Verified(checked) => WorkEvent::Verified((**checked).clone()),
+        _ => return None,
+    })
 }

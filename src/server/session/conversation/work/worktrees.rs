@@ -15,7 +15,7 @@ fn checked(run: RunId, notes: Result<Vec<String>, Error>) -> ConversationMessage
         Ok(notes) => ConversationMessage::WorktreePresent(run, notes),
         Err(error) => {
             let outcome = Err(format!("The agent's worktree cannot be used: {error}."));
-            Event::SetUp { run, outcome }.into()
+            Event::SetUp(run, outcome).into()
         }
     }
 }
@@ -57,11 +57,9 @@ impl Work {
         let Worktree { repo, path, .. } = &created.worktree;
         if !(agents.all().iter()).any(|agent| agent.spec.cwd.starts_with(path)) {
             let reservation = cx.worktrees.reserve(path);
-            cx.jobs.run(
-                Queue::Repository(repo.clone()),
-                move || Ok(reservation.run(|| created.discard())),
-                |_| Message::JobFinished,
-            );
+            let queue = Queue::Repository(repo.clone());
+            let discard = move || Ok(reservation.run(|| created.discard()));
+            cx.jobs.run(queue, discard, |_| Message::JobFinished);
         }
     }
 
