@@ -115,12 +115,8 @@ impl Agent {
 
     /// The latest prompt, preceded by the prompts of runs that ended before the agent read them.
     pub(super) fn unread_prompts(&self) -> String {
-        let unread = self
-            .earlier
-            .iter()
-            .rev()
-            .take_while(|run| !run.totals.prompted)
-            .count();
+        let newest_first = self.earlier.iter().rev();
+        let unread = newest_first.take_while(|run| !run.totals.prompted).count();
         join_prompts(self.runs().skip(self.earlier.len() - unread))
     }
 

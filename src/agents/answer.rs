@@ -20,11 +20,8 @@ impl Messages {
     }
 
     pub fn report(&self, last: &str) -> String {
-        let earlier = self
-            .0
-            .iter()
-            .map(String::as_str)
-            .filter(|text| *text != last);
+        let all = self.0.iter().map(String::as_str);
+        let earlier = all.filter(|text| *text != last);
         let lower = last.to_lowercase();
         let refers_back = last.len() < MIN_FINDINGS_LENGTH
             && BACK_REFERENCES.iter().any(|words| lower.contains(words));

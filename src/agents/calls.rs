@@ -58,9 +58,8 @@ impl Agents {
                 "The queue is full: the limit is 1,000 queued runs. Wait for some to end.",
             ));
         }
-        self.reason_to_refuse_all()
-            .map(Error::refused)
-            .map_or(Ok(()), Err)
+        let reason = self.reason_to_refuse_all();
+        reason.map_or(Ok(()), |reason| Err(Error::refused(reason)))
     }
 
     /// The same for another run of an agent that exists.
@@ -299,9 +298,8 @@ impl Agents {
             Vec::new()
         };
         for run in owned {
-            if let Some(at) = self
-                .at(&run.agent)
-                .filter(|&at| self.agents[at].run.id == run)
+            if let Some(at) = self.at(&run.agent)
+                && self.agents[at].run.id == run
             {
                 self.stop(at, Cause::Call);
             }

@@ -238,10 +238,8 @@ impl Agents {
 
     /// Lets the timeout count again, unless a dialog is still open.
     pub(super) fn resume_timeout(&mut self, at: usize) {
-        if let Some(attempt) = self.agents[at]
-            .run
-            .attempt_mut()
-            .filter(|attempt| attempt.dialogs.is_empty())
+        if let Some(attempt) = self.agents[at].run.attempt_mut()
+            && attempt.dialogs.is_empty()
         {
             attempt.ticking_since.get_or_insert(self.now);
         }

@@ -222,11 +222,8 @@ async fn supervise<T: Clone>(
     // A descendant that removed the marker from its environment may still be in the process group.
     os::signal_group(pid, Signal::SIGKILL);
     spawn_blocking(move || os::kill_marked(&marker)).await?;
-    let stderr = timeout(TIME_TO_EXIT, stderr)
-        .await
-        .ok()
-        .and_then(Result::ok)
-        .unwrap_or_default();
+    let in_time = timeout(TIME_TO_EXIT, stderr).await.ok();
+    let stderr = in_time.and_then(Result::ok).unwrap_or_default();
     let error =
         error.unwrap_or_else(|| format!("The agent's process ended unexpectedly ({status})."));
     Ok(if stderr.is_empty() {

@@ -74,11 +74,8 @@ pub fn remember(agent_dir: &Path, project: &Path, trusted: bool) -> Result<()> {
 /// to ask.
 pub fn saved_with_pi(agent_dir: &Path, cwd: &Path) -> Option<bool> {
     let all = decisions(&agent_dir.join("trust.json"));
-    let saved = cwd
-        .canonicalize()
-        .ok()?
-        .ancestors()
-        .find_map(|dir| *all.get(dir)?);
+    let real = cwd.canonicalize().ok()?;
+    let saved = real.ancestors().find_map(|dir| *all.get(dir)?);
     let settings: Value = read_text(&agent_dir.join("settings.json"))
         .ok()
         .and_then(|text| serde_json::from_str(&text).ok())

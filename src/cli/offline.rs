@@ -51,11 +51,8 @@ pub fn latest_folder(paths: &Paths) -> Option<PathBuf> {
         Ok(chosen) if !chosen.is_empty() => dirs::resolve(&chosen, &paths.cwd),
         _ => paths.agent_dir.join("sessions").join(name),
     };
-    let folders = sessions
-        .read_dir()
-        .ok()?
-        .flatten()
-        .map(|entry| entry.path().join("agents"));
+    let entries = sessions.read_dir().ok()?.flatten();
+    let folders = entries.map(|entry| entry.path().join("agents"));
     let dated = folders.filter_map(|folder| Some((store::last_written(&folder)?, folder)));
     let here = dated.filter(|(_, folder)| directory_of(folder).is_none_or(|dir| dir == paths.cwd));
     here.max().map(|(_, folder)| folder)

@@ -28,11 +28,9 @@ pub fn types(paths: &Paths, json: bool) -> Result<u8> {
     let sources = sources(paths);
     let catalog = Catalog::load(&sources);
     let inventory = health::inventory::take(&sources, &catalog);
-    Config::default()
-        .reload(&paths.config)
-        .1
-        .iter()
-        .for_each(|problem| print_on_stderr(problem));
+    for problem in Config::default().reload(&paths.config).1 {
+        print_on_stderr(&problem);
+    }
     if json {
         return Ok(print_json(&catalog.to_json(&inventory)));
     }

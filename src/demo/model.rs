@@ -54,11 +54,8 @@ impl Request {
 
     /// The text of the user and tool messages since the model's last message.
     pub fn news(&self) -> String {
-        let fresh = self
-            .messages()
-            .iter()
-            .rev()
-            .take_while(|message| message["role"] != "assistant");
+        let newest_first = self.messages().iter().rev();
+        let fresh = newest_first.take_while(|message| message["role"] != "assistant");
         let count = fresh
             .filter(|message| message["role"] == "user" || message["role"] == "tool")
             .count();

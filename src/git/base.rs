@@ -84,11 +84,8 @@ impl<'a> Remote<'a> {
             Some(target.strip_prefix(&self.tracking_ref(""))?.to_owned())
         };
         let advertised = || {
-            let rest = self
-                .listing
-                .as_ref()
-                .ok()?
-                .strip_prefix("ref: refs/heads/")?;
+            let listing = self.listing.as_ref().ok()?;
+            let rest = listing.strip_prefix("ref: refs/heads/")?;
             Some(rest.split_whitespace().next()?.to_owned())
         };
         let usual = || {
@@ -105,11 +102,8 @@ impl<'a> Remote<'a> {
     /// Updates the remote-tracking branch. Returns whether the remote has that branch.
     fn fetch(&self, branch: &str) -> Result<bool, String> {
         let (theirs, ours) = (format!("refs/heads/{branch}"), self.tracking_ref(branch));
-        let mut listed = self
-            .listing
-            .as_ref()?
-            .lines()
-            .filter_map(|line| line.split_once('\t'));
+        let lines = self.listing.as_ref()?.lines();
+        let mut listed = lines.filter_map(|line| line.split_once('\t'));
         let Some((commit, _)) =
             listed.find(|(commit, name)| *name == theirs && !commit.starts_with("ref:"))
         else {

@@ -275,11 +275,8 @@ fn read_touched(paths: &[PathBuf], wanted: Detail) -> Result<Diff> {
         .map(|path| dirs::real(path))
         .collect::<BTreeSet<_>>()
     {
-        let folder = path
-            .ancestors()
-            .skip(1)
-            .find(|folder| folder.is_dir())
-            .unwrap_or(&path);
+        let mut above = path.ancestors().skip(1);
+        let folder = above.find(|folder| folder.is_dir()).unwrap_or(&path);
         let find = || {
             Checkout::find(folder)
                 .ok()

@@ -58,11 +58,8 @@ pub(super) fn inspect(worktree: &Checkout, start: &str) -> Result<Submodules> {
     // `git submodule deinit` empties the folder and keeps the repository.
     let modules = worktree.git_dir.join("modules");
     for git_dir in repositories_in(&modules) {
-        let name = git_dir
-            .strip_prefix(&modules)
-            .unwrap_or(&git_dir)
-            .display()
-            .to_string();
+        let relative = git_dir.strip_prefix(&modules).unwrap_or(&git_dir);
+        let name = relative.display().to_string();
         repositories.entry(git_dir).or_insert(name);
     }
     found.any = modules.exists() || !repositories.is_empty();

@@ -44,11 +44,8 @@ impl Undo {
         outcome: &MergeResult,
         marker: Option<&str>,
     ) -> Result<Self> {
-        let own = target
-            .status()?
-            .into_iter()
-            .map(|entry| entry.path.into())
-            .collect();
+        let entries = target.status()?.into_iter();
+        let own = entries.map(|entry| entry.path.into()).collect();
         let before = Before {
             checkout: target.root.clone().into(),
             head: head.into(),

@@ -51,12 +51,8 @@ pub fn find(agent_dir: &Path, cwd: &Path) -> Vec<Finding> {
                 "{source} also provides agents. Where a tool has the same name, ours is used. To remove it, run `pi remove {source}`"
             ));
         }
-        let loose = root
-            .join("extensions")
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten();
+        let listing = root.join("extensions").read_dir();
+        let loose = listing.into_iter().flatten().flatten();
         for entry in
             loose.filter(|entry| is_subagent_extension(&entry.file_name().to_string_lossy()))
         {

@@ -32,11 +32,8 @@ pub fn serve_terminal() -> Result<u8> {
     serve(listener, async |socket, mailbox, mut inbox| {
         let client = timeout(Duration::from_secs(10), inbox.first_client()).await;
         let client = client.ok().flatten().context("no client has connected")?;
-        let launch = client
-            .attach
-            .launch
-            .clone()
-            .context("there is nothing to launch")?;
+        let launch = client.attach.launch.clone();
+        let launch = launch.context("there is nothing to launch")?;
         guard::use_settings(&launch.agent_dir, &launch.config, &launch.cwd);
         Server::new(launch, socket, true, mailbox)
             .serve(Some(*client), inbox)

@@ -126,13 +126,8 @@ impl Server {
     }
 
     fn receive(&mut self, message: Message) {
-        let Self {
-            cx,
-            session,
-            screen,
-            ..
-        } = self;
-        match (screen, &message) {
+        let (cx, session) = (&mut self.cx, &mut self.session);
+        match (&mut self.screen, &message) {
             (None, _) | (_, Message::Client(..) | Message::Pty(..) | Message::Tick) => {}
             (Some(screen), Message::Child(..)) => screen.redraw_soon(cx.now()),
             (Some(screen), _) => screen.redraw(),
@@ -165,11 +160,8 @@ impl Server {
                     all,
                 };
                 let has_questions = screen.is_attached() && sessions.questions_elsewhere() > 0;
-                self.peers.refreshed(
-                    screen.is_attached() && screen.is_listing_sessions(),
-                    has_questions,
-                    cx.now(),
-                );
+                let is_listing = screen.is_attached() && screen.is_listing_sessions();
+                self.peers.refreshed(is_listing, has_questions, cx.now());
                 screen.set_sessions(sessions, &cx.config);
             }
             (Message::NewSession(directory), Some(screen)) => {
@@ -217,14 +209,8 @@ impl Server {
                 break;
             }
         }
-        let Self {
-            cx,
-            session,
-            screen,
-            shutdown,
-            ..
-        } = self;
-        shutdown.watch_work(|| has_work(session, screen.as_ref(), cx), cx.now());
+        let has_work = || has_work(&self.session, self.screen.as_ref(), &self.cx);
+        self.shutdown.watch_work(has_work, self.cx.now());
     }
 
     /// Does what the user has asked for on screen. The error is for the user.
@@ -430,12 +416,9 @@ impl Server {
     fn pi_exited(&mut self, status: Option<ExitStatus>) {
         tracing::info!(status = status.map(tracing::field::display), "Pi has ended");
         let crashed = !self.shutdown.has_begun() && status.is_none_or(|status| !status.success());
-        let keeps_running = self.outlives_pi()
-            || (crashed
-                && self
-                    .screen
-                    .as_ref()
-                    .is_some_and(|screen| screen.has_own_draft() || screen.shell_count() > 0));
+        let is_in_use = |screen: &Screen| screen.has_own_draft() || screen.shell_count() > 0;
+        let keeps_running =
+            self.outlives_pi() || (crashed && self.screen.as_ref().is_some_and(is_in_use));
         let reason = self.session.pi_exited(status, &mut self.cx);
         self.shutdown.set_pi_status(status);
         match &mut self.screen {

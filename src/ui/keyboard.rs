@@ -256,11 +256,8 @@ impl Ui {
         }
         *scrollback = Default::default();
         let is_eof = press.key == Key::new(KeyCode::Char('d'), KeyModifiers::CONTROL);
-        let follows_eof = self
-            .keyboard
-            .eof_at
-            .take()
-            .is_some_and(|at| app.now < at + EOF_GUARD_TIME);
+        let eof_at = self.keyboard.eof_at.take();
+        let follows_eof = eof_at.is_some_and(|at| app.now < at + EOF_GUARD_TIME);
         self.keyboard.eof_at = (is_eof && (id != TerminalId::PI || follows_eof)).then_some(app.now);
         match id {
             TerminalId::PI if is_eof && follows_eof => None,

@@ -299,11 +299,8 @@ impl Ui {
         } else {
             Tracking::Off
         };
-        let visible = self
-            .layout
-            .terminals
-            .iter()
-            .map(|(id, _)| screens.modes(*id).tracking);
+        let terminals = self.layout.terminals.iter();
+        let visible = terminals.map(|(id, _)| screens.modes(*id).tracking);
         Modes {
             tracking: visible.fold(own.max(modes.tracking), Tracking::max),
             // Focus reports decide whether the end of a batch is worth a notification.

@@ -40,11 +40,8 @@ impl Ui {
         screens: &mut dyn Emulators,
         app: &AppState,
     ) -> Vec<Action> {
-        let under = self
-            .layout
-            .terminals
-            .iter()
-            .find(|(_, area)| area.contains(mouse.at));
+        let mut terminals = self.layout.terminals.iter();
+        let under = terminals.find(|(_, area)| area.contains(mouse.at));
         let action = match (mouse.gesture(), self.drag, under) {
             (Gesture::Drag | Gesture::Up, Some(Drag::ForProgram(id)), _) => {
                 self.report_mouse(id, mouse, screens)

@@ -65,11 +65,8 @@ impl Tab {
     }
 
     pub fn next_tile(&self) -> Tile {
-        let mut after = self
-            .tiles
-            .iter()
-            .skip_while(|tile| **tile != self.focus)
-            .skip(1);
+        let from_focus = self.tiles.iter().skip_while(|tile| **tile != self.focus);
+        let mut after = from_focus.skip(1);
         after
             .next()
             .or(self.tiles.first())

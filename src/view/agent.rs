@@ -173,11 +173,8 @@ impl Row {
         limits: &Limits,
         now: Millis,
     ) -> Self {
-        let pending = agent
-            .run
-            .attempt()
-            .into_iter()
-            .flat_map(|attempt| &attempt.pending);
+        let attempt = agent.run.attempt().into_iter();
+        let pending = attempt.flat_map(|attempt| &attempt.pending);
         Self {
             id: agent.id.clone(),
             name: agent.name.clone(),

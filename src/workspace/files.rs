@@ -15,11 +15,8 @@ pub fn list(dir: &Path) -> Vec<String> {
                 || !entry.file_type().is_dir()
                 || !(name.starts_with('.') || name == "node_modules")
         };
-        let entries = WalkDir::new(dir)
-            .into_iter()
-            .filter_entry(is_wanted)
-            .flatten()
-            .take(MAX_FILES);
+        let wanted = WalkDir::new(dir).into_iter().filter_entry(is_wanted);
+        let entries = wanted.flatten().take(MAX_FILES);
         let files = entries.filter(|entry| !entry.file_type().is_dir());
         files
             .filter_map(|entry| Some(entry.path().strip_prefix(dir).ok()?.to_str()?.into()))

@@ -205,11 +205,8 @@ impl Workspace {
             _ => &agent.spec.description,
         };
         let mut letters = subject.trim().chars();
-        let description = letters
-            .next()
-            .into_iter()
-            .flat_map(char::to_uppercase)
-            .chain(letters);
+        let first = letters.next().into_iter().flat_map(char::to_uppercase);
+        let description = first.chain(letters);
         message::of_own_commits(worktree, &self.sources.cwd)
             .ok()
             .flatten()

@@ -74,12 +74,8 @@ impl Selection {
             .chain(excluded.iter().map(String::as_str))
             .any(|tool| tool.eq_ignore_ascii_case("edit"))
             .then_some("NotebookEdit");
-        let denied = excluded
-            .iter()
-            .map(String::as_str)
-            .chain(notebooks)
-            .chain(ALWAYS_DENIED)
-            .map(Rule::deny);
+        let names = excluded.iter().map(String::as_str).chain(notebooks);
+        let denied = names.chain(ALWAYS_DENIED).map(Rule::deny);
         Self(
             selectors::rules(spec.tools.as_deref())
                 .into_iter()

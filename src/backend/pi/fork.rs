@@ -82,9 +82,8 @@ pub fn copy(branch: Branch, parent: Option<&Model>, model: &Model) -> Result<Vec
     let mut parent_id = Value::Null;
     for entry in &mut entries {
         entry["parentId"] = std::mem::replace(&mut parent_id, entry["id"].clone());
-        if let Some(compaction) = entry
-            .as_object_mut()
-            .filter(|entry| entry["type"] == "compaction")
+        if let Some(compaction) = entry.as_object_mut()
+            && compaction["type"] == "compaction"
         {
             // The original first kept entry may not have been copied. Pi would then drop the kept
             // messages.
@@ -144,10 +143,8 @@ pub fn start_session(copy: &Path, session: &Path, cwd: &Path) -> Result<()> {
         .map(serde_json::from_str)
         .collect::<Result<_, _>>()?;
     let mut header = new_entry(json!({ "type": "session", "version": 3, "cwd": cwd }));
-    if let Some(parent) = entries
-        .last()
-        .map(|mark| &mark["data"]["parentSession"])
-        .filter(|parent| parent.is_string())
+    if let Some(parent) = entries.last().map(|mark| &mark["data"]["parentSession"])
+        && parent.is_string()
     {
         header["parentSession"] = parent.clone();
     }

@@ -44,11 +44,8 @@ pub fn sources(main_pi: &MainPi, agent_dir: &Path, resources: &[PathBuf]) -> Vec
         .chain([agent_dir])
         .flat_map(|dir| INSTRUCTIONS.map(|name| dir.join(name)));
     let home = dirs::home();
-    let skills = main_pi
-        .cwd
-        .ancestors()
-        .chain([&*home])
-        .map(|dir| dir.join(".agents/skills"));
+    let folders = main_pi.cwd.ancestors().chain([&*home]);
+    let skills = folders.map(|dir| dir.join(".agents/skills"));
     let flagged = main_pi
         .extensions
         .iter()

@@ -171,11 +171,8 @@ fn settings<'a>(lines: &[&'a str], first_line: usize) -> Result<Vec<Setting<'a>>
                     .take(200)
                     .position(|later| later.contains(&closing))
             });
-            quoted_until = closings
-                .take(8)
-                .map(|offset| at + offset)
-                .chain(quoted_until)
-                .max();
+            let ends = closings.take(8).map(|offset| at + offset);
+            quoted_until = ends.chain(quoted_until).max();
         }
     }
     Ok(settings)

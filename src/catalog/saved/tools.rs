@@ -130,11 +130,11 @@ impl Saved {
                 .find(|(claude, _)| claude.eq_ignore_ascii_case(tool))
             {
                 Some((_, Some(pi))) if !scoped || sign == "!" => {
-                    self.warnings.extend(
-                        scoped.then(|| {
-                            format!("Pi cannot deny only {name}, so all of {pi} is denied")
-                        }),
-                    );
+                    if scoped {
+                        let warning =
+                            format!("Pi cannot deny only {name}, so all of {pi} is denied");
+                        self.warnings.push(warning);
+                    }
                     *selector = format!("{sign}{pi}");
                 }
                 Some(_) if scoped && sign.is_empty() => self

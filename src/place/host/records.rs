@@ -36,11 +36,8 @@ impl Records {
         let file = worktree.git_dir.join(FILE);
         let stored = fs::read(&file).ok();
         let stored = stored.and_then(|json| serde_json::from_slice(&json).ok());
-        let folder = worktree
-            .root
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy();
+        let folder = worktree.root.file_name().unwrap_or_default();
+        let folder = folder.to_string_lossy();
         let new = || Self {
             name: format!("{}-{:.8}", crate::agents::slug(&folder), os::new_marker()),
             ..Self::default()

@@ -217,11 +217,8 @@ impl<'a> Home<'a> {
         let route = Route::to(path)?;
         let is_configured = self.configured.iter().any(|own| route.end.starts_with(own));
         let writable = &self.plan.sources.config.places.writable;
-        let mut written = self
-            .projects
-            .iter()
-            .cloned()
-            .chain(writable.iter().map(|path| real(path)));
+        let writable = writable.iter().map(|path| real(path));
+        let mut written = self.projects.iter().cloned().chain(writable);
         let may_be_planted = written.any(|folder| route.passes_through(&folder));
         let has_home = (self.folders.iter()).any(|home| real(home).starts_with(&route.end));
         (!is_configured && !may_be_planted && !has_home).then_some(route)

@@ -36,13 +36,8 @@ impl Screen {
             if self.ui.recover(&bug, app.now) {
                 self.redraw();
             } else {
-                let mut visible: Vec<TerminalId> = self
-                    .terminals
-                    .shells
-                    .keys()
-                    .copied()
-                    .chain([TerminalId::PI])
-                    .collect();
+                let shells = self.terminals.shells.keys().copied();
+                let mut visible: Vec<TerminalId> = shells.chain([TerminalId::PI]).collect();
                 visible.retain(|&id| self.ui.is_visible(id));
                 self.reset_screens(&visible, &bug, app.now);
             }

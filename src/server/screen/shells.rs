@@ -87,12 +87,8 @@ impl Screen {
             .tempfile()?;
         file.write_all(text.as_bytes())?;
         let from_environment = ["VISUAL", "EDITOR"].into_iter().find_map(environment::text);
-        let editor = self
-            .ui
-            .editor_setting()
-            .map(String::from)
-            .or(from_environment)
-            .unwrap_or("nano".into());
+        let setting = self.ui.editor_setting().map(String::from);
+        let editor = setting.or(from_environment).unwrap_or("nano".into());
         command
             .args(["-c", &format!("{editor} \"$1\""), "sh"])
             .arg(file.path());
@@ -159,11 +155,8 @@ impl Screen {
             .foreground_job()
             .map(|job| os::name(job).unwrap_or("command".into()));
         // The system cuts a long name short.
-        let program = shell
-            .program
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy();
+        let program = shell.program.file_name().unwrap_or_default();
+        let program = program.to_string_lossy();
         let is_shell = |name: &String| {
             program.starts_with(name)
                 || SHELL_NAMES

@@ -77,12 +77,8 @@ impl Folder {
         cx: &mut Context,
     ) -> (Self, Vec<Entry>) {
         if !history.damaged.is_empty() {
-            let lines: Vec<String> = history
-                .damaged
-                .iter()
-                .take(10)
-                .map(usize::to_string)
-                .collect();
+            let first = history.damaged.iter().take(10);
+            let lines: Vec<String> = first.map(usize::to_string).collect();
             cx.warn(format!(
                 "The journal in {} has unreadable lines ({}). The rest is restored.",
                 path.display(),

@@ -138,11 +138,8 @@ impl SavedAgents {
             name: agent.name.clone(),
             description: search::brief(agent),
         });
-        let models = catalog
-            .names
-            .aliases
-            .keys()
-            .chain(catalog.names.profiles.keys());
+        let names = &catalog.names;
+        let models = names.aliases.keys().chain(names.profiles.keys());
         let untrusted = catalog.untrusted_project.clone();
         CatalogSummary {
             agents: briefs.collect(),

@@ -33,12 +33,7 @@ pub fn resize(grid: &mut Grid, size: Size, looks: &mut StyleTable) {
             x += cell.width;
             *cell != StoredCell::EMPTY || (line == cursor_line && x <= column)
         };
-        let length = cells
-            .iter()
-            .map(is_needed)
-            .collect::<Vec<_>>()
-            .iter()
-            .rposition(|&needed| needed);
+        let length = cells.iter().rposition(is_needed);
         cells.truncate(if wraps {
             usize::MAX
         } else {

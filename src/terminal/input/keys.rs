@@ -67,9 +67,8 @@ fn legacy(sequence: &str) -> Option<Key> {
             .or((last == 'M').then_some(KeyCode::Enter))
             .map(Key::plain);
     }
-    if let Some(rest) = sequence
-        .strip_prefix('\x1b')
-        .filter(|rest| !rest.is_empty())
+    if let Some(rest) = sequence.strip_prefix('\x1b')
+        && !rest.is_empty()
     {
         let key = decode(rest)?.typed;
         return Some(Key::new(key.code, key.modifiers | KeyModifiers::ALT));

@@ -33,11 +33,8 @@ pub fn lead(is_selected: bool, mark: Span<'static>, theme: &Theme) -> Vec<Span<'
 
 /// The agent's name, in its saved agent's colour or else in that of `token`.
 pub fn name(agent: &Agent, token: &str, theme: &Theme) -> Span<'static> {
-    let own = agent
-        .spec
-        .color
-        .as_ref()
-        .and_then(|color| theme.agent_color(color));
+    let color = agent.spec.color.as_ref();
+    let own = color.and_then(|color| theme.agent_color(color));
     Span::styled(agent.name.clone(), own.unwrap_or(theme.style(token)))
 }
 

@@ -93,13 +93,8 @@ impl Editor {
     /// The text from the last space up to the cursor, and whether the whole text starts with it.
     pub fn word_before_cursor(&self) -> (String, bool) {
         let DataCursor(row, column) = self.area.cursor();
-        let before: String = self
-            .area
-            .lines()
-            .get(row)
-            .into_iter()
-            .flat_map(|line| line.chars().take(column))
-            .collect();
+        let line = self.area.lines().get(row).into_iter();
+        let before: String = line.flat_map(|line| line.chars().take(column)).collect();
         let word = before
             .rsplit(char::is_whitespace)
             .next()

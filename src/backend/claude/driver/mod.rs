@@ -181,11 +181,8 @@ impl Claude {
     }
 
     fn take_held(&mut self, due: impl Fn(When) -> bool) -> Vec<String> {
-        let texts = self
-            .held
-            .extract_if(.., |(_, when)| due(*when))
-            .map(|(text, _)| text)
-            .collect();
+        let released = self.held.extract_if(.., |(_, when)| due(*when));
+        let texts = released.map(|(text, _)| text).collect();
         self.report_pending();
         texts
     }

@@ -61,16 +61,10 @@ impl Pi {
     }
 
     pub(super) fn report_pending(&mut self) {
-        let sent = self
-            .sent
-            .iter()
-            .map(|(_, text)| text)
-            .filter(|text| !self.queued.contains(text));
-        let pending = self
-            .queued
-            .iter()
-            .chain(sent)
-            .chain(self.held.iter().map(|(text, _)| text));
+        let sent = self.sent.iter().map(|(_, text)| text);
+        let sent = sent.filter(|text| !self.queued.contains(text));
+        let held = self.held.iter().map(|(text, _)| text);
+        let pending = self.queued.iter().chain(sent).chain(held);
         self.report(Report::Pending(pending.cloned().collect()));
     }
 

@@ -139,12 +139,8 @@ impl DiffView {
 
     /// Past a file's last hunk it goes on to the next file.
     pub fn step_hunk(&mut self, by: isize) -> Option<ReviewRequest> {
-        let mut hunks = self
-            .lines()
-            .iter()
-            .enumerate()
-            .filter(|(_, line)| line.sign == '@')
-            .map(|(at, _)| at);
+        let lines = self.lines();
+        let mut hunks = (0..lines.len()).filter(|&at| lines[at].sign == '@');
         let next = if by > 0 {
             hunks.find(|&at| at > self.cursor)
         } else {

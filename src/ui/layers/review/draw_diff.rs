@@ -61,14 +61,10 @@ impl Review {
             &format!("{renamed}{} · {}/{}", file.path, selected + 1, files.len()),
             lines.width,
         )];
-        rows.extend(file.lines.is_none().then(|| {
-            theme
-                .span(
-                    "muted",
-                    " This file is binary, or larger than the limit of 2 MiB.",
-                )
-                .into()
-        }));
+        if file.lines.is_none() {
+            let text = " This file is binary, or larger than the limit of 2 MiB.";
+            rows.push(theme.span("muted", text).into());
+        }
         let room = usize::from(lines.height.saturating_sub(1)).max(1);
         let columns = usize::from(lines.width);
         self.page = room;

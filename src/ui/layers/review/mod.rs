@@ -105,11 +105,8 @@ impl Review {
         if let Ok(OperationResult::Landed { .. }) = outcome {
             (self.message, self.left_out, self.view.since) = Default::default();
         }
-        let mut rivals = agent
-            .spec
-            .race
-            .as_ref()
-            .map_or(Vec::new(), |id| race::entries(id, app));
+        let race = agent.spec.race.as_ref();
+        let mut rivals = race.map_or(Vec::new(), |id| race::entries(id, app));
         rivals.retain(|rival| {
             rival.id != agent.id && rival.work.fate.is_none() && rival.spec.worktree.is_some()
         });

@@ -92,11 +92,8 @@ impl Question {
         message: Option<&String>,
         rivals: &[&Agent],
     ) -> Self {
-        let users_part = agent
-            .spec
-            .worktree
-            .as_ref()
-            .and_then(|worktree| worktree.users_part);
+        let worktree = agent.spec.worktree.as_ref();
+        let users_part = worktree.and_then(|worktree| worktree.users_part);
         match outcome {
             OperationResult::LandingPlan {
                 mut plan,

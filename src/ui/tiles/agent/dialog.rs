@@ -210,12 +210,8 @@ impl DialogView {
         let first = rows_before(selected + 1)
             .saturating_sub(max_rows)
             .min(rows_before(selected));
-        let mut answers: Vec<Row> = options
-            .concat()
-            .into_iter()
-            .skip(first)
-            .take(max_rows)
-            .collect();
+        let from_first = options.concat().into_iter().skip(first);
+        let mut answers: Vec<Row> = from_first.take(max_rows).collect();
         let field = if self.takes_text() {
             self.editor.height(inner.width).min(max_rows as u16)
         } else {
@@ -259,13 +255,8 @@ impl DialogView {
             &hints.into_iter().flatten().collect::<Vec<_>>(),
             inner.width,
         ));
-        let rows: Vec<Row> = question
-            .into_iter()
-            .skip(self.scrolled)
-            .take(room)
-            .chain(answers)
-            .chain([hints])
-            .collect();
+        let in_view = question.into_iter().skip(self.scrolled).take(room);
+        let rows: Vec<Row> = in_view.chain(answers).chain([hints]).collect();
 
         let used = (rows.len() + 1).min(height) as u16;
         let top = area.bottom() - used;

@@ -65,10 +65,9 @@ impl Pane {
             .or_else(|| agent.dialog().map(DialogView::new));
         // An answer that was left for later goes back into the question.
         let is_answer = self.draft_is_answer(agent) && !self.draft.is_empty();
-        if let Some(answering) = self
-            .answering
-            .as_mut()
-            .filter(|answering| is_answer && answering.is_agents_own())
+        if let Some(answering) = &mut self.answering
+            && is_answer
+            && answering.is_agents_own()
         {
             answering.paste(&self.draft.take());
         }

@@ -39,12 +39,8 @@ impl Search {
 
     /// Marks every match in an area that has been drawn.
     pub fn mark(&self, area: Rect, buffer: &mut Buffer) {
-        let query: Vec<String> = self
-            .query
-            .text()
-            .chars()
-            .map(|c| c.to_lowercase().collect())
-            .collect();
+        let typed = self.query.text();
+        let query: Vec<String> = typed.chars().map(|c| c.to_lowercase().collect()).collect();
         if query.is_empty() {
             return;
         }

@@ -112,11 +112,8 @@ impl Cuts {
             .and_then(|at| self.cuts.get(at))
             .cloned()
             .unwrap_or_default();
-        let (end, after) = self
-            .cuts
-            .get(number)
-            .cloned()
-            .unwrap_or((text.len(), Open::Nothing));
+        let cut = self.cuts.get(number).cloned();
+        let (end, after) = cut.unwrap_or((text.len(), Open::Nothing));
         let mut source = Cow::Borrowed(&text[start..end]);
         if let Open::Table(opening) | Open::Code(opening) = &before {
             source.to_mut().insert_str(0, &text[opening.clone()]);

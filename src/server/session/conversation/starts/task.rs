@@ -185,11 +185,8 @@ impl TaskBuilder {
     /// so those of an untrusted project are left out.
     fn extensions(&self, trusted: bool) -> Option<Vec<String>> {
         let rules = selectors::rules(Some(self.saved.extensions.as_ref()?));
-        let offered = self
-            .context
-            .extensions
-            .iter()
-            .filter(|found| trusted || !found.from_project);
+        let offered = self.context.extensions.iter();
+        let offered = offered.filter(|found| trusted || !found.from_project);
         let installed: Vec<_> = self
             .main_pi
             .project
@@ -266,12 +263,12 @@ impl TaskBuilder {
         let tools = saved.permitted_tools(options.tools);
         if let (Some(own), Some(given), Some(_)) = (&saved.tools, &tools, &start.tools) {
             let reallowed = selectors::reallowed(own, given).join(", ");
-            notes.extend((!reallowed.is_empty()).then(|| {
-                format!(
+            if !reallowed.is_empty() {
+                notes.push(format!(
                     "The call's `tools` allows {reallowed}, which the saved agent {} disallows.",
                     saved.name
-                )
-            }));
+                ));
+            }
         }
         if model.context_window == 0 && on_pi && start.autocompact.or(saved.autocompact).is_some() {
             notes.push(format!(
