@@ -155,8 +155,8 @@ impl Session {
                 term.wait_for(text);
                 term.send("\r");
             }
-            (Keys, Ask::Stop) => term.send(&format!("{PREFIX}ax")),
-            (Keys, Ask::Retry) => term.send(&format!("{PREFIX}ar")),
+            (Keys, Ask::Stop) => term.send(&format!("{PREFIX}axy")),
+            (Keys, Ask::Retry) => term.send(&format!("{PREFIX}ary")),
         }
         (String::new(), None)
     }

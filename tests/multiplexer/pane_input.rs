@@ -66,7 +66,8 @@ fn compacting_an_agent_without_a_process_is_no_run_and_a_follow_up_waits_for_it(
     let summary = rig.model.summary();
     press(&term, "/compact\r", "one is compacting already");
     assert_eq!(rig.wait_for_records("run", 1).len(), 1);
-    term.send("task one goes on\r");
+    // The refused command is back in the draft.
+    term.send("\x03task one goes on\r");
     press(&term, "/compact\r", "one is at work");
     summary.say("the summary");
     let next = rig.model.agent("one");
