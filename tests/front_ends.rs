@@ -155,8 +155,8 @@ impl Session {
                 term.wait_for(text);
                 term.send("\r");
             }
-            (Keys, Ask::Stop) => term.send(&format!("{PREFIX}axy")),
-            (Keys, Ask::Retry) => term.send(&format!("{PREFIX}ary")),
+            (Keys, Ask::Stop) => term.send(&format!("{PREFIX}ax\r")),
+            (Keys, Ask::Retry) => term.send(&format!("{PREFIX}ar\r")),
         }
         (String::new(), None)
     }

@@ -33,7 +33,8 @@ pub fn resize(grid: &mut Grid, size: Size, looks: &mut StyleTable) {
             x += cell.width;
             *cell != StoredCell::EMPTY || (line == cursor_line && x <= column)
         };
-        let length = cells.iter().rposition(is_needed);
+        let needed = Vec::from_iter(cells.iter().map(is_needed));
+        let length = needed.iter().rposition(|&needed| needed);
         cells.truncate(if wraps {
             usize::MAX
         } else {
