@@ -49,12 +49,15 @@ fn a_hangup_with_no_work_quits_and_an_unsent_draft_is_work() {
     let term = rig.launch(&["--offline"]);
     term.send("half a thought");
     term.wait_for("half a thought");
+    // Pi reports its draft before it draws, and the server reads that before a later request.
+    servers(&rig);
     signal(rig.process("pi-agents-tui --offline"), Signal::SIGHUP);
     wait_until_detached(&rig);
     let term = attach(&rig, Setup::default());
     term.wait_for("half a thought");
     term.send("\x03");
     term.wait_without("half a thought");
+    servers(&rig);
     signal(rig.process("pi-agents-tui attach"), Signal::SIGHUP);
     rig.wait_until_gone("");
     assert_eq!(servers(&rig), json!([]));

@@ -9,17 +9,24 @@ pub enum ErrorKind {
     NotFound,
     /// The request is wrong, whatever the state of the agents.
     Invalid,
-    /// It cannot be done now, or not by this caller. A server of version 0.2.0 names no kind, and gets this one.
+    /// It cannot be done now, or not by this caller. An error that names no kind has this one.
     #[default]
     Refused,
     /// It was tried, and something went wrong.
     Failed,
 }
 
+impl ErrorKind {
+    /// So a program of any version can read why a server refuses it.
+    fn is_unnamed(&self) -> bool {
+        *self == Self::Refused
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, thiserror::Error, Serialize, Deserialize)]
 #[error("{message}")]
 pub struct Error {
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "ErrorKind::is_unnamed")]
     pub kind: ErrorKind,
     #[serde(rename = "Err")]
     pub message: String,

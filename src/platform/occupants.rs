@@ -17,12 +17,13 @@ pub fn of(folder: &Path) -> Vec<String> {
         .with_cwd(UpdateKind::Always)
         .with_environ(UpdateKind::Always);
     system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
-    let exempt = format!("{EXEMPT}=1").into();
+    // An agent on Pi passes only the second on to its commands.
+    let exempt = [format!("{EXEMPT}=1").into(), "PI_SUBAGENT_CHILD=1".into()];
     let processes = system.processes().values();
     processes
         .filter(|process| process.cwd().is_some_and(|cwd| cwd.starts_with(folder)))
         .filter(|process| process.pid().as_u32() != std::process::id())
-        .filter(|process| !process.environ().contains(&exempt))
+        .filter(|process| !exempt.iter().any(|mark| process.environ().contains(mark)))
         .map(|process| format!("{} (pid {})", process.name().display(), process.pid()))
         .collect()
 }

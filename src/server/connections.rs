@@ -150,6 +150,6 @@ fn read_hello(record: &[u8]) -> Result<Hello, String> {
     };
     Err(match header.r#type.as_str() {
         "client" => refusal(&reason),
-        _ => control::reply_line(Err(Error::invalid(reason))),
+        _ => control::reply_line(Err(Error::refused(reason))),
     })
 }

@@ -22,7 +22,7 @@ fn a_start_that_waits_for_a_pi_which_dies_fails_and_the_next_start_gets_its_own_
     let term = rig.launch(&[]);
     rig.delegate(&term, &["one"]);
     let waiting = rig
-        .command(BINARY, &["agents", "start", "frozen"])
+        .command(BINARY, &["agents", "start", "--model", "frozen", "frozen"])
         .stderr(Stdio::piped())
         .spawn()
         .unwrap();
