@@ -216,3 +216,23 @@ fn a_theme_of_ours_is_chosen_in_the_config_and_reloaded_and_no_color_is_honoured
     rig.delegate(&term, &["two"]);
     wait_for_label(&term, Color::Named(NamedColor::Foreground));
 }
+
+#[test]
+fn pi_draws_again_after_a_change_of_size_that_was_over_before_it_could_notice() {
+    let rig = Rig::new();
+    let term = rig.launch(&[]);
+    term.resize(100, 40);
+    rig.delegate(&term, &["one"]);
+    let pi = rig.call(&term, "bash", json!({ "command": "echo $PPID" }));
+    let pi = pi.trim().parse().unwrap();
+    signal(pi, nix::sys::signal::Signal::SIGSTOP);
+    term.send(&format!("{PREFIX}a"));
+    term.wait_for("↑↓ select");
+    term.send("\r");
+    term.wait_for("enter steer");
+    term.send(&format!("{PREFIX}x"));
+    term.wait_without("enter steer");
+    signal(pi, nix::sys::signal::Signal::SIGCONT);
+    term.wait_for("the one job");
+    term.wait_for("big • medium");
+}

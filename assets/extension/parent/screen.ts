@@ -88,6 +88,19 @@ export function watchScreen(pi: ExtensionAPI, server: Link, ctx: ExtensionContex
   // Pi is the session leader of its terminal, so SIGTSTP does not stop it. The client is suspended instead.
   once("suspend", () => process.on("SIGTSTP", () => server.tell({ type: "suspend" })));
 
+  // A pane that opens and closes at once has cut Pi's screen, though Pi finds its size unchanged.
+  let drawnAt = "";
+  const size = (): string => `${process.stdout.columns}x${process.stdout.rows}`;
+  const redraw = (): void => {
+    if (tui?.mode === "fullscreen" && size() === drawnAt) tui.requestRender(true);
+  };
+  const resizes = once("resizes", () => {
+    const latest = { redraw };
+    process.on("SIGWINCH", () => latest.redraw());
+    return latest;
+  });
+  resizes.redraw = redraw;
+
   const report = (now: PromptState): void => {
     if (now !== state) server.tell({ type: "prompt", state: now });
     state = now;
@@ -106,6 +119,7 @@ export function watchScreen(pi: ExtensionAPI, server: Link, ctx: ExtensionContex
           if (stale) server.tell({ type: "displaySettings", ...displaySettings(pi, theme) });
           if (stale) terminal = pi.getSettings().terminal;
           stale = false;
+          drawnAt = size();
           // The size of a cell is known only once the terminal has answered Pi.
           const images = imageSettings(terminal);
           const json = JSON.stringify(images);

@@ -60,11 +60,13 @@ impl Pi {
         self.clear_reasons.push_back(ClearReason::Settle);
     }
 
+    /// Until Pi has acknowledged a message, it cannot be told from an equal one in the queue. So the report waits for that.
     pub(super) fn report_pending(&mut self) {
-        let sent = self.sent.iter().map(|(_, text)| text);
-        let sent = sent.filter(|text| !self.queued.contains(text));
+        if !self.sent.is_empty() {
+            return;
+        }
         let held = self.held.iter().map(|(text, _)| text);
-        let pending = self.queued.iter().chain(sent).chain(held);
+        let pending = self.queued.iter().chain(held);
         self.report(Report::Pending(pending.cloned().collect()));
     }
 
