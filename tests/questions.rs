@@ -107,7 +107,8 @@ fn a_foreground_call_and_task_output_return_with_the_question() {
     let last = rig.model.agent("one");
     assert_eq!(last.news(), "The user answered: large");
     last.say("Done.");
-    term.wait_for("1/1 completed");
+    // The status line counts the run before its result has reached Pi.
+    rig.wait_for_records("delivered", 1);
     has(
         rig.prompt(&term, "and?").heard(),
         "and the user answered: \"large\"",
