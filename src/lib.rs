@@ -29,6 +29,8 @@ mod backend;
 
 mod workspace;
 
+mod changes;
+
 mod place;
 
 pub mod runtime;

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::agents::{AgentId, Choice, Error, Millis, ReviewNote, When};
 use crate::catalog::arguments::{Call, Start};
+use crate::changes::diffs::Range;
 use crate::protocol::control::ShellRequest;
 use crate::protocol::page::{PageAction, PageRequest, Query, Revision};
 use crate::workspace::operations::Operation;
@@ -64,7 +65,7 @@ pub enum AgentAction {
     Dismiss,
     Command(PaneCommand),
     Log,
-    Patch,
+    Patch(Range),
     Path,
     /// The names of the files in its directory.
     Files,
@@ -88,6 +89,7 @@ pub enum PaneCommand {
 #[derive(Debug)]
 pub enum ReviewRequest {
     Load(WantedDiff),
+    Steps,
     SendNotes(String),
     Perform(Operation),
 }
@@ -96,8 +98,7 @@ pub enum ReviewRequest {
 #[derive(Debug)]
 pub struct WantedDiff {
     pub path: String,
-    /// A git tree to compare with.
-    pub since: Option<String>,
+    pub range: Range,
     /// The list need not be read again.
     pub keeps_list: bool,
 }
@@ -169,7 +170,13 @@ impl AgentRequest {
             ShellRequest::Wait(agents) => Self::Wait(agents),
             ShellRequest::Log(agent) => Self::To(agent, AgentAction::Log),
             ShellRequest::Race { entries, prompt } => Self::Race { entries, prompt },
-            ShellRequest::Diff(agent) => Self::To(agent, AgentAction::Patch),
+            ShellRequest::Diff(agent) => Self::To(agent, AgentAction::Patch(Range::Whole)),
+            ShellRequest::StepDiff { agent, step } => {
+                Self::To(agent, AgentAction::Patch(Range::Step(step)))
+            }
+            ShellRequest::Steps(agent) => {
+                Self::To(agent, AgentAction::Review(ReviewRequest::Steps))
+            }
             ShellRequest::Land(landing) => {
                 let at_once = Operation::LandAtOnce {
                     squash: landing.squash,

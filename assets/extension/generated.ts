@@ -57,7 +57,7 @@ undecided: string | null, };
 
 export type Cause = "custom" | "keys" | "noScreen" | "dismissed";
 
-export type ChildRequest = { "type": "setup" } | { "type": "ready", notes: Array<string>, tools: Array<string>, } | { "type": "setupFailed", error: string, } | { "type": "currentVerdict" } | { "type": "turn" } | { "type": "call" } & { token: string } & NestedCall | { "type": "abandon", token: string, } | { "type": "question", args: JsonValue, } | { "type": "answer", value: JsonValue, } | { "type": "permission", tool: string, input: JsonValue, } | { "type": "providerFailed" } & ProviderFailure | { "type": "unanswered" } & Unanswered;
+export type ChildRequest = { "type": "setup" } | { "type": "ready", notes: Array<string>, tools: Array<string>, } | { "type": "setupFailed", error: string, } | { "type": "currentVerdict" } | { "type": "writing" } | { "type": "turn" } | { "type": "call" } & { token: string } & NestedCall | { "type": "abandon", token: string, } | { "type": "question", args: JsonValue, } | { "type": "answer", value: JsonValue, } | { "type": "permission", tool: string, input: JsonValue, } | { "type": "providerFailed" } & ProviderFailure | { "type": "unanswered" } & Unanswered;
 
 export type Confirmation = { title: string, message: string, };
 
@@ -353,6 +353,10 @@ start: string,
  * The full names of branches whose commits are not the agent's work, even after it merges them.
  */
 upstreams: Array<string>,
+/**
+ * The full name of the branch that the work is for: the base that was named, or else the user's branch.
+ */
+target?: string,
 /**
  * The base, and which work of the user's checkout it lacks: `origin/main, which lacks 2 commits`.
  */

@@ -14,8 +14,9 @@ function factList(facts) {
  * @param {Row} row
  */
 function agentFacts({ role, tools, directory, worktree, branch, work, verification }, row) {
-  const landed = work && "landed" in work ? work.landed : undefined;
-  const discarded = work && "discarded" in work ? work.discarded : undefined;
+  const fate = typeof work === "object" ? work : null;
+  const landed = fate && "landed" in fate ? fate.landed : undefined;
+  const discarded = fate && "discarded" in fate ? fate.discarded : undefined;
   const keptAs = discarded?.kept_as;
   const exit = verification?.exitCode ? `, with exit code ${verification.exitCode}` : "";
   const rounds = verification?.rounds ? `. The agent was sent back ${count(verification.rounds, "time")}` : "";

@@ -12,7 +12,7 @@ const LINES_PER_STEP = 3_000;
  * @param {Diff} diff
  * @param {string} agent
  */
-function fileList({ files, shown, commits }, agent) {
+function fileList({ files, shown, commits, notes }, agent) {
   const first = Math.max(0, Math.min(shown - MAX_LISTED_FILES / 2, files.length - MAX_LISTED_FILES));
   const links = files.slice(first, first + MAX_LISTED_FILES).map(({ path, note, lines }, index) => {
     const link = { href: agentAddress(agent, "diff", path), ariaCurrent: String(first + index === shown) };
@@ -20,6 +20,7 @@ function fileList({ files, shown, commits }, agent) {
     return h("a", link, h("span", "path", path), h("span", "muted", [note, size].filter(Boolean).join(" ")));
   });
   return [
+    ...notes.map((note) => h("p", "note", note)),
     ...links,
     files.length > links.length && h("p", "note", `${links.length} of ${count(files.length, "file")} are listed.`),
     commits.length > 0 && h("h3", {}, count(commits.length, "commit")),
@@ -59,7 +60,7 @@ export function diffTab({ source, server, agent }, route) {
     try {
       const diff = await source.diff(server, agent, route.at ?? "");
       const isFirst = !files.hasChildNodes();
-      fillIfChanged(files, [diff.files, diff.shown, diff.commits], () => fileList(diff, agent));
+      fillIfChanged(files, [diff.files, diff.shown, diff.commits, diff.notes], () => fileList(diff, agent));
       const current = files.querySelector("[aria-current=true]");
       if (isFirst && route.at && current instanceof HTMLElement && document.activeElement === document.body) {
         current.focus();

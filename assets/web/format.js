@@ -83,5 +83,6 @@ export function stateBadge(state) {
 
 /** @param {Row["verify"]} state */
 export function verifySummary(state) {
+  if (state === "not verified") return state;
   return state === "changed since" ? "changed since verify" : state && `verify ${state}`;
 }

@@ -12,7 +12,7 @@ type AgentId = string;
 
 type Call = { key: number, from: number, until: number | null, state: ToolState, line: string, };
 
-type ChangeState = { "landed": { into: string, } } | { "discarded": { kept_as: string | null, } };
+type ChangeState = "ready" | "empty" | { "landed": { into: string, } } | { "discarded": { kept_as: string | null, } };
 
 type Changes = { added: number, removed: number, files: number, };
 
@@ -30,6 +30,10 @@ type Diff = { files: Array<DiffFile>,
  * The index of the file whose lines follow.
  */
 shown: number, commits: Array<string>,
+/**
+ * What the reader must know besides the files.
+ */
+notes: Array<string>,
 /**
  * The sign and the number of each line of `code`. A hunk's header has the sign `@`.
  */
@@ -175,7 +179,7 @@ rounds: number,
  */
 output: string, };
 
-type VerifyState = "passed" | "failed" | "changed since";
+type VerifyState = "passed" | "failed" | "changed since" | "not verified";
 
 /**
  * Names one state of a transcript.

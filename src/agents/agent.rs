@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{AgentId, Changes, Dialog, Millis, Run, RunOutcome, Spec, Work};
+use super::{AgentId, ChangeFacts, Changes, Dialog, Millis, Run, RunOutcome, Spec, Work};
 
 #[derive(Clone, Debug)]
 pub struct Agent {
@@ -17,6 +17,7 @@ pub struct Agent {
     /// The agent's worktree should be removed, and has not been removed yet.
     pub worktree_removal_due: bool,
     pub changes: Option<Changes>,
+    pub facts: Option<ChangeFacts>,
     pub work: Work,
     /// The files that other agents in the same batch have also changed, by the other agent's name.
     pub(super) overlaps: BTreeMap<String, Vec<String>>,
@@ -38,6 +39,7 @@ impl Agent {
             dismissed: false,
             worktree_removal_due: false,
             changes: None,
+            facts: None,
             work: Work::default(),
             overlaps: BTreeMap::new(),
             has_process: false,
@@ -55,7 +57,7 @@ impl Agent {
 
     pub(super) fn begin(&mut self, run: Run) {
         self.earlier.push(std::mem::replace(&mut self.run, run));
-        (self.dismissed, self.work.fate) = (false, None);
+        (self.dismissed, self.work.stored.fate) = (false, None);
     }
 
     /// The oldest question that waits for the user.

@@ -24,6 +24,15 @@ pub struct Changes {
     pub paths: BTreeSet<(PathBuf, String)>,
 }
 
+/// What one reading of an agent's work has found.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Measured {
+    /// `None` if the files cannot be read.
+    pub changes: Option<Changes>,
+    /// `None` for an agent without a worktree too.
+    pub facts: Option<ChangeFacts>,
+}
+
 impl fmt::Display for Changes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.files {
@@ -51,7 +60,8 @@ impl Agent {
     }
 
     pub fn may_have_changes(&self) -> bool {
-        self.spec.worktree.is_some() || self.runs().any(|run| !run.totals.touched.is_empty())
+        let has_written = |run: &Run| run.totals.could_write || !run.totals.touched.is_empty();
+        self.spec.worktree.is_some() || self.runs().any(has_written)
     }
 
     /// Describes overlapping changes, such as `reviewer also changed a.txt, b.txt`.
@@ -92,14 +102,17 @@ impl Agents {
         }
     }
 
-    /// `changes` is `None` if they could not be read. `last` is the run whose end requested this
-    /// count, if any.
+    /// `measured` is `None` if nothing is new. `last` is the run whose end requested this count, if any.
     pub(super) fn changes_counted(
         &mut self,
         at: usize,
-        changes: Option<Changes>,
+        measured: Option<Measured>,
         last: Option<RunId>,
     ) {
+        let mut changes = None;
+        if let Some(measured) = measured {
+            (changes, self.agents[at].facts) = (measured.changes, measured.facts);
+        }
         if let Some(changes) =
             changes.filter(|changes| self.agents[at].changes.as_ref() != Some(changes))
         {
@@ -119,9 +132,12 @@ impl Agents {
             run.count = Count::Current;
             self.request_removals();
         }
+        if self.agents[at].fate().is_some() {
+            self.forget_overlaps(at);
+        }
     }
 
-    pub(super) fn forget_overlaps(&mut self, at: usize) {
+    fn forget_overlaps(&mut self, at: usize) {
         let name = self.agents[at].name.clone();
         self.agents[at].overlaps.clear();
         for agent in &mut self.agents {
@@ -137,7 +153,7 @@ impl Agents {
                 .any(|run| run.batch > 0 && two.runs().any(|theirs| theirs.batch == run.batch));
             // Entries of one race are meant to change the same files.
             let are_rivals = one.spec.race.is_some() && one.spec.race == two.spec.race;
-            let is_decided = one.work.fate.is_some() || two.work.fate.is_some();
+            let is_decided = one.fate().is_some() || two.fate().is_some();
             if !together || are_rivals || is_decided {
                 continue;
             }

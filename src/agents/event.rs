@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::budget::Verdict;
 use super::{
-    Actor, AgentId, Asked, Changes, CheckId, Checked, Choice, Dialog, Entry, Error, Limits,
-    Listeners, MainModel, Millis, Model, ProviderFailure, Ready, RequestId, RunId, Spec, Thinking,
+    Actor, AgentId, Asked, CheckId, Checked, Choice, Dialog, Entry, Error, Limits, Listeners,
+    MainModel, Measured, Millis, Model, ProviderFailure, Ready, RequestId, RunId, Spec, Thinking,
     Usage, WorkEvent,
 };
 
@@ -104,7 +104,7 @@ pub enum Event {
         again: bool,
     },
     /// The agent's changes have been counted. With the run whose end asked for that, if one did.
-    ChangesCounted(AgentId, Option<Changes>, Option<RunId>),
+    ChangesCounted(AgentId, Option<Box<Measured>>, Option<RunId>),
     /// The run's worktree has been checked and set up.
     SetUp(RunId, Result<Ready, String>),
     /// Why the host's scheduler has not started the run. `None` once it has.
@@ -138,6 +138,9 @@ pub enum Report {
     /// The text so far is a complete message.
     MessageEnded,
     ToolUsed,
+    /// It is about to use a tool that can write, and waits for [`Command::RunTools`]. A backend that cannot wait
+    /// reports this afterwards.
+    Writing,
     /// It has edited or written this file.
     Touched(PathBuf),
     Spent {
@@ -192,6 +195,8 @@ pub enum Command {
     /// The model to go on with. With `None` the provider's error stands.
     FallBack(Option<(Model, Thinking)>),
     Verdict(Verdict),
+    /// The last step has been taken, so the tools that wait may change files.
+    RunTools,
     SetModel(Model, Thinking),
     /// With the user's instructions for the summary, if any.
     Compact(String),

@@ -41,7 +41,7 @@ use serde::Deserialize;
 pub use agent::Agent;
 pub use budget::Verdict;
 use calls::Wait;
-pub use changes::Changes;
+pub use changes::{Changes, Measured};
 pub use cost::Cost;
 pub use delivery::OutboxItem;
 pub use dialog::{Choice, Dialog, Form};
@@ -61,7 +61,9 @@ pub use run::{
 pub use setup::Ready;
 pub use spec::{BackendKind, Budget, Model, Scope, Spec, Thinking, UsersPart, Worktree};
 pub use verify::{CheckId, Checked, Verification, Verify};
-pub use work::{ChangeState, FateKind, ReviewNote, VerifyState, Work, WorkEvent};
+pub use work::{
+    ChangeFacts, ChangeState, FateKind, ReviewNote, StoredWork, VerifyState, Work, WorkEvent,
+};
 
 /// Milliseconds, since the Unix epoch where it is a point in time.
 pub type Millis = u64;
@@ -166,8 +168,8 @@ impl Agents {
             Event::RemovalTried { agent, note, again } => {
                 self.removal_tried(self.at(&agent)?, note, again)
             }
-            Event::ChangesCounted(agent, changes, last) => {
-                self.changes_counted(self.at(&agent)?, changes, last)
+            Event::ChangesCounted(agent, measured, last) => {
+                self.changes_counted(self.at(&agent)?, measured.map(|measured| *measured), last)
             }
             Event::SetUp(run, outcome) => self.set_up(self.at(&run.agent)?, &run, outcome),
             Event::WaitsForHost(agent, reason) => self.wait_for_host(self.at(&agent)?, reason),

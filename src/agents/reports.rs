@@ -30,9 +30,9 @@ impl Agents {
                 self.add_notice(at, note.clone());
             }
         }
-        // Git would read settings from a folder that such an agent can write, so its changes are not counted.
+        // Such an agent could name any file, and we would read that outside its sandbox.
         let spec = &self.agents[at].spec;
-        let is_countable = spec.worktree.is_some() || spec.location.is_local();
+        let is_readable = spec.worktree.is_some() || spec.location.is_local();
         let Run {
             status: Status::Running(attempt),
             totals,
@@ -72,7 +72,8 @@ impl Agents {
                 totals.tool_uses += 1;
                 self.record_progress(at);
             }
-            Report::Touched(path) => totals.touched.extend(is_countable.then_some(path)),
+            Report::Writing => totals.could_write = true,
+            Report::Touched(path) => totals.touched.extend(is_readable.then_some(path)),
             Report::Spent {
                 usage,
                 context_tokens,
@@ -178,10 +179,9 @@ impl Agents {
     fn turn(&mut self, at: usize) {
         let over_total = self.over_total();
         let Agent { spec, run, .. } = &mut self.agents[at];
-        let Status::Running(attempt) = &mut run.status else {
+        let Some((attempt, totals)) = run.running_mut() else {
             return;
         };
-        let totals = &mut run.totals;
         match attempt
             .meter
             .turn(&spec.budget, totals.usage.cost, over_total)
@@ -207,10 +207,9 @@ impl Agents {
             return self.command(at, Command::Prompt(reminder));
         }
         let Agent { spec, run, .. } = &mut self.agents[at];
-        let Status::Running(attempt) = &mut run.status else {
+        let Some((attempt, totals)) = run.running_mut() else {
             return;
         };
-        let totals = &mut run.totals;
         match result {
             _ if totals.value.is_some() => self.answered(at),
             Err(error) => self.fail(at, error),

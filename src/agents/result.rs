@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{
     Act, Agent, AgentId, Cause, ChangeState, Changes, Count, FateKind, Millis, Run, RunOutcome,
-    RunStatus, Verification, Worktree, figures,
+    RunStatus, Verification, VerifyState, figures,
 };
 
 /// The maximum characters of an agent's text in one result, and of all results in one turn.
@@ -62,6 +62,9 @@ pub struct AgentResult {
     pub changes: Option<Changes>,
     pub verify: Option<Verification>,
     pub work: Option<FateKind>,
+    /// Tells the model whether the work has passed and landed.
+    #[serde(skip)]
+    work_text: Option<String>,
     /// The offset of the remaining text, if `result` was cut.
     pub next_offset: Option<usize>,
 }
@@ -149,7 +152,17 @@ impl Agent {
     pub fn notes_on(&self, run: &Run) -> Vec<String> {
         let mut notes = Vec::new();
         if run.id.number == 1 {
-            notes.extend(self.spec.worktree.iter().flat_map(Worktree::all_notes));
+            notes.extend(
+                self.spec
+                    .worktree
+                    .iter()
+                    .flat_map(|worktree| worktree.notes.clone()),
+            );
+            notes.extend(
+                run.start_note
+                    .clone()
+                    .filter(|_| run.is_active() && !run.totals.prompted),
+            );
             notes.extend(self.spec.notes.iter().cloned());
         }
         if self.spec.tools.as_ref().is_some_and(Vec::is_empty) {
@@ -217,7 +230,8 @@ impl AgentResult {
                 _ => None,
             },
             verify: run.totals.verification.clone(),
-            work: agent.work.fate.as_ref().map(ChangeState::kind),
+            work: agent.fate_kind(),
+            work_text: work_text(agent, run),
             next_offset: body.chars().nth(end).map(|_| end),
         }
     }
@@ -260,8 +274,8 @@ impl AgentResult {
             }
             inside += "\n";
         }
-        if self.verify.as_ref().is_some_and(|verify| verify.passed) {
-            inside += "Verify passed.\n";
+        if let Some(text) = &self.work_text {
+            inside += &format!("{text}\n");
         }
         if let Some(question) = self.question_text() {
             let _ = writeln!(
@@ -344,6 +358,26 @@ impl AgentResult {
         }
         lines.join("\n")
     }
+}
+
+fn work_text(agent: &Agent, run: &Run) -> Option<String> {
+    const PASSED: &str = "Verify passed. Do not run its checks again.";
+    let has_passed = (run.totals.verification.as_ref()).is_some_and(|verify| verify.passed);
+    let is_latest = run.id == agent.run.id;
+    let text = match (agent.fate(), agent.verify_state().filter(|_| is_latest)) {
+        (Some(ChangeState::Landed { into }), _) => {
+            return Some(format!("Its work has landed in {into}."));
+        }
+        (Some(_), _) => "The user has discarded its work.",
+        (None, Some(VerifyState::Passed) | None) if has_passed => PASSED,
+        (None, Some(VerifyState::ChangedSince)) if has_passed => {
+            "Its files have changed since verify passed."
+        }
+        (None, Some(VerifyState::NotVerified)) if has_passed => "Its work is no longer verified.",
+        (None, Some(VerifyState::Failed)) if has_passed => "Verify has failed since.",
+        _ => return None,
+    };
+    Some(text.into())
 }
 
 fn stop_note(cause: Cause) -> &'static str {

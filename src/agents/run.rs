@@ -29,6 +29,8 @@ pub struct Run {
     /// The steers that are not known to be in the agent's conversation. Unlike [`Attempt::pending`], this has those
     /// that are on their way as a prompt, and it outlasts a failed attempt.
     pub(super) unread: Vec<String>,
+    /// For the reply to a call that does not wait. The run's result does not repeat it.
+    pub(super) start_note: Option<String>,
 }
 
 impl Run {
@@ -45,6 +47,7 @@ impl Run {
             count: Count::Current,
             questions: Vec::new(),
             unread: Vec::new(),
+            start_note: None,
         }
     }
 
@@ -260,6 +263,9 @@ pub struct RunTotals {
     pub waits: Vec<(Millis, Option<Millis>)>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub phases: Vec<Phase>,
+    /// Whether it has used a tool that can write.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub could_write: bool,
     pub touched: BTreeSet<PathBuf>,
     pub context_tokens: u64,
     pub usage: Usage,

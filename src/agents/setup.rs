@@ -12,10 +12,35 @@ pub struct Ready {
 }
 
 impl Agents {
+    /// Agents that start together have the same base, so only the first says what it lacks.
+    pub(super) fn tell_what_the_base_lacks(&mut self, at: usize, caller: Caller) {
+        let note_of = |agent: &Agent| agent.spec.worktree.as_ref()?.base_note();
+        let Some(note) = note_of(&self.agents[at]) else {
+            return;
+        };
+        let mut earlier = self.agents[..at]
+            .iter()
+            .filter(|other| other.run.batch == self.batch);
+        if earlier.any(|other| note_of(other).as_ref() == Some(&note)) {
+            return;
+        }
+        self.add_notice(at, note.clone());
+        let run = &mut self.agents[at].run;
+        match caller {
+            Caller::User | Caller::Model { wait: false, .. } => run.start_note = Some(note),
+            _ => run.totals.notes.push(note),
+        }
+    }
+
     /// `last_error` is why the previous attempt failed.
     pub(super) fn begin_attempt(&mut self, at: usize, last_error: Option<String>) {
         let agent = &mut self.agents[at];
-        if agent.spec.worktree.is_none() && agent.spec.location.is_local() {
+        let spec = &agent.spec;
+        // A backend that does not wait before it writes needs the snapshot for its first step now.
+        if spec.worktree.is_none()
+            && spec.location.is_local()
+            && spec.backend.features().waits_before_writing
+        {
             return self.prompt(at, last_error);
         }
         agent.run.status = Status::SettingUp {

@@ -54,6 +54,8 @@ pub struct Features {
     pub adjustable: bool,
     /// Otherwise a cost of zero means that the cost is not known.
     pub always_reports_cost: bool,
+    /// It waits for [`Command::RunTools`](super::Command::RunTools) before a tool that can write.
+    pub waits_before_writing: bool,
 }
 
 impl BackendKind {
@@ -64,6 +66,7 @@ impl BackendKind {
             writes_session_file: is_pi,
             adjustable: is_pi,
             always_reports_cost: !matches!(self, Self::Acp(_)),
+            waits_before_writing: !matches!(self, Self::Acp(_)),
         }
     }
 }
@@ -202,6 +205,9 @@ pub struct Worktree {
     /// The full names of branches whose commits are not the agent's work, even after it merges them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub upstreams: Vec<String>,
+    /// The full name of the branch that the work is for: the base that was named, or else the user's branch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target: Option<String>,
     /// The base, and which work of the user's checkout it lacks: `origin/main, which lacks 2 commits`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lacks: Option<String>,
@@ -234,13 +240,9 @@ pub enum UsersPart {
 }
 
 impl Worktree {
-    /// What both the agent and its first result say about the worktree.
-    pub fn all_notes(&self) -> Vec<String> {
-        let lacks = self
-            .lacks
-            .as_ref()
-            .map(|lacks| format!("Its base is {lacks} of the user's checkout."));
-        self.notes.iter().cloned().chain(lacks).collect()
+    pub fn base_note(&self) -> Option<String> {
+        let lacks = self.lacks.as_ref()?;
+        Some(format!("Its base is {lacks} of the user's checkout."))
     }
 }
 

@@ -10,7 +10,7 @@ use super::*;
 pub enum Verify {
     #[default]
     Off,
-    /// The config's command, if it has one and the run has changed files.
+    /// The config's command, if it has one and the agent has work to land.
     Configured,
     /// The saved agent's command, for every run.
     Command(String),
@@ -35,7 +35,8 @@ pub struct Checked {
     pub verification: Verification,
     /// Such as "`npm test` exited with code 1".
     pub summary: String,
-    pub tree: Option<String>,
+    /// For the run's result.
+    pub notes: Vec<String>,
     pub max_rounds: u32,
 }
 
@@ -85,14 +86,19 @@ impl Agents {
         let rounds = totals.verify_rounds;
         checked.verification.rounds = rounds;
         totals.verification = Some(checked.verification.clone());
+        checked.notes.retain(|note| !totals.notes.contains(note));
+        totals.notes.extend(checked.notes.clone());
         let over_budget = over_cost || totals.budget_exhausted;
         let Checked {
             summary,
             verification,
             max_rounds,
-            ..
-        } = checked.clone();
-        self.work_event(at, WorkEvent::Verified(checked));
+            notes,
+        } = checked;
+        for note in notes {
+            self.add_notice(at, note);
+        }
+        self.work_event(at, WorkEvent::Verified(verification.clone()));
         if verification.passed {
             self.end(at, RunOutcome::Done);
         } else if rounds >= max_rounds || over_budget {

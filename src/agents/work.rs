@@ -1,5 +1,6 @@
-//! What has become of an agent's changes: whether they pass, the user's notes on them, and whether
-//! they have landed.
+//! What the conversation knows of an agent's work: the user's notes on it, and what git last said of it.
+
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 
@@ -8,25 +9,48 @@ use super::*;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Work {
-    /// The latest verification, from a run or from the review.
-    pub verification: Option<Verification>,
-    /// The git tree that was verified. `None` for an agent without a worktree.
-    pub verified_tree: Option<String>,
-    pub changed_since_verified: bool,
     pub notes: Vec<ReviewNote>,
-    /// The git tree of the worktree when notes were last sent.
+    /// The git tree of the work when notes were last sent.
     pub tree_at_notes: Option<String>,
-    /// Cleared when the agent gets another run.
-    pub fate: Option<ChangeState>,
-    /// How many fates the work has had, and what the main model has yet to learn of the latest.
-    fates: u32,
+    #[serde(flatten)]
+    pub stored: StoredWork,
+    /// What the main model has yet to learn of the latest landing or discard.
     announcement: Option<String>,
+}
+
+/// What the journal holds for work that has no record in its repository.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct StoredWork {
+    /// How often the user has landed or discarded the work.
+    pub fates: u32,
+    /// The latest verification of an agent without a worktree, or one that version 0.2.0 has made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verification: Option<Verification>,
+    /// Only version 0.2.0 wrote these two.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verified_tree: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fate: Option<ChangeState>,
+}
+
+/// What git has said of a change. It is never stored.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ChangeFacts {
+    pub state: ChangeState,
+    /// With the verdict, or else with the latest one on other files.
+    pub verify: Option<(VerifyState, Verification)>,
+    /// The commit of each branch that the state depends on, by the branch's full name.
+    pub branches: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub enum ChangeState {
+    /// It has work that its target lacks.
+    Ready,
+    Empty,
     Landed {
         into: String,
     },
@@ -44,7 +68,7 @@ pub enum FateKind {
     Discarded,
 }
 
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub enum VerifyState {
@@ -52,6 +76,9 @@ pub enum VerifyState {
     Failed,
     #[serde(rename = "changed since")]
     ChangedSince,
+    /// Another command applies now, or the worktree is gone and other files were tested.
+    #[serde(rename = "not verified")]
+    NotVerified,
 }
 
 /// A note quotes its line, so it still makes sense when the file changes.
@@ -67,45 +94,43 @@ pub struct ReviewNote {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum WorkEvent {
-    Verified(Checked),
-    /// The worktree's git tree as it is now.
-    TreeRead(String),
+    Verified(Verification),
     NotesEdited(Vec<ReviewNote>),
     NotesSent {
         tree: String,
     },
+    /// The user has landed or discarded the work, and the main model is to learn of it.
     Decided(ChangeState),
 }
 
+impl VerifyState {
+    pub fn of(verification: &Verification) -> Self {
+        if verification.passed {
+            Self::Passed
+        } else {
+            Self::Failed
+        }
+    }
+}
+
 impl Work {
-    pub fn verify_state(&self) -> Option<VerifyState> {
-        Some(match self.verification.as_ref()? {
-            _ if self.changed_since_verified => VerifyState::ChangedSince,
-            Verification { passed: true, .. } => VerifyState::Passed,
-            _ => VerifyState::Failed,
-        })
-    }
-
-    /// Whether the user has ever landed or discarded this agent's work.
-    pub fn was_decided(&self) -> bool {
-        self.fates > 0
-    }
-
     pub fn announcement(&self) -> Option<&str> {
         self.announcement.as_deref()
     }
 }
 
 impl ChangeState {
-    pub fn kind(&self) -> FateKind {
+    pub fn kind(&self) -> Option<FateKind> {
         match self {
-            Self::Landed { .. } => FateKind::Landed,
-            Self::Discarded { .. } => FateKind::Discarded,
+            Self::Ready | Self::Empty => None,
+            Self::Landed { .. } => Some(FateKind::Landed),
+            Self::Discarded { .. } => Some(FateKind::Discarded),
         }
     }
 
-    fn announce(&self, name: &str) -> String {
-        match self {
+    fn announce(&self, name: &str) -> Option<String> {
+        Some(match self {
+            Self::Ready | Self::Empty => return None,
             Self::Landed { into } => format!("The user landed the work of agent {name} in {into}."),
             Self::Discarded { kept_as } => {
                 let kept = kept_as
@@ -116,40 +141,60 @@ impl ChangeState {
                     kept.unwrap_or_default()
                 )
             }
-        }
+        })
     }
 }
 
 impl Agent {
+    /// `None` while the agent works, and until its last files have been read.
+    fn settled_facts(&self) -> Option<&ChangeFacts> {
+        let is_settled = !self.run.is_active() && self.run.count == Count::Current;
+        self.facts.as_ref().filter(|_| is_settled)
+    }
+
+    /// The change's state, if it is landed or discarded.
+    pub fn fate(&self) -> Option<&ChangeState> {
+        let state = &self.settled_facts()?.state;
+        state.kind().map(|_| state)
+    }
+
+    pub fn fate_kind(&self) -> Option<FateKind> {
+        self.fate()?.kind()
+    }
+
+    pub fn verdict(&self) -> Option<(VerifyState, &Verification)> {
+        if self.spec.worktree.is_none() {
+            let verification = self.work.stored.verification.as_ref()?;
+            return Some((VerifyState::of(verification), verification));
+        }
+        let (state, verification) = self.settled_facts()?.verify.as_ref()?;
+        Some((*state, verification))
+    }
+
+    pub fn verify_state(&self) -> Option<VerifyState> {
+        Some(self.verdict()?.0)
+    }
+
     /// What the parent's session has to hold for the announcement to count as delivered.
     pub(super) fn announcement_id(&self) -> String {
-        format!("{}.work.{}", self.id, self.work.fates)
+        format!("{}.work.{}", self.id, self.work.stored.fates)
     }
 }
 
 impl Agents {
     pub(super) fn work_event(&mut self, at: usize, event: WorkEvent) {
-        let Agent { work, name, .. } = &mut self.agents[at];
+        let Agent {
+            work, name, spec, ..
+        } = &mut self.agents[at];
         let before = work.clone();
         match event {
-            WorkEvent::Verified(Checked {
-                verification, tree, ..
-            }) => {
-                (work.verification, work.verified_tree) = (Some(verification), tree);
-                work.changed_since_verified = false;
-            }
-            WorkEvent::TreeRead(tree) => {
-                work.changed_since_verified = work
-                    .verified_tree
-                    .as_ref()
-                    .is_some_and(|verified| *verified != tree);
-            }
+            WorkEvent::Verified(_) if spec.worktree.is_some() => {}
+            WorkEvent::Verified(verification) => work.stored.verification = Some(verification),
             WorkEvent::NotesEdited(notes) => work.notes = notes,
             WorkEvent::NotesSent { tree } => work.tree_at_notes = Some(tree),
             WorkEvent::Decided(fate) => {
-                (work.fates, work.announcement) = (work.fates + 1, Some(fate.announce(name)));
-                work.fate = Some(fate);
-                self.forget_overlaps(at);
+                work.stored.fates += 1;
+                work.announcement = fate.announce(name);
             }
         }
         if self.agents[at].work != before {

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use super::{Paths, export, offline, print, print_json, print_on_stderr};
 use crate::agents::result::AgentResult;
 use crate::agents::{MAX_PROMPT_BYTES, RunStatus, figures};
+use crate::changes::steps::Step;
 use crate::platform::environment;
 use crate::protocol::control::{Landing, Request, ShellRequest};
 use crate::protocol::{SERVER_VARIABLE, servers};
@@ -67,7 +68,14 @@ pub enum Command {
         wait: bool,
     },
     /// Print an agent's changes that have not landed, as a patch
-    Diff { agent: String },
+    Diff {
+        agent: String,
+        /// Print the patch of this step instead
+        #[arg(long, value_name = "N")]
+        step: Option<usize>,
+    },
+    /// List an agent's steps: its turns that have changed files
+    Steps { agent: String },
     /// Merge an agent's work into your branch
     Land(Landing),
     /// Remove an agent's worktree and branch. Work that has not landed is kept under a git ref
@@ -160,6 +168,17 @@ pub fn run(command: Command, options: &Options, paths: &Paths) -> Result<u8> {
             let started: AgentResult = read(&answer)?;
             if start.wait || options.quiet {
                 let ended = ask(ShellRequest::Wait(vec![started.id.to_string()]))?;
+                let repeated = read::<Vec<AgentResult>>(&ended)?
+                    .into_iter()
+                    .flat_map(|result| result.notes);
+                let repeated = Vec::from_iter(repeated);
+                let only_at_start = started
+                    .notes
+                    .into_iter()
+                    .filter(|note| !repeated.contains(note));
+                if !options.json {
+                    print_notes(&Vec::from_iter(only_at_start));
+                }
                 return show_ended(&ended, options);
             }
             if !options.json {
@@ -194,8 +213,19 @@ pub fn run(command: Command, options: &Options, paths: &Paths) -> Result<u8> {
             }
             return Ok(0);
         }
-        Command::Diff { agent } => {
-            let encoded = ask(ShellRequest::Diff(agent))?;
+        Command::Steps { agent } => {
+            let steps = ask(ShellRequest::Steps(agent))?;
+            if options.json {
+                return Ok(print_json(&steps));
+            }
+            show_steps(&read::<Vec<_>>(&steps)?);
+            return Ok(0);
+        }
+        Command::Diff { agent, step } => {
+            let encoded = ask(match step {
+                Some(step) => ShellRequest::StepDiff { agent, step },
+                None => ShellRequest::Diff(agent),
+            })?;
             let patch = BASE64_STANDARD.decode(encoded.as_str().unwrap_or_default())?;
             // A patch for another program has to keep its control characters.
             if !options.json && !std::io::stdout().is_terminal() {
@@ -212,7 +242,7 @@ pub fn run(command: Command, options: &Options, paths: &Paths) -> Result<u8> {
                 Ok(server) => export::from_server(&server)?,
                 Err(error) => {
                     let folder = offline::latest_folder(paths).ok_or(error)?;
-                    export::from_folder(&folder, &paths.cwd)?
+                    export::from_folder(&folder, paths)?
                 }
             };
             return export::save(&html, out, options.json).map(|()| 0);
@@ -325,6 +355,20 @@ fn race_row(agent: &AgentResult) -> String {
         "{}  {status:<7}  {verify:<13}  {changes:<22}  {cost:>7}  {time:>6}  {}",
         agent.id, agent.name
     )
+}
+
+fn show_steps(steps: &[Step]) {
+    if steps.is_empty() {
+        print_on_stderr("The agent has no steps. Each turn that changes files is one.");
+    }
+    for step in steps {
+        let (number, size, summary) = (step.step, step.size().to_string(), &step.summary);
+        let verify = step.verify.map(figures::word).unwrap_or_default();
+        print(&format!("{number:>3}  {size:<22}  {verify:<6}  {summary}"));
+        for note in step.notes() {
+            print(&format!("     {note}"));
+        }
+    }
 }
 
 /// One result, or a list of them.

@@ -9,8 +9,8 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::{offline, print, print_json};
-use crate::agents::{Agent, Agents};
+use super::{Paths, offline, print, print_json};
+use crate::agents::Agent;
 use crate::platform::dirs;
 use crate::protocol::control::Request;
 use crate::protocol::page::{Listing, PageRequest, Version};
@@ -33,8 +33,8 @@ pub fn from_server(server: &Record) -> Result<String> {
     })
 }
 
-pub fn from_folder(folder: &Path, cwd: &Path) -> Result<String> {
-    let agents: Agents = offline::restore(folder)?;
+pub fn from_folder(folder: &Path, paths: &Paths) -> Result<String> {
+    let (agents, cwd) = (offline::restore_with_work(folder, paths)?, &paths.cwd);
     let version = Version::default();
     let now = SystemTime::UNIX_EPOCH.elapsed()?.as_millis() as u64;
     let row = |agent| json!(Row::of(agent, None, version, agents.limits(), now));

@@ -176,7 +176,7 @@ fn dispatch(args: Vec<String>) -> Result<u8> {
                 .filter(|marker| os::is_marker(marker))
                 .context("there is nothing to sweep")?;
             sweeper::sweep(marker);
-            crate::git::undo::after_crash(marker)
+            crate::changes::undo::after_crash(marker)
                 .context("cannot undo the landing that was under way")?;
             Ok(0)
         }

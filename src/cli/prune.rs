@@ -10,7 +10,8 @@ use super::agents::Options;
 use super::{Paths, print, print_json, print_on_stderr, saved};
 use crate::agents::RunStatus;
 use crate::agents::result::AgentResult;
-use crate::git::{Cancel, discard, ownership};
+use crate::changes::{Change, discard, expiry};
+use crate::git::{Cancel, ownership};
 use crate::platform::process;
 use crate::protocol::control::{Request, ShellRequest};
 use crate::protocol::servers;
@@ -27,18 +28,21 @@ pub fn run(mut paths: Paths, options: &Options) -> Result<u8> {
     let (mut removed, mut code) = (Vec::new(), 0);
     for worktree in worktrees {
         let path = worktree.path.display();
-        let workspace = Workspace {
-            worktree: Some(worktree.clone()),
-            cwd: worktree.path.clone(),
-            sources: saved::sources(&paths),
-            marker: process::new_marker(),
-            cancel: Cancel::default(),
-            place: None,
-        };
         let prune = || {
-            discard::has_landed(&worktree, &paths.cwd)?
-                .then(|| discard::discard(&worktree, &paths.cwd, &|| workspace.tear_down()))
-                .transpose()
+            let changes = Change::all_in(&worktree, &paths.cwd)?;
+            let Some(change) = discard::landed_among(changes)? else {
+                return Ok(None);
+            };
+            let workspace = Workspace {
+                worktree: Some(worktree.clone()),
+                change: Some(change.clone()),
+                cwd: worktree.path.clone(),
+                sources: saved::sources(&paths),
+                marker: process::new_marker(),
+                cancel: Cancel::default(),
+                place: None,
+            };
+            discard::remove(&change, &|| workspace.tear_down()).map(Some)
         };
         match prune() {
             Ok(None) => {}
@@ -54,6 +58,8 @@ pub fn run(mut paths: Paths, options: &Options) -> Result<u8> {
             }
         }
     }
+    expiry::drop_landed_steps(&paths.cwd)?;
+    expiry::drop_expired(&paths.cwd)?;
     if options.json {
         print_json(&removed.into());
     } else if removed.is_empty() {

@@ -119,6 +119,7 @@ pub const TABLE: &[(&str, Command, &str, &str)] = {
         ("review.search", Search, "/", "search"),
         ("review.verify", Verify, "V", "verify"),
         ("review.sinceNotes", SinceNotes, "i", "since notes"),
+        ("review.steps", Steps, "h", "steps"),
         ("review.discard", Discard, "D", "discard"),
         ("review.push", Push, "P", "push"),
         ("review.commits", Commits, "g", "commits"),

@@ -64,6 +64,7 @@ pub enum Command {
     Verify,
     LeaveOut,
     Commits,
+    Steps,
     SinceNotes,
     Compare,
     Shell,

@@ -54,7 +54,7 @@ impl Checkout {
         })
     }
 
-    pub(super) fn git(&self) -> Git {
+    pub fn git(&self) -> Git {
         Git::at(&self.root)
     }
 

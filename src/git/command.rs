@@ -69,7 +69,7 @@ pub struct Failure {
 pub struct Output {
     pub code: Option<i32>,
     pub stdout: Vec<u8>,
-    failure: Failure,
+    pub(super) failure: Failure,
 }
 
 impl Output {
@@ -119,6 +119,15 @@ impl Git {
         self
     }
 
+    /// The same settings in another folder, with that folder's guard.
+    pub(super) fn moved_to(self, dir: &Path) -> Self {
+        Self {
+            dir: dir.into(),
+            guard: Guard::of(dir),
+            ..self
+        }
+    }
+
     /// Adds a guard for a folder that has none of its own.
     pub fn guarded(mut self, guard: Option<Guard>) -> Self {
         self.guard = self.guard.or(guard);
@@ -138,11 +147,12 @@ impl Git {
         }
     }
 
+    pub fn within(self, limit: Duration) -> Self {
+        Self { limit, ..self }
+    }
+
     pub fn over_network(self) -> Self {
-        Self {
-            limit: NETWORK_LIMIT,
-            ..self
-        }
+        self.within(NETWORK_LIMIT)
     }
 
     /// For commits that are ours, not the user's. They need no identity from the user's configuration.

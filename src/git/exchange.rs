@@ -8,8 +8,8 @@ use anyhow::{Result, bail, ensure};
 
 use super::command::{self, Git, each, names};
 use super::guard::Guard;
-use super::scratch::{Merged, Scratch};
-use super::{Checkout, include, plan, settings, snapshot};
+use super::scratch::{Merged, Objects, Scratch};
+use super::{Checkout, include, settings};
 use crate::agents::figures::short_list;
 
 const KEPT: &str = "refs/pi-agents/kept";
@@ -43,7 +43,7 @@ pub fn object_id(text: &str) -> Result<String> {
 }
 
 /// Fails if the files that have come back from a sandbox or host are not fit to land.
-pub(super) fn check_finished(checkout: &Checkout) -> Result<()> {
+pub fn check_finished(checkout: &Checkout) -> Result<()> {
     let operation = fs::read_to_string(checkout.git_dir.join(UNFINISHED)).unwrap_or_default();
     ensure!(
         operation.is_empty(),
@@ -100,7 +100,7 @@ impl Exchange {
         }
         // The index comes first, so that a locked one leaves the branch where it was.
         if self.checkout.branch()? == self.branch {
-            let changed = plan::changed_paths(&self.git, from, to)?;
+            let changed = self.git.changed_paths(from, to)?;
             (self.git).on_paths(&format!("reset --quiet --no-refresh {to}"), changed.keys())?;
         }
         let (name, reason) = (format!("refs/heads/{branch}"), "commits of an agent");
@@ -139,7 +139,7 @@ impl Exchange {
         to: &str,
         protected: &[PathBuf],
     ) -> Result<Vec<PathBuf>> {
-        let mut changed = Vec::from_iter(plan::changed_paths(&self.git, from, to)?.into_keys());
+        let mut changed = Vec::from_iter(self.git.changed_paths(from, to)?.into_keys());
         changed.retain(|path| protected.iter().any(|top| path.starts_with(top)));
         Ok(changed)
     }
@@ -224,7 +224,7 @@ impl Exchange {
         from: &str,
         to: &str,
     ) -> Result<impl Iterator<Item = PathBuf> + use<>> {
-        let changed = plan::changed_paths(&self.git, from, to)?.into_iter();
+        let changed = self.git.changed_paths(from, to)?.into_iter();
         Ok(changed.filter_map(|(path, is_new)| is_new.then_some(path)))
     }
 
@@ -253,7 +253,8 @@ impl Exchange {
     }
 
     pub fn tree(&self) -> Result<String> {
-        snapshot::store(&self.checkout)
+        let snapshot = Scratch::new(&self.checkout, Objects::Repository)?.snapshot(None)?;
+        snapshot.complete_tree().map(String::from)
     }
 
     pub fn snapshot(&self, tree: String, head: String) -> Result<Snapshot> {
@@ -340,8 +341,8 @@ impl Exchange {
         if files.is_empty() {
             return Ok(None);
         }
-        let scratch = Scratch::new(&self.checkout)?;
-        let git = scratch.git(&self.checkout);
+        let scratch = Scratch::new(&self.checkout, Objects::Temporary)?;
+        let git = scratch.git();
         git.run("read-tree --empty", &[])?;
         git.on_paths("add --force --sparse", &files)?;
         let tree = git.run("write-tree", &[])?;

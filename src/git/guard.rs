@@ -23,12 +23,13 @@ static SETTINGS: OnceLock<[PathBuf; 3]> = OnceLock::new();
 /// It is in the worktree's git directory, which the agent cannot write.
 const FILE: &str = "pi-agents-guard.json";
 /// These read no file of the worktree, so they need no look at the config.
-const PLUMBING: [&str; 12] = [
+const PLUMBING: [&str; 13] = [
     "cat-file",
     "commit-tree",
     "config",
     "diff-tree",
     "for-each-ref",
+    "ls-tree",
     "merge-base",
     "pack-objects",
     "rev-list",

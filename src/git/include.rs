@@ -109,7 +109,7 @@ fn matches(checkout: &Path, cancel: &Cancel) -> Result<Vec<PathBuf>> {
     )
 }
 
-pub(super) fn ignored(git: &Git, paths: impl Iterator<Item = PathBuf>) -> Result<Vec<PathBuf>> {
+pub fn ignored(git: &Git, paths: impl Iterator<Item = PathBuf>) -> Result<Vec<PathBuf>> {
     // The `./` keeps a name that starts with a colon from being read as pathspec magic.
     let list: Vec<u8> = paths
         .flat_map(|path| [b"./", path.as_os_str().as_encoded_bytes(), b"\0"].concat())

@@ -1,33 +1,28 @@
 //! Works with repositories and worktrees. Every repository operation runs the user's `git` program,
 //! because only that program follows all of the user's configuration. git2 only parses patches and
-//! compares buffers, which needs no repository.
+//! compares and merges buffers, which needs no repository.
 
-mod base;
-pub mod changes;
+pub mod base;
 mod checkout;
-mod command;
-pub mod discard;
+pub mod command;
+pub mod diff;
 pub mod exchange;
+mod file_merge;
+pub mod folder_removal;
 pub mod guard;
 pub mod include;
-pub mod landing;
 pub mod lfs;
-pub mod message;
-mod own_work;
 pub mod ownership;
 pub mod patch;
-pub mod plan;
 pub mod presence;
-pub mod push;
-pub mod removal;
-mod scratch;
+pub mod scratch;
 pub mod settings;
 pub mod snapshot;
-mod status;
+pub mod status;
 pub mod submodules;
 #[cfg(test)]
-mod tests;
-pub mod undo;
+pub mod tests;
+pub mod tree;
 pub mod version;
 pub mod worktree;
 
@@ -36,8 +31,7 @@ use std::path::Path;
 use anyhow::Result;
 
 pub use self::checkout::Checkout;
-use self::command::Git;
-pub use self::command::{Cancel, forget_repository, names};
+pub use self::command::{Cancel, Git, forget_repository, names};
 
 /// Whether `dir` is in the project at `project`, or in the same part of a worktree of it.
 /// Another repository that merely lies below the project is not part of it.

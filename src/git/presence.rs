@@ -88,7 +88,7 @@ pub fn check(worktree: &Worktree, repository: &Checkout) -> Result<Presence> {
 }
 
 /// Git keeps a worktree registered when its folder is deleted by hand, and that locks its branch.
-pub(super) fn unregister(gone: &Worktree, repository: &Checkout) -> Result<()> {
+pub fn unregister(gone: &Worktree, repository: &Checkout) -> Result<()> {
     let listing = repository
         .git()
         .bytes("worktree list --porcelain -z", &[])?;
@@ -103,7 +103,7 @@ pub(super) fn unregister(gone: &Worktree, repository: &Checkout) -> Result<()> {
 }
 
 /// The latest commit of the worktree's branch. The branch still exists after the folder is removed.
-pub(super) fn tip(worktree: &Worktree, repository: &Checkout) -> Result<String> {
+pub fn tip(worktree: &Worktree, repository: &Checkout) -> Result<String> {
     repository.branch_tip(&worktree.branch)?.with_context(|| {
         format!(
             "the worktree {} and its branch {} are both gone",
@@ -115,7 +115,7 @@ pub(super) fn tip(worktree: &Worktree, repository: &Checkout) -> Result<String> 
 
 /// The checkout where the agent's work lands. This is the session's checkout if it belongs to the
 /// same repository. Otherwise it is that repository's main checkout.
-pub(super) fn target(repository: &Checkout, session: &std::path::Path) -> Checkout {
+pub fn target(repository: &Checkout, session: &std::path::Path) -> Checkout {
     let own = Checkout::find(session)
         .ok()
         .filter(|own| own.common_dir == repository.common_dir);

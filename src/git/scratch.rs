@@ -1,5 +1,5 @@
-//! A temporary index and object store on top of a repository. Git can stage, commit and merge
-//! there, and the repository stays as it was.
+//! A temporary index on top of a checkout, usually with a temporary object store too. Git can stage, commit and merge
+//! there, and the checkout stays as it was.
 
 use std::fs::{self, File};
 use std::io;
@@ -14,6 +14,16 @@ use super::command::{self, Git};
 
 pub struct Scratch {
     folder: TempDir,
+    checkout: Checkout,
+    git: Git,
+}
+
+/// Where git writes new objects.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Objects {
+    /// They are deleted with the scratch space.
+    Temporary,
+    Repository,
 }
 
 /// The outcome of merging two commits.
@@ -25,7 +35,7 @@ pub struct Merged {
 
 impl Scratch {
     /// The index starts as a copy of the checkout's.
-    pub fn new(checkout: &Checkout) -> Result<Self> {
+    pub fn new(checkout: &Checkout, objects: Objects) -> Result<Self> {
         let make = || -> io::Result<TempDir> {
             let folder = tempfile::Builder::new()
                 .prefix("pi-agents-git-")
@@ -42,33 +52,40 @@ impl Scratch {
             )?;
             Ok(folder)
         };
+        let folder = make().context("cannot create a temporary index for git")?;
+        let mut git = checkout.git().with_index(&folder.path().join("index"));
+        if objects == Objects::Temporary {
+            git = (git.env("GIT_OBJECT_DIRECTORY", folder.path().join("objects")))
+                .config("core.compression=0")
+                .config("core.looseCompression=0");
+        }
         Ok(Self {
-            folder: make().context("cannot create a temporary index for git")?,
+            folder,
+            checkout: checkout.clone(),
+            git,
         })
     }
 
-    /// Replaces the index with a copy of another checkout's. A split index can be read only in its
-    /// own checkout.
-    pub fn move_to(&self, checkout: &Checkout) -> Result<()> {
-        let index = self.folder.path().join("index");
-        let _ = fs::remove_file(&index);
-        copy_index(&checkout.git_dir.join("index"), &index)
-            .context("cannot create a temporary index for git")
+    pub fn checkout(&self) -> &Checkout {
+        &self.checkout
     }
 
-    /// Returns a git command that writes only to this scratch space. `checkout` must be the one
-    /// whose index was copied.
-    pub fn git(&self, checkout: &Checkout) -> Git {
-        checkout
-            .git()
-            .env("GIT_INDEX_FILE", self.folder.path().join("index"))
-            .env("GIT_OBJECT_DIRECTORY", self.folder.path().join("objects"))
-            // A split index would write its shared part into the repository.
-            .config("core.splitIndex=false")
-            .config("core.hooksPath=/dev/null")
-            .config("core.safecrlf=false")
-            // A partial clone fetches missing objects, and a fetch would start maintenance.
-            .config("maintenance.auto=false")
+    /// Runs in the checkout, and writes only to this scratch space.
+    pub fn git(&self) -> Git {
+        self.git.clone()
+    }
+
+    /// Changes how git runs from now on.
+    pub fn adjust(&mut self, change: impl FnOnce(Git) -> Git) {
+        self.git = change(self.git());
+    }
+
+    /// Runs in another checkout of the repository, with a copy of its index and with the objects of this scratch space.
+    pub fn git_in(&self, other: &Checkout) -> Result<Git> {
+        let index = self.folder.path().join("other-index");
+        copy_index(&other.git_dir.join("index"), &index)
+            .context("cannot create a temporary index for git")?;
+        Ok(self.git().moved_to(&other.root).with_index(&index))
     }
 }
 
@@ -85,18 +102,42 @@ fn copy_index(from: &Path, to: &Path) -> io::Result<()> {
 }
 
 impl Git {
+    /// Uses this index in place of the checkout's, and runs no hook.
+    pub(super) fn with_index(self, index: &Path) -> Self {
+        self.env("GIT_INDEX_FILE", index)
+            // A split index would write its shared part into the repository.
+            .config("core.splitIndex=false")
+            // The checksum takes a third of the time of a snapshot.
+            .config("index.skipHash=true")
+            .config("core.hooksPath=/dev/null")
+            .config("core.safecrlf=false")
+            // A partial clone fetches missing objects, and a fetch would start maintenance.
+            .config("maintenance.auto=false")
+    }
+
+    /// Lets git read the objects of another scratch space.
+    pub fn also_reading(self, other: &Scratch) -> Self {
+        let objects = other.folder.path().join("objects");
+        self.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", objects)
+    }
+
     /// Creates a commit that is on no branch. Its parents decide the base of a later merge.
     pub fn helper_commit(&self, tree: &str, parents: &[&String]) -> Result<String> {
+        self.commit_tree(tree, parents, "helper")
+    }
+
+    /// The commit is ours, so it needs no identity or signature from the user.
+    pub fn commit_tree(&self, tree: &str, parents: &[&String], message: &str) -> Result<String> {
         let mut values = vec![format!("{tree}^{{tree}}")];
         values.extend(
             parents
                 .iter()
                 .flat_map(|parent| ["-p".to_owned(), parent.to_string()]),
         );
-        self.clone().anonymous().run(
-            "commit-tree --no-gpg-sign -m helper",
-            &command::each(&values),
-        )
+        let git = self.clone().anonymous().config("i18n.commitEncoding=UTF-8");
+        let words = "commit-tree --no-gpg-sign";
+        let output = git.output(words, &command::each(&values), message.as_bytes())?;
+        Ok(command::text(&output.expect(&[0])?))
     }
 
     /// Merges with the user's merge drivers and rename detection, and changes no file.

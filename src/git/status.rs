@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::Checkout;
 use super::command;
-use super::scratch::Scratch;
+use super::scratch::{Objects, Scratch};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Entry {
@@ -25,7 +25,7 @@ pub struct Entry {
 impl Checkout {
     /// Changes to files inside a submodule are left out, because a commit in this repository cannot
     /// hold them.
-    pub(super) fn status(&self) -> Result<Vec<Entry>> {
+    pub fn status(&self) -> Result<Vec<Entry>> {
         let words =
             "status --porcelain=v2 -z --untracked-files=all --no-renames --ignore-submodules=dirty";
         let output = self.git().bytes(words, &[])?;
@@ -41,7 +41,7 @@ impl Checkout {
 
     /// Edited files that are marked `assume-unchanged` or `skip-worktree`. `git status` does not
     /// list them.
-    pub(super) fn hidden_edits(&self) -> Result<Vec<PathBuf>> {
+    pub fn hidden_edits(&self) -> Result<Vec<PathBuf>> {
         let index = self.git().bytes("ls-files -v -z", &[])?;
         let marked = command::fields(&index)
             .filter(|entry| matches!(entry.first(), Some(b'S' | b'a'..=b'z')));
@@ -52,8 +52,8 @@ impl Checkout {
         if list.is_empty() {
             return Ok(Vec::new());
         }
-        let scratch = Scratch::new(self)?;
-        let git = scratch.git(self);
+        let scratch = Scratch::new(self, Objects::Temporary)?;
+        let git = scratch.git();
         for unmark in ["--no-assume-unchanged", "--no-skip-worktree"] {
             git.output("update-index", &[&unmark, &"-z", &"--stdin"], &list)?
                 .expect(&[0])?;

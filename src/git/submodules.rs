@@ -14,7 +14,7 @@ use crate::agents::figures::{count, excerpt};
 const GITLINK: &[u8] = b"160000 ";
 
 #[derive(Default)]
-pub(super) struct Submodules {
+pub struct Submodules {
     /// Whether the worktree has submodules. Git then removes it only with `--force`.
     pub any: bool,
     /// A sentence for each submodule that has uncommitted files, or commits that exist nowhere
@@ -24,7 +24,7 @@ pub(super) struct Submodules {
 
 /// `start` is the commit that the worktree began at. The submodule commits that `start` refers to
 /// exist elsewhere, so they are not unsaved work.
-pub(super) fn inspect(worktree: &Checkout, start: &str) -> Result<Submodules> {
+pub fn inspect(worktree: &Checkout, start: &str) -> Result<Submodules> {
     let mut found = Submodules::default();
     let (mut repositories, mut published) = (BTreeMap::new(), String::new());
     let mut unvisited = vec![(worktree.clone(), start.to_owned())];

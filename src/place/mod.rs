@@ -10,6 +10,7 @@ mod refusals;
 mod sandbox;
 mod secrets;
 mod side_work;
+mod snapshot;
 pub mod socket;
 
 use std::ffi::OsStr;

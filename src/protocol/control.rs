@@ -41,6 +41,11 @@ pub enum ShellRequest {
     },
     /// Answered in base64, because a patch need not be UTF-8.
     Diff(String),
+    StepDiff {
+        agent: String,
+        step: usize,
+    },
+    Steps(String),
     Land(Landing),
     Discard(String),
     Path(String),

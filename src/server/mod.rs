@@ -194,6 +194,8 @@ impl Server {
     /// Passes on what the parts have produced, until nothing is left. Input comes last and one key
     /// at a time, because a key may act on what the key before it did.
     fn settle(&mut self) {
+        let shows_work = self.screen.as_ref().is_some_and(Screen::shows_work);
+        self.session.watch_work(shows_work, self.cx.now());
         loop {
             self.session.settle(&mut self.cx);
             if let Some((to, reply)) = self.cx.pending.next_reply() {

@@ -6,6 +6,7 @@ use serde_json::json;
 use super::context::{Context, Notice};
 use crate::agents::result::AgentResult;
 use crate::agents::{Error, figures};
+use crate::changes::steps::Step;
 use crate::ui::layers::review::ReviewResult;
 use crate::view::search::Found;
 use crate::workspace::operations::OperationResult;
@@ -21,6 +22,7 @@ pub enum Response {
     Race(Race),
     Performed(OperationResult),
     Loaded(Box<ReviewResult>),
+    Steps(Vec<Step>),
     Found(Found),
     Files(Vec<String>),
 }
@@ -53,6 +55,7 @@ impl Response {
             Self::Agent(agent) => to_json(agent),
             Self::Agents(agents) => to_json(agents),
             Self::Race(race) => to_json(race),
+            Self::Steps(steps) => to_json(steps),
             Self::Performed(outcome) => to_json(summary(&outcome)?),
             Self::Done | Self::Loaded(_) | Self::Found(_) | Self::Files(_) => to_json(()),
         }

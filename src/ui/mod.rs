@@ -252,6 +252,10 @@ impl Ui {
             .is_some_and(|layer| layer.lists_agents())
     }
 
+    pub fn shows_work(&self) -> bool {
+        self.is_list_open() || self.reviewed_agent().is_some()
+    }
+
     pub fn reviewed_agent(&self) -> Option<&AgentId> {
         self.layer.as_ref()?.reviewed_agent()
     }

@@ -9,7 +9,8 @@ use serde_json::json;
 use super::layers::{LayerContext, Response};
 use super::*;
 use crate::agents::{Caller, Dialog, Event, Form, Model, Report, Spec, Task, Usage};
-use crate::git::changes::{Diff, File, Kind, Line};
+use crate::changes::diffs::WorkDiff;
+use crate::git::diff::{Diff, File, Kind, Line};
 use crate::request::{AgentRequest, ReviewRequest};
 use crate::terminal::{ENTER, Emulator, Framer, Painter, Press};
 use crate::transcript::{Block, ToolState, Update};
@@ -142,7 +143,7 @@ fn scene() -> Scene {
     scene
 }
 
-fn diff() -> Diff {
+fn diff() -> WorkDiff {
     let file = |path: &str, kind, lines| File {
         repo: "repo".into(),
         path: path.into(),
@@ -159,7 +160,7 @@ fn diff() -> Diff {
         ('-', 12, "\treturn dollars;"),
         ('+', 12, "\treturn Math.floor(dollars * 100);"),
     ];
-    Diff {
+    let diff = Diff {
         files,
         shown: 0,
         lines: lines
@@ -170,6 +171,10 @@ fn diff() -> Diff {
             })
             .into(),
         ..Diff::default()
+    };
+    WorkDiff {
+        diff,
+        ..WorkDiff::default()
     }
 }
 

@@ -34,7 +34,7 @@ pub enum State {
 pub fn state(agent: &Agent, limits: &Limits, now: Millis) -> State {
     match agent.silence(now) {
         _ if agent.needs_you() => State::NeedsYou,
-        _ if let Some(fate) = &agent.work.fate => State::Decided(fate.kind()),
+        _ if let Some(fate) = agent.fate_kind() => State::Decided(fate),
         Some(silence) if silence >= limits.stalled_after => State::Stalled,
         Some(silence) if silence >= limits.quiet_after => State::Quiet,
         _ => State::Run(agent.run.status()),
@@ -193,9 +193,9 @@ impl Row {
                 paths: Default::default(),
                 ..*changes
             }),
-            verify: agent.work.verify_state(),
+            verify: agent.verify_state(),
             location: agent.spec.location.label(),
-            work: agent.work.fate.as_ref().map(ChangeState::kind),
+            work: agent.fate_kind(),
             runs: agent.runs().map(RunTimes::of).collect(),
             version,
         }
@@ -260,8 +260,10 @@ impl Details {
             directory: agent.spec.cwd.clone(),
             worktree: worktree.map(|worktree| worktree.path.clone()),
             branch: worktree.map(|worktree| worktree.branch.clone()),
-            work: agent.work.fate.clone(),
-            verification: agent.work.verification.clone(),
+            work: agent.fate().cloned(),
+            verification: agent
+                .verdict()
+                .map(|(_, verification)| verification.clone()),
             runs: Vec::from_iter(agent.runs().map(|run| RunDetails::of(agent, run))),
         }
     }

@@ -1,13 +1,13 @@
 //! The files that an agent has changed, with the lines of one of them.
 
-use std::path::Path;
-
 use anyhow::Result;
+use base64::prelude::*;
 use serde::Serialize;
 
 use super::markdown::Mark;
-use crate::agents::Agent;
-use crate::git::changes::{self, Kind, Subject};
+use crate::changes::Subject;
+use crate::changes::diffs::{Range, WorkDiff};
+use crate::git::diff::{self, Detail, Kind};
 
 #[derive(Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -16,6 +16,8 @@ pub struct Diff {
     /// The index of the file whose lines follow.
     shown: usize,
     commits: Vec<String>,
+    /// What the reader must know besides the files.
+    notes: Vec<String>,
     /// The sign and the number of each line of `code`. A hunk's header has the sign `@`.
     lines: Vec<(char, u32)>,
     #[cfg_attr(test, ts(type = "Code"))]
@@ -32,27 +34,30 @@ struct File {
     lines: Option<(usize, usize)>,
 }
 
-/// Where to look for an agent's changes. `cwd` is the directory of Pi's session.
-pub fn subject(agent: &Agent, cwd: &Path) -> Subject {
-    match &agent.spec.worktree {
-        Some(worktree) => Subject::Worktree(Box::new(worktree.clone()), cwd.into()),
-        None => Subject::Touched(agent.touched()),
-    }
+/// A patch that `git apply` takes. It is in base64, because it need not be UTF-8.
+pub fn patch(subject: &Subject, range: &Range) -> Result<String> {
+    Ok(BASE64_STANDARD.encode(subject.diff(range, Detail::Patch)?.diff.patch))
 }
 
 pub(super) fn read(subject: &Subject, path: &str) -> Result<Diff> {
-    let diff = changes::read(subject, Some(path))?;
+    let WorkDiff {
+        diff,
+        commits,
+        notes,
+        ..
+    } = subject.diff(&Range::Whole, Detail::LinesOf(path))?;
     let shown = diff.files.get(diff.shown);
     let language = shown.and_then(|file| file.path.rsplit(['.', '/']).next());
     let code = Mark::Code {
         language: language.unwrap_or_default().into(),
         text: Vec::from_iter(diff.lines.iter().map(|line| line.text.as_str())).join("\n"),
     };
-    let file = |file: changes::File| File {
+    let file = |file: diff::File| File {
         path: file.path,
         note: match file.kind {
             Kind::New => "new".into(),
             Kind::Deleted => "deleted".into(),
+            Kind::Whole => "shown whole".into(),
             Kind::Changed => String::new(),
             Kind::RenamedFrom(old) => format!("renamed from {old}"),
         },
@@ -63,6 +68,7 @@ pub(super) fn read(subject: &Subject, path: &str) -> Result<Diff> {
         lines: Vec::from_iter(diff.lines.iter().map(|line| (line.sign, line.number))),
         files: diff.files.into_iter().map(file).collect(),
         shown: diff.shown,
-        commits: diff.commits,
+        commits,
+        notes,
     })
 }

@@ -18,7 +18,8 @@ use serde::Serialize;
 
 pub use source::Source;
 
-use crate::agents::{Agent, AgentId, Agents, ChangeState, Error, figures};
+use crate::agents::{Agent, AgentId, Agents, Error};
+use crate::changes::Subject;
 use crate::protocol::page::Query;
 
 /// The most lanes that one query may ask for.
@@ -68,16 +69,8 @@ impl Conversation<'_> {
             }
             Query::Diff { agent, path } => {
                 let agent = find(&agent)?;
-                let subject = diff::subject(agent, self.cwd);
-                let fate = agent.work.fate.as_ref().map(ChangeState::kind);
-                job(move || {
-                    diff::read(&subject, &path).map_err(|error| match fate {
-                        Some(fate) => {
-                            error.context(format!("This work was {}", figures::word(fate)))
-                        }
-                        None => error,
-                    })
-                })
+                let subject = Subject::of(agent, self.cwd);
+                job(move || diff::read(&subject, &path))
             }
         })
     }

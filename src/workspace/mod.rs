@@ -1,11 +1,13 @@
 //! Makes a worktree able to run the project, verifies the work in it, and takes that work to its end. Everything here blocks.
 
 pub mod files;
+pub mod measure;
 pub mod operations;
 mod places;
 mod ports;
 pub mod settings;
 pub mod shell;
+mod verify;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -15,10 +17,12 @@ use anyhow::{Result, anyhow, ensure};
 
 use self::settings::Settings;
 use self::shell::{Finished, Progress, Shell};
-use crate::agents::{Checked, Ready, Verification, Verify, Worktree, figures};
+pub use self::verify::Skip;
+use crate::agents::{Agent, Ready, Worktree, figures};
 use crate::catalog::Sources;
-use crate::git::changes::{self, Subject};
-use crate::git::{Cancel, include, ownership, snapshot, submodules};
+use crate::changes::Change;
+use crate::changes::generated::Generated;
+use crate::git::{Cancel, include, ownership, submodules};
 use crate::place::{Place, Store};
 
 /// For a command that the user runs in an agent's pane.
@@ -29,6 +33,7 @@ const USER_OUTPUT_KEPT: usize = 20_000;
 #[derive(Clone)]
 pub struct Workspace {
     pub worktree: Option<Worktree>,
+    pub change: Option<Change>,
     /// The agent's directory.
     pub cwd: PathBuf,
     /// The user's config, and the directory and trust of Pi's session.
@@ -38,15 +43,6 @@ pub struct Workspace {
     pub cancel: Cancel,
     /// The sandbox or host in which `setup` and `verify` run.
     pub place: Option<Arc<Place>>,
-}
-
-/// When the config's verify command is left out.
-pub enum Skip {
-    Never,
-    /// The worktree has no changes, or is still as it was verified.
-    IfUnchanged {
-        verified_tree: Option<String>,
-    },
 }
 
 /// The variables that tell a command or an agent about its worktree.
@@ -65,6 +61,19 @@ pub fn variables(worktree: &Worktree) -> Vec<(&'static str, std::ffi::OsString)>
 }
 
 impl Workspace {
+    /// It has no place, so its commands run here.
+    pub fn of(agent: &Agent, sources: Sources, marker: String, cancel: Cancel) -> Self {
+        Self {
+            worktree: agent.spec.worktree.clone(),
+            change: Change::of(agent, &sources.cwd),
+            cwd: agent.spec.cwd.clone(),
+            sources,
+            marker,
+            cancel,
+            place: None,
+        }
+    }
+
     fn settings(&self) -> Result<Settings> {
         Settings::load(self.repo(), &self.sources).map_err(|error| anyhow!(error))
     }
@@ -76,7 +85,7 @@ impl Workspace {
     /// Reserves the worktree's ports. A new worktree also gets its submodules, its included files and `setup`.
     /// If that fails or is cancelled, it is done again before the next run.
     pub fn set_up(&self, progress: Progress) -> Result<Ready> {
-        let Some(worktree) = &self.worktree else {
+        let Some(change @ Change { worktree, .. }) = &self.change else {
             return self.open_place().map(|()| Ready::default());
         };
         self.check_sandbox()?;
@@ -91,7 +100,9 @@ impl Workspace {
                 .filter(|note| !worktree.notes.contains(note)),
         );
         let on_host = (self.place.as_ref()).filter(|place| place.plan().location.host().is_some());
+        change.resume()?;
         if let Some(pending) = ownership::pending_setup(worktree, &self.cancel)? {
+            notes.extend(change.restore_files()?);
             notes.extend(submodules::initialise_like(
                 &settings.checkout,
                 &worktree.path,
@@ -103,13 +114,22 @@ impl Workspace {
                 &self.cancel,
             )?);
             if on_host.is_none() && settings.config.commands.setup.is_some() {
-                (self.for_own_commands()?).run_setup(&settings, progress)?;
+                Generated::during_setup(worktree, || {
+                    self.for_own_commands()?.run_setup(&settings, progress)
+                })?;
             }
             pending.finish()?;
         }
         self.open_place()?;
         if let Some(place) = on_host {
-            let set_up = || self.run_setup(&settings, progress);
+            let run_and_sync = || {
+                let outcome = self.run_setup(&settings, progress);
+                outcome.and(self.sync())
+            };
+            let set_up = || match settings.config.commands.setup {
+                Some(_) => Generated::during_setup(worktree, run_and_sync),
+                None => Ok(()),
+            };
             place.set_up_copy(&settings.checkout, set_up, &|| self.cancel.is_cancelled())?;
         }
         Ok(Ready { notes, port })
@@ -132,53 +152,6 @@ impl Workspace {
             finished.output
         );
         Ok(())
-    }
-
-    /// Returns `None` if no command applies.
-    pub fn verify(
-        &self,
-        verify: &Verify,
-        skip: &Skip,
-        progress: Progress,
-    ) -> Result<Option<Checked>> {
-        if *verify == Verify::Off {
-            return Ok(None);
-        }
-        let settings = self.settings()?;
-        let commands = &settings.config.commands;
-        let tree = || self.worktree.as_ref().map(snapshot::tree_id).transpose();
-        let (command, dir) = match (verify, &commands.verify, &self.worktree) {
-            (Verify::Command(command), ..) => (command, self.cwd.clone()),
-            (Verify::Configured, Some(command), Some(worktree)) => {
-                if let Skip::IfUnchanged { verified_tree } = skip {
-                    let subject =
-                        Subject::Worktree(Box::new(worktree.clone()), self.sources.cwd.clone());
-                    if changes::read(&subject, None)?.files.is_empty()
-                        || (verified_tree.is_some() && tree()? == *verified_tree)
-                    {
-                        return Ok(None);
-                    }
-                }
-                (command, settings.dir_for("verify", &worktree.path))
-            }
-            _ => return Ok(None),
-        };
-        self.check_sandbox()?;
-        self.open_place()?;
-        let finished = self.run(command, &dir, commands.verify_within, progress);
-        self.sync()?;
-        Ok(Some(Checked {
-            verification: Verification {
-                passed: finished.passed(),
-                exit_code: finished.exit_code,
-                rounds: 0,
-                output: finished.output,
-            },
-            summary: finished.summary,
-            // The command may have formatted or generated files.
-            tree: tree().ok().flatten(),
-            max_rounds: commands.verify_rounds,
-        }))
     }
 
     /// Runs `teardown` where `setup` has run. A failure does not stop the removal, so it is returned as a sentence

@@ -6,18 +6,17 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::shell::Progress;
 use super::{Skip, Workspace};
-use crate::agents::{Agent, Checked, Verify, Worktree};
-use crate::git::discard::{self, Discarded};
+use crate::agents::{Agent, Checked, Worktree};
+use crate::changes::discard::{self, Discarded};
+use crate::changes::landing::{self, Control};
+use crate::changes::plan::{self, LandingPlan, Method};
+use crate::changes::push::{self, Push};
+use crate::changes::removal::{self, AtRisk};
+use crate::changes::{Change, Current};
 use crate::git::guard::Guard;
-use crate::git::landing::{self, Control};
-use crate::git::plan::{self, LandingPlan, Method};
-use crate::git::push::{self, Push};
-use crate::git::removal::{self, AtRisk};
-use crate::git::{message, snapshot};
 use crate::platform::environment;
 
 const PULL_REQUEST_TIME: u64 = 60_000;
-const NOT_VERIFIED: &str = "The work has not been verified";
 
 /// Each `Plan…` changes nothing, and gives what the user is asked to confirm.
 #[derive(Debug)]
@@ -94,53 +93,46 @@ impl Workspace {
         control: &Control,
         progress: Progress,
     ) -> Result<OperationResult> {
-        let session = &self.sources.cwd;
         let teardown = &|| self.tear_down();
-        let worktree = || self.required_worktree();
-        let plan_landing = |left_out: &[PathBuf]| {
-            let message = self.commit_message(worktree()?, agent);
-            plan::plan(worktree()?, session, message, left_out)
-        };
+        let change = || self.required_change();
         Ok(match operation {
-            Operation::PlanLanding { left_out } => OperationResult::LandingPlan {
-                plan: Box::new(plan_landing(&left_out)?),
-                unverified: self.unverified(worktree()?, agent)?,
-            },
-            Operation::Land(plan, method) => land(worktree()?, &plan, method, control),
+            Operation::PlanLanding { left_out } => {
+                let (plan, unverified) = self.plan_landing(agent, &left_out, true, progress)?;
+                let plan = Box::new(plan);
+                OperationResult::LandingPlan { plan, unverified }
+            }
+            Operation::Land(plan, method) => land(change()?, &plan, method, control),
             Operation::LandAtOnce {
                 squash,
                 message,
                 force,
             } => {
-                let mut plan = plan_landing(&[])?;
+                let (mut plan, unverified) = self.plan_landing(agent, &[], !force, progress)?;
                 if let Some(message) = message {
                     plan.set_message(message);
                 }
-                if !force && let Some(reason) = self.unverified(worktree()?, agent)? {
+                if !force && let Some(reason) = unverified {
                     bail!("{reason}. Add --force to land it all the same");
                 }
                 let method = method_for_shell(&plan, squash)?;
-                land(worktree()?, &plan, method, control)
+                land(change()?, &plan, method, control)
             }
-            Operation::PlanRemoval => {
-                OperationResult::RemovalPlan(removal::at_risk(worktree()?, session)?)
-            }
-            Operation::Remove => {
-                OperationResult::Done(removal::remove(worktree()?, session, teardown)?)
-            }
-            Operation::PlanDiscard => {
-                OperationResult::DiscardPlan(discard::plan(worktree()?, session)?)
-            }
+            Operation::PlanRemoval => OperationResult::RemovalPlan(removal::at_risk(change()?)?),
+            Operation::Remove => OperationResult::Done(removal::remove(change()?, teardown)?),
+            Operation::PlanDiscard => OperationResult::DiscardPlan(discard::plan(change()?)?),
             Operation::Discard => {
-                OperationResult::Discarded(discard::discard(worktree()?, session, teardown)?)
+                OperationResult::Discarded(discard::discard(change()?, teardown)?)
             }
-            Operation::PlanPush => OperationResult::PushPlan(push::plan(
-                worktree()?,
-                self.commit_message(worktree()?, agent),
-            )?),
+            Operation::PlanPush => {
+                let current = change()?.read()?;
+                OperationResult::PushPlan(push::plan(&current, commit_message(&current, agent))?)
+            }
             Operation::Push(confirmed) => {
-                let pushed = push::push(worktree()?, &confirmed, control)?;
-                OperationResult::Done(format!("{pushed} {}", self.open_pull_request(worktree()?)))
+                let pushed = push::push(change()?, &confirmed, control)?;
+                OperationResult::Done(format!(
+                    "{pushed} {}",
+                    self.open_pull_request(&change()?.worktree)
+                ))
             }
             Operation::Verify => {
                 ensure!(
@@ -148,7 +140,7 @@ impl Workspace {
                     "{} is gone, so nothing can be run there",
                     self.cwd.display()
                 );
-                let checked = self.verify(&agent.spec.verify, &Skip::Never, progress)?;
+                let checked = self.verify(&agent.spec.verify, Skip::Never, progress)?;
                 let settings = self.settings()?;
                 let usual = "There is nothing to verify. That needs a worktree, and a `verify` command in .pi/pi-agents/config.json.";
                 checked.map_or_else(
@@ -172,64 +164,48 @@ impl Workspace {
         Ok(note.trim_end().into())
     }
 
-    fn required_worktree(&self) -> Result<&Worktree> {
-        self.worktree.as_ref().context("the agent has no worktree")
+    fn required_change(&self) -> Result<&Change> {
+        self.change.as_ref().context("the agent has no worktree")
+    }
+
+    /// Also returns why the work that would land does not count as passed.
+    fn plan_landing(
+        &self,
+        agent: &Agent,
+        left_out: &[PathBuf],
+        may_verify: bool,
+        progress: Progress,
+    ) -> Result<(LandingPlan, Option<&'static str>)> {
+        let (change, verify) = (self.required_change()?, &agent.spec.verify);
+        let mut current = change.read_for_landing()?;
+        // Version 0.2.0 did not store which command had passed.
+        if may_verify
+            && current.has_worktree()
+            && current.old_verdict().is_some_and(|verdict| verdict.passed)
+        {
+            self.verify(verify, Skip::IfKnown, progress)?;
+            current = change.read_for_landing()?;
+        }
+        let plan = plan::plan(change, &current, commit_message(&current, agent), left_out)?;
+        let unverified = self.unverified(&current, &plan.tree, verify)?;
+        Ok((plan, unverified))
     }
 
     fn remove_if_unused(&self) -> Result<String> {
-        let worktree = self.required_worktree()?;
+        let change @ Change { worktree, .. } = self.required_change()?;
         let teardown = &|| self.tear_down();
         if !worktree.temporary {
-            removal::remove_if_clean(worktree, teardown)
+            removal::remove_if_clean(change, teardown)
         } else if !worktree.path.exists() {
             Ok("The worktree was removed.".into())
-        } else if discard::is_unchanged(worktree)? {
+        } else if discard::is_unchanged(change)? {
             Ok(format!(
                 "The agent changed nothing. {}",
-                discard::discard(worktree, &self.sources.cwd, teardown)?.summary
+                discard::remove(change, teardown)?.summary
             ))
         } else {
             Ok("The worktree was kept, because it has changes.".into())
         }
-    }
-
-    /// The agent's own commit messages, or else its description.
-    fn commit_message(&self, worktree: &Worktree, agent: &Agent) -> String {
-        // The description of an agent that the user has started is its task, cut short.
-        let task = agent
-            .runs()
-            .next()
-            .and_then(|run| run.prompt.trim().lines().next());
-        let subject = match task {
-            Some(task) if agent.spec.description.ends_with('…') => task,
-            _ => &agent.spec.description,
-        };
-        let mut letters = subject.trim().chars();
-        let first = letters.next().into_iter().flat_map(char::to_uppercase);
-        let description = first.chain(letters);
-        message::of_own_commits(worktree, &self.sources.cwd)
-            .ok()
-            .flatten()
-            .unwrap_or_else(|| description.collect())
-    }
-
-    fn unverified(&self, worktree: &Worktree, agent: &Agent) -> Result<Option<&'static str>> {
-        let has_changed =
-            || snapshot::tree_id(worktree).is_ok_and(|tree| Some(tree) != agent.work.verified_tree);
-        Ok(match (&agent.work.verification, &agent.spec.verify) {
-            (Some(_), _) if has_changed() => Some("The work has changed since it was verified"),
-            (Some(verification), _) => {
-                (!verification.passed).then_some("The work has failed its verification")
-            }
-            (None, Verify::Off) => None,
-            (None, Verify::Configured) => match self.settings()? {
-                settings if settings.left_out.is_some() => Some(
-                    "The work has not been verified, because the project's commands are not trusted",
-                ),
-                settings => settings.config.commands.verify.and(Some(NOT_VERIFIED)),
-            },
-            (None, _) => Some(NOT_VERIFIED),
-        })
     }
 
     fn open_pull_request(&self, worktree: &Worktree) -> String {
@@ -260,13 +236,29 @@ impl Workspace {
     }
 }
 
-fn land(
-    worktree: &Worktree,
-    plan: &LandingPlan,
-    method: Method,
-    control: &Control,
-) -> OperationResult {
-    match landing::land(worktree, plan, method, control) {
+/// The agent's own commit messages, or else its description.
+fn commit_message(current: &Current, agent: &Agent) -> String {
+    // The description of an agent that the user has started is its task, cut short.
+    let task = agent
+        .runs()
+        .next()
+        .and_then(|run| run.prompt.trim().lines().next());
+    let subject = match task {
+        Some(task) if agent.spec.description.ends_with('…') => task,
+        _ => &agent.spec.description,
+    };
+    let mut letters = subject.trim().chars();
+    let first = letters.next().into_iter().flat_map(char::to_uppercase);
+    let description = first.chain(letters);
+    current
+        .commit_messages()
+        .ok()
+        .flatten()
+        .unwrap_or_else(|| description.collect())
+}
+
+fn land(change: &Change, plan: &LandingPlan, method: Method, control: &Control) -> OperationResult {
+    match landing::land(change, plan, method, control) {
         Ok(summary) => OperationResult::Landed {
             into: plan.into.clone(),
             left_out: plan.left_out.clone(),

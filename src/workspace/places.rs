@@ -7,8 +7,9 @@ use anyhow::{Result, ensure};
 
 use super::Workspace;
 use crate::agents::{Location, Sandbox};
+use crate::changes::discard;
 use crate::git::guard::Guard;
-use crate::git::{Checkout, discard, removal};
+use crate::git::{Checkout, folder_removal};
 use crate::place::{Depth, Place, Plan, Records, levels};
 
 /// How long a removal waits for a host, as in Slurm's queue.
@@ -113,13 +114,16 @@ impl Workspace {
     /// Returns a sentence for each failure.
     pub fn clean_up_copies(&self) -> Vec<String> {
         let is_unwanted = || {
-            self.worktree.as_ref().is_some_and(|worktree| {
-                let is_clean = if worktree.temporary {
-                    discard::is_unchanged(worktree)
+            self.change.as_ref().is_some_and(|change| {
+                let is_clean = if change.worktree.temporary {
+                    discard::is_unchanged(change)
                 } else {
-                    Checkout::find(&worktree.path).and_then(|own| own.is_clean())
+                    change
+                        .read()
+                        .and_then(|current| Ok(current.unsaved()?.is_empty()))
                 };
-                is_clean.unwrap_or_default() && removal::ensure_unused(&worktree.path).is_ok()
+                is_clean.unwrap_or_default()
+                    && folder_removal::ensure_unused(&change.worktree.path).is_ok()
             })
         };
         if !self.has_copies() || !is_unwanted() {

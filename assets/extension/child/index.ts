@@ -18,6 +18,7 @@ import { checkPermission } from "./permissions.ts";
 import { followPlace, registerPlacedTools } from "./placed-tools.ts";
 import { ask } from "./protocol.ts";
 import { registerQuestionTool } from "./question.ts";
+import { followSteps } from "./steps.ts";
 import { registerWarmUp } from "./warm-up.ts";
 
 interface State {
@@ -62,6 +63,7 @@ export default function (pi: ExtensionAPI): void {
   followPlace(pi, () => state.setup?.place);
   followFallbacks(pi);
   registerWarmUp(pi);
+  const beforeTool = followSteps(pi);
 
   const apply = async (setup: Setup, ctx: ExtensionContext): Promise<string[]> => {
     if (realpathSync(ctx.cwd) !== realpathSync(setup.cwd)) {
@@ -143,12 +145,15 @@ export default function (pi: ExtensionAPI): void {
   pi.on("cache_warming_decision", (_event, ctx) => (ctx.isIdle() ? { action: "stop" } : undefined));
 
   // The active tools only decide what the model is shown. Scripts and MCP can call the others, so check every call.
-  pi.on("tool_call", (event, ctx) => {
+  pi.on("tool_call", async (event, ctx) => {
     const { toolName } = event;
     if (state.refusal && toolName !== ANSWER_TOOL) return { block: true, reason: state.refusal };
     if (!allows(state.setup?.tools ?? [], toolName)) {
       return { block: true, reason: `This agent may not use ${toolName}.` };
     }
-    return state.setup?.hasPermissions && toolName !== ANSWER_TOOL ? checkPermission(event, ctx) : undefined;
+    const needsPermission = state.setup?.hasPermissions && toolName !== ANSWER_TOOL;
+    const refused = needsPermission ? await checkPermission(event, ctx) : undefined;
+    if (!refused) await beforeTool(toolName, ctx);
+    return refused;
   });
 }

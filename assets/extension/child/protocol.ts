@@ -12,6 +12,7 @@ interface Responses {
   ready: null;
   setupFailed: null;
   currentVerdict: Verdict;
+  writing: true;
   turn: Verdict;
   call: ToolReply | { error: string };
   question: { text: string } | { error: string };

@@ -274,7 +274,7 @@ fn play(max_concurrent: usize, moves: Vec<(u8, usize, bool, bool)>) {
                         output: String::new(),
                     },
                     summary: String::new(),
-                    tree: None,
+                    notes: Vec::new(),
                     max_rounds: 1,
                 };
                 Event::Verified(agent, check, (first || !second).then(|| Box::new(checked)))

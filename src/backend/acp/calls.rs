@@ -39,6 +39,11 @@ pub fn paths(call: &ToolCall) -> Vec<PathBuf> {
     paths
 }
 
+pub fn can_write(call: &ToolCall) -> bool {
+    use ToolKind::{Fetch, Read, Search, SwitchMode, Think};
+    !matches!(call.kind, Read | Search | Think | Fetch | SwitchMode)
+}
+
 pub fn changes_files(call: &ToolCall) -> bool {
     matches!(
         call.kind,

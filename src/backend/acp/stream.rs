@@ -202,6 +202,9 @@ impl Stream {
             "message": { "role": "assistant", "content": [part] },
         })));
         out.show(calls::result(call));
+        if calls::can_write(call) {
+            out.report(Report::Writing);
+        }
         if calls::changes_files(call) && call.status == ToolCallStatus::Completed {
             for path in calls::paths(call) {
                 out.report(Report::Touched(self.cwd.join(path)));

@@ -22,6 +22,18 @@ fn tool_result(text: &str, is_error: bool) -> Value {
     json!({ "content": [{ "type": "text", "text": text }], "isError": is_error })
 }
 
+const READ_ONLY: [&str; 9] = [
+    "Read",
+    "Glob",
+    "Grep",
+    "WebFetch",
+    "WebSearch",
+    "TodoWrite",
+    "Skill",
+    tools::ANSWER,
+    tools::ASK,
+];
+
 impl Claude {
     fn reply_as_server(&mut self, id: &str, request: &Value, result: Value) {
         let number = request["message"]["id"].as_u64().unwrap_or(0);
@@ -46,7 +58,13 @@ impl Claude {
         match request["subtype"].as_str().unwrap_or_default() {
             "hook_callback" if request["input"]["hook_event_name"] == "PreToolUse" => {
                 let response = self.before_tool(&request["input"]);
-                self.reply(&id, response);
+                let is_denied = response["hookSpecificOutput"]["permissionDecision"] == "deny";
+                let tool = string(&request["input"]["tool_name"]);
+                if is_denied || READ_ONLY.contains(&tool.as_str()) {
+                    return self.reply(&id, response);
+                }
+                self.held_tools.push((id, response));
+                self.report(Report::Writing);
             }
             // Only the agent's own turns are counted. A skill may run in a separate context with
             // its own turns.

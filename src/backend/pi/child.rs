@@ -26,6 +26,8 @@ pub enum ChildRequest {
     },
     /// A prompt starts.
     CurrentVerdict,
+    /// A tool that can write is about to run, for the first time in this turn.
+    Writing,
     /// A turn with tool calls has ended.
     Turn,
     Call(#[cfg_attr(test, ts(type = "{ token: string } & NestedCall"))] Value),

@@ -192,7 +192,11 @@ fn cancelling_ends_a_stalled_fetch_or_hook_and_leaves_nothing() {
 fn a_worktree_that_is_gone_is_made_again_unless_its_branch_or_repository_is_gone_too() {
     let scene = Scene::new("");
     let worktree = scene.work("echo own > own; save own");
-    let recreate = || worktree::recreate(&worktree, &scene.session(), false, &Cancel::default());
+    let recreate = || {
+        scene
+            .change(&worktree)
+            .recreate_worktree(&Cancel::default())
+    };
     for removal in [
         "git worktree remove ../worktrees/x",
         "rm -r ../worktrees",

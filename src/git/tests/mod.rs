@@ -1,11 +1,8 @@
 //! Tests the git module on real repositories, including changes that users and agents make between
 //! its steps.
 
-mod changes;
 mod creating;
 mod including;
-mod landing;
-mod removal;
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -13,8 +10,6 @@ use std::time::Instant;
 
 use tempfile::TempDir;
 
-use super::changes::{Diff, Subject};
-use super::plan::{LandingPlan, Method};
 use super::*;
 use crate::agents::Worktree;
 use crate::platform::environment;
@@ -35,8 +30,8 @@ pub(super) fn isolate(command: &mut Command) {
 }
 
 /// A folder with the user's checkout in `project`, and the worktrees in `worktrees`.
-struct Scene {
-    root: PathBuf,
+pub struct Scene {
+    pub root: PathBuf,
     _folder: TempDir,
 }
 
@@ -48,7 +43,7 @@ hook() { file=$(git rev-parse --git-path hooks)/$1; printf '#!/bin/sh\n%s\n' "$2
 
 impl Scene {
     /// `setup` runs in the project after its first commit.
-    fn new(setup: &str) -> Self {
+    pub fn new(setup: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let scene = Self {
             root: folder.path().canonicalize().unwrap(),
@@ -63,7 +58,7 @@ impl Scene {
     }
 
     #[track_caller]
-    fn sh(&self, dir: &str, script: &str) -> String {
+    pub fn sh(&self, dir: &str, script: &str) -> String {
         let mut shell = environment::command("sh");
         isolate(&mut shell);
         let output = shell
@@ -83,20 +78,20 @@ impl Scene {
     }
 
     #[track_caller]
-    fn user(&self, script: &str) -> String {
+    pub fn user(&self, script: &str) -> String {
         self.sh("project", script)
     }
 
     #[track_caller]
-    fn agent(&self, script: &str) -> String {
+    pub fn agent(&self, script: &str) -> String {
         self.sh("worktrees/x", script)
     }
 
-    fn session(&self) -> PathBuf {
+    pub fn session(&self) -> PathBuf {
         self.root.join("project")
     }
 
-    fn wanted(&self, dir: &str, base: Option<&str>) -> worktree::Wanted {
+    pub fn wanted(&self, dir: &str, base: Option<&str>) -> worktree::Wanted {
         worktree::Wanted {
             repo: self.root.join(dir),
             session: self.root.join(dir),
@@ -111,7 +106,7 @@ impl Scene {
 
     /// Makes the worktree `x`, and runs the agent's script there.
     #[track_caller]
-    fn work(&self, script: &str) -> Worktree {
+    pub fn work(&self, script: &str) -> Worktree {
         let worktree = worktree::create(&self.wanted("project", None))
             .unwrap()
             .worktree;
@@ -119,51 +114,21 @@ impl Scene {
         worktree
     }
 
-    fn diff(&self, worktree: &Worktree, path: &str) -> Result<Diff> {
-        super::changes::read(
-            &Subject::Worktree(Box::new(worktree.clone()), self.session()),
-            Some(path),
-        )
-    }
-
-    /// Each changed file, such as `a +1 -0`.
-    #[track_caller]
-    fn changed(&self, worktree: &Worktree) -> Vec<String> {
-        let describe = |file: super::changes::File| match file.lines {
-            Some((added, removed)) => format!("{} +{added} -{removed}", file.path),
-            None => format!("{} binary", file.path),
-        };
-        self.diff(worktree, "")
-            .unwrap()
-            .files
-            .into_iter()
-            .map(describe)
-            .collect()
-    }
-
-    fn plan(&self, worktree: &Worktree) -> Result<LandingPlan> {
-        plan::plan(worktree, &self.session(), "The work".into(), &[])
-    }
-
-    fn land(&self, worktree: &Worktree, method: Method) -> Result<String> {
-        super::landing::land(worktree, &self.plan(worktree)?, method, &Default::default())
-    }
-
     /// What the last commit has changed, in the form of [`Self::changed`].
-    fn landed(&self) -> Vec<String> {
+    pub fn landed(&self) -> Vec<String> {
         let listing =
             self.user(r#"git diff --numstat HEAD~ HEAD | awk '{ print $3 " +" $1 " -" $2 }'"#);
         listing.lines().map(String::from).collect()
     }
 
     /// The user's files, index, branch and any operation under way.
-    fn checkout(&self) -> String {
+    pub fn checkout(&self) -> String {
         self.user("find . -name .git -prune -o -type f -exec cksum {} + | sort; git rev-parse HEAD; git ls-files -st; git status")
     }
 }
 
 #[track_caller]
-fn fails<T>(result: Result<T>, wanted: &str) {
+pub fn fails<T>(result: Result<T>, wanted: &str) {
     has(
         &format!("{:#}", result.err().expect("it should have failed")),
         wanted,
@@ -171,11 +136,11 @@ fn fails<T>(result: Result<T>, wanted: &str) {
 }
 
 #[track_caller]
-fn has(text: &str, wanted: &str) {
+pub fn has(text: &str, wanted: &str) {
     assert!(text.contains(wanted), "{wanted:?} is not in: {text}");
 }
 
 /// Gives the project a remote, which then gets one more commit.
-const WITH_REMOTE: &str = "git clone -q . ../remote; git remote add origin $PWD/../remote; git fetch -q; cd ../remote; echo up > upstream; save upstream; cd ../project";
-const WITH_SUBMODULE: &str = "git init -q ../lib; (cd ../lib; echo lib > lib; save lib); git -c protocol.file.allow=always submodule -q add ../lib sub; save submodule";
-const INIT_SUBMODULE: &str = "git -c protocol.file.allow=always submodule -q update --init";
+pub const WITH_REMOTE: &str = "git clone -q . ../remote; git remote add origin $PWD/../remote; git fetch -q; cd ../remote; echo up > upstream; save upstream; cd ../project";
+pub const WITH_SUBMODULE: &str = "git init -q ../lib; (cd ../lib; echo lib > lib; save lib); git -c protocol.file.allow=always submodule -q add ../lib sub; save submodule";
+pub const INIT_SUBMODULE: &str = "git -c protocol.file.allow=always submodule -q update --init";

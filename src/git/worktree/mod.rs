@@ -34,7 +34,7 @@ pub struct Wanted {
 pub struct Created {
     pub worktree: Worktree,
     new_folder: bool,
-    new_branch: bool,
+    pub new_branch: bool,
 }
 
 impl Created {
@@ -50,7 +50,7 @@ impl Created {
         } = &self.worktree;
         let git = super::Git::at(repo);
         if self.new_folder {
-            let _ = super::removal::delete_folder(&git, path, true);
+            let _ = super::folder_removal::delete_folder(&git, path, true);
             folder::release(path);
         }
         if self.new_branch
@@ -86,12 +86,15 @@ pub fn create(wanted: &Wanted) -> Result<Created> {
         .ok()
         .filter(|own| own.common_dir == checkout.common_dir);
     let subfolder = session.map(|own| own.subfolder(&wanted.session).to_owned());
+    let users_branch = (checkout.branch()?).map(|users| format!("refs/heads/{users}"));
+    // The local branch comes last among the base's refs.
+    let named_base = start.refs.iter().rev().filter(|_| wanted.base.is_some());
+    let is_target = |name: &&String| {
+        **name != format!("refs/heads/{branch}") && matches!(checkout.commit(name), Ok(Some(_)))
+    };
+    let target = named_base.chain(&users_branch).find(is_target).cloned();
     let mut upstreams = start.refs;
-    upstreams.extend(
-        checkout
-            .branch()?
-            .map(|users| format!("refs/heads/{users}")),
-    );
+    upstreams.extend(users_branch);
     upstreams.retain(|name| *name != format!("refs/heads/{branch}"));
 
     let (path, new_folder) =
@@ -123,6 +126,7 @@ pub fn create(wanted: &Wanted) -> Result<Created> {
         repo,
         path,
         upstreams,
+        target,
         sandboxed: false,
     };
     let mut created = Created {
@@ -331,11 +335,11 @@ pub fn is_present(worktree: &Worktree) -> Result<bool> {
 }
 
 /// Recreates the worktree from its branch, if it is gone. Returns notes for the result.
-/// With `may_restart`, a branch that is gone too starts again from the user's last commit.
+/// A branch that is gone too starts again from the commit that `new_start` gives.
 pub fn recreate(
     worktree: &Worktree,
     session: &Path,
-    may_restart: bool,
+    new_start: impl FnOnce() -> Result<String>,
     cancel: &Cancel,
 ) -> Result<Vec<String>> {
     if is_present(worktree)? {
@@ -343,18 +347,13 @@ pub fn recreate(
     }
     let (repository, branch) = (presence::repository(worktree)?, &worktree.branch);
     let mut source = format!("the branch {branch}");
-    if (may_restart || worktree.temporary) && repository.branch_tip(branch)?.is_none() {
-        let users = presence::target(&repository, session).commit("HEAD")?;
-        let start = match users {
-            Some(commit) if may_restart => commit,
-            _ => worktree.start.clone(),
-        };
+    if repository.branch_tip(branch)?.is_none() {
+        let start = new_start()?;
         repository
             .git()
             .run("branch --no-track --", &[branch, &start])?;
         source = format!("the commit {start:.7}");
     }
-    presence::tip(worktree, &repository)?;
     let hook = check_out(worktree, &presence::target(&repository, session), cancel)
         .with_context(|| format!("cannot make {} again", worktree.path.display()))?;
     let remade = format!("The worktree had been removed, and was made again from {source}.");

@@ -45,6 +45,11 @@ impl Asker {
 }
 
 impl Screen {
+    /// Whether the user can see the state of agents' work.
+    pub fn shows_work(&self) -> bool {
+        self.is_attached() && self.ui.shows_work()
+    }
+
     /// Returns a warning for Pi's conversation, if the user is no longer looking at the review that has asked.
     pub fn show_reply(&mut self, asker: Asker, reply: Reply, app: &AppState) -> Option<String> {
         self.redraw();
@@ -78,6 +83,7 @@ impl Screen {
         let mut text = None;
         let result = match reply {
             Ok(Response::Loaded(result)) => *result,
+            Ok(Response::Steps(steps)) => ReviewResult::Steps(steps),
             Ok(Response::Performed(outcome)) => {
                 // Pi's conversation gets a message of its own about a discard.
                 if !matches!(outcome, OperationResult::Discarded(_))

@@ -19,6 +19,7 @@ use crate::place::{Place, Plan};
 use crate::server::context::Context;
 use crate::server::jobs::Queue;
 use crate::workspace::Workspace;
+use crate::workspace::measure::Reader;
 
 /// An agent that the main conversation starts is at depth 1.
 const MAX_DEPTH: u32 = 3;
@@ -76,16 +77,23 @@ impl SessionContext<'_> {
     }
 
     pub fn workspace(&self, agent: &Agent, cancel: Cancel) -> Workspace {
-        let Spec { worktree, cwd, .. } = agent.spec.clone();
         Workspace {
-            worktree,
-            cwd,
-            sources: self.sources(),
-            marker: self.launch.marker.clone(),
-            cancel,
             place: (!agent.spec.location.is_local())
                 .then(|| Arc::new(Place::new(self.plan(&agent.spec), drop))),
+            ..Workspace::of(agent, self.sources(), self.launch.marker.clone(), cancel)
         }
+    }
+
+    pub fn reader(&self, agent: &Agent) -> Reader {
+        Reader::new(
+            agent,
+            Workspace::of(
+                agent,
+                self.sources(),
+                self.launch.marker.clone(),
+                Cancel::default(),
+            ),
+        )
     }
 
     pub fn plan(&self, spec: &Spec) -> Plan {

@@ -411,6 +411,10 @@ impl Session {
         });
     }
 
+    pub fn watch_work(&mut self, is_on_screen: bool, now: Millis) {
+        self.conversation.watch_work(is_on_screen, now);
+    }
+
     pub fn unload_transcripts(&mut self, in_view: &[AgentId]) {
         self.conversation.unload_transcripts(in_view);
     }

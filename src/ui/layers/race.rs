@@ -55,7 +55,7 @@ pub fn entries<'a>(race: &str, app: &AppState<'a>) -> Vec<&'a Agent> {
 
 fn cells(agent: &Agent, app: &AppState, theme: &Theme) -> [Span<'static>; 7] {
     let muted = |text: String| theme.span("muted", text);
-    let is_landed = matches!(agent.work.fate, Some(ChangeState::Landed { .. }));
+    let is_landed = matches!(agent.fate(), Some(ChangeState::Landed { .. }));
     let status = || figures::word(agent.run.status());
     let doing = view::agent::step(agent).map_or_else(status, String::from);
     [

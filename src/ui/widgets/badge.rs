@@ -53,9 +53,10 @@ pub fn state(agent: &Agent, app: &AppState, theme: &Theme) -> Option<Span<'stati
 
 /// Such as `verify passed`, with `label` first. `None` if the work has not been verified.
 pub fn verify_state(agent: &Agent, label: &str, theme: &Theme) -> Option<Span<'static>> {
-    Some(match agent.work.verify_state()? {
+    Some(match agent.verify_state()? {
         VerifyState::Passed => theme.span("success", format!("{label}passed")),
         VerifyState::Failed => theme.span("error", format!("{label}failed")),
+        VerifyState::NotVerified => theme.span("warning", "not verified"),
         VerifyState::ChangedSince => {
             theme.span("warning", format!("changed since {label}").trim_end())
         }
@@ -77,7 +78,7 @@ pub fn facts(agent: &Agent, columns: usize, app: &AppState, theme: &Theme) -> Ve
     let muted = |text: String| Some(theme.span("muted", text));
     let time = (agent.run.totals.started_at).and(Some(agent.run.duration(app.now)));
     let worktree = agent.spec.worktree.as_ref();
-    let is_undecided = agent.work.fate.is_none();
+    let is_undecided = agent.fate().is_none();
     let facts = [
         state(agent, app, theme),
         muted(agent.model().id.clone()),

@@ -38,6 +38,8 @@ pub struct Claude {
     stored: bool,
     /// The id of the hook request that waits for the turn's budget verdict.
     turn: Option<String>,
+    /// The hook requests that wait for [`Command::RunTools`], with their responses.
+    pub(super) held_tools: Vec<(String, Value)>,
     /// The usage of the message that is streaming.
     usage: Usage,
     message: Value,
@@ -91,6 +93,11 @@ impl Driver for Claude {
             }
             Command::Choose { dialog, choice } => self.choose(&dialog, &choice),
             Command::Answer { call, text } => self.answer_question(&call, &text),
+            Command::RunTools => {
+                for (hook, response) in std::mem::take(&mut self.held_tools) {
+                    self.reply(&hook, response);
+                }
+            }
             Command::Verdict(verdict) => self.next_turn(verdict),
         }
         std::mem::take(&mut self.steps)
@@ -104,6 +111,7 @@ impl Driver for Claude {
             "control_cancel_request" => {
                 let id = string(&record["request_id"]);
                 self.turn.take_if(|turn| *turn == id);
+                self.held_tools.retain(|(hook, _)| *hook != id);
                 if self.asked.remove(&id).is_some() {
                     self.report(Report::Withdrawn(id));
                 }

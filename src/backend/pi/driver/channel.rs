@@ -54,6 +54,10 @@ impl Pi {
                 reply = json!(unanswered.reason());
             }
             ChildRequest::Abandon { token } => self.steps.push(Step::CancelCall(token)),
+            ChildRequest::Writing => {
+                self.held_tools = Some(id);
+                return self.report(Report::Writing);
+            }
             ChildRequest::Turn => {
                 self.turn = Some(id);
                 return self.report(Report::Turn);

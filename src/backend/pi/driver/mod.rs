@@ -85,6 +85,8 @@ pub struct Pi {
     dialogs: Vec<(String, bool)>,
     /// The id of the channel request that waits for the turn's budget verdict.
     turn: Option<String>,
+    /// The request that waits for [`Command::RunTools`].
+    held_tools: Option<String>,
     /// The id of the channel request that waits to hear which model takes over.
     fallback: Option<String>,
     /// The id of the channel request for a prompt that an extension sent outside a run. While the
@@ -136,6 +138,11 @@ impl Driver for Pi {
                     let next = next
                         .map(|(model, thinking)| json!({ "model": model, "thinking": thinking }));
                     self.reply(&request, &json!(next));
+                }
+            }
+            Command::RunTools => {
+                if let Some(request) = self.held_tools.take() {
+                    self.reply(&request, &json!(true));
                 }
             }
             Command::Verdict(verdict) => {
@@ -203,7 +210,10 @@ impl Driver for Pi {
     /// The queue is cleared first, because Pi would start on the queued messages after the abort.
     fn shutdown(&mut self) -> Vec<Step> {
         let dialogs = self.dialogs.iter().map(|(id, _)| id);
-        let open = dialogs.chain(&self.turn).chain(&self.fallback);
+        let open = dialogs
+            .chain(&self.turn)
+            .chain(&self.fallback)
+            .chain(&self.held_tools);
         let mut records = vec![json!({ "type": "clear_queue" }), json!({ "type": "abort" })];
         records.extend(open.map(|id| dialogs::answer(id, Choice::Declined)));
         records.into_iter().map(Step::Write).collect()

@@ -77,7 +77,9 @@ impl Conversation {
                 Effect::Verify(run, check) => {
                     if let Some(agent) = self.agents.get(&run.agent) {
                         let place = self.processes.places().of(&agent.id);
-                        self.work.commands().verify(agent, place, check, cx);
+                        self.work.steps().end_turn(agent, place.clone(), cx);
+                        let slot = self.work.steps().slot(agent, place.clone(), cx);
+                        self.work.commands().verify(agent, place, check, slot, cx);
                     }
                 }
                 Effect::CancelCommand(run) => self.work.commands().cancel(&run),
@@ -91,7 +93,12 @@ impl Conversation {
                 }
                 Effect::CountChanges(run) => {
                     if let Some(agent) = self.agents.get(&run.agent) {
-                        self.work.counts().count(agent, Some(run), cx);
+                        let place = self.processes.places().of(&agent.id);
+                        self.work.steps().end_turn(agent, place, cx);
+                        let slot = self.work.steps().slot(agent, None, cx);
+                        self.work
+                            .counts()
+                            .count_and_keep(agent, Some(run), slot, cx);
                     }
                 }
             }
@@ -109,7 +116,14 @@ impl Conversation {
         tracing::info!(%run, status, "a run has ended");
         self.transcripts.apply(&run.agent, Update::Close);
         self.work.commands().cancel(&run);
-        self.processes.release_place(&run.agent, cx);
+        if let Some(agent) = self.agents.get(&run.agent) {
+            self.work.steps().end_turn(agent, None, cx);
+            // The last step of an agent without a worktree is taken in its sandbox.
+            let needs_place = agent.spec.worktree.is_none() && !agent.spec.location.is_local();
+            let slot = needs_place.then(|| self.work.steps().slot(agent, None, cx));
+            let wait = move || slot.map_or((), |mut slot| slot.wait());
+            self.processes.release_place(&run.agent, wait, cx);
+        }
         self.replies.results().report_usage_of(run);
         cx.notify(Notice::RunEnded);
     }
@@ -133,7 +147,12 @@ impl Conversation {
             return cx.sender()(failed.into());
         }
         let previous = places.take_closing(&agent.id);
-        (self.work.commands()).set_up(agent, previous, places.of(&agent.id), notes, cx);
+        let place = places.of(&agent.id);
+        if !agent.spec.backend.features().waits_before_writing {
+            self.work.steps().open_turn(agent, cx);
+        }
+        let slot = self.work.steps().slot(agent, place.clone(), cx);
+        (self.work.commands()).set_up(agent, previous, place, notes, slot, cx);
     }
 
     fn end_process(&mut self, agent: &AgentId, cx: &SessionContext) {
@@ -217,6 +236,15 @@ impl Conversation {
         match &report {
             Report::Exited { .. } => self.end_process(&agent, cx),
             Report::Asked(dialog) if !cx.has_screen => unanswerable = Some(dialog.id.clone()),
+            Report::Writing | Report::Turn => {
+                if let Some(known) = self.agents.get(&agent) {
+                    let place = self.processes.places().of(&agent);
+                    match report {
+                        Report::Turn => self.work.steps().end_turn(known, place, cx),
+                        _ => self.work.steps().writing(known, place, cx),
+                    }
+                }
+            }
             _ => {}
         }
         self.feed(Event::Report(agent.clone(), report), cx);

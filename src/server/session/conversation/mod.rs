@@ -16,13 +16,13 @@ use self::processes::Processes;
 use self::replies::Replies;
 use self::starts::{Preparation, Prepared, Starts};
 use self::transcripts::{TranscriptMessage, Transcripts};
-use self::work::{Counted, Work, work_event};
+use self::work::{Counted, Recount, Work, work_event};
 use super::SessionMessage;
 use super::context::SessionContext;
 use super::folder::Folder;
 use crate::agents::{
-    Agent, AgentId, Agents, Caller, Entry, Error, Event, Limits, MainModel, Millis, RequestId,
-    RunId, When, WorkEvent,
+    Agent, AgentId, Agents, Caller, Command, Entry, Error, Event, Limits, MainModel, Millis,
+    RequestId, RunId, When, WorkEvent,
 };
 use crate::backend::Output;
 use crate::config::Config;
@@ -67,10 +67,14 @@ pub enum ConversationMessage {
     /// Work has come back from a place after its run had ended.
     WorkReturned(AgentId),
     /// The core is told what has become of the agent's work, and then the request gets its reply.
-    Reviewed(RequestId, AgentId, Option<WorkEvent>, Reply),
+    Reviewed(RequestId, AgentId, Option<Box<Counted>>, Reply),
     /// The review's notes as a message, and the git tree that they are about.
     NotesReady(RequestId, AgentId, String, Option<String>),
     Counted(Box<Counted>),
+    /// With the request that has waited for it, and the time that it took.
+    Recounted(Option<RequestId>, std::time::Duration),
+    StepTaken(AgentId),
+    ToolsMayRun(AgentId),
     /// With what the agent is to be told of it.
     UserCommandFinished(AgentId, String),
     Transcript(AgentId, TranscriptMessage),
@@ -146,6 +150,9 @@ impl Conversation {
         self.transcripts = Transcripts::on_disk(&agents, self.id.0);
         self.agents = agents;
         let _ = self.carry_out(effects, cx);
+        self.work
+            .counts()
+            .recount(self.agents.all(), Recount::All, None, cx);
     }
 
     /// Pi has opened the conversation, for the first time or after a reload or restart.
@@ -291,15 +298,13 @@ impl Conversation {
                 }
             }
             // An outcome is reported even if its conversation has closed meanwhile.
-            Done::Reviewed(request, id, mut event, reply) => {
-                if let (Some(agent), Ok(Response::Performed(outcome))) =
-                    (self.agents.get(&id), &reply)
-                    && !outcome.is_plan()
-                {
-                    self.work.counts().count(agent, None, cx);
-                    event = work_event(outcome, agent);
+            Done::Reviewed(request, id, counted, reply) => {
+                if let Some(counted) = counted {
+                    self.counted(*counted, cx);
                 }
-                if let Some(event) = event {
+                if let Ok(Response::Performed(outcome)) = &reply
+                    && let Some(event) = work_event(outcome)
+                {
                     self.feed(Event::Work(id, Box::new(event)), cx);
                 }
                 cx.pending.finish(request, reply);
@@ -345,13 +350,37 @@ impl Conversation {
                 if let Some(agent) = self.agents.get(&id)
                     && agent.may_have_changes()
                 {
-                    self.work.counts().count(agent, None, cx);
+                    if agent.spec.worktree.is_some() && !agent.run.is_active() {
+                        self.work.steps().step(agent, Default::default(), None, cx);
+                    }
+                    let slot = self.work.steps().slot(agent, None, cx);
+                    self.work.counts().count_and_keep(agent, None, slot, cx);
                 }
             }
             Done::Counted(counted) => {
-                cx.notify(Notice::ChangesCounted(counted.agent.clone()));
-                let events = self.work.counts().finish(*counted);
-                self.feed_all(events, cx);
+                let agent = counted.agent.clone();
+                // A running agent may have changed lines, and not their number.
+                let is_active = self
+                    .agents
+                    .get(&agent)
+                    .is_some_and(|agent| !agent.run.is_reportable());
+                if self.counted(*counted, cx) || is_active {
+                    cx.notify(Notice::ChangesCounted(agent));
+                }
+            }
+            Done::Recounted(Some(request), _) => self.release(request, cx),
+            Done::Recounted(None, took) => self.work.counts().recounted(took, cx.now()),
+            Done::StepTaken(id) => {
+                // One with a worktree is counted as time passes.
+                if let Some(agent) = self.agents.get(&id)
+                    && agent.spec.worktree.is_none()
+                    && agent.run.is_active()
+                {
+                    self.work.counts().count(agent, cx);
+                }
+            }
+            Done::ToolsMayRun(agent) => {
+                self.processes.children().command(&agent, Command::RunTools)
             }
             Done::UserCommandFinished(agent, report) => {
                 self.work.user_command_finished(agent, &report)
@@ -363,6 +392,18 @@ impl Conversation {
                 }
             }
         }
+    }
+
+    /// Returns whether the figures or the state are different now.
+    fn counted(&mut self, counted: Counted, cx: &mut SessionContext) -> bool {
+        let event = self.work.counts().finish(counted, &self.agents, cx.now());
+        event.map(|event| self.feed(event, cx)).is_some()
+    }
+
+    /// `is_on_screen` is whether the user's terminal shows the state of agents' work.
+    pub fn watch_work(&mut self, is_on_screen: bool, now: Millis) {
+        let is_watched = is_on_screen || self.replies.watchers().has_any(now);
+        self.work.counts().set_watched(is_watched, now);
     }
 
     fn feed_all(&mut self, events: Vec<Event>, cx: &mut SessionContext) {
@@ -435,6 +476,9 @@ impl Conversation {
             .progress()
             .tick(&self.agents, self.transcripts.loaded(), cx);
         self.answer_watchers(cx.now(), cx);
+        for request in self.work.held().overdue(cx.now()) {
+            self.release(request, cx);
+        }
         self.work.counts().tick(&self.agents, cx);
         self.processes.tick(cx);
     }

@@ -1,18 +1,18 @@
 //! Handles what is asked of the agents, whichever front end it has come from.
 
-use base64::prelude::*;
 use serde_json::json;
 
 use super::Conversation;
 use super::replies::CallOptions;
 use super::starts::{StartRequest, models};
+use super::work::Recount;
 use crate::agents::{
     Agent, AgentId, Caller, Error, ErrorKind, Event, Model, RequestId, RunOutcome, Task, Thinking,
     When, WorkEvent, figures,
 };
 use crate::catalog::arguments::Start;
 use crate::catalog::search;
-use crate::git::changes;
+use crate::changes::Subject;
 use crate::protocol::extension::CallContext;
 use crate::request::{AgentAction, AgentRef, AgentRequest, PaneCommand, ReviewRequest};
 use crate::server::context::Notice;
@@ -81,8 +81,53 @@ impl Conversation {
     ) {
         let id = from.request;
         let permitted = request.and_then(|request| self.permit(&from.role, request, cx));
-        let handled = permitted.and_then(|request| self.perform(from, request, cx));
-        if let Some(reply) = handled.transpose() {
+        match permitted {
+            Ok(request) if self.recount_for(id, &request, cx) => {
+                cx.pending.wait_for(id, WaitsFor::Conversation);
+                self.work.held().add(from, request, cx.now());
+            }
+            Ok(request) => self.perform_and_reply(from, request, cx),
+            Err(error) => cx.fail(id, error),
+        }
+    }
+
+    /// The user may have merged or reverted work by hand. Returns whether the request must wait until git has said.
+    fn recount_for(&mut self, id: RequestId, request: &AgentRequest, cx: &SessionContext) -> bool {
+        let (counts, all) = (self.work.counts(), self.agents.all());
+        match request {
+            AgentRequest::Wait(names)
+            | AgentRequest::Output {
+                agents: Some(names),
+                ..
+            } => {
+                let named = names.iter().filter_map(|name| self.agents.find(name).ok());
+                counts.recount(named, Recount::All, Some(id), cx)
+            }
+            AgentRequest::Output { agents: None, .. } => {
+                counts.recount(all, Recount::All, Some(id), cx)
+            }
+            AgentRequest::List | AgentRequest::Watch(None) => {
+                counts.recount(all, Recount::IfStateMayDiffer, Some(id), cx)
+            }
+            _ => false,
+        }
+    }
+
+    /// Carries out a request that has waited for a recount.
+    pub(super) fn release(&mut self, id: RequestId, cx: &mut SessionContext) {
+        if let Some((from, request)) = self.work.held().take(id) {
+            self.perform_and_reply(from, request, cx);
+        }
+    }
+
+    fn perform_and_reply(
+        &mut self,
+        from: Requester,
+        request: AgentRequest,
+        cx: &mut SessionContext,
+    ) {
+        let id = from.request;
+        if let Some(reply) = self.perform(from, request, cx).transpose() {
             cx.pending.finish(id, reply);
         }
     }
@@ -252,9 +297,9 @@ impl Conversation {
                 self.transcripts.send_log(request, agent, cx);
                 return Ok(None);
             }
-            AgentAction::Patch => {
-                let subject = view::diff::subject(agent, cx.cwd());
-                let patch = move || Ok(BASE64_STANDARD.encode(changes::as_patch(&subject)?));
+            AgentAction::Patch(range) => {
+                let subject = Subject::of(agent, cx.cwd());
+                let patch = move || Ok(view::diff::patch(&subject, &range)?);
                 cx.jobs.answer(Queue::Parallel, request, patch);
                 return Ok(None);
             }
@@ -445,6 +490,7 @@ impl Conversation {
     ) -> Handled {
         match review {
             ReviewRequest::Load(wanted) => self.work.load_diff(request, &agent, wanted, cx),
+            ReviewRequest::Steps => self.work.list_steps(request, &agent, cx),
             ReviewRequest::SendNotes(text) => self.work.prepare_notes(request, &agent, text, cx),
             ReviewRequest::Perform(operation) => {
                 let removes = matches!(operation, Operation::Remove | Operation::Discard);
@@ -466,6 +512,7 @@ impl Conversation {
 
     /// The caller has cancelled its call, as Esc does in Pi. The reply does not wait for git.
     pub fn cancel_call(&mut self, request: RequestId, cx: &mut SessionContext) {
+        self.release(request, cx);
         match self.starts.cancel_call(request) {
             Some(reply) => cx.fail(request, Error::failed(reply)),
             None => self.feed(Event::Aborted(request), cx),
@@ -474,6 +521,7 @@ impl Conversation {
 
     /// The caller's process has ended. Its agents go on, and their results arrive as messages.
     pub fn caller_gone(&mut self, request: RequestId, cx: &mut SessionContext) {
+        self.work.held().take(request);
         self.starts.caller_gone(request);
         self.feed(Event::CallerGone(request), cx);
     }

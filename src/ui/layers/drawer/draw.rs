@@ -77,7 +77,6 @@ impl Drawer {
                 .map(|overlap| theme.span("warning", format!("overlap: {overlap}")));
             let under = detail(agent, app, theme)
                 .into_iter()
-                .chain(base_warning(agent).map(|warning| theme.span("muted", warning)))
                 .chain(overlap)
                 .map(|line| Row::from(vec![" ".repeat(names + 6).into(), line]));
             body.push((Row::from([spans, facts].concat()), agent.id.clone()));
@@ -148,17 +147,7 @@ impl Drawer {
 
 pub(super) fn height_of(agent: &Agent) -> usize {
     let has_detail = matches!(agent.run.status(), RunStatus::Running | RunStatus::Failed);
-    1 + usize::from(has_detail)
-        + usize::from(agent.overlap().is_some())
-        + usize::from(base_warning(agent).is_some())
-}
-
-fn base_warning(agent: &Agent) -> Option<String> {
-    if agent.work.fate.is_some() {
-        return None;
-    }
-    let lacks = agent.spec.worktree.as_ref()?.lacks.as_ref()?;
-    Some(format!("from {lacks} of yours"))
+    1 + usize::from(has_detail) + usize::from(agent.overlap().is_some())
 }
 
 fn detail(agent: &Agent, app: &AppState, theme: &Theme) -> Option<Span<'static>> {

@@ -1,6 +1,7 @@
 //! The diff that a review shows: which file and line the user is on, loading, and search.
 
-use crate::git::changes::{Diff, Line};
+use crate::changes::diffs::{Range, WorkDiff};
+use crate::git::diff::{Diff, Line};
 use crate::request::{ReviewRequest, WantedDiff};
 use crate::view::highlight::Highlights;
 
@@ -12,13 +13,14 @@ struct Seeking {
 
 #[derive(Default)]
 pub struct DiffView {
-    pub diff: Option<Result<Diff, String>>,
+    pub diff: Option<Result<WorkDiff, String>>,
     /// The highlighting of each line.
     pub colors: Vec<Highlights>,
     /// The file that the user wants to see. One load runs at a time, and the next one asks for this.
     pub path: String,
-    /// The git tree to compare with, in place of the work's base.
-    pub since: Option<String>,
+    range: Range,
+    /// The range of the load that is under way.
+    requested: Range,
     pub cursor: usize,
     pub top: usize,
     is_loading: bool,
@@ -35,14 +37,27 @@ impl DiffView {
         self.load_file()
     }
 
+    pub fn range(&self) -> &Range {
+        &self.range
+    }
+
+    /// The old diff is not shown meanwhile, because the header would misname it.
+    pub fn show(&mut self, range: Range) -> Option<ReviewRequest> {
+        if range != self.range {
+            (self.range, self.diff, self.cursor, self.top) = (range, None, 0, 0);
+        }
+        self.load()
+    }
+
     fn load_file(&mut self) -> Option<ReviewRequest> {
         self.is_stale = self.is_loading;
         if std::mem::replace(&mut self.is_loading, true) {
             return None;
         }
+        self.requested = self.range.clone();
         Some(ReviewRequest::Load(WantedDiff {
             path: self.path.clone(),
-            since: self.since.clone(),
+            range: self.range.clone(),
             keeps_list: !std::mem::take(&mut self.is_list_stale),
         }))
     }
@@ -53,7 +68,7 @@ impl DiffView {
         lines: Vec<Line>,
         colors: Highlights,
     ) -> Option<ReviewRequest> {
-        if let Some(Ok(diff)) = &mut self.diff
+        if let Some(Ok(WorkDiff { diff, .. })) = &mut self.diff
             && let Some(at) = diff.files.iter().position(|file| file.path == path)
         {
             self.colors = by_line(&lines, colors);
@@ -65,19 +80,22 @@ impl DiffView {
     pub fn loaded(
         &mut self,
         asked: &str,
-        diff: Result<Diff, String>,
+        diff: Result<WorkDiff, String>,
         colors: Highlights,
     ) -> Option<ReviewRequest> {
+        if self.requested != self.range {
+            return self.finish_load();
+        }
         if asked == self.path {
             let shown = diff
                 .as_ref()
                 .ok()
-                .and_then(|diff| diff.files.get(diff.shown));
+                .and_then(|WorkDiff { diff, .. }| diff.files.get(diff.shown));
             self.path = shown.map(|file| file.path.clone()).unwrap_or_default();
         }
         self.colors = diff
             .as_ref()
-            .map(|diff| by_line(&diff.lines, colors))
+            .map(|work| by_line(&work.diff.lines, colors))
             .unwrap_or_default();
         self.diff = Some(diff);
         self.finish_load()
@@ -99,6 +117,10 @@ impl DiffView {
     }
 
     pub fn current(&self) -> Option<&Diff> {
+        Some(&self.work()?.diff)
+    }
+
+    pub fn work(&self) -> Option<&WorkDiff> {
         self.diff.as_ref()?.as_ref().ok()
     }
 

@@ -3,8 +3,9 @@
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 
-use super::{Review, Writing};
+use super::{Review, Writing, applies_to_a_step};
 use crate::agents::{Agent, ChangeState, Verify, figures};
+use crate::changes::diffs::Range;
 use crate::config::keymap::{Command, Direction};
 use crate::platform::dirs;
 use crate::ui::AppState;
@@ -38,6 +39,7 @@ impl Review {
         let [head, body, below, footer] = Layout::vertical(bands).areas(area);
         text::draw(&header, head, buffer);
         match self.empty_text(agent) {
+            _ if let Some(steps) = self.listed_steps() => steps.draw(body, buffer, app.now, theme),
             Some((token, why)) => {
                 let why = [theme.span(token, format!(" {why}"))];
                 let columns = usize::from(area.width.saturating_sub(2));
@@ -77,30 +79,34 @@ impl Review {
     }
 
     fn header(&self, agent: &Agent, width: u16, theme: &Theme) -> Vec<Row> {
-        let diff = self.view.current();
-        let totals = diff
-            .map(|diff| format!(" · {}", diff.totals()))
-            .unwrap_or_default();
-        let about = match &agent.spec.worktree {
-            None => "No worktree: these are the files that its edit and write calls touched, against the last commit".into(),
-            Some(_) if self.view.since.is_some() => "Only what has changed since your notes were sent".into(),
-            Some(worktree) if diff.is_some_and(|diff| diff.branch_only) => format!("The worktree is gone. This is what its branch {} has.", worktree.branch),
-            Some(worktree) => {
-                let since = diff.map_or(std::slice::from_ref(&worktree.start), |diff| &diff.since);
-                let since: Vec<String> = since.iter().map(|commit| format!("{commit:.7}")).collect();
-                let path = dirs::abbreviate(&worktree.path);
-                let source = format!("{} since {}, committed or not", worktree.branch, since.join(" and "));
-                let fits = source.chars().count() + path.chars().count() + 4 <= usize::from(width);
-                format!("{source}{}{path}", if fits { " · " } else { "\n" })
-            }
-        };
+        if let Some(steps) = self.listed_steps() {
+            let title = format!(
+                "Review {} · {}",
+                agent.name,
+                figures::count(steps.len(), "step")
+            );
+            return vec![theme.rule("border", &title, width)];
+        }
+        let work = self.view.work();
+        let totals = work.map_or(String::new(), |work| format!(" · {}", work.diff.totals()));
         let mut rows = vec![theme.rule("border", &format!("Review {}{totals}", agent.name), width)];
-        for line in about.lines() {
+        for line in self.about(agent, width).lines() {
             rows.push(theme.span("muted", format!(" {line}")).into());
         }
-        let fate = agent.work.fate.as_ref();
+        for note in work.iter().flat_map(|work| &work.notes) {
+            let wrapped = text::wrap(
+                &[theme.span("warning", note)],
+                usize::from(width.saturating_sub(2)),
+            );
+            rows.extend(text::indent(wrapped, &" ".into()));
+        }
+        if self.steps.is_some() {
+            return rows;
+        }
         let facts = [
-            fate.map(|fate| theme.span("accent", figures::word(fate.kind()))),
+            agent
+                .fate_kind()
+                .map(|fate| theme.span("accent", figures::word(fate))),
             badge::verify_state(agent, "verify ", theme),
             agent
                 .overlap()
@@ -114,6 +120,35 @@ impl Review {
             .collect();
         rows.extend((!facts.is_empty()).then(|| Row::from([vec![" ".into()], facts].concat())));
         rows
+    }
+
+    /// Says what the diff compares.
+    fn about(&self, agent: &Agent, width: u16) -> String {
+        let work = self.view.work();
+        let worktree = match (self.view.range(), &agent.spec.worktree) {
+            (Range::Step(number), _) => {
+                let step = self.steps.as_ref().and_then(|steps| steps.selected());
+                return format!("Step {number}: {}", step.map_or("", |step| &step.summary));
+            }
+            (_, None) => return "No worktree: this is what changed while its tools ran".into(),
+            (Range::Since(_), _) => {
+                return "Only what has changed since your notes were sent".into();
+            }
+            (Range::Whole, _) if work.is_some_and(|work| work.is_worktree_gone) => {
+                return String::new();
+            }
+            (Range::Whole, Some(worktree)) => worktree,
+        };
+        let since = work.map_or(std::slice::from_ref(&worktree.start), |work| &work.based_on);
+        let since = Vec::from_iter(since.iter().map(|commit| format!("{commit:.7}")));
+        let path = dirs::abbreviate(&worktree.path);
+        let source = format!(
+            "{} since {}, committed or not",
+            worktree.branch,
+            since.join(" and ")
+        );
+        let fits = source.chars().count() + path.chars().count() + 4 <= usize::from(width);
+        format!("{source}{}{path}", if fits { " · " } else { "\n" })
     }
 
     /// A long question keeps its first row and its end, where a command's output says why it failed.
@@ -147,18 +182,13 @@ impl Review {
 
     /// Why there is no diff to draw, if there is none.
     fn empty_text(&self, agent: &Agent) -> Option<(&'static str, String)> {
-        let has_moved_on = |since: &[String]| {
-            agent
-                .spec
-                .worktree
-                .as_ref()
-                .is_some_and(|worktree| since != [worktree.start.as_str()])
-        };
-        Some(match (&self.view.diff, &agent.work.fate) {
-            (Some(Ok(diff)), _) if !diff.files.is_empty() => return None,
-            (Some(Ok(diff)), _) if self.view.since.is_none() && has_moved_on(&diff.since) => {
-                ("muted", "There is nothing left to land.".into())
-            }
+        let fate = agent.fate().filter(|_| *self.view.range() == Range::Whole);
+        Some(match (&self.view.diff, fate) {
+            (Some(Ok(work)), _) if !work.diff.files.is_empty() => return None,
+            (Some(Ok(_)), Some(ChangeState::Landed { into })) => (
+                "muted",
+                format!("The work has landed in {into}. There is nothing left to land."),
+            ),
             (Some(Ok(_)), _) => ("muted", "Nothing has changed.".into()),
             (Some(Err(_)), Some(ChangeState::Landed { into })) => {
                 ("muted", format!("The work has landed in {into}."))
@@ -176,7 +206,7 @@ impl Review {
                 "muted",
                 "The worktree was discarded. It had no changes.".into(),
             ),
-            (Some(Err(error)), None) => ("error", error.clone()),
+            (Some(Err(error)), _) => ("error", error.clone()),
             (None, _) => ("muted", "Reading…".into()),
         })
     }
@@ -208,6 +238,9 @@ impl Review {
                         .collect::<Vec<_>>(),
                 )
             }
+            (None, None) if self.listed_steps().is_some() => {
+                owned(&[("↑↓", "select"), ("enter", "show"), ("esc", "back")])
+            }
             (None, None) => {
                 let offered = app
                     .config
@@ -216,7 +249,7 @@ impl Review {
                     .filter(|binding| self.offers(binding.command, agent));
                 offered
                     .map(|binding| match binding.command {
-                        Command::SinceNotes if self.view.since.is_some() => {
+                        Command::SinceNotes if *self.view.range() != Range::Whole => {
                             (binding.keys[0].to_string(), "all changes")
                         }
                         _ => (binding.keys[0].to_string(), binding.meaning),
@@ -227,9 +260,10 @@ impl Review {
     }
 
     fn offers(&self, command: Command, agent: &Agent) -> bool {
-        let diff = agent.spec.worktree.as_ref().and(self.view.current());
+        let diff = agent.spec.worktree.as_ref().and(self.view.work());
         let files = self.view.current().map_or(0, |diff| diff.files.len());
         match command {
+            _ if self.steps.is_some() && !applies_to_a_step(command) => false,
             Command::Move(_) | Command::Hunk(Direction::Up) | Command::File(Direction::Up) => false,
             Command::Note | Command::Search | Command::Hunk(_) => files > 0,
             Command::File(_) => files > 1,
@@ -239,9 +273,9 @@ impl Review {
             Command::Land | Command::Push | Command::LeaveOut | Command::Commits => {
                 files > 0 && diff.is_some()
             }
-            Command::Remove => diff.is_some_and(|diff| !diff.branch_only),
+            Command::Remove => diff.is_some_and(|work| !work.is_worktree_gone),
             Command::Discard => diff.is_some(),
-            Command::Shell => self.view.current().is_some_and(|diff| !diff.branch_only),
+            Command::Shell => self.view.work().is_some_and(|work| !work.is_worktree_gone),
             _ => true,
         }
     }

@@ -6,7 +6,7 @@ use ratatui::style::Stylize;
 
 use super::Review;
 use crate::agents::{Agent, ReviewNote};
-use crate::git::changes::{Diff, File, Kind};
+use crate::git::diff::{Diff, File, Kind};
 use crate::ui::widgets::render_cache;
 use crate::ui::widgets::text::{self, Row};
 use crate::ui::widgets::theme::Theme;
@@ -92,6 +92,7 @@ impl Review {
         let kind = match file.kind {
             Kind::New => theme.span("toolDiffAdded", "A "),
             Kind::Deleted => theme.span("toolDiffRemoved", "D "),
+            Kind::Whole => theme.span("warning", "? "),
             Kind::Changed => theme.span("warning", "M "),
             Kind::RenamedFrom(_) => theme.span("accent", "R "),
         };

@@ -5,6 +5,7 @@ mod draw;
 mod draw_diff;
 mod layer;
 mod question;
+mod steps;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -15,10 +16,13 @@ pub use self::layer::{Origin, open};
 
 use self::diff_view::DiffView;
 use self::question::{Question, ReviewChoice};
+use self::steps::StepList;
 use super::race;
 use crate::agents::{Agent, AgentId, ReviewNote, When};
+use crate::changes::diffs::{Range, WorkDiff};
+use crate::changes::steps::Step;
 use crate::config::keymap::Command;
-use crate::git::changes::{Diff, Kind, Line};
+use crate::git::diff::{Kind, Line};
 use crate::request::{AgentAction, AgentRequest, ReviewRequest};
 use crate::terminal::Press;
 use crate::ui::widgets::editor::Editor;
@@ -30,7 +34,7 @@ use crate::workspace::operations::{Operation, OperationResult};
 pub enum ReviewResult {
     Loaded {
         asked: String,
-        diff: Result<Diff, String>,
+        diff: Result<WorkDiff, String>,
         colors: Highlights,
     },
     FileLoaded {
@@ -38,6 +42,7 @@ pub enum ReviewResult {
         lines: Vec<Line>,
         colors: Highlights,
     },
+    Steps(Vec<Step>),
     Performed(Result<OperationResult, String>),
 }
 
@@ -52,6 +57,8 @@ enum Writing {
 #[derive(Default)]
 pub struct Review {
     view: DiffView,
+    /// The steps, while they are listed or one of them is shown.
+    steps: Option<StepList>,
     page: usize,
     /// `None` until the user edits a note. Until then, the agent's saved notes apply.
     notes: Option<Vec<ReviewNote>>,
@@ -80,7 +87,39 @@ impl Review {
     }
 
     pub fn load(&mut self) -> Option<ReviewRequest> {
+        if self.listed_steps().is_some() {
+            return Some(ReviewRequest::Steps);
+        }
         self.view.load()
+    }
+
+    /// `None` while a diff is shown.
+    fn listed_steps(&self) -> Option<&StepList> {
+        let shows_step = matches!(self.view.range(), Range::Step(_));
+        self.steps.as_ref().filter(|_| !shows_step)
+    }
+
+    fn key_in_steps(
+        &mut self,
+        command: Option<Command>,
+        key: Option<KeyCode>,
+    ) -> Option<ReviewRequest> {
+        let page = self.page.max(1) as isize;
+        let steps = self.steps.as_mut()?;
+        match (command, key) {
+            (Some(Command::Move(direction)), _) => steps.scroll(direction.sign()),
+            (_, Some(KeyCode::PageUp)) => steps.scroll(-page),
+            (_, Some(KeyCode::PageDown)) => steps.scroll(page),
+            (_, Some(KeyCode::Enter)) => {
+                return self.view.show(Range::Step(steps.selected()?.step));
+            }
+            (Some(Command::Close | Command::Steps), _) => {
+                self.steps = None;
+                return self.view.load();
+            }
+            _ => {}
+        }
+        None
     }
 
     pub fn update(
@@ -100,26 +139,38 @@ impl Review {
                 lines,
                 colors,
             } => return self.view.file_loaded(&path, lines, colors),
+            ReviewResult::Steps(steps) => {
+                let number = (self.steps.as_ref()).and_then(|old| Some(old.selected()?.step));
+                if self.steps.is_some() || std::mem::take(&mut self.is_waiting) {
+                    self.steps = Some(StepList::new(steps, number));
+                }
+                return None;
+            }
             ReviewResult::Performed(outcome) => outcome,
         };
+        let mut range = self.view.range().clone();
         if let Ok(OperationResult::Landed { .. }) = outcome {
-            (self.message, self.left_out, self.view.since) = Default::default();
+            (self.message, self.left_out) = Default::default();
+            range = Range::Whole;
         }
         let race = agent.spec.race.as_ref();
         let mut rivals = race.map_or(Vec::new(), |id| race::entries(id, app));
         rivals.retain(|rival| {
-            rival.id != agent.id && rival.work.fate.is_none() && rival.spec.worktree.is_some()
+            rival.id != agent.id && rival.fate().is_none() && rival.spec.worktree.is_some()
         });
         self.is_waiting = false;
         self.question = Some(match outcome {
             Ok(outcome) => Question::about(outcome, agent, self.message.as_ref(), &rivals),
             Err(error) => Question::report("error", &error),
         });
-        self.view.load()
+        self.view.show(range)
     }
 
     pub fn scroll(&mut self, lines: isize) {
-        self.view.scroll(lines);
+        match (self.listed_steps().is_some(), &mut self.steps) {
+            (true, Some(steps)) => steps.scroll(lines),
+            _ => self.view.scroll(lines),
+        }
     }
 
     pub fn paste(&mut self, text: &str) {
@@ -165,6 +216,12 @@ impl Review {
             }
         }
         let job = match (command, press.key.bare()) {
+            (command, key) if self.listed_steps().is_some() => self.key_in_steps(command, key),
+            (Some(Command::Close | Command::Steps), _) if self.steps.is_some() => {
+                self.view.show(Range::Whole)
+            }
+            // These are about the whole work, which is not on screen.
+            (Some(command), _) if self.steps.is_some() && !applies_to_a_step(command) => None,
             (Some(Command::Close), _) => return None,
             (Some(Command::Shell), _) => {
                 return Some(vec![
@@ -197,14 +254,18 @@ impl Review {
             }
             Command::Search => self.write(Writing::Search, ""),
             Command::SinceNotes => {
-                self.view.since = match self.view.since {
-                    Some(_) => None,
-                    None => agent.work.tree_at_notes.clone(),
+                let range = match (self.view.range(), &agent.work.tree_at_notes) {
+                    (Range::Whole, Some(tree)) => Range::Since(tree.clone()),
+                    _ => Range::Whole,
                 };
-                return self.view.load();
+                return self.view.show(range);
+            }
+            Command::Steps => {
+                self.is_waiting = true;
+                return Some(ReviewRequest::Steps);
             }
             Command::Commits => {
-                let commits = &self.view.current()?.commits;
+                let commits = &self.view.work()?.commits;
                 let text = if commits.is_empty() {
                     "The agent has no commits that have not landed.".into()
                 } else {
@@ -378,6 +439,14 @@ impl Review {
         self.notes = Some(Vec::new());
         format!("I have reviewed your changes. Please address these notes.{notes}")
     }
+}
+
+fn applies_to_a_step(command: Command) -> bool {
+    use Command::{Close, File, Hunk, Move, Note, Search, Send};
+    matches!(
+        command,
+        Move(_) | File(_) | Hunk(_) | Note | Send | Search | Close
+    )
 }
 
 fn is_same_line(one: &ReviewNote, other: &ReviewNote) -> bool {

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use crate::agents::figures::{count, short_list};
 use crate::agents::{Agent, AgentId};
+use crate::changes::plan::{LandingPlan, Method};
+use crate::changes::push::Push;
+use crate::changes::removal::AtRisk;
 use crate::git::names;
-use crate::git::plan::{LandingPlan, Method};
-use crate::git::push::Push;
-use crate::git::removal::AtRisk;
 use crate::ui::widgets::text::without_colors;
 use crate::workspace::operations::{Operation, OperationResult};
 
@@ -126,7 +126,11 @@ impl Question {
                 ..push
             }),
             OperationResult::Verified(checked) if checked.verification.passed => {
-                Self::report("success", "Verify passed.")
+                let report = Self::report("success", "Verify passed.");
+                checked
+                    .notes
+                    .iter()
+                    .fold(report, |report, note| report.say("warning", note))
             }
             OperationResult::Verified(checked) => {
                 let failure = format!(

@@ -126,7 +126,13 @@ fn check_neighbours(agent: &Agent, all: &[Agent]) -> anyhow::Result<()> {
 
 impl Processes {
     /// The removal of the worktree, the agent's next process and shutdown all wait for this.
-    pub fn release_place(&mut self, agent: &AgentId, cx: &SessionContext) {
+    /// `wait` blocks for as long as the place is still needed.
+    pub fn release_place(
+        &mut self,
+        agent: &AgentId,
+        wait: impl FnOnce() + Send + 'static,
+        cx: &SessionContext,
+    ) {
         let Places { in_use, closing } = &mut self.places;
         let Some(InUse { place, .. }) = in_use.remove(agent) else {
             return;
@@ -139,7 +145,10 @@ impl Processes {
         }
         closing.retain(|_, place| place.strong_count() > 0);
         closing.insert(agent.clone(), Arc::downgrade(&place));
-        let closed = tokio::task::spawn_blocking(move || place.close());
+        let closed = tokio::task::spawn_blocking(move || {
+            wait();
+            place.close()
+        });
         let send = cx.sender();
         let recount = ConversationMessage::WorkReturned(agent.clone());
         self.children.after_exit(agent.clone(), async move {

@@ -170,7 +170,7 @@ fn message(item: &OutboxItem, result: &AgentResult, now: Millis) -> ResultMessag
     if let OutboxItem::Decision(agent) = item {
         text = agent.work.announcement().unwrap_or_default().to_owned();
         report = ResultRow {
-            status: if matches!(agent.work.fate, Some(ChangeState::Discarded { .. })) {
+            status: if matches!(agent.fate(), Some(ChangeState::Discarded { .. })) {
                 RunStatus::Stopped
             } else {
                 RunStatus::Done

@@ -40,6 +40,11 @@ impl Watchers {
         });
     }
 
+    /// A page asks again right after each answer.
+    pub fn has_any(&self, now: Millis) -> bool {
+        !self.waiting.is_empty() || now < self.answered_at + MAX_INTERVAL
+    }
+
     pub fn deadline(&self, revision: Revision) -> Option<Millis> {
         let waiting = self.waiting.iter();
         waiting

@@ -17,6 +17,7 @@ use crate::catalog::arguments::{Start, generated_branch};
 use crate::catalog::options::Options;
 use crate::catalog::saved::{self, Saved};
 use crate::catalog::{Catalog, Sources, selectors, trust};
+use crate::changes::resuming;
 use crate::config::backends;
 use crate::git::guard::Guard;
 use crate::git::{self, worktree};
@@ -409,6 +410,10 @@ impl TaskBuilder {
             return Ok(None);
         };
         let created = worktree::create(&wanted).context("Cannot create the worktree")?;
+        if created.new_branch {
+            // The user may have deleted an earlier branch of this name by hand.
+            let _ = resuming::close_changes_in(&created.worktree);
+        }
         spec.cwd.clone_from(&created.worktree.path);
         let worktree = spec.worktree.insert(created.worktree.clone());
         if self.is_isolated() {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::ConversationMessage;
+use super::steps::Slot;
 use crate::agents::{Agent, AgentId, CheckId, Checked, Error, Event, RunId, Verification};
 use crate::git::Cancel;
 use crate::place::Place;
@@ -54,6 +55,11 @@ pub fn show_in_pane(
     }
 }
 
+/// Whether the files must be recorded before the agent is prompted. Otherwise that happens before each turn's tools.
+fn needs_mark(agent: &Agent) -> bool {
+    agent.spec.worktree.is_some() || !agent.spec.backend.features().waits_before_writing
+}
+
 #[derive(Default)]
 pub struct RunCommands(HashMap<RunId, Cancel>);
 
@@ -85,12 +91,15 @@ impl RunCommands {
         previous: Option<Arc<Place>>,
         place: Option<Arc<Place>>,
         notes: Vec<String>,
+        mut slot: Slot,
         cx: &SessionContext,
     ) {
         let workspace = self.begin(agent, place, cx);
         let run = agent.run.id.clone();
         let mut progress = show_in_pane("Setting up the worktree", agent.id.clone(), cx);
+        let needs_mark = needs_mark(agent);
         let set_up = move || {
+            slot.wait();
             // The place of the last run may still be bringing work back.
             if let Some(place) = previous {
                 place.close();
@@ -100,6 +109,9 @@ impl RunCommands {
                 .set_up(&mut progress)
                 .map_err(|error| Error::failed(format!("The {subject} is not ready: {error:#}")))?;
             ready.notes.splice(..0, notes);
+            if needs_mark {
+                slot.mark();
+            }
             Ok(ready)
         };
         cx.run(Queue::Commands, set_up, |outcome| {
@@ -112,6 +124,7 @@ impl RunCommands {
         agent: &Agent,
         place: Option<Arc<Place>>,
         check: CheckId,
+        mut slot: Slot,
         cx: &SessionContext,
     ) {
         let workspace = self.begin(agent, place, cx);
@@ -121,15 +134,23 @@ impl RunCommands {
         // A run that has failed once must pass, even if the agent has taken its changes back.
         let skip = match agent.run.totals.verification {
             Some(_) => Skip::Never,
-            None => Skip::IfUnchanged {
-                verified_tree: agent.work.verified_tree.clone(),
-            },
+            None => Skip::IfKnown,
         };
+        let needs_mark = needs_mark(agent);
         // The inner error means that the work has not come back from the agent's sandbox or host.
-        let run = move || match workspace.sync() {
-            Err(_) if workspace.cancel.is_cancelled() => Ok(Ok(None)),
-            Err(error) => Ok(Err(format!("{error:#}"))),
-            Ok(()) => Ok(Ok(workspace.verify(&verify, &skip, &mut progress)?)),
+        let run = move || {
+            slot.wait();
+            let checked = match workspace.sync() {
+                Err(_) if workspace.cancel.is_cancelled() => return Ok(Ok(None)),
+                Err(error) => return Ok(Err(format!("{error:#}"))),
+                Ok(()) => workspace.verify(&verify, skip, &mut progress)?,
+            };
+            let may_go_on =
+                |checked: &Checked| !checked.verification.passed || workspace.cancel.is_cancelled();
+            if needs_mark && checked.as_ref().is_some_and(may_go_on) {
+                slot.mark();
+            }
+            Ok(Ok(checked))
         };
         cx.run(Queue::Commands, run, move |checked| {
             let checked = match checked {
@@ -145,7 +166,7 @@ impl RunCommands {
                     Some(Checked {
                         verification,
                         summary: "it could not be run".into(),
-                        tree: None,
+                        notes: Vec::new(),
                         max_rounds: 0,
                     })
                 }

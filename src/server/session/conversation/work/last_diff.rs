@@ -1,9 +1,10 @@
-//! Loads diffs for the review, and keeps the last one so that its next file is quick to show. This blocks.
+//! Keeps the last diff that the review has loaded, so that its next file is quick to show. This blocks.
 
 use std::sync::{Arc, Mutex};
 
 use crate::agents::AgentId;
-use crate::git::changes::{self, Line, LineReader, Subject};
+use crate::changes::diffs::WorkDiff;
+use crate::git::diff::{Line, LineReader};
 use crate::platform::lock;
 use crate::ui::layers::review::ReviewResult;
 use crate::view::highlight::{Highlights, highlight};
@@ -15,14 +16,21 @@ const MAX_HIGHLIGHTED_BYTES: usize = 64 << 10;
 pub struct LastDiff(Arc<Mutex<Option<(AgentId, LineReader)>>>);
 
 impl LastDiff {
-    pub fn load(&self, agent: AgentId, subject: &Subject, asked: String) -> ReviewResult {
-        let mut diff = changes::read(subject, Some(&asked)).map_err(|error| format!("{error:#}."));
-        let reader = diff.as_mut().map(|diff| std::mem::take(&mut diff.reader));
+    pub fn loaded(
+        &self,
+        agent: AgentId,
+        diff: anyhow::Result<WorkDiff>,
+        asked: String,
+    ) -> ReviewResult {
+        let mut diff = diff.map_err(|error| format!("{error:#}."));
+        let reader = diff
+            .as_mut()
+            .map(|work| std::mem::take(&mut work.diff.reader));
         *lock(&self.0) = reader.ok().map(|reader| (agent, reader));
         let shown = diff
             .as_ref()
             .ok()
-            .and_then(|diff| Some((diff.files.get(diff.shown)?, &diff.lines)));
+            .and_then(|WorkDiff { diff, .. }| Some((diff.files.get(diff.shown)?, &diff.lines)));
         let colors = shown
             .map(|(file, lines)| colors(&file.path, lines))
             .unwrap_or_default();

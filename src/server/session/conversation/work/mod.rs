@@ -1,22 +1,27 @@
-//! The jobs on agents' work: setup and verify, the count of changes, worktrees, the review, and the user's own commands.
+//! The jobs on agents' work: setup and verify, steps, the count of changes, worktrees, the review, and the user's own commands.
 
 mod commands;
 mod counts;
+mod held;
 mod last_diff;
 mod review;
+mod steps;
 mod user_commands;
 mod worktrees;
 
 use std::collections::HashMap;
 
 use self::commands::RunCommands;
-pub use self::counts::Counted;
 use self::counts::Counts;
+pub use self::counts::{Counted, Recount};
+use self::held::Held;
 use self::last_diff::LastDiff;
 pub use self::review::work_event;
+use self::steps::Steps;
 use super::ConversationMessage;
 use crate::agents::{AgentId, Millis};
 use crate::git::Cancel;
+use crate::server::clock::earliest;
 
 #[derive(Default)]
 pub struct Work {
@@ -29,7 +34,9 @@ pub struct Work {
     unsent: HashMap<AgentId, String>,
     /// What went with the latest such message.
     sent: HashMap<AgentId, String>,
+    steps: Steps,
     counts: Counts,
+    held: Held,
     last_diff: LastDiff,
 }
 
@@ -38,12 +45,20 @@ impl Work {
         &mut self.counts
     }
 
+    pub fn steps(&mut self) -> &mut Steps {
+        &mut self.steps
+    }
+
+    pub fn held(&mut self) -> &mut Held {
+        &mut self.held
+    }
+
     pub fn commands(&mut self) -> &mut RunCommands {
         &mut self.commands
     }
 
     pub fn deadline(&self) -> Option<Millis> {
-        self.counts.deadline()
+        earliest([self.counts.deadline(), self.held.deadline()])
     }
 
     pub fn stop(&self) {

@@ -3,14 +3,12 @@
 use super::commands::show_in_pane;
 use super::{ConversationMessage, Work};
 use crate::agents::{Agent, Agents, ChangeState, Error, RequestId, WorkEvent};
-use crate::git::changes::Subject;
-use crate::git::{landing, snapshot};
+use crate::changes::{Change, Subject, landing};
 use crate::request::WantedDiff;
 use crate::server::jobs::Queue;
 use crate::server::response::Response;
 use crate::server::session::context::SessionContext;
 use crate::ui::layers::review::ReviewResult;
-use crate::view;
 use crate::workspace::operations::{Operation, OperationResult};
 
 impl Work {
@@ -21,13 +19,7 @@ impl Work {
         wanted: WantedDiff,
         cx: &SessionContext,
     ) {
-        let worktree = agent.spec.worktree.clone();
-        let subject = match worktree.clone().zip(wanted.since) {
-            Some((worktree, tree)) => Subject::Since(Box::new(worktree), tree),
-            None => view::diff::subject(agent, cx.cwd()),
-        };
-        // Verified work may have changed since.
-        let verified = agent.work.verified_tree.as_ref().and(worktree);
+        let (reader, counter) = (cx.reader(agent), self.counts.counter());
         let last = self.last_diff.clone();
         let asked = wanted.path.clone();
         let id = agent.id.clone();
@@ -37,9 +29,13 @@ impl Work {
             {
                 return Ok((loaded, None));
             }
-            let loaded = last.load(id, &subject, wanted.path);
-            let tree = verified.and_then(|worktree| snapshot::tree_id(&worktree).ok());
-            Ok((loaded, tree))
+            let mut diff = Ok(Default::default());
+            let counted = counter.count(id.clone(), || {
+                let measured;
+                (diff, measured) = reader.review(&wanted.range, &wanted.path);
+                measured
+            });
+            Ok((last.loaded(id, diff, wanted.path), Some(counted)))
         };
         let agent = agent.id.clone();
         cx.run(Queue::Diffs, read, move |read| {
@@ -48,10 +44,16 @@ impl Work {
                 diff: Err(error.message),
                 colors: Vec::new(),
             };
-            let (result, tree) = read.unwrap_or_else(|error| (failed(error), None));
+            let (result, counted) = read.unwrap_or_else(|error| (failed(error), None));
             let reply = Ok(Response::Loaded(Box::new(result)));
-            ConversationMessage::Reviewed(request, agent, tree.map(WorkEvent::TreeRead), reply)
+            ConversationMessage::Reviewed(request, agent, counted, reply)
         });
+    }
+
+    pub fn list_steps(&self, request: RequestId, agent: &Agent, cx: &SessionContext) {
+        let subject = Subject::of(agent, cx.cwd());
+        let list = move || Ok(Response::Steps(subject.steps()?));
+        cx.jobs.respond(Queue::Parallel, request, list);
     }
 
     /// Stores the files that the notes are about, so that the review can later show what has changed since.
@@ -62,9 +64,9 @@ impl Work {
         text: String,
         cx: &SessionContext,
     ) {
-        let worktree = agent.spec.worktree.clone();
+        let change = Change::of(agent, cx.cwd());
         let agent = agent.id.clone();
-        let store = move || Ok(worktree.and_then(|worktree| snapshot::store_tree(&worktree).ok()));
+        let store = move || Ok(change.and_then(|change| change.stored_work().ok()));
         cx.run(Queue::Commands, store, move |tree| {
             ConversationMessage::NotesReady(request, agent, text, tree.ok().flatten())
         });
@@ -100,19 +102,25 @@ impl Work {
         let mut progress = show_in_pane("Verifying", agent.id.clone(), cx);
         let id = agent.id.clone();
 
+        let (reader, counter) = (cx.reader(agent), self.counts.counter());
         let agent = agent.clone();
         let perform = move || {
             let done =
                 reservation.run(|| workspace.perform(operation, &agent, &control, &mut progress));
-            done.ok_or(Error::refused(
+            let outcome = done.ok_or(Error::refused(
                 "An agent has begun to work in the worktree, so nothing was done.",
-            ))?
-            .map_err(|error| Error::failed(format!("{error:#}.")))
+            ))?;
+            let outcome = outcome.map_err(|error| Error::failed(format!("{error:#}.")))?;
+            let count = || counter.count(agent.id.clone(), || Some(reader.measure()));
+            Ok(((!outcome.is_plan()).then(count), outcome))
         };
         let conversation = cx.conversation;
-        let report = move |outcome: Result<OperationResult, Error>| {
-            let reply = outcome.map(Response::Performed);
-            conversation.message(ConversationMessage::Reviewed(request, id, None, reply))
+        let report = move |done: Result<_, Error>| {
+            let (counted, reply) = match done {
+                Ok((counted, outcome)) => (counted, Ok(Response::Performed(outcome))),
+                Err(error) => (None, Err(error)),
+            };
+            conversation.message(ConversationMessage::Reviewed(request, id, counted, reply))
         };
         let jobs = cx.jobs.clone();
         Ok(move || jobs.run(queue, perform, report))
@@ -140,17 +148,16 @@ fn reason_to_wait(agent: &Agent, operation: &Operation, agents: &Agents) -> Opti
 }
 
 /// What the core must learn of an operation that has finished. Landed work stays so when its worktree is discarded.
-pub fn work_event(outcome: &OperationResult, agent: &Agent) -> Option<WorkEvent> {
-    let has_landed = matches!(agent.work.fate, Some(ChangeState::Landed { .. }));
+pub fn work_event(outcome: &OperationResult) -> Option<WorkEvent> {
     Some(match outcome {
         OperationResult::Landed { into, .. } => {
             WorkEvent::Decided(ChangeState::Landed { into: into.clone() })
         }
-        OperationResult::Discarded(discarded) if !has_landed => {
+        OperationResult::Discarded(discarded) if !discarded.had_landed => {
             let kept_as = discarded.kept_as.clone();
             WorkEvent::Decided(ChangeState::Discarded { kept_as })
         }
-        OperationResult::Verified(checked) => WorkEvent::Verified((**checked).clone()),
+        OperationResult::Verified(checked) => WorkEvent::Verified(checked.verification.clone()),
         _ => return None,
     })
 }

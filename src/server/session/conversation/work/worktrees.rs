@@ -4,6 +4,7 @@ use tokio::sync::oneshot;
 
 use super::{ConversationMessage, Work};
 use crate::agents::{Agent, Agents, Error, Event, RunId, Worktree};
+use crate::changes::Change;
 use crate::git::worktree;
 use crate::server::jobs::Queue;
 use crate::server::message::Message;
@@ -35,15 +36,12 @@ impl Work {
     }
 
     pub fn recreate_worktree(&self, run: RunId, agent: &Agent, cx: &SessionContext) {
-        let Some(worktree) = agent.spec.worktree.clone() else {
+        let Some(change) = Change::of(agent, cx.cwd()) else {
             return;
         };
-        // Landing and discarding remove the branch too.
-        let may_restart = agent.work.was_decided();
-        let cwd = cx.cwd().to_owned();
         let cancel = self.closed.clone();
-        let queue = Queue::Repository(worktree.repo.clone());
-        let recreate = move || Ok(worktree::recreate(&worktree, &cwd, may_restart, &cancel)?);
+        let queue = Queue::Repository(change.worktree.repo.clone());
+        let recreate = move || Ok(change.recreate_worktree(&cancel)?);
         cx.run(queue, recreate, |outcome| checked(run, outcome));
     }
 

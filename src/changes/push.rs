@@ -1,13 +1,11 @@
 //! Pushes an agent's branch to the repository's remote. It never forces a push.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
-use super::command::{Git, names};
-use super::guard::Guard;
 use super::landing::{self, Control};
-use super::plan::Work;
-use super::{base, presence};
-use crate::agents::Worktree;
+use super::{Change, Current};
+use crate::git::guard::Guard;
+use crate::git::{Git, base, names};
 
 /// What the user is asked to confirm.
 #[derive(Clone, Debug)]
@@ -19,35 +17,36 @@ pub struct Push {
     pub message: String,
 }
 
-pub fn plan(worktree: &Worktree, message: String) -> Result<Push> {
-    let repository = presence::repository(worktree)?;
-    let work = Work::read(worktree, &repository)?;
+pub fn plan(current: &Current, message: String) -> Result<Push> {
+    current.check_is_finished()?;
     Ok(Push {
-        branch: worktree.branch.clone(),
-        remote: base::remote_name(&repository)?
+        branch: current.record.worktree.branch.clone(),
+        remote: base::remote_name(&current.repository)?
             .context("the repository has no remote to push to")?,
-        uncommitted: names(work.uncommitted.iter().map(|entry| &entry.path)),
+        uncommitted: names(&current.uncommitted()?),
         message,
     })
 }
 
-pub fn push(worktree: &Worktree, confirmed: &Push, control: &Control) -> Result<String> {
+pub fn push(change: &Change, confirmed: &Push, control: &Control) -> Result<String> {
     let Push {
         branch,
         remote,
         message,
         ..
     } = confirmed;
-    let work = Work::read(worktree, &presence::repository(worktree)?)?;
+    let (worktree, current) = (&change.worktree, change.store(None)?);
+    current.check_is_finished()?;
+    ensure!(
+        current.record.removed_at.is_none(),
+        "the branch {branch} has been removed"
+    );
+    landing::commit_work(&current, current.work(), message, control)?;
     // In the worktree, a pre-push hook checks the work that is pushed.
-    let git = control.apply(Git::at(
-        work.checkout
-            .as_ref()
-            .map_or(&worktree.repo, |checkout| &checkout.root),
-    ));
-    if !work.uncommitted.is_empty() {
-        landing::commit_all(&git, message, None)?;
-    }
+    let dir = current
+        .checkout()
+        .map_or(&worktree.repo, |checkout| &checkout.root);
+    let git = control.apply(Git::at(dir));
     // A guard turns the hooks off, and Git LFS uploads its files in one.
     let git = match Guard::of(&worktree.path) {
         Some(_) => control.apply(Git::at(&worktree.repo)),

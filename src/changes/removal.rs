@@ -1,22 +1,15 @@
 //! Removes worktrees without losing work. The branch is kept, and ignored files are deleted with
 //! the folder.
 
-use std::path::Path;
-use std::time::{Duration, Instant};
-
 use anyhow::{Result, bail, ensure};
 
-use super::command::{Git, names};
-use super::plan::Work;
-use super::presence::{self, Presence};
-use super::scratch::Scratch;
-use super::{Checkout, own_work, submodules};
+use super::{Change, Current};
 use crate::agents::Worktree;
 use crate::agents::figures::{count, short_list};
-use crate::platform::occupants;
-
-/// How long a removal waits for a command that has just been cancelled, or a shell that has just been closed.
-const TIME_TO_LEAVE: Duration = Duration::from_secs(2);
+use crate::git::folder_removal::{delete_folder, ensure_unused};
+use crate::git::guard::Guard;
+use crate::git::presence::{self, Presence};
+use crate::git::{Checkout, names, submodules};
 
 /// The work in a worktree that would remain only in its branch or in a stash after removal.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -56,52 +49,36 @@ fn removable(worktree: &Worktree, checkout: Checkout) -> Result<Result<Removable
     })
 }
 
-/// Fails while a shell or a command runs in the worktree. Ask this before a teardown too, which would pull
-/// services from under them.
-pub fn ensure_unused(path: &Path) -> Result<()> {
-    let started = Instant::now();
-    loop {
-        let found = occupants::of(path);
-        if found.is_empty() {
-            return Ok(());
-        }
-        ensure!(
-            started.elapsed() < TIME_TO_LEAVE,
-            "the worktree is in use by {}. Close that shell or command, or leave the folder",
-            short_list(&found)
-        );
-        std::thread::sleep(Duration::from_millis(200));
-    }
-}
-
-/// The only way in which a worktree's folder is deleted. `force` skips git's check for uncommitted work.
-pub(super) fn delete_folder(git: &Git, path: &Path, force: bool) -> Result<()> {
-    ensure_unused(path)?;
-    let flag = if force { "--force" } else { "--no-force" };
-    git.run("worktree remove", &[&flag, &"--", &path]).map(drop)
-}
-
-fn delete(worktree: &Worktree, repository: &Checkout, removable: &Removable) -> Result<()> {
+fn delete(change: &Change, removable: &Removable) -> Result<()> {
     // Git's own check is not enough: `--force` skips it, and it misses new files under
     // `status.showUntrackedFiles=no`.
-    let left = names(removable.checkout.status()?.iter().map(|entry| &entry.path));
+    let current = change.keep()?;
+    let left = names(current.unsaved()?.iter().map(|entry| &entry.path));
     ensure!(
         left.is_empty(),
         "the worktree still has uncommitted work in {}",
         short_list(&left)
     );
-    // It would also run outside the worktree's guard.
-    let force = removable.has_submodules || super::guard::Guard::of(&worktree.path).is_some();
-    delete_folder(&repository.git(), &worktree.path, force)
+    // It would also run outside the worktree's guard, and refuse what setup has written.
+    let path = &change.worktree.path;
+    let force = removable.has_submodules
+        || Guard::of(path).is_some()
+        || !current.divided.by_setup.is_empty();
+    delete_folder(&current.repository.git(), path, force)
 }
 
-/// Checks that the user may remove the worktree, and returns its uncommitted work.
-fn inspect(
-    worktree: &Worktree,
-    repository: &Checkout,
-    session: &Path,
-) -> Result<(Removable, Work)> {
-    let checkout = match presence::check(worktree, repository)? {
+/// Checks that the user may remove the worktree.
+fn inspect(change: &Change, current: &Current) -> Result<Removable> {
+    let Change {
+        worktree, session, ..
+    } = change;
+    let checkout = match presence::check(worktree, &current.repository)? {
+        Presence::Present(_) if current.checkout().is_none() => {
+            bail!(
+                "the worktree is already gone, and {} is another agent's",
+                worktree.path.display()
+            )
+        }
         Presence::Present(checkout) => checkout,
         Presence::Gone => bail!("the worktree {} is already gone", worktree.path.display()),
         Presence::Replaced(what) => {
@@ -117,42 +94,41 @@ fn inspect(
         "the worktree is locked. `git worktree unlock` there allows its removal"
     );
     ensure_unused(&worktree.path)?;
-    let work = Work::read(worktree, repository)?;
+    current.check_is_finished()?;
     match removable(worktree, checkout)? {
-        Ok(removable) => Ok((removable, work)),
+        Ok(removable) => Ok(removable),
         Err(unsaved) => bail!(
             "{unsaved}. Removing the worktree would delete that work, so save or undo it first"
         ),
     }
 }
 
-pub fn at_risk(worktree: &Worktree, session: &Path) -> Result<AtRisk> {
-    let repository = presence::repository(worktree)?;
-    let (removable, work) = inspect(worktree, &repository, session)?;
-    let tips = [work.tip];
-    let scratch = Scratch::new(&removable.checkout)?;
-    let git = scratch.git(&removable.checkout);
-    let target = presence::target(&repository, session);
-    let base = own_work::base(worktree, &tips, &target, &git)?;
+pub fn at_risk(change: &Change) -> Result<AtRisk> {
+    at_risk_in(change, &change.read()?)
+}
+
+pub(super) fn at_risk_in(change: &Change, current: &Current) -> Result<AtRisk> {
+    inspect(change, current)?;
     Ok(AtRisk {
-        uncommitted: names(work.uncommitted.iter().map(|entry| &entry.path)),
-        unmerged: repository.log(&tips, &base.parents)?,
+        uncommitted: names(current.unsaved()?.iter().map(|entry| &entry.path)),
+        unmerged: current.commits()?,
     })
 }
 
 /// Removes the worktree for the user. Uncommitted work goes into a stash.
-pub fn remove(worktree: &Worktree, session: &Path, teardown: Teardown) -> Result<String> {
-    let repository = presence::repository(worktree)?;
-    inspect(worktree, &repository, session)?;
+pub fn remove(change: &Change, teardown: Teardown) -> Result<String> {
+    let worktree = &change.worktree;
+    inspect(change, &change.read()?)?;
     let failed_teardown = teardown().map_or(String::new(), |text| format!(" {text}"));
-    let (removable, work) = inspect(worktree, &repository, session)?;
+    let current = change.read()?;
+    let (removable, unsaved) = (inspect(change, &current)?, current.unsaved()?);
     let mut stash = "";
-    if !work.uncommitted.is_empty() {
+    if !unsaved.is_empty() {
         let git = removable.checkout.git().anonymous();
         // A stash cannot hold a file that was added with `--intent-to-add`.
         git.on_paths(
             "add --sparse",
-            work.uncommitted
+            unsaved
                 .iter()
                 .filter(|entry| entry.intent_to_add)
                 .map(|entry| &entry.path),
@@ -163,7 +139,7 @@ pub fn remove(worktree: &Worktree, session: &Path, teardown: Teardown) -> Result
         )?;
         stash = " Its uncommitted work is in `git stash list`.";
     }
-    if let Err(error) = delete(worktree, &repository, &removable) {
+    if let Err(error) = delete(change, &removable) {
         bail!("{error:#}\nThe worktree stays.{stash}");
     }
     Ok(format!(
@@ -174,7 +150,8 @@ pub fn remove(worktree: &Worktree, session: &Path, teardown: Teardown) -> Result
 
 /// Removes the worktree after a run, unless work would be lost. Returns a note that says what
 /// happened. After an error, the removal can be retried.
-pub fn remove_if_clean(worktree: &Worktree, teardown: Teardown) -> Result<String> {
+pub fn remove_if_clean(change: &Change, teardown: Teardown) -> Result<String> {
+    let worktree = &change.worktree;
     let removed = format!(
         "The worktree was removed. Its branch {} is kept.",
         worktree.branch
@@ -186,7 +163,7 @@ pub fn remove_if_clean(worktree: &Worktree, teardown: Teardown) -> Result<String
         Ok(Presence::Replaced(what)) => return Ok(format!("Nothing was removed, because {what}.")),
         Err(error) => return Ok(format!("The worktree was kept, because {error:#}.")),
     };
-    let changed = checkout.status()?.len();
+    let changed = change.read()?.unsaved()?.len();
     if changed > 0 {
         return Ok(format!(
             "The worktree was kept, because it has uncommitted work in {}.",
@@ -202,7 +179,7 @@ pub fn remove_if_clean(worktree: &Worktree, teardown: Teardown) -> Result<String
         Ok(removable) => {
             ensure_unused(&worktree.path)?;
             let failed_teardown = teardown().map_or(String::new(), |text| format!(" {text}"));
-            delete(worktree, &repository, &removable).map(|()| removed + &failed_teardown)
+            delete(change, &removable).map(|()| removed + &failed_teardown)
         }
         Err(unsaved) => Ok(format!("The worktree was kept. {unsaved}.")),
     }

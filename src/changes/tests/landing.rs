@@ -84,15 +84,15 @@ fn a_squash_that_the_user_took_back_or_that_was_an_earlier_branchs_does_not_coun
 }
 
 #[test]
-fn commits_that_were_left_out_of_one_landing_stay_out_of_the_next() {
+fn commits_that_were_left_out_of_one_landing_are_named_again_at_the_next() {
     let scene = Scene::new(&format!("{WITH_REMOTE}; git pull -q origin main"));
     let worktree = scene.work("echo one > mine; save one");
     scene.sh("remote", "echo later > later; save later");
     scene.agent("git pull -q --rebase origin main");
     scene.land(&worktree, Method::OwnChangesOnly).unwrap();
     scene.agent("echo two > mine");
-    assert_eq!(scene.plan(&worktree).unwrap().methods(), [Method::Squash]);
-    scene.land(&worktree, Method::Squash).unwrap();
+    assert_eq!(scene.plan(&worktree).unwrap().foreign.len(), 1);
+    scene.land(&worktree, Method::OwnChangesOnly).unwrap();
     assert_eq!(scene.user("ls; cat mine"), "a\nd\nmine\nupstream\ntwo");
 }
 
@@ -207,7 +207,7 @@ fn nothing_lands_if_either_side_has_changed_since_the_question() {
         scene.sh(dir, change);
         let before = scene.checkout();
         fails(
-            super::super::landing::land(&worktree, &plan, Method::Merge, &Default::default()),
+            scene.land_as_planned(&worktree, &plan, Method::Merge),
             "has changed since you were asked",
         );
         assert_eq!(scene.checkout(), before);
@@ -313,9 +313,11 @@ fn files_that_are_left_out_stay_in_the_worktree_and_can_land_later() {
     let worktree = scene
         .work("echo own >> a; git rm -q mine; echo one > committed; save work; echo two > 'new *'");
     let left_out = ["mine", "committed", "new *"].map(PathBuf::from);
-    let plan = plan::plan(&worktree, &scene.session(), "Part".into(), &left_out).unwrap();
+    let plan = scene.plan_without(&worktree, &left_out).unwrap();
     assert!(!plan.allows(Method::Merge) && !plan.allows(Method::Rebase));
-    super::super::landing::land(&worktree, &plan, Method::Squash, &Default::default()).unwrap();
+    scene
+        .land_as_planned(&worktree, &plan, Method::Squash)
+        .unwrap();
     assert_eq!(scene.landed(), ["a +1 -0"]);
     assert_eq!(
         scene.changed(&worktree),

@@ -6,13 +6,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use walkdir::WalkDir;
 
-use super::command::{self, Git, names};
-use super::presence::{self, Presence};
-use super::scratch::Scratch;
-use super::status::Entry;
-use super::{Checkout, own_work, submodules};
-use crate::agents::Worktree;
+use super::{Change, Current};
 use crate::agents::figures::short_list;
+use crate::git::scratch::Objects;
+use crate::git::status::Entry;
+use crate::git::{Checkout, names, presence, submodules};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Method {
@@ -49,7 +47,10 @@ pub struct LandingPlan {
     /// `head` is the user's commit, and `tip` is the agent's.
     pub(super) head: String,
     pub(super) tip: String,
-    pub(super) earlier_squash: Option<own_work::Squash>,
+    /// The agent's work, without the files that are left out.
+    pub tree: String,
+    /// Part of the work has landed before or has been reverted, which `git merge` cannot tell from history.
+    pub(super) is_baseline_adjusted: bool,
     /// The user has edited files marked `assume-unchanged` or `skip-worktree`. A failed `git merge`
     /// would reset them.
     pub(super) has_hidden_edits: bool,
@@ -78,96 +79,43 @@ impl LandingPlan {
     }
 }
 
-/// The current state of the agent's work.
-pub(super) struct Work {
-    pub checkout: Option<Checkout>,
-    pub tip: String,
-    pub uncommitted: Vec<Entry>,
-}
+impl Change {
+    /// The change as it is now, with the branch of the user's checkout as its target.
+    pub fn read_for_landing(&self) -> Result<Current> {
+        self.compare_with_checkout(Objects::Temporary)
+    }
 
-impl Work {
-    /// The error names what the agent has to finish first.
-    pub fn read(worktree: &Worktree, repository: &Checkout) -> Result<Self> {
-        let (presence, tip) = (
-            presence::check(worktree, repository)?,
-            presence::tip(worktree, repository)?,
-        );
-        let Presence::Present(checkout) = presence else {
-            return Ok(Self {
-                checkout: None,
-                tip,
-                uncommitted: Vec::new(),
-            });
-        };
-        if let Some(operation) = checkout.unfinished()? {
-            bail!(
-                "the agent's worktree is in the middle of a {operation}. Have it finish that first"
-            );
-        }
-        super::exchange::check_finished(&checkout)?;
-        let uncommitted = checkout.status()?;
-        let conflicts = names(
-            uncommitted
-                .iter()
-                .filter(|entry| entry.conflicted)
-                .map(|entry| &entry.path),
-        );
-        ensure!(
-            conflicts.is_empty(),
-            "the agent's worktree has conflicts in {}. Have it resolve them first",
-            short_list(&conflicts)
-        );
-        if let Some(nested) = uncommitted.iter().find(|entry| entry.nested_repository) {
-            let path = nested.path.display();
-            bail!(
-                "{path} in the agent's worktree is a git repository of its own. Move it away first"
-            );
-        }
-        Ok(Self {
-            checkout: Some(checkout),
-            tip,
-            uncommitted,
-        })
+    pub(super) fn compare_with_checkout(&self, objects: Objects) -> Result<Current> {
+        let branch = presence::target(&self.repository()?, &self.session).branch()?;
+        let branch = branch.filter(|branch| *branch != self.worktree.branch);
+        let current = self.compare(
+            objects,
+            None,
+            branch.map(|branch| format!("refs/heads/{branch}")),
+        )?;
+        current.check_is_finished()?;
+        Ok(current)
     }
 }
 
+/// `current` is what [`Change::read_for_landing`] has returned.
 pub fn plan(
-    worktree: &Worktree,
-    session: &Path,
+    change: &Change,
+    current: &Current,
     message: String,
     left_out: &[PathBuf],
 ) -> Result<LandingPlan> {
-    let repository = presence::repository(worktree)?;
-    let target = presence::target(&repository, session);
-    let work = Work::read(worktree, &repository)?;
-    let scratch = Scratch::new(work.checkout.as_ref().unwrap_or(&target))?;
-    let mut tree = work.tip.clone();
-    if let Some(checkout) = &work.checkout
-        && !(work.uncommitted.is_empty() && left_out.is_empty())
-    {
-        let git = scratch.git(checkout);
-        let base = (!left_out.is_empty())
-            .then(|| own_work::base(worktree, std::slice::from_ref(&work.tip), &target, &git))
-            .transpose()?;
-        stage_all(
-            &git,
-            base.as_ref().map(|base| (base.commit.as_str(), left_out)),
-        )?;
-        tree = git.run("write-tree", &[])?;
-    }
     ensure!(
-        work.checkout.is_some() || left_out.is_empty(),
+        current.checkout().is_some() || left_out.is_empty(),
         "the worktree is gone, so no file can be left out"
     );
-    scratch.move_to(&target)?;
-    let mut plan = plan_with(
-        worktree,
-        &target,
-        &work,
-        &tree,
-        message,
-        &scratch.git(&target),
-    )?;
+    let git = current.git();
+    let old = git.entries(&current.baseline.tree, left_out)?;
+    let unchanged = left_out
+        .iter()
+        .map(|path| (path.clone(), old.get(path).cloned()));
+    let tree = git.edit_tree(Some(current.work()), &Vec::from_iter(unchanged))?;
+    let mut plan = plan_with(change, current, current.tip(), tree, message)?;
     if !left_out.is_empty() {
         // The agent's commits may hold those files, so they must not enter the user's history.
         plan.outcomes.remove(&Method::Merge);
@@ -178,65 +126,44 @@ pub fn plan(
     Ok(plan)
 }
 
-/// A commit, and the paths that are to be staged as they are in that commit.
-pub(super) type LeftOut<'a> = Option<(&'a str, &'a [PathBuf])>;
-
-pub(super) fn stage_all(git: &Git, left_out: LeftOut) -> Result<()> {
-    git.run("add --all --sparse", &[])?;
-    left_out.map_or(Ok(()), |(base, paths)| {
-        git.on_paths(&format!("reset --quiet {base}"), paths)
-    })
-}
-
-/// `tree` is all of the agent's work. `git` runs in the user's checkout, and stores the objects
-/// that merging creates.
+/// `tree` is what is to land, and `tip` is the agent's last commit.
 pub(super) fn plan_with(
-    worktree: &Worktree,
-    target: &Checkout,
-    work: &Work,
-    tree: &str,
+    change: &Change,
+    current: &Current,
+    tip: &String,
+    tree: String,
     message: String,
-    git: &Git,
 ) -> Result<LandingPlan> {
-    let (into, head) = branch_to_land_in(worktree, target)?;
-    let base = own_work::base(worktree, std::slice::from_ref(&work.tip), target, git)?;
-    let squashed: Vec<&String> = base.squash.iter().map(|squash| &squash.commit).collect();
-    let known: Vec<String> = [head.clone()]
-        .into_iter()
-        .chain(squashed.iter().copied().cloned())
-        .collect();
-    let foreign = if base.parents.is_empty() {
-        Vec::new()
-    } else {
-        target.log(&base.parents, &known)?
-    };
+    let worktree = &change.worktree;
+    let target = &presence::target(&current.repository, &change.session);
+    let git = &current.scratch.git_in(target)?;
+    let (into, head) = branch_to_land_in(&worktree.branch, target)?;
+    let (own_base, whole_base) = (&current.baseline, current.baseline_in(&head)?);
+    let is_related = !whole_base.parents.is_empty();
+    let has_foreign_work =
+        !own_base.parents.is_empty() && (own_base.tree != whole_base.tree || !is_related);
+    let mut foreign = Vec::new();
+    if has_foreign_work {
+        foreign = target.log(&own_base.parents, std::slice::from_ref(&head))?;
+    }
 
-    // Each trial merge has its methods, and the parents of its two sides. The parents decide which
+    // Each trial merge has its methods, and the parent of each of its two sides. The parents decide which
     // changes the merge leaves out.
     let mut merges = Vec::new();
-    if !target
-        .merge_bases(&head, std::slice::from_ref(&work.tip))?
-        .is_empty()
-    {
-        // After a partial squash, a merge commit would mark commits as merged although their
-        // changes were left out.
-        let complete = base.squash.as_ref().is_none_or(|squash| !squash.partial);
-        let methods = if complete {
-            vec![Method::Merge, Method::Squash]
+    if is_related {
+        let base = &whole_base.commit;
+        let (ours, theirs) = if whole_base.is_adjusted {
+            (base, base)
         } else {
-            vec![Method::Squash]
+            (&head, tip)
         };
-        merges.push((
-            methods,
-            [&[&head], &squashed[..]].concat(),
-            [&[&work.tip], &squashed[..]].concat(),
-        ));
+        merges.push((vec![Method::Merge, Method::Squash], ours, theirs));
     }
     if !foreign.is_empty() {
         merges.push((
             vec![Method::OwnChangesOnly],
-            vec![&base.commit],
-            vec![&base.commit],
+            &own_base.commit,
+            &own_base.commit,
         ));
     }
     ensure!(
@@ -253,15 +180,15 @@ pub(super) fn plan_with(
     let (mut outcomes, mut conflicts, mut in_the_way) = (BTreeMap::new(), None, BTreeSet::new());
     for (methods, ours, theirs) in merges {
         let merged = git.merge_tree(
-            &git.helper_commit(&head, &ours)?,
-            &git.helper_commit(tree, &theirs)?,
+            &git.helper_commit(&head, &[ours])?,
+            &git.helper_commit(&tree, &[theirs])?,
         )?;
         if merged.conflicts.is_some() {
             conflicts = merged.conflicts;
             continue;
         }
         let outcome = MergeResult {
-            changed: changed_paths(git, &head, &merged.tree)?,
+            changed: git.changed_paths(&head, &merged.tree)?,
             tree: merged.tree,
         };
         let blocked = users_work_at(&outcome.changed, &target.root, &own);
@@ -297,34 +224,38 @@ pub(super) fn plan_with(
             names(&paths)
         }
     });
-    let submodules = work
-        .checkout
-        .as_ref()
+    let submodules = current
+        .checkout()
         .map(|checkout| submodules::inspect(checkout, &worktree.start))
         .transpose()?;
     // A rebase drops merge commits, and with them any change that was made in one.
-    let would_drop_merges = !target.is_ancestor(&head, &work.tip)?
+    let would_drop_merges = !target.is_ancestor(&head, tip)?
         && !git
             .run(
                 "rev-list --merges --max-count=1",
-                &[&format!("{head}..{}", work.tip), &"--"],
+                &[&format!("{head}..{tip}"), &"--"],
             )?
             .is_empty();
+    // Git does not rebase while a tracked file has the edits of setup.
+    let has_edits_of_setup = !git.entries(tip, &current.divided.by_setup)?.is_empty();
+    let can_rebase = outcomes.contains_key(&Method::Merge)
+        && current.checkout().is_some()
+        && foreign.is_empty()
+        && !whole_base.is_adjusted
+        && !would_drop_merges
+        && (!has_edits_of_setup || target.is_ancestor(&head, tip)?);
     Ok(LandingPlan {
         checkout: target.root.clone(),
         from: worktree.branch.clone(),
         merge_message: format!("Merge branch '{}'", worktree.branch),
         left_out: Vec::new(),
-        can_rebase: outcomes.contains_key(&Method::Merge)
-            && work.checkout.is_some()
-            && foreign.is_empty()
-            && base.squash.is_none()
-            && !would_drop_merges,
-        uncommitted: names(work.uncommitted.iter().map(|entry| &entry.path)),
+        can_rebase,
+        uncommitted: names(&current.uncommitted()?),
         submodules: submodules.unwrap_or_default().unsaved,
         conflicts: conflicts.unwrap_or_default(),
-        tip: work.tip.clone(),
-        earlier_squash: base.squash.clone(),
+        tip: tip.clone(),
+        tree,
+        is_baseline_adjusted: whole_base.is_adjusted,
         has_hidden_edits: !hidden.is_empty(),
         into,
         message,
@@ -335,7 +266,7 @@ pub(super) fn plan_with(
 }
 
 /// The branch of the user's checkout, and its commit.
-fn branch_to_land_in(worktree: &Worktree, target: &Checkout) -> Result<(String, String)> {
+fn branch_to_land_in(agents_branch: &str, target: &Checkout) -> Result<(String, String)> {
     ensure!(
         !target.is_bare(),
         "the repository has no checkout to land in. Start Pi in one of its worktrees"
@@ -346,23 +277,11 @@ fn branch_to_land_in(worktree: &Worktree, target: &Checkout) -> Result<(String, 
     let into = target
         .branch()?
         .context("your checkout is on no branch. Switch to the one to land in")?;
-    ensure!(into != worktree.branch, "your checkout is on {into} itself");
+    ensure!(into != agents_branch, "your checkout is on {into} itself");
     let head = target
         .commit("HEAD")?
         .with_context(|| format!("{into} has no commit yet. Make one first"))?;
     Ok((into, head))
-}
-
-pub(super) fn changed_paths(git: &Git, from: &str, to: &str) -> Result<BTreeMap<PathBuf, bool>> {
-    let listing = git.bytes(
-        "diff-tree -r -z --name-status --no-renames --ignore-submodules=none",
-        &[&from, &to],
-    )?;
-    let fields: Vec<&[u8]> = command::fields(&listing).collect();
-    Ok(fields
-        .chunks_exact(2)
-        .map(|pair| (command::path(pair[1]), pair[0] == b"A"))
-        .collect())
 }
 
 /// The user's files that a landing would commit or overwrite. Git itself overwrites ignored files

@@ -9,8 +9,8 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
-use super::Checkout;
-use super::plan::{MergeResult, changed_paths};
+use super::plan::MergeResult;
+use crate::git::Checkout;
 use crate::platform::dirs;
 
 const FILE_ENDING: &str = ".landing";
@@ -105,9 +105,9 @@ fn stash_copy(target: &Checkout) -> Result<Option<String>> {
 fn restore(before: &Before) -> Result<Option<&'static str>> {
     let target = Checkout::find(Path::new(&before.checkout))?;
     let git = target.git();
-    let planned = changed_paths(&git, &before.head, &before.tree)?;
+    let planned = git.changed_paths(&before.head, &before.tree)?;
     // A post-commit hook can hang or be cancelled after the commit is made.
-    let committed = changed_paths(&git, &before.head, "HEAD")?;
+    let committed = git.changed_paths(&before.head, "HEAD")?;
     if committed.keys().any(|path| planned.contains_key(path)) {
         return Ok(None);
     }
@@ -116,7 +116,7 @@ fn restore(before: &Before) -> Result<Option<&'static str>> {
     git.run("merge --quit", &[])?;
     let stashed = stashed?;
     if let Some(edits) = &before.edits {
-        let mut lost = changed_paths(&git, &before.head, edits)?;
+        let mut lost = git.changed_paths(&before.head, edits)?;
         target
             .status()?
             .iter()
@@ -161,7 +161,7 @@ fn revert_files(
     )?;
     // An edit on top of the landing could be a hook's or the user's, so it is saved in a stash.
     let now = git.run("write-tree", &[])?;
-    let unplanned = changed_paths(&git, &before.tree, &now)?;
+    let unplanned = git.changed_paths(&before.tree, &now)?;
     let copy = if landed
         .iter()
         .any(|entry| unplanned.contains_key(&entry.path))

@@ -2,12 +2,13 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::command::{Git, names};
-use super::plan::{self, LandingPlan, LeftOut, Method, Work};
+use super::plan::{self, LandingPlan, Method};
 use super::undo::Undo;
-use super::{Cancel, Checkout, own_work, presence};
+use super::{Change, Current};
 use crate::agents::Worktree;
 use crate::agents::figures::short_list;
+use crate::git::scratch::Objects;
+use crate::git::{Cancel, Checkout, Git, names, presence};
 use crate::platform::process as os;
 
 const CHANGED: &str =
@@ -32,14 +33,33 @@ impl Control {
     }
 }
 
-/// Commits the uncommitted work in the agent's worktree.
-pub(super) fn commit_all(git: &Git, message: &str, left_out: LeftOut) -> Result<()> {
-    plan::stage_all(git, left_out)?;
-    // A change that was staged and then reverted in the file leaves nothing to commit.
-    if !git.test("diff --cached --quiet --ignore-submodules=none", &[])? {
-        git.run("commit --message", &[&message])?;
+/// Puts exactly this tree on top of the agent's last commit, and returns the new last commit.
+pub(super) fn commit_work(
+    current: &Current,
+    tree: &str,
+    message: &str,
+    control: &Control,
+) -> Result<String> {
+    let (repository, tip) = (&current.repository, current.tip());
+    if repository.git().tree_of(tip)? == tree {
+        return Ok(tip.clone());
     }
-    Ok(())
+    if let Some(checkout) = current.checkout() {
+        let git = control.apply(checkout.git());
+        git.run("reset --quiet", &[&tree, &"--", &":/"])?;
+        git.run("commit --message", &[&message])?;
+        return checkout.commit("HEAD")?.context("the commit is gone");
+    }
+    let git = control.apply(repository.git());
+    let commit = git.run("commit-tree -p", &[tip, &"-m", &message, &tree])?;
+    let branch = &current.record.worktree.branch;
+    if current.record.removed_at.is_none() && repository.branch_tip(branch)?.is_some() {
+        git.run(
+            "update-ref",
+            &[&format!("refs/heads/{branch}"), &commit, tip],
+        )?;
+    }
+    Ok(commit)
 }
 
 /// A rebase that fails is aborted, so the agent's branch is as it was.
@@ -57,36 +77,26 @@ fn rebase(worktree: &Worktree, onto: &str, control: &Control) -> Result<()> {
     rebased.map(drop)
 }
 
-/// Makes the agent's branch hold exactly what is to land.
+/// Makes the agent's branch hold exactly what is to land, and returns its last commit.
 fn prepare_branch(
-    worktree: &Worktree,
+    current: &Current,
     plan: &LandingPlan,
     method: Method,
     control: &Control,
-) -> Result<()> {
-    if !plan.uncommitted.is_empty() || !plan.left_out.is_empty() {
-        let git = control.apply(Git::at(&worktree.path));
-        let target = Checkout::find(&plan.checkout)?;
-        let base = (!plan.left_out.is_empty())
-            .then(|| own_work::base(worktree, std::slice::from_ref(&plan.tip), &target, &git))
-            .transpose()?;
-        commit_all(
-            &git,
-            &plan.message,
-            base.as_ref()
-                .map(|base| (base.commit.as_str(), &plan.left_out[..])),
-        )?;
+) -> Result<String> {
+    let tip = commit_work(current, &plan.tree, &plan.message, control)?;
+    if method != Method::Rebase {
+        return Ok(tip);
     }
-    if method == Method::Rebase {
-        rebase(worktree, &plan.head, control)?;
-    }
-    Ok(())
+    let worktree = &current.record.worktree;
+    rebase(worktree, &plan.head, control)?;
+    presence::tip(worktree, &current.repository)
 }
 
 /// Carries out the confirmed plan, unless anything has changed since. A failure leaves the user's
 /// checkout unchanged.
 pub fn land(
-    worktree: &Worktree,
+    change: &Change,
     confirmed: &LandingPlan,
     method: Method,
     control: &Control,
@@ -98,30 +108,30 @@ pub fn land(
         message,
         ..
     } = confirmed;
-    let current = plan::plan(worktree, checkout, message.clone(), &confirmed.left_out)?;
+    let current = change.compare_with_checkout(Objects::Repository)?;
+    let plan = plan::plan(change, &current, message.clone(), &confirmed.left_out)?;
     ensure!(
         LandingPlan {
             merge_message: confirmed.merge_message.clone(),
-            ..current
+            ..plan
         } == *confirmed
             && confirmed.allows(method),
         CHANGED
     );
-    prepare_branch(worktree, confirmed, method, control).map_err(|error| {
+    let tip = prepare_branch(&current, confirmed, method, control).map_err(|error| {
         anyhow::anyhow!("in the agent's worktree, {error:#}\nYour checkout is as it was")
     })?;
 
-    // Plan again, because commit hooks take time and may change the work. This time the objects are
-    // written to the real repository.
+    // Plan again, because commit hooks take time and may change the work.
     let target = Checkout::find(checkout)?;
-    let work = Work::read(worktree, &presence::repository(worktree)?)?;
+    change.keep()?;
+    let current = change.compare_with_checkout(Objects::Repository)?;
     let plan = plan::plan_with(
-        worktree,
-        &target,
-        &work,
-        &work.tip,
+        change,
+        &current,
+        &tip,
+        target.git().tree_of(&tip)?,
         message.clone(),
-        &target.git(),
     )?;
     ensure!(plan.into == *into, CHANGED);
     let planned = match method {
@@ -156,7 +166,7 @@ pub fn land(
             None => summary += &format!(" After the commit, {error:#}"),
         }
     }
-    let mut extra = plan::changed_paths(&target.git(), &plan.head, "HEAD")?;
+    let mut extra = target.git().changed_paths(&plan.head, "HEAD")?;
     extra.retain(|path, _| !outcome.changed.contains_key(path));
     if !extra.is_empty() {
         summary += &format!(
@@ -164,22 +174,12 @@ pub fn land(
             short_list(&names(extra.keys()))
         );
     }
-    let landed = target.commit("HEAD")?.unwrap_or_default();
-    let partial = method == Method::OwnChangesOnly
-        || plan
-            .earlier_squash
-            .as_ref()
-            .is_some_and(|earlier| earlier.partial);
-    let squash = own_work::Squash {
-        commit: plan.tip.clone(),
-        partial,
+    let record = || {
+        change.update(|record| record.worktree.target = Some(format!("refs/heads/{into}")))?;
+        change.keep()
     };
-    if matches!(method, Method::Squash | Method::OwnChangesOnly)
-        && let Err(error) = own_work::record_squash(&target, from, &squash, &landed)
-    {
-        summary += &format!(
-            " The squash could not be recorded, so landing this branch again may conflict: {error}."
-        );
+    if let Err(error) = record() {
+        summary += &format!(" The landing could not be recorded: {error:#}.");
     }
     Ok(summary)
 }
@@ -188,7 +188,7 @@ fn apply(git: &Git, plan: &LandingPlan, method: Method, tree: &str, message: &st
     const MERGE: &str = "merge --no-ff --no-squash --no-autostash --no-edit";
     match method {
         // After a squash, `git merge` would apply that work a second time.
-        Method::Merge if plan.earlier_squash.is_none() && !plan.has_hidden_edits => {
+        Method::Merge if !plan.is_baseline_adjusted && !plan.has_hidden_edits => {
             return git
                 .run(
                     &format!("{MERGE} --commit --message"),
@@ -210,17 +210,4 @@ fn apply(git: &Git, plan: &LandingPlan, method: Method, tree: &str, message: &st
     }
     git.switch_tree(&plan.head, tree)?;
     git.run("commit --message", &[&message]).map(drop)
-}
-
-impl Git {
-    /// Changes the index and the files from one tree to another, and keeps uncommitted changes to
-    /// other files.
-    pub(super) fn switch_tree(&self, from: &str, to: &str) -> Result<()> {
-        // Without a refresh, a file with a new timestamp counts as edited. Exit code 1 only means
-        // that some file really is edited.
-        self.output("update-index -q --refresh", &[], &[])?
-            .expect(&[0, 1])?;
-        self.run("read-tree -m -u --no-recurse-submodules", &[&from, &to])
-            .map(drop)
-    }
 }

@@ -57,6 +57,7 @@ fn a_conflict_in_a_merge_or_a_rebase_shows_its_markers_and_cannot_land() {
         let lines: Vec<String> = scene
             .diff(&worktree, "mine")
             .unwrap()
+            .diff
             .lines
             .iter()
             .map(|line| format!("{}{}", line.sign, line.text))
@@ -81,10 +82,10 @@ fn odd_names_links_modes_and_the_users_diff_settings_change_nothing() {
         "for s in {settings}; do git config ${{s%=*}} ${{s#*=}}; done"
     ));
     let worktree = scene.work(r#"touch a; chmod +x d/b; ln -sf a mine; for name in '*' ':(top)x' '-n' 'é "q" b' "$(printf 'l\nf')" "$(printf 'bad\377')"; do printf 'one\n\ntwo' > "./$name"; done"#);
-    let diff = scene.diff(&worktree, "").unwrap();
+    let diff = scene.diff(&worktree, "").unwrap().diff;
     assert_eq!(diff.files.len(), 8, "{:?}", diff.files);
     for file in diff.files {
-        let lines = scene.diff(&worktree, &file.path).unwrap().lines;
+        let lines = scene.diff(&worktree, &file.path).unwrap().diff.lines;
         let count = |sign| lines.iter().filter(|line| line.sign == sign).count();
         assert_eq!(Some((count('+'), count('-'))), file.lines, "{}", file.path);
     }
@@ -103,24 +104,6 @@ fn an_edit_that_keeps_the_size_and_time_of_the_checkout_is_seen() {
 }
 
 #[test]
-fn files_edited_without_a_worktree_are_compared_through_gits_filters() {
-    let scene = Scene::new(
-        "echo '* text eol=crlf' > .gitattributes; echo .env > .gitignore; save crlf; rm a; git checkout -q a",
-    );
-    scene.user(r"printf 'new\r\n' >> a; echo secret > .env; rm -r d; echo unrelated >> mine; echo far > ../outside");
-    let paths =
-        ["project/a", "project/.env", "project/d/b", "outside"].map(|path| scene.root.join(path));
-    let diff = super::super::changes::read(&Subject::Touched(paths.into()), Some("a")).unwrap();
-    assert_eq!(diff.totals().to_string(), "+3 −11 in 4 files");
-    assert_eq!(
-        diff.lines
-            .last()
-            .map(|line| (line.sign, line.number, &*line.text)),
-        Some(('+', 21, "new"))
-    );
-}
-
-#[test]
 fn a_folder_that_is_no_longer_the_worktree_is_not_read() {
     for replace in [
         "mkdir x; echo other > x/file",
@@ -131,15 +114,15 @@ fn a_folder_that_is_no_longer_the_worktree_is_not_read() {
         scene.user(&format!(
             "git worktree remove ../worktrees/x; cd ../worktrees; {replace}"
         ));
-        assert!(scene.diff(&worktree, "").unwrap().branch_only);
+        assert!(scene.diff(&worktree, "").unwrap().is_worktree_gone);
         assert_eq!(scene.changed(&worktree), ["a +1 -0"]);
         fails(worktree::is_present(&worktree), "Move that folder away");
         fails(
-            super::super::removal::remove(&worktree, &scene.session(), &|| None),
+            super::super::removal::remove(&scene.change(&worktree), &|| None),
             "left alone",
         );
         has(
-            &super::super::removal::remove_if_clean(&worktree, &|| None).unwrap(),
+            &super::super::removal::remove_if_clean(&scene.change(&worktree), &|| None).unwrap(),
             "Nothing was removed",
         );
         scene.land(&worktree, Method::Merge).unwrap();
@@ -162,7 +145,7 @@ fn a_worktree_on_another_branch_is_refused_by_name() {
         assert_eq!(scene.changed(&worktree), ["a +2 -0"]);
         fails(scene.plan(&worktree), &said);
         has(
-            &super::super::removal::remove_if_clean(&worktree, &|| None).unwrap(),
+            &super::super::removal::remove_if_clean(&scene.change(&worktree), &|| None).unwrap(),
             "was kept",
         );
         scene.agent("git reset -q --hard HEAD~");

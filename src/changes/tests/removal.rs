@@ -7,7 +7,7 @@ fn a_worktree_with_a_clean_submodule_is_removed() {
     let scene = Scene::new(WITH_SUBMODULE);
     let worktree = scene.work(INIT_SUBMODULE);
     has(
-        &remove_if_clean(&worktree, &|| None).unwrap(),
+        &remove_if_clean(&scene.change(&worktree), &|| None).unwrap(),
         "was removed",
     );
     assert!(!worktree.path.exists());
@@ -43,10 +43,13 @@ fn work_that_neither_the_branch_nor_a_stash_would_keep_stops_a_removal() {
     for (work, said) in cases {
         let scene = Scene::new(WITH_SUBMODULE);
         let worktree = scene.work(&format!("{INIT_SUBMODULE}; {work}"));
-        has(&remove_if_clean(&worktree, &|| None).unwrap(), said);
-        fails(remove(&worktree, &scene.session(), &|| None), said);
+        has(
+            &remove_if_clean(&scene.change(&worktree), &|| None).unwrap(),
+            said,
+        );
+        fails(remove(&scene.change(&worktree), &|| None), said);
         fails(
-            discard(&worktree, &scene.session(), &|| panic!("teardown")),
+            discard(&scene.change(&worktree), &|| panic!("teardown")),
             said,
         );
         assert!(worktree.path.join("a").exists());
@@ -57,17 +60,20 @@ fn work_that_neither_the_branch_nor_a_stash_would_keep_stops_a_removal() {
 fn every_kind_of_uncommitted_file_goes_into_the_stash() {
     let scene = Scene::new("git config status.showUntrackedFiles no");
     let worktree = scene.work("echo new > new");
-    has(&remove_if_clean(&worktree, &|| None).unwrap(), "was kept");
+    has(
+        &remove_if_clean(&scene.change(&worktree), &|| None).unwrap(),
+        "was kept",
+    );
     scene.agent("echo edit >> a; rm mine; echo intended > intended; git add -N intended");
     scene.agent("git worktree lock .");
-    fails(remove(&worktree, &scene.session(), &|| None), "is locked");
+    fails(remove(&scene.change(&worktree), &|| None), "is locked");
     scene.agent("git worktree unlock .");
     assert_eq!(
-        at_risk(&worktree, &scene.session()).unwrap().uncommitted,
+        at_risk(&scene.change(&worktree)).unwrap().uncommitted,
         ["a", "intended", "mine", "new"]
     );
     has(
-        &remove(&worktree, &scene.session(), &|| None).unwrap(),
+        &remove(&scene.change(&worktree), &|| None).unwrap(),
         "git stash list",
     );
     assert_eq!(
@@ -82,7 +88,7 @@ fn only_the_agents_own_commits_that_have_not_landed_are_at_risk() {
     let worktree = scene.work("echo own >> a; save own");
     scene.user("echo user > user; save user");
     scene.agent("git rebase -q main");
-    let unmerged = || at_risk(&worktree, &scene.session()).unwrap().unmerged;
+    let unmerged = || at_risk(&scene.change(&worktree)).unwrap().unmerged;
     assert!(matches!(&unmerged()[..], [only] if only.ends_with(" own")));
     scene.land(&worktree, Method::Squash).unwrap();
     assert_eq!(unmerged(), [""; 0]);
@@ -98,7 +104,7 @@ fn a_discard_keeps_every_kind_of_work_under_its_ref_even_if_the_folder_is_gone()
         let worktree = scene.work(&format!(
             "echo a > committed; save work; rm mine; echo b > new; {after}"
         ));
-        let name = discard(&worktree, &scene.session(), &|| None)
+        let name = discard(&scene.change(&worktree), &|| None)
             .unwrap()
             .kept_as
             .unwrap();
@@ -120,9 +126,7 @@ fn a_discard_deletes_no_branch_or_worktree_that_was_there_before_the_agent() {
     let scene = Scene::new("git switch -qc x; echo a > early; save early; git switch -q main");
     let worktree = scene.work("");
     has(
-        &discard(&worktree, &scene.session(), &|| None)
-            .unwrap()
-            .summary,
+        &discard(&scene.change(&worktree), &|| None).unwrap().summary,
         "The branch x is kept",
     );
     assert_eq!(
@@ -132,7 +136,7 @@ fn a_discard_deletes_no_branch_or_worktree_that_was_there_before_the_agent() {
 
     scene.user("git worktree add -q ../worktrees/x x");
     fails(
-        discard(&scene.work(""), &scene.session(), &|| None),
+        discard(&scene.change(&scene.work("")), &|| None),
         "was there before the agent",
     );
     assert_eq!(scene.agent("cat early"), "a");
@@ -143,7 +147,7 @@ fn a_discard_keeps_the_agents_base_if_no_other_branch_has_it() {
     let scene = Scene::new("git switch -qc old; echo a > early; save early");
     let worktree = scene.work("");
     scene.user("git switch -q main; git branch -qD old");
-    let name = discard(&worktree, &scene.session(), &|| None)
+    let name = discard(&scene.change(&worktree), &|| None)
         .unwrap()
         .kept_as
         .unwrap();

@@ -1,0 +1,344 @@
+//! Finds the baseline: the files that the agent's work is compared with.
+//!
+//! It begins as the newest commits of the agent's branch that are somebody else's. History alone does not show a squash
+//! or a revert, so the parts of the work that have landed are then looked up in the target, one file at a time. What
+//! the target has is added to the baseline, and what it has lost again is taken out.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::history::{self, History};
+use crate::git::command::each;
+use crate::git::tree::{Edit, Version};
+use crate::git::{Checkout, Git};
+
+/// The change as it was at its last stored snapshot.
+#[derive(Clone)]
+pub struct Earlier {
+    pub baseline: String,
+    pub work: String,
+    /// The agent's last commit at that time.
+    pub head: String,
+}
+
+/// Edits of the agent's that have reached the target or the agent's base.
+#[derive(Clone)]
+pub struct Landed {
+    pub edits: Vec<Edit>,
+    /// The agent's last commit, if all of its work up to there has landed with these edits.
+    pub head: Option<String>,
+    /// `None` until it is stored.
+    pub commit: Option<String>,
+}
+
+pub struct Comparison<'a> {
+    /// It can read the temporary objects of the snapshot.
+    pub git: &'a Git,
+    pub repository: &'a Checkout,
+    /// The commit that the agent started from.
+    pub start: &'a str,
+    /// The agent's HEAD, and any commit that it is merging.
+    pub tips: &'a [String],
+    /// The tree of the agent's latest files.
+    pub work: &'a str,
+    pub earlier: Option<&'a Earlier>,
+    /// Oldest first.
+    pub landed: &'a [Landed],
+}
+
+pub struct Baseline {
+    /// The newest commits of the agent's branch that are somebody else's, or have been merged.
+    pub parents: Vec<String>,
+    /// It descends from `parents`.
+    pub commit: String,
+    pub tree: String,
+    /// Whether it differs from what history alone gives.
+    pub is_adjusted: bool,
+    /// Whether the target has any of the agent's work.
+    pub has_landed_work: bool,
+    /// The agent's commits that have landed in another form.
+    pub landed_heads: Vec<String>,
+    /// What the next comparison must be given as `landed`.
+    pub landed: Vec<Landed>,
+}
+
+type Files = BTreeMap<PathBuf, Version>;
+
+impl Comparison<'_> {
+    /// The commits of `others` are not the agent's, even if it has merged them.
+    pub fn baseline(&self, others: &[String], target: Option<&String>) -> Result<Baseline> {
+        let git = self.git;
+        let parents = self.parents(others)?;
+        let mut base = parents
+            .first()
+            .map_or(self.start, String::as_str)
+            .to_owned();
+        for parent in parents.iter().skip(1) {
+            base = git.helper_commit(&git.merge_tree(&base, parent)?.tree, &[&base, parent])?;
+        }
+        let mut landed = self.landed.to_vec();
+        landed.extend(self.newly_landed(&base, target)?);
+
+        let mut present = Vec::new();
+        for Landed { edits, .. } in &landed {
+            present.push(match target {
+                Some(target) => self.history(target).parts_of(edits)?,
+                None => edits.iter().map(undone).collect(),
+            });
+        }
+        let (tree, in_base) = self.adjust(&base, &landed, &present)?;
+        let mut landed_heads = Vec::new();
+        for (part, present) in landed.iter().zip(&present) {
+            landed_heads.extend(part.head.clone().filter(|_| part.edits == *present));
+        }
+        let is_present = |edits: &Vec<Edit>| edits.iter().any(|edit| edit.from != edit.to);
+        let mut has_landed_work = present.iter().any(is_present);
+        // Work that the target and the base have both lost is simply the agent's again.
+        let mut is_needed =
+            (present.iter().zip(in_base)).map(|(edits, in_base)| in_base || is_present(edits));
+        landed.retain(|_| is_needed.next().unwrap_or_default());
+
+        let mut tree = tree;
+        if let Some(target) = target {
+            let edits = self.latest_in_target(&tree, &base, &parents, target)?;
+            if !edits.is_empty() {
+                has_landed_work = true;
+                let files = edits
+                    .iter()
+                    .map(|edit| (edit.path.clone(), edit.to.clone()));
+                tree = git.edit_tree(Some(&tree), &Vec::from_iter(files))?;
+                landed.extend(self.worth_keeping(edits)?);
+            }
+        }
+        let is_adjusted = tree != git.tree_of(&base)?;
+        if is_adjusted {
+            base = git.helper_commit(&tree, &[&base])?;
+        }
+        Ok(Baseline {
+            parents,
+            commit: base,
+            tree,
+            is_adjusted,
+            has_landed_work,
+            landed_heads,
+            landed,
+        })
+    }
+
+    fn history<'a>(&'a self, tip: &'a str) -> History<'a> {
+        History::new(self.git, tip, self.start, self.work)
+    }
+
+    fn parents(&self, others: &[String]) -> Result<Vec<String>> {
+        let mut parents = Vec::new();
+        for tip in self.tips.iter().filter(|_| !others.is_empty()) {
+            parents.extend(self.repository.merge_bases(tip, others)?);
+        }
+        if parents.len() > 1 {
+            let newest = self.git.run("merge-base --independent", &each(&parents))?;
+            parents = newest.lines().map(String::from).collect();
+        }
+        Ok(parents)
+    }
+
+    /// Keeps the edits of files that `branch` has changed since it parted from `base`. It may lack the lines that any
+    /// other edit removes, but only because it never had them.
+    fn changed_by(
+        &self,
+        branch: &str,
+        base: &str,
+        edits: impl FnOnce() -> Result<Vec<Edit>>,
+    ) -> Result<Vec<Edit>> {
+        let found = self.git.output("merge-base", &[&branch, &base], &[])?;
+        let fork = crate::git::command::text(&found.expect(&[0, 1])?);
+        if fork.is_empty() || fork == branch {
+            return Ok(Vec::new());
+        }
+        let changed = self.git.changed_paths(&fork, branch)?;
+        let mut edits = edits()?;
+        // A new file may have landed in a folder that has another name there.
+        let names = BTreeSet::from_iter(changed.keys().filter_map(|path| path.file_name()));
+        edits.retain(|edit| {
+            changed.contains_key(&edit.path)
+                || (edit.from.is_none()
+                    && edit
+                        .path
+                        .file_name()
+                        .is_some_and(|name| names.contains(name)))
+        });
+        let before = self.history(&fork).parts_of(&edits)?;
+        let mut was_missing = before.iter().map(|part| part.from == part.to);
+        edits.retain(|_| was_missing.next().unwrap_or_default());
+        Ok(edits)
+    }
+
+    /// The part of the earlier work that has reached the target or the base since.
+    fn newly_landed(&self, base: &str, target: Option<&String>) -> Result<Option<Landed>> {
+        let Some(earlier) = self.earlier else {
+            return Ok(None);
+        };
+        let all = || self.git.edits(&earlier.baseline, &earlier.work);
+        let mut found = BTreeMap::new();
+        let in_base = self.changed_by(base, &earlier.baseline, all)?;
+        for part in self.history(base).parts_of(&in_base)? {
+            found.insert(part.path.clone(), part);
+        }
+        self.add_reworked(&mut found, base, earlier, &in_base)?;
+        if let Some(target) = target {
+            let edits = self.changed_by(target, &earlier.baseline, all)?;
+            let parts = self.history(target).parts_of(&edits)?;
+            for (part, whole) in parts.into_iter().zip(edits) {
+                let is_new = found
+                    .get(&part.path)
+                    .is_none_or(|known| known.from == known.to);
+                if is_new || part == whole {
+                    found.insert(part.path.clone(), part);
+                }
+            }
+        }
+        let edits = Vec::from_iter(found.into_values().filter(|edit| edit.from != edit.to));
+        if edits.is_empty() {
+            return Ok(None);
+        }
+        let all = all()?;
+        let is_whole = all.len() == edits.len() && all.iter().all(|edit| edits.contains(edit));
+        Ok(Some(Landed {
+            edits,
+            head: is_whole.then(|| earlier.head.clone()),
+            commit: None,
+        }))
+    }
+
+    /// The user may edit the agent's lines in the worktree, commit them and merge the branch, all between two
+    /// snapshots. Then no commit has the lines that we know, but the base has the files as they are now.
+    fn add_reworked(
+        &self,
+        found: &mut BTreeMap<PathBuf, Edit>,
+        base: &str,
+        earlier: &Earlier,
+        edits: &[Edit],
+    ) -> Result<()> {
+        let is_unknown = |edit: &&Edit| found[&edit.path].to == edit.from;
+        let unknown = Vec::from_iter(edits.iter().filter(is_unknown));
+        if unknown.is_empty()
+            || !self
+                .git
+                .test("merge-base --is-ancestor", &[&earlier.head, &base])?
+        {
+            return Ok(());
+        }
+        let paths = || unknown.iter().map(|edit| &edit.path);
+        let (in_base, in_work) = (
+            self.git.entries(base, paths())?,
+            self.git.entries(self.work, paths())?,
+        );
+        for edit in unknown {
+            let to = in_base.get(&edit.path).cloned();
+            if to.as_ref() == in_work.get(&edit.path)
+                && self.git.merge_file(&edit.from, &to, &edit.to)?.has_conflict
+            {
+                found.insert(edit.path.clone(), Edit { to, ..edit.clone() });
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the base's tree with exactly the parts that are `present`, and whether the base itself has each part.
+    fn adjust(
+        &self,
+        base: &str,
+        landed: &[Landed],
+        present: &[Vec<Edit>],
+    ) -> Result<(String, Vec<bool>)> {
+        let paths = landed
+            .iter()
+            .flat_map(|part| &part.edits)
+            .map(|edit| &edit.path);
+        let original = self.git.entries(base, paths)?;
+        let mut files = Files::new();
+        // Returns whether the file has changed. A conflict means that the base has later edits of those lines.
+        let mut apply = |path: &PathBuf, from: &Version, to: &Version| -> Result<bool> {
+            let file = (files.entry(path.clone())).or_insert_with(|| original.get(path).cloned());
+            let merged = self.git.merge_file(from, file, to)?.clean();
+            Ok(merged.is_some_and(|merged| std::mem::replace(file, merged.clone()) != merged))
+        };
+        for edit in present.iter().flatten() {
+            apply(&edit.path, &edit.from, &edit.to)?;
+        }
+        let mut in_base = vec![false; landed.len()];
+        for (at, part) in landed.iter().enumerate().rev() {
+            for (whole, present) in part.edits.iter().zip(&present[at]) {
+                in_base[at] |= apply(&whole.path, &whole.to, &present.to)?;
+            }
+        }
+        files.retain(|path, version| version.as_ref() != original.get(path));
+        let tree = self.git.edit_tree(Some(base), &Vec::from_iter(files))?;
+        Ok((tree, in_base))
+    }
+
+    /// The part of the difference between `tree` and the latest files that the target has.
+    fn latest_in_target(
+        &self,
+        tree: &str,
+        base: &str,
+        parents: &[String],
+        target: &str,
+    ) -> Result<Vec<Edit>> {
+        let history = self.history(target);
+        let edits = self.changed_by(target, base, || self.git.edits(tree, self.work))?;
+        let mut parts = history.parts_of(&edits)?;
+        let in_target = self
+            .git
+            .entries(target, edits.iter().map(|edit| &edit.path))?;
+        let known = Vec::from_iter(parents.iter().map(String::as_str));
+        for (part, whole) in parts.iter_mut().zip(&edits) {
+            let version = in_target.get(&part.path).cloned();
+            if part.to == whole.to
+                || known.is_empty()
+                || !self
+                    .git
+                    .merge_file(&part.to, &version, &whole.to)?
+                    .has_conflict
+            {
+                continue;
+            }
+            // One of the agent's commits may have landed, and a later one has changed the same lines.
+            for revision in history::revisions(self.git, &self.tips[0], &known, &part.path)? {
+                let committed = [Edit {
+                    to: revision.version,
+                    ..whole.clone()
+                }];
+                if committed[0].to != whole.from && history.parts_of(&committed)? == committed {
+                    [*part] = committed;
+                    break;
+                }
+            }
+        }
+        parts.retain(|part| part.from != part.to);
+        Ok(parts)
+    }
+
+    /// An agent may copy a file from the target and later put it back. That must not count as undoing landed work, so
+    /// only edits of files that were the agent's before are kept.
+    fn worth_keeping(&self, mut edits: Vec<Edit>) -> Result<Option<Landed>> {
+        let Some(earlier) = self.earlier else {
+            return Ok(None);
+        };
+        let own = self.git.changed_paths(&earlier.baseline, &earlier.work)?;
+        edits.retain(|edit| own.contains_key(&edit.path));
+        Ok((!edits.is_empty()).then_some(Landed {
+            edits,
+            head: None,
+            commit: None,
+        }))
+    }
+}
+
+fn undone(edit: &Edit) -> Edit {
+    Edit {
+        to: edit.from.clone(),
+        ..edit.clone()
+    }
+}

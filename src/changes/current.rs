@@ -1,0 +1,467 @@
+//! A change as it is now. Counting, the review, verify, landing and removal all begin here.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Result, bail, ensure};
+
+use super::baseline::{Baseline, Comparison, Earlier, Landed};
+use super::generated::{Divided, Generated};
+use super::record::Record;
+use super::{Change, MAX_NEW_FILE_BYTES, migration};
+use crate::agents::figures::short_list;
+use crate::agents::{ChangeState, Worktree};
+use crate::git::command::{self, each};
+use crate::git::presence::{self, OffBranch, Presence};
+use crate::git::scratch::{Objects, Scratch};
+use crate::git::snapshot::Snapshot;
+use crate::git::{Checkout, Git, exchange, names, status};
+
+/// The last stored snapshot, on top of the agent's last commit.
+pub(super) const FILES: &str = "files";
+/// The same without what setup and verify have written, on top of its baseline.
+pub(super) const WORK: &str = "work";
+const LANDED: &str = "landed/";
+
+/// Where the change's files are read from.
+pub enum Source {
+    Worktree(Snapshot),
+    /// The worktree is gone.
+    Branch,
+    /// The worktree is gone, and the branch lacks files that it had or is gone too.
+    LastSnapshot,
+}
+
+pub struct Current {
+    pub(super) record: Record,
+    pub(super) repository: Checkout,
+    pub(super) scratch: Arc<Scratch>,
+    pub source: Source,
+    /// The agent's last commit, and any commit that it is merging.
+    pub(super) tips: Vec<String>,
+    /// The tree of all files.
+    pub files: String,
+    pub(super) divided: Divided,
+    pub(super) baseline: Baseline,
+    /// The full name of the branch that the change is for.
+    target: Option<String>,
+    stored: Stored,
+    /// The commits of the target and of the agent's branch. While these and the files stay, so does the state.
+    pub branches: BTreeMap<String, String>,
+}
+
+/// What the change's refs hold.
+#[derive(Default)]
+struct Stored {
+    files: Option<String>,
+    earlier: Option<Earlier>,
+    landed: Vec<Landed>,
+    landed_refs: Vec<String>,
+}
+
+impl Change {
+    /// Writes nothing to the repository.
+    pub fn read(&self) -> Result<Current> {
+        self.compare(Objects::Temporary, None, None)
+    }
+
+    /// Reads the change, and stores its snapshot so that it outlasts the worktree. That snapshot is also what a later
+    /// one is compared with, to see what has landed meanwhile.
+    pub fn keep(&self) -> Result<Current> {
+        let current = self.store(Some(MAX_NEW_FILE_BYTES))?;
+        match &current.source {
+            Source::Worktree(snapshot) if !snapshot.too_large.is_empty() => self.read(),
+            _ => Ok(current),
+        }
+    }
+
+    /// The tree of the work, stored in the repository. With no ref to it, git keeps it for two weeks by default.
+    pub fn stored_work(&self) -> Result<String> {
+        Ok(self.compare(Objects::Repository, None, None)?.work().into())
+    }
+
+    pub(super) fn store(&self, max_new_file_bytes: Option<u64>) -> Result<Current> {
+        let (lock, _) = self.lock(&self.repository()?)?;
+        let current = self.compare(Objects::Repository, max_new_file_bytes, None)?;
+        let git = current.git();
+        let work = git.helper_commit(current.work(), &[&current.baseline.commit])?;
+        let files = git.helper_commit(&current.files, &[current.tip()])?;
+        let mut updates = vec![(self.ref_name(WORK), work), (self.ref_name(FILES), files)];
+        for (number, part) in current.baseline.landed.iter().enumerate() {
+            let make = || git.commit_edits(&part.edits, &Vec::from_iter(&part.head));
+            let commit = part.commit.clone().map_or_else(make, Ok)?;
+            updates.push((self.ref_name(&format!("{LANDED}{number:04}")), commit));
+        }
+        let unused = current.stored.landed_refs.iter().skip(updates.len() - 2);
+        let mut script = String::from_iter(unused.map(|name| format!("delete {name}\n")));
+        script.extend(
+            updates
+                .iter()
+                .map(|(name, commit)| format!("update {name} {commit}\n")),
+        );
+        git.output("update-ref --stdin", &[], script.as_bytes())?
+            .expect(&[0])?;
+        drop(lock);
+        Ok(current)
+    }
+
+    /// The state, if the user's decision and not git gives it. Such a change cannot be read.
+    pub fn decided(&self) -> Result<Option<ChangeState>> {
+        Ok(self.record(&self.repository()?)?.decided)
+    }
+
+    /// `into` is the full name of a branch to use as the target.
+    pub(super) fn compare(
+        &self,
+        objects: Objects,
+        max_new_file_bytes: Option<u64>,
+        into: Option<String>,
+    ) -> Result<Current> {
+        let repository = self.repository()?;
+        let record = self.record(&repository)?;
+        match &record.decided {
+            Some(ChangeState::Discarded {
+                kept_as: Some(name),
+            }) => bail!("the work was discarded, and is kept as {name}"),
+            Some(ChangeState::Landed { into }) => bail!("the work has landed in {into}"),
+            Some(_) => bail!("the worktree was discarded. It had no changes"),
+            None => {}
+        }
+        let worktree = &record.worktree;
+        let users_checkout = presence::target(&repository, &self.session);
+        let users = users_branch(worktree, &users_checkout)?;
+        let own = format!("refs/heads/{}", worktree.branch);
+        let names = into.iter().chain(&worktree.target).chain(&users);
+        let branches = repository.git().refs(names.clone().chain([&own]))?;
+        // The user's branch stands in for a target that has been deleted or renamed.
+        let target = names
+            .into_iter()
+            .find(|name| branches.contains_key(*name))
+            .cloned();
+        let target_tip = target.as_ref().map(|name| branches[name].clone());
+        let names = [
+            std::slice::from_ref(&worktree.start),
+            &worktree.upstreams,
+            users.as_slice(),
+            target.as_slice(),
+        ];
+        let others = repository.commits(&names.concat())?;
+
+        let mut stored = self.stored(&repository)?;
+        let checkout = checkout_of(&record, &repository)?;
+        let scratch = Scratch::new(checkout.as_ref().unwrap_or(&users_checkout), objects)?;
+        let git = scratch.git();
+        let (source, tips) = match &checkout {
+            Some(checkout) => {
+                let tips = checkout.commits(&["HEAD", "MERGE_HEAD"])?;
+                (
+                    Source::Worktree(scratch.snapshot(max_new_file_bytes)?),
+                    tips,
+                )
+            }
+            None => without_worktree(&record, &stored, &repository)?,
+        };
+        let Some(tip) = tips.first() else {
+            bail!("the branch {} has no commit", worktree.branch);
+        };
+        let (files, divided) = match (&source, &stored.files, &stored.earlier) {
+            (Source::LastSnapshot, Some(files), Some(earlier)) => {
+                let work = git.tree_of(&earlier.work)?;
+                (
+                    git.tree_of(files)?,
+                    Divided {
+                        work,
+                        ..Divided::default()
+                    },
+                )
+            }
+            _ => {
+                let files = match &source {
+                    Source::Worktree(snapshot) => snapshot.tree.clone(),
+                    _ => git.tree_of(tip)?,
+                };
+                let base = || {
+                    Ok(repository
+                        .merge_bases(tip, &others)?
+                        .pop()
+                        .unwrap_or(worktree.start.clone()))
+                };
+                let divided =
+                    Generated::of(worktree, &repository).divide(&scratch, &files, base)?;
+                (files, divided)
+            }
+        };
+        if stored.earlier.is_none() {
+            stored.earlier =
+                migration::earlier_work(worktree, &repository, tip, target_tip.as_ref())?;
+        }
+        let comparison = Comparison {
+            git: &git,
+            repository: &repository,
+            start: &worktree.start,
+            tips: &tips,
+            work: &divided.work,
+            earlier: stored.earlier.as_ref(),
+            landed: &stored.landed,
+        };
+        let baseline = comparison.baseline(&others, target_tip.as_ref())?;
+        Ok(Current {
+            scratch: Arc::new(scratch),
+            record,
+            repository,
+            source,
+            tips,
+            files,
+            divided,
+            baseline,
+            target,
+            stored,
+            branches,
+        })
+    }
+
+    fn stored(&self, repository: &Checkout) -> Result<Stored> {
+        let (git, prefix) = (repository.git(), self.ref_name(""));
+        let words = "for-each-ref --format=%(refname)%20%(objectname)%20%(parent)";
+        let (mut stored, mut head) = (Stored::default(), String::new());
+        for line in git.run(words, &[&prefix])?.lines() {
+            let [name, commit, parent, ref more @ ..] = Vec::from_iter(line.split_whitespace())[..]
+            else {
+                continue;
+            };
+            // Git sorts the refs by name, so `files` comes before `work`.
+            match name.strip_prefix(&prefix).unwrap_or_default() {
+                FILES => (stored.files, head) = (Some(commit.into()), parent.into()),
+                WORK if !head.is_empty() => {
+                    stored.earlier = Some(Earlier {
+                        baseline: parent.into(),
+                        work: commit.into(),
+                        head: head.clone(),
+                    })
+                }
+                last if last.starts_with(LANDED) => {
+                    stored.landed_refs.push(name.into());
+                    stored.landed.push(Landed {
+                        edits: git.edits(parent, commit)?,
+                        head: more.first().map(|&head| head.into()),
+                        commit: Some(commit.into()),
+                    });
+                }
+                _ => {}
+            }
+        }
+        Ok(stored)
+    }
+
+    /// Returns the last commit and the work of the last stored snapshot, if a worktree at that commit would lack some
+    /// of the work.
+    pub(super) fn uncommitted_in_last_snapshot(
+        &self,
+        repository: &Checkout,
+    ) -> Result<Option<Earlier>> {
+        let record = self.record(repository)?;
+        let stored = self.stored(repository)?;
+        let is_used = record.decided.is_none()
+            && stored.earlier.is_some()
+            && matches!(
+                without_worktree(&record, &stored, repository)?.0,
+                Source::LastSnapshot
+            );
+        Ok(stored.earlier.filter(|_| is_used))
+    }
+}
+
+/// `None` if the worktree is gone. One that the user has removed may be another agent's by now.
+fn checkout_of(record: &Record, repository: &Checkout) -> Result<Option<Checkout>> {
+    if record.removed_at.is_some() {
+        return Ok(None);
+    }
+    match presence::check(&record.worktree, repository) {
+        Ok(Presence::Present(checkout)) => Ok(Some(checkout)),
+        Ok(_) => Ok(None),
+        Err(error) => match error
+            .downcast_ref()
+            .and_then(|off: &OffBranch| off.continued.clone())
+        {
+            None => Err(error),
+            continued => Ok(continued),
+        },
+    }
+}
+
+/// The branch has the work, unless the folder was deleted with uncommitted files. Files that the user has stashed are theirs.
+fn without_worktree(
+    record: &Record,
+    stored: &Stored,
+    repository: &Checkout,
+) -> Result<(Source, Vec<String>)> {
+    let (worktree, git) = (&record.worktree, repository.git());
+    let tip = repository.branch_tip(&worktree.branch)?;
+    let (source, tip) = match (tip.filter(|_| record.removed_at.is_none()), &stored.earlier) {
+        (Some(tip), Some(Earlier { work, head, .. }))
+            if tip == *head
+                && git.tree_of(work)? != git.tree_of(head)?
+                && !has_stash(&git, worktree, head) =>
+        {
+            (Source::LastSnapshot, tip)
+        }
+        (Some(tip), _) => (Source::Branch, tip),
+        (None, Some(earlier)) => (Source::LastSnapshot, earlier.head.clone()),
+        (None, None) => match migration::last_squashed(worktree, repository)? {
+            Some(squashed) => (Source::LastSnapshot, squashed),
+            None => (Source::Branch, presence::tip(worktree, repository)?),
+        },
+    };
+    Ok((source, vec![tip]))
+}
+
+fn has_stash(git: &Git, worktree: &Worktree, head: &str) -> bool {
+    let words = "rev-list --walk-reflogs --no-commit-header --format=%P%x20%s";
+    let stashes = git.run(words, &[&"refs/stash", &"--"]).unwrap_or_default();
+    let made_on = format!("n {}: ", worktree.branch);
+    (stashes.lines()).any(|stash| stash.starts_with(head) && stash.contains(&made_on))
+}
+
+/// `None` for a checkout that is detached or on the agent's branch. The user may be trying out the work there.
+fn users_branch(worktree: &Worktree, checkout: &Checkout) -> Result<Option<String>> {
+    let branch = checkout
+        .branch()?
+        .filter(|branch| *branch != worktree.branch);
+    Ok(branch.map(|branch| format!("refs/heads/{branch}")))
+}
+
+impl Current {
+    pub(super) fn git(&self) -> Git {
+        self.scratch.git()
+    }
+
+    pub(super) fn tip(&self) -> &String {
+        &self.tips[0]
+    }
+
+    /// The tree of the agent's work: its files, without what setup and verify have written. This is what lands.
+    pub fn work(&self) -> &str {
+        &self.divided.work
+    }
+
+    pub fn has_worktree(&self) -> bool {
+        matches!(self.source, Source::Worktree(_))
+    }
+
+    /// The worktree, unless it is gone.
+    pub(super) fn checkout(&self) -> Option<&Checkout> {
+        self.has_worktree().then(|| self.scratch.checkout())
+    }
+
+    /// The files that appeared while verify ran, and are not part of the work.
+    pub fn left_out(&self) -> &[PathBuf] {
+        &self.divided.by_verify
+    }
+
+    pub fn state(&self) -> ChangeState {
+        match &self.target {
+            _ if self.baseline.tree != self.work() => ChangeState::Ready,
+            Some(target) if self.baseline.has_landed_work => {
+                let name = target.splitn(3, '/').last().unwrap_or(target);
+                ChangeState::Landed { into: name.into() }
+            }
+            _ => ChangeState::Empty,
+        }
+    }
+
+    /// The baseline if only the commits of `head` are somebody else's.
+    pub(super) fn baseline_in(&self, head: &String) -> Result<Baseline> {
+        let comparison = Comparison {
+            git: &self.git(),
+            repository: &self.repository,
+            start: &self.record.worktree.start,
+            tips: &self.tips,
+            work: self.work(),
+            earlier: self.stored.earlier.as_ref(),
+            landed: &self.stored.landed,
+        };
+        comparison.baseline(std::slice::from_ref(head), Some(head))
+    }
+
+    /// The commits that are not the agent's, or have landed.
+    fn known_commits(&self) -> Vec<String> {
+        match self.state() {
+            ChangeState::Landed { .. } => self.tips.clone(),
+            _ => [&self.baseline.parents[..], &self.baseline.landed_heads].concat(),
+        }
+    }
+
+    /// The short id and subject of each of the agent's commits that has not landed, newest first.
+    pub fn commits(&self) -> Result<Vec<String>> {
+        self.repository.log(&self.tips, &self.known_commits())
+    }
+
+    /// The messages of those commits, oldest first. `None` if there are none.
+    pub fn commit_messages(&self) -> Result<Option<String>> {
+        let words = "rev-list --max-count=50 --no-merges --reverse --no-commit-header --encoding=UTF-8 --format=%B%x00";
+        let known = self.known_commits();
+        let first = [self.tip().as_str(), "--not"];
+        let range = [each(&first), each(&known), each(&["--"])];
+        let printed = self.repository.git().bytes(words, &range.concat())?;
+        let messages =
+            command::fields(&printed).map(|message| command::text(message).trim().to_owned());
+        let mut messages = Vec::from_iter(messages.filter(|message| !message.is_empty()));
+        messages.dedup();
+        Ok((!messages.is_empty()).then(|| messages.join("\n\n")))
+    }
+
+    /// Fails if git has skipped a file, which would then be lost or not land.
+    pub(super) fn check_is_complete(&self) -> Result<()> {
+        match &self.source {
+            Source::Worktree(snapshot) => snapshot.complete_tree().map(drop),
+            _ => Ok(()),
+        }
+    }
+
+    /// What `git status` lists in the worktree, apart from what only setup has written.
+    pub fn unsaved(&self) -> Result<Vec<status::Entry>> {
+        let mut entries = self.checkout().map_or(Ok(Vec::new()), Checkout::status)?;
+        entries.retain(|entry| self.divided.by_setup.binary_search(&entry.path).is_err());
+        Ok(entries)
+    }
+
+    /// Fails if the worktree is in a state that no commit can hold. The error names what the agent has to finish.
+    pub(super) fn check_is_finished(&self) -> Result<()> {
+        let Some(checkout) = self.checkout() else {
+            return Ok(());
+        };
+        presence::check(&self.record.worktree, &self.repository)?;
+        if let Some(operation) = checkout.unfinished()? {
+            bail!(
+                "the agent's worktree is in the middle of a {operation}. Have it finish that first"
+            );
+        }
+        exchange::check_finished(checkout)?;
+        let unsaved = self.unsaved()?;
+        let conflicts = names(
+            unsaved
+                .iter()
+                .filter(|entry| entry.conflicted)
+                .map(|entry| &entry.path),
+        );
+        ensure!(
+            conflicts.is_empty(),
+            "the agent's worktree has conflicts in {}. Have it resolve them first",
+            short_list(&conflicts)
+        );
+        if let Some(nested) = unsaved.iter().find(|entry| entry.nested_repository) {
+            let path = nested.path.display();
+            bail!(
+                "{path} in the agent's worktree is a git repository of its own. Move it away first"
+            );
+        }
+        self.check_is_complete()
+    }
+
+    /// The files in which the work differs from the agent's last commit.
+    pub(super) fn uncommitted(&self) -> Result<Vec<PathBuf>> {
+        let changed = self.git().changed_paths(self.tip(), self.work())?;
+        Ok(changed.into_keys().collect())
+    }
+}

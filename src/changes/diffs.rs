@@ -1,0 +1,115 @@
+//! The diffs that the review, the browser and the shell commands show.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+
+use super::current::Source;
+use super::{Current, Subject};
+use crate::agents::figures::{count, short_list};
+use crate::git::diff::{self, Detail, Diff};
+use crate::git::scratch::{Objects, Scratch};
+use crate::git::{names, presence};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Range {
+    /// The agent's work that has not landed.
+    #[default]
+    Whole,
+    /// What has changed since the work was this git tree.
+    Since(String),
+    Step(usize),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct WorkDiff {
+    pub diff: Diff,
+    /// The commits that the work is based on. Empty for a step, and for an agent without a worktree.
+    pub based_on: Vec<String>,
+    pub is_worktree_gone: bool,
+    /// The agent's commits that have not landed, newest first. Read only along with a file's lines.
+    pub commits: Vec<String>,
+    /// What the reader must know besides the files.
+    pub notes: Vec<String>,
+}
+
+impl Current {
+    pub fn diff(&self, detail: Detail) -> Result<WorkDiff> {
+        self.diff_from(&self.baseline.tree, detail)
+    }
+
+    fn diff_from(&self, tree: &str, detail: Detail) -> Result<WorkDiff> {
+        let branch = &self.record.worktree.branch;
+        let mut notes = Vec::from_iter(match self.source {
+            Source::Worktree(_) => None,
+            _ if self.baseline.tree == self.work() => None,
+            Source::Branch => Some(format!(
+                "The worktree is gone. This is what its branch {branch} has."
+            )),
+            Source::LastSnapshot => {
+                Some("The worktree is gone. These are the files that it last had.".into())
+            }
+        });
+        notes.extend(self.left_out_note());
+        Ok(WorkDiff {
+            diff: diff::between(&self.scratch, tree, self.work(), detail)?,
+            based_on: self.baseline.parents.clone(),
+            is_worktree_gone: self.checkout().is_none(),
+            commits: match detail {
+                Detail::LinesOf(_) => self.commits()?,
+                _ => Vec::new(),
+            },
+            notes,
+        })
+    }
+
+    pub fn left_out_note(&self) -> Option<String> {
+        let files = short_list(&names(self.left_out()));
+        (!self.left_out().is_empty()).then(|| {
+            format!("These files appeared while verify ran, and are left out: {files}. `git add` takes one in.")
+        })
+    }
+}
+
+impl Subject {
+    pub fn diff(&self, range: &Range, detail: Detail) -> Result<WorkDiff> {
+        let (diff, notes) = match (self, range) {
+            (Self::Change(change), Range::Whole) => return change.read()?.diff(detail),
+            (Self::Change(change), Range::Since(tree)) => {
+                return change.read()?.diff_from(tree, detail);
+            }
+            (_, Range::Step(number)) => self.step_diff(*number, detail)?,
+            (Self::Edits(edits), _) => edits.diff(detail)?,
+        };
+        Ok(WorkDiff {
+            diff,
+            notes,
+            ..WorkDiff::default()
+        })
+    }
+
+    fn step_diff(&self, number: usize, detail: Detail) -> Result<(Diff, Vec<String>)> {
+        let steps = self.steps()?;
+        let Some(step) = steps.iter().find(|step| step.step == number) else {
+            match steps.len() {
+                0 => bail!("there is no step {number}: the agent has none"),
+                total => bail!(
+                    "there is no step {number}: the agent has {}, counted from 1",
+                    count(total, "step")
+                ),
+            }
+        };
+        let scratch = match self {
+            Self::Change(change) => {
+                let checkout = presence::target(&change.repository()?, &change.session);
+                Arc::new(Scratch::new(&checkout, Objects::Temporary)?)
+            }
+            Self::Edits(edits) => edits.reader()?.context("the repository is gone")?,
+        };
+        let before = format!("{}^", step.commit);
+        Ok((
+            diff::between(&scratch, &before, &step.commit, detail)?,
+            step.notes(),
+        ))
+    }
+}

@@ -1,0 +1,93 @@
+//! Drops the refs and records that are no longer needed.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::current::{FILES, WORK};
+use super::steps::STEPS;
+use super::{Change, DAYS_KEPT, edits, record};
+use crate::agents::{ChangeState, Millis};
+use crate::git::Checkout;
+
+const TIME_KEPT: Millis = DAYS_KEPT * 24 * 3_600_000;
+
+pub(super) fn now() -> Millis {
+    let elapsed = std::time::UNIX_EPOCH.elapsed();
+    elapsed.unwrap_or_default().as_millis() as Millis
+}
+
+/// Drops the steps of each landed change whose worktree and branch have been removed.
+pub fn drop_landed_steps(dir: &Path) -> Result<()> {
+    let repository = Checkout::find(dir)?;
+    for record in record::all(&repository) {
+        let change = record.change(dir);
+        let steps = change.ref_name(STEPS);
+        if record.removed_at.is_some()
+            && repository.commit(&steps)?.is_some()
+            && change
+                .read()
+                .is_ok_and(|current| matches!(current.state(), ChangeState::Landed { .. }))
+        {
+            delete_refs(&repository, &[steps])?;
+        }
+    }
+    Ok(())
+}
+
+/// Forgets the changes that were removed 30 days ago, and as old steps of agents without a worktree. A change that
+/// still has work to land stays.
+pub fn drop_expired(dir: &Path) -> Result<()> {
+    let repository = Checkout::find(dir)?;
+    let (git, oldest) = (repository.git(), now().saturating_sub(TIME_KEPT));
+    let words = "for-each-ref --format=%(committerdate:unix)%20%(refname)";
+    let listing = git.run(words, &[&edits::REFS])?;
+    let is_old = |seconds: &str| {
+        seconds
+            .parse()
+            .is_ok_and(|seconds: u64| seconds * 1_000 < oldest)
+    };
+    let dated = listing.lines().filter_map(|line| line.split_once(' '));
+    let old = dated
+        .filter(|(time, _)| is_old(time))
+        .map(|(_, name)| name.to_owned());
+    delete_refs(&repository, &Vec::from_iter(old))?;
+
+    for record in record::all(&repository) {
+        let change = record.change(dir);
+        if record.removed_at.is_some_and(|time| time < oldest)
+            && (record.decided.is_some()
+                || change
+                    .read()
+                    .is_ok_and(|current| current.state() != ChangeState::Ready))
+        {
+            change.forget(&repository)?;
+        }
+    }
+    Ok(())
+}
+
+impl Change {
+    pub(super) fn forget_snapshot(&self, repository: &Checkout) -> Result<()> {
+        delete_refs(repository, &[FILES, WORK].map(|name| self.ref_name(name)))
+    }
+
+    fn forget(&self, repository: &Checkout) -> Result<()> {
+        let (lock, _) = self.lock(repository)?;
+        let refs =
+            (repository.git()).run("for-each-ref --format=%(refname)", &[&self.ref_name("")])?;
+        delete_refs(repository, &Vec::from_iter(refs.lines().map(String::from)))?;
+        lock.delete()
+    }
+}
+
+fn delete_refs(repository: &Checkout, names: &[String]) -> Result<()> {
+    if names.is_empty() {
+        return Ok(());
+    }
+    let script = String::from_iter(names.iter().map(|name| format!("delete {name}\n")));
+    let git = repository.git().config("core.hooksPath=/dev/null");
+    git.output("update-ref --stdin", &[], script.as_bytes())?
+        .expect(&[0])
+        .map(drop)
+}

@@ -1,0 +1,178 @@
+//! Keeps what `setup` and `verify` have written in a worktree out of the agent's work.
+//!
+//! The lists belong to the worktree and not to one change, because several agents can use it.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use crate::agents::Worktree;
+use crate::git::scratch::{Objects, Scratch};
+use crate::git::tree::{self, Edit};
+use crate::git::{Checkout, Git, command};
+use crate::platform::dirs;
+
+const FOLDER: &str = "pi-agents/generated";
+/// The edits of each setup, oldest first.
+const BY_SETUP: &str = "setup";
+/// The new files that have appeared while verify ran.
+const BY_VERIFY: &str = "verify";
+/// The tree from before a setup whose end we have not seen.
+const BEFORE_SETUP: &str = "before-setup";
+
+pub struct Generated {
+    folder: PathBuf,
+}
+
+/// A snapshot, divided by who has written what.
+#[derive(Default)]
+pub struct Divided {
+    /// The tree without what the commands have written.
+    pub work: String,
+    /// The files that only `setup` has changed.
+    pub by_setup: Vec<PathBuf>,
+    pub by_verify: Vec<PathBuf>,
+}
+
+impl Generated {
+    pub fn of(worktree: &Worktree, repository: &Checkout) -> Self {
+        let key = format!("{}\0{}", worktree.path.display(), worktree.branch);
+        let name = format!("{:.16}", dirs::fingerprint(key));
+        Self {
+            folder: repository.common_dir.join(FOLDER).join(name),
+        }
+    }
+
+    fn read(&self, name: &str) -> Result<Vec<u8>> {
+        let file = self.folder.join(name);
+        match fs::read(&file) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+            read => read.with_context(|| format!("cannot read {}", file.display())),
+        }
+    }
+
+    fn write(&self, name: &str, content: &[u8]) -> Result<()> {
+        let file = self.folder.join(name);
+        dirs::replace(&file, content).with_context(|| format!("cannot write {}", file.display()))
+    }
+
+    pub fn forget(&self) {
+        let _ = fs::remove_dir_all(&self.folder);
+    }
+
+    /// `files` is the snapshot, and `base` has the files of the commits that the agent's work is based on.
+    pub fn divide(
+        &self,
+        scratch: &Scratch,
+        files: &str,
+        base: impl FnOnce() -> Result<String>,
+    ) -> Result<Divided> {
+        let git = scratch.git();
+        let by_setup = tree::parse_edits(&self.read(BY_SETUP)?)?;
+        let mut by_verify = tree::parse_edits(&self.read(BY_VERIFY)?)?;
+        let mut divided = Divided {
+            work: files.into(),
+            ..Divided::default()
+        };
+        if by_setup.is_empty() && by_verify.is_empty() {
+            return Ok(divided);
+        }
+        if !by_verify.is_empty() {
+            let tracked = tracked(scratch.checkout())?;
+            by_verify.retain(|edit| tracked.binary_search(&edit.path).is_err());
+        }
+        let edits = git.edits(&base()?, files)?.into_iter();
+        let mut changed = BTreeMap::from_iter(edits.map(|edit| (edit.path.clone(), edit)));
+        let mut replaced = BTreeMap::new();
+        for written in by_verify {
+            if changed.get(&written.path) == Some(&written) {
+                changed.remove(&written.path);
+                replaced.insert(written.path.clone(), None);
+                divided.by_verify.push(written.path);
+            }
+        }
+        for written in by_setup.iter().rev() {
+            let Some(edit) = changed.get_mut(&written.path) else {
+                continue;
+            };
+            // If the agent has changed the same lines, or a file that setup has made, the whole file is its work.
+            if let Some(without) = git
+                .merge_file(&written.to, &edit.to, &written.from)?
+                .clean()
+            {
+                edit.to = without;
+                replaced.insert(edit.path.clone(), edit.to.clone());
+            }
+        }
+        let is_all_setups =
+            |path: &&PathBuf| changed.get(*path).is_some_and(|edit| edit.from == edit.to);
+        divided.by_setup = replaced.keys().filter(is_all_setups).cloned().collect();
+        divided.work = git.edit_tree(Some(files), &Vec::from_iter(replaced))?;
+        Ok(divided)
+    }
+
+    /// Records what `set_up` writes in the worktree, whether or not it succeeds.
+    pub fn during_setup(worktree: &Worktree, set_up: impl FnOnce() -> Result<()>) -> Result<()> {
+        let checkout = Checkout::find(&worktree.path)?;
+        let own = Self::of(worktree, &checkout);
+        let mut before = command::text(&own.read(BEFORE_SETUP)?);
+        if before.is_empty() || checkout.git().tree_of(&before).is_err() {
+            before = Scratch::new(&checkout, Objects::Repository)?
+                .snapshot(None)?
+                .tree;
+            own.write(BEFORE_SETUP, before.as_bytes())?;
+        }
+        let outcome = set_up();
+        let record = || {
+            let scratch = Scratch::new(&checkout, Objects::Temporary)?;
+            let written = scratch
+                .git()
+                .edits(&before, &scratch.snapshot(None)?.tree)?;
+            own.write(
+                BY_SETUP,
+                &[own.read(BY_SETUP)?, tree::print_edits(&written)].concat(),
+            )?;
+            anyhow::Ok(fs::remove_file(own.folder.join(BEFORE_SETUP))?)
+        };
+        let recorded = record();
+        outcome.and(recorded)
+    }
+
+    /// Records the untracked files that have appeared since the work was `tested`, and returns whether
+    /// there are any. `now` is the work as it is after the command.
+    pub(super) fn add_files_of_verify(
+        &self,
+        git: &Git,
+        checkout: &Checkout,
+        tested: &str,
+        now: &str,
+    ) -> Result<bool> {
+        let mut appeared = git.edits(tested, now)?;
+        appeared.retain(|edit| edit.from.is_none());
+        if appeared.is_empty() {
+            return Ok(false);
+        }
+        let tracked = tracked(checkout)?;
+        appeared.retain(|edit| tracked.binary_search(&edit.path).is_err());
+        let known = tree::parse_edits(&self.read(BY_VERIFY)?)?.into_iter();
+        let mut all =
+            BTreeMap::<PathBuf, Edit>::from_iter(known.map(|edit| (edit.path.clone(), edit)));
+        all.extend(appeared.into_iter().map(|edit| (edit.path.clone(), edit)));
+        self.write(
+            BY_VERIFY,
+            &tree::print_edits(&Vec::from_iter(all.into_values())),
+        )?;
+        Ok(true)
+    }
+}
+
+/// The files in the worktree's own index, sorted. Adding a file there makes it part of the work.
+fn tracked(checkout: &Checkout) -> Result<Vec<PathBuf>> {
+    let listing = checkout.git().bytes("ls-files -z", &[])?;
+    let mut paths = Vec::from_iter(command::fields(&listing).map(command::path));
+    paths.sort();
+    Ok(paths)
+}

@@ -1,0 +1,173 @@
+//! Runs the verify command, so that its verdict is true of exactly the files that it names.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::Workspace;
+use super::settings::Settings;
+use super::shell::Progress;
+use crate::agents::figures::short_list;
+use crate::agents::{ChangeState, Checked, Verification, Verify, VerifyState};
+use crate::changes::verdicts::VerifyCommand;
+use crate::changes::{Change, Current};
+use crate::git::names;
+
+/// When the config's verify command is left out.
+#[derive(PartialEq)]
+pub enum Skip {
+    Never,
+    /// There is no work to land, or it has passed already.
+    IfKnown,
+}
+
+impl Workspace {
+    /// `None` if no command applies.
+    pub(super) fn verify_command(
+        &self,
+        verify: &Verify,
+        settings: &Settings,
+    ) -> Option<VerifyCommand> {
+        match (verify, &settings.config.commands.verify) {
+            (Verify::Command(script), _) => Some(VerifyCommand {
+                script: script.clone(),
+                dir: PathBuf::new(),
+            }),
+            (Verify::Configured, Some(script)) if self.change.is_some() => Some(VerifyCommand {
+                script: script.clone(),
+                dir: settings.dir_for("verify", "".as_ref()),
+            }),
+            _ => None,
+        }
+    }
+
+    /// Returns `None` if no command applies.
+    pub fn verify(
+        &self,
+        verify: &Verify,
+        skip: Skip,
+        progress: Progress,
+    ) -> Result<Option<Checked>> {
+        if *verify == Verify::Off {
+            return Ok(None);
+        }
+        let settings = self.settings()?;
+        let Some(command) = self.verify_command(verify, &settings) else {
+            return Ok(None);
+        };
+        if let (Some(change), Verify::Configured, Skip::IfKnown) = (&self.change, verify, skip) {
+            let current = change.read()?;
+            if current.state() != ChangeState::Ready {
+                return Ok(None);
+            }
+            if let Some(verdict) = current
+                .verdict(current.work(), &command)
+                .filter(|verdict| verdict.passed)
+            {
+                return Ok(Some(checked(verdict.clone(), String::new(), 0)));
+            }
+        }
+        self.check_sandbox()?;
+        self.open_place()?;
+        match &self.change {
+            Some(change) => self.verify_change(change, &command, &settings, progress),
+            None => self.run_verify(&command, &settings, progress),
+        }
+        .map(Some)
+    }
+
+    /// An edit that is made while the command runs joins the work, and the command runs once more.
+    fn verify_change(
+        &self,
+        change: &Change,
+        command: &VerifyCommand,
+        settings: &Settings,
+        progress: Progress,
+    ) -> Result<Checked> {
+        let (mut tested, mut is_last_try) = (change.read()?, false);
+        loop {
+            let mut checked = self.run_verify(command, settings, progress)?;
+            let is_cancelled = self.cancel.is_cancelled();
+            let verdict = (!is_cancelled).then_some(&checked.verification);
+            let after = change.record_verdict(&tested, command, verdict)?;
+            checked.notes.extend(after.current.left_out_note());
+            if after.edited.is_empty() || is_cancelled {
+                return Ok(checked);
+            }
+            if is_last_try {
+                if checked.verification.passed {
+                    let files = short_list(&names(&after.edited));
+                    checked.summary = format!(
+                        "{files} changed while it ran, twice in a row, so the files are not those that were tested. If the command writes them, have git ignore them"
+                    );
+                    (checked.verification.passed, checked.max_rounds) = (false, 0);
+                }
+                return Ok(checked);
+            }
+            (tested, is_last_try) = (after.current, true);
+        }
+    }
+
+    fn run_verify(
+        &self,
+        command: &VerifyCommand,
+        settings: &Settings,
+        progress: Progress,
+    ) -> Result<Checked> {
+        let commands = &settings.config.commands;
+        let dir = PathBuf::from_iter(self.cwd.components().chain(command.dir.components()));
+        let finished = self.run(&command.script, &dir, commands.verify_within, progress);
+        self.sync()?;
+        let verification = Verification {
+            passed: finished.passed(),
+            exit_code: finished.exit_code,
+            rounds: 0,
+            output: finished.output,
+        };
+        Ok(checked(
+            verification,
+            finished.summary,
+            commands.verify_rounds,
+        ))
+    }
+
+    /// Why `tree`, which is the work or a part of it, does not count as passed. `None` if it does, or needs no verdict.
+    pub(super) fn unverified(
+        &self,
+        current: &Current,
+        tree: &str,
+        verify: &Verify,
+    ) -> Result<Option<&'static str>> {
+        let settings = self.settings()?;
+        let Some(command) = self.verify_command(verify, &settings) else {
+            let is_left_out = *verify == Verify::Configured && settings.left_out.is_some();
+            return Ok(is_left_out.then_some(
+                "The work has not been verified, because the project's commands are not trusted",
+            ));
+        };
+        let state = current.verify_state(Some(&command)).map(|(state, _)| state);
+        Ok(Some(match (current.verdict(tree, &command), state) {
+            (Some(verdict), _) if verdict.passed => return Ok(None),
+            (Some(_), _) | (None, Some(VerifyState::Failed)) => {
+                "The work has failed its verification"
+            }
+            (None, Some(VerifyState::ChangedSince)) => "The work has changed since it was verified",
+            (None, _) if tree != current.work() => {
+                "The work has not been verified without the files that are left out"
+            }
+            (None, Some(VerifyState::NotVerified)) if current.has_worktree() => {
+                "The work has not been verified with the current command"
+            }
+            (None, _) => "The work has not been verified",
+        }))
+    }
+}
+
+fn checked(verification: Verification, summary: String, max_rounds: u32) -> Checked {
+    Checked {
+        verification,
+        summary,
+        notes: Vec::new(),
+        max_rounds,
+    }
+}
