@@ -27,6 +27,7 @@ on_each_backend!(
     fails_retries_and_keeps_to_budgets,
     resumes_after_a_restart,
     reports_findings_that_came_before_its_last_tool_call,
+    takes_a_step_for_each_turn_that_changes_files,
 );
 
 /// `permission` is opencode's setting of that name.
@@ -287,4 +288,43 @@ fn reports_findings_that_came_before_its_last_tool_call(backend: &str) {
         rig.model.main().news(),
         "\n\nThe refund is rounded twice.\n\nDone, see above.\n</agent-result>",
     );
+}
+
+fn takes_a_step_for_each_turn_that_changes_files(backend: &str) {
+    let rig = rig_for(backend, json!({}));
+    rig.write("project/a.txt", "one\n");
+    for args in ["init -q", "add .", "commit -qm first"] {
+        rig.git("project", args);
+    }
+    rig.write("project/a.txt", "the user's\n");
+    rig.config(json!({ "wake": "never" }));
+    rig.saved(
+        "editor",
+        if backend == "claude" {
+            "permissionMode: acceptEdits"
+        } else {
+            ""
+        },
+    );
+    let term = rig.launch(&[]);
+    for (name, branch) in [("one", Some("x")), ("two", None)] {
+        let more =
+            json!({ "agent": "editor", "backend": backend, "worktree": { "branch": branch } });
+        rig.call(&term, "Agent", task(name, more));
+        let steps = || rig.run(&format!("agents steps {name}")).1;
+        for (file, earlier) in [("first", ""), ("second", "Changed first")] {
+            let turn = rig.model.agent(name);
+            // An ACP agent does not wait for the last step, as a real model's time to answer does.
+            eventually(steps, || steps().contains(earlier).then_some(()));
+            turn.reply(bash(&format!("touch {file}")));
+        }
+        rig.model.agent(name).say("done");
+        assert_eq!(rig.run(&format!("agents wait {name}")).0, 0);
+        let summaries = Vec::from_iter(
+            steps()
+                .lines()
+                .map(|line| line.rsplit("  ").next().unwrap().to_owned()),
+        );
+        assert_eq!(summaries, ["Changed first", "Changed second"]);
+    }
 }

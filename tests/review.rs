@@ -194,7 +194,7 @@ fn without_a_worktree_it_shows_the_files_that_were_edited_and_says_so() {
     press(&term, DOWN, "two also changed mine.txt");
     has(
         press(&term, "d", "outside.txt"),
-        "the files that its edit and write calls touched",
+        "what changed while its tools ran",
     );
     term.wait_for("+2 −1 in 2 files");
     press(&term, "L", "one has no worktree");

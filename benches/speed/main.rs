@@ -21,11 +21,12 @@ mod shells;
 #[path = "../../tests/places/sshd.rs"]
 mod sshd;
 mod starts;
+mod steps;
 mod table;
 mod transcripts;
 mod views;
 
-const MEASURES: [(&str, fn()); 22] = [
+const MEASURES: [(&str, fn()); 23] = [
     ("keys", keys::idle),
     ("streams", keys::under_streams),
     ("flood", keys::beside_a_flood),
@@ -47,6 +48,7 @@ const MEASURES: [(&str, fn()); 22] = [
     ("push", browser::push),
     ("calls", places::calls),
     ("transfer", places::transfer),
+    ("snapshot", steps::cost),
     ("queue", footprint::queue),
 ];
 

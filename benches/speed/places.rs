@@ -22,7 +22,7 @@ const STOPWATCH: &str = r#"
     });"#;
 
 /// Starts an agent in each of these places, in a repository of so many files. Agent 0 is in the first.
-fn start(files: usize, places: &[(&str, &str)]) -> (Rig, Sshd, Terminal) {
+pub fn start(files: usize, places: &[(&str, &str)]) -> (Rig, Sshd, Terminal) {
     let mut rig = Rig::new();
     let sshd = Sshd::start(&mut rig);
     rig.config(json!({ "maxTurns": 999, "warmAgents": 0, "hosts": { "box": { "ssh": "box", "dir": "copies" } } }));
@@ -53,10 +53,14 @@ fn start(files: usize, places: &[(&str, &str)]) -> (Rig, Sshd, Terminal) {
 }
 
 /// Has the agent run a command, and returns the two times of the stopwatch.
-fn step(rig: &Rig, turn: &std::cell::RefCell<Turn>, name: &str, command: &str) -> [f64; 2] {
+pub fn step(rig: &Rig, turn: &std::cell::RefCell<Turn>, name: &str, command: &str) -> [f64; 2] {
     std::thread::sleep(std::time::Duration::from_millis(150));
     turn.borrow().reply(bash(command));
     turn.replace(rig.model.agent(name));
+    times(rig)
+}
+
+pub fn times(rig: &Rig) -> [f64; 2] {
     serde_json::from_slice(&std::fs::read(rig.home.join("times")).unwrap()).unwrap()
 }
 

@@ -1,11 +1,14 @@
 //! The diffs that the review, the browser and the shell commands show.
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 
 use super::current::Source;
 use super::{Current, Subject};
+use crate::agents::Changes;
 use crate::agents::figures::{count, short_list};
 use crate::git::diff::{self, Detail, Diff};
 use crate::git::scratch::{Objects, Scratch};
@@ -31,6 +34,17 @@ pub struct WorkDiff {
     pub commits: Vec<String>,
     /// What the reader must know besides the files.
     pub notes: Vec<String>,
+    /// The files that this agent is known to have changed, as in [`Changes::paths`].
+    pub own_paths: BTreeSet<(PathBuf, String)>,
+}
+
+impl WorkDiff {
+    pub fn changes(&self) -> Changes {
+        Changes {
+            paths: self.own_paths.clone(),
+            ..self.diff.totals()
+        }
+    }
 }
 
 impl Current {
@@ -51,8 +65,10 @@ impl Current {
             }
         });
         notes.extend(self.left_out_note());
+        let diff = diff::between(&self.scratch, tree, self.work(), detail)?;
         Ok(WorkDiff {
-            diff: diff::between(&self.scratch, tree, self.work(), detail)?,
+            own_paths: diff.paths(),
+            diff,
             based_on: self.baseline.parents.clone(),
             is_worktree_gone: self.checkout().is_none(),
             commits: match detail {
@@ -73,22 +89,15 @@ impl Current {
 
 impl Subject {
     pub fn diff(&self, range: &Range, detail: Detail) -> Result<WorkDiff> {
-        let (diff, notes) = match (self, range) {
-            (Self::Change(change), Range::Whole) => return change.read()?.diff(detail),
-            (Self::Change(change), Range::Since(tree)) => {
-                return change.read()?.diff_from(tree, detail);
-            }
-            (_, Range::Step(number)) => self.step_diff(*number, detail)?,
-            (Self::Edits(edits), _) => edits.diff(detail)?,
-        };
-        Ok(WorkDiff {
-            diff,
-            notes,
-            ..WorkDiff::default()
-        })
+        match (self, range) {
+            (Self::Change(change), Range::Whole) => change.read()?.diff(detail),
+            (Self::Change(change), Range::Since(tree)) => change.read()?.diff_from(tree, detail),
+            (_, Range::Step(number)) => self.step_diff(*number, detail),
+            (Self::Edits(edits), _) => edits.diff(detail),
+        }
     }
 
-    fn step_diff(&self, number: usize, detail: Detail) -> Result<(Diff, Vec<String>)> {
+    fn step_diff(&self, number: usize, detail: Detail) -> Result<WorkDiff> {
         let steps = self.steps()?;
         let Some(step) = steps.iter().find(|step| step.step == number) else {
             match steps.len() {
@@ -107,9 +116,10 @@ impl Subject {
             Self::Edits(edits) => edits.reader()?.context("the repository is gone")?,
         };
         let before = format!("{}^", step.commit);
-        Ok((
-            diff::between(&scratch, &before, &step.commit, detail)?,
-            step.notes(),
-        ))
+        Ok(WorkDiff {
+            diff: diff::between(&scratch, &before, &step.commit, detail)?,
+            notes: step.notes(),
+            ..WorkDiff::default()
+        })
     }
 }

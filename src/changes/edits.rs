@@ -10,13 +10,14 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result};
 
 use super::MAX_NEW_FILE_BYTES;
-use super::steps::{self, Chain, Step, Turn};
+use super::diffs::WorkDiff;
+use super::steps::{Chain, Step, Turn};
 use crate::agents::AgentId;
-use crate::git::diff::{self, Detail, Diff};
+use crate::git::diff::{self, Detail};
 use crate::git::guard::Guard;
 use crate::git::scratch::{Objects, Scratch};
 use crate::git::tree::Edit;
-use crate::git::{Checkout, names};
+use crate::git::{Checkout, include, names};
 use crate::place::Place;
 use crate::platform::dirs;
 
@@ -161,50 +162,61 @@ impl Edits {
         scratch.map_or(Ok(Vec::new()), |scratch| self.chain(&scratch).steps())
     }
 
-    /// All steps together, and what a reader must know of them.
-    pub(super) fn diff(&self, detail: Detail) -> Result<(Diff, Vec<String>)> {
-        let (mut diff, mut notes) = (Diff::default(), Vec::new());
+    /// All steps together.
+    pub(super) fn diff(&self, detail: Detail) -> Result<WorkDiff> {
+        let mut work = WorkDiff::default();
         let scratch = self.reader()?;
+        let touched = BTreeSet::from_iter(self.touched.iter().map(|path| dirs::real(path)));
         if let Some(scratch) = &scratch {
             let steps = self.chain(scratch).steps()?;
             let (before, after) = scratch.git().trees_of(&combine(scratch, &steps)?)?;
-            diff = diff::between(scratch, &before, &after, detail)?;
+            work.diff = diff::between(scratch, &before, &after, detail)?;
             let together = Step {
                 left_out: distinct(steps.iter().flat_map(|step| &step.left_out)),
+                shared_with: distinct(steps.iter().flat_map(|step| &step.shared_with)),
                 ..Step::default()
             };
-            notes = together.notes();
-            notes.extend(steps::shared_note(&distinct(
-                steps.iter().flat_map(|step| &step.shared_with),
-            )));
-        }
-        for path in self.unseen(scratch.as_deref())? {
-            diff::add_whole(&path, detail, &mut diff)?;
-        }
-        Ok((diff, notes))
-    }
-
-    /// The files that the agent has edited where a snapshot does not look: outside the checkout, or ignored in it.
-    fn unseen(&self, scratch: Option<&Scratch>) -> Result<Vec<PathBuf>> {
-        let touched = BTreeSet::from_iter(self.touched.iter().map(|path| dirs::real(path)));
-        let Some(scratch) = scratch else {
-            return Ok(touched.into_iter().collect());
-        };
-        let root = &scratch.checkout().root;
-        let is_inside = |path: &PathBuf| {
-            let mut folders = path.ancestors().take_while(|folder| folder != root);
-            path.starts_with(root) && !folders.any(|folder| folder.join(".git").exists())
-        };
-        let (inside, mut unseen): (Vec<_>, Vec<_>) = touched.into_iter().partition(is_inside);
-        if !inside.is_empty() {
-            let inside = inside
+            work.notes = together.notes();
+            // A shared step has other agents' files too. Those are no overlap.
+            if together.shared_with.is_empty() {
+                work.own_paths = work.diff.paths();
+            }
+            let checkout = scratch.checkout();
+            let inside = touched
                 .iter()
-                .map(|path| scratch.checkout().subfolder(path).into());
-            let ignored = crate::git::include::ignored(&scratch.git(), inside)?;
-            unseen.extend(ignored.iter().map(|path| root.join(path)));
+                .filter_map(|path| path.strip_prefix(&checkout.root).ok());
+            work.own_paths.extend(
+                inside.map(|path| (checkout.common_dir.clone(), path.display().to_string())),
+            );
         }
-        Ok(unseen)
+        for path in unseen(touched, scratch.as_deref())? {
+            diff::add_whole(&path, detail, &mut work.diff)?;
+            work.own_paths
+                .insert((PathBuf::new(), path.display().to_string()));
+        }
+        Ok(work)
     }
+}
+
+/// The files that the agent has edited where a snapshot does not look: outside the checkout, or ignored in it.
+fn unseen(touched: BTreeSet<PathBuf>, scratch: Option<&Scratch>) -> Result<Vec<PathBuf>> {
+    let Some(scratch) = scratch else {
+        return Ok(touched.into_iter().collect());
+    };
+    let root = &scratch.checkout().root;
+    let is_inside = |path: &PathBuf| {
+        let mut folders = path.ancestors().take_while(|folder| folder != root);
+        path.starts_with(root) && !folders.any(|folder| folder.join(".git").exists())
+    };
+    let (inside, mut unseen): (Vec<_>, Vec<_>) = touched.into_iter().partition(is_inside);
+    if !inside.is_empty() {
+        let inside = inside
+            .iter()
+            .map(|path| scratch.checkout().subfolder(path).into());
+        let ignored = include::ignored(&scratch.git(), inside)?;
+        unseen.extend(ignored.iter().map(|path| root.join(path)));
+    }
+    Ok(unseen)
 }
 
 fn distinct<'a>(names: impl Iterator<Item = &'a String>) -> Vec<String> {

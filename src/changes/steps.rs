@@ -65,18 +65,14 @@ impl Step {
                 short_list(&self.left_out)
             ));
         }
-        notes.extend(shared_note(&self.shared_with));
+        if !self.shared_with.is_empty() {
+            let names = short_list(&self.shared_with);
+            notes.push(format!(
+                "The tools of {names} ran here at the same time, so some of this may be their work."
+            ));
+        }
         notes
     }
-}
-
-pub(super) fn shared_note(agents: &[String]) -> Option<String> {
-    let names = short_list(agents);
-    (!agents.is_empty()).then(|| {
-        format!(
-            "The tools of {names} ran here at the same time, so some of this may be their work."
-        )
-    })
 }
 
 /// What the caller knows of a turn.

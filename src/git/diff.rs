@@ -1,6 +1,6 @@
 //! Reads the difference between two git trees, as a list of files and the lines of one of them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, fs};
@@ -104,7 +104,8 @@ impl Diff {
         }
     }
 
-    pub fn changes(&self) -> Changes {
+    /// Each changed file as its repository and its path, with the old names of renamed files.
+    pub fn paths(&self) -> BTreeSet<(PathBuf, String)> {
         let old_names = self.files.iter().filter_map(|file| {
             if let Kind::RenamedFrom(old) = &file.kind {
                 Some((file.repo.clone(), old.clone()))
@@ -112,16 +113,11 @@ impl Diff {
                 None
             }
         });
-        let paths = self
+        let names = self
             .files
             .iter()
-            .map(|file| (file.repo.clone(), file.path.clone()))
-            .chain(old_names)
-            .collect();
-        Changes {
-            paths,
-            ..self.totals()
-        }
+            .map(|file| (file.repo.clone(), file.path.clone()));
+        names.chain(old_names).collect()
     }
 
     /// Adds files to the diff. Calls `lines_of` for the `wanted` file if it is among them, or else

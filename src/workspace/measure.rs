@@ -61,7 +61,7 @@ impl Reader {
                 Err(error) => (Err(error), decided(change)),
             },
         };
-        let changes = diff.as_ref().ok().map(|work| work.diff.changes());
+        let changes = diff.as_ref().ok().map(WorkDiff::changes);
         (diff, Measured { changes, facts })
     }
 

@@ -15,6 +15,7 @@ mod sandbox_git;
 mod sandbox_home;
 mod slurm;
 mod sshd;
+mod steps;
 mod toolchains;
 mod tools;
 

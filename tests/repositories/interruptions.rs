@@ -244,7 +244,12 @@ fn the_base_and_what_it_lacks_are_named_and_can_be_chosen() {
             rig.home.display()
         ),
     );
-    press(&term, DOWN, &format!("from {lacks}"));
+    has(&system, lacks);
+    let same_base = task("same", json!({ "worktree": { "branch": "same" } }));
+    crate::support::lacks(rig.call(&term, "Agent", same_base), "lacks");
+    rig.run("agents stop one");
+    crate::support::lacks(result_of(rig, "one").to_string(), "lacks");
+    crate::support::lacks(press(&term, DOWN, "enter open"), "from origin");
 
     assert_eq!(rig.run("agents start --worktree y --base dev task").0, 0);
     assert_eq!(rig.git("worktrees/y", "log -1 --format=%s"), "first");

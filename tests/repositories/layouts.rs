@@ -147,6 +147,13 @@ fn take_through_every_step(layout: Layout) {
     ));
     has(result, &totals(&oracle));
     has(review, &totals(&oracle));
+    let steps = rig.run("agents steps one").1;
+    has(&steps, &format!("1  {}", totals(&oracle)));
+    assert_eq!(steps.lines().count(), 1, "{steps}");
+    assert_eq!(
+        rig.run("agents diff one --step 1"),
+        rig.run("agents diff one")
+    );
 
     let land = |key: &str, oracle: &str| {
         press(&term, key, "Landed x in main");
@@ -174,6 +181,15 @@ fn take_through_every_step(layout: Layout) {
     press(&term, &format!("{DOWN}d"), "11 + changed");
     press(&term, "L", "Land x in main?");
     land("m", "1\t1\tapp/a.txt");
+
+    // An agent without a worktree has steps in the same layout.
+    assert_eq!(rig.run("agents start --name two task-two").0, 0);
+    rig.model
+        .next("the second agent", |turn| turn.is_agent())
+        .reply(bash("echo here > here.txt"));
+    rig.model.next("its report", |turn| turn.is_agent()).say("done");
+    result_of(&rig, "two");
+    has(rig.run("agents steps two").1, "1  +1 −0 in 1 file");
     if session.starts_with("outer") {
         assert_eq!(rig.sh("outer", "git status --porcelain"), " M project");
     }

@@ -9,6 +9,9 @@ mod projects;
 mod races;
 mod scripts;
 mod setup;
+mod steps;
+mod stored_work;
+mod verdicts;
 mod verify;
 
 use nix::sys::signal::Signal;
