@@ -68,6 +68,8 @@ pub struct Failure {
 
 pub struct Output {
     pub code: Option<i32>,
+    /// A signal that we did not send has ended git, so it may not have cleaned up.
+    pub was_killed: bool,
     pub stdout: Vec<u8>,
     failure: Failure,
 }
@@ -91,7 +93,7 @@ pub type Values<'a> = &'a [&'a dyn AsRef<OsStr>];
 pub struct Git {
     dir: PathBuf,
     environment: Vec<(&'static str, OsString)>,
-    config: Vec<&'static str>,
+    config: Vec<String>,
     guard: Option<Guard>,
     cancel: Cancel,
     limit: Duration,
@@ -114,8 +116,8 @@ impl Git {
         self
     }
 
-    pub fn config(mut self, setting: &'static str) -> Self {
-        self.config.push(setting);
+    pub fn config(mut self, setting: impl Into<String>) -> Self {
+        self.config.push(setting.into());
         self
     }
 
@@ -238,6 +240,7 @@ impl Git {
             .status;
 
         let code = ended.as_ref().ok().and_then(ExitStatus::code);
+        let was_killed = ended.is_ok() && code.is_none();
         let reason = match ended {
             Err(how) => format!("it {how}"),
             Ok(status) if status.success() => String::new(),
@@ -252,6 +255,7 @@ impl Git {
         };
         let output = Output {
             code,
+            was_killed,
             stdout: Vec::new(),
             failure: Failure { verb, reason },
         };

@@ -71,9 +71,14 @@ pub fn pending_setup(worktree: &Worktree, cancel: &Cancel) -> Result<Option<Pend
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         opened => opened?,
     };
-    while let Err(TryLockError::WouldBlock) = lock.try_lock() {
+    wait_for_lock(&lock, cancel)?;
+    Ok(path.exists().then_some(PendingSetup { path, _lock: lock }))
+}
+
+pub(super) fn wait_for_lock(file: &File, cancel: &Cancel) -> Result<()> {
+    while let Err(TryLockError::WouldBlock) = file.try_lock() {
         ensure!(!cancel.is_cancelled(), "it was cancelled");
         std::thread::sleep(Duration::from_millis(100));
     }
-    Ok(path.exists().then_some(PendingSetup { path, _lock: lock }))
+    Ok(())
 }

@@ -3,7 +3,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Checkout, command};
+use super::{Checkout, registration, submodules};
 use crate::agents::Worktree;
 
 pub enum Presence {
@@ -87,17 +87,34 @@ pub fn check(worktree: &Worktree, repository: &Checkout) -> Result<Presence> {
     }
 }
 
-/// Git keeps a worktree registered when its folder is deleted by hand, and that locks its branch.
+/// Git keeps a worktree registered when its folder is deleted by hand, and that blocks its path and its branch.
+/// This removes each such registration of this worktree's path, and of its branch at any path.
 pub(super) fn unregister(gone: &Worktree, repository: &Checkout) -> Result<()> {
-    let listing = repository
-        .git()
-        .bytes("worktree list --porcelain -z", &[])?;
-    let is_listed = command::fields(&listing)
-        .filter_map(|field| field.strip_prefix(b"worktree "))
-        .any(|path| command::path(path) == gone.path);
-    if is_listed {
-        let _ = std::fs::remove_dir(&gone.path);
-        repository.git().run("worktree remove --", &[&gone.path])?;
+    for found in registration::all(repository) {
+        let is_own = found.path == gone.path;
+        if !found.is_stale() || !(is_own || found.branch(repository).as_ref() == Some(&gone.branch))
+        {
+            continue;
+        }
+        let (path, branch) = (found.path.display(), &gone.branch);
+        if let Some(reason) = found.lock_reason().filter(|_| !found.is_being_prepared()) {
+            let reason = match reason.as_str() {
+                "" => reason,
+                _ => format!(" ({reason})"),
+            };
+            bail!(
+                "the worktree {path} is missing but locked{reason}, and that blocks {branch}. If it is gone for good, run `git worktree unlock {path}`"
+            );
+        }
+        ensure!(
+            is_own || !submodules::has_unpushed_commits(&found.git_dir)?,
+            "the worktree {path} is missing, and that blocks {branch}. Its submodules in {} have commits that no remote has. Save them, and run `git worktree prune`",
+            found.git_dir.join("modules").display()
+        );
+        found.remove()?;
+        if is_own {
+            let _ = std::fs::remove_dir(&gone.path);
+        }
     }
     Ok(())
 }

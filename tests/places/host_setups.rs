@@ -185,3 +185,24 @@ fn work_in_a_submodule_or_in_a_file_marked_as_unchanged_is_named_and_kept() {
     let copies = || rig.sh("", "ls remote/my* | wc -l");
     eventually(copies, || (copies() == "4").then_some(()));
 }
+
+#[test]
+fn make_on_a_host_builds_the_agents_code_and_not_the_included_build() {
+    let (rig, _sshd) = with_box(json!({}));
+    rig.write(
+        "project/Makefile",
+        "built/app: a.txt\n\ttail -n1 a.txt > built/app\n",
+    );
+    rig.sh(
+        "project",
+        "echo built >> .worktreeinclude; git add -A; git commit -qm make
+         echo other >> a.txt; mkdir built; make -s; touch -t 203701010000 \"built/a 'b\"",
+    );
+    let _term = rig.launch(&[]);
+    start(&rig, "one", ON_BOX);
+    let command = "ls -t a.txt built/*; cat built/app; make -s; cat built/app";
+    assert_eq!(
+        playing(&rig, "one").bash(command).trim(),
+        "a.txt\nbuilt/a 'b\nbuilt/app\nother\n30"
+    );
+}

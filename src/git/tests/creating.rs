@@ -207,3 +207,120 @@ fn a_worktree_that_is_gone_is_made_again_unless_its_branch_or_repository_is_gone
     scene.user("rm -rf .git; git init -q ..");
     fails(recreate(), "is no longer a git repository");
 }
+
+#[test]
+fn a_worktree_of_the_branch_that_was_deleted_by_hand_blocks_nothing() {
+    let removals = [
+        "rm -r ../old",
+        "rm -r ../old; mkdir ../old; touch ../old/other",
+        "rm -r ../old; git init -q ../old",
+        "git -C ../old bisect start; git -C ../old switch -q --detach; rm -r ../old",
+    ];
+    for removal in removals {
+        let stale = format!("git worktree add -q ../old x; {removal}");
+        let scene = Scene::new(&format!(
+            "git worktree add -q ../unrelated; rm -r ../unrelated; git branch x; {stale}"
+        ));
+        let worktree = create(&scene, "project", None).unwrap();
+        let again = format!("git worktree remove ../worktrees/x; rm -rf ../old; {stale}");
+        scene.user(&again);
+        worktree::recreate(&worktree, &scene.session(), false, &Cancel::default()).unwrap();
+        scene.user(&again);
+        presence::unregister(&worktree, &presence::repository(&worktree).unwrap()).unwrap();
+        assert_eq!(
+            scene.user("git branch -qD x; ls .git/worktrees"),
+            "unrelated"
+        );
+    }
+}
+
+#[test]
+fn a_missing_worktree_that_is_locked_or_has_commits_in_a_submodule_stays_registered() {
+    let commit = format!("(cd ../old; {INIT_SUBMODULE}; git -C sub commit -qm own --allow-empty)");
+    for (keep, said) in [
+        (
+            "git worktree lock --reason usb ../old",
+            "old is missing but locked (usb)",
+        ),
+        (&commit, "commits that no remote has"),
+    ] {
+        let scene = Scene::new(&format!(
+            "{WITH_SUBMODULE}; git worktree add -q ../old -b x; {keep}; rm -rf ../old"
+        ));
+        fails(create(&scene, "project", None), said);
+        assert_eq!(scene.user("ls .git/worktrees; ls .."), "old\nlib\nproject");
+    }
+}
+
+/// A filter for `d/b` that runs `script` the first time. Then it kills the git command that we started, with all
+/// that this has started.
+fn kill_in_checkout(scene: &Scene, script: &str) {
+    let killed = scene.root.join("killed");
+    scene.user(&format!(
+        "git config --file {1}/filter filter.f.smudge 'test -e {0} || {{ touch {0}; {script}; kill -9 0; }}; cat'
+         git config include.path {1}/filter; echo 'd/b filter=f' > .git/info/attributes",
+        killed.display(),
+        scene.root.display()
+    ));
+}
+
+#[test]
+fn a_checkout_whose_git_is_killed_is_completed_and_keeps_edits() {
+    let scene = Scene::new(
+        "seq 9000 > big; touch z; echo text > empty; save more; git config core.hooksPath .git/hooks
+         hook post-checkout 'echo $3 $(cat mine) >> ../../hooks'",
+    );
+    kill_in_checkout(&scene, "truncate -s 8192 big; : > empty; seq 19 > a");
+    let notes = create(&scene, "project", None).unwrap().notes.join(" ");
+    has(&notes, "and were kept: a.");
+    assert_eq!(
+        scene.agent("git status -s; cat ../../hooks; git worktree list | grep -c locked || :"),
+        " M a\n1 mine\n0"
+    );
+    assert_eq!(scene.user("ls .git/pi-agents/preparing"), "");
+}
+
+#[test]
+fn a_sparse_checkout_whose_git_is_killed_stays_sparse() {
+    for index in ["--sparse-index", "--no-sparse-index"] {
+        let scene = Scene::new(&format!(
+            "mkdir c e; touch c/f e/f; save more; git sparse-checkout set {index} d"
+        ));
+        kill_in_checkout(&scene, ":");
+        create(&scene, "project", None).unwrap();
+        assert_eq!(
+            scene.agent("test -e ../../killed; git status -s; echo * d/*"),
+            "a d mine d/b"
+        );
+    }
+}
+
+#[test]
+fn a_sandboxed_worktree_whose_git_is_killed_runs_no_hook_and_keeps_its_guard() {
+    let scene = Scene::new("");
+    let worktree = Worktree {
+        sandboxed: true,
+        ..scene.work("")
+    };
+    // This is what a server leaves that is killed while it makes the worktree again.
+    let record = serde_json::json!({ "worktree": worktree, "newBranch": false, "marker": crate::platform::process::new_marker() });
+    let name = crate::platform::dirs::fingerprint(b"x");
+    scene.user(&format!(
+        "echo '{record}' > .git/pi-agents/preparing/{name}.json; hook post-checkout 'touch hooked'
+         git worktree lock --reason '{}' ../worktrees/x; rm .git/worktrees/x/index .git/worktrees/x/pi-agents* ../worktrees/x/mine",
+        registration::PREPARING
+    ));
+    assert!(!worktree::is_present(&worktree).unwrap());
+    assert_eq!(create(&scene, "project", None).unwrap().users_part, None);
+    assert!(guard::Guard::is_sandboxed(&worktree.path));
+    assert_eq!(scene.agent("git status -s; cat mine"), "mine");
+}
+
+#[test]
+fn somebody_elses_unfinished_worktree_is_refused() {
+    let scene = Scene::new("git worktree add -q --lock --no-checkout ../worktrees/x");
+    fails(
+        create(&scene, "project", None),
+        "git has not finished checking out",
+    );
+}

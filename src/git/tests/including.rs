@@ -1,4 +1,6 @@
 use super::super::include::copy;
+use std::fs;
+
 use super::*;
 
 fn copy_into(scene: &Scene, worktree: &Worktree) -> Result<Option<String>> {
@@ -70,4 +72,110 @@ fn a_file_that_only_the_users_checkout_ignores_is_not_copied() {
         "so they were not copied: .env.",
     );
     assert_eq!(scene.agent("git ls-files --others"), "");
+}
+
+const WITH_MAKE: &str = r"printf 'out/app: out/lib\n\tcp out/lib out/app\nout/lib: mine\n\tmkdir -p out; cp mine out/lib\n' > Makefile
+    echo out | tee .gitignore > .worktreeinclude; save make";
+
+#[test]
+fn make_builds_the_worktrees_code_whenever_the_copied_build_was_made() {
+    let build = "echo other > mine; make -s";
+    for (before, after) in [
+        (build, ""),
+        ("", build),
+        (build, "touch -t 203701010000 out/*"),
+    ] {
+        let scene = Scene::new(&format!("{WITH_MAKE}\n{before}"));
+        let worktree = scene.work("");
+        scene.user(after);
+        copy_into(&scene, &worktree).unwrap();
+        assert_eq!(
+            scene.agent("test out -ot mine; cat out/app; make -s; cat out/app"),
+            "other\nmine"
+        );
+    }
+}
+
+#[test]
+fn copies_keep_their_order_and_old_ones_keep_their_time() {
+    let scene = Scene::new(&format!(
+        "{WITH_MAKE}; mkdir out; touch -t 200101010000 out/old"
+    ));
+    let worktree = scene.work("");
+    scene.user("touch -t 203701010000 out/z; touch -t 203701010001 out/a out/b; touch out/now; chmod 400 out/a");
+    copy_into(&scene, &worktree).unwrap();
+    assert_eq!(
+        scene.agent("ls -t mine out/* | xargs"),
+        "mine out/a out/b out/z out/now out/old"
+    );
+    let time = |root: &Path| root.join("out/old").metadata().unwrap().modified().unwrap();
+    assert_eq!(time(&worktree.path), time(&scene.session()));
+}
+
+#[test]
+fn a_build_that_names_the_checkout_by_its_absolute_path_is_left_out() {
+    let scene = Scene::new(
+        "printf '%s\n' 'build*' .env CMakeCache.txt Makefile | tee .gitignore > .worktreeinclude; save ignore
+         mkdir build-cmake build-ninja build-relative; touch .env Makefile build-cmake/app build-ninja/app
+         echo CMAKE_HOME_DIRECTORY:INTERNAL=$PWD | tee CMakeCache.txt > build-cmake/CMakeCache.txt
+         echo build app: cc $PWD/a > build-ninja/build.ninja; echo build app: cc ../a > build-relative/build.ninja",
+    );
+    let worktree = scene.work("");
+    has(
+        &copy_into(&scene, &worktree).unwrap().unwrap(),
+        "not copied: CMakeCache.txt, Makefile, build-cmake",
+    );
+    assert_eq!(
+        scene.agent("git ls-files --others"),
+        ".env\nbuild-relative/build.ninja"
+    );
+}
+
+#[test]
+fn every_line_end_and_encoding_gives_the_same_files() {
+    let scene = Scene::new("echo '*.key' > .gitignore; save ignore; touch a.key é.key no.key");
+    let worktree = scene.work("");
+    let file = scene.session().join(".worktreeinclude");
+    for end in ["\n", "\r\n", "\r"] {
+        let plain = ["a.key", "# keys", "é*", "no*", "!no.key", ""].join(end);
+        let marked = format!("\u{feff}{plain}");
+        let utf16 = |bytes: fn(u16) -> [u8; 2]| marked.encode_utf16().flat_map(bytes).collect();
+        let contents: [Vec<u8>; 4] = [
+            plain.into(),
+            marked.clone().into(),
+            utf16(u16::to_le_bytes),
+            utf16(u16::to_be_bytes),
+        ];
+        for content in contents {
+            fs::write(&file, &content).unwrap();
+            assert_eq!(copy_into(&scene, &worktree).unwrap(), None);
+            assert_eq!(
+                scene.agent("echo *.key; rm -f *.key"),
+                "a.key é.key",
+                "{content:?}"
+            );
+        }
+    }
+    fs::write(&file, "a.key\nb\0\n\0").unwrap();
+    fails(copy_into(&scene, &worktree), "Save it as UTF-8");
+}
+
+#[test]
+fn an_interrupted_copy_leaves_neither_half_a_file_nor_one_that_could_be_committed() {
+    let scene = Scene::new(
+        "echo big > .gitignore; save ignore; seq 1000 > big
+         printf '%s\n' big .env edited | tee .gitignore > .worktreeinclude; echo key | tee edited > .env",
+    );
+    let staged = "$(git rev-parse --git-dir)/.pi-agents-copying";
+    let worktree = scene.work(&format!(
+        "seq 5 > {staged}; echo key > .env; echo own > edited"
+    ));
+    has(
+        &copy_into(&scene, &worktree).unwrap().unwrap(),
+        "not copied: .env.",
+    );
+    assert_eq!(
+        scene.agent(&format!("test ! -e {staged}; tail -n1 big; git status -s")),
+        "1000\n?? edited"
+    );
 }

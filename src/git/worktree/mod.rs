@@ -2,6 +2,7 @@
 //! because git fails instead of waiting for a lock.
 
 mod folder;
+mod preparation;
 
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -9,11 +10,11 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail, ensure};
 
 use self::folder::Folder;
+use self::preparation::{Earlier, Preparation};
 use super::base::{self, Base, Remote};
-use super::command::Failure;
 use super::presence::{self, Presence};
-use super::{Cancel, Checkout, ownership, version};
-use crate::agents::figures::{count, excerpt};
+use super::{Cancel, Checkout, ownership, registration, version};
+use crate::agents::figures::count;
 use crate::agents::{UsersPart, Worktree};
 
 pub struct Wanted {
@@ -78,6 +79,8 @@ pub fn create(wanted: &Wanted) -> Result<Created> {
     version::check()?;
     let checkout = Checkout::find(&wanted.repo)?;
     let repo = checkout.main_root()?;
+    let preparation = Preparation::lock(&checkout, branch, cancel)?;
+    let completed = resume(&preparation, &checkout, branch)?;
     let existing = checkout.branch_tip(branch)?;
     let (start, mut notes) = starting_point(wanted, &checkout, existing.clone())?;
     ensure!(!cancel.is_cancelled(), "it was cancelled");
@@ -108,7 +111,7 @@ pub fn create(wanted: &Wanted) -> Result<Created> {
         subfolder: subfolder.filter(|subfolder| !subfolder.as_os_str().is_empty()),
         // An existing worktree is never cleaned up. It may be the user's own, with ignored files
         // that they need.
-        cleanup: wanted.cleanup && new_folder,
+        cleanup: wanted.cleanup && (new_folder || completed.is_some()),
         branch: branch.clone(),
         start: start.commit,
         notes: Vec::new(),
@@ -131,14 +134,18 @@ pub fn create(wanted: &Wanted) -> Result<Created> {
         new_branch: existing.is_none(),
     };
     if new_folder {
-        match check_out_new(&created, &checkout, &start.name, cancel) {
+        match check_out_new(&created, &preparation, &start.name) {
             Ok(note) => notes.extend(note),
             Err(error) => {
-                created.discard();
+                let path = created.worktree.path.clone();
+                preparation.abandon(&path, || created.discard());
                 return Err(error);
             }
         }
+    } else if let Some(completed) = completed {
+        notes.extend(completed);
     } else {
+        ensure_checked_out(&created.worktree.path, &checkout)?;
         notes.push(
             "The worktree already existed and is reused, with any uncommitted changes.".into(),
         );
@@ -154,6 +161,39 @@ pub fn create(wanted: &Wanted) -> Result<Created> {
     }
     created.worktree.notes = notes;
     Ok(created)
+}
+
+/// Deals with an interrupted preparation of this branch. Returns notes if that has made the worktree.
+fn resume(
+    preparation: &Preparation,
+    checkout: &Checkout,
+    branch: &str,
+) -> Result<Option<Vec<String>>> {
+    match preparation.resume()? {
+        Earlier::Completed { notes } => return Ok(Some(notes)),
+        // If it stayed, the branch would count as the user's.
+        Earlier::NoFiles {
+            made_branch_at: Some(start),
+        } if checkout.branch_tip(branch)?.as_ref() == Some(&start) => {
+            // Git refuses if somebody has checked the branch out since.
+            let _ = checkout.git().run("branch --delete --force --", &[&branch]);
+        }
+        Earlier::NoFiles { .. } | Earlier::Nothing => {}
+    }
+    Ok(None)
+}
+
+/// Fails for a worktree that git was still making for somebody else. Its missing files would count as deleted.
+fn ensure_checked_out(path: &Path, repository: &Checkout) -> Result<()> {
+    let is_unfinished = registration::all(repository)
+        .iter()
+        .any(|found| found.path == path && found.lock_reason().is_some() && !found.has_index());
+    ensure!(
+        !is_unfinished,
+        "git has not finished checking out {0}. If git is no longer running, remove it with `git worktree remove --force --force {0}`",
+        path.display()
+    );
+    Ok(())
 }
 
 /// Uses the local branch if it exists, or else the remote's branch of that name, or else starts a
@@ -264,64 +304,45 @@ fn describe_missing_work(checkout: &Checkout, start: &str, name: &str) -> Option
     (!parts.is_empty()).then(|| format!("{name}, which lacks {}", parts.join(" and ")))
 }
 
-/// Git runs in the session's checkout, so that the worktree gets the same sparse-checkout patterns.
-fn check_out_new(
-    created: &Created,
-    checkout: &Checkout,
-    base: &str,
-    cancel: &Cancel,
-) -> Result<Option<String>> {
+fn check_out_new(created: &Created, preparation: &Preparation, base: &str) -> Result<Vec<String>> {
     let Worktree { branch, start, .. } = &created.worktree;
+    let git = preparation.begin(&created.worktree, created.new_branch)?;
     if created.new_branch {
         // If the branch tracked the base, `git push` could push to the base.
-        checkout
-            .git()
-            .run("branch --no-track --", &[branch, start])?;
+        git.run("branch --no-track --", &[branch, start])?;
         if base.split_once('/').is_some_and(|(_, name)| name == branch) {
             // Errors are ignored, because a single-branch clone cannot track other branches.
-            let _ = checkout.git().run(
+            let _ = git.run(
                 "branch",
                 &[&format!("--set-upstream-to={base}"), &"--", branch],
             );
         }
     }
-    check_out(&created.worktree, checkout, cancel)
+    preparation.check_out()
 }
 
-/// Returns a note if the post-checkout hook failed. Git keeps the worktree in that case, so it is
-/// still used.
-fn check_out(worktree: &Worktree, checkout: &Checkout, cancel: &Cancel) -> Result<Option<String>> {
-    let Worktree { path, branch, .. } = worktree;
-    // `worktree add --force` is avoided, because it would also allow a branch that is checked out
-    // elsewhere.
-    super::presence::unregister(worktree, checkout)?;
-    let Err(error) = checkout
-        .git()
-        .guarded(worktree.sandboxed.then_some(super::guard::Guard::Sandbox))
-        .until(cancel)
-        .run("worktree add --quiet --", &[path, branch])
-    else {
-        return ownership::mark_new(worktree).map(|()| None);
+/// Checks out a worktree whose branch exists, or completes its checkout. Returns notes for the result.
+fn check_out(worktree: &Worktree, checkout: &Checkout, cancel: &Cancel) -> Result<Vec<String>> {
+    let preparation = Preparation::lock(checkout, &worktree.branch, cancel)?;
+    let mut notes = match preparation.resume()? {
+        Earlier::Completed { notes } => notes,
+        Earlier::NoFiles { .. } | Earlier::Nothing => Vec::new(),
     };
-    match (
-        presence::check(worktree, checkout),
-        error.downcast_ref::<Failure>(),
-    ) {
-        (Ok(Presence::Present(_)), Some(Failure { reason, .. })) if !cancel.is_cancelled() => {
-            ownership::mark_new(worktree)?;
-            Ok(Some(format!(
-                "The worktree was made, but its post-checkout hook failed: {}",
-                excerpt(reason, 600)
-            )))
-        }
-        _ => Err(error),
+    if !is_present(worktree)? {
+        preparation.begin(worktree, false)?;
+        notes.extend(preparation.check_out()?);
     }
+    Ok(notes)
 }
 
-/// Returns true if the worktree is usable, and false if it is gone and can be recreated. In any
-/// other state, the error says what is wrong.
+/// Returns true if the worktree is usable, and false if it is gone or unfinished and can be recreated.
+/// In any other state, the error says what is wrong.
 pub fn is_present(worktree: &Worktree) -> Result<bool> {
-    match presence::check(worktree, &presence::repository(worktree)?)? {
+    let repository = presence::repository(worktree)?;
+    if preparation::is_unfinished(worktree, &repository) {
+        return Ok(false);
+    }
+    match presence::check(worktree, &repository)? {
         Presence::Present(_) => Ok(true),
         Presence::Gone => Ok(false),
         Presence::Replaced(what) => {

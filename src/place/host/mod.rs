@@ -17,7 +17,7 @@ use anyhow::{Context, Result, bail};
 
 use self::lfs::LargeFiles;
 use self::records::{Record, Records};
-use self::scripts::{CONFIGURE, LEFT_BEHIND, NEEDS_GIT, OPEN, PUT, PUT_IGNORED, TAKE};
+use self::scripts::{CONFIGURE, LEFT_BEHIND, NEEDS_GIT, OPEN, PUT, PUT_IGNORED, RUN_INPUT, TAKE};
 use super::connection::{Connection, Input, Stop};
 use super::side_work::SideWork;
 use super::{Depth, Plan, kept_note};
@@ -25,7 +25,7 @@ use crate::agents::figures::short_list;
 use crate::config::places::Host;
 use crate::git::exchange::{Exchange, Snapshot, object_id};
 use crate::git::guard::Guard;
-use crate::git::{Checkout, names, settings};
+use crate::git::{Checkout, include, names, settings};
 use crate::platform::process as os;
 
 const DEFAULT_DIR: &str = ".local/share/pi-agents-tui/copies";
@@ -307,6 +307,8 @@ impl HostCopy {
     ) -> Result<()> {
         if let Some((tree, pack)) = self.local.pack_included(users)? {
             connection.script(PUT_IGNORED, &[&self.path, &tree], Input::file(pack)?, stop)?;
+            let times = include::times_for_host(users, &self.local.checkout.root)?;
+            connection.script(RUN_INPUT, &[&self.path], Input::file(times)?, stop)?;
         }
         Ok(())
     }

@@ -127,3 +127,5 @@ git unpack-objects -q
 git read-tree "$2"
 git checkout-index --all --force
 "#;
+/// Runs the script in its input at the top of the copy. That script may be too long for an argument.
+pub const RUN_INPUT: &str = r#"cd "$1"; sh -e"#;

@@ -1,17 +1,27 @@
 //! Copies the ignored files that `.worktreeinclude` matches from the user's checkout into a new worktree.
 
+mod builds;
+mod times;
+
 use std::collections::HashSet;
-use std::fs;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Seek, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
 
-use super::Cancel;
+use self::times::Sources;
 use super::command::{self, Git, names};
+use super::{Cancel, Checkout};
 use crate::agents::Worktree;
 use crate::agents::figures::short_list;
+use crate::config::read_text;
 
 const FILE: &str = ".worktreeinclude";
+/// A file has this name until it is whole, so that half a file never counts as copied.
+const STAGED: &str = ".pi-agents-copying";
 const MAX_FILES: usize = 10_000;
 const MAX_BYTES: u64 = 1 << 30;
 /// What a project usually needs and git usually ignores.
@@ -29,7 +39,11 @@ pub fn copy(checkout: &Path, worktree: &Path, cancel: &Cancel) -> Result<Option<
     if !checkout.join(FILE).exists() {
         return Ok(None);
     }
-    let files = matches(checkout, cancel)?;
+    let staged = staging_path(worktree)?;
+    let _ = fs::remove_file(&staged);
+    let sources = Sources::read(worktree)?;
+    let mut files = matches(checkout, cancel)?;
+    let builds = builds::leave_out(&mut files, checkout, &sources);
     let size = |file: &PathBuf| {
         checkout
             .join(file)
@@ -41,22 +55,41 @@ pub fn copy(checkout: &Path, worktree: &Path, cancel: &Cancel) -> Result<Option<
         "{FILE} matches more than the limit of 10,000 files or 1 GiB, such as {}. Have `setup` install those instead",
         short_list(&names(files.iter().take(3)))
     );
+    let times = times::before(sources.oldest, checkout, &files, &sources);
     let (mut links, mut copied) = (Vec::new(), HashSet::new());
-    for file in files
-        .into_iter()
-        .filter(|file| worktree.join(file).symlink_metadata().is_err())
-    {
+    for file in &files {
         ensure!(!cancel.is_cancelled(), "it was cancelled");
-        if copy_file(checkout, worktree, &file)
+        if worktree.join(file).symlink_metadata().is_ok() {
+            continue;
+        }
+        // A file without a time is a link, or has only just been made.
+        let time = times.get(file).copied().unwrap_or(SystemTime::UNIX_EPOCH);
+        if copy_file(checkout, worktree, file, &staged, time)
             .with_context(|| format!("cannot copy {} for {FILE}", file.display()))?
         {
             copied.insert(file);
         } else {
-            links.push(file);
+            links.push(file.clone());
         }
     }
-    let exposed = remove_unignored(worktree, &copied)?;
+    // An interrupted run may have made the copy.
+    let matched: HashSet<&PathBuf> = files.iter().collect();
+    let exposed = remove_unignored(worktree, |file| {
+        copied.contains(file)
+            || (matched.contains(file) && is_same(&checkout.join(file), &worktree.join(file)))
+    })?;
+    // Folders come last, because each new file in one changes its time.
+    for (path, time) in times {
+        let folder = worktree.join(path);
+        if folder.is_dir() && folder.canonicalize()? == folder {
+            File::open(folder)?.set_modified(time)?;
+        }
+    }
     let notes = [
+        (
+            builds,
+            "builds that name your checkout by its absolute path. They would build the checkout and not the worktree, so they were not copied",
+        ),
         (
             links,
             "links that lead out of the checkout, which were not copied",
@@ -84,12 +117,41 @@ pub(super) fn copied(checkout: &Path, worktree: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
+/// A shell script that makes the included files in a host's copy of this worktree older than the sources there.
+pub fn times_for_host(checkout: &Path, worktree: &Path) -> Result<File> {
+    let mut script = tempfile::tempfile()?;
+    script.write_all(&times::script_for_host(
+        worktree,
+        &copied(checkout, worktree)?,
+    )?)?;
+    script.rewind()?;
+    Ok(script)
+}
+
+/// The git directory is preferred, because half a file there cannot be committed. But a file cannot be renamed from
+/// one file system to another.
+fn staging_path(worktree: &Path) -> Result<PathBuf> {
+    let git_dir = Checkout::find(worktree)?.git_dir;
+    let is_near = git_dir.metadata()?.dev() == worktree.metadata()?.dev();
+    Ok(if is_near { &git_dir } else { worktree }.join(STAGED))
+}
+
+fn is_same(one: &Path, other: &Path) -> bool {
+    match (fs::read_link(one), fs::read_link(other)) {
+        (Ok(one), Ok(other)) => one == other,
+        (Err(_), Err(_)) => {
+            fs::read(one).is_ok_and(|one| fs::read(other).is_ok_and(|other| one == other))
+        }
+        _ => false,
+    }
+}
+
 /// The rule that ignores a file in the user's checkout may be uncommitted, or newer than the worktree's base.
-fn remove_unignored(worktree: &Path, copied: &HashSet<PathBuf>) -> Result<Vec<PathBuf>> {
+fn remove_unignored(worktree: &Path, is_copy: impl Fn(&PathBuf) -> bool) -> Result<Vec<PathBuf>> {
     let untracked = Git::at(worktree).bytes("ls-files -z --others --exclude-standard", &[])?;
     let exposed: Vec<PathBuf> = command::fields(&untracked)
         .map(command::path)
-        .filter(|file| copied.contains(file))
+        .filter(is_copy)
         .collect();
     for file in &exposed {
         fs::remove_file(worktree.join(file))?;
@@ -100,13 +162,29 @@ fn remove_unignored(worktree: &Path, copied: &HashSet<PathBuf>) -> Result<Vec<Pa
 /// The untracked files that both `.worktreeinclude` and the ignore rules match.
 fn matches(checkout: &Path, cancel: &Cancel) -> Result<Vec<PathBuf>> {
     let git = Git::at(checkout).until(cancel);
-    let included = git.bytes("ls-files -z --others --ignored --exclude-from", &[&FILE])?;
+    let mut patterns = tempfile::NamedTempFile::new()?;
+    patterns.write_all(read_patterns(&checkout.join(FILE))?.as_bytes())?;
+    let included = git.bytes(
+        "ls-files -z --others --ignored --exclude-from",
+        &[&patterns.path()],
+    )?;
     ignored(
         &git,
         command::fields(&included)
             .filter(|path| !path.ends_with(b"/"))
             .map(command::path),
     )
+}
+
+/// Git would match nothing in a file that has UTF-16 or CR line ends, and would not say so.
+fn read_patterns(file: &Path) -> Result<String> {
+    let text = read_text(file).with_context(|| format!("cannot read {}", file.display()))?;
+    ensure!(
+        !text.contains('\0'),
+        "{} has NUL bytes, as when only a part of it is UTF-16. Save it as UTF-8",
+        file.display()
+    );
+    Ok(text.replace('\r', "\n"))
 }
 
 pub(super) fn ignored(git: &Git, paths: impl Iterator<Item = PathBuf>) -> Result<Vec<PathBuf>> {
@@ -123,7 +201,13 @@ pub(super) fn ignored(git: &Git, paths: impl Iterator<Item = PathBuf>) -> Result
 }
 
 /// Returns false if the file, or its place in the worktree, is reached through a link that leads out.
-fn copy_file(checkout: &Path, worktree: &Path, file: &Path) -> Result<bool> {
+fn copy_file(
+    checkout: &Path,
+    worktree: &Path,
+    file: &Path,
+    staged: &Path,
+    time: SystemTime,
+) -> Result<bool> {
     let (from, to) = (checkout.join(file), worktree.join(file));
     let is_inside =
         |path: &Path, root: &Path| path.canonicalize().is_ok_and(|real| real.starts_with(root));
@@ -145,10 +229,28 @@ fn copy_file(checkout: &Path, worktree: &Path, file: &Path) -> Result<bool> {
         };
         std::os::unix::fs::symlink(target, &to)?;
     } else if from.is_file() {
-        // This clones the file where the file system can.
-        fs::copy(&from, &to)?;
+        match copy_whole(&from, staged, &to, time) {
+            // Two mounts of one file system have the same device number.
+            Err(error) if error.kind() == ErrorKind::CrossesDevices => {
+                copy_whole(&from, &to.with_file_name(STAGED), &to, time)?;
+            }
+            copied => copied?,
+        }
     }
     Ok(true)
+}
+
+fn copy_whole(from: &Path, staged: &Path, to: &Path, time: SystemTime) -> io::Result<()> {
+    // Copying would write through a link with this name.
+    let _ = fs::remove_file(staged);
+    let staged = tempfile::TempPath::try_from_path(staged)?;
+    // This clones the file where the file system can.
+    fs::copy(from, &staged)?;
+    File::open(&staged)?.set_modified(time)?;
+    match staged.persist_noclobber(to) {
+        Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => Err(failure.error),
+        _ => Ok(()),
+    }
 }
 
 /// The usual ignored files that the user's checkout has and the worktree lacks. Empty if there is an include file.
