@@ -1,5 +1,7 @@
 //! Whatever interrupts the preparation of a worktree, the next run completes it.
 
+use std::process::Stdio;
+
 use super::*;
 
 /// The places at which git can be made to wait.
@@ -58,14 +60,25 @@ fn a_new_agent_completes_the_worktree_that_a_killed_server_had_begun() {
             BINARY,
             &["agents", "start", "--worktree", "x", "task first"],
         );
-        let mut first = first.stderr(std::process::Stdio::null()).spawn().unwrap();
+        let mut first = first
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         let _term = kill_server(&rig, term);
         first.wait().unwrap();
 
-        assert_eq!(
-            rig.run("agents start --name two --worktree x 'task two'").0,
-            0
-        );
+        let second = [
+            "agents",
+            "start",
+            "--name",
+            "two",
+            "--worktree",
+            "x",
+            "task two",
+        ];
+        let output = rig.command(BINARY, &second).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
         play(&rig, "two", IS_READY);
         rig.wait_until_gone("sleep 987");
         result_of(&rig, "two");
@@ -91,7 +104,8 @@ fn a_follow_up_completes_the_worktree_that_a_killed_server_was_making_again() {
         );
         rig.run("agents send one more");
         term = kill_server(&rig, term);
-        rig.run("agents send one again");
+        let sent = rig.run("agents send one again");
+        assert_eq!(sent.0, 0, "{sent:?}");
         play(
             &rig,
             "one",
