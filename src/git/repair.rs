@@ -9,11 +9,22 @@ use anyhow::Result;
 
 use super::command::{self, Git, names};
 use crate::agents::figures::short_list;
+use crate::platform::process::{self as os, Signal};
 
 /// A git that is alive holds the lock on a ref for much less than this.
 const TIME_TO_UNLOCK: Duration = Duration::from_secs(1);
 /// A write that a signal cuts short ends at a multiple of this.
 const PAGE_BYTES: usize = 4096;
+
+/// Ends what is left of the git command that ran under this marker.
+pub fn end_leftovers(marker: &str) {
+    // All are stopped first. If git saw one of its children die, it would begin to delete the folder.
+    if os::signal_marked(marker, Some(Signal::SIGSTOP)) > 0 {
+        // One may have started a child before it stopped.
+        os::signal_marked(marker, Some(Signal::SIGSTOP));
+        os::kill_marked(marker);
+    }
+}
 
 /// Whether the folder holds anything but `.git`.
 pub fn has_files(folder: &Path) -> bool {

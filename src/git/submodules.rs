@@ -146,7 +146,7 @@ fn repair_first_checkout(
     let Some(git_dir) = git_dir_of(worktree, path)?.filter(|git_dir| git_dir.exists()) else {
         return Ok(None);
     };
-    os::kill_marked(marker);
+    repair::end_leftovers(marker);
     let folder = worktree.join(path);
     if !git_dir.join("index").exists() && !repair::has_files(&folder) {
         // This is at most a clone that nobody has used.

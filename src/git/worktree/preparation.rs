@@ -100,7 +100,7 @@ impl<'a> Preparation<'a> {
         };
         let Worktree { path, branch, .. } = &record.worktree;
         // Git outlives a killed server, and a hook or filter outlives a killed git.
-        os::kill_marked(&record.marker);
+        repair::end_leftovers(&record.marker);
         let branch_lock = format!("refs/heads/{branch}.lock");
         repair::remove_stale_lock(&self.checkout.common_dir.join(branch_lock));
 
