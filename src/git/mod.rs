@@ -15,6 +15,8 @@ pub mod lfs;
 pub mod ownership;
 pub mod patch;
 pub mod presence;
+mod registration;
+mod repair;
 pub mod scratch;
 pub mod settings;
 pub mod snapshot;
