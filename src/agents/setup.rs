@@ -9,6 +9,8 @@ pub struct Ready {
     /// For the run's result.
     pub notes: Vec<String>,
     pub port: Option<u16>,
+    /// The config's command for this worktree. [`Spec::verify_command`] says which command applies to the agent.
+    pub verify_command: Option<String>,
 }
 
 impl Agents {
@@ -32,7 +34,12 @@ impl Agents {
             _ => return,
         };
         match outcome {
-            Ok(Ready { mut notes, port }) => {
+            Ok(Ready {
+                mut notes,
+                port,
+                verify_command,
+            }) => {
+                spec.configured_verify = verify_command;
                 notes.retain(|note| !run.totals.notes.contains(note));
                 run.totals.notes.extend(notes.clone());
                 spec.worktree

@@ -116,6 +116,9 @@ pub struct Spec {
     pub output_schema: Option<Value>,
     pub budget: Budget,
     pub verify: Verify,
+    /// The config's verify command, as it was when the latest run was set up.
+    #[serde(skip)]
+    pub configured_verify: Option<String>,
     /// The race that the agent is an entry of.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub race: Option<String>,
@@ -130,6 +133,15 @@ pub struct Spec {
 }
 
 impl Spec {
+    /// The command that will check the agent's work.
+    pub fn verify_command(&self) -> Option<&str> {
+        match &self.verify {
+            Verify::Off => None,
+            Verify::Configured => self.configured_verify.as_deref(),
+            Verify::Command(command) => Some(command),
+        }
+    }
+
     /// The context size, in tokens, at which the agent compacts early on this model.
     pub fn compacts_at(&self, model: &Model) -> Option<u64> {
         let tokens = model.context_window as f64 * self.autocompact? / 100.0;

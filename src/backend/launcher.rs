@@ -51,8 +51,14 @@ pub(super) fn excluded_tools(config: &Config, main_pi: &MainPi) -> Vec<String> {
         .collect()
 }
 
+fn verify(command: &str) -> String {
+    format!(
+        "After your final message, the command below checks your work. If it fails, your task is not done.\n\n{command}"
+    )
+}
+
 /// The parts that are added to a system prompt, by name.
-type Sections = [(&'static str, String); 4];
+type Sections = [(&'static str, String); 5];
 
 impl Launcher<'_> {
     pub fn session_file(&self, agent: &Agent) -> PathBuf {
@@ -137,6 +143,10 @@ impl Launcher<'_> {
         [
             ("subagent", role),
             ("workspace", self.workspace(spec)),
+            (
+                "verify",
+                spec.verify_command().map(verify).unwrap_or_default(),
+            ),
             ("role", spec.instructions.clone()),
             ("answer", answering.unwrap_or_default()),
         ]

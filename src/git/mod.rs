@@ -12,6 +12,7 @@ pub mod guard;
 pub mod include;
 pub mod landing;
 pub mod lfs;
+pub mod listing;
 pub mod message;
 mod own_work;
 pub mod ownership;

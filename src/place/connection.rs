@@ -56,6 +56,8 @@ pub enum Ended {
 pub struct ShellCommand<'a> {
     pub dir: &'a str,
     pub variables: Vec<(String, String)>,
+    /// The variables to remove.
+    pub unset: Vec<&'a str>,
     /// `None` means bash, or else sh.
     pub shell: Option<&'a str>,
     pub script: &'a str,
@@ -260,9 +262,11 @@ impl Connection {
                 .iter()
                 .map(|(name, value)| format!("{name}={value}")),
         );
+        let unset = job.unset.iter().flat_map(|name| ["env", "-u", name]);
         let before = quote_all(
             [job.dir]
                 .into_iter()
+                .chain(unset)
                 .chain(settings.iter().map(String::as_str)),
         )?;
         let shell = job.shell.map_or("\"$shell\"".into(), quote);

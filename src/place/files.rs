@@ -229,6 +229,7 @@ impl Place {
         variables.push(("PLACE", self.path_there(path)));
         let variables = variables.into_iter();
         let job = ShellCommand {
+            unset: Vec::new(),
             dir: "/",
             variables: Vec::from_iter(variables.map(|(name, value)| (name.into(), value))),
             shell: Some("sh"),

@@ -135,6 +135,8 @@ pub struct Place {
     dir_there: Mutex<String>,
     /// `None` if it is the user's home folder here.
     home_there: Mutex<Option<String>>,
+    /// What makes the agent's commands use the worktree's code.
+    tool_variables: Mutex<environment::Changes>,
     /// Names the processes of this place there.
     mark: String,
     is_closing: AtomicBool,
@@ -155,6 +157,7 @@ impl Place {
         Self {
             dir_there: Mutex::new(plan.dir.display().to_string()),
             home_there: Mutex::default(),
+            tool_variables: Mutex::default(),
             plan,
             state: Mutex::new(State::Unopened),
             mark: os::new_marker(),

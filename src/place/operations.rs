@@ -11,8 +11,9 @@ use serde::{Deserialize, Serialize};
 use super::connection::{Ended, ShellCommand, Stop};
 use super::files::{Entry, Search};
 use super::{Depth, Place, Side};
+use crate::platform::environment::{self, Changes};
 use crate::platform::tail::Tail;
-use crate::platform::{environment, process as os};
+use crate::platform::{lock, process as os};
 
 #[derive(Deserialize)]
 #[serde(
@@ -99,6 +100,7 @@ impl Place {
                 let job = ShellCommand {
                     dir: &self.path_there(&self.plan.dir),
                     variables: self.passed_on(env, stop)?,
+                    unset: Vec::new(),
                     shell: shell
                         .as_deref()
                         .filter(|_| self.plan.location.host().is_none()),
@@ -142,12 +144,41 @@ impl Place {
         Ok(outcome)
     }
 
+    pub fn set_tool_variables(&self, changes: Changes) {
+        *lock(&self.tool_variables) = changes;
+    }
+
+    /// The changed variables that a command here may get. A new value must not reveal a variable that the sandbox withholds.
+    pub fn shown_of(&self, changes: &Changes, stop: Stop) -> Result<Vec<(String, String)>> {
+        if changes.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.with_link(stop, |link, _| {
+            let Side::Sandbox(sandboxed) = &link.side else {
+                return Ok(Vec::new());
+            };
+            let set =
+                (changes.iter()).filter_map(|(name, value)| Some((name.clone(), value.clone()?)));
+            Ok(set
+                .filter(|(name, value)| !sandboxed.is_withheld(name, value))
+                .collect())
+        })
+    }
+
     /// A host gets only our own variables. A sandbox has the server's environment, and gets what Pi has added to it.
     fn passed_on(
         &self,
-        env: BTreeMap<String, String>,
+        mut env: BTreeMap<String, String>,
         stop: Stop,
     ) -> Result<Vec<(String, String)>> {
+        for (name, value) in lock(&self.tool_variables).iter() {
+            // Pi puts its own folder in front of `PATH`.
+            let users = environment::text(name).unwrap_or_default();
+            let added = env.get(name).and_then(|pis| pis.strip_suffix(&users));
+            let added = added.filter(|_| name == "PATH").unwrap_or_default();
+            let value = value.as_ref().map(|value| format!("{added}{value}"));
+            env.extend(value.map(|value| (name.clone(), value)));
+        }
         self.with_link(stop, |link, _| {
             let is_passed = |(name, value): &(String, String)| match &link.side {
                 _ if name == os::MARKER || name == "PI_AGENTS_SOCKET" => false,

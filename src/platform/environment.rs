@@ -23,13 +23,17 @@ pub fn set(latest: Changes) {
 #[expect(clippy::disallowed_methods)]
 pub fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
-    for (name, value) in lock(&CHANGES).iter() {
+    apply(&lock(&CHANGES), &mut command);
+    command
+}
+
+pub fn apply(changes: &Changes, command: &mut Command) {
+    for (name, value) in changes {
         match value {
             Some(value) => command.env(name, value),
             None => command.env_remove(name),
         };
     }
-    command
 }
 
 pub fn variable(name: &str) -> Option<OsString> {

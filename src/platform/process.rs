@@ -35,6 +35,17 @@ pub fn own_session(command: &mut Command) -> &mut Command {
     unsafe { command.pre_exec(|| nix::unistd::setsid().map(drop).map_err(Into::into)) }
 }
 
+/// Sends the command's standard error to its standard output. A shell in between would drop exported bash functions.
+pub fn errors_to_output(command: &mut Command) -> &mut Command {
+    // SAFETY: dup2 is async-signal-safe, and the closure allocates nothing.
+    unsafe {
+        command.pre_exec(|| match nix::libc::dup2(1, 2) {
+            -1 => Err(std::io::Error::last_os_error()),
+            _ => Ok(()),
+        })
+    }
+}
+
 /// Errors are ignored, because a process that has already exited needs no signal.
 pub fn signal(pid: u32, signal: Signal) {
     let _ = kill(Pid::from_raw(pid as i32), signal);

@@ -3,6 +3,7 @@
 mod extension;
 mod install;
 mod locate;
+mod python_hook;
 
 pub use extension::unpack_extensions;
 pub use install::{PINNED_PI, install, installed, managed_dir};
@@ -10,3 +11,4 @@ pub use locate::{
     INSTALL_HINT, MIN_NODE_VERSION, Unusable, command, command_for_agents, is_looping, locate,
     usable_node,
 };
+pub use python_hook::unpack_python_hook;

@@ -1,6 +1,7 @@
 //! The user's actions on screen that need both the screen and the session.
 
 use std::path::PathBuf;
+use std::process::Command;
 
 use super::context::Context;
 use super::jobs::Queue;
@@ -11,6 +12,29 @@ use super::session::Session;
 use crate::agents::Error;
 use crate::platform::{dirs, environment};
 use crate::ui::{SessionsAction, ShellAction, ShellPlace};
+use crate::workspace::environment::apply_to_shell;
+
+pub struct NewShell {
+    command: Command,
+    name: String,
+    place: ShellPlace,
+}
+
+pub fn open_shell(
+    shell: Result<Box<NewShell>, Error>,
+    screen: &mut Screen,
+    session: &Session,
+    cx: &Context,
+) -> Result<(), String> {
+    let NewShell {
+        command,
+        name,
+        place,
+    } = *shell.map_err(|error| format!("No shell was opened: {error}."))?;
+    screen
+        .open_shell(&command, name, place, &session.app_state(cx), cx)
+        .map_err(|error| format!("No shell was opened: {error:#}."))
+}
 
 pub fn shell(
     action: ShellAction,
@@ -31,9 +55,25 @@ pub fn shell(
                 ShellPlace::Split
             };
             let command = session.command_for_user(program, agent, cx)?;
-            screen
-                .open_shell(&command, name, place, &app, cx)
-                .map_err(|error| format!("No shell was opened: {error:#}."))
+            let mut shell = Box::new(NewShell {
+                command,
+                name,
+                place,
+            });
+            let cwd = session.cwd(cx).to_owned();
+            let Some(spec) = agent
+                .map(|agent| agent.spec.clone())
+                .filter(|spec| spec.cwd != cwd)
+            else {
+                return open_shell(Ok(shell), screen, session, cx);
+            };
+            let prepare = move || {
+                apply_to_shell(&mut shell.command, &spec, &cwd)?;
+                Ok(shell)
+            };
+            cx.jobs
+                .run(Queue::Parallel, prepare, Message::ShellPrepared);
+            Ok(())
         }
         ShellAction::EditDraft { agent, text } => {
             let command = session.command_for_user("/bin/sh", None, cx)?;

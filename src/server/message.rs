@@ -36,6 +36,8 @@ pub enum Message {
     SessionsListed(Vec<control::Status>),
     /// The directory for a new session has been checked.
     NewSession(Result<PathBuf, Error>),
+    /// The variables for a shell in an agent's worktree have been found.
+    ShellPrepared(Result<Box<super::actions::NewShell>, Error>),
     Child(ProcessId, Output),
     Signal(Signal),
     SettingsChanged,

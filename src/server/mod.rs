@@ -170,6 +170,10 @@ impl Server {
                     .and_then(|directory| actions::start_session(directory, screen, session, cx));
                 self.show_error(started);
             }
+            (Message::ShellPrepared(shell), Some(screen)) => {
+                let opened = actions::open_shell(shell, screen, session, cx);
+                self.show_error(opened);
+            }
             (Message::Child(process, output), _) => session.child_sent(process, output, cx),
             (Message::Signal(signal), _) => self.quit(signal),
             (Message::SettingsChanged, _) => Settings::reload(cx),
@@ -185,7 +189,8 @@ impl Server {
                 | Message::Pty(..)
                 | Message::Highlighted(..)
                 | Message::SessionsListed(_)
-                | Message::NewSession(_),
+                | Message::NewSession(_)
+                | Message::ShellPrepared(_),
                 None,
             ) => {}
         }

@@ -1,7 +1,9 @@
 //! Makes a worktree able to run the project, verifies the work in it, and takes that work to its end. Everything here blocks.
 
+pub mod environment;
 pub mod files;
 pub mod operations;
+mod pi_shell;
 mod places;
 mod ports;
 pub mod settings;
@@ -13,6 +15,8 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 
+use self::environment::Purpose;
+use self::pi_shell::PiShell;
 use self::settings::Settings;
 use self::shell::{Finished, Progress, Shell};
 use crate::agents::{Checked, Ready, Verification, Verify, Worktree, figures};
@@ -77,6 +81,7 @@ impl Workspace {
     /// If that fails or is cancelled, it is done again before the next run.
     pub fn set_up(&self, progress: Progress) -> Result<Ready> {
         let Some(worktree) = &self.worktree else {
+            self.set_tool_variables()?;
             return self.open_place().map(|()| Ready::default());
         };
         self.check_sandbox()?;
@@ -112,7 +117,12 @@ impl Workspace {
             let set_up = || self.run_setup(&settings, progress);
             place.set_up_copy(&settings.checkout, set_up, &|| self.cancel.is_cancelled())?;
         }
-        Ok(Ready { notes, port })
+        self.set_tool_variables()?;
+        Ok(Ready {
+            notes,
+            port,
+            verify_command: settings.config.commands.verify.clone(),
+        })
     }
 
     fn run_setup(&self, settings: &Settings, progress: Progress) -> Result<()> {
@@ -121,7 +131,7 @@ impl Workspace {
             return Ok(());
         };
         let dir = settings.dir_for("setup", &self.cwd);
-        let finished = self.run(command, &dir, commands.setup_within, progress);
+        let finished = self.run_as_setup(command, &dir, commands.setup_within, progress);
         ensure!(
             finished.passed(),
             "setup failed: {}. The worktree stays for inspection.{}\n{}",
@@ -165,6 +175,7 @@ impl Workspace {
         };
         self.check_sandbox()?;
         self.open_place()?;
+        self.check_tests_own_code(&dir)?;
         let finished = self.run(command, &dir, commands.verify_within, progress);
         self.sync()?;
         Ok(Some(Checked {
@@ -222,18 +233,42 @@ impl Workspace {
         Shell {
             output_kept: USER_OUTPUT_KEPT,
             place: None,
+            changes: self.changes_for_user(),
             ..self.shell(&self.cwd, USER_COMMAND_TIME)
         }
         .run(command, progress)
     }
 
     fn run(&self, command: &str, dir: &Path, limit: u64, progress: Progress) -> Finished {
-        self.shell(dir, Duration::from_millis(limit))
-            .run(command, progress)
+        Shell {
+            changes: self.changes_in_place(Purpose::Command),
+            ..self.shell(dir, Duration::from_millis(limit))
+        }
+        .run(command, progress)
+    }
+
+    fn run_as_setup(&self, command: &str, dir: &Path, limit: u64, progress: Progress) -> Finished {
+        let mut shell = self.shell(dir, Duration::from_millis(limit));
+        shell.changes = self.changes_in_place(Purpose::Setup);
+        if (shell.changes.as_ref()).is_ok_and(|changes| changes.contains_key("PATH")) {
+            shell.program = shell.program.without_remembered_programs();
+        }
+        shell.run(command, progress)
+    }
+
+    /// Runs a command line of our own. It gets neither the user's shell nor the worktree's programs.
+    fn run_plain(&self, command: &str, dir: &Path, limit: u64, progress: Progress) -> Finished {
+        Shell {
+            program: PiShell::plain(),
+            ..self.shell(dir, Duration::from_millis(limit))
+        }
+        .run(command, progress)
     }
 
     fn shell<'a>(&'a self, dir: &'a Path, limit: Duration) -> Shell<'a> {
         Shell {
+            program: PiShell::load(&self.sources),
+            changes: Ok(Default::default()),
             dir,
             variables: self
                 .worktree

@@ -246,7 +246,7 @@ impl Workspace {
             place: None,
             ..self.clone()
         };
-        let finished = here.run(
+        let finished = here.run_plain(
             r#"gh pr create --fill --head="$PI_AGENTS_BRANCH""#,
             dir,
             PULL_REQUEST_TIME,

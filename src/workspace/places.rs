@@ -21,9 +21,7 @@ impl Workspace {
     }
 
     pub(super) fn check_sandbox(&self) -> Result<()> {
-        let location =
-            (self.place.as_ref()).map_or(&Location::Local, |place| &place.plan().location);
-        levels::check(location, &self.cwd, self.repo(), &self.sources)
+        levels::check(self.location(), &self.cwd, self.repo(), &self.sources)
     }
 
     /// Afterwards the worktree here and the agent's place have the same files and commits.

@@ -5,10 +5,12 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
+use super::pi_shell::PiShell;
 use crate::agents::figures;
 use crate::git::{self, Cancel};
 use crate::place::{Ended, Place, ShellCommand};
-use crate::platform::environment;
+use crate::platform::environment::{self, Changes};
+use crate::platform::process as os;
 use crate::platform::run::{self, Limits};
 use crate::platform::tail::Tail;
 
@@ -40,6 +42,9 @@ impl Finished {
 }
 
 pub struct Shell<'a> {
+    pub(super) program: PiShell,
+    /// What makes the command use the worktree's code. It does not run if that is an error.
+    pub changes: anyhow::Result<Changes>,
     pub dir: &'a Path,
     pub variables: Vec<(&'static str, OsString)>,
     pub limit: Duration,
@@ -54,9 +59,11 @@ impl Shell<'_> {
     pub fn run(&self, command: &str, progress: Progress) -> Finished {
         progress(CommandEvent::Started { command });
         let mut tail = Tail::default();
-        let ended = match self.place {
-            Some(place) => self.run_in(place, command, &tail, progress),
-            None => self.run_here(command, &mut tail, progress),
+        let script = self.program.script(command);
+        let ended = match (&self.changes, self.place) {
+            (Err(error), _) => Err(format!("could not start: {error:#}")),
+            (Ok(changes), Some(place)) => self.run_in(place, &script, changes, &tail, progress),
+            (Ok(changes), None) => self.run_here(&script, changes, &mut tail, progress),
         };
         let exit_code = ended.clone().ok();
         let how = ended.map_or_else(|how| how, |code| format!("exited with code {code}"));
@@ -78,16 +85,25 @@ impl Shell<'_> {
         &self,
         place: &Place,
         script: &str,
+        changes: &Changes,
         tail: &Tail,
         progress: Progress,
     ) -> Result<i32, String> {
         let variables = self.variables.iter();
         let variables =
             variables.map(|(name, value)| (name.to_string(), place.path_there(value.as_ref())));
+        let stop = || self.cancel.is_cancelled();
+        let shown = (place.shown_of(changes, &stop))
+            .map_err(|error| format!("could not start: {error:#}"))?;
+        let unset = changes.iter().filter(|(_, value)| value.is_none());
+        // `shellPath` is a path of this machine. The agent's `bash` tool does not use it on a host either.
+        let shell =
+            (self.program.path.as_deref()).filter(|_| place.plan().location.host().is_none());
         let job = ShellCommand {
             dir: &place.path_there(self.dir),
-            variables: variables.collect(),
-            shell: Some("sh"),
+            variables: variables.chain(shown).collect(),
+            unset: unset.map(|(name, _)| name.as_str()).collect(),
+            shell: shell.and_then(Path::to_str),
             script,
             limit: self.limit,
             may_leave_processes: false,
@@ -100,7 +116,7 @@ impl Shell<'_> {
                 shown_at = Some(Instant::now());
             }
         };
-        let ended = place.run(&job, &mut on_output, &|| self.cancel.is_cancelled());
+        let ended = place.run(&job, &mut on_output, &stop);
         if ended.as_ref().is_ok_and(|ended| *ended != Ended::Exited(0)) {
             tail.push(place.explain(&tail.text()).as_bytes(), self.output_kept);
         }
@@ -112,11 +128,24 @@ impl Shell<'_> {
         }
     }
 
-    fn run_here(&self, script: &str, tail: &mut Tail, progress: Progress) -> Result<i32, String> {
-        let mut command = environment::command("sh");
+    fn run_here(
+        &self,
+        script: &str,
+        changes: &Changes,
+        tail: &mut Tail,
+        progress: Progress,
+    ) -> Result<i32, String> {
+        if let Some(path) = self.program.path.as_ref().filter(|path| !path.exists()) {
+            return Err(format!(
+                "could not start, because {} does not exist. Correct `shellPath` in Pi's settings",
+                path.display()
+            ));
+        }
+        let mut command = environment::command(self.program.program());
+        environment::apply(changes, &mut command);
         // One pipe for both streams keeps their lines in order.
-        command
-            .args(["-c", r#"exec sh -c -- "$1" 2>&1"#, "sh", script])
+        os::errors_to_output(&mut command)
+            .args(["-c", script])
             .current_dir(self.dir)
             .env("PWD", self.dir)
             .envs(self.variables.iter().cloned())
@@ -150,11 +179,12 @@ impl Shell<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::platform::process as os;
 
     fn run(script: &str, limit: Duration) -> Finished {
         let (dir, marker) = (tempfile::tempdir().unwrap(), os::new_marker());
         let shell = Shell {
+            program: PiShell::default(),
+            changes: Ok(Changes::new()),
             dir: dir.path(),
             variables: Vec::new(),
             limit,

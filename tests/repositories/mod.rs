@@ -5,6 +5,7 @@ mod in_use;
 mod interruptions;
 mod layouts;
 mod logins;
+mod own_code;
 mod projects;
 mod races;
 mod scripts;

@@ -6,7 +6,7 @@ import { overrideSettings } from "../unofficial.ts";
 import { recordGroups } from "./groups.ts";
 
 /** These are for the agent's commands. */
-const WORKTREE_VARIABLE = /^PI_AGENTS_(REPO|WORKTREE|BRANCH|PORT)$/;
+const WORKTREE_VARIABLE = /^PI_AGENTS_(REPO|WORKTREE|BRANCH|PORT|PYTHON)$/;
 
 interface Environment {
   apiKey: ApiKey | undefined;

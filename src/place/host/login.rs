@@ -26,6 +26,7 @@ rm -f "$PI_AGENTS_FILE"
 /// Returns whether that has worked.
 pub fn log_in(connection: &mut Connection, stop: Stop) -> Result<bool> {
     let job = ShellCommand {
+        unset: Vec::new(),
         dir: ".",
         variables: Vec::new(),
         shell: Some("sh"),

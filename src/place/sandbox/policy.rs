@@ -16,6 +16,7 @@ use crate::git::{Checkout, settings};
 use crate::place::Plan;
 use crate::platform::dirs::real;
 use crate::platform::{dirs, environment, landlock};
+use crate::runtime;
 
 /// Below the home folder. These stay hidden when the user's config shows a folder above them.
 const KEYS: &str = "\
@@ -70,6 +71,10 @@ pub fn decide(
     home.show_toolchains(&mut mounts)?;
     for path in SHOWN_OF_THE_SYSTEM {
         home.reveal(Path::new(path), &mut mounts);
+    }
+    // If the hook cannot be written, the command that needs it says so.
+    if let Ok(folder) = runtime::unpack_python_hook() {
+        home.reveal(&folder, &mut mounts);
     }
     let reveal_needed = |mounts: &mut Mounts| {
         let all = needed.iter().chain([&plan.dir]);

@@ -137,7 +137,7 @@ impl Children {
     pub fn restart(
         &mut self,
         agent: &AgentId,
-        command: std::process::Command,
+        prepare: impl FnOnce() -> anyhow::Result<Prepared> + Send + 'static,
         note: String,
         cx: &Context,
     ) {
@@ -145,8 +145,7 @@ impl Children {
             return;
         };
         self.terminate(agent.clone(), old.process);
-        let Started { id, process, .. } =
-            self.start_process(agent.clone(), move || Ok(command.into()), cx);
+        let Started { id, process, .. } = self.start_process(agent.clone(), prepare, cx);
         self.running.insert(
             agent.clone(),
             Child {

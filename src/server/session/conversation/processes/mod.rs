@@ -22,6 +22,7 @@ use crate::platform::dirs;
 use crate::protocol::extension::SpareHint;
 use crate::server::clock::earliest;
 use crate::server::session::context::SessionContext;
+use crate::workspace::environment::apply_to_agent;
 
 #[derive(Default)]
 pub struct Processes {
@@ -121,6 +122,7 @@ impl Processes {
                 session_files.flush();
             }
             let mut command = command.map_err(anyhow::Error::msg)?;
+            apply_to_agent(&mut command, &spec, &sources.cwd)?;
             let stored = backend.prepare(&mut command, &spec, &main_pi, &sources, &file)?;
             Ok(Prepared {
                 command,
@@ -180,7 +182,9 @@ impl Processes {
             unknown.join(", ")
         );
         let command = backend::of(&BackendKind::Pi).command(&launcher, agent);
-        self.children.restart(id, command.ok()?, note, cx);
+        let (mut command, spec, cwd) = (command.ok()?, agent.spec.clone(), cx.cwd().to_owned());
+        let prepare = move || apply_to_agent(&mut command, &spec, &cwd).map(|()| command.into());
+        self.children.restart(id, prepare, note, cx);
         Some(())
     }
 
