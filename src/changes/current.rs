@@ -16,7 +16,7 @@ use crate::git::command::{self, each};
 use crate::git::presence::{self, OffBranch, Presence};
 use crate::git::scratch::{Objects, Scratch};
 use crate::git::snapshot::Snapshot;
-use crate::git::{Checkout, Git, exchange, names, status};
+use crate::git::{Checkout, Git, exchange, names, status, worktree};
 
 /// The last stored snapshot, on top of the agent's last commit.
 pub(super) const FILES: &str = "files";
@@ -272,9 +272,9 @@ impl Change {
     }
 }
 
-/// `None` if the worktree is gone. One that the user has removed may be another agent's by now.
+/// `None` if the worktree is gone or half made. One that the user has removed may be another agent's by now.
 fn checkout_of(record: &Record, repository: &Checkout) -> Result<Option<Checkout>> {
-    if record.removed_at.is_some() {
+    if record.removed_at.is_some() || worktree::is_unfinished(&record.worktree, repository) {
         return Ok(None);
     }
     match presence::check(&record.worktree, repository) {

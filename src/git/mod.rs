@@ -12,6 +12,7 @@ pub mod folder_removal;
 pub mod guard;
 pub mod include;
 pub mod lfs;
+pub mod listing;
 pub mod ownership;
 pub mod patch;
 pub mod presence;

@@ -116,6 +116,7 @@ impl Workspace {
     ) -> Result<Checked> {
         let commands = &settings.config.commands;
         let dir = PathBuf::from_iter(self.cwd.components().chain(command.dir.components()));
+        self.check_tests_own_code(&dir)?;
         let finished = self.run(&command.script, &dir, commands.verify_within, progress);
         self.sync()?;
         let verification = Verification {

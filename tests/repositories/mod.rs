@@ -6,6 +6,7 @@ mod interruptions;
 mod layouts;
 mod logins;
 mod preparation;
+mod own_code;
 mod projects;
 mod races;
 mod scripts;

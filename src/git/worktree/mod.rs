@@ -10,6 +10,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail, ensure};
 
 use self::folder::Folder;
+pub use self::preparation::is_unfinished;
 use self::preparation::{Earlier, Preparation};
 use super::base::{self, Base, Remote};
 use super::presence::{self, Presence};
