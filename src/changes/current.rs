@@ -13,6 +13,7 @@ use super::{Change, MAX_NEW_FILE_BYTES, migration};
 use crate::agents::figures::short_list;
 use crate::agents::{ChangeState, Worktree};
 use crate::git::command::{self, each};
+use crate::git::guard::Guard;
 use crate::git::presence::{self, OffBranch, Presence};
 use crate::git::scratch::{Objects, Scratch};
 use crate::git::snapshot::Snapshot;
@@ -82,7 +83,12 @@ impl Change {
     }
 
     pub(super) fn store(&self, max_new_file_bytes: Option<u64>) -> Result<Current> {
-        let (lock, _) = self.lock(&self.repository()?)?;
+        let (lock, mut record) = self.lock(&self.repository()?)?;
+        // The guard goes with the folder, but the snapshot may have files that another agent wrote in a sandbox.
+        if !record.worktree.sandboxed && Guard::is_sandboxed(&self.worktree.path) {
+            record.worktree.sandboxed = true;
+            lock.write(&record)?;
+        }
         let current = self.compare(Objects::Repository, max_new_file_bytes, None)?;
         let git = current.git();
         let work = git.helper_commit(current.work(), &[&current.baseline.commit])?;

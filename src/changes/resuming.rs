@@ -11,7 +11,9 @@ use crate::git::{Cancel, Checkout, presence, worktree};
 impl Change {
     /// Makes the worktree again if it is gone, and its branch too. Returns notes for the result.
     pub fn recreate_worktree(&self, cancel: &Cancel) -> Result<Vec<String>> {
-        worktree::recreate(&self.worktree, &self.session, || self.new_start(), cancel)
+        let mut own = self.worktree.clone();
+        own.sandboxed |= self.record(&self.repository()?)?.worktree.sandboxed;
+        worktree::recreate(&own, &self.session, || self.new_start(), cancel)
     }
 
     /// Where a branch that is gone starts again. Work that is finished with is not brought back.

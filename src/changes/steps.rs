@@ -76,6 +76,7 @@ impl Step {
 }
 
 /// What the caller knows of a turn.
+#[derive(Default)]
 pub struct Turn {
     pub time: Millis,
     /// What the agent has written in it, if anything.

@@ -34,7 +34,6 @@ pub fn run(mut paths: Paths, options: &Options) -> Result<u8> {
                 return Ok(None);
             };
             let workspace = Workspace {
-                worktree: Some(worktree.clone()),
                 change: Some(change.clone()),
                 cwd: worktree.path.clone(),
                 sources: saved::sources(&paths),

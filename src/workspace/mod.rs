@@ -36,7 +36,7 @@ const USER_OUTPUT_KEPT: usize = 20_000;
 /// What the commands for one agent need.
 #[derive(Clone)]
 pub struct Workspace {
-    pub worktree: Option<Worktree>,
+    /// `None` for an agent without a worktree.
     pub change: Option<Change>,
     /// The agent's directory.
     pub cwd: PathBuf,
@@ -68,7 +68,6 @@ impl Workspace {
     /// It has no place, so its commands run here.
     pub fn of(agent: &Agent, sources: Sources, marker: String, cancel: Cancel) -> Self {
         Self {
-            worktree: agent.spec.worktree.clone(),
             change: Change::of(agent, &sources.cwd),
             cwd: agent.spec.cwd.clone(),
             sources,
@@ -82,8 +81,12 @@ impl Workspace {
         Settings::load(self.repo(), &self.sources).map_err(|error| anyhow!(error))
     }
 
+    fn worktree(&self) -> Option<&Worktree> {
+        Some(&self.change.as_ref()?.worktree)
+    }
+
     fn repo(&self) -> &Path {
-        (self.worktree.as_ref()).map_or(&self.cwd, |worktree| &worktree.repo)
+        self.worktree().map_or(&self.cwd, |worktree| &worktree.repo)
     }
 
     /// Reserves the worktree's ports. A new worktree also gets its submodules, its included files and `setup`.
@@ -243,8 +246,8 @@ impl Workspace {
             changes: Ok(Default::default()),
             dir,
             variables: self
-                .worktree
-                .iter()
+                .worktree()
+                .into_iter()
                 .flat_map(|worktree| variables(&with_ports(worktree)))
                 .collect(),
             limit,

@@ -42,7 +42,7 @@ impl Workspace {
                 self.marker.clone(),
             ),
         };
-        let worktree = self.worktree.clone();
+        let worktree = self.worktree().cloned();
         Self {
             place: Some(Arc::new(Place::new(
                 Plan {

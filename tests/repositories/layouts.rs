@@ -187,7 +187,9 @@ fn take_through_every_step(layout: Layout) {
     rig.model
         .next("the second agent", |turn| turn.is_agent())
         .reply(bash("echo here > here.txt"));
-    rig.model.next("its report", |turn| turn.is_agent()).say("done");
+    rig.model
+        .next("its report", |turn| turn.is_agent())
+        .say("done");
     result_of(&rig, "two");
     has(rig.run("agents steps two").1, "1  +1 −0 in 1 file");
     if session.starts_with("outer") {

@@ -228,7 +228,13 @@ fn a_worktree_of_the_branch_that_was_deleted_by_hand_blocks_nothing() {
         let worktree = create(&scene, "project", None).unwrap();
         let again = format!("git worktree remove ../worktrees/x; rm -rf ../old; {stale}");
         scene.user(&again);
-        worktree::recreate(&worktree, &scene.session(), false, &Cancel::default()).unwrap();
+        worktree::recreate(
+            &worktree,
+            &scene.session(),
+            || unreachable!(),
+            &Cancel::default(),
+        )
+        .unwrap();
         scene.user(&again);
         presence::unregister(&worktree, &presence::repository(&worktree).unwrap()).unwrap();
         assert_eq!(

@@ -155,7 +155,7 @@ impl Workspace {
     }
 
     fn worktree_in_use(&self) -> Option<Worktree> {
-        worktree_at(self.worktree.as_ref(), &self.cwd, &self.sources.cwd)
+        worktree_at(self.worktree(), &self.cwd, &self.sources.cwd)
     }
 
     /// For a command in the agent's place. A host gets no path of this machine.

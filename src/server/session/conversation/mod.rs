@@ -351,7 +351,7 @@ impl Conversation {
                     && agent.may_have_changes()
                 {
                     if agent.spec.worktree.is_some() && !agent.run.is_active() {
-                        self.work.steps().step(agent, Default::default(), None, cx);
+                        self.work.steps().work_returned(agent, cx);
                     }
                     let slot = self.work.steps().slot(agent, None, cx);
                     self.work.counts().count_and_keep(agent, None, slot, cx);

@@ -104,7 +104,7 @@ impl RunCommands {
             if let Some(place) = previous {
                 place.close();
             }
-            let subject = workspace.worktree.as_ref().map_or("agent", |_| "worktree");
+            let subject = workspace.change.as_ref().map_or("agent", |_| "worktree");
             let mut ready = workspace
                 .set_up(&mut progress)
                 .map_err(|error| Error::failed(format!("The {subject} is not ready: {error:#}")))?;

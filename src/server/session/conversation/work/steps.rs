@@ -38,7 +38,7 @@ struct Tracked {
     /// While the agent's tools may be changing files, the other agents whose tools have run in its checkout.
     shared_with: Option<BTreeSet<String>>,
     has_written: bool,
-    /// The agent's latest text as of its last step.
+    /// The agent's latest text at the end of its last turn.
     text: String,
 }
 
@@ -196,42 +196,42 @@ impl Steps {
 
     /// Takes a step, if the turn has had a tool that can write.
     pub fn end_turn(&mut self, agent: &Agent, place: Option<Arc<Place>>, cx: &SessionContext) {
-        let Some(tracked) = self.agents.get_mut(&agent.id) else {
-            return;
-        };
+        let tracked = self.tracked(agent, cx);
+        let latest = &agent.run.totals.text;
+        let is_new = std::mem::replace(&mut tracked.text, latest.clone()) != *latest;
         let is_still_open =
             agent.run.is_active() && !agent.spec.backend.features().waits_before_writing;
         if !tracked.has_written && is_still_open {
             return;
         }
-        let shared_with = tracked.shared_with.take().unwrap_or_default();
+        let turn = Turn {
+            time: cx.now(),
+            text: if is_new {
+                latest.clone()
+            } else {
+                String::new()
+            },
+            shared_with: Vec::from_iter(tracked.shared_with.take().unwrap_or_default()),
+        };
         if std::mem::take(&mut tracked.has_written) {
-            self.step(agent, shared_with, place, cx);
+            self.step(agent, turn, place, cx);
         }
         if is_still_open {
             self.open_turn(agent, cx);
         }
     }
 
-    pub fn step(
-        &mut self,
-        agent: &Agent,
-        shared_with: BTreeSet<String>,
-        place: Option<Arc<Place>>,
-        cx: &SessionContext,
-    ) {
-        self.drop_expired(cx);
-        let text = &agent.run.totals.text;
-        let earlier = std::mem::replace(&mut self.tracked(agent, cx).text, text.clone());
+    /// The work of a turn that was cut short has come back from a host.
+    pub fn work_returned(&mut self, agent: &Agent, cx: &SessionContext) {
         let turn = Turn {
             time: cx.now(),
-            text: if earlier == *text {
-                String::new()
-            } else {
-                text.clone()
-            },
-            shared_with: shared_with.into_iter().collect(),
+            ..Turn::default()
         };
+        self.step(agent, turn, None, cx);
+    }
+
+    fn step(&mut self, agent: &Agent, turn: Turn, place: Option<Arc<Place>>, cx: &SessionContext) {
+        self.drop_expired(cx);
         let mut slot = self.slot(agent, place, cx);
         let take = move || {
             slot.record(|recorder, place| recorder.step(turn, place));
