@@ -250,11 +250,7 @@ fn the_users_own_changes_and_a_failing_hook_stop_a_landing_and_change_nothing() 
     assert_eq!(rig.git("project", "log --format=%s"), "work\nfirst");
     press(&term, "L", "main already has all of this work");
     press(&term, "R", "Remove the worktree?");
-    press(
-        &term,
-        "\r",
-        "The worktree is gone. This is what its branch one has",
-    );
+    press(&term, "\r", "The worktree is gone.");
 }
 
 #[test]
@@ -306,7 +302,7 @@ fn removing_a_worktree_with_work_in_it_takes_a_second_yes_and_loses_nothing() {
     press(
         &term,
         &format!("{ESC}{ESC}d"),
-        "and its branch one are both gone",
+        "These are the files that it last had.",
     );
 }
 

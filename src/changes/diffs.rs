@@ -56,7 +56,7 @@ impl Current {
         let branch = &self.record.worktree.branch;
         let mut notes = Vec::from_iter(match self.source {
             Source::Worktree(_) => None,
-            _ if self.baseline.tree == self.work() => None,
+            _ if self.baseline.tree == self.work() => Some("The worktree is gone.".into()),
             Source::Branch => Some(format!(
                 "The worktree is gone. This is what its branch {branch} has."
             )),

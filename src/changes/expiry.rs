@@ -5,9 +5,10 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::current::{FILES, WORK};
+use super::record::Record;
 use super::steps::STEPS;
 use super::{Change, DAYS_KEPT, edits, record};
-use crate::agents::{ChangeState, Millis};
+use crate::agents::{ChangeState, Millis, Worktree};
 use crate::git::Checkout;
 
 const TIME_KEPT: Millis = DAYS_KEPT * 24 * 3_600_000;
@@ -17,14 +18,33 @@ pub(super) fn now() -> Millis {
     elapsed.unwrap_or_default().as_millis() as Millis
 }
 
+/// The records of the changes that have neither a worktree nor a branch. The user may have removed those by hand.
+fn removed(repository: &Checkout, dir: &Path) -> Result<Vec<Record>> {
+    let branches = repository.git().refs([&"refs/heads".to_owned()])?;
+    let mut records = record::all(repository);
+    for record in records
+        .iter_mut()
+        .filter(|record| record.removed_at.is_none())
+    {
+        let Worktree { path, branch, .. } = &record.worktree;
+        if !path.exists() && !branches.contains_key(&format!("refs/heads/{branch}")) {
+            record.removed_at = Some(now());
+            record
+                .change(dir)
+                .update(|stored| stored.removed_at = record.removed_at)?;
+        }
+    }
+    records.retain(|record| record.removed_at.is_some());
+    Ok(records)
+}
+
 /// Drops the steps of each landed change whose worktree and branch have been removed.
 pub fn drop_landed_steps(dir: &Path) -> Result<()> {
     let repository = Checkout::find(dir)?;
-    for record in record::all(&repository) {
+    for record in removed(&repository, dir)? {
         let change = record.change(dir);
         let steps = change.ref_name(STEPS);
-        if record.removed_at.is_some()
-            && repository.commit(&steps)?.is_some()
+        if repository.commit(&steps)?.is_some()
             && change
                 .read()
                 .is_ok_and(|current| matches!(current.state(), ChangeState::Landed { .. }))
@@ -53,7 +73,7 @@ pub fn drop_expired(dir: &Path) -> Result<()> {
         .map(|(_, name)| name.to_owned());
     delete_refs(&repository, &Vec::from_iter(old))?;
 
-    for record in record::all(&repository) {
+    for record in removed(&repository, dir)? {
         let change = record.change(dir);
         if record.removed_at.is_some_and(|time| time < oldest)
             && (record.decided.is_some()

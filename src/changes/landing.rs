@@ -44,22 +44,14 @@ pub(super) fn commit_work(
     if repository.git().tree_of(tip)? == tree {
         return Ok(tip.clone());
     }
-    if let Some(checkout) = current.checkout() {
-        let git = control.apply(checkout.git());
-        git.run("reset --quiet", &[&tree, &"--", &":/"])?;
-        git.run("commit --message", &[&message])?;
-        return checkout.commit("HEAD")?.context("the commit is gone");
-    }
-    let git = control.apply(repository.git());
-    let commit = git.run("commit-tree -p", &[tip, &"-m", &message, &tree])?;
-    let branch = &current.record.worktree.branch;
-    if current.record.removed_at.is_none() && repository.branch_tip(branch)?.is_some() {
-        git.run(
-            "update-ref",
-            &[&format!("refs/heads/{branch}"), &commit, tip],
-        )?;
-    }
-    Ok(commit)
+    // Without a worktree no hook can check the commit, so it goes on no branch and is only squashed.
+    let Some(checkout) = current.checkout() else {
+        return repository.git().helper_commit(tree, &[tip]);
+    };
+    let git = control.apply(checkout.git());
+    git.run("reset --quiet", &[&tree, &"--", &":/"])?;
+    git.run("commit --message", &[&message])?;
+    checkout.commit("HEAD")?.context("the commit is gone")
 }
 
 /// A rebase that fails is aborted, so the agent's branch is as it was.

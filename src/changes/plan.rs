@@ -116,6 +116,9 @@ pub fn plan(
         .map(|path| (path.clone(), old.get(path).cloned()));
     let tree = git.edit_tree(Some(current.work()), &Vec::from_iter(unchanged))?;
     let mut plan = plan_with(change, current, current.tip(), tree, message)?;
+    if !current.has_worktree() && !plan.uncommitted.is_empty() {
+        plan.outcomes.remove(&Method::Merge);
+    }
     if !left_out.is_empty() {
         // The agent's commits may hold those files, so they must not enter the user's history.
         plan.outcomes.remove(&Method::Merge);

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 
+use super::current::Source;
 use super::landing::{self, Control};
 use super::{Change, Current};
 use crate::git::guard::Guard;
@@ -17,8 +18,16 @@ pub struct Push {
     pub message: String,
 }
 
+fn check(current: &Current) -> Result<()> {
+    ensure!(
+        !matches!(current.source, Source::LastSnapshot),
+        "the worktree is gone, and no branch has its files. Send the agent a message to get them back"
+    );
+    current.check_is_finished()
+}
+
 pub fn plan(current: &Current, message: String) -> Result<Push> {
-    current.check_is_finished()?;
+    check(current)?;
     Ok(Push {
         branch: current.record.worktree.branch.clone(),
         remote: base::remote_name(&current.repository)?
@@ -36,11 +45,7 @@ pub fn push(change: &Change, confirmed: &Push, control: &Control) -> Result<Stri
         ..
     } = confirmed;
     let (worktree, current) = (&change.worktree, change.store(None)?);
-    current.check_is_finished()?;
-    ensure!(
-        current.record.removed_at.is_none(),
-        "the branch {branch} has been removed"
-    );
+    check(&current)?;
     landing::commit_work(&current, current.work(), message, control)?;
     // In the worktree, a pre-push hook checks the work that is pushed.
     let dir = current

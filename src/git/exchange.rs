@@ -146,8 +146,13 @@ impl Exchange {
 
     /// Makes the changes of these commits in paths that the sandbox could not write. A protected file is written in
     /// place and a protected folder stays, because replacing either would end the mount that protects it.
-    pub fn update_protected(&self, from: &str, to: &str, protected: &[PathBuf]) -> Result<()> {
-        let mut changed = self.changed_among(from, to, protected)?;
+    pub fn update_protected(
+        &self,
+        from: &str,
+        to: &str,
+        mut changed: Vec<PathBuf>,
+        protected: &[PathBuf],
+    ) -> Result<()> {
         if changed.is_empty() {
             return Ok(());
         }
@@ -246,10 +251,10 @@ impl Exchange {
 
     /// Whether a branch, a tag or a ref of ours has this commit.
     pub fn is_kept(&self, commit: &str) -> Result<bool> {
-        let holder = self
-            .git
-            .run("for-each-ref --count=1 --contains", &[&commit])?;
-        Ok(!holder.is_empty())
+        // A change's own refs move on with each run.
+        let words = "for-each-ref --format=%(refname) --contains";
+        let holders = self.git.run(words, &[&commit])?;
+        Ok((holders.lines()).any(|name| !name.starts_with("refs/pi-agents/changes/")))
     }
 
     pub fn tree(&self) -> Result<String> {

@@ -5,7 +5,7 @@ use std::path::Path;
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
 /// Set for agents, their sandboxes and our own git. They are idle or only reading when a folder is removed.
-pub const EXEMPT: &str = "PI_AGENTS_HELPER";
+pub const EXEMPT: &str = "PI_SUBAGENT_HELPER";
 
 /// Each one's name and id, such as `sleep (pid 4242)`. Blocks while it reads the process table.
 pub fn of(folder: &Path) -> Vec<String> {
@@ -17,13 +17,12 @@ pub fn of(folder: &Path) -> Vec<String> {
         .with_cwd(UpdateKind::Always)
         .with_environ(UpdateKind::Always);
     system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
-    // An agent on Pi passes only the second on to its commands.
-    let exempt = [format!("{EXEMPT}=1").into(), "PI_SUBAGENT_CHILD=1".into()];
+    let exempt = format!("{EXEMPT}=1").into();
     let processes = system.processes().values();
     processes
         .filter(|process| process.cwd().is_some_and(|cwd| cwd.starts_with(folder)))
         .filter(|process| process.pid().as_u32() != std::process::id())
-        .filter(|process| !exempt.iter().any(|mark| process.environ().contains(mark)))
+        .filter(|process| !process.environ().contains(&exempt))
         .map(|process| format!("{} (pid {})", process.name().display(), process.pid()))
         .collect()
 }

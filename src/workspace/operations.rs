@@ -280,7 +280,8 @@ fn method_for_shell(plan: &LandingPlan, squash: bool) -> Result<Method> {
         ..
     } = plan;
     // A squash is the agent's own work, as `agents diff` shows it.
-    let method = if !squash {
+    let can_only_squash = plan.allows(Method::Squash) && !plan.allows(Method::Merge);
+    let method = if !squash && !can_only_squash {
         Method::Merge
     } else if foreign.is_empty() {
         Method::Squash

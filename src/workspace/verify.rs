@@ -41,6 +41,10 @@ impl Workspace {
         }
     }
 
+    pub fn has_verify_command(&self, verify: &Verify) -> Result<bool> {
+        Ok(self.verify_command(verify, &self.settings()?).is_some())
+    }
+
     /// Returns `None` if no command applies.
     pub fn verify(
         &self,

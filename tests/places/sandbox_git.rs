@@ -34,7 +34,7 @@ fn commits_reach_the_agents_branch_and_nothing_else_in_the_repository_changes() 
         assert_eq!(rig.sh("project", settings), before);
         agent.bash("git update-ref refs/heads/main HEAD; echo / > $(git rev-parse --git-dir)/config.worktree");
         agent.bash("echo popped >> new.txt; git stash -q");
-        let held = "git for-each-ref refs/pi-agents | wc -l";
+        let held = "git for-each-ref refs/pi-agents/kept | wc -l";
         assert_eq!(rig.sh("project", held), "1");
         agent.bash("git stash pop; git checkout new.txt");
         assert_eq!(rig.sh("project", held), "0");
@@ -42,7 +42,7 @@ fn commits_reach_the_agents_branch_and_nothing_else_in_the_repository_changes() 
         let result = agent.finish();
         let kept = rig.sh(
             "project",
-            "git for-each-ref --format='%(refname)' refs/pi-agents",
+            "git for-each-ref --format='%(refname)' refs/pi-agents/kept",
         );
         has(result["notes"].to_string(), &format!("is kept as {kept}"));
         assert_eq!(
@@ -336,7 +336,7 @@ fn in_the_users_checkout_a_stash_reaches_their_list_and_a_switch_is_taken_back()
     let notes = agent.finish()["notes"].to_string();
     has(&notes, "`git stash pop` brings them back");
     has(&notes, "had switched to old");
-    let state = "git status -sb; git stash list | wc -l; git for-each-ref refs/pi-agents";
+    let state = "git status -sb; git stash list | wc -l; git for-each-ref refs/pi-agents/kept";
     assert_eq!(rig.sh("project", state), "## main\n2");
     has(rig.sh("project", "git stash show -p"), "+theirs");
     let mine = rig.sh(

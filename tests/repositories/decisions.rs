@@ -46,7 +46,7 @@ fn a_hooks_output_goes_to_the_agent_with_one_key_and_a_rebase_keeps_its_messages
     assert_eq!(
         rig.sh(
             "project",
-            "git status -s; git branch; git for-each-ref refs/pi-agents; ls ../worktrees"
+            "git status -s; git branch; git for-each-ref refs/pi-agents/discarded; ls ../worktrees"
         ),
         "* main"
     );
@@ -92,7 +92,7 @@ fn a_file_that_is_left_out_does_not_land_and_is_kept_when_the_worktree_goes() {
     assert_eq!(
         rig.sh(
             "project",
-            "git show $(git for-each-ref --format='%(refname)' refs/pi-agents):zz.log"
+            "git show $(git for-each-ref --format='%(refname)' refs/pi-agents/discarded):zz.log"
         ),
         "scratch"
     );
@@ -153,7 +153,10 @@ fn discarding_names_what_goes_and_the_model_learns_of_it_without_being_woken() {
         "y",
         "What has not landed is kept as refs/pi-agents/discarded/x-",
     );
-    let kept = rig.git("project", "for-each-ref --format=%(refname) refs/pi-agents");
+    let kept = rig.git(
+        "project",
+        "for-each-ref --format=%(refname) refs/pi-agents/discarded",
+    );
     assert_eq!(
         rig.git("project", &format!("show {kept}:a {kept}:b")),
         "a\nprecious"

@@ -84,7 +84,7 @@ impl Setup {
     pub fn start(&mut self, out: &mut Output) {
         self.choices = self.wanted.choices.clone();
         let session = ClientSessionCapabilities::new().notices(NoticeCapabilities::new());
-        let client = Implementation::new(crate::NAME, env!("CARGO_PKG_VERSION"));
+        let client = Implementation::new(crate::NAME, crate::VERSION);
         let request = InitializeRequest::new(ProtocolVersion::V1)
             .client_info(client)
             .client_capabilities(ClientCapabilities::new().session(session));

@@ -391,7 +391,9 @@ impl PrivateGit {
             return Ok(Some(format!("they change {paths} in your checkout")));
         }
         if self.local.tip()?.as_ref() == Some(from)
-            && let Err(error) = self.local.update_protected(from, tip, &self.protected)
+            && let Err(error) = self
+                .local
+                .update_protected(from, tip, changed, &self.protected)
         {
             return Ok(Some(format!(
                 "a protected file could not be updated: {error:#}"

@@ -52,7 +52,7 @@ pub fn read(adapter: &Command, cwd: &Path) -> Result<Settings> {
                 }
             }
         };
-        let client = json!({ "name": crate::NAME, "version": env!("CARGO_PKG_VERSION") });
+        let client = json!({ "name": crate::NAME, "version": crate::VERSION });
         ask("initialize", json!({ "clientInfo": client })).await?;
         process.write(&json!({ "method": "initialized" }));
         let answer = ask("config/read", json!({ "cwd": cwd, "includeLayers": true })).await?;

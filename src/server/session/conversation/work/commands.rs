@@ -139,6 +139,10 @@ impl RunCommands {
         let needs_mark = needs_mark(agent);
         // The inner error means that the work has not come back from the agent's sandbox or host.
         let run = move || {
+            if workspace.place.is_none() && !workspace.has_verify_command(&verify)? {
+                slot.skip();
+                return Ok(Ok(None));
+            }
             slot.wait();
             let checked = match workspace.sync() {
                 Err(_) if workspace.cancel.is_cancelled() => return Ok(Ok(None)),

@@ -65,6 +65,11 @@ impl Slot {
         self.previous.take().map(|previous| previous.recv());
     }
 
+    /// For a job that reads no file. The jobs after it still wait for those before it.
+    pub fn skip(mut self) {
+        std::thread::spawn(move || self.wait());
+    }
+
     /// What has changed up to now is not the agent's next step.
     pub fn mark(&mut self) {
         self.record(|recorder, place| recorder.mark(place));
