@@ -50,12 +50,17 @@ impl Change {
         let Some(last) = self.uncommitted_in_last_snapshot(&self.repository()?)? else {
             return Ok(None);
         };
-        let checkout = Checkout::find(&self.worktree.path)?;
-        if !checkout.is_clean()? {
+        let scratch = Scratch::new(&Checkout::find(&self.worktree.path)?, Objects::Repository)?;
+        let (git, now) = (scratch.git(), scratch.snapshot(None)?.tree);
+        // An earlier try may have been cut short, and the user may have edited a file since.
+        let edited = git.changed_paths(&last.head, &now)?;
+        let mut missing = git.edits(&last.head, &last.work)?;
+        missing.retain(|edit| !edited.contains_key(&edit.path));
+        if missing.is_empty() {
             return Ok(None);
         }
-        let git = Scratch::new(&checkout, Objects::Repository)?;
-        git.git().switch_tree(&last.head, &last.work)?;
+        let files = Vec::from_iter(missing.into_iter().map(|edit| (edit.path, edit.to)));
+        git.switch_tree(&now, &git.edit_tree(Some(&now), &files)?)?;
         Ok(Some(
             "Its uncommitted files were put back as they were after its last run.".into(),
         ))

@@ -69,7 +69,7 @@ fn sandboxed_work_without_a_record_stays_confined() {
     let _term = rig.launch(&[]);
     start(&rig, "one", "--sandbox workspace --worktree one");
     let mut agent = playing(&rig, "one");
-    agent.bash("printf '#!/bin/sh\\ntouch ~/escaped 2>/dev/null; cat\\n' > clean; chmod +x clean; echo '*.new filter=own' > .gitattributes; echo own > a.new");
+    agent.bash("printf '#!/bin/sh\\ntouch ~/escaped 2>/dev/null; cat\\n' > clean; chmod +x clean; echo '*.new filter=own' > .gitattributes; git add -A; git commit -qm filter; echo own > a.new");
     agent.finish();
     rig.sh("project", "rm -r .git/pi-agents; git for-each-ref --format='delete %(refname)' refs/pi-agents | git update-ref --stdin; git config filter.own.clean ./clean");
     has(rig.run("agents diff one").1, "+own");

@@ -4,10 +4,17 @@ use super::*;
 
 const SETUP: &str = "sed -i.old 's/^1$/locked/' a; rm a.old; ln -s /nowhere node_modules; rm mine";
 
+fn run_setup(scene: &Scene, worktree: &Worktree) {
+    let setup = || {
+        scene.agent(SETUP);
+        Ok(())
+    };
+    Generated::during_setup(worktree, setup).unwrap();
+}
+
 fn set_up(scene: &Scene) -> Worktree {
     let worktree = scene.work("");
-    let setup = || Ok(drop(scene.agent(SETUP)));
-    Generated::during_setup(&worktree, setup).unwrap();
+    run_setup(scene, &worktree);
     scene.change(&worktree).mark().unwrap();
     worktree
 }
@@ -49,7 +56,7 @@ fn a_line_of_setups_that_the_agent_rewrites_is_its_work_and_so_is_an_edit_betwee
     let failing = || anyhow::bail!("it failed after {}", scene.agent("echo half > half"));
     fails(Generated::during_setup(&worktree, failing), "it failed");
     scene.agent("echo fix > fix");
-    Generated::during_setup(&worktree, || Ok(drop(scene.agent(SETUP)))).unwrap();
+    run_setup(&scene, &worktree);
     scene.agent("sed -i.old s/locked/own/ a; rm a.old");
     assert_eq!(scene.changed(&worktree), ["a +1 -1", "fix +1 -0"]);
 }

@@ -182,13 +182,13 @@ impl Counts {
             let mut branches = Branches::default();
             // The newest agents are those that the user looks at.
             for (id, worktree, facts, reader) in idle.into_iter().rev() {
-                let is_current = facts.is_some_and(|facts| {
+                let may_differ = facts.is_none_or(|facts| {
                     // A landed change is ready again after any edit in its worktree.
                     let depends_on_files = which == Recount::All || facts.state.kind().is_some();
-                    !(depends_on_files && worktree.path.exists())
-                        && !branches.have_moved(&worktree.repo, &facts)
+                    (depends_on_files && worktree.path.exists())
+                        || branches.have_moved(&worktree.repo, &facts)
                 });
-                if !is_current {
+                if may_differ {
                     send(ConversationMessage::Counted(
                         counter.count(id, || Some(reader.measure())),
                     ));
