@@ -229,7 +229,7 @@ impl AgentResult {
                 Count::Current => worktree.and(agent.changes.clone()),
                 _ => None,
             },
-            verify: run.totals.verification.clone(),
+            verify: verification(agent, run),
             work: agent.fate_kind(),
             work_text: work_text(agent, run),
             next_offset: body.chars().nth(end).map(|_| end),
@@ -358,6 +358,22 @@ impl AgentResult {
         }
         lines.join("\n")
     }
+}
+
+/// For the latest run, `passed` says whether the files as they are now have passed.
+fn verification(agent: &Agent, run: &Run) -> Option<Verification> {
+    let of_run = run.totals.verification.as_ref()?;
+    let Some((state, latest)) = agent
+        .verdict()
+        .filter(|_| run.id == agent.run.id && of_run.passed)
+    else {
+        return Some(of_run.clone());
+    };
+    Some(Verification {
+        passed: state == VerifyState::Passed,
+        rounds: of_run.rounds,
+        ..latest.clone()
+    })
 }
 
 fn work_text(agent: &Agent, run: &Run) -> Option<String> {

@@ -40,6 +40,7 @@ pub struct ChangeFacts {
     pub state: ChangeState,
     /// With the verdict, or else with the latest one on other files.
     pub verify: Option<(VerifyState, Verification)>,
+    pub has_worktree: bool,
     /// The commit of each branch that the state depends on, by the branch's full name.
     pub branches: BTreeMap<String, String>,
 }

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::history::{self, History};
-use crate::git::command::each;
+use crate::git::command::{self, each};
 use crate::git::tree::{Edit, Version};
 use crate::git::{Checkout, Git};
 
@@ -29,8 +29,23 @@ pub struct Landed {
     pub edits: Vec<Edit>,
     /// The agent's last commit, if all of its work up to there has landed with these edits.
     pub head: Option<String>,
+    /// The agent's files have lost these edits without a commit that undoes them, as after `git stash` or `git reset`.
+    /// They are then no part of the baseline, or the next landing would take them out of the target.
+    pub is_dropped: bool,
     /// `None` until it is stored.
     pub commit: Option<String>,
+}
+
+impl Landed {
+    fn new(edits: Vec<Edit>, head: Option<String>, is_dropped: bool) -> Option<Self> {
+        let edits = Vec::from_iter(edits.into_iter().filter(|edit| edit.from != edit.to));
+        (!edits.is_empty()).then_some(Self {
+            edits,
+            head,
+            is_dropped,
+            commit: None,
+        })
+    }
 }
 
 pub struct Comparison<'a> {
@@ -78,17 +93,24 @@ impl Comparison<'_> {
         for parent in parents.iter().skip(1) {
             base = git.helper_commit(&git.merge_tree(&base, parent)?.tree, &[&base, parent])?;
         }
-        let mut landed = self.landed.to_vec();
-        landed.extend(self.newly_landed(&base, target)?);
+        let mut landed = Vec::new();
+        for part in self
+            .landed
+            .iter()
+            .cloned()
+            .chain(self.newly_landed(&base, target)?)
+        {
+            landed.extend(self.split_off_dropped(part, &base, &parents)?);
+        }
 
         let mut present = Vec::new();
         for Landed { edits, .. } in &landed {
             present.push(match target {
-                Some(target) => self.history(target).parts_of(edits)?,
+                Some(target) => self.history(target).landed_parts_of(edits)?,
                 None => edits.iter().map(undone).collect(),
             });
         }
-        let (tree, in_base) = self.adjust(&base, &landed, &present)?;
+        let (mut tree, in_base) = self.adjust(&base, &landed, &present)?;
         let mut landed_heads = Vec::new();
         for (part, present) in landed.iter().zip(&present) {
             landed_heads.extend(part.head.clone().filter(|_| part.edits == *present));
@@ -100,7 +122,6 @@ impl Comparison<'_> {
             (present.iter().zip(in_base)).map(|(edits, in_base)| in_base || is_present(edits));
         landed.retain(|_| is_needed.next().unwrap_or_default());
 
-        let mut tree = tree;
         if let Some(target) = target {
             let edits = self.latest_in_target(&tree, &base, &parents, target)?;
             if !edits.is_empty() {
@@ -152,16 +173,17 @@ impl Comparison<'_> {
         edits: impl FnOnce() -> Result<Vec<Edit>>,
     ) -> Result<Vec<Edit>> {
         let found = self.git.output("merge-base", &[&branch, &base], &[])?;
-        let fork = crate::git::command::text(&found.expect(&[0, 1])?);
+        let fork = command::text(&found.expect(&[0, 1])?);
         if fork.is_empty() || fork == branch {
             return Ok(Vec::new());
         }
-        let changed = self.git.changed_paths(&fork, branch)?;
+        let mut changed = history::touched_paths(self.git, branch, &fork)?;
+        changed.extend(self.git.changed_paths(&fork, branch)?.into_keys());
         let mut edits = edits()?;
         // A new file may have landed in a folder that has another name there.
-        let names = BTreeSet::from_iter(changed.keys().filter_map(|path| path.file_name()));
+        let names = BTreeSet::from_iter(changed.iter().filter_map(|path| path.file_name()));
         edits.retain(|edit| {
-            changed.contains_key(&edit.path)
+            changed.contains(&edit.path)
                 || (edit.from.is_none()
                     && edit
                         .path
@@ -188,7 +210,7 @@ impl Comparison<'_> {
         self.add_reworked(&mut found, base, earlier, &in_base)?;
         if let Some(target) = target {
             let edits = self.changed_by(target, &earlier.baseline, all)?;
-            let parts = self.history(target).parts_of(&edits)?;
+            let parts = self.history(target).landed_parts_of(&edits)?;
             for (part, whole) in parts.into_iter().zip(edits) {
                 let is_new = found
                     .get(&part.path)
@@ -204,11 +226,52 @@ impl Comparison<'_> {
         }
         let all = all()?;
         let is_whole = all.len() == edits.len() && all.iter().all(|edit| edits.contains(edit));
-        Ok(Some(Landed {
+        Ok(Landed::new(
             edits,
-            head: is_whole.then(|| earlier.head.clone()),
-            commit: None,
-        }))
+            is_whole.then(|| earlier.head.clone()),
+            false,
+        ))
+    }
+
+    fn split_off_dropped(
+        &self,
+        part: Landed,
+        base: &str,
+        parents: &[String],
+    ) -> Result<Vec<Landed>> {
+        if part.is_dropped {
+            return Ok(vec![part]);
+        }
+        let git = self.git;
+        let in_work = git.entries(self.work, part.edits.iter().map(|edit| &edit.path))?;
+        let known = Vec::from_iter(parents.iter().map(String::as_str).chain([self.start]));
+        let (mut held, mut dropped) = (Vec::new(), Vec::new());
+        for edit in &part.edits {
+            let version = in_work.get(&edit.path).cloned();
+            let (mut kept, _) = git.without_missing(&edit.from, &edit.to, &version)?;
+            // If the base has had the edit too, it is the target that has removed it.
+            if kept != edit.to
+                && history::ever_had(git, &self.tips[0], &known, edit)?
+                && !history::ever_had(git, base, &[self.start], edit)?
+            {
+                kept.clone_from(&edit.to);
+            }
+            held.push(Edit {
+                to: kept.clone(),
+                ..edit.clone()
+            });
+            dropped.push(Edit {
+                from: kept,
+                ..edit.clone()
+            });
+        }
+        let Some(dropped) = Landed::new(dropped, None, true) else {
+            return Ok(vec![part]);
+        };
+        Ok(Landed::new(held, part.head, false)
+            .into_iter()
+            .chain([dropped])
+            .collect())
     }
 
     /// The user may edit the agent's lines in the worktree, commit them and merge the branch, all between two
@@ -264,11 +327,20 @@ impl Comparison<'_> {
             let merged = self.git.merge_file(from, file, to)?.clean();
             Ok(merged.is_some_and(|merged| std::mem::replace(file, merged.clone()) != merged))
         };
-        for edit in present.iter().flatten() {
+        let held = present
+            .iter()
+            .zip(landed)
+            .filter(|(_, part)| !part.is_dropped);
+        for edit in held.flat_map(|(edits, _)| edits) {
             apply(&edit.path, &edit.from, &edit.to)?;
         }
         let mut in_base = vec![false; landed.len()];
-        for (at, part) in landed.iter().enumerate().rev() {
+        for (at, part) in landed
+            .iter()
+            .enumerate()
+            .rev()
+            .filter(|(_, part)| !part.is_dropped)
+        {
             for (whole, present) in part.edits.iter().zip(&present[at]) {
                 in_base[at] |= apply(&whole.path, &whole.to, &present.to)?;
             }
@@ -328,11 +400,7 @@ impl Comparison<'_> {
         };
         let own = self.git.changed_paths(&earlier.baseline, &earlier.work)?;
         edits.retain(|edit| own.contains_key(&edit.path));
-        Ok((!edits.is_empty()).then_some(Landed {
-            edits,
-            head: None,
-            commit: None,
-        }))
+        Ok(Landed::new(edits, None, false))
     }
 }
 

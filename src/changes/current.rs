@@ -24,6 +24,7 @@ pub(super) const FILES: &str = "files";
 /// The same without what setup and verify have written, on top of its baseline.
 pub(super) const WORK: &str = "work";
 const LANDED: &str = "landed/";
+const DROPPED: &str = "-dropped";
 
 /// Where the change's files are read from.
 pub enum Source {
@@ -97,9 +98,14 @@ impl Change {
         for (number, part) in current.baseline.landed.iter().enumerate() {
             let make = || git.commit_edits(&part.edits, &Vec::from_iter(&part.head));
             let commit = part.commit.clone().map_or_else(make, Ok)?;
-            updates.push((self.ref_name(&format!("{LANDED}{number:04}")), commit));
+            let ending = if part.is_dropped { DROPPED } else { "" };
+            updates.push((
+                self.ref_name(&format!("{LANDED}{number:04}{ending}")),
+                commit,
+            ));
         }
-        let unused = current.stored.landed_refs.iter().skip(updates.len() - 2);
+        let is_unused = |name: &&String| updates.iter().all(|(used, _)| used != *name);
+        let unused = current.stored.landed_refs.iter().filter(is_unused);
         let mut script = String::from_iter(unused.map(|name| format!("delete {name}\n")));
         script.extend(
             updates
@@ -156,7 +162,7 @@ impl Change {
 
         let mut stored = self.stored(&repository)?;
         let checkout = checkout_of(&record, &repository)?;
-        let scratch = Scratch::new(checkout.as_ref().unwrap_or(&users_checkout), objects)?;
+        let scratch = self.scratch(checkout.as_ref().unwrap_or(&users_checkout), objects)?;
         let git = scratch.git();
         let (source, tips) = match &checkout {
             Some(checkout) => {
@@ -227,6 +233,12 @@ impl Change {
         })
     }
 
+    pub(super) fn scratch(&self, checkout: &Checkout, objects: Objects) -> Result<Scratch> {
+        let mut scratch = Scratch::new(checkout, objects)?;
+        scratch.adjust(|git| git.until(&self.cancel));
+        Ok(scratch)
+    }
+
     fn stored(&self, repository: &Checkout) -> Result<Stored> {
         let (git, prefix) = (repository.git(), self.ref_name(""));
         let words = "for-each-ref --format=%(refname)%20%(objectname)%20%(parent)";
@@ -251,6 +263,7 @@ impl Change {
                     stored.landed.push(Landed {
                         edits: git.edits(parent, commit)?,
                         head: more.first().map(|&head| head.into()),
+                        is_dropped: last.ends_with(DROPPED),
                         commit: Some(commit.into()),
                     });
                 }

@@ -17,7 +17,7 @@ use crate::git::diff::{self, Detail};
 use crate::git::guard::Guard;
 use crate::git::scratch::{Objects, Scratch};
 use crate::git::tree::Edit;
-use crate::git::{Checkout, include, names};
+use crate::git::{Cancel, Checkout, include, names};
 use crate::place::Place;
 use crate::platform::dirs;
 
@@ -33,6 +33,7 @@ pub struct Edits {
     pub is_sandboxed: bool,
     /// The files of its edit and write calls, wherever they are.
     pub touched: Vec<PathBuf>,
+    pub cancel: Cancel,
 }
 
 pub struct Watched {
@@ -64,7 +65,11 @@ impl Edits {
     pub(super) fn scratch(&self, checkout: &Checkout, objects: Objects) -> Result<Scratch> {
         let mut scratch = Scratch::new(checkout, objects)?;
         let guard = self.is_sandboxed.then_some(Guard::Sandbox);
-        scratch.adjust(|git| git.guarded(guard).within(TIME_FOR_A_SNAPSHOT));
+        scratch.adjust(|git| {
+            git.guarded(guard)
+                .within(TIME_FOR_A_SNAPSHOT)
+                .until(&self.cancel)
+        });
         Ok(scratch)
     }
 
@@ -227,18 +232,16 @@ fn distinct<'a>(names: impl Iterator<Item = &'a String>) -> Vec<String> {
 fn combine(scratch: &Scratch, steps: &[Step]) -> Result<Vec<Edit>> {
     let git = scratch.git();
     let mut all = BTreeMap::<PathBuf, Edit>::new();
-    for Step { commit, .. } in steps {
-        for edit in git.edits(&format!("{commit}^"), commit)? {
-            let Some(so_far) = all.get_mut(&edit.path) else {
-                all.insert(edit.path.clone(), edit);
-                continue;
-            };
-            // Where they have rewritten the agent's lines, those lines are theirs.
-            so_far.from = git
-                .merge_file(&so_far.to, &edit.from, &so_far.from)?
-                .version;
-            so_far.to = edit.to;
-        }
+    for edit in git.edits_of_each(steps.iter().map(|step| &step.commit))? {
+        let Some(so_far) = all.get_mut(&edit.path) else {
+            all.insert(edit.path.clone(), edit);
+            continue;
+        };
+        // Where they have rewritten the agent's lines, those lines are theirs.
+        so_far.from = git
+            .merge_file(&so_far.to, &edit.from, &so_far.from)?
+            .version;
+        so_far.to = edit.to;
     }
     Ok(all.into_values().collect())
 }

@@ -20,6 +20,8 @@ const FOLDER: &str = "pi-agents/generated";
 const BY_SETUP: &str = "setup";
 /// The new files that have appeared while verify ran.
 const BY_VERIFY: &str = "verify";
+/// The submodules and hidden files that `setup` has edited.
+const OUTSIDE_TREES: &str = "outside-trees";
 /// The tree from before a setup whose end we have not seen.
 const BEFORE_SETUP: &str = "before-setup";
 
@@ -98,6 +100,10 @@ impl Generated {
             let Some(edit) = changed.get_mut(&written.path) else {
                 continue;
             };
+            // The user may have committed the same edit since.
+            if git.has_edit(&edit.from, written)? {
+                continue;
+            }
             // If the agent has changed the same lines, or a file that setup has made, the whole file is its work.
             if let Some(without) = git
                 .merge_file(&written.to, &edit.to, &written.from)?
@@ -127,18 +133,42 @@ impl Generated {
         }
         let outcome = set_up();
         let record = || {
-            let scratch = Scratch::new(&checkout, Objects::Temporary)?;
-            let written = scratch
-                .git()
-                .edits(&before, &scratch.snapshot(None)?.tree)?;
-            own.write(
-                BY_SETUP,
-                &[own.read(BY_SETUP)?, tree::print_edits(&written)].concat(),
-            )?;
-            anyhow::Ok(fs::remove_file(own.folder.join(BEFORE_SETUP))?)
+            own.add_edits_of_setup(&checkout, &before)?;
+            let paths = checkout.edits_outside_trees()?;
+            let names = paths
+                .iter()
+                .map(|path| [path.as_os_str().as_encoded_bytes(), b"\0"].concat());
+            own.write(OUTSIDE_TREES, &Vec::from_iter(names.flatten()))
         };
-        let recorded = record();
-        outcome.and(recorded)
+        outcome.and(record())
+    }
+
+    /// Records what git's hooks and filters have written in a worktree that has just been checked out.
+    pub fn after_checkout(worktree: &Worktree) -> Result<()> {
+        let checkout = Checkout::find(&worktree.path)?;
+        Self::of(worktree, &checkout).add_edits_of_setup(&checkout, "HEAD")
+    }
+
+    fn add_edits_of_setup(&self, checkout: &Checkout, before: &str) -> Result<()> {
+        let scratch = Scratch::new(checkout, Objects::Temporary)?;
+        let written = scratch.git().edits(before, &scratch.snapshot(None)?.tree)?;
+        if !written.is_empty() {
+            self.write(
+                BY_SETUP,
+                &[self.read(BY_SETUP)?, tree::print_edits(&written)].concat(),
+            )?;
+        }
+        let _ = fs::remove_file(self.folder.join(BEFORE_SETUP));
+        Ok(())
+    }
+
+    /// The edits that a command would test, and that no commit would hold. Those of `setup` are expected.
+    pub fn edits_outside_trees(worktree: &Worktree) -> Result<Vec<PathBuf>> {
+        let checkout = Checkout::find(&worktree.path)?;
+        let expected = Self::of(worktree, &checkout).read(OUTSIDE_TREES)?;
+        let mut paths = checkout.edits_outside_trees()?;
+        paths.retain(|path| command::fields(&expected).all(|known| command::path(known) != *path));
+        Ok(paths)
     }
 
     /// Records the untracked files that have appeared since the work was `tested`, and returns whether

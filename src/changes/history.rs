@@ -4,7 +4,7 @@
 //! edited again, so the branch's earlier versions of the file decide. A revert is such a version too.
 
 use std::cell::OnceCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -34,6 +34,7 @@ pub struct Revision {
     pub version: Version,
     /// The commit's second parent, if it is a merge.
     merged: Option<String>,
+    is_revert: bool,
 }
 
 impl<'a> History<'a> {
@@ -61,9 +62,33 @@ impl<'a> History<'a> {
         edits.iter().map(part_of).collect()
     }
 
+    /// Like [`Self::parts_of`], for edits that belong together. While the branch has any of them, one that it has had
+    /// and lost is missing only if a revert has taken it out. Any other commit is the user's next edit.
+    pub fn landed_parts_of(&self, edits: &[Edit]) -> Result<Vec<Edit>> {
+        let mut parts = self.parts_of(edits)?;
+        if parts == edits || parts.iter().all(|part| part.from == part.to) {
+            return Ok(parts);
+        }
+        let touched = touched_paths(self.git, self.tip, self.since)?;
+        for (part, edit) in parts.iter_mut().zip(edits) {
+            if part == edit || !touched.contains(&edit.path) {
+                continue;
+            }
+            for revision in revisions(self.git, self.tip, &[self.since], &edit.path)? {
+                if self.git.has_edit(&revision.version, edit)? {
+                    part.clone_from(edit);
+                }
+                if part == edit || revision.is_revert {
+                    break;
+                }
+            }
+        }
+        Ok(parts)
+    }
+
     /// The branch has `latest` at `path`.
     fn part_of(&self, edit: &Edit, path: &Path, latest: Version) -> Result<Version> {
-        let (mut part, is_decided) = self.without_missing(&edit.from, &edit.to, &latest)?;
+        let (mut part, is_decided) = self.git.without_missing(&edit.from, &edit.to, &latest)?;
         if is_decided {
             return Ok(part);
         }
@@ -73,28 +98,17 @@ impl<'a> History<'a> {
             let under_old_name = of(&edit.path)?.into_iter();
             earlier.extend(under_old_name.skip_while(|revision| revision.version.is_none()));
         }
-        for Revision { version, merged } in earlier {
+        for Revision {
+            version, merged, ..
+        } in earlier
+        {
             let is_decided;
-            (part, is_decided) = self.without_missing(&edit.from, &part, &version)?;
+            (part, is_decided) = self.git.without_missing(&edit.from, &part, &version)?;
             if is_decided || self.was_merged(edit, &part, merged)? {
                 return Ok(part);
             }
         }
         Ok(edit.from.clone())
-    }
-
-    /// Takes out of the edit what `version` plainly lacks. The rest is undecided if it conflicts with `version`.
-    fn without_missing(
-        &self,
-        from: &Version,
-        to: &Version,
-        version: &Version,
-    ) -> Result<(Version, bool)> {
-        let merged = self.git.merge_file(from, version, to)?;
-        let part = self.git.merge_file(&merged.version, to, version)?.clean();
-        let part = part.unwrap_or_else(|| from.clone());
-        let is_decided = !merged.has_conflict || part == *from;
-        Ok((part, is_decided))
     }
 
     /// Whether a merge commit has brought the edit in, and somebody has resolved its conflict.
@@ -103,7 +117,8 @@ impl<'a> History<'a> {
             return Ok(false);
         };
         let theirs = self.git.entries(&commit, [&edit.path])?.remove(&edit.path);
-        Ok(self.git.merge_file(&edit.from, &theirs, part)?.clean() == Some(theirs))
+        let to = part.clone();
+        self.git.has_edit(&theirs, &Edit { to, ..edit.clone() })
     }
 
     /// Looks for a file that the branch does not have under its name.
@@ -172,24 +187,43 @@ impl<'a> History<'a> {
 
 /// The versions that a file has had in the commits up to `tip` that `known` lack, newest first.
 pub fn revisions(git: &Git, tip: &str, known: &[&str], path: &Path) -> Result<Vec<Revision>> {
-    let words = format!("{LOG} {MAX_COMMITS} --no-renames --format=%P");
+    let words = format!("{LOG} {MAX_COMMITS} --no-renames --format=%P/%f");
     let pathspec = [command::literal(path)];
     let range = [&[tip, "--not"], known, &["--"]].concat();
     let listing = git.bytes(&words, &[each(&range), each(&pathspec)].concat())?;
-    let (mut revisions, mut merged) = (Vec::new(), None);
+    let (mut revisions, mut merged, mut is_revert) = (Vec::new(), None, false);
     let mut fields = command::fields(&listing);
     while let Some(field) = fields.next() {
         let text = command::text(field);
-        let words = Vec::from_iter(text.split_whitespace());
-        match words[..] {
-            [first, mode, _, id, _] if first.starts_with(':') => {
-                if fields.next().map(command::path).as_deref() == Some(path) {
-                    let (version, merged) = (tree::version(mode, id), merged.take());
-                    revisions.push(Revision { version, merged });
-                }
-            }
-            _ => merged = words.get(1).map(|&parent| parent.to_owned()),
+        if let Some((parents, subject)) = text.split_once('/') {
+            merged = parents.split_whitespace().nth(1).map(String::from);
+            is_revert = subject.to_lowercase().contains("revert");
+        } else if let [_, mode, _, id, _] = Vec::from_iter(text.split_whitespace())[..]
+            && fields.next().map(command::path).as_deref() == Some(path)
+        {
+            revisions.push(Revision {
+                version: tree::version(mode, id),
+                merged: merged.take(),
+                is_revert,
+            });
         }
     }
     Ok(revisions)
+}
+
+/// Whether one of those versions has the edit.
+pub fn ever_had(git: &Git, tip: &str, known: &[&str], edit: &Edit) -> Result<bool> {
+    for revision in revisions(git, tip, known, &edit.path)? {
+        if git.has_edit(&revision.version, edit)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// The files that the latest commits after `since` have changed, even if a later one has changed them back.
+pub fn touched_paths(git: &Git, tip: &str, since: &str) -> Result<BTreeSet<PathBuf>> {
+    let words = format!("{LOG} {MAX_COMMITS} --no-renames --format=");
+    let edits = tree::parse_edits(&git.bytes(&words, &[&tip, &"--not", &since, &"--"])?)?;
+    Ok(edits.into_iter().map(|edit| edit.path).collect())
 }

@@ -39,6 +39,10 @@ pub fn record(change: &Change, repository: &Checkout) -> Result<Record> {
 
 /// The last commit that was squashed from this branch.
 pub fn last_squashed(worktree: &Worktree, repository: &Checkout) -> Result<Option<String>> {
+    // Only later versions record a target.
+    if worktree.target.is_some() {
+        return Ok(None);
+    }
     let lines = fs::read_to_string(repository.common_dir.join(SQUASHES)).unwrap_or_default();
     let mut squashes = lines.lines().rev().filter_map(|line| {
         let (branch, rest) = line.split_once(' ')?;
@@ -64,16 +68,27 @@ pub fn earlier_work(
     tip: &str,
     target: Option<&String>,
 ) -> Result<Option<Earlier>> {
-    let mut head = last_squashed(worktree, repository)?;
+    if worktree.target.is_some() {
+        return Ok(None);
+    }
+    let name = format!("refs/heads/{}", worktree.branch);
+    let log = (repository.git()).run("log --walk-reflogs --format=%H%x20%gs", &[&name, &"--"]);
+    let log = log.unwrap_or_default();
+    // The agent may have amended the commit. An earlier branch of the same name had another log.
+    let is_own = |commit: &String| {
+        log.contains(commit) || repository.is_ancestor(commit, tip).unwrap_or(false)
+    };
+    let mut head = last_squashed(worktree, repository)?.filter(is_own);
     if let (None, Some(target)) = (&head, target)
         && tip != worktree.start
         && repository.is_ancestor(tip, target)?
     {
         // A branch that has only caught up with its target has no commit of its own in its log.
-        let name = format!("refs/heads/{}", worktree.branch);
-        let log = (repository.git()).run("log --walk-reflogs --format=%gs", &[&name, &"--"]);
-        let has_committed =
-            (log.unwrap_or_default().lines()).any(|line| line.starts_with("commit"));
+        let has_committed = log.lines().any(|line| {
+            line.split(' ')
+                .nth(1)
+                .is_some_and(|word| word.starts_with("commit"))
+        });
         head = has_committed.then(|| tip.to_owned());
     }
     Ok(head.map(|head| Earlier {

@@ -32,7 +32,7 @@ use anyhow::Result;
 pub use self::current::Current;
 pub use self::edits::Edits;
 use crate::agents::{Agent, AgentId, Sandbox, StoredWork, Worktree};
-use crate::git::{Checkout, presence};
+use crate::git::{Cancel, Checkout, presence};
 use crate::platform::dirs;
 
 /// A step leaves out a new file that is larger, and so does the snapshot that outlasts a worktree.
@@ -49,6 +49,8 @@ pub struct Change {
     pub session: PathBuf,
     /// What the journal of an earlier version says of the work. It is used until the change has a record.
     pub stored: StoredWork,
+    /// Ends a snapshot, which a slow filter can hold up.
+    pub cancel: Cancel,
 }
 
 /// Whose work is read or recorded.
@@ -67,8 +69,17 @@ impl Subject {
                 cwd: agent.spec.cwd.clone(),
                 is_sandboxed: agent.spec.location.sandbox() != Sandbox::Off,
                 touched: agent.touched(),
+                cancel: Cancel::default(),
             }),
         }
+    }
+
+    pub fn until(mut self, cancel: &Cancel) -> Self {
+        match &mut self {
+            Self::Change(change) => change.cancel = cancel.clone(),
+            Self::Edits(edits) => edits.cancel = cancel.clone(),
+        }
+        self
     }
 }
 
@@ -80,6 +91,7 @@ impl Change {
             worktree: agent.spec.worktree.clone()?,
             session: session.into(),
             stored: agent.work.stored.clone(),
+            cancel: Cancel::default(),
         })
     }
 
@@ -96,6 +108,7 @@ impl Change {
                 worktree: worktree.clone(),
                 session: session.into(),
                 stored: StoredWork::default(),
+                cancel: Cancel::default(),
             });
         }
         Ok(changes)

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::verdicts::Verdict;
 use super::{Change, migration};
 use crate::agents::{AgentId, ChangeState, Millis, Worktree};
-use crate::git::Checkout;
+use crate::git::{Checkout, ownership};
 use crate::platform::dirs;
 
 const VERSION: u32 = 1;
@@ -76,6 +76,7 @@ impl Record {
             worktree: self.worktree.clone(),
             session: session.into(),
             stored: Default::default(),
+            cancel: Default::default(),
         }
     }
 }
@@ -136,7 +137,7 @@ impl Change {
         let open = || {
             fs::create_dir_all(&folder)?;
             let file = File::create(folder.join("lock"))?;
-            file.lock().map(|()| file)
+            ownership::wait_for_lock(&file, &self.cancel).map(|()| file)
         };
         let _file = open().with_context(|| format!("cannot write in {}", folder.display()))?;
         let lock = Lock { folder, _file };

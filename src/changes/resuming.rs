@@ -1,37 +1,53 @@
-//! Brings a change back into a worktree when its agent gets another run.
+//! Gives a change its worktree: a new one, or the one that it had, with its files, when its agent gets another run.
 
 use anyhow::Result;
 
+use super::current::FILES;
 use super::generated::Generated;
 use super::{Change, expiry, record};
 use crate::agents::{ChangeState, Worktree};
 use crate::git::scratch::{Objects, Scratch};
+use crate::git::worktree::{Created, Wanted};
 use crate::git::{Cancel, Checkout, presence, worktree};
 
 impl Change {
     /// Makes the worktree again if it is gone, and its branch too. Returns notes for the result.
     pub fn recreate_worktree(&self, cancel: &Cancel) -> Result<Vec<String>> {
         let mut own = self.worktree.clone();
-        own.sandboxed |= self.record(&self.repository()?)?.worktree.sandboxed;
-        worktree::recreate(&own, &self.session, || self.new_start(), cancel)
+        let repository = self.repository()?;
+        own.sandboxed |= self.record(&repository)?.worktree.sandboxed
+            || has_sandboxed_work(&repository, &own.branch);
+        let is_fresh = !own.path.join(".git").exists();
+        let notes = worktree::recreate(&own, &self.session, || self.new_start(), cancel)?;
+        if is_fresh {
+            Generated::after_checkout(&own)?;
+        }
+        Ok(notes)
     }
 
     /// Where a branch that is gone starts again. Work that is finished with is not brought back.
     fn new_start(&self) -> Result<String> {
         let repository = self.repository()?;
         let record = self.record(&repository)?;
-        let users = || {
-            let head = presence::target(&repository, &self.session).commit("HEAD")?;
-            Ok(head.unwrap_or(self.worktree.start.clone()))
+        let afresh = || {
+            let names = record
+                .worktree
+                .target
+                .iter()
+                .map(String::as_str)
+                .chain(["HEAD"]);
+            let commits =
+                presence::target(&repository, &self.session).commits(&Vec::from_iter(names))?;
+            Ok(commits.first().unwrap_or(&self.worktree.start).clone())
         };
         let current = match self.read() {
-            _ if record.decided.is_some() => return users(),
-            Err(_) if self.stored.fates > 0 => return users(),
+            _ if record.decided.is_some() => return afresh(),
+            Err(_) if self.stored.fates > 0 => return afresh(),
             Err(_) if self.worktree.temporary => return Ok(self.worktree.start.clone()),
             read => read?,
         };
         match current.state() {
-            ChangeState::Landed { .. } => users(),
+            ChangeState::Landed { .. } => afresh(),
             _ => Ok(current.tip().clone()),
         }
     }
@@ -47,7 +63,10 @@ impl Change {
 
     /// Gives a new worktree the uncommitted work that its folder had when it was deleted. Returns a note on that.
     pub fn restore_files(&self) -> Result<Option<String>> {
-        let Some(last) = self.uncommitted_in_last_snapshot(&self.repository()?)? else {
+        let Some(last) = self
+            .last_to_be_stored()?
+            .uncommitted_in_last_snapshot(&self.repository()?)?
+        else {
             return Ok(None);
         };
         let scratch = Scratch::new(&Checkout::find(&self.worktree.path)?, Objects::Repository)?;
@@ -62,14 +81,64 @@ impl Change {
         let files = Vec::from_iter(missing.into_iter().map(|edit| (edit.path, edit.to)));
         git.switch_tree(&now, &git.edit_tree(Some(&now), &files)?)?;
         Ok(Some(
-            "Its uncommitted files were put back as they were after its last run.".into(),
+            "The uncommitted files that the worktree had when it was deleted were put back.".into(),
         ))
     }
+
+    /// Of the changes that share the worktree, the one that has its latest files.
+    fn last_to_be_stored(&self) -> Result<Self> {
+        let git = self.repository()?.git();
+        let time = |change: &Self| {
+            let stored = git.run(
+                "for-each-ref --format=%(committerdate:unix)",
+                &[&change.ref_name(FILES)],
+            );
+            (
+                stored.ok().and_then(|seconds| seconds.parse::<u64>().ok()),
+                change.id == self.id,
+            )
+        };
+        let all = Self::all_in(&self.worktree, &self.session)?.into_iter();
+        Ok(all.max_by_key(time).unwrap_or_else(|| self.clone()))
+    }
+}
+
+/// Creates a worktree for a new agent.
+pub fn create_worktree(wanted: &Wanted) -> Result<Created> {
+    let is_sandboxed = || {
+        Checkout::find(&wanted.repo).is_ok_and(|found| has_sandboxed_work(&found, &wanted.branch))
+    };
+    let created = worktree::create(wanted, is_sandboxed)?;
+    let record = || {
+        // The user may have deleted an earlier branch of this name by hand.
+        if created.new_branch {
+            close_changes_in(&created.worktree)?;
+        }
+        if created.new_folder {
+            Generated::after_checkout(&created.worktree)?;
+        }
+        Ok(())
+    };
+    match record() {
+        Ok(()) => Ok(created),
+        Err(error) => {
+            created.discard();
+            Err(error)
+        }
+    }
+}
+
+/// A worktree's guard goes with its folder, but the branch and the stored snapshots may still have sandboxed work.
+fn has_sandboxed_work(repository: &Checkout, branch: &str) -> bool {
+    record::all(repository).iter().any(|record| {
+        let has_branch = record.removed_at.is_none() || record.worktree.users_part.is_some();
+        record.worktree.sandboxed && record.worktree.branch == branch && has_branch
+    })
 }
 
 /// The worktree and its branch have been removed. A later worktree with the same names has nothing to do with the
 /// changes that were made in this one.
-pub fn close_changes_in(worktree: &Worktree) -> Result<()> {
+pub(super) fn close_changes_in(worktree: &Worktree) -> Result<()> {
     let repository = presence::repository(worktree)?;
     for old in record::all(&repository)
         .iter()

@@ -234,12 +234,6 @@ impl Change {
         Chain { git, name }
     }
 
-    fn scratch(&self) -> Result<Scratch> {
-        let checkout = Checkout::find(&self.worktree.path)?;
-        ensure!(checkout.root == self.worktree.path, "the worktree is gone");
-        Scratch::new(&checkout, Objects::Repository)
-    }
-
     /// Stores the change as it is before the agent works, so that the next step has only what the agent does.
     pub fn mark(&self) -> Result<()> {
         let current = self.store(Some(MAX_NEW_FILE_BYTES))?;
@@ -247,7 +241,9 @@ impl Change {
     }
 
     pub fn step(&self, turn: Turn) -> Result<()> {
-        let scratch = Arc::new(self.scratch()?);
+        let checkout = Checkout::find(&self.worktree.path)?;
+        ensure!(checkout.root == self.worktree.path, "the worktree is gone");
+        let scratch = Arc::new(self.scratch(&checkout, Objects::Repository)?);
         let snapshot = scratch.snapshot(Some(MAX_NEW_FILE_BYTES))?;
         let left_out = names(&snapshot.too_large);
         (self.chain(scratch.git())).add_step(&scratch, &snapshot.tree, left_out, turn)

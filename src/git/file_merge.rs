@@ -5,7 +5,7 @@ use anyhow::Result;
 use git2::{FileFavor, MergeFileInput, MergeFileOptions};
 
 use super::command::{self, Git};
-use super::tree::{Entry, Version};
+use super::tree::{Edit, Entry, Version};
 
 /// A larger file is compared only as a whole.
 const MAX_BYTES: usize = 16 << 20;
@@ -42,6 +42,30 @@ impl Git {
             version,
             has_conflict,
         })
+    }
+
+    /// Whether merging the edit into this version would change nothing.
+    pub fn has_edit(&self, version: &Version, edit: &Edit) -> Result<bool> {
+        Ok(self
+            .merge_file(&edit.from, version, &edit.to)?
+            .clean()
+            .as_ref()
+            == Some(version))
+    }
+
+    /// Takes out of an edit what `version` plainly lacks, and returns the new `to`. The flag is false if some of the
+    /// rest conflicts with `version`, so that we cannot tell whether it has that.
+    pub fn without_missing(
+        &self,
+        from: &Version,
+        to: &Version,
+        version: &Version,
+    ) -> Result<(Version, bool)> {
+        let merged = self.merge_file(from, version, to)?;
+        let part = self.merge_file(&merged.version, to, version)?.clean();
+        let part = part.unwrap_or_else(|| from.clone());
+        let is_decided = !merged.has_conflict || part == *from;
+        Ok((part, is_decided))
     }
 
     fn merge_entries(&self, base: &Entry, ours: &Entry, theirs: &Entry) -> Result<(Entry, bool)> {

@@ -75,10 +75,10 @@ pub fn pending_setup(worktree: &Worktree, cancel: &Cancel) -> Result<Option<Pend
     Ok(path.exists().then_some(PendingSetup { path, _lock: lock }))
 }
 
-pub(super) fn wait_for_lock(file: &File, cancel: &Cancel) -> Result<()> {
+pub fn wait_for_lock(file: &File, cancel: &Cancel) -> Result<()> {
     while let Err(TryLockError::WouldBlock) = file.try_lock() {
         ensure!(!cancel.is_cancelled(), "it was cancelled");
-        std::thread::sleep(Duration::from_millis(100));
+        std::thread::sleep(Duration::from_millis(20));
     }
     Ok(())
 }

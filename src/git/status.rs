@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::Checkout;
 use super::command;
 use super::scratch::{Objects, Scratch};
+use super::{Checkout, Git, submodules};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Entry {
@@ -35,8 +35,22 @@ impl Checkout {
             .collect()
     }
 
-    pub fn is_clean(&self) -> Result<bool> {
-        Ok(self.status()?.is_empty())
+    /// The [hidden edits](Self::hidden_edits), and the submodules that have edited files.
+    pub fn edits_outside_trees(&self) -> Result<Vec<PathBuf>> {
+        let mut paths = self.hidden_edits()?;
+        if self.root.join(".gitmodules").exists() {
+            for folder in submodules::folders(self)?
+                .iter()
+                .filter(|folder| folder.join(".git").exists())
+            {
+                // Git lists no new files here, because builds leave those.
+                let words = "status --porcelain --untracked-files=no --ignore-submodules=dirty";
+                if !Git::at(folder).run(words, &[])?.is_empty() {
+                    paths.push(self.subfolder(folder).into());
+                }
+            }
+        }
+        Ok(paths)
     }
 
     /// Edited files that are marked `assume-unchanged` or `skip-worktree`. `git status` does not

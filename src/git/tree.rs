@@ -108,6 +108,16 @@ impl Git {
         parse_edits(&self.bytes(DIFF_TREE, &[&from, &to])?)
     }
 
+    /// What each of these commits has changed, in their order.
+    pub fn edits_of_each<'a>(
+        &self,
+        commits: impl Iterator<Item = &'a String>,
+    ) -> Result<Vec<Edit>> {
+        let list = String::from_iter(commits.map(|commit| format!("{commit}\n")));
+        let listing = self.output(DIFF_TREE, &[&"--stdin", &"--no-commit-id"], list.as_bytes())?;
+        parse_edits(&listing.expect(&[0])?)
+    }
+
     /// The paths that differ, and whether each is new.
     pub fn changed_paths(&self, from: &str, to: &str) -> Result<BTreeMap<PathBuf, bool>> {
         let edits = self.edits(from, to)?.into_iter();

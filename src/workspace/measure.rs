@@ -19,7 +19,7 @@ pub struct Reader {
 impl Reader {
     pub fn new(agent: &Agent, workspace: Workspace) -> Self {
         Self {
-            subject: Subject::of(agent, &workspace.sources.cwd),
+            subject: Subject::of(agent, &workspace.sources.cwd).until(&workspace.cancel),
             verify: agent.spec.verify.clone(),
             workspace,
         }
@@ -77,6 +77,7 @@ impl Reader {
         ChangeFacts {
             state: current.state(),
             verify,
+            has_worktree: current.has_worktree(),
             branches: current.branches.clone(),
         }
     }
@@ -86,6 +87,7 @@ fn decided(change: &Change) -> Option<ChangeFacts> {
     Some(ChangeFacts {
         state: change.decided().ok()??,
         verify: None,
+        has_worktree: false,
         branches: Default::default(),
     })
 }

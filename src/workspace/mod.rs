@@ -68,7 +68,10 @@ impl Workspace {
     /// It has no place, so its commands run here.
     pub fn of(agent: &Agent, sources: Sources, marker: String, cancel: Cancel) -> Self {
         Self {
-            change: Change::of(agent, &sources.cwd),
+            change: Change::of(agent, &sources.cwd).map(|change| Change {
+                cancel: cancel.clone(),
+                ..change
+            }),
             cwd: agent.spec.cwd.clone(),
             sources,
             marker,

@@ -9,6 +9,7 @@ use super::settings::Settings;
 use super::shell::Progress;
 use crate::agents::figures::short_list;
 use crate::agents::{ChangeState, Checked, Verification, Verify, VerifyState};
+use crate::changes::generated::Generated;
 use crate::changes::verdicts::VerifyCommand;
 use crate::changes::{Change, Current};
 use crate::git::names;
@@ -91,6 +92,14 @@ impl Workspace {
         let (mut tested, mut is_last_try) = (change.read()?, false);
         loop {
             let mut checked = self.run_verify(command, settings, progress)?;
+            let outside = names(&Generated::edits_outside_trees(&change.worktree)?);
+            if checked.verification.passed && !outside.is_empty() {
+                checked.summary = format!(
+                    "it has tested edits in {} that would not land. Commit those in a submodule, and take assume-unchanged or skip-worktree off a file",
+                    short_list(&outside)
+                );
+                checked.verification.passed = false;
+            }
             let is_cancelled = self.cancel.is_cancelled();
             let verdict = (!is_cancelled).then_some(&checked.verification);
             let after = change.record_verdict(&tested, command, verdict)?;

@@ -83,3 +83,24 @@ fn sandboxed_work_without_a_record_stays_confined() {
     assert_eq!(agent.finish()["sandbox"], "workspace");
     assert!(!rig.home.join("escaped").exists());
 }
+
+#[test]
+fn a_branch_with_sandboxed_work_gets_its_sandbox_back_with_its_folder() {
+    let rig = project();
+    let _term = rig.launch(&[]);
+    start(&rig, "free", "--worktree one");
+    playing(&rig, "free").finish();
+    start(&rig, "one", "--sandbox workspace --worktree one");
+    let mut agent = playing(&rig, "one");
+    agent.bash("echo own > own; git add own; git commit -qm own");
+    agent.finish();
+    rig.sh("", "rm -r worktrees/one");
+    rig.run("agents send free again");
+    has(
+        result_of(&rig, "free")["error"].to_string(),
+        "a sandboxed agent has used",
+    );
+    rig.sh("", "rm -r worktrees/one");
+    start(&rig, "new", "--worktree one");
+    assert_eq!(playing(&rig, "new").finish()["sandbox"], "workspace");
+}

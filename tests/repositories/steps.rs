@@ -172,3 +172,16 @@ fn agents_whose_tools_run_in_one_checkout_at_once_say_so_and_a_reader_takes_no_s
         "The tools of two ran here at the same time",
     );
 }
+
+#[test]
+fn quitting_does_not_wait_for_a_step_that_hangs() {
+    let filter =
+        "echo 'slow filter=slow' > .git/info/attributes; git config filter.slow.clean 'sleep 986'";
+    let rig = home_with(&format!("{CLONE}; cd project; {filter}"));
+    let term = rig.launch(&[]);
+    start(&rig, "one");
+    say_and_run(&rig, "one", "", "echo first > slow");
+    rig.process("sleep 986");
+    term.quit();
+    rig.wait_until_gone("sleep 986");
+}

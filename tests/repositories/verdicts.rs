@@ -217,3 +217,32 @@ fn uncommitted_work_comes_back_when_its_folder_was_deleted() {
         "D docs/1.txt\n?? app/new.txt"
     );
 }
+
+#[test]
+fn edits_that_would_not_land_do_not_pass_unless_setup_has_made_them() {
+    let library = "git clone -q seed lib; git -C seed submodule -q add ../lib lib; git -C seed commit -qm lib";
+    let rig = home_with(&format!("{library}; git clone -q --recursive seed project"));
+    let setup = "git update-index --skip-worktree docs/1.txt; echo local >> docs/1.txt";
+    configure(&rig, json!({ "setup": setup, "verify": "true" }));
+    let _term = rig.launch(&[]);
+    start(&rig, "one");
+    play(
+        &rig,
+        "one",
+        "touch new; git update-index --assume-unchanged app/a.txt; echo fix | tee -a app/a.txt >> lib/app/a.txt",
+    );
+    let back = rig.model.agent("one");
+    has(
+        back.news(),
+        "tested edits in app/a.txt, lib that would not land",
+    );
+    back.reply(bash(
+        "git update-index --no-assume-unchanged app/a.txt; git -C lib checkout .",
+    ));
+    rig.model.agent("one").say("done");
+    assert_eq!(result_of(&rig, "one")["verify"]["passed"], true);
+
+    rig.write("worktrees/one/new", "edited\n");
+    let listed: Value = serde_json::from_str(&rig.run("agents list --json").1).unwrap();
+    assert_eq!(listed[0]["verify"]["passed"], false);
+}

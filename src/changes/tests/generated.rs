@@ -60,3 +60,12 @@ fn a_line_of_setups_that_the_agent_rewrites_is_its_work_and_so_is_an_edit_betwee
     scene.agent("sed -i.old s/locked/own/ a; rm a.old");
     assert_eq!(scene.changed(&worktree), ["a +1 -1", "fix +1 -0"]);
 }
+
+#[test]
+fn an_edit_of_setups_that_the_user_has_committed_too_is_not_taken_back() {
+    let scene = Scene::new("");
+    let worktree = set_up(&scene);
+    scene.user("sed -i.old 's/^1$/locked/' a; rm a.old; save lock");
+    scene.agent("git checkout -q a; git merge -q main; echo own >> a");
+    assert_eq!(scene.changed(&worktree), ["a +1 -0"]);
+}

@@ -27,6 +27,7 @@ impl Scene {
             worktree: worktree.clone(),
             session: self.session(),
             stored: StoredWork::default(),
+            cancel: Cancel::default(),
         }
     }
 

@@ -38,8 +38,10 @@ fn a_landing_by_hand_counts_until_it_is_reverted_whatever_is_edited_in_between()
         assert_eq!(scene.state(&worktree), "landed", "{landing}");
         scene.user("sed -i.old s/two/deux/ a; rm a.old; echo edited > d/new; save edit; git mv d/new moved; save move");
         assert_eq!(scene.state(&worktree), "landed", "{landing}");
-        // The conflict in one line must not hide that the other has been taken back.
-        scene.user("sed -i.old s/nineteen/19/ a; rm a.old; save half");
+        scene.user("sed -i.old s/nineteen/19/ a; rm a.old; save 'Drop a line'");
+        assert_eq!(scene.state(&worktree), "landed", "{landing}");
+        // The conflict in one line must not hide that the other has been reverted.
+        scene.user("git commit -q --amend -m 'Revert a line'");
         assert_eq!(scene.state(&worktree), "ready", "{landing}");
         scene.user("git read-tree -m -u HEAD before; git commit -qm revert; sed -i.old 's/^2$/zwei/' a; rm a.old; save later");
         assert_eq!(
@@ -188,4 +190,88 @@ fn a_record_that_is_damaged_or_from_a_later_version_is_named_and_left_alone() {
             content
         );
     }
+}
+
+#[test]
+fn a_line_that_the_user_has_deleted_since_does_not_come_back() {
+    for catching_up in [":", "git merge -q --no-edit -X theirs main"] {
+        let scene = Scene::new("");
+        let worktree = scene.run(WORK);
+        scene.land(&worktree, Method::Squash).unwrap();
+        scene.user("git rm -q d/new; save tidy");
+        scene.agent(&format!("{catching_up}; echo more > more"));
+        assert_eq!(scene.changed(&worktree), ["more +1 -0"], "{catching_up}");
+        scene.land(&worktree, Method::Squash).unwrap();
+        assert_eq!(scene.landed(), ["more +1 -0"]);
+    }
+}
+
+#[test]
+fn files_that_lose_landed_work_without_a_commit_do_not_take_it_out_of_the_target() {
+    let by_patch = "git -C ../worktrees/x diff HEAD | git apply; save patch";
+    let by_squash = "(cd ../worktrees/x; save own); git merge -q --squash x; git commit -qm squash";
+    for (landing, loss) in [
+        (by_patch, "git stash -q"),
+        (by_squash, "git reset -q --hard HEAD~"),
+    ] {
+        let scene = Scene::new("");
+        let worktree = scene.run("echo own >> a");
+        scene.user(landing);
+        scene.agent(loss);
+        scene.change(&worktree).keep().unwrap();
+        assert_eq!(scene.state(&worktree), "landed", "{loss}");
+        scene.agent("echo other >> a");
+        assert_eq!(scene.changed(&worktree), ["a +1 -0"], "{loss}");
+        assert_eq!(scene.plan(&worktree).unwrap().conflicts, ["a"]);
+    }
+}
+
+#[test]
+fn an_agent_can_undo_its_landed_work_and_a_dropped_cherry_pick_undoes_nothing() {
+    let scene = Scene::new("");
+    let worktree = scene.run(WORK);
+    scene.land(&worktree, Method::Squash).unwrap();
+    scene.agent("rm d/new");
+    assert_eq!(scene.changed(&worktree), ["d/new +0 -1"]);
+
+    let scene = Scene::new("");
+    let worktree = scene.run(WORK);
+    scene.user("sed -i.old s/^10$/user/ a; rm a.old; save user");
+    for script in ["git cherry-pick main", "git reset -q --hard HEAD~"] {
+        scene.agent(script);
+        scene.change(&worktree).keep().unwrap();
+    }
+    assert_eq!(scene.changed(&worktree), ["a +2 -2", "d/new +1 -0"]);
+}
+
+#[test]
+fn a_branch_that_starts_again_starts_from_the_target_whichever_branch_the_user_is_on() {
+    let scene = Scene::new("git branch old");
+    let worktree = scene.run(WORK);
+    let change = scene.change(&worktree);
+    scene.land(&worktree, Method::Squash).unwrap();
+    discard::remove(&change, &|| None).unwrap();
+    scene.user("git switch -q old");
+    change.recreate_worktree(&Cancel::default()).unwrap();
+    change.resume().unwrap();
+    scene.agent("cat d/new; echo more > more");
+    assert_eq!(scene.changed(&worktree), ["more +1 -0"]);
+}
+
+#[test]
+fn a_new_agent_on_the_branch_gets_the_deleted_files_and_no_squash_of_an_earlier_branch() {
+    let scene = Scene::new("hook post-checkout 'echo tags > tags'");
+    let first = scene.run("echo own > own");
+    assert_eq!(scene.changed(&first), ["own +1 -0"]);
+    scene.user("rm -r ../worktrees/x");
+    let second = scene.work("");
+    scene.change(&second).restore_files().unwrap().unwrap();
+    assert_eq!(scene.changed(&first), ["own +1 -0"]);
+
+    scene.agent("save own");
+    scene.user("git merge -q --squash x; git commit -qm squash; echo x $(git rev-parse x HEAD) whole > .git/pi-agents-squashes
+                git worktree remove -f ../worktrees/x; git branch -qD x; git switch -q --detach HEAD~");
+    let third = scene.work("");
+    scene.user("git switch -qf main");
+    assert_eq!(scene.state(&third), "empty");
 }

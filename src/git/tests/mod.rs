@@ -107,7 +107,7 @@ impl Scene {
     /// Makes the worktree `x`, and runs the agent's script there.
     #[track_caller]
     pub fn work(&self, script: &str) -> Worktree {
-        let worktree = worktree::create(&self.wanted("project", None))
+        let worktree = crate::changes::resuming::create_worktree(&self.wanted("project", None))
             .unwrap()
             .worktree;
         self.agent(script);

@@ -35,7 +35,7 @@ pub struct Wanted {
 #[derive(Debug)]
 pub struct Created {
     pub worktree: Worktree,
-    new_folder: bool,
+    pub new_folder: bool,
     pub new_branch: bool,
 }
 
@@ -75,7 +75,8 @@ pub fn repository_of(dir: &Path) -> Result<PathBuf> {
     Checkout::find(dir)?.main_root()
 }
 
-pub fn create(wanted: &Wanted) -> Result<Created> {
+/// `has_sandboxed_work` is asked about a branch that exists.
+pub fn create(wanted: &Wanted, has_sandboxed_work: impl FnOnce() -> bool) -> Result<Created> {
     let Wanted { branch, cancel, .. } = wanted;
     version::check()?;
     let checkout = Checkout::find(&wanted.repo)?;
@@ -131,7 +132,7 @@ pub fn create(wanted: &Wanted) -> Result<Created> {
         path,
         upstreams,
         target,
-        sandboxed: false,
+        sandboxed: existing.is_some() && has_sandboxed_work(),
     };
     let mut created = Created {
         worktree,

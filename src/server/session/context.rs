@@ -91,7 +91,7 @@ impl SessionContext<'_> {
                 agent,
                 self.sources(),
                 self.launch.marker.clone(),
-                Cancel::default(),
+                self.worktrees.overdue.clone(),
             ),
         )
     }

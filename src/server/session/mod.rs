@@ -420,7 +420,7 @@ impl Session {
     }
 
     pub fn cancel_landings(&self) {
-        self.worktrees.landings.cancel();
+        self.worktrees.overdue.cancel();
     }
 
     /// Makes a last try at unwritten session files, and returns the warnings that Pi never showed. This blocks.

@@ -13,8 +13,8 @@ use crate::platform::lock;
 #[derive(Default)]
 pub struct Worktrees {
     uses: RefCell<HashMap<PathBuf, Arc<Uses>>>,
-    /// Cancels the landings that shutdown has waited too long for.
-    pub landings: Cancel,
+    /// Cancels the landings and snapshots that shutdown has waited too long for.
+    pub overdue: Cancel,
 }
 
 #[derive(Default)]

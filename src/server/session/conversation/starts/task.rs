@@ -409,11 +409,7 @@ impl TaskBuilder {
         let Some(wanted) = worktree else {
             return Ok(None);
         };
-        let created = worktree::create(&wanted).context("Cannot create the worktree")?;
-        if created.new_branch {
-            // The user may have deleted an earlier branch of this name by hand.
-            let _ = resuming::close_changes_in(&created.worktree);
-        }
+        let created = resuming::create_worktree(&wanted).context("Cannot create the worktree")?;
         spec.cwd.clone_from(&created.worktree.path);
         let worktree = spec.worktree.insert(created.worktree.clone());
         if self.is_isolated() {

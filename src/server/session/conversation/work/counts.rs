@@ -10,7 +10,7 @@ use super::ConversationMessage;
 use super::steps::Slot;
 use crate::agents::{
     Agent, AgentId, Agents, ChangeFacts, ChangeState, Error, Event, Measured, Millis, RequestId,
-    RunId,
+    RunId, VerifyState,
 };
 use crate::git::Git;
 use crate::server::clock::{earliest, take_due};
@@ -53,7 +53,7 @@ impl Counter {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Recount {
     All,
-    /// Those that may have landed, or may no longer count as landed.
+    /// Those that may have landed, or may no longer count as landed or passed.
     IfStateMayDiffer,
 }
 
@@ -102,10 +102,7 @@ impl Counts {
             return;
         }
         for agent in agents.active() {
-            if agent.run.attempt().is_some()
-                && agent.spec.worktree.is_some()
-                && !self.counting.contains(&agent.id)
-            {
+            if agent.run.attempt().is_some() && agent.spec.worktree.is_some() {
                 self.count(agent, cx);
             }
         }
@@ -114,7 +111,9 @@ impl Counts {
 
     /// Each count has a thread of its own, so that a large repository holds up no other agent.
     pub fn count(&mut self, agent: &Agent, cx: &SessionContext) {
-        self.counting.insert(agent.id.clone());
+        if !self.counting.insert(agent.id.clone()) {
+            return;
+        }
         let (counter, reader, id) = (self.counter(), cx.reader(agent), agent.id.clone());
         let count = move || Ok(counter.count(id, || Some(reader.measure())));
         self.run(Queue::Parallel, agent, None, count, cx);
@@ -183,9 +182,13 @@ impl Counts {
             // The newest agents are those that the user looks at.
             for (id, worktree, facts, reader) in idle.into_iter().rev() {
                 let may_differ = facts.is_none_or(|facts| {
-                    // A landed change is ready again after any edit in its worktree.
-                    let depends_on_files = which == Recount::All || facts.state.kind().is_some();
-                    (depends_on_files && worktree.path.exists())
+                    // Any edit in the worktree ends "landed" and "passed".
+                    let has_passed = matches!(facts.verify, Some((VerifyState::Passed, _)));
+                    let depends_on_files =
+                        which == Recount::All || has_passed || facts.state.kind().is_some();
+                    let exists = worktree.path.exists();
+                    (depends_on_files && exists)
+                        || exists != facts.has_worktree
                         || branches.have_moved(&worktree.repo, &facts)
                 });
                 if may_differ {

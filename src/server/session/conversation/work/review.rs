@@ -84,7 +84,7 @@ impl Work {
         if let Some(reason) = reason_to_wait(agent, &operation, agents) {
             return Err(Error::refused(reason));
         }
-        let landings = cx.worktrees.landings.clone();
+        let landings = cx.worktrees.overdue.clone();
         let (queue, cancel) = match (&operation, &agent.spec.worktree) {
             (Operation::Verify, _) | (_, None) => (Queue::Commands, self.closed.clone()),
             // A push waits for the network, so it gets a queue of its own.

@@ -102,7 +102,7 @@ impl Slot {
 impl Steps {
     fn tracked(&mut self, agent: &Agent, cx: &SessionContext) -> &mut Tracked {
         self.agents.entry(agent.id.clone()).or_insert_with(|| {
-            let recorder = Recorder::new(Subject::of(agent, cx.cwd()));
+            let recorder = Recorder::new(Subject::of(agent, cx.cwd()).until(&cx.worktrees.overdue));
             let root = &agent.spec.permissions.root;
             Tracked {
                 name: agent.name.clone(),

@@ -68,7 +68,7 @@ impl Work {
         cx: &SessionContext,
     ) -> Option<impl Future<Output = ()> + use<>> {
         let worktree = agent.spec.worktree.as_ref()?;
-        let workspace = cx.workspace(agent, cx.worktrees.landings.clone());
+        let workspace = cx.workspace(agent, cx.worktrees.overdue.clone());
         let for_copies = (cx.worktrees.reserve(&worktree.path), workspace.clone());
         let remove_copies = move || {
             let (reservation, workspace) = for_copies;
