@@ -362,6 +362,10 @@ target?: string,
  */
 lacks?: string,
 /**
+ * The usual ignored files of the user's checkout that it lacks, such as `.env, node_modules`.
+ */
+lacksIgnored?: string,
+/**
  * The folder within the worktree that matches the session's directory, unless that is the top.
  */
 subfolder?: string, cleanup: boolean,

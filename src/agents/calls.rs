@@ -120,7 +120,7 @@ impl Agents {
         );
         let at = self.add(Agent::new(name, task.spec, run));
         self.queue.push_back(at);
-        self.tell_what_the_base_lacks(at, caller);
+        self.tell_what_the_worktree_lacks(at, caller);
         for note in self.agents[at].spec.notes.clone() {
             self.add_notice(at, note);
         }

@@ -49,10 +49,11 @@ impl fmt::Display for Changes {
 }
 
 impl Agent {
-    /// The files that the agent's edit and write calls have changed.
-    pub fn touched(&self) -> Vec<PathBuf> {
+    /// The files that the agent's edit and write calls have changed in these runs.
+    pub fn touched(&self, is_wanted: impl Fn(&Run) -> bool) -> Vec<PathBuf> {
         let paths: BTreeSet<PathBuf> = self
             .runs()
+            .filter(|run| is_wanted(run))
             .flat_map(|run| &run.totals.touched)
             .map(|path| self.spec.cwd.join(path))
             .collect();

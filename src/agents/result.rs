@@ -158,11 +158,9 @@ impl Agent {
                     .iter()
                     .flat_map(|worktree| worktree.notes.clone()),
             );
-            notes.extend(
-                run.start_note
-                    .clone()
-                    .filter(|_| run.is_active() && !run.totals.prompted),
-            );
+            if run.is_active() && !run.totals.prompted {
+                notes.extend(run.start_notes.clone());
+            }
             notes.extend(self.spec.notes.iter().cloned());
         }
         if self.spec.tools.as_ref().is_some_and(Vec::is_empty) {

@@ -29,8 +29,8 @@ pub struct Run {
     /// The steers that are not known to be in the agent's conversation. Unlike [`Attempt::pending`], this has those
     /// that are on their way as a prompt, and it outlasts a failed attempt.
     pub(super) unread: Vec<String>,
-    /// For the reply to a call that does not wait. The run's result does not repeat it.
-    pub(super) start_note: Option<String>,
+    /// For the reply to a call that does not wait. The run's result does not repeat them.
+    pub(super) start_notes: Vec<String>,
 }
 
 impl Run {
@@ -47,7 +47,7 @@ impl Run {
             count: Count::Current,
             questions: Vec::new(),
             unread: Vec::new(),
-            start_note: None,
+            start_notes: Vec::new(),
         }
     }
 

@@ -14,23 +14,30 @@ pub struct Ready {
 }
 
 impl Agents {
-    /// Agents that start together have the same base, so only the first says what it lacks.
-    pub(super) fn tell_what_the_base_lacks(&mut self, at: usize, caller: Caller) {
-        let note_of = |agent: &Agent| agent.spec.worktree.as_ref()?.base_note();
-        let Some(note) = note_of(&self.agents[at]) else {
-            return;
+    /// Most agents of a conversation lack the same things, so only the first says so.
+    pub(super) fn tell_what_the_worktree_lacks(&mut self, at: usize, caller: Caller) {
+        let notes_of = |agent: &Agent| {
+            Vec::from_iter(
+                agent
+                    .spec
+                    .worktree
+                    .iter()
+                    .flat_map(Worktree::notes_on_what_it_lacks),
+            )
         };
-        let mut earlier = self.agents[..at]
-            .iter()
-            .filter(|other| other.run.batch == self.batch);
-        if earlier.any(|other| note_of(other).as_ref() == Some(&note)) {
-            return;
+        let mut notes = notes_of(&self.agents[at]);
+        notes.retain(|note| {
+            !self.agents[..at]
+                .iter()
+                .any(|other| notes_of(other).contains(note))
+        });
+        for note in &notes {
+            self.add_notice(at, note.clone());
         }
-        self.add_notice(at, note.clone());
         let run = &mut self.agents[at].run;
         match caller {
-            Caller::User | Caller::Model { wait: false, .. } => run.start_note = Some(note),
-            _ => run.totals.notes.push(note),
+            Caller::User | Caller::Model { wait: false, .. } => run.start_notes = notes,
+            _ => run.totals.notes.extend(notes),
         }
     }
 

@@ -223,6 +223,9 @@ pub struct Worktree {
     /// The base, and which work of the user's checkout it lacks: `origin/main, which lacks 2 commits`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lacks: Option<String>,
+    /// The usual ignored files of the user's checkout that it lacks, such as `.env, node_modules`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lacks_ignored: Option<String>,
     /// The folder within the worktree that matches the session's directory, unless that is the top.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub subfolder: Option<PathBuf>,
@@ -252,9 +255,14 @@ pub enum UsersPart {
 }
 
 impl Worktree {
-    pub fn base_note(&self) -> Option<String> {
-        let lacks = self.lacks.as_ref()?;
-        Some(format!("Its base is {lacks} of the user's checkout."))
+    /// What the user's checkout has and the worktree does not.
+    pub fn notes_on_what_it_lacks(&self) -> Vec<String> {
+        let base =
+            (self.lacks.iter()).map(|lacks| format!("Its base is {lacks} of the user's checkout."));
+        let files = (self.lacks_ignored.iter()).map(|names| {
+            format!("The worktree lacks these ignored files of the user's checkout: {names}.")
+        });
+        base.chain(files).collect()
     }
 }
 

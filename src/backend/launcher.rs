@@ -166,7 +166,7 @@ impl Launcher<'_> {
                 let (inside, here) = (subfolder.display(), worktree.path.join(subfolder));
                 format!("Your task was written in the folder {inside}, so its relative paths refer to {}.", here.display())
             });
-            [place].into_iter().chain(subfolder).chain(worktree.notes.clone()).chain(worktree.base_note())
+            [place].into_iter().chain(subfolder).chain(worktree.notes.clone()).chain(worktree.notes_on_what_it_lacks())
         });
         let folder = self
             .config

@@ -81,9 +81,8 @@ impl Current {
 
     pub fn left_out_note(&self) -> Option<String> {
         let files = short_list(&names(self.left_out()));
-        (!self.left_out().is_empty()).then(|| {
-            format!("These files appeared while verify ran, and are left out: {files}. `git add` takes one in.")
-        })
+        (!self.left_out().is_empty())
+            .then(|| format!("These files appeared while verify ran, and are left out: {files}."))
     }
 }
 

@@ -9,9 +9,9 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 
-use super::MAX_NEW_FILE_BYTES;
 use super::diffs::WorkDiff;
 use super::steps::{Chain, Step, Turn};
+use super::{MAX_NEW_FILE_BYTES, migration};
 use crate::agents::AgentId;
 use crate::git::diff::{self, Detail};
 use crate::git::guard::Guard;
@@ -33,6 +33,8 @@ pub struct Edits {
     pub is_sandboxed: bool,
     /// The files of its edit and write calls, wherever they are.
     pub touched: Vec<PathBuf>,
+    /// Those of them from runs of version 0.2.0 or earlier, which took no steps.
+    pub touched_before_steps: Vec<PathBuf>,
     pub cancel: Cancel,
 }
 
@@ -174,7 +176,11 @@ impl Edits {
         let touched = BTreeSet::from_iter(self.touched.iter().map(|path| dirs::real(path)));
         if let Some(scratch) = &scratch {
             let steps = self.chain(scratch).steps()?;
-            let (before, after) = scratch.git().trees_of(&combine(scratch, &steps)?)?;
+            let mut edits = combine(scratch, &steps)?;
+            let earlier = migration::edits_without_steps(&self.touched_before_steps, scratch)?;
+            let has_earlier = !earlier.is_empty();
+            edits.retain(|edit| earlier.iter().all(|other| other.path != edit.path));
+            let (before, after) = scratch.git().trees_of(&[edits, earlier].concat())?;
             work.diff = diff::between(scratch, &before, &after, detail)?;
             let together = Step {
                 left_out: distinct(steps.iter().flat_map(|step| &step.left_out)),
@@ -182,6 +188,8 @@ impl Edits {
                 ..Step::default()
             };
             work.notes = together.notes();
+            let note = "An earlier version ran this agent, so its files are compared with the last commit.";
+            work.notes.extend(has_earlier.then(|| note.into()));
             // A shared step has other agents' files too. Those are no overlap.
             if together.shared_with.is_empty() {
                 work.own_paths = work.diff.paths();

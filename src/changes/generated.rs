@@ -20,6 +20,8 @@ const FOLDER: &str = "pi-agents/generated";
 const BY_SETUP: &str = "setup";
 /// The new files that have appeared while verify ran.
 const BY_VERIFY: &str = "verify";
+/// Those of them that verify writes differently each time. They stay out even if the agent commits them.
+const REPORTS: &str = "reports";
 /// The submodules and hidden files that `setup` has edited.
 const OUTSIDE_TREES: &str = "outside-trees";
 /// The tree from before a setup whose end we have not seen.
@@ -61,6 +63,36 @@ impl Generated {
         dirs::replace(&file, content).with_context(|| format!("cannot write {}", file.display()))
     }
 
+    fn read_paths(&self, name: &str) -> Result<Vec<PathBuf>> {
+        Ok(command::fields(&self.read(name)?)
+            .map(command::path)
+            .collect())
+    }
+
+    fn write_paths(&self, name: &str, paths: &[PathBuf]) -> Result<()> {
+        let names = paths
+            .iter()
+            .flat_map(|path| [path.as_os_str().as_encoded_bytes(), b"\0"]);
+        self.write(name, &Vec::from_iter(names).concat())
+    }
+
+    /// These files have changed in two runs of verify in a row. Returns whether verify has made all of them, and then
+    /// leaves them out for good.
+    pub fn add_reports(worktree: &Worktree, paths: &[PathBuf]) -> Result<bool> {
+        let own = Self::of(worktree, &Checkout::find(&worktree.path)?);
+        let (made, known) = (
+            tree::parse_edits(&own.read(BY_VERIFY)?)?,
+            own.read_paths(REPORTS)?,
+        );
+        let is_report =
+            |path: &PathBuf| made.iter().any(|edit| edit.path == *path) && !known.contains(path);
+        if !paths.iter().all(is_report) {
+            return Ok(false);
+        }
+        own.write_paths(REPORTS, &[&known, paths].concat())?;
+        Ok(true)
+    }
+
     pub fn forget(&self) {
         let _ = fs::remove_dir_all(&self.folder);
     }
@@ -82,15 +114,21 @@ impl Generated {
         if by_setup.is_empty() && by_verify.is_empty() {
             return Ok(divided);
         }
+        let reports = self.read_paths(REPORTS)?;
         if !by_verify.is_empty() {
             let tracked = tracked(scratch.checkout())?;
-            by_verify.retain(|edit| tracked.binary_search(&edit.path).is_err());
+            by_verify.retain(|edit| {
+                reports.contains(&edit.path) || tracked.binary_search(&edit.path).is_err()
+            });
         }
         let edits = git.edits(&base()?, files)?.into_iter();
         let mut changed = BTreeMap::from_iter(edits.map(|edit| (edit.path.clone(), edit)));
         let mut replaced = BTreeMap::new();
         for written in by_verify {
-            if changed.get(&written.path) == Some(&written) {
+            let is_left_out = |edit: &Edit| {
+                *edit == written || (edit.from.is_none() && reports.contains(&edit.path))
+            };
+            if changed.get(&written.path).is_some_and(is_left_out) {
                 changed.remove(&written.path);
                 replaced.insert(written.path.clone(), None);
                 divided.by_verify.push(written.path);
@@ -134,11 +172,7 @@ impl Generated {
         let outcome = set_up();
         let record = || {
             own.add_edits_of_setup(&checkout, &before)?;
-            let paths = checkout.edits_outside_trees()?;
-            let names = paths
-                .iter()
-                .map(|path| [path.as_os_str().as_encoded_bytes(), b"\0"].concat());
-            own.write(OUTSIDE_TREES, &Vec::from_iter(names.flatten()))
+            own.write_paths(OUTSIDE_TREES, &checkout.edits_outside_trees()?)
         };
         outcome.and(record())
     }
@@ -165,9 +199,9 @@ impl Generated {
     /// The edits that a command would test, and that no commit would hold. Those of `setup` are expected.
     pub fn edits_outside_trees(worktree: &Worktree) -> Result<Vec<PathBuf>> {
         let checkout = Checkout::find(&worktree.path)?;
-        let expected = Self::of(worktree, &checkout).read(OUTSIDE_TREES)?;
+        let expected = Self::of(worktree, &checkout).read_paths(OUTSIDE_TREES)?;
         let mut paths = checkout.edits_outside_trees()?;
-        paths.retain(|path| command::fields(&expected).all(|known| command::path(known) != *path));
+        paths.retain(|path| !expected.contains(path));
         Ok(paths)
     }
 

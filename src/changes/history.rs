@@ -54,7 +54,7 @@ impl<'a> History<'a> {
         let part_of = |edit: &Edit| {
             let (path, version) = match now.get(&edit.path) {
                 Some(entry) => (edit.path.clone(), Some(entry.clone())),
-                None => self.moved(edit)?,
+                None => self.moved(edit, edits)?,
             };
             let to = self.part_of(edit, &path, version)?;
             Ok(Edit { to, ..edit.clone() })
@@ -122,13 +122,14 @@ impl<'a> History<'a> {
     }
 
     /// Looks for a file that the branch does not have under its name.
-    fn moved(&self, edit: &Edit) -> Result<(PathBuf, Version)> {
+    fn moved(&self, edit: &Edit, all: &[Edit]) -> Result<(PathBuf, Version)> {
         let missing = (edit.path.clone(), None);
         let Some(path) = self.new_name(edit)? else {
             return Ok(missing);
         };
-        // The rename may be the agent's own.
-        if self.git.entries(self.work, [&path])?.contains_key(&path) {
+        // The rename may be the agent's own, or a revert of that.
+        let has_it = |tree| anyhow::Ok(self.git.entries(tree, [&path])?.contains_key(&path));
+        if all.iter().any(|other| other.path == path) || has_it(self.work)? || has_it(self.since)? {
             return Ok(missing);
         }
         let entry: Option<Entry> = self.git.entries(self.tip, [&path])?.remove(&path);

@@ -166,6 +166,7 @@ pub fn land(
             short_list(&names(extra.keys()))
         );
     }
+    summary.extend(current.left_out_note().map(|note| format!(" {note}")));
     let record = || {
         change.update(|record| record.worktree.target = Some(format!("refs/heads/{into}")))?;
         change.keep()

@@ -1,15 +1,19 @@
 //! Opens the work of an agent that version 0.1.0 or 0.2.0 ran. Those kept flags in the journal, and no record.
 
 use std::fs;
+use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::Change;
 use super::baseline::Earlier;
 use super::record::Record;
 use super::verdicts::Verdict;
+use super::{Change, MAX_NEW_FILE_BYTES};
 use crate::agents::{ChangeState, Worktree};
 use crate::git::Checkout;
+use crate::git::scratch::Scratch;
+use crate::git::tree::Edit;
+use crate::platform::dirs;
 
 /// Each line begins with a branch and the commit of it that was squashed.
 const SQUASHES: &str = "pi-agents-squashes";
@@ -96,4 +100,17 @@ pub fn earlier_work(
         work: head.clone(),
         head,
     }))
+}
+
+/// An agent without a worktree has only the names of the files that it edited. They are compared with the last commit.
+pub fn edits_without_steps(touched: &[PathBuf], scratch: &Scratch) -> Result<Vec<Edit>> {
+    let checkout = scratch.checkout();
+    if touched.is_empty() || checkout.commit("HEAD")?.is_none() {
+        return Ok(Vec::new());
+    }
+    let touched = Vec::from_iter(touched.iter().map(|path| dirs::real(path)));
+    let files = scratch.snapshot(Some(MAX_NEW_FILE_BYTES))?.tree;
+    let mut edits = scratch.git().edits("HEAD", &files)?;
+    edits.retain(|edit| touched.contains(&checkout.root.join(&edit.path)));
+    Ok(edits)
 }

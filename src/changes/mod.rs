@@ -68,7 +68,8 @@ impl Subject {
                 id: agent.id.clone(),
                 cwd: agent.spec.cwd.clone(),
                 is_sandboxed: agent.spec.location.sandbox() != Sandbox::Off,
-                touched: agent.touched(),
+                touched: agent.touched(|_| true),
+                touched_before_steps: agent.touched(|run| !run.totals.could_write),
                 cancel: Cancel::default(),
             }),
         }

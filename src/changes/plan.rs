@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use walkdir::WalkDir;
 
 use super::{Change, Current};
+use crate::agents::ChangeState;
 use crate::agents::figures::short_list;
 use crate::git::scratch::Objects;
 use crate::git::status::Entry;
@@ -216,6 +217,10 @@ pub(super) fn plan_with(
         ensure!(
             in_the_way.is_empty(),
             "your own uncommitted changes would be touched: {files}. Commit or stash them first"
+        );
+        ensure!(
+            current.state() != ChangeState::Empty,
+            "there is nothing to land, because the agent has changed nothing"
         );
         bail!("{into} already has all of this work");
     }

@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::current::FILES;
 use super::generated::Generated;
 use super::{Change, expiry, record};
+use crate::agents::figures::short_list;
 use crate::agents::{ChangeState, Worktree};
 use crate::git::scratch::{Objects, Scratch};
 use crate::git::worktree::{Created, Wanted};
@@ -63,10 +64,8 @@ impl Change {
 
     /// Gives a new worktree the uncommitted work that its folder had when it was deleted. Returns a note on that.
     pub fn restore_files(&self) -> Result<Option<String>> {
-        let Some(last) = self
-            .last_to_be_stored()?
-            .uncommitted_in_last_snapshot(&self.repository()?)?
-        else {
+        let stored = self.last_to_be_stored()?;
+        let Some(last) = stored.uncommitted_in_last_snapshot(&self.repository()?)? else {
             return Ok(None);
         };
         let scratch = Scratch::new(&Checkout::find(&self.worktree.path)?, Objects::Repository)?;
@@ -80,9 +79,19 @@ impl Change {
         }
         let files = Vec::from_iter(missing.into_iter().map(|edit| (edit.path, edit.to)));
         git.switch_tree(&now, &git.edit_tree(Some(&now), &files)?)?;
-        Ok(Some(
-            "The uncommitted files that the worktree had when it was deleted were put back.".into(),
-        ))
+        let steps = stored.chain(git).steps()?;
+        let mut large = Vec::from_iter(steps.into_iter().flat_map(|step| step.left_out));
+        large.retain(|path| !self.worktree.path.join(path).exists());
+        let mut note =
+            "The uncommitted files that the worktree had when it was deleted were put back"
+                .to_owned();
+        if !large.is_empty() {
+            note += &format!(
+                ", but not {}, because new files over 10 MiB are not stored",
+                short_list(&large)
+            );
+        }
+        Ok(Some(note + "."))
     }
 
     /// Of the changes that share the worktree, the one that has its latest files.

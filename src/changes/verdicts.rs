@@ -6,6 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::generated::Generated;
+use super::record::Record;
 use super::{Change, Current};
 use crate::agents::{Verification, VerifyState};
 
@@ -84,15 +85,20 @@ impl Change {
             command: Some(command.clone()),
             verification: verification.clone(),
         };
-        self.update(|record| {
+        let add = |record: &mut Record| {
             let verdicts = &mut record.verdicts;
-            verdicts.retain(|old| {
+            let is_other = |old: &Verdict| {
                 old.tree != verdict.tree || old.command.as_ref().is_some_and(|old| old != command)
-            });
-            verdicts.push(verdict);
+            };
+            verdicts.retain(is_other);
+            verdicts.push(verdict.clone());
             verdicts.drain(..verdicts.len().saturating_sub(MAX_KEPT));
-            current.record.verdicts.clone_from(verdicts);
-        })?;
+        };
+        self.update(add)?;
+        // The other agents of the worktree have the same files.
+        for other in Self::all_in(&self.worktree, &self.session)? {
+            other.update(add)?;
+        }
         Ok(AfterVerify { current, edited })
     }
 }

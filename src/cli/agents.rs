@@ -359,7 +359,9 @@ fn race_row(agent: &AgentResult) -> String {
 
 fn show_steps(steps: &[Step]) {
     if steps.is_empty() {
-        print_on_stderr("The agent has no steps. Each turn that changes files is one.");
+        print_on_stderr(
+            "The agent has no steps. Each turn that changes files is one, until its work is pruned.",
+        );
     }
     for step in steps {
         let (number, size, summary) = (step.step, step.size().to_string(), &step.summary);

@@ -86,6 +86,8 @@ impl Git {
         let [Some(base), Some(ours), Some(theirs)] = ids.map(|id| self.text_of(id)) else {
             return Ok((ids[1].clone(), true));
         };
+        // Unlike the rest of git2, `merge_file` does not initialise libgit2. Setting this default does.
+        git2::opts::strict_hash_verification(true);
         let [base, ours_input, theirs] = [&base, &ours, &theirs].map(|content| {
             let mut input = MergeFileInput::new();
             input.content(content);

@@ -16,7 +16,7 @@ pub mod listing;
 pub mod ownership;
 pub mod patch;
 pub mod presence;
-mod registration;
+pub mod registration;
 mod repair;
 pub mod scratch;
 pub mod settings;

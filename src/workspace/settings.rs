@@ -87,9 +87,7 @@ impl Settings {
         }
         let missing = Some(include::likely_missing(&self.checkout, worktree).join(", "))
             .filter(|names| !names.is_empty())?;
-        worktree.notes.push(format!(
-            "The worktree lacks these ignored files of the user's checkout: {missing}."
-        ));
+        worktree.lacks_ignored = Some(missing.clone());
         let shown = dirs::state().join(format!(
             "advised-{}",
             dirs::fingerprint(worktree.repo.as_os_str().as_encoded_bytes())

@@ -107,6 +107,10 @@ impl Workspace {
             if after.edited.is_empty() || is_cancelled {
                 return Ok(checked);
             }
+            if is_last_try && Generated::add_reports(&change.worktree, &after.edited)? {
+                tested = change.read()?;
+                continue;
+            }
             if is_last_try {
                 if checked.verification.passed {
                     let files = short_list(&names(&after.edited));

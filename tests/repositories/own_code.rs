@@ -214,6 +214,24 @@ fn every_kind_of_editable_install_imports_the_worktrees_code_and_nothing_that_it
 
 #[test]
 #[ignore = "needs python3-venv, which .ci/run installs"]
+fn an_install_that_another_agent_has_pointed_at_its_worktree_is_redirected_too() {
+    let rig = python_project("src", PYPROJECT, "");
+    configure(
+        &rig,
+        json!({ "verify": "python tests/check.py", "verifyRounds": 0 }),
+    );
+    let _term = rig.launch(&[]);
+    run_agent(&rig, "one", &format!("python {INSTALL}"));
+    has(
+        rig.sh("project", "cat .venv/lib/*/site-packages/*shop*.pth"),
+        "worktrees/one/src",
+    );
+    let verdict = run_agent(&rig, "two", "echo 'PRICE = 22' > src/shop/cart.py").1;
+    assert_eq!(verdict["output"], "7 22");
+}
+
+#[test]
+#[ignore = "needs python3-venv, which .ci/run installs"]
 fn a_setup_that_makes_an_environment_installs_there_and_leaves_the_users_alone() {
     let rig = python_project("src", PYPROJECT, "");
     let setup = format!("test -z \"$VIRTUAL_ENV\" && python {NEW_ENVIRONMENT} && python {INSTALL}");

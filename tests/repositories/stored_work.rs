@@ -113,3 +113,25 @@ fn work_whose_branch_is_gone_keeps_its_state_and_takes_a_follow_up() {
         has(follow_up(&rig, &term, "echo new > new"), "+1 −0 in 1 file");
     }
 }
+
+#[test]
+fn an_agent_without_a_worktree_still_shows_the_files_that_it_edited() {
+    let rig = home_with(CLONE);
+    let term = rig.launch(&[]);
+    rig.delegate(&term, &["one"]);
+    rig.model.agent("one").call(
+        "write",
+        json!({ "path": "app/mine.txt", "content": "own\n" }),
+    );
+    rig.model.agent("one").say("done");
+    result_of(&rig, "one");
+    term.quit();
+    rig.sh(
+        "project",
+        "git update-ref -d $(git for-each-ref --format='%(refname)' refs/pi-agents)",
+    );
+    let journal = &rig.session_files("journal.jsonl")[0];
+    let lines = std::fs::read_to_string(journal).unwrap();
+    std::fs::write(journal, lines.replace("\"couldWrite\":true,", "")).unwrap();
+    has(rig.run("agents diff one").1, "\n-mine\n+own\n");
+}

@@ -205,12 +205,16 @@ fn landed_follows_the_users_own_resets_squashes_and_reverts_in_every_view() {
 fn uncommitted_work_comes_back_when_its_folder_was_deleted() {
     let rig = home_with(CLONE);
     let term = rig.launch(&[]);
-    first_run(&rig, &term, "echo own > app/new.txt; rm docs/1.txt");
+    first_run(
+        &rig,
+        &term,
+        "echo own > app/new.txt; rm docs/1.txt; head -c 11000000 /dev/zero > large",
+    );
     rig.sh("", "rm -r worktrees/x");
     has(rig.run("agents diff one").1, "+own");
     has(
         follow_up(&rig, &term, "grep own app/new.txt; test ! -e docs/1.txt"),
-        "were put back",
+        "were put back, but not large, because",
     );
     assert_eq!(
         rig.git("worktrees/x", "status --short"),
@@ -245,4 +249,42 @@ fn edits_that_would_not_land_do_not_pass_unless_setup_has_made_them() {
     rig.write("worktrees/one/new", "edited\n");
     let listed: Value = serde_json::from_str(&rig.run("agents list --json").1).unwrap();
     assert_eq!(listed[0]["verify"]["passed"], false);
+}
+
+#[test]
+fn two_agents_in_one_worktree_share_a_verdict_and_prune_reads_a_conflict_by_itself() {
+    let rig = home_with(CLONE);
+    configure(&rig, json!({ "verify": "true" }));
+    let term = rig.launch(&[]);
+    first_run(&rig, &term, "echo own >> app/a.txt");
+    let second = task("two", json!({ "worktree": { "branch": "x" } }));
+    rig.call(&term, "Agent", second);
+    play(&rig, "two", "echo two > two");
+    assert_eq!(result_of(&rig, "two")["status"], "done");
+    assert_eq!(rig.run("agents land one --squash").0, 0);
+    rig.sh(
+        "project",
+        "sed -i s/own/edited/ app/a.txt; git commit -qam edit",
+    );
+    has(
+        rig.run("agents prune").1,
+        "Removed the worktree and the branch x.",
+    );
+}
+
+#[test]
+fn a_report_that_verify_rewrites_stays_out_even_if_the_agent_commits_it() {
+    let rig = home_with(CLONE);
+    configure(&rig, json!({ "verify": "echo $$ > report.xml" }));
+    let term = rig.launch(&[]);
+    first_run(&rig, &term, "echo own >> app/a.txt");
+    has(
+        follow_up(&rig, &term, "git add -A; git commit -qm all"),
+        "Verify passed",
+    );
+    has(rig.run("agents land one").1, "are left out: report.xml");
+    assert_eq!(
+        rig.git("project", "diff --name-only HEAD~ HEAD"),
+        "app/a.txt"
+    );
 }

@@ -12,7 +12,7 @@ use crate::git::Cancel;
 
 const FILES: &str = r#"for file in one two; do for slot in 0 1 2; do
   printf 'agent %s\n.\n.\n.\n.\nuser %s\n-\n-\n-\n-\n' "$file$slot 0" "$file$slot 0"
-done > $file; done; save slots"#;
+done > $file; done; echo agent moves this 0 > mine; save slots"#;
 const SNAPSHOT: &str =
     "export GIT_INDEX_FILE=$PWD/../index; git read-tree HEAD; git add -A; git write-tree";
 
@@ -102,7 +102,7 @@ impl Play {
     fn act(&mut self) {
         const SAVE: &str = "git add -A; git commit -qm work || :";
         let is_present = self.worktree.path.exists();
-        match self.random.usize(..20) {
+        match self.random.usize(..21) {
             0..3 => {
                 let edit = self.edit("agent");
                 self.agent(&edit)
@@ -162,6 +162,9 @@ impl Play {
                     .unwrap();
                 self.passed.insert(self.scene.agent(SNAPSHOT));
             }
+            20 => self.agent(&format!(
+                "if [ -e mine ]; then git mv mine moved; fi; {SAVE}"
+            )),
             _ => {}
         }
     }
@@ -171,8 +174,22 @@ impl Play {
         self.log.push(format!("land: {method:?}"));
         let files = self.files();
         if self.expected_lines(&files).is_empty() {
-            return fails(self.scene.plan(&self.worktree), "already has all");
+            return fails(
+                self.scene.plan(&self.worktree),
+                if self.scene.state(&self.worktree) == "empty" {
+                    "nothing to land"
+                } else {
+                    "already has all"
+                },
+            );
         }
+        // Without a worktree, uncommitted files can only be squashed.
+        let is_offered = self.scene.plan(&self.worktree).unwrap().allows(method);
+        let method = if is_offered || self.worktree.path.exists() {
+            method
+        } else {
+            Method::Squash
+        };
         if let Err(error) = self.scene.land(&self.worktree, method) {
             panic!("{error:#} {:#?}", self.log);
         }
@@ -194,7 +211,11 @@ impl Play {
     }
 
     fn expected_lines(&self, files: &str) -> BTreeSet<String> {
-        let mut lines = changed_lines(&self.scene.user(&format!("git diff main {files}")));
+        let mut lines = changed_lines(
+            &self
+                .scene
+                .user(&format!("git diff --no-renames main {files}")),
+        );
         lines.retain(|line| line[1..].starts_with("agent"));
         lines
     }
@@ -203,7 +224,10 @@ impl Play {
         let (files, log) = (self.files(), &self.log);
         let current = self.change().read().unwrap();
         let expected = self.expected_lines(&files);
-        let patch = current.diff(Detail::Patch).unwrap().diff.patch;
+        let mut patch = current.diff(Detail::Patch).unwrap().diff.patch;
+        if String::from_utf8_lossy(&patch).contains("rename to moved") {
+            patch.extend(b"+agent moves this 0\n-agent moves this 0\n");
+        }
         assert_eq!(
             changed_lines(&String::from_utf8_lossy(&patch)),
             expected,
@@ -212,7 +236,7 @@ impl Play {
 
         let in_target = self
             .scene
-            .user("git grep -h ^agent main | grep -v ' 0$' || :");
+            .user("git grep -h ^agent main | grep -v ' 0$' || git ls-tree main moved");
         match current.state() {
             ChangeState::Ready => assert!(!expected.is_empty(), "{log:#?}"),
             ChangeState::Empty => assert!(expected.is_empty() && in_target.is_empty(), "{log:#?}"),

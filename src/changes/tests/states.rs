@@ -275,3 +275,17 @@ fn a_new_agent_on_the_branch_gets_the_deleted_files_and_no_squash_of_an_earlier_
     scene.user("git switch -qf main");
     assert_eq!(scene.state(&third), "empty");
 }
+
+#[test]
+fn a_rename_that_was_reverted_lands_whole_again() {
+    for method in [Method::Merge, Method::Squash] {
+        let scene = Scene::new("");
+        let worktree = scene.run("git mv a renamed");
+        scene.land(&worktree, method).unwrap();
+        assert_eq!(scene.state(&worktree), "landed");
+        scene.user("git revert --no-edit -m 1 HEAD");
+        assert_eq!(scene.changed(&worktree), ["renamed +0 -0"]);
+        scene.land(&worktree, method).unwrap();
+        assert_eq!(scene.user("ls"), "d\nmine\nrenamed");
+    }
+}

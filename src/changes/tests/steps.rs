@@ -15,6 +15,7 @@ fn in_checkout(scene: &Scene, touched: &[&str]) -> Subject {
         id: AgentId::new("agent"),
         cwd: scene.session(),
         is_sandboxed: false,
+        touched_before_steps: Vec::new(),
         cancel: Cancel::default(),
         touched: touched.iter().map(|path| scene.root.join(path)).collect(),
     })

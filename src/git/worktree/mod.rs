@@ -127,6 +127,7 @@ pub fn create(wanted: &Wanted, has_sandboxed_work: impl FnOnce() -> bool) -> Res
             ownership::made_at(&path)
                 .map_or(Some(UsersPart::BranchAndFolder), |ours| ours.users_part)
         },
+        lacks_ignored: None,
         port: None,
         repo,
         path,

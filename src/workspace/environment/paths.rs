@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::path::{Component, Path, PathBuf};
 
 use crate::agents::Worktree;
-use crate::git::Checkout;
+use crate::git::{Checkout, registration};
 use crate::platform::dirs::real;
 
 /// These can end a path. All but the colon can also be part of one.
@@ -17,25 +17,37 @@ pub struct Folders {
     pub worktree: PathBuf,
     /// The main checkout and the one in which Pi was started. One can be inside the other, and then comes first.
     pub checkouts: Vec<PathBuf>,
+    /// The repository's other worktrees. An agent there may have installed its own code into the user's environment.
+    pub others: Vec<PathBuf>,
 }
 
 impl Folders {
     pub fn find(worktree: &Worktree, session_dir: &Path) -> Self {
         let own = real(&worktree.path);
         let mut checkouts = vec![real(&worktree.repo)];
-        if let (Ok(session), Ok(main)) =
-            (Checkout::find(session_dir), Checkout::find(&worktree.repo))
-            && session.common_dir == main.common_dir
-        {
-            checkouts.push(session.root);
+        let mut others = Vec::new();
+        if let Ok(main) = Checkout::find(&worktree.repo) {
+            others.extend(
+                registration::all(&main)
+                    .iter()
+                    .map(|found| real(&found.path)),
+            );
+            let session = Checkout::find(session_dir).ok();
+            checkouts.extend(
+                session
+                    .filter(|session| session.common_dir == main.common_dir)
+                    .map(|session| session.root),
+            );
         }
         // A bare repository has no code.
         checkouts.retain(|top| *top != own && top.join(".git").exists());
         checkouts.sort_by_key(|top| Reverse(top.components().count()));
         checkouts.dedup();
+        others.retain(|top| *top != own && !checkouts.contains(top));
         Self {
             worktree: own,
             checkouts,
+            others,
         }
     }
 
@@ -66,7 +78,8 @@ impl Folders {
         if path.starts_with(&self.worktree) {
             return None;
         }
-        (self.checkouts.iter()).find_map(|top| Some((&**top, path.strip_prefix(top).ok()?)))
+        (self.others.iter().chain(&self.checkouts))
+            .find_map(|top| Some((&**top, path.strip_prefix(top).ok()?)))
     }
 
     pub fn in_worktree(&self, inside: &Path) -> PathBuf {
@@ -140,6 +153,7 @@ mod tests {
                 .replace("@T", top.to_str().unwrap())
         };
         let folders = Folders {
+            others: Vec::new(),
             worktree: worktree.clone(),
             checkouts: vec![checkout.clone()],
         };

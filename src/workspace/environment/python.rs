@@ -32,6 +32,14 @@ pub fn add_hook(folders: &Folders, changes: &mut Changes) -> Result<()> {
     if lines.len() == 1 {
         return Ok(());
     }
+    // They come first, because a worktree can be inside the checkout.
+    lines.splice(
+        1..1,
+        folders
+            .others
+            .iter()
+            .map(|top| format!("checkout {}", top.display())),
+    );
     ignored.retain(|path| !WITHOUT_MODULES.iter().any(|end| path.ends_with(end)));
     // Installed packages are near the top, so the deepest folders are the ones to leave out.
     ignored.sort_by_key(|path| path.matches('/').count());

@@ -107,7 +107,7 @@ impl Review {
             agent
                 .fate_kind()
                 .map(|fate| theme.span("accent", figures::word(fate))),
-            badge::verify_state(agent, "verify ", theme),
+            badge::verify_state(agent, "verify ", theme).filter(|_| agent.fate().is_none()),
             agent
                 .overlap()
                 .map(|overlap| theme.span("warning", overlap)),
@@ -237,6 +237,13 @@ impl Review {
                         .chain([("esc", if question.is_report { "back" } else { "cancel" })])
                         .collect::<Vec<_>>(),
                 )
+            }
+            (None, None)
+                if self
+                    .listed_steps()
+                    .is_some_and(|steps| steps.selected().is_none()) =>
+            {
+                owned(&[("esc", "back")])
             }
             (None, None) if self.listed_steps().is_some() => {
                 owned(&[("↑↓", "select"), ("enter", "show"), ("esc", "back")])

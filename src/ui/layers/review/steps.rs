@@ -40,7 +40,7 @@ impl StepList {
         if self.steps.is_empty() {
             let why = [theme.span(
                 "muted",
-                " There are no steps. Each turn that changes files is one.",
+                " There are no steps. Each turn that changes files is one, until its work is pruned.",
             )];
             return text::draw(&text::wrap(&why, area.width.into()), area, buffer);
         }
