@@ -37,7 +37,7 @@ pub struct Landed {
 }
 
 impl Landed {
-    fn new(edits: Vec<Edit>, head: Option<String>, is_dropped: bool) -> Option<Self> {
+    pub fn new(edits: Vec<Edit>, head: Option<String>, is_dropped: bool) -> Option<Self> {
         let edits = Vec::from_iter(edits.into_iter().filter(|edit| edit.from != edit.to));
         (!edits.is_empty()).then_some(Self {
             edits,
@@ -52,6 +52,7 @@ pub struct Comparison<'a> {
     /// It can read the temporary objects of the snapshot.
     pub git: &'a Git,
     pub repository: &'a Checkout,
+    pub branch: &'a str,
     /// The commit that the agent started from.
     pub start: &'a str,
     /// The agent's HEAD, and any commit that it is merging.
@@ -100,13 +101,13 @@ impl Comparison<'_> {
             .cloned()
             .chain(self.newly_landed(&base, target)?)
         {
-            landed.extend(self.split_off_dropped(part, &base, &parents)?);
+            landed.extend(self.split_off_dropped(part, &parents)?);
         }
 
         let mut present = Vec::new();
         for Landed { edits, .. } in &landed {
             present.push(match target {
-                Some(target) => self.history(target).landed_parts_of(edits)?,
+                Some(target) => self.present_parts(edits, target, &base)?,
                 None => edits.iter().map(undone).collect(),
             });
         }
@@ -150,6 +151,23 @@ impl Comparison<'_> {
 
     fn history<'a>(&'a self, tip: &'a str) -> History<'a> {
         History::new(self.git, tip, self.start, self.work)
+    }
+
+    /// The part of each edit that counts as being in the target.
+    fn present_parts(&self, edits: &[Edit], target: &str, base: &str) -> Result<Vec<Edit>> {
+        let history = self.history(target);
+        let exact = history.parts_of(edits)?;
+        let mut parts = history.with_removed_parts(edits, exact.clone())?;
+        // If the base has had an edit that the user has removed, the base says whether the agent has it.
+        for (part, exact) in parts.iter_mut().zip(exact) {
+            if *part != exact && history::ever_had(self.git, base, &[self.start], part)? {
+                let in_base = self.git.entries(base, [&part.path])?.remove(&part.path);
+                if !self.git.has_edit(&in_base, part)? {
+                    *part = exact;
+                }
+            }
+        }
+        Ok(parts)
     }
 
     fn parents(&self, others: &[String]) -> Result<Vec<String>> {
@@ -210,7 +228,8 @@ impl Comparison<'_> {
         self.add_reworked(&mut found, base, earlier, &in_base)?;
         if let Some(target) = target {
             let edits = self.changed_by(target, &earlier.baseline, all)?;
-            let parts = self.history(target).landed_parts_of(&edits)?;
+            let history = self.history(target);
+            let parts = history.with_removed_parts(&edits, history.parts_of(&edits)?)?;
             for (part, whole) in parts.into_iter().zip(edits) {
                 let is_new = found
                     .get(&part.path)
@@ -231,47 +250,6 @@ impl Comparison<'_> {
             is_whole.then(|| earlier.head.clone()),
             false,
         ))
-    }
-
-    fn split_off_dropped(
-        &self,
-        part: Landed,
-        base: &str,
-        parents: &[String],
-    ) -> Result<Vec<Landed>> {
-        if part.is_dropped {
-            return Ok(vec![part]);
-        }
-        let git = self.git;
-        let in_work = git.entries(self.work, part.edits.iter().map(|edit| &edit.path))?;
-        let known = Vec::from_iter(parents.iter().map(String::as_str).chain([self.start]));
-        let (mut held, mut dropped) = (Vec::new(), Vec::new());
-        for edit in &part.edits {
-            let version = in_work.get(&edit.path).cloned();
-            let (mut kept, _) = git.without_missing(&edit.from, &edit.to, &version)?;
-            // If the base has had the edit too, it is the target that has removed it.
-            if kept != edit.to
-                && history::ever_had(git, &self.tips[0], &known, edit)?
-                && !history::ever_had(git, base, &[self.start], edit)?
-            {
-                kept.clone_from(&edit.to);
-            }
-            held.push(Edit {
-                to: kept.clone(),
-                ..edit.clone()
-            });
-            dropped.push(Edit {
-                from: kept,
-                ..edit.clone()
-            });
-        }
-        let Some(dropped) = Landed::new(dropped, None, true) else {
-            return Ok(vec![part]);
-        };
-        Ok(Landed::new(held, part.head, false)
-            .into_iter()
-            .chain([dropped])
-            .collect())
     }
 
     /// The user may edit the agent's lines in the worktree, commit them and merge the branch, all between two
@@ -308,7 +286,7 @@ impl Comparison<'_> {
         Ok(())
     }
 
-    /// Returns the base's tree with exactly the parts that are `present`, and whether the base itself has each part.
+    /// Returns the base's tree with exactly the parts that are `present`, and whether the base itself may have each part.
     fn adjust(
         &self,
         base: &str,
@@ -321,11 +299,11 @@ impl Comparison<'_> {
             .map(|edit| &edit.path);
         let original = self.git.entries(base, paths)?;
         let mut files = Files::new();
-        // Returns whether the file has changed. A conflict means that the base has later edits of those lines.
+        // Returns whether the file has changed or conflicts. A conflict means that the base has later edits of those lines.
         let mut apply = |path: &PathBuf, from: &Version, to: &Version| -> Result<bool> {
             let file = (files.entry(path.clone())).or_insert_with(|| original.get(path).cloned());
             let merged = self.git.merge_file(from, file, to)?.clean();
-            Ok(merged.is_some_and(|merged| std::mem::replace(file, merged.clone()) != merged))
+            Ok(merged.is_none_or(|merged| std::mem::replace(file, merged.clone()) != merged))
         };
         let held = present
             .iter()

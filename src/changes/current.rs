@@ -6,25 +6,18 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 
-use super::baseline::{Baseline, Comparison, Earlier, Landed};
+use super::baseline::{Baseline, Comparison, Earlier};
 use super::generated::{Divided, Generated};
 use super::record::Record;
-use super::{Change, MAX_NEW_FILE_BYTES, migration};
+use super::stored::Stored;
+use super::{Change, migration};
 use crate::agents::figures::short_list;
 use crate::agents::{ChangeState, Worktree};
 use crate::git::command::{self, each};
-use crate::git::guard::Guard;
 use crate::git::presence::{self, OffBranch, Presence};
 use crate::git::scratch::{Objects, Scratch};
 use crate::git::snapshot::Snapshot;
 use crate::git::{Checkout, Git, exchange, names, status, worktree};
-
-/// The last stored snapshot, on top of the agent's last commit.
-pub(super) const FILES: &str = "files";
-/// The same without what setup and verify have written, on top of its baseline.
-pub(super) const WORK: &str = "work";
-const LANDED: &str = "landed/";
-const DROPPED: &str = "-dropped";
 
 /// Where the change's files are read from.
 pub enum Source {
@@ -48,74 +41,15 @@ pub struct Current {
     pub(super) baseline: Baseline,
     /// The full name of the branch that the change is for.
     target: Option<String>,
-    stored: Stored,
+    pub(super) stored: Stored,
     /// The commits of the target and of the agent's branch. While these and the files stay, so does the state.
     pub branches: BTreeMap<String, String>,
-}
-
-/// What the change's refs hold.
-#[derive(Default)]
-struct Stored {
-    files: Option<String>,
-    earlier: Option<Earlier>,
-    landed: Vec<Landed>,
-    landed_refs: Vec<String>,
 }
 
 impl Change {
     /// Writes nothing to the repository.
     pub fn read(&self) -> Result<Current> {
         self.compare(Objects::Temporary, None, None)
-    }
-
-    /// Reads the change, and stores its snapshot so that it outlasts the worktree. That snapshot is also what a later
-    /// one is compared with, to see what has landed meanwhile.
-    pub fn keep(&self) -> Result<Current> {
-        let current = self.store(Some(MAX_NEW_FILE_BYTES))?;
-        match &current.source {
-            Source::Worktree(snapshot) if !snapshot.too_large.is_empty() => self.read(),
-            _ => Ok(current),
-        }
-    }
-
-    /// The tree of the work, stored in the repository. With no ref to it, git keeps it for two weeks by default.
-    pub fn stored_work(&self) -> Result<String> {
-        Ok(self.compare(Objects::Repository, None, None)?.work().into())
-    }
-
-    pub(super) fn store(&self, max_new_file_bytes: Option<u64>) -> Result<Current> {
-        let (lock, mut record) = self.lock(&self.repository()?)?;
-        // The guard goes with the folder, but the snapshot may have files that another agent wrote in a sandbox.
-        if !record.worktree.sandboxed && Guard::is_sandboxed(&self.worktree.path) {
-            record.worktree.sandboxed = true;
-            lock.write(&record)?;
-        }
-        let current = self.compare(Objects::Repository, max_new_file_bytes, None)?;
-        let git = current.git();
-        let work = git.helper_commit(current.work(), &[&current.baseline.commit])?;
-        let files = git.helper_commit(&current.files, &[current.tip()])?;
-        let mut updates = vec![(self.ref_name(WORK), work), (self.ref_name(FILES), files)];
-        for (number, part) in current.baseline.landed.iter().enumerate() {
-            let make = || git.commit_edits(&part.edits, &Vec::from_iter(&part.head));
-            let commit = part.commit.clone().map_or_else(make, Ok)?;
-            let ending = if part.is_dropped { DROPPED } else { "" };
-            updates.push((
-                self.ref_name(&format!("{LANDED}{number:04}{ending}")),
-                commit,
-            ));
-        }
-        let is_unused = |name: &&String| updates.iter().all(|(used, _)| used != *name);
-        let unused = current.stored.landed_refs.iter().filter(is_unused);
-        let mut script = String::from_iter(unused.map(|name| format!("delete {name}\n")));
-        script.extend(
-            updates
-                .iter()
-                .map(|(name, commit)| format!("update {name} {commit}\n")),
-        );
-        git.output("update-ref --stdin", &[], script.as_bytes())?
-            .expect(&[0])?;
-        drop(lock);
-        Ok(current)
     }
 
     /// The state, if the user's decision and not git gives it. Such a change cannot be read.
@@ -211,6 +145,7 @@ impl Change {
         let comparison = Comparison {
             git: &git,
             repository: &repository,
+            branch: &worktree.branch,
             start: &worktree.start,
             tips: &tips,
             work: &divided.work,
@@ -237,40 +172,6 @@ impl Change {
         let mut scratch = Scratch::new(checkout, objects)?;
         scratch.adjust(|git| git.until(&self.cancel));
         Ok(scratch)
-    }
-
-    fn stored(&self, repository: &Checkout) -> Result<Stored> {
-        let (git, prefix) = (repository.git(), self.ref_name(""));
-        let words = "for-each-ref --format=%(refname)%20%(objectname)%20%(parent)";
-        let (mut stored, mut head) = (Stored::default(), String::new());
-        for line in git.run(words, &[&prefix])?.lines() {
-            let [name, commit, parent, ref more @ ..] = Vec::from_iter(line.split_whitespace())[..]
-            else {
-                continue;
-            };
-            // Git sorts the refs by name, so `files` comes before `work`.
-            match name.strip_prefix(&prefix).unwrap_or_default() {
-                FILES => (stored.files, head) = (Some(commit.into()), parent.into()),
-                WORK if !head.is_empty() => {
-                    stored.earlier = Some(Earlier {
-                        baseline: parent.into(),
-                        work: commit.into(),
-                        head: head.clone(),
-                    })
-                }
-                last if last.starts_with(LANDED) => {
-                    stored.landed_refs.push(name.into());
-                    stored.landed.push(Landed {
-                        edits: git.edits(parent, commit)?,
-                        head: more.first().map(|&head| head.into()),
-                        is_dropped: last.ends_with(DROPPED),
-                        commit: Some(commit.into()),
-                    });
-                }
-                _ => {}
-            }
-        }
-        Ok(stored)
     }
 
     /// Returns the last commit and the work of the last stored snapshot, if a worktree at that commit would lack some
@@ -394,6 +295,7 @@ impl Current {
         let comparison = Comparison {
             git: &self.git(),
             repository: &self.repository,
+            branch: &self.record.worktree.branch,
             start: &self.record.worktree.start,
             tips: &self.tips,
             work: self.work(),

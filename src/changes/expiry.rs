@@ -4,9 +4,9 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::current::{FILES, WORK};
 use super::record::Record;
 use super::steps::STEPS;
+use super::stored::{FILES, WORK};
 use super::{Change, DAYS_KEPT, edits, record};
 use crate::agents::{ChangeState, Millis, Worktree};
 use crate::git::Checkout;

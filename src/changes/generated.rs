@@ -3,9 +3,11 @@
 //! The lists belong to the worktree and not to one change, because several agents can use it.
 
 use std::collections::BTreeMap;
-use std::fs;
+use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::PathBuf;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 
@@ -24,8 +26,9 @@ const BY_VERIFY: &str = "verify";
 const REPORTS: &str = "reports";
 /// The submodules and hidden files that `setup` has edited.
 const OUTSIDE_TREES: &str = "outside-trees";
-/// The tree from before a setup whose end we have not seen.
+/// The tree from before a setup whose end we have not seen. Its modification time is that of the last heartbeat.
 const BEFORE_SETUP: &str = "before-setup";
+const HEARTBEAT: Duration = Duration::from_millis(250);
 
 pub struct Generated {
     folder: PathBuf,
@@ -162,14 +165,20 @@ impl Generated {
     pub fn during_setup(worktree: &Worktree, set_up: impl FnOnce() -> Result<()>) -> Result<()> {
         let checkout = Checkout::find(&worktree.path)?;
         let own = Self::of(worktree, &checkout);
-        let mut before = command::text(&own.read(BEFORE_SETUP)?);
-        if before.is_empty() || checkout.git().tree_of(&before).is_err() {
-            before = Scratch::new(&checkout, Objects::Repository)?
-                .snapshot(None)?
-                .tree;
-            own.write(BEFORE_SETUP, before.as_bytes())?;
-        }
+        let before = Scratch::new(&checkout, Objects::Repository)?
+            .snapshot(None)?
+            .tree;
+        own.add_edits_of_killed_setup(&checkout, &before)?;
+        own.write(BEFORE_SETUP, before.as_bytes())?;
+        let marker = File::open(own.folder.join(BEFORE_SETUP))?;
+        let (running, ended) = mpsc::channel::<()>();
+        std::thread::spawn(move || {
+            while ended.recv_timeout(HEARTBEAT) == Err(RecvTimeoutError::Timeout) {
+                let _ = marker.set_modified(SystemTime::now());
+            }
+        });
         let outcome = set_up();
+        drop(running);
         let record = || {
             own.add_edits_of_setup(&checkout, &before)?;
             own.write_paths(OUTSIDE_TREES, &checkout.edits_outside_trees()?)
@@ -183,15 +192,39 @@ impl Generated {
         Self::of(worktree, &checkout).add_edits_of_setup(&checkout, "HEAD")
     }
 
+    /// A file that was saved after the last heartbeat of a killed setup is a person's edit.
+    fn add_edits_of_killed_setup(&self, checkout: &Checkout, now: &str) -> Result<()> {
+        let modified = |path: PathBuf| {
+            path.symlink_metadata()
+                .and_then(|file| file.modified())
+                .ok()
+        };
+        let Some(last_beat) = modified(self.folder.join(BEFORE_SETUP)) else {
+            return Ok(());
+        };
+        let before = command::text(&self.read(BEFORE_SETUP)?);
+        let mut written = checkout.git().edits(&before, now).unwrap_or_default();
+        written.retain(|edit| {
+            modified(checkout.root.join(&edit.path))
+                .is_none_or(|time| time <= last_beat + HEARTBEAT)
+        });
+        self.add_to_setup(&written)
+    }
+
+    fn add_to_setup(&self, written: &[Edit]) -> Result<()> {
+        if written.is_empty() {
+            return Ok(());
+        }
+        self.write(
+            BY_SETUP,
+            &[self.read(BY_SETUP)?, tree::print_edits(written)].concat(),
+        )
+    }
+
     fn add_edits_of_setup(&self, checkout: &Checkout, before: &str) -> Result<()> {
         let scratch = Scratch::new(checkout, Objects::Temporary)?;
         let written = scratch.git().edits(before, &scratch.snapshot(None)?.tree)?;
-        if !written.is_empty() {
-            self.write(
-                BY_SETUP,
-                &[self.read(BY_SETUP)?, tree::print_edits(&written)].concat(),
-            )?;
-        }
+        self.add_to_setup(&written)?;
         let _ = fs::remove_file(self.folder.join(BEFORE_SETUP));
         Ok(())
     }

@@ -33,7 +33,7 @@ pub struct History<'a> {
 pub struct Revision {
     pub version: Version,
     /// The commit's second parent, if it is a merge.
-    merged: Option<String>,
+    pub merged: Option<String>,
     is_revert: bool,
 }
 
@@ -62,10 +62,9 @@ impl<'a> History<'a> {
         edits.iter().map(part_of).collect()
     }
 
-    /// Like [`Self::parts_of`], for edits that belong together. While the branch has any of them, one that it has had
+    /// Completes what [`Self::parts_of`] gave for edits that belong together. While the branch has any of them, one that it has had
     /// and lost is missing only if a revert has taken it out. Any other commit is the user's next edit.
-    pub fn landed_parts_of(&self, edits: &[Edit]) -> Result<Vec<Edit>> {
-        let mut parts = self.parts_of(edits)?;
+    pub fn with_removed_parts(&self, edits: &[Edit], mut parts: Vec<Edit>) -> Result<Vec<Edit>> {
         if parts == edits || parts.iter().all(|part| part.from == part.to) {
             return Ok(parts);
         }
@@ -98,15 +97,17 @@ impl<'a> History<'a> {
             let under_old_name = of(&edit.path)?.into_iter();
             earlier.extend(under_old_name.skip_while(|revision| revision.version.is_none()));
         }
-        for Revision {
-            version, merged, ..
-        } in earlier
-        {
+        let mut is_reverted = false;
+        for revision in earlier {
             let is_decided;
-            (part, is_decided) = self.git.without_missing(&edit.from, &part, &version)?;
-            if is_decided || self.was_merged(edit, &part, merged)? {
-                return Ok(part);
+            (part, is_decided) = self
+                .git
+                .without_missing(&edit.from, &part, &revision.version)?;
+            if is_decided || self.was_merged(edit, &part, revision.merged)? {
+                // A revert conflicts too if the branch never had the lines that the edit replaces.
+                return Ok(if is_reverted { edit.from.clone() } else { part });
             }
+            is_reverted = revision.is_revert;
         }
         Ok(edit.from.clone())
     }

@@ -8,6 +8,7 @@ mod baseline;
 mod current;
 pub mod diffs;
 pub mod discard;
+mod dropped;
 mod edits;
 pub mod expiry;
 pub mod generated;
@@ -20,6 +21,7 @@ mod record;
 pub mod removal;
 pub mod resuming;
 pub mod steps;
+mod stored;
 #[cfg(test)]
 pub mod tests;
 pub mod undo;

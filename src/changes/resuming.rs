@@ -1,9 +1,11 @@
 //! Gives a change its worktree: a new one, or the one that it had, with its files, when its agent gets another run.
 
+use std::path::Path;
+
 use anyhow::Result;
 
-use super::current::FILES;
 use super::generated::Generated;
+use super::stored::FILES;
 use super::{Change, expiry, record};
 use crate::agents::figures::short_list;
 use crate::agents::{ChangeState, Worktree};
@@ -19,9 +21,10 @@ impl Change {
         own.sandboxed |= self.record(&repository)?.worktree.sandboxed
             || has_sandboxed_work(&repository, &own.branch);
         let is_fresh = !own.path.join(".git").exists();
-        let notes = worktree::recreate(&own, &self.session, || self.new_start(), cancel)?;
+        let mut notes = worktree::recreate(&own, &self.session, || self.new_start(), cancel)?;
+        self.resume()?;
         if is_fresh {
-            Generated::after_checkout(&own)?;
+            notes.extend(finish_checkout(&own, &self.session)?);
         }
         Ok(notes)
     }
@@ -61,55 +64,61 @@ impl Change {
         }
         self.update(|record| (record.decided, record.removed_at) = (None, None))
     }
+}
 
-    /// Gives a new worktree the uncommitted work that its folder had when it was deleted. Returns a note on that.
-    pub fn restore_files(&self) -> Result<Option<String>> {
-        let stored = self.last_to_be_stored()?;
-        let Some(last) = stored.uncommitted_in_last_snapshot(&self.repository()?)? else {
-            return Ok(None);
-        };
-        let scratch = Scratch::new(&Checkout::find(&self.worktree.path)?, Objects::Repository)?;
-        let (git, now) = (scratch.git(), scratch.snapshot(None)?.tree);
-        // An earlier try may have been cut short, and the user may have edited a file since.
-        let edited = git.changed_paths(&last.head, &now)?;
-        let mut missing = git.edits(&last.head, &last.work)?;
-        missing.retain(|edit| !edited.contains_key(&edit.path));
-        if missing.is_empty() {
-            return Ok(None);
-        }
-        let files = Vec::from_iter(missing.into_iter().map(|edit| (edit.path, edit.to)));
-        git.switch_tree(&now, &git.edit_tree(Some(&now), &files)?)?;
-        let steps = stored.chain(git).steps()?;
-        let mut large = Vec::from_iter(steps.into_iter().flat_map(|step| step.left_out));
-        large.retain(|path| !self.worktree.path.join(path).exists());
-        let mut note =
-            "The uncommitted files that the worktree had when it was deleted were put back"
-                .to_owned();
-        if !large.is_empty() {
-            note += &format!(
-                ", but not {}, because new files over 10 MiB are not stored",
-                short_list(&large)
-            );
-        }
-        Ok(Some(note + "."))
-    }
+/// A worktree that has just been checked out has only what git's hooks have written, so its own files can replace those.
+fn finish_checkout(worktree: &Worktree, session: &Path) -> Result<Option<String>> {
+    Generated::after_checkout(worktree)?;
+    restore(worktree, session, true)
+}
 
-    /// Of the changes that share the worktree, the one that has its latest files.
-    fn last_to_be_stored(&self) -> Result<Self> {
-        let git = self.repository()?.git();
-        let time = |change: &Self| {
-            let stored = git.run(
-                "for-each-ref --format=%(committerdate:unix)",
-                &[&change.ref_name(FILES)],
-            );
-            (
-                stored.ok().and_then(|seconds| seconds.parse::<u64>().ok()),
-                change.id == self.id,
-            )
-        };
-        let all = Self::all_in(&self.worktree, &self.session)?.into_iter();
-        Ok(all.max_by_key(time).unwrap_or_else(|| self.clone()))
+/// Puts back the files that are still missing, if an earlier try was cut short. A file that was edited since stays.
+pub fn restore_files(worktree: &Worktree, session: &Path) -> Result<Option<String>> {
+    restore(worktree, session, false)
+}
+
+/// Gives a new worktree the uncommitted work that its folder had when it was deleted. Returns a note on that.
+fn restore(worktree: &Worktree, session: &Path, replaces_edits: bool) -> Result<Option<String>> {
+    let checkout = Checkout::find(&worktree.path)?;
+    // Several agents may have used the worktree.
+    let stored_at = |change: &Change| {
+        let words = "for-each-ref --format=%(committerdate:unix)";
+        checkout
+            .git()
+            .run(words, &[&change.ref_name(FILES)])
+            .ok()?
+            .parse::<u64>()
+            .ok()
+    };
+    let all = Change::all_in(worktree, session)?.into_iter();
+    let Some(stored) = all.max_by_key(stored_at) else {
+        return Ok(None);
+    };
+    let Some(last) = stored.uncommitted_in_last_snapshot(&checkout)? else {
+        return Ok(None);
+    };
+    let scratch = Scratch::new(&checkout, Objects::Repository)?;
+    let (git, now) = (scratch.git(), scratch.snapshot(None)?.tree);
+    let edited = git.changed_paths(&last.head, &now)?;
+    let mut missing = git.edits(&last.head, &last.work)?;
+    missing.retain(|edit| replaces_edits || !edited.contains_key(&edit.path));
+    if missing.is_empty() {
+        return Ok(None);
     }
+    let files = Vec::from_iter(missing.into_iter().map(|edit| (edit.path, edit.to)));
+    git.switch_tree(&now, &git.edit_tree(Some(&now), &files)?)?;
+    let steps = stored.chain(git).steps()?;
+    let mut large = Vec::from_iter(steps.into_iter().flat_map(|step| step.left_out));
+    large.retain(|path| !worktree.path.join(path).exists());
+    let mut note =
+        "The uncommitted files that the worktree had when it was deleted were put back".to_owned();
+    if !large.is_empty() {
+        note += &format!(
+            ", but not {}, because new files over 10 MiB are not stored",
+            short_list(&large)
+        );
+    }
+    Ok(Some(note + "."))
 }
 
 /// Creates a worktree for a new agent.
@@ -117,19 +126,22 @@ pub fn create_worktree(wanted: &Wanted) -> Result<Created> {
     let is_sandboxed = || {
         Checkout::find(&wanted.repo).is_ok_and(|found| has_sandboxed_work(&found, &wanted.branch))
     };
-    let created = worktree::create(wanted, is_sandboxed)?;
+    let mut created = worktree::create(wanted, is_sandboxed)?;
     let record = || {
         // The user may have deleted an earlier branch of this name by hand.
         if created.new_branch {
             close_changes_in(&created.worktree)?;
         }
         if created.new_folder {
-            Generated::after_checkout(&created.worktree)?;
+            return finish_checkout(&created.worktree, &wanted.session);
         }
-        Ok(())
+        Ok(None)
     };
     match record() {
-        Ok(()) => Ok(created),
+        Ok(note) => {
+            created.worktree.notes.extend(note);
+            Ok(created)
+        }
         Err(error) => {
             created.discard();
             Err(error)

@@ -24,8 +24,8 @@ use self::shell::{Finished, Progress, Shell};
 pub use self::verify::Skip;
 use crate::agents::{Agent, Ready, Worktree, figures};
 use crate::catalog::Sources;
-use crate::changes::Change;
 use crate::changes::generated::Generated;
+use crate::changes::{Change, resuming};
 use crate::git::{Cancel, include, ownership, submodules};
 use crate::place::{Place, Store};
 
@@ -113,7 +113,6 @@ impl Workspace {
         let on_host = (self.place.as_ref()).filter(|place| place.plan().location.host().is_some());
         change.resume()?;
         if let Some(pending) = ownership::pending_setup(worktree, &self.cancel)? {
-            notes.extend(change.restore_files()?);
             notes.extend(submodules::initialise_like(
                 &settings.checkout,
                 &worktree.path,
@@ -124,6 +123,7 @@ impl Workspace {
                 &worktree.path,
                 &self.cancel,
             )?);
+            notes.extend(resuming::restore_files(worktree, &change.session)?);
             if on_host.is_none() && settings.config.commands.setup.is_some() {
                 Generated::during_setup(worktree, || {
                     self.for_own_commands()?.run_setup(&settings, progress)

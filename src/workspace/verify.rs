@@ -102,7 +102,12 @@ impl Workspace {
             }
             let is_cancelled = self.cancel.is_cancelled();
             let verdict = (!is_cancelled).then_some(&checked.verification);
-            let after = change.record_verdict(&tested, command, verdict)?;
+            // A stop must not keep the command's files from being left out.
+            let recorded = Change {
+                cancel: Default::default(),
+                ..change.clone()
+            };
+            let after = recorded.record_verdict(&tested, command, verdict)?;
             checked.notes.extend(after.current.left_out_note());
             if after.edited.is_empty() || is_cancelled {
                 return Ok(checked);

@@ -69,3 +69,15 @@ fn an_edit_of_setups_that_the_user_has_committed_too_is_not_taken_back() {
     scene.agent("git checkout -q a; git merge -q main; echo own >> a");
     assert_eq!(scene.changed(&worktree), ["a +1 -0"]);
 }
+
+#[test]
+fn after_a_killed_setup_its_files_are_no_work_and_a_later_edit_is() {
+    let scene = Scene::new("");
+    let worktree = scene.work("");
+    let killed = || -> Result<()> { panic!("killed after {}", scene.agent("echo half > half")) };
+    let setup = std::panic::AssertUnwindSafe(|| Generated::during_setup(&worktree, killed));
+    assert!(std::panic::catch_unwind(setup).is_err());
+    scene.agent("echo fix > fix; touch -t 209901010000 fix; touch -t 200001010000 half");
+    run_setup(&scene, &worktree);
+    assert_eq!(scene.changed(&worktree), ["fix +1 -0"]);
+}

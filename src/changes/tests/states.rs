@@ -228,11 +228,13 @@ fn files_that_lose_landed_work_without_a_commit_do_not_take_it_out_of_the_target
 
 #[test]
 fn an_agent_can_undo_its_landed_work_and_a_dropped_cherry_pick_undoes_nothing() {
-    let scene = Scene::new("");
-    let worktree = scene.run(WORK);
-    scene.land(&worktree, Method::Squash).unwrap();
-    scene.agent("rm d/new");
-    assert_eq!(scene.changed(&worktree), ["d/new +0 -1"]);
+    for commit in [":", "save undo", "git commit -qa --amend --no-edit"] {
+        let scene = Scene::new("");
+        let worktree = scene.run(WORK);
+        scene.land(&worktree, Method::Squash).unwrap();
+        scene.agent(&format!("rm d/new; {commit}"));
+        assert_eq!(scene.changed(&worktree), ["d/new +0 -1"], "{commit}");
+    }
 
     let scene = Scene::new("");
     let worktree = scene.run(WORK);
@@ -261,12 +263,11 @@ fn a_branch_that_starts_again_starts_from_the_target_whichever_branch_the_user_i
 #[test]
 fn a_new_agent_on_the_branch_gets_the_deleted_files_and_no_squash_of_an_earlier_branch() {
     let scene = Scene::new("hook post-checkout 'echo tags > tags'");
-    let first = scene.run("echo own > own");
-    assert_eq!(scene.changed(&first), ["own +1 -0"]);
+    let first = scene.run("echo own > own; echo mine > tags");
     scene.user("rm -r ../worktrees/x");
-    let second = scene.work("");
-    scene.change(&second).restore_files().unwrap().unwrap();
-    assert_eq!(scene.changed(&first), ["own +1 -0"]);
+    has(&scene.work("").notes.concat(), "were put back");
+    assert_eq!(scene.agent("cat own tags"), "own\nmine");
+    assert_eq!(scene.changed(&first), ["own +1 -0", "tags +1 -0"]);
 
     scene.agent("save own");
     scene.user("git merge -q --squash x; git commit -qm squash; echo x $(git rev-parse x HEAD) whole > .git/pi-agents-squashes
@@ -288,4 +289,28 @@ fn a_rename_that_was_reverted_lands_whole_again() {
         scene.land(&worktree, method).unwrap();
         assert_eq!(scene.user("ls"), "d\nmine\nrenamed");
     }
+}
+
+#[test]
+fn a_file_that_the_agent_brings_back_after_the_user_has_deleted_it_is_work() {
+    let scene = Scene::new("");
+    let worktree = scene.run(WORK);
+    scene.land(&worktree, Method::Squash).unwrap();
+    scene.agent("git merge -q --no-edit main");
+    scene.user("git rm -q d/new; save tidy");
+    scene.agent("git merge -q --no-edit main; echo new > d/new");
+    assert_eq!(scene.changed(&worktree), ["d/new +1 -0"]);
+}
+
+#[test]
+fn a_file_that_was_missing_for_one_run_lands_again_after_a_revert() {
+    let scene = Scene::new("");
+    let worktree = scene.run(WORK);
+    scene.land(&worktree, Method::Merge).unwrap();
+    for script in ["mv d/new ..", "mv ../new d"] {
+        scene.agent(script);
+        scene.change(&worktree).keep().unwrap();
+    }
+    scene.user("git revert --no-edit -m 1 HEAD");
+    assert_eq!(scene.changed(&worktree), ["a +2 -2", "d/new +1 -0"]);
 }

@@ -29,7 +29,7 @@ pub fn add_hook(folders: &Folders, changes: &mut Changes) -> Result<()> {
             );
         }
     }
-    if lines.len() == 1 {
+    if lines.len() == 1 && listing::tracked(&folders.worktree, "*.py".as_ref())?.is_empty() {
         return Ok(());
     }
     // They come first, because a worktree can be inside the checkout.

@@ -5,7 +5,6 @@ use serde_json::json;
 use super::Conversation;
 use super::replies::CallOptions;
 use super::starts::{StartRequest, models};
-use super::work::Recount;
 use crate::agents::{
     Agent, AgentId, Caller, Error, ErrorKind, Event, Model, RequestId, RunOutcome, Task, Thinking,
     When, WorkEvent, figures,
@@ -82,34 +81,12 @@ impl Conversation {
         let id = from.request;
         let permitted = request.and_then(|request| self.permit(&from.role, request, cx));
         match permitted {
-            Ok(request) if self.recount_for(id, &request, cx) => {
+            Ok(request) if self.work.recount_for(id, &request, &self.agents, cx) => {
                 cx.pending.wait_for(id, WaitsFor::Conversation);
                 self.work.held().add(from, request, cx.now());
             }
             Ok(request) => self.perform_and_reply(from, request, cx),
             Err(error) => cx.fail(id, error),
-        }
-    }
-
-    /// The user may have merged or reverted work by hand. Returns whether the request must wait until git has said.
-    fn recount_for(&mut self, id: RequestId, request: &AgentRequest, cx: &SessionContext) -> bool {
-        let (counts, all) = (self.work.counts(), self.agents.all());
-        match request {
-            AgentRequest::Wait(names)
-            | AgentRequest::Output {
-                agents: Some(names),
-                ..
-            } => {
-                let named = names.iter().filter_map(|name| self.agents.find(name).ok());
-                counts.recount(named, Recount::All, Some(id), cx)
-            }
-            AgentRequest::Output { agents: None, .. } => {
-                counts.recount(all, Recount::All, Some(id), cx)
-            }
-            AgentRequest::List | AgentRequest::Watch(None) => {
-                counts.recount(all, Recount::IfStateMayDiffer, Some(id), cx)
-            }
-            _ => false,
         }
     }
 
