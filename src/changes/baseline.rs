@@ -105,10 +105,10 @@ impl Comparison<'_> {
         }
 
         let mut present = Vec::new();
-        for Landed { edits, .. } in &landed {
+        for part in &landed {
             present.push(match target {
-                Some(target) => self.present_parts(edits, target, &base)?,
-                None => edits.iter().map(undone).collect(),
+                Some(target) => self.present_parts(part, target, &base)?,
+                None => part.edits.iter().map(undone).collect(),
             });
         }
         let (mut tree, in_base) = self.adjust(&base, &landed, &present)?;
@@ -154,20 +154,35 @@ impl Comparison<'_> {
     }
 
     /// The part of each edit that counts as being in the target.
-    fn present_parts(&self, edits: &[Edit], target: &str, base: &str) -> Result<Vec<Edit>> {
+    fn present_parts(&self, landed: &Landed, target: &str, base: &str) -> Result<Vec<Edit>> {
         let history = self.history(target);
-        let exact = history.parts_of(edits)?;
-        let mut parts = history.with_removed_parts(edits, exact.clone())?;
-        // If the base has had an edit that the user has removed, the base says whether the agent has it.
+        let exact = history.parts_of(&landed.edits)?;
+        let mut parts = history.with_removed_parts(&landed.edits, exact.clone())?;
         for (part, exact) in parts.iter_mut().zip(exact) {
-            if *part != exact && history::ever_had(self.git, base, &[self.start], part)? {
-                let in_base = self.git.entries(base, [&part.path])?.remove(&part.path);
-                if !self.git.has_edit(&in_base, part)? {
-                    *part = exact;
-                }
+            if *part != exact && self.has_taken_removal(part, landed, base)? {
+                *part = exact;
             }
         }
         Ok(parts)
+    }
+
+    /// Whether the user's removal of this edit has reached the agent's branch. If its files have the edit now, that is new work.
+    fn has_taken_removal(&self, edit: &Edit, landed: &Landed, base: &str) -> Result<bool> {
+        let in_base = self.git.entries(base, [&edit.path])?.remove(&edit.path);
+        if self.git.has_edit(&in_base, edit)?
+            || !history::ever_had(self.git, base, &[self.start], edit)?
+        {
+            return Ok(false);
+        }
+        let Some(head) = &landed.head else {
+            return Ok(true);
+        };
+        for revision in history::revisions(self.git, &self.tips[0], &[head], &edit.path)? {
+            if !self.git.has_edit(&revision.version, edit)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn parents(&self, others: &[String]) -> Result<Vec<String>> {

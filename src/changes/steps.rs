@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::edits::Watched;
@@ -89,7 +89,7 @@ pub(super) struct Chain {
     pub name: String,
 }
 
-struct Link {
+pub(super) struct Link {
     commit: String,
     tree: String,
     step: Option<Step>,
@@ -110,7 +110,7 @@ impl Chain {
         Ok(command::fields(&listing).filter_map(link).collect())
     }
 
-    fn last(&self) -> Result<Option<Link>> {
+    pub fn last(&self) -> Result<Option<Link>> {
         Ok(self.read("--max-count=1")?.pop())
     }
 
@@ -138,14 +138,13 @@ impl Chain {
     /// Adds a step, if it has changed anything. `scratch` must store its objects in the repository.
     pub fn add_step(
         &self,
+        last: Option<Link>,
         scratch: &Arc<Scratch>,
         tree: &str,
         left_out: Vec<String>,
         turn: Turn,
     ) -> Result<()> {
-        let last = self
-            .last()?
-            .context("the files before the step are not known")?;
+        let last = last.context("the files before the step are not known")?;
         let mut left_out = Vec::from_iter(left_out.into_iter().take(MAX_NAMED));
         if !left_out.is_empty() {
             let named = Vec::from_iter(self.steps()?.into_iter().flat_map(|step| step.left_out));
@@ -193,6 +192,8 @@ pub struct Recorder {
     subject: Subject,
     /// The files of an agent without a worktree, as they were before its tools ran.
     watched: Option<Watched>,
+    /// The worktree of any other agent.
+    checkout: Option<Checkout>,
 }
 
 impl Recorder {
@@ -200,6 +201,7 @@ impl Recorder {
         Self {
             subject,
             watched: None,
+            checkout: None,
         }
     }
 
@@ -216,12 +218,12 @@ impl Recorder {
 
     /// Frees the temporary snapshot at the end of a run.
     pub fn finish(&mut self) {
-        self.watched = None;
+        (self.watched, self.checkout) = (None, None);
     }
 
     pub fn step(&mut self, turn: Turn, place: Option<&Place>) -> Result<()> {
         match (&self.subject, &mut self.watched) {
-            (Subject::Change(change), _) => change.step(turn),
+            (Subject::Change(change), _) => change.step(turn, &mut self.checkout),
             (Subject::Edits(edits), Some(watched)) => edits.step(watched, turn, place),
             (Subject::Edits(_), None) => Ok(()),
         }
@@ -240,13 +242,33 @@ impl Change {
         self.chain(current.git()).add_others(&current.files)
     }
 
-    pub fn step(&self, turn: Turn) -> Result<()> {
-        let checkout = Checkout::find(&self.worktree.path)?;
-        ensure!(checkout.root == self.worktree.path, "the worktree is gone");
-        let scratch = Arc::new(self.scratch(&checkout, Objects::Repository)?);
-        let snapshot = scratch.snapshot(Some(MAX_NEW_FILE_BYTES))?;
-        let left_out = names(&snapshot.too_large);
-        (self.chain(scratch.git())).add_step(&scratch, &snapshot.tree, left_out, turn)
+    /// `checkout` is the worktree as an earlier step has found it.
+    fn step(&self, turn: Turn, checkout: &mut Option<Checkout>) -> Result<()> {
+        let path = &self.worktree.path;
+        // Git would find a checkout around a folder that is no longer a worktree.
+        ensure!(path.join(".git").exists(), "the worktree is gone");
+        let checkout = match checkout {
+            Some(known) => known,
+            None => checkout.insert(Checkout::find(path)?),
+        };
+        let scratch = Arc::new(self.scratch(checkout, Objects::Repository)?);
+        let chain = self.chain(scratch.git());
+        let (last, snapshot) = std::thread::scope(|scope| {
+            let last = scope.spawn(|| chain.last());
+            let snapshot = scratch.snapshot(Some(MAX_NEW_FILE_BYTES));
+            (last.join(), snapshot)
+        });
+        let (last, snapshot) = (
+            last.map_err(|_| anyhow!("the last step could not be read"))??,
+            snapshot?,
+        );
+        chain.add_step(
+            last,
+            &scratch,
+            &snapshot.tree,
+            names(&snapshot.too_large),
+            turn,
+        )
     }
 }
 

@@ -3,10 +3,13 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 
-use super::command::{self, Failure};
+use super::command::{self, Failure, Git};
 use super::scratch::Scratch;
+
+/// Git matches each pathspec against each file, so with more new files it is quicker to name none.
+const MAX_NAMED_FILES: usize = 20;
 
 pub struct Snapshot {
     /// What `git add --all` would commit.
@@ -36,32 +39,50 @@ impl Scratch {
 
     fn snapshot_once(&self, max_new_file_bytes: Option<u64>) -> Result<Snapshot> {
         let git = self.git();
-        let too_large = match max_new_file_bytes {
-            Some(limit) => self.new_files_over(limit)?,
-            None => Vec::new(),
+        // Each of the two takes about half as long as `git status`.
+        let (listing, updated) = std::thread::scope(|scope| {
+            let listing = scope.spawn(|| git.bytes("ls-files -z --others --exclude-standard", &[]));
+            let updated = add(&git, "--update", &[]);
+            (listing.join(), updated)
+        });
+        let listing = listing.map_err(|_| anyhow!("git ls-files could not be run"))??;
+        let is_large = |path: &PathBuf| {
+            let size = || {
+                self.checkout()
+                    .root
+                    .join(path)
+                    .symlink_metadata()
+                    .map_or(0, |file| file.len())
+            };
+            max_new_file_bytes.is_some_and(|limit| size() > limit)
         };
-        let mut excluded = Vec::new();
-        for path in &too_large {
-            excluded.extend([b":(exclude,literal)", path.as_os_str().as_bytes(), b"\0"].concat());
+        let new = command::fields(&listing).map(command::path);
+        let (too_large, new): (Vec<_>, Vec<_>) = new.partition(is_large);
+        let mut skipped = updated?;
+        if new.len() > MAX_NAMED_FILES {
+            skipped = add(&git, "--all", &pathspecs(":(exclude,literal)", &too_large))?;
+        } else if !new.is_empty() {
+            skipped = add(&git, "--all", &pathspecs(":(literal)", &new))?.or(skipped);
         }
-        let words = "add --all --sparse --ignore-errors --pathspec-file-nul --pathspec-from-file=-";
-        let added = git.output(words, &[], &excluded)?;
-        let skipped = (added.code == Some(1)).then(|| added.failure.clone());
-        added.expect(&[0, 1])?;
         Ok(Snapshot {
             tree: git.run("write-tree", &[])?,
             too_large,
             skipped,
         })
     }
+}
 
-    fn new_files_over(&self, limit: u64) -> Result<Vec<PathBuf>> {
-        let listing = (self.git()).bytes("ls-files -z --others --exclude-standard", &[])?;
-        let is_large = |path: &PathBuf| {
-            let found = self.checkout().root.join(path).symlink_metadata();
-            found.is_ok_and(|file| file.is_file() && file.len() > limit)
-        };
-        let new = command::fields(&listing).map(command::path);
-        Ok(new.filter(is_large).collect())
-    }
+/// Returns git's reason if it has skipped a file. Without pathspecs it takes all files.
+fn add(git: &Git, which: &str, pathspecs: &[u8]) -> Result<Option<Failure>> {
+    let words = "add --sparse --ignore-errors --pathspec-file-nul --pathspec-from-file=-";
+    let added = git.output(words, &[&which], pathspecs)?;
+    let skipped = (added.code == Some(1)).then(|| added.failure.clone());
+    added.expect(&[0, 1]).map(|_| skipped)
+}
+
+fn pathspecs(magic: &str, paths: &[PathBuf]) -> Vec<u8> {
+    let each = paths
+        .iter()
+        .map(|path| [magic.as_bytes(), path.as_os_str().as_bytes(), b"\0"].concat());
+    each.flatten().collect()
 }

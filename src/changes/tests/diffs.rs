@@ -152,3 +152,19 @@ fn a_worktree_on_another_branch_is_refused_by_name() {
         fails(scene.diff(&worktree, ""), &said);
     }
 }
+
+#[test]
+fn a_snapshot_is_what_git_add_all_stages_with_few_new_files_and_with_many() {
+    for count in [1, 40] {
+        let scene = Scene::new("echo '*.log' > .gitignore; save ignore");
+        let worktree = scene.work(&format!(
+            "rm mine; mkdir mine; echo inside > mine/file; rm -r d; echo file > d; touch kept.log other.log; git add -f kept.log
+             git rm -q --cached a; git init -q nested; git -C nested commit -qm one --allow-empty; for n in $(seq {count}); do echo $n > new$n; done"
+        ));
+        let snapshot = scene.change(&worktree).read().unwrap().files;
+        assert_eq!(
+            snapshot,
+            scene.agent("git add -A 2>/dev/null; git write-tree")
+        );
+    }
+}
