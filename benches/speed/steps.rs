@@ -71,11 +71,14 @@ pub fn cost() {
         step(&rig, &turn, "0", EDIT);
     }
     let (last, last_size) = twenty();
-    for (name, samples) in [("steps 1 to 20", first), ("steps 181 to 200", last)] {
+    for (name, samples) in [
+        ("Steps 1 to 20, with 20,000 files", first),
+        ("Steps 181 to 200", last),
+    ] {
         table::rows(
-            "A step, with 20,000 files",
+            name,
             "ms",
-            ["`git status`", name].into_iter().zip(samples),
+            ["`git status`", "a step"].into_iter().zip(samples),
         );
     }
     let sizes = [
