@@ -345,6 +345,7 @@ fn with_six_agents_asking_and_a_full_queue_work_goes_on() {
         .iter()
         .for_each(|name| rig.model.agent(name).say("done"));
     term.wait_for("2/8 completed | 6 need you");
+    rig.wait_until_pi_has(QUESTION, 6);
     assert_eq!(
         rig.prompt(&term, "well?").heard().matches(QUESTION).count(),
         6
@@ -494,6 +495,7 @@ fn a_long_hostile_question_takes_a_small_window_and_stays_text() {
     lacks(term.wait_for("choose from 10"), "(auto)");
     let list = rig.run("agents list").1;
     assert_eq!((list.lines().count(), list.contains('\x1b')), (12, false));
+    rig.wait_until_pi_has("option 9", 1);
     term.send(&format!("{UP}\r"));
     assert!(rig.model.agent("one").news().ends_with("option 9"));
     assert_eq!(

@@ -175,6 +175,7 @@ fn a_three_way_race_in_an_npm_project_ends_in_one_landed_commit_and_leaves_nothi
     });
     term.send(ESC);
     term.wait_without("Race:");
+    rig.wait_until_pi_has("the work of agent", 3);
     assert_eq!(rig.model.unanswered(), [""; 0]);
     let heard = rig.prompt(&term, "and now?").heard();
     has(&heard, "The user landed the work of agent small in main.");

@@ -98,7 +98,11 @@ fn the_next_request_does_not_wait_for_a_step_and_the_next_edit_does() {
         .agent("one")
         .call("read", json!({ "path": "slow" }));
     say_and_run(&rig, "one", "", "test -e ~/gate && echo second > next");
-    rig.wait_for_records("progress", 1);
+    let has_called = |entry: &Value| entry["tally"]["toolUses"] == 3;
+    eventually(
+        || "the third call".into(),
+        || rig.journal().into_iter().find(has_called),
+    );
     open_gate(&rig);
     rig.model.agent("one").say("done");
     result_of(&rig, "one");

@@ -483,6 +483,25 @@ impl Rig {
             .collect()
     }
 
+    /// Our own screen shows a result before it has reached Pi's conversation.
+    #[track_caller]
+    pub fn wait_until_pi_has(&self, text: &str, times: usize) {
+        let sessions = || {
+            let files = self.session_files(".jsonl").into_iter();
+            let own = files.filter(|file| !file.parent().unwrap().ends_with("agents"));
+            let bytes = Vec::from_iter(own.flat_map(|file| fs::read(file).unwrap()));
+            String::from_utf8_lossy(&bytes).into_owned()
+        };
+        let is_there = || {
+            sessions()
+                .lines()
+                .filter(|line| line.contains(text))
+                .count()
+                >= times
+        };
+        eventually(sessions, || is_there().then_some(()));
+    }
+
     #[track_caller]
     pub fn wait_for_records(&self, kind: &str, count: usize) -> Vec<Value> {
         let found = || {

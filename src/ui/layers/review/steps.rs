@@ -61,10 +61,13 @@ impl StepList {
             step.step
         );
         let mut facts = vec![theme.span("mdLink", format!(" {}", step.size()))];
-        facts.extend(step.verify.map(|state| match state {
-            VerifyState::Passed => theme.span("success", " passed"),
-            _ => theme.span("error", " failed"),
-        }));
+        facts.extend(match step.verify {
+            Some(VerifyState::Passed) => Some(theme.span("success", " passed")),
+            Some(_) => Some(theme.span("error", " failed")),
+            None => {
+                (self.steps.iter().any(|other| other.verify.is_some())).then(|| "       ".into())
+            }
+        });
         if columns >= 70 {
             let age = figures::duration(now.saturating_sub(step.time));
             facts.push(theme.span("muted", format!(" {age:>6} ago")));
