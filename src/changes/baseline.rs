@@ -13,7 +13,6 @@ use super::combining;
 use super::history::{self, History};
 use super::inheritance::Layer;
 use super::publishing::merged::Merged;
-use crate::git::command;
 use crate::git::tree::{Edit, Version};
 use crate::git::{Checkout, Git};
 
@@ -223,11 +222,10 @@ impl Comparison<'_> {
         if branch == base {
             return Ok(Vec::new());
         }
-        let found = self.git.output("merge-base", &[&branch, &base], &[])?;
-        let fork = command::text(&found.expect(&[0, 1])?);
-        if fork.is_empty() || fork == branch {
+        let fork = self.git.merge_base(&[&branch, &base])?.pop();
+        let Some(fork) = fork.filter(|fork| fork != branch) else {
             return Ok(Vec::new());
-        }
+        };
         let mut changed = history::touched_paths(self.git, branch, &fork)?;
         changed.extend(self.git.changed_paths(&fork, branch)?.into_keys());
         let mut edits = edits()?;
@@ -310,11 +308,7 @@ impl Comparison<'_> {
     ) -> Result<()> {
         let is_unknown = |edit: &&Edit| found[&edit.path].to == edit.from;
         let unknown = Vec::from_iter(edits.iter().filter(is_unknown));
-        if unknown.is_empty()
-            || !self
-                .git
-                .test("merge-base --is-ancestor", &[&earlier.head, &base])?
-        {
+        if unknown.is_empty() || !self.git.is_ancestor(&earlier.head, base)? {
             return Ok(());
         }
         let paths = || unknown.iter().map(|edit| &edit.path);

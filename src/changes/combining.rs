@@ -191,8 +191,7 @@ pub(super) fn independent(git: &Git, commits: Vec<String>) -> Result<Vec<String>
     if commits.len() < 2 {
         return Ok(commits);
     }
-    let newest = git.run("merge-base --independent", &each(&commits))?;
-    Ok(newest.lines().map(String::from).collect())
+    git.merge_base(&[each(&["--independent"]), each(&commits)].concat())
 }
 
 impl Change {

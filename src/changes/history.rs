@@ -162,7 +162,7 @@ impl<'a> History<'a> {
         let is_gone = !is_top
             && (self
                 .git
-                .run("ls-tree --full-tree", &[&self.tip, &"--", &folder])?)
+                .read("ls-tree --full-tree", &[&self.tip, &"--", &folder])?)
             .is_empty();
         Ok(is_gone.then_some(path))
     }
@@ -170,7 +170,7 @@ impl<'a> History<'a> {
     fn read_renames(&self) -> Result<BTreeMap<PathBuf, PathBuf>> {
         let words =
             format!("{LOG} {MAX_COMMITS} --reverse --format= --find-renames --diff-filter=R");
-        let listing = (self.git).bytes(&words, &[&self.tip, &"--not", &self.since, &"--"])?;
+        let listing = (self.git).read(&words, &[&self.tip, &"--not", &self.since, &"--"])?;
         let mut renames = BTreeMap::<PathBuf, PathBuf>::new();
         let mut fields = command::fields(&listing);
         while fields.any(|field| field.trim_ascii_start().starts_with(b":")) {
@@ -192,7 +192,7 @@ pub fn revisions(git: &Git, tip: &str, known: &[&str], path: &Path) -> Result<Ve
     let words = format!("{LOG} {MAX_COMMITS} --no-renames --format=%P/%f");
     let pathspec = [command::literal(path)];
     let range = [&[tip, "--not"], known, &["--"]].concat();
-    let listing = git.bytes(&words, &[each(&range), each(&pathspec)].concat())?;
+    let listing = git.read(&words, &[each(&range), each(&pathspec)].concat())?;
     let (mut revisions, mut merged, mut is_revert) = (Vec::new(), None, false);
     let mut fields = command::fields(&listing);
     while let Some(field) = fields.next() {
@@ -226,6 +226,6 @@ pub fn ever_had(git: &Git, tip: &str, known: &[&str], edit: &Edit) -> Result<boo
 /// The files that the latest commits after `since` have changed, even if a later one has changed them back.
 pub fn touched_paths(git: &Git, tip: &str, since: &str) -> Result<BTreeSet<PathBuf>> {
     let words = format!("{LOG} {MAX_COMMITS} --no-renames --format=");
-    let edits = tree::parse_edits(&git.bytes(&words, &[&tip, &"--not", &since, &"--"])?)?;
+    let edits = tree::parse_edits(&git.read(&words, &[&tip, &"--not", &since, &"--"])?)?;
     Ok(edits.into_iter().map(|edit| edit.path).collect())
 }

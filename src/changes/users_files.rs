@@ -34,7 +34,11 @@ impl UsersFiles {
                 at: seconds.parse::<u64>().ok()? * 1_000,
             })
         };
-        Ok(git.run(words, &values)?.lines().filter_map(read).collect())
+        Ok(git
+            .read_text(words, &values)?
+            .lines()
+            .filter_map(read)
+            .collect())
     }
 
     /// The files that a branch from this commit has, such as one that starts from a copy of an agent's branch.

@@ -60,7 +60,7 @@ impl Checkout {
     }
 
     pub fn git(&self) -> Git {
-        Git::at(&self.root)
+        Git::of(self)
     }
 
     pub fn is_bare(&self) -> bool {
@@ -89,13 +89,8 @@ impl Checkout {
 
     /// The checked-out branch. `None` when HEAD is detached.
     pub fn branch(&self) -> Result<Option<String>> {
-        let name = self
-            .git()
-            .output("symbolic-ref --quiet HEAD", &[], &[])?
-            .expect(&[0, 1])?;
-        Ok(command::text(&name)
-            .strip_prefix("refs/heads/")
-            .map(String::from))
+        let name = self.git().head_ref(&self.git_dir)?;
+        Ok(name.strip_prefix("refs/heads/").map(String::from))
     }
 
     pub fn commit(&self, name: &str) -> Result<Option<String>> {
@@ -135,21 +130,12 @@ impl Checkout {
     }
 
     pub fn is_ancestor(&self, ancestor: &str, of: &str) -> Result<bool> {
-        self.git()
-            .test("merge-base --is-ancestor", &[&ancestor, &of])
+        self.git().is_ancestor(ancestor, of)
     }
 
     /// The newest commits that `commit` shares with any of `others`.
     pub fn merge_bases(&self, commit: &str, others: &[String]) -> Result<Vec<String>> {
-        let output = self.git().output(
-            "merge-base --all",
-            &[&[&commit as _], &each(others)[..]].concat(),
-            &[],
-        )?;
-        Ok(command::text(&output.expect(&[0, 1])?)
-            .lines()
-            .map(String::from)
-            .collect())
+        (self.git()).merge_base(&[each(&["--all", commit]), each(others)].concat())
     }
 
     /// The short id and subject of each commit that is reachable from `wanted` but not from

@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+use super::Checkout;
 use super::guard::Guard;
 use crate::platform::run::{self, Limits};
 use crate::platform::{environment, occupants};
@@ -114,6 +115,8 @@ pub type Values<'a> = &'a [&'a dyn AsRef<OsStr>];
 #[derive(Clone, Debug)]
 pub struct Git {
     dir: PathBuf,
+    /// The repository, if it is known.
+    common_dir: Option<PathBuf>,
     environment: Vec<(&'static str, OsString)>,
     config: Vec<String>,
     guard: Option<Guard>,
@@ -125,12 +128,24 @@ impl Git {
     pub fn at(dir: &Path) -> Self {
         Self {
             dir: dir.into(),
+            common_dir: None,
             guard: Guard::of(dir),
             environment: Vec::new(),
             config: Vec::new(),
             cancel: Cancel::default(),
             limit: LOCAL_LIMIT,
         }
+    }
+
+    pub(super) fn of(checkout: &Checkout) -> Self {
+        Self {
+            common_dir: Some(checkout.common_dir.clone()),
+            ..Self::at(&checkout.root)
+        }
+    }
+
+    pub(super) fn common_dir(&self) -> Option<&Path> {
+        self.common_dir.as_deref()
     }
 
     pub fn env(mut self, name: &'static str, value: impl Into<OsString>) -> Self {

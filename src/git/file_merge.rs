@@ -106,8 +106,8 @@ impl Git {
 
     /// `None` for a blob that is binary, too large or no longer stored.
     pub fn text_of(&self, id: &str) -> Option<Vec<u8>> {
-        let size: usize = self.run("cat-file -s", &[&id]).ok()?.parse().ok()?;
-        let content = (size <= MAX_BYTES).then(|| self.bytes("cat-file blob", &[&id]))?;
+        let size: usize = self.read_text("cat-file -s", &[&id]).ok()?.parse().ok()?;
+        let content = (size <= MAX_BYTES).then(|| self.read("cat-file blob", &[&id]))?;
         content.ok().filter(|content| !content.contains(&0))
     }
 }

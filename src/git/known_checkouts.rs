@@ -13,8 +13,10 @@ use crate::platform::lock;
 
 const MAX_KNOWN: usize = 1_000;
 
-/// The inode, size and time of change of each file that git's answer depends on.
-type Stamp = [Option<(u64, u64, i64, i64)>; 5];
+/// A file's inode, size and time of change.
+pub(super) type FileStamp = Option<(u64, u64, i64, i64)>;
+/// Of each file that git's answer depends on.
+type Stamp = [FileStamp; 5];
 
 static KNOWN: Mutex<BTreeMap<PathBuf, (Checkout, Stamp)>> = Mutex::new(BTreeMap::new());
 
@@ -46,13 +48,11 @@ fn stamp(checkout: &Checkout) -> Stamp {
         checkout.git_dir.join("config.worktree"),
         checkout.common_dir.join("config"),
     ];
-    files.map(|file| {
-        fs::metadata(file).ok().map(|found| {
-            if found.is_dir() {
-                (found.ino(), 0, 0, 0)
-            } else {
-                (found.ino(), found.len(), found.ctime(), found.ctime_nsec())
-            }
-        })
-    })
+    // A `.git` folder changes with each command that takes a lock.
+    files.map(|file| stamp_of(&file).map(|own| if file.is_dir() { (own.0, 0, 0, 0) } else { own }))
+}
+
+pub(super) fn stamp_of(path: &Path) -> FileStamp {
+    let found = fs::metadata(path).ok()?;
+    Some((found.ino(), found.len(), found.ctime(), found.ctime_nsec()))
 }

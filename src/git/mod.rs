@@ -12,6 +12,7 @@ pub mod file_writing;
 pub mod folder_removal;
 pub mod guard;
 pub mod include;
+mod known_answers;
 mod known_checkouts;
 pub mod lfs;
 pub mod listing;

@@ -3,14 +3,10 @@
 use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-use std::sync::Mutex;
 
 use anyhow::{Context, Result};
 
 use super::command::{self, Git, each};
-use crate::platform::lock;
-
-const MAX_KNOWN_TREES: usize = 1_000;
 
 const DIFF_TREE: &str = "diff-tree -r -z --raw --no-renames --ignore-submodules=none";
 const MISSING_MODE: &str = "000000";
@@ -112,20 +108,7 @@ impl Git {
     }
 
     pub fn tree_of(&self, commit: &str) -> Result<String> {
-        // An id names the same tree in every repository, and for ever.
-        static KNOWN: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
-        if let Some(tree) = lock(&KNOWN).get(commit) {
-            return Ok(tree.clone());
-        }
-        let tree = self.run("rev-parse --verify", &[&format!("{commit}^{{tree}}")])?;
-        if commit.len() == tree.len() && commit.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-            let mut known = lock(&KNOWN);
-            if known.len() >= MAX_KNOWN_TREES {
-                known.clear();
-            }
-            known.insert(commit.into(), tree.clone());
-        }
-        Ok(tree)
+        self.read_text("rev-parse --verify", &[&format!("{commit}^{{tree}}")])
     }
 
     /// `from` and `to` are trees or commits.
@@ -133,7 +116,7 @@ impl Git {
         if from == to {
             return Ok(Vec::new());
         }
-        parse_edits(&self.bytes(DIFF_TREE, &[&from, &to])?)
+        parse_edits(&self.read(DIFF_TREE, &[&from, &to])?)
     }
 
     /// What each of these commits has changed, in their order.
@@ -161,7 +144,7 @@ impl Git {
         let paths = Vec::from_iter(paths.into_iter().map(|path| command::literal(path)));
         let mut entries = BTreeMap::new();
         for some in paths.chunks(PATHS_AT_ONCE) {
-            let listing = self.bytes(
+            let listing = self.read(
                 "ls-tree -z --full-tree",
                 &[each(&[tree, "--"]), each(some)].concat(),
             )?;

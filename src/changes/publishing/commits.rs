@@ -184,8 +184,8 @@ fn files_before_others(
         return Ok(earlier.own_tree.clone());
     };
     let shared = |commits: &[&String]| {
-        let found = git.output("merge-base --octopus", &command::each(commits), &[])?;
-        anyhow::Ok(command::text(&found.expect(&[0, 1])?))
+        let values = [command::each(&["--octopus"]), command::each(commits)].concat();
+        anyhow::Ok(git.merge_base(&values)?.pop().unwrap_or_default())
     };
     let then = shared(&[trunk, &earlier.onto])?;
     let now = shared(&[trunk, on_remote, onto])?;
