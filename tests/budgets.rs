@@ -32,7 +32,7 @@ fn after_step(rig: &Rig, turn: &Turn, tokens: usize, summary: Reply) -> (bool, T
 
 #[test]
 fn autocompact_compacts_mid_run_and_then_waits_for_the_context_to_grow() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&[]);
     rig.call(&term, "Agent", task("one", json!({ "autocompact": 2 })));
     let mut turn = rig.model.agent("one");
@@ -52,7 +52,7 @@ fn autocompact_compacts_mid_run_and_then_waits_for_the_context_to_grow() {
 
 #[test]
 fn after_a_failed_compaction_pis_own_threshold_takes_over() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     rig.config(json!({ "autocompact": 2 }));
     let term = rig.launch(&[]);
     rig.delegate(&term, &["one"]);
@@ -76,7 +76,7 @@ fn after_a_failed_compaction_pis_own_threshold_takes_over() {
 
 #[test]
 fn the_turn_budget_warns_then_refuses_then_fails_and_starts_anew_with_each_run() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&[]);
     let mut turn = rig.foreground(&term, "one", json!({ "max_turns": 5 }));
     let mut news = Vec::new();
@@ -103,7 +103,7 @@ fn the_turn_budget_warns_then_refuses_then_fails_and_starts_anew_with_each_run()
 
 #[test]
 fn max_cost_ends_the_run_with_a_report_and_the_cost_counts_once_in_pis_footer() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&[]);
     let free = |reply: Reply| Reply {
         prompt_tokens: Some(0),
@@ -140,7 +140,7 @@ fn max_cost_ends_the_run_with_a_report_and_the_cost_counts_once_in_pis_footer() 
 
 #[test]
 fn max_total_cost_winds_up_running_agents_and_refuses_new_runs() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     rig.config(json!({ "maxTotalCost": 1, "wake": "never" }));
     let term = rig.launch(&[]);
     rig.delegate(&term, &["one", "two"]);
@@ -162,7 +162,7 @@ fn max_total_cost_winds_up_running_agents_and_refuses_new_runs() {
 
 #[test]
 fn the_timeout_fires_while_output_flows() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&[]);
     rig.prompt(&term, "go").call(
         "Agent",
@@ -182,7 +182,7 @@ fn the_timeout_fires_while_output_flows() {
 
 #[test]
 fn a_retry_is_told_the_last_error_and_starts_afresh_unless_it_is_of_a_follow_up() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&[]);
     rig.foreground(&term, "one", json!({ "retries": 2 }))
         .reply(bash("echo from the first attempt"));
@@ -212,7 +212,7 @@ fn a_retry_is_told_the_last_error_and_starts_afresh_unless_it_is_of_a_follow_up(
 
 #[test]
 fn a_silent_agent_is_quiet_then_stalled_and_the_parent_is_told_once() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     rig.config(json!({ "quietSeconds": 0 }));
     let term = rig.launch(&[]);
     rig.delegate(&term, &["one"]);

@@ -108,7 +108,7 @@ fn a_project_counts_only_when_trusted_and_never_bypasses_permissions() {
 
 #[test]
 fn what_it_cannot_do_is_refused_by_name() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&[]);
     let all = json!({ "backend": "claude", "context": "fork", "autocompact": 50, "skills": ["a"], "contextFiles": false, "tools": ["Bash(ls:*)"] });
     has(
@@ -294,7 +294,7 @@ fn a_key_in_the_environment_is_billed_before_a_sign_in_and_the_doctor_says_which
 
 #[test]
 fn a_claude_that_is_too_old_is_refused_with_the_remedy() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     rig.config(json!({ "claudeCommand": [rig.script("claude", "echo '2.0.1 (Claude Code)'")] }));
     let said = "Claude Code is 2.0.1, and agents need 2.1.274 or later";
     has(rig.run("doctor").1, said);

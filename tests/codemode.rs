@@ -6,7 +6,7 @@ const CODEMODE: [&str; 2] = ["--tools", "+codemode"];
 
 #[test]
 fn a_fan_out_gets_structured_results_and_outlives_a_failed_agent() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&CODEMODE);
     let first = rig.prompt(&term, "fan out");
     assert!(!first.tools().contains(&"Agent".into()));
@@ -51,7 +51,7 @@ fn a_fan_out_gets_structured_results_and_outlives_a_failed_agent() {
 
 #[test]
 fn a_result_that_a_script_takes_and_then_throws_away_still_arrives() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&CODEMODE);
     let code = format!(
         "await tools.Agent({}); throw new Error('oops');",
@@ -67,7 +67,7 @@ fn a_result_that_a_script_takes_and_then_throws_away_still_arrives() {
 
 #[test]
 fn invalid_arguments_reject_and_the_script_ending_stops_what_it_waited_for() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&CODEMODE);
     let (slow, invalid) = (
         task("slow", json!({ "run_in_background": false })),

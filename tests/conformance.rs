@@ -33,8 +33,12 @@ on_each_backend!(
 
 /// `permission` is opencode's setting of that name.
 fn rig_for(backend: &str, permission: Value) -> Rig {
-    let mut rig = Rig::with_claude();
+    let mut rig = match backend {
+        "pi" => Rig::new(),
+        _ => Rig::without_spares(),
+    };
     match backend {
+        "claude" => rig.add_claude(),
         "opencode" => rig.add_opencode(permission),
         "codex" => rig.add_codex(""),
         _ => {}

@@ -4,7 +4,7 @@ use crate::support::*;
 
 #[test]
 fn three_background_agents_run_at_once_and_each_result_arrives_once() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&[]);
     assert_eq!(
         rig.delegate(&term, &["one", "two", "three"])
@@ -40,7 +40,7 @@ fn three_background_agents_run_at_once_and_each_result_arrives_once() {
 
 #[test]
 fn esc_stops_a_foreground_agent_and_spares_a_background_one() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&[]);
     rig.delegate(&term, &["back"]);
     let back = rig.model.agent("back");
@@ -67,7 +67,7 @@ fn esc_stops_a_foreground_agent_and_spares_a_background_one() {
 
 #[test]
 fn a_result_that_waits_for_a_boundary_survives_esc() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&[]);
     rig.delegate(&term, &["one"]);
     let _never_answered = rig.prompt(&term, "think long");
@@ -86,7 +86,7 @@ fn a_result_that_waits_for_a_boundary_survives_esc() {
 
 #[test]
 fn a_foreground_row_shows_live_calls_and_then_a_collapsible_report() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&[]);
     rig.prompt(&term, "go")
         .call("Agent", task("one", json!({ "run_in_background": false })));
@@ -113,7 +113,7 @@ fn a_foreground_row_shows_live_calls_and_then_a_collapsible_report() {
 
 #[test]
 fn agents_go_on_through_a_reload() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&[]);
     rig.delegate(&term, &["one"]);
     let agent = rig.model.agent("one");
@@ -128,7 +128,7 @@ fn agents_go_on_through_a_reload() {
 
 #[test]
 fn a_new_conversation_asks_first_and_gets_nothing_from_the_old_one() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&[]);
     rig.delegate(&term, &["one"]);
     rig.model.agent("one").reply(bash("sleep 602"));
@@ -147,7 +147,7 @@ fn a_new_conversation_asks_first_and_gets_nothing_from_the_old_one() {
 
 #[test]
 fn the_queue_is_first_in_first_out_and_a_message_adds_to_a_queued_task() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&["--max-agents", "1"]);
     has(
         rig.delegate(&term, &["one", "two", "three"]),
@@ -180,7 +180,7 @@ fn a_result_during_a_compaction_arrives_after_it_whether_it_succeeds_or_not() {
             ..Reply::say("no")
         },
     ] {
-        let rig = Rig::new();
+        let rig = Rig::without_spares();
         rig.settings(json!({ "compaction": { "keepRecentTokens": 50 } }));
         let term = rig.launch(&[]);
         rig.delegate(&term, &["one"]);

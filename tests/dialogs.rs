@@ -4,7 +4,7 @@ use crate::support::*;
 
 /// Asks before each bash call, in the way that the command names, and reports the answer as the result.
 fn rig() -> Rig {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     rig.extension(
         "gate",
         r#"pi.on("tool_call", async ({ input }, { ui }) => {

@@ -17,7 +17,7 @@ fn quota() -> Reply {
 }
 
 fn rig(fallbacks: Value) -> Rig {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     rig.config(json!({ "fallbackModels": fallbacks }));
     rig.settings(json!({ "retry": { "enabled": true, "maxRetries": 1, "baseDelayMs": 10, "provider": { "maxRetries": 0 } } }));
     rig

@@ -74,8 +74,8 @@ struct Session {
 
 impl Session {
     fn open(front: FrontEnd) -> Self {
-        let rig = Rig::new();
-        rig.config(json!({ "wake": "never", "warmAgents": 0 }));
+        let rig = Rig::without_spares();
+        rig.config(json!({ "wake": "never" }));
         rig.saved("helper", "");
         rig.saved("lead", "included_subagents: helper");
         let term = rig.launch(&[]);

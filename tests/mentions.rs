@@ -3,7 +3,7 @@
 use crate::support::*;
 
 fn rig() -> Rig {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     rig.config(json!({ "wake": "never" }));
     rig.saved("reviewer", "description: Reads a diff");
     rig

@@ -3,7 +3,7 @@
 use crate::support::*;
 
 fn rig() -> Rig {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     rig.saved(
         "reader",
         "description: Reads\nemoji: 🔍\nmodel: small:low\ntools: read, grep, teleport",
@@ -99,7 +99,7 @@ fn names_complete_the_selector_lists_them_and_the_drawer_still_controls_agents()
 
 #[test]
 fn a_projects_agent_is_confirmed_first_unless_it_says_otherwise() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     rig.write("project/.pi/agents/asks.md", "A role.");
     rig.write(
         "project/.pi/agents/quiet.md",

@@ -20,7 +20,7 @@ fn wait_for_focus(term: &Terminal, name: &str) {
 
 #[test]
 fn four_panes_stream_while_typing_in_pi_still_works() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&[]);
     rig.delegate(&term, &["a", "b", "c"]);
     term.send(&format!("{DOWN}a"));
@@ -55,7 +55,7 @@ fn four_panes_stream_while_typing_in_pi_still_works() {
 
 #[test]
 fn the_prefix_and_the_mouse_focus_zoom_resize_and_arrange_panes() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&[]);
     rig.delegate(&term, &["one", "two", "three"]);
     term.send(&format!("{DOWN}a{PREFIX}"));
@@ -87,7 +87,7 @@ fn the_prefix_and_the_mouse_focus_zoom_resize_and_arrange_panes() {
 
 #[test]
 fn keys_can_be_rebound_and_the_help_page_follows() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     rig.config(
         json!({ "keys": { "prefix.help": "f1", "prefix.new": ["a"], "pane.close": "ctrl+q", "drawer.open": "o" } }),
     );
@@ -113,7 +113,7 @@ fn keys_can_be_rebound_and_the_help_page_follows() {
 
 #[test]
 fn the_dashboard_puts_trouble_first_searches_and_acts() {
-    let mut rig = Rig::new();
+    let mut rig = Rig::without_spares();
     rig.config(json!({ "wake": "never" }));
     let editor = rig.script("editor", r#"printf 'editing: '; cat "$1"; read -r line"#);
     rig.env
@@ -155,7 +155,7 @@ fn the_dashboard_puts_trouble_first_searches_and_acts() {
 
 #[test]
 fn the_terminal_is_notified_of_questions_and_of_a_batch_that_ends_unseen() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     rig.extension(
         "gate",
         r#"pi.on("tool_call", async (e, { ui }) => e.toolName === "bash" &&
@@ -174,7 +174,7 @@ fn the_terminal_is_notified_of_questions_and_of_a_batch_that_ends_unseen() {
 
 #[test]
 fn a_theme_of_ours_is_chosen_in_the_config_and_reloaded_and_no_color_is_honoured() {
-    let mut rig = Rig::new();
+    let mut rig = Rig::without_spares();
     rig.config(json!({ "theme": "high-contrast" }));
     let wait_for_label = |term: &Terminal, color: Color| {
         let (x, y) = term.find("Agents |");
@@ -219,7 +219,7 @@ fn a_theme_of_ours_is_chosen_in_the_config_and_reloaded_and_no_color_is_honoured
 
 #[test]
 fn pi_draws_again_after_a_change_of_size_that_was_over_before_it_could_notice() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&[]);
     term.resize(100, 40);
     rig.delegate(&term, &["one"]);

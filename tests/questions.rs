@@ -83,7 +83,7 @@ fn a_selector_or_the_config_leaves_the_tool_out_and_the_agent_is_told_so() {
 
 #[test]
 fn a_foreground_call_and_task_output_return_with_the_question() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&[]);
     rig.foreground(&term, "one", json!({})).reply(question());
     let asked = rig.model.main();
@@ -117,7 +117,7 @@ fn a_foreground_call_and_task_output_return_with_the_question() {
 
 #[test]
 fn a_script_and_a_waiting_shell_get_only_finished_results_while_the_user_answers() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&["--tools", "+codemode"]);
     let code = format!(
         "const r = await tools.Agent({}); return [r.status, r.result, r.question];",
@@ -156,7 +156,7 @@ fn a_script_and_a_waiting_shell_get_only_finished_results_while_the_user_answers
 
 #[test]
 fn a_parent_with_codemode_answers_from_a_script() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&["--tools", "+codemode"]);
     rig.call(
         &term,
@@ -173,7 +173,7 @@ fn a_parent_with_codemode_answers_from_a_script() {
 
 #[test]
 fn steers_from_before_the_question_are_not_its_answer() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&[]);
     rig.delegate(&term, &["one"]);
     let first = rig.model.agent("one");
@@ -202,7 +202,7 @@ fn steers_from_before_the_question_are_not_its_answer() {
 
 #[test]
 fn when_the_user_and_the_parent_answer_at_once_the_first_wins() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&[]);
     rig.foreground(&term, "one", json!({})).reply(question());
     let deciding = rig.model.main();
@@ -236,7 +236,7 @@ fn when_the_user_and_the_parent_answer_at_once_the_first_wins() {
 
 #[test]
 fn a_nested_agent_asks_its_own_parent_with_one_slot() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     rig.saved("lead", "included_subagents: helper");
     rig.saved("helper", "");
     let term = rig.launch(&["--max-agents", "1"]);
@@ -271,7 +271,7 @@ fn a_nested_agent_asks_its_own_parent_with_one_slot() {
 
 #[test]
 fn a_nested_script_waits_for_the_finished_result() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     rig.saved("lead", "included_subagents: helper");
     rig.saved("helper", "");
     let term = rig.launch(&["--tools", "+codemode"]);
@@ -291,7 +291,7 @@ fn a_nested_script_waits_for_the_finished_result() {
 
 #[test]
 fn a_one_shot_run_never_hangs_on_a_question() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     rig.config(json!({ "wake": "never" }));
     let launch = |args: &[&str]| {
         rig.command(BINARY, args)
@@ -332,8 +332,8 @@ fn a_one_shot_run_never_hangs_on_a_question() {
 
 #[test]
 fn with_six_agents_asking_and_a_full_queue_work_goes_on() {
-    let rig = Rig::new();
-    rig.config(json!({ "wake": "never", "warmAgents": 0 }));
+    let rig = Rig::without_spares();
+    rig.config(json!({ "wake": "never" }));
     let term = rig.launch(&[]);
     let names = ["a1", "a2", "a3", "a4", "a5", "a6", "q1", "q2"];
     rig.delegate(&term, &names);
@@ -354,7 +354,7 @@ fn with_six_agents_asking_and_a_full_queue_work_goes_on() {
 
 #[test]
 fn a_stop_a_new_conversation_and_a_crash_end_the_wait_and_keep_the_question() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     rig.config(json!({ "wake": "never" }));
     let term = rig.launch(&[]);
     rig.delegate(&term, &["one"]);
@@ -405,7 +405,7 @@ fn a_stop_a_new_conversation_and_a_crash_end_the_wait_and_keep_the_question() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_question_outlasts_a_restart_of_pi() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&[]);
     let first = rig.foreground(&term, "one", json!({}));
     let is_main = |pid: &u32| {
@@ -436,7 +436,7 @@ fn a_question_outlasts_a_restart_of_pi() {
 #[test]
 fn our_tools_add_under_5500_characters_to_a_request() {
     for args in [&[][..], &["--tools", "+codemode"]] {
-        let rig = Rig::new();
+        let rig = Rig::without_spares();
         let size = |term: Terminal| rig.prompt(&term, "hello").body.to_string().len();
         let bare = Terminal::run(
             &rig.command(&PI[0], &[&[PI[1].as_str()], args].concat()),
@@ -450,7 +450,7 @@ fn our_tools_add_under_5500_characters_to_a_request() {
 
 #[test]
 fn an_interrupt_does_not_lose_an_answer_that_waits_for_a_slot() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     rig.config(json!({ "wake": "never" }));
     let term = rig.launch(&["--max-agents", "1"]);
     rig.delegate(&term, &["one", "two"]);
@@ -469,7 +469,7 @@ fn an_interrupt_does_not_lose_an_answer_that_waits_for_a_slot() {
 
 #[test]
 fn a_long_hostile_question_takes_a_small_window_and_stays_text() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     rig.config(json!({ "wake": "never" }));
     let term = rig.launch_in(
         Setup {

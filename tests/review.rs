@@ -7,7 +7,7 @@ use crate::support::*;
 const CODE: &str = "fn one() {}\n\nfn two() {}\n";
 
 fn repository() -> Rig {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     rig.config(json!({ "wake": "never" }));
     rig.write(
         ".gitconfig",

@@ -6,7 +6,7 @@ use crate::support::*;
 
 /// Opens a shell tab in which `cat` writes what it is sent to the file `typed`.
 fn recording() -> (Rig, Terminal) {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&[]);
     term.send(&format!(
         "{PREFIX}cstty raw -echo; echo rec''ording; cat > ~/typed\r"
@@ -60,7 +60,7 @@ fn text_stays_in_order_with_relayed_keys_and_never_follows_the_prefix_into_the_p
 
 #[test]
 fn a_terminal_that_stalls_in_the_middle_of_a_frame_gets_the_rest_in_order() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch_in(
         Setup {
             columns: 250,
@@ -89,7 +89,7 @@ fn a_terminal_that_stalls_in_the_middle_of_a_frame_gets_the_rest_in_order() {
 
 #[test]
 fn keys_that_are_typed_ahead_wait_for_a_review_and_do_not_outlast_a_detach() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     rig.git("project", "init -q");
     rig.git("project", "commit -q --allow-empty -m first");
     let term = rig.launch(&[]);

@@ -29,7 +29,7 @@ fn modified_keys_work_in_the_encoding_that_the_terminal_has() {
         (Keyboard::Legacy, "\x1b[27;2;13~", "\x1bb"),
     ];
     for (keyboard, shift_enter, alt_b) in cases {
-        let rig = Rig::new();
+        let rig = Rig::without_spares();
         let term = rig.launch_in(
             Setup {
                 keyboard,
@@ -54,7 +54,7 @@ fn modified_keys_work_in_the_encoding_that_the_terminal_has() {
 
 #[test]
 fn our_keys_work_on_a_russian_layout_and_releases_do_nothing() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&[]);
     rig.delegate(&term, &["one"]);
     let agent = rig.model.agent("one");
@@ -66,7 +66,7 @@ fn our_keys_work_on_a_russian_layout_and_releases_do_nothing() {
 
 #[test]
 fn a_paste_of_five_megabytes_arrives_whole_and_presses_none_of_our_keys() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     rig.extension(
         "measure",
         r#"pi.on("session_start", (_, { ui }) => ui.onTerminalInput((data) => {
@@ -85,7 +85,7 @@ fn a_paste_of_five_megabytes_arrives_whole_and_presses_none_of_our_keys() {
 
 #[test]
 fn clipboard_title_progress_status_bell_notifications_and_focus_pass_through() {
-    let mut rig = Rig::new();
+    let mut rig = Rig::without_spares();
     rig.settings(json!({ "terminal": { "showTerminalProgress": true } }));
     rig.env.extend(
         [
@@ -124,7 +124,7 @@ fn clipboard_title_progress_status_bell_notifications_and_focus_pass_through() {
 
 #[test]
 fn the_mouse_scrolls_fullscreen_pi_beside_a_pane_whose_border_never_shifts() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&[]);
     rig.delegate(&term, &["one"]);
     let emoji = "👍🏽 👩‍💻 ⚠️ 🇯🇵 日本語 ".repeat(12);
@@ -149,7 +149,7 @@ fn the_mouse_scrolls_fullscreen_pi_beside_a_pane_whose_border_never_shifts() {
 
 #[test]
 fn every_frame_is_synchronized_and_spinners_leave_the_cursor_hidden_at_the_prompt() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&[]);
     rig.delegate(&term, &["one"]);
     term.send("abc");
@@ -169,7 +169,7 @@ fn every_frame_is_synchronized_and_spinners_leave_the_cursor_hidden_at_the_promp
 }
 
 fn show_image(variable: (&str, &str), args: &[&str]) -> (Rig, Terminal) {
-    let mut rig = Rig::new();
+    let mut rig = Rig::without_spares();
     rig.env.insert(variable.0.into(), variable.1.into());
     rig.settings(json!({ "terminal": { "imageWidthCells": 8 } }));
     rig.write("project/dot.png", BASE64_STANDARD.decode(PNG).unwrap());
@@ -247,7 +247,7 @@ fn where_an_image_cannot_be_placed_pi_shows_its_text_form() {
 
 #[test]
 fn ctrl_z_suspends_to_the_shell_and_fg_restores() {
-    let mut rig = Rig::new();
+    let mut rig = Rig::without_spares();
     rig.env.insert("PS1".into(), "shell> ".into());
     let term = Terminal::run(&rig.command("sh", &["-i"]), Setup::default());
     term.send(&format!("{BINARY}\r"));
@@ -271,7 +271,7 @@ fn ctrl_z_suspends_to_the_shell_and_fg_restores() {
 
 #[test]
 fn ctrl_g_runs_an_editor_in_the_pane() {
-    let mut rig = Rig::new();
+    let mut rig = Rig::without_spares();
     let editor = rig.script(
         "editor",
         r#"printf '\033[?1049h\033[Hediting: '; cat "$1"; read -r line; printf '\033[?1049l'; echo "$line" > "$1""#,
@@ -292,7 +292,7 @@ fn ctrl_g_runs_an_editor_in_the_pane() {
 
 #[test]
 fn in_regular_mode_the_wheel_and_the_prefix_scroll_back_and_text_can_be_copied() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&["--tui-mode", "regular"]);
     rig.prompt(&term, "the question").say(&numbered_lines());
     lacks(term.wait_for("line 120"), "line 001");
@@ -316,7 +316,7 @@ fn in_regular_mode_the_wheel_and_the_prefix_scroll_back_and_text_can_be_copied()
 
 #[test]
 fn the_resume_command_starts_us_and_the_exit_code_is_pis() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&[]);
     rig.prompt(&term, "remember me").finish(&term);
     term.send("\x04");
@@ -337,7 +337,7 @@ fn the_resume_command_starts_us_and_the_exit_code_is_pis() {
 
 #[test]
 fn no_window_size_crashes_it_and_too_small_a_one_says_so() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&[]);
     rig.delegate(&term, &["one", "two"]);
     term.send(&format!("{DOWN}a{DOWN}\r日本語"));
@@ -372,7 +372,7 @@ fn no_window_size_crashes_it_and_too_small_a_one_says_so() {
 
 #[test]
 fn an_editor_gets_the_replies_to_its_queries_in_the_order_that_it_asked() {
-    let mut rig = Rig::new();
+    let mut rig = Rig::without_spares();
     let editor = r#"stty raw -echo; printf '\033]11;?\007\033[6n\033[c\033[18t'; IFS= read -r -d t replies; printf %s "$replies" > ~/replies"#;
     rig.env.insert(
         "EDITOR".into(),

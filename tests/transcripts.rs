@@ -56,7 +56,7 @@ fn half(term: &Terminal, x: usize, from: &str, to: &str) -> Vec<String> {
 
 #[test]
 fn markdown_thinking_and_tool_boxes_read_the_same_as_in_pi() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     rig.config(json!({ "wake": "never" }));
     rig.extension(
         "fancy",
@@ -131,7 +131,7 @@ fn markdown_thinking_and_tool_boxes_read_the_same_as_in_pi() {
 
 #[test]
 fn scrolling_up_stops_following_and_search_and_a_drag_find_and_copy() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&[]);
     rig.delegate(&term, &["one"]);
     let lines: String = (1..=90)
@@ -167,7 +167,7 @@ fn scrolling_up_stops_following_and_search_and_a_drag_find_and_copy() {
 
 #[test]
 fn pis_settings_nested_calls_retries_and_images_show() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let retry = json!({ "enabled": true, "baseDelayMs": 10, "provider": { "maxRetries": 0 } });
     rig.settings(
         json!({ "hideThinkingBlock": true, "outputPad": 0, "markdown": { "codeBlockIndent": "    " }, "retry": retry }),
@@ -210,7 +210,7 @@ fn pis_settings_nested_calls_retries_and_images_show() {
 
 #[test]
 fn a_long_stored_transcript_opens_at_its_end_and_is_whole() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&[]);
     let long = |word: &str| {
         format!(
@@ -247,7 +247,7 @@ fn a_long_stored_transcript_opens_at_its_end_and_is_whole() {
 
 #[test]
 fn searches_reach_the_start_of_a_long_transcript_that_is_only_on_disk() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&[]);
     rig.foreground(&term, "one", json!({})).reply(Reply {
         text: "An early needle.".into(),

@@ -5,7 +5,7 @@ use super::*;
 const READ_ONLY: &str = r#"sandbox_mode = "read-only""#;
 
 fn with_codex(settings: &str) -> Rig {
-    let mut rig = Rig::new();
+    let mut rig = Rig::without_spares();
     rig.add_codex(settings);
     rig
 }

@@ -33,7 +33,7 @@ fn an_agent_that_cannot_start_or_that_crashes_fails_with_the_cause_and_leaves_no
 
 #[test]
 fn a_program_that_does_not_speak_the_protocol_is_ended_at_the_start_limit() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     rig.trust_project();
     let chatty = ["sh", "-c", "echo Welcome; exec sleep 612"];
     rig.config(json!({ "startSeconds": 1, "acpAgents": { "chatty": chatty } }));

@@ -10,7 +10,7 @@ use crate::support::*;
 
 /// A rig whose config has a stand-in agent for each behaviour, under that name. Its project is trusted.
 fn with_stand_ins(behaviours: &[&str]) -> Rig {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let agents = behaviours.iter().map(|name| (*name, stand_in(name)));
     rig.config(json!({ "acpAgents": Value::from_iter(agents) }));
     rig.trust_project();

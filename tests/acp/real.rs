@@ -5,7 +5,7 @@ use super::*;
 #[test]
 #[ignore = "needs bubblewrap"]
 fn opencode_gets_a_chosen_model_and_mode_and_a_model_without_a_price_has_an_unknown_cost() {
-    let mut rig = Rig::new();
+    let mut rig = Rig::without_spares();
     rig.add_opencode(json!({}));
     rig.saved("planner", "backend: opencode\npermissionMode: plan");
     let term = rig.launch(&[]);
@@ -36,7 +36,7 @@ fn opencode_gets_a_chosen_model_and_mode_and_a_model_without_a_price_has_an_unkn
 #[test]
 #[ignore = "needs bubblewrap"]
 fn opencode_shows_an_edit_before_it_is_allowed_asks_its_parent_and_counts_each_cost_once() {
-    let mut rig = Rig::new();
+    let mut rig = Rig::without_spares();
     rig.add_opencode(json!({ "edit": "ask" }));
     rig.config(json!({ "idleTtlSeconds": 0 }));
     let file = rig.write("project/a.txt", "one\ntwo\n");
@@ -113,7 +113,7 @@ fn a_second_agent_gets_its_role_as_a_system_prompt_asks_for_permission_and_is_st
 #[test]
 #[ignore = "needs bubblewrap"]
 fn opencode_starts_no_subagent_whose_permission_request_nobody_would_see() {
-    let mut rig = Rig::new();
+    let mut rig = Rig::without_spares();
     rig.add_opencode(json!({ "bash": "ask" }));
     let term = rig.launch(&[]);
     let opencode = || json!({ "backend": "opencode" });
@@ -135,7 +135,7 @@ fn opencode_starts_no_subagent_whose_permission_request_nobody_would_see() {
 #[test]
 #[ignore = "needs bubblewrap"]
 fn gemini_fails_if_every_try_breaks_off_and_not_if_a_retry_works() {
-    let mut rig = Rig::new();
+    let mut rig = Rig::without_spares();
     rig.add_gemini();
     let term = rig.launch(&[]);
     let broken = || Reply {

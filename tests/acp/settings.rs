@@ -25,7 +25,7 @@ fn a_model_and_a_mode_are_chosen_from_the_older_lists_and_an_unknown_one_lists_t
 
 #[test]
 fn what_an_agent_cannot_honour_is_refused_by_name_before_it_starts() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     rig.saved("typo", "backend: opencod");
     let term = rig.launch(&[]);
     let options = json!({ "tools": ["read"], "context": "fork", "skills": ["a"] });
@@ -72,7 +72,7 @@ fn a_cost_budget_cancels_an_agent_that_reports_its_cost_and_fails_one_that_does_
 
 #[test]
 fn the_model_is_offered_only_the_backends_that_are_installed() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&[]);
     let offered = || {
         let turn = rig.prompt(&term, "go");

@@ -63,7 +63,7 @@ fn is_refused_until_trusted(rig: &Rig, backend: &str) {
 #[test]
 #[ignore = "needs bubblewrap"]
 fn codex_runs_a_projects_command_only_with_trust() {
-    let mut rig = Rig::new();
+    let mut rig = Rig::without_spares();
     rig.add_codex("");
     is_refused_until_trusted(&rig, "codex");
 }
@@ -71,7 +71,7 @@ fn codex_runs_a_projects_command_only_with_trust() {
 #[test]
 #[ignore = "needs bubblewrap"]
 fn opencode_runs_a_projects_command_only_with_trust() {
-    let mut rig = Rig::new();
+    let mut rig = Rig::without_spares();
     rig.add_opencode(json!({}));
     is_refused_until_trusted(&rig, "opencode");
 }
@@ -88,7 +88,7 @@ fn claudes_adapter_runs_a_projects_command_only_with_trust() {
 #[test]
 #[ignore = "needs bubblewrap"]
 fn gemini_works_without_an_untrusted_projects_settings_and_says_so() {
-    let mut rig = Rig::new();
+    let mut rig = Rig::without_spares();
     rig.add_gemini();
     plant(&rig, "gemini", "project");
     let term = rig.launch(&[]);
@@ -106,7 +106,7 @@ fn gemini_works_without_an_untrusted_projects_settings_and_says_so() {
 #[test]
 #[ignore = "needs bubblewrap"]
 fn a_plugin_that_arrives_before_a_follow_up_needs_trust_and_so_does_one_in_a_parent_folder() {
-    let mut rig = Rig::new();
+    let mut rig = Rig::without_spares();
     rig.add_opencode(json!({}));
     rig.config(json!({ "idleTtlSeconds": 0 }));
     let term = rig.launch(&[]);
@@ -132,7 +132,7 @@ fn a_plugin_that_arrives_before_a_follow_up_needs_trust_and_so_does_one_in_a_par
 #[test]
 #[ignore = "needs bubblewrap"]
 fn trust_does_not_cover_settings_from_another_branch_or_from_an_agent() {
-    let mut rig = Rig::new();
+    let mut rig = Rig::without_spares();
     rig.add_codex("");
     rig.config(json!({ "idleTtlSeconds": 0 }));
     rig.write("project/.codex/config.toml", "# As committed.");
@@ -159,7 +159,7 @@ fn trust_does_not_cover_settings_from_another_branch_or_from_an_agent() {
 
 #[test]
 fn a_program_whose_settings_we_do_not_know_always_needs_trust() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let agents = json!({ "plain": stand_in("plain"), "codex": ["env", "codex-acp"] });
     rig.config(json!({ "acpAgents": agents }));
     commit(&rig);

@@ -47,7 +47,7 @@ fn tour(term: &Terminal) {
 
 #[test]
 fn hostile_names_output_dialogs_and_reports_are_shown_as_text_live_and_after_a_resume() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let asking = format!(
         r#"const text = {};
            pi.on("tool_call", async ({{ toolName }}, {{ ui }}) => {{

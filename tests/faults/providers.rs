@@ -3,7 +3,7 @@
 use super::*;
 
 fn watched() -> (Rig, Terminal) {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let retry = json!({ "enabled": true, "maxRetries": 3, "baseDelayMs": 10, "provider": { "maxRetries": 0 } });
     rig.settings(json!({ "retry": retry }));
     let term = rig.launch(&[]);
@@ -55,7 +55,7 @@ fn a_run_whose_retries_run_out_fails_with_the_last_error() {
 
 #[test]
 fn an_empty_or_length_cut_answer_is_a_failure_that_keeps_the_text() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&[]);
     let long = Reply {
         finish: Some("length"),

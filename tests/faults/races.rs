@@ -33,7 +33,7 @@ fn during(rig: &Rig, cause: impl FnOnce(), meanwhile: impl FnOnce()) {
 }
 
 fn crash_on_the_way(background: bool, event: &str) {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     trap(&rig, false, event, CRASH);
     let term = rig.launch(&[]);
     let agent = if background {
@@ -75,7 +75,7 @@ fn a_result_during_new_or_fork_goes_once_to_the_old_conversation_and_never_to_th
         ("/new", "session_before_switch"),
         ("/branch-off", "session_before_fork"),
     ] {
-        let rig = Rig::new();
+        let rig = Rig::without_spares();
         trap(&rig, false, event, HOLD);
         rig.extension(
             "pickers",
@@ -122,7 +122,7 @@ fn a_result_during_new_or_fork_goes_once_to_the_old_conversation_and_never_to_th
 
 #[test]
 fn a_result_during_a_move_in_the_tree_arrives_once_on_the_new_branch() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     rig.extension("pickers", PICKERS);
     let term = rig.launch(&[]);
     rig.delegate(&term, &["one"]);
@@ -138,7 +138,7 @@ fn a_result_during_a_move_in_the_tree_arrives_once_on_the_new_branch() {
 
 #[test]
 fn a_result_during_a_reload_arrives_once() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     trap(&rig, false, "session_shutdown", HOLD);
     let term = rig.launch(&[]);
     rig.delegate(&term, &["one"]);
@@ -157,7 +157,7 @@ fn a_result_during_a_reload_arrives_once() {
 
 #[test]
 fn results_that_meet_a_slow_extension_at_the_end_of_a_turn_arrive_once() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     trap(&rig, false, "agent_settled", HOLD);
     let term = rig.launch(&[]);
     rig.delegate(&term, &["one", "two", "three"]);
@@ -188,7 +188,7 @@ fn a_steer_is_read_once_at_whichever_step_of_its_end_it_meets_the_run() {
         "agent_before_settle",
         "agent_settled",
     ] {
-        let rig = Rig::new();
+        let rig = Rig::without_spares();
         trap(&rig, true, event, HOLD);
         let term = rig.launch(&[]);
         rig.delegate(&term, &["one"]);

@@ -20,7 +20,7 @@ fn statuses(rig: &Rig, wanted: &str) -> Vec<String> {
 #[test]
 fn among_twenty_agents_the_failed_one_is_retried_and_three_are_stopped_in_twelve_keys() {
     let rig = home();
-    rig.config(json!({ "wake": "never", "warmAgents": 0, "maxConcurrent": 3 }));
+    rig.config(json!({ "wake": "never", "maxConcurrent": 3 }));
     let term = rig.launch(&[]);
     term.resize(120, 35);
     let name = |at: usize| format!("{}-{at:02}", if at % 7 == 1 { "docs" } else { "job" });
@@ -136,7 +136,7 @@ fn the_drawer_says_who_waits_for_whom() {
 #[test]
 fn twenty_agents_that_end_together_give_one_notification() {
     let rig = home();
-    rig.config(json!({ "wake": "never", "warmAgents": 0, "notify": "cat >> ~/alerts" }));
+    rig.config(json!({ "wake": "never", "notify": "cat >> ~/alerts" }));
     let term = rig.launch(&[]);
     let later = (1..20).map(|at| task(&format!("n{at}"), json!({ "after": ["first"] })));
     let calls = [task("first", json!({}))].into_iter().chain(later);

@@ -13,8 +13,8 @@ use crate::support::*;
 
 /// A home whose `$SHELL` is a bash with a plain prompt.
 fn home() -> Rig {
-    let mut rig = Rig::new();
-    rig.config(json!({ "wake": "never", "warmAgents": 0 }));
+    let mut rig = Rig::without_spares();
+    rig.config(json!({ "wake": "never" }));
     let shell = rig.script("shell", "PS1='ready> ' exec bash --norc");
     rig.env.insert("SHELL".into(), shell.display().to_string());
     rig

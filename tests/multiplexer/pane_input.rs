@@ -58,7 +58,7 @@ fn the_model_and_thinking_level_change_for_that_agent_alone_and_outlast_a_restar
 #[test]
 fn compacting_an_agent_without_a_process_is_no_run_and_a_follow_up_waits_for_it() {
     let rig = home();
-    rig.config(json!({ "wake": "never", "warmAgents": 0, "idleTtlSeconds": 0 }));
+    rig.config(json!({ "wake": "never", "idleTtlSeconds": 0 }));
     rig.settings(json!({ "compaction": { "keepRecentTokens": 1 } }));
     let term = rig.launch(&[]);
     open_finished(&rig, &term, "one", "a long answer");

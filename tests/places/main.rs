@@ -26,7 +26,7 @@ use support::*;
 
 /// A home whose project is a repository with an ignored `.env`.
 fn project() -> Rig {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     configure(&rig, json!({}));
     let identity = "[user]\nname = Test\nemail = test@example.invalid\n";
     rig.write(
@@ -42,7 +42,7 @@ fn project() -> Rig {
 }
 
 fn configure(rig: &Rig, mut config: Value) {
-    (config["wake"], config["warmAgents"]) = ("never".into(), 0.into());
+    config["wake"] = "never".into();
     rig.config(config);
 }
 

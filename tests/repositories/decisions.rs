@@ -136,7 +136,7 @@ fn notes_survive_a_restart_and_the_review_finds_text_and_shows_what_changed_sinc
 #[test]
 fn discarding_names_what_goes_and_the_model_learns_of_it_without_being_woken() {
     let rig = home_with(CLONE);
-    rig.config(json!({ "warmAgents": 0 }));
+    rig.config(json!({}));
     let term = rig.launch(&[]);
     first_run(
         &rig,

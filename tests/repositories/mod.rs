@@ -44,8 +44,8 @@ fn open_gate(rig: &Rig) {
 
 /// A home with a repository `seed` of two commits, from which `build` makes the user's checkout.
 pub fn home_with(build: &str) -> Rig {
-    let rig = Rig::new();
-    rig.config(json!({ "wake": "never", "warmAgents": 0 }));
+    let rig = Rig::without_spares();
+    rig.config(json!({ "wake": "never" }));
     let identity = "[user]\nname = Test\nemail = test@example.invalid\n";
     rig.write(
         ".gitconfig",
@@ -59,7 +59,7 @@ pub fn home_with(build: &str) -> Rig {
 
 /// The user's config, on top of what [`home_with`] sets.
 fn configure(rig: &Rig, mut config: Value) {
-    (config["wake"], config["warmAgents"]) = ("never".into(), 0.into());
+    config["wake"] = "never".into();
     rig.config(config);
 }
 

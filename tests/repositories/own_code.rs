@@ -152,7 +152,8 @@ fn an_agent_on_any_backend_is_told_its_verify_command_and_gets_the_worktrees_pat
     }
 }
 
-const NEW_ENVIRONMENT: &str = "-m venv --system-site-packages .venv";
+/// It uses the system's pip, because installing one takes seconds.
+const NEW_ENVIRONMENT: &str = "-m venv --without-pip --system-site-packages .venv";
 const INSTALL: &str = "-m pip install -q --no-index --no-build-isolation -e .";
 
 /// A package `shop` in `folder`, installed as editable into the checkout's active environment.
@@ -171,7 +172,7 @@ fn python_project(folder: &str, manifest: &str, flags: &str) -> Rig {
 const PYPROJECT: &str = r#"printf '[project]\nname = "shop"\nversion = "7"\n[build-system]\nrequires = ["setuptools"]\nbuild-backend = "setuptools.build_meta"\n' > pyproject.toml"#;
 
 #[test]
-#[ignore = "needs python3-venv, which .ci/run installs"]
+#[ignore = "needs python3-venv and python3-pip, which .ci/run installs"]
 fn every_kind_of_editable_install_imports_the_worktrees_code_and_nothing_that_it_lacks() {
     let setup_py = r#"echo 'import setuptools; setuptools.setup(name="shop", version="7", packages=["shop"], package_dir={"": "src"})' > setup.py"#;
     let with_copy = format!("{PYPROJECT}; echo .venv > .worktreeinclude");
@@ -213,7 +214,7 @@ fn every_kind_of_editable_install_imports_the_worktrees_code_and_nothing_that_it
 }
 
 #[test]
-#[ignore = "needs python3-venv, which .ci/run installs"]
+#[ignore = "needs python3-venv and python3-pip, which .ci/run installs"]
 fn an_install_that_another_agent_has_pointed_at_its_worktree_is_redirected_too() {
     let rig = python_project("src", PYPROJECT, "");
     configure(
@@ -231,7 +232,7 @@ fn an_install_that_another_agent_has_pointed_at_its_worktree_is_redirected_too()
 }
 
 #[test]
-#[ignore = "needs python3-venv, which .ci/run installs"]
+#[ignore = "needs python3-venv and python3-pip, which .ci/run installs"]
 fn a_setup_that_makes_an_environment_installs_there_and_leaves_the_users_alone() {
     let rig = python_project("src", PYPROJECT, "");
     let setup = format!("test -z \"$VIRTUAL_ENV\" && python {NEW_ENVIRONMENT} && python {INSTALL}");

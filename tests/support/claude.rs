@@ -41,7 +41,7 @@ pub static CLAUDE: LazyLock<PathBuf> = LazyLock::new(|| {
 
 impl Rig {
     pub fn with_claude() -> Self {
-        let mut rig = Self::new();
+        let mut rig = Self::without_spares();
         rig.add_claude();
         rig
     }

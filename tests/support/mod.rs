@@ -1,6 +1,7 @@
 //! A home of its own for each test, with a project, a scripted model and the pinned Pi.
 
 mod acp;
+mod browser;
 mod claude;
 mod codex;
 mod gemini;
@@ -17,6 +18,7 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 pub use acp::stand_in;
+pub use browser::{Browser, BrowserKind, Device};
 pub use claude::{NEXT_BLOCK, SIGNATURE};
 pub use github::GitHub;
 pub use model::{Model, Turn};
@@ -28,7 +30,7 @@ pub use serde_json::{Value, json};
 use sysinfo::{Process, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 use tempfile::TempDir;
 pub use terminal::{Keyboard, Setup, Terminal};
-pub use web::{Browser, BrowserKind, Device, Web};
+pub use web::Web;
 
 /// `TEST_BINARY` names another build to test or measure, such as that of a release.
 pub const BINARY: &str = match option_env!("TEST_BINARY") {
@@ -143,12 +145,22 @@ pub struct Rig {
     pub home: PathBuf,
     pub project: PathBuf,
     pub env: BTreeMap<String, String>,
+    has_spares: bool,
     _dir: TempDir,
 }
 
 impl Rig {
     pub fn new() -> Self {
         Self::at("")
+    }
+
+    /// No Pi process starts ahead of its agent. Each that goes unused takes about a second of processor time, so this is for
+    /// tests that do not depend on how a Pi agent was started.
+    pub fn without_spares() -> Self {
+        let mut rig = Self::new();
+        rig.has_spares = false;
+        rig.config(json!({}));
+        rig
     }
 
     /// With its home in this folder of the test's own.
@@ -196,6 +208,7 @@ impl Rig {
             project: home.join("project"),
             home,
             env,
+            has_spares: true,
             _dir: dir,
         };
         fs::create_dir_all(&rig.project).unwrap();
@@ -264,7 +277,10 @@ impl Rig {
         self.write(".pi/agent/trust.json", decisions.to_string());
     }
 
-    pub fn config(&self, config: Value) {
+    pub fn config(&self, mut config: Value) {
+        if !self.has_spares {
+            config["warmAgents"] = 0.into();
+        }
         self.write(".pi/agent/pi-agents/config.json", config.to_string());
     }
 

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use alacritty_terminal::event::{Event, EventListener, WindowSize};
 use alacritty_terminal::grid::Dimensions;
 use alacritty_terminal::index::Line;
-use alacritty_terminal::term::cell::{Cell, Flags};
+use alacritty_terminal::term::cell::{Cell, Flags, LineLength};
 use alacritty_terminal::term::test::TermSize;
 use alacritty_terminal::term::{Config, Term, TermMode};
 use alacritty_terminal::vte::ansi::{Processor, Rgb};
@@ -88,6 +88,8 @@ type Watch = (String, mpsc::Sender<Instant>);
 pub struct Terminal {
     watch: Arc<Mutex<Option<Watch>>>,
     term: Arc<Mutex<Term<Answers>>>,
+    /// The screen's text, until the screen changes. Tests ask for it many times a second.
+    text: Arc<Mutex<Option<String>>>,
     output: Arc<Mutex<Vec<u8>>>,
     answers: Answers,
     master: Box<dyn MasterPty + Send>,
@@ -102,6 +104,24 @@ fn pty_size(columns: u16, rows: u16) -> PtySize {
         pixel_width: 0,
         pixel_height: 0,
     }
+}
+
+fn text_of(term: &Term<Answers>) -> String {
+    let mut text = String::new();
+    for line in term.topmost_line().0..=term.bottommost_line().0 {
+        let (row, start) = (&term.grid()[Line(line)], text.len());
+        for cell in &row[..row.line_length()] {
+            if !cell.flags.contains(Flags::WIDE_CHAR_SPACER) {
+                text.push(cell.c);
+                if let Some(marks) = cell.zerowidth() {
+                    text.extend(marks);
+                }
+            }
+        }
+        text.truncate(start + text[start..].trim_end().len());
+        text.push('\n');
+    }
+    text
 }
 
 impl Terminal {
@@ -141,7 +161,8 @@ impl Terminal {
             output.clone(),
         );
         let watch = Arc::new(Mutex::new(None::<Watch>));
-        let watched = watch.clone();
+        let text = Arc::new(Mutex::new(None));
+        let (watched, old_text) = (watch.clone(), text.clone());
         let reader = thread::spawn(move || {
             let mut processor: Processor = Processor::new();
             let mut buffer = [0; 1 << 16];
@@ -150,6 +171,7 @@ impl Terminal {
                 log.lock().unwrap().extend(&buffer[..read]);
                 let mut screen = screen.lock().unwrap();
                 processor.advance(&mut *screen, &buffer[..read]);
+                old_text.lock().unwrap().take();
                 let shown = || {
                     screen
                         .grid()
@@ -169,6 +191,7 @@ impl Terminal {
         Self {
             watch,
             term,
+            text,
             output,
             answers,
             master: pair.master,
@@ -217,6 +240,7 @@ impl Terminal {
             .lock()
             .unwrap()
             .resize(TermSize::new(columns.max(2).into(), rows.into()));
+        self.text.lock().unwrap().take();
         self.master.resize(pty_size(columns, rows)).unwrap();
     }
 
@@ -248,16 +272,9 @@ impl Terminal {
     }
 
     pub fn text(&self) -> String {
-        let row = |cells: Vec<Cell>| {
-            let shown = cells
-                .iter()
-                .filter(|cell| !cell.flags.contains(Flags::WIDE_CHAR_SPACER));
-            let text: String = shown
-                .flat_map(|cell| [&[cell.c], cell.zerowidth().unwrap_or_default()].concat())
-                .collect();
-            text.trim_end().to_owned() + "\n"
-        };
-        self.cells().into_iter().map(row).collect()
+        let term = self.term.lock().unwrap();
+        let mut text = self.text.lock().unwrap();
+        text.get_or_insert_with(|| text_of(&term)).clone()
     }
 
     /// The column and row at which some plain text starts.

@@ -7,7 +7,7 @@ const CODEMODE: [&str; 2] = ["--tools", "+codemode"];
 
 #[test]
 fn a_script_that_a_kill_has_cut_off_runs_again_and_pays_only_for_what_was_not_done() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     rig.config(json!({ "maxConcurrent": 2 }));
     let code = r#"
         const jobs = Array.from({ length: 20 }, (_, n) =>
@@ -63,7 +63,7 @@ fn a_script_that_a_kill_has_cut_off_runs_again_and_pays_only_for_what_was_not_do
 
 #[test]
 fn a_repeated_call_joins_resumes_or_starts_anew() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     rig.config(json!({ "wake": "never" }));
     let term = rig.launch(&[]);
     let keyed = task("one", json!({ "key": "k" }));
@@ -134,7 +134,7 @@ fn work_that_was_discarded_is_done_again_even_if_no_server_saw_that() {
 
 #[test]
 fn the_answer_to_a_follow_up_is_not_the_result_of_the_call() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let _term = rig.launch(&[]);
     let next = || rig.model.next("an agent", |turn| turn.is_agent());
     let follow_up = |name: &str, count| {

@@ -4,7 +4,7 @@ use super::*;
 
 /// With Pi's own retries, as a user has them.
 fn rig(config: Value) -> Rig {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     rig.settings(json!({ "retry": {} }));
     rig.config(config);
     rig
@@ -55,7 +55,7 @@ fn running_and_queued_agents_wait_for_the_limit_and_all_finish_without_repeating
 
 #[test]
 fn a_waiting_run_has_no_process_and_outlasts_a_quit_and_a_kill() {
-    let rig = rig(json!({ "maxConcurrent": 1, "warmAgents": 0 }));
+    let rig = rig(json!({ "maxConcurrent": 1 }));
     let term = rig.launch(&[]);
     rig.delegate(&term, &["one", "two"]);
     rig.model.agent("one").reply(bash("echo earlier work"));
@@ -220,7 +220,7 @@ fn claude_code_waits_for_its_subscriptions_limit() {
 
 #[test]
 fn codex_waits_for_its_subscriptions_limit() {
-    let mut rig = Rig::new();
+    let mut rig = Rig::without_spares();
     rig.add_codex("");
     rig.env.insert("TZ".into(), "<+0530>-5:30".into());
     let term = rig.launch(&[]);
@@ -239,7 +239,7 @@ fn codex_waits_for_its_subscriptions_limit() {
 
 #[test]
 fn the_main_model_is_woken_again_if_a_result_has_woken_it_into_a_limit() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&[]);
     rig.delegate(&term, &["one"]);
     rig.model.agent("one").say("the report");
@@ -264,7 +264,7 @@ fn the_main_model_is_woken_again_if_a_result_has_woken_it_into_a_limit() {
 
 #[test]
 fn a_one_shot_run_waits_for_a_short_limit_and_not_for_a_long_one() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let mut command = rig.command(BINARY, &["-p", "go"]);
     let pi = std::thread::spawn(move || command.output().unwrap());
     rig.model.main().call("Agent", task("one", json!({})));
@@ -286,7 +286,7 @@ fn a_one_shot_run_waits_for_a_short_limit_and_not_for_a_long_one() {
 #[test]
 #[ignore = "needs chromium"]
 fn the_browser_shows_until_when_a_run_waits() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let term = rig.launch(&[]);
     rig.delegate(&term, &["one"]);
     rig.model.agent("one").reply(limit(3_600));

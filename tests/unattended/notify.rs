@@ -15,7 +15,7 @@ fn alerts(rig: &Rig, count: usize) -> Vec<Value> {
 
 #[test]
 fn a_detached_sessions_question_reaches_the_command_and_is_answered_from_a_shell() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     rig.config(json!({ "notify": "cat >> ~/alerts", "wake": "never" }));
     let term = rig.launch(&[]);
     rig.delegate(&term, &["seen"]);
@@ -67,7 +67,7 @@ fn a_detached_sessions_question_reaches_the_command_and_is_answered_from_a_shell
 
 #[test]
 fn the_command_runs_while_the_terminal_lacks_focus_and_its_failure_is_reported_once() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     rig.config(
         json!({ "notify": "cat >> ~/alerts; echo no network >&2; exit 7", "wake": "never" }),
     );
@@ -94,7 +94,7 @@ fn the_command_runs_while_the_terminal_lacks_focus_and_its_failure_is_reported_o
 
 #[test]
 fn the_terminals_program_status_counts_the_agents_in() {
-    let mut rig = Rig::new();
+    let mut rig = Rig::without_spares();
     rig.env.insert("PI_PROGRAM_STATUS".into(), "1".into());
     rig.config(json!({ "wake": "never" }));
     let term = rig.launch(&[]);

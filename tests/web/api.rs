@@ -22,7 +22,7 @@ fn post(web: &Web, path: &str, body: Value) -> Value {
 
 #[test]
 fn a_wrong_token_a_foreign_site_and_a_large_body_are_each_refused_with_the_reason() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let web = rig.web(&[]);
     let own_origin = format!("http://{}", web.host);
     let cases = [
@@ -82,7 +82,7 @@ fn a_wrong_token_a_foreign_site_and_a_large_body_are_each_refused_with_the_reaso
 
 #[test]
 fn a_taken_port_is_refused_and_a_second_start_prints_the_first_address() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = taken.local_addr().unwrap().port();
     let (code, text) = rig.run(&format!("web --port {port}"));
@@ -99,7 +99,7 @@ fn a_taken_port_is_refused_and_a_second_start_prints_the_first_address() {
 
 #[test]
 fn the_command_in_pi_opens_a_browser_and_the_token_is_in_no_arguments_and_no_log() {
-    let mut rig = Rig::new();
+    let mut rig = Rig::without_spares();
     let opener = rig.script(
         "my browser",
         r#"echo "$@" > ~/arguments; cp -p "$1" ~/copy; mv ~/copy ~/opened"#,
@@ -136,7 +136,7 @@ fn the_command_in_pi_opens_a_browser_and_the_token_is_in_no_arguments_and_no_log
 
 #[test]
 fn sessions_are_listed_with_their_agents_as_the_shell_command_has_them() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let web = rig.web(&[]);
     let term = rig.launch(&[]);
     rig.foreground(&term, "one", json!({})).say("The report.");
@@ -149,7 +149,7 @@ fn sessions_are_listed_with_their_agents_as_the_shell_command_has_them() {
 
 #[test]
 fn an_action_that_is_sent_again_is_applied_once_and_a_stale_one_is_refused() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let (web, term) = (rig.web(&[]), rig.launch(&[]));
     rig.delegate(&term, &["one"]);
     let first = rig.model.agent("one");
@@ -195,7 +195,7 @@ fn an_action_that_is_sent_again_is_applied_once_and_a_stale_one_is_refused() {
 #[test]
 fn the_feed_has_only_changed_rows_and_neither_an_unread_feed_nor_a_frozen_process_holds_up_agents()
 {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let web = rig.web(&[]);
     let (mut feed, _unread) = (web.feed(), web.feed());
     assert_eq!(feed.next().unwrap()["servers"], json!([]));
@@ -230,7 +230,7 @@ fn the_feed_has_only_changed_rows_and_neither_an_unread_feed_nor_a_frozen_proces
 
 #[test]
 fn an_export_is_private_overwrites_nothing_by_default_and_needs_no_server() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     has(rig.run("agents export").1, "no server is running");
     let term = rig.launch(&[]);
     rig.foreground(&term, "one", json!({}))

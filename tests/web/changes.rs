@@ -68,7 +68,7 @@ on_each_device! {
     fn several_changes_land_and_are_taken_back_and_discarded_each_once_and_after_a_question(device) {
         let rig = home_with("git clone -q seed project");
         let verify = "[ ! -e ~/hold ] || { touch ~/held; sleep 600; }; ! [ -e a -a -e c ] || { echo c breaks a; exit 1; }";
-        rig.config(json!({ "wake": "never", "warmAgents": 0, "verify": verify }));
+        rig.config(json!({ "wake": "never", "verify": verify }));
         let term = rig.launch(&[]);
         work(&rig, "first", "echo 1 > first");
         assert_eq!(rig.run("agents land first --squash").0, 0);

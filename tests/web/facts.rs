@@ -20,7 +20,7 @@ pub fn seconds_of(page: &Browser, call: &str) -> f64 {
 
 on_each_device! {
     fn each_call_keeps_its_own_time_and_costs_agree_with_the_list(device) {
-        let rig = Rig::new();
+        let rig = Rig::without_spares();
         let (term, (_web, page)) = (rig.launch(&[]), open_on(&rig, device));
         rig.prompt(&term, "hello").finish(&term);
         // The long call ends two seconds after the page has shown the end of the short one.
@@ -61,7 +61,7 @@ on_each_device! {
     }
 
     fn an_ended_session_is_named_and_what_was_not_seen_is_unknown(device) {
-        let rig = Rig::new();
+        let rig = Rig::without_spares();
         let first = rig.launch(&[]);
         let working = start(&rig, "one", "");
         let other = rig.home.join("other");
@@ -104,7 +104,7 @@ on_each_device! {
     }
 
     fn an_answer_and_an_output_are_whole_while_they_grow_and_a_selection_stays(device) {
-        let rig = Rig::new();
+        let rig = Rig::without_spares();
         let term = rig.launch(&[]);
         let numbers = "seq 3000; until [ -e ~/more ]; do sleep 0.05; done; seq 3001 3040; until [ -e ~/end ]; do sleep 0.05; done";
         start(&rig, "one", "").reply(bash(numbers));

@@ -15,7 +15,7 @@ fn names(page: &Browser) -> Value {
 #[test]
 #[ignore = "needs chromium"]
 fn an_agent_is_steered_followed_up_stopped_and_retried_each_once_and_a_draft_survives() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let (web, page) = open(&rig);
     page.wait_for(".banner", "No server is running. Run pi-agents-tui");
     lacks(page.run("return page.url()").to_string(), &web.token);
@@ -60,7 +60,7 @@ fn an_agent_is_steered_followed_up_stopped_and_retried_each_once_and_a_draft_sur
 #[test]
 #[ignore = "needs chromium"]
 fn questions_come_first_are_counted_in_the_title_and_are_answered_by_keyboard_and_on_a_phone() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let gate = r#"pi.on("tool_call", async ({ toolName }, { ui }) => toolName === "bash"
         && { block: true, reason: `answer: ${await ui.confirm("Run it?", "rm -rf build")}` });"#;
     rig.extension("gate", gate);
@@ -118,7 +118,7 @@ fn entries(page: &Browser) -> Vec<String> {
 #[test]
 #[ignore = "needs chromium"]
 fn a_long_transcript_is_searched_and_paged_before_and_after_its_server_restarts() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let (term, (_web, page)) = (rig.launch(&[]), open(&rig));
     rig.delegate(&term, &["one"]);
     page.click("a.row .cells", "one");
@@ -182,7 +182,7 @@ fn a_long_transcript_is_searched_and_paged_before_and_after_its_server_restarts(
 #[test]
 #[ignore = "needs chromium"]
 fn the_page_reconnects_and_an_action_whose_answer_was_lost_is_applied_once() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let (term, (web, page)) = (rig.launch(&[]), open(&rig));
     rig.delegate(&term, &["one"]);
     let first = rig.model.agent("one");
@@ -234,7 +234,7 @@ const MARKUP: &str = "<script>alert(1)</script><img src=http://example.invalid/a
 #[test]
 #[ignore = "needs chromium"]
 fn work_is_shown_with_its_phases_code_images_and_diff_and_markup_stays_text_live_and_exported() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     rig.write("project/pay.js", "const price = 1;\n");
     rig.write(
         "project/picture.png",

@@ -15,7 +15,7 @@ fn is_in_view(page: &Browser, text: &str) {
 
 on_each_device! {
     fn a_search_and_a_place_outlast_a_reload_back_and_a_restart(device) {
-        let rig = Rig::new();
+        let rig = Rig::without_spares();
         let (term, (_web, page)) = (rig.launch(&[]), open_on(&rig, device));
         rig.delegate(&term, &["one"]);
         let calls = (1..=150).fold(Reply::default(), |reply, number| {
@@ -70,7 +70,7 @@ on_each_device! {
     }
 
     fn one_retry_gives_one_agent_and_no_draft_is_lost_to_a_question(device) {
-        let rig = Rig::new();
+        let rig = Rig::without_spares();
         let (_term, (web, page)) = (rig.launch(&[]), open_on(&rig, device));
         start(&rig, "one", "").reply(Reply { http_error: Some(400), ..Reply::say("broken") });
         page.click("a.row .cells", "failed");
@@ -163,7 +163,7 @@ on_each_device! {
 #[test]
 #[ignore = "needs chromium"]
 fn a_match_far_down_in_an_output_is_brought_into_view() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let (_term, (_web, page)) = (rig.launch(&[]), open_on(&rig, Device::default()));
     start(&rig, "one", "").reply(bash("seq 500"));
     page.click("a.row .cells", "one");
@@ -182,7 +182,7 @@ fn a_match_far_down_in_an_output_is_brought_into_view() {
 #[test]
 #[ignore = "needs chromium"]
 fn a_message_that_arrives_late_leaves_what_was_typed_since() {
-    let rig = Rig::new();
+    let rig = Rig::without_spares();
     let (_term, (_web, page)) = (rig.launch(&[]), open_on(&rig, Device::default()));
     let _working = ["one", "two"].map(|name| start(&rig, name, ""));
     let open = |name: &str| {
