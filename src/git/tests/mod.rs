@@ -3,6 +3,7 @@
 
 mod creating;
 mod including;
+mod remembering;
 
 use std::path::PathBuf;
 use std::process::Command;
