@@ -12,9 +12,9 @@ use tokio::time::timeout;
 use super::message::{self, Inbox, Mailbox, Message};
 use super::{Server, connections};
 use crate::git::guard;
-use crate::platform::dirs;
 use crate::platform::log::Log;
 use crate::platform::process::{self as os, Signal};
+use crate::platform::{dirs, memory, scheduling};
 use crate::protocol::client::Launch;
 
 /// Opens the socket for a new server.
@@ -28,6 +28,7 @@ pub fn listen() -> Result<(UnixListener, PathBuf)> {
 /// Runs the server's own process. Its standard input is the listening socket, which its client has
 /// already connected to, so neither has to wait for the other.
 pub fn serve_terminal() -> Result<u8> {
+    scheduling::prefer_low_latency(0);
     let listener = UnixListener::from(std::io::stdin().as_fd().try_clone_to_owned()?);
     serve(listener, async |socket, mailbox, mut inbox| {
         let client = timeout(Duration::from_secs(10), inbox.first_client()).await;
@@ -54,6 +55,7 @@ fn serve(
     listener: UnixListener,
     body: impl AsyncFnOnce(PathBuf, Mailbox, Inbox) -> Result<u8>,
 ) -> Result<u8> {
+    memory::use_few_heaps();
     let _log = Log::start();
     let address = listener.local_addr()?;
     let socket = tempfile::TempPath::try_from_path(
