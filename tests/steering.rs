@@ -194,6 +194,43 @@ fn panes_follow_the_window_and_the_mouse_and_keep_their_drafts() {
 }
 
 #[test]
+fn a_draft_that_was_not_sent_is_printed_at_the_exit() {
+    let rig = Rig::without_spares();
+    let term = rig.launch(&[]);
+    rig.foreground(&term, "one", json!({})).say("Done.");
+    rig.model.main().finish(&term);
+    term.send(&format!("{PREFIX}a\r"));
+    term.wait_for("Follow up with one");
+    term.paste("half a thought\nin two lines");
+    term.wait_for("in two lines");
+    term.send(&format!("{PREFIX}h"));
+    term.quit();
+    has(
+        term.text(),
+        "You had not sent this:\nhalf a thought\nin two lines\n",
+    );
+}
+
+#[test]
+fn the_status_line_counts_a_retry_in_place_of_the_agent_that_failed() {
+    let rig = Rig::without_spares();
+    rig.config(json!({ "wake": "never" }));
+    let term = rig.launch(&[]);
+    rig.delegate(&term, &["one", "two"]);
+    let two = rig.model.agent("two");
+    rig.model.agent("one").reply(Reply {
+        finish: Some("length"),
+        ..Reply::say("a false start")
+    });
+    term.wait_for("0/2 completed | 1 failed");
+    rig.call(&term, "TaskRetry", json!({ "id": "one" }));
+    rig.model.agent("one").say("Done.");
+    term.wait_for("1/2 completed");
+    two.say("Done.");
+    lacks(term.wait_for("✓ Agents | 2/2 completed"), "1 failed");
+}
+
+#[test]
 fn b_lets_a_foreground_agent_go_on_in_the_background() {
     let rig = Rig::new();
     let term = rig.launch(&[]);

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Actor, AgentId, ChangeFacts, Changes, Dialog, Ending, Millis, Run, RunId, RunOutcome, Spec,
-    Status, Work,
+    Actor, AgentId, ChangeFacts, Changes, Count, Dialog, Ending, Millis, Run, RunId, RunOutcome,
+    Spec, Status, Work,
 };
 
 #[derive(Clone, Debug)]
@@ -82,6 +82,11 @@ impl Agent {
     pub(super) fn begin(&mut self, run: Run) {
         self.earlier.push(std::mem::replace(&mut self.run, run));
         (self.dismissed, self.work.stored.fate) = (false, None);
+    }
+
+    /// The size of its work. `None` while the last count of a run that has ended is still being made.
+    pub fn size(&self) -> Option<&Changes> {
+        (self.changes.as_ref()).filter(|_| self.run.count == Count::Current)
     }
 
     /// The oldest question that waits for the user.

@@ -200,9 +200,10 @@ impl Agents {
                 run.prompt = format!("{}\n\n{text}", run.prompt);
                 let entry = Entry::Amended {
                     run: run.id.clone(),
-                    text,
+                    text: text.clone(),
                 };
                 self.record(entry);
+                self.add_notice(at, format!("It reads this with its task: {text}"));
                 Act::Amended
             }
             Status::Running(attempt) => {

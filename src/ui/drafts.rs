@@ -41,10 +41,13 @@ impl Drafts {
         self.reviews.entry(agent.clone()).or_default()
     }
 
-    pub fn has_text(&self) -> bool {
-        !self.new_task.is_empty()
-            || !self.agents.message.is_empty()
-            || self.panes.values().any(Pane::has_draft)
-            || self.reviews.values().any(Review::has_unsaved_text)
+    /// Each text that the user has typed and not sent.
+    pub fn texts(&self) -> Vec<String> {
+        let mut texts = vec![self.new_task.text(), self.agents.message.text()];
+        texts.extend(self.panes.values().map(Pane::draft_text));
+        texts.extend(self.reviews.values().filter_map(Review::unsaved_text));
+        texts.retain(|text| !text.trim().is_empty());
+        texts.sort();
+        texts
     }
 }

@@ -240,7 +240,11 @@ impl Ui {
 
     /// Whether the user has unsent text in one of our views.
     pub fn has_draft(&self) -> bool {
-        self.drafts.has_text()
+        !self.drafts.texts().is_empty()
+    }
+
+    pub fn draft_texts(&self) -> Vec<String> {
+        self.drafts.texts()
     }
 
     pub fn toast(&mut self, text: impl Into<String>, now: Millis) {

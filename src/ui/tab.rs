@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::layout::{Arrangement, Border};
 use super::splits::{Side, Splits};
 use super::tiles::Tile;
-use crate::agents::{AgentId, Agents};
+use crate::agents::{AgentId, Agents, RunStatus};
 use crate::terminal::TerminalId;
 
 pub struct Tab {
@@ -148,7 +148,7 @@ impl Tab {
         watched.retain(|id| agents.get(id).is_some_and(|agent| agent.run.is_active()));
         let running = agents
             .active()
-            .filter(|agent| agent.run.attempt().is_some());
+            .filter(|agent| agent.run.status() == RunStatus::Running);
         let new: Vec<AgentId> = running
             .map(|agent| agent.id.clone())
             .filter(|id| !watched.contains(id))

@@ -234,7 +234,7 @@ impl Row {
             cost: Dollars::of(agent.cost(), &agent.run),
             dialog: agent.dialog().cloned(),
             pending: pending.map(|text| line(text)).collect(),
-            changes: agent.changes.as_ref().map(|changes| Changes {
+            changes: agent.size().map(|changes| Changes {
                 paths: Default::default(),
                 ..*changes
             }),

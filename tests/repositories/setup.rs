@@ -53,6 +53,22 @@ fn submodules_included_files_and_setup_come_in_that_order_and_again_for_a_worktr
 }
 
 #[test]
+fn an_agent_that_is_being_set_up_is_watched_and_shows_the_message_that_it_is_sent() {
+    let rig = home_with(CLONE);
+    configure(&rig, json!({ "setup": format!("echo installing; {GATE}") }));
+    let term = rig.launch(&[]);
+    start(&rig, "one");
+    wait_at_gate(&rig);
+    press(&term, DOWN, "setting up");
+    press(&term, "a", "watching all");
+    term.wait_for("Working...");
+    rig.run("agents send one also-the-docs");
+    term.wait_for("It reads this with its task: also-the-docs");
+    open_gate(&rig);
+    has(rig.model.agent("one").heard(), "also-the-docs");
+}
+
+#[test]
 fn a_setup_that_fails_or_hangs_fails_the_run_keeps_the_worktree_and_runs_again_with_a_follow_up() {
     let rig = home_with(CLONE);
     let setup = "case $PI_AGENTS_BRANCH in

@@ -256,3 +256,24 @@ fn a_process_with_outdated_settings_finishes_its_run_and_is_not_kept() {
     assert_eq!(bench.feed(Event::EndProcessesIn("".into())), []);
     assert!(bench.finish("a", "done").contains(&Effect::Kill(id("a"))));
 }
+
+#[test]
+fn an_old_size_is_not_given_for_a_run_that_has_just_ended() {
+    let mut bench = Bench::plain(1, &["a"]);
+    let counted = |files, last| {
+        let changes = Some(Changes {
+            files,
+            ..Changes::default()
+        });
+        let facts = None;
+        Event::ChangesCounted(id("a"), Some(Box::new(Measured { changes, facts })), last)
+    };
+    let files = |bench: &Bench| bench.core.all()[0].size().map(|size| size.files);
+    bench.feed(counted(0, None));
+    assert_eq!(files(&bench), Some(0));
+    bench.core.agents[0].run.totals.could_write = true;
+    bench.finish("a", "done");
+    assert_eq!(files(&bench), None);
+    bench.feed(counted(2, Some(bench.core.all()[0].run.id.clone())));
+    assert_eq!(files(&bench), Some(2));
+}

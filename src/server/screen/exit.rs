@@ -22,10 +22,13 @@ impl Screen {
         self.exit_messages += &exit_text::line(message);
     }
 
-    /// Gives the client what Pi left on its normal screen, and the warnings that Pi could not show.
+    /// Gives the client what Pi left on its normal screen, the warnings that Pi could not show, and the user's drafts.
     pub async fn exit(mut self, code: u8, warnings: &[String], launch: &Launch) {
         for warning in warnings.iter() {
             self.add_exit_message(warning);
+        }
+        for draft in self.ui.draft_texts() {
+            self.add_exit_message(&format!("You had not sent this:\n{draft}"));
         }
         let text = exit_text::from_pi(
             self.terminals.pi.emulator.normal_screen(),

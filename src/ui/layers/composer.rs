@@ -26,8 +26,8 @@ pub struct NewTask {
 }
 
 impl NewTask {
-    pub fn is_empty(&self) -> bool {
-        self.editor.is_empty()
+    pub fn text(&self) -> String {
+        self.editor.text()
     }
 
     fn focused(&mut self) -> &mut Editor {

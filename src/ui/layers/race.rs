@@ -63,7 +63,7 @@ fn cells(agent: &Agent, app: &AppState, theme: &Theme) -> [Span<'static>; 7] {
         badge::name(agent, "text", theme),
         badge::state(agent, app, theme).unwrap_or_else(|| muted(doing)),
         badge::verify_state(agent, "", theme).unwrap_or_else(|| muted("–".into())),
-        muted(match &agent.changes {
+        muted(match agent.size() {
             Some(changes) if !is_landed => changes.to_string(),
             _ => "–".into(),
         }),

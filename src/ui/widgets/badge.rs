@@ -113,7 +113,7 @@ pub fn facts(agent: &Agent, columns: usize, app: &AppState, theme: &Theme) -> Ve
         agent.cost().fact().and_then(muted),
         time.and_then(|time| muted(figures::duration(time))),
         worktree.map(|worktree| theme.span("mdLink", &worktree.branch)),
-        match &agent.changes {
+        match agent.size() {
             Some(changes) if worktree.is_some() && is_undecided => {
                 Some(theme.span("mdLink", changes.to_string()))
             }

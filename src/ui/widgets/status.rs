@@ -37,7 +37,14 @@ pub fn line(view: View, columns: u16, app: &AppState, theme: &Theme) -> Row {
     let hidden = view.hidden_panes;
     let elsewhere = view.questions_elsewhere;
     let batch: Vec<&Agent> = app.agents.batch().collect();
-    let statuses = Vec::from_iter(batch.iter().map(|agent| agent.run.status()));
+    // A retry takes the place of the agent that had failed or was stopped.
+    let is_replaced = |agent: &Agent| {
+        matches!(agent.run.status(), RunStatus::Failed | RunStatus::Stopped)
+            && (app.agents.latest_retry(&agent.id))
+                .is_some_and(|retry| retry.run.batch == agent.run.batch)
+    };
+    let tasks = batch.iter().filter(|agent| !is_replaced(agent));
+    let statuses = Vec::from_iter(tasks.map(|agent| agent.run.status()));
     let count = |status| statuses.iter().filter(|other| **other == status).count();
     let needing = batch.iter().filter(|agent| agent.needs_you()).count();
     let held = batch
@@ -73,7 +80,7 @@ pub fn line(view: View, columns: u16, app: &AppState, theme: &Theme) -> Row {
         Some(vec![theme.span("accent", "Agents")]),
         Some(vec![theme.span(
             "muted",
-            format!("{}/{} completed", count(RunStatus::Done), batch.len()),
+            format!("{}/{} completed", count(RunStatus::Done), statuses.len()),
         )]),
         counted("warning", needing, "needs you", "need you"),
         some("error", count(RunStatus::Failed), "failed"),

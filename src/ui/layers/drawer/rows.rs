@@ -39,7 +39,7 @@ fn facts(agent: &Agent, app: &AppState, theme: &Theme) -> [Option<Span<'static>>
     let verify = || {
         badge::verify_state(agent, "verify ", theme).filter(|_| is_open && !agent.run.is_active())
     };
-    let size = (agent.changes.as_ref()).filter(|_| is_open && agent.spec.worktree.is_some());
+    let size = (agent.size()).filter(|_| is_open && agent.spec.worktree.is_some());
     let overlap = || agent.overlap().map(|_| theme.span("warning", "overlap"));
     let time =
         (agent.run.totals.started_at).map(|_| figures::duration(agent.run.duration(app.now)));

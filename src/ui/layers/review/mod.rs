@@ -91,10 +91,8 @@ pub struct Review {
 
 impl Review {
     /// Finished notes are in the journal, so only the one being written could be lost.
-    pub fn has_unsaved_text(&self) -> bool {
-        self.writing
-            .as_ref()
-            .is_some_and(|(_, editor)| !editor.is_empty())
+    pub fn unsaved_text(&self) -> Option<String> {
+        Some(self.writing.as_ref()?.1.text())
     }
 
     pub fn load(&mut self) -> Option<ReviewRequest> {

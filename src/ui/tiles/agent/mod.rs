@@ -107,6 +107,10 @@ impl Pane {
         !self.draft.is_empty()
     }
 
+    pub fn draft_text(&self) -> String {
+        self.draft.text()
+    }
+
     /// The rows that the open question needs. `None` if none is open.
     pub fn rows_to_answer(&self, columns: u16) -> Option<usize> {
         Some(self.answering.as_ref()?.rows_needed(columns))
