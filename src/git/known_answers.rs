@@ -70,12 +70,11 @@ impl Git {
     /// The full name of the branch that `HEAD` in this git directory points to. It is empty if there is none.
     pub(super) fn head_ref(&self, git_dir: &Path) -> Result<String> {
         let ask = || self.ask("symbolic-ref --quiet HEAD", &[], &[0, 1]);
-        let read_head = || fs::read(git_dir.join("HEAD")).ok();
-        // With reftable, the file is the same for every branch.
-        let head = read_head().filter(|head| !head.starts_with(b"ref: refs/heads/.invalid"));
-        let question = (head.as_ref()).and_then(|head| self.question(command::path(head).into()));
-        // The user may have switched branches while git ran.
-        let (_, name) = remember(question, ask, || read_head() == head)?;
+        // The file may not name the branch that git finds: with reftable, as a link, or if the branch is an alias.
+        let head = fs::read(git_dir.join("HEAD")).unwrap_or_default();
+        let named = head.strip_prefix(b"ref: ");
+        let question = named.and_then(|_| self.question(command::path(&head).into()));
+        let (_, name) = remember(question, ask, |(_, name)| named == Some(name))?;
         Ok(command::text(&name))
     }
 
@@ -88,7 +87,7 @@ impl Git {
         }
         let is_fixed = revisions.all(|value| value.starts_with(b"--") || is_id(value));
         let question = is_fixed.then(|| self.question(all)).flatten();
-        remember(question, || self.ask(words, values, codes), || true)
+        remember(question, || self.ask(words, values, codes), |_| true)
     }
 
     fn ask(&self, words: &str, values: Values, codes: &[i32]) -> Result<Answer> {
@@ -114,7 +113,7 @@ fn is_id(value: &[u8]) -> bool {
 fn remember(
     question: Option<Question>,
     ask: impl FnOnce() -> Result<Answer>,
-    still_holds: impl FnOnce() -> bool,
+    will_hold: impl FnOnce(&Answer) -> bool,
 ) -> Result<Answer> {
     let Some(question) = question else {
         return ask();
@@ -124,7 +123,7 @@ fn remember(
     }
     let answer = ask()?;
     let bytes = size_of::<Question>() + question.words.len() + answer.1.len();
-    if bytes <= MAX_ANSWER_BYTES && still_holds() {
+    if bytes <= MAX_ANSWER_BYTES && will_hold(&answer) {
         let mut known = lock(&KNOWN);
         if known.bytes + bytes > MAX_TOTAL_BYTES {
             (known.answers, known.bytes) = Default::default();

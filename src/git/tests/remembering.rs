@@ -25,15 +25,24 @@ fn a_question_about_ids_runs_git_once() {
 
 #[test]
 fn a_name_is_looked_up_each_time() {
-    for storage in ["", "git refs migrate --ref-format=reftable"] {
+    let links = "git config core.preferSymlinkRefs true; git symbolic-ref HEAD refs/heads/main";
+    for storage in ["", "git refs migrate --ref-format=reftable", links] {
         let scene = Scene::new(&format!("rm -r .git/logs; {storage}"));
         let checkout = open(&scene, "project");
         let first = scene.user("git rev-parse @");
         assert_eq!(checkout.git().edits(&first, "HEAD").unwrap(), []);
         assert_eq!(checkout.branch().unwrap().unwrap(), "main");
-        scene.user("git switch -qc mine; echo more >> a; save second");
-        assert_eq!(checkout.git().edits(&first, "HEAD").unwrap().len(), 1);
+        scene.user("git switch -qc mine");
         assert_eq!(checkout.branch().unwrap().unwrap(), "mine");
+        scene.user("echo more >> a; save second");
+        assert_eq!(checkout.git().edits(&first, "HEAD").unwrap().len(), 1);
+        for branch in ["main", "mine"] {
+            scene.user(&format!(
+                "git symbolic-ref refs/heads/alias refs/heads/{branch}"
+            ));
+            scene.user("git symbolic-ref HEAD refs/heads/alias");
+            assert_eq!(checkout.branch().unwrap().unwrap(), branch);
+        }
         scene.user("git switch -q --detach");
         assert_eq!(checkout.branch().unwrap(), None);
     }
