@@ -16,6 +16,8 @@ pub struct Drafts {
     pub changes: Selection,
     panes: HashMap<AgentId, Pane>,
     reviews: HashMap<AgentId, Review>,
+    /// What was left unsent in conversations that have been closed.
+    left_behind: Vec<String>,
 }
 
 impl Drafts {
@@ -41,11 +43,22 @@ impl Drafts {
         self.reviews.entry(agent.clone()).or_default()
     }
 
-    /// Each text that the user has typed and not sent.
+    pub fn conversation_closed(&mut self) {
+        *self = Self {
+            left_behind: self.never_sent(),
+            ..Self::default()
+        };
+    }
+
+    pub fn never_sent(&self) -> Vec<String> {
+        [self.left_behind.clone(), self.texts()].concat()
+    }
+
+    /// Each text that the user can still send.
     pub fn texts(&self) -> Vec<String> {
         let mut texts = vec![self.new_task.text(), self.agents.message.text()];
         texts.extend(self.panes.values().map(Pane::draft_text));
-        texts.extend(self.reviews.values().filter_map(Review::unsaved_text));
+        texts.extend(self.reviews.values().flat_map(Review::unsent_texts));
         texts.retain(|text| !text.trim().is_empty());
         texts.sort();
         texts

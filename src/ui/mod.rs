@@ -159,7 +159,7 @@ impl Ui {
     pub fn reset(&mut self) {
         self.close_agent_views(0);
         self.tabs.stop_watching();
-        self.drafts = Drafts::default();
+        self.drafts.conversation_closed();
     }
 
     pub fn resize(&mut self, size: Size) {
@@ -244,7 +244,7 @@ impl Ui {
     }
 
     pub fn draft_texts(&self) -> Vec<String> {
-        self.drafts.texts()
+        self.drafts.never_sent()
     }
 
     pub fn toast(&mut self, text: impl Into<String>, now: Millis) {

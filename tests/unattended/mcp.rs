@@ -32,7 +32,7 @@ fn assert_starts(rig: &Rig, wanted: &str) {
 
 #[test]
 fn a_spare_and_an_agent_without_a_servers_tools_do_not_start_it() {
-    let rig = Rig::without_spares();
+    let rig = Rig::new();
     rig.config(json!({ "wake": "never" }));
     rig.write(".pi/agent/mcp.json", servers(&rig).to_string());
     let term = rig.launch(&[]);

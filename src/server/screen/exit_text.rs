@@ -24,7 +24,7 @@ pub fn from_pi(mut lines: Vec<String>, resume_with: Option<&str>) -> String {
 
 /// A message of our own. It may quote git or an agent, so control characters are removed.
 pub fn line(message: &str) -> String {
-    message.replace(|c: char| is_control(c) && c != '\n', " ") + "\n"
+    message.replace(|c: char| is_control(c) && c != '\n' && c != '\t', " ") + "\n"
 }
 
 #[test]

@@ -40,8 +40,10 @@ pub fn line(view: View, columns: u16, app: &AppState, theme: &Theme) -> Row {
     // A retry takes the place of the agent that had failed or was stopped.
     let is_replaced = |agent: &Agent| {
         matches!(agent.run.status(), RunStatus::Failed | RunStatus::Stopped)
-            && (app.agents.latest_retry(&agent.id))
-                .is_some_and(|retry| retry.run.batch == agent.run.batch)
+            && (app.agents.latest_retry(&agent.id)).is_some_and(|retry| {
+                retry.run.batch == agent.run.batch
+                    && retry.runs().all(|run| run.queued_at >= agent.run.queued_at)
+            })
     };
     let tasks = batch.iter().filter(|agent| !is_replaced(agent));
     let statuses = Vec::from_iter(tasks.map(|agent| agent.run.status()));

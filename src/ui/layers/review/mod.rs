@@ -90,9 +90,17 @@ pub struct Review {
 }
 
 impl Review {
-    /// Finished notes are in the journal, so only the one being written could be lost.
-    pub fn unsaved_text(&self) -> Option<String> {
-        Some(self.writing.as_ref()?.1.text())
+    /// What could be lost. Finished notes are in the journal.
+    pub fn unsent_texts(&self) -> Vec<String> {
+        let (mut commit, mut rewind) = (self.message.clone(), self.rewind_message.clone());
+        let mut note = None;
+        match &self.writing {
+            Some((Writing::Note(_), editor)) => note = Some(editor.text()),
+            Some((Writing::CommitMessage, editor)) => commit = Some(editor.text()),
+            Some((Writing::Rewind(_), editor)) => rewind = editor.text(),
+            Some((Writing::Search, _)) | None => {}
+        }
+        Vec::from_iter([note, commit, Some(rewind)].into_iter().flatten())
     }
 
     pub fn load(&mut self) -> Option<ReviewRequest> {
