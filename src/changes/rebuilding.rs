@@ -204,7 +204,7 @@ impl Chain {
     /// `tree` stands for the agent's commit `source`, which may have merged those edits itself.
     pub fn with_edits_of_others(&self, source: &str, tree: &str, git: &Git) -> Result<Merged> {
         match &self.edits_of_others {
-            Some([before, after]) if !git.is_ancestor(after, &source)? => {
+            Some([before, after]) if !git.is_ancestor(after, source)? => {
                 git.merge_onto(&git.tree_of(before)?, &git.tree_of(after)?, tree)
             }
             _ => Ok(Merged {

@@ -11,7 +11,6 @@ pub mod occupants;
 pub mod panics;
 pub mod process;
 pub mod run;
-pub mod scheduling;
 pub mod sweeper;
 pub mod tail;
 pub mod tty;

@@ -14,7 +14,7 @@ use super::{Server, connections};
 use crate::git::guard;
 use crate::platform::log::Log;
 use crate::platform::process::{self as os, Signal};
-use crate::platform::{dirs, memory, scheduling};
+use crate::platform::{dirs, memory};
 use crate::protocol::client::Launch;
 
 /// Opens the socket for a new server.
@@ -28,7 +28,6 @@ pub fn listen() -> Result<(UnixListener, PathBuf)> {
 /// Runs the server's own process. Its standard input is the listening socket, which its client has
 /// already connected to, so neither has to wait for the other.
 pub fn serve_terminal() -> Result<u8> {
-    scheduling::prefer_low_latency(0);
     let listener = UnixListener::from(std::io::stdin().as_fd().try_clone_to_owned()?);
     serve(listener, async |socket, mailbox, mut inbox| {
         let client = timeout(Duration::from_secs(10), inbox.first_client()).await;

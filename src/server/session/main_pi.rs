@@ -5,7 +5,6 @@ use std::process::{Command, ExitStatus};
 use anyhow::Result;
 
 use crate::platform::process::{self as os, Signal};
-use crate::platform::scheduling;
 use crate::protocol::SOCKET_VARIABLE;
 use crate::protocol::extension::{MainPi, PiSession};
 use crate::runtime;
@@ -47,7 +46,6 @@ impl PiProcess {
             size,
             cx.mailbox.pty.clone(),
         )?;
-        scheduling::prefer_low_latency(pty.pid);
         self.running = Some(Running::InPty(pty.pid));
         Ok(pty)
     }
