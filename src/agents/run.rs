@@ -64,6 +64,11 @@ impl Run {
         self.by != Actor::Agent && self.delivery != Delivery::Delivered
     }
 
+    /// Whether it has failed or was stopped.
+    pub fn is_unfinished(&self) -> bool {
+        matches!(self.status(), RunStatus::Failed | RunStatus::Stopped)
+    }
+
     pub fn is_reportable(&self) -> bool {
         !self.is_active() && self.count != Count::Awaited
     }

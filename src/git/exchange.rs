@@ -39,7 +39,7 @@ pub struct Snapshot {
 
 /// Text from another place is used as a git argument only after this check.
 pub fn object_id(text: &str) -> Result<String> {
-    let is_id = matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let is_id = command::is_object_id(text.as_bytes());
     ensure!(is_id, "{text:.80?} is not a git object id");
     Ok(text.into())
 }

@@ -106,8 +106,7 @@ impl Git {
 }
 
 fn is_id(value: &[u8]) -> bool {
-    let id = value.strip_suffix(b"^{tree}").unwrap_or(value);
-    [40, 64].contains(&id.len()) && id.iter().all(u8::is_ascii_hexdigit)
+    command::is_object_id(value.strip_suffix(b"^{tree}").unwrap_or(value))
 }
 
 fn remember(

@@ -39,7 +39,7 @@ pub fn line(view: View, columns: u16, app: &AppState, theme: &Theme) -> Row {
     let batch: Vec<&Agent> = app.agents.batch().collect();
     // A retry takes the place of the agent that had failed or was stopped.
     let is_replaced = |agent: &Agent| {
-        matches!(agent.run.status(), RunStatus::Failed | RunStatus::Stopped)
+        agent.run.is_unfinished()
             && (app.agents.latest_retry(&agent.id)).is_some_and(|retry| {
                 retry.run.batch == agent.run.batch
                     && retry.runs().all(|run| run.queued_at >= agent.run.queued_at)

@@ -7,8 +7,8 @@ use super::landings::Reading;
 use super::replies::CallOptions;
 use super::starts::models;
 use crate::agents::{
-    Agent, AgentId, CONTINUE, Caller, Error, ErrorKind, Event, Model, RequestId, RunStatus,
-    Thinking, When, figures,
+    Agent, AgentId, CONTINUE, Caller, Error, ErrorKind, Event, Model, RequestId, Thinking, When,
+    figures,
 };
 use crate::catalog::arguments::Start;
 use crate::catalog::search;
@@ -317,9 +317,7 @@ impl Conversation {
             }
             AgentAction::Interrupt => Event::Interrupt(id.clone()),
             AgentAction::Continue if agent.run.held.is_some() => Event::TryNow(id.clone()),
-            AgentAction::Continue
-                if matches!(agent.run.status(), RunStatus::Failed | RunStatus::Stopped) =>
-            {
+            AgentAction::Continue if agent.run.is_unfinished() => {
                 self.send(&id, CONTINUE.into(), When::NextStep, from.caller(false), cx)?;
                 return Ok(self.result_for(&from.role, &id, cx));
             }

@@ -4,7 +4,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::style::Stylize;
 
-use super::{Dashboard, details, events, is_unfinished, listed, timeline};
+use super::{Dashboard, details, events, listed, timeline};
 use crate::agents::{Agent, Run, figures};
 use crate::config::keymap::{Binding, Command};
 use crate::ui::AppState;
@@ -224,7 +224,7 @@ impl Dashboard {
                         (Command::Move(_), _) | (_, None) => false,
                         (Command::Review, Some((agent, _))) => agent.may_have_changes(),
                         (Command::Stop, Some((agent, _))) => agent.run.is_active(),
-                        (Command::Retry, Some((agent, _))) => is_unfinished(agent),
+                        (Command::Retry, Some((agent, _))) => agent.run.is_unfinished(),
                         (Command::Copy | Command::Edit, Some((_, run))) => {
                             !view::agent::result(run).is_empty()
                         }

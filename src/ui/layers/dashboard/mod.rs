@@ -10,7 +10,6 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
 use super::confirm::{self, Confirm};
-use super::drawer::is_unfinished;
 use super::review::{self, Origin};
 use super::{Destination, Layer, LayerContext, Response};
 use crate::agents::{Agent, AgentId, Run, RunId, RunStatus};
@@ -183,7 +182,7 @@ impl Layer for Dashboard {
                 let stop = AgentRequest::stop(&agent.id);
                 self.ask(format!("Stop {}?", agent.name), stop.into());
             }
-            (_, Some(Command::Retry), Some((agent, _))) if is_unfinished(agent) => {
+            (_, Some(Command::Retry), Some((agent, _))) if agent.run.is_unfinished() => {
                 self.ask(
                     format!("Retry {} afresh?", agent.name),
                     AgentAction::Retry.on(&agent.id).into(),

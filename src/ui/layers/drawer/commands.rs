@@ -2,7 +2,7 @@
 
 use super::list::{AgentList, has_work_to_land, retry_of};
 use crate::agents::figures::{count, short_list};
-use crate::agents::{Agent, FateKind, RunStatus};
+use crate::agents::{Agent, FateKind};
 use crate::config::keymap::Command;
 use crate::request::{AgentAction, AgentRequest, ReviewRequest};
 use crate::ui::{Action, AppState};
@@ -26,10 +26,6 @@ pub enum Verb {
 pub struct Offer<'a> {
     pub verb: Verb,
     pub agents: Vec<&'a Agent>,
-}
-
-pub fn is_unfinished(agent: &Agent) -> bool {
-    matches!(agent.run.status(), RunStatus::Failed | RunStatus::Stopped)
 }
 
 impl Verb {
@@ -83,9 +79,9 @@ impl Verb {
         match self {
             Self::Stop => is_active,
             Self::Dismiss => !is_active && !agent.dismissed,
-            Self::Continue => is_unfinished(agent) || agent.run.held.is_some(),
+            Self::Continue => agent.run.is_unfinished() || agent.run.held.is_some(),
             Self::TryNow => is_active && agent.run.held.is_some(),
-            Self::Retry => is_unfinished(agent),
+            Self::Retry => agent.run.is_unfinished(),
             Self::Update => !is_active && agent.behind().is_some(),
             Self::Background => app.agents.waiting_for(agent).next().is_some(),
             Self::Land => has_work_to_land(agent),

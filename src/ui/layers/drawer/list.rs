@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use super::is_unfinished;
 use crate::agents::{Agent, AgentId, RunStatus, figures};
 use crate::ui::AppState;
 use crate::ui::widgets::editor::Editor;
@@ -55,7 +54,10 @@ impl StateFilter {
 
 /// The agent that has taken over this one's task.
 pub fn retry_of<'a>(agent: &Agent, app: &AppState<'a>) -> Option<&'a Agent> {
-    is_unfinished(agent).then(|| app.agents.latest_retry(&agent.id))?
+    agent
+        .run
+        .is_unfinished()
+        .then(|| app.agents.latest_retry(&agent.id))?
 }
 
 pub fn has_work_to_land(agent: &Agent) -> bool {

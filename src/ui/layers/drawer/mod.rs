@@ -9,7 +9,6 @@ use crossterm::event::KeyCode;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
-pub(super) use self::commands::is_unfinished;
 use self::commands::{Offer, Verb};
 pub use self::list::AgentList;
 use super::changes::{ChangesLayer, Decision, Selection};
