@@ -2,6 +2,7 @@
 
 use alacritty_terminal::term::TermMode;
 use base64::prelude::*;
+use nix::sys::signal::Signal;
 
 use crate::support::*;
 
@@ -368,6 +369,21 @@ fn no_window_size_crashes_it_and_too_small_a_one_says_so() {
     term.wait_until("everything again", |text| {
         text.contains("日本語") && text.contains("(auto)")
     });
+}
+
+#[test]
+fn a_key_that_overtakes_the_signal_of_a_resize_is_handled_at_the_new_size() {
+    let rig = Rig::without_spares();
+    let block_signal = format!(
+        "sigprocmask(SIG_BLOCK, POSIX::SigSet->new({})); exec @ARGV",
+        Signal::SIGWINCH as i32
+    );
+    let command = rig.command("perl", &["-MPOSIX", "-e", &block_signal, BINARY]);
+    let term = Terminal::run(&command, Setup::default());
+    term.wait_until_ready();
+    term.resize(18, 3);
+    term.send(UP);
+    term.wait_for("Window too small");
 }
 
 #[test]

@@ -67,7 +67,7 @@ pub fn relay(uplink: &Uplink, grants: UnixStream) {
                 let ms_ago = typed_at.elapsed().as_millis() as u64;
                 uplink.send(&FromClient::Typed { ms_ago });
             }
-            uplink.send(&FromClient::Input(bytes.to_vec()));
+            uplink.send_input(bytes);
             inputs_sent += 1;
         }
     }

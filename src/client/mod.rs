@@ -141,12 +141,31 @@ fn escape_ms() -> u64 {
 }
 
 #[derive(Clone)]
-struct Uplink(Arc<Mutex<UnixStream>>);
+struct Uplink {
+    stream: Arc<Mutex<UnixStream>>,
+    /// The terminal's size, as the server has last been told it.
+    size: Arc<Mutex<Size>>,
+}
 
 impl Uplink {
     /// A server that is gone is noticed by the reader.
     fn send(&self, message: &impl serde::Serialize) {
-        let _ = lock(&self.0).write_all(protocol::line(message).as_bytes());
+        let _ = lock(&self.stream).write_all(protocol::line(message).as_bytes());
+    }
+
+    fn send_size(&self, message: fn(Size) -> FromClient) {
+        let mut told = lock(&self.size);
+        *told = size();
+        self.send(&message(*told));
+    }
+
+    /// Input can be read before the signal of an earlier resize arrives. A click or a page down depends on the size.
+    fn send_input(&self, bytes: &[u8]) {
+        let is_resized = *lock(&self.size) != size();
+        if is_resized {
+            self.send_size(FromClient::Resize);
+        }
+        self.send(&FromClient::Input(bytes.to_vec()));
     }
 }
 
@@ -190,7 +209,11 @@ fn send_terminal(stream: &UnixStream) -> io::Result<(UnixStream, UnixStream)> {
 
 fn relay(stream: UnixStream, launch: Option<Launch>) -> Result<End> {
     let mut signals = Signals::new([SIGWINCH, SIGHUP, SIGTERM, SIGINT, SIGQUIT])?;
-    let uplink = Uplink(Arc::new(Mutex::new(stream.try_clone()?)));
+    let size = size();
+    let uplink = Uplink {
+        stream: Arc::new(Mutex::new(stream.try_clone()?)),
+        size: Arc::new(Mutex::new(size)),
+    };
     let mut grants = Some(send_terminal(&stream)?);
     let environment = INHERITED
         .iter()
@@ -202,18 +225,18 @@ fn relay(stream: UnixStream, launch: Option<Launch>) -> Result<End> {
         launch,
         environment,
         redirected: std::env::var_os(REDIRECTED).is_some(),
-        size: size(),
+        size,
         escape_ms: escape_ms(),
         enclosing_server: servers::enclosing(),
     })));
     let from_signals = uplink.clone();
     thread::spawn(move || {
         for signal in signals.forever() {
-            from_signals.send(&if signal == SIGWINCH {
-                FromClient::Resize(size())
+            if signal == SIGWINCH {
+                from_signals.send_size(FromClient::Resize);
             } else {
-                FromClient::Hangup
-            });
+                from_signals.send(&FromClient::Hangup);
+            }
         }
     });
 
@@ -245,7 +268,7 @@ fn relay(stream: UnixStream, launch: Option<Launch>) -> Result<End> {
                 drop(terminal.take());
                 os::suspend_self();
                 terminal = Some(RawTerminal::new()?);
-                uplink.send(&FromClient::Resumed(size()));
+                uplink.send_size(FromClient::Resumed);
             }
             Ok(ToClient::Exit { text, .. }) if terminal.is_none() => {
                 let reason = text.trim_start_matches(&format!("{NAME}: ")).trim_end();
