@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus};
+use std::process::{Command, ExitStatus, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -265,9 +265,15 @@ impl Git {
     fn execute(&self, words: &str, values: Values, input: &[u8]) -> Result<(Output, [File; 2])> {
         let verb = words.split(' ').next().unwrap_or_default().to_owned();
         let file = || tempfile::tempfile().context("cannot create a temporary file for git");
-        let (mut stdin, stdout, stderr) = (file()?, file()?, file()?);
-        stdin.write_all(input)?;
-        stdin.rewind()?;
+        let (stdout, stderr) = (file()?, file()?);
+        let stdin = if input.is_empty() {
+            Stdio::null()
+        } else {
+            let mut stdin = file()?;
+            stdin.write_all(input)?;
+            stdin.rewind()?;
+            stdin.into()
+        };
         let mut command = self.command();
         if let Some(guard) = &self.guard {
             for setting in guard.settings(self, &verb)? {
