@@ -92,11 +92,15 @@ pub static PI: LazyLock<Vec<String>> = LazyLock::new(|| {
     vec![beside.display().to_string(), other]
 });
 
+const SHORTEST_PAUSE: Duration = Duration::from_millis(15);
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+
 /// Polls until `check` gives something. The limit only ends a test that has failed.
 #[track_caller]
 pub fn eventually<T>(describe: impl Fn() -> String, mut check: impl FnMut() -> Option<T>) -> T {
     let started = Instant::now();
     loop {
+        let checked_at = Instant::now();
         if let Some(found) = check() {
             return found;
         }
@@ -105,7 +109,8 @@ pub fn eventually<T>(describe: impl Fn() -> String, mut check: impl FnMut() -> O
             "gave up waiting for {}",
             describe()
         );
-        std::thread::sleep(Duration::from_millis(15));
+        // A costly check, such as a list of all processes, must leave time to what it waits for.
+        std::thread::sleep((checked_at.elapsed() * 3).clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
     }
 }
 
@@ -199,10 +204,14 @@ impl Rig {
             ("PI_OFFLINE", "1"),
         ];
         let folders = folders.map(|(name, dir)| (name.to_owned(), dir.display().to_string()));
-        let env = folders
+        let mut env: BTreeMap<_, _> = folders
             .into_iter()
             .chain(words.map(|(name, value)| (name.to_owned(), value.to_owned())))
             .collect();
+        // Other tests keep every core busy, so more threads only make Node's start cost more. A benchmark has the machine to itself.
+        if matches!(env!("CARGO_CRATE_NAME"), "end_to_end" | "places") {
+            env.insert("NODE_OPTIONS".into(), "--v8-pool-size=1".into());
+        }
         let rig = Self {
             model: Model::new(),
             project: home.join("project"),

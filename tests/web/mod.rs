@@ -1,22 +1,35 @@
 //! The browser view.
 
-/// Makes a test for each browser and size from a function that takes a [`Device`].
+/// Makes tests from a function that takes a [`Device`]. They cover both browsers and both sizes.
 macro_rules! on_each_device {
-    ($(fn $name:ident($device:ident) $body:block)*) => {$(
+    ($(fn $name:ident($device:ident) $body:block)*) => {
+        on_devices!([firefox_desktop Firefox false, chromium_phone Chromium true] $(fn $name($device) $body)*);
+    };
+}
+
+/// For a test of the layout, which can break in one browser at one size.
+macro_rules! in_each_browser_at_each_size {
+    ($($test:tt)*) => {
+        on_devices!([chromium_desktop Chromium false, chromium_phone Chromium true,
+            firefox_desktop Firefox false, firefox_phone Firefox true] $($test)*);
+    };
+}
+
+macro_rules! on_devices {
+    (@ [$($test:ident $kind:ident $is_phone:literal),*]) => {$(
+        #[test]
+        #[ignore = "needs chromium and firefox"]
+        fn $test() {
+            run(Device { kind: BrowserKind::$kind, is_phone: $is_phone });
+        }
+    )*};
+    ($devices:tt $(fn $name:ident($device:ident) $body:block)*) => {$(
         mod $name {
             use super::*;
 
             fn run($device: Device) $body
 
-            on_each_device!(@ chromium_desktop Chromium false, chromium_phone Chromium true,
-                firefox_desktop Firefox false, firefox_phone Firefox true);
-        }
-    )*};
-    (@ $($test:ident $kind:ident $is_phone:literal),*) => {$(
-        #[test]
-        #[ignore = "needs chromium and firefox"]
-        fn $test() {
-            run(Device { kind: BrowserKind::$kind, is_phone: $is_phone });
+            on_devices!(@ $devices);
         }
     )*};
 }

@@ -110,7 +110,9 @@ on_each_device! {
             assert_eq!(heard.matches(text).count(), 1, "{heard}");
         }
     }
+}
 
+in_each_browser_at_each_size! {
     fn every_control_is_in_reach_upright_and_in_landscape_and_a_bar_needs_no_pointer(device) {
         let rig = crate::repositories::home_with("git clone -q seed project");
         let (_term, (_web, page)) = (rig.launch(&[]), open_on(&rig, device));
