@@ -2,7 +2,8 @@
 //! attached.
 
 use std::io::{self, Write};
-use std::process::{Child, Stdio};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -42,23 +43,25 @@ impl Sweeper {
         os::start(|| os::own_session(&mut command).spawn()).map(Self)
     }
 
-    /// Kills this process group at once if we end before we have dismissed the sweeper.
-    pub fn of_group(leader: u32) -> io::Result<Self> {
-        let mut command = environment::command("/bin/sh");
-        command.args(["-c", &format!("read -r _ || kill -s KILL -- -{leader}")]);
-        command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null());
-        os::start(|| os::own_session(&mut command).spawn()).map(Self)
-    }
-
     /// Ends the sweeper without a sweep. Call this after the server has ended all its processes
     /// itself.
     pub fn dismiss(mut self) {
         let _ = self.0.stdin.take().map(|mut pipe| pipe.write_all(b"\n"));
         let _ = self.0.wait();
     }
+}
+
+/// A command whose process group is killed as soon as we close its `stdin` or exit. The program itself gets no input.
+/// The shell that does this starts before the program, so there is no moment in which our exit would go unnoticed.
+pub fn tied_to_stdin(program: &Path) -> Command {
+    let script =
+        r#"exec 3<&0 </dev/null; { read -r _ <&3; kill -s KILL 0; } & exec "$0" "$@" 3<&-"#;
+    let mut command = environment::command("/bin/sh");
+    os::own_session(&mut command)
+        .args(["-c", script])
+        .arg(program)
+        .stdin(Stdio::piped());
+    command
 }
 
 pub fn sweep(marker: &str) {
