@@ -54,14 +54,18 @@ fn it_installs_a_pi_instead_of_using_a_wrapper_with_its_own_account_and_ctrl_c_e
         "bin/pi",
         &format!("PI_CODING_AGENT_DIR=~/work exec {} {} \"$@\"", PI[0], PI[1]),
     );
-    rig.script(
-        "bin/npm",
-        "trap '' INT TERM HUP; sleep 631 & echo installing; wait",
-    );
+    // A shell between us and npm could drop this variable, because its name has a dash.
+    (rig.env).insert("npm_config_fetch-retries".into(), "9".into());
+    let npm = r#"#!/usr/bin/env node
+        for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => {});
+        require("node:child_process").spawn("sleep", ["631"]);
+        console.log(`installing with ${process.env["npm_config_fetch-retries"]} retries`);"#;
+    rig.write("npm.js", npm);
+    rig.sh("", "install -m 755 npm.js bin/npm");
     let path = rig.env.get_mut("PATH").unwrap();
     *path = format!("{}/bin:{path}", rig.home.display());
     let term = Terminal::run(&rig.command(BINARY, &["demo"]), Setup::default());
-    term.wait_for("installing");
+    term.wait_for("installing with 9 retries");
     term.send("\x03");
     rig.wait_until_gone("");
 }

@@ -1,5 +1,7 @@
 //! Starts processes in their own sessions, and finds and ends all their descendants.
 
+use std::fs::File;
+use std::io::Write;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 use std::sync::Mutex;
@@ -47,7 +49,7 @@ pub fn own_session(command: &mut Command) -> &mut Command {
 /// Keeps a short command away from the terminal. If we have none, a process group does that, and starts faster than a session.
 pub fn own_group(command: &mut Command) -> &mut Command {
     static HAS_TERMINAL: std::sync::LazyLock<bool> =
-        std::sync::LazyLock::new(|| std::fs::File::open("/dev/tty").is_ok());
+        std::sync::LazyLock::new(|| File::open("/dev/tty").is_ok());
     if *HAS_TERMINAL {
         own_session(command)
     } else {
@@ -64,6 +66,12 @@ pub fn errors_to_output(command: &mut Command) -> &mut Command {
             _ => Ok(()),
         })
     }
+}
+
+/// Has the command write its process id to the file, as a line, before its program runs.
+pub fn write_own_id(command: &mut Command, mut file: File) -> &mut Command {
+    // SAFETY: getpid and write are async-signal-safe, and a number is formatted without allocating.
+    unsafe { command.pre_exec(move || writeln!(file, "{}", std::process::id())) }
 }
 
 /// Errors are ignored, because a process that has already exited needs no signal.

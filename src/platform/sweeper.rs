@@ -2,7 +2,7 @@
 //! attached.
 
 use std::io::{self, Write};
-use std::path::Path;
+use std::os::fd::AsFd;
 use std::process::{Child, Command, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -43,25 +43,32 @@ impl Sweeper {
         os::start(|| os::own_session(&mut command).spawn()).map(Self)
     }
 
+    /// Gives the command a session of its own, which is killed at once if we end before we have dismissed the sweeper.
+    /// The command names itself to the sweeper before its program runs, so our exit is noticed at any moment.
+    pub fn of_command(command: &mut Command) -> io::Result<Self> {
+        let script = r#"read -r group; test -z "$group" || read -r _ || kill -s KILL -- "-$group""#;
+        let mut shell = environment::command("/bin/sh");
+        shell
+            .args(["-c", script])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        let sweeper = os::start(|| os::own_session(&mut shell).spawn())?;
+        if let Some(pipe) = &sweeper.stdin {
+            os::write_own_id(
+                os::own_session(command),
+                pipe.as_fd().try_clone_to_owned()?.into(),
+            );
+        }
+        Ok(Self(sweeper))
+    }
+
     /// Ends the sweeper without a sweep. Call this after the server has ended all its processes
     /// itself.
     pub fn dismiss(mut self) {
         let _ = self.0.stdin.take().map(|mut pipe| pipe.write_all(b"\n"));
         let _ = self.0.wait();
     }
-}
-
-/// A command whose process group is killed as soon as we close its `stdin` or exit. The program itself gets no input.
-/// The shell that does this starts before the program, so there is no moment in which our exit would go unnoticed.
-pub fn tied_to_stdin(program: &Path) -> Command {
-    let script =
-        r#"exec 3<&0 </dev/null; { read -r _ <&3; kill -s KILL 0; } & exec "$0" "$@" 3<&-"#;
-    let mut command = environment::command("/bin/sh");
-    os::own_session(&mut command)
-        .args(["-c", script])
-        .arg(program)
-        .stdin(Stdio::piped());
-    command
 }
 
 pub fn sweep(marker: &str) {

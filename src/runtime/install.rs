@@ -3,11 +3,13 @@
 use std::fs::{self, File};
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::platform::{dirs, environment, sweeper};
+use crate::platform::sweeper::Sweeper;
+use crate::platform::{dirs, environment};
 
 pub const PINNED_PI: &str = "1.11.0";
 
@@ -53,11 +55,12 @@ pub fn install(dir: &Path) -> Result<Vec<String>> {
     fs::create_dir_all(&staging)?;
     fs::write(staging.join("package.json"), MANIFEST)?;
     fs::write(staging.join("package-lock.json"), LOCKFILE)?;
-    let npm = environment::find_program("npm")
-        .context("cannot find npm, which installs Pi. Install Node.js with npm, and try again")?;
     // Node comes as a package for each platform, so no install script has to run. The log level
     // hides npm's warnings that the system's Node is too old for Pi.
-    let mut npm = sweeper::tied_to_stdin(&npm)
+    let mut command = environment::command("npm");
+    // npm takes long to give up after Ctrl+C, and would go on writing to the terminal.
+    let sweeper = Sweeper::of_command(&mut command).context("cannot start /bin/sh")?;
+    let status = command
         .args([
             "ci",
             "--ignore-scripts",
@@ -68,12 +71,12 @@ pub fn install(dir: &Path) -> Result<Vec<String>> {
         ])
         .arg(format!("--progress={}", io::stderr().is_terminal()))
         .current_dir(&staging)
+        .stdin(Stdio::null())
         .stdout(io::stderr())
-        .spawn()
-        .context("cannot start /bin/sh")?;
-    // npm takes long to give up after Ctrl+C, and would go on writing to the terminal. `wait` would close this too early.
-    let _input = npm.stdin.take();
-    let status = npm.wait()?;
+        .status();
+    sweeper.dismiss();
+    let status = status
+        .context("cannot run npm, which installs Pi. Install Node.js with npm, and try again")?;
     ensure!(
         status.success(),
         "npm could not install Pi ({status}). Its messages are above"
