@@ -7,6 +7,26 @@ fn review(term: &Terminal, shown: &str) -> String {
 }
 
 #[test]
+fn a_commit_message_is_a_draft_only_if_the_user_has_changed_it() {
+    for typed in ["", "fix: "] {
+        let rig = home_with(CLONE);
+        let term = rig.launch(&[]);
+        first_run(&rig, &term, "echo own >> app/a.txt; git commit -qam count");
+        review(&term, "+1 −0 in 1 file");
+        press(&term, "L", "Commit message: count");
+        press(&term, "e", "enter go on");
+        press(&term, &format!("\x01{typed}{ESC}{ESC}"), "enter open");
+        term.send(ESC);
+        term.quit();
+        if typed.is_empty() {
+            lacks(term.text(), "You had not sent");
+        } else {
+            has(term.text(), "You had not sent this:\nfix: count\n");
+        }
+    }
+}
+
+#[test]
 fn a_hooks_output_goes_to_the_agent_with_one_key_and_a_rebase_keeps_its_messages() {
     let rig = home_with(CLONE);
     let term = rig.launch(&[]);

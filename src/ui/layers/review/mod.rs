@@ -81,6 +81,8 @@ pub struct Review {
     plans_push: bool,
     /// The user's own commit message.
     message: Option<String>,
+    /// The commit message that we gave the user to edit. While it is unchanged, it is no draft of theirs.
+    proposed_message: Option<String>,
     left_out: BTreeSet<String>,
     /// The landing that is under way, and the commit message that was shown for it.
     landing: Option<(Options, String)>,
@@ -100,6 +102,7 @@ impl Review {
             Some((Writing::Rewind(_), editor)) => rewind = editor.text(),
             Some((Writing::Search, _)) | None => {}
         }
+        commit.take_if(|text| Some(text.trim()) == self.proposed_message.as_deref());
         Vec::from_iter([note, commit, Some(rewind)].into_iter().flatten())
     }
 
@@ -436,7 +439,12 @@ impl Review {
                 ];
             }
             ReviewChoice::Ask(question) => self.question = Some(*question),
-            ReviewChoice::EditMessage(message) => self.write(Writing::CommitMessage, &message),
+            ReviewChoice::EditMessage(message) => {
+                if self.message.is_none() {
+                    self.proposed_message = Some(message.trim().to_owned());
+                }
+                self.write(Writing::CommitMessage, &message)
+            }
         }
         Vec::new()
     }
