@@ -372,7 +372,7 @@ fn no_window_size_crashes_it_and_too_small_a_one_says_so() {
 }
 
 #[test]
-fn a_key_that_overtakes_the_signal_of_a_resize_is_handled_at_the_new_size() {
+fn a_key_that_overtakes_the_signal_of_a_resize_is_answered_at_the_new_size() {
     let rig = Rig::without_spares();
     let block_signal = format!(
         "sigprocmask(SIG_BLOCK, POSIX::SigSet->new({})); exec @ARGV",

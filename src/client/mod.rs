@@ -159,7 +159,7 @@ impl Uplink {
         self.send(&message(*told));
     }
 
-    /// Input can be read before the signal of an earlier resize arrives. A click or a page down depends on the size.
+    /// Input can be read before the signal of an earlier resize arrives. The frame that answers it must have the new size.
     fn send_input(&self, bytes: &[u8]) {
         let is_resized = *lock(&self.size) != size();
         if is_resized {

@@ -10,7 +10,7 @@ fn work(rig: &Rig, name: &str, command: &str) {
     assert_eq!(rig.run(&format!("agents wait {name}")).0, 0);
 }
 
-on_each_device! {
+on_desktop_and_phone! {
     fn notes_are_shared_with_the_terminal_and_sent_once_with_those_of_the_pull_request(device) {
         let mut rig = home_with("git clone -q --bare seed github/acme/shop.git");
         let github = rig.add_github();

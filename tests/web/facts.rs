@@ -18,7 +18,7 @@ pub fn seconds_of(page: &Browser, call: &str) -> f64 {
     }
 }
 
-on_each_device! {
+on_desktop_and_phone! {
     fn each_call_keeps_its_own_time_and_costs_agree_with_the_list(device) {
         let rig = Rig::without_spares();
         let (term, (_web, page)) = (rig.launch(&[]), open_on(&rig, device));

@@ -1,7 +1,7 @@
 //! The browser view.
 
 /// Makes tests from a function that takes a [`Device`]. They cover both browsers and both sizes.
-macro_rules! on_each_device {
+macro_rules! on_desktop_and_phone {
     ($(fn $name:ident($device:ident) $body:block)*) => {
         on_devices!([firefox_desktop Firefox false, chromium_phone Chromium true] $(fn $name($device) $body)*);
     };

@@ -13,7 +13,7 @@ fn is_in_view(page: &Browser, text: &str) {
     ));
 }
 
-on_each_device! {
+on_desktop_and_phone! {
     fn a_search_and_a_place_outlast_a_reload_back_and_a_restart(device) {
         let rig = Rig::without_spares();
         let (term, (_web, page)) = (rig.launch(&[]), open_on(&rig, device));
