@@ -2,6 +2,8 @@
 
 use crate::support::*;
 
+const PROJECT_CONFIG: &str = "project/.pi/pi-agents/config.json";
+
 #[test]
 fn other_extensions_and_their_unread_settings_are_named_without_failing() {
     let rig = Rig::new();
@@ -10,9 +12,11 @@ fn other_extensions_and_their_unread_settings_are_named_without_failing() {
         ".pi/agent/pi-extensible-workflows/settings.json",
         r#"{ "concurrency": 4, "modelAliases": {} }"#,
     );
+    rig.write(PROJECT_CONFIG, r#"{ "verify": "npm test" }"#);
     let (code, report) = rig.run("doctor");
     assert_eq!(code, 0, "{report}");
     for said in [
+        PROJECT_CONFIG,
         "✓ Pi         1.11.0",
         "✓ Node       22.",
         "✓ git",
@@ -42,6 +46,22 @@ fn each_real_problem_fails_it() {
             ".pi/agent/pi-agents/config.json",
             r#"{ "modelAliases": { "a": "a" } }"#,
             "cycle",
+        ),
+        (
+            PROJECT_CONFIG,
+            r#"{ "setup": "a" "verify": "b" }"#,
+            "not a JSON object",
+        ),
+        (
+            ".pi/agent/pi-agents/config.json",
+            r#"{ "keys": { "pane.pi": "a" } }"#,
+            "keys that type no text for pane.pi",
+        ),
+        (PROJECT_CONFIG, r#"{ "verify": 3 }"#, "verify must be"),
+        (
+            PROJECT_CONFIG,
+            r#"{ "wake": "never" }"#,
+            "a project cannot set",
         ),
         (".pi/agent/agents/a.md", "---\ntools: [\n---\n", "a.md:2"),
         (

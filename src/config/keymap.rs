@@ -155,16 +155,17 @@ impl Keymap {
                 .iter()
                 .position(|binding| binding.name == name)
                 .ok_or(format!("about commands that exist (there is no {name})"))?;
-            let usable =
-                |key: &Key| key.text().is_none() || !matches!(place_of(name), "pane" | "anywhere");
             let list = written
                 .as_array()
                 .map_or(std::slice::from_ref(written), Vec::as_slice);
-            let keys: Option<Vec<Key>> = list
-                .iter()
-                .map(|key| Key::parse(key.as_str()?).filter(usable))
-                .collect();
+            let keys: Option<Vec<Key>> = list.iter().map(|key| Key::parse(key.as_str()?)).collect();
             let keys = keys.ok_or(format!("made of keys such as \"ctrl+b\" ({name} is not)"))?;
+            let is_typed_in = matches!(place_of(name), "pane" | "anywhere");
+            if is_typed_in && keys.iter().any(|key| key.text().is_some()) {
+                return Err(format!(
+                    "made of keys that type no text for {name}, because you type there"
+                ));
+            }
             for other in keymap
                 .0
                 .iter_mut()

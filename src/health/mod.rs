@@ -14,6 +14,7 @@ use self::agents::agents;
 use self::programs::{claude, programs, terminal};
 use crate::catalog::{Catalog, Sources};
 use crate::config::Config;
+use crate::config::project::Project;
 use crate::platform::{dirs, log};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -92,6 +93,7 @@ pub fn run_checks(sources: &Sources, config_file: &Path) -> Vec<Finding> {
     for problem in problems {
         findings.push(Finding::problem("config", problem));
     }
+    findings.extend(project_config(sources));
     findings.extend(agents(
         &catalog,
         &inventory::complete(&catalog, || asked.ok()),
@@ -99,4 +101,16 @@ pub fn run_checks(sources: &Sources, config_file: &Path) -> Vec<Finding> {
     findings.extend(other_extensions::find(&sources.agent_dir, &sources.cwd));
     findings.push(Finding::ok("log", log::path().display().to_string()));
     findings
+}
+
+fn project_config(sources: &Sources) -> Option<Finding> {
+    let found = Project::find(&sources.cwd, &sources.agent_dir).transpose()?;
+    let checked = found.and_then(|project| {
+        project.apply(&sources.config, true)?;
+        Ok(project.file())
+    });
+    Some(match checked {
+        Ok(file) => Finding::ok("project", file.display().to_string()),
+        Err(problem) => Finding::problem("project", problem),
+    })
 }
