@@ -83,6 +83,7 @@ fn twenty_changes_land_in_five_keys_can_be_cancelled_and_are_taken_back() {
     has(rig.run("agents undo").1, "Took back the landing of n00");
     assert_eq!(checkout(&rig, "project"), before);
     term.wait_for("20 ready");
+    term.wait_without("Landed 20 changes");
     assert_eq!(result_of(&rig, "n07")["work"], Value::Null);
     assert_eq!(
         states(&rig)

@@ -225,10 +225,11 @@ fn details(row: &Listed, app: &AppState) -> Paragraphs {
 }
 
 fn status(own: &Selection, app: &AppState) -> Paragraphs {
+    let news = own.true_news(app);
     match (&own.question, &app.changes.progress) {
-        (Some(question), _) => [own.news.clone(), vec![("accent", question.text(app))]].concat(),
+        (Some(question), _) => [news, vec![("accent", question.text(app))]].concat(),
         (None, Some(progress)) => [
-            own.news.clone(),
+            news,
             vec![("accent", format!("{} {progress}", badge::spinner(app.now)))],
         ]
         .concat(),
@@ -236,7 +237,7 @@ fn status(own: &Selection, app: &AppState) -> Paragraphs {
             "accent",
             "The model asks to land the marked changes. Answer it in Pi.".into(),
         )],
-        _ => own.news.clone(),
+        _ => news,
     }
 }
 

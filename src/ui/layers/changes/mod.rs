@@ -51,6 +51,8 @@ pub struct Selection {
     question: Option<Question>,
     /// What has last happened. Each is a theme token, and the text in its colour.
     news: Vec<(&'static str, String)>,
+    /// The changes that the news calls landed.
+    landed: Vec<AgentId>,
     /// The model's question is about the marked changes, and waits in Pi.
     is_for_question: bool,
     /// What the user has asked for in the drawer, until the changes have been read.
@@ -93,6 +95,7 @@ impl Selection {
             .next()
             .map(|(outcome, _)| outcome.id.clone());
         self.news = Vec::from_iter(report.success().map(|text| ("success", text)));
+        self.landed = Vec::from_iter(report.landed().map(|outcome| outcome.id.clone()));
         // A change's own reason is shown with its row.
         let left_out = Vec::from_iter(report.left_out().map(|(outcome, _)| outcome.name.clone()));
         if !left_out.is_empty() {
@@ -106,7 +109,16 @@ impl Selection {
     }
 
     pub fn say(&mut self, token: &'static str, text: String) {
-        self.news = vec![(token, text)];
+        (self.news, self.landed) = (vec![(token, text)], Vec::new());
+    }
+
+    /// The news, without a landing that has since been taken back, such as from a shell.
+    fn true_news(&self, app: &AppState) -> Vec<(&'static str, String)> {
+        let is_ready = |id| (app.changes.get(id)).is_some_and(|row| row.state == State::Ready);
+        let is_taken_back = !self.landed.is_empty() && self.landed.iter().all(is_ready);
+        let mut news = self.news.clone();
+        news.retain(|(token, _)| !(is_taken_back && *token == "success"));
+        news
     }
 
     fn position(&self, rows: &[&Listed]) -> usize {
