@@ -10,6 +10,7 @@ fn the_demo_runs_five_agents_asks_for_approval_and_an_answer_can_be_steered_and_
     let term = rig.launch(&["demo"]);
     term.wait_for("model is scripted");
     term.wait_for("3/5 completed | 1 needs you");
+    term.wait_for("To land their changes");
     term.send(&format!("{PREFIX}?"));
     lacks(term.wait_for("new tab"), "detach");
     term.send("q");

@@ -14,11 +14,14 @@ const WELCOME: &str = "\
 **This demo's model is scripted.** Pi, the agents and their tools are real, in a scratch repository.
 
 1. **Start.** **fixer** has a worktree, and is sent back once when the tests fail. **guard** and **tester** then start from its work.
-2. **Watch.** Press `↓` for the drawer. There, `enter` opens an agent beside Pi, and `a` opens all. `tab` comes back here.
+2. **Watch.** Press `↓` for the drawer. There, `a` opens all agents beside Pi. `enter` opens one, and `tab` then comes back here.
 3. **Land.** `ctrl+\\` and `u` lists the three changes. `enter` shows a diff. `A`, `L` and `enter` test them together and land them.
 4. **cleaner** needs your approval. Open it and press `y` or `n`. It then has a question: pick an answer, or type `@cleaner` and your answer here.
 5. Open **reviewer**, type some words and press `enter`: it drops its plan and searches for them.
 6. `ctrl+\\` and `t` opens the dashboard, `ctrl+\\` and `?` lists all keys, and `ctrl+d` quits.";
+
+/// In a small terminal, the agents' reports soon push the welcome off the screen.
+const REMINDER: &str = "To **watch** the agents, press `↓`. To **land** their changes, press `ctrl+\\` and `u`, and then `A`, `L` and `enter`.";
 
 const TASKS: [(&str, &str, &str); 5] = [
     (
@@ -116,11 +119,11 @@ fn lead(request: &Request) -> Reply {
             },
         ),
         1 => Reply::say(WELCOME),
-        _ if news.contains("It waits for an answer") => Reply::say(
-            "**cleaner** has a question that only you can answer. `ctrl+\\` and `y` opens it.",
-        ),
+        _ if news.contains("It waits for an answer") => Reply::say(format!(
+            "**cleaner** has a question that only you can answer. `ctrl+\\` and `y` opens it.\n\n{REMINDER}"
+        )),
         _ if !reported.is_empty() => Reply::say(format!(
-            "I have the report from **{}**, above.",
+            "I have the report from **{}**, above.\n\n{REMINDER}",
             reported.join("** and **")
         )),
         _ => Reply::say(format!(
