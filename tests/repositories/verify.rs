@@ -149,6 +149,12 @@ fn a_worktree_that_is_to_be_cleaned_up_stays_if_its_setup_fails() {
         rig.call(&term, "Agent", task("one", worktree)),
         "stays for inspection",
     );
+    term.send(&format!("{PREFIX}ar"));
+    term.wait_for("Retry one in the same worktree?");
+    term.send(ESC);
+    term.wait_without("in the same worktree?");
+    term.send(ESC);
+    term.wait_without("r retry");
     term.quit();
     assert_eq!(rig.sh("project", "git worktree list | wc -l"), "2");
 }

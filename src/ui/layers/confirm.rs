@@ -2,6 +2,7 @@
 
 use ratatui::text::Span;
 
+use crate::agents::Agent;
 use crate::config::Key;
 use crate::config::keymap::{Command, Keymap};
 use crate::ui::Action;
@@ -16,6 +17,17 @@ pub fn hints(keys: &Keymap) -> [(String, &'static str); 2] {
 
 pub fn is_yes(key: Key, keys: &Keymap) -> bool {
     keys.find("confirm", key) == Some(Command::Yes)
+}
+
+/// A retry has a new conversation, and the files that the last run has left.
+pub fn retry_question(subject: &str, agents: &[&Agent]) -> String {
+    let has_worktree = agents.iter().any(|agent| agent.spec.worktree.is_some());
+    let how = match (has_worktree, agents) {
+        (false, _) => "afresh",
+        (true, [_]) => "in the same worktree",
+        (true, _) => "in the same worktrees",
+    };
+    format!("Retry {subject} {how}?")
 }
 
 pub struct Confirm {

@@ -184,7 +184,7 @@ impl Layer for Dashboard {
             }
             (_, Some(Command::Retry), Some((agent, _))) if agent.run.is_unfinished() => {
                 self.ask(
-                    format!("Retry {} afresh?", agent.name),
+                    confirm::retry_question(&agent.name, &[agent]),
                     AgentAction::Retry.on(&agent.id).into(),
                 );
             }

@@ -5,6 +5,7 @@ use crate::agents::figures::{count, short_list};
 use crate::agents::{Agent, FateKind};
 use crate::config::keymap::Command;
 use crate::request::{AgentAction, AgentRequest, ReviewRequest};
+use crate::ui::layers::confirm;
 use crate::ui::{Action, AppState};
 use crate::workspace::operations::Operation;
 
@@ -141,7 +142,7 @@ impl<'a> Offer<'a> {
             }
             (Verb::Continue, _) => format!("Continue {subject}?"),
             (Verb::TryNow, _) => format!("Try {subject} now?"),
-            (Verb::Retry, _) => format!("Retry {subject} afresh?"),
+            (Verb::Retry, agents) => confirm::retry_question(&subject, agents),
             (Verb::Update, [agent]) => {
                 format!("{subject} is {}. Give it the newer work?", agent.behind()?)
             }
