@@ -162,7 +162,7 @@ impl Workspace {
         let finished = self.run_as_setup(command, &dir, commands.setup_within, progress);
         ensure!(
             finished.passed(),
-            "setup failed: {}. The worktree stays for inspection. A retry uses it as it is, so only a new agent gets later changes to the checkout.{}\n{}",
+            "setup failed: {}. The worktree stays for inspection. A retry runs setup there again, without later changes to the checkout's tracked files.{}\n{}",
             finished.summary,
             self.place
                 .as_ref()

@@ -25,7 +25,7 @@ pub fn retry_question(subject: &str, agents: &[&Agent]) -> String {
     let how = match (has_worktree, agents) {
         (false, _) => "afresh",
         (true, [_]) => "in the same worktree",
-        (true, _) => "in the same worktrees",
+        (true, _) => "where each has worked",
     };
     format!("Retry {subject} {how}?")
 }

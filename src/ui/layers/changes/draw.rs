@@ -225,11 +225,10 @@ fn details(row: &Listed, app: &AppState) -> Paragraphs {
 }
 
 fn status(own: &Selection, app: &AppState) -> Paragraphs {
-    let news = own.true_news(app);
     match (&own.question, &app.changes.progress) {
-        (Some(question), _) => [news, vec![("accent", question.text(app))]].concat(),
+        (Some(question), _) => [own.news.clone(), vec![("accent", question.text(app))]].concat(),
         (None, Some(progress)) => [
-            news,
+            own.news.clone(),
             vec![("accent", format!("{} {progress}", badge::spinner(app.now)))],
         ]
         .concat(),
@@ -237,7 +236,7 @@ fn status(own: &Selection, app: &AppState) -> Paragraphs {
             "accent",
             "The model asks to land the marked changes. Answer it in Pi.".into(),
         )],
-        _ => news,
+        _ => own.news.clone(),
     }
 }
 

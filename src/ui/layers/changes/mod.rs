@@ -112,13 +112,13 @@ impl Selection {
         (self.news, self.landed) = (vec![(token, text)], Vec::new());
     }
 
-    /// The news, without a landing that has since been taken back, such as from a shell.
-    fn true_news(&self, app: &AppState) -> Vec<(&'static str, String)> {
+    /// The user may take a landing back elsewhere, such as in a shell.
+    fn forget_undone_landing(&mut self, app: &AppState) {
         let is_ready = |id| (app.changes.get(id)).is_some_and(|row| row.state == State::Ready);
-        let is_taken_back = !self.landed.is_empty() && self.landed.iter().all(is_ready);
-        let mut news = self.news.clone();
-        news.retain(|(token, _)| !(is_taken_back && *token == "success"));
-        news
+        if !self.landed.is_empty() && self.landed.iter().all(is_ready) {
+            self.landed.clear();
+            self.news.retain(|(token, _)| *token != "success");
+        }
     }
 
     fn position(&self, rows: &[&Listed]) -> usize {
@@ -162,6 +162,7 @@ impl Selection {
     }
 
     fn catch_up(&mut self, app: &AppState) {
+        self.forget_undone_landing(app);
         if app.changes.rows.is_some() && std::mem::take(&mut self.wants_all) {
             self.mark_all(&app.changes.shown(), app);
         }
