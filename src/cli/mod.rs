@@ -48,7 +48,7 @@ enum Subcommand {
         #[arg(last = true, value_name = "PI_ARGUMENT")]
         pi: Vec<String>,
     },
-    /// Check Pi and its models, Node, git, the terminal, the config, agent files and other extensions
+    /// Check Pi and its models, Node, git, the terminal, your config and the project's, agent files and other extensions
     Doctor,
     /// Work with saved agents, and with those of a running server
     Agents {
