@@ -55,6 +55,15 @@ impl Project {
         }))
     }
 
+    /// Like [`Self::find`], and a wrong key or value is an error too, whether or not the project is trusted.
+    pub fn find_valid(dir: &Path, agent_dir: &Path, user: &Config) -> Result<Option<Self>, String> {
+        let found = Self::find(dir, agent_dir)?;
+        if let Some(project) = &found {
+            project.apply(user, true)?;
+        }
+        Ok(found)
+    }
+
     pub fn file(&self) -> PathBuf {
         self.dir.join(FILE)
     }

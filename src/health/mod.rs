@@ -93,7 +93,13 @@ pub fn run_checks(sources: &Sources, config_file: &Path) -> Vec<Finding> {
     for problem in problems {
         findings.push(Finding::problem("config", problem));
     }
-    findings.extend(project_config(sources));
+    match Project::find_valid(&sources.cwd, &sources.agent_dir, &sources.config) {
+        Ok(Some(project)) => {
+            findings.push(Finding::ok("project", project.file().display().to_string()))
+        }
+        Ok(None) => {}
+        Err(problem) => findings.push(Finding::problem("project", problem)),
+    }
     findings.extend(agents(
         &catalog,
         &inventory::complete(&catalog, || asked.ok()),
@@ -101,16 +107,4 @@ pub fn run_checks(sources: &Sources, config_file: &Path) -> Vec<Finding> {
     findings.extend(other_extensions::find(&sources.agent_dir, &sources.cwd));
     findings.push(Finding::ok("log", log::path().display().to_string()));
     findings
-}
-
-fn project_config(sources: &Sources) -> Option<Finding> {
-    let found = Project::find(&sources.cwd, &sources.agent_dir).transpose()?;
-    let checked = found.and_then(|project| {
-        project.apply(&sources.config, true)?;
-        Ok(project.file())
-    });
-    Some(match checked {
-        Ok(file) => Finding::ok("project", file.display().to_string()),
-        Err(problem) => Finding::problem("project", problem),
-    })
 }

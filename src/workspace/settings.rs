@@ -127,10 +127,10 @@ fn answers(agent_dir: &Path) -> BTreeMap<PathBuf, TrustDecision> {
 
 /// The error says what is wrong with the session's project config.
 pub fn question(sources: &Sources) -> Result<Option<Question>, String> {
-    let Some(project) = Project::find(&sources.cwd, &sources.agent_dir)? else {
+    let Some(project) = Project::find_valid(&sources.cwd, &sources.agent_dir, &sources.config)?
+    else {
         return Ok(None);
     };
-    project.apply(&sources.config, true)?;
     let is_open = !project.commands().is_empty() && decision(&project, sources).is_none();
     Ok(is_open.then(|| Question {
         commands: project.commands(),
